@@ -1,1 +1,71 @@
-//! The page manager.
+//! The page manager of smolsoup: one mapped file, checksums, commits and locks.
+//!
+//! A store is a [`Directory`] of [`Page`]s, whose contents mean nothing to this crate. Both are
+//! immutable and cheap to clone, so a savepoint is a clone and an abort is a drop. A [`Pager`]
+//! writes pages and turns a directory into the next [`Commit`].
+//!
+//! ```
+//! use smolsoup_storage::{Durability, NewPage, Owner, Pager, Publish, Summary, Tail};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("example.soup");
+//! let pager = Pager::draft(&path, Default::default())?;
+//! pager.publish(Publish::New)?;
+//!
+//! let mut directory = pager.latest()?.directory().clone();
+//! directory.put(pager.write_page(NewPage {
+//!     owner: Owner(1),
+//!     low: b"",
+//!     body: b"hello",
+//!     summary: Summary::default(),
+//!     tail: Tail::Quarter,
+//! })?);
+//! let commit = pager.commit(directory, Durability::Durable)?;
+//!
+//! let page = &commit.directory().pages(Owner(1))[0];
+//! page.verify(0..5)?;
+//! assert_eq!(&page.unverified_body()[..5], b"hello");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! `docs/format-file.md` describes the bytes, and `docs/commits.md` the protocols.
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("smolsoup maps whole files, which takes a 64-bit address space");
+
+mod commit;
+mod directory;
+mod error;
+mod extent;
+mod file;
+mod follower;
+mod format;
+mod inspect;
+mod io;
+mod labels;
+mod locks;
+mod mapping;
+mod options;
+mod page;
+mod pager;
+mod platform;
+mod ranges;
+mod recovery;
+#[cfg(feature = "simulation")]
+pub mod simulation;
+mod slots;
+mod space;
+mod verified;
+mod write;
+
+pub use commit::Commit;
+pub use directory::Directory;
+pub use error::{Error, Result};
+pub use extent::Extent;
+pub use format::{CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, TRAILER_BYTES};
+pub use inspect::Layout;
+pub use io::{Io, SystemIo};
+pub use labels::{CommitNumber, Owner, StoreId, Summary};
+pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
+pub use page::Page;
+pub use pager::Pager;

@@ -1,0 +1,126 @@
+//! What can go wrong.
+
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::Owner;
+
+/// The result of a page manager's call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. In every variant, `path` is the store's.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message explains its variant's fields")]
+pub enum Error {
+    #[error("{path} does not exist. Check the path, or create the store first.")]
+    NotFound { path: PathBuf },
+
+    #[error("{path} already exists. Choose another name, or remove it first.")]
+    AlreadyExists { path: PathBuf },
+
+    #[error("{path} is not a smolsoup store: {reason}. Check the path.")]
+    NotAStore { path: PathBuf, reason: &'static str },
+
+    #[error(
+        "{path} is cut short: it has {file_bytes} bytes and needs {needed_bytes}. \
+         Copy it again, or restore a backup."
+    )]
+    CutShort {
+        path: PathBuf,
+        file_bytes: u64,
+        needed_bytes: u64,
+    },
+
+    #[error(
+        "{path} has a newer format than this program reads (version {version}, required \
+         features {features:#x}). Upgrade smolsoup to open it."
+    )]
+    NewerFormat {
+        path: PathBuf,
+        version: u32,
+        features: u64,
+    },
+
+    #[error(
+        "{path} is open for writing in another process, or elsewhere in this one. \
+         Reading works; to write, close it there."
+    )]
+    Locked { path: PathBuf },
+
+    #[error("{path} is in use: {reason}. Try again once it is closed there.")]
+    InUse { path: PathBuf, reason: &'static str },
+
+    #[error("{path} is open for reading only. Open it for writing to change it.")]
+    ReadOnly { path: PathBuf },
+
+    #[error("{path} has been closed. Open it again.")]
+    Closed { path: PathBuf },
+
+    #[error("{path} is damaged: {problem}. Restore a backup.")]
+    Damaged { path: PathBuf, problem: String },
+
+    #[error(
+        "{path} is damaged: bytes {file_range:?}, in a page of owner {}, fail their checksum. \
+         Other pages can still be read; restore a backup to get this one back.",
+        owner.0
+    )]
+    DamagedPage {
+        path: PathBuf,
+        owner: Owner,
+        low: Vec<u8>,
+        file_range: Range<u64>,
+    },
+
+    #[error(
+        "{path} could not be synced to disk ({cause}), so it takes no more writes. \
+         Check the disk, then open the store again."
+    )]
+    SyncFailed { path: PathBuf, cause: String },
+
+    #[error("{path}: {what} of {bytes} bytes is outside the limits, {min} to {max} bytes.")]
+    OutOfRange {
+        path: PathBuf,
+        what: &'static str,
+        bytes: usize,
+        min: usize,
+        max: usize,
+    },
+
+    #[error("{path}: a page has no room to append {bytes} bytes. Write a new page instead.")]
+    NoRoom { path: PathBuf, bytes: usize },
+
+    #[error("could not {action} {path}: {source}")]
+    Io {
+        path: PathBuf,
+        action: &'static str,
+        source: io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`: names the file and what was being done to it.
+    pub(crate) fn io(path: &Path, action: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Error::Io {
+            path: path.into(),
+            action,
+            source,
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Self {
+        Error::Damaged {
+            path: path.into(),
+            problem: problem.into(),
+        }
+    }
+
+    /// Whether the file's bytes are at fault, and not the attempt to read them.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Error::Damaged { .. } | Error::DamagedPage { .. } | Error::CutShort { .. }
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! A reader that follows the commits of a writer in another process.
+//!
+//! The writer reuses an extent only after the slots have moved on from the commits that refer to
+//! it, and only if it is not pinned. So a commit is safe to read if its extents were pinned before
+//! a moment at which the slots named it.
+
+use std::sync::Arc;
+
+use crate::recovery::{self, Listing};
+use crate::slots::{Slots, Verdict};
+use crate::space::{Hold, Space};
+use crate::{Commit, CommitNumber, Extent, Result};
+
+/// How often to chase a busy writer's new extents before pinning the whole file for a moment.
+const CHASES: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct Follower {
+    /// What `commit` was loaded from.
+    slots: Option<Slots>,
+    commit: Arc<Commit>,
+    checkpoint: Option<Extent>,
+    dropped: Option<CommitNumber>,
+}
+
+impl Follower {
+    pub fn latest(&mut self, space: &Arc<Space>) -> Result<Arc<Commit>> {
+        let unchanged = |slots: &Slots| slots.are_unchanged(space.file());
+        if !self.slots.as_ref().map_or(Ok(false), unchanged)? {
+            let hold = space.hold_pins();
+            let mut next = match self.chase(space, &hold)? {
+                Some(next) => next,
+                None => self.recover(space, &hold)?,
+            };
+            if self.slots.is_some() && next.commit.number() == self.commit.number() {
+                next.commit = self.commit.clone();
+            }
+            *self = next;
+        }
+        Ok(self.commit.clone())
+    }
+
+    pub fn checkpoint(&self) -> Option<Extent> {
+        self.checkpoint
+    }
+
+    pub fn dropped(&self) -> Option<CommitNumber> {
+        self.dropped
+    }
+
+    /// The usual way, which pins no more than it needs. Gives up on anything unusual.
+    fn chase(&self, space: &Arc<Space>, hold: &Hold) -> Result<Option<Self>> {
+        let file = space.file();
+        for _ in 0..CHASES {
+            let slots = Slots::read_as_reader(file)?;
+            let (Verdict::Sealed(found)
+            | Verdict::Durable {
+                found,
+                torn_successor: None,
+            }) = slots.verdict(file)?
+            else {
+                break;
+            };
+            // This fails if the writer has just reused the checkpoint. Real damage is found again.
+            let Ok(listing) = Listing::read(file, &found.record) else {
+                continue;
+            };
+            let pinned_more = hold.pin(listing.extents().map(|extent| extent.range()).collect())?;
+            if !pinned_more || slots.are_unchanged(file)? {
+                let commit =
+                    listing.into_commit(space, found.record.number, self.commit.directory())?;
+                let checkpoint = found.record.checkpoint_extent();
+                return Ok(Some(Self {
+                    slots: Some(slots),
+                    commit,
+                    checkpoint,
+                    dropped: None,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn recover(&self, space: &Arc<Space>, hold: &Hold) -> Result<Self> {
+        hold.pin_everything()?;
+        loop {
+            let slots = Slots::read_as_reader(space.file())?;
+            let recovered = recovery::recover(space, &slots, self.commit.directory());
+            // A writer that started meanwhile may have erased the record and reused its tails.
+            if slots.writer_is_live() || slots.are_unchanged(space.file())? {
+                let recovery::Recovered {
+                    found,
+                    commit,
+                    dropped,
+                    ..
+                } = recovered?;
+                let checkpoint = found.record.checkpoint_extent();
+                return Ok(Self {
+                    slots: Some(slots),
+                    commit,
+                    checkpoint,
+                    dropped,
+                });
+            }
+        }
+    }
+}

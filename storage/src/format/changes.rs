@@ -1,0 +1,138 @@
+//! How a commit's directory differs from the checkpoint.
+//!
+//! Pages are named by where their extents start, because their low keys can be long.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::CHUNK_BYTES;
+use super::cursor::{Cursor, put_checksums, put_list};
+use super::entry::Entry;
+use crate::Summary;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Changes {
+    removed: BTreeSet<u64>,
+    grown: BTreeMap<u64, Growth>,
+    added: BTreeMap<u64, Entry>,
+}
+
+/// The appends to a page of the checkpoint.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Growth {
+    body_len: usize,
+    summary: Summary,
+    /// How many of the checkpoint's checksums still hold.
+    kept_chunks: usize,
+    later_checksums: Arc<[u32]>,
+}
+
+impl Changes {
+    pub fn add(&mut self, entry: &Entry) {
+        self.added.insert(entry.extent.start(), entry.clone());
+    }
+
+    pub fn grow(&mut self, old_body_len: usize, entry: &Entry) {
+        let start = entry.extent.start();
+        if self.added.contains_key(&start) {
+            return self.add(entry);
+        }
+        let earlier = self.grown.get(&start).map(|growth| growth.kept_chunks);
+        let kept_chunks = earlier
+            .unwrap_or(usize::MAX)
+            .min(old_body_len / CHUNK_BYTES);
+        let later_checksums = entry.checksums[kept_chunks..].into();
+        let Entry {
+            body_len, summary, ..
+        } = *entry;
+        self.grown.insert(
+            start,
+            Growth {
+                body_len,
+                summary,
+                kept_chunks,
+                later_checksums,
+            },
+        );
+    }
+
+    pub fn remove(&mut self, entry: &Entry) {
+        let start = entry.extent.start();
+        if self.added.remove(&start).is_none() {
+            self.grown.remove(&start);
+            self.removed.insert(start);
+        }
+    }
+
+    /// How many pages of the checkpoint are gone.
+    pub fn removed_count(&self) -> usize {
+        self.removed.len()
+    }
+
+    /// Turns the checkpoint's entries into the commit's, in no particular order.
+    pub fn apply(&self, mut entries: Vec<Entry>) -> Option<Vec<Entry>> {
+        let listed = entries.len();
+        entries.retain(|entry| !self.removed.contains(&entry.extent.start()));
+        let mut grown = 0;
+        for entry in &mut entries {
+            if let Some(growth) = self.grown.get(&entry.extent.start()) {
+                growth.apply(entry)?;
+                grown += 1;
+            }
+        }
+        let all_applied = listed - entries.len() == self.removed.len() && grown == self.grown.len();
+        entries.extend(self.added.values().cloned());
+        all_applied.then_some(entries)
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        put_list(out, &self.removed, |start, out| {
+            out.extend(start.to_le_bytes())
+        });
+        put_list(out, &self.grown, |(start, growth), out| {
+            out.extend(start.to_le_bytes());
+            growth.encode(out);
+        });
+        put_list(out, self.added.values(), Entry::encode);
+    }
+
+    pub(super) fn decode(cursor: &mut Cursor) -> Option<Self> {
+        let by_start = |entry: Entry| (entry.extent.start(), entry);
+        Some(Self {
+            removed: cursor.list(Cursor::u64)?,
+            grown: cursor.list(|cursor| Some((cursor.u64()?, Growth::decode(cursor)?)))?,
+            added: cursor.list(|cursor| Entry::decode(cursor).map(by_start))?,
+        })
+    }
+}
+
+impl Growth {
+    fn apply(&self, entry: &mut Entry) -> Option<()> {
+        let kept = entry.checksums.get(..self.kept_chunks)?;
+        entry.checksums = kept.iter().chain(&*self.later_checksums).copied().collect();
+        entry.body_len = self.body_len;
+        entry.summary = self.summary;
+        entry.is_possible().then_some(())
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.extend((self.body_len as u32).to_le_bytes());
+        out.extend(self.summary.0);
+        out.extend((self.kept_chunks as u32).to_le_bytes());
+        put_checksums(out, &self.later_checksums);
+    }
+
+    fn decode(cursor: &mut Cursor) -> Option<Self> {
+        let body_len = cursor.u32()? as usize;
+        let summary = Summary(cursor.array()?);
+        let kept_chunks = cursor.u32()? as usize;
+        let later_chunks = body_len.div_ceil(CHUNK_BYTES).checked_sub(kept_chunks)?;
+        let later_checksums = cursor.checksums(later_chunks)?;
+        Some(Self {
+            body_len,
+            summary,
+            kept_chunks,
+            later_checksums,
+        })
+    }
+}

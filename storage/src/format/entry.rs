@@ -1,0 +1,91 @@
+//! What the directory says about one page, and the checkpoint that lists them all.
+
+use std::sync::Arc;
+
+use super::cursor::{Cursor, can_start_an_extent, put_checksums, put_list};
+use super::{BLOCK_BYTES, CHUNK_BYTES, TRAILER_BYTES, frame};
+use crate::{CommitNumber, Extent, Owner, Summary};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub owner: Owner,
+    pub low: Arc<[u8]>,
+    pub extent: Extent,
+    pub born: CommitNumber,
+    pub body_len: usize,
+    pub summary: Summary,
+    /// One for each chunk of the body.
+    pub checksums: Arc<[u32]>,
+}
+
+impl Entry {
+    /// The file offset of the body.
+    pub fn body_start(&self) -> u64 {
+        self.extent.start() + frame::header_bytes(self.low.len())
+    }
+
+    pub fn body_end(&self) -> u64 {
+        self.body_start() + self.body_len as u64
+    }
+
+    pub fn sort_key(&self) -> (Owner, &[u8]) {
+        (self.owner, &self.low)
+    }
+
+    pub fn encoded_len(&self) -> usize {
+        52 + self.low.len() + 4 * self.checksums.len()
+    }
+
+    pub(super) fn is_possible(&self) -> bool {
+        can_start_an_extent(self.extent.start())
+            && self.extent.capacity_bytes().is_multiple_of(BLOCK_BYTES)
+            && self.body_len >= TRAILER_BYTES
+            && self.body_end() <= self.extent.end()
+            && self.checksums.len() == self.body_len.div_ceil(CHUNK_BYTES)
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        out.extend(self.owner.0.to_le_bytes());
+        out.extend(self.extent.start().to_le_bytes());
+        out.extend((self.extent.capacity_bytes() as u32).to_le_bytes());
+        out.extend(self.born.0.to_le_bytes());
+        out.extend((self.body_len as u32).to_le_bytes());
+        out.extend(self.summary.0);
+        out.extend((self.low.len() as u32).to_le_bytes());
+        out.extend_from_slice(&self.low);
+        put_checksums(out, &self.checksums);
+    }
+
+    pub(super) fn decode(cursor: &mut Cursor) -> Option<Self> {
+        let owner = Owner(cursor.u64()?);
+        let extent = Extent::new(cursor.u64()?, cursor.u32()?.into());
+        let born = CommitNumber(cursor.u64()?);
+        let body_len = cursor.u32()? as usize;
+        let summary = Summary(cursor.array()?);
+        let low_len = cursor.u32()? as usize;
+        let low = cursor.bytes(low_len)?.into();
+        let checksums = cursor.checksums(body_len.div_ceil(CHUNK_BYTES))?;
+        Some(Self {
+            owner,
+            low,
+            extent,
+            born,
+            body_len,
+            summary,
+            checksums,
+        })
+        .filter(Self::is_possible)
+    }
+}
+
+pub(crate) fn encode_checkpoint<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u8> {
+    let mut out = Vec::new();
+    put_list(&mut out, entries, Entry::encode);
+    out
+}
+
+pub(crate) fn decode_checkpoint(bytes: &[u8]) -> Option<Vec<Entry>> {
+    let mut cursor = Cursor(bytes);
+    let entries = cursor.list(Entry::decode)?;
+    cursor.finish(entries)
+}

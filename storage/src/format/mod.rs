@@ -1,0 +1,39 @@
+//! The bytes of the file, as `docs/format-file.md` describes them. Nothing here does I/O.
+//!
+//! Decoders return `None` for bytes that make no sense, and allocate no more than a small multiple
+//! of what they were given.
+
+pub(crate) mod changes;
+pub(crate) mod checksum;
+mod cursor;
+pub(crate) mod entry;
+pub(crate) mod frame;
+pub(crate) mod header;
+pub(crate) mod record;
+pub(crate) mod slot;
+
+use std::ops::RangeInclusive;
+
+/// The version of the file format that this crate reads and writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The page sizes that a store may record.
+pub const PAGE_SIZES: RangeInclusive<u32> = 256..=64 << 20;
+
+/// The size of the trailer that follows each write to a page.
+pub const TRAILER_BYTES: usize = 32;
+
+/// How much of a page's body one checksum covers.
+pub const CHUNK_BYTES: usize = 64 << 10;
+
+/// The most that a page's first write and its low key may hold together.
+pub const MAX_BODY_BYTES: usize = 2 << 30;
+
+/// Extents start and end on multiples of this.
+pub(crate) const BLOCK_BYTES: u64 = 4096;
+
+/// Where extents begin: after the header and the two slots.
+pub(crate) const DATA_START: u64 = 3 * BLOCK_BYTES;
+
+/// No extent starts past this, which keeps sums of offsets far from overflow and from the locks.
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 56;

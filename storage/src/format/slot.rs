@@ -1,0 +1,73 @@
+//! How a record lies in a slot.
+//!
+//! Each sector has a checksum of its own besides the record's. That tells a write torn by a power
+//! cut, which is normal, from damage, which is worth reporting.
+
+use super::cursor::Cursor;
+use super::record::Record;
+use super::{BLOCK_BYTES, checksum};
+use crate::CommitNumber;
+
+const SECTOR_BYTES: usize = 512;
+const PAYLOAD_BYTES: usize = SECTOR_BYTES - 4;
+const SECTORS: usize = BLOCK_BYTES as usize / SECTOR_BYTES;
+/// The record's length and checksum.
+const PREFIX_BYTES: usize = 8;
+
+pub(crate) const MAX_RECORD_BYTES: usize = SECTORS * PAYLOAD_BYTES - PREFIX_BYTES;
+
+pub(crate) enum Slot {
+    Whole(Record),
+    /// Sound sectors of different records. The first belongs to this commit.
+    Torn(CommitNumber),
+    Damaged,
+}
+
+/// Only the sectors that the encoded `record` needs.
+pub(crate) fn encode(record: &[u8]) -> Vec<u8> {
+    encode_sectors(
+        record,
+        (PREFIX_BYTES + record.len()).div_ceil(PAYLOAD_BYTES),
+    )
+}
+
+/// The whole slot, which makes its unused sectors sound too.
+pub(crate) fn encode_whole(record: &[u8]) -> Vec<u8> {
+    encode_sectors(record, SECTORS)
+}
+
+fn encode_sectors(record: &[u8], sectors: usize) -> Vec<u8> {
+    assert!(record.len() <= MAX_RECORD_BYTES);
+    let (len, checksum) = (record.len() as u32, checksum::embedded(&[record]));
+    let mut payload = [&len.to_le_bytes(), &checksum.to_le_bytes(), record].concat();
+    payload.resize(sectors * PAYLOAD_BYTES, 0);
+    let mut out = Vec::with_capacity(sectors * SECTOR_BYTES);
+    for piece in payload.chunks(PAYLOAD_BYTES) {
+        out.extend_from_slice(piece);
+        out.extend(checksum::embedded(&[piece]).to_le_bytes());
+    }
+    out
+}
+
+pub(crate) fn decode(block: &[u8]) -> Slot {
+    let mut payload = Vec::with_capacity(block.len());
+    for sector in block.chunks_exact(SECTOR_BYTES) {
+        let (piece, stored) = sector.split_at(PAYLOAD_BYTES);
+        if stored != checksum::embedded(&[piece]).to_le_bytes() {
+            break;
+        }
+        payload.extend_from_slice(piece);
+    }
+    decode_payload(&payload).unwrap_or(Slot::Damaged)
+}
+
+fn decode_payload(payload: &[u8]) -> Option<Slot> {
+    let mut cursor = Cursor(payload);
+    let (len, stored) = (cursor.u32()?, cursor.u32()?);
+    let record = cursor.bytes(len as usize)?;
+    if stored == checksum::embedded(&[record]) {
+        Record::decode(record).map(Slot::Whole)
+    } else {
+        Cursor(record).u64().map(CommitNumber).map(Slot::Torn)
+    }
+}

@@ -1,0 +1,118 @@
+//! The choices that callers make.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Io, Owner, StoreId, Summary, SystemIo};
+
+/// What an opener may do, and whom it tolerates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// Reads, beside other readers and a writer.
+    ReadOnly,
+    /// Reads and writes, beside readers.
+    #[default]
+    ReadWrite,
+    /// Reads and writes alone: fails if anyone has the file open, and keeps others out.
+    Exclusive,
+}
+
+/// How to open a store.
+#[derive(Clone)]
+pub struct OpenOptions {
+    /// Read-write by default.
+    pub access: Access,
+    /// How long to wait for another writer to close the store. Zero by default.
+    pub wait: Duration,
+    /// Carries out every change to the file.
+    pub io: Arc<dyn Io>,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self {
+            access: Access::default(),
+            wait: Duration::ZERO,
+            io: Arc::new(SystemIo),
+        }
+    }
+}
+
+/// How to create a store.
+#[derive(Clone)]
+pub struct CreateOptions {
+    /// The size of a full page, within [`PAGE_SIZES`](crate::PAGE_SIZES). 4 MiB by default.
+    pub page_size: u32,
+    /// The id to keep, when this store is to stand in for another. Random by default.
+    pub store_id: Option<StoreId>,
+    /// Carries out every change to the file.
+    pub io: Arc<dyn Io>,
+}
+
+impl Default for CreateOptions {
+    fn default() -> Self {
+        Self {
+            page_size: 4 << 20,
+            store_id: None,
+            io: Arc::new(SystemIo),
+        }
+    }
+}
+
+/// How a draft takes its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Publish {
+    /// Fails if the path exists.
+    New,
+    /// Atomically takes the place of any file there, with its permissions and, where allowed,
+    /// its owner.
+    Replace,
+}
+
+/// When a commit reaches the disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Durability {
+    /// Before it returns.
+    #[default]
+    Durable,
+    /// With the next durable commit, flush or close. Until then other processes do not see it.
+    Deferred,
+}
+
+/// The free tail wanted after a page's body, as a share of that body.
+///
+/// A page may get as little as a third of it to fit a hole, or more to fill its last block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tail {
+    /// For a page that is not expected to change.
+    None,
+    /// For a bulk load.
+    Eighth,
+    /// For a page that has been changing.
+    Quarter,
+}
+
+impl Tail {
+    pub(crate) fn bytes_after(self, body_bytes: u64) -> u64 {
+        match self {
+            Tail::None => 0,
+            Tail::Eighth => body_bytes / 8,
+            Tail::Quarter => body_bytes / 4,
+        }
+    }
+}
+
+/// A page to write.
+#[derive(Clone, Copy, Debug)]
+pub struct NewPage<'a> {
+    /// What it belongs to.
+    pub owner: Owner,
+    /// The lowest id or key that it owns.
+    pub low: &'a [u8],
+    /// Its first write.
+    pub body: &'a [u8],
+    /// The summary of that write.
+    pub summary: Summary,
+    /// The room to leave for appends.
+    pub tail: Tail,
+}

@@ -1,0 +1,22 @@
+//! All that differs between Linux, macOS and Windows.
+//!
+//! Byte-range locks behave here as open file description locks do: they belong to one opening of
+//! the file, do not stack, and can be released in part.
+
+#![allow(unsafe_code)]
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub(crate) use unix::*;
+#[cfg(windows)]
+pub(crate) use windows::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LockKind {
+    Shared,
+    Exclusive,
+}

@@ -1,0 +1,139 @@
+//! The two record slots, and what they say when read together.
+
+use crate::file::StoreFile;
+use crate::format::BLOCK_BYTES;
+use crate::format::record::Record;
+use crate::format::slot::{self, Slot};
+use crate::{CommitNumber, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    First,
+    Second,
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::First, Side::Second];
+
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+
+    pub fn offset(self) -> u64 {
+        (1 + self as u64) * BLOCK_BYTES
+    }
+}
+
+/// A record, and the slot that it was found in.
+pub(crate) struct Found {
+    pub side: Side,
+    pub record: Record,
+}
+
+pub(crate) enum Verdict {
+    /// Both slots hold this record.
+    Sealed(Found),
+    /// This record was synced before the other slot began to change.
+    Durable {
+        found: Found,
+        torn_successor: Option<CommitNumber>,
+    },
+    /// A writer stopped between writing `newer` and sealing it.
+    Unsealed { newer: Found, older: Found },
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) struct Slots {
+    bytes: Vec<u8>,
+    writer_is_live: bool,
+}
+
+impl Slots {
+    /// Reads the slots while this process is the writer, so that nobody else changes them.
+    pub fn read_as_writer(file: &StoreFile, recovered: bool) -> Result<Self> {
+        Ok(Self {
+            bytes: Self::read_bytes(file)?,
+            writer_is_live: recovered,
+        })
+    }
+
+    /// Reads the slots as they stood at a moment when the writer's lock was tested.
+    pub fn read_as_reader(file: &StoreFile) -> Result<Self> {
+        let mut bytes = Self::read_bytes(file)?;
+        loop {
+            let writer_is_live = file.locks().another_writer_has_recovered()?;
+            let again = Self::read_bytes(file)?;
+            if again == bytes {
+                return Ok(Self {
+                    bytes,
+                    writer_is_live,
+                });
+            }
+            bytes = again;
+        }
+    }
+
+    fn read_bytes(file: &StoreFile) -> Result<Vec<u8>> {
+        file.read(Side::First.offset(), 2 * BLOCK_BYTES as usize)
+    }
+
+    pub fn are_unchanged(&self, file: &StoreFile) -> Result<bool> {
+        Ok(Self::read_bytes(file)? == self.bytes)
+    }
+
+    pub fn writer_is_live(&self) -> bool {
+        self.writer_is_live
+    }
+
+    pub fn slot(&self, side: Side) -> Slot {
+        slot::decode(&self.bytes[side as usize * BLOCK_BYTES as usize..][..BLOCK_BYTES as usize])
+    }
+
+    pub fn verdict(&self, file: &StoreFile) -> Result<Verdict> {
+        let found = |side, record| Found { side, record };
+        let alone = |found: Found, other| {
+            let torn_successor = match other {
+                Slot::Torn(number) if !self.writer_is_live => Some(number),
+                _ => None,
+            };
+            let torn_successor = torn_successor.filter(|&number| number > found.record.number);
+            Ok(Verdict::Durable {
+                found,
+                torn_successor,
+            })
+        };
+        match Side::BOTH.map(|side| self.slot(side)) {
+            [Slot::Whole(first), Slot::Whole(second)] => self.compare(
+                [found(Side::First, first), found(Side::Second, second)],
+                file,
+            ),
+            [Slot::Whole(record), other] => alone(found(Side::First, record), other),
+            [other, Slot::Whole(record)] => alone(found(Side::Second, record), other),
+            _ => Err(Error::damaged(
+                file.path(),
+                "neither commit slot can be read",
+            )),
+        }
+    }
+
+    fn compare(&self, mut both: [Found; 2], file: &StoreFile) -> Result<Verdict> {
+        both.sort_by_key(|found| found.record.number);
+        let [older, newer] = both;
+        if older.record == newer.record {
+            Ok(Verdict::Sealed(older))
+        } else if older.record.number == newer.record.number {
+            Err(Error::damaged(
+                file.path(),
+                "the commit slots disagree about one commit",
+            ))
+        } else if self.writer_is_live {
+            // The newer is in flight, and a power cut could still undo it.
+            Ok(Verdict::Durable {
+                found: older,
+                torn_successor: None,
+            })
+        } else {
+            Ok(Verdict::Unsealed { newer, older })
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Putting pages into fresh extents.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::format::entry::Entry;
+use crate::format::{checksum, frame};
+use crate::space::{Allocation, HUGE_PAGE_BYTES, Lease, Size, Space};
+use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, TRAILER_BYTES, platform};
+
+pub(super) struct PageWriter {
+    space: Arc<Space>,
+    next_commit: AtomicU64,
+}
+
+impl PageWriter {
+    pub fn new(space: &Arc<Space>, next_commit: CommitNumber) -> Self {
+        Self {
+            space: space.clone(),
+            next_commit: AtomicU64::new(next_commit.0),
+        }
+    }
+
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    pub fn next_commit(&self) -> CommitNumber {
+        CommitNumber(self.next_commit.load(Ordering::Acquire))
+    }
+
+    pub fn set_next_commit(&self, number: CommitNumber) {
+        self.next_commit.store(number.0, Ordering::Release);
+    }
+
+    pub fn write(&self, page: NewPage<'_>) -> Result<Page> {
+        let NewPage {
+            owner,
+            low,
+            body,
+            summary,
+            tail,
+        } = page;
+        let bytes = body.len() + low.len();
+        if bytes > MAX_BODY_BYTES {
+            let path = self.space.file().path().into();
+            return Err(Error::OutOfRange {
+                path,
+                what: "a page",
+                bytes,
+                min: 0,
+                max: MAX_BODY_BYTES,
+            });
+        }
+        let body_len = body.len() + TRAILER_BYTES;
+        let used_bytes = frame::header_bytes(low.len()) + body_len as u64;
+        let allocation = self
+            .space
+            .allocate(Size::new(used_bytes, tail.bytes_after(body_len as u64)))?;
+
+        let (extent, born) = (allocation.lease.extent(), self.next_commit());
+        let trailer = frame::trailer(0, body, born, summary);
+        let checksums = checksum::extend_chunks(&[], 0, &[body, &trailer]);
+        let entry = Entry {
+            owner,
+            low: low.into(),
+            extent,
+            born,
+            body_len,
+            summary,
+            checksums,
+        };
+        self.place(allocation, entry, body, &trailer)
+    }
+
+    /// Copies a page, as it is, to a hole below it. Returns `None` if none fits.
+    pub fn move_down(&self, page: &Page) -> Result<Option<Page>> {
+        let size = Size::new(
+            page.extent().capacity_bytes() - page.tail_bytes(),
+            page.tail_bytes(),
+        );
+        let Some(allocation) = self.space.allocate_below(size, page.extent().start())? else {
+            return Ok(None);
+        };
+        page.verify_all()?;
+        let (extent, born) = (allocation.lease.extent(), self.next_commit());
+        let entry = Entry {
+            extent,
+            born,
+            ..page.entry().clone()
+        };
+        self.place(allocation, entry, page.body(), &[]).map(Some)
+    }
+
+    fn place(
+        &self,
+        allocation: Allocation,
+        entry: Entry,
+        body: &[u8],
+        trailer: &[u8],
+    ) -> Result<Page> {
+        let header = frame::header(self.space.header().store_id, &entry, entry.body_len as u32);
+        let lease = fill(allocation, &[&header, body, trailer])?;
+        let mapping = self.space.mapping(entry.extent.end())?;
+        let page = Page::new(entry, lease, mapping);
+        page.verified().insert(0..page.body_len());
+        Ok(page)
+    }
+}
+
+/// Writes `parts`, one after another, at the start of a new extent.
+///
+/// Where the file has grown, the rest is filled with zeros: a later append into a hole would have
+/// to sync the file system's own records too, and could find the disk full.
+pub(super) fn fill(allocation: Allocation, parts: &[&[u8]]) -> Result<Lease> {
+    let Allocation {
+        lease,
+        grew_file,
+        padding,
+    } = allocation;
+    let (file, start) = (lease.space().file(), lease.extent().start());
+    let end = match grew_file {
+        true => padding.as_ref().unwrap_or(&lease).extent().end(),
+        false => start + parts.iter().map(|part| part.len() as u64).sum::<u64>(),
+    };
+    let mut buffer = Vec::new();
+    let mut offset = start;
+    while offset < end {
+        let piece_end = end.min((offset + 1).next_multiple_of(HUGE_PAGE_BYTES));
+        let piece = (offset - start) as usize..(piece_end - start) as usize;
+        file.write(offset, gather(parts, piece, &mut buffer))?;
+        offset = piece_end;
+    }
+    // The last huge page is left out, since the next extent will write to it again.
+    let finished = start / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES
+        ..lease.extent().end() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if lease.extent().capacity_bytes() >= HUGE_PAGE_BYTES {
+        platform::start_write_back(file.handle(), finished);
+    }
+    Ok(lease)
+}
+
+/// A range of the bytes of `parts` followed by zeros. Copies only if no one part holds it all.
+fn gather<'a>(parts: &[&'a [u8]], range: Range<usize>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    buffer.clear();
+    let mut part_start = 0;
+    for part in parts {
+        let within = |offset: usize| offset.saturating_sub(part_start).min(part.len());
+        let piece = &part[within(range.start)..within(range.end)];
+        if piece.len() == range.len() {
+            return piece;
+        }
+        buffer.reserve(if piece.is_empty() {
+            0
+        } else {
+            range.len() - buffer.len()
+        });
+        buffer.extend_from_slice(piece);
+        part_start += part.len();
+    }
+    buffer.resize(range.len(), 0);
+    buffer
+}
