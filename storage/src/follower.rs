@@ -32,7 +32,14 @@ impl Follower {
                 Some(next) => next,
                 None => self.recover(space, &hold)?,
             };
-            if self.slots.is_some() && next.commit.number() == self.commit.number() {
+            // Sealing changes the slots but not the commit.
+            if next.commit.number() == self.commit.number()
+                && next
+                    .commit
+                    .directory()
+                    .differences_from(self.commit.directory())
+                    .is_empty()
+            {
                 next.commit = self.commit.clone();
             }
             *self = next;

@@ -33,6 +33,11 @@ impl Mapping {
         self.0.len() as u64
     }
 
+    /// Asks the kernel to cache the file around `offset` in small pages. It is only a hint.
+    pub fn split_huge_page(&self, offset: u64) {
+        platform::split_huge_page(&self.0, offset as usize);
+    }
+
     /// Borrows bytes of the file. They must be written bytes of a page, whose lease outlives the
     /// borrow: only `Page` calls this.
     pub fn written_bytes(&self, range: Range<u64>) -> &[u8] {

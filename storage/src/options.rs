@@ -81,7 +81,8 @@ pub enum Durability {
 
 /// The free tail wanted after a page's body, as a share of that body.
 ///
-/// A page may get as little as a third of it to fit a hole, or more to fill its last block.
+/// Tails over 128 KiB vary between half and all of that, so that pages do not all fill at once.
+/// To fit a hole, a tail may then shrink to a third or grow by half. It ends on a 4 KiB boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tail {
     /// For a page that is not expected to change.

@@ -177,6 +177,7 @@ impl Page {
             });
         }
         let write = [bytes, &frame::trailer(old_len, bytes, commit, summary)].concat();
+        self.prepare_for_small_appends(body_len);
         // Nobody has seen the bytes of a failed write, so their place can be used again.
         file.write(entry.body_end(), &write)
             .inspect_err(|_| longest.store(old_len, Ordering::Release))?;
@@ -236,6 +237,21 @@ impl Page {
             .filter(|&chunk| !self.chunk_is_sound(chunk))
             .map(|chunk| self.chunk_range(chunk));
         header.into_iter().chain(chunks).collect()
+    }
+
+    /// A huge page is quick to read, but makes each small commit into it two thirds slower. So a
+    /// tail that keeps getting small appends gives its huge page up.
+    fn prepare_for_small_appends(&self, next_body_len: usize) {
+        const SMALL_BYTES: usize = 2 << 10;
+        const EVERY_BYTES: usize = 16 << 10;
+        if next_body_len - self.body_len() <= SMALL_BYTES
+            && next_body_len / EVERY_BYTES > self.body_len() / EVERY_BYTES
+        {
+            self.0
+                .placement
+                .mapping
+                .split_huge_page(self.entry().body_end());
+        }
     }
 
     fn verify_chunks(&self, chunks: Range<usize>) -> Result<()> {

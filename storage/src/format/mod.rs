@@ -35,5 +35,8 @@ pub(crate) const BLOCK_BYTES: u64 = 4096;
 /// Where extents begin: after the header and the two slots.
 pub(crate) const DATA_START: u64 = 3 * BLOCK_BYTES;
 
+/// An entry records its extent's capacity in 32 bits.
+pub(crate) const MAX_CAPACITY_BYTES: u64 = (1 << 32) - BLOCK_BYTES;
+
 /// No extent starts past this, which keeps sums of offsets far from overflow and from the locks.
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 56;

@@ -9,6 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::Path;
 
+use memmap2::MmapRaw;
+
 use super::LockKind;
 
 /// The byte-range locks of one opening of a file. The kernel keeps all their state.
@@ -102,7 +104,11 @@ pub(crate) fn path_names_file(path: &Path, file: &File) -> io::Result<bool> {
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
+    match File::open(folder)?.sync_all() {
+        // Some file systems have no such call, and nothing better to offer.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOTSUP)) => Ok(()),
+        other => other,
+    }
 }
 
 /// Gives `file` the owner and the group of `model`, as far as this user may.
@@ -121,6 +127,21 @@ pub(crate) fn start_write_back(file: &File, range: Range<u64>) {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn start_write_back(_: &File, _: Range<u64>) {}
+
+/// Splits the huge page that caches `offset`, if it is clean and no other process maps it.
+#[cfg(target_os = "linux")]
+pub(crate) fn split_huge_page(map: &MmapRaw, offset: usize) {
+    assert!(offset < map.len());
+    let address = map.as_mut_ptr().wrapping_add(offset / 4096 * 4096).cast();
+    // Linux splits a mapped huge page when told that only a part of it is cold.
+    for advice in [libc::MADV_POPULATE_READ, libc::MADV_COLD] {
+        // SAFETY: the address lies in the mapping, and neither advice changes its contents.
+        unsafe { libc::madvise(address, 1, advice) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn split_huge_page(_: &MmapRaw, _: usize) {}
 
 /// A file with no name that [`link_unnamed`] can name later, where the system has such files.
 #[cfg(target_os = "linux")]

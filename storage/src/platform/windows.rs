@@ -169,6 +169,8 @@ pub(crate) fn copy_owner(_: &Metadata, _: &File) {}
 
 pub(crate) fn start_write_back(_: &File, _: Range<u64>) {}
 
+pub(crate) fn split_huge_page(_: &memmap2::MmapRaw, _: usize) {}
+
 pub(crate) fn create_unnamed(_: &Path) -> Option<File> {
     None
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::{Lease, Space, State};
 use crate::file::StoreFile;
-use crate::format::{BLOCK_BYTES, DATA_START};
+use crate::format::{BLOCK_BYTES, DATA_START, MAX_CAPACITY_BYTES};
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::{Extent, Result};
@@ -29,6 +29,7 @@ pub(super) struct FreeSpace {
 pub(crate) struct Size {
     least_bytes: u64,
     wanted_bytes: u64,
+    most_bytes: u64,
 }
 
 pub(crate) struct Allocation {
@@ -52,6 +53,9 @@ impl Size {
         Self {
             least_bytes: (used_bytes + tail_bytes / 3).next_multiple_of(BLOCK_BYTES),
             wanted_bytes: (used_bytes + tail_bytes).next_multiple_of(BLOCK_BYTES),
+            most_bytes: (used_bytes + tail_bytes * 3 / 2)
+                .next_multiple_of(BLOCK_BYTES)
+                .min(MAX_CAPACITY_BYTES),
         }
     }
 
@@ -60,10 +64,17 @@ impl Size {
         let hole = holes
             .iter()
             .find(|hole| hole.end - hole.start >= self.least_bytes)?;
-        Some(Extent::new(
-            hole.start,
-            self.wanted_bytes.min(hole.end - hole.start),
-        ))
+        let hole_bytes = hole.end - hole.start;
+        // Share the hole evenly among pages like this one, rather than leave a useless sliver.
+        let sharers = ((hole_bytes + self.wanted_bytes / 2) / self.wanted_bytes).max(1);
+        let share_bytes = hole_bytes / sharers / BLOCK_BYTES * BLOCK_BYTES;
+        let suits = (self.least_bytes..=self.most_bytes).contains(&share_bytes);
+        let bytes = if suits {
+            share_bytes
+        } else {
+            self.wanted_bytes.min(hole_bytes)
+        };
+        Some(Extent::new(hole.start, bytes))
     }
 }
 
@@ -101,7 +112,12 @@ impl FreeSpace {
         let pinned = file.locks().claimed_by_others(Claim::Pin, &end)?;
         let cut = self.free_end(&end.without(&pinned));
         if !cut.is_empty() {
-            file.resize(cut.start)?;
+            // A resize that is reported as failed may have happened all the same.
+            if let Err(error) = file.resize(cut.start)
+                && file.len().is_ok_and(|file_bytes| file_bytes >= cut.end)
+            {
+                return Err(error);
+            }
             self.file_bytes = cut.start;
             self.committed_file_bytes = self.committed_file_bytes.min(cut.start);
             self.ranges.remove(cut);

@@ -121,8 +121,9 @@ impl Writer {
 
         // What a deferred commit moved would stay pinned by the last durable one.
         let mut move_checkpoint = false;
-        if durability == Durability::Durable {
-            let moved = shrinker.move_down(&self.pages, &mut directory, journal.checkpoint());
+        if durability == Durability::Durable || draft.is_some() {
+            let checkpoint = journal.checkpoint().filter(|_| draft.is_none());
+            let moved = shrinker.move_down(&self.pages, &mut directory, checkpoint);
             changed |= moved.pages || moved.checkpoint;
             move_checkpoint = moved.checkpoint;
         }

@@ -9,9 +9,13 @@ use crate::format::{checksum, frame};
 use crate::space::{Allocation, HUGE_PAGE_BYTES, Lease, Size, Space};
 use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, TRAILER_BYTES, platform};
 
+/// A shorter tail than this is not worth staggering.
+const LONG_TAIL_BYTES: u64 = 128 << 10;
+
 pub(super) struct PageWriter {
     space: Arc<Space>,
     next_commit: AtomicU64,
+    long_tails: AtomicU64,
 }
 
 impl PageWriter {
@@ -19,6 +23,7 @@ impl PageWriter {
         Self {
             space: space.clone(),
             next_commit: AtomicU64::new(next_commit.0),
+            long_tails: AtomicU64::new(0),
         }
     }
 
@@ -55,9 +60,10 @@ impl PageWriter {
         }
         let body_len = body.len() + TRAILER_BYTES;
         let used_bytes = frame::header_bytes(low.len()) + body_len as u64;
-        let allocation = self
-            .space
-            .allocate(Size::new(used_bytes, tail.bytes_after(body_len as u64)))?;
+        let allocation = self.space.allocate(Size::new(
+            used_bytes,
+            self.staggered(tail.bytes_after(body_len as u64)),
+        ))?;
 
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let trailer = frame::trailer(0, body, born, summary);
@@ -72,6 +78,19 @@ impl PageWriter {
             checksums,
         };
         self.place(allocation, entry, body, &trailer)
+    }
+
+    /// Between half and all of a long tail.
+    ///
+    /// Pages with equal tails that change evenly would all fill up in one commit, which would then
+    /// need room for a second copy of the store.
+    fn staggered(&self, tail_bytes: u64) -> u64 {
+        if tail_bytes < LONG_TAIL_BYTES {
+            return tail_bytes;
+        }
+        // Steps of about the golden ratio spread any run of pages evenly.
+        let step = self.long_tails.fetch_add(1, Ordering::Relaxed) * 34 % 55;
+        tail_bytes - tail_bytes * step / 110
     }
 
     /// Copies a page, as it is, to a hole below it. Returns `None` if none fits.

@@ -132,7 +132,9 @@ impl Shrinker {
     }
 
     fn tolerated_hole_bytes(&self, space: &Space) -> u64 {
-        (space.usage().leased_bytes / 8).max(LEAST_WASTE_BYTES) + self.turnover_bytes
+        (space.usage().leased_bytes / 8)
+            .max(LEAST_WASTE_BYTES)
+            .max(self.turnover_bytes)
     }
 
     fn trim_bytes(&self, space: &Space) -> u64 {
