@@ -55,7 +55,6 @@ mod recovery;
 pub mod simulation;
 mod slots;
 mod space;
-mod verified;
 mod write;
 
 pub use commit::Commit;

@@ -4,6 +4,7 @@ mod fixture;
 
 use std::sync::Arc;
 
+use fixture::history::History;
 use fixture::*;
 use smolsoup_storage::simulation::SimulatedDisk;
 use smolsoup_storage::*;

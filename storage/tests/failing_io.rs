@@ -2,6 +2,7 @@
 
 mod fixture;
 
+use fixture::history::History;
 use fixture::*;
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 use smolsoup_storage::*;

@@ -2,6 +2,7 @@
 
 mod fixture;
 
+use fixture::model::Model;
 use fixture::*;
 use smolsoup_storage::*;
 

@@ -4,6 +4,7 @@
 
 mod fixture;
 
+use fixture::history::History;
 use fixture::*;
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 

@@ -1,0 +1,156 @@
+//! One version of a page.
+//!
+//! The bytes that a version can see never change: an append makes a longer version in the same
+//! extent, and only the longest version ever made may be appended to.
+
+mod checks;
+mod tail;
+mod verified;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+
+use self::verified::Verified;
+use crate::format::entry::Entry;
+use crate::mapping::Mapping;
+use crate::space::{Lease, Space};
+use crate::{CommitNumber, Extent, Owner, Summary};
+
+/// An immutable version of a page. Holding it, or bytes from it, pins its extent and its mapping.
+#[derive(Clone)]
+pub struct Page(Arc<Version>);
+
+struct Version {
+    entry: Entry,
+    placement: Arc<Placement>,
+}
+
+/// What the versions of a page in one extent share.
+struct Placement {
+    // Declared before the lease, so that it is unmapped before the file may be cut.
+    mapping: Arc<Mapping>,
+    lease: Lease,
+    longest_body_len: AtomicUsize,
+    verified: Verified,
+}
+
+/// Lends a body to [`Bytes`].
+struct Body(Page);
+
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        self.0.body()
+    }
+}
+
+impl Page {
+    /// What it belongs to.
+    #[inline]
+    pub fn owner(&self) -> Owner {
+        self.0.entry.owner
+    }
+
+    /// The lowest id or key that it owns. An owner's pages sort by it.
+    #[inline]
+    pub fn low(&self) -> &[u8] {
+        &self.0.entry.low
+    }
+
+    /// The summary given with its last write.
+    #[inline]
+    pub fn summary(&self) -> Summary {
+        self.0.entry.summary
+    }
+
+    /// The length of its body: every write so far, each followed by its trailer.
+    #[inline]
+    pub fn body_len(&self) -> usize {
+        self.0.entry.body_len
+    }
+
+    /// Its place in the file.
+    pub fn extent(&self) -> Extent {
+        self.0.entry.extent
+    }
+
+    /// The commit that was being prepared when it was written or moved to its extent.
+    pub fn born(&self) -> CommitNumber {
+        self.0.entry.born
+    }
+
+    /// Whether both are clones of one version.
+    #[inline]
+    pub fn same(&self, other: &Page) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The body, straight from the mapping. [`verify`](Self::verify) a range before trusting it.
+    pub fn unverified_body(&self) -> Bytes {
+        Bytes::from_owner(Body(self.clone()))
+    }
+
+    /// The page that `entry` describes, whose bytes are in the file under `lease`.
+    pub(crate) fn new(entry: Entry, lease: Lease, mapping: Arc<Mapping>) -> Self {
+        let longest_body_len = AtomicUsize::new(entry.body_len);
+        let verified = Verified::nothing(entry.extent.capacity_bytes());
+        let placement = Arc::new(Placement {
+            mapping,
+            lease,
+            longest_body_len,
+            verified,
+        });
+        Self(Arc::new(Version { entry, placement }))
+    }
+
+    /// Another version in the same extent.
+    pub(crate) fn version(&self, entry: Entry) -> Self {
+        let placement = self.0.placement.clone();
+        placement
+            .longest_body_len
+            .fetch_max(entry.body_len, Ordering::AcqRel);
+        Self(Arc::new(Version { entry, placement }))
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.0.entry
+    }
+
+    pub(crate) fn space(&self) -> &Space {
+        self.0.placement.lease.space()
+    }
+
+    #[inline]
+    pub(crate) fn verified(&self) -> &Verified {
+        &self.0.placement.verified
+    }
+
+    pub(crate) fn body(&self) -> &[u8] {
+        self.0
+            .placement
+            .mapping
+            .written_bytes(self.entry().body_start()..self.entry().body_end())
+    }
+
+    pub(crate) fn extends(&self, older: &Page) -> bool {
+        Arc::ptr_eq(&self.0.placement, &older.0.placement) && self.body_len() > older.body_len()
+    }
+}
+
+impl fmt::Debug for Page {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Entry {
+            owner,
+            extent,
+            born,
+            body_len,
+            ..
+        } = self.entry();
+        write!(
+            f,
+            "Page({owner:?}, {extent:?}, born {born}, {body_len} bytes)"
+        )
+    }
+}
