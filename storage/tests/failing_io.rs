@@ -2,6 +2,12 @@
 
 mod fixture;
 
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use fixture::history::History;
 use fixture::*;
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
@@ -109,4 +115,66 @@ fn a_creation_that_fails_leaves_no_file() {
         assert!(scratch.create_on(disk).is_err());
         assert_eq!(scratch.files_in_folder(), 0);
     }
+}
+
+/// Once armed, carries out the next write to a slot but reports failure, and then refuses the rest.
+#[derive(Default)]
+struct LyingSlots {
+    armed: AtomicBool,
+    has_lied: AtomicBool,
+}
+
+impl Io for LyingSlots {
+    fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let fails = self.armed.load(Relaxed) && offset < 12 << 10;
+        if !fails || !self.has_lied.swap(true, Relaxed) {
+            SystemIo.write(file, offset, bytes)?;
+        }
+        if fails {
+            Err(io::Error::other("a slot failed"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn sync(&self, file: &File) -> io::Result<()> {
+        SystemIo.sync(file)
+    }
+
+    fn resize(&self, file: &File, file_bytes: u64) -> io::Result<()> {
+        SystemIo.resize(file, file_bytes)
+    }
+}
+
+#[test]
+fn a_failed_commit_whose_record_may_have_been_written_keeps_its_extents() {
+    let (scratch, crashed, disk) = (
+        Scratch::new(),
+        Scratch::new(),
+        Arc::new(LyingSlots::default()),
+    );
+    let pager = scratch.create_on(disk.clone()).unwrap();
+    let pages = |body| {
+        (0..70)
+            .map(|id| write(&pager, id, body, Tail::None).unwrap())
+            .collect::<Vec<_>>()
+    };
+    let mut directory = Directory::default();
+    pages(b"large, so not verified by recovery")
+        .into_iter()
+        .for_each(|page| directory.put(page));
+    disk.armed.store(true, Relaxed);
+    assert!(pager.commit(directory, Durability::Durable).is_err());
+
+    let _next_transaction = pages(b"other");
+    crashed.set_bytes(&scratch.bytes());
+    let commit = crashed.open(Access::ReadOnly).unwrap().latest().unwrap();
+    assert_eq!(
+        commit
+            .directory()
+            .iter()
+            .filter(|page| page.recheck().is_empty())
+            .count(),
+        70
+    );
 }
