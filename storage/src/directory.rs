@@ -77,16 +77,9 @@ impl Directory {
             let unchanged = previous.lists.get(&owner).filter(|old| {
                 old.len() == pages.len() && old.iter().zip(pages).all(|(old, new)| old.same(new))
             });
-            (
-                owner,
-                unchanged
-                    .cloned()
-                    .unwrap_or_else(|| Arc::new(pages.to_vec())),
-            )
+            (owner, unchanged.cloned().unwrap_or_else(|| Arc::new(pages.to_vec())))
         });
-        Self {
-            lists: Arc::new(lists.collect()),
-        }
+        Self { lists: Arc::new(lists.collect()) }
     }
 
     pub(crate) fn find(&self, owner: Owner, low: &[u8]) -> Option<&Page> {

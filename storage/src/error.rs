@@ -27,21 +27,13 @@ pub enum Error {
         "{path} is cut short: it has {file_bytes} bytes and needs {needed_bytes}. \
          Copy it again, or restore a backup."
     )]
-    CutShort {
-        path: PathBuf,
-        file_bytes: u64,
-        needed_bytes: u64,
-    },
+    CutShort { path: PathBuf, file_bytes: u64, needed_bytes: u64 },
 
     #[error(
         "{path} has a newer format than this program reads (version {version}, required \
          features {features:#x}). Upgrade smolsoup to open it."
     )]
-    NewerFormat {
-        path: PathBuf,
-        version: u32,
-        features: u64,
-    },
+    NewerFormat { path: PathBuf, version: u32, features: u64 },
 
     #[error(
         "{path} is open for writing in another process, or elsewhere in this one. \
@@ -66,12 +58,7 @@ pub enum Error {
          Other pages can still be read; restore a backup to get this one back.",
         owner.0
     )]
-    DamagedPage {
-        path: PathBuf,
-        owner: Owner,
-        low: Vec<u8>,
-        file_range: Range<u64>,
-    },
+    DamagedPage { path: PathBuf, owner: Owner, low: Vec<u8>, file_range: Range<u64> },
 
     #[error(
         "{path} could not be synced to disk ({cause}), so it takes no more writes. \
@@ -80,47 +67,27 @@ pub enum Error {
     SyncFailed { path: PathBuf, cause: String },
 
     #[error("{path}: {what} of {bytes} bytes is outside the limits, {min} to {max} bytes.")]
-    OutOfRange {
-        path: PathBuf,
-        what: &'static str,
-        bytes: usize,
-        min: usize,
-        max: usize,
-    },
+    OutOfRange { path: PathBuf, what: &'static str, bytes: usize, min: usize, max: usize },
 
     #[error("{path}: a page has no room to append {bytes} bytes. Write a new page instead.")]
     NoRoom { path: PathBuf, bytes: usize },
 
     #[error("could not {action} {path}: {source}")]
-    Io {
-        path: PathBuf,
-        action: &'static str,
-        source: io::Error,
-    },
+    Io { path: PathBuf, action: &'static str, source: io::Error },
 }
 
 impl Error {
     /// For `map_err`: names the file and what was being done to it.
     pub(crate) fn io(path: &Path, action: &'static str) -> impl FnOnce(io::Error) -> Self {
-        move |source| Error::Io {
-            path: path.into(),
-            action,
-            source,
-        }
+        move |source| Error::Io { path: path.into(), action, source }
     }
 
     pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Self {
-        Error::Damaged {
-            path: path.into(),
-            problem: problem.into(),
-        }
+        Error::Damaged { path: path.into(), problem: problem.into() }
     }
 
     /// Whether the file's bytes are at fault, and not the attempt to read them.
     pub(crate) fn is_damage(&self) -> bool {
-        matches!(
-            self,
-            Error::Damaged { .. } | Error::DamagedPage { .. } | Error::CutShort { .. }
-        )
+        matches!(self, Error::Damaged { .. } | Error::DamagedPage { .. } | Error::CutShort { .. })
     }
 }

@@ -11,10 +11,7 @@ pub struct Extent {
 
 impl Extent {
     pub(crate) fn new(start: u64, capacity_bytes: u64) -> Self {
-        Self {
-            start,
-            capacity_bytes,
-        }
+        Self { start, capacity_bytes }
     }
 
     /// The file offset of its first byte.

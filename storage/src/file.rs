@@ -23,13 +23,7 @@ pub(crate) struct StoreFile {
 impl StoreFile {
     pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Self {
         let (range_locks, sync_failure) = Default::default();
-        Self {
-            handle,
-            path: path.into(),
-            io,
-            range_locks,
-            sync_failure,
-        }
+        Self { handle, path: path.into(), io, range_locks, sync_failure }
     }
 
     /// Opens and locks the file that `path` names once the locks are held.
@@ -42,22 +36,11 @@ impl StoreFile {
             // Asked first, because opening a pipe would wait for its other end.
             let found = fs::metadata(path).map_err(refusal)?;
             if !found.is_file() {
-                let reason = if found.is_dir() {
-                    "it is a folder"
-                } else {
-                    "it is a special file"
-                };
-                return Err(Error::NotAStore {
-                    path: path.into(),
-                    reason,
-                });
+                let reason = if found.is_dir() { "it is a folder" } else { "it is a special file" };
+                return Err(Error::NotAStore { path: path.into(), reason });
             }
             let writable = options.access != Access::ReadOnly;
-            let handle = File::options()
-                .read(true)
-                .write(writable)
-                .open(path)
-                .map_err(refusal)?;
+            let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
             let file = Self::new(handle, path, options.io.clone());
             file.locks().enter(options.access, options.wait)?;
             // A compaction may have replaced the file before the locks were ours.
@@ -80,21 +63,13 @@ impl StoreFile {
     }
 
     pub fn len(&self) -> Result<u64> {
-        Ok(self
-            .handle
-            .metadata()
-            .map_err(Error::io(&self.path, "measure"))?
-            .len())
+        Ok(self.handle.metadata().map_err(Error::io(&self.path, "measure"))?.len())
     }
 
     pub fn require_len(&self, needed_bytes: u64) -> Result<()> {
         let file_bytes = self.len()?;
         if file_bytes < needed_bytes {
-            return Err(Error::CutShort {
-                path: self.path.clone(),
-                file_bytes,
-                needed_bytes,
-            });
+            return Err(Error::CutShort { path: self.path.clone(), file_bytes, needed_bytes });
         }
         Ok(())
     }
@@ -108,16 +83,12 @@ impl StoreFile {
 
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.require_no_failed_sync()?;
-        self.io
-            .write(&self.handle, offset, bytes)
-            .map_err(Error::io(&self.path, "write to"))
+        self.io.write(&self.handle, offset, bytes).map_err(Error::io(&self.path, "write to"))
     }
 
     pub fn resize(&self, file_bytes: u64) -> Result<()> {
         self.require_no_failed_sync()?;
-        self.io
-            .resize(&self.handle, file_bytes)
-            .map_err(Error::io(&self.path, "resize"))
+        self.io.resize(&self.handle, file_bytes).map_err(Error::io(&self.path, "resize"))
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -148,10 +119,7 @@ impl StoreFile {
 
     pub fn require_no_failed_sync(&self) -> Result<()> {
         match self.sync_failure.get() {
-            Some(cause) => Err(Error::SyncFailed {
-                path: self.path.clone(),
-                cause: cause.clone(),
-            }),
+            Some(cause) => Err(Error::SyncFailed { path: self.path.clone(), cause: cause.clone() }),
             None => Ok(()),
         }
     }

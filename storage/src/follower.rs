@@ -34,11 +34,7 @@ impl Follower {
             };
             // Sealing changes the slots but not the commit.
             if next.commit.number() == self.commit.number()
-                && next
-                    .commit
-                    .directory()
-                    .differences_from(self.commit.directory())
-                    .is_empty()
+                && next.commit.directory().differences_from(self.commit.directory()).is_empty()
             {
                 next.commit = self.commit.clone();
             }
@@ -60,11 +56,8 @@ impl Follower {
         let file = space.file();
         for _ in 0..CHASES {
             let slots = Slots::read_as_reader(file)?;
-            let (Verdict::Sealed(found)
-            | Verdict::Durable {
-                found,
-                torn_successor: None,
-            }) = slots.verdict(file)?
+            let (Verdict::Sealed(found) | Verdict::Durable { found, torn_successor: None }) =
+                slots.verdict(file)?
             else {
                 break;
             };
@@ -77,12 +70,7 @@ impl Follower {
                 let commit =
                     listing.into_commit(space, found.record.number, self.commit.directory())?;
                 let checkpoint = found.record.checkpoint_extent();
-                return Ok(Some(Self {
-                    slots: Some(slots),
-                    commit,
-                    checkpoint,
-                    dropped: None,
-                }));
+                return Ok(Some(Self { slots: Some(slots), commit, checkpoint, dropped: None }));
             }
         }
         Ok(None)
@@ -95,19 +83,9 @@ impl Follower {
             let recovered = recovery::recover(space, &slots, self.commit.directory());
             // A writer that started meanwhile may have erased the record and reused its tails.
             if slots.writer_is_live() || slots.are_unchanged(space.file())? {
-                let recovery::Recovered {
-                    found,
-                    commit,
-                    dropped,
-                    ..
-                } = recovered?;
+                let recovery::Recovered { found, commit, dropped, .. } = recovered?;
                 let checkpoint = found.record.checkpoint_extent();
-                return Ok(Self {
-                    slots: Some(slots),
-                    commit,
-                    checkpoint,
-                    dropped,
-                });
+                return Ok(Self { slots: Some(slots), commit, checkpoint, dropped });
             }
         }
     }

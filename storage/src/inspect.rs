@@ -32,16 +32,10 @@ pub struct Layout {
 pub(crate) fn layout(space: &Space, commit: &Commit, checkpoint: Option<Extent>) -> Result<Layout> {
     let file_bytes = space.file().len()?;
     let pages = || commit.directory().iter().map(Page::extent);
-    let own = pages()
-        .chain(checkpoint)
-        .map(|extent| extent.range())
-        .collect();
+    let own = pages().chain(checkpoint).map(|extent| extent.range()).collect();
     let rest = RangeSet::of(DATA_START..file_bytes).without(&own);
     let unleased = rest.clone().without(&space.leased());
-    let pinned = space
-        .file()
-        .locks()
-        .claimed_by_others(Claim::Pin, &unleased)?;
+    let pinned = space.file().locks().claimed_by_others(Claim::Pin, &unleased)?;
     let free_bytes = unleased.total_bytes() - pinned.total_bytes();
     Ok(Layout {
         file_bytes,
@@ -55,11 +49,7 @@ pub(crate) fn layout(space: &Space, commit: &Commit, checkpoint: Option<Extent>)
 
 pub(crate) fn read_header(file: &StoreFile) -> Result<Header> {
     let file_bytes = file.len()?;
-    Header::decode(
-        &file.read(0, file_bytes.min(BLOCK_BYTES) as usize)?,
-        file_bytes,
-        file.path(),
-    )
+    Header::decode(&file.read(0, file_bytes.min(BLOCK_BYTES) as usize)?, file_bytes, file.path())
 }
 
 /// The problems in the header, the slots and the directory, which must all keep still meanwhile.
@@ -76,10 +66,7 @@ pub(crate) fn check(
     };
     for side in Side::BOTH {
         if !may_be_mid_write && matches!(slots.slot(side), Slot::Damaged) {
-            problems.push(format!(
-                "the commit slot at byte {} is damaged",
-                side.offset()
-            ));
+            problems.push(format!("the commit slot at byte {} is damaged", side.offset()));
         }
     }
     problems.extend(problem(check_directory(file, slots))?);

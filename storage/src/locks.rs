@@ -53,10 +53,7 @@ impl<'a> Locks<'a> {
             _ => (Shared, "it is being compacted"),
         };
         if !self.try_lock(OPEN, kind)? {
-            return Err(Error::InUse {
-                path: path(),
-                reason,
-            });
+            return Err(Error::InUse { path: path(), reason });
         }
         let started = Instant::now();
         while access != Access::ReadOnly && !self.try_lock(WRITER, Exclusive)? {
@@ -96,9 +93,7 @@ impl<'a> Locks<'a> {
     pub fn claimed_by_others(&self, claim: Claim, ranges: &RangeSet) -> Result<RangeSet> {
         let mut claimed = RangeSet::default();
         if ranges.is_empty()
-            || self
-                .conflict(claim.lock_range(0..MAX_FILE_BYTES), Exclusive)?
-                .is_none()
+            || self.conflict(claim.lock_range(0..MAX_FILE_BYTES), Exclusive)?.is_none()
         {
             return Ok(claimed);
         }

@@ -18,15 +18,9 @@ pub(crate) struct Mapping(MmapRaw);
 impl Mapping {
     /// Maps at least the first `file_bytes` of the file, which must be that long.
     pub fn new(file: &File, file_bytes: u64) -> io::Result<Self> {
-        let map = |bytes: u64| {
-            MmapOptions::new()
-                .len(bytes as usize)
-                .map_raw_read_only(file)
-        };
+        let map = |bytes: u64| MmapOptions::new().len(bytes as usize).map_raw_read_only(file);
         // Address space may be rationed, and room to grow is only a convenience.
-        map(platform::mapping_bytes(file_bytes))
-            .or_else(|_| map(file_bytes))
-            .map(Self)
+        map(platform::mapping_bytes(file_bytes)).or_else(|_| map(file_bytes)).map(Self)
     }
 
     pub fn len(&self) -> u64 {

@@ -30,11 +30,7 @@ pub struct OpenOptions {
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self {
-            access: Access::default(),
-            wait: Duration::ZERO,
-            io: Arc::new(SystemIo),
-        }
+        Self { access: Access::default(), wait: Duration::ZERO, io: Arc::new(SystemIo) }
     }
 }
 
@@ -51,11 +47,7 @@ pub struct CreateOptions {
 
 impl Default for CreateOptions {
     fn default() -> Self {
-        Self {
-            page_size: 4 << 20,
-            store_id: None,
-            io: Arc::new(SystemIo),
-        }
+        Self { page_size: 4 << 20, store_id: None, io: Arc::new(SystemIo) }
     }
 }
 

@@ -44,11 +44,7 @@ impl Pager {
             let mut follower = Follower::default();
             follower.latest(&space)?;
             let dropped = follower.dropped();
-            return Ok(Self::new(
-                space,
-                Role::Reader(Mutex::new(follower)),
-                dropped,
-            ));
+            return Ok(Self::new(space, Role::Reader(Mutex::new(follower)), dropped));
         }
         let (writer, dropped) = Writer::open(&space)?;
         Ok(Self::new(space, Role::Writer(Box::new(writer)), dropped))
@@ -57,11 +53,7 @@ impl Pager {
     /// Starts a new, writable store in the folder of `path`, with no name until it is
     /// [published](Self::publish). Until then it never syncs, and dropping it leaves nothing.
     pub fn draft(path: &Path, options: CreateOptions) -> Result<Pager> {
-        let CreateOptions {
-            page_size,
-            store_id,
-            io,
-        } = options;
+        let CreateOptions { page_size, store_id, io } = options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
                 [page_size, *PAGE_SIZES.start(), *PAGE_SIZES.end()].map(|n| n as usize);
@@ -73,36 +65,31 @@ impl Pager {
                 max,
             });
         }
-        let store_id = store_id
-            .map_or_else(random_id, Ok)
-            .map_err(Error::io(path, "create"))?;
+        let store_id = store_id.map_or_else(random_id, Ok).map_err(Error::io(path, "create"))?;
         let (draft, handle) = Draft::create(path).map_err(Error::io(path, "create"))?;
         let file = StoreFile::new(handle, path, io);
         file.locks().enter(Access::ReadWrite, Duration::ZERO)?;
-        let space = Space::new(
-            file,
-            Header {
-                page_size,
-                store_id,
-            },
-        );
+        let space = Space::new(file, Header { page_size, store_id });
         let writer = Writer::create(&space, draft)?;
         Ok(Self::new(space, Role::Writer(Box::new(writer)), None))
     }
 
     fn new(space: Arc<Space>, role: Role, dropped_commit: Option<CommitNumber>) -> Self {
         let is_writable = matches!(role, Role::Writer(_));
-        Self {
-            space,
-            is_writable,
-            dropped_commit,
-            role: RwLock::new(Some(role)),
-        }
+        Self { space, is_writable, dropped_commit, role: RwLock::new(Some(role)) }
     }
 
     /// Gives a draft its name, durably and with all its commits. The pager stays usable.
     pub fn publish(&self, how: Publish) -> Result<()> {
         self.with_writer(|writer| writer.publish(how))
+    }
+
+    /// Gives this file the permissions of `original`, so that a copy of a private store is private.
+    pub fn copy_permissions_of(&self, original: &Path) -> Result<()> {
+        let permissions =
+            std::fs::metadata(original).map_err(Error::io(original, "read"))?.permissions();
+        let set = self.space.file().handle().set_permissions(permissions);
+        set.map_err(Error::io(self.path(), "set the permissions of"))
     }
 
     /// The latest commit: the same `Arc` for as long as nothing has changed.
@@ -229,18 +216,14 @@ impl Pager {
     fn with_role<T>(&self, call: impl FnOnce(&Role) -> Result<T>) -> Result<T> {
         match &*self.role.read() {
             Some(role) => call(role),
-            None => Err(Error::Closed {
-                path: self.path().into(),
-            }),
+            None => Err(Error::Closed { path: self.path().into() }),
         }
     }
 
     fn with_writer<T>(&self, call: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
         self.with_role(|role| match role {
             Role::Writer(writer) => call(writer),
-            Role::Reader(_) => Err(Error::ReadOnly {
-                path: self.path().into(),
-            }),
+            Role::Reader(_) => Err(Error::ReadOnly { path: self.path().into() }),
         })
     }
 }
@@ -253,9 +236,7 @@ impl Drop for Pager {
 
 impl fmt::Debug for Pager {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pager")
-            .field("path", &self.path())
-            .finish_non_exhaustive()
+        f.debug_struct("Pager").field("path", &self.path()).finish_non_exhaustive()
     }
 }
 

@@ -27,8 +27,7 @@ impl RangeSet {
     }
 
     pub fn contains(&self, offset: u64) -> bool {
-        self.last_starting_before(offset + 1)
-            .is_some_and(|range| offset < range.end)
+        self.last_starting_before(offset + 1).is_some_and(|range| offset < range.end)
     }
 
     pub fn insert(&mut self, mut range: Range<u64>) {
@@ -63,10 +62,7 @@ impl RangeSet {
     }
 
     fn last_starting_before(&self, offset: u64) -> Option<Range<u64>> {
-        self.end_by_start
-            .range(..offset)
-            .next_back()
-            .map(|(&start, &end)| start..end)
+        self.end_by_start.range(..offset).next_back().map(|(&start, &end)| start..end)
     }
 
     fn put(&mut self, range: Range<u64>) {
@@ -110,15 +106,8 @@ mod tests {
             }
 
             assert!((0..64).all(|offset| set.contains(offset) == bitmap[offset as usize]));
-            assert_eq!(
-                set.total_bytes(),
-                bitmap.iter().filter(|&&bit| bit).count() as u64
-            );
-            assert!(
-                set.iter()
-                    .zip(set.iter().skip(1))
-                    .all(|(low, high)| low.end < high.start)
-            );
+            assert_eq!(set.total_bytes(), bitmap.iter().filter(|&&bit| bit).count() as u64);
+            assert!(set.iter().zip(set.iter().skip(1)).all(|(low, high)| low.end < high.start));
         }
     }
 }

@@ -34,19 +34,11 @@ pub(crate) fn recover(
     let load = |found: Found, is_sealed, dropped| -> Result<_> {
         let listing = Listing::read(space.file(), &found.record)?;
         let commit = listing.into_commit(space, found.record.number, previous)?;
-        Ok(Recovered {
-            found,
-            commit,
-            is_sealed,
-            dropped,
-        })
+        Ok(Recovered { found, commit, is_sealed, dropped })
     };
     match slots.verdict(space.file())? {
         Verdict::Sealed(found) => load(found, true, None),
-        Verdict::Durable {
-            found,
-            torn_successor,
-        } => load(found, false, torn_successor),
+        Verdict::Durable { found, torn_successor } => load(found, false, torn_successor),
         Verdict::Unsealed { newer, older } => {
             let number = newer.record.number;
             match load(newer, false, None) {
@@ -70,8 +62,7 @@ impl Recovered {
     }
 
     fn reached_the_file(&self) -> bool {
-        self.unsynced_pages()
-            .all(|(page, body_offset)| page.damage_from(body_offset).is_empty())
+        self.unsynced_pages().all(|(page, body_offset)| page.damage_from(body_offset).is_empty())
     }
 }
 
@@ -86,28 +77,19 @@ impl Listing {
         let mut entries = (record.changes.apply(listed))
             .ok_or_else(|| damaged("the commit record does not match the directory"))?;
         entries.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
-        if entries
-            .array_windows()
-            .any(|[a, b]| a.sort_key() == b.sort_key())
-        {
+        if entries.array_windows().any(|[a, b]| a.sort_key() == b.sort_key()) {
             return Err(damaged("the directory lists a page twice"));
         }
 
         let pages = entries.iter().map(|entry| entry.extent);
         let mut extents: Vec<_> = pages.chain(record.checkpoint_extent()).collect();
         extents.sort_unstable();
-        if extents
-            .array_windows()
-            .any(|[low, high]| low.end() > high.start())
-        {
+        if extents.array_windows().any(|[low, high]| low.end() > high.start()) {
             return Err(damaged("the directory lists extents that overlap"));
         }
         let file_bytes = extents.last().map_or(DATA_START, Extent::end);
         file.require_len(file_bytes)?;
-        Ok(Self {
-            entries,
-            file_bytes,
-        })
+        Ok(Self { entries, file_bytes })
     }
 
     pub fn extents(&self) -> impl Iterator<Item = Extent> {
@@ -133,10 +115,7 @@ impl Listing {
             }
         };
         let pages: Vec<_> = self.entries.into_iter().map(load).collect();
-        Ok(Commit::new(
-            number,
-            Directory::from_sorted(&pages, previous),
-        ))
+        Ok(Commit::new(number, Directory::from_sorted(&pages, previous)))
     }
 }
 
@@ -145,10 +124,7 @@ pub(crate) fn read_checkpoint(file: &StoreFile, checkpoint: Checkpoint) -> Resul
     file.require_len(checkpoint.extent().end())?;
     let bytes = file.read(checkpoint.start, checkpoint.len as usize)?;
     if crc32fast::hash(&bytes) != checkpoint.checksum {
-        return Err(Error::damaged(
-            file.path(),
-            "the directory's checkpoint fails its checksum",
-        ));
+        return Err(Error::damaged(file.path(), "the directory's checkpoint fails its checksum"));
     }
     Ok(bytes)
 }

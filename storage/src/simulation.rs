@@ -54,10 +54,7 @@ enum Operation {
 impl SimulatedDisk {
     /// A disk that durably holds `initial`, as the real file must. For a draft that is nothing.
     pub fn new(initial: Vec<u8>) -> Arc<Self> {
-        Arc::new(Self {
-            initial,
-            state: Mutex::default(),
-        })
+        Arc::new(Self { initial, state: Mutex::default() })
     }
 
     /// How many writes, syncs and resizes have been asked for.
@@ -67,12 +64,7 @@ impl SimulatedDisk {
 
     /// How many syncs have succeeded.
     pub fn syncs(&self) -> usize {
-        self.state
-            .lock()
-            .log
-            .iter()
-            .filter(|done| matches!(done, Operation::Sync))
-            .count()
+        self.state.lock().log.iter().filter(|done| matches!(done, Operation::Sync)).count()
     }
 
     /// How many bytes have been written.
@@ -151,9 +143,7 @@ fn replay(batch: &[Operation], image: &mut Vec<u8>, odds: f64, rng: &mut Rng) {
 fn tear(old: &mut [u8], new: &[u8], offset: usize, rng: &mut Rng) {
     let mut start = 0;
     while start < new.len() {
-        let end = new
-            .len()
-            .min(start + SECTOR_BYTES - (offset + start) % SECTOR_BYTES);
+        let end = new.len().min(start + SECTOR_BYTES - (offset + start) % SECTOR_BYTES);
         if rng.bool() {
             old[start..end].copy_from_slice(&new[start..end]);
         }
@@ -199,13 +189,7 @@ impl Io for SimulatedDisk {
             return state.finish(Operation::Nothing, fault);
         }
         SystemIo.write(file, offset, bytes)?;
-        state.finish(
-            Operation::Write {
-                offset: offset as usize,
-                bytes: bytes.to_vec(),
-            },
-            fault,
-        )
+        state.finish(Operation::Write { offset: offset as usize, bytes: bytes.to_vec() }, fault)
     }
 
     fn sync(&self, _: &File) -> io::Result<()> {

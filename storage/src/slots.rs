@@ -34,10 +34,7 @@ pub(crate) enum Verdict {
     /// Both slots hold this record.
     Sealed(Found),
     /// This record was synced before the other slot began to change.
-    Durable {
-        found: Found,
-        torn_successor: Option<CommitNumber>,
-    },
+    Durable { found: Found, torn_successor: Option<CommitNumber> },
     /// A writer stopped between writing `newer` and sealing it.
     Unsealed { newer: Found, older: Found },
 }
@@ -51,10 +48,7 @@ pub(crate) struct Slots {
 impl Slots {
     /// Reads the slots while this process is the writer, so that nobody else changes them.
     pub fn read_as_writer(file: &StoreFile, recovered: bool) -> Result<Self> {
-        Ok(Self {
-            bytes: Self::read_bytes(file)?,
-            writer_is_live: recovered,
-        })
+        Ok(Self { bytes: Self::read_bytes(file)?, writer_is_live: recovered })
     }
 
     /// Reads the slots as they stood at a moment when the writer's lock was tested.
@@ -64,10 +58,7 @@ impl Slots {
             let writer_is_live = file.locks().another_writer_has_recovered()?;
             let again = Self::read_bytes(file)?;
             if again == bytes {
-                return Ok(Self {
-                    bytes,
-                    writer_is_live,
-                });
+                return Ok(Self { bytes, writer_is_live });
             }
             bytes = again;
         }
@@ -97,22 +88,15 @@ impl Slots {
                 _ => None,
             };
             let torn_successor = torn_successor.filter(|&number| number > found.record.number);
-            Ok(Verdict::Durable {
-                found,
-                torn_successor,
-            })
+            Ok(Verdict::Durable { found, torn_successor })
         };
         match Side::BOTH.map(|side| self.slot(side)) {
-            [Slot::Whole(first), Slot::Whole(second)] => self.compare(
-                [found(Side::First, first), found(Side::Second, second)],
-                file,
-            ),
+            [Slot::Whole(first), Slot::Whole(second)] => {
+                self.compare([found(Side::First, first), found(Side::Second, second)], file)
+            }
             [Slot::Whole(record), other] => alone(found(Side::First, record), other),
             [other, Slot::Whole(record)] => alone(found(Side::Second, record), other),
-            _ => Err(Error::damaged(
-                file.path(),
-                "neither commit slot can be read",
-            )),
+            _ => Err(Error::damaged(file.path(), "neither commit slot can be read")),
         }
     }
 
@@ -122,16 +106,10 @@ impl Slots {
         if older.record == newer.record {
             Ok(Verdict::Sealed(older))
         } else if older.record.number == newer.record.number {
-            Err(Error::damaged(
-                file.path(),
-                "the commit slots disagree about one commit",
-            ))
+            Err(Error::damaged(file.path(), "the commit slots disagree about one commit"))
         } else if self.writer_is_live {
             // The newer is in flight, and a power cut could still undo it.
-            Ok(Verdict::Durable {
-                found: older,
-                torn_successor: None,
-            })
+            Ok(Verdict::Durable { found: older, torn_successor: None })
         } else {
             Ok(Verdict::Unsealed { newer, older })
         }

@@ -18,14 +18,7 @@ fn a_commit_of_one_full_page_syncs_once_and_a_larger_one_twice() {
         assert_eq!(disk.syncs() - before, syncs);
     }
     let reader = scratch.open(Access::ReadOnly).unwrap();
-    assert!(
-        reader
-            .latest()
-            .unwrap()
-            .directory()
-            .iter()
-            .all(|page| page.recheck().is_empty())
-    );
+    assert!(reader.latest().unwrap().directory().iter().all(|page| page.recheck().is_empty()));
 }
 
 #[test]
@@ -39,16 +32,9 @@ fn small_commits_sync_once_and_write_little_with_rewrites_and_checkpoints_includ
     for _ in 0..COMMITS {
         change(&pager, |directory| {
             let id = rng.u64(..200);
-            let appended = pager.append(
-                &directory.pages(OWNER)[id as usize],
-                &[2; 450],
-                Summary::default(),
-            );
-            directory.put(
-                appended
-                    .or_else(|_| write(&pager, id, &body, Tail::Quarter))
-                    .unwrap(),
-            );
+            let appended =
+                pager.append(&directory.pages(OWNER)[id as usize], &[2; 450], Summary::default());
+            directory.put(appended.or_else(|_| write(&pager, id, &body, Tail::Quarter)).unwrap());
         });
     }
     assert_eq!(disk.syncs() - syncs, COMMITS);

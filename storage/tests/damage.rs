@@ -22,18 +22,8 @@ fn closed_store(scratch: &Scratch) -> (Vec<u8>, Extent) {
 
 /// Each page's body, or `None` where it does not verify.
 fn bodies(pager: &Pager) -> Vec<Option<Vec<u8>>> {
-    let body = |page: &Page| {
-        page.verify_all()
-            .ok()
-            .map(|()| page.unverified_body().to_vec())
-    };
-    pager
-        .latest()
-        .unwrap()
-        .directory()
-        .iter()
-        .map(body)
-        .collect()
+    let body = |page: &Page| page.verify_all().ok().map(|()| page.unverified_body().to_vec());
+    pager.latest().unwrap().directory().iter().map(body).collect()
 }
 
 #[test]
@@ -54,15 +44,9 @@ fn a_flipped_bit_or_a_zeroed_block_is_harmless_or_reported() {
                 assert!(!SLOTS.contains(&block), "one damaged slot loses nothing");
                 continue;
             };
-            assert_eq!(
-                pager.check().unwrap().len(),
-                usize::from(SLOTS.contains(&block))
-            );
+            assert_eq!(pager.check().unwrap().len(), usize::from(SLOTS.contains(&block)));
             let found = bodies(&pager);
-            let wrong = found
-                .iter()
-                .zip(&expected)
-                .filter(|(found, expected)| found != expected);
+            let wrong = found.iter().zip(&expected).filter(|(found, expected)| found != expected);
             assert!(matches!(wrong.collect::<Vec<_>>()[..], [] | [(None, _)]));
             assert_eq!(found.len(), expected.len());
         }
@@ -72,27 +56,18 @@ fn a_flipped_bit_or_a_zeroed_block_is_harmless_or_reported() {
 #[test]
 fn a_damaged_chunk_is_named_and_spares_the_others() {
     let scratch = Scratch::new();
-    let start = put_pages(&scratch.create(), 7..8, &vec![1; 3 * CHUNK_BYTES])
-        .directory()
-        .pages(OWNER)[0]
-        .extent()
-        .start();
+    let start =
+        put_pages(&scratch.create(), 7..8, &vec![1; 3 * CHUNK_BYTES]).directory().pages(OWNER)[0]
+            .extent()
+            .start();
     let (mut bytes, flipped) = (scratch.bytes(), start + 100_000);
     bytes[flipped as usize] ^= 1;
     bytes[start as usize + 30] ^= 1;
     scratch.set_bytes(&bytes);
 
     let page = first_page(&scratch.open(Access::ReadWrite).unwrap());
-    page.verify(0..CHUNK_BYTES)
-        .and(page.verify(2 * CHUNK_BYTES..usize::MAX))
-        .unwrap();
-    let Err(Error::DamagedPage {
-        owner,
-        low,
-        file_range,
-        ..
-    }) = page.verify_all()
-    else {
+    page.verify(0..CHUNK_BYTES).and(page.verify(2 * CHUNK_BYTES..usize::MAX)).unwrap();
+    let Err(Error::DamagedPage { owner, low, file_range, .. }) = page.verify_all() else {
         panic!("the damage went unnoticed");
     };
     assert!(owner == OWNER && low == 7u64.to_be_bytes() && file_range.contains(&flipped));
@@ -117,16 +92,10 @@ fn a_writer_repairs_one_damaged_slot_and_refuses_two() {
     let (mut bytes, _) = closed_store(&scratch);
     bytes[SLOTS[0] + 9] ^= 1;
     scratch.set_bytes(&bytes);
-    assert_eq!(
-        scratch.open(Access::ReadWrite).unwrap().check().unwrap(),
-        [""; 0]
-    );
+    assert_eq!(scratch.open(Access::ReadWrite).unwrap().check().unwrap(), [""; 0]);
     bytes[SLOTS[1] + 9] ^= 1;
     scratch.set_bytes(&bytes);
-    assert!(matches!(
-        scratch.open(Access::ReadWrite),
-        Err(Error::Damaged { .. })
-    ));
+    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Damaged { .. })));
 }
 
 #[test]
@@ -135,20 +104,16 @@ fn an_unsealed_commit_whose_append_was_lost_is_dropped_and_reported() {
     let pager = scratch.create();
     put_pages(&pager, 0..1, b"base");
     // An earlier append of the same length, whose own checksum is just as valid.
-    pager
-        .append(&first_page(&pager), b"stale", Summary::default())
-        .unwrap();
+    pager.append(&first_page(&pager), b"stale", Summary::default()).unwrap();
     drop(pager);
     let mut crashed = scratch.bytes();
     append_to_first(&scratch.open(Access::ReadWrite).unwrap(), b"fresh");
     crashed[SLOTS[1]..][..4096].copy_from_slice(&scratch.bytes()[SLOTS[1]..][..4096]);
     scratch.set_bytes(&crashed);
 
-    for dropped in [
-        (Access::ReadOnly, Some(2)),
-        (Access::ReadWrite, Some(2)),
-        (Access::ReadOnly, None),
-    ] {
+    for dropped in
+        [(Access::ReadOnly, Some(2)), (Access::ReadWrite, Some(2)), (Access::ReadOnly, None)]
+    {
         let pager = scratch.open(dropped.0).unwrap();
         assert_eq!(pager.dropped_commit(), dropped.1.map(CommitNumber));
         assert_eq!(pager.latest().unwrap().number(), CommitNumber(1));
@@ -157,9 +122,7 @@ fn an_unsealed_commit_whose_append_was_lost_is_dropped_and_reported() {
 
 /// Stores the embedded checksum of a range, as the format's description defines it.
 fn put_checksum(bytes: &mut [u8], covered: Range<usize>, at: usize) {
-    let checksum = crc32fast::hash(&bytes[covered])
-        .rotate_right(15)
-        .wrapping_add(0xa282_ead8);
+    let checksum = crc32fast::hash(&bytes[covered]).rotate_right(15).wrapping_add(0xa282_ead8);
     bytes[at..at + 4].copy_from_slice(&checksum.to_le_bytes());
 }
 
@@ -179,11 +142,8 @@ fn nonsense_under_valid_checksums_never_panics() {
     for _ in 0..1500 {
         let mut bytes = sound.clone();
         let in_record = rng.bool();
-        let at = rng.usize(if in_record {
-            record.clone()
-        } else {
-            listed.start..listed.start + 200
-        });
+        let at =
+            rng.usize(if in_record { record.clone() } else { listed.start..listed.start + 200 });
         let fill = [0, 0xff, 0x10, rng.u8(..)][rng.usize(..4)];
         bytes[at..at + [1, 1, 4, 8][rng.usize(..4)]].fill(fill);
         if !in_record {

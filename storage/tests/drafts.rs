@@ -30,17 +30,10 @@ fn publishing_makes_every_commit_durable_and_keeps_the_writer_lock() {
     let draft = scratch.draft_on(history.disk.clone()).unwrap();
     history.run(&draft, 30).unwrap();
     draft.publish(Publish::New).unwrap();
-    assert!(matches!(
-        scratch.open(Access::ReadWrite),
-        Err(Error::Locked { .. })
-    ));
+    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Locked { .. })));
 
     scratch.set_bytes(&history.disk.after_power_cut(history.disk.operations(), 0));
-    assert!(
-        history
-            .model
-            .matches(&scratch.open(Access::ReadOnly).unwrap().latest().unwrap())
-    );
+    assert!(history.model.matches(&scratch.open(Access::ReadOnly).unwrap().latest().unwrap()));
 }
 
 #[test]
@@ -49,18 +42,11 @@ fn a_new_store_never_takes_the_place_of_a_file() {
     let draft = scratch.draft_on(Arc::new(Unsynced)).unwrap();
     put_pages(&draft, 0..100, b"kept");
     scratch.set_bytes(b"precious");
-    assert!(matches!(
-        draft.publish(Publish::New),
-        Err(Error::AlreadyExists { .. })
-    ));
+    assert!(matches!(draft.publish(Publish::New), Err(Error::AlreadyExists { .. })));
     assert_eq!(scratch.bytes(), b"precious");
 
     draft.publish(Publish::Replace).unwrap();
-    assert!(
-        first_page(&scratch.open(Access::ReadOnly).unwrap())
-            .recheck()
-            .is_empty()
-    );
+    assert!(first_page(&scratch.open(Access::ReadOnly).unwrap()).recheck().is_empty());
     assert_eq!(scratch.files_in_folder(), 1);
 }
 
@@ -68,23 +54,13 @@ fn a_new_store_never_takes_the_place_of_a_file() {
 fn a_store_keeps_its_id_and_page_size() {
     let (scratch, id) = (Scratch::new(), Some(StoreId(7)));
     let draft = |page_size| {
-        Pager::draft(
-            &scratch.path,
-            CreateOptions {
-                page_size,
-                store_id: id,
-                ..Default::default()
-            },
-        )
+        Pager::draft(&scratch.path, CreateOptions { page_size, store_id: id, ..Default::default() })
     };
     assert!(matches!(draft(255), Err(Error::OutOfRange { .. })));
     draft(256).unwrap().publish(Publish::New).unwrap();
     let pager = scratch.open(Access::ReadOnly).unwrap();
     assert_eq!((pager.store_id(), pager.page_size()), (StoreId(7), 256));
-    assert_ne!(
-        Scratch::new().create().store_id(),
-        Scratch::new().create().store_id()
-    );
+    assert_ne!(Scratch::new().create().store_id(), Scratch::new().create().store_id());
 }
 
 #[cfg(unix)]
@@ -101,10 +77,6 @@ fn a_new_store_has_the_usual_permissions_and_a_replacement_keeps_the_old() {
     assert_eq!(mode(&scratch), mode(&ordinary));
 
     fs::set_permissions(&scratch.path, fs::Permissions::from_mode(0o604)).unwrap();
-    scratch
-        .draft_on(Arc::new(Unsynced))
-        .unwrap()
-        .publish(Publish::Replace)
-        .unwrap();
+    scratch.draft_on(Arc::new(Unsynced)).unwrap().publish(Publish::Replace).unwrap();
     assert_eq!(mode(&scratch), 0o604);
 }

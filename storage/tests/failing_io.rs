@@ -38,25 +38,14 @@ fn strike_everywhere(fault: Fault, then: impl Fn(&Scratch, Pager, History, Resul
 fn carry_on(scratch: &Scratch, mut pager: Pager, mut history: History, outcome: Result<()>) {
     let failed = history.disk.operations();
     if let Err(Error::SyncFailed { .. }) = outcome {
-        assert!(matches!(
-            write(&pager, 0, b"", Tail::None),
-            Err(Error::SyncFailed { .. })
-        ));
+        assert!(matches!(write(&pager, 0, b"", Tail::None), Err(Error::SyncFailed { .. })));
         assert!(matches!(pager.close(), Err(Error::SyncFailed { .. })));
-        assert_eq!(
-            history.disk.operations(),
-            failed,
-            "a failed sync is never retried"
-        );
+        assert_eq!(history.disk.operations(), failed, "a failed sync is never retried");
         pager = history.reopen(scratch);
     }
     history.run(&pager, 2).unwrap();
     history.close(pager).unwrap();
-    assert!(
-        history
-            .model
-            .matches(&scratch.open(Access::ReadOnly).unwrap().latest().unwrap())
-    );
+    assert!(history.model.matches(&scratch.open(Access::ReadOnly).unwrap().latest().unwrap()));
     assert_eq!(history.first_loss(failed, 1), None);
 }
 
@@ -70,14 +59,7 @@ fn writing_works_again_once_a_full_disk_has_room() {
     strike_everywhere(Fault::Full, |scratch, pager, history, outcome| {
         assert!(matches!(outcome, Ok(()) | Err(Error::Io { .. })));
         let reader = scratch.open(Access::ReadOnly).unwrap();
-        assert!(
-            reader
-                .latest()
-                .unwrap()
-                .directory()
-                .iter()
-                .all(|page| page.recheck().is_empty())
-        );
+        assert!(reader.latest().unwrap().directory().iter().all(|page| page.recheck().is_empty()));
         carry_on(scratch, pager, history, outcome);
     });
 }
@@ -89,21 +71,9 @@ fn a_commit_whose_sync_failed_does_not_turn_up_later() {
     let mut directory = Directory::default();
     directory.put(write(&pager, 0, b"never", Tail::None).unwrap());
     disk.inject(disk.operations() + 1, Fault::FailOnce);
-    assert!(matches!(
-        pager.commit(directory, Durability::Durable),
-        Err(Error::SyncFailed { .. })
-    ));
+    assert!(matches!(pager.commit(directory, Durability::Durable), Err(Error::SyncFailed { .. })));
     drop(pager);
-    assert_eq!(
-        scratch
-            .open(Access::ReadWrite)
-            .unwrap()
-            .latest()
-            .unwrap()
-            .number()
-            .0,
-        0
-    );
+    assert_eq!(scratch.open(Access::ReadWrite).unwrap().latest().unwrap().number().0, 0);
 }
 
 #[test]
@@ -130,11 +100,7 @@ impl Io for LyingSlots {
         if !fails || !self.has_lied.swap(true, Relaxed) {
             SystemIo.write(file, offset, bytes)?;
         }
-        if fails {
-            Err(io::Error::other("a slot failed"))
-        } else {
-            Ok(())
-        }
+        if fails { Err(io::Error::other("a slot failed")) } else { Ok(()) }
     }
 
     fn sync(&self, file: &File) -> io::Result<()> {
@@ -148,33 +114,18 @@ impl Io for LyingSlots {
 
 #[test]
 fn a_failed_commit_whose_record_may_have_been_written_keeps_its_extents() {
-    let (scratch, crashed, disk) = (
-        Scratch::new(),
-        Scratch::new(),
-        Arc::new(LyingSlots::default()),
-    );
+    let (scratch, crashed, disk) =
+        (Scratch::new(), Scratch::new(), Arc::new(LyingSlots::default()));
     let pager = scratch.create_on(disk.clone()).unwrap();
-    let pages = |body| {
-        (0..70)
-            .map(|id| write(&pager, id, body, Tail::None).unwrap())
-            .collect::<Vec<_>>()
-    };
+    let pages =
+        |body| (0..70).map(|id| write(&pager, id, body, Tail::None).unwrap()).collect::<Vec<_>>();
     let mut directory = Directory::default();
-    pages(b"large, so not verified by recovery")
-        .into_iter()
-        .for_each(|page| directory.put(page));
+    pages(b"large, so not verified by recovery").into_iter().for_each(|page| directory.put(page));
     disk.armed.store(true, Relaxed);
     assert!(pager.commit(directory, Durability::Durable).is_err());
 
     let _next_transaction = pages(b"other");
     crashed.set_bytes(&scratch.bytes());
     let commit = crashed.open(Access::ReadOnly).unwrap().latest().unwrap();
-    assert_eq!(
-        commit
-            .directory()
-            .iter()
-            .filter(|page| page.recheck().is_empty())
-            .count(),
-        70
-    );
+    assert_eq!(commit.directory().iter().filter(|page| page.recheck().is_empty()).count(), 70);
 }

@@ -38,9 +38,8 @@ fn an_aborted_transaction_gives_its_space_back_at_once() {
     put_pages(&pager, 0..2, BODY);
     let before = pager.file_bytes().unwrap();
     for body in [BODY, &vec![2; 3 << 20]] {
-        let pages: Vec<_> = (0..5)
-            .map(|id| write(&pager, id, body, Tail::Eighth).unwrap())
-            .collect();
+        let pages: Vec<_> =
+            (0..5).map(|id| write(&pager, id, body, Tail::Eighth).unwrap()).collect();
         assert!(pager.file_bytes().unwrap() > before);
         drop(pages);
         assert_eq!(pager.file_bytes().unwrap(), before);
@@ -61,14 +60,7 @@ fn a_draft_filled_once_has_no_holes() {
     pager.publish(Publish::New).unwrap();
     assert_eq!(layout(&pager).free_bytes, 0);
     assert!(layout(&pager).checkpoint.is_some());
-    assert!(
-        pager
-            .latest()
-            .unwrap()
-            .directory()
-            .iter()
-            .all(|page| page.room() < 4096)
-    );
+    assert!(pager.latest().unwrap().directory().iter().all(|page| page.room() < 4096));
 }
 
 #[test]
@@ -84,21 +76,14 @@ fn small_commits_move_survivors_down_one_at_a_time_and_then_stop() {
     for _ in 0..60 {
         let after = append_to_first(&pager, b"x");
         let pairs = before.directory().iter().zip(after.directory().iter());
-        let moved = pairs
-            .filter(|(old, new)| old.extent() != new.extent())
-            .count();
+        let moved = pairs.filter(|(old, new)| old.extent() != new.extent()).count();
         assert!(moved <= 1);
         moves += moved;
         before = after;
     }
     assert_eq!(moves, 10);
     assert!(pager.file_bytes().unwrap() < 11 * EXTENT_BYTES);
-    assert!(
-        before
-            .directory()
-            .iter()
-            .all(|page| page.is_verified() && page.recheck().is_empty())
-    );
+    assert!(before.directory().iter().all(|page| page.is_verified() && page.recheck().is_empty()));
 }
 
 #[test]
@@ -136,12 +121,7 @@ fn a_forgotten_snapshot_costs_one_copy_until_it_is_dropped() {
         }
         assert!(pager.file_bytes().unwrap() < 44 * EXTENT_BYTES);
         assert_eq!(layout(&pager).snapshot_bytes, 20 * EXTENT_BYTES);
-        assert!(
-            snapshot
-                .directory()
-                .iter()
-                .all(|page| page.recheck().is_empty())
-        );
+        assert!(snapshot.directory().iter().all(|page| page.recheck().is_empty()));
 
         drop((reader, snapshot));
         (0..60).for_each(|_| drop(change(&pager, |_| {})));

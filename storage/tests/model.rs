@@ -41,12 +41,7 @@ fn every_snapshot_keeps_showing_what_was_committed() {
                 1 | 2 => snapshots.push((reader.latest().unwrap(), durable.clone())),
                 _ => {}
             }
-            assert!(
-                snapshots
-                    .iter()
-                    .all(|(commit, model)| model.matches(commit)),
-                "seed {seed}"
-            );
+            assert!(snapshots.iter().all(|(commit, model)| model.matches(commit)), "seed {seed}");
             if snapshots.len() > 3 {
                 snapshots.swap_remove(rng.usize(..4));
             }

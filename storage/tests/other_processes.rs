@@ -20,22 +20,15 @@ impl Other {
     /// Runs the calling test again, in a process where [`child_store`] gives the store's path.
     fn start(test: &str, scratch: &Scratch) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command
-            .args([test, "--exact", "--nocapture"])
-            .env(STORE_VARIABLE, &scratch.path);
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        command.args([test, "--exact", "--nocapture"]).env(STORE_VARIABLE, &scratch.path);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self(child, lines)
     }
 
     /// The next commit number that it reports.
     fn next_report(&mut self) -> Option<u64> {
-        self.1
-            .find_map(|line| line.unwrap().rsplit_once("at commit ")?.1.parse().ok())
+        self.1.find_map(|line| line.unwrap().rsplit_once("at commit ")?.1.parse().ok())
     }
 }
 
@@ -48,11 +41,7 @@ impl Drop for Other {
 
 fn child_store(access: Access) -> Option<Pager> {
     let path = PathBuf::from(std::env::var_os(STORE_VARIABLE)?);
-    let options = OpenOptions {
-        access,
-        io: Arc::new(Unsynced),
-        ..Default::default()
-    };
+    let options = OpenOptions { access, io: Arc::new(Unsynced), ..Default::default() };
     Some(Pager::open(&path, options).unwrap())
 }
 
@@ -63,12 +52,7 @@ fn balance(page: &Page) -> i64 {
 }
 
 fn assert_balanced(commit: &Commit) {
-    assert!(
-        commit
-            .directory()
-            .iter()
-            .all(|page| page.recheck().is_empty())
-    );
+    assert!(commit.directory().iter().all(|page| page.recheck().is_empty()));
     assert_eq!(commit.directory().iter().count() as u64, ACCOUNTS);
     assert_eq!(commit.directory().iter().map(balance).sum::<i64>(), 0);
 }
@@ -106,15 +90,10 @@ fn readers_see_whole_commits_while_a_writer_rewrites_and_shrinks() {
     }
     let scratch = bank();
     let reader = scratch.open(Access::ReadOnly).unwrap();
-    let mut writer = Other::start(
-        "readers_see_whole_commits_while_a_writer_rewrites_and_shrinks",
-        &scratch,
-    );
+    let mut writer =
+        Other::start("readers_see_whole_commits_while_a_writer_rewrites_and_shrinks", &scratch);
     writer.next_report().unwrap();
-    assert!(matches!(
-        scratch.open(Access::ReadWrite),
-        Err(Error::Locked { .. })
-    ));
+    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Locked { .. })));
 
     let mut earlier = reader.latest().unwrap();
     for round in 0..400 {
@@ -138,20 +117,12 @@ fn a_killed_writer_loses_no_acknowledged_commit() {
     let follower = scratch.open(Access::ReadOnly).unwrap();
     for round in 0..100 {
         let mut writer = Other::start("a_killed_writer_loses_no_acknowledged_commit", &scratch);
-        let mut acknowledged = (0..=round % 7)
-            .filter_map(|_| writer.next_report())
-            .last()
-            .unwrap();
+        let mut acknowledged = (0..=round % 7).filter_map(|_| writer.next_report()).last().unwrap();
         writer.0.kill().unwrap();
-        acknowledged = std::iter::from_fn(|| writer.next_report())
-            .last()
-            .unwrap_or(acknowledged);
+        acknowledged = std::iter::from_fn(|| writer.next_report()).last().unwrap_or(acknowledged);
         drop(writer);
 
-        for commit in [
-            follower.latest(),
-            scratch.open(Access::ReadOnly).unwrap().latest(),
-        ] {
+        for commit in [follower.latest(), scratch.open(Access::ReadOnly).unwrap().latest()] {
             let commit = commit.unwrap();
             assert!((acknowledged..=acknowledged + 1).contains(&commit.number().0));
             assert_balanced(&commit);
@@ -170,10 +141,7 @@ fn a_killed_reader_pins_nothing() {
     reader.next_report().unwrap();
     let pager = scratch.open(Access::ReadWrite).unwrap();
     let commit = change(&pager, |directory| directory.remove_owner(OWNER));
-    assert_eq!(
-        pager.layout(&commit).unwrap().snapshot_bytes,
-        ACCOUNTS * 4096
-    );
+    assert_eq!(pager.layout(&commit).unwrap().snapshot_bytes, ACCOUNTS * 4096);
 
     drop(reader);
     change(&pager, |_| {});

@@ -17,10 +17,7 @@ fn an_append_accepts_exactly_the_room() {
 
     assert!(matches!(append(page.room() + 1), Err(Error::NoRoom { .. })));
     let full = append(page.room()).unwrap();
-    assert_eq!(
-        (full.room(), full.summary(), full.extent()),
-        (0, Summary([7; 16]), page.extent())
-    );
+    assert_eq!((full.room(), full.summary(), full.extent()), (0, Summary([7; 16]), page.extent()));
     assert!(full.is_verified() && full.recheck().is_empty());
 }
 
@@ -30,24 +27,14 @@ fn an_aborted_append_is_never_overwritten_even_after_reopening() {
     let pager = scratch.create();
     put_pages(&pager, 0..2, b"base");
     let page = first_page(&pager);
-    let in_view = pager
-        .append(&page, b"aborted", Summary::default())
-        .unwrap()
-        .unverified_body();
+    let in_view = pager.append(&page, b"aborted", Summary::default()).unwrap().unverified_body();
     assert_eq!(page.room(), 0);
-    assert!(matches!(
-        pager.append(&page, b"x", Summary::default()),
-        Err(Error::NoRoom { .. })
-    ));
+    assert!(matches!(pager.append(&page, b"x", Summary::default()), Err(Error::NoRoom { .. })));
     drop((page, pager));
 
     let has_room = || {
         let commit = scratch.open(Access::ReadWrite).unwrap().latest().unwrap();
-        commit
-            .directory()
-            .iter()
-            .map(|page| page.room() > 0)
-            .collect::<Vec<_>>()
+        commit.directory().iter().map(|page| page.room() > 0).collect::<Vec<_>>()
     };
     assert_eq!(has_room(), [false, true]);
     drop(in_view);
@@ -98,8 +85,7 @@ fn verification_is_by_chunk_and_carries_over_to_later_commits() {
     let page = first_page(&reader);
     for chunk in [3, 1, 0, 2] {
         assert!(!page.is_verified());
-        page.verify(chunk * CHUNK_BYTES..chunk * CHUNK_BYTES + 1)
-            .unwrap();
+        page.verify(chunk * CHUNK_BYTES..chunk * CHUNK_BYTES + 1).unwrap();
     }
     assert!(page.is_verified());
 
@@ -123,15 +109,9 @@ fn a_directory_sorts_its_pages_and_leaves_its_clones_alone() {
 
     directory.remove(OWNER, &20u64.to_be_bytes());
     let ids = |directory: &Directory| -> Vec<_> {
-        directory
-            .iter()
-            .map(|page| u64::from_be_bytes(page.low().try_into().unwrap()))
-            .collect()
+        directory.iter().map(|page| u64::from_be_bytes(page.low().try_into().unwrap())).collect()
     };
-    assert_eq!(
-        (ids(&directory), ids(&saved)),
-        (vec![1, 300], vec![1, 20, 300])
-    );
+    assert_eq!((ids(&directory), ids(&saved)), (vec![1, 300], vec![1, 20, 300]));
     assert!(!directory.same_pages(&saved, OWNER) && directory.same_pages(&saved, Owner(9)));
 }
 
@@ -140,21 +120,12 @@ fn a_key_longer_than_a_record_is_kept_and_costs_appends_nothing() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
     let (low, summary, tail) = (&vec![9; 100_000][..], Summary::default(), Tail::Quarter);
-    let page = pager.write_page(NewPage {
-        owner: OWNER,
-        low,
-        body: &[1; 9000],
-        summary,
-        tail,
-    });
+    let page = pager.write_page(NewPage { owner: OWNER, low, body: &[1; 9000], summary, tail });
     change(&pager, |directory| directory.put(page.unwrap()));
     let before = disk.written_bytes();
     append_to_first(&pager, b"small");
     assert!(disk.written_bytes() - before < 2000);
-    assert_eq!(
-        first_page(&scratch.open(Access::ReadOnly).unwrap()).low(),
-        low
-    );
+    assert_eq!(first_page(&scratch.open(Access::ReadOnly).unwrap()).low(), low);
 }
 
 #[test]
@@ -165,20 +136,13 @@ fn threads_stage_pages_while_another_commits() {
         let pager = pager.clone();
         let one = move |id: u64| write(&pager, id, &[id as u8; 20_000], Tail::None).unwrap();
         std::thread::spawn(move || {
-            (thread * 60..thread * 60 + 60)
-                .map(one)
-                .step_by(2)
-                .collect::<Vec<_>>()
+            (thread * 60..thread * 60 + 60).map(one).step_by(2).collect::<Vec<_>>()
         })
     };
     let stagers = [stage(1), stage(2)];
     (0..100).for_each(|_| drop(put_pages(&pager, 0..1, &[0; 20_000])));
-    let staged = stagers
-        .into_iter()
-        .flat_map(|stager| stager.join().unwrap());
-    change(&pager, |directory| {
-        staged.for_each(|page| directory.put(page))
-    });
+    let staged = stagers.into_iter().flat_map(|stager| stager.join().unwrap());
+    change(&pager, |directory| staged.for_each(|page| directory.put(page)));
 
     let commit = scratch.open(Access::ReadOnly).unwrap().latest().unwrap();
     assert_eq!(commit.directory().iter().count(), 61);

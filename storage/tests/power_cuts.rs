@@ -47,10 +47,7 @@ fn a_second_cut_during_recovery_loses_nothing_either() {
             drop(scratch.open_on(disk.clone()).unwrap());
             for second_cut in 1..=disk.operations() {
                 let image = disk.after_power_cut(second_cut, (cut + second_cut) as u64);
-                assert!(
-                    history.survives_as(&image, cut, &second_scratch),
-                    "seed {seed}, {cut}"
-                );
+                assert!(history.survives_as(&image, cut, &second_scratch), "seed {seed}, {cut}");
             }
         }
     }
@@ -64,11 +61,7 @@ fn restart_and_cut_after(fault: Fault) {
             let restarted = history.disk.operations();
             let pager = history.reopen(&scratch);
             history.run(&pager, 2).unwrap();
-            assert_eq!(
-                history.first_loss(restarted, 1),
-                None,
-                "seed {seed}, struck at {struck}"
-            );
+            assert_eq!(history.first_loss(restarted, 1), None, "seed {seed}, struck at {struck}");
         }
     }
 }
@@ -87,10 +80,7 @@ fn a_failed_disk_then_a_restart_then_a_cut_loses_nothing() {
 fn the_simulation_notices_a_skipped_sync() {
     for skipped in [0, 10, 20] {
         let (_scratch, history, created) = workload(1, 12, Some((skipped, Fault::SkipSync)));
-        assert!(
-            history.first_loss(created, 8).is_some(),
-            "the sync after operation {skipped}"
-        );
+        assert!(history.first_loss(created, 8).is_some(), "the sync after operation {skipped}");
     }
 }
 
@@ -105,14 +95,7 @@ fn the_simulation_notices_a_large_commit_that_does_not_sync_its_data_first() {
     let crashed = Scratch::new();
     assert!((0..40).any(|seed| {
         crashed.set_bytes(&disk.after_power_cut(record_written, seed));
-        let commit = crashed
-            .open(smolsoup_storage::Access::ReadOnly)
-            .unwrap()
-            .latest()
-            .unwrap();
-        commit
-            .directory()
-            .iter()
-            .any(|page| page.verify_all().is_err())
+        let commit = crashed.open(smolsoup_storage::Access::ReadOnly).unwrap().latest().unwrap();
+        commit.directory().iter().any(|page| page.verify_all().is_err())
     }));
 }

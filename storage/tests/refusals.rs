@@ -13,10 +13,7 @@ fn assert_refused(bytes: &[u8], is_expected: fn(&Error) -> bool) {
     scratch.set_bytes(bytes);
     for access in [Access::ReadOnly, Access::ReadWrite, Access::Exclusive] {
         let error = scratch.open(access).unwrap_err();
-        assert!(
-            is_expected(&error) && error.to_string().contains("test.soup"),
-            "{error}"
-        );
+        assert!(is_expected(&error) && error.to_string().contains("test.soup"), "{error}");
         assert!(scratch.bytes() == bytes);
     }
 }
@@ -30,10 +27,7 @@ fn sound_store() -> Vec<u8> {
 #[test]
 fn a_missing_file_is_not_created() {
     let scratch = Scratch::new();
-    assert!(matches!(
-        scratch.open(Access::ReadWrite),
-        Err(Error::NotFound { .. })
-    ));
+    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::NotFound { .. })));
     assert_eq!(scratch.files_in_folder(), 0);
 }
 
@@ -49,18 +43,8 @@ fn other_files_and_folders_are_not_stores() {
 #[test]
 fn a_store_cut_short_anywhere_is_refused() {
     let store = sound_store();
-    for len in [
-        8,
-        60,
-        4096,
-        12_287,
-        12_288,
-        store.len() / 2,
-        store.len() - 1,
-    ] {
-        assert_refused(&store[..len], |error| {
-            matches!(error, Error::CutShort { .. })
-        });
+    for len in [8, 60, 4096, 12_287, 12_288, store.len() / 2, store.len() - 1] {
+        assert_refused(&store[..len], |error| matches!(error, Error::CutShort { .. }));
     }
 }
 
@@ -79,10 +63,7 @@ fn a_reader_cannot_write() {
     drop(scratch.create());
     let reader = scratch.open(Access::ReadOnly).unwrap();
     assert!(!reader.is_writable());
-    assert!(matches!(
-        write(&reader, 0, b"", Tail::None),
-        Err(Error::ReadOnly { .. })
-    ));
+    assert!(matches!(write(&reader, 0, b"", Tail::None), Err(Error::ReadOnly { .. })));
     let commit = reader.commit(Directory::default(), Durability::Durable);
     assert!(matches!(commit, Err(Error::ReadOnly { .. })));
 }
@@ -94,13 +75,7 @@ fn a_second_writer_is_refused_by_any_name() {
     let alias = scratch.folder.path().join("alias");
     std::fs::hard_link(&scratch.path, &alias).unwrap();
     let open = || {
-        Pager::open(
-            &alias,
-            OpenOptions {
-                wait: Duration::from_millis(5),
-                ..Default::default()
-            },
-        )
+        Pager::open(&alias, OpenOptions { wait: Duration::from_millis(5), ..Default::default() })
     };
     assert!(matches!(open(), Err(Error::Locked { .. })));
     first.close().unwrap();
@@ -112,10 +87,7 @@ fn a_waiting_writer_opens_the_file_that_has_the_name_by_then() {
     let scratch = Scratch::new();
     let first = scratch.create();
     std::thread::scope(|scope| {
-        let options = OpenOptions {
-            wait: Duration::MAX,
-            ..Default::default()
-        };
+        let options = OpenOptions { wait: Duration::MAX, ..Default::default() };
         let waiting = scope.spawn(|| Pager::open(&scratch.path, options).unwrap().store_id());
         std::thread::sleep(Duration::from_millis(20));
         let replacement = scratch.draft_on(Arc::new(Unsynced)).unwrap();
@@ -139,9 +111,5 @@ fn exclusive_access_excludes_and_is_excluded_by_everyone() {
     drop(snapshot);
 
     let _alone = scratch.open(Access::Exclusive).unwrap();
-    assert!(
-        [Access::ReadOnly, Access::ReadWrite, Access::Exclusive]
-            .into_iter()
-            .all(is_in_use)
-    );
+    assert!([Access::ReadOnly, Access::ReadWrite, Access::Exclusive].into_iter().all(is_in_use));
 }

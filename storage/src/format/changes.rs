@@ -38,22 +38,10 @@ impl Changes {
             return self.add(entry);
         }
         let earlier = self.grown.get(&start).map(|growth| growth.kept_chunks);
-        let kept_chunks = earlier
-            .unwrap_or(usize::MAX)
-            .min(old_body_len / CHUNK_BYTES);
+        let kept_chunks = earlier.unwrap_or(usize::MAX).min(old_body_len / CHUNK_BYTES);
         let later_checksums = entry.checksums[kept_chunks..].into();
-        let Entry {
-            body_len, summary, ..
-        } = *entry;
-        self.grown.insert(
-            start,
-            Growth {
-                body_len,
-                summary,
-                kept_chunks,
-                later_checksums,
-            },
-        );
+        let Entry { body_len, summary, .. } = *entry;
+        self.grown.insert(start, Growth { body_len, summary, kept_chunks, later_checksums });
     }
 
     pub fn remove(&mut self, entry: &Entry) {
@@ -86,9 +74,7 @@ impl Changes {
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        put_list(out, &self.removed, |start, out| {
-            out.extend(start.to_le_bytes())
-        });
+        put_list(out, &self.removed, |start, out| out.extend(start.to_le_bytes()));
         put_list(out, &self.grown, |(start, growth), out| {
             out.extend(start.to_le_bytes());
             growth.encode(out);
@@ -128,11 +114,6 @@ impl Growth {
         let kept_chunks = cursor.u32()? as usize;
         let later_chunks = body_len.div_ceil(CHUNK_BYTES).checked_sub(kept_chunks)?;
         let later_checksums = cursor.checksums(later_chunks)?;
-        Some(Self {
-            body_len,
-            summary,
-            kept_chunks,
-            later_checksums,
-        })
+        Some(Self { body_len, summary, kept_chunks, later_checksums })
     }
 }

@@ -65,16 +65,8 @@ impl Entry {
         let low_len = cursor.u32()? as usize;
         let low = cursor.bytes(low_len)?.into();
         let checksums = cursor.checksums(body_len.div_ceil(CHUNK_BYTES))?;
-        Some(Self {
-            owner,
-            low,
-            extent,
-            born,
-            body_len,
-            summary,
-            checksums,
-        })
-        .filter(Self::is_possible)
+        Some(Self { owner, low, extent, born, body_len, summary, checksums })
+            .filter(Self::is_possible)
     }
 }
 

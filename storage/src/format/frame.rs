@@ -27,9 +27,7 @@ pub(crate) fn header(store_id: StoreId, entry: &Entry, birth_len: u32) -> Vec<u8
 }
 
 pub(crate) fn is_header_of(bytes: &[u8], store_id: StoreId, entry: &Entry) -> bool {
-    let birth_len = bytes
-        .get(BIRTH_LEN_AT..)
-        .and_then(|rest| Cursor(rest).u32());
+    let birth_len = bytes.get(BIRTH_LEN_AT..).and_then(|rest| Cursor(rest).u32());
     birth_len.is_some_and(|birth_len| bytes == header(store_id, entry, birth_len))
 }
 

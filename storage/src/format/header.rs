@@ -30,29 +30,15 @@ impl Header {
     /// Decodes the first block, or as much of it as a file of `file_bytes` has.
     pub fn decode(block: &[u8], file_bytes: u64, path: &Path) -> Result<Self> {
         let Some(fields) = block.strip_prefix(MAGIC) else {
-            let reason = if block.is_empty() {
-                "it is empty"
-            } else {
-                "it has no store's header"
-            };
-            return Err(Error::NotAStore {
-                path: path.into(),
-                reason,
-            });
+            let reason = if block.is_empty() { "it is empty" } else { "it has no store's header" };
+            return Err(Error::NotAStore { path: path.into(), reason });
         };
-        let cut_short = || Error::CutShort {
-            path: path.into(),
-            file_bytes,
-            needed_bytes: DATA_START,
-        };
+        let cut_short =
+            || Error::CutShort { path: path.into(), file_bytes, needed_bytes: DATA_START };
         let (header, version, features, stored) = Self::fields(fields).ok_or_else(cut_short)?;
         // Before the checksum, which a newer format may compute differently.
         if version > FORMAT_VERSION || features != 0 {
-            return Err(Error::NewerFormat {
-                path: path.into(),
-                version,
-                features,
-            });
+            return Err(Error::NewerFormat { path: path.into(), version, features });
         }
         if file_bytes < DATA_START {
             return Err(cut_short());
@@ -61,10 +47,7 @@ impl Header {
             return Err(Error::damaged(path, "the header fails its checksum"));
         }
         if version == 0 || !PAGE_SIZES.contains(&header.page_size) {
-            return Err(Error::damaged(
-                path,
-                "the header's version or page size is impossible",
-            ));
+            return Err(Error::damaged(path, "the header's version or page size is impossible"));
         }
         Ok(header)
     }
@@ -75,14 +58,6 @@ impl Header {
         let (version, page_size) = (cursor.u32()?, cursor.u32()?);
         let (required, _optional) = (cursor.u64()?, cursor.u64()?);
         let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
-        Some((
-            Self {
-                page_size,
-                store_id,
-            },
-            version,
-            required,
-            cursor.u32()?,
-        ))
+        Some((Self { page_size, store_id }, version, required, cursor.u32()?))
     }
 }

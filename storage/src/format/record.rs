@@ -33,17 +33,10 @@ pub(crate) struct Unsynced {
 }
 
 impl Checkpoint {
-    const NONE: Self = Self {
-        start: 0,
-        len: 0,
-        checksum: 0,
-    };
+    const NONE: Self = Self { start: 0, len: 0, checksum: 0 };
 
     pub fn extent(&self) -> Extent {
-        Extent::new(
-            self.start,
-            u64::from(self.len).next_multiple_of(BLOCK_BYTES),
-        )
+        Extent::new(self.start, u64::from(self.len).next_multiple_of(BLOCK_BYTES))
     }
 }
 
@@ -70,28 +63,17 @@ impl Record {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(bytes);
         let number = CommitNumber(cursor.u64().filter(|&number| number < MAX_COMMIT_NUMBER)?);
-        let found = Checkpoint {
-            start: cursor.u64()?,
-            len: cursor.u32()?,
-            checksum: cursor.u32()?,
-        };
+        let found =
+            Checkpoint { start: cursor.u64()?, len: cursor.u32()?, checksum: cursor.u32()? };
         let checkpoint = match found {
             Checkpoint::NONE => None,
             _ if can_start_an_extent(found.start) => Some(found),
             _ => return None,
         };
         let unsynced = cursor.list(|cursor| {
-            Some(Unsynced {
-                extent_start: cursor.u64()?,
-                body_offset: cursor.u32()?,
-            })
+            Some(Unsynced { extent_start: cursor.u64()?, body_offset: cursor.u32()? })
         })?;
         let changes = Changes::decode(&mut cursor)?;
-        cursor.finish(Self {
-            number,
-            checkpoint,
-            unsynced,
-            changes,
-        })
+        cursor.finish(Self { number, checkpoint, unsynced, changes })
     }
 }

@@ -25,10 +25,7 @@ pub(crate) enum Slot {
 
 /// Only the sectors that the encoded `record` needs.
 pub(crate) fn encode(record: &[u8]) -> Vec<u8> {
-    encode_sectors(
-        record,
-        (PREFIX_BYTES + record.len()).div_ceil(PAYLOAD_BYTES),
-    )
+    encode_sectors(record, (PREFIX_BYTES + record.len()).div_ceil(PAYLOAD_BYTES))
 }
 
 /// The whole slot, which makes its unused sectors sound too.

@@ -96,21 +96,14 @@ impl Page {
     pub(crate) fn new(entry: Entry, lease: Lease, mapping: Arc<Mapping>) -> Self {
         let longest_body_len = AtomicUsize::new(entry.body_len);
         let verified = Verified::nothing(entry.extent.capacity_bytes());
-        let placement = Arc::new(Placement {
-            mapping,
-            lease,
-            longest_body_len,
-            verified,
-        });
+        let placement = Arc::new(Placement { mapping, lease, longest_body_len, verified });
         Self(Arc::new(Version { entry, placement }))
     }
 
     /// Another version in the same extent.
     pub(crate) fn version(&self, entry: Entry) -> Self {
         let placement = self.0.placement.clone();
-        placement
-            .longest_body_len
-            .fetch_max(entry.body_len, Ordering::AcqRel);
+        placement.longest_body_len.fetch_max(entry.body_len, Ordering::AcqRel);
         Self(Arc::new(Version { entry, placement }))
     }
 
@@ -128,10 +121,7 @@ impl Page {
     }
 
     pub(crate) fn body(&self) -> &[u8] {
-        self.0
-            .placement
-            .mapping
-            .written_bytes(self.entry().body_start()..self.entry().body_end())
+        self.0.placement.mapping.written_bytes(self.entry().body_start()..self.entry().body_end())
     }
 
     pub(crate) fn extends(&self, older: &Page) -> bool {
@@ -141,16 +131,7 @@ impl Page {
 
 impl fmt::Debug for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Entry {
-            owner,
-            extent,
-            born,
-            body_len,
-            ..
-        } = self.entry();
-        write!(
-            f,
-            "Page({owner:?}, {extent:?}, born {born}, {body_len} bytes)"
-        )
+        let Entry { owner, extent, born, body_len, .. } = self.entry();
+        write!(f, "Page({owner:?}, {extent:?}, born {born}, {body_len} bytes)")
     }
 }

@@ -34,10 +34,7 @@ impl Page {
                 .compare_exchange(old_len, body_len, Ordering::AcqRel, Ordering::Acquire)
                 .is_err()
         {
-            return Err(Error::NoRoom {
-                path: file.path().into(),
-                bytes: bytes.len(),
-            });
+            return Err(Error::NoRoom { path: file.path().into(), bytes: bytes.len() });
         }
         let write = [bytes, &frame::trailer(old_len, bytes, commit, summary)].concat();
         self.prepare_for_small_appends(body_len);
@@ -46,12 +43,7 @@ impl Page {
             .inspect_err(|_| longest.store(old_len, Ordering::Release))?;
         self.verified().insert(old_len..body_len);
         let checksums = checksum::extend_chunks(&entry.checksums, old_len, &[&write]);
-        Ok(self.version(Entry {
-            body_len,
-            summary,
-            checksums,
-            ..entry.clone()
-        }))
+        Ok(self.version(Entry { body_len, summary, checksums, ..entry.clone() }))
     }
 
     pub(crate) fn tail_bytes(&self) -> u64 {
@@ -63,10 +55,7 @@ impl Page {
     }
 
     pub(crate) fn forbid_appends(&self) {
-        self.0
-            .placement
-            .longest_body_len
-            .store(usize::MAX, Ordering::Release);
+        self.0.placement.longest_body_len.store(usize::MAX, Ordering::Release);
     }
 
     /// A huge page is quick to read, but makes each small commit into it two thirds slower. So a
@@ -77,10 +66,7 @@ impl Page {
         if next_body_len - self.body_len() <= SMALL_BYTES
             && next_body_len / EVERY_BYTES > self.body_len() / EVERY_BYTES
         {
-            self.0
-                .placement
-                .mapping
-                .split_huge_page(self.entry().body_end());
+            self.0.placement.mapping.split_huge_page(self.entry().body_end());
         }
     }
 }

@@ -21,11 +21,7 @@ pub(crate) struct Verified {
 impl Verified {
     pub fn nothing(capacity_bytes: u64) -> Self {
         let max_chunks = (capacity_bytes as usize).div_ceil(CHUNK_BYTES);
-        Self {
-            prefix: AtomicU32::new(0),
-            chunk_ends: OnceLock::new(),
-            max_chunks,
-        }
+        Self { prefix: AtomicU32::new(0), chunk_ends: OnceLock::new(), max_chunks }
     }
 
     #[inline]
@@ -36,11 +32,7 @@ impl Verified {
     /// Whether the chunk that holds the byte before `end` is good up to `end`.
     pub fn covers_chunk_up_to(&self, end: usize) -> bool {
         let chunk_end = |ends: &[AtomicU32]| ends[(end - 1) / CHUNK_BYTES].load(Relaxed) as usize;
-        self.covers_prefix(end)
-            || self
-                .chunk_ends
-                .get()
-                .is_some_and(|ends| end <= chunk_end(ends))
+        self.covers_prefix(end) || self.chunk_ends.get().is_some_and(|ends| end <= chunk_end(ends))
     }
 
     /// Remembers that `range` is good, as far as it starts chunks or continues good bytes.
@@ -67,9 +59,7 @@ impl Verified {
             return;
         };
         let mut prefix = self.prefix.load(Relaxed);
-        while let Some(end) = ends
-            .get(prefix as usize / CHUNK_BYTES)
-            .map(|end| end.load(Relaxed))
+        while let Some(end) = ends.get(prefix as usize / CHUNK_BYTES).map(|end| end.load(Relaxed))
             && end > prefix
         {
             prefix = end;

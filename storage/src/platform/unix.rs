@@ -46,11 +46,7 @@ impl RangeLocks {
     ) -> io::Result<Option<Range<u64>>> {
         let found = fcntl_lock(file, libc::F_OFD_GETLK, range.clone(), Some(kind))?;
         let start = found.l_start as u64;
-        let end = if found.l_len == 0 {
-            u64::MAX
-        } else {
-            start + found.l_len as u64
-        };
+        let end = if found.l_len == 0 { u64::MAX } else { start + found.l_len as u64 };
         Ok((found.l_type != lock_type(None)).then(|| start.max(range.start)..end.min(range.end)))
     }
 }
@@ -149,12 +145,7 @@ pub(crate) fn create_unnamed(folder: &Path) -> Option<File> {
     use std::os::unix::fs::OpenOptionsExt;
 
     let mut options = File::options();
-    let file = options
-        .read(true)
-        .write(true)
-        .custom_flags(libc::O_TMPFILE)
-        .open(folder)
-        .ok()?;
+    let file = options.read(true).write(true).custom_flags(libc::O_TMPFILE).open(folder).ok()?;
     fs::metadata(descriptor_path(&file)).is_ok().then_some(file)
 }
 

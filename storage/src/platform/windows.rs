@@ -79,12 +79,7 @@ fn try_lock_exactly(file: &File, range: &Range<u64>, kind: LockKind) -> io::Resu
 }
 
 fn lock_exactly(file: &File, range: &Range<u64>, kind: LockKind, flags: u32) -> io::Result<()> {
-    let flags = flags
-        | if kind == LockKind::Exclusive {
-            LOCKFILE_EXCLUSIVE_LOCK
-        } else {
-            0
-        };
+    let flags = flags | if kind == LockKind::Exclusive { LOCKFILE_EXCLUSIVE_LOCK } else { 0 };
     let (mut start, low, high) = describe(range);
     // SAFETY: the handle is open and synchronous, so `start` is not used after the call.
     succeeded(unsafe { LockFileEx(file.as_raw_handle(), flags, 0, low, high, &mut start) })
@@ -106,23 +101,15 @@ fn describe(range: &Range<u64>) -> (OVERLAPPED, u32, u32) {
 }
 
 fn succeeded(result: i32) -> io::Result<()> {
-    if result == 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(())
-    }
+    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 pub(crate) fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    repeat_until(buffer.len(), |done| {
-        file.seek_read(&mut buffer[done..], offset + done as u64)
-    })
+    repeat_until(buffer.len(), |done| file.seek_read(&mut buffer[done..], offset + done as u64))
 }
 
 pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
-    repeat_until(bytes.len(), |done| {
-        file.seek_write(&bytes[done..], offset + done as u64)
-    })
+    repeat_until(bytes.len(), |done| file.seek_write(&bytes[done..], offset + done as u64))
 }
 
 fn repeat_until(len: usize, mut step: impl FnMut(usize) -> io::Result<usize>) -> io::Result<()> {
@@ -149,19 +136,11 @@ fn identity(file: &File) -> io::Result<[u32; 3]> {
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `found` is the structure that the call fills in.
     succeeded(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) })?;
-    Ok([
-        found.dwVolumeSerialNumber,
-        found.nFileIndexHigh,
-        found.nFileIndexLow,
-    ])
+    Ok([found.dwVolumeSerialNumber, found.nFileIndexHigh, found.nFileIndexLow])
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::options()
-        .write(true)
-        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
-        .open(folder)?
-        .sync_all()
+    File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder)?.sync_all()
 }
 
 /// A new file inherits its folder's access list, and only an administrator may give it away.

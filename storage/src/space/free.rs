@@ -61,19 +61,13 @@ impl Size {
 
     /// The lowest fit, which keeps the end of the file free.
     pub fn first_fit(self, holes: &RangeSet) -> Option<Extent> {
-        let hole = holes
-            .iter()
-            .find(|hole| hole.end - hole.start >= self.least_bytes)?;
+        let hole = holes.iter().find(|hole| hole.end - hole.start >= self.least_bytes)?;
         let hole_bytes = hole.end - hole.start;
         // Share the hole evenly among pages like this one, rather than leave a useless sliver.
         let sharers = ((hole_bytes + self.wanted_bytes / 2) / self.wanted_bytes).max(1);
         let share_bytes = hole_bytes / sharers / BLOCK_BYTES * BLOCK_BYTES;
         let suits = (self.least_bytes..=self.most_bytes).contains(&share_bytes);
-        let bytes = if suits {
-            share_bytes
-        } else {
-            self.wanted_bytes.min(hole_bytes)
-        };
+        let bytes = if suits { share_bytes } else { self.wanted_bytes.min(hole_bytes) };
         Some(Extent::new(hole.start, bytes))
     }
 }
@@ -98,10 +92,7 @@ impl FreeSpace {
 
     /// The one of `ranges` that ends the file, or else an empty range there.
     fn free_end(&self, ranges: &RangeSet) -> Range<u64> {
-        let last = ranges
-            .iter()
-            .next_back()
-            .filter(|last| last.end == self.file_bytes);
+        let last = ranges.iter().next_back().filter(|last| last.end == self.file_bytes);
         last.unwrap_or(self.file_bytes..self.file_bytes)
     }
 
@@ -135,9 +126,7 @@ impl FreeSpace {
 
 impl State {
     fn free(&mut self) -> &mut FreeSpace {
-        self.free
-            .as_mut()
-            .expect("only an open writer manages free space")
+        self.free.as_mut().expect("only an open writer manages free space")
     }
 }
 
@@ -148,11 +137,7 @@ impl Space {
         let file_bytes = self.file.len()? / BLOCK_BYTES * BLOCK_BYTES;
         let mut state = self.state.lock();
         let ranges = RangeSet::of(DATA_START..file_bytes).without(&state.leased());
-        state.free = Some(FreeSpace {
-            ranges,
-            file_bytes,
-            committed_file_bytes: file_bytes,
-        });
+        state.free = Some(FreeSpace { ranges, file_bytes, committed_file_bytes: file_bytes });
         Ok(())
     }
 
@@ -163,42 +148,26 @@ impl Space {
         let mut holes = free.usable(&self.file)?;
         let end = free.free_end(&holes);
         holes.remove(end.clone());
-        let extent = size
-            .first_fit(&holes)
-            .unwrap_or(Extent::new(end.start, size.wanted_bytes));
+        let extent = size.first_fit(&holes).unwrap_or(Extent::new(end.start, size.wanted_bytes));
 
         let grew_file = extent.end() > free.file_bytes;
         let mut padding = None;
         if grew_file {
-            let step = if extent.capacity_bytes() < HUGE_PAGE_BYTES {
-                1
-            } else {
-                HUGE_PAGE_BYTES
-            };
+            let step = if extent.capacity_bytes() < HUGE_PAGE_BYTES { 1 } else { HUGE_PAGE_BYTES };
             let padding_bytes = extent.end().next_multiple_of(step) - extent.end();
             free.grow(extent.end() + padding_bytes, &self.file)?;
             padding = (padding_bytes > 0)
                 .then(|| self.take(state, Extent::new(extent.end(), padding_bytes)));
         }
-        Ok(Allocation {
-            lease: self.take(state, extent),
-            grew_file,
-            padding,
-        })
+        Ok(Allocation { lease: self.take(state, extent), grew_file, padding })
     }
 
     /// Leases the lowest hole that fits below `limit`, if there is one.
     pub fn allocate_below(self: &Arc<Self>, size: Size, limit: u64) -> Result<Option<Allocation>> {
         let state = &mut *self.state.lock();
         let fit = size.first_fit(&state.free().usable(&self.file)?);
-        let lease = fit
-            .filter(|fit| fit.end() <= limit)
-            .map(|fit| self.take(state, fit));
-        Ok(lease.map(|lease| Allocation {
-            lease,
-            grew_file: false,
-            padding: None,
-        }))
+        let lease = fit.filter(|fit| fit.end() <= limit).map(|fit| self.take(state, fit));
+        Ok(lease.map(|lease| Allocation { lease, grew_file: false, padding: None }))
     }
 
     fn take(self: &Arc<Self>, state: &mut State, extent: Extent) -> Lease {

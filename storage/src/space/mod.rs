@@ -46,12 +46,7 @@ pub(crate) struct Lease {
 
 impl Space {
     pub fn new(file: StoreFile, header: Header) -> Arc<Self> {
-        Arc::new(Self {
-            file,
-            header,
-            mapping: Mutex::default(),
-            state: Mutex::default(),
-        })
+        Arc::new(Self { file, header, mapping: Mutex::default(), state: Mutex::default() })
     }
 
     pub fn file(&self) -> &StoreFile {
@@ -65,10 +60,7 @@ impl Space {
     /// A mapping of at least the first `file_bytes`, which the file must have.
     pub fn mapping(&self, file_bytes: u64) -> Result<Arc<Mapping>> {
         let mut newest = self.mapping.lock();
-        if let Some(mapping) = newest
-            .as_ref()
-            .filter(|mapping| mapping.len() >= file_bytes)
-        {
+        if let Some(mapping) = newest.as_ref().filter(|mapping| mapping.len() >= file_bytes) {
             return Ok(mapping.clone());
         }
         let mapping = Mapping::new(self.file.handle(), file_bytes)
@@ -87,18 +79,12 @@ impl Space {
 
     fn lease_within(self: &Arc<Self>, state: &mut State, extent: Extent) -> Lease {
         *state.lease_counts.entry(extent).or_default() += 1;
-        Lease {
-            space: self.clone(),
-            extent,
-        }
+        Lease { space: self.clone(), extent }
     }
 
     fn release(&self, extent: Extent) {
         let state = &mut *self.state.lock();
-        let count = state
-            .lease_counts
-            .get_mut(&extent)
-            .expect("every lease is counted");
+        let count = state.lease_counts.get_mut(&extent).expect("every lease is counted");
         *count -= 1;
         if *count > 0 {
             return;
@@ -106,9 +92,7 @@ impl Space {
         state.lease_counts.remove(&extent);
         match &mut state.free {
             Some(free) => free.release(extent, &self.file),
-            None => state
-                .pins
-                .release(extent, state.lease_counts.is_empty(), &self.file),
+            None => state.pins.release(extent, state.lease_counts.is_empty(), &self.file),
         }
     }
 }

@@ -63,9 +63,7 @@ impl Space {
         {
             let mut state = self.state.lock();
             state.pins.closed = true;
-            for extent in overgrown
-                .iter()
-                .filter(|&extent| state.lease_counts.contains_key(extent))
+            for extent in overgrown.iter().filter(|&extent| state.lease_counts.contains_key(extent))
             {
                 self.file.locks().claim(Claim::Tail, extent.range())?;
             }

@@ -20,37 +20,18 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn create(path: &Path) -> io::Result<(Self, File)> {
         let target = std::path::absolute(path)?;
-        let folder = target
-            .parent()
-            .ok_or(io::ErrorKind::IsADirectory)?
-            .to_owned();
+        let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
         match platform::create_unnamed(&folder) {
-            Some(file) => Ok((
-                Self {
-                    target,
-                    folder,
-                    stand_in: None,
-                },
-                file,
-            )),
+            Some(file) => Ok((Self { target, folder, stand_in: None }, file)),
             None => Self::with_stand_in(target, folder),
         }
     }
 
     fn with_stand_in(target: PathBuf, folder: PathBuf) -> io::Result<(Self, File)> {
-        let create = |name: &Path| {
-            File::options()
-                .read(true)
-                .write(true)
-                .create_new(true)
-                .open(name)
-        };
+        let create =
+            |name: &Path| File::options().read(true).write(true).create_new(true).open(name);
         let (file, stand_in) = hidden_name().make_in(&folder, create)?.into_parts();
-        let draft = Self {
-            target,
-            folder,
-            stand_in: Some(stand_in),
-        };
+        let draft = Self { target, folder, stand_in: Some(stand_in) };
         // The copy of a private store must not be readable by others in the meantime.
         if cfg!(unix) {
             draft.imitate_target(&file)?;
@@ -67,15 +48,11 @@ impl Draft {
         }
         file.sync()?;
         match how {
-            Publish::New => self
-                .link(file.handle())
-                .map_err(|error| match error.kind() {
-                    io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into() },
-                    _ => Error::io(path, "create")(error),
-                })?,
-            Publish::Replace => self
-                .replace(file.handle())
-                .map_err(Error::io(path, "replace"))?,
+            Publish::New => self.link(file.handle()).map_err(|error| match error.kind() {
+                io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into() },
+                _ => Error::io(path, "create")(error),
+            })?,
+            Publish::Replace => self.replace(file.handle()).map_err(Error::io(path, "replace"))?,
         }
         Ok(self.folder.clone())
     }
@@ -134,10 +111,7 @@ mod tests {
         b.set_len(2).unwrap();
 
         first.link(&a).unwrap();
-        assert_eq!(
-            second.link(&b).unwrap_err().kind(),
-            io::ErrorKind::AlreadyExists
-        );
+        assert_eq!(second.link(&b).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
         second.replace(&b).unwrap();
         assert!(third.link(&c).is_err());
         drop((first, second, third));

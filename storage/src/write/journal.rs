@@ -40,17 +40,8 @@ impl Journal {
         if !recovered.is_sealed {
             rewrite_unsynced(space, &recovered)?;
         }
-        let Recovered {
-            found,
-            commit,
-            is_sealed,
-            ..
-        } = recovered;
-        let journal = Self::new(
-            space,
-            Recorded::found(space, commit, found.record),
-            found.side,
-        );
+        let Recovered { found, commit, is_sealed, .. } = recovered;
+        let journal = Self::new(space, Recorded::found(space, commit, found.record), found.side);
         if !is_sealed {
             for side in [journal.side, journal.side.other()] {
                 journal.rewrite_slot(side)?;
@@ -61,13 +52,7 @@ impl Journal {
     }
 
     fn new(space: &Arc<Space>, durable: Recorded, side: Side) -> Self {
-        Self {
-            space: space.clone(),
-            durable,
-            side,
-            seal: Seal::Synced,
-            in_doubt: Vec::new(),
-        }
+        Self { space: space.clone(), durable, side, seal: Seal::Synced, in_doubt: Vec::new() }
     }
 
     pub fn durable(&self) -> &Arc<Commit> {
@@ -82,9 +67,7 @@ impl Journal {
         if Arc::ptr_eq(commit, self.durable()) {
             return self.write_owed_seal();
         }
-        let (next, is_small) = self
-            .durable
-            .successor(&self.space, commit, move_checkpoint)?;
+        let (next, is_small) = self.durable.successor(&self.space, commit, move_checkpoint)?;
         if !is_small {
             self.space.file().sync()?;
         }
@@ -114,9 +97,7 @@ impl Journal {
     fn write_owed_seal(&mut self) -> Result<()> {
         if self.seal == Seal::Owed {
             let offset = self.side.other().offset();
-            self.space
-                .file()
-                .write(offset, &slot::encode(&self.durable.encoded))?;
+            self.space.file().write(offset, &slot::encode(&self.durable.encoded))?;
             self.seal = Seal::Written;
         }
         Ok(())
@@ -140,15 +121,11 @@ impl Journal {
     /// Equal slots in the page cache may be unequal on disk, and after a failed sync the kernel no
     /// longer knows it. Writing them again makes the next sync cover both.
     pub fn rewrite_slots(&self) -> Result<()> {
-        Side::BOTH
-            .into_iter()
-            .try_for_each(|side| self.rewrite_slot(side))
+        Side::BOTH.into_iter().try_for_each(|side| self.rewrite_slot(side))
     }
 
     fn rewrite_slot(&self, side: Side) -> Result<()> {
-        self.space
-            .file()
-            .write(side.offset(), &slot::encode_whole(&self.durable.encoded))
+        self.space.file().write(side.offset(), &slot::encode_whole(&self.durable.encoded))
     }
 }
 
@@ -160,10 +137,7 @@ fn rewrite_unsynced(space: &Space, recovered: &Recovered) -> Result<()> {
             0 => page.extent().start(),
             _ => page.entry().body_start() + body_offset as u64,
         };
-        file.write(
-            start,
-            &file.read(start, (page.entry().body_end() - start) as usize)?,
-        )?;
+        file.write(start, &file.read(start, (page.entry().body_end() - start) as usize)?)?;
     }
     match recovered.found.record.checkpoint {
         Some(at) => file.write(at.start, &recovery::read_checkpoint(file, at)?),

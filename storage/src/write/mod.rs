@@ -51,10 +51,7 @@ impl Writer {
         let recovered = recovery::recover(space, &slots, &Directory::default())?;
         let (dropped, repaired) = (recovered.dropped, !recovered.is_sealed);
         let whole_file = RangeSet::of(0..MAX_FILE_BYTES);
-        let tails_in_view = space
-            .file()
-            .locks()
-            .claimed_by_others(Claim::Tail, &whole_file)?;
+        let tails_in_view = space.file().locks().claimed_by_others(Claim::Tail, &whole_file)?;
         (recovered.commit.directory().iter())
             .filter(|page| tails_in_view.contains(page.extent().start()))
             .for_each(Page::forbid_appends);
@@ -83,11 +80,7 @@ impl Writer {
             pages: PageWriter::new(space, latest.number().next()),
             latest: RwLock::new(latest),
             has_begun: AtomicBool::new(has_begun),
-            state: Mutex::new(State {
-                journal,
-                shrinker: Shrinker::default(),
-                draft,
-            }),
+            state: Mutex::new(State { journal, shrinker: Shrinker::default(), draft }),
         })
     }
 
@@ -108,11 +101,7 @@ impl Writer {
 
     pub fn commit(&self, mut directory: Directory, durability: Durability) -> Result<Arc<Commit>> {
         self.space.file().require_no_failed_sync()?;
-        let State {
-            journal,
-            shrinker,
-            draft,
-        } = &mut *self.state.lock();
+        let State { journal, shrinker, draft } = &mut *self.state.lock();
         let mut commit = self.latest();
         let mut changed = self.note_differences(&directory, &commit, shrinker);
         if changed || shrinker.may_have_work(&self.space) {
@@ -154,9 +143,7 @@ impl Writer {
     pub fn publish(&self, how: Publish) -> Result<()> {
         let (file, state) = (self.space.file(), &mut *self.state.lock());
         let Some(draft) = &mut state.draft else {
-            return Err(Error::AlreadyExists {
-                path: file.path().into(),
-            });
+            return Err(Error::AlreadyExists { path: file.path().into() });
         };
         state.journal.record_unpublished(&self.latest())?;
         self.space.trim(u64::MAX);
@@ -179,12 +166,7 @@ impl Writer {
     /// The extents of the last durable commit that hold an append which is not part of it.
     pub fn overgrown_extents(&self) -> Vec<Extent> {
         let durable = self.state.lock().journal.durable().clone();
-        durable
-            .directory()
-            .iter()
-            .filter(|page| !page.is_longest())
-            .map(Page::extent)
-            .collect()
+        durable.directory().iter().filter(|page| !page.is_longest()).map(Page::extent).collect()
     }
 
     pub fn checkpoint(&self) -> Option<Extent> {
@@ -232,9 +214,6 @@ impl Writer {
     }
 
     fn assert_own(&self, page: &Page) {
-        assert!(
-            std::ptr::eq(page.space(), &*self.space),
-            "{page:?} belongs to another pager"
-        );
+        assert!(std::ptr::eq(page.space(), &*self.space), "{page:?} belongs to another pager");
     }
 }

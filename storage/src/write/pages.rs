@@ -40,13 +40,7 @@ impl PageWriter {
     }
 
     pub fn write(&self, page: NewPage<'_>) -> Result<Page> {
-        let NewPage {
-            owner,
-            low,
-            body,
-            summary,
-            tail,
-        } = page;
+        let NewPage { owner, low, body, summary, tail } = page;
         let bytes = body.len() + low.len();
         if bytes > MAX_BODY_BYTES {
             let path = self.space.file().path().into();
@@ -60,23 +54,14 @@ impl PageWriter {
         }
         let body_len = body.len() + TRAILER_BYTES;
         let used_bytes = frame::header_bytes(low.len()) + body_len as u64;
-        let allocation = self.space.allocate(Size::new(
-            used_bytes,
-            self.staggered(tail.bytes_after(body_len as u64)),
-        ))?;
+        let allocation = self
+            .space
+            .allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(body_len as u64))))?;
 
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let trailer = frame::trailer(0, body, born, summary);
         let checksums = checksum::extend_chunks(&[], 0, &[body, &trailer]);
-        let entry = Entry {
-            owner,
-            low: low.into(),
-            extent,
-            born,
-            body_len,
-            summary,
-            checksums,
-        };
+        let entry = Entry { owner, low: low.into(), extent, born, body_len, summary, checksums };
         self.place(allocation, entry, body, &trailer)
     }
 
@@ -95,20 +80,13 @@ impl PageWriter {
 
     /// Copies a page, as it is, to a hole below it. Returns `None` if none fits.
     pub fn move_down(&self, page: &Page) -> Result<Option<Page>> {
-        let size = Size::new(
-            page.extent().capacity_bytes() - page.tail_bytes(),
-            page.tail_bytes(),
-        );
+        let size = Size::new(page.extent().capacity_bytes() - page.tail_bytes(), page.tail_bytes());
         let Some(allocation) = self.space.allocate_below(size, page.extent().start())? else {
             return Ok(None);
         };
         page.verify_all()?;
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
-        let entry = Entry {
-            extent,
-            born,
-            ..page.entry().clone()
-        };
+        let entry = Entry { extent, born, ..page.entry().clone() };
         self.place(allocation, entry, page.body(), &[]).map(Some)
     }
 
@@ -133,11 +111,7 @@ impl PageWriter {
 /// Where the file has grown, the rest is filled with zeros: a later append into a hole would have
 /// to sync the file system's own records too, and could find the disk full.
 pub(super) fn fill(allocation: Allocation, parts: &[&[u8]]) -> Result<Lease> {
-    let Allocation {
-        lease,
-        grew_file,
-        padding,
-    } = allocation;
+    let Allocation { lease, grew_file, padding } = allocation;
     let (file, start) = (lease.space().file(), lease.extent().start());
     let end = match grew_file {
         true => padding.as_ref().unwrap_or(&lease).extent().end(),
@@ -170,11 +144,7 @@ fn gather<'a>(parts: &[&'a [u8]], range: Range<usize>, buffer: &'a mut Vec<u8>) 
         if piece.len() == range.len() {
             return piece;
         }
-        buffer.reserve(if piece.is_empty() {
-            0
-        } else {
-            range.len() - buffer.len()
-        });
+        buffer.reserve(if piece.is_empty() { 0 } else { range.len() - buffer.len() });
         buffer.extend_from_slice(piece);
         part_start += part.len();
     }

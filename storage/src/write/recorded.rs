@@ -31,18 +31,11 @@ impl Default for Recorded {
 
 impl Recorded {
     fn new(commit: Arc<Commit>, record: Record, checkpoint: Option<Arc<Lease>>) -> Self {
-        Self {
-            commit,
-            encoded: record.encode(),
-            record,
-            checkpoint,
-        }
+        Self { commit, encoded: record.encode(), record, checkpoint }
     }
 
     pub fn found(space: &Arc<Space>, commit: Arc<Commit>, record: Record) -> Self {
-        let checkpoint = record
-            .checkpoint_extent()
-            .map(|extent| Arc::new(space.lease(extent)));
+        let checkpoint = record.checkpoint_extent().map(|extent| Arc::new(space.lease(extent)));
         Self::new(commit, record, checkpoint)
     }
 
@@ -55,11 +48,8 @@ impl Recorded {
         commit: &Arc<Commit>,
         move_checkpoint: bool,
     ) -> Result<(Self, bool)> {
-        let mut record = Record {
-            number: commit.number(),
-            unsynced: Vec::new(),
-            ..self.record.clone()
-        };
+        let mut record =
+            Record { number: commit.number(), unsynced: Vec::new(), ..self.record.clone() };
         let mut written_bytes = 0;
         for difference in commit.directory().differences_from(self.commit.directory()) {
             let (page, old_len) = match difference {
@@ -78,10 +68,7 @@ impl Recorded {
             };
             written_bytes += page.body_len() - old_len;
             let extent_start = page.extent().start();
-            record.unsynced.push(Unsynced {
-                extent_start,
-                body_offset: old_len as u32,
-            });
+            record.unsynced.push(Unsynced { extent_start, body_offset: old_len as u32 });
         }
         let is_small =
             written_bytes <= SMALL_COMMIT_BYTES && record.unsynced.len() <= SMALL_COMMIT_PAGES;
@@ -104,11 +91,7 @@ impl Recorded {
     /// The same commit without the old checkpoint: all in the record, or all in a new checkpoint.
     fn started_afresh(self, space: &Arc<Space>) -> Result<Self> {
         let entries = || self.commit.directory().iter().map(Page::entry);
-        let mut record = Record {
-            checkpoint: None,
-            changes: Changes::default(),
-            ..self.record
-        };
+        let mut record = Record { checkpoint: None, changes: Changes::default(), ..self.record };
         let listed_bytes: usize = entries().map(|entry| entry.encoded_len()).sum();
         if record.encode().len() + listed_bytes <= MAX_RECORD_BYTES {
             entries().for_each(|entry| record.changes.add(entry));
@@ -125,11 +108,7 @@ impl Recorded {
         })?;
         let lease = pages::fill(space.allocate(Size::new(len.into(), 0))?, &[&bytes])?;
         let (start, checksum) = (lease.extent().start(), crc32fast::hash(&bytes));
-        record.checkpoint = Some(Checkpoint {
-            start,
-            len,
-            checksum,
-        });
+        record.checkpoint = Some(Checkpoint { start, len, checksum });
         Ok(Self::new(self.commit, record, Some(Arc::new(lease))))
     }
 }

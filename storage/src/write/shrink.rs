@@ -68,10 +68,7 @@ impl Shrinker {
             // A damaged page or a full disk must not fail a commit that did not ask for the move.
             let _ = self.move_highest(pages, directory, checkpoint, &mut moved);
             let fruitless = !moved.pages && !moved.checkpoint;
-            self.pause = fruitless.then_some(Pause {
-                commits_left: PAUSE_COMMITS,
-                hole_bytes,
-            });
+            self.pause = fruitless.then_some(Pause { commits_left: PAUSE_COMMITS, hole_bytes });
         }
         moved
     }
@@ -101,9 +98,7 @@ impl Shrinker {
             checkpoint.filter(|&at| highest.first().map(Page::extent) < Some(at))
         {
             let holes = space.holes_below(checkpoint.start())?;
-            let fits = Size::new(checkpoint.capacity_bytes(), 0)
-                .first_fit(&holes)
-                .is_some();
+            let fits = Size::new(checkpoint.capacity_bytes(), 0).first_fit(&holes).is_some();
             moved.checkpoint = fits && is_in_the_way(checkpoint)?;
         }
         let mut budget_bytes = u64::from(space.header().page_size);
@@ -123,18 +118,12 @@ impl Shrinker {
     }
 
     fn sits_out(&mut self, hole_bytes: u64) -> bool {
-        self.pause
-            .take_if(|pause| pause.commits_left == 0 || pause.hole_bytes != hole_bytes);
-        self.pause
-            .as_mut()
-            .map(|pause| pause.commits_left -= 1)
-            .is_some()
+        self.pause.take_if(|pause| pause.commits_left == 0 || pause.hole_bytes != hole_bytes);
+        self.pause.as_mut().map(|pause| pause.commits_left -= 1).is_some()
     }
 
     fn tolerated_hole_bytes(&self, space: &Space) -> u64 {
-        (space.usage().leased_bytes / 8)
-            .max(LEAST_WASTE_BYTES)
-            .max(self.turnover_bytes)
+        (space.usage().leased_bytes / 8).max(LEAST_WASTE_BYTES).max(self.turnover_bytes)
     }
 
     fn trim_bytes(&self, space: &Space) -> u64 {
