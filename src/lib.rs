@@ -1,1 +1,68 @@
-//! smolsoup.
+//! An embedded, persistent object store: a graph of objects in one memory-mapped file.
+//!
+//! Store your structs, link them, and never clean up after them.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use smolsoup::{Ref, Store};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! struct Person { name: String, age: u32, boss: Option<Ref<Person>> }
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("team.soup");
+//! let store = Store::open_or_create(path)?;
+//!
+//! let mut tx = store.write()?;
+//! let people = tx.soup::<Person>("people")?;
+//! let ada = tx.add(people, &Person { name: "Ada".into(), age: 36, boss: None })?;
+//! let max = tx.add(people, &Person { name: "Max".into(), age: 29, boss: Some(ada) })?;
+//! tx.set(ada, "age", &37)?;
+//! tx.commit()?;
+//!
+//! let snapshot = store.read()?;
+//! let entry = snapshot.entry(max)?;
+//! assert_eq!(entry.get("name").as_str(), Some("Max")); // borrowed from the file
+//! let person: Person = entry.decode()?; // or the whole struct
+//! assert_eq!(snapshot.load(person.boss.unwrap())?.unwrap().age, 37);
+//! # Ok::<(), smolsoup::Error>(())
+//! ```
+//!
+//! | to | start at |
+//! |---|---|
+//! | open a file | [`Store`] |
+//! | read | [`Snapshot`], [`View`], [`Value`] |
+//! | write | [`Transaction`] |
+//! | link objects | [`Ref`], [`Weak`], [`Transaction::add_loose`], [`Transaction::set_root`] |
+//! | stream large data | [`Blob`] |
+//! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
+//! | look after a file | [`Store::check`], [`Store::stats`], [`compact`] |
+//! | use a heap with no file | [`heap`] |
+
+// From the bottom up. Each module uses only those before it.
+mod error;
+mod model;
+
+pub mod heap;
+
+mod pages;
+
+mod store;
+
+mod transaction;
+
+mod graph;
+
+mod compact;
+mod inspect;
+
+pub use compact::{Compacted, Compaction, compact};
+pub use error::{Error, Result};
+pub use graph::{Blob, BlobReader, BlobWriter, Holder, Referrer};
+#[doc(no_inline)]
+pub use heap::{Array, Content, Dialect, Dict, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, Value};
+pub use inspect::{CheckReport, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
+pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
+pub use smolsoup_storage::{Error as StorageError, Io, SystemIo};
+pub use store::{DEFAULT_PAGE_SIZE, Entries, Entry, OpenOptions, Snapshot, Soup, Store, View};
+pub use transaction::{Savepoint, Split, Transaction};

@@ -1,0 +1,195 @@
+//! Offline compaction: everything that is alive, packed into a new file.
+//!
+//! The new file has no name until it is complete and synced, so a kill at any moment leaves the
+//! old store or the new one. Only live blocks are copied, so no byte of removed data survives.
+
+use std::path::{Path, PathBuf};
+
+use smolsoup_storage::{Access, Directory, Durability, Pager, Publish, StoreId};
+
+use crate::error::Result;
+use crate::graph::Marks;
+use crate::model::SoupNumber;
+use crate::pages::{BLOB_OWNER, Packer, Pieces, piece_key, write_piece};
+use crate::store::{OpenOptions, Store, View};
+use crate::transaction::Transaction;
+
+/// Compacts the store at `path` in place. See [`Compaction`].
+///
+/// # Errors
+/// If the store is open anywhere, or damaged. It is then left as it was.
+pub fn compact(path: impl AsRef<Path>) -> Result<Compacted> {
+    Compaction::of(path).run()
+}
+
+/// Rewrites a store as small as it can be, with no garbage, free space or unreachable objects.
+///
+/// Ids, references and the file's permissions stay, and the file never gets longer. Commits keep a
+/// store in shape on their own, so this is for shipping one, or for erasing what was removed.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let (path, copy) = (folder.path().join("a.soup"), folder.path().join("b.soup"));
+/// # smolsoup::Store::create(&path)?.close()?;
+/// let sizes = smolsoup::Compaction::of(&path).into_file(&copy).run()?;
+/// assert!(sizes.bytes_after <= sizes.bytes_before);
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[must_use]
+pub struct Compaction<'p> {
+    path: PathBuf,
+    output: Option<PathBuf>,
+    overwrites: bool,
+    options: OpenOptions,
+    progress: Box<dyn FnMut(u64, u64) + 'p>,
+}
+
+/// What a [`Compaction`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The length of the old file.
+    pub bytes_before: u64,
+    /// The length of the new one.
+    pub bytes_after: u64,
+}
+
+impl<'p> Compaction<'p> {
+    /// A compaction of the store at `path`, in place. No process may have the store open.
+    pub fn of(path: impl AsRef<Path>) -> Self {
+        let (path, options) = (path.as_ref().into(), OpenOptions::default());
+        Self { path, output: None, overwrites: false, options, progress: Box::new(|_, _| {}) }
+    }
+
+    /// Writes a new store at `output`, and only reads the old one, which may then be in use. The
+    /// new store is another store: it refuses references that were taken from the old.
+    pub fn into_file(self, output: impl AsRef<Path>) -> Self {
+        Self { output: Some(output.as_ref().into()), ..self }
+    }
+
+    /// Whether a file that is at the output's path may be replaced. By default that is an error.
+    pub fn overwrite(self, overwrites: bool) -> Self {
+        Self { overwrites, ..self }
+    }
+
+    /// Opens and writes the files with these options. The page size is always the old store's.
+    pub fn options(self, options: OpenOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Calls `progress` with the bytes read so far and their total.
+    pub fn on_progress(self, progress: impl FnMut(u64, u64) + 'p) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// Does it.
+    ///
+    /// # Errors
+    /// If the store is damaged, or in use and to be replaced, or the output exists. No file changes.
+    pub fn run(mut self) -> Result<Compacted> {
+        // Through a link, the file to replace is the one that the link leads to.
+        let resolved = |path: &Path| match path.is_symlink() {
+            true => path.canonicalize().unwrap_or_else(|_| path.into()),
+            false => path.into(),
+        };
+        let target: PathBuf = resolved(self.output.as_ref().unwrap_or(&self.path));
+        let is_itself =
+            matches!((target.canonicalize(), self.path.canonicalize()), (Ok(a), Ok(b)) if a == b);
+        let in_place = self.output.is_none() || (self.overwrites && is_itself);
+        let _replaced = if in_place { None } else { self.claim_output(&target)? };
+
+        let store = self
+            .options
+            .open_with(&self.path, if in_place { Access::Exclusive } else { Access::ReadOnly })?;
+        let bytes_before = store.file_bytes()?;
+        let source = without_suspicion(&store)?;
+        let store_id = in_place.then(|| store.shared.pager.store_id());
+        let mut packed = self.pack(&store, &source, &target, store_id, false)?;
+        if packed.file_bytes()? > bytes_before {
+            // Rarely, moving a page's boundary parts a long string from those who share it.
+            drop(packed);
+            packed = self.pack(&store, &source, &target, store_id, true)?;
+        }
+        if !in_place {
+            packed.copy_permissions_of(&self.path)?;
+        }
+        packed.publish(if in_place || self.overwrites {
+            Publish::Replace
+        } else {
+            Publish::New
+        })?;
+        let bytes_after = packed.file_bytes()?;
+        packed.close()?;
+        Ok(Compacted { bytes_before, bytes_after })
+    }
+
+    /// Refuses an output that may not be replaced. If it is a store, holds it until it has been.
+    fn claim_output(&self, output: &Path) -> Result<Option<Store>> {
+        use smolsoup_storage::Error::{AlreadyExists, InUse, Locked};
+        if !self.overwrites && output.symlink_metadata().is_ok() {
+            return Err(AlreadyExists { path: output.into() }.into());
+        }
+        match self.options.open_with(output, Access::Exclusive) {
+            Err(error @ crate::Error::Storage(InUse { .. } | Locked { .. })) => Err(error),
+            opened => Ok(opened.ok()),
+        }
+    }
+
+    fn pack(
+        &mut self,
+        store: &Store,
+        source: &View,
+        target: &Path,
+        store_id: Option<StoreId>,
+        keeps_layout: bool,
+    ) -> Result<Pager> {
+        let pager = self.options.draft_pager(target, store.page_size(), store_id)?;
+        let total = source.pages.directory.iter().map(|page| page.body_len() as u64).sum();
+        let mut done = 0;
+        let directory = copy_pages(source, &pager, keeps_layout, |bytes| {
+            done += bytes as u64;
+            (self.progress)(done.min(total), total);
+        });
+        pager.commit(directory.map_err(|error| source.explain(error))?, Durability::Durable)?;
+        Ok(pager)
+    }
+}
+
+/// The store as it will be once its unreachable objects are gone. This is never committed.
+fn without_suspicion(store: &Store) -> Result<Transaction> {
+    let mut tx = Transaction::begin(store, None)?;
+    if tx.loose_count() > 0 || tx.catalog.suspicion.is_some() {
+        let next_id = tx.next_id_of(SoupNumber::LOOSE)?;
+        tx.change_catalog(SoupNumber::LOOSE, |catalog| {
+            catalog.id_floors.insert(SoupNumber::LOOSE, next_id);
+            catalog.suspicion = None;
+        })?;
+    }
+    Ok(tx)
+}
+
+fn copy_pages(
+    source: &View,
+    to: &Pager,
+    keeps_layout: bool,
+    mut progress: impl FnMut(usize),
+) -> Result<Directory> {
+    let (marks, mut directory) = (Marks::of(source)?, Directory::default());
+    for (soup, run) in source.pages.runs() {
+        let is_alive = |id| soup != SoupNumber::LOOSE || marks.has(id);
+        let pages = Packer::tight(to, soup).pack_run(run, keeps_layout, is_alive, &mut progress)?;
+        pages.into_iter().for_each(|page| directory.put(page));
+    }
+    for piece in source.pages.directory.pages(BLOB_OWNER) {
+        if marks.blob_keys.contains(&piece_key(piece).0) {
+            piece.verify_all()?;
+            directory.put(write_piece(
+                to,
+                piece_key(piece),
+                &piece.unverified_body()[..Pieces::len_of(piece)],
+            )?);
+        }
+        progress(piece.body_len());
+    }
+    Ok(directory)
+}

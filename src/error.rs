@@ -1,0 +1,241 @@
+//! Everything that can go wrong. Each message names the thing, the cause and the way out.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::model::Ref;
+
+/// The result of a fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A failed call leaves its transaction usable and unchanged.
+///
+/// ```
+/// use smolsoup::{Error, Store};
+///
+/// let store = Store::temporary()?;
+/// let error = store.read()?.soup::<String>("people").unwrap_err();
+/// assert!(matches!(error, Error::NoSuchSoup { .. }));
+/// assert_eq!(error.to_string(), r#"there is no soup named "people""#);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The store's file cannot be opened, read or written.
+    #[error(transparent)]
+    Storage(#[from] smolsoup_storage::Error),
+
+    /// A reader or writer that the caller gave has failed.
+    #[error(transparent)]
+    Io(io::Error),
+
+    /// A checksum does not match.
+    #[error("{} is damaged in {page}; run `smolsoup check` to see what is affected", .path.display())]
+    DamagedPage {
+        /// The store's file.
+        path: PathBuf,
+        /// The page's number and what it holds.
+        page: String,
+    },
+
+    /// Bytes with a good checksum, or with none, are not a value.
+    #[error("{} is malformed", .place.as_deref().unwrap_or("a value"))]
+    Malformed {
+        /// The entry or page, if known.
+        place: Option<String>,
+    },
+
+    /// Bytes are not a saved heap.
+    #[error("these bytes are not a saved heap: {cause}")]
+    NotAHeap {
+        /// What is wrong with them.
+        cause: &'static str,
+    },
+
+    /// Text is not JSON, or holds a value that is past a limit.
+    #[error("line {line}, column {column}: {cause}")]
+    Json {
+        /// From 1.
+        line: u64,
+        /// From 1, in characters.
+        column: u64,
+        /// What is wrong there.
+        cause: String,
+    },
+
+    /// A value nests deeper than [`MAX_DEPTH`](crate::MAX_DEPTH).
+    #[error("a value is nested deeper than the limit of 512 levels")]
+    TooDeep,
+
+    /// An entry is larger than [`MAX_ENTRY_BYTES`](crate::MAX_ENTRY_BYTES).
+    #[error("an entry is larger than the limit of 512 MiB")]
+    TooLarge,
+
+    /// A value's own `Serialize` has failed.
+    #[error("the value cannot be stored: {cause}")]
+    Unserializable {
+        /// What it said.
+        cause: String,
+    },
+
+    /// A checked write found that a value would not be read back equal.
+    #[error("the value would not be read back as it was written: {cause}")]
+    NoRoundTrip {
+        /// What came back instead.
+        cause: String,
+    },
+
+    /// A stored value does not fit the type that it is decoded into.
+    #[error("{}{cause}", location(.entry, .path))]
+    Mismatch {
+        /// The object that holds the value, if known.
+        entry: Option<Ref>,
+        /// The way to the value.
+        path: String,
+        /// The types expected and found.
+        cause: String,
+    },
+
+    /// Text is not a [`Path`](crate::Path).
+    #[error("{text:?} is not a path: {cause}")]
+    BadPath {
+        /// The text.
+        text: String,
+        /// What is wrong with it.
+        cause: &'static str,
+    },
+
+    /// A change cannot be made at its path.
+    #[error("{}cannot change this: {cause}", location(.entry, .path))]
+    CannotChange {
+        /// The object that was to change, if any.
+        entry: Option<Ref>,
+        /// Where in it.
+        path: String,
+        /// What is in the way.
+        cause: String,
+    },
+
+    /// Text is not a reference, or a reference cannot be stored.
+    #[error("{text:?} is not a usable reference: {cause}")]
+    BadReference {
+        /// The text.
+        text: String,
+        /// What is wrong with it.
+        cause: &'static str,
+    },
+
+    /// A reference or soup handle was taken from another store.
+    #[error("{what} belongs to another store")]
+    OtherStore {
+        /// The reference or soup.
+        what: String,
+    },
+
+    /// A name cannot be a soup's.
+    #[error("{name:?} cannot be a soup's name: {cause}")]
+    BadSoupName {
+        /// The name.
+        name: String,
+        /// What is wrong with it.
+        cause: &'static str,
+    },
+
+    /// No soup has this name, or the soup was dropped.
+    #[error("there is no soup named {name:?}")]
+    NoSuchSoup {
+        /// The name.
+        name: String,
+    },
+
+    /// Another soup has this name.
+    #[error("there is already a soup named {name:?}")]
+    SoupExists {
+        /// The name.
+        name: String,
+    },
+
+    /// Every soup number has been used.
+    #[error("the store has reached the limit of 4,294,967,292 soups ever made")]
+    TooManySoups,
+
+    /// An object was removed or collected, or never existed.
+    #[error("{} does not exist", printable(.0))]
+    NoSuchObject(Ref),
+
+    /// An entry cannot be reinstated, because it is there.
+    #[error("{} already exists", printable(.0))]
+    EntryExists(Ref),
+
+    /// A page number is past the last page.
+    #[error("there is no page {number}: the store has {count}, numbered from 0")]
+    NoSuchPage {
+        /// The number that was asked for.
+        number: usize,
+        /// How many pages there are.
+        count: usize,
+    },
+
+    /// A page size is outside 1 to 64 MiB.
+    #[error("a page size of {bytes} bytes is outside the limits of 1 to 64 MiB")]
+    BadPageSize {
+        /// The size that was asked for.
+        bytes: u32,
+    },
+
+    /// This thread already has a write transaction, so waiting would never end.
+    #[error("this thread already has a write transaction on the store; commit or drop it first")]
+    AlreadyWriting,
+
+    /// Another thread has the write transaction.
+    #[error("another thread has the store's write transaction")]
+    Busy,
+}
+
+/// For blob streams. The error comes back as itself from the other conversion.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Io(error) => error,
+            other => Self::other(other),
+        }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
+}
+
+impl Error {
+    /// Says which object a mismatch, refusal or malformed value is in.
+    #[cold]
+    pub(crate) fn in_object(mut self, object: Ref) -> Self {
+        match &mut self {
+            Self::Mismatch { entry, .. } | Self::CannotChange { entry, .. } => {
+                *entry = Some(object)
+            }
+            Self::Malformed { place } => drop(place.get_or_insert_with(|| printable(&object))),
+            _ => {}
+        }
+        self
+    }
+}
+
+/// A soup's name can hold control characters, which a message must not.
+pub(crate) fn printable(text: &impl ToString) -> String {
+    let escaped =
+        |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    text.to_string().chars().map(escaped).collect()
+}
+
+fn location(entry: &Option<Ref>, path: &str) -> String {
+    match (entry.as_ref().map(printable), path) {
+        (None, "") => String::new(),
+        (None, path) => format!("at {path}: "),
+        (Some(entry), "") => format!("{entry}: "),
+        (Some(entry), path) => format!("{entry}, at {path}: "),
+    }
+}

@@ -1,0 +1,237 @@
+//! A heap that is being written: bump allocation, shared strings and a tally of what has died.
+//!
+//! Blocks are only ever added, so going back to a [`Mark`] undoes everything since.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+
+use super::block::{BlockKind, LONG_HEADER_BYTES, write_header};
+use super::builder::Stacks;
+use super::element::Item;
+use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
+use super::intern::{Interned, Listing};
+use super::link::Link;
+use super::space::Space;
+use super::value::{Place, Scope, Value};
+use super::walk::footprint;
+use super::word::{Offset, WORD_BYTES, Word};
+use crate::model::Strength;
+
+pub(crate) struct Arena {
+    pub(super) space: Space,
+    /// The strings in the tail, by hash. Those in the frozen part are shared by the collector.
+    strings: HashTable<(u32, Offset)>,
+    hasher: foldhash::fast::RandomState,
+    pub(super) interned: Interned,
+    pub(super) stacks: Stacks,
+    pub(crate) tally: Tally,
+    /// The heap may not grow past this length.
+    ceiling: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    /// An estimate: a shared string counts each time that one of its users dies.
+    pub(crate) dead_bytes: usize,
+    /// The live links that keep a loose object alive.
+    pub(crate) holding_links: usize,
+    /// Whether such a link has died.
+    pub(crate) released_a_link: bool,
+}
+
+/// A moment that an arena can go back to.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    end: Offset,
+    listing: Listing,
+    tally: Tally,
+}
+
+impl Default for Arena {
+    fn default() -> Self {
+        Self::over(Space::default(), Word::NULL, Tally::default())
+    }
+}
+
+impl Arena {
+    /// Continues a heap whose symbols and shapes are listed at `interned`.
+    pub(crate) fn over(space: Space, interned: Word, tally: Tally) -> Self {
+        Self {
+            space,
+            strings: HashTable::new(),
+            hasher: foldhash::fast::RandomState::default(),
+            interned: Interned::listed_at(interned),
+            stacks: Stacks::default(),
+            tally,
+            ceiling: MAX_HEAP_BYTES,
+        }
+    }
+
+    /// An empty heap that keeps this one's allocations.
+    pub(crate) fn recycled(mut self) -> Self {
+        self.space.tail.clear();
+        self.strings.clear();
+        let mut fresh = Self { strings: self.strings, stacks: self.stacks, ..Self::default() };
+        fresh.space.tail = self.space.tail;
+        fresh
+    }
+
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.space.tail.reserve(bytes);
+    }
+
+    #[inline]
+    pub(crate) fn space(&self) -> &Space {
+        &self.space
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, place: Place) -> Value<'_> {
+        Scope::nameless(&self.space).at(place)
+    }
+
+    /// About how much memory the tail and its tables take.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.space.tail.len() + 16 * self.strings.len() + self.interned.memory_bytes()
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { end: self.space.end(), listing: self.interned.listing, tally: self.tally }
+    }
+
+    pub(crate) fn rewind(&mut self, mark: Mark) {
+        if self.space.end() > mark.end {
+            self.space.truncate(mark.end);
+            self.strings.retain(|(_, at)| *at < mark.end);
+            self.interned.forget_from(mark.end, mark.listing);
+        }
+        self.tally = mark.tally;
+    }
+
+    /// Runs `write`, which may add one entry's worth of bytes. If it fails, nothing has changed.
+    #[inline]
+    pub(crate) fn attempt<T, E>(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mark = self.mark();
+        self.ceiling = MAX_HEAP_BYTES.min(self.space.len() + MAX_ENTRY_BYTES);
+        let result = write(self);
+        self.ceiling = MAX_HEAP_BYTES;
+        if result.is_err() {
+            self.rewind(mark);
+        }
+        result
+    }
+
+    #[inline]
+    pub(super) fn check_room(&self, bytes: usize) -> Result<(), Fault> {
+        let fits = self.space.len().saturating_add(bytes) <= self.ceiling;
+        if fits { Ok(()) } else { Err(Fault::TooLarge) }
+    }
+
+    /// Writes a block's header. The caller must go on to write exactly `payload_bytes`.
+    #[inline]
+    pub(crate) fn begin(&mut self, kind: BlockKind, payload_bytes: usize) -> Result<Word, Fault> {
+        self.check_room(LONG_HEADER_BYTES + payload_bytes)?;
+        let pointer = Word::pointer(self.space.end());
+        write_header(kind, payload_bytes, &mut self.space.tail);
+        Ok(pointer)
+    }
+
+    #[inline]
+    pub(crate) fn put_bytes(&mut self, bytes: &[u8]) {
+        self.space.tail.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub(crate) fn put_word(&mut self, word: Word) {
+        self.put_bytes(&word.store(self.space.end()));
+    }
+
+    #[inline]
+    pub(crate) fn block(&mut self, kind: BlockKind, payload: &[u8]) -> Result<Word, Fault> {
+        let pointer = self.begin(kind, payload.len())?;
+        self.put_bytes(payload);
+        Ok(pointer)
+    }
+
+    pub(super) fn block_of_words(
+        &mut self,
+        kind: BlockKind,
+        words: &[Word],
+    ) -> Result<Word, Fault> {
+        let pointer = self.begin(kind, words.len() * WORD_BYTES)?;
+        words.iter().for_each(|&word| self.put_word(word));
+        Ok(pointer)
+    }
+
+    /// A string, in the block of an equal one if the tail has that.
+    #[inline]
+    pub(super) fn string(&mut self, text: &[u8]) -> Result<Word, Fault> {
+        if let Some(word) = Word::string(text) {
+            return Ok(word);
+        }
+        // The table takes its control bits from the top of the hash, and its slot from the bottom.
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let hash = self.hasher.hash_one(text) as u32;
+        let is_equal = |&(other, at): &(u32, Offset)| {
+            other == hash && self.space.block(at).is_some_and(|block| block.payload == text)
+        };
+        if let Some(&(_, at)) = self.strings.find(spread(hash), is_equal) {
+            return Ok(Word::pointer(at));
+        }
+        let at = self.space.end();
+        let pointer = self.block(BlockKind::STRING, text)?;
+        self.strings.insert_unique(spread(hash), (hash, at), |&(hash, _)| spread(hash));
+        Ok(pointer)
+    }
+
+    #[inline]
+    pub(super) fn link(&mut self, link: Link) -> Result<Word, Fault> {
+        self.tally.holding_links += usize::from(link.is_holding());
+        let kind = match link.strength {
+            Strength::Strong => BlockKind::LINK,
+            Strength::Weak => BlockKind::WEAK_LINK,
+        };
+        Word::link(link).map_or_else(|| link.with_payload(|bytes| self.block(kind, bytes)), Ok)
+    }
+
+    /// The word for `item`, with a block written for it if it needs one.
+    #[inline]
+    pub(super) fn word_for(&mut self, item: Item) -> Result<Word, Fault> {
+        match item {
+            Item::Word(word) => Ok(word),
+            Item::Int(n) => {
+                Word::int(n).map_or_else(|| self.block(BlockKind::INT, &n.to_le_bytes()), Ok)
+            }
+            Item::F32(x) => self.block(BlockKind::F32, &x.to_le_bytes()),
+            Item::F64(x) => {
+                Word::float(x).map_or_else(|| self.block(BlockKind::F64, &x.to_le_bytes()), Ok)
+            }
+        }
+    }
+
+    /// A word for `item` that can be read without lying in the heap, as a short string cannot.
+    #[inline]
+    pub(crate) fn root_for(&mut self, item: Item) -> Result<Word, Fault> {
+        let word = self.word_for(item)?;
+        match word.tagged() {
+            super::word::Tagged::ShortString { len } => {
+                self.block(BlockKind::STRING, &word.store(Offset(0))[1..=len])
+            }
+            _ => Ok(word),
+        }
+    }
+
+    /// Counts a value, and everything in it, as dead.
+    pub(crate) fn discard(&mut self, word: Word) -> Result<(), Fault> {
+        let footprint = footprint(&self.space, word)?;
+        self.tally.dead_bytes += footprint.bytes;
+        self.tally.holding_links = self.tally.holding_links.saturating_sub(footprint.holding_links);
+        self.tally.released_a_link |= footprint.holding_links > 0;
+        Ok(())
+    }
+}

@@ -1,0 +1,269 @@
+//! Reading arrays: of values, packed, holey, or in segments.
+//!
+//! A segments block lists its children, then for each the number of elements up to its end. The
+//! other three forms are the leaves of that tree, and a short array is a single leaf.
+
+use std::fmt;
+
+use super::block::{Block, BlockKind};
+use super::element::ElementKind;
+use super::value::{Scope, Value};
+use super::word::{Offset, WORD_BYTES, Word};
+
+pub(super) const SEGMENT_BYTES: usize = WORD_BYTES + 4;
+/// Far more than an array can need. It bounds the descent through malformed segments.
+pub(super) const MAX_SEGMENT_DEPTH: usize = 16;
+/// An element kind and a `u16` length.
+pub(super) const HOLEY_HEADER_BYTES: usize = 3;
+
+/// Values in order.
+///
+/// ```
+/// use smolsoup::heap::Heap;
+///
+/// let heap = Heap::from_json("[1, 2.5, null]")?;
+/// let array = heap.root().as_array().unwrap();
+/// assert_eq!(array.len(), 3);
+/// assert_eq!(array.get(0).as_i64(), Some(1));
+/// assert_eq!(array.iter().filter_map(|n| n.as_f64()).sum::<f64>(), 3.5);
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Array<'h> {
+    pub(super) scope: Scope<'h>,
+    block: Block<'h>,
+    len: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Leaf<'h> {
+    /// `None` if the elements are words.
+    pub(super) packing: Option<ElementKind>,
+    /// A bit for each element, set if it is not null. Empty unless the leaf is holey.
+    pub(super) presence: &'h [u8],
+    pub(super) data: &'h [u8],
+    data_at: Offset,
+    pub(super) len: usize,
+}
+
+impl<'h> Leaf<'h> {
+    const EMPTY: Self =
+        Self { packing: None, presence: &[], data: &[], data_at: Offset(0), len: 0 };
+
+    #[inline(always)]
+    pub(super) fn new(block: Block<'h>) -> Option<Self> {
+        if block.kind == BlockKind::HOLEY {
+            return Self::holey(block);
+        }
+        let packing = ElementKind::of_block(block.kind);
+        let width_log2 = match packing {
+            Some(kind) => kind.width_log2(),
+            None if block.kind == BlockKind::ARRAY => WORD_BYTES.ilog2(),
+            None => return None,
+        };
+        let (data, len) = (block.payload, block.payload.len() >> width_log2);
+        (len << width_log2 == data.len()).then_some(Self {
+            packing,
+            presence: &[],
+            data,
+            data_at: block.at,
+            len,
+        })
+    }
+
+    fn holey(block: Block<'h>) -> Option<Self> {
+        let (&[kind, low, high], rest) = block.payload.split_first_chunk()?;
+        let len = usize::from(u16::from_le_bytes([low, high]));
+        let (presence, data) = rest.split_at_checked(len.div_ceil(8))?;
+        let data_at = block.at + HOLEY_HEADER_BYTES + presence.len();
+        Some(Self { packing: Some(ElementKind::numbered(kind)?), presence, data, data_at, len })
+    }
+
+    #[inline]
+    fn is_hole(&self, index: usize) -> bool {
+        self.presence.get(index / 8).is_some_and(|bits| bits >> (index % 8) & 1 == 0)
+    }
+
+    /// How many of the elements before `index` have a place in `data`.
+    #[inline]
+    fn rank(&self, index: usize) -> usize {
+        let Some(partial) = self.presence.get(index / 8) else { return index };
+        let whole: u32 = self.presence[..index / 8].iter().map(|bits| bits.count_ones()).sum();
+        (whole + (partial & ((1 << (index % 8)) - 1)).count_ones()) as usize
+    }
+
+    /// The `rank`th element in `data`.
+    #[inline(always)]
+    fn stored(&self, scope: Scope<'h>, rank: usize) -> Value<'h> {
+        let Some(kind) = self.packing else {
+            let block = Block { kind: BlockKind::ARRAY, at: self.data_at, payload: self.data };
+            return scope.slot(&block, rank);
+        };
+        let byte = rank << kind.width_log2();
+        if byte + (1 << kind.width_log2()) > self.data.len() {
+            return scope.immediate(Word::INVALID);
+        }
+        scope.value(self.data_at + byte, Word::element(kind))
+    }
+}
+
+/// A node of the tree that holds a long array.
+#[derive(Clone, Copy)]
+pub(super) struct Segments<'h>(pub(super) Block<'h>);
+
+impl Segments<'_> {
+    pub(super) fn count(&self) -> usize {
+        self.0.word_count()
+    }
+
+    fn ends(&self) -> &[[u8; 4]] {
+        &self.0.payload[self.count() * WORD_BYTES..].as_chunks().0[..self.count()]
+    }
+
+    /// The number of elements before child `index`.
+    pub(super) fn start(&self, index: usize) -> usize {
+        let end = index.checked_sub(1).and_then(|before| self.ends().get(before));
+        end.map_or(0, |end| u32::from_le_bytes(*end) as usize)
+    }
+
+    /// The child that holds `element`, or the last one.
+    pub(super) fn child_of(&self, element: usize) -> Option<usize> {
+        let after = self.ends().partition_point(|end| u32::from_le_bytes(*end) as usize <= element);
+        Some(after.min(self.count().checked_sub(1)?))
+    }
+}
+
+impl<'h> Array<'h> {
+    pub(super) fn empty(scope: Scope<'h>) -> Self {
+        Self { scope, block: Block { kind: BlockKind::ARRAY, at: Offset(0), payload: &[] }, len: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
+        let len = if block.kind == BlockKind::SEGMENTS {
+            let segments = Segments(block);
+            // An element takes at least one bit, so a greater length is a lie.
+            Some(segments.start(segments.count())).filter(|len| len / 8 <= scope.space.len())?
+        } else {
+            Leaf::new(block)?.len
+        };
+        Some(Self { scope, block, len })
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The element at `index`, or a missing value past the end.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Value<'h> {
+        if index >= self.len {
+            return self.scope.immediate(Word::ABSENT);
+        }
+        match self.leaf_of(index) {
+            Some((leaf, index)) if leaf.is_hole(index) => self.scope.immediate(Word::NULL),
+            Some((leaf, index)) => leaf.stored(self.scope, leaf.rank(index)),
+            None => self.scope.immediate(Word::INVALID),
+        }
+    }
+
+    /// The elements, in order.
+    #[inline]
+    pub fn iter(&self) -> Elements<'h> {
+        Elements { array: *self, index: 0, leaf: Leaf::EMPTY, index_in_leaf: 0, rank: 0 }
+    }
+
+    /// The leaf that holds element `index`, and the element's index in it.
+    #[inline(always)]
+    pub(super) fn leaf_of(&self, index: usize) -> Option<(Leaf<'h>, usize)> {
+        if self.block.kind == BlockKind::SEGMENTS {
+            return self.descend(index);
+        }
+        Some((Leaf::new(self.block)?, index))
+    }
+
+    fn descend(&self, mut index: usize) -> Option<(Leaf<'h>, usize)> {
+        let mut block = self.block;
+        for _ in 0..MAX_SEGMENT_DEPTH {
+            let child = Segments(block).child_of(index)?;
+            index = index.checked_sub(Segments(block).start(child))?;
+            block = self.scope.space.follow(block.word_at(child * WORD_BYTES)?)?;
+            if block.kind != BlockKind::SEGMENTS {
+                return Leaf::new(block).filter(|leaf| index < leaf.len).map(|leaf| (leaf, index));
+            }
+        }
+        None
+    }
+}
+
+/// The elements of an [`Array`].
+#[derive(Clone)]
+pub struct Elements<'h> {
+    array: Array<'h>,
+    index: usize,
+    leaf: Leaf<'h>,
+    index_in_leaf: usize,
+    rank: usize,
+}
+
+impl<'h> Iterator for Elements<'h> {
+    type Item = Value<'h>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'h>> {
+        let (index, scope) = (self.index, self.array.scope);
+        if index == self.array.len {
+            return None;
+        }
+        self.index += 1;
+        if self.index_in_leaf == self.leaf.len {
+            let Some((leaf, index_in_leaf)) = self.array.leaf_of(index) else {
+                return Some(scope.immediate(Word::INVALID));
+            };
+            (self.leaf, self.index_in_leaf) = (leaf, index_in_leaf);
+            self.rank = leaf.rank(index_in_leaf);
+        }
+        self.index_in_leaf += 1;
+        if self.leaf.is_hole(self.index_in_leaf - 1) {
+            return Some(scope.immediate(Word::NULL));
+        }
+        self.rank += 1;
+        Some(self.leaf.stored(scope, self.rank - 1))
+    }
+
+    fn nth(&mut self, skipped: usize) -> Option<Value<'h>> {
+        self.index = self.index.saturating_add(skipped).min(self.array.len);
+        self.index_in_leaf = self.leaf.len;
+        self.next()
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let remaining = self.array.len - self.index;
+        (remaining, Some(remaining))
+    }
+}
+
+impl ExactSizeIterator for Elements<'_> {}
+
+impl<'h> IntoIterator for Array<'h> {
+    type Item = Value<'h>;
+    type IntoIter = Elements<'h>;
+
+    fn into_iter(self) -> Elements<'h> {
+        self.iter()
+    }
+}
+
+impl fmt::Debug for Array<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array({} elements)", self.len)
+    }
+}

@@ -1,0 +1,260 @@
+//! Builds a value from a stream of events, as JSON and serde produce them.
+//!
+//! The contents of open containers wait on a stack, and a container is written when it closes. So
+//! a value ends up in one piece, children first, with nothing to patch and no tree in between.
+
+use super::arena::Arena;
+use super::block::BlockKind;
+use super::containers::Segment;
+use super::element::{ElementKind, Item};
+use super::fault::{Fault, MAX_DEPTH};
+use super::intern::KeyList;
+use super::link::{Link, Linker};
+use super::value::is_integer;
+use super::word::{Tagged, WORD_BYTES, Word};
+use crate::error::Error;
+use crate::model::{Address, SerdeError, Strength};
+
+/// A long array is written in pieces of this many elements, so that the stack stays small.
+const PIECE_LEN: usize = 1 << 15;
+
+/// Kept by the arena between values, for the sake of its allocations.
+#[derive(Default)]
+pub(super) struct Stacks {
+    items: Vec<Item>,
+    keys: Vec<u8>,
+}
+
+pub(crate) struct Builder<'a> {
+    arena: &'a mut Arena,
+    linker: &'a dyn Linker,
+    stacks: Stacks,
+    depth: usize,
+}
+
+pub(super) struct OpenArray {
+    start: usize,
+    pieces: Vec<Segment>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct OpenDict {
+    start: usize,
+    keys_start: usize,
+}
+
+/// Something that can be written to a heap as one value.
+pub(crate) trait Source {
+    fn build(self, builder: &mut Builder<'_>) -> Result<(), SerdeError>;
+}
+
+impl Arena {
+    /// Writes `source` as a value that is to lie inside `depth` containers.
+    #[inline]
+    pub(crate) fn build(
+        &mut self,
+        linker: &dyn Linker,
+        depth: usize,
+        source: impl Source,
+    ) -> Result<Item, Error> {
+        let stacks = std::mem::take(&mut self.stacks);
+        let mut builder = Builder { arena: self, linker, stacks, depth };
+        source.build(&mut builder).map_err(|error| *error.0)?;
+        let item = builder.pop();
+        if builder.stacks.items.capacity() <= 2 * PIECE_LEN && builder.stacks.items.is_empty() {
+            self.stacks = builder.stacks;
+        }
+        Ok(item)
+    }
+}
+
+impl Builder<'_> {
+    #[inline]
+    pub(super) fn push(&mut self, item: Item) {
+        self.stacks.items.push(item);
+    }
+
+    #[inline]
+    fn push_word(&mut self, word: Result<Word, Fault>) -> Result<(), Fault> {
+        self.push(Item::Word(word?));
+        Ok(())
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Item {
+        self.stacks.items.pop().expect("a value was built")
+    }
+
+    #[inline]
+    pub(super) fn string(&mut self, text: &str) -> Result<(), Fault> {
+        let word = self.arena.string(text.as_bytes());
+        self.push_word(word)
+    }
+
+    pub(super) fn symbol(&mut self, text: &str) -> Result<(), Fault> {
+        let word = self.arena.symbol(text.as_bytes());
+        self.push_word(word)
+    }
+
+    pub(crate) fn blob(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let word = self.arena.block(BlockKind::BLOB, bytes);
+        self.push_word(word)
+    }
+
+    /// An integer of any size, in decimal.
+    #[inline]
+    pub(super) fn integer(&mut self, digits: &str) -> Result<(), SerdeError> {
+        match digits.parse() {
+            Ok(n) if digits != "-0" => self.push(Item::Int(n)),
+            _ if is_integer(digits) => {
+                let word = self.arena.block(BlockKind::BIG_INT, digits.as_bytes());
+                self.push_word(word)?;
+            }
+            _ => {
+                let cause = format!("{digits:?} is not an integer");
+                return Err(Error::Unserializable { cause }.into());
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn reference(&mut self, to: Address, strength: Strength) -> Result<(), SerdeError> {
+        let soup = self.linker.soup_of(to, strength)?;
+        let word = self.arena.link(Link { soup, id: to.id, strength });
+        Ok(self.push_word(word)?)
+    }
+
+    /// Puts the last value inside a `Some`, which shows only if that value is null.
+    #[inline]
+    pub(super) fn wrap_in_some(&mut self) -> Result<(), Fault> {
+        if let Some(Item::Word(word)) = self.stacks.items.last_mut()
+            && let Tagged::Null { inside_somes } = word.tagged()
+        {
+            *word = Word::null_inside(inside_somes.checked_add(1).ok_or(Fault::TooDeep)?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn descend(&mut self) -> Result<(), Fault> {
+        self.depth += 1;
+        if self.depth <= MAX_DEPTH { Ok(()) } else { Err(Fault::TooDeep) }
+    }
+
+    #[inline]
+    pub(super) fn begin_array(&mut self) -> Result<OpenArray, Fault> {
+        self.descend()?;
+        Ok(OpenArray { start: self.stacks.items.len(), pieces: Vec::new() })
+    }
+
+    /// To be called after each element.
+    #[inline]
+    pub(super) fn element_done(&mut self, array: &mut OpenArray) -> Result<(), Fault> {
+        if self.stacks.items.len() - array.start >= PIECE_LEN {
+            self.write_pieces(array)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn write_pieces(&mut self, array: &mut OpenArray) -> Result<(), Fault> {
+        for items in self.stacks.items[array.start..].chunks_mut(PIECE_LEN) {
+            match array.pieces.last_mut() {
+                Some(last) if self.arena.extend_packed(last.word, items)? => {
+                    last.len += items.len()
+                }
+                _ => array.pieces.push(Segment { word: self.arena.leaf(items)?, len: items.len() }),
+            }
+        }
+        self.stacks.items.truncate(array.start);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn end_array(&mut self, mut array: OpenArray) -> Result<(), Fault> {
+        self.depth -= 1;
+        let items = &mut self.stacks.items[array.start..];
+        let word = if array.pieces.is_empty() && items.len() <= PIECE_LEN {
+            self.arena.leaf(items)
+        } else {
+            self.write_pieces(&mut array)?;
+            self.arena.join(array.pieces)
+        };
+        self.stacks.items.truncate(array.start);
+        self.push_word(word)
+    }
+
+    #[inline]
+    pub(super) fn begin_dict(&mut self) -> Result<OpenDict, Fault> {
+        self.descend()?;
+        Ok(OpenDict { start: self.stacks.items.len(), keys_start: self.stacks.keys.len() })
+    }
+
+    /// To be followed by the key's value.
+    #[inline]
+    pub(super) fn key(&mut self, key: &str) -> Result<(), Fault> {
+        let Stacks { items, keys } = &mut self.stacks;
+        self.arena.check_room(keys.len() + key.len() + items.len())?;
+        KeyList::push(key.as_bytes(), keys);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn end_dict(&mut self, dict: OpenDict) -> Result<(), Fault> {
+        self.depth -= 1;
+        let Stacks { items, keys } = &mut self.stacks;
+        let word = self.arena.dict(KeyList(&keys[dict.keys_start..]), &mut items[dict.start..]);
+        items.truncate(dict.start);
+        keys.truncate(dict.keys_start);
+        self.push_word(word)
+    }
+
+    /// Turns an open dict into an open list of keys and values, on meeting a key that is no string.
+    pub(super) fn continue_as_pairs(&mut self, dict: OpenDict) -> Result<OpenArray, Fault> {
+        let values = self.stacks.items.split_off(dict.start);
+        let keys = self.stacks.keys.split_off(dict.keys_start);
+        for (key, value) in KeyList(&keys).keys().zip(values) {
+            let key = self.arena.string(key);
+            self.push_word(key)?;
+            self.push(value);
+        }
+        Ok(OpenArray { start: dict.start, pieces: Vec::new() })
+    }
+
+    pub(super) fn end_pairs(&mut self, list: OpenArray) -> Result<(), Fault> {
+        self.end_array(list)?;
+        let list = self.pop();
+        let list = self.arena.word_for(list)?;
+        let word = self.arena.block_of_words(BlockKind::PAIRS, &[list]);
+        self.push_word(word)
+    }
+}
+
+impl Arena {
+    /// Adds `items` to the long packed array at `array`, if they fit its kind and nothing was
+    /// written after it. This keeps a long `Vec<u8>` or `Vec<f64>` in one block.
+    fn extend_packed(&mut self, array: Word, items: &[Item]) -> Result<bool, Fault> {
+        let (Some(start), Some(block)) = (array.target(), self.space.follow(array)) else {
+            return Ok(false);
+        };
+        let (Some(kind), Some(needed)) =
+            (ElementKind::of_block(block.kind), ElementKind::narrowest(items))
+        else {
+            return Ok(false);
+        };
+        if !kind.holds(needed)
+            || block.end() != self.space.end()
+            || items.iter().any(|n| n.is_null())
+        {
+            return Ok(false);
+        }
+        let added_bytes = items.len() << kind.width_log2();
+        let payload_bytes = (block.payload.len() + added_bytes) as u32;
+        self.check_room(added_bytes)?;
+        kind.pack(items, &mut self.space.tail);
+        let long_size = self.space.tail_from(start + super::block::SHORT_HEADER_BYTES);
+        long_size[..WORD_BYTES].copy_from_slice(&payload_bytes.to_le_bytes());
+        Ok(true)
+    }
+}

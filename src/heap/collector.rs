@@ -1,0 +1,207 @@
+//! Cheney's copying collector.
+//!
+//! It copies one root at a time, breadth first, with the new heap as its queue, so each entry ends
+//! up in one piece. The old heap is never written. Containers are never shared and so need no
+//! forwarding; shapes, symbols and long strings are forwarded through a side table, and short
+//! strings find each other by their text.
+
+use foldhash::HashMap;
+
+use super::arena::Arena;
+use super::block::{Block, BlockKind};
+use super::element::Item;
+use super::fault::Fault;
+use super::intern::{KeyList, name_of};
+use super::link::Link;
+use super::map::Map;
+use super::space::Space;
+use super::value::{Scope, Value, link_in};
+use super::word::{Offset, Tagged, WORD_BYTES, Word};
+
+/// A string up to this long is hashed again at each use, which is quicker than a side table.
+const SHORT_TEXT_BYTES: usize = 256;
+
+/// Words that wait to be scanned hold their old targets as they are, relative to nothing.
+const UNSCANNED: Offset = Offset(0);
+
+/// Copies values out of one heap and into one other.
+pub(crate) struct Collector<'h> {
+    from: &'h Space,
+    forwarded: HashMap<Offset, Word>,
+    forwarded_bytes: usize,
+    /// No block is copied twice, so running out means a cycle or shared containers.
+    bytes_left: usize,
+    /// Whether maps that turn out to have the same keys are given a shape.
+    makes_shapes: bool,
+    relink: Option<&'h dyn Fn(Link) -> Link>,
+}
+
+impl<'h> Collector<'h> {
+    pub(crate) fn new(from: &'h Space) -> Self {
+        let forwarded = HashMap::default();
+        Self {
+            from,
+            forwarded,
+            forwarded_bytes: 0,
+            bytes_left: from.len(),
+            makes_shapes: true,
+            relink: None,
+        }
+    }
+
+    /// A collector that passes each link through `relink`.
+    pub(crate) fn relinking(from: &'h Space, relink: &'h dyn Fn(Link) -> Link) -> Self {
+        Self { relink: Some(relink), ..Self::new(from) }
+    }
+
+    pub(crate) fn making_shapes(self, makes_shapes: bool) -> Self {
+        Self { makes_shapes, ..self }
+    }
+
+    /// Forgets what was copied, since the next roots go to a heap that has none of it.
+    pub(crate) fn start_another_heap(&mut self) {
+        self.forwarded.clear();
+        self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
+    }
+
+    /// Copies a value of the old heap, which may be an element of a packed array.
+    pub(super) fn copy_item(&mut self, value: Value<'_>, to: &mut Arena) -> Result<Item, Fault> {
+        match value.item() {
+            Item::Word(word) => self.copy(word, to).map(Item::Word),
+            number => Ok(number),
+        }
+    }
+
+    /// Copies everything that `root` reaches.
+    pub(crate) fn copy(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
+        let mut scan = to.space.end();
+        let root = self.evacuate(root, to)?;
+        while scan < to.space.end() {
+            let block = to.space.block(scan).expect("the collector writes whole blocks");
+            let (at, end) = (block.at, block.end());
+            let waiting = match block.kind {
+                BlockKind::SHAPE => 0..0,
+                BlockKind::DICT => 1..block.word_count(),
+                _ => 0..block.word_count(),
+            };
+            for slot in waiting.map(|slot| at + slot * WORD_BYTES) {
+                let old = Word::load(*word_bytes(to, slot), UNSCANNED);
+                *word_bytes(to, slot) = self.evacuate(old, to)?.store(slot);
+            }
+            scan = end;
+        }
+        Ok(root)
+    }
+
+    /// Copies the one block that `word` points at, if any.
+    #[inline(always)]
+    fn evacuate(&mut self, word: Word, to: &mut Arena) -> Result<Word, Fault> {
+        match word.tagged() {
+            Tagged::Pointer(at) => self.evacuate_block(at, to),
+            Tagged::Link(link) => self.link(link, to),
+            Tagged::Absent | Tagged::Element(_) | Tagged::Invalid => Err(Fault::Malformed),
+            _ => Ok(word),
+        }
+    }
+
+    #[inline]
+    fn link(&self, link: Link, to: &mut Arena) -> Result<Word, Fault> {
+        to.link(self.relink.map_or(link, |relink| relink(link)))
+    }
+
+    fn evacuate_block(&mut self, at: Offset, to: &mut Arena) -> Result<Word, Fault> {
+        let block = self.from.block(at).ok_or(Fault::Malformed)?;
+        match block.kind {
+            BlockKind::STRING if block.payload.len() <= SHORT_TEXT_BYTES => {
+                to.string(block.payload)
+            }
+            BlockKind::STRING => self.forward(at, |_| to.string(block.payload)),
+            BlockKind::SYMBOL => self.forward(at, |_| to.symbol(block.payload)),
+            BlockKind::LINK | BlockKind::WEAK_LINK => {
+                self.link(link_in(block).ok_or(Fault::Malformed)?, to)
+            }
+            BlockKind::DICT => {
+                self.spend(&block)?;
+                let shape = self.shape(block.word_at(0).ok_or(Fault::Malformed)?, to)?;
+                dict(shape, &block, 1, to)
+            }
+            kind if kind.is_value() => {
+                self.spend(&block)?;
+                if kind == BlockKind::MAP
+                    && let Some(shape) = self.shape_for_map(block, to)?
+                {
+                    return dict(shape, &block, block.word_count() / 2, to);
+                }
+                let pointer = to.begin(kind, block.payload.len())?;
+                put_unscanned(&block, 0, to);
+                to.put_bytes(&block.payload[block.word_count() * WORD_BYTES..]);
+                Ok(pointer)
+            }
+            _ => Err(Fault::Malformed),
+        }
+    }
+
+    #[inline]
+    fn spend(&mut self, block: &Block<'_>) -> Result<(), Fault> {
+        self.bytes_left =
+            self.bytes_left.checked_sub(block.total_bytes()).ok_or(Fault::Malformed)?;
+        Ok(())
+    }
+
+    #[inline]
+    fn forward(
+        &mut self,
+        at: Offset,
+        copy: impl FnOnce(&Space) -> Result<Word, Fault>,
+    ) -> Result<Word, Fault> {
+        if let Some(&word) = self.forwarded.get(&at) {
+            return Ok(word);
+        }
+        let block = self.from.block(at).ok_or(Fault::Malformed)?;
+        self.spend(&block)?;
+        self.forwarded_bytes += block.total_bytes();
+        let word = copy(self.from)?;
+        self.forwarded.insert(at, word);
+        Ok(word)
+    }
+
+    #[inline]
+    fn shape(&mut self, pointer: Word, to: &mut Arena) -> Result<Word, Fault> {
+        let is_shape =
+            self.from.follow(pointer).is_some_and(|block| block.kind == BlockKind::SHAPE);
+        let at = pointer.target().filter(|_| is_shape).ok_or(Fault::Malformed)?;
+        self.forward(at, |from| to.shape(KeyList(&name_of(from, pointer).ok_or(Fault::Malformed)?)))
+    }
+
+    fn shape_for_map(&self, block: Block<'h>, to: &mut Arena) -> Result<Option<Word>, Fault> {
+        let map = Map::new(Scope::nameless(self.from), block).ok_or(Fault::Malformed)?;
+        let keys = (0..map.len()).map(|position| map.key(position).text_bytes());
+        match KeyList::of(keys).filter(|list| self.makes_shapes && !list.is_empty()) {
+            Some(list) => to.earned_shape(KeyList(&list)),
+            None => Ok(None),
+        }
+    }
+}
+
+/// Writes a dict whose values are the words of `block` from `first_value` on.
+#[inline]
+fn dict(shape: Word, block: &Block<'_>, first_value: usize, to: &mut Arena) -> Result<Word, Fault> {
+    let pointer = to.begin(BlockKind::DICT, (1 + block.word_count() - first_value) * WORD_BYTES)?;
+    to.put_word(shape);
+    put_unscanned(block, first_value, to);
+    Ok(pointer)
+}
+
+#[inline]
+fn put_unscanned(block: &Block<'_>, first: usize, to: &mut Arena) {
+    let start = to.space.end();
+    to.put_bytes(&block.payload[first * WORD_BYTES..block.word_count() * WORD_BYTES]);
+    for (i, bytes) in to.space.tail_from(start).as_chunks_mut().0.iter_mut().enumerate() {
+        *bytes = Word::load(*bytes, block.at + (first + i) * WORD_BYTES).store(UNSCANNED);
+    }
+}
+
+#[inline(always)]
+fn word_bytes(arena: &mut Arena, at: Offset) -> &mut [u8; WORD_BYTES] {
+    arena.space.tail_from(at).first_chunk_mut().expect("the word is inside its block")
+}

@@ -1,0 +1,144 @@
+//! Changing dicts. A long map is cut into segments on its first change.
+
+use foldhash::HashMap;
+
+use super::array::Splice;
+use crate::heap::arena::Arena;
+use crate::heap::block::BlockKind;
+use crate::heap::dict::{Dict, Form};
+use crate::heap::element::Item;
+use crate::heap::fault::Fault;
+use crate::heap::intern::KeyList;
+use crate::heap::map::Map;
+use crate::heap::value::Value;
+use crate::heap::word::{WORD_BYTES, Word};
+
+/// A dict with more keys than this is not copied whole for a change.
+const MAX_FLAT_LEN: usize = 256;
+
+/// A key, and its new value or `None` to remove it.
+pub(super) type FieldChange<'k> = (&'k str, Option<Item>);
+
+impl Arena {
+    /// Applies `changes`, whose keys are distinct. What they displace is the caller's to discard.
+    pub(super) fn change_fields(
+        &mut self,
+        word: Word,
+        changes: &[FieldChange<'_>],
+    ) -> Result<Word, Fault> {
+        let dict = self.read_dict(word)?;
+        if dict.len() > MAX_FLAT_LEN && changes.len() <= dict.len() / MAX_FLAT_LEN {
+            return changes
+                .iter()
+                .try_fold(word, |word, change| self.change_long_map(word, change));
+        }
+        if let [(key, Some(item))] = *changes
+            && !matches!(dict.form, Form::Map(Map::Segmented { .. }))
+            && let (field, Some(block)) = (dict.get(key), self.space.follow(word))
+            && !field.is_missing()
+            && let Some(byte) = field.place.at.index().checked_sub(block.at.index())
+        {
+            return self.copy_with_word(word, byte / WORD_BYTES, item);
+        }
+        self.rebuild_dict(word, changes)
+    }
+
+    fn read_dict(&self, word: Word) -> Result<Dict<'_>, Fault> {
+        self.value(word.into()).as_dict().ok_or(Fault::Malformed)
+    }
+
+    /// Copies a block with one of its words replaced.
+    pub(super) fn copy_with_word(
+        &mut self,
+        old: Word,
+        slot: usize,
+        item: Item,
+    ) -> Result<Word, Fault> {
+        let new = self.word_for(item)?;
+        let block = self.space.follow(old).ok_or(Fault::Malformed)?;
+        let mut words: Vec<_> = block.words().collect();
+        *words.get_mut(slot).ok_or(Fault::Malformed)? = new;
+        let (kind, rest) = (block.kind, block.payload[words.len() * WORD_BYTES..].to_vec());
+        self.tally.dead_bytes += block.total_bytes();
+        let pointer = self.begin(kind, words.len() * WORD_BYTES + rest.len())?;
+        words.into_iter().for_each(|word| self.put_word(word));
+        self.put_bytes(&rest);
+        Ok(pointer)
+    }
+
+    fn rebuild_dict(&mut self, word: Word, changes: &[FieldChange<'_>]) -> Result<Word, Fault> {
+        let mut pending: HashMap<_, _> = changes.iter().copied().collect();
+        let dict = self.read_dict(word)?;
+        let (mut keys, mut values) = (Vec::new(), Vec::new());
+        let mut add = |key: &str, value: Option<Item>| {
+            if let Some(value) = value {
+                KeyList::push(key.as_bytes(), &mut keys);
+                values.push(value);
+            }
+        };
+        for (key, value) in dict {
+            add(key, pending.remove(key).unwrap_or(Some(kept(value))));
+        }
+        for (key, value) in changes.iter().filter(|(key, _)| pending.contains_key(key)) {
+            add(key, *value);
+        }
+        self.tally.dead_bytes += match dict.form {
+            Form::Map(map) => keys.len() + map.positions() * 3 * WORD_BYTES,
+            _ => (1 + dict.len()) * WORD_BYTES,
+        };
+        self.dict(KeyList(&keys), &mut values)
+    }
+
+    fn change_long_map(&mut self, word: Word, change: &FieldChange<'_>) -> Result<Word, Fault> {
+        let (key, value) = *change;
+        let Form::Map(map) = self.read_dict(word)?.form else { return Err(Fault::Malformed) };
+        if map.positions() > 2 * map.len() {
+            return self.rebuild_dict(word, &[*change]);
+        }
+        let search = map.search(key.as_bytes()).ok_or(Fault::Malformed)?;
+        let end = map.positions();
+        let [mut keys, mut values, mut order] = self.lists_of_map(word)?;
+        match (search.position, value) {
+            (None, None) => {}
+            (Some(at), Some(value)) => values = self.splice(values, &[(at, Splice::Set(value))])?,
+            (Some(at), None) => {
+                self.tally.dead_bytes += key.len();
+                keys = self.splice(keys, &[(at, Splice::Set(Item::NULL))])?;
+                values = self.splice(values, &[(at, Splice::Set(Item::NULL))])?;
+                order = self.splice(order, &[(search.rank, Splice::Remove)])?;
+            }
+            (None, Some(value)) => {
+                let key = Item::Word(self.string(key.as_bytes())?);
+                keys = self.splice(keys, &[(end, Splice::Insert(key))])?;
+                values = self.splice(values, &[(end, Splice::Insert(value))])?;
+                order =
+                    self.splice(order, &[(search.rank, Splice::Insert(Item::Int(end as i64)))])?;
+            }
+        }
+        self.block_of_words(BlockKind::SEGMENTED_MAP, &[keys, values, order])
+    }
+
+    /// The keys, values and order of a map that is about to be replaced, as arrays.
+    fn lists_of_map(&mut self, word: Word) -> Result<[Word; 3], Fault> {
+        let block = self.space.follow(word).ok_or(Fault::Malformed)?;
+        self.tally.dead_bytes += block.total_bytes();
+        let Form::Map(map @ Map::Flat { len, .. }) = self.read_dict(word)?.form else {
+            let list = |slot| block.word_at(slot * WORD_BYTES).ok_or(Fault::Malformed);
+            return Ok([list(0)?, list(1)?, list(2)?]);
+        };
+        let mut keys: Vec<_> = (0..len).map(|at| kept(map.key(at))).collect();
+        let mut values: Vec<_> = (0..len).map(|at| map.value(at).item()).collect();
+        let order = (0..len).map(|rank| map.position(rank).map(|at| Item::Int(at as i64)));
+        let mut order: Vec<_> = order.collect::<Option<_>>().ok_or(Fault::Malformed)?;
+        Ok([
+            self.array_in_segments(&mut keys)?,
+            self.array_in_segments(&mut values)?,
+            self.array_in_segments(&mut order)?,
+        ])
+    }
+}
+
+/// A value as an item of a new dict, in the block that it has if it has one.
+fn kept(value: Value<'_>) -> Item {
+    if value.place.word.target().is_some() { Item::Word(value.place.word) } else { value.item() }
+}

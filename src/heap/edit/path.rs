@@ -1,0 +1,126 @@
+//! The four changes that can be made at a path.
+
+use super::array::Splice;
+use crate::error::{Error, Result};
+use crate::heap::arena::Arena;
+use crate::heap::element::Item;
+use crate::heap::fault::{Fault, MAX_DEPTH};
+use crate::heap::path::{Path, Step};
+use crate::heap::value::{Place, Value};
+use crate::heap::word::Word;
+
+/// A change with the value that it brings, first as a source and then as a written item.
+#[derive(Clone, Copy)]
+pub(crate) enum Change<V> {
+    Set(V),
+    /// Adds to the end of the array at the path.
+    Push(V),
+    /// Goes before the element that the path ends at.
+    Insert(V),
+    Remove,
+}
+
+impl<V> Change<V> {
+    /// Writes the value, given how many containers it will lie inside.
+    pub(crate) fn written(
+        self,
+        path: &Path,
+        write: impl FnOnce(V, usize) -> Result<Item>,
+    ) -> Result<Change<Item>> {
+        let depth = path.steps().len() + usize::from(matches!(self, Self::Push(_)));
+        Ok(match self {
+            _ if depth > MAX_DEPTH => return Err(Error::TooDeep),
+            Self::Set(value) => Change::Set(write(value, depth)?),
+            Self::Push(value) => Change::Push(write(value, depth)?),
+            Self::Insert(value) => Change::Insert(write(value, depth)?),
+            Self::Remove => Change::Remove,
+        })
+    }
+}
+
+impl Arena {
+    /// The new root after `change`, or `None` if there was nothing to remove.
+    pub(crate) fn edit(
+        &mut self,
+        root: Place,
+        path: &Path,
+        change: Change<Item>,
+    ) -> Result<Option<Word>> {
+        let steps: Vec<_> = path.steps().collect();
+        let mut places = vec![root];
+        for (depth, step) in steps.iter().enumerate() {
+            let container = self.value(places[depth]);
+            let inside = container.get(step);
+            if inside.is_invalid() {
+                return Err(Fault::Malformed.into());
+            } else if inside.is_missing() && matches!(change, Change::Remove) {
+                return Ok(None);
+            }
+            let may_append = depth + 1 == steps.len() && matches!(change, Change::Insert(_));
+            if let Some(cause) = obstacle(container, *step, may_append) {
+                return Err(refusal(path, &steps[..depth], &cause));
+            }
+            places.push(inside.place);
+        }
+
+        let target = places.pop().unwrap_or(root);
+        let mut splice = match (change, steps.last()) {
+            (Change::Set(item), _) => Splice::Set(item),
+            (Change::Push(item), _) => Splice::Set(self.push(target, item, path, &steps)?),
+            (Change::Insert(item), Some(Step::Index(_))) => Splice::Insert(item),
+            (Change::Insert(_), _) => return Err(refusal(path, &steps, "is not an array element")),
+            (Change::Remove, Some(_)) => Splice::Remove,
+            (Change::Remove, None) => {
+                return Err(refusal(path, &steps, "has nothing to be removed from"));
+            }
+        };
+        if matches!(change, Change::Set(_) | Change::Remove) {
+            self.discard(target.word)?;
+        }
+        for (step, container) in steps.iter().zip(places).rev() {
+            splice = Splice::Set(Item::Word(match (*step, splice) {
+                (Step::Index(index), splice) => self.splice(container.word, &[(index, splice)])?,
+                (Step::Key(key), splice) => {
+                    let dict =
+                        if is_nothing(container) { Word::EMPTY_DICT } else { container.word };
+                    let value = if let Splice::Set(item) = splice { Some(item) } else { None };
+                    self.change_fields(dict, &[(key, value)])?
+                }
+            }));
+        }
+        let Splice::Set(root) = splice else { unreachable!("only a step can insert or remove") };
+        Ok(Some(self.root_for(root)?))
+    }
+
+    fn push(&mut self, array: Place, item: Item, path: &Path, steps: &[Step<'_>]) -> Result<Item> {
+        let array = self.value(if is_nothing(array) { Word::EMPTY_ARRAY.into() } else { array });
+        let Some(len) = array.as_array().map(|array| array.len()) else {
+            return Err(refusal(path, steps, &format!("is {}, not an array", array.type_name())));
+        };
+        Ok(Item::Word(self.splice(array.place.word, &[(len, Splice::Insert(item))])?))
+    }
+}
+
+/// A dict or array is made where there is nothing yet.
+fn is_nothing(place: Place) -> bool {
+    place.word == Word::ABSENT || place.word == Word::NULL
+}
+
+/// Why `step` cannot be taken into `container`.
+fn obstacle(container: Value<'_>, step: Step<'_>, may_append: bool) -> Option<String> {
+    match (step, container.as_array()) {
+        (Step::Key(_), _) if is_nothing(container.place) || container.as_dict().is_some() => None,
+        (Step::Key(_), _) => Some(format!("is {}, not a dict", container.type_name())),
+        (Step::Index(index), Some(array)) if index < array.len() + usize::from(may_append) => None,
+        (Step::Index(_), Some(array)) => Some(format!("is an array of length {}", array.len())),
+        (Step::Index(_), None) => Some(format!("is {}, not an array", container.type_name())),
+    }
+}
+
+fn refusal(path: &Path, culprit: &[Step<'_>], cause: &str) -> Error {
+    let cause = match culprit {
+        [] => format!("the value {cause}"),
+        steps => format!("`{}` {cause}", steps.iter().copied().collect::<Path>()),
+    };
+    Error::CannotChange { entry: None, path: path.to_string(), cause }
+}

@@ -1,0 +1,78 @@
+//! Smol heaps: JSON-like values in a compact range of bytes that is read where it lies.
+//!
+//! Every page of a store is one of these, and [`Heap`] is one with no file. A value takes 4 bytes.
+//! It is a small integer, a constant, a very short string, a reference, or a pointer to a block
+//! that is relative to its own position, so a heap can be moved, mapped or sent as it is. Equal
+//! strings share a block, dicts with the same keys share a *shape*, and arrays of numbers are
+//! packed. None of that shows in what is read back.
+//!
+//! ```
+//! use smolsoup::heap::Heap;
+//!
+//! let heap = Heap::from_value(&[1_u8, 2, 3, 4, 5, 6, 7, 8])?;
+//! assert_eq!(heap.used_bytes(), 2 + 8);
+//! assert_eq!(heap.root().get(7).as_i64(), Some(8));
+//! # Ok::<(), smolsoup::Error>(())
+//! ```
+
+// The layout.
+mod block;
+mod element;
+mod fault;
+mod link;
+mod space;
+mod word;
+
+// Reading.
+mod array;
+mod dict;
+mod map;
+mod numbers;
+mod path;
+mod shape;
+mod validate;
+mod value;
+mod walk;
+
+// Writing.
+mod arena;
+mod builder;
+mod collector;
+mod containers;
+mod edit;
+mod intern;
+mod long_blob;
+
+// In and out.
+mod inspect;
+mod json;
+mod serde;
+mod standalone;
+
+pub use array::{Array, Elements};
+pub use dict::{Dict, Fields, Pairs};
+pub use fault::{MAX_DEPTH, MAX_ENTRY_BYTES};
+pub use inspect::BlockInfo;
+pub use json::Dialect;
+pub use numbers::Number;
+pub use path::{Path, Selector, Step, ToPath};
+pub use standalone::Heap;
+pub use value::{Content, Value};
+
+pub(crate) use arena::{Arena, Mark, Tally};
+pub(crate) use block::{Block, BlockKind};
+pub(crate) use builder::Source;
+pub(crate) use collector::Collector;
+pub(crate) use edit::{Change, Merge, same};
+pub(crate) use element::Item;
+pub(crate) use fault::Fault;
+pub(crate) use inspect::LiveBlocks;
+pub(crate) use json::{JsonReader, WholeText};
+pub(crate) use link::{Link, LinkNames, Linker};
+pub(crate) use long_blob::LongBlob;
+pub(crate) use serde::Serialized;
+pub(crate) use space::Space;
+pub(crate) use validate::{Validator, validate_interned};
+pub(crate) use value::{Place, Scope};
+pub(crate) use walk::{footprint, for_each_link, verified_block, verify_reach};
+pub(crate) use word::{Offset, WORD_BYTES, Word};

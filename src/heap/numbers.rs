@@ -1,0 +1,119 @@
+//! Bulk access to arrays of numbers, at the speed of a slice where they are packed.
+
+use super::array::Array;
+use super::element::{ElementKind, Item};
+use super::value::{Content, Value};
+
+/// A Rust number type that array elements can be read as in bulk.
+///
+/// Integer types accept the integers that they can hold. Float types accept every number, as
+/// [`Value::as_f64`] does.
+pub trait Number: Copy + sealed::FromNumber {}
+
+mod sealed {
+    pub trait FromNumber: Sized + std::str::FromStr {
+        fn from_int(n: i64) -> Option<Self>;
+        fn from_float(x: f64) -> Option<Self>;
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty),+: $from_int:expr, $from_float:expr) => {$(
+        impl Number for $type {}
+
+        impl sealed::FromNumber for $type {
+            #[inline]
+            fn from_int(n: i64) -> Option<Self> {
+                $from_int(n)
+            }
+
+            #[inline]
+            fn from_float(x: f64) -> Option<Self> {
+                $from_float(x)
+            }
+        }
+    )+};
+}
+
+numbers!(u8, u16, u32, u64, usize, i8, i16, i32: |n| Self::try_from(n).ok(), |_| None);
+numbers!(i64: Some, |_| None);
+numbers!(f32, f64: |n| Some(n as Self), |x| Some(x as Self));
+
+#[inline(always)]
+fn convert<N: Number>(item: Item) -> Option<N> {
+    match item {
+        Item::Int(n) => N::from_int(n),
+        Item::F32(x) => N::from_float(x.into()),
+        Item::F64(x) => N::from_float(x),
+        Item::Word(_) => None,
+    }
+}
+
+fn convert_value<N: Number>(value: Value<'_>) -> Option<N> {
+    match value.content() {
+        Content::BigInt(digits) => digits.parse().ok(),
+        _ => convert(value.item()),
+    }
+}
+
+impl<'h> Array<'h> {
+    /// Folds the elements as numbers of type `N`. `None` if one of them is anything else.
+    ///
+    /// ```
+    /// let heap = smolsoup::heap::Heap::from_value(&[1, 2, 300])?;
+    /// let array = heap.root().as_array().unwrap();
+    /// assert_eq!(array.fold_numbers(0, |sum, n: i64| sum + n), Some(303));
+    /// assert_eq!(array.fold_numbers(0, |most, n: u8| n.max(most)), None);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    #[inline]
+    pub fn fold_numbers<N: Number, A>(&self, init: A, mut f: impl FnMut(A, N) -> A) -> Option<A> {
+        let (mut total, mut index) = (init, 0);
+        while index < self.len() {
+            let (leaf, 0) = self.leaf_of(index)? else { return None };
+            macro_rules! fold_packed {
+                ($($kind:ident: $width:literal),+) => {
+                    match leaf.packing {
+                        _ if !leaf.presence.is_empty() => return None,
+                        $(Some(ElementKind::$kind) => {
+                            for bytes in leaf.data.as_chunks::<$width>().0 {
+                                total = f(total, convert(ElementKind::$kind.read(bytes)?)?);
+                            }
+                        })+
+                        None => {
+                            for value in self.iter().skip(index).take(leaf.len) {
+                                total = f(total, convert_value(value)?);
+                            }
+                        }
+                    }
+                };
+            }
+            fold_packed!(U8: 1, I8: 1, I16: 2, I32: 4, I64: 8, F32: 4, F64: 8);
+            index += leaf.len;
+        }
+        Some(total)
+    }
+
+    /// The elements as numbers of type `N`. `None` if one of them is anything else.
+    ///
+    /// ```
+    /// let heap = smolsoup::heap::Heap::from_json("[1, 2.5]")?;
+    /// assert_eq!(heap.root().as_array().unwrap().to_vec(), Some(vec![1.0, 2.5]));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn to_vec<N: Number>(&self) -> Option<Vec<N>> {
+        let mut numbers = Vec::with_capacity(self.len());
+        self.fold_numbers((), |(), n| numbers.push(n))?;
+        Some(numbers)
+    }
+
+    /// The elements where they lie, if they are bytes in one piece.
+    pub(super) fn as_bytes(&self) -> Option<&'h [u8]> {
+        if self.is_empty() {
+            return Some(&[]);
+        }
+        let (leaf, _) = self.leaf_of(0)?;
+        (leaf.packing == Some(ElementKind::U8) && leaf.data.len() == self.len())
+            .then_some(leaf.data)
+    }
+}

@@ -1,0 +1,534 @@
+//! The deserializer. Strings and bytes are lent from the heap.
+
+use std::cell::RefCell;
+
+use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer, BytesDeserializer};
+use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Unexpected, Visitor};
+use serde::forward_to_deserialize_any;
+
+use crate::error::Result;
+use crate::heap::array::{Array, Elements};
+use crate::heap::dict::{Dict, Fields};
+use crate::heap::edit::KnownKeys;
+use crate::heap::element::Item;
+use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
+use crate::heap::path::Step;
+use crate::heap::value::{Content, Value};
+use crate::heap::word::{Tagged, Word};
+use crate::model::{Marked, Marker, SerdeError, Strength, Tree};
+
+type Decoded<T> = Result<T, SerdeError>;
+
+impl<'h> Value<'h> {
+    /// Decodes this value with serde. `&str` and `&[u8]` fields borrow from the heap.
+    ///
+    /// A missing value decodes as `None`. [`OwnedValue`](crate::OwnedValue) takes anything.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Person<'a> { name: &'a str, age: u8 }
+    ///
+    /// let heap = smolsoup::heap::Heap::from_json(r#"{"name": "Ada", "age": 36}"#)?;
+    /// let person: Person = heap.root().decode()?;
+    /// assert_eq!((person.name, person.age), ("Ada", 36));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Mismatch`](crate::Error::Mismatch), with the path and the types expected and found.
+    #[inline]
+    pub fn decode<T: Deserialize<'h>>(self) -> Result<T> {
+        self.decode_with(&Context { budget: Budget::new(self.scope.space), known_keys: None })
+    }
+
+    /// Decodes this value, and tells which keys the types that read its dicts accept.
+    pub(crate) fn decode_noting_keys<T: Deserialize<'h>>(self) -> Result<(T, KnownKeys)> {
+        let known_keys = Some(RefCell::default());
+        let context = Context { budget: Budget::new(self.scope.space), known_keys };
+        Ok((self.decode_with(&context)?, context.known_keys.unwrap_or_default().take()))
+    }
+
+    #[inline]
+    fn decode_with<T: Deserialize<'h>>(self, context: &Context) -> Result<T> {
+        T::deserialize(Decoder { value: self, context, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
+    }
+}
+
+struct Context {
+    budget: Budget,
+    known_keys: Option<RefCell<KnownKeys>>,
+}
+
+#[derive(Clone, Copy)]
+struct Decoder<'c, 'h> {
+    value: Value<'h>,
+    context: &'c Context,
+    depth: u32,
+    /// How many options and newtypes were entered at this value. A recursive type never stops.
+    wrappers: u32,
+}
+
+impl<'c, 'h> Decoder<'c, 'h> {
+    /// A decoder to pass to the `len` values inside this one.
+    #[inline]
+    fn inside(self, len: usize) -> Decoded<Self> {
+        let depth = self.context.budget.enter(self.depth as usize, len)? as u32;
+        Ok(Self { depth, wrappers: 0, ..self })
+    }
+
+    #[inline]
+    fn at(self, value: Value<'h>) -> Self {
+        Self { value, ..self }
+    }
+
+    #[inline]
+    fn unwrapped(self) -> Decoded<Self> {
+        if self.wrappers as usize > MAX_DEPTH {
+            return Err(Fault::TooDeep.into());
+        }
+        Ok(Self { wrappers: self.wrappers + 1, ..self })
+    }
+
+    #[inline]
+    fn note_keys(self, keys: &'static [&'static str]) {
+        if let (Some(known), Some(at)) = (&self.context.known_keys, self.value.place.word.target())
+        {
+            known.borrow_mut().insert(at, keys);
+        }
+    }
+
+    #[inline]
+    fn array<V: Visitor<'h>>(self, array: Array<'h>, visitor: V) -> Decoded<V::Value> {
+        let mut access =
+            Sequence { inside: self.inside(array.len())?, elements: array.iter(), index: 0 };
+        let decoded = visitor.visit_seq(&mut access)?;
+        if access.elements.len() > 0 {
+            let (expected, found) = (access.index, array.len());
+            return Err(SerdeError::custom(format_args!(
+                "expected {expected} elements, found {found}"
+            )));
+        }
+        Ok(decoded)
+    }
+
+    #[inline]
+    fn dict<V: Visitor<'h>>(self, dict: Dict<'h>, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_map(Record {
+            inside: self.inside(dict.len())?,
+            fields: dict.iter(),
+            key: b"",
+        })
+    }
+
+    fn big_int<V: Visitor<'h>>(digits: &str, visitor: V) -> Decoded<V::Value> {
+        if digits == "-0" {
+            visitor.visit_f64(-0.0)
+        } else if let Ok(n) = digits.parse() {
+            visitor.visit_u64(n)
+        } else if let Ok(n) = digits.parse() {
+            visitor.visit_i128(n)
+        } else if let Ok(n) = digits.parse() {
+            visitor.visit_u128(n)
+        } else {
+            Err(SerdeError::invalid_type(
+                Unexpected::Other("an integer of over 128 bits"),
+                &visitor,
+            ))
+        }
+    }
+}
+
+#[inline]
+fn visit_marked<'h, V: Visitor<'h>>(marked: Marked, visitor: V) -> Decoded<V::Value> {
+    marked.with_bytes(|bytes| visitor.visit_newtype_struct(BytesDeserializer::new(bytes)))
+}
+
+macro_rules! decode_integers {
+    ($($method:ident)+) => {$(
+        #[inline]
+        fn $method<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+            match self.value.as_i64() {
+                Some(n) => visitor.visit_i64(n),
+                None => self.deserialize_any(visitor),
+            }
+        }
+    )+};
+}
+
+impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
+    type Error = SerdeError;
+
+    fn deserialize_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        let is_exact = typeid::of::<V>() == typeid::of::<Tree>();
+        match self.value.content() {
+            Content::Missing if self.depth == 0 => visitor.visit_none(),
+            Content::Missing | Content::Invalid => Err(Fault::Malformed.into()),
+            Content::Null => visitor.visit_unit(),
+            Content::SomeNull(_) => self.deserialize_option(visitor),
+            Content::Bool(value) => visitor.visit_bool(value),
+            // Serde's buffers take only an unsigned integer for a variant's index.
+            Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
+            Content::Int(n) => visitor.visit_i64(n),
+            Content::BigInt(digits) if is_exact => {
+                visit_marked(Marked::BigInt(digits.into()), visitor)
+            }
+            Content::BigInt(digits) => Self::big_int(digits, visitor),
+            Content::F32(x) => visitor.visit_f32(x),
+            Content::F64(x) => visitor.visit_f64(x),
+            Content::Symbol(text) if is_exact => visit_marked(Marked::Symbol(text.into()), visitor),
+            Content::String(text) | Content::Symbol(text) => visitor.visit_borrowed_str(text),
+            Content::Blob(bytes) => visitor.visit_borrowed_bytes(bytes),
+            Content::LongBlob(_) => {
+                Err(SerdeError::invalid_type(Unexpected::Other("a long blob"), &visitor))
+            }
+            Content::Ref(to) => {
+                visit_marked(Marked::Reference(to.address, Strength::Strong), visitor)
+            }
+            Content::Weak(to) => {
+                visit_marked(Marked::Reference(to.address, Strength::Weak), visitor)
+            }
+            Content::Array(array) => self.array(array, visitor),
+            Content::Dict(dict) => self.dict(dict, visitor),
+            Content::Pairs(pairs) => {
+                let inside = self.inside(pairs.list.len())?;
+                visitor.visit_map(PairList { inside, list: pairs.list.iter() })
+            }
+        }
+    }
+
+    decode_integers!(
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    );
+
+    #[inline]
+    fn deserialize_bool<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.value.as_bool() {
+            Some(value) => visitor.visit_bool(value),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_f64(visitor)
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        match (self.value.item(), self.value.as_f64()) {
+            (Item::F32(x), _) => visitor.visit_f32(x),
+            (Item::Int(n), _) => visitor.visit_i64(n),
+            (Item::F64(x), _) => visitor.visit_f64(x),
+            (_, Some(x)) if x.is_finite() => visitor.visit_f64(x),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.value.as_str() {
+            Some(text) => visitor.visit_borrowed_str(text),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_bytes<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        if let Some(bytes) = self.value.as_bytes() {
+            return visitor.visit_borrowed_bytes(bytes);
+        }
+        self.deserialize_any(visitor)
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.value.place.word.tagged() {
+            Tagged::Null { inside_somes: 0 } => visitor.visit_none(),
+            Tagged::Null { inside_somes } => visitor.visit_some(
+                self.at(self.value.scope.immediate(Word::null_inside(inside_somes - 1))),
+            ),
+            Tagged::Absent => self.deserialize_any(visitor),
+            _ => visitor.visit_some(self.unwrapped()?),
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'h>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        // A reference asks in this way only behind an adapter that hides our error type.
+        let Some(Marker::Reference(strength)) = Marker::named(name) else {
+            return visitor.visit_newtype_struct(self.unwrapped()?);
+        };
+        match self.value.as_reference() {
+            Some(target) if self.value.link().is_some_and(|link| link.strength == strength) => {
+                visitor.visit_string(target.to_string())
+            }
+            _ => Err(SerdeError::invalid_type(Unexpected::Other(self.value.type_name()), &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        if let Some(array) = self.value.as_array() {
+            return self.array(array, visitor);
+        }
+        match self.value.content() {
+            Content::Blob(bytes) => {
+                de::value::SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'h>>(self, _: usize, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'h>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        self.note_keys(fields);
+        match self.value.as_dict() {
+            Some(dict) => self.dict(dict, visitor),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'h>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        self.note_keys(variants);
+        if let Some(name) = self.value.as_str() {
+            return visitor.visit_enum(BorrowedStrDeserializer::new(name));
+        }
+        match self
+            .value
+            .as_dict()
+            .filter(|dict| dict.len() == 1)
+            .and_then(|dict| dict.iter().next())
+        {
+            Some((name, value)) => {
+                visitor.visit_enum(Variant { name, inside: self.inside(1)?.at(value) })
+            }
+            None if self.value.is_invalid() => Err(Fault::Malformed.into()),
+            None => {
+                Err(SerdeError::invalid_type(Unexpected::Other(self.value.type_name()), &visitor))
+            }
+        }
+    }
+
+    #[inline]
+    fn deserialize_ignored_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        if self.value.place.word == Word::INVALID {
+            return Err(Fault::Malformed.into());
+        }
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct tuple_struct map identifier);
+}
+
+struct Sequence<'c, 'h> {
+    inside: Decoder<'c, 'h>,
+    elements: Elements<'h>,
+    index: usize,
+}
+
+impl<'h> de::SeqAccess<'h> for Sequence<'_, 'h> {
+    type Error = SerdeError;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
+        let Some(element) = self.elements.next() else { return Ok(None) };
+        self.index += 1;
+        let decoded = seed.deserialize(self.inside.at(element));
+        decoded.map(Some).map_err(|error| within(error, Step::Index(self.index - 1)))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.elements.len())
+    }
+}
+
+#[cold]
+fn within(error: SerdeError, step: Step<'_>) -> SerdeError {
+    error.within(&step.to_string())
+}
+
+struct Record<'c, 'h> {
+    /// At the value of the last key.
+    inside: Decoder<'c, 'h>,
+    fields: Fields<'h>,
+    key: &'h [u8],
+}
+
+impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
+    type Error = SerdeError;
+
+    #[inline(always)]
+    fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
+        let Some((key, value)) = self.fields.next_raw() else { return Ok(None) };
+        (self.key, self.inside.value) = (key, value);
+        seed.deserialize(KeyDecoder(key)).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
+        let decoded = seed.deserialize(self.inside);
+        decoded.map_err(|error| within(error, Step::Key(&String::from_utf8_lossy(self.key))))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.fields.len())
+    }
+}
+
+/// A dict's key. It can be read as an integer too, as a map that came from JSON needs.
+#[derive(Clone, Copy)]
+struct KeyDecoder<'h>(&'h [u8]);
+
+impl<'h> KeyDecoder<'h> {
+    #[inline]
+    fn text(self) -> Decoded<&'h str> {
+        str::from_utf8(self.0).map_err(|_| Fault::Malformed.into())
+    }
+}
+
+macro_rules! parse_keys {
+    ($visit:ident: $($method:ident)+) => {$(
+        fn $method<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+            match self.text()?.parse() {
+                Ok(parsed) => visitor.$visit(parsed),
+                Err(_) => self.deserialize_any(visitor),
+            }
+        }
+    )+};
+}
+
+impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
+    type Error = SerdeError;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_borrowed_str(self.text()?)
+    }
+
+    parse_keys!(visit_i64: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
+    parse_keys!(visit_u64: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+    parse_keys!(visit_i128: deserialize_i128);
+    parse_keys!(visit_u128: deserialize_u128);
+
+    fn deserialize_bytes<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        BorrowedBytesDeserializer::new(self.0).deserialize_any(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'h>>(self, _: &str, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'h>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        visitor.visit_enum(BorrowedStrDeserializer::new(self.text()?))
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'h>> bool f32 f64 char str string byte_buf option unit unit_struct seq tuple
+        tuple_struct map struct identifier ignored_any
+    }
+}
+
+struct PairList<'c, 'h> {
+    /// At the last key.
+    inside: Decoder<'c, 'h>,
+    list: Elements<'h>,
+}
+
+impl<'h> de::MapAccess<'h> for PairList<'_, 'h> {
+    type Error = SerdeError;
+
+    fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
+        let Some(key) = self.list.next() else { return Ok(None) };
+        self.inside.value = key;
+        seed.deserialize(self.inside).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
+        let value = self.list.next().ok_or(Fault::Malformed)?;
+        let decoded = seed.deserialize(self.inside.at(value));
+        decoded.map_err(|error| error.within(&format!("[{}]", self.inside.value)))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.list.len() / 2)
+    }
+}
+
+/// An enum's variant with contents: a dict of one key.
+struct Variant<'c, 'h> {
+    name: &'h str,
+    inside: Decoder<'c, 'h>,
+}
+
+impl<'c, 'h> Variant<'c, 'h> {
+    fn contents<T>(self, decode: impl FnOnce(Decoder<'c, 'h>) -> Decoded<T>) -> Decoded<T> {
+        decode(self.inside).map_err(|error| within(error, Step::Key(self.name)))
+    }
+}
+
+impl<'h> de::EnumAccess<'h> for Variant<'_, 'h> {
+    type Error = SerdeError;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'h>>(self, seed: S) -> Decoded<(S::Value, Self)> {
+        Ok((seed.deserialize(KeyDecoder(self.name.as_bytes()))?, self))
+    }
+}
+
+impl<'h> de::VariantAccess<'h> for Variant<'_, 'h> {
+    type Error = SerdeError;
+
+    fn unit_variant(self) -> Decoded<()> {
+        self.contents(<()>::deserialize)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'h>>(self, seed: S) -> Decoded<S::Value> {
+        self.contents(|inside| seed.deserialize(inside))
+    }
+
+    fn tuple_variant<V: Visitor<'h>>(self, _: usize, visitor: V) -> Decoded<V::Value> {
+        self.contents(|inside| de::Deserializer::deserialize_seq(inside, visitor))
+    }
+
+    fn struct_variant<V: Visitor<'h>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        self.contents(|inside| de::Deserializer::deserialize_struct(inside, "", fields, visitor))
+    }
+}

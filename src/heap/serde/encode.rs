@@ -1,0 +1,330 @@
+//! The serializer.
+
+use serde::ser::{self, Serialize};
+
+use super::key::{KeyWriter, NotWritten};
+use crate::heap::builder::{Builder, OpenArray, OpenDict, Source};
+use crate::heap::element::Item;
+use crate::heap::word::Word;
+use crate::model::{Marked, Marker, SerdeError};
+
+type Encoded<T = ()> = Result<T, SerdeError>;
+
+/// Any Rust value that serde can write.
+pub(crate) struct Serialized<'v, T: ?Sized>(pub(crate) &'v T);
+
+impl<T: Serialize + ?Sized> Source for Serialized<'_, T> {
+    #[inline]
+    fn build(self, builder: &mut Builder<'_>) -> Encoded {
+        self.0.serialize(Encoder::new(builder))
+    }
+}
+
+struct Encoder<'b, 'a> {
+    builder: &'b mut Builder<'a>,
+    /// What the string or bytes that come next stand for.
+    marker: Option<Marker>,
+}
+
+impl<'b, 'a> Encoder<'b, 'a> {
+    #[inline]
+    fn new(builder: &'b mut Builder<'a>) -> Self {
+        Self { builder, marker: None }
+    }
+
+    #[inline]
+    fn item(self, item: Item) -> Encoded {
+        self.builder.push(item);
+        Ok(())
+    }
+
+    /// Opens the dict that holds a variant's contents under its name.
+    fn open_variant(&mut self, variant: &str) -> Encoded<OpenDict> {
+        let dict = self.builder.begin_dict()?;
+        self.builder.key(variant)?;
+        Ok(dict)
+    }
+
+    #[inline]
+    fn sequence(self, variant: Option<OpenDict>) -> Encoded<Sequence<'b, 'a>> {
+        Ok(Sequence { array: self.builder.begin_array()?, builder: self.builder, variant })
+    }
+
+    #[inline]
+    fn fields(self, variant: Option<OpenDict>) -> Encoded<Fields<'b, 'a>> {
+        Ok(Fields { dict: self.builder.begin_dict()?, builder: self.builder, variant })
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident: $type:ty),+) => {$(
+        #[inline]
+        fn $method(self, n: $type) -> Encoded {
+            match i64::try_from(n) {
+                Ok(n) => self.item(Item::Int(n)),
+                Err(_) => self.builder.integer(itoa::Buffer::new().format(n)),
+            }
+        }
+    )+};
+}
+
+impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
+    type Ok = ();
+    type Error = SerdeError;
+    type SerializeSeq = Sequence<'b, 'a>;
+    type SerializeTuple = Sequence<'b, 'a>;
+    type SerializeTupleStruct = Sequence<'b, 'a>;
+    type SerializeTupleVariant = Sequence<'b, 'a>;
+    type SerializeMap = Entries<'b, 'a>;
+    type SerializeStruct = Fields<'b, 'a>;
+    type SerializeStructVariant = Fields<'b, 'a>;
+
+    integers!(
+        serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64,
+        serialize_i128: i128, serialize_u8: u8, serialize_u16: u16, serialize_u32: u32,
+        serialize_u64: u64, serialize_u128: u128
+    );
+
+    #[inline]
+    fn serialize_bool(self, value: bool) -> Encoded {
+        self.item(Item::Word(Word::bool(value)))
+    }
+
+    #[inline]
+    fn serialize_f32(self, x: f32) -> Encoded {
+        self.item(Item::F32(x))
+    }
+
+    #[inline]
+    fn serialize_f64(self, x: f64) -> Encoded {
+        self.item(Item::F64(x))
+    }
+
+    fn serialize_char(self, character: char) -> Encoded {
+        self.serialize_str(character.encode_utf8(&mut [0; 4]))
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Encoded {
+        match self.marker {
+            None => Ok(self.builder.string(text)?),
+            Some(Marker::Symbol) => Ok(self.builder.symbol(text)?),
+            Some(Marker::BigInt) => self.builder.integer(text),
+            Some(Marker::Reference(strength)) => self.builder.reference(text.parse()?, strength),
+        }
+    }
+
+    #[inline]
+    fn serialize_bytes(self, bytes: &[u8]) -> Encoded {
+        match self.marker.and_then(|_| Marked::from_bytes(bytes)) {
+            Some(Marked::Reference(address, strength)) => self.builder.reference(address, strength),
+            _ => Ok(self.builder.blob(bytes)?),
+        }
+    }
+
+    #[inline]
+    fn serialize_none(self) -> Encoded {
+        self.item(Item::NULL)
+    }
+
+    #[inline]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Encoded {
+        value.serialize(Encoder::new(self.builder))?;
+        Ok(self.builder.wrap_in_some()?)
+    }
+
+    fn serialize_unit(self) -> Encoded {
+        self.serialize_none()
+    }
+
+    fn serialize_unit_struct(self, _: &'static str) -> Encoded {
+        self.serialize_none()
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Encoded {
+        Ok(self.builder.string(variant)?)
+    }
+
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Encoded {
+        value.serialize(Encoder { builder: self.builder, marker: Marker::named(name) })
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        mut self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Encoded {
+        let dict = self.open_variant(variant)?;
+        value.serialize(Encoder::new(self.builder))?;
+        close_variant(self.builder, Some(dict))
+    }
+
+    #[inline]
+    fn serialize_seq(self, _: Option<usize>) -> Encoded<Sequence<'b, 'a>> {
+        self.sequence(None)
+    }
+
+    #[inline]
+    fn serialize_tuple(self, _: usize) -> Encoded<Sequence<'b, 'a>> {
+        self.sequence(None)
+    }
+
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Encoded<Sequence<'b, 'a>> {
+        self.sequence(None)
+    }
+
+    fn serialize_tuple_variant(
+        mut self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Encoded<Sequence<'b, 'a>> {
+        let dict = self.open_variant(variant)?;
+        self.sequence(Some(dict))
+    }
+
+    fn serialize_map(self, _: Option<usize>) -> Encoded<Entries<'b, 'a>> {
+        let dict = self.builder.begin_dict()?;
+        Ok(Entries { builder: self.builder, dict, pairs: None, awaits_value: false })
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Encoded<Fields<'b, 'a>> {
+        self.fields(None)
+    }
+
+    fn serialize_struct_variant(
+        mut self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Encoded<Fields<'b, 'a>> {
+        let dict = self.open_variant(variant)?;
+        self.fields(Some(dict))
+    }
+}
+
+#[inline]
+fn close_variant(builder: &mut Builder<'_>, variant: Option<OpenDict>) -> Encoded {
+    Ok(variant.map_or(Ok(()), |dict| builder.end_dict(dict))?)
+}
+
+struct Sequence<'b, 'a> {
+    builder: &'b mut Builder<'a>,
+    array: OpenArray,
+    variant: Option<OpenDict>,
+}
+
+macro_rules! sequences {
+    ($($trait:ident::$method:ident),+) => {$(
+        impl ser::$trait for Sequence<'_, '_> {
+            type Ok = ();
+            type Error = SerdeError;
+
+            #[inline]
+            fn $method<T: Serialize + ?Sized>(&mut self, element: &T) -> Encoded {
+                element.serialize(Encoder::new(self.builder))?;
+                Ok(self.builder.element_done(&mut self.array)?)
+            }
+
+            #[inline]
+            fn end(self) -> Encoded {
+                self.builder.end_array(self.array)?;
+                close_variant(self.builder, self.variant)
+            }
+        }
+    )+};
+}
+
+sequences!(
+    SerializeSeq::serialize_element,
+    SerializeTuple::serialize_element,
+    SerializeTupleStruct::serialize_field,
+    SerializeTupleVariant::serialize_field
+);
+
+struct Fields<'b, 'a> {
+    builder: &'b mut Builder<'a>,
+    dict: OpenDict,
+    variant: Option<OpenDict>,
+}
+
+macro_rules! structs {
+    ($($trait:ident),+) => {$(
+        impl ser::$trait for Fields<'_, '_> {
+            type Ok = ();
+            type Error = SerdeError;
+
+            #[inline]
+            fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
+                self.builder.key(key)?;
+                value.serialize(Encoder::new(self.builder))
+            }
+
+            #[inline]
+            fn end(self) -> Encoded {
+                self.builder.end_dict(self.dict)?;
+                close_variant(self.builder, self.variant)
+            }
+        }
+    )+};
+}
+
+structs!(SerializeStruct, SerializeStructVariant);
+
+/// A map, which is a dict until it has a key that is not a string.
+struct Entries<'b, 'a> {
+    builder: &'b mut Builder<'a>,
+    dict: OpenDict,
+    pairs: Option<OpenArray>,
+    awaits_value: bool,
+}
+
+impl Entries<'_, '_> {
+    /// Keys and values must take turns, or the map would be malformed.
+    fn take_turn(&mut self, is_value: bool) -> Encoded {
+        if std::mem::replace(&mut self.awaits_value, !is_value) == is_value {
+            return Ok(());
+        }
+        Err(ser::Error::custom("a map must give a key and a value in turn"))
+    }
+}
+
+impl ser::SerializeMap for Entries<'_, '_> {
+    type Ok = ();
+    type Error = SerdeError;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Encoded {
+        self.take_turn(false)?;
+        if self.pairs.is_none() {
+            match key.serialize(KeyWriter(self.builder)) {
+                Ok(written) => return Ok(written?),
+                Err(NotWritten) => self.pairs = Some(self.builder.continue_as_pairs(self.dict)?),
+            }
+        }
+        key.serialize(Encoder::new(self.builder))
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
+        self.take_turn(true)?;
+        value.serialize(Encoder::new(self.builder))?;
+        Ok(self.pairs.as_mut().map_or(Ok(()), |list| self.builder.element_done(list))?)
+    }
+
+    fn end(mut self) -> Encoded {
+        self.take_turn(false)?;
+        Ok(match self.pairs {
+            Some(list) => self.builder.end_pairs(list),
+            None => self.builder.end_dict(self.dict),
+        }?)
+    }
+}

@@ -1,0 +1,12 @@
+//! Serde straight into and out of a heap.
+//!
+//! Values take the form that serde_json gives them, so they can be read by path and exported.
+//! Where JSON would lose something, the heap keeps it: `Some(None)`, `f32`, bytes, integers of any
+//! size, and map keys that are not strings.
+
+mod decode;
+mod encode;
+mod key;
+mod replay;
+
+pub(crate) use encode::Serialized;

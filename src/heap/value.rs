@@ -1,0 +1,449 @@
+//! A value, read where it lies.
+//!
+//! Every read is bounds-checked. What cannot be read is an invalid value, never a panic.
+
+use super::array::Array;
+use super::block::{Block, BlockKind};
+use super::dict::{Dict, Pairs};
+use super::element::{ElementKind, Item};
+use super::link::{Link, LinkNames, NO_NAMES};
+use super::path::Selector;
+use super::shape::{Key, Shape};
+use super::space::{NO_SPACE, Space};
+use super::word::{Offset, Tagged, WORD_BYTES, Word};
+use crate::model::{Ref, Strength, Weak};
+
+/// A heap, and the names that its links go by.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'h> {
+    pub(crate) space: &'h Space,
+    pub(crate) names: &'h LinkNames,
+}
+
+/// A value without its heap, to carry across a change to that heap.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    /// Where the word lies. Only short strings and packed numbers need it.
+    pub(crate) at: Offset,
+    pub(crate) word: Word,
+}
+
+impl From<Word> for Place {
+    /// For a word that lies nowhere, and so cannot be a short string.
+    #[inline]
+    fn from(word: Word) -> Self {
+        Self { at: Offset(u32::MAX >> 1), word }
+    }
+}
+
+impl<'h> Scope<'h> {
+    pub(crate) fn nameless(space: &'h Space) -> Self {
+        Self { space, names: &NO_NAMES }
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(self, place: Place) -> Value<'h> {
+        Value { scope: self, place }
+    }
+
+    #[inline(always)]
+    pub(super) fn value(self, at: Offset, word: Word) -> Value<'h> {
+        self.at(Place { at, word })
+    }
+
+    #[inline(always)]
+    pub(crate) fn immediate(self, word: Word) -> Value<'h> {
+        self.at(word.into())
+    }
+
+    /// The value in word number `slot` of a block.
+    #[inline(always)]
+    pub(super) fn slot(self, block: &Block<'h>, slot: usize) -> Value<'h> {
+        let byte = slot * WORD_BYTES;
+        self.value(block.at + byte, block.word_at(byte).unwrap_or(Word::INVALID))
+    }
+}
+
+/// A value that is read where it lies, with nothing decoded or copied.
+///
+/// It borrows its heap or snapshot. Looking up something that is not there gives a *missing*
+/// value, so lookups chain, and the `as_` methods give `None` for any other type.
+///
+/// ```
+/// use smolsoup::heap::Heap;
+///
+/// let heap = Heap::from_json(r#"{"address": {"zip": "94110"}, "tags": ["new"]}"#)?;
+/// let person = heap.root();
+/// assert_eq!(person.get("address").get("zip").as_str(), Some("94110"));
+/// assert_eq!(person.get("tags").get(0).as_str(), Some("new"));
+/// assert!(person.get("phone").get("home").is_missing());
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Value<'h> {
+    pub(crate) scope: Scope<'h>,
+    pub(crate) place: Place,
+}
+
+/// What a [`Value`] holds, for matching on.
+///
+/// ```
+/// use smolsoup::{Content, heap::Heap};
+///
+/// let heap = Heap::from_json("[1, 1.0]")?;
+/// assert!(matches!(heap.root().get(0).content(), Content::Int(1)));
+/// assert!(matches!(heap.root().get(1).content(), Content::F64(1.0)));
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Content<'h> {
+    /// Nothing: the key or index that was asked for is not there.
+    Missing,
+    /// Bytes that are not a value. Decoding, export and `check` report them as errors.
+    Invalid,
+    /// Null, which is also how `None` and `()` are stored.
+    Null,
+    /// Null inside this many `Some`s: `Some(None)` is `SomeNull(1)`.
+    SomeNull(u8),
+    /// True or false.
+    Bool(bool),
+    /// An integer that fits in 64 signed bits.
+    Int(i64),
+    /// Any other integer, in decimal. JSON's `-0` is one.
+    BigInt(&'h str),
+    /// A 32-bit float.
+    F32(f32),
+    /// A 64-bit float.
+    F64(f64),
+    /// Text.
+    String(&'h str),
+    /// Text that the heap holds once.
+    Symbol(&'h str),
+    /// Bytes.
+    Blob(&'h [u8]),
+    /// A blob of this many bytes that lies outside the heap, to be read as a stream.
+    LongBlob(u64),
+    /// Values in order.
+    Array(Array<'h>),
+    /// Values under string keys.
+    Dict(Dict<'h>),
+    /// A map with a key that is not a string.
+    Pairs(Pairs<'h>),
+    /// A strong reference.
+    Ref(Ref),
+    /// A weak reference.
+    Weak(Weak),
+}
+
+impl<'h> Value<'h> {
+    pub(crate) const EMPTY_DICT: Self = Self {
+        scope: Scope { space: &NO_SPACE, names: &NO_NAMES },
+        place: Place { at: Offset(0), word: Word::EMPTY_DICT },
+    };
+
+    /// What this value holds.
+    #[inline]
+    pub fn content(self) -> Content<'h> {
+        self.read().unwrap_or(Content::Invalid)
+    }
+
+    #[inline]
+    fn read(self) -> Option<Content<'h>> {
+        Some(match self.place.word.tagged() {
+            Tagged::Int(n) => Content::Int(n.into()),
+            Tagged::Pointer(target) => return self.read_block(self.scope.space.block(target)?),
+            Tagged::Link(link) => self.reference(link),
+            Tagged::ShortString { .. } => Content::String(self.as_str()?),
+            Tagged::Null { inside_somes: 0 } => Content::Null,
+            Tagged::Null { inside_somes } => Content::SomeNull(inside_somes),
+            Tagged::Bool(value) => Content::Bool(value),
+            Tagged::EmptyArray => Content::Array(Array::empty(self.scope)),
+            Tagged::EmptyDict => Content::Dict(Dict::empty(self.scope)),
+            Tagged::ShortFloat(x) => Content::F64(x),
+            Tagged::Absent => Content::Missing,
+            Tagged::Element(_) => self.number()?,
+            Tagged::Invalid => return None,
+        })
+    }
+
+    #[inline]
+    fn read_block(self, block: Block<'h>) -> Option<Content<'h>> {
+        let text = || str::from_utf8(block.payload).ok();
+        Some(match block.kind {
+            BlockKind::STRING => Content::String(text()?),
+            BlockKind::SYMBOL => Content::Symbol(text()?),
+            BlockKind::BLOB => Content::Blob(block.payload),
+            BlockKind::INT | BlockKind::F32 | BlockKind::F64 => self.number()?,
+            BlockKind::BIG_INT => Content::BigInt(text().filter(|text| is_integer(text))?),
+            BlockKind::LINK | BlockKind::WEAK_LINK => self.reference(link_in(block)?),
+            BlockKind::LONG_BLOB => Content::LongBlob(block.u64_at(0)?),
+            BlockKind::PAIRS => Content::Pairs(Pairs::new(self.scope, block)?),
+            kind if kind.is_dict() => Content::Dict(Dict::new(self.scope, block)?),
+            _ => Content::Array(Array::new(self.scope, block)?),
+        })
+    }
+
+    #[inline]
+    fn number(self) -> Option<Content<'h>> {
+        match self.item() {
+            Item::Int(n) => Some(Content::Int(n)),
+            Item::F32(x) => Some(Content::F32(x)),
+            Item::F64(x) => Some(Content::F64(x)),
+            Item::Word(_) => None,
+        }
+    }
+
+    #[inline]
+    fn reference(self, link: Link) -> Content<'h> {
+        let address = self.scope.names.address(link.soup, link.id);
+        match link.strength {
+            Strength::Strong => Content::Ref(Ref::new(address)),
+            Strength::Weak => Content::Weak(Weak::new(address)),
+        }
+    }
+
+    /// This value as a number if it is one that an array can pack, and otherwise its word.
+    #[inline(always)]
+    pub(crate) fn item(self) -> Item {
+        let space = self.scope.space;
+        let number = match self.place.word.tagged() {
+            Tagged::Int(n) => Some(Item::Int(n.into())),
+            Tagged::ShortFloat(x) => Some(Item::F64(x)),
+            Tagged::Element(kind) => kind.read(space.bytes_from(self.place.at)),
+            Tagged::Pointer(target) => space.block(target).and_then(|block| match block.kind {
+                BlockKind::F64 => ElementKind::F64.read(block.payload),
+                BlockKind::INT => ElementKind::I64.read(block.payload),
+                BlockKind::F32 => ElementKind::F32.read(block.payload),
+                _ => None,
+            }),
+            _ => None,
+        };
+        number.unwrap_or(Item::Word(self.place.word))
+    }
+
+    #[inline(always)]
+    pub(super) fn block(self) -> Option<Block<'h>> {
+        self.scope.space.follow(self.place.word)
+    }
+
+    /// Looks inside this value, by one key (`&str`), one index (`usize`) or a [`Path`](super::Path).
+    ///
+    /// A `&str` is a single key even if it holds a dot. References are not followed.
+    #[inline(always)]
+    pub fn get(self, selector: impl Selector) -> Self {
+        selector.select(self)
+    }
+
+    /// The value under `key`. `find` gives the key's slot if this dict has a shape.
+    #[inline(always)]
+    pub(super) fn field(
+        self,
+        key: Key<'_>,
+        find: impl FnOnce(&Shape<'h>, &'h Space) -> Option<usize>,
+    ) -> Self {
+        let space = self.scope.space;
+        if let Some(block) = self.block()
+            && block.kind == BlockKind::DICT
+            && let Some(shape) = block.word_at(0).and_then(|word| Shape::at(space, word))
+        {
+            return match find(&shape, space) {
+                Some(slot) => self.scope.slot(&block, 1 + slot),
+                None => self.scope.immediate(Word::ABSENT),
+            };
+        }
+        self.scope.at(self.field_without_shape(key))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn field_without_shape(self, key: Key<'_>) -> Place {
+        self.as_dict().map_or_else(|| self.nothing_inside(), |dict| dict.find(key).place)
+    }
+
+    #[inline(always)]
+    pub(super) fn element(self, index: usize) -> Self {
+        match self.as_array() {
+            Some(array) => array.get(index),
+            None => self.scope.at(self.nothing_inside()),
+        }
+    }
+
+    /// Damage must not pass for a missing key.
+    #[cold]
+    fn nothing_inside(self) -> Place {
+        if self.is_invalid() { Word::INVALID } else { Word::ABSENT }.into()
+    }
+
+    /// Whether the key or index that was asked for is not there.
+    #[inline]
+    pub fn is_missing(self) -> bool {
+        self.place.word == Word::ABSENT
+    }
+
+    /// Whether these bytes are not a value.
+    pub fn is_invalid(self) -> bool {
+        self.read().is_none()
+    }
+
+    /// Whether this is null. A missing value is not.
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.place.word == Word::NULL
+    }
+
+    /// The boolean, if this is one.
+    #[inline]
+    pub fn as_bool(self) -> Option<bool> {
+        let is = |value| self.place.word == Word::bool(value);
+        (is(true) | is(false)).then_some(is(true))
+    }
+
+    /// The integer, if this is one that fits.
+    #[inline]
+    pub fn as_i64(self) -> Option<i64> {
+        self.integer()
+    }
+
+    /// The integer, if this is one that fits.
+    #[inline]
+    pub fn as_u64(self) -> Option<u64> {
+        self.integer()
+    }
+
+    /// The integer, if this is one that fits.
+    pub fn as_i128(self) -> Option<i128> {
+        self.integer()
+    }
+
+    /// The integer, if this is one that fits.
+    pub fn as_u128(self) -> Option<u128> {
+        self.integer()
+    }
+
+    #[inline(always)]
+    fn integer<N: TryFrom<i64> + std::str::FromStr>(self) -> Option<N> {
+        match self.item() {
+            Item::Int(n) => N::try_from(n).ok(),
+            _ => {
+                self.big_int().map(|digits| if digits == "-0" { "0" } else { digits })?.parse().ok()
+            }
+        }
+    }
+
+    #[cold]
+    fn big_int(self) -> Option<&'h str> {
+        let Content::BigInt(digits) = self.content() else { return None };
+        Some(digits)
+    }
+
+    /// Any number, as the nearest `f64`.
+    #[inline(always)]
+    pub fn as_f64(self) -> Option<f64> {
+        match self.item() {
+            Item::F64(x) => Some(x),
+            Item::F32(x) => Some(x.into()),
+            Item::Int(n) => Some(n as f64),
+            Item::Word(_) => self.big_int()?.parse().ok(),
+        }
+    }
+
+    /// The text, if this is a string or a symbol.
+    #[inline(always)]
+    pub fn as_str(self) -> Option<&'h str> {
+        str::from_utf8(self.text_bytes()?).ok()
+    }
+
+    /// The bytes of a string or a symbol, not checked for UTF-8.
+    #[inline(always)]
+    pub(crate) fn text_bytes(self) -> Option<&'h [u8]> {
+        match self.place.word.tagged() {
+            Tagged::Pointer(target) => {
+                let block = self.scope.space.block(target)?;
+                matches!(block.kind, BlockKind::STRING | BlockKind::SYMBOL).then_some(block.payload)
+            }
+            Tagged::ShortString { len } => self.scope.space.bytes_from(self.place.at).get(1..=len),
+            _ => None,
+        }
+    }
+
+    /// The bytes, if this is a blob, or an array of bytes that was written in one piece.
+    pub fn as_bytes(self) -> Option<&'h [u8]> {
+        match self.content() {
+            Content::Blob(bytes) => Some(bytes),
+            Content::Array(array) => array.as_bytes(),
+            _ => None,
+        }
+    }
+
+    /// The array, if this is one.
+    #[inline(always)]
+    pub fn as_array(self) -> Option<Array<'h>> {
+        match self.block() {
+            Some(block) => Array::new(self.scope, block),
+            None => (self.place.word == Word::EMPTY_ARRAY).then(|| Array::empty(self.scope)),
+        }
+    }
+
+    /// The dict, if this is one.
+    #[inline]
+    pub fn as_dict(self) -> Option<Dict<'h>> {
+        match self.block() {
+            Some(block) if block.kind.is_dict() => Dict::new(self.scope, block),
+            _ => (self.place.word == Word::EMPTY_DICT).then(|| Dict::empty(self.scope)),
+        }
+    }
+
+    /// The target, if this is a strong or a weak reference.
+    #[inline(always)]
+    pub fn as_reference(self) -> Option<Ref> {
+        let link = self.link()?;
+        Some(Ref::new(self.scope.names.address(link.soup, link.id)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn link(self) -> Option<Link> {
+        match self.place.word.tagged() {
+            Tagged::Link(link) => Some(link),
+            _ => link_in(self.block()?),
+        }
+    }
+
+    /// The name of this value's type as messages use it, such as `an array`.
+    pub fn type_name(self) -> &'static str {
+        match self.content() {
+            Content::Missing => "nothing",
+            Content::Invalid => "an invalid value",
+            Content::Null | Content::SomeNull(_) => "null",
+            Content::Bool(_) => "a boolean",
+            Content::Int(_) | Content::BigInt(_) => "an integer",
+            Content::F32(_) | Content::F64(_) => "a float",
+            Content::String(_) => "a string",
+            Content::Symbol(_) => "a symbol",
+            Content::Blob(_) => "a blob",
+            Content::LongBlob(_) => "a long blob",
+            Content::Array(_) => "an array",
+            Content::Dict(_) => "a dict",
+            Content::Pairs(_) => "a map with keys that are not strings",
+            Content::Ref(_) => "a reference",
+            Content::Weak(_) => "a weak reference",
+        }
+    }
+}
+
+#[inline]
+pub(super) fn link_in(block: Block<'_>) -> Option<Link> {
+    match block.kind {
+        BlockKind::LINK => Link::from_payload(block.payload, Strength::Strong),
+        BlockKind::WEAK_LINK => Link::from_payload(block.payload, Strength::Weak),
+        _ => None,
+    }
+}
+
+/// Whether `text` is an integer as JSON writes one.
+pub(super) fn is_integer(text: &str) -> bool {
+    match text.strip_prefix('-').unwrap_or(text).as_bytes() {
+        [] | [b'0', _, ..] => false,
+        digits => digits.iter().all(u8::is_ascii_digit),
+    }
+}

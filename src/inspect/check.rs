@@ -1,0 +1,216 @@
+//! Checking a whole store: checksums, heaps, tables and references.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use smolsoup_storage::Page;
+
+use super::pages::{PageInfo, PageOwner};
+use crate::error::{Error, Result, printable};
+use crate::heap::{Link, LongBlob, for_each_link};
+use crate::model::{Id, Ref, SoupNumber};
+use crate::pages::{PageKind, Pieces, Row, StoredPage, affected_ids, audit, piece_key};
+use crate::store::{CATALOG, Catalog, ROOTS, Store, View};
+
+const MAX_RANGES_SHOWN: usize = 12;
+
+/// What [`Store::check`] found.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CheckReport {
+    /// How many pages were checked.
+    pub pages: u64,
+    /// How many entries and loose objects were found well-formed, on undamaged pages.
+    pub objects: u64,
+    /// Empty if the store is sound.
+    pub problems: Vec<Problem>,
+}
+
+/// One thing that is wrong with a store. It prints as a line that names what is affected.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The page that it is in, unless it is in the file's own structures.
+    pub page: Option<usize>,
+    /// The objects that are affected. A range that ends at `u64::MAX` has no known end.
+    pub objects: Vec<RangeInclusive<Ref>>,
+    /// What is wrong.
+    pub description: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)?;
+        for (index, range) in self.objects.iter().take(MAX_RANGES_SHOWN).enumerate() {
+            write!(
+                f,
+                "{}{}",
+                if index == 0 { "; this affects " } else { ", " },
+                printable(range.start())
+            )?;
+            match range.end().id() {
+                Id::MAX => f.write_str(" and up")?,
+                last if last > range.start().id() => write!(f, " to {last}")?,
+                _ => {}
+            }
+        }
+        let more = self
+            .objects
+            .iter()
+            .skip(MAX_RANGES_SHOWN)
+            .map(|range| range.end().id() - range.start().id() + 1);
+        match more.sum::<u64>() {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}
+
+impl Store {
+    /// Reads all of the latest commit afresh, and lists what is wrong with it.
+    ///
+    /// ```
+    /// let store = smolsoup::Store::temporary()?;
+    /// assert!(store.check()?.problems.is_empty());
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only if the file cannot be read at all. Damage is in the report.
+    pub fn check(&self) -> Result<CheckReport> {
+        self.check_with_progress(|_, _| {})
+    }
+
+    /// Like [`check`](Self::check), calling `progress` with the pages done and their total.
+    pub fn check_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<CheckReport> {
+        let snapshot = self.read()?;
+        let mut checker = Checker {
+            view: &snapshot,
+            report: CheckReport::default(),
+            next_ids: BTreeMap::new(),
+            blobs: BTreeMap::new(),
+        };
+        let in_file = |description| Problem { page: None, objects: Vec::new(), description };
+        checker.report.problems.extend(self.shared.pager.check()?.into_iter().map(in_file));
+        let infos = snapshot.pages();
+        for (info, page) in infos.iter().zip(snapshot.0.pages.directory.iter()) {
+            checker.page(info, page);
+            checker.report.pages += 1;
+            progress(checker.report.pages, infos.len() as u64);
+        }
+        Ok(checker.report)
+    }
+}
+
+struct Checker<'v> {
+    view: &'v View,
+    report: CheckReport,
+    /// `None` where damage hides it.
+    next_ids: BTreeMap<SoupNumber, Option<Id>>,
+    /// The loose object of each long blob. Loose pages come before blob pages.
+    blobs: BTreeMap<u64, Id>,
+}
+
+impl Checker<'_> {
+    fn page(&mut self, info: &PageInfo, page: &Page) {
+        const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
+        let (view, damaged) = (self.view, page.recheck());
+        let mut found: Vec<(Vec<RangeInclusive<Id>>, String)> = Vec::new();
+        let soup = match (PageKind::of(page.owner()), info.ids.clone()) {
+            _ if info.owner == PageOwner::Unknown => {
+                found.push((Vec::new(), "it belongs to nothing in the catalog".into()));
+                CATALOG
+            }
+            (PageKind::Heap(soup), Some(ids)) if !damaged.is_empty() => {
+                let affected = affected_ids(&StoredPage::new(page.clone()), &damaged);
+                found
+                    .push((affected.map_or(vec![ids], |ids| as_ranges(&ids)), BAD_CHECKSUM.into()));
+                soup
+            }
+            (PageKind::Heap(soup), Some(ids)) => {
+                found = self.heap_page(soup, ids, page);
+                soup
+            }
+            _ => {
+                let holder = self.blobs.get(&piece_key(page).0).map(|&id| id..=id);
+                found.extend(
+                    (!damaged.is_empty()).then(|| (Vec::from_iter(holder), BAD_CHECKSUM.into())),
+                );
+                SoupNumber::LOOSE
+            }
+        };
+        for (ids, cause) in found {
+            let objects = ids.iter().filter(|_| soup < ROOTS);
+            let objects = objects
+                .map(|ids| view.reference(soup, *ids.start())..=view.reference(soup, *ids.end()));
+            let description = format!("page {} ({}): {cause}", info.number, view.describe(page));
+            self.report.problems.push(Problem {
+                page: Some(info.number),
+                objects: objects.collect(),
+                description,
+            });
+        }
+    }
+
+    /// The problems of a page whose checksums are good, one for each cause.
+    fn heap_page(
+        &mut self,
+        soup: SoupNumber,
+        ids: RangeInclusive<Id>,
+        page: &Page,
+    ) -> Vec<(Vec<RangeInclusive<Id>>, String)> {
+        let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
+        let audited = audit(&StoredPage::new(page.clone()), ids.clone(), |row| {
+            self.report.objects += u64::from(soup < ROOTS);
+            if let Some(cause) = self.object(soup, row) {
+                by_cause.entry(cause).or_default().push(row.id);
+            }
+        });
+        let Ok(problems) = audited else {
+            return vec![(vec![ids], "its object table is malformed".into())];
+        };
+        problems.into_iter().for_each(|(id, cause)| by_cause.entry(cause).or_default().extend(id));
+        by_cause.into_iter().map(|(cause, ids)| (as_ranges(&ids), cause.to_string())).collect()
+    }
+
+    /// What is wrong with what a well-formed object refers to.
+    fn object(&mut self, soup: SoupNumber, row: Row<'_>) -> Option<&'static str> {
+        if let Some(blob) = LongBlob::of(self.view.value_of(row)) {
+            let is_own = soup == SoupNumber::LOOSE && self.blobs.insert(blob.key, row.id).is_none();
+            let is_whole = is_own && Pieces::of(&self.view.pages.directory, blob).is_ok();
+            return (!is_whole).then_some("a long blob lacks some of its pieces");
+        }
+        let mut cause = None;
+        let walked = for_each_link(row.space, row.place.word, |link| {
+            cause = cause.or_else(|| self.link(link))
+        });
+        walked.map_or(Some("a value is malformed"), |()| cause)
+    }
+
+    fn link(&mut self, link: Link) -> Option<&'static str> {
+        let view = self.view;
+        if link.is_holding() {
+            let is_gone = matches!(
+                view.pages.run(link.soup).get(link.id),
+                Ok(None) | Err(Error::Malformed { .. })
+            );
+            return is_gone
+                .then_some("a strong reference leads to a loose object that does not exist");
+        }
+        let (counter, used) = match view.catalog.has(link.soup) {
+            true => (link.soup, link.id),
+            false => (CATALOG, Id::from(link.soup.0).max(Catalog::record_id(link.soup))),
+        };
+        let next_id =
+            *self.next_ids.entry(counter).or_insert_with(|| view.next_id_of(counter).ok());
+        (link.id == 0 || used >= next_id?)
+            .then_some("a reference has an id that was never given out")
+    }
+}
+
+fn as_ranges(ids: &[Id]) -> Vec<RangeInclusive<Id>> {
+    ids.chunk_by(|a, b| a.checked_add(1) == Some(*b))
+        .map(|run| run[0]..=run[run.len() - 1])
+        .collect()
+}

@@ -1,0 +1,9 @@
+//! Looking at a store's pages, for tools.
+
+mod check;
+mod pages;
+mod stats;
+
+pub use check::{CheckReport, Problem};
+pub use pages::{PageInfo, PageOwner};
+pub use stats::{SoupStats, Stats, Usage};

@@ -1,0 +1,126 @@
+//! The root directory, and the blocks of one page.
+
+use std::ops::RangeInclusive;
+
+use smolsoup_storage::Page;
+
+use crate::error::{Error, Result};
+use crate::heap::BlockInfo;
+use crate::model::{Id, SoupNumber};
+use crate::pages::{self, Counts, PageKind, StoredPage, low_id};
+use crate::store::{CATALOG, ROOTS, Snapshot, Soup, View};
+
+/// What a page belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PageOwner {
+    /// A soup.
+    Soup(Soup),
+    /// The loose objects.
+    Loose,
+    /// The named roots.
+    Roots,
+    /// The list of soups.
+    Catalog,
+    /// A long blob.
+    Blob,
+    /// Nothing that this version knows, which `check` reports.
+    Unknown,
+}
+
+/// One page, as the root directory lists it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PageInfo {
+    /// Its place in the directory, from 0.
+    pub number: usize,
+    /// What it belongs to.
+    pub owner: PageOwner,
+    /// The ids that it owns. A soup's last page owns all up to `u64::MAX`. `None` for a blob.
+    pub ids: Option<RangeInclusive<u64>>,
+    /// How many entries it holds.
+    pub entries: u64,
+    /// Where its extent starts in the file.
+    pub file_offset: u64,
+    /// The size of its extent, with the free tail.
+    pub extent_bytes: u64,
+    /// The size of its body, live and dead.
+    pub used_bytes: u64,
+    /// The estimate of its garbage that commits go by. [`Snapshot::page_blocks`] is exact.
+    pub dead_bytes: u64,
+    /// The commit that wrote it here.
+    pub born: u64,
+}
+
+impl Snapshot {
+    /// Every page, from the root directory alone.
+    ///
+    /// ```
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let people = tx.soup("people")?;
+    /// tx.add(people, &smolsoup::value!({"name": "Ada Lovelace"}))?;
+    /// tx.commit()?;
+    ///
+    /// let snapshot = store.read()?;
+    /// assert_eq!(snapshot.pages()[0].owner, smolsoup::PageOwner::Soup(people));
+    /// assert!(snapshot.page_blocks(0)?.iter().any(|block| block.contents.contains("Lovelace")));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn pages(&self) -> Vec<PageInfo> {
+        let pages: Vec<_> = self.0.pages.directory.iter().collect();
+        let info =
+            |number: usize| page_info(self, number, pages[number], pages.get(number + 1).copied());
+        (0..pages.len()).map(info).collect()
+    }
+
+    /// The blocks of one page, in order, with their contents. A blob's page has none.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchPage`], or if the page is damaged.
+    pub fn page_blocks(&self, number: usize) -> Result<Vec<BlockInfo>> {
+        let directory = &self.0.pages.directory;
+        let missing = || Error::NoSuchPage { number, count: directory.iter().count() };
+        blocks_of(self, directory.iter().nth(number).ok_or_else(missing)?, true)
+    }
+}
+
+pub(super) fn blocks_of(view: &View, page: &Page, with_contents: bool) -> Result<Vec<BlockInfo>> {
+    if !matches!(PageKind::of(page.owner()), PageKind::Heap(_)) {
+        return Ok(Vec::new());
+    }
+    pages::blocks(&StoredPage::new(page.clone()), &view.catalog.names, with_contents).map_err(
+        |error| match error {
+            Error::Malformed { .. } => {
+                Error::Malformed { place: Some(format!("the page of {}", view.describe(page))) }
+            }
+            other => view.explain(other),
+        },
+    )
+}
+
+fn page_info(view: &View, number: usize, page: &Page, next: Option<&Page>) -> PageInfo {
+    let kind = PageKind::of(page.owner());
+    let owner = match kind {
+        PageKind::Heap(SoupNumber::LOOSE) => PageOwner::Loose,
+        PageKind::Heap(CATALOG) => PageOwner::Catalog,
+        PageKind::Heap(ROOTS) => PageOwner::Roots,
+        PageKind::Heap(soup) if view.catalog.has(soup) => PageOwner::Soup(view.handle(soup)),
+        PageKind::BlobPiece => PageOwner::Blob,
+        _ => PageOwner::Unknown,
+    };
+    let next = next.filter(|next| next.owner() == page.owner());
+    let last_id = next.map_or(Id::MAX, |next| low_id(next).saturating_sub(1));
+    let (counts, _) = Counts::of(page);
+    PageInfo {
+        number,
+        owner,
+        ids: matches!(kind, PageKind::Heap(_)).then(|| low_id(page)..=last_id),
+        entries: counts.entries as u64,
+        file_offset: page.extent().start(),
+        extent_bytes: page.extent().capacity_bytes(),
+        used_bytes: page.body_len() as u64,
+        dead_bytes: counts.dead_bytes.min(page.body_len()) as u64,
+        born: page.born().0,
+    }
+}

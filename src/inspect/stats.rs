@@ -1,0 +1,146 @@
+//! Where the bytes of a store go.
+
+use std::collections::BTreeMap;
+
+use super::pages::{PageInfo, PageOwner, blocks_of};
+use crate::error::Result;
+use crate::store::Store;
+
+/// How the extents of some pages divide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// How many pages.
+    pub pages: u64,
+    /// In blocks that something reaches.
+    pub live_bytes: u64,
+    /// In blocks that the next collection drops.
+    pub dead_bytes: u64,
+    /// The rest of the extents: free tails, and each page's header.
+    pub tail_bytes: u64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.pages += other.pages;
+        self.live_bytes += other.live_bytes;
+        self.dead_bytes += other.dead_bytes;
+        self.tail_bytes += other.tail_bytes;
+    }
+}
+
+/// The size of one soup.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SoupStats {
+    /// Its name.
+    pub name: String,
+    /// How many entries it has.
+    pub entries: u64,
+    /// What its pages take.
+    pub usage: Usage,
+}
+
+/// Where the bytes of a store go. [`Store::stats`] measures it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The commit that was measured.
+    pub commit: u64,
+    /// The length of the file.
+    pub file_bytes: u64,
+    /// The size of a full page.
+    pub page_size: u32,
+    /// The file's header, its commit slots and the root directory.
+    pub directory_bytes: u64,
+    /// Held only by older snapshots in any process, or by writes that are not yet committed.
+    pub snapshot_bytes: u64,
+    /// Between extents, ready to be used again.
+    pub free_bytes: u64,
+    /// All the pages together.
+    pub total: Usage,
+    /// Each page, with exact figures.
+    pub pages: Vec<(PageInfo, Usage)>,
+    /// Each soup, oldest first.
+    pub soups: Vec<SoupStats>,
+    /// How many loose objects there are.
+    pub loose_objects: u64,
+    /// Their pages.
+    pub loose: Usage,
+    /// The pages of long blobs.
+    pub blobs: Usage,
+    /// The pages of the catalog and the named roots.
+    pub catalog: Usage,
+    /// For each [kind of block](crate::heap::BlockInfo::kind), how many are live and their bytes.
+    pub blocks: BTreeMap<&'static str, (u64, u64)>,
+}
+
+impl Store {
+    /// Measures the latest commit, which reads every heap page.
+    ///
+    /// ```
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let scores = tx.soup("scores")?;
+    /// tx.add(scores, &[1, 2, 3])?;
+    /// tx.commit()?;
+    ///
+    /// let stats = store.stats()?;
+    /// assert_eq!(stats.soups[0].entries, 1);
+    /// assert_eq!(stats.blocks["packed u8"], (1, 2 + 3));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn stats(&self) -> Result<Stats> {
+        self.stats_with_progress(|_, _| {})
+    }
+
+    /// Like [`stats`](Self::stats), calling `progress` with the pages done and their total.
+    pub fn stats_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
+        let snapshot = self.read()?;
+        let layout = self.shared.pager.layout(&snapshot.commit)?;
+        let mut stats = Stats {
+            commit: snapshot.commit_number(),
+            file_bytes: layout.file_bytes,
+            page_size: self.page_size(),
+            directory_bytes: layout.header_bytes
+                + layout.checkpoint.map_or(0, |extent| extent.capacity_bytes()),
+            snapshot_bytes: layout.snapshot_bytes,
+            free_bytes: layout.free_bytes,
+            loose_objects: snapshot.loose_count(),
+            ..Stats::default()
+        };
+        let mut by_soup = foldhash::HashMap::<_, Usage>::default();
+        let infos = snapshot.pages();
+        let count = infos.len() as u64;
+        for (info, page) in infos.into_iter().zip(snapshot.0.pages.directory.iter()) {
+            let tail_bytes = info.extent_bytes - info.used_bytes;
+            let mut usage =
+                Usage { pages: 1, live_bytes: info.used_bytes, dead_bytes: 0, tail_bytes };
+            for block in blocks_of(&snapshot, page, false)? {
+                let bytes = u64::from(block.bytes);
+                if block.is_live {
+                    let (kind_count, kind_bytes) = stats.blocks.entry(block.kind).or_default();
+                    (*kind_count, *kind_bytes) = (*kind_count + 1, *kind_bytes + bytes);
+                } else {
+                    (usage.live_bytes, usage.dead_bytes) =
+                        (usage.live_bytes - bytes, usage.dead_bytes + bytes);
+                }
+            }
+            *match info.owner {
+                PageOwner::Soup(soup) => by_soup.entry(soup).or_default(),
+                PageOwner::Loose => &mut stats.loose,
+                PageOwner::Blob => &mut stats.blobs,
+                _ => &mut stats.catalog,
+            } += usage;
+            stats.total += usage;
+            stats.pages.push((info, usage));
+            progress(stats.total.pages, count);
+        }
+        for soup in snapshot.soups() {
+            let (entries, usage) =
+                (snapshot.count(soup)?, by_soup.remove(&soup).unwrap_or_default());
+            stats.soups.push(SoupStats { name: soup.name().to_string(), entries, usage });
+        }
+        Ok(stats)
+    }
+}

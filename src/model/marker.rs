@@ -1,0 +1,164 @@
+//! How values that serde has no word for pass through it unchanged.
+//!
+//! They travel as a newtype struct around a few bytes. Nothing that is stored is ever presented
+//! as a newtype struct, so no integer, string, map or blob can be taken for one of them, even
+//! after serde has buffered it for `flatten` or an untagged enum.
+
+use std::fmt;
+
+use serde::de::{self, Expected, Unexpected};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+
+use super::address::{Address, Strength};
+use crate::error::Error;
+
+/// The newtype struct names that the heap's serializer and deserializer know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Marker {
+    Reference(Strength),
+    Symbol,
+    BigInt,
+}
+
+impl Marker {
+    #[inline]
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Reference(Strength::Strong) => "$smolsoup::Ref",
+            Self::Reference(Strength::Weak) => "$smolsoup::Weak",
+            Self::Symbol => "$smolsoup::Symbol",
+            Self::BigInt => "$smolsoup::BigInt",
+        }
+    }
+
+    #[inline]
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        use Strength::{Strong, Weak};
+        [Self::Reference(Strong), Self::Reference(Weak), Self::Symbol, Self::BigInt]
+            .into_iter()
+            .find(|marker| marker.name() == name)
+    }
+}
+
+/// The inside of a marked value: a byte that says what it is, then an address or text.
+pub(crate) enum Marked {
+    Reference(Address, Strength),
+    Symbol(String),
+    BigInt(String),
+}
+
+impl Marked {
+    #[inline]
+    pub(crate) fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
+        match self {
+            Self::Reference(address, strength) => {
+                let mut bytes = [*strength as u8; 1 + Address::BYTES];
+                bytes[1..].copy_from_slice(&address.to_bytes());
+                take(&bytes)
+            }
+            Self::Symbol(text) => take(&[&[2], text.as_bytes()].concat()),
+            Self::BigInt(text) => take(&[&[3], text.as_bytes()].concat()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (tag, rest) = bytes.split_first()?;
+        let text = || str::from_utf8(rest).ok().map(String::from);
+        match tag {
+            0 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Strong)),
+            1 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Weak)),
+            2 => text().map(Self::Symbol),
+            3 => text().map(Self::BigInt),
+            _ => None,
+        }
+    }
+}
+
+impl Serialize for Marked {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.with_bytes(|bytes| serializer.serialize_bytes(bytes))
+    }
+}
+
+impl<'de> Deserialize<'de> for Marked {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Inside;
+        impl de::Visitor<'_> for Inside {
+            type Value = Marked;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a reference")
+            }
+
+            #[inline]
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Marked, E> {
+                Marked::from_bytes(bytes).ok_or_else(|| E::custom("expected a reference"))
+            }
+        }
+        deserializer.deserialize_bytes(Inside)
+    }
+}
+
+/// The error of the heap's serializer and deserializer.
+///
+/// Serde's buffers keep the error type of the format that they stand in for, so this type is
+/// also how a reference tells that it is going to, or coming from, a heap.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct SerdeError(pub(crate) Box<Error>);
+
+impl SerdeError {
+    #[inline]
+    pub(crate) fn is<E>() -> bool {
+        typeid::of::<E>() == typeid::of::<Self>()
+    }
+
+    /// Records that the mismatch lies inside the value at `step`.
+    #[cold]
+    pub(crate) fn within(mut self, step: &str) -> Self {
+        if let Error::Mismatch { path, .. } = &mut *self.0 {
+            let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
+            *path = format!("{step}{dot}{path}");
+        }
+        self
+    }
+}
+
+impl<E: Into<Error>> From<E> for SerdeError {
+    #[cold]
+    fn from(error: E) -> Self {
+        Self(Box::new(error.into()))
+    }
+}
+
+impl ser::Error for SerdeError {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Error::Unserializable { cause: cause.to_string() }.into()
+    }
+}
+
+impl de::Error for SerdeError {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Error::Mismatch { entry: None, path: String::new(), cause: cause.to_string() }.into()
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let found = match found {
+            Unexpected::Unit => Unexpected::Other("null"),
+            Unexpected::Seq => Unexpected::Other("an array"),
+            Unexpected::Map => Unexpected::Other("a dict"),
+            Unexpected::Bytes(_) => Unexpected::Other("a blob"),
+            Unexpected::NewtypeStruct => Unexpected::Other("a reference"),
+            Unexpected::Str(text) if text.len() > 60 => Unexpected::Other("a string"),
+            other => other,
+        };
+        de::Error::custom(format_args!("expected {expected}, found {found}"))
+    }
+
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+}

@@ -1,0 +1,124 @@
+//! Looking through a whole heap page, for `check` and `dump`.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::layout::{Counts, Own};
+use super::rows::{Direction, Rows};
+use super::run::Row;
+use super::stored::StoredPage;
+use crate::error::{Error, Result};
+use crate::heap::{
+    Block, BlockInfo, Fault, LinkNames, LiveBlocks, Scope, Validator, footprint, validate_interned,
+};
+use crate::model::Id;
+
+/// Checks a page whose checksums are good, and which owns the ids in `owned`. `on_entry` is shown
+/// each well-formed entry. Gives the problems, each with its entry if it has one.
+pub(crate) fn audit(
+    stored: &StoredPage,
+    owned: RangeInclusive<Id>,
+    mut on_entry: impl FnMut(Row<'_>),
+) -> Result<Vec<(Option<Id>, &'static str)>> {
+    let page = stored.readable()?;
+    let (mut problems, mut found) = (Vec::new(), Counts::default());
+    let mut validator = Validator::new(page.space);
+    let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
+    while let Some((id, place)) = rows.next()? {
+        found.entries += 1;
+        if !owned.contains(&id) || id >= page.table.next_id {
+            problems.push((Some(id), "its id is outside the page's range"));
+        } else if validator.value(Scope::nameless(page.space).at(place), 0).is_err() {
+            problems.push((Some(id), "its value is malformed"));
+        } else {
+            found.holding_links += footprint(page.space, place.word)?.holding_links;
+            on_entry(Row { id, space: page.space, place });
+        }
+    }
+    let (listed, _) = Counts::of(&stored.page);
+    if problems.is_empty()
+        && (listed.entries, listed.holding_links) != (found.entries, found.holding_links)
+    {
+        problems
+            .push((None, "the root directory's counts of its entries and references are wrong"));
+    }
+    if validate_interned(page.space, page.table.interned).is_err() {
+        problems.push((None, "its symbol table is malformed"));
+    }
+    Ok(problems)
+}
+
+/// The entries that depend on the `damaged` parts of a page's body. `None` if its table does.
+pub(crate) fn affected_ids(stored: &StoredPage, damaged: &[Range<usize>]) -> Option<Vec<Id>> {
+    let verify = |range: Range<usize>| {
+        let is_damaged = damaged.iter().any(|bad| bad.start < range.end && range.start < bad.end);
+        if is_damaged { Err(Error::from(Fault::Malformed)) } else { Ok(()) }
+    };
+    let table = stored.table_checked_by(verify).ok()?;
+    let mut is_trie_sound = true;
+    let walked = table.trie.for_each_node(&stored.space, |at| {
+        is_trie_sound &= crate::heap::verified_block(&stored.space, at, verify).is_ok();
+        is_trie_sound
+    });
+    walked.ok().filter(|()| is_trie_sound)?;
+    let page = super::rows::Readable { space: &stored.space, table: &table, changes: None };
+    let (mut rows, mut affected) = (Rows::new(page, 0, Direction::Forward), Vec::new());
+    while let Some((id, _)) = rows.next().ok()? {
+        affected.extend(stored.get_checked_by(id, verify).err().map(|_| id));
+    }
+    Some(affected)
+}
+
+/// Every block of a page, in order.
+pub(crate) fn blocks(
+    stored: &StoredPage,
+    names: &LinkNames,
+    with_contents: bool,
+) -> Result<Vec<BlockInfo>> {
+    let page = stored.readable()?;
+    let (space, table, mut live) = (page.space, page.table, LiveBlocks::default());
+    let root = Counts::of(&stored.page).1;
+    let trailer = space.block(root).map(|root| root.end());
+    [Some(root), trailer, table.base_pointer.target()].into_iter().flatten().for_each(|at| {
+        live.add_block(at);
+    });
+    table.trie.for_each_node(space, |at| live.add_block(at))?;
+    live.add_interned(space, table.interned);
+
+    let mut entries = foldhash::HashMap::default();
+    let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
+    while let Some((id, place)) = rows.next()? {
+        live.add_value(space, place.word)?;
+        entries.extend(place.word.target().map(|at| (at.0, id)));
+    }
+    let mut blocks = live.list(Scope { space, names }, with_contents, describe)?;
+    for block in &mut blocks {
+        block.entry = entries.get(&block.offset).copied();
+    }
+    Ok(blocks)
+}
+
+fn describe(block: Block<'_>) -> (&'static str, String) {
+    let word =
+        |slot: usize| match block.word_at(Own::FIELDS + 4 * slot).and_then(|word| word.target()) {
+            Some(at) => format!("→{}", at.0),
+            None => "none".to_string(),
+        };
+    let slots_after =
+        |field_bytes: usize| block.payload.len().saturating_sub(Own::FIELDS + field_bytes) / 4;
+    match Own::of(&block) {
+        Some(Own::Root) => {
+            ("root", format!("table {}, changes {}, symbols {}", word(0), word(1), word(2)))
+        }
+        Some(Own::FlatTable) => {
+            let first = block.u64_at(Own::FIELDS).unwrap_or_default();
+            ("object table", format!("flat, {} slots from id {first}", slots_after(8)))
+        }
+        Some(Own::SparseTable) => {
+            let groups = block.u32_at(Own::FIELDS).unwrap_or_default();
+            ("object table", format!("sparse, {groups} groups of 64 ids"))
+        }
+        Some(Own::TrieNode) => ("trie node", format!("{} of 16 children", slots_after(2))),
+        Some(Own::Trailer) => ("trailer", String::new()),
+        None => ("unknown", String::new()),
+    }
+}

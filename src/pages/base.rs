@@ -1,0 +1,160 @@
+//! The object table that a collection leaves: flat, or sparse where many ids are gone.
+//!
+//! A flat table is the first id and then a word for each id, absent for a gap. A sparse one is a
+//! count of groups, the groups, and a word for each entry. A group covers 64 ids: its first id, a
+//! bitmap of those in use, and the number of entries before it.
+
+use super::layout::Own;
+use super::rows::Direction;
+use crate::heap::{Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word};
+use crate::model::Id;
+
+const GROUP_IDS: Id = 64;
+const GROUP_BYTES: usize = 8 + 8 + 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Base {
+    slots: Offset,
+    slot_count: u32,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Form {
+    Flat { first: Id },
+    Sparse { groups: Offset, group_count: u32 },
+}
+
+struct Group {
+    first: Id,
+    bitmap: u64,
+    rank: u32,
+}
+
+impl Group {
+    fn read(bytes: &[u8; GROUP_BYTES]) -> Self {
+        let (numbers, rank) = bytes.as_chunks();
+        let rank = u32::from_le_bytes(rank.try_into().unwrap_or_default());
+        Self { first: u64::from_le_bytes(numbers[0]), bitmap: u64::from_le_bytes(numbers[1]), rank }
+    }
+
+    fn slot_of(&self, bit: u32) -> u64 {
+        u64::from(self.rank) + u64::from((self.bitmap & !(u64::MAX << bit)).count_ones())
+    }
+}
+
+impl Base {
+    pub(super) const EMPTY: Self =
+        Self { slots: Offset(0), slot_count: 0, form: Form::Flat { first: 1 } };
+
+    pub(super) fn read(block: Block<'_>) -> Option<Self> {
+        let (form, slots_byte) = match Own::of(&block)? {
+            Own::FlatTable => {
+                let first = block.u64_at(Own::FIELDS).filter(|first| *first <= Id::MAX / 2)?;
+                (Form::Flat { first }, Own::FIELDS + 8)
+            }
+            Own::SparseTable => {
+                let (group_count, groups_byte) = (block.u32_at(Own::FIELDS)?, Own::FIELDS + 4);
+                let form = Form::Sparse { groups: block.at + groups_byte, group_count };
+                (form, groups_byte + group_count as usize * GROUP_BYTES)
+            }
+            _ => return None,
+        };
+        let slot_count = (block.payload.len().checked_sub(slots_byte)? / WORD_BYTES) as u32;
+        Some(Self { slots: block.at + slots_byte, slot_count, form })
+    }
+
+    /// Writes the table of `rows`, which are in order of id and not empty.
+    pub(super) fn write(arena: &mut Arena, rows: &[(Id, Word)]) -> Result<Word, Fault> {
+        let groups = || rows.chunk_by(|a, b| a.0 / GROUP_IDS == b.0 / GROUP_IDS);
+        let (first, group_count) = (rows[0].0, groups().count());
+        let span = rows[rows.len() - 1].0 - first + 1;
+        let sparse_bytes = 4 + group_count * GROUP_BYTES + rows.len() * WORD_BYTES;
+        if span <= (sparse_bytes / WORD_BYTES) as u64 {
+            let pointer = Own::FlatTable.begin(arena, 8 + span as usize * WORD_BYTES)?;
+            arena.put_bytes(&first.to_le_bytes());
+            let mut next = first;
+            for &(id, word) in rows {
+                (next..id).for_each(|_| arena.put_word(Word::ABSENT));
+                arena.put_word(word);
+                next = id + 1;
+            }
+            return Ok(pointer);
+        }
+        let pointer = Own::SparseTable.begin(arena, sparse_bytes)?;
+        arena.put_bytes(&(group_count as u32).to_le_bytes());
+        let mut rank = 0;
+        for group in groups() {
+            let bitmap = group.iter().fold(0_u64, |bitmap, (id, _)| bitmap | 1 << (id % GROUP_IDS));
+            arena.put_bytes(&(group[0].0 / GROUP_IDS * GROUP_IDS).to_le_bytes());
+            arena.put_bytes(&bitmap.to_le_bytes());
+            arena.put_bytes(&(rank as u32).to_le_bytes());
+            rank += group.len();
+        }
+        rows.iter().for_each(|&(_, word)| arena.put_word(word));
+        Ok(pointer)
+    }
+
+    #[inline(always)]
+    fn slot(&self, space: &Space, slot: u64) -> Option<Place> {
+        let at = self.slots + slot as u32 as usize * WORD_BYTES;
+        (slot < self.slot_count.into()).then(|| Place { at, word: space.word(at) })
+    }
+
+    /// The word for `id`, which may be absent.
+    #[inline(always)]
+    pub(super) fn get(&self, space: &Space, id: Id) -> Option<Place> {
+        match self.form {
+            Form::Flat { first } => self.slot(space, id.wrapping_sub(first)),
+            Form::Sparse { .. } => self
+                .seek_sparse(space, id, Direction::Forward)
+                .filter(|row| row.0 == id)
+                .map(|row| row.1),
+        }
+    }
+
+    /// The nearest id that has a word, starting at `from`. The word may be absent.
+    #[inline(always)]
+    pub(super) fn seek(
+        &self,
+        space: &Space,
+        from: Id,
+        direction: Direction,
+    ) -> Option<(Id, Place)> {
+        let Form::Flat { first } = self.form else {
+            return self.seek_sparse(space, from, direction);
+        };
+        let slot = match direction {
+            Direction::Forward => from.saturating_sub(first),
+            Direction::Backward => {
+                from.checked_sub(first)?.min(u64::from(self.slot_count).checked_sub(1)?)
+            }
+        };
+        self.slot(space, slot).map(|place| (first + slot, place))
+    }
+
+    fn seek_sparse(&self, space: &Space, from: Id, direction: Direction) -> Option<(Id, Place)> {
+        let Form::Sparse { groups, group_count } = self.form else { return None };
+        let groups = space.bytes_from(groups).as_chunks().0.get(..group_count as usize)?;
+        let (wanted, bit) = (from / GROUP_IDS * GROUP_IDS, from % GROUP_IDS);
+
+        // Where no group is missing, the index follows from the id.
+        let guess = (wanted.wrapping_sub(Group::read(groups.first()?).first) / GROUP_IDS) as usize;
+        let index = match groups.get(guess) {
+            Some(bytes) if Group::read(bytes).first == wanted => guess,
+            _ => groups.partition_point(|bytes| Group::read(bytes).first < wanted),
+        };
+        let own = groups.get(index).map(Group::read).filter(|group| group.first == wanted);
+        let (mask, neighbour) = match direction {
+            Direction::Forward => (u64::MAX << bit, Some(index + own.iter().len())),
+            Direction::Backward => (u64::MAX >> (63 - bit), index.checked_sub(1)),
+        };
+        let (group, mask) = match own.filter(|group| group.bitmap & mask != 0) {
+            Some(group) => (group, mask),
+            None => (Group::read(groups.get(neighbour?)?), u64::MAX),
+        };
+        let bit = direction.nearest_bit(group.bitmap & mask)?;
+        let place = self.slot(space, group.slot_of(bit)).unwrap_or(Word::INVALID.into());
+        Some((group.first | Id::from(bit), place))
+    }
+}

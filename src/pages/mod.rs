@@ -1,0 +1,39 @@
+//! What a page holds, and how pages are appended to, collected, split and merged.
+//!
+//! A heap page owns a range of one soup's ids, from its lowest up to the next page's. Its body is
+//! a heap with a table from id to value. Links hold ids and not offsets, so each page can be
+//! collected alone.
+
+// One page.
+mod base;
+mod layout;
+mod open;
+mod prefetch;
+mod rows;
+mod stored;
+mod table;
+mod trie;
+
+// The pages of a store.
+mod pieces;
+mod run;
+mod set;
+
+// Changing them.
+mod packer;
+mod settle;
+mod writer;
+
+mod audit;
+
+pub(crate) use audit::{affected_ids, audit, blocks};
+pub(crate) use layout::{Counts, PageKind, low_id};
+pub(crate) use open::OpenPage;
+pub(crate) use packer::Packer;
+pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
+pub(crate) use rows::Direction;
+pub(crate) use run::{Row, Run, RunRows};
+pub(crate) use set::PageSet;
+pub(crate) use settle::Settling;
+pub(crate) use stored::StoredPage;
+pub(crate) use writer::{PageWriter, Purpose, WriterMark};

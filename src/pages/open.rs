@@ -1,0 +1,164 @@
+//! A heap page that a transaction is changing: the stored bytes, a tail in memory, and the new
+//! value of each changed id.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smolsoup_storage::Summary;
+
+use super::base::Base;
+use super::layout::Counts;
+use super::rows::Readable;
+use super::stored::StoredPage;
+use super::table::{SEAL_BYTES, Table};
+use crate::error::Result;
+use crate::heap::{
+    Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Space, Tally, WORD_BYTES, Word, footprint,
+};
+use crate::model::Id;
+
+/// About what the change list and the undo log take for each change.
+const CHANGE_MEMORY_BYTES: usize = 48;
+
+pub(crate) struct OpenPage {
+    /// Counts up as a transaction opens pages.
+    pub(super) serial: u64,
+    /// `None` for a page that is not in the file yet.
+    pub(super) stored: Option<Arc<StoredPage>>,
+    pub(crate) arena: Arena,
+    pub(super) table: Table,
+    /// A removed id has an absent word.
+    changes: BTreeMap<Id, Word>,
+    /// Each change's id, and what `changes` held for it before.
+    undo_log: Vec<(Id, Option<Word>)>,
+    entries: usize,
+}
+
+/// A moment that an open page can go back to.
+#[derive(Clone, Copy)]
+pub(super) struct PageMark {
+    arena: Mark,
+    changes: usize,
+    entries: usize,
+}
+
+impl OpenPage {
+    pub(super) fn fresh(serial: u64, low: Id, arena: Arena) -> Self {
+        let (changes, undo_log) = Default::default();
+        Self {
+            serial,
+            stored: None,
+            arena,
+            table: Table::empty(low),
+            changes,
+            undo_log,
+            entries: 0,
+        }
+    }
+
+    pub(super) fn over(serial: u64, stored: &Arc<StoredPage>) -> Result<Self> {
+        let table = *stored.readable()?.table;
+        let (Counts { entries, dead_bytes, holding_links }, _) = Counts::of(&stored.page);
+        let tally = Tally { dead_bytes, holding_links, released_a_link: false };
+        let arena = Arena::over(Space::new(stored.page.unverified_body()), table.interned, tally);
+        Ok(Self { stored: Some(stored.clone()), table, entries, ..Self::fresh(serial, 0, arena) })
+    }
+
+    pub(super) fn low(&self) -> Id {
+        self.table.trie.low
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        let Tally { dead_bytes, holding_links, .. } = self.arena.tally;
+        Counts { entries: self.entries, dead_bytes, holding_links }
+    }
+
+    /// The size of the body, with a table slot for each change.
+    #[inline]
+    pub(super) fn used_bytes(&self) -> usize {
+        self.arena.space().len() + self.changes.len() * WORD_BYTES
+    }
+
+    #[inline]
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.arena.memory_bytes() + self.undo_log.len() * CHANGE_MEMORY_BYTES
+    }
+
+    pub(super) fn is_changed(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    pub(super) fn readable(&self) -> Readable<'_> {
+        Readable { space: self.arena.space(), table: &self.table, changes: Some(&self.changes) }
+    }
+
+    pub(crate) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
+        match self.changes.get(&id) {
+            Some(&word) => Ok((word != Word::ABSENT).then(|| word.into())),
+            None => self.table.get(self.arena.space(), id, |_| Ok(())),
+        }
+    }
+
+    /// Gives a value to an id that has none.
+    #[inline]
+    pub(crate) fn insert(&mut self, id: Id, root: Word) {
+        self.entries += 1;
+        self.table.next_id = self.table.next_id.max(id + 1);
+        self.record(id, root);
+    }
+
+    /// Gives a new root to an entry whose dead parts have been discarded.
+    pub(crate) fn update(&mut self, id: Id, root: Word) -> Result<(), Fault> {
+        let space = self.arena.space();
+        if space.len() > MAX_ENTRY_BYTES && footprint(space, root)?.bytes > MAX_ENTRY_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        self.record(id, root);
+        Ok(())
+    }
+
+    /// Removes an entry, and says whether there was one.
+    pub(crate) fn remove(&mut self, id: Id) -> Result<bool, Fault> {
+        let Some(old) = self.get(id)? else { return Ok(false) };
+        self.arena.discard(old.word)?;
+        self.arena.tally.dead_bytes += 2 * WORD_BYTES;
+        self.entries = self.entries.checked_sub(1).ok_or(Fault::Malformed)?;
+        self.record(id, Word::ABSENT);
+        Ok(true)
+    }
+
+    #[inline]
+    fn record(&mut self, id: Id, word: Word) {
+        self.undo_log.push((id, self.changes.insert(id, word)));
+    }
+
+    #[inline]
+    pub(super) fn mark(&self) -> PageMark {
+        PageMark { arena: self.arena.mark(), changes: self.undo_log.len(), entries: self.entries }
+    }
+
+    pub(super) fn rewind(&mut self, mark: PageMark) {
+        for (id, before) in self.undo_log.drain(mark.changes..).rev() {
+            match before {
+                Some(word) => self.changes.insert(id, word),
+                None => self.changes.remove(&id),
+            };
+        }
+        self.entries = mark.entries;
+        self.arena.rewind(mark.arena);
+    }
+
+    /// Adds the changes to the table, so that the tail is ready for the file.
+    pub(super) fn seal(&mut self) -> Result<Summary, Fault> {
+        let mut rows: Vec<_> = self.changes.iter().map(|(&id, &word)| (id, word)).collect();
+        let mut table = self.table;
+        if self.stored.is_some() {
+            table.trie = table.trie.with(&mut self.arena, &rows)?;
+            self.arena.tally.dead_bytes += SEAL_BYTES;
+        } else {
+            rows.retain(|&(_, word)| word != Word::ABSENT);
+            table.base_pointer = Base::write(&mut self.arena, &rows)?;
+        }
+        table.seal(&mut self.arena, self.entries)
+    }
+}

@@ -1,0 +1,161 @@
+//! Collects neighbouring pages into new ones. Taking several is a merge, and making several a split.
+
+use smolsoup_storage::{NewPage, Page, Pager, Tail};
+
+use super::base::Base;
+use super::layout::owner_of;
+use super::rows::{Direction, Rows};
+use super::run::{HeapPage, Run};
+use super::table::Table;
+use crate::error::Result;
+use crate::heap::{Arena, Collector, Fault, WORD_BYTES, Word};
+use crate::model::{Id, SoupNumber};
+
+/// A page is split only once it is an eighth past full, so a full one is not split for one change.
+pub(super) fn most_bytes(pager: &Pager) -> usize {
+    let page_size = pager.page_size() as usize;
+    page_size + page_size / 8
+}
+
+pub(crate) struct Packer<'p> {
+    pager: &'p Pager,
+    soup: SoupNumber,
+    tail: Tail,
+    /// The sizes to cut the next pages at. Those after them are cut at `last_cut_bytes`.
+    cuts: std::iter::RepeatN<usize>,
+    last_cut_bytes: usize,
+    pub(super) arena: Arena,
+    rows: Vec<(Id, Word)>,
+    /// The lowest id of the page that is being filled, once it is known.
+    low: Option<Id>,
+    next_id: Id,
+    written: Vec<Page>,
+}
+
+impl<'p> Packer<'p> {
+    /// A packer that shares about `live_bytes` evenly among as few pages as will hold them.
+    pub(super) fn even(
+        pager: &'p Pager,
+        soup: SoupNumber,
+        live_bytes: usize,
+        arena: Arena,
+    ) -> Self {
+        let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
+        Self {
+            tail: Tail::Quarter,
+            cuts: std::iter::repeat_n(live_bytes / parts, parts - 1),
+            last_cut_bytes: most_bytes(pager) + pager.page_size() as usize / 8,
+            arena,
+            ..Self::tight(pager, soup)
+        }
+    }
+
+    /// A packer that fills each page and leaves it no tail.
+    pub(crate) fn tight(pager: &'p Pager, soup: SoupNumber) -> Self {
+        Self {
+            pager,
+            soup,
+            tail: Tail::None,
+            cuts: std::iter::repeat_n(0, 0),
+            last_cut_bytes: pager.page_size() as usize,
+            arena: Arena::default(),
+            rows: Vec::new(),
+            low: None,
+            next_id: 1,
+            written: Vec::new(),
+        }
+    }
+
+    /// Packs the entries of `run` that `keeps` accepts, and calls `progress` with each page's size.
+    ///
+    /// With `keeps_layout`, each page stays one page and no map is given a shape. That saves less,
+    /// but cannot make anything larger.
+    pub(crate) fn pack_run(
+        mut self,
+        run: &Run,
+        keeps_layout: bool,
+        keeps: impl Fn(Id) -> bool,
+        mut progress: impl FnMut(usize),
+    ) -> Result<Vec<Page>> {
+        if keeps_layout {
+            self.last_cut_bytes = usize::MAX;
+        }
+        for page in &run.pages {
+            self.add(page, keeps_layout, &keeps)?;
+            if keeps_layout {
+                self.cut(self.next_id)?;
+            }
+            progress(page.used_bytes());
+        }
+        self.finish()
+    }
+
+    pub(super) fn add(
+        &mut self,
+        page: &HeapPage,
+        keeps_layout: bool,
+        keeps: impl Fn(Id) -> bool,
+    ) -> Result<()> {
+        let readable = page.readable()?;
+        let new_collector = || Collector::new(readable.space).making_shapes(!keeps_layout);
+        let mut collector = new_collector();
+        let mut rows = Rows::new(readable, Direction::Forward.start(), Direction::Forward);
+        self.low.get_or_insert(page.low());
+        let owned = page.low().max(self.next_id)..readable.table.next_id;
+        self.next_id = self.next_id.max(owned.end);
+        while let Some((id, place)) = rows.next()? {
+            if !owned.contains(&id) {
+                return Err(Fault::Malformed.into());
+            } else if !keeps(id) {
+                continue;
+            }
+            let cut_bytes = self.cuts.clone().next().unwrap_or(self.last_cut_bytes);
+            if !self.rows.is_empty() && self.filled_bytes() >= cut_bytes {
+                self.cut(id)?;
+                collector.start_another_heap();
+            }
+            let (mark, start) = (self.arena.mark(), self.filled_bytes());
+            let mut root = collector.copy(place.word, &mut self.arena)?;
+            let is_oversized =
+                !keeps_layout && self.filled_bytes() - start > self.pager.page_size() as usize;
+            if is_oversized && !self.rows.is_empty() {
+                self.arena.rewind(mark);
+                self.cut(id)?;
+                collector = new_collector();
+                root = collector.copy(place.word, &mut self.arena)?;
+            }
+            self.low.get_or_insert(id);
+            self.rows.push((id, root));
+            if is_oversized {
+                // It stays alone, and the even shares that counted it no longer hold.
+                self.cuts = std::iter::repeat_n(0, 1);
+            }
+        }
+        Ok(())
+    }
+
+    fn filled_bytes(&self) -> usize {
+        self.arena.space().len() + self.rows.len() * WORD_BYTES
+    }
+
+    /// Writes the page that is being filled, whose ids are all below `next_id`.
+    fn cut(&mut self, next_id: Id) -> Result<()> {
+        let Some(low) = self.low.filter(|_| !self.rows.is_empty()) else { return Ok(()) };
+        let base_pointer = Base::write(&mut self.arena, &self.rows)?;
+        let table = Table { base_pointer, next_id, ..Table::empty(low) };
+        let summary = table.seal(&mut self.arena, self.rows.len())?;
+        let (owner, body, tail) = (owner_of(self.soup), self.arena.space().tail(), self.tail);
+        let page = NewPage { owner, low: &low.to_be_bytes(), body, summary, tail };
+        self.written.push(self.pager.write_page(page)?);
+        self.arena = std::mem::take(&mut self.arena).recycled();
+        self.rows.clear();
+        self.cuts.next();
+        self.low = None;
+        Ok(())
+    }
+
+    pub(super) fn finish(&mut self) -> Result<Vec<Page>> {
+        self.cut(self.next_id)?;
+        Ok(std::mem::take(&mut self.written))
+    }
+}

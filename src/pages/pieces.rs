@@ -1,0 +1,65 @@
+//! The pages that hold long blobs: plain bytes, listed by the blob's key and their offset in it.
+
+use bytes::Bytes;
+use smolsoup_storage::{Directory, NewPage, Owner, Page, Pager, Summary, TRAILER_BYTES, Tail};
+
+use crate::error::Result;
+use crate::heap::{Fault, LongBlob};
+
+pub(crate) const BLOB_OWNER: Owner = Owner(1 << 32);
+
+/// Which blob a piece belongs to, and where in it the piece starts.
+pub(crate) fn piece_key(page: &Page) -> (u64, u64) {
+    match page.low().as_chunks().0 {
+        [key, offset] => (u64::from_be_bytes(*key), u64::from_be_bytes(*offset)),
+        _ => (0, 0),
+    }
+}
+
+pub(crate) fn write_piece(pager: &Pager, (key, offset): (u64, u64), body: &[u8]) -> Result<Page> {
+    let low = [key, offset].map(u64::to_be_bytes);
+    let (summary, tail) = (Summary::default(), Tail::None);
+    Ok(pager.write_page(NewPage {
+        owner: BLOB_OWNER,
+        low: low.as_flattened(),
+        body,
+        summary,
+        tail,
+    })?)
+}
+
+/// The pieces of one blob, which follow each other with no gap.
+#[derive(Clone)]
+pub(crate) struct Pieces(pub(crate) Vec<Page>);
+
+impl Pieces {
+    pub(crate) fn of(directory: &Directory, blob: LongBlob) -> Result<Self> {
+        let all = directory.pages(BLOB_OWNER);
+        let from = all.partition_point(|page| piece_key(page).0 < blob.key);
+        let own: Vec<_> =
+            all[from..].iter().take_while(|page| piece_key(page).0 == blob.key).cloned().collect();
+        let next =
+            |end, page: &Page| (piece_key(page).1 == end).then(|| end + Self::len_of(page) as u64);
+        if own.iter().try_fold(0, next) != Some(blob.len) {
+            return Err(Fault::Malformed.into());
+        }
+        Ok(Self(own))
+    }
+
+    pub(crate) fn len_of(piece: &Page) -> usize {
+        piece.body_len().saturating_sub(TRAILER_BYTES)
+    }
+
+    /// Up to `most` verified bytes from `offset`. Empty past the end.
+    pub(crate) fn read(&self, offset: u64, most: usize) -> Result<Bytes> {
+        let index = self.0.partition_point(|page| piece_key(page).1 <= offset);
+        let Some(page) = index.checked_sub(1).map(|index| &self.0[index]) else {
+            return Ok(Bytes::new());
+        };
+        let len = Self::len_of(page);
+        let start = (offset - piece_key(page).1).min(len as u64) as usize;
+        let range = start..start + most.min(len - start);
+        page.verify(range.clone())?;
+        Ok(page.unverified_body().slice(range))
+    }
+}

@@ -1,0 +1,25 @@
+//! Asks for an entry's cache lines all at once, so that reading it waits for memory only once.
+
+#![allow(unsafe_code)]
+
+/// An entry's root block is at its start after a collection and at its end before one.
+const NEIGHBOURS: [isize; 4] = [-128, -64, 64, 128];
+
+/// Starts loading the cache lines on both sides of the start of `bytes`.
+#[inline(always)]
+pub(super) fn around(bytes: &[u8]) {
+    for distance in NEIGHBOURS {
+        line(bytes.as_ptr().wrapping_offset(distance));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn line(address: *const u8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn line(_: *const u8) {}

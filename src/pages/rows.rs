@@ -1,0 +1,108 @@
+//! Walking one page's entries in order of id.
+//!
+//! Three layers can hold an id, and the newest wins: the open transaction's changes, the trie, and
+//! the base table.
+
+use std::collections::BTreeMap;
+
+use super::table::Table;
+use crate::heap::{Fault, Place, Space, Word};
+use crate::model::Id;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Direction {
+    /// The id that a walk of everything starts at.
+    pub(crate) fn start(self) -> Id {
+        if self == Self::Forward { 0 } else { Id::MAX }
+    }
+
+    #[inline(always)]
+    pub(crate) fn step(self, id: Id) -> Option<Id> {
+        if self == Self::Forward { id.checked_add(1) } else { id.checked_sub(1) }
+    }
+
+    /// Whether a walk meets `a` before `b`.
+    #[inline(always)]
+    pub(crate) fn is_before(self, a: Id, b: Id) -> bool {
+        if self == Self::Forward { a < b } else { a > b }
+    }
+
+    pub(super) fn nearest_bit(self, bits: u64) -> Option<u32> {
+        let highest = bits.checked_ilog2()?;
+        Some(if self == Self::Forward { bits.trailing_zeros() } else { highest })
+    }
+}
+
+/// A page whose bytes are all verified.
+#[derive(Clone, Copy)]
+pub(super) struct Readable<'p> {
+    pub(super) space: &'p Space,
+    pub(super) table: &'p Table,
+    pub(super) changes: Option<&'p BTreeMap<Id, Word>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Rows<'p> {
+    pub(super) page: Readable<'p>,
+    direction: Direction,
+    from: Option<Id>,
+    /// The next change over the base table, once it has been looked for.
+    change: Option<Option<(Id, Place)>>,
+    /// Each row takes a word or a change. More than that means a malformed trie.
+    changes_left: usize,
+}
+
+impl<'p> Rows<'p> {
+    pub(super) fn new(page: Readable<'p>, from: Id, direction: Direction) -> Self {
+        let changes_left = page.space.len() + page.changes.map_or(0, BTreeMap::len) + 1;
+        Self { page, direction, from: Some(from), change: None, changes_left }
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> Result<Option<(Id, Place)>, Fault> {
+        while let Some(from) = self.from {
+            let change = match self.change {
+                Some(change) => change,
+                None => self.seek_change(from)?,
+            };
+            let row =
+                match (self.page.table.base.seek(self.page.space, from, self.direction), change) {
+                    (Some(row), _) if self.direction.is_before(row.0, from) => {
+                        return Err(Fault::Malformed);
+                    }
+                    (Some(row), None) => row,
+                    (Some(row), Some(change)) if self.direction.is_before(row.0, change.0) => row,
+                    (_, Some(change)) => {
+                        self.change = None;
+                        change
+                    }
+                    (None, None) => break,
+                };
+            self.from = self.direction.step(row.0);
+            if row.1.word != Word::ABSENT {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    fn seek_change(&mut self, from: Id) -> Result<Option<(Id, Place)>, Fault> {
+        self.changes_left = self.changes_left.checked_sub(1).ok_or(Fault::Malformed)?;
+        let committed = self.page.table.trie.seek(self.page.space, from, self.direction)?;
+        let pending = self.page.changes.and_then(|changes| match self.direction {
+            Direction::Forward => changes.range(from..).next(),
+            Direction::Backward => changes.range(..=from).next_back(),
+        });
+        let change = match (committed, pending) {
+            (Some(older), Some((&id, _))) if self.direction.is_before(older.0, id) => committed,
+            (_, Some((&id, &word))) => Some((id, word.into())),
+            (_, None) => committed,
+        };
+        Ok(*self.change.insert(change))
+    }
+}

@@ -1,0 +1,234 @@
+//! The heap pages of one soup, in order of id.
+
+use std::sync::Arc;
+
+use smolsoup_storage::Page;
+
+use super::layout::{Counts, low_id};
+use super::open::OpenPage;
+use super::prefetch;
+use super::rows::{Direction, Readable, Rows};
+use super::stored::StoredPage;
+use crate::error::Result;
+use crate::heap::{Place, Space};
+use crate::model::Id;
+
+/// A page that is in the file, or one that the transaction that owns this run is changing.
+pub(super) enum HeapPage {
+    Stored(Arc<StoredPage>),
+    Open(Box<OpenPage>),
+}
+
+impl HeapPage {
+    pub(super) fn new(page: Page) -> Self {
+        Self::Stored(Arc::new(StoredPage::new(page)))
+    }
+
+    pub(super) fn low(&self) -> Id {
+        match self {
+            Self::Stored(stored) => low_id(&stored.page),
+            Self::Open(open) => open.low(),
+        }
+    }
+
+    /// What the file has of this page.
+    pub(super) fn stored(&self) -> Option<&Arc<StoredPage>> {
+        match self {
+            Self::Stored(stored) => Some(stored),
+            Self::Open(open) => open.stored.as_ref(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn counts(&self) -> Counts {
+        match self {
+            Self::Stored(stored) => Counts::of(&stored.page).0,
+            Self::Open(open) => open.counts(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn used_bytes(&self) -> usize {
+        match self {
+            Self::Stored(stored) => stored.space.len(),
+            Self::Open(open) => open.used_bytes(),
+        }
+    }
+
+    /// An estimate.
+    #[inline]
+    pub(super) fn live_bytes(&self) -> usize {
+        self.used_bytes().saturating_sub(self.counts().dead_bytes)
+    }
+
+    pub(super) fn readable(&self) -> Result<Readable<'_>> {
+        match self {
+            Self::Stored(stored) => stored.readable(),
+            Self::Open(open) => Ok(open.readable()),
+        }
+    }
+}
+
+/// An entry, found.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'p> {
+    pub(crate) id: Id,
+    pub(crate) space: &'p Space,
+    pub(crate) place: Place,
+}
+
+#[derive(Default)]
+pub(crate) struct Run {
+    /// Each page's lowest id, side by side for searching.
+    lows: Vec<Id>,
+    pub(super) pages: Vec<HeapPage>,
+}
+
+impl Run {
+    pub(super) const EMPTY: Self = Self { lows: Vec::new(), pages: Vec::new() };
+
+    /// The run of `pages`, with what `previous` has learnt about those that it has too.
+    pub(super) fn of(pages: &[Page], previous: &Self) -> Self {
+        let lows: Vec<_> = pages.iter().map(low_id).collect();
+        let mut known = previous.lows.iter().zip(&previous.pages).peekable();
+        let pages = pages.iter().zip(&lows).map(|(page, low)| {
+            while known.next_if(|(other, _)| *other < low).is_some() {}
+            let stored = known.peek().and_then(|(_, known)| known.stored());
+            let stored = stored.filter(|stored| stored.page.same(page));
+            stored.cloned().map_or_else(|| HeapPage::new(page.clone()), HeapPage::Stored)
+        });
+        Self { pages: pages.collect(), lows }
+    }
+
+    /// A copy for a transaction to change. A run that is shared has no open page.
+    pub(super) fn unshared(&self) -> Self {
+        let stored = |page: &HeapPage| match page {
+            HeapPage::Stored(stored) => HeapPage::Stored(stored.clone()),
+            HeapPage::Open(_) => unreachable!("an open page is never shared"),
+        };
+        Self { lows: self.lows.clone(), pages: self.pages.iter().map(stored).collect() }
+    }
+
+    /// Puts `pages` in the place of those at `range`, and gives those back.
+    pub(super) fn replace(
+        &mut self,
+        range: std::ops::Range<usize>,
+        pages: Vec<HeapPage>,
+    ) -> Vec<HeapPage> {
+        self.lows.splice(range.clone(), pages.iter().map(HeapPage::low));
+        self.pages.splice(range, pages).collect()
+    }
+
+    /// The page that owns `id`.
+    #[inline(always)]
+    pub(super) fn index_of(&self, id: Id) -> Option<usize> {
+        self.lows.partition_point(|&low| low <= id).checked_sub(1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, id: Id) -> Result<Option<Row<'_>>> {
+        let (space, place) = match self.index_of(id).and_then(|index| self.pages.get(index)) {
+            None => return Ok(None),
+            Some(HeapPage::Stored(stored)) => (&stored.space, stored.get(id)?),
+            Some(HeapPage::Open(open)) => (open.arena.space(), open.get(id)?),
+        };
+        if let Some(target) = place.and_then(|place| place.word.target()) {
+            prefetch::around(space.bytes_from(target));
+        }
+        Ok(place.map(|place| Row { id, space, place }))
+    }
+
+    pub(crate) fn entry_count(&self) -> u64 {
+        self.pages.iter().map(|page| page.counts().entries as u64).sum()
+    }
+
+    /// An estimate.
+    pub(crate) fn live_bytes(&self) -> u64 {
+        self.pages.iter().map(|page| page.live_bytes() as u64).sum()
+    }
+
+    /// The same, for the pages that keep a loose object alive.
+    pub(crate) fn holding_bytes(&self) -> u64 {
+        let holding = self.pages.iter().filter(|page| page.counts().holding_links > 0);
+        holding.map(|page| page.live_bytes().max(1) as u64).sum()
+    }
+
+    /// Above every id that the pages of this run have held.
+    pub(crate) fn next_id(&self) -> Result<Id> {
+        match self.pages.last() {
+            None => Ok(1),
+            Some(HeapPage::Stored(stored)) => stored.next_id(),
+            Some(HeapPage::Open(open)) => Ok(open.table.next_id),
+        }
+    }
+
+    /// The entries from `from` to `to`, both included.
+    pub(crate) fn rows_between(&self, from: Id, to: Id, direction: Direction) -> RunRows<'_> {
+        let (low, high) = if direction == Direction::Forward { (from, to) } else { (to, from) };
+        let end = self.index_of(high).map_or(0, |last| last + 1);
+        let pages = self.pages.get(self.index_of(low).unwrap_or(0)..end).unwrap_or_default();
+        RunRows { pages: pages.iter(), rows: None, from, direction, only_holding: false }
+    }
+
+    pub(crate) fn rows(&self) -> RunRows<'_> {
+        self.rows_between(0, Id::MAX, Direction::Forward)
+    }
+
+    /// The entries of the pages that keep a loose object alive.
+    pub(crate) fn holding_rows(&self) -> RunRows<'_> {
+        RunRows { only_holding: true, ..self.rows() }
+    }
+}
+
+/// Walks a run. A page that cannot be read gives one error, and the walk goes on after it. The
+/// last page is walked to its end, so the caller stops at its own bound.
+#[derive(Clone)]
+pub(crate) struct RunRows<'p> {
+    pages: std::slice::Iter<'p, HeapPage>,
+    rows: Option<Rows<'p>>,
+    from: Id,
+    direction: Direction,
+    only_holding: bool,
+}
+
+impl RunRows<'_> {
+    #[cold]
+    fn turn_page(&mut self) -> Option<Result<()>> {
+        let is_wanted = |page: &&HeapPage| !self.only_holding || page.counts().holding_links > 0;
+        self.rows = None;
+        let page = match self.direction {
+            Direction::Forward => self.pages.find(is_wanted),
+            Direction::Backward => self.pages.rfind(is_wanted),
+        };
+        Some(
+            page?
+                .readable()
+                .map(|page| self.rows = Some(Rows::new(page, self.from, self.direction))),
+        )
+    }
+}
+
+impl<'p> Iterator for RunRows<'p> {
+    type Item = Result<Row<'p>>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(rows) = &mut self.rows {
+                match rows.next() {
+                    Ok(Some((id, place))) => {
+                        return Some(Ok(Row { id, space: rows.page.space, place }));
+                    }
+                    Ok(None) => {}
+                    Err(fault) => {
+                        self.rows = None;
+                        return Some(Err(fault.into()));
+                    }
+                }
+            }
+            if let Err(error) = self.turn_page()? {
+                return Some(Err(error));
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Puts open pages in the file, each by the cheapest way that keeps it in good order: appended to,
+//! written as it is, collected, or dropped.
+//!
+//! New pages are written before any old one is let go, so a failure changes nothing.
+
+use std::ops::Range;
+
+use smolsoup_storage::{NewPage, Page, Tail};
+
+use super::layout::owner_of;
+use super::packer::{Packer, most_bytes};
+use super::run::{HeapPage, Run};
+use super::set::PageSet;
+use super::writer::{PageWriter, open_page};
+use crate::error::Result;
+use crate::model::SoupNumber;
+
+/// Less garbage than this is not worth a collection, whatever its share of the page.
+const MIN_DEAD_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Settling {
+    AsNeeded,
+    Collecting,
+}
+
+impl PageWriter {
+    /// Leaves no page open.
+    pub(crate) fn settle_all(&mut self, set: &mut PageSet, settling: Settling) -> Result<()> {
+        for soup in self.touched.clone() {
+            let mut index = 0;
+            while let Some(page) = set.run(soup).pages.get(index) {
+                let is_open = matches!(page, HeapPage::Open(_));
+                index = if is_open { self.settle(set, soup, index, settling)? } else { index + 1 };
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles one page, and gives the place in the run after whatever has replaced it.
+    pub(super) fn settle(
+        &mut self,
+        set: &mut PageSet,
+        soup: SoupNumber,
+        index: usize,
+        settling: Settling,
+    ) -> Result<usize> {
+        let (own, page) = (index..index + 1, &set.run(soup).pages[index]);
+        let (range, pages) = match page {
+            HeapPage::Stored(_) if settling == Settling::AsNeeded => return Ok(own.end),
+            HeapPage::Open(open) if page.counts().entries == 0 => {
+                let next_id = self.orphaned_next_ids.entry(soup).or_default();
+                *next_id = open.table.next_id.max(*next_id);
+                (own, Vec::new())
+            }
+            HeapPage::Open(open) if !open.is_changed() && settling == Settling::AsNeeded => {
+                (own, open.stored.iter().map(|stored| stored.page.clone()).collect())
+            }
+            _ => {
+                let may_stay = settling == Settling::AsNeeded && !self.is_crowded(page);
+                match if may_stay { self.write_tail(set, soup, index)? } else { None } {
+                    Some(page) => (own, vec![page]),
+                    None => self.collect(set.run(soup), soup, index)?,
+                }
+            }
+        };
+
+        self.touched.insert(soup);
+        let after = range.start + pages.len();
+        let old =
+            set.run_mut(soup).replace(range, pages.iter().cloned().map(HeapPage::new).collect());
+        for page in old.iter().filter_map(HeapPage::stored).map(|stored| &stored.page) {
+            if !pages.iter().any(|new| new.low() == page.low()) {
+                set.directory.remove(page.owner(), page.low());
+            }
+        }
+        pages.into_iter().for_each(|page| set.directory.put(page));
+        self.retire(soup, old);
+        Ok(after)
+    }
+
+    /// Whether a page has too much garbage, or should be split.
+    fn is_crowded(&self, page: &HeapPage) -> bool {
+        let (counts, page_size) = (page.counts(), self.pager.page_size() as usize);
+        let (dead_share, most_bytes) = match page.stored() {
+            Some(_) => (3, most_bytes(&self.pager) + page_size / 4),
+            None => (8, most_bytes(&self.pager)),
+        };
+        let least_dead = (page.used_bytes() / dead_share).max(MIN_DEAD_BYTES.min(page_size / 4));
+        counts.dead_bytes > least_dead || (counts.entries > 1 && page.live_bytes() > most_bytes)
+    }
+
+    /// Writes an open page's tail as it is, unless there is no room for it.
+    fn write_tail(
+        &self,
+        set: &mut PageSet,
+        soup: SoupNumber,
+        index: usize,
+    ) -> Result<Option<Page>> {
+        let page = open_page(set, soup, index);
+        let room = page.stored.as_ref().map_or(usize::MAX, |stored| stored.page.room());
+        if page.arena.space().tail().len() > room {
+            return Ok(None);
+        }
+        let mark = page.mark();
+        let written = page.seal().map_err(Into::into).and_then(|summary| {
+            let body = page.arena.space().tail();
+            Ok(match &page.stored {
+                Some(_) if body.len() > room => None,
+                Some(stored) => Some(self.pager.append(&stored.page, body, summary)?),
+                None => {
+                    let is_full = body.len() >= self.pager.page_size() as usize;
+                    let tail = if is_full { Tail::Eighth } else { Tail::Quarter };
+                    let (owner, low) = (owner_of(soup), &page.low().to_be_bytes());
+                    Some(self.pager.write_page(NewPage { owner, low, body, summary, tail })?)
+                }
+            })
+        });
+        if !matches!(written, Ok(Some(_))) {
+            page.rewind(mark);
+        }
+        written
+    }
+
+    /// Collects a page, with its neighbours if it is thin. Gives what was taken and what was made.
+    fn collect(
+        &mut self,
+        run: &Run,
+        soup: SoupNumber,
+        index: usize,
+    ) -> Result<(Range<usize>, Vec<Page>)> {
+        let range = self.with_thin_neighbours(run, index);
+        let pages = &run.pages[range.clone()];
+        let live_bytes = pages.iter().map(HeapPage::live_bytes).sum();
+        let mut packer =
+            Packer::even(&self.pager, soup, live_bytes, self.spare.take().unwrap_or_default());
+        packer.arena.reserve(live_bytes.min(most_bytes(&self.pager)));
+        pages.iter().try_for_each(|page| packer.add(page, false, |_| true))?;
+        let written = packer.finish()?;
+        self.spare = Some(packer.arena);
+        Ok((range, written))
+    }
+
+    fn with_thin_neighbours(&self, run: &Run, index: usize) -> Range<usize> {
+        let page_size = self.pager.page_size() as usize;
+        let mut live_bytes = run.pages[index].live_bytes();
+        if live_bytes >= page_size / 2 {
+            return index..index + 1;
+        }
+        // A damaged neighbour is left alone, so that it does not stop this commit.
+        let mut takes = |page: &&HeapPage| {
+            let fits = live_bytes + page.live_bytes() <= page_size && page.readable().is_ok();
+            live_bytes += if fits { page.live_bytes() } else { 0 };
+            fits
+        };
+        let after = run.pages[index + 1..].iter().take_while(&mut takes).count();
+        let before = run.pages[..index].iter().rev().take_while(&mut takes).count();
+        index - before..index + 1 + after
+    }
+}

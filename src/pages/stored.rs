@@ -1,0 +1,97 @@
+//! A heap page as it lies in the file.
+//!
+//! No byte is read before its checksum has passed. The first few reads verify only the chunks that
+//! they reach, which keeps opening a store quick. After those the whole page is verified, and
+//! reads cost nothing more.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use smolsoup_storage::Page;
+
+use super::layout::{Counts, low_id};
+use super::rows::Readable;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::heap::{Fault, Place, Space, verified_block, verify_reach};
+use crate::model::Id;
+
+const READS_BEFORE_VERIFYING_ALL: u32 = 16;
+
+pub(crate) struct StoredPage {
+    /// Set once the whole page is verified.
+    table: OnceLock<Table>,
+    pub(super) space: Space,
+    pub(super) page: Page,
+    partial_reads: AtomicU32,
+}
+
+impl StoredPage {
+    pub(crate) fn new(page: Page) -> Self {
+        let space = Space::new(page.unverified_body());
+        Self { table: OnceLock::new(), space, page, partial_reads: AtomicU32::new(0) }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, id: Id) -> Result<Option<Place>> {
+        match self.table.get() {
+            Some(table) => Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?),
+            None => self.get_verifying(id),
+        }
+    }
+
+    #[cold]
+    fn get_verifying(&self, id: Id) -> Result<Option<Place>> {
+        // Tried just once, so that the sound entries of a damaged page stay cheap to read.
+        let is_due = self.partial_reads.fetch_add(1, Relaxed) == READS_BEFORE_VERIFYING_ALL;
+        if (is_due || self.page.is_verified()) && self.readable().is_ok() {
+            return self.get(id);
+        }
+        self.get_checked_by(id, |range| self.verify(range))
+    }
+
+    /// Finds an entry, showing `verify` every byte that finding and reading it depend on.
+    pub(super) fn get_checked_by(
+        &self,
+        id: Id,
+        mut verify: impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<Option<Place>> {
+        let table = self.table_checked_by(&mut verify)?;
+        let verify_node = |at| verified_block(&self.space, at, &mut verify).map(drop);
+        let place = table.get::<Error>(&self.space, id, verify_node)?;
+        place.map_or(Ok(()), |place| verify_reach(&self.space, place.word, verify))?;
+        Ok(place)
+    }
+
+    pub(super) fn table_checked_by(
+        &self,
+        verify: impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<Table> {
+        Table::read(&self.space, Counts::of(&self.page).1, low_id(&self.page), verify)
+    }
+
+    fn verify(&self, range: Range<usize>) -> Result<()> {
+        Ok(self.page.verify(range)?)
+    }
+
+    /// Verifies the whole page.
+    pub(super) fn readable(&self) -> Result<Readable<'_>> {
+        let table = match self.table.get() {
+            Some(table) => table,
+            None => {
+                self.page.verify_all()?;
+                let table = self.table_checked_by(|_| Ok(()))?;
+                self.table.get_or_init(|| table)
+            }
+        };
+        Ok(Readable { space: &self.space, table, changes: None })
+    }
+
+    pub(super) fn next_id(&self) -> Result<Id> {
+        match self.table.get() {
+            Some(table) => Ok(table.next_id),
+            None => Ok(self.table_checked_by(|range| self.verify(range))?.next_id),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The catalog: which soups there are.
+//!
+//! It is ordinary entries in a soup of its own. Soup number N is entry N + 1, so numbers are
+//! never reused, and entry 1 describes the loose objects and the store as a whole.
+
+use std::collections::BTreeMap;
+
+use crate::error::{Error, Result, printable};
+use crate::heap::{LinkNames, Scope, Value};
+use crate::model::{Address, Id, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
+use crate::pages::PageSet;
+use crate::value;
+
+pub(crate) const CATALOG: SoupNumber = SoupNumber(u32::MAX - 1);
+/// Holds one entry, a dict of the named roots.
+pub(crate) const ROOTS: SoupNumber = SoupNumber(u32::MAX - 2);
+pub(crate) const ROOTS_ID: Id = 1;
+
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    pub(crate) names: LinkNames,
+    numbers: foldhash::HashMap<NameId, SoupNumber>,
+    /// The least that a soup's next id can be. Its last page may know a higher one.
+    pub(crate) id_floors: BTreeMap<SoupNumber, Id>,
+    pub(crate) suspicion: Option<Suspicion>,
+}
+
+/// Some loose object may have been unreachable since this moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Suspicion {
+    pub(crate) commit: u64,
+    /// What loose objects and blobs took then.
+    pub(crate) loose_bytes: u64,
+}
+
+impl Catalog {
+    pub(crate) fn read(store: StoreTag, pages: &PageSet) -> Result<Self> {
+        let names = LinkNames { store, soups: Vec::new() };
+        let mut catalog = Self {
+            names,
+            numbers: Default::default(),
+            id_floors: BTreeMap::new(),
+            suspicion: None,
+        };
+        for row in pages.run(CATALOG).rows() {
+            let row = row?;
+            let malformed = || Error::Malformed { place: Some("the catalog".to_string()) };
+            catalog
+                .add_record(row.id, Scope::nameless(row.space).at(row.place))
+                .ok_or_else(malformed)?;
+        }
+        Ok(catalog)
+    }
+
+    fn add_record(&mut self, id: Id, record: Value<'_>) -> Option<()> {
+        let soup = Self::soup_of_record(id)?;
+        let id_at = |key: &str| record.get(key).as_u64().filter(|&id| id <= Id::MAX / 2);
+        self.id_floors.insert(soup, id_at("next_id")?);
+        if soup == SoupNumber::LOOSE {
+            self.id_floors.insert(CATALOG, id_at("next_record")?);
+            let since = |key: &str| record.get("suspicion").get(key).as_u64();
+            let suspicion = since("commit").zip(since("loose_bytes"));
+            self.suspicion =
+                suspicion.map(|(commit, loose_bytes)| Suspicion { commit, loose_bytes });
+            return Some(());
+        }
+        let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
+        let name = NameId::of_soup(name);
+        self.number_of(name).is_none().then(|| self.set_name(soup, Some(name)))
+    }
+
+    pub(crate) fn soup_of_record(id: Id) -> Option<SoupNumber> {
+        u32::try_from(id.checked_sub(1)?).ok().map(SoupNumber).filter(|&soup| soup < ROOTS)
+    }
+
+    /// The id of the record that describes `soup`.
+    pub(crate) fn record_id(soup: SoupNumber) -> Id {
+        if soup == CATALOG { 1 } else { Id::from(soup.0) + 1 }
+    }
+
+    /// The record that describes `soup`, unless it was dropped.
+    pub(crate) fn record(&self, soup: SoupNumber) -> Option<OwnedValue> {
+        if soup == SoupNumber::LOOSE || soup == CATALOG {
+            let suspicion =
+                self.suspicion.map(|s| value!({"commit": s.commit, "loose_bytes": s.loose_bytes}));
+            let [next_id, next_record] =
+                [SoupNumber::LOOSE, CATALOG].map(|soup| self.id_floor(soup));
+            return Some(
+                value!({"next_id": next_id, "next_record": next_record, "suspicion": suspicion}),
+            );
+        }
+        Some(value!({"name": self.name_of(soup)?.text()?, "next_id": self.id_floor(soup)}))
+    }
+
+    pub(crate) fn id_floor(&self, soup: SoupNumber) -> Id {
+        let least = if soup == CATALOG { 2 } else { 1 };
+        self.id_floors.get(&soup).map_or(least, |&floor| floor.max(least))
+    }
+
+    pub(crate) fn number_of(&self, name: NameId) -> Option<SoupNumber> {
+        self.numbers.get(&name).copied()
+    }
+
+    pub(crate) fn number_named(&self, name: &str) -> Option<SoupNumber> {
+        self.number_of(NameId::find(name)?)
+    }
+
+    /// The soup that `address` is in, dropped or not. `None` if it was parsed and its name is unknown.
+    #[inline]
+    pub(crate) fn soup_of(&self, address: Address) -> Result<Option<SoupNumber>> {
+        if address.store != self.names.store && address.store != StoreTag::ANY {
+            return Err(Error::OtherStore {
+                what: format!("the reference {}", printable(&address)),
+            });
+        }
+        Ok(match address.soup {
+            SoupNumber::UNKNOWN => self.number_of(address.name),
+            soup => Some(soup).filter(|&soup| soup < ROOTS),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn name_of(&self, soup: SoupNumber) -> Option<NameId> {
+        Some(self.names.address(soup, 1).name).filter(|&name| name != NameId::NONE)
+    }
+
+    /// Whether objects can be added to `soup`.
+    #[inline]
+    pub(crate) fn has(&self, soup: SoupNumber) -> bool {
+        soup == SoupNumber::LOOSE || self.name_of(soup).is_some()
+    }
+
+    /// Adds or renames a soup, or with no name drops it.
+    pub(crate) fn set_name(&mut self, soup: SoupNumber, name: Option<NameId>) {
+        let soups = &mut self.names.soups;
+        let at = soups.binary_search_by_key(&soup, |&(number, _)| number);
+        if let Ok(at) = at {
+            self.numbers.remove(&soups.remove(at).1);
+        }
+        if let (Some(name), Ok(at) | Err(at)) = (name, at) {
+            soups.insert(at, (soup, name));
+            self.numbers.insert(name, soup);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! An open store.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use smolsoup_storage::{Error as StorageError, Pager, Publish};
+
+use super::gate::{Gate, Turn};
+use super::options::OpenOptions;
+use super::spent::forget_spent_ids;
+use super::view::{Snapshot, View};
+use crate::error::Result;
+use crate::model::StoreTag;
+use crate::pages::{BLOB_OWNER, piece_key};
+
+/// An open store: one file of soups, named roots and loose objects.
+///
+/// Clone it to share it among threads. It closes when the last clone is dropped. One process has
+/// a store open for writing at a time, and any number read beside it.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("team.soup");
+/// use smolsoup::Store;
+///
+/// let store = Store::open_or_create(&path)?;
+/// let mut tx = store.write()?;
+/// tx.set_root("motto", "Correct, then simple, then fast")?;
+/// tx.commit()?;
+///
+/// let reader = Store::open_read_only(&path)?;
+/// assert!(reader.read()?.root("motto")?.as_str().is_some());
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) shared: Arc<Shared>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) tag: StoreTag,
+    /// Dropped before the pager, so that closing finds nothing pinned.
+    latest: RwLock<Arc<View>>,
+    pub(crate) pager: Arc<Pager>,
+    gate: Arc<Gate>,
+    pub(crate) next_blob_key: AtomicU64,
+    is_draft: AtomicBool,
+}
+
+impl Store {
+    /// The default options, to change before opening.
+    pub fn options() -> OpenOptions {
+        OpenOptions::default()
+    }
+
+    /// Opens an existing store for reading and writing, and recovers it after a crash.
+    ///
+    /// # Errors
+    /// [`Error::Storage`](crate::Error::Storage) if the file is missing, is not a store, is cut
+    /// short, has a newer format or is open for writing elsewhere. The file is left untouched.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open(path)
+    }
+
+    /// Like [`open`](Self::open), but makes an empty store if there is no file.
+    pub fn open_or_create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open_or_create(path)
+    }
+
+    /// Makes an empty store.
+    ///
+    /// # Errors
+    /// If there is a file at `path` already.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().create(path)
+    }
+
+    /// Opens a store for reading. It never writes to the file, works beside a writer in another
+    /// process, and each [`read`](Self::read) sees that writer's latest durable commit.
+    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open_read_only(path)
+    }
+
+    /// Makes a store in a file with no name, which is gone once the store and its snapshots are.
+    pub fn temporary() -> Result<Self> {
+        Self::options().temporary()
+    }
+
+    pub(super) fn over(pager: Pager, is_draft: bool) -> Result<Self> {
+        let tag = StoreTag::of_store(pager.store_id().0);
+        let view = View::of(tag, pager.latest()?, None)?;
+        let last_blob_key =
+            view.pages.directory.pages(BLOB_OWNER).last().map_or(0, |page| piece_key(page).0);
+        let shared = Shared {
+            tag,
+            latest: RwLock::new(Arc::new(view)),
+            pager: Arc::new(pager),
+            gate: Arc::default(),
+            next_blob_key: AtomicU64::new(last_blob_key.wrapping_add(1)),
+            is_draft: is_draft.into(),
+        };
+        Ok(Self { shared: Arc::new(shared) })
+    }
+
+    /// Gives a [draft](OpenOptions::draft) its name, durably and with all that was committed.
+    ///
+    /// # Errors
+    /// If a file has appeared at that path meanwhile.
+    pub fn publish(&self) -> Result<()> {
+        if self.shared.is_draft.load(Relaxed) {
+            self.shared.pager.publish(Publish::New)?;
+            self.shared.is_draft.store(false, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// A snapshot of the latest commit. It does not wait for the writer.
+    #[inline]
+    pub fn read(&self) -> Result<Snapshot> {
+        if self.shared.pager.is_writable() {
+            return Ok(Snapshot(self.shared.latest.read().clone()));
+        }
+        self.shared.refresh(None).map(Snapshot)
+    }
+
+    /// Makes [deferred commits](crate::Transaction::commit_deferred) durable.
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.shared.pager.flush()?)
+    }
+
+    /// Flushes, and closes the store if this is its last clone. Dropping does the same, but
+    /// cannot report a failure. Snapshots stay readable.
+    pub fn close(self) -> Result<()> {
+        self.flush()?;
+        Arc::into_inner(self.shared).map_or(Ok(()), |shared| {
+            let pager = shared.pager.clone();
+            drop(shared);
+            Ok(pager.close()?)
+        })
+    }
+
+    /// The path that the store was opened by.
+    pub fn path(&self) -> &Path {
+        self.shared.pager.path()
+    }
+
+    /// The size of a full page, in bytes.
+    pub fn page_size(&self) -> u32 {
+        self.shared.pager.page_size()
+    }
+
+    /// The length of the file.
+    pub fn file_bytes(&self) -> Result<u64> {
+        Ok(self.shared.pager.file_bytes()?)
+    }
+
+    /// The number of a commit that a crash cut short, if opening had to drop one. Such a commit
+    /// had not returned, so no program was told that it was safe.
+    pub fn dropped_commit(&self) -> Option<u64> {
+        self.shared.pager.dropped_commit().map(|number| number.0)
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.shared.pager.is_writable() {
+            return Ok(());
+        }
+        Err(StorageError::ReadOnly { path: self.path().into() }.into())
+    }
+}
+
+impl Shared {
+    pub(crate) fn take_turn(&self, patience: Option<Duration>) -> Result<Turn> {
+        self.gate.enter(patience)
+    }
+
+    /// The view of the latest commit. `committed` is the transaction that has just made it.
+    pub(crate) fn refresh(&self, committed: Option<&View>) -> Result<Arc<View>> {
+        let (known, commit) = (self.latest.read().clone(), self.pager.latest()?);
+        if Arc::ptr_eq(&known.commit, &commit) {
+            return Ok(known);
+        }
+        let view = Arc::new(View::of(self.tag, commit, Some(committed.unwrap_or(&known)))?);
+        let mut latest = self.latest.write();
+        if view.commit_number() >= latest.commit_number() {
+            // `known` outlives the lock, so the old view is not freed while readers wait.
+            *latest = view.clone();
+        }
+        Ok(view)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if *self.is_draft.get_mut() {
+            forget_spent_ids(self.tag);
+        }
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.path()).finish()
+    }
+}

@@ -1,0 +1,26 @@
+//! The ids that aborted transactions gave out.
+//!
+//! The file forgets them, but the program may still hold references to them. They are remembered
+//! for as long as the process lives, across reopening, so that no later object gets one.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use crate::model::{Id, SoupNumber, StoreTag};
+
+static NEXT_IDS: Mutex<BTreeMap<(StoreTag, SoupNumber), Id>> = Mutex::new(BTreeMap::new());
+
+/// Above every id of `soup` that an aborted transaction gave out.
+pub(crate) fn spent_ids(store: StoreTag, soup: SoupNumber) -> Id {
+    NEXT_IDS.lock().get(&(store, soup)).copied().unwrap_or(1)
+}
+
+pub(crate) fn record_spent_ids(store: StoreTag, next_ids: impl Iterator<Item = (SoupNumber, Id)>) {
+    NEXT_IDS.lock().extend(next_ids.map(|(soup, next_id)| ((store, soup), next_id)));
+}
+
+/// For a store that can never be opened again.
+pub(super) fn forget_spent_ids(store: StoreTag) {
+    NEXT_IDS.lock().retain(|(other, _), _| *other != store);
+}

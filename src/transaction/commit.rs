@@ -1,0 +1,104 @@
+//! Ending a transaction.
+
+use smolsoup_storage::Durability;
+
+use super::Transaction;
+use crate::error::{Error, Result};
+use crate::model::{Id, SoupNumber};
+use crate::pages::Settling;
+use crate::store::{CATALOG, Catalog};
+
+impl Transaction {
+    /// Makes the changes durable and visible, all at once. When it returns they survive a power cut.
+    ///
+    /// A page that it touched is collected if its tail is full or too much of it is dead, and now
+    /// and then unreachable loose objects are too.
+    ///
+    /// # Errors
+    /// If the file cannot be written, or a reference was stored to an id that has not been given
+    /// out. The transaction is then aborted, and the store is as it was.
+    pub fn commit(self) -> Result<()> {
+        self.finish(Settling::AsNeeded, Durability::Durable)
+    }
+
+    /// Commits without waiting for the disk.
+    ///
+    /// This process sees the changes at once. They become durable, and visible to other processes,
+    /// at the next durable commit, [`flush`](crate::Store::flush) or closing. A crash before that
+    /// loses them whole, and cannot damage the store.
+    ///
+    /// ```
+    /// # let store = smolsoup::Store::temporary()?;
+    /// for position in 0..100 {
+    ///     let mut tx = store.write()?;
+    ///     tx.set_root("scroll", &position)?;
+    ///     tx.commit_deferred()?;
+    /// }
+    /// store.flush()?;
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn commit_deferred(self) -> Result<()> {
+        self.finish(Settling::AsNeeded, Durability::Deferred)
+    }
+
+    /// Like [`commit`](Self::commit), but collects every page that was touched.
+    pub fn commit_and_compact(self) -> Result<()> {
+        self.finish(Settling::Collecting, Durability::Durable)
+    }
+
+    /// Undoes everything, as dropping does.
+    pub fn abort(self) {}
+
+    fn finish(mut self, settling: Settling, durability: Durability) -> Result<()> {
+        self.check_links_reach_given_ids()?;
+        self.collect_if_due()?;
+        self.settle(settling).map_err(|error| self.explain(error))?;
+        self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
+        self.next_ids.clear();
+        self.shared.refresh(Some(&self.view)).map(drop)
+    }
+
+    fn check_links_reach_given_ids(&mut self) -> Result<()> {
+        for (soup, id) in std::mem::take(&mut self.links.highest) {
+            // For a dropped soup, what must never be given out again is its number.
+            let (counter, used) = if self.catalog.has(soup) {
+                (soup, id)
+            } else {
+                (CATALOG, Catalog::record_id(soup))
+            };
+            let next_id = self.upcoming_id(counter)?;
+            if used >= next_id {
+                let cause = "no object has ever had this id, so nothing was committed";
+                return Err(Error::BadReference {
+                    text: self.reference::<()>(soup, id).to_string(),
+                    cause,
+                });
+            }
+            self.next_ids.insert(counter, next_id);
+        }
+        Ok(())
+    }
+
+    /// Writes the open pages, and records each next id that no page has a record of.
+    fn settle(&mut self, settling: Settling) -> Result<()> {
+        loop {
+            self.writer.settle_all(&mut self.view.pages, settling)?;
+            let wanted = self.next_ids.iter().chain(&self.writer.orphaned_next_ids);
+            let mut unrecorded: Vec<(SoupNumber, Id)> = Vec::new();
+            for (&soup, &next_id) in
+                wanted.filter(|&(&soup, _)| soup == CATALOG || self.catalog.has(soup))
+            {
+                if next_id > self.catalog.id_floor(soup) && next_id > self.next_id_of(soup)? {
+                    unrecorded.push((soup, next_id));
+                }
+            }
+            if unrecorded.is_empty() {
+                return Ok(());
+            }
+            for (soup, next_id) in unrecorded {
+                let floor = next_id.max(self.catalog.id_floor(soup));
+                self.change_catalog(soup, |catalog| _ = catalog.id_floors.insert(soup, floor))?;
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Checks the references that a transaction stores.
+//!
+//! A strong reference to a loose object needs that object now. Any other needs only an id that has
+//! been given out by the commit, so that it can never come to mean a later object.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use crate::error::{Error, Result};
+use crate::heap::{Link, Linker};
+use crate::model::{Address, Id, SoupNumber, Strength};
+use crate::store::{Catalog, View};
+
+#[derive(Default)]
+pub(super) struct WrittenLinks {
+    /// Those of the change that is under way.
+    pending: RefCell<Vec<Link>>,
+    /// The highest id referred to in each soup.
+    pub(super) highest: BTreeMap<SoupNumber, Id>,
+}
+
+pub(super) struct StoreLinker<'t> {
+    catalog: &'t Catalog,
+    pending: &'t RefCell<Vec<Link>>,
+}
+
+impl WrittenLinks {
+    #[inline]
+    pub(super) fn linker<'t>(&'t self, catalog: &'t Catalog) -> StoreLinker<'t> {
+        StoreLinker { catalog, pending: &self.pending }
+    }
+
+    pub(super) fn forget_pending(&self) {
+        self.pending.borrow_mut().clear();
+    }
+
+    #[inline]
+    pub(super) fn accept_pending(&mut self, view: &View) -> Result<()> {
+        let pending = self.pending.get_mut();
+        let mut holding = pending.iter().filter(|link| link.is_holding());
+        let checked = holding
+            .try_for_each(|link| view.entry::<()>(view.reference(link.soup, link.id)).map(drop));
+        for link in pending.drain(..).filter(|_| checked.is_ok()) {
+            let highest = self.highest.entry(link.soup).or_default();
+            *highest = link.id.max(*highest);
+        }
+        checked
+    }
+}
+
+impl Linker for StoreLinker<'_> {
+    #[inline]
+    fn soup_of(&self, address: Address, strength: Strength) -> Result<SoupNumber> {
+        let refuse = |cause| Error::BadReference { text: address.to_string(), cause };
+        let soup = self.catalog.soup_of(address)?.ok_or_else(|| refuse("there is no such soup"))?;
+        if address.id == 0 {
+            return Err(refuse("ids count from 1"));
+        }
+        let link = Link { soup, id: address.id, strength };
+        let mut pending = self.pending.borrow_mut();
+        match pending.last_mut() {
+            Some(last) if last.soup == soup && soup != SoupNumber::LOOSE => {
+                last.id = last.id.max(link.id)
+            }
+            _ => pending.push(link),
+        }
+        Ok(soup)
+    }
+}

@@ -1,0 +1,197 @@
+//! Writing.
+//!
+//! Every change to an object goes through [`Transaction::change`], which leaves the transaction as
+//! it was if anything fails.
+
+mod changes;
+mod commit;
+mod entries;
+mod import;
+mod linker;
+mod savepoint;
+mod soups;
+mod update;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use import::Split;
+use linker::WrittenLinks;
+pub use savepoint::Savepoint;
+
+use crate::error::{Error, Result};
+use crate::heap::Linker;
+use crate::model::{Address, Id, Ref, SoupNumber};
+use crate::pages::{OpenPage, PageWriter, Purpose};
+use crate::store::{Shared, Store, Turn, View, record_spent_ids, spent_ids};
+
+/// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
+///
+/// A call that fails changes nothing, so the transaction can go on. There is one transaction at a
+/// time, of any size: finished pages go to the file as it runs, unseen until the commit.
+///
+/// ```
+/// use smolsoup::{Store, value};
+///
+/// let store = Store::temporary()?;
+/// let mut tx = store.write()?;
+/// let people = tx.soup("people")?;
+/// let ada = tx.add(people, &value!({"name": "Ada", "age": 36}))?;
+/// tx.set(ada, "age", &37)?;
+/// assert_eq!(tx.entry(ada)?.get("age").as_i64(), Some(37));
+/// tx.commit()?;
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+///
+/// Any write may collect a page, so a value cannot be kept across one:
+///
+/// ```compile_fail,E0502
+/// let store = smolsoup::Store::temporary()?;
+/// let mut tx = store.write()?;
+/// let motto = tx.root("motto")?.as_str();
+/// tx.set_root("motto", "Something else")?;
+/// println!("{motto:?}");
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+///
+/// A transaction stays on its thread:
+///
+/// ```compile_fail,E0277
+/// let tx = smolsoup::Store::temporary()?.write()?;
+/// std::thread::spawn(move || drop(tx));
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[must_use = "a transaction that is dropped is aborted"]
+pub struct Transaction {
+    pub(crate) view: View,
+    pub(crate) writer: PageWriter,
+    links: WrittenLinks,
+    /// The next id of each soup that has given one out. It never goes back, not even on a rollback.
+    next_ids: BTreeMap<SoupNumber, Id>,
+    /// Whether there is a new loose object, which nothing may refer to.
+    pub(crate) made_loose_object: bool,
+    pub(crate) shared: Arc<Shared>,
+    /// Last, so that the next writer finds this one's pages released.
+    _turn: Turn,
+}
+
+impl Store {
+    /// Starts a write transaction, waiting for another thread's to end.
+    ///
+    /// # Errors
+    /// [`Error::AlreadyWriting`] if this thread has one, or an error if the store is read-only.
+    pub fn write(&self) -> Result<Transaction> {
+        self.check_writable()?;
+        Transaction::begin(self, None)
+    }
+
+    /// Like [`write`](Self::write), but does not wait.
+    ///
+    /// # Errors
+    /// [`Error::Busy`] if another thread is writing.
+    pub fn try_write(&self) -> Result<Transaction> {
+        self.write_within(Duration::ZERO)
+    }
+
+    /// Like [`write`](Self::write), but waits only so long.
+    ///
+    /// # Errors
+    /// [`Error::Busy`] if another thread is still writing by then.
+    pub fn write_within(&self, patience: Duration) -> Result<Transaction> {
+        self.check_writable()?;
+        Transaction::begin(self, Some(patience))
+    }
+}
+
+impl Transaction {
+    pub(crate) fn begin(store: &Store, patience: Option<Duration>) -> Result<Self> {
+        let shared = store.shared.clone();
+        let turn = shared.take_turn(patience)?;
+        Ok(Self {
+            view: shared.refresh(None)?.fork(),
+            writer: PageWriter::new(shared.pager.clone()),
+            links: WrittenLinks::default(),
+            next_ids: BTreeMap::new(),
+            made_loose_object: false,
+            shared,
+            _turn: turn,
+        })
+    }
+
+    /// Runs `change` on the page that owns an object, and checks the links that it wrote.
+    #[inline]
+    pub(crate) fn change<T>(
+        &mut self,
+        (soup, id): (SoupNumber, Id),
+        purpose: Purpose,
+        change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
+    ) -> Result<T> {
+        let linker = self.links.linker(&self.view.catalog);
+        let changed = self
+            .writer
+            .change(&mut self.view.pages, (soup, id), purpose, |page| change(page, &linker));
+        let (result, undo) = changed.map_err(|error| {
+            self.links.forget_pending();
+            self.view.explain_for(error, self.view.catalog.names.address(soup, id))
+        })?;
+        if let Err(error) = self.links.accept_pending(&self.view) {
+            PageWriter::undo(&mut self.view.pages, undo);
+            return Err(error);
+        }
+        Ok(result)
+    }
+
+    /// The id that `soup` gives out next.
+    #[inline]
+    pub(crate) fn upcoming_id(&self, soup: SoupNumber) -> Result<Id> {
+        match self.next_ids.get(&soup) {
+            Some(&id) => Ok(id),
+            None => {
+                let orphaned = self.writer.orphaned_next_ids.get(&soup).copied().unwrap_or(1);
+                Ok(self.view.next_id_of(soup)?.max(orphaned).max(spent_ids(self.view.store, soup)))
+            }
+        }
+    }
+
+    pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {
+        let id = self.upcoming_id(soup)?;
+        self.next_ids.insert(soup, id + 1);
+        Ok(id)
+    }
+
+    /// What a reference means here, where it is to be written to.
+    #[inline]
+    pub(crate) fn target<T>(&self, reference: Ref<T>) -> Result<Address> {
+        let address = reference.address;
+        if address.store == self.view.store && self.view.catalog.has(address.soup) {
+            return Ok(address);
+        }
+        self.view.resolve(address)?.ok_or(Error::NoSuchObject(reference.cast()))
+    }
+}
+
+impl Deref for Transaction {
+    type Target = View;
+
+    #[inline]
+    fn deref(&self) -> &View {
+        &self.view
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        if !self.next_ids.is_empty() {
+            record_spent_ids(self.view.store, self.next_ids.iter().map(|(&soup, &id)| (soup, id)));
+        }
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Transaction").field(&self.view).finish()
+    }
+}
