@@ -1,0 +1,41 @@
+//! `smolsoup check`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use smolsoup::Store;
+
+use crate::text::{Line, counted};
+use crate::{console, progress};
+
+const EXAMPLES: &str = "\
+It prints a line for each problem, and fails if there are any.
+
+Examples:
+  smolsoup check team.soup";
+
+/// Verify a whole store, and name what is damaged
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// The store's file
+    store: PathBuf,
+}
+
+impl Check {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_read_only(&self.store)?;
+        let report = store.check_with_progress(progress::of_steps("Checking"))?;
+        let path = self.store.display();
+        if report.problems.is_empty() {
+            let (objects, pages) =
+                (counted(report.objects, "object"), counted(report.pages, "page"));
+            return Ok(console::print([format!("{path} is sound: {objects} in {pages}.").into()])?);
+        }
+        // The damage must decide the exit status even if nobody reads the list.
+        let _ =
+            console::print(report.problems.iter().map(|problem| Line::from(problem.to_string())));
+        let problems = counted(report.problems.len() as u64, "problem");
+        bail!("{path} is damaged: found {problems}. Restore a backup, or run `smolsoup salvage`.")
+    }
+}

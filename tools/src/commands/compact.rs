@@ -1,0 +1,53 @@
+//! `smolsoup compact`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smolsoup::{Compacted, Compaction};
+
+use crate::text::{percent, size};
+use crate::writing::Writing;
+use crate::{console, progress};
+
+const EXAMPLES: &str = "\
+In place, it needs the store to itself, and leaves the old store or the new whenever it is stopped. \
+Ids stay as they are, and no byte of deleted data is left in the file.
+
+Examples:
+  smolsoup compact team.soup
+  smolsoup compact team.soup -o packed.soup";
+
+/// Collect all garbage and pack the pages
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Compact {
+    /// The store's file
+    store: PathBuf,
+    /// Write a new store here, and leave STORE as it is
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Replace OUT if it exists
+    #[arg(short, long, requires = "output")]
+    force: bool,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Compact {
+    pub fn run(self) -> Result<()> {
+        let mut compaction = Compaction::of(&self.store).options(self.writing.options());
+        let mut name = self.store.display().to_string();
+        if let Some(output) = &self.output {
+            compaction = compaction.into_file(output).overwrite(self.force);
+            name += &format!(" into {}", output.display());
+        }
+        let Compacted { bytes_before, bytes_after, .. } =
+            compaction.on_progress(progress::of_steps("Compacting")).run()?;
+        let saved = percent(bytes_before.saturating_sub(bytes_after), bytes_before);
+        let (before, after) = (size(bytes_before), size(bytes_after));
+        Ok(console::print([format!(
+            "Compacted {name}: {before} before, {after} after ({saved} less)."
+        )
+        .into()])?)
+    }
+}

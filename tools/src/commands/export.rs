@@ -1,0 +1,38 @@
+//! `smolsoup export`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smolsoup::Store;
+
+use super::json_form::JsonForm;
+use crate::console;
+use crate::names::find_soup;
+
+const EXAMPLES: &str = "\
+Examples:
+  smolsoup export team.soup people > people.jsonl";
+
+/// Print a soup's entries as JSON Lines, in order of id
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Export {
+    /// The store's file
+    store: PathBuf,
+    /// The soup to print
+    soup: String,
+    #[command(flatten)]
+    form: JsonForm,
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let mut out = console::data();
+        for entry in snapshot.entries(find_soup(&snapshot, &self.soup)?) {
+            self.form.write_line(entry?.value(), &mut out)?;
+        }
+        Ok(out.flush()?)
+    }
+}

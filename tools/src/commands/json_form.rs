@@ -1,0 +1,23 @@
+//! The `--typed` option, which chooses how JSON stands for the values that it lacks.
+
+use std::io::Write;
+
+use smolsoup::{Dialect, Value};
+
+#[derive(clap::Args)]
+pub struct JsonForm {
+    /// Use the lossless JSON form, in which {"$ref":"people/17"} is a reference and not a dict
+    #[arg(long)]
+    pub typed: bool,
+}
+
+impl JsonForm {
+    pub fn dialect(&self) -> Dialect {
+        if self.typed { Dialect::Typed } else { Dialect::Plain }
+    }
+
+    pub fn write_line(&self, value: Value<'_>, out: &mut impl Write) -> smolsoup::Result<()> {
+        value.write_json(self.dialect(), &mut *out)?;
+        Ok(out.write_all(b"\n")?)
+    }
+}

@@ -1,0 +1,59 @@
+//! The commands, a file each. A file has its command's arguments, help and `run`.
+
+mod check;
+mod compact;
+mod completions;
+mod delete;
+mod dump;
+mod export;
+mod get;
+mod import;
+mod put;
+mod stats;
+mod why;
+
+mod json_form;
+
+const GUIDE: &str = "\
+An entry is named SOUP/ID, such as people/17, and a loose object @17.
+A PATH is address.zip, tags[0], or [\"a.b\"].c for a key that holds a dot or bracket.
+
+Examples:
+  smolsoup import team.soup people people.json
+  smolsoup get team.soup people/1 name
+  smolsoup help import";
+
+/// Look into, fill and look after smolsoup stores
+#[derive(clap::Parser)]
+#[command(name = "smolsoup", version, after_help = GUIDE, max_term_width = 100)]
+pub enum Command {
+    Import(import::Import),
+    Export(export::Export),
+    Get(get::Get),
+    Put(put::Put),
+    Delete(delete::Delete),
+    Dump(dump::Dump),
+    Stats(stats::Stats),
+    Why(why::Why),
+    Check(check::Check),
+    Compact(compact::Compact),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Import(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Get(command) => command.run(),
+            Self::Put(command) => command.run(),
+            Self::Delete(command) => command.run(),
+            Self::Dump(command) => command.run(),
+            Self::Stats(command) => command.run(),
+            Self::Why(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Compact(command) => command.run(),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Changing a store in one transaction: all of the change is made, or none.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use smolsoup::{Error, OpenOptions, StorageError, Store, Transaction};
+
+use crate::console;
+use crate::text::size;
+
+/// The options of every command that writes.
+#[derive(clap::Args)]
+pub struct Writing {
+    /// Wait this long for another process to close the store
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    wait: Option<Duration>,
+}
+
+impl Writing {
+    pub fn options(&self) -> OpenOptions {
+        Store::options().wait_for_writer(self.wait.unwrap_or_default())
+    }
+
+    /// Changes a store that exists.
+    pub fn change<T>(
+        &self,
+        path: &Path,
+        change: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        commit(&self.options().open(path)?, change)
+    }
+
+    /// Changes a store, or makes one that appears only once the change has succeeded.
+    pub fn change_or_create<T>(
+        &self,
+        path: &Path,
+        page_size: Option<u32>,
+        change: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let options = self.options().page_size(page_size.unwrap_or(smolsoup::DEFAULT_PAGE_SIZE));
+        let store = match options.open(path) {
+            Err(Error::Storage(StorageError::NotFound { .. })) => {
+                let draft = options.draft(path)?;
+                let result = commit(&draft, change)?;
+                draft.publish()?;
+                console::note(format_args!("Created {}.", path.display()));
+                return Ok(result);
+            }
+            opened => opened?,
+        };
+        if page_size.is_some_and(|bytes| bytes != store.page_size()) {
+            let (path, kept) = (path.display(), size(store.page_size().into()));
+            console::note(format_args!("{path} exists, so it keeps its page size of {kept}."));
+        }
+        commit(&store, change)
+    }
+}
+
+fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+    if let Some(number) = store.dropped_commit() {
+        console::note(format_args!("Dropped commit {number}, which a crash had cut short."));
+    }
+    let mut tx = store.write()?;
+    let result = change(&mut tx)?;
+    tx.commit()?;
+    Ok(result)
+}
+
+/// For `map_err`: ends a message with "Nothing was imported." or the like.
+pub fn nothing_was(done: &str) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
+    move |error| {
+        let cause = error.to_string();
+        let stop = if cause.ends_with(['.', '?']) { "" } else { "." };
+        anyhow!("{cause}{stop} Nothing was {done}.")
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse::<f64>().ok();
+    let in_range = seconds.filter(|seconds| (0.0..=1e9).contains(seconds));
+    in_range.map(Duration::from_secs_f64).ok_or("expected a number of seconds, such as 5 or 0.5")
+}

@@ -1,0 +1,59 @@
+//! Files that are not sound stores are refused by name, and left as they are.
+
+use crate::sandbox::{DISHES, Sandbox, assert_says};
+
+#[track_caller]
+fn assert_refused(bytes: &[u8], cause: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.save("odd", bytes);
+    for line in
+        ["import odd t -", "put odd t 1", "export odd t", "dump odd", "check odd", "compact odd"]
+    {
+        sandbox.run(line).fails(1, &["error: odd ", cause]);
+        assert!(sandbox.bytes("odd") == bytes, "{line} changed the file");
+    }
+}
+
+#[test]
+fn a_file_that_is_not_a_store_is_refused() {
+    assert_refused(DISHES.as_bytes(), "not a smolsoup store");
+    assert_refused(b"", "not a smolsoup store");
+}
+
+#[test]
+fn a_store_that_is_cut_short_is_refused() {
+    let bytes = Sandbox::with_entries(DISHES).bytes("s");
+    assert_refused(&bytes[..bytes.len() / 2], "cut short");
+}
+
+#[test]
+fn a_store_of_a_newer_format_is_refused() {
+    const VERSION_OFFSET: usize = 8;
+    let mut bytes = Sandbox::with_entries("1").bytes("s");
+    bytes[VERSION_OFFSET] += 1;
+    assert_refused(&bytes, "newer format");
+}
+
+/// A store `s` with one wrong bit in the first entry of `t`.
+pub fn damaged_store() -> Sandbox {
+    let sandbox = Sandbox::with_entries(DISHES);
+    sandbox.run("put s other '\"intact\"'").ok();
+    let mut bytes = sandbox.bytes("s");
+    let at = bytes.windows(9).position(|text| text == b"Vegetable").unwrap();
+    bytes[at] ^= 1;
+    sandbox.save("s", bytes);
+    sandbox
+}
+
+#[test]
+fn check_names_what_is_damaged_and_no_command_prints_it() {
+    assert_says(&Sandbox::with_entries(DISHES).run("check s").ok(), &["sound", "7 objects"]);
+    let sandbox = damaged_store();
+    let checked = sandbox.run("check s");
+    assert_eq!(checked.status, Some(1));
+    assert_says(&String::from_utf8_lossy(&checked.stdout), &["t/1"]);
+    for line in ["get s t/1", "export s t", "dump s --page 0", "compact s"] {
+        sandbox.run(line).fails(1, &["damaged"]);
+    }
+    assert_eq!(sandbox.run("get s other/1").ok(), "\"intact\"\n");
+}

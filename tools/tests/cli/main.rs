@@ -1,0 +1,12 @@
+//! Tests that drive the real binary, a module for each scenario.
+//!
+//! Those named `data_…` need public data sets, in the folder that `SMOLSOUP_DATA` names.
+
+mod exact;
+mod sandbox;
+
+mod bad_input;
+mod compaction;
+mod damage;
+mod editing;
+mod round_trip;
