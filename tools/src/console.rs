@@ -4,6 +4,9 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::sync::LazyLock;
+
+use anstream::{AutoStream, ColorChoice};
 
 use crate::text::{Line, Role};
 
@@ -45,6 +48,11 @@ pub fn width() -> usize {
         Some(Ok((columns @ 1.., _))) => columns.into(),
         _ => WIDTH_OF_A_PIPE,
     }
+}
+
+pub fn is_in_colour() -> bool {
+    static CHOICE: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&io::stdout()));
+    *CHOICE != ColorChoice::Never
 }
 
 pub fn note(message: impl Display) {

@@ -16,6 +16,9 @@ mod writing;
 mod parts;
 mod render;
 
+mod browse;
+mod linking;
+
 mod commands;
 
 use std::io;

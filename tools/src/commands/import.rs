@@ -8,6 +8,7 @@ use smolsoup::{Path, Soup, Split, Transaction};
 use super::json_form::JsonForm;
 use crate::console;
 use crate::input::Input;
+use crate::linking::Link;
 use crate::text::counted;
 use crate::writing::{Writing, nothing_was};
 
@@ -37,6 +38,10 @@ pub struct Import {
     /// Take the entries from the array at this path
     #[arg(long, value_name = "PATH", conflicts_with = "whole")]
     at: Option<Path>,
+    /// Turn the value at PATH, or each element there, into a reference to the entry of SOUP whose
+    /// KEYPATH equals it
+    #[arg(long = "link", value_name = "PATH=SOUP:KEYPATH")]
+    links: Vec<Link>,
     #[command(flatten)]
     form: JsonForm,
     /// The size of a full page in a new store, from 1MiB to 64MiB [default: 4MiB]
@@ -57,12 +62,18 @@ impl Import {
     /// Returns what to tell the user once it is committed.
     fn add_all(&self, tx: &mut Transaction) -> Result<String> {
         let soup: Soup = tx.soup(&self.soup)?;
+        let last_before = tx.entries(soup).next_back().transpose()?.map_or(0, |entry| entry.id());
         let mut count = 0;
         for input in &self.inputs {
             let (split, dialect) = (self.split(input), self.form.dialect());
             count += input.read(|text| tx.import_json(soup, text, split, dialect))?;
         }
-        Ok(format!("Imported {} into {}.", counted(count, "entry"), self.soup))
+        let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);
+        for link in &self.links {
+            let made = link.apply(tx, soup, last_before)?;
+            report += &format!(", with {} at {}", counted(made, "link"), link.path);
+        }
+        Ok(report + ".")
     }
 
     fn split(&self, input: &Input) -> Split<'_> {

@@ -1,5 +1,6 @@
 //! The commands, a file each. A file has its command's arguments, help and `run`.
 
+mod browse;
 mod check;
 mod compact;
 mod completions;
@@ -33,6 +34,7 @@ pub enum Command {
     Put(put::Put),
     Delete(delete::Delete),
     Dump(dump::Dump),
+    Browse(browse::Browse),
     Stats(stats::Stats),
     Why(why::Why),
     Check(check::Check),
@@ -49,6 +51,7 @@ impl Command {
             Self::Put(command) => command.run(),
             Self::Delete(command) => command.run(),
             Self::Dump(command) => command.run(),
+            Self::Browse(command) => command.run(),
             Self::Stats(command) => command.run(),
             Self::Why(command) => command.run(),
             Self::Check(command) => command.run(),

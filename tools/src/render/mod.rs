@@ -4,5 +4,6 @@ pub mod blocks;
 pub mod dot;
 pub mod page_map;
 pub mod preview;
+pub mod referrers;
 pub mod tree;
 pub mod usage;

@@ -100,6 +100,20 @@ impl Line {
         }
         kept.and(Role::Faint, "…")
     }
+
+    /// This line, broken wherever it reaches `width`.
+    pub fn wrapped(&self, width: usize) -> Vec<Self> {
+        let (mut lines, mut last) = (Vec::new(), Self::default());
+        for (role, c) in self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c)))
+        {
+            if last.width + c.width().unwrap_or(0) > width {
+                lines.push(std::mem::take(&mut last));
+            }
+            last.push(role, c);
+        }
+        lines.push(last);
+        lines
+    }
 }
 
 impl From<String> for Line {

@@ -1,0 +1,144 @@
+//! A cursor in the named roots, a soup or the loose objects. It reads only the rows around it.
+
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use smolsoup::{Entry, Ref, Result, Soup, Value, View};
+
+use crate::text::{Line, Role};
+
+/// Something that has items to list.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shelf {
+    Roots,
+    Soup(Soup),
+    Loose,
+}
+
+impl Shelf {
+    /// Every soup, and the other two if they hold anything.
+    pub fn all(view: &View) -> Vec<Self> {
+        let soups = view.soups().map(Self::Soup);
+        let all = [Self::Roots].into_iter().chain(soups).chain([Self::Loose]);
+        all.filter(|shelf| matches!(shelf, Self::Soup(_)) || shelf.count(view) > 0).collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Roots => "(roots)",
+            Self::Soup(soup) => soup.name(),
+            Self::Loose => "(loose)",
+        }
+    }
+
+    pub fn count(self, view: &View) -> u64 {
+        match self {
+            Self::Roots => view.roots().map_or(0, |roots| roots.len() as u64),
+            Self::Soup(soup) => view.count(soup).unwrap_or(0),
+            Self::Loose => view.loose_count(),
+        }
+    }
+}
+
+/// An object, or a named root, whose id is its position from 1.
+pub struct Item<'v> {
+    pub id: u64,
+    pub name: Name<'v>,
+    pub value: Value<'v>,
+}
+
+pub enum Name<'v> {
+    Root(&'v str),
+    Object(Ref),
+}
+
+impl Item<'_> {
+    pub fn title(&self) -> Line {
+        match self.name {
+            Name::Root(name) => Line::of(Role::Key, name),
+            Name::Object(object) => Line::of(Role::Reference, object),
+        }
+    }
+}
+
+/// The entries that a filter let through when it was set or refreshed.
+pub struct Matches {
+    pub filter: String,
+    pub ids: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub struct Listing {
+    pub shelf: Shelf,
+    pub matches: Option<Rc<Matches>>,
+    /// The selected item is the first from this id on, or else the last.
+    id: u64,
+    /// How far down the pane the selected item is.
+    row: usize,
+}
+
+type Items<'a, 'v> = Box<dyn DoubleEndedIterator<Item = Result<Item<'v>>> + 'a>;
+
+impl Listing {
+    pub fn at(shelf: Shelf, id: u64) -> Self {
+        Self { shelf, matches: None, id, row: 2 }
+    }
+
+    pub fn selected<'v>(&self, view: &'v View) -> Option<Item<'v>> {
+        let next = self.items(view, self.id..=u64::MAX).flatten().next();
+        next.or_else(|| self.items(view, 0..=self.id).rev().flatten().next())
+    }
+
+    pub fn step(&mut self, view: &View, rows: isize) {
+        let Some(from) = self.selected(view) else { return };
+        let count = rows.unsigned_abs().saturating_add(1);
+        let reached = match rows {
+            isize::MIN => self.items(view, 0..=from.id).flatten().next(),
+            isize::MAX => self.items(view, from.id..=u64::MAX).rev().flatten().next(),
+            _ if rows < 0 => self.items(view, 0..=from.id).rev().flatten().take(count).last(),
+            _ => self.items(view, from.id..=u64::MAX).flatten().take(count).last(),
+        };
+        self.id = reached.map_or(from.id, |item| item.id);
+        self.row = self.row.saturating_add_signed(rows);
+    }
+
+    /// The items that fill a pane, and which of them is selected. A damaged page is one error.
+    pub fn window<'v>(&mut self, view: &'v View, height: usize) -> (Vec<Result<Item<'v>>>, usize) {
+        let id = self.selected(view).map_or(1, |item| item.id);
+        let below: Vec<_> = self.items(view, id..=u64::MAX).take(height).collect();
+        let wanted_above = self.row.max(height - below.len()).min(height.saturating_sub(1));
+        let mut items: Vec<_> = self.items(view, 0..=id - 1).rev().take(wanted_above).collect();
+        self.row = items.len();
+        items.reverse();
+        items.extend(below);
+        (items, self.row)
+    }
+
+    fn items<'a, 'v: 'a>(&'a self, view: &'v View, ids: RangeInclusive<u64>) -> Items<'a, 'v> {
+        let item = |entry: Result<Entry<'v>>| {
+            let entry = entry?;
+            Ok(Item { id: entry.id(), name: Name::Object(entry.reference()), value: entry.value() })
+        };
+        match (self.shelf, &self.matches) {
+            (Shelf::Soup(soup), Some(matches)) => {
+                let start = matches.ids.partition_point(|id| id < ids.start());
+                let end = matches.ids.partition_point(|id| id <= ids.end());
+                let ids = matches.ids[start..end].iter();
+                Box::new(
+                    ids.filter_map(move |&id| view.get(soup.reference(id)).transpose()).map(item),
+                )
+            }
+            (Shelf::Soup(soup), None) => Box::new(view.entries_in(soup, ids).map(item)),
+            (Shelf::Loose, _) => Box::new(view.loose_objects_in(ids).map(item)),
+            (Shelf::Roots, _) => match view.roots() {
+                Ok(roots) => {
+                    let numbered = (1..).zip(roots).filter(|(id, _)| ids.contains(id));
+                    let items = numbered
+                        .map(|(id, (name, value))| Ok(Item { id, name: Name::Root(name), value }));
+                    Box::new(items.collect::<Vec<_>>().into_iter())
+                }
+                Err(error) => Box::new(ids.contains(&1).then_some(Err(error)).into_iter()),
+            },
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Running the browser on the terminal, which is put back as it was however the browser ends.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+use ratatui::crossterm::event::{self, Event};
+use ratatui::crossterm::{cursor, execute};
+
+use super::browser::Browser;
+
+/// What a shell reports for a program that Ctrl-C has ended.
+const INTERRUPTED_STATUS: i32 = 130;
+
+pub fn interact(mut browser: Browser) -> Result<()> {
+    ensure!(
+        io::stdout().is_terminal(),
+        "`browse` needs a terminal. In a pipe, use `smolsoup dump`."
+    );
+    ctrlc::set_handler(|| {
+        // Held until the exit, so that no frame is drawn on the restored screen.
+        let _screen = io::stdout().lock();
+        restore();
+        std::process::exit(INTERRUPTED_STATUS);
+    })?;
+    let _restorer = Restorer;
+    // This also restores the terminal before a panic's message is printed.
+    let mut terminal = ratatui::try_init()?;
+    while !browser.has_quit {
+        terminal.draw(|frame| browser.draw(frame))?;
+        if let Event::Key(key) = event::read()?
+            && !key.is_release()
+        {
+            browser.press(key);
+        }
+    }
+    Ok(())
+}
+
+struct Restorer;
+
+impl Drop for Restorer {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// A failure means that the terminal is gone.
+fn restore() {
+    let _ = ratatui::try_restore();
+    let _ = execute!(io::stdout(), cursor::Show);
+}
