@@ -11,7 +11,7 @@ use ratatui::widgets::{Block, BorderType};
 
 use super::browser::{Browser, Pane, Question};
 use super::listing::{Item, Name, Shelf};
-use crate::render::preview::preview;
+use crate::render::preview::headline;
 use crate::text::{Line, Role, counted, grouped};
 
 const PANE_HELP: &str =
@@ -151,7 +151,7 @@ fn item_line(item: &Item<'_>, digits: usize, width: usize) -> Line {
         Name::Root(_) => item.title(),
         Name::Object(_) => Line::of(Role::Reference, format_args!("{:>digits$}", item.id)),
     };
-    name.and(Role::Plain, " ").then(preview(item.value, width))
+    name.and(Role::Plain, " ").then(headline(item.value, width))
 }
 
 /// The area within a border.

@@ -66,7 +66,18 @@ impl Import {
         let mut count = 0;
         for input in &self.inputs {
             let (split, dialect) = (self.split(input), self.form.dialect());
-            count += input.read(|text| tx.import_json(soup, text, split, dialect))?;
+            let added = input.read(|text| tx.import_json(soup, text, split, dialect))?;
+            let newest = tx.entries(soup).next_back().transpose()?;
+            let is_array = newest.is_some_and(|entry| entry.as_array().is_some());
+            if added == 0 {
+                console::note(format_args!("{input} holds no entries."));
+            } else if added == 1 && is_array && split == Split::Whole && !self.whole {
+                console::note(format_args!(
+                    "{input} is named as JSON Lines, so its one array is one entry. \
+                     For an entry per element, name it .json."
+                ));
+            }
+            count += added;
         }
         let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);
         for link in &self.links {

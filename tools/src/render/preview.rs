@@ -37,11 +37,25 @@ pub fn part_noun(container: Value<'_>) -> &'static str {
 
 /// A few words that tell an object from others like it: its name, or else its first string.
 pub fn title(object: Value<'_>) -> Line {
-    let named = TITLE_KEYS.iter().map(|&key| object.get(key)).find(|part| !part.is_missing());
-    let holder = named.unwrap_or(object);
+    let holder = title_key(object).map_or(object, |key| object.get(key));
     let mut fields = parts(holder).take(MAX_FIELDS_SEARCHED).map(|(_, part)| part);
     let text = fields.find(|part| part.as_str().is_some());
     preview(text.unwrap_or(holder), MAX_TITLE_WIDTH).cut_to(MAX_TITLE_WIDTH)
+}
+
+/// A [`preview`] for a list of objects. It starts with the title if that would come later.
+pub fn headline(object: Value<'_>, width: usize) -> Line {
+    let first_key = object.as_dict().and_then(|dict| dict.keys().next());
+    match title_key(object) {
+        Some(key) if first_key != Some(key) => {
+            title(object).and(Role::Plain, " ").then(preview(object, width))
+        }
+        _ => preview(object, width),
+    }
+}
+
+fn title_key(object: Value<'_>) -> Option<&'static str> {
+    TITLE_KEYS.into_iter().find(|&key| !object.get(key).is_missing())
 }
 
 /// The object that a reference leads to, or a word on why there is none to show.

@@ -1,6 +1,6 @@
 //! JSON as people save it gives the same entries as a clean file.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, assert_says};
 
 #[test]
 fn every_way_of_saving_gives_the_same_entries() {
@@ -29,4 +29,13 @@ fn every_way_of_saving_gives_the_same_entries() {
             );
         }
     }
+}
+
+#[test]
+fn input_that_is_probably_a_mistake_gets_a_remark() {
+    let sandbox = Sandbox::new();
+    sandbox.save("empty.json", "");
+    sandbox.save("array.jsonl", "[1, 2]");
+    let remarks = sandbox.run("import s t empty.json array.jsonl").stderr;
+    assert_says(&remarks, &["empty.json holds no entries", "its one array is one entry"]);
 }
