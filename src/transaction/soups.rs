@@ -6,7 +6,6 @@ use super::Transaction;
 use crate::error::{Error, Result};
 use crate::heap::Serialized;
 use crate::model::{NameId, SoupNumber, check_soup_name};
-use crate::pages::Purpose;
 use crate::store::{CATALOG, Catalog, Soup};
 
 impl Transaction {
