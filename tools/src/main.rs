@@ -7,6 +7,7 @@
 mod text;
 
 mod console;
+mod interrupt;
 mod progress;
 
 mod input;
@@ -27,7 +28,9 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    match commands::Command::parse().run() {
+    let outcome = commands::Command::parse().run();
+    interrupt::obey();
+    match outcome {
         Err(error) if !is_broken_pipe(&error) => {
             console::error(error);
             ExitCode::FAILURE

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::{Result, anyhow};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use smolsoup::{Error, OpenOptions, StorageError, Store, Transaction};
 
-use crate::console;
 use crate::text::size;
+use crate::{console, interrupt};
+
+const TIME_TO_ABORT: Duration = Duration::from_secs(1);
 
 /// The options of every command that writes.
 #[derive(clap::Args)]
@@ -63,8 +67,15 @@ fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) 
     }
     let mut tx = store.write()?;
     let result = change(&mut tx)?;
+    interrupt::check()?;
     tx.commit()?;
     Ok(result)
+}
+
+/// Makes Ctrl-C abort a long change, which gives back the space that it took. One that is stuck,
+/// waiting for input, is ended all the same.
+pub fn abort_on_ctrl_c() -> io::Result<()> {
+    interrupt::catch(&[SIGINT, SIGTERM], || thread::sleep(TIME_TO_ABORT))
 }
 
 /// For `map_err`: ends a message with "Nothing was imported." or the like.

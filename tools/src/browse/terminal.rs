@@ -5,22 +5,30 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use ratatui::crossterm::event::{self, Event};
 use ratatui::crossterm::{cursor, execute};
+use signal_hook::consts::signal;
 
 use super::browser::Browser;
+use crate::interrupt;
 
-/// What a shell reports for a program that Ctrl-C has ended.
-const INTERRUPTED_STATUS: i32 = 130;
+const SIGNALS: &[std::ffi::c_int] = &[
+    signal::SIGINT,
+    signal::SIGTERM,
+    #[cfg(unix)]
+    signal::SIGHUP,
+    #[cfg(unix)]
+    signal::SIGQUIT,
+];
 
 pub fn interact(mut browser: Browser) -> Result<()> {
     ensure!(
         io::stdout().is_terminal(),
         "`browse` needs a terminal. In a pipe, use `smolsoup dump`."
     );
-    ctrlc::set_handler(|| {
-        // Held until the exit, so that no frame is drawn on the restored screen.
-        let _screen = io::stdout().lock();
+    interrupt::catch(SIGNALS, || {
+        // Held to the end, so that no frame is drawn on the restored screen.
+        let screen = io::stdout().lock();
         restore();
-        std::process::exit(INTERRUPTED_STATUS);
+        screen
     })?;
     let _restorer = Restorer;
     // This also restores the terminal before a panic's message is printed.

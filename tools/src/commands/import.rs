@@ -10,7 +10,7 @@ use crate::console;
 use crate::input::Input;
 use crate::linking::Link;
 use crate::text::counted;
-use crate::writing::{Writing, nothing_was};
+use crate::writing::{Writing, abort_on_ctrl_c, nothing_was};
 
 const EXAMPLES: &str = "\
 An input that is one array gives an entry for each element. Other input, such as JSON Lines, gives \
@@ -53,6 +53,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self) -> Result<()> {
+        abort_on_ctrl_c()?;
         let imported =
             self.writing.change_or_create(&self.store, self.page_size, |tx| self.add_all(tx));
         console::note(imported.map_err(nothing_was("imported"))?);

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use encoding_rs::{Encoding, UTF_8};
 
+use crate::interrupt::Interruptible;
 use crate::progress;
 use utf16::Utf16Reader;
 
@@ -57,7 +58,7 @@ impl Input {
                 (Box::new(file), about.is_file().then_some(about.len()))
             }
         };
-        decoded(progress::of_bytes("Reading", total).wrap_read(bytes))
+        decoded(progress::of_bytes("Reading", total).wrap_read(Interruptible(bytes)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Behaving well at a terminal and in a pipeline.
 
-use std::io::{Read, Write};
+use std::io::Read;
 
 use smolsoup::{Soup, value};
 
@@ -77,19 +77,19 @@ fn a_reader_that_has_seen_enough_ends_the_command_quietly() {
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_during_an_import_leaves_nothing_half_made() {
+    use std::io::Write;
+    use std::os::unix::process::ExitStatusExt;
     let sandbox = Sandbox::with_entries("1");
-    for store in ["new", "s"] {
+    // Enough for pages to be written.
+    let json = "{\"list\": [1.5, 2, \"x\", {}]}".repeat(500_000);
+    for (store, input_ends) in [("new", true), ("new", false), ("s", true)] {
         let mut child = sandbox.command(&format!("import {store} t -")).spawn().unwrap();
-        // Kept open until the end, and given enough for pages to be written.
         let mut input = child.stdin.take().unwrap();
-        input
-            .write_all("[1.5, 2, \"x\", {}]".repeat(500_000).replacen('[', "0 [", 1).as_bytes())
-            .unwrap();
-        std::process::Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
-            .status()
-            .unwrap();
-        assert!(!child.wait().unwrap().success());
+        input.write_all(json.as_bytes()).unwrap();
+        let kill = format!("kill -INT {}", child.id());
+        std::process::Command::new("sh").args(["-c", &kill]).status().unwrap();
+        let _stalled = (!input_ends).then_some(input);
+        assert_eq!(child.wait().unwrap().signal(), Some(signal_hook::consts::SIGINT));
     }
     assert_eq!(sandbox.files(), ["s"]);
     assert_eq!(sandbox.run("export s t").ok(), "1\n");
