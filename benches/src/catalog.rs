@@ -1,0 +1,129 @@
+//! Every workload, by name and group.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::bench::Bench;
+use crate::large;
+use crate::report::Figure;
+use crate::workloads::{documents, files, loads, reads, threads, writes};
+
+type Measure = fn(&Bench) -> Result<Vec<Figure>>;
+
+/// Something to measure, which gives one figure or several.
+#[derive(Clone, Copy)]
+pub struct Workload {
+    name: &'static str,
+    measure: Measure,
+}
+
+struct Group {
+    name: &'static str,
+    /// Whether it is quick enough to run when nothing is named.
+    is_standard: bool,
+    workloads: &'static [(&'static str, Measure)],
+}
+
+const GROUPS: &[Group] = &[
+    Group {
+        name: "reads",
+        is_standard: true,
+        workloads: &[
+            ("get-field", reads::get_field),
+            ("get-field-keys", reads::get_field_by_keys),
+            ("chase", reads::chase),
+            ("scan", reads::scan),
+            ("get-struct", reads::get_struct),
+            ("get-snapshot", threads::get_snapshot),
+            ("two-readers", threads::two_readers),
+            ("index-get", reads::index_get),
+            ("index-range", reads::index_range),
+        ],
+    },
+    Group {
+        name: "writes",
+        is_standard: true,
+        workloads: &[
+            ("load", loads::load),
+            ("load-indexed", loads::load_indexed),
+            ("commit", writes::commit),
+            ("commit-indexed", writes::commit_indexed),
+            ("batch", writes::batch),
+        ],
+    },
+    Group {
+        name: "files",
+        is_standard: true,
+        workloads: &[
+            ("compact", files::compact),
+            ("size", files::size),
+            ("open", files::open),
+            ("get-cold", files::get_cold),
+        ],
+    },
+    Group {
+        name: "documents",
+        is_standard: true,
+        workloads: &[
+            ("parse", documents::parse),
+            ("enumerate", documents::enumerate),
+            ("sum", documents::sum),
+            ("collect", documents::collect),
+        ],
+    },
+    Group {
+        name: "large",
+        is_standard: false,
+        workloads: &[
+            ("import-lines", large::import::lines),
+            ("import-array", large::import::array),
+            ("many-commits", large::commits::one_entry_each),
+            ("leaf-commits", large::leaves::set_random_leaves),
+            ("churn-1k", |bench| large::churn::rewrite(bench, "1k", bench.scaled(1_000))),
+            ("churn-10k", |bench| large::churn::rewrite(bench, "10k", bench.scaled(10_000))),
+            ("churn-tenth", |bench| large::churn::rewrite(bench, "tenth", bench.records / 10)),
+            ("shrink", large::churn::shrink),
+            ("blob", large::blob::round_trip),
+            ("scale", large::scale::tenfold),
+        ],
+    },
+];
+
+impl Workload {
+    pub fn run(self, bench: &Bench) -> Result<Vec<Figure>> {
+        let start = Instant::now();
+        let figures = (self.measure)(bench).with_context(|| format!("{} failed", self.name))?;
+        eprintln!("{} took {:.1} s", self.name, start.elapsed().as_secs_f64());
+        Ok(figures)
+    }
+}
+
+/// The workloads that `names` stand for, once each and in the catalog's order.
+pub fn select(names: &[impl AsRef<str>]) -> Result<Vec<Workload>> {
+    let every = || {
+        GROUPS.iter().flat_map(|group| {
+            group.workloads.iter().map(move |&(name, measure)| (group, Workload { name, measure }))
+        })
+    };
+    let covers = |name: &str, (group, workload): &(&Group, Workload)| {
+        [workload.name, group.name, "all"].contains(&name)
+            || (name == "standard" && group.is_standard)
+    };
+    for name in names.iter().map(AsRef::as_ref) {
+        let is_known = every().any(|item| covers(name, &item));
+        ensure!(is_known, "there is no workload {name:?}.\n\n{}", listing());
+    }
+    let chosen = every().filter(|item| names.iter().any(|name| covers(name.as_ref(), item)));
+    Ok(chosen.map(|(_, workload)| workload).collect())
+}
+
+/// The groups and their workloads, for `--help`.
+pub fn listing() -> String {
+    let mut text = String::from("Groups and their workloads:\n");
+    for group in GROUPS {
+        let names: Vec<_> = group.workloads.iter().map(|&(name, _)| name).collect();
+        text += &format!("  {:<10} {}\n", group.name, names.join(", "));
+    }
+    text + "  standard   every group but large\n  all        every group"
+}

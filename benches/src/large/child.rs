@@ -1,0 +1,64 @@
+//! Work done in a process of its own, so that its memory is not mixed up with the benchmark's.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fs, panic, thread};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{blob, import};
+use crate::timing::timed;
+
+/// The kernel keeps no peak of anonymous memory alone, so it is sampled.
+const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    Import { json: PathBuf, folder: PathBuf },
+    Blob { folder: PathBuf },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Cost {
+    pub seconds: f64,
+    /// The most anonymous memory that was resident. Pages of mapped files do not count.
+    pub peak_bytes: f64,
+}
+
+impl Job {
+    pub fn run_in_child(&self) -> Result<Cost> {
+        let mut command = Command::new(env::current_exe()?);
+        command.arg("--job").arg(serde_json::to_string(self)?).stderr(Stdio::inherit());
+        let output = command.output()?;
+        ensure!(output.status.success(), "the child process ended with {}", output.status);
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    fn run(&self) -> Result<()> {
+        match self {
+            Self::Import { json, folder } => import::import(json, folder),
+            Self::Blob { folder } => blob::write_and_read(folder),
+        }
+    }
+}
+
+/// The child's side: does the job, and prints its [`Cost`].
+pub fn serve(job: &str) -> Result<()> {
+    let (job, mut peak_bytes) = (serde_json::from_str::<Job>(job)?, anonymous_bytes()?);
+    let worker = thread::spawn(move || timed(|| job.run()));
+    while !worker.is_finished() {
+        peak_bytes = peak_bytes.max(anonymous_bytes()?);
+        thread::sleep(SAMPLING_PERIOD);
+    }
+    let ((), seconds) = worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
+    println!("{}", serde_json::to_string(&Cost { seconds, peak_bytes })?);
+    Ok(())
+}
+
+fn anonymous_bytes() -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/status").context("measuring memory needs Linux")?;
+    let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    Ok(field.context("the kernel does not report RssAnon")?.trim().parse::<f64>()? * 1024.0)
+}

@@ -1,0 +1,15 @@
+//! smolsoup alone, on cases that are too large or too slow for the tests.
+
+pub mod blob;
+mod child;
+pub mod churn;
+pub mod commits;
+mod counting_io;
+pub mod import;
+pub mod leaves;
+pub mod scale;
+
+pub use child::serve;
+
+/// The largest cases have this many times `--records`.
+const GROWTH: u64 = 10;

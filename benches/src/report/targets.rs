@@ -1,0 +1,87 @@
+//! What each figure should reach.
+
+use super::figure::Unit;
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// At most this share of the figure of the best of these peers, in the same run.
+    Share(f64, &'static [&'static str]),
+    /// A bound on the figure itself, in its own unit.
+    AtMost(f64),
+    Under(f64),
+    AtLeast(f64),
+}
+
+const PEERS: &[&str] = &["lmdb", "redb", "sqlite"];
+
+/// The targets of a workload, whatever its case.
+pub fn targets(workload: &str) -> Vec<Target> {
+    use Target::{AtLeast, AtMost, Share, Under};
+    let as_fast = |times: f64, peers| Share(1.0 / times, peers);
+    match workload.split('/').next().unwrap_or_default() {
+        "load" => vec![Share(1.5, PEERS)],
+        "get-field" => vec![as_fast(3.5, PEERS)],
+        "get-field-keys" => vec![as_fast(2.0, PEERS)],
+        "chase" => vec![as_fast(2.4, PEERS)],
+        "scan" | "index-range" => vec![as_fast(4.0, PEERS)],
+        "get-struct" => vec![as_fast(1.2, PEERS)],
+        "index-get" => vec![as_fast(1.8, PEERS)],
+        "load-indexed" | "batch" => vec![as_fast(1.5, PEERS)],
+        "commit" => vec![Share(1.0, &["lmdb", "redb"]), Share(1.5, &["sqlite"])],
+        "commit-indexed" => vec![Share(1.0, &["lmdb", "redb"])],
+        // LMDB's copy leaves half-empty pages as they are, so it does not count.
+        "compact" => vec![as_fast(2.0, &["redb", "sqlite"])],
+        "size" => vec![Share(0.8, &["sqlite"]), Share(1.0, &["lmdb"])],
+        "size-compacted" => vec![Share(0.72, &["sqlite"])],
+        "open" => vec![Under(500.0)],
+        "get-snapshot" => vec![Share(1.0, &["lmdb"])],
+        "two-readers" => vec![AtMost(1.0 / 1.8)],
+        "parse" => vec![Share(1.0, &["serde_json"])],
+        "enumerate" => vec![as_fast(2.0, &["serde_json"])],
+        "sum" => vec![Share(1.3, &["vec"])],
+        "collect" | "commit-syncs-median" => vec![AtMost(1.0)],
+        "import-pages" => vec![AtLeast(24.0)],
+        "import-tenfold" => vec![AtMost(12.0)],
+        "import-memory" => vec![Under(256.0)],
+        "commit-p99.99" => vec![Under(30.0)],
+        "commit-written" => vec![AtMost(16.0)],
+        "leaf-written" => vec![AtMost(48.0)],
+        "churn-1k" | "churn-10k" => vec![AtMost(1.6)],
+        "churn-tenth" => vec![AtMost(2.6)],
+        "shrink-of-loaded" => vec![Under(1.0)],
+        "blob-memory" => vec![Under(64.0)],
+        "index-build-memory" => vec![Under(512.0)],
+        "scale" => vec![AtMost(1.5)],
+        _ => vec![],
+    }
+}
+
+impl Target {
+    /// `value` is a share of the peer's figure if that is what the target bounds.
+    pub fn is_met_by(self, value: f64) -> bool {
+        match self {
+            Self::Share(limit, _) | Self::AtMost(limit) => value <= limit,
+            Self::Under(limit) => value < limit,
+            Self::AtLeast(limit) => value >= limit,
+        }
+    }
+
+    pub fn describe(self, unit: Unit) -> String {
+        match self {
+            Self::Share(1.0, _) => if unit.is_size() { "smaller" } else { "faster" }.into(),
+            Self::Share(share, _) => describe_share(share, unit),
+            Self::AtMost(limit) => format!("at most {}", unit.show(limit)),
+            Self::Under(limit) => format!("under {}", unit.show(limit)),
+            Self::AtLeast(limit) => format!("at least {}", unit.show(limit)),
+        }
+    }
+}
+
+/// A share of a peer's figure in words, such as `2.5× as fast`.
+pub fn describe_share(share: f64, unit: Unit) -> String {
+    match (unit.is_size(), share < 1.0) {
+        (true, _) => format!("{} the size", Unit::Ratio.show(share)),
+        (false, true) => format!("{} as fast", Unit::Ratio.show(1.0 / share)),
+        (false, false) => format!("{} the time", Unit::Ratio.show(share)),
+    }
+}

@@ -1,0 +1,135 @@
+//! The stores, behind one trait.
+//!
+//! Each call does a whole batch, so the dynamic dispatch is outside the loops that are timed.
+//! Every commit is synced before it returns.
+
+mod in_memory;
+mod lmdb;
+mod redb;
+mod smolsoup;
+mod sqlite;
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+pub use self::in_memory::InMemory;
+pub use self::smolsoup::{Linked, Smolsoup};
+use self::{lmdb::Lmdb, redb::Redb, sqlite::Sqlite};
+use crate::answer::Answer;
+use crate::person::{Id, Person};
+
+const MISSING: &str = "a record or one of its fields is missing";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indexes {
+    None,
+    /// A unique index on `email`, and another on `age`.
+    EmailAndAge,
+}
+
+/// A new value for one field.
+#[derive(Clone, Copy)]
+pub enum Change {
+    Score(f64),
+    Age(u32),
+}
+
+/// What every store can do. A read takes one snapshot unless it says otherwise.
+pub trait Contender: Sync {
+    /// Adds the records to an empty store, in one commit.
+    fn load(&mut self, people: &[Person]) -> Result<()>;
+
+    /// The `address.zip` of each id, in the quickest way that the store has.
+    fn get_field(&self, ids: &[Id]) -> Result<Answer>;
+
+    /// The same by plain string keys. A store with no such choice keeps its quickest way.
+    fn get_field_by_keys(&self, ids: &[Id]) -> Result<Answer> {
+        self.get_field(ids)
+    }
+
+    /// The same with a new snapshot for each id.
+    fn get_field_afresh(&self, ids: &[Id]) -> Result<Answer> {
+        ids.chunks(1).try_fold(Answer::default(), |all, id| Ok(all.merge(self.get_field(id)?)))
+    }
+
+    /// Each record as an owned struct.
+    fn get_struct(&self, ids: &[Id]) -> Result<Answer>;
+
+    /// The ids met on a walk that goes to `friends[turn]` for each turn.
+    fn chase(&self, start: Id, turns: &[u8]) -> Result<Answer>;
+
+    /// The sum of `score` where `active`.
+    fn scan(&self) -> Result<Answer>;
+
+    /// The `address.zip` of the record with each email.
+    fn index_get(&self, emails: &[String]) -> Result<Answer>;
+
+    /// The sum of `score` over a range of ages, through the index.
+    fn index_range(&self, ages: Range<u32>) -> Result<Answer>;
+
+    /// Makes the changes in one commit.
+    fn update(&mut self, changes: &[(Id, Change)]) -> Result<()>;
+
+    /// Removes records from a store with no indexes, in one commit.
+    fn remove(&mut self, ids: &[Id]) -> Result<()>;
+
+    fn close(self: Box<Self>) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum StoreName {
+    Smolsoup,
+    Lmdb,
+    Redb,
+    Sqlite,
+    Vec,
+}
+
+impl StoreName {
+    pub fn has_files(self) -> bool {
+        self != Self::Vec
+    }
+
+    /// Makes an empty store in `folder`, with its indexes declared.
+    pub fn create(self, folder: &Path, indexes: Indexes) -> Result<Box<dyn Contender>> {
+        Ok(match self {
+            Self::Smolsoup => Box::new(Smolsoup::create(folder, indexes)?),
+            Self::Lmdb => Box::new(Lmdb::create(folder, indexes)?),
+            Self::Redb => Box::new(Redb::create(folder, indexes)?),
+            Self::Sqlite => Box::new(Sqlite::create(folder, indexes)?),
+            Self::Vec => Box::new(InMemory::sharing(Default::default(), indexes)),
+        })
+    }
+
+    /// Opens a store for reading and writing.
+    pub fn open(self, folder: &Path, indexes: Indexes) -> Result<Box<dyn Contender>> {
+        Ok(match self {
+            Self::Smolsoup => Box::new(Smolsoup::open(folder)?),
+            Self::Lmdb => Box::new(Lmdb::open(folder, indexes)?),
+            Self::Redb => Box::new(Redb::open(folder, indexes)?),
+            Self::Sqlite => Box::new(Sqlite::open(folder)?),
+            Self::Vec => bail!("a Vec has no file to open"),
+        })
+    }
+
+    /// Compacts a closed store, durably.
+    pub fn compact(self, folder: &Path) -> Result<()> {
+        match self {
+            Self::Smolsoup => Smolsoup::compact(folder),
+            Self::Lmdb => Lmdb::compact(folder),
+            Self::Redb => Redb::compact(folder),
+            Self::Sqlite => Sqlite::compact(folder),
+            Self::Vec => bail!("a Vec has no file to compact"),
+        }
+    }
+}
+
+impl fmt::Display for StoreName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}

@@ -1,0 +1,174 @@
+//! smolsoup with its default options, through its public API.
+
+use std::borrow::Borrow;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use smolsoup::{Path, Ref, Soup, Store, Value};
+
+use super::{Change, Contender, Indexes, MISSING};
+use crate::answer::Answer;
+use crate::person::{Address, Id, Person};
+
+/// The name of the soup.
+const PEOPLE: &str = "people";
+
+pub struct Smolsoup {
+    pub store: Store,
+    pub people: Soup,
+    zip: Path,
+    score: Path,
+    age: Path,
+}
+
+/// A [`Person`] on its way in, with references for friends.
+#[derive(Serialize)]
+pub struct Linked<'p> {
+    id: Id,
+    name: &'p str,
+    email: &'p str,
+    age: u32,
+    city: &'p str,
+    score: f64,
+    active: bool,
+    tags: &'p [String],
+    address: &'p Address,
+    friends: [Ref; 3],
+}
+
+impl<'p> Linked<'p> {
+    pub fn new(person: &'p Person, people: Soup) -> Self {
+        let &Person { id, age, score, active, friends, .. } = person;
+        let Person { name, email, city, tags, address, .. } = person;
+        let friends = friends.map(|id| people.reference(id));
+        Self { id, name, email, age, city, score, active, tags, address, friends }
+    }
+}
+
+impl Smolsoup {
+    pub fn file(folder: &std::path::Path) -> PathBuf {
+        folder.join("people.soup")
+    }
+
+    pub fn create(folder: &std::path::Path, indexes: Indexes) -> Result<Self> {
+        let store = Store::create(Self::file(folder))?;
+        let mut tx = store.write()?;
+        let _people: Soup = tx.create_soup(PEOPLE)?;
+        ensure!(indexes == Indexes::None, "smolsoup has no indexes yet");
+        tx.commit()?;
+        Self::over(store)
+    }
+
+    pub fn open(folder: &std::path::Path) -> Result<Self> {
+        Self::over(Store::open(Self::file(folder))?)
+    }
+
+    pub fn over(store: Store) -> Result<Self> {
+        let people = store.read()?.soup(PEOPLE)?;
+        let (zip, score, age) = ("address.zip".parse()?, "score".parse()?, "age".parse()?);
+        Ok(Self { store, people, zip, score, age })
+    }
+
+    pub fn compact(folder: &std::path::Path) -> Result<()> {
+        smolsoup::compact(Self::file(folder))?;
+        Ok(())
+    }
+
+    /// Adds the records in one commit, holding one at a time.
+    pub fn add_all(&self, people: impl Iterator<Item = impl Borrow<Person>>) -> Result<()> {
+        let mut tx = self.store.write()?;
+        for person in people {
+            tx.add(self.people.cast(), &Linked::new(person.borrow(), self.people))?;
+        }
+        Ok(tx.commit()?)
+    }
+
+    #[inline]
+    fn get_texts(&self, ids: &[Id], select: impl Fn(Value<'_>) -> Value<'_>) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        for &id in ids {
+            let entry = snapshot.entry(self.people.reference(id))?;
+            answer.add_text(select(entry.value()).as_str().context(MISSING)?);
+        }
+        Ok(answer)
+    }
+}
+
+impl Contender for Smolsoup {
+    fn load(&mut self, people: &[Person]) -> Result<()> {
+        self.add_all(people.iter())
+    }
+
+    fn get_field(&self, ids: &[Id]) -> Result<Answer> {
+        self.get_texts(ids, |person| person.get(&self.zip))
+    }
+
+    fn get_field_by_keys(&self, ids: &[Id]) -> Result<Answer> {
+        self.get_texts(ids, |person| person.get("address").get("zip"))
+    }
+
+    fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        for &id in ids {
+            let person: Person<Ref> = snapshot.entry(self.people.reference(id))?.decode()?;
+            answer.add_person(&person, Ref::id);
+        }
+        Ok(answer)
+    }
+
+    fn chase(&self, start: Id, turns: &[u8]) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let (friends, mut here) = (Path::new().key("friends"), self.people.reference(start));
+        for &turn in turns {
+            let friend = snapshot.entry(here)?.get(&friends).get(usize::from(turn));
+            here = friend.as_reference().context(MISSING)?;
+            answer.add_integer(here.id());
+        }
+        Ok(answer)
+    }
+
+    fn scan(&self) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let active = Path::new().key("active");
+        for entry in snapshot.entries(self.people) {
+            let entry = entry?;
+            if entry.get(&active).as_bool().context(MISSING)? {
+                answer.add_float(entry.get(&self.score).as_f64().context(MISSING)?);
+            }
+        }
+        Ok(answer)
+    }
+
+    fn index_get(&self, _emails: &[String]) -> Result<Answer> {
+        bail!("smolsoup has no indexes yet")
+    }
+
+    fn index_range(&self, _ages: Range<u32>) -> Result<Answer> {
+        bail!("smolsoup has no indexes yet")
+    }
+
+    fn update(&mut self, changes: &[(Id, Change)]) -> Result<()> {
+        let mut tx = self.store.write()?;
+        for &(id, change) in changes {
+            match change {
+                Change::Score(score) => tx.set(self.people.reference(id), &self.score, &score)?,
+                Change::Age(age) => tx.set(self.people.reference(id), &self.age, &age)?,
+            }
+        }
+        Ok(tx.commit()?)
+    }
+
+    fn remove(&mut self, ids: &[Id]) -> Result<()> {
+        let mut tx = self.store.write()?;
+        for &id in ids {
+            ensure!(tx.remove(self.people.reference(id))?, MISSING);
+        }
+        Ok(tx.commit()?)
+    }
+
+    fn close(self: Box<Self>) -> Result<()> {
+        Ok(self.store.close()?)
+    }
+}

@@ -1,0 +1,69 @@
+//! Warm reads on one thread, in nanoseconds a row.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use crate::answer::Answer;
+use crate::bench::Bench;
+use crate::person::Id;
+use crate::report::Figure;
+use crate::stores::{Contender, Indexes};
+
+/// How many random reads make a run.
+pub const GETS: u64 = 500_000;
+const THIRTIES: Range<u32> = 30..40;
+
+/// Races the stores at reading random ids with `get`.
+pub fn by_id(
+    bench: &Bench,
+    workload: &str,
+    get: impl Fn(&dyn Contender, &[Id]) -> Result<Answer>,
+) -> Result<Vec<Figure>> {
+    let ids = |rng: &mut Rng| bench.random_ids(rng, GETS);
+    bench
+        .shared_lineup(Indexes::None)?
+        .race(bench.runs, workload, ids, |store, ids| get(store, ids))
+}
+
+pub fn get_field(bench: &Bench) -> Result<Vec<Figure>> {
+    by_id(bench, "get-field", |store, ids| store.get_field(ids))
+}
+
+pub fn get_field_by_keys(bench: &Bench) -> Result<Vec<Figure>> {
+    by_id(bench, "get-field-keys", |store, ids| store.get_field_by_keys(ids))
+}
+
+pub fn get_struct(bench: &Bench) -> Result<Vec<Figure>> {
+    by_id(bench, "get-struct", |store, ids| store.get_struct(ids))
+}
+
+pub fn chase(bench: &Bench) -> Result<Vec<Figure>> {
+    // A walk by any fixed rule soon falls into a short cycle, which fits in the CPU's cache.
+    let walk = |rng: &mut Rng| -> (Id, Vec<u8>) {
+        (bench.random_id(rng), (0..bench.scaled(GETS)).map(|_| rng.u8(..3)).collect())
+    };
+    let lineup = bench.shared_lineup(Indexes::None)?;
+    lineup.race(bench.runs, "chase", walk, |store, (start, turns)| store.chase(*start, turns))
+}
+
+pub fn scan(bench: &Bench) -> Result<Vec<Figure>> {
+    let lineup = bench.shared_lineup(Indexes::None)?;
+    let mut figures = lineup.race(bench.runs, "scan", |_| (), |store, ()| store.scan())?;
+    // The answer counts the rows that match, but every row is read.
+    let matching_share = lineup.model.scan()?.rows as f64 / bench.records as f64;
+    figures.iter_mut().for_each(|figure| figure.value *= matching_share);
+    Ok(figures)
+}
+
+pub fn index_get(bench: &Bench) -> Result<Vec<Figure>> {
+    let emails = |rng: &mut Rng| bench.random_emails(rng, GETS);
+    let lineup = bench.shared_lineup(Indexes::EmailAndAge)?;
+    lineup.race(bench.runs, "index-get", emails, |store, emails| store.index_get(emails))
+}
+
+pub fn index_range(bench: &Bench) -> Result<Vec<Figure>> {
+    let lineup = bench.shared_lineup(Indexes::EmailAndAge)?;
+    lineup.race(bench.runs, "index-range", |_| (), |store, ()| store.index_range(THIRTIES))
+}
