@@ -9,7 +9,7 @@ use crate::options::Settings;
 use crate::report::{Figure, Unit};
 use crate::stores::StoreName;
 
-/// The workloads whose figure is for one item already.
+/// The workloads whose figure is for a number of items that stops growing at the standard size.
 const PER_ITEM: &[&str] =
     &["get-field", "get-field-keys", "chase", "scan", "get-struct", "commit", "batch"];
 /// Those whose figure is for all the records.

@@ -1,5 +1,6 @@
 //! Workloads that start from a closed store: its size, compacting it, opening it, reading it cold.
 
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -36,6 +37,17 @@ impl Closed {
 
     fn load_each(bench: &Bench) -> Result<Vec<Self>> {
         stores(bench).into_iter().map(|name| Self::load(bench, name, &[])).collect()
+    }
+
+    /// A copy that is on the disk, so that no writeback is left to disturb a timing.
+    fn copy(&self, bench: &Bench) -> Result<Self> {
+        let folder = bench.folder()?;
+        for path in self.files()? {
+            let copy = folder.path().join(path.strip_prefix(&self.folder)?);
+            fs::copy(path, &copy)?;
+            File::options().write(true).open(copy)?.sync_all()?;
+        }
+        Ok(Self { name: self.name, folder })
     }
 
     fn open(&self) -> Result<Box<dyn Contender>> {
@@ -89,9 +101,11 @@ pub fn compact(bench: &Bench) -> Result<Vec<Figure>> {
     let (mut model, stores) = (model(bench), stores(bench));
     model.remove(&removed)?;
 
+    let halved: Vec<_> =
+        stores.iter().map(|&name| Closed::load(bench, name, &removed)).collect::<Result<_>>()?;
     let mut bytes_left = vec![0.0; stores.len()];
     let medians = interleaved(bench.runs, stores.len(), |_, store| {
-        let closed = Closed::load(bench, stores[store], &removed)?;
+        let closed = halved[store].copy(bench)?;
         let seconds = closed.compact(&model, &kept[..kept.len() / 50])?;
         bytes_left[store] = closed.bytes()?;
         Ok(seconds)

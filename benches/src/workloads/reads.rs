@@ -12,7 +12,7 @@ use crate::report::Figure;
 use crate::stores::{Contender, Indexes};
 
 /// How many random reads make a run.
-pub const GETS: u64 = 500_000;
+const GETS: u64 = 200_000;
 const THIRTIES: Range<u32> = 30..40;
 
 /// Races the stores at reading random ids with `get`.

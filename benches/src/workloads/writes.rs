@@ -22,7 +22,7 @@ struct Plan {
 impl Plan {
     fn small_commits(bench: &Bench) -> Self {
         Self {
-            commits: bench.scaled(3_000),
+            commits: bench.scaled(2_000),
             changes_per_commit: 1,
             change: |rng| Change::Score(random_score(rng)),
             indexes: Indexes::None,
