@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::table::{Row, Table};
 use super::targets::{Target, describe_share};
 
-const WIDTH: f64 = 860.0;
+const WIDTH: f64 = 920.0;
 const PLOT_LEFT: f64 = 200.0;
 const PLOT_RIGHT: f64 = 600.0;
 const PLOT_TOP: f64 = 84.0;
