@@ -1,0 +1,121 @@
+//! What commits write, and how large the file gets, at a small scale. The benchmark has the large one.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use smolsoup::{Compaction, Content, Dialect, Path, Soup, Value, value};
+
+use crate::fixtures::{Site, assert_sound, data_file, fill, person};
+
+#[test]
+fn a_store_with_one_small_entry_stays_under_64_kib() {
+    let store = Site::new().open();
+    let (_, references) = fill(&store, 1);
+    for n in 0..2000 {
+        assert!(store.file_bytes().unwrap() <= 64 << 10);
+        let mut tx = store.write().unwrap();
+        tx.replace(references[0], &person(n)).unwrap();
+        tx.commit().unwrap();
+    }
+}
+
+#[test]
+fn a_one_entry_commit_makes_one_sync_and_writes_little() {
+    const COMMITS: u64 = 5000;
+    let site = Site::with_page_size(256 << 10);
+    let store = site.open();
+    let (_, references) = fill(&store, 10_000);
+    let mut random = fastrand::Rng::with_seed(1);
+    let (syncs, written) = (site.io.syncs.load(Relaxed), site.io.written_bytes.load(Relaxed));
+    for n in 0..COMMITS {
+        let mut tx = store.write().unwrap();
+        tx.replace(references[random.usize(..references.len())], &person(n)).unwrap();
+        tx.commit().unwrap();
+    }
+    assert!(site.io.syncs.load(Relaxed) - syncs <= COMMITS + COMMITS / 100);
+    assert!((site.io.written_bytes.load(Relaxed) - written) / COMMITS <= 16 << 10);
+}
+
+#[test]
+fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
+    let site = Site::with_page_size(128 << 10);
+    let store = site.open();
+    let (_, mut references) = fill(&store, 30_000);
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..3 {
+        random.shuffle(&mut references);
+        for batch in references.chunks(30) {
+            let mut tx = store.write().unwrap();
+            batch.iter().for_each(|&entry| tx.replace(entry, &person(entry.id())).unwrap());
+            tx.commit().unwrap();
+        }
+    }
+    let sizes =
+        Compaction::of(&site.path).into_file(site.folder.path().join("packed")).run().unwrap();
+    assert!(sizes.bytes_before * 10 <= sizes.bytes_after * 16, "{sizes:?}");
+
+    let mut tx = store.write().unwrap();
+    assert!(references[3000..].iter().all(|&entry| tx.remove(entry).unwrap()));
+    tx.commit().unwrap();
+    for &entry in &references[..50] {
+        let mut tx = store.write().unwrap();
+        tx.set(entry, "age", &0).unwrap();
+        tx.commit().unwrap();
+    }
+    assert!(store.file_bytes().unwrap() < sizes.bytes_after / 4, "{}", store.file_bytes().unwrap());
+    assert_sound(&store);
+}
+
+#[test]
+fn an_aborted_big_transaction_gives_its_space_back() {
+    let store = Site::with_page_size(64 << 10).open();
+    let (people, _) = fill(&store, 1);
+    let mut tx = store.write().unwrap();
+    (0..50_000).for_each(|n| _ = tx.add(people, &person(n)).unwrap());
+    assert!(store.file_bytes().unwrap() > 4 << 20, "finished pages go to the file");
+    tx.abort();
+    for n in 0..5 {
+        let mut tx = store.write().unwrap();
+        tx.add(people, &value!(n)).unwrap();
+        tx.commit().unwrap();
+    }
+    assert!(store.file_bytes().unwrap() <= 64 << 10);
+}
+
+fn leaves(value: Value<'_>, path: Path, out: &mut Vec<Path>) {
+    match value.content() {
+        Content::Array(array) => {
+            (0..array.len()).for_each(|i| leaves(array.get(i), path.clone().index(i), out))
+        }
+        Content::Dict(dict) => {
+            dict.iter().for_each(|(key, value)| leaves(value, path.clone().key(key), out))
+        }
+        _ => out.push(path),
+    }
+}
+
+#[test]
+#[ignore = "needs SMOLSOUP_DATA"]
+fn data_setting_a_random_leaf_of_a_large_document_commits_at_most_48_kib() {
+    const COMMITS: u64 = 3000;
+    for name in ["documents/canada.json", "documents/mesh.json"] {
+        let site = Site::new();
+        let store = site.open();
+        let (mut tx, mut paths) = (store.write().unwrap(), Vec::new());
+        let documents: Soup = tx.soup("documents").unwrap();
+        let document = tx.add_json(documents, data_file(name), Dialect::Plain).unwrap();
+        leaves(tx.entry(document).unwrap().value(), Path::new(), &mut paths);
+        tx.commit().unwrap();
+
+        let (mut random, before) =
+            (fastrand::Rng::with_seed(3), site.io.written_bytes.load(Relaxed));
+        for _ in 0..COMMITS {
+            let (mut tx, path, x) =
+                (store.write().unwrap(), &paths[random.usize(..paths.len())], random.f64());
+            tx.set(document, path, &x).unwrap();
+            tx.commit().unwrap();
+            assert_eq!(store.read().unwrap().entry(document).unwrap().get(path).as_f64(), Some(x));
+        }
+        let average = (site.io.written_bytes.load(Relaxed) - before) / COMMITS;
+        assert!(average <= 48 << 10, "{name}: {average}");
+    }
+}

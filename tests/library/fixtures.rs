@@ -1,0 +1,103 @@
+//! Stores and records for tests to start from.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use smolsoup::{
+    Io, OpenOptions, OwnedValue, PageInfo, PageOwner, Ref, Snapshot, Soup, Store, SystemIo, value,
+};
+use tempfile::TempDir;
+
+/// Counts what is written, and skips the syncs, which only a power cut could tell.
+#[derive(Default)]
+pub struct CountingIo {
+    pub syncs: AtomicU64,
+    pub written_bytes: AtomicU64,
+}
+
+impl Io for CountingIo {
+    fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.written_bytes.fetch_add(bytes.len() as u64, Relaxed);
+        SystemIo.write(file, offset, bytes)
+    }
+
+    fn sync(&self, _: &File) -> io::Result<()> {
+        self.syncs.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn resize(&self, file: &File, file_bytes: u64) -> io::Result<()> {
+        SystemIo.resize(file, file_bytes)
+    }
+}
+
+/// A path for a store that can be closed and opened again.
+pub struct Site {
+    pub folder: TempDir,
+    pub path: PathBuf,
+    pub io: Arc<CountingIo>,
+    pub options: OpenOptions,
+}
+
+impl Site {
+    pub fn with_page_size(bytes: u32) -> Self {
+        let (folder, io) = (tempfile::tempdir().unwrap(), Arc::new(CountingIo::default()));
+        let options = Store::options().tiny_page_size(bytes).io(io.clone());
+        Self { path: folder.path().join("test.soup"), folder, io, options }
+    }
+
+    pub fn new() -> Self {
+        Self::with_page_size(smolsoup::DEFAULT_PAGE_SIZE)
+    }
+
+    pub fn open(&self) -> Store {
+        self.options.open_or_create(&self.path).unwrap()
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        std::fs::read(&self.path).unwrap()
+    }
+}
+
+pub fn temporary(page_size: u32) -> Store {
+    Store::options().tiny_page_size(page_size).temporary().unwrap()
+}
+
+pub fn person(n: u64) -> OwnedValue {
+    value!({
+        "name": format!("Person number {n}"),
+        "email": format!("person.{n}@example.org"),
+        "age": n % 90,
+        "score": n as f64 / 7.0,
+        "address": {"street": format!("{n} Long Street"), "zip": 10_000 + n % 977},
+    })
+}
+
+/// Adds `count` people in one commit.
+pub fn fill(store: &Store, count: u64) -> (Soup, Vec<Ref>) {
+    let mut tx = store.write().unwrap();
+    let people = tx.soup("people").unwrap();
+    let references = (1..=count).map(|n| tx.add(people, &person(n)).unwrap()).collect();
+    tx.commit().unwrap();
+    (people, references)
+}
+
+pub fn pages_of(snapshot: &Snapshot, soup: Soup) -> Vec<PageInfo> {
+    snapshot.pages().into_iter().filter(|page| page.owner == PageOwner::Soup(soup)).collect()
+}
+
+#[track_caller]
+pub fn assert_sound(store: &Store) {
+    let problems: Vec<_> =
+        store.check().unwrap().problems.iter().map(ToString::to_string).collect();
+    assert_eq!(problems, [""; 0]);
+}
+
+/// The file in the public data folder, for the tests that are named `data_`.
+pub fn data_file(name: &str) -> Vec<u8> {
+    let folder = std::env::var_os("SMOLSOUP_DATA").expect("SMOLSOUP_DATA names the data folder");
+    std::fs::read(PathBuf::from(folder).join(name)).unwrap()
+}

@@ -1,0 +1,24 @@
+//! Drives the public API, one scenario a module.
+
+mod fixtures;
+mod strategies;
+
+mod heap_edits;
+mod heap_layout;
+mod json;
+mod malformed_heaps;
+mod paths;
+
+mod commit_costs;
+mod compaction;
+mod page_collection;
+mod soups;
+mod store_model;
+
+mod blobs;
+mod copying;
+mod reachability;
+mod references;
+mod serde_round_trip;
+mod threads;
+mod update;

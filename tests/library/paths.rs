@@ -1,0 +1,74 @@
+//! Paths parse, print, and never give another field's value.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use smolsoup::heap::Heap;
+use smolsoup::{Error, Path, Store, value};
+
+use crate::strategies::seeded;
+
+#[test]
+fn the_documented_forms_parse() {
+    let cases = [
+        ("", Path::new()),
+        ("address.zip", Path::new().key("address").key("zip")),
+        ("tags[0]", Path::new().key("tags").index(0)),
+        ("US Gross", Path::new().key("US Gross")),
+        (r#"["a.b"].c"#, Path::new().key("a.b").key("c")),
+        (r#"[1][""]"#, Path::new().index(1).key("")),
+    ];
+    for (text, path) in cases {
+        assert_eq!((text.parse::<Path>().unwrap(), path.to_string()), (path, text.to_string()));
+    }
+    for text in
+        [".a", "a.", "a..b", "a[", "a[-1]", "a[0]b", "a]", r#"["a"#, "[99999999999999999999]"]
+    {
+        assert!(matches!(text.parse::<Path>(), Err(Error::BadPath { .. })), "{text}");
+    }
+}
+
+#[test]
+fn one_path_serves_dicts_whose_keys_are_in_other_places() {
+    let (near, far) =
+        (r#"{"long key one":1,"long key two":2}"#, r#"{"long key two":3,"long key one":4}"#);
+    let heap = Heap::from_json(format!("[{near},{near},{far},{far},{near},{{}},7]")).unwrap();
+    let path: Path = "long key two".parse().unwrap();
+    let found: Vec<_> =
+        heap.root().as_array().unwrap().iter().map(|dict| dict.get(&path).as_i64()).collect();
+    assert_eq!(found, [Some(2), Some(2), Some(3), Some(3), Some(2), None, None]);
+}
+
+#[test]
+fn a_path_used_in_an_aborted_transaction_never_gives_another_field() {
+    let (store, path) = (Store::temporary().unwrap(), Path::new().key("b"));
+    for (record, expected) in [
+        (value!({"a": 1, "b": 2}), Some(2)),
+        (value!({"b": 3, "a": 4}), Some(3)),
+        (value!({"c": 5, "d": 6}), None),
+    ] {
+        let mut tx = store.write().unwrap();
+        let soup = tx.soup("records").unwrap();
+        tx.add(soup, &record).unwrap();
+        let shaped = tx.add(soup, &record).unwrap();
+        assert_eq!(tx.entry(shaped).unwrap().get(&path).as_i64(), expected);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn any_path_prints_as_text_that_parses_to_it(steps in vec((any::<bool>(), r#"[a.\[\]"\\\n é]{0,4}"#, any::<usize>()), 0..5)) {
+        let path = steps.iter().fold(Path::new(), |path, (is_key, key, index)| {
+            if *is_key { path.key(key) } else { path.index(*index) }
+        });
+        prop_assert_eq!(path.to_string().parse::<Path>()?, path);
+    }
+
+    #[test]
+    fn any_text_is_a_path_or_an_error(text in r#"[a0.\[\]"\\ué]{0,10}"#) {
+        if let Ok(path) = text.parse::<Path>() {
+            prop_assert_eq!(path.to_string().parse::<Path>()?, path);
+        }
+    }
+}
