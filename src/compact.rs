@@ -10,7 +10,7 @@ use smolsoup_storage::{Access, Directory, Durability, Pager, Publish, StoreId};
 use crate::error::Result;
 use crate::graph::Marks;
 use crate::model::SoupNumber;
-use crate::pages::{BLOB_OWNER, Packer, Pieces, piece_key, write_piece};
+use crate::pages::{BLOB_OWNER, Packer, Pieces, piece_key, repack, write_piece};
 use crate::store::{OpenOptions, Store, View};
 use crate::transaction::Transaction;
 
@@ -179,6 +179,12 @@ fn copy_pages(
         let is_alive = |id| soup != SoupNumber::LOOSE || marks.has(id);
         let pages = Packer::tight(to, soup).pack_run(run, keeps_layout, is_alive, &mut progress)?;
         pages.into_iter().for_each(|page| directory.put(page));
+    }
+    for (index, tree) in source.pages.trees() {
+        repack(to, index, tree)?.into_iter().for_each(|page| directory.put(page));
+        progress(
+            source.pages.directory.pages(index.owner()).iter().map(|page| page.body_len()).sum(),
+        );
     }
     for piece in source.pages.directory.pages(BLOB_OWNER) {
         if marks.blob_keys.contains(&piece_key(piece).0) {

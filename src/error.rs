@@ -157,7 +157,7 @@ pub enum Error {
     },
 
     /// Every soup number has been used.
-    #[error("the store has reached the limit of 4,294,967,292 soups ever made")]
+    #[error("the store has reached the limit of 1,073,741,823 soups ever made")]
     TooManySoups,
 
     /// An object was removed or collected, or never existed.
@@ -167,6 +167,76 @@ pub enum Error {
     /// An entry cannot be reinstated, because it is there.
     #[error("{} already exists", printable(.0))]
     EntryExists(Ref),
+
+    /// A unique index already has a key.
+    #[error("the unique index {index:?} already has the key {key}, in {}", printable(.holder))]
+    Duplicate {
+        /// The index's name.
+        index: String,
+        /// The key, as JSON.
+        key: String,
+        /// The entry that has it.
+        holder: Ref,
+    },
+
+    /// A soup has no index of this name.
+    #[error("the soup {soup:?} has no index named {name:?}")]
+    NoSuchIndex {
+        /// The soup's name.
+        soup: String,
+        /// The name that was asked for.
+        name: String,
+    },
+
+    /// A soup has another index of this name.
+    #[error(
+        "there is already an index named {name:?}, on {definition}; drop it, or choose another name"
+    )]
+    IndexExists {
+        /// The name.
+        name: String,
+        /// What that index is on.
+        definition: String,
+    },
+
+    /// An index's definition makes no sense, or does not suit what it is used for.
+    #[error("the index {name:?} will not do: {cause}")]
+    BadIndex {
+        /// Its name.
+        name: String,
+        /// Why not.
+        cause: &'static str,
+    },
+
+    /// An index was folded by another version of the Unicode rules. Queries do without it.
+    #[error(
+        "the index {name:?} follows other Unicode rules; the next write to its soup rebuilds it"
+    )]
+    StaleIndex {
+        /// Its name.
+        name: String,
+    },
+
+    /// A key is longer than [`MAX_KEY_BYTES`](crate::MAX_KEY_BYTES).
+    #[error("a key of the index {index:?} is longer than the limit of 16 MiB")]
+    KeyTooLong {
+        /// The index's name.
+        index: String,
+    },
+
+    /// A key does not suit its index or cursor.
+    #[error("this is not a usable key: {cause}")]
+    BadKey {
+        /// Why not.
+        cause: &'static str,
+    },
+
+    /// Text is not a cursor's [`Position`](crate::Position).
+    #[error("{text:?} is not a cursor's position")]
+    BadPosition {
+        /// The text.
+        text: String,
+    },
 
     /// A page number is past the last page.
     #[error("there is no page {number}: the store has {count}, numbered from 0")]
@@ -210,6 +280,15 @@ impl From<io::Error> for Error {
 }
 
 impl Error {
+    /// Says which index is malformed.
+    #[cold]
+    pub(crate) fn in_index(mut self, name: Option<&str>) -> Self {
+        if let (Self::Malformed { place }, Some(name)) = (&mut self, name) {
+            *place = Some(format!("the index {name:?}"));
+        }
+        self
+    }
+
     /// Says which object a mismatch, refusal or malformed value is in.
     #[cold]
     pub(crate) fn in_object(mut self, object: Ref) -> Self {

@@ -34,6 +34,8 @@
 //! | read | [`Snapshot`], [`View`], [`Value`] |
 //! | write | [`Transaction`] |
 //! | link objects | [`Ref`], [`Weak`], [`Transaction::add_loose`], [`Transaction::set_root`] |
+//! | find entries | [`Query`], [`Index`], [`Cursor`], [`UnionCursor`] |
+//! | hear of changes | [`Subscription`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
 //! | look after a file | [`Store::check`], [`Store::stats`], [`compact`] |
@@ -47,12 +49,16 @@ pub mod heap;
 
 mod pages;
 
+mod index;
+
 mod store;
 
 mod transaction;
 
 mod graph;
+mod query;
 
+mod archive;
 mod compact;
 mod inspect;
 
@@ -61,8 +67,13 @@ pub use error::{Error, Result};
 pub use graph::{Blob, BlobReader, BlobWriter, Holder, Referrer};
 #[doc(no_inline)]
 pub use heap::{Array, Content, Dialect, Dict, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, Value};
-pub use inspect::{CheckReport, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
+pub use index::{Field, Index, IndexPart, MAX_KEY_BYTES, ToField};
+pub use inspect::{CheckReport, IndexStats, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
+pub use query::{Cursor, Explanation, Position, Query, Results, SoupIndex, UnionCursor};
 pub use smolsoup_storage::{Error as StorageError, Io, SystemIo};
-pub use store::{DEFAULT_PAGE_SIZE, Entries, Entry, OpenOptions, Snapshot, Soup, Store, View};
+pub use store::{
+    DEFAULT_PAGE_SIZE, Entries, Entry, Notice, OpenOptions, Snapshot, Soup, SoupChanges, Store,
+    Subscription, View,
+};
 pub use transaction::{Savepoint, Split, Transaction};

@@ -124,7 +124,7 @@ impl Transaction {
         self.attach_as(reference, blob).map(|()| reference)
     }
 
-    pub(super) fn attach_as(&mut self, reference: Ref<Blob>, mut blob: BlobWriter) -> Result<()> {
+    pub(crate) fn attach_as(&mut self, reference: Ref<Blob>, mut blob: BlobWriter) -> Result<()> {
         if !std::sync::Arc::ptr_eq(&blob.store.shared, &self.shared) {
             return Err(Error::OtherStore { what: "the blob".to_string() });
         }
@@ -151,7 +151,7 @@ impl Transaction {
         self.attach(self.staged(input)?)
     }
 
-    pub(super) fn staged(&self, mut input: impl Read) -> Result<BlobWriter> {
+    pub(crate) fn staged(&self, mut input: impl Read) -> Result<BlobWriter> {
         let mut blob = Store { shared: self.shared.clone() }.stage_blob()?;
         io::copy(&mut input, &mut blob)?;
         Ok(blob)

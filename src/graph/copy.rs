@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::heap::{Arena, Collector, Link, LongBlob, for_each_link};
@@ -22,7 +22,7 @@ struct Plan {
 impl Transaction {
     /// Moves an entry to another soup, where it gets a new id.
     ///
-    /// It keeps its loose objects, and its references to itself follow it. A reference from
+    /// It keeps its loose objects. References to it from those, and from itself, follow it. One from
     /// anywhere else resolves to nothing, as for any removed entry: [`View::referrers`] lists those.
     ///
     /// ```
@@ -42,6 +42,7 @@ impl Transaction {
         self.atomically(|tx| {
             let mut plan = Plan::default();
             let (soup, id) = plan.add(tx, (old.address.soup, old.id()), to.number)?;
+            plan.add_back_pointers(tx)?;
             tx.carry_out(&plan, None)?;
             tx.remove(old)?;
             Ok(tx.reference(soup, id))
@@ -143,6 +144,9 @@ impl Transaction {
             scratch = scratch.recycled();
             let root = Collector::relinking(entry.scope.space, &relink)
                 .copy(entry.place.word, &mut scratch)?;
+            if plan.new_ids[old] == *old {
+                self.remove_object(soup, id)?;
+            }
             self.insert_root(new.address, |arena, _| {
                 let root = Collector::new(scratch.space()).copy(root, arena)?;
                 Ok(arena.root_for(crate::heap::Item::Word(root))?)
@@ -164,6 +168,23 @@ impl Plan {
         Ok(new)
     }
 
+    /// Plans to write again, where they are, the loose objects that the one moved entry reaches and
+    /// that refer back to it.
+    fn add_back_pointers(&mut self, view: &View) -> Result<()> {
+        let moved = self.to_write[0];
+        let (mut pending, mut seen) = (vec![moved], HashSet::default());
+        while let Some(object) = pending.pop() {
+            let links = links_of(view, object)?;
+            if object != moved && links.iter().any(|link| (link.soup, link.id) == moved) {
+                self.new_ids.insert(object, object);
+                self.to_write.push(object);
+            }
+            let unseen = links.iter().filter(|link| link.is_holding() && seen.insert(link.id));
+            pending.extend(unseen.map(|link| (link.soup, link.id)));
+        }
+        Ok(())
+    }
+
     fn add_what_is_reached(
         &mut self,
         tx: &mut Transaction,
@@ -174,10 +195,7 @@ impl Plan {
         let (mut next, mut outward) = (0, Vec::new());
         while let Some(&(soup, id)) = self.to_write.get(next) {
             next += 1;
-            let (view, mut links) = (source.unwrap_or(tx), Vec::new());
-            let entry = view.entry::<()>(view.reference(soup, id))?;
-            for_each_link(entry.scope.space, entry.place.word, |link| links.push(link))?;
-            for link in links {
+            for link in links_of(source.unwrap_or(tx), (soup, id))? {
                 if !link.is_holding() {
                     outward.extend(is_foreign.then_some(link));
                 } else if source.is_some()
@@ -214,4 +232,10 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+fn links_of(view: &View, (soup, id): Object) -> Result<Vec<Link>> {
+    let (object, mut links) = (view.entry::<()>(view.reference(soup, id))?, Vec::new());
+    for_each_link(object.scope.space, object.place.word, |link| links.push(link))?;
+    Ok(links)
 }

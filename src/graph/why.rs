@@ -9,15 +9,18 @@ use crate::error::{Result, printable};
 use crate::heap::{Content, Link, Path, Step, Value, for_each_link};
 use crate::model::{Address, Id, Ref, SoupNumber, Strength};
 use crate::pages::Row;
-use crate::store::{CATALOG, ROOTS, View};
+use crate::store::{CATALOG, INFO, ROOTS, Soup, View};
 
 /// Something that can hold a reference.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Holder {
     /// The root with this name.
     Root(String),
     /// An entry or a loose object.
     Object(Ref),
+    /// The info of a soup.
+    Info(Soup),
 }
 
 /// One stored reference.
@@ -36,6 +39,7 @@ impl fmt::Display for Referrer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.holder {
             Holder::Root(name) => write!(f, "root {name:?}")?,
+            Holder::Info(soup) => write!(f, "the info of {}", printable(&soup.name()))?,
             Holder::Object(object) => f.write_str(&printable(object))?,
         }
         if self.path.steps().len() > 0 {
@@ -154,6 +158,7 @@ impl View {
                 [Step::Key(name), inside @ ..] if soup == ROOTS => {
                     (Holder::Root(name.to_string()), inside)
                 }
+                _ if soup == INFO => (Holder::Info(self.handle(SoupNumber(row.id as u32))), steps),
                 _ => (Holder::Object(self.reference(soup, row.id)), steps),
             };
             let (path, is_weak) =

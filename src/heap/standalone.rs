@@ -95,7 +95,7 @@ impl Heap {
         Self::from_source(WholeText(json.as_ref(), dialect))
     }
 
-    fn from_source(source: impl Source) -> Result<Self> {
+    pub(crate) fn from_source(source: impl Source) -> Result<Self> {
         let mut heap = Self::new();
         heap.change(super::Path::new(), Change::Set(source))?;
         Ok(heap)

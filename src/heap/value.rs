@@ -137,10 +137,15 @@ pub enum Content<'h> {
 }
 
 impl<'h> Value<'h> {
-    pub(crate) const EMPTY_DICT: Self = Self {
-        scope: Scope { space: &NO_SPACE, names: &NO_NAMES },
-        place: Place { at: Offset(0), word: Word::EMPTY_DICT },
-    };
+    pub(crate) const EMPTY_DICT: Self = Self::constant(Word::EMPTY_DICT);
+    pub(crate) const MISSING: Self = Self::constant(Word::ABSENT);
+
+    const fn constant(word: Word) -> Self {
+        Self {
+            scope: Scope { space: &NO_SPACE, names: &NO_NAMES },
+            place: Place { at: Offset(0), word },
+        }
+    }
 
     /// What this value holds.
     #[inline]

@@ -1,4 +1,4 @@
-//! Checking a whole store: checksums, heaps, tables and references.
+//! Checking a whole store: checksums, heaps, tables, references and indexes.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,12 +6,13 @@ use std::ops::RangeInclusive;
 
 use smolsoup_storage::Page;
 
+use super::check_index::check_index;
 use super::pages::{PageInfo, PageOwner};
 use crate::error::{Error, Result, printable};
 use crate::heap::{Link, LongBlob, for_each_link};
 use crate::model::{Id, Ref, SoupNumber};
 use crate::pages::{PageKind, Pieces, Row, StoredPage, affected_ids, audit, piece_key};
-use crate::store::{CATALOG, Catalog, ROOTS, Store, View};
+use crate::store::{CATALOG, Catalog, Soup, Store, View};
 
 const MAX_RANGES_SHOWN: usize = 12;
 
@@ -31,7 +32,7 @@ pub struct CheckReport {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Problem {
-    /// The page that it is in, unless it is in the file's own structures.
+    /// The page that it is in, unless it is in the file's own structures or a whole index.
     pub page: Option<usize>,
     /// The objects that are affected. A range that ends at `u64::MAX` has no known end.
     pub objects: Vec<RangeInclusive<Ref>>,
@@ -99,6 +100,7 @@ impl Store {
             checker.report.pages += 1;
             progress(checker.report.pages, infos.len() as u64);
         }
+        checker.indexes();
         Ok(checker.report)
     }
 }
@@ -133,7 +135,11 @@ impl Checker<'_> {
                 soup
             }
             _ => {
-                let holder = self.blobs.get(&piece_key(page).0).map(|&id| id..=id);
+                let holder = self
+                    .blobs
+                    .get(&piece_key(page).0)
+                    .filter(|_| info.owner == PageOwner::Blob)
+                    .map(|&id| id..=id);
                 found.extend(
                     (!damaged.is_empty()).then(|| (Vec::from_iter(holder), BAD_CHECKSUM.into())),
                 );
@@ -141,12 +147,39 @@ impl Checker<'_> {
             }
         };
         for (ids, cause) in found {
-            let objects = ids.iter().filter(|_| soup < ROOTS);
+            let objects = ids.iter().filter(|_| !soup.is_hidden());
             let objects = objects
                 .map(|ids| view.reference(soup, *ids.start())..=view.reference(soup, *ids.end()));
             let description = format!("page {} ({}): {cause}", info.number, view.describe(page));
             self.report.problems.push(Problem {
                 page: Some(info.number),
+                objects: objects.collect(),
+                description,
+            });
+        }
+    }
+
+    /// An index or soup with a damaged page cannot be compared, and has been reported already.
+    fn indexes(&mut self) {
+        let view = self.view;
+        for (soup, index) in view.catalog.all_indexes() {
+            let handle: Soup = view.handle(soup);
+            let (cause, ids) =
+                match check_index(view, handle, index).map_err(|error| view.explain(error)) {
+                    Ok(None) | Err(Error::DamagedPage { .. }) => continue,
+                    Ok(Some(problem)) => problem,
+                    Err(error) => (format!("cannot be checked, because {error}"), Vec::new()),
+                };
+            let objects = as_ranges(&ids)
+                .into_iter()
+                .map(|ids| handle.reference(*ids.start())..=handle.reference(*ids.end()));
+            let description = format!(
+                "the index {:?} of {} {cause}; drop it and add it again",
+                index.name,
+                printable(&handle.name())
+            );
+            self.report.problems.push(Problem {
+                page: None,
                 objects: objects.collect(),
                 description,
             });
@@ -162,7 +195,7 @@ impl Checker<'_> {
     ) -> Vec<(Vec<RangeInclusive<Id>>, String)> {
         let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
         let audited = audit(&StoredPage::new(page.clone()), ids.clone(), |row| {
-            self.report.objects += u64::from(soup < ROOTS);
+            self.report.objects += u64::from(!soup.is_hidden());
             if let Some(cause) = self.object(soup, row) {
                 by_cause.entry(cause).or_default().push(row.id);
             }

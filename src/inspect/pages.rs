@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::heap::BlockInfo;
 use crate::model::{Id, SoupNumber};
 use crate::pages::{self, Counts, PageKind, StoredPage, low_id};
-use crate::store::{CATALOG, ROOTS, Snapshot, Soup, View};
+use crate::store::{CATALOG, INFO, ROOTS, Snapshot, Soup, View, timed_by};
 
 /// What a page belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,11 +16,15 @@ use crate::store::{CATALOG, ROOTS, Snapshot, Soup, View};
 pub enum PageOwner {
     /// A soup.
     Soup(Soup),
+    /// The index at this place in a soup's [list](View::indexes).
+    Index(Soup, usize),
+    /// The times of a soup's entries.
+    Times(Soup),
     /// The loose objects.
     Loose,
     /// The named roots.
     Roots,
-    /// The list of soups.
+    /// The list of soups, or their info.
     Catalog,
     /// A long blob.
     Blob,
@@ -36,9 +40,9 @@ pub struct PageInfo {
     pub number: usize,
     /// What it belongs to.
     pub owner: PageOwner,
-    /// The ids that it owns. A soup's last page owns all up to `u64::MAX`. `None` for a blob.
+    /// The ids that it owns. A soup's last page owns all up to `u64::MAX`. `None` for an index or a blob.
     pub ids: Option<RangeInclusive<u64>>,
-    /// How many entries it holds.
+    /// How many entries or keys it holds.
     pub entries: u64,
     /// Where its extent starts in the file.
     pub file_offset: u64,
@@ -86,26 +90,47 @@ impl Snapshot {
 }
 
 pub(super) fn blocks_of(view: &View, page: &Page, with_contents: bool) -> Result<Vec<BlockInfo>> {
-    if !matches!(PageKind::of(page.owner()), PageKind::Heap(_)) {
-        return Ok(Vec::new());
-    }
-    pages::blocks(&StoredPage::new(page.clone()), &view.catalog.names, with_contents).map_err(
-        |error| match error {
-            Error::Malformed { .. } => {
-                Error::Malformed { place: Some(format!("the page of {}", view.describe(page))) }
-            }
-            other => view.explain(other),
-        },
-    )
+    let blocks = match PageKind::of(page.owner()) {
+        PageKind::Heap(_) => {
+            pages::blocks(&StoredPage::new(page.clone()), &view.catalog.names, with_contents)
+        }
+        PageKind::Index(_) => pages::index_blocks(page),
+        PageKind::BlobPiece | PageKind::Unknown => Ok(Vec::new()),
+    };
+    blocks.map_err(|error| match error {
+        Error::Malformed { .. } => {
+            Error::Malformed { place: Some(format!("the page of {}", view.describe(page))) }
+        }
+        other => view.explain(other),
+    })
 }
 
 fn page_info(view: &View, number: usize, page: &Page, next: Option<&Page>) -> PageInfo {
     let kind = PageKind::of(page.owner());
     let owner = match kind {
         PageKind::Heap(SoupNumber::LOOSE) => PageOwner::Loose,
-        PageKind::Heap(CATALOG) => PageOwner::Catalog,
+        PageKind::Heap(CATALOG | INFO) => PageOwner::Catalog,
         PageKind::Heap(ROOTS) => PageOwner::Roots,
         PageKind::Heap(soup) if view.catalog.has(soup) => PageOwner::Soup(view.handle(soup)),
+        PageKind::Heap(soup)
+            if let Some(timed) =
+                timed_by(soup).filter(|&timed| view.catalog.keeps_times(timed)) =>
+        {
+            PageOwner::Times(view.handle(timed))
+        }
+        PageKind::Index(number)
+            if let Some((soup, _)) =
+                view.catalog.all_indexes().find(|(_, index)| index.number == number) =>
+        {
+            PageOwner::Index(
+                view.handle(soup),
+                view.catalog
+                    .indexes(soup)
+                    .iter()
+                    .take_while(|index| index.number != number)
+                    .count(),
+            )
+        }
         PageKind::BlobPiece => PageOwner::Blob,
         _ => PageOwner::Unknown,
     };

@@ -37,6 +37,20 @@ pub struct SoupStats {
     pub name: String,
     /// How many entries it has.
     pub entries: u64,
+    /// What its pages take, with the times of its entries if it keeps those.
+    pub usage: Usage,
+    /// Its indexes, oldest first.
+    pub indexes: Vec<IndexStats>,
+}
+
+/// The size of one index.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IndexStats {
+    /// Its name.
+    pub name: String,
+    /// How many keys it has.
+    pub keys: u64,
     /// What its pages take.
     pub usage: Usage,
 }
@@ -127,7 +141,12 @@ impl Store {
                 }
             }
             *match info.owner {
-                PageOwner::Soup(soup) => by_soup.entry(soup).or_default(),
+                PageOwner::Soup(soup) | PageOwner::Times(soup) => {
+                    by_soup.entry((soup, None)).or_default()
+                }
+                PageOwner::Index(soup, position) => {
+                    by_soup.entry((soup, Some(position))).or_default()
+                }
                 PageOwner::Loose => &mut stats.loose,
                 PageOwner::Blob => &mut stats.blobs,
                 _ => &mut stats.catalog,
@@ -138,8 +157,20 @@ impl Store {
         }
         for soup in snapshot.soups() {
             let (entries, usage) =
-                (snapshot.count(soup)?, by_soup.remove(&soup).unwrap_or_default());
-            stats.soups.push(SoupStats { name: soup.name().to_string(), entries, usage });
+                (snapshot.count(soup)?, by_soup.remove(&(soup, None)).unwrap_or_default());
+            let indexes = snapshot.catalog.indexes(soup.number).iter().enumerate().map(
+                |(position, index)| IndexStats {
+                    name: index.name.clone(),
+                    keys: snapshot.0.pages.tree(index.number).len(),
+                    usage: by_soup.remove(&(soup, Some(position))).unwrap_or_default(),
+                },
+            );
+            stats.soups.push(SoupStats {
+                name: soup.name().to_string(),
+                entries,
+                usage,
+                indexes: indexes.collect(),
+            });
         }
         Ok(stats)
     }

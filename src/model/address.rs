@@ -19,6 +19,12 @@ impl SoupNumber {
     pub(crate) const LOOSE: Self = Self(0);
     /// Stands in until a parsed name is looked up.
     pub(crate) const UNKNOWN: Self = Self(u32::MAX);
+
+    /// Whether the store keeps this soup for itself. No reference can lead there.
+    #[inline]
+    pub(crate) fn is_hidden(self) -> bool {
+        self.0 >= 1 << 30
+    }
 }
 
 /// Tells the references of one store from those of another.

@@ -1,6 +1,7 @@
 //! Values that own their data, for when there is no struct.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use serde::de::{self, MapAccess, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -119,6 +120,29 @@ conversions! {
     &str, &String, char => |text| Self::String(String::from(text));
     () => |()| Self::Null;
 }
+
+/// Microseconds since 1970, as the times of entries are kept.
+impl From<SystemTime> for OwnedValue {
+    fn from(time: SystemTime) -> Self {
+        match time.duration_since(SystemTime::UNIX_EPOCH) {
+            Ok(since) => since.as_micros().into(),
+            Err(before) => (-(before.duration().as_micros() as i128)).into(),
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),+))+) => {$(
+        /// An array, which is how the key of a compound index is given.
+        impl<$($part: Into<Self>),+> From<($($part,)+)> for OwnedValue {
+            fn from(tuple: ($($part,)+)) -> Self {
+                Self::Array(vec![$(tuple.$index.into()),+])
+            }
+        }
+    )+};
+}
+
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 impl<T> From<Ref<T>> for OwnedValue {
     fn from(reference: Ref<T>) -> Self {

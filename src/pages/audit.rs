@@ -2,6 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use smolsoup_storage::Page;
+
+use super::index::{IndexPage, Node};
 use super::layout::{Counts, Own};
 use super::rows::{Direction, Rows};
 use super::run::Row;
@@ -97,6 +100,22 @@ pub(crate) fn blocks(
     Ok(blocks)
 }
 
+/// Every block of an index page, in order.
+pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
+    let (page, mut live) = (IndexPage::new(page.clone()), LiveBlocks::default());
+    page.verify_all()?;
+    let mut pending = vec![page.root];
+    while let Some(pointer) = pending.pop() {
+        let node = page.node(pointer)?;
+        if pointer.target().is_some_and(|at| live.add_block(at)) && node.height > 0 {
+            pending.extend((0..node.len).filter_map(|child| node.child(child).ok()));
+        }
+    }
+    let mut blocks = live.list(Scope::nameless(&page.space), false, describe)?;
+    blocks.last_mut().into_iter().for_each(|trailer| trailer.is_live = true);
+    Ok(blocks)
+}
+
 fn describe(block: Block<'_>) -> (&'static str, String) {
     let word =
         |slot: usize| match block.word_at(Own::FIELDS + 4 * slot).and_then(|word| word.target()) {
@@ -118,6 +137,13 @@ fn describe(block: Block<'_>) -> (&'static str, String) {
             ("object table", format!("sparse, {groups} groups of 64 ids"))
         }
         Some(Own::TrieNode) => ("trie node", format!("{} of 16 children", slots_after(2))),
+        Some(Own::IndexNode) => match Node::read(block) {
+            Some(node) if node.height == 0 => ("index leaf", format!("{} keys", node.len)),
+            Some(node) => {
+                ("index branch", format!("height {}, {} children", node.height, node.len))
+            }
+            None => ("unknown", String::new()),
+        },
         Some(Own::Trailer) => ("trailer", String::new()),
         None => ("unknown", String::new()),
     }

@@ -2,6 +2,7 @@
 
 use smolsoup_storage::{Owner, Page, Summary};
 
+use super::index::IndexNumber;
 use super::pieces::BLOB_OWNER;
 use crate::heap::{Arena, Block, BlockKind, Fault, Offset, Space, Word};
 use crate::model::{Id, SoupNumber};
@@ -10,6 +11,7 @@ use crate::model::{Id, SoupNumber};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PageKind {
     Heap(SoupNumber),
+    Index(IndexNumber),
     BlobPiece,
     Unknown,
 }
@@ -19,7 +21,7 @@ impl PageKind {
         match u32::try_from(owner.0) {
             Ok(soup) => Self::Heap(SoupNumber(soup)),
             Err(_) if owner == BLOB_OWNER => Self::BlobPiece,
-            Err(_) => Self::Unknown,
+            Err(_) => IndexNumber::of_owner(owner).map_or(Self::Unknown, Self::Index),
         }
     }
 }
@@ -71,6 +73,7 @@ pub(super) enum Own {
     TrieNode,
     /// Covers the page manager's trailer, so that the body is blocks from end to end.
     Trailer,
+    IndexNode,
 }
 
 impl Own {
@@ -79,7 +82,14 @@ impl Own {
 
     #[inline]
     pub(super) fn of(block: &Block<'_>) -> Option<Self> {
-        let all = [Self::Root, Self::FlatTable, Self::SparseTable, Self::TrieNode, Self::Trailer];
+        let all = [
+            Self::Root,
+            Self::FlatTable,
+            Self::SparseTable,
+            Self::TrieNode,
+            Self::Trailer,
+            Self::IndexNode,
+        ];
         let number = block.payload.first().filter(|_| block.kind == BlockKind::OWNER)?;
         all.get(usize::from(*number).checked_sub(1)?).copied()
     }

@@ -15,6 +15,7 @@ mod table;
 mod trie;
 
 // The pages of a store.
+mod index;
 mod pieces;
 mod run;
 mod set;
@@ -26,7 +27,8 @@ mod writer;
 
 mod audit;
 
-pub(crate) use audit::{affected_ids, audit, blocks};
+pub(crate) use audit::{affected_ids, audit, blocks, index_blocks};
+pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree, apply_changes, repack};
 pub(crate) use layout::{Counts, PageKind, low_id};
 pub(crate) use open::OpenPage;
 pub(crate) use packer::Packer;
@@ -36,4 +38,4 @@ pub(crate) use run::{Row, Run, RunRows};
 pub(crate) use set::PageSet;
 pub(crate) use settle::Settling;
 pub(crate) use stored::StoredPage;
-pub(crate) use writer::{PageWriter, Purpose, WriterMark};
+pub(crate) use writer::{PageWriter, Purpose, Undo, WriterMark};

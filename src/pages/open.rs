@@ -38,8 +38,9 @@ pub(crate) struct OpenPage {
 #[derive(Clone, Copy)]
 pub(super) struct PageMark {
     arena: Mark,
-    changes: usize,
+    pub(super) changes: usize,
     entries: usize,
+    next_id: Id,
 }
 
 impl OpenPage {
@@ -134,7 +135,12 @@ impl OpenPage {
 
     #[inline]
     pub(super) fn mark(&self) -> PageMark {
-        PageMark { arena: self.arena.mark(), changes: self.undo_log.len(), entries: self.entries }
+        PageMark {
+            arena: self.arena.mark(),
+            changes: self.undo_log.len(),
+            entries: self.entries,
+            next_id: self.table.next_id,
+        }
     }
 
     pub(super) fn rewind(&mut self, mark: PageMark) {
@@ -144,7 +150,7 @@ impl OpenPage {
                 None => self.changes.remove(&id),
             };
         }
-        self.entries = mark.entries;
+        (self.entries, self.table.next_id) = (mark.entries, mark.next_id);
         self.arena.rewind(mark.arena);
     }
 

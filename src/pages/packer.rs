@@ -17,13 +17,42 @@ pub(super) fn most_bytes(pager: &Pager) -> usize {
     page_size + page_size / 8
 }
 
+/// The sizes at which the next pages are cut.
+pub(super) struct Cuts {
+    /// So many pages at this size, and the rest at `last_bytes`.
+    even: (usize, usize),
+    last_bytes: usize,
+}
+
+impl Cuts {
+    pub(super) fn full(pager: &Pager) -> Self {
+        Self { even: (0, 0), last_bytes: pager.page_size() as usize }
+    }
+
+    /// Shares about `live_bytes` evenly among as few pages as will hold them.
+    pub(super) fn even(pager: &Pager, live_bytes: usize) -> Self {
+        let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
+        Self {
+            even: (parts - 1, live_bytes / parts),
+            last_bytes: most_bytes(pager) + pager.page_size() as usize / 8,
+        }
+    }
+
+    #[inline]
+    pub(super) fn next_bytes(&self) -> usize {
+        if self.even.0 > 0 { self.even.1 } else { self.last_bytes }
+    }
+
+    pub(super) fn advance(&mut self) {
+        self.even.0 = self.even.0.saturating_sub(1);
+    }
+}
+
 pub(crate) struct Packer<'p> {
     pager: &'p Pager,
     soup: SoupNumber,
     tail: Tail,
-    /// The sizes to cut the next pages at. Those after them are cut at `last_cut_bytes`.
-    cuts: std::iter::RepeatN<usize>,
-    last_cut_bytes: usize,
+    cuts: Cuts,
     pub(super) arena: Arena,
     rows: Vec<(Id, Word)>,
     /// The lowest id of the page that is being filled, once it is known.
@@ -33,18 +62,16 @@ pub(crate) struct Packer<'p> {
 }
 
 impl<'p> Packer<'p> {
-    /// A packer that shares about `live_bytes` evenly among as few pages as will hold them.
+    /// A packer for about `live_bytes` that are expected to go on changing.
     pub(super) fn even(
         pager: &'p Pager,
         soup: SoupNumber,
         live_bytes: usize,
         arena: Arena,
     ) -> Self {
-        let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
         Self {
             tail: Tail::Quarter,
-            cuts: std::iter::repeat_n(live_bytes / parts, parts - 1),
-            last_cut_bytes: most_bytes(pager) + pager.page_size() as usize / 8,
+            cuts: Cuts::even(pager, live_bytes),
             arena,
             ..Self::tight(pager, soup)
         }
@@ -56,8 +83,7 @@ impl<'p> Packer<'p> {
             pager,
             soup,
             tail: Tail::None,
-            cuts: std::iter::repeat_n(0, 0),
-            last_cut_bytes: pager.page_size() as usize,
+            cuts: Cuts::full(pager),
             arena: Arena::default(),
             rows: Vec::new(),
             low: None,
@@ -78,7 +104,7 @@ impl<'p> Packer<'p> {
         mut progress: impl FnMut(usize),
     ) -> Result<Vec<Page>> {
         if keeps_layout {
-            self.last_cut_bytes = usize::MAX;
+            self.cuts.last_bytes = usize::MAX;
         }
         for page in &run.pages {
             self.add(page, keeps_layout, &keeps)?;
@@ -101,7 +127,8 @@ impl<'p> Packer<'p> {
         let mut collector = new_collector();
         let mut rows = Rows::new(readable, Direction::Forward.start(), Direction::Forward);
         self.low.get_or_insert(page.low());
-        let owned = page.low().max(self.next_id)..readable.table.next_id;
+        let owned = page.low().max(self.rows.last().map_or(0, |(last, _)| last + 1))
+            ..readable.table.next_id;
         self.next_id = self.next_id.max(owned.end);
         while let Some((id, place)) = rows.next()? {
             if !owned.contains(&id) {
@@ -109,8 +136,7 @@ impl<'p> Packer<'p> {
             } else if !keeps(id) {
                 continue;
             }
-            let cut_bytes = self.cuts.clone().next().unwrap_or(self.last_cut_bytes);
-            if !self.rows.is_empty() && self.filled_bytes() >= cut_bytes {
+            if !self.rows.is_empty() && self.filled_bytes() >= self.cuts.next_bytes() {
                 self.cut(id)?;
                 collector.start_another_heap();
             }
@@ -128,7 +154,7 @@ impl<'p> Packer<'p> {
             self.rows.push((id, root));
             if is_oversized {
                 // It stays alone, and the even shares that counted it no longer hold.
-                self.cuts = std::iter::repeat_n(0, 1);
+                self.cuts.even = (1, 0);
             }
         }
         Ok(())
@@ -149,7 +175,7 @@ impl<'p> Packer<'p> {
         self.written.push(self.pager.write_page(page)?);
         self.arena = std::mem::take(&mut self.arena).recycled();
         self.rows.clear();
-        self.cuts.next();
+        self.cuts.advance();
         self.low = None;
         Ok(())
     }

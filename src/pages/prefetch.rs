@@ -3,13 +3,21 @@
 #![allow(unsafe_code)]
 
 /// An entry's root block is at its start after a collection and at its end before one.
-const NEIGHBOURS: [isize; 4] = [-128, -64, 64, 128];
+const NEIGHBOURS: [isize; 5] = [0, -64, 64, -128, 128];
 
 /// Starts loading the cache lines on both sides of the start of `bytes`.
 #[inline(always)]
 pub(super) fn around(bytes: &[u8]) {
     for distance in NEIGHBOURS {
         line(bytes.as_ptr().wrapping_offset(distance));
+    }
+}
+
+/// Starts loading the rest of the index node that `bytes` start with.
+#[inline(always)]
+pub(super) fn node(bytes: &[u8]) {
+    for distance in (64..=512).step_by(64) {
+        line(bytes.as_ptr().wrapping_add(distance));
     }
 }
 

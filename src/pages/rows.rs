@@ -28,7 +28,7 @@ impl Direction {
 
     /// Whether a walk meets `a` before `b`.
     #[inline(always)]
-    pub(crate) fn is_before(self, a: Id, b: Id) -> bool {
+    pub(crate) fn is_before<T: Ord>(self, a: T, b: T) -> bool {
         if self == Self::Forward { a < b } else { a > b }
     }
 

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use smolsoup_storage::Directory;
 
+use super::index::{IndexNumber, Tree};
 use super::layout::{PageKind, owner_of};
 use super::run::Run;
 use crate::model::SoupNumber;
 
 static NO_PAGES: Run = Run::EMPTY;
+static NO_KEYS: Tree = Tree::EMPTY;
 
 /// A clone shares every run, so only a set with no open page may be cloned.
 #[derive(Clone, Default)]
@@ -17,6 +19,7 @@ pub(crate) struct PageSet {
     pub(crate) directory: Directory,
     /// Sorted by soup.
     runs: Vec<(SoupNumber, Arc<Run>)>,
+    trees: Vec<(IndexNumber, Arc<Tree>)>,
 }
 
 impl PageSet {
@@ -32,7 +35,46 @@ impl PageSet {
             };
             Some((soup, run))
         });
-        Self { runs: runs.collect(), directory }
+        Self { runs: runs.collect(), trees: previous.trees_in(&directory), directory }
+    }
+
+    fn trees_in(&self, directory: &Directory) -> Vec<(IndexNumber, Arc<Tree>)> {
+        let tree = |index: IndexNumber| match self.shared_tree(index) {
+            Some(tree) if directory.same_pages(&self.directory, index.owner()) => tree.clone(),
+            _ => Arc::new(Tree::of(directory.pages(index.owner()), self.tree(index))),
+        };
+        directory
+            .owners()
+            .filter_map(IndexNumber::of_owner)
+            .map(|index| (index, tree(index)))
+            .collect()
+    }
+
+    /// Takes a directory that differs in its index pages. The runs are the caller's to see to.
+    pub(crate) fn set_directory(&mut self, directory: Directory) {
+        (self.trees, self.directory) = (self.trees_in(&directory), directory);
+    }
+
+    pub(crate) fn clear_index(&mut self, index: IndexNumber) {
+        self.directory.remove_owner(index.owner());
+        self.trees.retain(|(number, _)| *number != index);
+    }
+
+    #[inline]
+    fn shared_tree(&self, index: IndexNumber) -> Option<&Arc<Tree>> {
+        self.trees
+            .binary_search_by_key(&index, |(number, _)| *number)
+            .ok()
+            .map(|at| &self.trees[at].1)
+    }
+
+    #[inline]
+    pub(crate) fn tree(&self, index: IndexNumber) -> &Tree {
+        self.shared_tree(index).map_or(&NO_KEYS, |tree| tree)
+    }
+
+    pub(crate) fn trees(&self) -> impl Iterator<Item = (IndexNumber, &Tree)> {
+        self.trees.iter().map(|(index, tree)| (*index, &**tree))
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use smolsoup_storage::{NewPage, Page, Tail};
+use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::layout::owner_of;
 use super::packer::{Packer, most_bytes};
@@ -86,8 +86,8 @@ impl PageWriter {
             Some(_) => (3, most_bytes(&self.pager) + page_size / 4),
             None => (8, most_bytes(&self.pager)),
         };
-        let least_dead = (page.used_bytes() / dead_share).max(MIN_DEAD_BYTES.min(page_size / 4));
-        counts.dead_bytes > least_dead || (counts.entries > 1 && page.live_bytes() > most_bytes)
+        has_too_much_garbage(&self.pager, page.used_bytes(), counts.dead_bytes, dead_share)
+            || (counts.entries > 1 && page.live_bytes() > most_bytes)
     }
 
     /// Writes an open page's tail as it is, unless there is no room for it.
@@ -129,7 +129,16 @@ impl PageWriter {
         soup: SoupNumber,
         index: usize,
     ) -> Result<(Range<usize>, Vec<Page>)> {
-        let range = self.with_thin_neighbours(run, index);
+        let own_bytes = run.pages[index].live_bytes();
+        let is_readable = |page: &HeapPage| page.readable().is_ok();
+        let range = with_thin_neighbours(
+            &self.pager,
+            &run.pages,
+            index,
+            own_bytes,
+            HeapPage::live_bytes,
+            is_readable,
+        );
         let pages = &run.pages[range.clone()];
         let live_bytes = pages.iter().map(HeapPage::live_bytes).sum();
         let mut packer =
@@ -140,21 +149,38 @@ impl PageWriter {
         self.spare = Some(packer.arena);
         Ok((range, written))
     }
+}
 
-    fn with_thin_neighbours(&self, run: &Run, index: usize) -> Range<usize> {
-        let page_size = self.pager.page_size() as usize;
-        let mut live_bytes = run.pages[index].live_bytes();
-        if live_bytes >= page_size / 2 {
-            return index..index + 1;
-        }
-        // A damaged neighbour is left alone, so that it does not stop this commit.
-        let mut takes = |page: &&HeapPage| {
-            let fits = live_bytes + page.live_bytes() <= page_size && page.readable().is_ok();
-            live_bytes += if fits { page.live_bytes() } else { 0 };
-            fits
-        };
-        let after = run.pages[index + 1..].iter().take_while(&mut takes).count();
-        let before = run.pages[..index].iter().rev().take_while(&mut takes).count();
-        index - before..index + 1 + after
+/// Whether more than one `share`th of a page is dead.
+pub(super) fn has_too_much_garbage(
+    pager: &Pager,
+    used_bytes: usize,
+    dead_bytes: usize,
+    share: usize,
+) -> bool {
+    dead_bytes > (used_bytes / share).max(MIN_DEAD_BYTES.min(pager.page_size() as usize / 4))
+}
+
+/// The page at `index`, which has `live_bytes`, and if that is thin the neighbours that fit with it.
+pub(super) fn with_thin_neighbours<P>(
+    pager: &Pager,
+    pages: &[P],
+    index: usize,
+    mut live_bytes: usize,
+    live_bytes_of: impl Fn(&P) -> usize,
+    is_readable: impl Fn(&P) -> bool,
+) -> Range<usize> {
+    let page_size = pager.page_size() as usize;
+    if live_bytes >= page_size / 2 {
+        return index..index + 1;
     }
+    // A damaged neighbour is left alone, so that it does not stop this commit.
+    let mut takes = |page: &&P| {
+        let fits = live_bytes + live_bytes_of(page) <= page_size && is_readable(page);
+        live_bytes += if fits { live_bytes_of(page) } else { 0 };
+        fits
+    };
+    let after = pages[index + 1..].iter().take_while(&mut takes).count();
+    let before = pages[..index].iter().rev().take_while(&mut takes).count();
+    index - before..index + 1 + after
 }

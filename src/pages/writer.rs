@@ -59,6 +59,8 @@ pub(crate) struct Undo {
     soup: SoupNumber,
     index: usize,
     mark: PageMark,
+    /// Whether there is anything to take back.
+    pub(crate) has_effect: bool,
 }
 
 impl PageWriter {
@@ -94,7 +96,7 @@ impl PageWriter {
         self.open_bytes += added_bytes;
         self.added_bytes += added_bytes as u64;
         self.released_a_link |= page.arena.tally.released_a_link;
-        Ok((result, Undo { soup, index, mark }))
+        Ok((result, Undo { soup, index, mark, has_effect: page.mark().changes > mark.changes }))
     }
 
     pub(crate) fn undo(set: &mut PageSet, undo: Undo) {
@@ -189,7 +191,7 @@ impl PageWriter {
 
     /// Undoes what was done since `mark`.
     pub(crate) fn rewind(&mut self, set: &mut PageSet, mark: &WriterMark) {
-        set.directory = mark.directory.clone();
+        set.set_directory(mark.directory.clone());
         let mut reopened: Vec<_> =
             self.retired.extract_if(.., |(_, page)| mark.open.contains_key(&page.serial)).collect();
         for &soup in &self.touched {

@@ -3,18 +3,40 @@
 //! It is ordinary entries in a soup of its own. Soup number N is entry N + 1, so numbers are
 //! never reused, and entry 1 describes the loose objects and the store as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use crate::error::{Error, Result, printable};
 use crate::heap::{LinkNames, Scope, Value};
+use crate::index::StoredIndex;
 use crate::model::{Address, Id, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
-use crate::pages::PageSet;
+use crate::pages::{IndexNumber, PageSet};
 use crate::value;
 
 pub(crate) const CATALOG: SoupNumber = SoupNumber(u32::MAX - 1);
 /// Holds one entry, a dict of the named roots.
 pub(crate) const ROOTS: SoupNumber = SoupNumber(u32::MAX - 2);
 pub(crate) const ROOTS_ID: Id = 1;
+/// Holds each soup's info, under the soup's number.
+pub(crate) const INFO: SoupNumber = SoupNumber(u32::MAX - 3);
+const FIRST_TIMES: u32 = 1 << 31;
+
+/// The soup that holds the times of another's entries, under their ids.
+pub(crate) fn times_of(soup: SoupNumber) -> SoupNumber {
+    SoupNumber(FIRST_TIMES | soup.0)
+}
+
+/// The soup whose times `soup` holds, if it does.
+pub(crate) fn timed_by(soup: SoupNumber) -> Option<SoupNumber> {
+    soup.0.checked_sub(FIRST_TIMES).map(SoupNumber).filter(|timed| !timed.is_hidden())
+}
+
+/// What a soup keeps up beside its entries.
+#[derive(Clone, Default)]
+pub(crate) struct SoupOptions {
+    pub(crate) indexes: Vec<StoredIndex>,
+    pub(crate) keeps_times: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Catalog {
@@ -22,6 +44,7 @@ pub(crate) struct Catalog {
     numbers: foldhash::HashMap<NameId, SoupNumber>,
     /// The least that a soup's next id can be. Its last page may know a higher one.
     pub(crate) id_floors: BTreeMap<SoupNumber, Id>,
+    options: BTreeMap<SoupNumber, Arc<SoupOptions>>,
     pub(crate) suspicion: Option<Suspicion>,
 }
 
@@ -40,6 +63,7 @@ impl Catalog {
             names,
             numbers: Default::default(),
             id_floors: BTreeMap::new(),
+            options: BTreeMap::new(),
             suspicion: None,
         };
         for row in pages.run(CATALOG).rows() {
@@ -66,11 +90,21 @@ impl Catalog {
         }
         let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
         let name = NameId::of_soup(name);
+        let indexes = record
+            .get("indexes")
+            .as_array()?
+            .iter()
+            .map(StoredIndex::from_value)
+            .collect::<Option<_>>()?;
+        self.options.insert(
+            soup,
+            Arc::new(SoupOptions { indexes, keeps_times: record.get("times").as_bool()? }),
+        );
         self.number_of(name).is_none().then(|| self.set_name(soup, Some(name)))
     }
 
     pub(crate) fn soup_of_record(id: Id) -> Option<SoupNumber> {
-        u32::try_from(id.checked_sub(1)?).ok().map(SoupNumber).filter(|&soup| soup < ROOTS)
+        u32::try_from(id.checked_sub(1)?).ok().map(SoupNumber).filter(|soup| !soup.is_hidden())
     }
 
     /// The id of the record that describes `soup`.
@@ -89,7 +123,53 @@ impl Catalog {
                 value!({"next_id": next_id, "next_record": next_record, "suspicion": suspicion}),
             );
         }
-        Some(value!({"name": self.name_of(soup)?.text()?, "next_id": self.id_floor(soup)}))
+        Some(value!({
+            "name": self.name_of(soup)?.text()?,
+            "next_id": self.id_floor(soup),
+            "times": self.keeps_times(soup),
+            "indexes": self.indexes(soup).iter().map(StoredIndex::to_value).collect::<OwnedValue>(),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn indexes(&self, soup: SoupNumber) -> &[StoredIndex] {
+        self.options.get(&soup).map_or(&[], |options| &options.indexes)
+    }
+
+    #[inline]
+    pub(crate) fn keeps_times(&self, soup: SoupNumber) -> bool {
+        self.options.get(&soup).is_some_and(|options| options.keeps_times)
+    }
+
+    #[inline]
+    pub(crate) fn has_upkeep(&self, soup: SoupNumber) -> bool {
+        self.options
+            .get(&soup)
+            .is_some_and(|options| options.keeps_times || !options.indexes.is_empty())
+    }
+
+    pub(crate) fn options_mut(&mut self, soup: SoupNumber) -> &mut SoupOptions {
+        Arc::make_mut(self.options.entry(soup).or_default())
+    }
+
+    /// Every index, with its soup.
+    pub(crate) fn all_indexes(&self) -> impl Iterator<Item = (SoupNumber, &StoredIndex)> {
+        self.options
+            .iter()
+            .flat_map(|(&soup, options)| options.indexes.iter().map(move |index| (soup, index)))
+    }
+
+    pub(crate) fn unused_index_number(&self) -> IndexNumber {
+        let used: BTreeSet<_> = self.all_indexes().map(|(_, index)| index.number.0).collect();
+        IndexNumber(
+            (1..).zip(&used).take_while(|(number, used)| number == *used).count() as u32 + 1,
+        )
+    }
+
+    pub(crate) fn drop_soup(&mut self, soup: SoupNumber) {
+        self.set_name(soup, None);
+        self.id_floors.remove(&soup);
+        self.options.remove(&soup);
     }
 
     pub(crate) fn id_floor(&self, soup: SoupNumber) -> Id {
@@ -115,7 +195,7 @@ impl Catalog {
         }
         Ok(match address.soup {
             SoupNumber::UNKNOWN => self.number_of(address.name),
-            soup => Some(soup).filter(|&soup| soup < ROOTS),
+            soup => Some(soup).filter(|soup| !soup.is_hidden()),
         })
     }
 

@@ -78,7 +78,7 @@ impl<'v, T> Entries<'v, T> {
             Direction::Forward => self.first = row.id.saturating_add(1),
             Direction::Backward => self.last = row.id.saturating_sub(1),
         }
-        Some(Ok(Entry { reference: self.soup.reference(row.id), value: self.view.value_of(row) }))
+        Some(Ok(self.view.entry_of(self.soup, row)))
     }
 }
 

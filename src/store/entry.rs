@@ -44,6 +44,12 @@ impl<'v, T> Entry<'v, T> {
         self.reference.id()
     }
 
+    /// The same object, expected to be of another type.
+    #[inline]
+    pub fn cast<U>(self) -> Entry<'v, U> {
+        Entry { reference: self.reference.cast(), value: self.value }
+    }
+
     /// The object's value.
     #[inline]
     pub fn value(&self) -> Value<'v> {

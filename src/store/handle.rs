@@ -10,6 +10,7 @@ use parking_lot::RwLock;
 use smolsoup_storage::{Error as StorageError, Pager, Publish};
 
 use super::gate::{Gate, Turn};
+use super::notices::Subscribers;
 use super::options::OpenOptions;
 use super::spent::forget_spent_ids;
 use super::view::{Snapshot, View};
@@ -48,6 +49,7 @@ pub(crate) struct Shared {
     pub(crate) pager: Arc<Pager>,
     gate: Arc<Gate>,
     pub(crate) next_blob_key: AtomicU64,
+    pub(crate) subscribers: Subscribers,
     is_draft: AtomicBool,
 }
 
@@ -101,6 +103,7 @@ impl Store {
             pager: Arc::new(pager),
             gate: Arc::default(),
             next_blob_key: AtomicU64::new(last_blob_key.wrapping_add(1)),
+            subscribers: Subscribers::default(),
             is_draft: is_draft.into(),
         };
         Ok(Self { shared: Arc::new(shared) })

@@ -3,16 +3,18 @@
 use std::fmt;
 use std::ops::{Deref, RangeBounds};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::Deserialize;
 use smolsoup_storage::{Commit, Error as StorageError, Page};
 
-use super::catalog::{CATALOG, Catalog, ROOTS, ROOTS_ID};
+use super::catalog::{CATALOG, Catalog, INFO, ROOTS, ROOTS_ID, timed_by};
 use super::entries::Entries;
 use super::entry::Entry;
 use super::soup::Soup;
 use crate::error::{Error, Result, printable};
 use crate::heap::{Dict, Fault, Scope, ToPath, Value};
+use crate::index::Pending;
 use crate::model::{Address, Id, NameId, Ref, SoupNumber, StoreTag};
 use crate::pages::{PageKind, PageSet, Row, low_id};
 
@@ -85,6 +87,15 @@ pub struct View {
     pub(crate) commit: Arc<Commit>,
     pub(crate) pages: PageSet,
     pub(crate) catalog: Arc<Catalog>,
+    /// Empty in a snapshot.
+    pub(crate) pending: Pending,
+    /// Tells this view from all others. It is odd for a transaction.
+    pub(crate) stamp: u64,
+}
+
+fn new_stamp(is_writing: bool) -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(2, Relaxed) + u64::from(is_writing)
 }
 
 impl View {
@@ -103,14 +114,32 @@ impl View {
                 Catalog::read(store, &pages).map_err(|error| explain(&pages, None, error))?,
             ),
         };
-        Ok(Self { store, commit, pages, catalog })
+        Ok(Self {
+            store,
+            commit,
+            pages,
+            catalog,
+            pending: Pending::default(),
+            stamp: new_stamp(false),
+        })
     }
 
     /// A copy for a transaction to change.
     pub(crate) fn fork(&self) -> Self {
         let (commit, pages, catalog) =
             (self.commit.clone(), self.pages.clone(), self.catalog.clone());
-        Self { store: self.store, commit, pages, catalog }
+        Self {
+            store: self.store,
+            commit,
+            pages,
+            catalog,
+            pending: Pending::default(),
+            stamp: new_stamp(true),
+        }
+    }
+
+    pub(crate) fn is_writing_stamp(stamp: u64) -> bool {
+        stamp % 2 == 1
     }
 
     /// The number of the commit that this view is of, or starts from. Later commits have higher ones.
@@ -264,6 +293,11 @@ impl View {
         Scope { space: row.space, names: &self.catalog.names }.at(row.place)
     }
 
+    #[inline(always)]
+    pub(crate) fn entry_of<'v, T>(&'v self, soup: Soup<T>, row: Row<'v>) -> Entry<'v, T> {
+        Entry { reference: soup.reference(row.id), value: self.value_of(row) }
+    }
+
     #[inline]
     pub(crate) fn reference<T>(&self, soup: SoupNumber, id: Id) -> Ref<T> {
         Ref::new(self.catalog.names.address(soup, id))
@@ -333,6 +367,20 @@ fn describe(catalog: Option<&Catalog>, page: &Page) -> String {
     match (PageKind::of(page.owner()), catalog) {
         (PageKind::Heap(CATALOG), _) => "the catalog".to_string(),
         (PageKind::Heap(ROOTS), _) => "the named roots".to_string(),
+        (PageKind::Heap(INFO), _) => "the soups' info".to_string(),
+        (PageKind::Heap(soup), Some(catalog)) if let Some(timed) = timed_by(soup) => {
+            format!(
+                "the times of {} and up",
+                printable(&catalog.names.address(timed, low_id(page)))
+            )
+        }
+        (PageKind::Index(number), Some(catalog))
+            if let Some((soup, index)) =
+                catalog.all_indexes().find(|(_, index)| index.number == number) =>
+        {
+            let soup = catalog.name_of(soup).and_then(NameId::text).unwrap_or_default();
+            format!("the index {:?} of {}", index.name, printable(&soup))
+        }
         (PageKind::Heap(soup), Some(catalog)) => {
             format!("{} and up", printable(&catalog.names.address(soup, low_id(page))))
         }

@@ -89,8 +89,11 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn set_root(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change_at((ROOTS, ROOTS_ID), &Path::new().key(name), Change::Set(Serialized(value)))
-            .map(drop)
+        self.set_root_source(name, Serialized(value))
+    }
+
+    pub(crate) fn set_root_source(&mut self, name: &str, source: impl Source) -> Result<()> {
+        self.change_at((ROOTS, ROOTS_ID), &Path::new().key(name), Change::Set(source)).map(drop)
     }
 
     /// Removes a named root, and says whether there was one.

@@ -52,10 +52,17 @@ impl Transaction {
     fn finish(mut self, settling: Settling, durability: Durability) -> Result<()> {
         self.check_links_reach_given_ids()?;
         self.collect_if_due()?;
+        self.write_keys(settling)?;
         self.settle(settling).map_err(|error| self.explain(error))?;
         self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
         self.next_ids.clear();
-        self.shared.refresh(Some(&self.view)).map(drop)
+        let committed = self.shared.refresh(Some(&self.view))?;
+        if self.journal.has_changes {
+            self.shared
+                .subscribers
+                .announce(committed.commit_number(), self.journal.changes().as_deref());
+        }
+        Ok(())
     }
 
     fn check_links_reach_given_ids(&mut self) -> Result<()> {

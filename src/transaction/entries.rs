@@ -94,9 +94,7 @@ impl Transaction {
     ) -> Result<Ref<T>> {
         let reference = self.reserve(self.handle(SoupNumber::LOOSE))?;
         let value = make(reference);
-        self.insert_root(reference.address, |arena, linker| {
-            write_root(arena, linker, Serialized(&value))
-        })?;
+        self.insert_source(reference.address, Serialized(&value))?;
         Ok(reference)
     }
 
@@ -146,7 +144,7 @@ impl Transaction {
             return Err(Error::EntryExists(entry.cast()));
         }
         self.next_ids.insert(address.soup, next_id);
-        self.insert_root(address, |arena, linker| write_root(arena, linker, Serialized(value)))
+        self.insert_source(address, Serialized(value))
     }
 
     /// Replaces the whole value of an entry or a loose object. To keep the fields that `T` does not
@@ -186,6 +184,11 @@ impl Transaction {
         }
     }
 
+    /// Removes from a soup of the store's own, with no upkeep.
+    pub(super) fn remove_hidden(&mut self, soup: SoupNumber, id: Id) -> Result<()> {
+        self.change_page((soup, id), Purpose::Change, |page, _| Ok(page.remove(id)?)).map(drop)
+    }
+
     pub(crate) fn remove_object(&mut self, soup: SoupNumber, id: Id) -> Result<bool> {
         self.change((soup, id), Purpose::Change, |page, _| Ok(page.remove(id)?))
     }
@@ -215,10 +218,17 @@ impl Transaction {
         address: Address,
         write: impl FnOnce(&mut Arena, &dyn Linker) -> Result<Word>,
     ) -> Result<()> {
-        let in_pages =
-            self.view.pages.run(address.soup).next_id().map_err(|error| self.explain(error))?;
-        let purpose = if address.id >= in_pages { Purpose::Add } else { Purpose::Change };
-        self.insert_as(purpose, (address.soup, address.id), write)
+        let place = (address.soup, address.id);
+        self.insert_as(self.purpose_of_inserting(place)?, place, write)
+    }
+
+    pub(crate) fn insert_source(&mut self, address: Address, source: impl Source) -> Result<()> {
+        self.insert_root(address, |arena, linker| write_root(arena, linker, source))
+    }
+
+    pub(crate) fn purpose_of_inserting(&self, (soup, id): (SoupNumber, Id)) -> Result<Purpose> {
+        let in_pages = self.view.pages.run(soup).next_id().map_err(|error| self.explain(error))?;
+        Ok(if id >= in_pages { Purpose::Add } else { Purpose::Change })
     }
 
     #[inline]
@@ -247,17 +257,20 @@ impl Transaction {
         })
     }
 
-    /// Sets the value of an id, whether or not it has one.
-    pub(super) fn put_source(
+    /// Sets the value of an id, whether or not it has one, with no upkeep.
+    pub(crate) fn put_source(
         &mut self,
         (soup, id): (SoupNumber, Id),
+        purpose: Purpose,
         source: impl Source,
     ) -> Result<()> {
-        self.change((soup, id), Purpose::Change, |page, linker| {
+        // Not by way of `change`, which may be what is writing an entry's time.
+        let put = self.change_page((soup, id), purpose, |page, linker| {
             page.remove(id)?;
             let root = write_root(&mut page.arena, linker, source)?;
             page.insert(id, root);
             Ok(())
-        })
+        });
+        put.map(drop)
     }
 }

@@ -17,6 +17,7 @@ pub(super) struct WrittenLinks {
     pending: RefCell<Vec<Link>>,
     /// The highest id referred to in each soup.
     pub(super) highest: BTreeMap<SoupNumber, Id>,
+    pub(super) trusts_holding: bool,
 }
 
 pub(super) struct StoreLinker<'t> {
@@ -37,7 +38,7 @@ impl WrittenLinks {
     #[inline]
     pub(super) fn accept_pending(&mut self, view: &View) -> Result<()> {
         let pending = self.pending.get_mut();
-        let mut holding = pending.iter().filter(|link| link.is_holding());
+        let mut holding = pending.iter().filter(|link| link.is_holding() && !self.trusts_holding);
         let checked = holding
             .try_for_each(|link| view.entry::<()>(view.reference(link.soup, link.id)).map(drop));
         for link in pending.drain(..).filter(|_| checked.is_ok()) {

@@ -7,25 +7,30 @@ mod changes;
 mod commit;
 mod entries;
 mod import;
+mod indexes;
+mod journal;
 mod linker;
 mod savepoint;
 mod soups;
 mod update;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use import::Split;
+pub(crate) use indexes::check_unique;
+use journal::Journal;
 use linker::WrittenLinks;
 pub use savepoint::Savepoint;
 
 use crate::error::{Error, Result};
 use crate::heap::Linker;
 use crate::model::{Address, Id, Ref, SoupNumber};
-use crate::pages::{OpenPage, PageWriter, Purpose};
+use crate::pages::{OpenPage, PageWriter, Purpose, Undo};
 use crate::store::{Shared, Store, Turn, View, record_spent_ids, spent_ids};
 
 /// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
@@ -73,6 +78,10 @@ pub struct Transaction {
     next_ids: BTreeMap<SoupNumber, Id>,
     /// Whether there is a new loose object, which nothing may refer to.
     pub(crate) made_loose_object: bool,
+    journal: Journal,
+    entry_keys: upkeep::EntryKeys,
+    /// The time that changed entries are given, once there is one.
+    time: Option<SystemTime>,
     pub(crate) shared: Arc<Shared>,
     /// Last, so that the next writer finds this one's pages released.
     _turn: Turn,
@@ -116,12 +125,15 @@ impl Transaction {
             links: WrittenLinks::default(),
             next_ids: BTreeMap::new(),
             made_loose_object: false,
+            journal: Journal::new(!shared.subscribers.is_empty()),
+            entry_keys: Default::default(),
+            time: None,
             shared,
             _turn: turn,
         })
     }
 
-    /// Runs `change` on the page that owns an object, and checks the links that it wrote.
+    /// Runs `change` on the page that owns an object, with all that goes with it.
     #[inline]
     pub(crate) fn change<T>(
         &mut self,
@@ -129,6 +141,22 @@ impl Transaction {
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
+        let is_entry = soup != SoupNumber::LOOSE && !soup.is_hidden();
+        self.journal.has_changes |= is_entry;
+        if is_entry && (self.journal.is_kept() || self.catalog.has_upkeep(soup)) {
+            return self.change_with_upkeep((soup, id), purpose, change);
+        }
+        Ok(self.change_page((soup, id), purpose, change)?.0)
+    }
+
+    /// Runs `change` on the page that owns an object, and checks the links that it wrote.
+    #[inline]
+    fn change_page<T>(
+        &mut self,
+        (soup, id): (SoupNumber, Id),
+        purpose: Purpose,
+        change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
+    ) -> Result<(T, Undo)> {
         let linker = self.links.linker(&self.view.catalog);
         let changed = self
             .writer
@@ -141,7 +169,7 @@ impl Transaction {
             PageWriter::undo(&mut self.view.pages, undo);
             return Err(error);
         }
-        Ok(result)
+        Ok((result, undo))
     }
 
     /// The id that `soup` gives out next.
@@ -154,6 +182,16 @@ impl Transaction {
                 Ok(self.view.next_id_of(soup)?.max(orphaned).max(spent_ids(self.view.store, soup)))
             }
         }
+    }
+
+    /// For a restore, where the ids that were given out are known.
+    pub(crate) fn give_out_ids_below(&mut self, soup: SoupNumber, next_id: Id) {
+        self.next_ids.insert(soup, next_id);
+    }
+
+    /// For a restore, where a reference may come before its loose object. The caller checks them.
+    pub(crate) fn trust_holding_links(&mut self) {
+        self.links.trusts_holding = true;
     }
 
     pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {

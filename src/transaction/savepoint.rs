@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Transaction;
 use crate::error::Result;
+use crate::index::PendingMark;
 use crate::model::{Id, SoupNumber};
 use crate::pages::WriterMark;
 use crate::store::Catalog;
@@ -40,6 +41,8 @@ pub struct Savepoint<'t> {
 
 struct Mark {
     pages: WriterMark,
+    keys: PendingMark,
+    journal_len: usize,
     catalog: Arc<Catalog>,
     highest_links: BTreeMap<SoupNumber, Id>,
 }
@@ -50,6 +53,8 @@ impl Transaction {
         let pages = self.writer.mark(&self.view.pages);
         let mark = Mark {
             pages,
+            keys: self.view.pending.mark(),
+            journal_len: self.journal.len(),
             catalog: self.view.catalog.clone(),
             highest_links: self.links.highest.clone(),
         };
@@ -70,6 +75,7 @@ impl Savepoint<'_> {
     pub fn commit(mut self) {
         if let Some(mark) = self.mark.take() {
             self.transaction.writer.release(&mark.pages);
+            self.transaction.view.pending.release(&mark.keys);
         }
     }
 
@@ -80,10 +86,12 @@ impl Savepoint<'_> {
 impl Drop for Savepoint<'_> {
     fn drop(&mut self) {
         if let Some(mark) = self.mark.take() {
-            let Transaction { writer, view, links, .. } = self.transaction;
+            let Transaction { writer, view, links, journal, .. } = self.transaction;
             writer.rewind(&mut view.pages, &mark.pages);
             (view.catalog, links.highest) = (mark.catalog, mark.highest_links);
             links.forget_pending();
+            view.pending.rewind(&mark.keys);
+            journal.truncate(mark.journal_len);
         }
     }
 }

@@ -1,12 +1,15 @@
-//! Making, renaming, clearing and dropping soups.
+//! Making, renaming, clearing and dropping soups, and setting what is kept with them.
 
 use std::sync::Arc;
+
+use serde::Serialize;
 
 use super::Transaction;
 use crate::error::{Error, Result};
 use crate::heap::Serialized;
 use crate::model::{NameId, SoupNumber, check_soup_name};
-use crate::store::{CATALOG, Catalog, Soup};
+use crate::pages::{Purpose, Settling};
+use crate::store::{CATALOG, Catalog, INFO, Soup, times_of};
 
 impl Transaction {
     /// The soup with this name, made if there is none.
@@ -52,23 +55,105 @@ impl Transaction {
         Ok(self.handle(soup.number))
     }
 
-    /// Removes every entry of a soup, without reading them. Their ids are not given out again.
+    /// Removes every entry of a soup, and keeps its indexes and info. The ids are not given out again.
     pub fn clear_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
-        let number = self.current(soup)?.number;
-        self.next_ids.insert(number, self.upcoming_id(number)?);
-        self.writer.clear(&mut self.view.pages, number);
-        Ok(())
+        let soup = self.current(soup)?.untyped();
+        self.next_ids.insert(soup.number, self.upcoming_id(soup.number)?);
+        self.remove_entries(soup)
     }
 
     /// Removes a soup and its entries. References to them resolve to nothing for good, even if
     /// another soup takes the name.
     pub fn drop_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
+        let soup = self.current(soup)?.untyped();
+        self.atomically(|tx| {
+            tx.remove_entries(soup)?;
+            if tx
+                .pages
+                .run(INFO)
+                .get(soup.number.0.into())
+                .map_err(|error| tx.explain(error))?
+                .is_some()
+            {
+                tx.remove_hidden(INFO, soup.number.0.into())?;
+            }
+            tx.change_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))
+        })
+    }
+
+    fn remove_entries(&mut self, soup: Soup) -> Result<()> {
+        self.write_keys(Settling::AsNeeded)?;
+        let mut entries = self.view.entries(soup);
+        while let Some(entry) = self.journal.is_kept().then(|| entries.next()).flatten() {
+            match entry {
+                Ok(entry) => self.journal.note(soup, entry.id(), [true, false]),
+                Err(_) => self.journal.give_up(),
+            }
+        }
+        self.journal.has_changes = true;
+        self.view
+            .catalog
+            .indexes(soup.number)
+            .iter()
+            .for_each(|index| self.view.pages.clear_index(index.number));
+        [soup.number, times_of(soup.number)]
+            .into_iter()
+            .for_each(|number| self.writer.clear(&mut self.view.pages, number));
+        Ok(())
+    }
+
+    /// Sets the value that is kept with a soup, for whatever a program wants to know about it. Like
+    /// a named root, it keeps loose objects alive.
+    ///
+    /// ```
+    /// # use smolsoup::{Soup, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// let people: Soup = tx.soup("people")?;
+    /// tx.set_info(people, &value!({"version": 2}))?;
+    /// assert_eq!(tx.info(people)?.get("version").as_i64(), Some(2));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn set_info<T>(&mut self, soup: Soup<T>, info: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.put_source(
+            (INFO, self.current(soup)?.number.0.into()),
+            Purpose::Change,
+            Serialized(info),
+        )
+    }
+
+    /// Starts or stops keeping the time of each entry's last change. Stopping forgets them.
+    ///
+    /// All the entries that one transaction changes get the same time, by the system's clock.
+    ///
+    /// ```
+    /// # use smolsoup::Field;
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// let notes = tx.soup("notes")?;
+    /// tx.keep_times(notes, true)?;
+    /// let note = tx.add(notes, &"Buy leeks")?;
+    /// let time = tx.modified(note)?.unwrap();
+    /// assert_eq!(tx.query(notes).ge(Field::Modified, time).count()?, 1);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::BadIndex`] on stopping, if an index is on the times.
+    pub fn keep_times<T>(&mut self, soup: Soup<T>, keeps: bool) -> Result<()> {
         let number = self.current(soup)?.number;
-        self.change_catalog(number, |catalog| {
-            catalog.set_name(number, None);
-            catalog.id_floors.remove(&number);
-        })?;
-        self.writer.clear(&mut self.view.pages, number);
+        if self.catalog.keeps_times(number) == keeps {
+            return Ok(());
+        } else if let Some(index) =
+            self.catalog.indexes(number).iter().find(|index| index.definition.uses_times())
+        {
+            return Err(Error::BadIndex {
+                name: index.name.clone(),
+                cause: "it needs the times, so drop it first",
+            });
+        }
+        self.change_catalog(number, |catalog| catalog.options_mut(number).keeps_times = keeps)?;
+        if !keeps {
+            self.writer.clear(&mut self.view.pages, times_of(number));
+        }
         Ok(())
     }
 
@@ -90,9 +175,9 @@ impl Transaction {
         change(&mut catalog);
         let id = Catalog::record_id(soup);
         match catalog.record(soup) {
-            Some(record) => self.put_source((CATALOG, id), Serialized(&record))?,
+            Some(record) => self.put_source((CATALOG, id), Purpose::Change, Serialized(&record))?,
             None => {
-                self.remove_object(CATALOG, id)?;
+                self.remove_hidden(CATALOG, id)?;
             }
         }
         self.view.catalog = Arc::new(catalog);

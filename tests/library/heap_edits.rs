@@ -111,7 +111,7 @@ fn an_array_and_a_map_grow_and_drain_one_change_at_a_time() {
 
 #[test]
 fn a_change_to_a_long_array_or_map_copies_little_of_it() {
-    let numbers: OwnedValue = (0..200_000).collect();
+    let numbers: OwnedValue = (100_000..300_000).collect();
     let mut heap =
         Heap::from_value(&value!({"numbers": numbers, "map": long_map(50_000)})).unwrap();
     heap.set("numbers[5]", &1).unwrap();

@@ -127,6 +127,9 @@ pub(super) fn is_view_of(view: Value<'_>, stored: Value<'_>) -> bool {
             view.iter()
                 .all(|(key, view)| others.take(key, |&stored| is_view_of(view, stored)).is_some())
         }
+        (Content::Pairs(view), Content::Dict(stored)) => {
+            view.iter().all(|(key, view)| is_view_of(view, stored.get(&key.to_string())))
+        }
         (Content::F32(x), _) => same(view, stored) || stored.as_f64().map(|x| x as f32) == Some(x),
         (Content::F64(x), _) => same(view, stored) || stored.as_f64() == Some(x),
         _ => same(view, stored),

@@ -67,8 +67,39 @@ impl<'m> Merge<'m> {
             (Content::Pairs(_), Content::Pairs(old), Content::Pairs(new)) => {
                 self.pairs(stored, old, new)
             }
+            (Content::Dict(_), Content::Pairs(old), _)
+                if let Some(fields) = numbered_fields(old, after) =>
+            {
+                self.numbered_dict(stored, &fields)
+            }
             _ => self.replace(stored, after).map(Some),
         }
+    }
+
+    /// Merges into a dict from JSON that was read as a map with integer keys.
+    fn numbered_dict(&mut self, stored: Place, fields: &[(String, [Value<'m>; 2])]) -> Merged {
+        let is_stored_so = |(key, [old, _]): &(String, [Value<'_>; 2])| {
+            old.is_missing() || self.field(stored, key).word != Word::ABSENT
+        };
+        // A key such as `07` was read as a number that is written another way.
+        let renames_keys = !fields.iter().all(is_stored_so);
+        let word = if renames_keys { Word::EMPTY_DICT } else { stored.word };
+        if renames_keys {
+            self.arena.discard(stored.word)?;
+        }
+        let mut changes = Vec::new();
+        for (key, [old, new]) in fields {
+            let field = self.field(word.into(), key);
+            if new.is_missing() {
+                self.arena.discard(field.word)?;
+                changes.push((key.as_str(), None));
+            } else {
+                let old = if renames_keys { Value::MISSING } else { *old };
+                changes
+                    .extend(self.value(field, old, *new)?.map(|item| (key.as_str(), Some(item))));
+            }
+        }
+        Ok(Some(Item::Word(self.arena.change_fields(word, &changes)?)))
     }
 
     fn replace(&mut self, stored: Place, new: Value<'m>) -> Result<Item, Fault> {
@@ -202,6 +233,25 @@ impl<'m> Merge<'m> {
         let list = Item::Word(self.arena.splice(list, &splices)?);
         Ok(Some(Item::Word(self.arena.copy_with_word(stored.word, 0, list)?)))
     }
+}
+
+/// Each integer key of either map as text, with its value before and after.
+fn numbered_fields<'m>(
+    before: Pairs<'m>,
+    after: Value<'m>,
+) -> Option<Vec<(String, [Value<'m>; 2])>> {
+    let after: Vec<_> = match after.content() {
+        Content::Pairs(pairs) => pairs.iter().collect(),
+        Content::Dict(dict) if dict.is_empty() => Vec::new(),
+        _ => return None,
+    };
+    let mut fields = std::collections::BTreeMap::new();
+    for (side, (key, value)) in
+        before.iter().map(|pair| (0, pair)).chain(after.into_iter().map(|pair| (1, pair)))
+    {
+        fields.entry(key.as_i128()?).or_insert([Value::MISSING; 2])[side] = value;
+    }
+    Some(fields.into_iter().map(|(key, values)| (key.to_string(), values)).collect())
 }
 
 /// How the elements of a decoded array stand to the stored ones.

@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 
 use crate::error::Error;
-use crate::heap::fault::MAX_ENTRY_BYTES;
 
 const FIRST_READ_BYTES: usize = 1 << 10;
 const MAX_READ_BYTES: usize = 128 << 10;
@@ -40,13 +39,14 @@ pub(super) struct Input<'r> {
     /// Where the buffer starts.
     origin: Position,
     read_bytes: usize,
+    max_token_bytes: usize,
     has_ended: bool,
     /// Why the text seems to have ended, if it has not.
     failure: Option<Error>,
 }
 
 impl<'r> Input<'r> {
-    pub(super) fn new(reader: &'r mut dyn Read) -> Self {
+    pub(super) fn new(reader: &'r mut dyn Read, max_token_bytes: usize) -> Self {
         let mut input = Self {
             reader,
             buffer: Vec::new(),
@@ -54,6 +54,7 @@ impl<'r> Input<'r> {
             token_start: None,
             origin: Position { line: 1, column: 1 },
             read_bytes: FIRST_READ_BYTES,
+            max_token_bytes,
             has_ended: false,
             failure: None,
         };
@@ -74,7 +75,7 @@ impl<'r> Input<'r> {
         self.buffer.drain(..done);
         self.next -= done;
         self.token_start = self.token_start.map(|_| 0);
-        if self.buffer.len() > MAX_ENTRY_BYTES {
+        if self.buffer.len() > self.max_token_bytes {
             self.next = 0;
             self.buffer = Vec::new();
             return self.end_with(Some(self.error(Error::TooLarge)));

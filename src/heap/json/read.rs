@@ -62,7 +62,13 @@ fn syntax(cause: impl ToString) -> SerdeError {
 
 impl<'r> JsonReader<'r> {
     pub(crate) fn new(reader: &'r mut dyn Read, dialect: Dialect) -> Self {
-        Self { input: Input::new(reader), dialect, unescaped: String::new() }
+        // In base64, the largest blob is a third longer.
+        let more_for_blobs = if dialect == Dialect::Typed { MAX_ENTRY_BYTES / 3 } else { 0 };
+        Self {
+            input: Input::new(reader, MAX_ENTRY_BYTES + more_for_blobs),
+            dialect,
+            unescaped: String::new(),
+        }
     }
 
     /// The next byte that is not white space.

@@ -1,0 +1,9 @@
+//! Archives: a whole store as JSON Lines in the typed dialect, and back.
+//!
+//! `docs/archive.md` describes the lines. The last one counts those before it, so an archive that
+//! was cut off, or has lost a line, is refused.
+
+mod restore;
+mod write;
+
+const VERSION: u64 = 1;

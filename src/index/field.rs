@@ -1,0 +1,91 @@
+//! What an index or a query looks at in an entry.
+
+use std::fmt;
+
+use crate::error::Result;
+use crate::heap::Path;
+
+/// A value of an entry that can be indexed, compared or ordered by.
+///
+/// ```
+/// use smolsoup::{Field, Index};
+///
+/// assert_eq!(Index::on("address.zip").name(), "address.zip");
+/// assert_eq!(Index::on(Field::Modified).name(), "$modified");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// The value at a path. It does not follow references.
+    Path(Path),
+    /// The time of the entry's last change, in microseconds since 1970, if its soup
+    /// [keeps those](crate::Transaction::keep_times). A `SystemTime` compares with it.
+    Modified,
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.fmt(f),
+            Self::Modified => f.write_str("$modified"),
+        }
+    }
+}
+
+/// A [`Field`], a [`Path`], or text that is parsed as a path.
+pub trait ToField {
+    /// The field.
+    ///
+    /// # Errors
+    /// If text is not a path.
+    fn to_field(&self) -> Result<Field>;
+}
+
+impl ToField for Field {
+    fn to_field(&self) -> Result<Field> {
+        Ok(self.clone())
+    }
+}
+
+impl ToField for Path {
+    fn to_field(&self) -> Result<Field> {
+        Ok(Field::Path(self.clone()))
+    }
+}
+
+impl ToField for str {
+    fn to_field(&self) -> Result<Field> {
+        self.parse().map(Field::Path)
+    }
+}
+
+impl ToField for String {
+    fn to_field(&self) -> Result<Field> {
+        self.as_str().to_field()
+    }
+}
+
+impl<F: ToField + ?Sized> ToField for &F {
+    fn to_field(&self) -> Result<Field> {
+        (**self).to_field()
+    }
+}
+
+/// The first path that a builder could not parse. It is reported when the result is used.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Flaw(Option<(String, &'static str)>);
+
+impl Flaw {
+    pub(crate) fn field(&mut self, field: impl ToField) -> Field {
+        field.to_field().unwrap_or_else(|error| {
+            self.0.get_or_insert(match error {
+                crate::Error::BadPath { text, cause } => (text, cause),
+                other => (other.to_string(), "it could not be made"),
+            });
+            Field::Path(Path::new())
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.0.clone().map_or(Ok(()), |(text, cause)| Err(crate::Error::BadPath { text, cause }))
+    }
+}

@@ -1,0 +1,233 @@
+//! The changes to indexes that a transaction has not yet written to their pages.
+//!
+//! They are only logged, which is cheap, and sorted once when they are written. Two views of the
+//! log are brought up to date when they are asked for: a hash table for checking unique keys, and
+//! a sorted map for the transaction's own queries. A rollback logs the opposite changes, so neither
+//! view ever has to be rebuilt.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+use parking_lot::Mutex;
+
+use super::key::{split_id, write_id};
+use crate::model::Id;
+use crate::pages::{IndexNumber, KeyChange};
+
+/// For each index, whether each changed key, with its id, is there now.
+pub(crate) type Overlay = BTreeMap<Box<[u8]>, bool>;
+
+#[derive(Clone, Copy)]
+struct Logged {
+    /// Where its key starts. The next change's start is where it ends.
+    start: usize,
+    index: IndexNumber,
+    is_present: bool,
+    is_unique: bool,
+}
+
+#[derive(Default)]
+struct Log {
+    text: Vec<u8>,
+    changes: Vec<Logged>,
+}
+
+impl Log {
+    #[inline]
+    fn key(&self, position: usize) -> &[u8] {
+        let end = self.changes.get(position + 1).map_or(self.text.len(), |next| next.start);
+        &self.text[self.changes[position].start..end]
+    }
+
+    #[inline]
+    fn split(&self, position: usize) -> (&[u8], Id) {
+        split_id(self.key(position)).expect("a logged key has its id")
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pending {
+    log: Log,
+    /// Counts the times that the log was written out.
+    epoch: u64,
+    /// Logs that were written out, which a savepoint may yet go back to.
+    retired: Vec<(u64, Log)>,
+    /// The epoch of the innermost savepoint.
+    guarded_epoch: Option<u64>,
+    /// The last change to each unique key, with its hash, among the first `hashed` changes.
+    unique: HashTable<(u32, u32)>,
+    hashed: usize,
+    hasher: foldhash::fast::RandomState,
+    /// The overlays of the first so many changes.
+    sorted: Mutex<(usize, BTreeMap<IndexNumber, Arc<Overlay>>)>,
+}
+
+pub(crate) struct PendingMark {
+    epoch: u64,
+    len: usize,
+    outer_guarded_epoch: Option<u64>,
+}
+
+impl Pending {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.log.changes.is_empty()
+    }
+
+    /// What the log takes, and will take to sort.
+    #[inline]
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.log.text.len() + 56 * self.log.changes.len()
+    }
+
+    /// Notes that an entry has gained or lost a key. It must not have had, or must have had, it.
+    #[inline]
+    pub(crate) fn log(
+        &mut self,
+        index: IndexNumber,
+        (key, id): (&[u8], Id),
+        is_present: bool,
+        is_unique: bool,
+    ) {
+        self.log.changes.push(Logged { start: self.log.text.len(), index, is_present, is_unique });
+        self.log.text.extend_from_slice(key);
+        write_id(id, &mut self.log.text);
+    }
+
+    /// The entry that has a unique key, or that none has, if the log knows.
+    pub(crate) fn holder(&mut self, index: IndexNumber, key: &[u8]) -> Option<Option<Id>> {
+        let (log, spread) = (&self.log, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+        let hash = |index: IndexNumber, key: &[u8]| self.hasher.hash_one((index, key)) as u32;
+        let is_of = |position: u32, index, key: &[u8]| {
+            log.changes[position as usize].index == index && log.split(position as usize).0 == key
+        };
+        for position in
+            (self.hashed..log.changes.len()).filter(|&position| log.changes[position].is_unique)
+        {
+            let (index, key) = (log.changes[position].index, log.split(position).0);
+            let hash = hash(index, key);
+            let is_it = |&(other, at): &(u32, u32)| other == hash && is_of(at, index, key);
+            self.unique
+                .entry(spread(hash), is_it, |&(hash, _)| spread(hash))
+                .insert((hash, position as u32));
+        }
+        self.hashed = log.changes.len();
+        let hash = hash(index, key);
+        let &(_, at) = self
+            .unique
+            .find(spread(hash), |&(other, at)| other == hash && is_of(at, index, key))?;
+        Some(log.changes[at as usize].is_present.then(|| log.split(at as usize).1))
+    }
+
+    #[inline]
+    pub(crate) fn overlay(&self, index: IndexNumber) -> Option<Arc<Overlay>> {
+        if self.is_empty() {
+            return None;
+        }
+        let (done, overlays) = &mut *self.sorted.lock();
+        for (position, change) in self.log.changes.iter().enumerate().skip(*done) {
+            Arc::make_mut(overlays.entry(change.index).or_default())
+                .insert(self.log.key(position).into(), change.is_present);
+        }
+        *done = self.log.changes.len();
+        overlays.get(&index).cloned()
+    }
+
+    /// Shows `write` each index that has changes, with the last change to each key, in order.
+    pub(crate) fn for_each_index<E>(
+        &self,
+        mut write: impl FnMut(IndexNumber, &[KeyChange<'_>]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut by_index = BTreeMap::<_, Vec<_>>::new();
+        for (position, change) in self.log.changes.iter().enumerate() {
+            by_index.entry(change.index).or_default().push((0, position));
+        }
+        for (index, mut order) in by_index {
+            self.sort(&mut order);
+            let mut changes: Vec<KeyChange<'_>> = Vec::with_capacity(order.len());
+            for (_, position) in order {
+                let change = KeyChange {
+                    key: self.log.key(position),
+                    is_present: self.log.changes[position].is_present,
+                };
+                match changes.last_mut() {
+                    Some(last) if last.key == change.key => *last = change,
+                    _ => changes.push(change),
+                }
+            }
+            write(index, &changes)?;
+        }
+        Ok(())
+    }
+
+    /// Sorts positions by key and then by themselves. It goes eight bytes at a time, held beside
+    /// each position, so that comparing two does not wait for memory.
+    fn sort(&self, order: &mut [(u64, usize)]) {
+        let mut pending = vec![(order, 0)];
+        while let Some((group, depth)) = pending.pop() {
+            let rest = |position: usize| self.log.key(position).get(depth..).unwrap_or_default();
+            if group.len() <= 8 {
+                group.sort_unstable_by_key(|&(_, position)| (rest(position), position));
+                continue;
+            }
+            let mut has_more = false;
+            for (digit, position) in group.iter_mut() {
+                let (rest, mut bytes) = (rest(*position), [0; 8]);
+                match rest.first_chunk() {
+                    Some(whole) => bytes = *whole,
+                    None => bytes[..rest.len()].copy_from_slice(rest),
+                }
+                has_more |= rest.len() > 8;
+                *digit = u64::from_be_bytes(bytes);
+            }
+            group.sort_unstable_by_key(|&(digit, position)| {
+                u128::from(digit) << 64 | position as u128
+            });
+            let ties =
+                group.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| has_more && ties.len() > 1);
+            pending.extend(ties.map(|ties| (ties, depth + 8)));
+        }
+    }
+
+    /// Starts afresh, once the changes are in their pages.
+    pub(crate) fn clear(&mut self) {
+        let log = self.replace_log(Log::default());
+        if self.guarded_epoch == Some(self.epoch) {
+            self.retired.push((self.epoch, log));
+        }
+        self.epoch += 1;
+    }
+
+    fn replace_log(&mut self, log: Log) -> Log {
+        (self.unique, self.hashed, self.sorted) = Default::default();
+        std::mem::replace(&mut self.log, log)
+    }
+
+    pub(crate) fn mark(&mut self) -> PendingMark {
+        let outer_guarded_epoch = self.guarded_epoch.replace(self.epoch);
+        PendingMark { epoch: self.epoch, len: self.log.changes.len(), outer_guarded_epoch }
+    }
+
+    /// Keeps what was done since `mark`.
+    pub(crate) fn release(&mut self, mark: &PendingMark) {
+        self.guarded_epoch = mark.outer_guarded_epoch;
+        self.retired.retain(|(epoch, _)| Some(*epoch) <= mark.outer_guarded_epoch);
+    }
+
+    /// Undoes what was done since `mark`. The pages go back to that moment too.
+    pub(crate) fn rewind(&mut self, mark: &PendingMark) {
+        if let Some(at) = self.retired.iter().position(|(epoch, _)| *epoch == mark.epoch) {
+            let (epoch, log) = self.retired.swap_remove(at);
+            self.replace_log(log);
+            self.epoch = epoch;
+        }
+        for position in (mark.len..self.log.changes.len()).rev() {
+            let (change, (key, id)) = (self.log.changes[position], self.log.split(position));
+            let key = key.to_vec();
+            self.log(change.index, (&key, id), !change.is_present, change.is_unique);
+        }
+        self.release(mark);
+    }
+}

@@ -1,0 +1,156 @@
+//! Walking a range of an index, as the open transaction has changed it.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::key::{split_id, successor};
+use super::pending::Overlay;
+use crate::error::Result;
+use crate::model::Id;
+use crate::pages::{Direction, Keys, Tree};
+
+/// The keys from `low` up to but not including `high`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct KeyRange {
+    pub(crate) low: Vec<u8>,
+    pub(crate) high: Option<Vec<u8>>,
+}
+
+impl KeyRange {
+    pub(crate) fn starting_with(prefix: &[u8]) -> Self {
+        Self { low: prefix.to_vec(), high: successor(prefix) }
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, key: &[u8]) -> bool {
+        *self.low <= *key && self.high.as_deref().is_none_or(|high| key < high)
+    }
+
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
+    }
+
+    /// How many keys the pages have in this range.
+    pub(crate) fn ranks(&self, tree: &Tree) -> Result<std::ops::Range<u64>> {
+        let start = tree.rank_of(&self.low)?;
+        Ok(start
+            ..self.high.as_deref().map_or(Ok(tree.len()), |high| tree.rank_of(high))?.max(start))
+    }
+}
+
+pub(crate) struct Scan<'t> {
+    keys: Keys<'t>,
+    direction: Direction,
+    /// The key that was last given.
+    key: Vec<u8>,
+    changes: Option<Changes>,
+}
+
+/// What is left of the overlay, and the key from the pages that is waiting for its turn.
+struct Changes {
+    overlay: Arc<Overlay>,
+    left: (Bound<Vec<u8>>, Bound<Vec<u8>>),
+    next: Option<(Vec<u8>, bool)>,
+    stored: Option<Vec<u8>>,
+}
+
+impl<'t> Scan<'t> {
+    pub(crate) fn new(
+        tree: &'t Tree,
+        overlay: Option<Arc<Overlay>>,
+        range: KeyRange,
+        direction: Direction,
+    ) -> Result<Self> {
+        let keys = tree.keys(range.ranks(tree)?);
+        let is_empty = range.high.as_ref().is_some_and(|high| *high <= range.low);
+        let changes = overlay.filter(|_| !is_empty).map(|overlay| {
+            let left =
+                (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
+            let mut changes = Changes { overlay, left, next: None, stored: None };
+            changes.advance(direction);
+            changes
+        });
+        Ok(Self {
+            keys,
+            direction,
+            key: Vec::new(),
+            changes: changes.filter(|changes| changes.next.is_some()),
+        })
+    }
+
+    /// The next key and its id.
+    #[inline]
+    pub(crate) fn next_key(&mut self) -> Result<Option<(&[u8], Id)>> {
+        let has_key = if self.changes.is_some() {
+            self.merge_next()?
+        } else {
+            self.keys.next(self.direction, &mut self.key)?
+        };
+        Ok(has_key.then(|| split_id(&self.key)).transpose()?)
+    }
+
+    fn merge_next(&mut self) -> Result<bool> {
+        let Some(changes) = &mut self.changes else { return Ok(false) };
+        loop {
+            if changes.stored.is_none() && self.keys.next(self.direction, &mut self.key)? {
+                changes.stored = Some(self.key.clone());
+            }
+            let is_first = |stored: &mut Vec<u8>| {
+                changes
+                    .next
+                    .as_ref()
+                    .is_none_or(|(changed, _)| self.direction.is_before(&*stored, changed))
+            };
+            if let Some(stored) = changes.stored.take_if(is_first) {
+                self.key = stored;
+                return Ok(true);
+            }
+            let Some((changed, is_present)) = changes.advance(self.direction) else {
+                return Ok(false);
+            };
+            changes.stored.take_if(|stored| *stored == changed);
+            if is_present {
+                self.key = changed;
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Passes over up to `count` keys, and gives how many that was.
+    pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
+        if self.changes.is_some() {
+            let mut passed = 0;
+            while passed < count && self.merge_next()? {
+                passed += 1;
+            }
+            return Ok(passed);
+        }
+        let ranks = &mut self.keys.ranks;
+        let passed = count.min(ranks.end - ranks.start);
+        match self.direction {
+            Direction::Forward => ranks.start += passed,
+            Direction::Backward => ranks.end -= passed,
+        }
+        Ok(passed)
+    }
+}
+
+impl Changes {
+    /// Finds the next change, and gives the one that was next.
+    fn advance(&mut self, direction: Direction) -> Option<(Vec<u8>, bool)> {
+        let (low, high) = &mut self.left;
+        let mut left = self
+            .overlay
+            .range::<[u8], _>((low.as_ref().map(Vec::as_slice), high.as_ref().map(Vec::as_slice)));
+        let (next, passed) = if direction == Direction::Forward {
+            (left.next(), low)
+        } else {
+            (left.next_back(), high)
+        };
+        let next = next.map(|(key, &is_present)| (key.to_vec(), is_present));
+        if let Some((key, _)) = &next {
+            *passed = Bound::Excluded(key.clone());
+        }
+        std::mem::replace(&mut self.next, next)
+    }
+}

@@ -1,0 +1,102 @@
+//! Writes sorted keys as new index pages, with full nodes. This is how those pages are collected,
+//! split and merged.
+
+use smolsoup_storage::{NewPage, Page, Pager, Tail};
+
+use super::IndexNumber;
+use super::node::{Level, shared_len};
+use super::page::seal;
+use super::tree::Tree;
+use crate::error::Result;
+use crate::heap::{Arena, Fault};
+use crate::pages::packer::Cuts;
+use crate::pages::rows::Direction;
+
+pub(super) struct KeyPacker<'p> {
+    pager: &'p Pager,
+    index: IndexNumber,
+    tail: Tail,
+    cuts: Cuts,
+    arena: Arena,
+    /// The keys of the leaf that is being filled, and the page's leaves before it.
+    leaf: Level,
+    leaves: Level,
+    low: Vec<u8>,
+    written: Vec<Page>,
+}
+
+impl<'p> KeyPacker<'p> {
+    /// `low` is the lowest key that the first page is to own.
+    pub(super) fn new(
+        pager: &'p Pager,
+        index: IndexNumber,
+        low: &[u8],
+        tail: Tail,
+        cuts: Cuts,
+    ) -> Self {
+        let (arena, leaf, leaves, written) = Default::default();
+        Self { pager, index, tail, cuts, arena, leaf, leaves, low: low.to_vec(), written }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, key: &[u8]) -> Result<()> {
+        let last = self.leaf.len().checked_sub(1).map(|last| self.leaf.key(last));
+        if last.is_some_and(|last| last >= key) {
+            return Err(Fault::Malformed.into());
+        }
+        if let Some(last) = last.filter(|_| self.leaf.is_full_without(key)) {
+            // The branches are yet to come, and take about an eighth as much as the leaves.
+            let is_page_full = self.arena.space().len() * 9 / 8 >= self.cuts.next_bytes();
+            let low = is_page_full.then(|| key[..=shared_len(last, key)].to_vec());
+            self.end_leaf()?;
+            if let Some(low) = low {
+                self.end_page()?;
+                self.low = low;
+            }
+        }
+        self.leaf.push(key, None);
+        Ok(())
+    }
+
+    fn end_leaf(&mut self) -> Result<(), Fault> {
+        if self.leaf.len() > 0 {
+            self.leaf.write_node(0..self.leaf.len(), 0, &mut self.arena, &mut self.leaves)?;
+            self.leaf.clear();
+        }
+        Ok(())
+    }
+
+    fn end_page(&mut self) -> Result<()> {
+        let Some(root) = std::mem::take(&mut self.leaves).into_root(0, &mut self.arena)? else {
+            return Ok(());
+        };
+        let summary = seal(&mut self.arena, root)?;
+        let (owner, body, tail) = (self.index.owner(), self.arena.space().tail(), self.tail);
+        self.written.push(self.pager.write_page(NewPage {
+            owner,
+            low: &self.low,
+            body,
+            summary,
+            tail,
+        })?);
+        self.arena = std::mem::take(&mut self.arena).recycled();
+        self.cuts.advance();
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<Vec<Page>> {
+        self.end_leaf()?;
+        self.end_page()?;
+        Ok(self.written)
+    }
+}
+
+/// Packs a whole index into full pages with no tails, for offline compaction.
+pub(crate) fn repack(to: &Pager, index: IndexNumber, tree: &Tree) -> Result<Vec<Page>> {
+    let mut packer = KeyPacker::new(to, index, &[], Tail::None, Cuts::full(to));
+    let (mut keys, mut key) = (tree.keys(0..tree.len()), Vec::new());
+    while keys.next(Direction::Forward, &mut key)? {
+        packer.push(&key)?;
+    }
+    packer.finish()
+}

@@ -1,0 +1,138 @@
+//! The pages of one index, read as one sorted list of keys.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smolsoup_storage::Page;
+
+use super::node::Node;
+use super::page::IndexPage;
+use crate::error::Result;
+use crate::heap::Fault;
+use crate::pages::rows::Direction;
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    pub(super) pages: Vec<Arc<IndexPage>>,
+    /// How many keys there are up to the end of each page.
+    ends: Vec<u64>,
+}
+
+/// A leaf, and the rank of its first key in the whole tree.
+type Leaf<'t> = (Node<'t>, u64);
+
+impl Tree {
+    pub(in crate::pages) const EMPTY: Self = Self { pages: Vec::new(), ends: Vec::new() };
+
+    /// The tree of `pages`, with what `previous` has learnt about those that it has too.
+    pub(in crate::pages) fn of(pages: &[Page], previous: &Self) -> Self {
+        let (mut known, mut tree) = (previous.pages.iter().peekable(), Self::default());
+        for page in pages {
+            while known.next_if(|other| other.page.low() < page.low()).is_some() {}
+            let same = known.next_if(|other| other.page.same(page)).cloned();
+            let page = same.unwrap_or_else(|| Arc::new(IndexPage::new(page.clone())));
+            // A key takes two bytes at least, which bounds a walk through malformed nodes.
+            tree.ends.push(tree.len() + page.counts.entries.min(page.space.len()) as u64);
+            tree.pages.push(page);
+        }
+        tree
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    fn start(&self, page: usize) -> u64 {
+        page.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    /// The page that owns `key`. The first owns every key below the second's.
+    pub(super) fn page_of(&self, key: &[u8]) -> usize {
+        self.pages.partition_point(|page| page.page.low() <= key).saturating_sub(1)
+    }
+
+    #[inline]
+    fn search(&self, key: &[u8]) -> Result<(u64, Option<Leaf<'_>>)> {
+        let index = self.page_of(key);
+        let Some(page) = self.pages.get(index) else { return Ok((0, None)) };
+        let (start, (rank, (leaf, leaf_start))) = (self.start(index), page.rank_of(key)?);
+        Ok(((start + rank as u64).min(self.ends[index]), Some((leaf, start + leaf_start as u64))))
+    }
+
+    /// How many keys are less than `key`.
+    pub(crate) fn rank_of(&self, key: &[u8]) -> Result<u64> {
+        Ok(self.search(key)?.0)
+    }
+
+    /// The keys from `key` on.
+    #[inline]
+    pub(crate) fn keys_from(&self, key: &[u8]) -> Result<Keys<'_>> {
+        let (rank, leaf) = self.search(key)?;
+        Ok(Keys { leaf, ..self.keys(rank..self.len()) })
+    }
+
+    #[inline]
+    pub(crate) fn keys(&self, ranks: Range<u64>) -> Keys<'_> {
+        Keys { tree: self, ranks, leaf: None }
+    }
+
+    pub(super) fn keys_of_pages(&self, pages: Range<usize>) -> Keys<'_> {
+        self.keys(self.start(pages.start)..self.start(pages.end))
+    }
+
+    /// Whether the keys are in order, each in the page that owns it and where a search finds it.
+    pub(crate) fn is_well_formed(&self) -> Result<bool> {
+        let (mut previous, mut key) = (Vec::new(), Vec::new());
+        let mut keys = self.keys(0..self.len());
+        for rank in 0..self.len() {
+            keys.next(Direction::Forward, &mut key)?;
+            // A search for the two ends of a leaf passes every branch key that bears on it.
+            let is_at_an_end = keys
+                .leaf
+                .is_some_and(|(leaf, start)| rank == start || rank + 1 == start + leaf.len as u64);
+            if key <= previous
+                || (is_at_an_end
+                    && (self.rank_of(&key)? != rank
+                        || self.rank_of(&[&key[..], &[0]].concat())? != rank + 1))
+            {
+                return Ok(false);
+            }
+            std::mem::swap(&mut previous, &mut key);
+        }
+        Ok(true)
+    }
+}
+
+/// Walks a range of ranks from either end.
+#[derive(Clone)]
+pub(crate) struct Keys<'t> {
+    tree: &'t Tree,
+    pub(crate) ranks: Range<u64>,
+    leaf: Option<Leaf<'t>>,
+}
+
+impl Keys<'_> {
+    /// Puts the next key in `key`, if there is one.
+    #[inline]
+    pub(crate) fn next(&mut self, direction: Direction, key: &mut Vec<u8>) -> Result<bool> {
+        let rank = if direction == Direction::Forward {
+            self.ranks.next()
+        } else {
+            self.ranks.next_back()
+        };
+        let Some(rank) = rank else { return Ok(false) };
+        let (leaf, start) = match self.leaf {
+            Some((leaf, start)) if rank.wrapping_sub(start) < leaf.len as u64 => (leaf, start),
+            _ => {
+                let index = self.tree.ends.partition_point(|&end| end <= rank);
+                let (page, page_start) =
+                    (self.tree.pages.get(index).ok_or(Fault::Malformed)?, self.tree.start(index));
+                let (leaf, start) = page.leaf_of((rank - page_start) as usize)?;
+                *self.leaf.insert((leaf, page_start + start as u64))
+            }
+        };
+        key.clear();
+        leaf.write_key((rank - start) as usize, key)?;
+        Ok(true)
+    }
+}

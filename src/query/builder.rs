@@ -1,0 +1,353 @@
+//! Describing a query.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use crate::heap::{Path, Value};
+use crate::index::{Field, Flaw, ToField};
+use crate::model::OwnedValue;
+use crate::store::{Entry, Soup, View};
+
+/// Which entries of a soup are wanted, and in what order. All its conditions must hold.
+///
+/// [`View::query`] starts one that is ready to run: iterate over it, or [`count`](Self::count) it.
+/// [`Query::on`] starts one with no view, to keep, to [`run`](Self::run) later, or to give to a
+/// transaction that is going to write.
+///
+/// Results come once each, in order of id unless an order is given. An index is used when one fits,
+/// and never changes the answer. A comparison matches only values of its own type, so `lt("year",
+/// 2000)` passes over a year that is a string; integers and floats are one type.
+///
+/// ```
+/// use smolsoup::{Index, Store, value};
+///
+/// let store = Store::temporary()?;
+/// let mut tx = store.write()?;
+/// let people = tx.soup("people")?;
+/// tx.add_index(people, Index::on("age"))?;
+/// for (name, age) in [("Ada", 36), ("Max", 29), ("Eve", 25)] {
+///     tx.add(people, &value!({"name": name, "age": age}))?;
+/// }
+///
+/// let mut names = Vec::new();
+/// for entry in tx.query(people).range("age", 25..35).order_by("age") {
+///     names.extend(entry?.get("name").as_str());
+/// }
+/// assert_eq!(names, ["Eve", "Max"]);
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[must_use = "a query does nothing until it is run"]
+pub struct Query<'f, T = OwnedValue, V = ()> {
+    pub(super) spec: Spec<'f>,
+    pub(super) view: V,
+    entries: PhantomData<fn() -> T>,
+}
+
+/// A query without its types.
+#[derive(Clone)]
+pub(super) struct Spec<'f> {
+    pub(super) soup: Soup,
+    pub(super) conditions: Vec<Condition<'f>>,
+    pub(super) folds: bool,
+    pub(super) order: Order,
+    pub(super) is_reversed: bool,
+    pub(super) limit: Option<u64>,
+    pub(super) flaw: Flaw,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Order {
+    Id,
+    Field(Field),
+    Index(String),
+}
+
+pub(super) type EntryFilter<'f> = Arc<dyn Fn(Entry<'_>) -> bool + Send + Sync + 'f>;
+pub(super) type KeyFilter<'f> = Arc<dyn Fn(Value<'_>) -> bool + Send + Sync + 'f>;
+
+#[derive(Clone)]
+pub(super) enum Condition<'f> {
+    Equal(Field, OwnedValue),
+    Range(Field, Bound<OwnedValue>, Bound<OwnedValue>),
+    Prefix(Field, OwnedValue),
+    HasAny(Field, Vec<OwnedValue>),
+    /// An array with no element but these.
+    HasOnly(Field, Vec<OwnedValue>),
+    Words {
+        scope: Vec<Field>,
+        text: String,
+        is_whole: bool,
+    },
+    Contains(Field, String),
+    Key(Field, KeyFilter<'f>),
+    Entry(EntryFilter<'f>),
+    Not(Box<Self>),
+}
+
+impl View {
+    /// A query for every entry of a soup, to narrow down.
+    pub fn query<T>(&self, soup: Soup<T>) -> Query<'_, T, &View> {
+        Query::on(soup).run(self)
+    }
+}
+
+impl<'f, T> Query<'f, T> {
+    /// A query for every entry of a soup, with no view yet.
+    pub fn on(soup: Soup<T>) -> Self {
+        let (conditions, flaw) = Default::default();
+        let spec = Spec {
+            soup: soup.untyped(),
+            conditions,
+            folds: false,
+            order: Order::Id,
+            is_reversed: false,
+            limit: None,
+            flaw,
+        };
+        Self { spec, view: (), entries: PhantomData }
+    }
+
+    /// This query, ready to run in `view`.
+    pub fn run<'v>(&self, view: &'v View) -> Query<'f, T, &'v View> {
+        Query { spec: self.spec.clone(), view, entries: PhantomData }
+    }
+}
+
+impl<'f, T, V> Query<'f, T, V> {
+    fn with(mut self, field: impl ToField, condition: impl FnOnce(Field) -> Condition<'f>) -> Self {
+        let field = self.spec.flaw.field(field);
+        self.spec.conditions.push(condition(field));
+        self
+    }
+
+    /// The field equals `value`. Null equals null and missing. Arrays and dicts compare whole.
+    pub fn eq(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.with(field, |field| Condition::Equal(field, value.into()))
+    }
+
+    /// The exact opposite of [`eq`](Self::eq), so it matches values of other types too.
+    pub fn ne(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.with(field, |field| Condition::Not(Box::new(Condition::Equal(field, value.into()))))
+    }
+
+    /// The field is less than `value`.
+    pub fn lt(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.range(field, ..value.into())
+    }
+
+    /// The field is at most `value`.
+    pub fn le(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.range(field, ..=value.into())
+    }
+
+    /// The field is greater than `value`.
+    pub fn gt(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.range::<OwnedValue>(field, (Bound::Excluded(value.into()), Bound::Unbounded))
+    }
+
+    /// The field is at least `value`.
+    pub fn ge(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
+        self.range(field, value.into()..)
+    }
+
+    /// The field is within `range`. With no bounds at all, it is anything that has a key.
+    pub fn range<K: Clone + Into<OwnedValue>>(
+        self,
+        field: impl ToField,
+        range: impl RangeBounds<K>,
+    ) -> Self {
+        let [low, high] =
+            [range.start_bound(), range.end_bound()].map(|bound| bound.cloned().map(Into::into));
+        self.with(field, |field| Condition::Range(field, low, high))
+    }
+
+    /// The field is a string, or a blob, that starts with `prefix`.
+    pub fn prefix(self, field: impl ToField, prefix: impl Into<OwnedValue>) -> Self {
+        self.with(field, |field| Condition::Prefix(field, prefix.into()))
+    }
+
+    /// The field is an array with an element that equals `tag`.
+    ///
+    /// ```
+    /// # use smolsoup::value;
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let notes = tx.soup("notes")?;
+    /// tx.add(notes, &value!({"tags": ["home", "urgent"]}))?;
+    /// tx.add(notes, &value!({"tags": ["work"]}))?;
+    /// assert_eq!(tx.query(notes).has("tags", "urgent").ids()?, [1]);
+    /// assert_eq!(tx.query(notes).has_any("tags", ["home", "work"]).ids()?, [1, 2]);
+    /// assert_eq!(tx.query(notes).has_none("tags", ["home"]).ids()?, [2]);
+    /// assert_eq!(tx.query(notes).has_exactly("tags", ["urgent", "home"]).ids()?, [1]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn has(self, field: impl ToField, tag: impl Into<OwnedValue>) -> Self {
+        self.has_any(field, [tag])
+    }
+
+    /// The field is an array with at least one of `tags`.
+    pub fn has_any(
+        self,
+        field: impl ToField,
+        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+    ) -> Self {
+        self.with(field, |field| Condition::HasAny(field, owned(tags)))
+    }
+
+    /// The field is an array with all of `tags`. With no tags, anything passes.
+    pub fn has_all(
+        self,
+        field: impl ToField,
+        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+    ) -> Self {
+        tags.into_iter().fold(self, |query, tag| query.has(&field, tag))
+    }
+
+    /// The exact opposite of [`has_any`](Self::has_any), so the field may be missing.
+    pub fn has_none(
+        self,
+        field: impl ToField,
+        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+    ) -> Self {
+        self.with(field, |field| Condition::Not(Box::new(Condition::HasAny(field, owned(tags)))))
+    }
+
+    /// The field has all of `tags` and no other, in any order. With no tags, it is an empty array,
+    /// null or missing.
+    pub fn has_exactly(
+        self,
+        field: impl ToField,
+        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+    ) -> Self {
+        let tags = owned(tags);
+        self.has_all(&field, tags.clone()).with(field, |field| Condition::HasOnly(field, tags))
+    }
+
+    /// Each word of `text` starts a word in some string of the entry. Words are always folded.
+    ///
+    /// ```
+    /// # use smolsoup::value;
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let notes = tx.soup("notes")?;
+    /// tx.add(notes, &value!({"title": "Crème brûlée", "steps": ["Whisk the yolks"]}))?;
+    /// assert_eq!(tx.query(notes).words("creme YOLK").count()?, 1);
+    /// assert_eq!(tx.query(notes).whole_words("yolk").count()?, 0);
+    /// assert_eq!(tx.query(notes).words_in(["title"], "whisk").count()?, 0);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn words(self, text: &str) -> Self {
+        self.words_in([Path::new()], text)
+    }
+
+    /// Each word of `text` is a word in some string of the entry.
+    pub fn whole_words(self, text: &str) -> Self {
+        self.whole_words_in([Path::new()], text)
+    }
+
+    /// Like [`words`](Self::words), in the strings at or below some paths.
+    pub fn words_in(self, paths: impl IntoIterator<Item = impl ToField>, text: &str) -> Self {
+        self.with_words(paths, text, false)
+    }
+
+    /// Like [`whole_words`](Self::whole_words), in the strings at or below some paths.
+    pub fn whole_words_in(self, paths: impl IntoIterator<Item = impl ToField>, text: &str) -> Self {
+        self.with_words(paths, text, true)
+    }
+
+    fn with_words(
+        mut self,
+        paths: impl IntoIterator<Item = impl ToField>,
+        text: &str,
+        is_whole: bool,
+    ) -> Self {
+        let scope = paths.into_iter().map(|path| self.spec.flaw.field(path)).collect();
+        self.spec.conditions.push(Condition::Words { scope, text: text.to_string(), is_whole });
+        self
+    }
+
+    /// Some string at or below the field contains `text`. `""` is the whole entry. No index helps.
+    pub fn contains(self, field: impl ToField, text: &str) -> Self {
+        self.with(field, |field| Condition::Contains(field, text.to_string()))
+    }
+
+    /// The field has a key, and `accepts` its value.
+    pub fn filter_key(
+        self,
+        field: impl ToField,
+        accepts: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
+    ) -> Self {
+        self.with(field, |field| Condition::Key(field, Arc::new(accepts)))
+    }
+
+    /// `accepts` the entry. It is asked only about entries that pass the other conditions.
+    ///
+    /// ```
+    /// # use smolsoup::value;
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let boxes = tx.soup("boxes")?;
+    /// tx.add(boxes, &value!({"width": 2, "height": 2}))?;
+    /// tx.add(boxes, &value!({"width": 2, "height": 3}))?;
+    /// let square = tx.query(boxes).filter(|b| b.get("width").as_i64() == b.get("height").as_i64());
+    /// assert_eq!(square.ids()?, [1]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn filter(mut self, accepts: impl Fn(Entry<'_, T>) -> bool + Send + Sync + 'f) -> Self {
+        self.spec.conditions.push(Condition::Entry(Arc::new(move |entry| accepts(entry.cast()))));
+        self
+    }
+
+    /// Compares and orders strings without regard to case and accents, in the whole query.
+    pub fn folded(mut self) -> Self {
+        self.spec.folds = true;
+        self
+    }
+
+    /// Orders by a field: booleans, numbers, strings, blobs, then references. Equal keys come in
+    /// order of id. Entries with no key there come last, even in [reverse](Self::reverse).
+    pub fn order_by(mut self, field: impl ToField) -> Self {
+        self.spec.order = Order::Field(self.spec.flaw.field(field));
+        self
+    }
+
+    /// Walks an index, and so gives only the entries that have a key in it, in its order. An entry
+    /// with several keys comes at the first that the conditions allow.
+    pub fn by_index(mut self, name: &str) -> Self {
+        self.spec.order = Order::Index(name.to_string());
+        self
+    }
+
+    /// Turns the order round.
+    pub fn reverse(mut self) -> Self {
+        self.spec.is_reversed = !self.spec.is_reversed;
+        self
+    }
+
+    /// Keeps only the first `count` results.
+    pub fn limit(mut self, count: u64) -> Self {
+        self.spec.limit = Some(count);
+        self
+    }
+}
+
+fn owned(values: impl IntoIterator<Item = impl Into<OwnedValue>>) -> Vec<OwnedValue> {
+    values.into_iter().map(Into::into).collect()
+}
+
+impl<T, V: Clone> Clone for Query<'_, T, V> {
+    fn clone(&self) -> Self {
+        Self { spec: self.spec.clone(), view: self.view.clone(), entries: PhantomData }
+    }
+}
+
+impl<T, V> fmt::Debug for Query<'_, T, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Spec { soup, conditions, order, .. } = &self.spec;
+        let mut query = f.debug_struct("Query");
+        query
+            .field("soup", soup)
+            .field("conditions", &conditions.len())
+            .field("order", order)
+            .finish_non_exhaustive()
+    }
+}

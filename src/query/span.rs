@@ -1,0 +1,99 @@
+//! A stretch of the key order, for one field.
+
+use std::ops::Bound;
+
+use crate::index::KeyRange;
+use crate::index::key::{self, MISSING};
+
+/// A place between keys: before or after all that start with some bytes.
+#[derive(Clone)]
+enum Cut {
+    Before(Vec<u8>),
+    After(Vec<u8>),
+}
+
+impl Cut {
+    /// The same place in a descending part.
+    fn mirrored(&self) -> Self {
+        let inverted = |bytes: &[u8]| bytes.iter().map(|byte| !byte).collect();
+        match self {
+            Self::Before(bytes) => Self::After(inverted(bytes)),
+            Self::After(bytes) => Self::Before(inverted(bytes)),
+        }
+    }
+
+    fn bytes_after(&self, prefix: &[u8]) -> Vec<u8> {
+        match self {
+            Self::Before(bytes) => [prefix, bytes].concat(),
+            Self::After(bytes) => {
+                key::successor(&[prefix, bytes].concat()).unwrap_or(vec![MISSING])
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Span {
+    from: Cut,
+    to: Cut,
+    ascending: KeyRange,
+    /// The one key that it holds, if so.
+    pub(super) only_key: Option<Vec<u8>>,
+    /// Whether folding changes what it holds.
+    pub(super) is_of_text: bool,
+}
+
+impl Span {
+    fn new(from: Cut, to: Cut, is_of_text: bool) -> Self {
+        let ascending = KeyRange { low: from.bytes_after(&[]), high: Some(to.bytes_after(&[])) };
+        Self { from, to, ascending, only_key: None, is_of_text }
+    }
+
+    pub(super) fn starting_with(prefix: &[u8]) -> Self {
+        Self::new(Cut::Before(prefix.to_vec()), Cut::After(prefix.to_vec()), key::is_text(prefix))
+    }
+
+    pub(super) fn exactly(key: Vec<u8>) -> Self {
+        let span = Self::starting_with(&key);
+        Self { only_key: Some(key), ..span }
+    }
+
+    /// The keys within the bounds that are of their type. `None` if they are of two types.
+    pub(super) fn between(low: Bound<Vec<u8>>, high: Bound<Vec<u8>>) -> Option<Self> {
+        let keys = [&low, &high].map(|bound| match bound {
+            Bound::Included(key) | Bound::Excluded(key) => Some(key),
+            Bound::Unbounded => None,
+        });
+        let is_of_text = keys.iter().flatten().any(|key| key::is_text(key));
+        let [least, greatest] = match keys.map(|key| key.map(|key| key::type_span(key))) {
+            [Some(a), Some(b)] if a != b => return None,
+            [a, b] => a.or(b).unwrap_or(key::ANY_TYPE),
+        };
+        let from = match low {
+            Bound::Included(key) => Cut::Before(key),
+            Bound::Excluded(key) => Cut::After(key),
+            Bound::Unbounded => Cut::Before(vec![least]),
+        };
+        let to = match high {
+            Bound::Included(key) => Cut::After(key),
+            Bound::Excluded(key) => Cut::Before(key),
+            Bound::Unbounded => Cut::After(vec![greatest]),
+        };
+        Some(Self::new(from, to, is_of_text))
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, key: &[u8]) -> bool {
+        self.ascending.contains(key)
+    }
+
+    /// The keys of an index that start with `prefix` and go on with a part that is in this span.
+    pub(super) fn in_index(&self, prefix: &[u8], is_descending: bool) -> KeyRange {
+        let (from, to) = if is_descending {
+            (self.to.mirrored(), self.from.mirrored())
+        } else {
+            (self.from.clone(), self.to.clone())
+        };
+        KeyRange { low: from.bytes_after(prefix), high: Some(to.bytes_after(prefix)) }
+    }
+}

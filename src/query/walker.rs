@@ -1,0 +1,251 @@
+//! What cursors have in common: a place in the merged results of one or more soups.
+//!
+//! A place is a key and an id, not a pointer, so it means the same in any view. Each move starts
+//! a stream from there.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::builder::{Order, Spec};
+use super::compile::write_operand;
+use super::position::{Place, Spot};
+use super::results::count;
+use super::stream::Prepared;
+use crate::error::{Error, Result};
+use crate::index::key::{self, MISSING};
+use crate::model::{Id, OwnedValue, Ref};
+use crate::store::{Entry, View};
+
+#[derive(Clone)]
+pub(super) struct Walker<'f> {
+    /// The same query on each member's soup.
+    specs: Vec<Spec<'f>>,
+    /// For the views with these stamps.
+    prepared: Vec<(u64, Arc<Prepared<'f>>)>,
+    /// The last result that the limit allows, or the start if that is none.
+    last: Place,
+    pub(super) place: Place,
+}
+
+/// An entry, and where it sorts.
+type Found<'v> = (Entry<'v>, Place);
+
+impl<'f> Walker<'f> {
+    pub(super) fn new(specs: Vec<Spec<'f>>) -> Self {
+        Self { specs, prepared: Vec::new(), last: Place::End, place: Place::Start }
+    }
+
+    pub(super) fn reset(&mut self, place: Place) {
+        // A list that a transaction has outdated is made afresh. A snapshot's stays good.
+        self.prepared.retain(|(stamp, _)| !View::is_writing_stamp(*stamp));
+        self.place = place;
+    }
+
+    fn prepare(&mut self, views: &[&View]) -> Result<()> {
+        if self.prepared.iter().map(|(stamp, _)| *stamp).eq(views.iter().map(|view| view.stamp)) {
+            return Ok(());
+        }
+        let prepare = |(view, spec): (&&View, &Spec<'f>)| {
+            let is_writing = View::is_writing_stamp(view.stamp);
+            let prepared = if is_writing {
+                Prepared::frozen(view, spec)
+            } else {
+                Prepared::new(view, spec, spec.limit)
+            };
+            Ok((view.stamp, prepared.map_err(|error| view.explain(error))?))
+        };
+        self.prepared = views.iter().zip(&self.specs).map(prepare).collect::<Result<_>>()?;
+        self.last = Place::End;
+        self.last = match self
+            .specs
+            .first()
+            .and_then(|spec| spec.limit)
+            .map(|limit| limit.checked_sub(1))
+        {
+            None => Place::End,
+            Some(None) => Place::Start,
+            Some(Some(skipped)) => {
+                let found = self
+                    .search(views, &Place::Start, true, false, skipped)
+                    .inspect_err(|_| self.prepared.clear())?;
+                found.map_or(Place::End, |(_, place)| place)
+            }
+        };
+        Ok(())
+    }
+
+    fn compare(&self, a: &Place, b: &Place) -> Ordering {
+        let is_reversed = self.specs.first().is_some_and(|spec| spec.is_reversed);
+        match (a, b) {
+            (Place::At(a, a_member), Place::At(b, b_member)) => {
+                a.compare(b, is_reversed).then(a_member.cmp(b_member))
+            }
+            (Place::Start, Place::Start) | (Place::End, Place::End) => Ordering::Equal,
+            (Place::Start, _) | (_, Place::End) => Ordering::Less,
+            _ => Ordering::Greater,
+        }
+    }
+
+    /// The result that is `skipped` after the first from `from`, along the order or against it.
+    fn search<'v>(
+        &self,
+        views: &[&'v View],
+        from: &Place,
+        is_along: bool,
+        includes_from: bool,
+        mut skipped: u64,
+    ) -> Result<Option<Found<'v>>> {
+        let spot = match (from, is_along) {
+            (Place::Start, false) | (Place::End, true) => return Ok(None),
+            (Place::At(spot, _), _) => Some(spot),
+            _ => None,
+        };
+        let toward = |order: Ordering| if is_along { order } else { order.reverse() };
+        let mut heads = Vec::new();
+        for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
+            let mut stream =
+                prepared.stream(view, spot, is_along).map_err(|error| view.explain(error))?;
+            let next = move |skipped| {
+                stream.pass(skipped)?;
+                stream
+                    .next()?
+                    .map(|entry| Ok::<_, Error>((entry, Place::At(stream.spot(entry)?, member))))
+                    .transpose()
+            };
+            heads.push((None, next));
+        }
+        for (head, next) in &mut heads {
+            let is_passed = |(_, place): &Found<'_>| match toward(self.compare(place, from)) {
+                Ordering::Equal => !includes_from,
+                order => order.is_lt(),
+            };
+            *head = next(0)?;
+            if head.as_ref().is_some_and(is_passed) {
+                *head = next(0)?;
+            }
+        }
+        loop {
+            heads.retain(|(head, _)| head.is_some());
+            let is_alone = heads.len() == 1;
+            let place = |head: &Option<Found<'_>>| {
+                head.as_ref().map_or(Place::End, |(_, place)| place.clone())
+            };
+            let first =
+                heads.iter_mut().min_by(|a, b| toward(self.compare(&place(&a.0), &place(&b.0))));
+            let Some((head, next)) = first else { return Ok(None) };
+            if skipped == 0 {
+                return Ok(head.take());
+            }
+            let passed = if is_alone { skipped } else { 1 };
+            (*head, skipped) = (next(passed - 1)?, skipped - passed);
+        }
+    }
+
+    /// Goes to the result that a search finds, or to the end that it runs into.
+    fn go<'v>(
+        &mut self,
+        views: &[&'v View],
+        from: Place,
+        is_along: bool,
+        includes_from: bool,
+        skipped: u64,
+    ) -> Result<Option<Entry<'v>>> {
+        let is_past_limit = |place: &Place| self.compare(place, &self.last).is_gt();
+        let found = if !is_along && is_past_limit(&from) {
+            self.search(views, &self.last, false, true, skipped)?
+        } else {
+            self.search(views, &from, is_along, includes_from, skipped)?
+                .filter(|(_, place)| !is_past_limit(place))
+        };
+        let (entry, place) = found.unzip();
+        self.place = place.unwrap_or(if is_along { Place::End } else { Place::Start });
+        Ok(entry)
+    }
+
+    pub(super) fn move_by<'v>(
+        &mut self,
+        views: &[&'v View],
+        distance: i64,
+    ) -> Result<Option<Entry<'v>>> {
+        self.prepare(views)?;
+        let Some(skipped) = distance.unsigned_abs().checked_sub(1) else {
+            let found = self.search(views, &self.place, true, true, 0)?;
+            let is_here = |(_, place): &Found<'_>| {
+                *place == self.place && self.compare(place, &self.last).is_le()
+            };
+            return Ok(found.filter(is_here).map(|(entry, _)| entry));
+        };
+        self.go(views, self.place.clone(), distance > 0, false, skipped)
+    }
+
+    pub(super) fn seek<'v>(
+        &mut self,
+        views: &[&'v View],
+        key: &OwnedValue,
+    ) -> Result<Option<Entry<'v>>> {
+        self.prepare(views)?;
+        let (Some(view), Some((_, prepared))) = (views.first(), self.prepared.first()) else {
+            return Ok(None);
+        };
+        let plan = &prepared.plan;
+        let first_id = if plan.is_reversed { Id::MAX } else { 0 };
+        let mut spot = Spot { key: Vec::new(), id: first_id };
+        match (&plan.order, &plan.fit, key) {
+            (Order::Field(_), ..) if !write_operand(view, key, plan.folds, &mut spot.key)? => {
+                spot.key.push(MISSING)
+            }
+            (Order::Field(_), ..) => {}
+            (Order::Index(_), Some(fit), _) => {
+                spot.key = view
+                    .index_key(&fit.index, key)?
+                    .ok_or_else(|| bad_key("it has no place in the index"))?;
+                if plan.is_reversed {
+                    // After every key that starts with these parts.
+                    spot =
+                        Spot { key: key::successor(&spot.key).unwrap_or(vec![MISSING - 1]), id: 0 };
+                }
+            }
+            (_, _, OwnedValue::Int(id)) => spot.id = (*id).max(0) as Id,
+            _ => return Err(bad_key("a cursor in order of id takes an id")),
+        }
+        self.go(views, Place::At(spot, 0), true, true, 0)
+    }
+
+    /// Goes to an entry if it is one of the results, and otherwise stays.
+    pub(super) fn seek_entry<'v>(
+        &mut self,
+        views: &[&'v View],
+        entry: Ref,
+    ) -> Result<Option<Entry<'v>>> {
+        self.prepare(views)?;
+        for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
+            let found = match view.get(entry) {
+                Err(Error::OtherStore { .. }) if views.len() > 1 => None,
+                found => found?
+                    .filter(|found| found.reference().address.soup == prepared.plan.soup.number),
+            };
+            let spot = found.map(|found| prepared.spot_of(view, found)).transpose()?.flatten();
+            if let Some(place) = spot
+                .map(|spot| Place::At(spot, member))
+                .filter(|place| self.compare(place, &self.last).is_le())
+            {
+                self.place = place;
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn count(&self, views: &[&View]) -> Result<u64> {
+        let total = views
+            .iter()
+            .zip(&self.specs)
+            .map(|(view, spec)| count(view, spec))
+            .sum::<Result<u64>>()?;
+        Ok(total.min(self.specs.first().and_then(|spec| spec.limit).unwrap_or(u64::MAX)))
+    }
+}
+
+fn bad_key(cause: &'static str) -> Error {
+    Error::BadKey { cause }
+}

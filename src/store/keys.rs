@@ -1,0 +1,119 @@
+//! Reading a view's indexes, and what is kept beside its entries.
+
+use std::time::{Duration, SystemTime};
+
+use super::catalog::{INFO, times_of};
+use super::entry::Entry;
+use super::soup::Soup;
+use super::view::View;
+use crate::error::{Error, Result};
+use crate::heap::Value;
+use crate::index::key::split_id;
+use crate::index::{Index, KeyRange, Scan, StoredIndex, Subject};
+use crate::model::{Id, Ref, SoupNumber};
+use crate::pages::{Direction, IndexNumber};
+
+impl View {
+    /// The definitions of a soup's indexes, oldest first.
+    pub fn indexes<T>(&self, soup: Soup<T>) -> Result<Vec<&Index>> {
+        Ok(self
+            .catalog
+            .indexes(self.current(soup)?.number)
+            .iter()
+            .map(|index| &index.definition)
+            .collect())
+    }
+
+    /// The value that is [kept with a soup](crate::Transaction::set_info), or a missing value.
+    pub fn info<T>(&self, soup: Soup<T>) -> Result<Value<'_>> {
+        self.value_or_missing(INFO, self.current(soup)?.number.0.into())
+    }
+
+    /// Whether a soup [keeps](crate::Transaction::keep_times) the time of each entry's last change.
+    pub fn keeps_times<T>(&self, soup: Soup<T>) -> Result<bool> {
+        Ok(self.catalog.keeps_times(self.current(soup)?.number))
+    }
+
+    /// When an entry last changed. `None` if it has not since its soup began to keep times.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchObject`] if it is gone.
+    pub fn modified<T>(&self, entry: Ref<T>) -> Result<Option<SystemTime>> {
+        let micros = self.subject(self.entry(entry)?, true)?.modified.as_u64();
+        Ok(micros
+            .and_then(|micros| SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros))))
+    }
+
+    fn value_or_missing(&self, soup: SoupNumber, id: Id) -> Result<Value<'_>> {
+        let row = self.pages.run(soup).get(id).map_err(|error| self.explain(error))?;
+        Ok(row.map_or(Value::MISSING, |row| self.value_of(row)))
+    }
+
+    #[inline]
+    pub(crate) fn subject<'v, T>(
+        &'v self,
+        entry: Entry<'v, T>,
+        with_time: bool,
+    ) -> Result<Subject<'v>> {
+        let soup = entry.reference.address.soup;
+        let modified = if with_time {
+            self.value_or_missing(times_of(soup), entry.id())?
+        } else {
+            Value::MISSING
+        };
+        Ok(Subject { value: entry.value, modified })
+    }
+
+    pub(crate) fn stored_index<T>(&self, soup: Soup<T>, name: &str) -> Result<&StoredIndex> {
+        let index = self.catalog.indexes(soup.number).iter().find(|index| index.name == name);
+        index.ok_or_else(|| Error::NoSuchIndex {
+            soup: soup.name().to_string(),
+            name: name.to_string(),
+        })
+    }
+
+    pub(crate) fn usable_index<T>(&self, soup: Soup<T>, name: &str) -> Result<&StoredIndex> {
+        match self.stored_index(soup, name)? {
+            index if index.is_stale => Err(Error::StaleIndex { name: name.to_string() }),
+            index => Ok(index),
+        }
+    }
+
+    pub(crate) fn scan(
+        &self,
+        index: IndexNumber,
+        range: KeyRange,
+        direction: Direction,
+    ) -> Result<Scan<'_>> {
+        Scan::new(self.pages.tree(index), self.pending.overlay(index), range, direction)
+    }
+
+    /// The entry with the first key that starts with `prefix`.
+    #[inline]
+    pub(crate) fn first_holder(&self, index: IndexNumber, prefix: &[u8]) -> Result<Option<Id>> {
+        let found = if self.pending.is_empty() {
+            self.first_stored_holder(index, prefix)
+        } else {
+            let scan = self.scan(index, KeyRange::starting_with(prefix), Direction::Forward);
+            scan.and_then(|mut scan| Ok(scan.next_key()?.map(|(_, id)| id)))
+        };
+        found.map_err(|error| self.explain(error))
+    }
+
+    /// The same, as the index's pages have it.
+    #[inline]
+    pub(crate) fn first_stored_holder(
+        &self,
+        index: IndexNumber,
+        prefix: &[u8],
+    ) -> Result<Option<Id>> {
+        let tree = self.pages.tree(index);
+        if tree.len() == 0 {
+            return Ok(None);
+        }
+        let mut key = Vec::with_capacity(prefix.len() + 16);
+        let is_there =
+            tree.keys_from(prefix)?.next(Direction::Forward, &mut key)? && key.starts_with(prefix);
+        Ok(is_there.then(|| split_id(&key)).transpose()?.map(|(_, id)| id))
+    }
+}

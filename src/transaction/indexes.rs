@@ -1,0 +1,204 @@
+//! Adding and dropping indexes, and writing by a unique key.
+
+use serde::Serialize;
+
+use super::Transaction;
+use super::entries::write_root;
+use super::upkeep::duplicate;
+use crate::error::{Error, Result};
+use crate::heap::{Arena, Serialized, Value};
+use crate::index::{Index, KeyList, KeyRange, StoredIndex, Subject};
+use crate::model::{Id, Ref, SoupNumber};
+use crate::pages::{Direction, Settling};
+use crate::store::{Soup, View};
+
+/// While an index is built, its keys are looked at for writing after this many entries.
+const BUILD_BATCH_LEN: usize = 256;
+
+impl Transaction {
+    /// Adds an index to a soup, and fills it from the entries that are there.
+    ///
+    /// From then on every program keeps it up to date. Adding an index that the soup already has
+    /// does nothing, so a program can declare its indexes each time that it starts. One on
+    /// [`Field::Modified`](crate::Field::Modified) makes the soup [keep times](Self::keep_times).
+    ///
+    /// ```
+    /// # use smolsoup::{Index, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let people = tx.soup("people")?;
+    /// tx.add(people, &value!({"email": "ada@example.org"}))?;
+    /// tx.add_index(people, Index::on("email").unique())?;
+    ///
+    /// let error = tx.add(people, &value!({"email": "ada@example.org"})).unwrap_err();
+    /// assert_eq!(
+    ///     error.to_string(),
+    ///     r#"the unique index "email" already has the key "ada@example.org", in people/1"#,
+    /// );
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Duplicate`] if it is unique and the entries are not, [`Error::IndexExists`] if its
+    /// name has another definition, or [`Error::BadIndex`].
+    pub fn add_index<T>(&mut self, soup: Soup<T>, index: Index) -> Result<()> {
+        let (soup, index) = (self.current(soup)?, index.checked()?);
+        match self.stored_index(soup, &index.name()) {
+            Ok(existing) if existing.definition == index => self.rebuild_stale_indexes(soup.number),
+            Ok(existing) => Err(Error::IndexExists {
+                name: existing.name.clone(),
+                definition: existing.definition.to_string(),
+            }),
+            Err(_) => self.build_index(
+                soup.number,
+                StoredIndex::new(self.catalog.unused_index_number(), index),
+            ),
+        }
+    }
+
+    /// Drops the index of a soup that has this name.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchIndex`].
+    pub fn drop_index<T>(&mut self, soup: Soup<T>, name: &str) -> Result<()> {
+        let soup = self.current(soup)?;
+        let number = self.stored_index(soup, name)?.number;
+        self.write_keys(Settling::AsNeeded)?;
+        self.change_catalog(soup.number, |catalog| {
+            catalog.options_mut(soup.number).indexes.retain(|index| index.number != number)
+        })?;
+        self.view.pages.clear_index(number);
+        Ok(())
+    }
+
+    /// Replaces the entry that has the same key as `value` in a unique index, or else adds one.
+    ///
+    /// ```
+    /// # use smolsoup::{Index, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let stock = tx.soup("stock")?;
+    /// tx.add_index(stock, Index::on("item").unique())?;
+    /// let added = tx.upsert(stock, "item", &value!({"item": "leek", "count": 3}))?;
+    /// let replaced = tx.upsert(stock, "item", &value!({"item": "leek", "count": 2}))?;
+    /// assert_eq!((added, tx.count(stock)?), (replaced, 1));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::BadIndex`] if the index is not unique, or [`Error::BadKey`] if `value` has no key in it.
+    pub fn upsert<T: Serialize>(
+        &mut self,
+        soup: Soup<T>,
+        index: &str,
+        value: &T,
+    ) -> Result<Ref<T>> {
+        let soup = self.current(soup)?;
+        self.rebuild_stale_indexes(soup.number)?;
+        let index = self.stored_index(soup, index)?;
+        if !index.definition.is_unique() {
+            return Err(Error::BadIndex {
+                name: index.name.clone(),
+                cause: "an upsert needs a unique index",
+            });
+        }
+        let (links, mut arena, mut keys) =
+            (super::WrittenLinks::default(), Arena::default(), KeyList::default());
+        let root = write_root(&mut arena, &links.linker(&self.catalog), Serialized(value))?;
+        keys.fill(
+            &index.definition,
+            Subject { value: arena.value(root.into()), modified: Value::MISSING },
+        )?;
+        let (number, mut has_key) = (index.number, false);
+        for (key, _) in keys.iter().filter(|(_, is_whole)| *is_whole) {
+            has_key = true;
+            if let Some(id) = self.view.unique_holder(number, key)? {
+                return self.replace(soup.reference(id), value).map(|()| soup.reference(id));
+            }
+        }
+        if has_key {
+            self.add(soup, value)
+        } else {
+            Err(Error::BadKey { cause: "the value lacks a field of the unique index" })
+        }
+    }
+
+    /// Builds afresh each index of a soup whose keys were folded by other Unicode rules.
+    #[inline]
+    pub(super) fn rebuild_stale_indexes(&mut self, soup: SoupNumber) -> Result<()> {
+        while let Some(stale) = self.catalog.indexes(soup).iter().find(|index| index.is_stale) {
+            self.build_index(soup, StoredIndex::new(stale.number, stale.definition.clone()))?;
+        }
+        Ok(())
+    }
+
+    /// Fills an index from its soup, in place of any with the same number.
+    fn build_index(&mut self, soup: SoupNumber, index: StoredIndex) -> Result<()> {
+        let built = self.atomically(|tx| {
+            tx.write_keys(Settling::AsNeeded)?;
+            tx.view.pages.clear_index(index.number);
+            let mut from = Some(0);
+            while let Some(first) = from {
+                from = tx.log_keys_of_entries(soup, &index, first)?;
+                tx.write_keys_if_many()?;
+            }
+            tx.write_keys(Settling::AsNeeded)?;
+            if index.definition.is_unique() {
+                check_unique(tx, soup, &index)?;
+            }
+            tx.change_catalog(soup, |catalog| {
+                let options = catalog.options_mut(soup);
+                options.keeps_times |= index.definition.uses_times();
+                match options.indexes.iter_mut().find(|old| old.number == index.number) {
+                    Some(old) => *old = index.clone(),
+                    None => options.indexes.push(index.clone()),
+                }
+            })
+        });
+        built.map_err(|error| self.explain(error))
+    }
+
+    /// Logs the keys of a batch of entries, and gives the id that the next batch starts at.
+    fn log_keys_of_entries(
+        &mut self,
+        soup: SoupNumber,
+        index: &StoredIndex,
+        first: Id,
+    ) -> Result<Option<Id>> {
+        let mut pending = std::mem::take(&mut self.view.pending);
+        let mut log = || {
+            let (mut entries, mut keys) =
+                (self.entries_in(self.handle::<()>(soup), first..), KeyList::default());
+            for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
+                let entry = entry?;
+                let filled = keys
+                    .fill(&index.definition, self.subject(entry, index.definition.uses_times())?);
+                filled.map_err(|error| error.in_object(entry.reference().cast()))?;
+                keys.iter()
+                    .for_each(|(key, _)| pending.log(index.number, (key, entry.id()), true, false));
+            }
+            Ok(entries.next().transpose()?.map(|entry| entry.id()))
+        };
+        let next = log();
+        self.view.pending = pending;
+        next
+    }
+}
+
+/// Equal keys are neighbours, so one walk finds any.
+pub(crate) fn check_unique(view: &View, soup: SoupNumber, index: &StoredIndex) -> Result<()> {
+    let mut scan = view.scan(index.number, KeyRange::default(), Direction::Forward)?;
+    let (mut previous, mut holder, mut keys) = (Vec::new(), 0, KeyList::default());
+    while let Some((key, id)) = scan.next_key()? {
+        if key == previous {
+            keys.fill(
+                &index.definition,
+                view.subject(view.entry(view.reference::<()>(soup, id))?, true)?,
+            )?;
+            if keys.iter().any(|other| other == (key, true)) {
+                return Err(duplicate(view, index, key, soup, [holder, id]));
+            }
+        }
+        key.clone_into(&mut previous);
+        holder = id;
+    }
+    Ok(())
+}

@@ -1,0 +1,204 @@
+//! What goes with a change to an entry: its keys, its time, and the notice of it.
+
+use std::time::SystemTime;
+
+use super::Transaction;
+use crate::error::{Error, Result};
+use crate::heap::{Linker, Serialized};
+use crate::index::{KeyList, StoredIndex};
+use crate::model::{Id, OwnedValue, SoupNumber};
+use crate::pages::{OpenPage, PageWriter, Purpose, Settling, apply_changes};
+use crate::store::{View, times_of};
+
+/// Past this, the pending keys are written to their pages.
+const MAX_PENDING_BYTES: usize = 192 << 20;
+
+/// An entry's keys in each index of its soup, before a change and after it.
+pub(super) type EntryKeys = [Vec<KeyList>; 2];
+
+impl Transaction {
+    /// [`Transaction::change`] for a soup that has indexes, times or subscribers.
+    pub(super) fn change_with_upkeep<T>(
+        &mut self,
+        (soup, id): (SoupNumber, Id),
+        purpose: Purpose,
+        change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
+    ) -> Result<T> {
+        self.rebuild_stale_indexes(soup)?;
+        self.write_keys_if_many()?;
+        if self.catalog.keeps_times(soup) {
+            // The time is a second write, which can fail after the first is made.
+            return self.atomically(|tx| tx.change_and_keys((soup, id), purpose, change));
+        }
+        self.change_and_keys((soup, id), purpose, change)
+    }
+
+    fn change_and_keys<T>(
+        &mut self,
+        (soup, id): (SoupNumber, Id),
+        purpose: Purpose,
+        change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
+    ) -> Result<T> {
+        let was_there =
+            fill_keys(&self.view, (soup, id), purpose != Purpose::Add, &mut self.entry_keys[0])?;
+        let (result, undo) = self.change_page((soup, id), purpose, change)?;
+        if !undo.has_effect {
+            return Ok(result);
+        }
+        let keeps_times = self.catalog.keeps_times(soup);
+        if keeps_times {
+            self.stamp(soup, id, purpose)?;
+        }
+        let is_there = fill_keys(&self.view, (soup, id), true, &mut self.entry_keys[1]);
+        match is_there.and_then(|is_there| self.log_keys(soup, id).map(|()| is_there)) {
+            Ok(is_there) if self.journal.is_kept() => {
+                self.journal.note(self.view.handle(soup), id, [was_there, is_there])
+            }
+            Ok(_) => {}
+            Err(error) => {
+                if !keeps_times {
+                    PageWriter::undo(&mut self.view.pages, undo);
+                }
+                return Err(error);
+            }
+        }
+        Ok(result)
+    }
+
+    /// Sets an entry's time to the transaction's, or removes it with the entry.
+    fn stamp(&mut self, soup: SoupNumber, id: Id, purpose: Purpose) -> Result<()> {
+        if self.pages.run(soup).get(id)?.is_none() {
+            return self.remove_hidden(times_of(soup), id);
+        }
+        let time = OwnedValue::from(*self.time.get_or_insert_with(SystemTime::now));
+        self.put_source((times_of(soup), id), purpose, Serialized(&time))
+    }
+
+    /// Logs the difference between the entry's old and new keys, unless a new one is taken.
+    fn log_keys(&mut self, soup: SoupNumber, id: Id) -> Result<()> {
+        let [old, new] = &self.entry_keys;
+        for (position, (old, new)) in old.iter().zip(new).enumerate() {
+            let index = &self.view.catalog.indexes(soup)[position];
+            let (number, is_unique) = (index.number, index.definition.is_unique());
+            for (key, _) in
+                new.iter().filter(|&(key, is_whole)| is_unique && is_whole && !old.contains(key))
+            {
+                if let Some(holder) = self.view.unique_holder(number, key)? {
+                    return Err(duplicate(
+                        &self.view,
+                        &self.view.catalog.indexes(soup)[position],
+                        key,
+                        soup,
+                        [holder, id],
+                    ));
+                }
+            }
+        }
+        for (index, (old, new)) in self.view.catalog.indexes(soup).iter().zip(old.iter().zip(new)) {
+            for (from, to, is_present) in [(old, new, false), (new, old, true)] {
+                for (key, is_whole) in from.iter().filter(|(key, _)| !to.contains(key)) {
+                    self.view.pending.log(
+                        index.number,
+                        (key, id),
+                        is_present,
+                        is_whole && index.definition.is_unique(),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn write_keys_if_many(&mut self) -> Result<()> {
+        if self.view.pending.memory_bytes()
+            > MAX_PENDING_BYTES.min(48 * self.shared.pager.page_size() as usize)
+        {
+            self.write_keys(Settling::AsNeeded)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the pending keys to their pages, all or none. This comes before any other change to
+    /// index pages, even with no keys, so that a rollback pairs the old pages with the old log.
+    pub(super) fn write_keys(&mut self, settling: Settling) -> Result<()> {
+        let (pages, mut directory) = (&self.view.pages, self.view.pages.directory.clone());
+        let written = self.view.pending.for_each_index(|index, changes| {
+            apply_changes(
+                &self.shared.pager,
+                &mut directory,
+                (index, pages.tree(index)),
+                changes,
+                settling,
+            )
+        });
+        written.map_err(|error| self.explain(error))?;
+        self.view.pages.set_directory(directory);
+        self.view.pending.clear();
+        Ok(())
+    }
+}
+
+impl View {
+    /// The entry that has a whole key of a unique index.
+    #[inline]
+    pub(super) fn unique_holder(
+        &mut self,
+        index: crate::pages::IndexNumber,
+        key: &[u8],
+    ) -> Result<Option<Id>> {
+        match self.pending.holder(index, key) {
+            Some(holder) => Ok(holder),
+            None => self.first_stored_holder(index, key).map_err(|error| self.explain(error)),
+        }
+    }
+}
+
+/// Fills `lists` with an entry's keys, and says whether it exists.
+#[inline]
+fn fill_keys(
+    view: &View,
+    (soup, id): (SoupNumber, Id),
+    may_exist: bool,
+    lists: &mut Vec<KeyList>,
+) -> Result<bool> {
+    let (indexes, reference) = (view.catalog.indexes(soup), view.reference::<()>(soup, id));
+    lists.resize_with(indexes.len(), KeyList::default);
+    let Some(entry) = (if may_exist { view.get(reference)? } else { None }) else {
+        lists.iter_mut().for_each(KeyList::clear);
+        return Ok(false);
+    };
+    let subject = view.subject(entry, view.catalog.keeps_times(soup))?;
+    let filled = indexes
+        .iter()
+        .zip(lists)
+        .try_for_each(|(index, list)| list.fill(&index.definition, subject));
+    filled.map(|()| true).map_err(|error| error.in_object(reference.cast()))
+}
+
+/// The error for the second of two entries that have the same key.
+#[cold]
+pub(super) fn duplicate(
+    view: &View,
+    index: &StoredIndex,
+    key: &[u8],
+    soup: SoupNumber,
+    [holder, other]: [Id; 2],
+) -> Error {
+    let described = || {
+        let (subject, mut keys) = (
+            view.subject(view.entry(view.reference::<()>(soup, other))?, true)?,
+            KeyList::default(),
+        );
+        keys.fill(&index.definition, subject)?;
+        Ok(keys.describe(key, &index.definition, subject))
+    };
+    described().map_or_else(
+        |error| error,
+        |key| Error::Duplicate {
+            index: index.name.clone(),
+            key,
+            holder: view.reference(soup, holder),
+        },
+    )
+}
