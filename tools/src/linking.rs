@@ -1,11 +1,15 @@
 //! `import --link`: turning keys into references, once all the entries are in.
+//!
+//! Keys are looked up through indexes that are dropped before the commit, so memory does not grow
+//! with the number of entries, and "equals" means what it does in a query.
 
-use std::collections::HashMap;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
-use smolsoup::{OwnedValue, Path, Ref, Soup, Transaction, Value, View};
+use smolsoup::heap::Heap;
+use smolsoup::{Index, OwnedValue, Path, Ref, Soup, Transaction};
 
+use crate::interrupt;
 use crate::names::find_soup;
 use crate::render::preview::preview;
 
@@ -36,52 +40,80 @@ impl FromStr for Link {
 impl Link {
     /// Links the entries of `soup` after the id `last_before`, and says how many links that made.
     pub fn apply(&self, tx: &mut Transaction, soup: Soup, mut last_before: u64) -> Result<u64> {
-        let targets = self.targets(tx)?;
+        let mut targets =
+            Targets { link: self, soup: find_soup(tx, &self.soup)?, indexed: Vec::new() };
         let mut count = 0;
         while let Some(entry) = tx.entries_in(soup, last_before + 1..).next().transpose()? {
+            interrupt::check()?;
             let (holder, found) = (entry.reference(), entry.get(&self.path));
-            let count_before = count;
-            let mut link = |key: Value<'_>| {
-                if key.is_missing() || key.is_null() || key.as_reference().is_some() {
-                    return Ok(if key.is_missing() { OwnedValue::Null } else { key.decode()? });
-                }
-                count += 1;
-                self.target(&targets, holder, key).map(OwnedValue::Ref)
-            };
-            let linked = match found.as_array() {
-                Some(keys) => OwnedValue::Array(keys.iter().map(link).collect::<Result<_>>()?),
-                None => link(found)?,
-            };
-            if count > count_before {
-                tx.set(holder, &self.path, &linked)?;
-            }
             last_before = holder.id();
+            let mut value: OwnedValue = found.decode::<Option<_>>()?.unwrap_or_default();
+            let keys = match &mut value {
+                OwnedValue::Array(elements) => elements.as_mut_slice(),
+                single => std::slice::from_mut(single),
+            };
+            let count_before = count;
+            for key in keys {
+                if !matches!(key, OwnedValue::Null | OwnedValue::Ref(_) | OwnedValue::Weak(_)) {
+                    *key = targets.find(tx, holder, key)?.into();
+                    count += 1;
+                }
+            }
+            if count > count_before {
+                tx.set(holder, &self.path, &value)?;
+            }
         }
+        targets
+            .indexed
+            .iter()
+            .try_for_each(|path| tx.drop_index(targets.soup, &index_name(path)))?;
         Ok(count)
     }
+}
 
-    fn targets(&self, view: &View) -> Result<HashMap<String, Vec<Ref>>> {
-        let mut targets = HashMap::<_, Vec<_>>::new();
-        for entry in view.entries(find_soup(view, &self.soup)?) {
-            let entry = entry?;
-            targets.entry(entry.get(&self.key).to_json()?).or_default().push(entry.reference());
+struct Targets<'l> {
+    link: &'l Link,
+    soup: Soup,
+    /// The paths that have been given an index.
+    indexed: Vec<Path>,
+}
+
+impl Targets<'_> {
+    fn find(&mut self, tx: &mut Transaction, holder: Ref, key: &OwnedValue) -> Result<Ref> {
+        let Link { path, soup, key: key_path } = self.link;
+        let (indexed_path, scalar) = first_scalar(key_path.clone(), key);
+        if !self.indexed.contains(&indexed_path) {
+            tx.add_index(self.soup, Index::on(&indexed_path).named(&index_name(&indexed_path)))?;
+            self.indexed.push(indexed_path.clone());
         }
-        Ok(targets)
-    }
-
-    fn target(
-        &self,
-        targets: &HashMap<String, Vec<Ref>>,
-        holder: Ref,
-        key: Value<'_>,
-    ) -> Result<Ref> {
-        let found = targets.get(&key.to_json()?).map_or(&[][..], Vec::as_slice);
-        let who = match *found {
+        let mut query = tx.query(self.soup).eq(&indexed_path, scalar.clone());
+        if indexed_path != *key_path {
+            query = query.eq(key_path, key.clone());
+        }
+        let who = match query.limit(2).references()?[..] {
             [only] => return Ok(only),
-            [] => format!("no entry of {} has", self.soup),
+            [] => format!("no entry of {soup} has"),
             [first, second, ..] => format!("both {first} and {second} have"),
         };
-        let shown = preview(key, MAX_KEY_WIDTH).cut_to(MAX_KEY_WIDTH);
-        bail!("cannot link {holder} at {}: {who} {} = {shown}", self.path, self.key)
+        let shown = preview(Heap::from_value(key)?.root(), MAX_KEY_WIDTH).cut_to(MAX_KEY_WIDTH);
+        bail!("cannot link {holder} at {path}: {who} {key_path} = {shown}")
     }
+}
+
+/// A container has no key in an index, so one such as `{"$oid": "…"}` is found by what is in it.
+fn first_scalar(path: Path, value: &OwnedValue) -> (Path, &OwnedValue) {
+    match value {
+        OwnedValue::Dict(fields) if let Some((key, first)) = fields.first() => {
+            first_scalar(path.key(key), first)
+        }
+        OwnedValue::Array(elements) if let Some(first) = elements.first() => {
+            first_scalar(path.index(0), first)
+        }
+        _ => (path, value),
+    }
+}
+
+/// A name that no index of a user's will have.
+fn index_name(path: &Path) -> String {
+    format!("\0linking by {path}")
 }

@@ -10,6 +10,7 @@ mod console;
 mod interrupt;
 mod progress;
 
+mod condition;
 mod input;
 mod names;
 mod writing;

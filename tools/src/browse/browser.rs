@@ -27,6 +27,7 @@ pub struct Position {
 #[derive(Clone, Copy)]
 pub enum Question {
     GoTo,
+    Filter,
 }
 
 pub struct Browser {
@@ -128,11 +129,12 @@ impl Browser {
         *pane = if *pane == Pane::Value { Pane::Items } else { Pane::Shelves };
     }
 
-    pub(super) fn go_back(&mut self) {
+    pub(super) fn go_back(&mut self) -> Result<()> {
         match self.history.pop() {
             Some(before) => self.here = before,
             None => self.message = Some(Line::of(Role::Plain, "This is where you started.")),
         }
+        self.here.listing.catch_up(&self.snapshot)
     }
 
     pub(super) fn open(&mut self, destination: Destination) -> Result<()> {
@@ -149,6 +151,7 @@ impl Browser {
 
     pub(super) fn answer(&mut self, question: Question, answer: &str) -> Result<()> {
         match (question, answer.parse::<u64>(), self.here.listing.shelf) {
+            (Question::Filter, ..) => self.filter(answer),
             (Question::GoTo, ..) if answer.is_empty() => Ok(()),
             (Question::GoTo, Ok(id), Shelf::Soup(soup)) => self.visit(soup.reference(id)),
             (Question::GoTo, Ok(id), _) => self.visit(format!("@{id}").parse()?),
@@ -156,6 +159,21 @@ impl Browser {
                 self.go_to(&answer.parse().map_err(|why| anyhow!("{why}"))?)
             }
         }
+    }
+
+    pub(super) fn filter_text(&self) -> String {
+        self.here.listing.matches.as_ref().map(|found| found.filter.clone()).unwrap_or_default()
+    }
+
+    /// An empty filter lets everything through.
+    pub(super) fn filter(&mut self, text: &str) -> Result<()> {
+        self.here.listing.filter(&self.snapshot, text)?;
+        self.here.outline = Outline::default();
+        if !text.is_empty() {
+            self.here.listing.step(&self.snapshot, isize::MIN);
+            self.here.pane = Pane::Items;
+        }
+        Ok(())
     }
 
     pub(super) fn show_referrers(&mut self) -> Result<()> {
@@ -178,7 +196,7 @@ impl Browser {
         let now = self.snapshot.commit_number();
         let news = if now == before { "is still the newest" } else { "is now shown" };
         self.message = Some(format!("Commit {now} {news}.").into());
-        Ok(())
+        self.here.listing.catch_up(&self.snapshot)
     }
 
     fn go_to(&mut self, place: &SoupOrObject) -> Result<()> {

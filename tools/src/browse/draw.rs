@@ -45,6 +45,7 @@ impl Browser {
         if let Some((question, answer)) = &self.prompt {
             let asked = match question {
                 Question::GoTo => "Go to (ID, SOUP/ID, @ID or SOUP): ",
+                Question::Filter => "Filter (PATH OP JSON and …): ",
             };
             return Line::of(Role::Heading, asked).and(Role::Plain, answer).wrapped(width);
         } else if let Some(message) = &self.message {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use smolsoup::{Entry, Ref, Result, Soup, Value, View};
 
+use crate::condition::Condition;
 use crate::text::{Line, Role};
 
 /// Something that has items to list.
@@ -61,10 +62,11 @@ impl Item<'_> {
     }
 }
 
-/// The entries that a filter let through when it was set or refreshed.
+/// The entries that a filter lets through at one commit.
 pub struct Matches {
     pub filter: String,
     pub ids: Vec<u64>,
+    commit: u64,
 }
 
 #[derive(Clone)]
@@ -82,6 +84,29 @@ type Items<'a, 'v> = Box<dyn DoubleEndedIterator<Item = Result<Item<'v>>> + 'a>;
 impl Listing {
     pub fn at(shelf: Shelf, id: u64) -> Self {
         Self { shelf, matches: None, id, row: 2 }
+    }
+
+    /// Keeps only the entries that pass `filter`, or all if it is empty.
+    pub fn filter(&mut self, view: &View, filter: &str) -> anyhow::Result<()> {
+        self.matches = match self.shelf {
+            _ if filter.is_empty() => None,
+            Shelf::Soup(soup) => {
+                let conditions = Condition::all_in(filter)?;
+                let query = conditions
+                    .iter()
+                    .try_fold(view.query(soup), |query, next| next.narrow(query))?;
+                let (filter, ids) = (filter.into(), query.ids()?);
+                Some(Rc::new(Matches { filter, ids, commit: view.commit_number() }))
+            }
+            Shelf::Roots | Shelf::Loose => anyhow::bail!("only a soup can be filtered"),
+        };
+        Ok(())
+    }
+
+    /// Runs the filter again if it was run at another commit.
+    pub fn catch_up(&mut self, view: &View) -> anyhow::Result<()> {
+        let stale = self.matches.take_if(|found| found.commit != view.commit_number());
+        stale.map_or(Ok(()), |found| self.filter(view, &found.filter))
     }
 
     pub fn selected<'v>(&self, view: &'v View) -> Option<Item<'v>> {

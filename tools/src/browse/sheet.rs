@@ -17,7 +17,7 @@ const KEYS: [(&str, &str); 14] = [
     ("Enter", "follow a reference, open a value, or read a whole string"),
     ("Backspace", "go back"),
     ("g", "go to an id, SOUP/ID, @ID or soup"),
-    ("/", "filter the soup, such as: age >= 30 and tags has \"new\""),
+    ("/", "filter the soup, as in: age >= 30 and tags has \"new\""),
     ("Esc", "drop the filter, or close this"),
     ("w", "who refers to this"),
     ("p", "the map of pages; Enter shows a page's blocks"),
@@ -68,7 +68,7 @@ impl Sheet {
 
     pub fn pages(snapshot: &Snapshot, file_bytes: u64, width: usize) -> Self {
         let pages = snapshot.pages();
-        let mut sheet = Self::of_lines("pages", page_map(&pages, file_bytes, width));
+        let mut sheet = Self::of_lines("pages", page_map(snapshot, file_bytes, width));
         // The map ends with a row for each page.
         sheet.cursor = sheet.rows.len() - pages.len();
         for ((_, destination), page) in sheet.rows[sheet.cursor..].iter_mut().zip(&pages) {
@@ -79,7 +79,7 @@ impl Sheet {
 
     pub fn page(snapshot: &Snapshot, number: usize) -> Result<Self> {
         let blocks = snapshot.page_blocks(number)?;
-        let summary = blocks::summary(&snapshot.pages()[number], &blocks);
+        let summary = blocks::summary(snapshot, &snapshot.pages()[number], &blocks);
         Ok(Self { blocks, ..Self::of_lines("blocks", summary) })
     }
 

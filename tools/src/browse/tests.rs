@@ -100,6 +100,19 @@ fn the_page_map_opens_a_page_and_the_keys_are_listed() {
 }
 
 #[test]
+fn a_filter_narrows_the_soup_and_follows_a_refresh() {
+    let mut visit = Visit::over_dishes();
+    visit.enter("/name = Gazpacho\n").shows("double quotes");
+    visit.enter("/minutes < 40 and tags has \"vegan\" and name != \"this and that\"\n");
+    expect_file!["screens/filtered.txt"].assert_eq(&visit.press(&[Down]).screen());
+    let mut tx = visit.store.write().unwrap();
+    let dishes: Soup = tx.soup("dishes").unwrap();
+    tx.set(dishes.reference(1), "minutes", &5).unwrap();
+    tx.commit().unwrap();
+    visit.enter("r").shows("4 entries where").press(&[Esc]).shows("Minestrone");
+}
+
+#[test]
 fn a_wrong_name_is_explained_and_goes_nowhere() {
     let mut visit = Visit::over_dishes();
     let start = visit.screen();

@@ -1,5 +1,6 @@
 //! `smolsoup dump`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -20,9 +21,10 @@ Examples:
   smolsoup dump team.soup
   smolsoup dump team.soup people/17 --follow --depth 3
   smolsoup dump team.soup --pages
-  smolsoup dump team.soup --dot | dot -Tsvg > team.svg";
+  smolsoup dump team.soup --dot | dot -Tsvg > team.svg
+  smolsoup dump team.soup --archive > team.archive";
 
-/// Show a store as a tree, a map of pages or a graph
+/// Show a store as a tree, a map of pages, a graph or an archive
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("layout").conflicts_with_all(["part", "depth", "limit", "all", "follow", "dot"]))]
@@ -53,18 +55,26 @@ pub struct Dump {
     /// Show one page's heap, block by block
     #[arg(long, value_name = "N", group = "layout")]
     page: Option<usize>,
+    /// Print the whole store as text that `restore` reads back, with nothing lost
+    #[arg(long, group = "layout")]
+    archive: bool,
 }
 
 impl Dump {
     pub fn run(self) -> Result<()> {
         let store = Store::open_read_only(&self.store)?;
+        if self.archive {
+            let mut out = console::data();
+            store.write_archive(&mut out)?;
+            return Ok(out.flush()?);
+        }
         let (snapshot, file_bytes) = (store.read()?, store.file_bytes()?);
         if let Some(number) = self.page {
             let listed = snapshot.page_blocks(number)?;
-            let summary = blocks::summary(&snapshot.pages()[number], &listed);
+            let summary = blocks::summary(&snapshot, &snapshot.pages()[number], &listed);
             Ok(console::print(summary.into_iter().chain(listed.iter().map(blocks::row)))?)
         } else if self.pages {
-            Ok(console::print(page_map(&snapshot.pages(), file_bytes, console::width()))?)
+            Ok(console::print(page_map(&snapshot, file_bytes, console::width()))?)
         } else if self.dot {
             self.graph(&snapshot)
         } else {

@@ -9,7 +9,10 @@ mod dump;
 mod export;
 mod get;
 mod import;
+mod index;
 mod put;
+mod query;
+mod restore;
 mod stats;
 mod why;
 
@@ -33,12 +36,15 @@ pub enum Command {
     Get(get::Get),
     Put(put::Put),
     Delete(delete::Delete),
+    Query(query::Query),
+    Index(index::Index),
     Dump(dump::Dump),
     Browse(browse::Browse),
     Stats(stats::Stats),
     Why(why::Why),
     Check(check::Check),
     Compact(compact::Compact),
+    Restore(restore::Restore),
     Completions(completions::Completions),
 }
 
@@ -50,12 +56,15 @@ impl Command {
             Self::Get(command) => command.run(),
             Self::Put(command) => command.run(),
             Self::Delete(command) => command.run(),
+            Self::Query(command) => command.run(),
+            Self::Index(command) => command.run(),
             Self::Dump(command) => command.run(),
             Self::Browse(command) => command.run(),
             Self::Stats(command) => command.run(),
             Self::Why(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Compact(command) => command.run(),
+            Self::Restore(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

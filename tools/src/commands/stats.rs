@@ -43,10 +43,13 @@ impl Stats {
 }
 
 fn as_json(stats: &smolsoup::Stats) -> Value {
-    let soups = stats
-        .soups
-        .iter()
-        .map(|soup| (soup.name.clone(), with_usage(json!({"entries": soup.entries}), soup.usage)));
+    let soups = stats.soups.iter().map(|soup| {
+        let indexes = soup.indexes.iter().map(|index| {
+            (index.name.clone(), with_usage(json!({"keys": index.keys}), index.usage))
+        });
+        let object = json!({"entries": soup.entries, "indexes": Map::from_iter(indexes)});
+        (soup.name.clone(), with_usage(object, soup.usage))
+    });
     let blocks = stats
         .blocks
         .iter()

@@ -1,15 +1,16 @@
 //! One page's heap, block by block.
 
-use smolsoup::PageInfo;
 use smolsoup::heap::BlockInfo;
+use smolsoup::{PageInfo, View};
 
 use super::page_map::holdings;
 use crate::text::{Line, Role, counted, grouped};
 
-pub fn summary(page: &PageInfo, blocks: &[BlockInfo]) -> [Line; 4] {
+pub fn summary(view: &View, page: &PageInfo, blocks: &[BlockInfo]) -> [Line; 4] {
     let dead: u64 =
         blocks.iter().filter(|block| !block.is_live).map(|block| u64::from(block.bytes)).sum();
-    let name = Line::of(Role::Heading, format_args!("page {}  ", page.number)).then(holdings(page));
+    let name =
+        Line::of(Role::Heading, format_args!("page {}  ", page.number)).then(holdings(view, page));
     let (entries, count) = (counted(page.entries, "entry"), counted(blocks.len() as u64, "block"));
     let [used, dead, extent] = [page.used_bytes, dead, page.extent_bytes].map(grouped);
     [

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smolsoup::{PageInfo, PageOwner};
+use smolsoup::{PageInfo, PageOwner, Snapshot, View};
 
 use crate::text::{Align, Line, Role, Table, counted, grouped, size};
 
@@ -33,7 +33,8 @@ impl Use {
     }
 }
 
-pub fn page_map(pages: &[PageInfo], file_bytes: u64, width: usize) -> Vec<Line> {
+pub fn page_map(snapshot: &Snapshot, file_bytes: u64, width: usize) -> Vec<Line> {
+    let pages = &snapshot.pages();
     let columns = (width.saturating_sub(OFFSET_WIDTH + 1) as u64).clamp(16, 128) / 16 * 16;
     let cell_bytes =
         file_bytes.div_ceil(columns * MAX_MAP_ROWS).next_power_of_two().max(LEAST_CELL_BYTES);
@@ -49,12 +50,12 @@ pub fn page_map(pages: &[PageInfo], file_bytes: u64, width: usize) -> Vec<Line> 
         );
     }
     lines.extend([legend(), Line::default()]);
-    lines.extend(table(pages).into_lines());
+    lines.extend(table(snapshot, pages).into_lines());
     lines
 }
 
 /// `people/1–4,096`.
-pub fn holdings(page: &PageInfo) -> Line {
+pub fn holdings(view: &View, page: &PageInfo) -> Line {
     let ids = page.ids.as_ref().map_or_else(String::new, |ids| match *ids.end() {
         u64::MAX => format!("{}…", ids.start()),
         last => format!("{}–{last}", ids.start()),
@@ -62,6 +63,11 @@ pub fn holdings(page: &PageInfo) -> Line {
     match page.owner {
         PageOwner::Soup(soup) => Line::of(Role::Reference, format_args!("{}/{ids}", soup.name())),
         PageOwner::Loose => Line::of(Role::Reference, format_args!("@{ids}")),
+        PageOwner::Index(soup, position) => {
+            let name = view.indexes(soup).ok().and_then(|all| Some(all.get(position)?.name()));
+            Line::of(Role::Key, format_args!("{} index {}", soup.name(), name.unwrap_or_default()))
+        }
+        PageOwner::Times(soup) => Line::of(Role::Key, format_args!("{} times", soup.name())),
         PageOwner::Roots => Line::of(Role::Plain, "named roots"),
         PageOwner::Catalog => Line::of(Role::Plain, "catalog"),
         PageOwner::Blob => Line::of(Role::Plain, "long blob"),
@@ -69,7 +75,7 @@ pub fn holdings(page: &PageInfo) -> Line {
     }
 }
 
-fn table(pages: &[PageInfo]) -> Table<7> {
+fn table(view: &View, pages: &[PageInfo]) -> Table<7> {
     use Align::{Left, Right};
     let mut table = Table::new([
         ("page", Right),
@@ -85,7 +91,7 @@ fn table(pages: &[PageInfo]) -> Table<7> {
         let cell_bytes = page.extent_bytes.div_ceil(BAR_CELLS).max(1);
         table.add([
             page.number.to_string().into(),
-            holdings(page),
+            holdings(view, page),
             grouped(page.entries).into(),
             page.file_offset.to_string().into(),
             size(page.extent_bytes).into(),

@@ -76,6 +76,17 @@ impl<'v> Tree<'v> {
     pub fn soup(&mut self, soup: Soup) -> Result<()> {
         let count = self.view.count(soup)?;
         self.line(heading(soup.name(), counted(count, "entry")))?;
+        let info = self.view.info(soup)?;
+        self.branches.push(false);
+        for index in self.view.indexes(soup)? {
+            let name = Line::of(Role::Faint, "index ").and(Role::Key, index.name());
+            self.line(name.and(Role::Faint, " on ").and(Role::Plain, index))?;
+        }
+        if !info.is_missing() {
+            info.validate()?;
+            self.value(Line::of(Role::Faint, "info "), info, 0)?;
+        }
+        self.branches.pop();
         self.list(self.view.entries(soup), count as usize, "entry", |tree, entry| {
             tree.object(entry?)
         })

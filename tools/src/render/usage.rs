@@ -55,6 +55,13 @@ fn by_owner(stats: &Stats) -> Table<6> {
     };
     for soup in &stats.soups {
         add(Line::of(Role::Reference, &soup.name), Some(soup.entries), soup.usage);
+        for index in &soup.indexes {
+            add(
+                Line::of(Role::Key, format_args!("  index {}", index.name)),
+                Some(index.keys),
+                index.usage,
+            );
+        }
     }
     let others = [
         ("loose objects", Some(stats.loose_objects), stats.loose),

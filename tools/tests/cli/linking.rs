@@ -33,6 +33,15 @@ fn missing_values_nulls_and_older_entries_are_passed_over() {
 }
 
 #[test]
+fn keys_are_equal_as_in_a_query_and_no_index_is_left_behind() {
+    let sandbox =
+        Sandbox::with_entries(r#"{"id": 1} {"id": {"a": 1, "b": 2}} {"id": {"a": 1, "b": 3}}"#);
+    sandbox.pipe("import s u - --link to=t:id", r#"{"to": [1.0, {"a": 1, "b": 3}]}"#).ok();
+    assert_eq!(sandbox.run("get s u/1 to").ok().trim(), r#"[{"$ref":"t/1"},{"$ref":"t/3"}]"#);
+    assert_eq!(sandbox.stats()["soups"]["t"]["indexes"], serde_json::json!({}));
+}
+
+#[test]
 fn a_key_that_matches_no_entry_or_two_is_named_and_nothing_is_imported() {
     let sandbox = Sandbox::with_entries(r#"{"id": "a"} {"id": "b"} {"id": "b"}"#);
     let import = |json| sandbox.pipe("import s u - --link to=t:id", json);

@@ -5,6 +5,7 @@
 mod exact;
 mod sandbox;
 
+mod archives;
 mod bad_input;
 mod compaction;
 mod damage;
@@ -12,5 +13,6 @@ mod dumping;
 mod editing;
 mod linking;
 mod manners;
+mod queries;
 mod round_trip;
 mod saved_forms;

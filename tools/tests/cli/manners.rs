@@ -13,6 +13,7 @@ fn stored_text_never_reaches_the_terminal_as_escapes() {
         let soup: Soup = tx.soup(odd)?;
         let entry = tx.add(soup, &value!({"name": odd}))?;
         tx.set(entry, smolsoup::Path::new().key(odd), &entry)?;
+        tx.add_index(soup, smolsoup::Index::on("name").named(odd))?;
         tx.set_root(odd, &entry)
     });
     for line in [
@@ -20,6 +21,9 @@ fn stored_text_never_reaches_the_terminal_as_escapes() {
         "dump s --dot",
         "dump s --pages",
         "dump s --page 0",
+        "dump s --archive",
+        "index list s",
+        "query s 'ODD' --ids",
         "stats s",
         "stats s --json",
         "export s 'ODD'",
@@ -66,7 +70,14 @@ fn colour_is_for_terminals_and_no_color_turns_it_off() {
 #[test]
 fn a_reader_that_has_seen_enough_ends_the_command_quietly() {
     let sandbox = Sandbox::with_entries(&"{\"text\": \"many lines\"}\n".repeat(50_000));
-    for line in ["export s t", "dump s --all", "dump s --dot", "dump s --page 0"] {
+    for line in [
+        "export s t",
+        "dump s --all",
+        "dump s --dot",
+        "dump s --page 0",
+        "dump s --archive",
+        "query s t",
+    ] {
         let mut child = sandbox.command(line).spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
         let output = child.wait_with_output().unwrap();
