@@ -85,6 +85,7 @@ const GROUPS: &[Group] = &[
             ("churn-tenth", |bench| large::churn::rewrite(bench, "tenth", bench.records / 10)),
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
+            ("index-build", large::index::build),
             ("scale", large::scale::tenfold),
         ],
     },

@@ -62,9 +62,6 @@ impl Lineup {
         let model = InMemory::sharing(bench.people().clone(), indexes);
         let mut seats = Vec::new();
         for &name in &bench.stores {
-            if name == StoreName::Smolsoup && indexes != Indexes::None {
-                continue;
-            }
             let seat = Seat::load(bench, name, indexes)?.0.reopened(indexes)?;
             // This also warms the store's cache or mapping.
             seat.check(&model, |store| store.scan())?;

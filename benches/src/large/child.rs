@@ -8,7 +8,7 @@ use std::{env, fs, panic, thread};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{blob, import};
+use super::{blob, import, index};
 use crate::timing::timed;
 
 /// The kernel keeps no peak of anonymous memory alone, so it is sampled.
@@ -18,6 +18,7 @@ const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
 pub enum Job {
     Import { json: PathBuf, folder: PathBuf },
     Blob { folder: PathBuf },
+    AddIndex { folder: PathBuf },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +41,7 @@ impl Job {
         match self {
             Self::Import { json, folder } => import::import(json, folder),
             Self::Blob { folder } => blob::write_and_read(folder),
+            Self::AddIndex { folder } => index::add_index(folder),
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod churn;
 pub mod commits;
 mod counting_io;
 pub mod import;
+pub mod index;
 pub mod leaves;
 pub mod scale;
 

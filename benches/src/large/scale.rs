@@ -10,10 +10,20 @@ use crate::report::{Figure, Unit};
 use crate::stores::StoreName;
 
 /// The workloads whose figure is for a number of items that stops growing at the standard size.
-const PER_ITEM: &[&str] =
-    &["get-field", "get-field-keys", "chase", "scan", "get-struct", "commit", "batch"];
+const PER_ITEM: &[&str] = &[
+    "get-field",
+    "get-field-keys",
+    "chase",
+    "scan",
+    "get-struct",
+    "index-get",
+    "index-range",
+    "commit",
+    "commit-indexed",
+    "batch",
+];
 /// Those whose figure is for all the records.
-const PER_STORE: &[&str] = &["load", "compact", "size"];
+const PER_STORE: &[&str] = &["load", "load-indexed", "compact", "size"];
 /// Those that are reported as they are at the larger size.
 const ABSOLUTE: &[&str] = &["open", "get-cold"];
 

@@ -4,9 +4,9 @@ use std::borrow::Borrow;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use smolsoup::{Path, Ref, Soup, Store, Value};
+use smolsoup::{Index, Path, Ref, Soup, Store, Value};
 
 use super::{Change, Contender, Indexes, MISSING};
 use crate::answer::Answer;
@@ -55,8 +55,11 @@ impl Smolsoup {
     pub fn create(folder: &std::path::Path, indexes: Indexes) -> Result<Self> {
         let store = Store::create(Self::file(folder))?;
         let mut tx = store.write()?;
-        let _people: Soup = tx.create_soup(PEOPLE)?;
-        ensure!(indexes == Indexes::None, "smolsoup has no indexes yet");
+        let people: Soup = tx.create_soup(PEOPLE)?;
+        if indexes == Indexes::EmailAndAge {
+            tx.add_index(people, Index::on("email").unique())?;
+            tx.add_index(people, Index::on("age"))?;
+        }
         tx.commit()?;
         Self::over(store)
     }
@@ -141,12 +144,23 @@ impl Contender for Smolsoup {
         Ok(answer)
     }
 
-    fn index_get(&self, _emails: &[String]) -> Result<Answer> {
-        bail!("smolsoup has no indexes yet")
+    fn index_get(&self, emails: &[String]) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let by_email = snapshot.index(self.people, "email")?;
+        for email in emails {
+            let entry = by_email.get(email.as_str())?.context(MISSING)?;
+            answer.add_text(entry.get(&self.zip).as_str().context(MISSING)?);
+        }
+        Ok(answer)
     }
 
-    fn index_range(&self, _ages: Range<u32>) -> Result<Answer> {
-        bail!("smolsoup has no indexes yet")
+    fn index_range(&self, ages: Range<u32>) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        // In the index's order, as the peers give them.
+        for entry in snapshot.query(self.people).range("age", ages).order_by("age") {
+            answer.add_float(entry?.get(&self.score).as_f64().context(MISSING)?);
+        }
+        Ok(answer)
     }
 
     fn update(&mut self, changes: &[(Id, Change)]) -> Result<()> {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::bench::Bench;
 use crate::lineup::Seat;
 use crate::report::{Figure, Unit};
-use crate::stores::{InMemory, Indexes, StoreName};
+use crate::stores::{InMemory, Indexes};
 use crate::timing::interleaved;
 
 /// How many whole records are read back after each load, besides a scan of all.
@@ -22,8 +22,7 @@ pub fn load_indexed(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn measure(bench: &Bench, workload: &str, indexes: Indexes) -> Result<Vec<Figure>> {
     let model = InMemory::sharing(bench.people().clone(), indexes);
-    let mut stores = bench.stores.clone();
-    stores.retain(|&name| name != StoreName::Smolsoup || indexes == Indexes::None);
+    let stores = &bench.stores;
     let medians = interleaved(bench.runs, stores.len(), |run, store| {
         let (seat, seconds) = Seat::load(bench, stores[store], indexes)?;
         let (seat, rng) = (seat.reopened(indexes)?, &mut Rng::with_seed(run));
