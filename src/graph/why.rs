@@ -13,7 +13,6 @@ use crate::store::{CATALOG, INFO, ROOTS, Soup, View};
 
 /// Something that can hold a reference.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Holder {
     /// The root with this name.
     Root(String),

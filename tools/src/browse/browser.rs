@@ -145,6 +145,9 @@ impl Browser {
                 let before = self.snapshot.roots()?.keys().take_while(|root| *root != name).count();
                 self.jump(Pane::Value, Listing::at(Shelf::Roots, before as u64 + 1));
             }
+            Destination::Holder(Holder::Info(soup)) => {
+                self.jump(Pane::Items, Listing::at(Shelf::Soup(soup), 1));
+            }
         }
         Ok(())
     }
