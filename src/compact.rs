@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use smolsoup_storage::{Access, Directory, Durability, Pager, Publish, StoreId};
 
+use crate::destination;
 use crate::error::Result;
 use crate::graph::Marks;
 use crate::model::SoupNumber;
@@ -87,16 +88,13 @@ impl<'p> Compaction<'p> {
     /// # Errors
     /// If the store is damaged, or in use and to be replaced, or the output exists. No file changes.
     pub fn run(mut self) -> Result<Compacted> {
-        // Through a link, the file to replace is the one that the link leads to.
-        let resolved = |path: &Path| match path.is_symlink() {
-            true => path.canonicalize().unwrap_or_else(|_| path.into()),
-            false => path.into(),
-        };
-        let target: PathBuf = resolved(self.output.as_ref().unwrap_or(&self.path));
-        let is_itself =
-            matches!((target.canonicalize(), self.path.canonicalize()), (Ok(a), Ok(b)) if a == b);
+        let target = destination::behind_link(self.output.as_ref().unwrap_or(&self.path));
+        let is_itself = destination::is_same_file(&target, &self.path);
         let in_place = self.output.is_none() || (self.overwrites && is_itself);
-        let _replaced = if in_place { None } else { self.claim_output(&target)? };
+        let _replaced = match in_place {
+            true => None,
+            false => destination::claim(&self.options, &target, self.overwrites)?,
+        };
 
         let store = self
             .options
@@ -121,18 +119,6 @@ impl<'p> Compaction<'p> {
         let bytes_after = packed.file_bytes()?;
         packed.close()?;
         Ok(Compacted { bytes_before, bytes_after })
-    }
-
-    /// Refuses an output that may not be replaced. If it is a store, holds it until it has been.
-    fn claim_output(&self, output: &Path) -> Result<Option<Store>> {
-        use smolsoup_storage::Error::{AlreadyExists, InUse, Locked};
-        if !self.overwrites && output.symlink_metadata().is_ok() {
-            return Err(AlreadyExists { path: output.into() }.into());
-        }
-        match self.options.open_with(output, Access::Exclusive) {
-            Err(error @ crate::Error::Storage(InUse { .. } | Locked { .. })) => Err(error),
-            opened => Ok(opened.ok()),
-        }
     }
 
     fn pack(

@@ -254,6 +254,13 @@ pub enum Error {
         bytes: u32,
     },
 
+    /// A backup or salvage was to be written over the store that it reads.
+    #[error("{} is the store that is being copied; choose another name for the copy", .path.display())]
+    CopyOntoItself {
+        /// The path that was given for the copy.
+        path: PathBuf,
+    },
+
     /// This thread already has a write transaction, so waiting would never end.
     #[error("this thread already has a write transaction on the store; commit or drop it first")]
     AlreadyWriting,

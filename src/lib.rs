@@ -38,7 +38,7 @@
 //! | hear of changes | [`Subscription`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
-//! | look after a file | [`Store::check`], [`Store::stats`], [`compact`] |
+//! | look after a file | [`Store::check`], [`Store::stats`], [`Store::backup`], [`compact`], [`salvage`] |
 //! | use a heap with no file | [`heap`] |
 
 // From the bottom up. Each module uses only those before it.
@@ -58,10 +58,15 @@ mod transaction;
 mod graph;
 mod query;
 
-mod archive;
-mod compact;
+mod destination;
 mod inspect;
 
+mod archive;
+mod backup;
+mod compact;
+mod salvage;
+
+pub use backup::{BackedUp, Backup};
 pub use compact::{Compacted, Compaction, compact};
 pub use error::{Error, Result};
 pub use graph::{Blob, BlobReader, BlobWriter, Holder, Referrer};
@@ -71,6 +76,7 @@ pub use index::{Field, Index, IndexPart, MAX_KEY_BYTES, ToField};
 pub use inspect::{CheckReport, IndexStats, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
 pub use query::{Cursor, Explanation, Position, Query, Results, SoupIndex, UnionCursor};
+pub use salvage::{Salvage, Salvaged, salvage};
 pub use smolsoup_storage::{Error as StorageError, Io, SystemIo};
 pub use store::{
     DEFAULT_PAGE_SIZE, Entries, Entry, Notice, OpenOptions, Snapshot, Soup, SoupChanges, Store,

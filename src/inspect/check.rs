@@ -1,20 +1,19 @@
 //! Checking a whole store: checksums, heaps, tables, references and indexes.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::convert::Infallible;
 use std::ops::RangeInclusive;
 
 use smolsoup_storage::Page;
 
 use super::check_index::check_index;
 use super::pages::{PageInfo, PageOwner};
+use super::problem::{IdRanges, Problem};
 use crate::error::{Error, Result, printable};
 use crate::heap::{Link, LongBlob, for_each_link};
-use crate::model::{Id, Ref, SoupNumber};
-use crate::pages::{PageKind, Pieces, Row, StoredPage, affected_ids, audit, piece_key};
+use crate::model::{Id, SoupNumber};
+use crate::pages::{PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
 use crate::store::{CATALOG, Catalog, Soup, Store, View};
-
-const MAX_RANGES_SHOWN: usize = 12;
 
 /// What [`Store::check`] found.
 #[derive(Clone, Debug, Default)]
@@ -26,46 +25,6 @@ pub struct CheckReport {
     pub objects: u64,
     /// Empty if the store is sound.
     pub problems: Vec<Problem>,
-}
-
-/// One thing that is wrong with a store. It prints as a line that names what is affected.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The page that it is in, unless it is in the file's own structures or a whole index.
-    pub page: Option<usize>,
-    /// The objects that are affected. A range that ends at `u64::MAX` has no known end.
-    pub objects: Vec<RangeInclusive<Ref>>,
-    /// What is wrong.
-    pub description: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.description)?;
-        for (index, range) in self.objects.iter().take(MAX_RANGES_SHOWN).enumerate() {
-            write!(
-                f,
-                "{}{}",
-                if index == 0 { "; this affects " } else { ", " },
-                printable(range.start())
-            )?;
-            match range.end().id() {
-                Id::MAX => f.write_str(" and up")?,
-                last if last > range.start().id() => write!(f, " to {last}")?,
-                _ => {}
-            }
-        }
-        let more = self
-            .objects
-            .iter()
-            .skip(MAX_RANGES_SHOWN)
-            .map(|range| range.end().id() - range.start().id() + 1);
-        match more.sum::<u64>() {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
-    }
 }
 
 impl Store {
@@ -118,16 +77,21 @@ impl Checker<'_> {
     fn page(&mut self, info: &PageInfo, page: &Page) {
         const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
         let (view, damaged) = (self.view, page.recheck());
-        let mut found: Vec<(Vec<RangeInclusive<Id>>, String)> = Vec::new();
+        let mut found: Vec<(IdRanges, String)> = Vec::new();
         let soup = match (PageKind::of(page.owner()), info.ids.clone()) {
             _ if info.owner == PageOwner::Unknown => {
-                found.push((Vec::new(), "it belongs to nothing in the catalog".into()));
+                found.push((IdRanges::default(), "it belongs to nothing in the catalog".into()));
                 CATALOG
             }
             (PageKind::Heap(soup), Some(ids)) if !damaged.is_empty() => {
-                let affected = affected_ids(&StoredPage::new(page.clone()), &damaged);
-                found
-                    .push((affected.map_or(vec![ids], |ids| as_ranges(&ids)), BAD_CHECKSUM.into()));
+                let mut affected = IdRanges::default();
+                let Ok(()) = rescue::<Infallible>(page, ids, &damaged, |rescued| {
+                    if let Rescued::Lost(ids) = rescued {
+                        affected.add(ids);
+                    }
+                    Ok(())
+                });
+                found.push((affected, BAD_CHECKSUM.into()));
                 soup
             }
             (PageKind::Heap(soup), Some(ids)) => {
@@ -139,21 +103,19 @@ impl Checker<'_> {
                     .blobs
                     .get(&piece_key(page).0)
                     .filter(|_| info.owner == PageOwner::Blob)
-                    .map(|&id| id..=id);
+                    .copied();
                 found.extend(
-                    (!damaged.is_empty()).then(|| (Vec::from_iter(holder), BAD_CHECKSUM.into())),
+                    (!damaged.is_empty()).then(|| (IdRanges::from_iter(holder), BAD_CHECKSUM.into())),
                 );
                 SoupNumber::LOOSE
             }
         };
         for (ids, cause) in found {
-            let objects = ids.iter().filter(|_| !soup.is_hidden());
-            let objects = objects
-                .map(|ids| view.reference(soup, *ids.start())..=view.reference(soup, *ids.end()));
+            let objects = if soup.is_hidden() { Vec::new() } else { ids.objects_of(view, soup) };
             let description = format!("page {} ({}): {cause}", info.number, view.describe(page));
             self.report.problems.push(Problem {
                 page: Some(info.number),
-                objects: objects.collect(),
+                objects,
                 description,
             });
         }
@@ -170,9 +132,7 @@ impl Checker<'_> {
                     Ok(Some(problem)) => problem,
                     Err(error) => (format!("cannot be checked, because {error}"), Vec::new()),
                 };
-            let objects = as_ranges(&ids)
-                .into_iter()
-                .map(|ids| handle.reference(*ids.start())..=handle.reference(*ids.end()));
+            let objects = IdRanges::from_iter(ids).objects_of(view, soup);
             let description = format!(
                 "the index {:?} of {} {cause}; drop it and add it again",
                 index.name,
@@ -180,7 +140,7 @@ impl Checker<'_> {
             );
             self.report.problems.push(Problem {
                 page: None,
-                objects: objects.collect(),
+                objects,
                 description,
             });
         }
@@ -192,7 +152,7 @@ impl Checker<'_> {
         soup: SoupNumber,
         ids: RangeInclusive<Id>,
         page: &Page,
-    ) -> Vec<(Vec<RangeInclusive<Id>>, String)> {
+    ) -> Vec<(IdRanges, String)> {
         let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
         let audited = audit(&StoredPage::new(page.clone()), ids.clone(), |row| {
             self.report.objects += u64::from(!soup.is_hidden());
@@ -201,10 +161,10 @@ impl Checker<'_> {
             }
         });
         let Ok(problems) = audited else {
-            return vec![(vec![ids], "its object table is malformed".into())];
+            return vec![(ids.into(), "its object table is malformed".into())];
         };
         problems.into_iter().for_each(|(id, cause)| by_cause.entry(cause).or_default().extend(id));
-        by_cause.into_iter().map(|(cause, ids)| (as_ranges(&ids), cause.to_string())).collect()
+        by_cause.into_iter().map(|(cause, ids)| (IdRanges::from_iter(ids), cause.to_string())).collect()
     }
 
     /// What is wrong with what a well-formed object refers to.
@@ -240,10 +200,4 @@ impl Checker<'_> {
         (link.id == 0 || used >= next_id?)
             .then_some("a reference has an id that was never given out")
     }
-}
-
-fn as_ranges(ids: &[Id]) -> Vec<RangeInclusive<Id>> {
-    ids.chunk_by(|a, b| a.checked_add(1) == Some(*b))
-        .map(|run| run[0]..=run[run.len() - 1])
-        .collect()
 }

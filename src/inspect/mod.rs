@@ -3,8 +3,11 @@
 mod check;
 mod check_index;
 mod pages;
+mod problem;
 mod stats;
 
-pub use check::{CheckReport, Problem};
+pub use check::CheckReport;
+pub(crate) use problem::IdRanges;
+pub use problem::Problem;
 pub use pages::{PageInfo, PageOwner};
 pub use stats::{IndexStats, SoupStats, Stats, Usage};

@@ -1,6 +1,6 @@
 //! Looking through a whole heap page, for `check` and `dump`.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use smolsoup_storage::Page;
 
@@ -9,9 +9,9 @@ use super::layout::{Counts, Own};
 use super::rows::{Direction, Rows};
 use super::run::Row;
 use super::stored::StoredPage;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::heap::{
-    Block, BlockInfo, Fault, LinkNames, LiveBlocks, Scope, Validator, footprint, validate_interned,
+    Block, BlockInfo, LinkNames, LiveBlocks, Scope, Validator, footprint, validate_interned,
 };
 use crate::model::Id;
 
@@ -48,27 +48,6 @@ pub(crate) fn audit(
         problems.push((None, "its symbol table is malformed"));
     }
     Ok(problems)
-}
-
-/// The entries that depend on the `damaged` parts of a page's body. `None` if its table does.
-pub(crate) fn affected_ids(stored: &StoredPage, damaged: &[Range<usize>]) -> Option<Vec<Id>> {
-    let verify = |range: Range<usize>| {
-        let is_damaged = damaged.iter().any(|bad| bad.start < range.end && range.start < bad.end);
-        if is_damaged { Err(Error::from(Fault::Malformed)) } else { Ok(()) }
-    };
-    let table = stored.table_checked_by(verify).ok()?;
-    let mut is_trie_sound = true;
-    let walked = table.trie.for_each_node(&stored.space, |at| {
-        is_trie_sound &= crate::heap::verified_block(&stored.space, at, verify).is_ok();
-        is_trie_sound
-    });
-    walked.ok().filter(|()| is_trie_sound)?;
-    let page = super::rows::Readable { space: &stored.space, table: &table, changes: None };
-    let (mut rows, mut affected) = (Rows::new(page, 0, Direction::Forward), Vec::new());
-    while let Some((id, _)) = rows.next().ok()? {
-        affected.extend(stored.get_checked_by(id, verify).err().map(|_| id));
-    }
-    Some(affected)
 }
 
 /// Every block of a page, in order.

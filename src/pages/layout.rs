@@ -26,13 +26,17 @@ impl PageKind {
     }
 }
 
-pub(super) fn owner_of(soup: SoupNumber) -> Owner {
+pub(crate) fn owner_of(soup: SoupNumber) -> Owner {
     Owner(soup.0.into())
 }
 
 /// The lowest id that a heap page owns.
 pub(crate) fn low_id(page: &Page) -> Id {
-    page.low().first_chunk().map_or(0, |bytes| Id::from_be_bytes(*bytes))
+    id_of_low(page.low())
+}
+
+pub(crate) fn id_of_low(low: &[u8]) -> Id {
+    low.first_chunk().map_or(0, |bytes| Id::from_be_bytes(*bytes))
 }
 
 /// What the root directory knows of a heap page without reading it.

@@ -26,13 +26,15 @@ mod settle;
 mod writer;
 
 mod audit;
+mod rescue;
 
-pub(crate) use audit::{affected_ids, audit, blocks, index_blocks};
+pub(crate) use audit::{audit, blocks, index_blocks};
 pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree, apply_changes, repack};
-pub(crate) use layout::{Counts, PageKind, low_id};
+pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
 pub(crate) use open::OpenPage;
 pub(crate) use packer::Packer;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
+pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
 pub(crate) use run::{Row, Run, RunRows};
 pub(crate) use set::PageSet;

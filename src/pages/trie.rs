@@ -87,6 +87,12 @@ impl Trie {
         Ok(Some(place))
     }
 
+    /// The last id whose way down shares its first `depth` steps with that of `id`.
+    pub(super) fn last_id_beside(&self, id: Id, depth: u8) -> Id {
+        let below = Self { height: self.height - depth, ..*self }.last_key().unwrap_or(0);
+        self.low.saturating_add((id - self.low) | below)
+    }
+
     /// The nearest changed id, starting at `from`.
     pub(super) fn seek(
         &self,

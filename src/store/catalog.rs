@@ -76,7 +76,7 @@ impl Catalog {
         Ok(catalog)
     }
 
-    fn add_record(&mut self, id: Id, record: Value<'_>) -> Option<()> {
+    pub(crate) fn add_record(&mut self, id: Id, record: Value<'_>) -> Option<()> {
         let soup = Self::soup_of_record(id)?;
         let id_at = |key: &str| record.get(key).as_u64().filter(|&id| id <= Id::MAX / 2);
         self.id_floors.insert(soup, id_at("next_id")?);

@@ -92,7 +92,7 @@ impl Store {
         Self::options().temporary()
     }
 
-    pub(super) fn over(pager: Pager, is_draft: bool) -> Result<Self> {
+    pub(crate) fn over(pager: Pager, is_draft: bool) -> Result<Self> {
         let tag = StoreTag::of_store(pager.store_id().0);
         let view = View::of(tag, pager.latest()?, None)?;
         let last_blob_key =

@@ -25,7 +25,7 @@ pub enum Error {
 
     #[error(
         "{path} is cut short: it has {file_bytes} bytes and needs {needed_bytes}. \
-         Copy it again, or restore a backup."
+         Copy it again, restore a backup, or run `smolsoup salvage`."
     )]
     CutShort { path: PathBuf, file_bytes: u64, needed_bytes: u64 },
 
@@ -50,7 +50,7 @@ pub enum Error {
     #[error("{path} has been closed. Open it again.")]
     Closed { path: PathBuf },
 
-    #[error("{path} is damaged: {problem}. Restore a backup.")]
+    #[error("{path} is damaged: {problem}. Restore a backup, or run `smolsoup salvage`.")]
     Damaged { path: PathBuf, problem: String },
 
     #[error(

@@ -66,11 +66,15 @@ pub(crate) fn check(
     };
     for side in Side::BOTH {
         if !may_be_mid_write && matches!(slots.slot(side), Slot::Damaged) {
-            problems.push(format!("the commit slot at byte {} is damaged", side.offset()));
+            problems.push(damaged_slot(side));
         }
     }
     problems.extend(problem(check_directory(file, slots))?);
     Ok(problems)
+}
+
+pub(crate) fn damaged_slot(side: Side) -> String {
+    format!("the commit slot at byte {} is damaged", side.offset())
 }
 
 fn check_directory(file: &StoreFile, slots: &Slots) -> Result<()> {

@@ -51,6 +51,7 @@ mod pager;
 mod platform;
 mod ranges;
 mod recovery;
+mod remains;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod slots;
@@ -68,3 +69,4 @@ pub use labels::{CommitNumber, Owner, StoreId, Summary};
 pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
 pub use page::Page;
 pub use pager::Pager;
+pub use remains::Remains;

@@ -84,6 +84,16 @@ impl Pager {
         self.with_writer(|writer| writer.publish(how))
     }
 
+    /// Makes a new draft a copy of another store's commit, number and all. Each page is verified
+    /// afresh, copied without its free tail, and then shown to `on_page`.
+    ///
+    /// # Panics
+    ///
+    /// If this is not a draft, or has a commit already.
+    pub fn fill_with(&self, original: &Commit, on_page: impl FnMut(&Page)) -> Result<()> {
+        self.with_writer(|writer| writer.fill_with(original, on_page))
+    }
+
     /// Gives this file the permissions of `original`, so that a copy of a private store is private.
     pub fn copy_permissions_of(&self, original: &Path) -> Result<()> {
         let permissions =

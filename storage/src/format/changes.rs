@@ -57,6 +57,20 @@ impl Changes {
         self.removed.len()
     }
 
+    /// Whether the page that the checkpoint lists at `start` is gone.
+    pub fn removes(&self, start: u64) -> bool {
+        self.removed.contains(&start)
+    }
+
+    /// The body length of the page that the checkpoint lists at `start`, if it has grown since.
+    pub fn grown_len(&self, start: u64) -> Option<usize> {
+        self.grown.get(&start).map(|growth| growth.body_len)
+    }
+
+    pub fn added(&self) -> impl Iterator<Item = &Entry> {
+        self.added.values()
+    }
+
     /// Turns the checkpoint's entries into the commit's, in no particular order.
     pub fn apply(&self, mut entries: Vec<Entry>) -> Option<Vec<Entry>> {
         let listed = entries.len();

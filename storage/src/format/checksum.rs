@@ -13,6 +13,11 @@ use super::CHUNK_BYTES;
 pub(crate) fn embedded(parts: &[&[u8]]) -> u32 {
     let mut hasher = Hasher::new();
     parts.iter().for_each(|part| hasher.update(part));
+    embed(hasher)
+}
+
+/// The same, for the bytes that `hasher` has been given.
+pub(super) fn embed(hasher: Hasher) -> u32 {
     hasher.finalize().rotate_right(15).wrapping_add(0xa282_ead8)
 }
 

@@ -18,6 +18,36 @@ pub(crate) struct Entry {
     pub checksums: Arc<[u32]>,
 }
 
+/// The fields of an entry that come before its low key, as yet unchecked.
+pub(crate) struct Claimed {
+    pub owner: Owner,
+    pub start: u64,
+    capacity_bytes: u32,
+    pub born: CommitNumber,
+    pub body_len: usize,
+    pub summary: Summary,
+}
+
+/// Where a checkpoint's first entry starts.
+pub(crate) const CHECKPOINT_COUNT_BYTES: usize = 4;
+
+impl Claimed {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        Self::read(&mut Cursor(bytes))
+    }
+
+    fn read(cursor: &mut Cursor) -> Option<Self> {
+        Some(Self {
+            owner: Owner(cursor.u64()?),
+            start: cursor.u64()?,
+            capacity_bytes: cursor.u32()?,
+            born: CommitNumber(cursor.u64()?),
+            body_len: cursor.u32()? as usize,
+            summary: Summary(cursor.array()?),
+        })
+    }
+}
+
 impl Entry {
     /// The file offset of the body.
     pub fn body_start(&self) -> u64 {
@@ -33,7 +63,7 @@ impl Entry {
     }
 
     pub fn encoded_len(&self) -> usize {
-        52 + self.low.len() + 4 * self.checksums.len()
+        encoded_len(self.low.len(), self.body_len)
     }
 
     pub(super) fn is_possible(&self) -> bool {
@@ -57,17 +87,19 @@ impl Entry {
     }
 
     pub(super) fn decode(cursor: &mut Cursor) -> Option<Self> {
-        let owner = Owner(cursor.u64()?);
-        let extent = Extent::new(cursor.u64()?, cursor.u32()?.into());
-        let born = CommitNumber(cursor.u64()?);
-        let body_len = cursor.u32()? as usize;
-        let summary = Summary(cursor.array()?);
+        let Claimed { owner, start, capacity_bytes, born, body_len, summary } =
+            Claimed::read(cursor)?;
+        let extent = Extent::new(start, capacity_bytes.into());
         let low_len = cursor.u32()? as usize;
         let low = cursor.bytes(low_len)?.into();
         let checksums = cursor.checksums(body_len.div_ceil(CHUNK_BYTES))?;
         Some(Self { owner, low, extent, born, body_len, summary, checksums })
             .filter(Self::is_possible)
     }
+}
+
+pub(crate) fn encoded_len(low_len: usize, body_len: usize) -> usize {
+    52 + low_len + 4 * body_len.div_ceil(CHUNK_BYTES)
 }
 
 pub(crate) fn encode_checkpoint<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u8> {

@@ -35,7 +35,7 @@ impl Header {
         };
         let cut_short =
             || Error::CutShort { path: path.into(), file_bytes, needed_bytes: DATA_START };
-        let (header, version, features, stored) = Self::fields(fields).ok_or_else(cut_short)?;
+        let (header, version, features) = Self::fields(fields).ok_or_else(cut_short)?;
         // Before the checksum, which a newer format may compute differently.
         if version > FORMAT_VERSION || features != 0 {
             return Err(Error::NewerFormat { path: path.into(), version, features });
@@ -43,7 +43,7 @@ impl Header {
         if file_bytes < DATA_START {
             return Err(cut_short());
         }
-        if stored != checksum::embedded(&[&block[..CHECKED_BYTES]]) {
+        if !Self::passes_checksum(block) {
             return Err(Error::damaged(path, "the header fails its checksum"));
         }
         if version == 0 || !PAGE_SIZES.contains(&header.page_size) {
@@ -52,12 +52,18 @@ impl Header {
         Ok(header)
     }
 
-    /// The header, its version, its required features and its checksum.
-    fn fields(bytes: &[u8]) -> Option<(Self, u32, u64, u32)> {
+    pub fn passes_checksum(block: &[u8]) -> bool {
+        block.split_at_checked(CHECKED_BYTES).is_some_and(|(checked, rest)| {
+            Cursor(rest).u32() == Some(checksum::embedded(&[checked]))
+        })
+    }
+
+    /// The header, its version and its required features.
+    fn fields(bytes: &[u8]) -> Option<(Self, u32, u64)> {
         let mut cursor = Cursor(bytes);
         let (version, page_size) = (cursor.u32()?, cursor.u32()?);
         let (required, _optional) = (cursor.u64()?, cursor.u64()?);
         let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
-        Some((Self { page_size, store_id }, version, required, cursor.u32()?))
+        Some((Self { page_size, store_id }, version, required))
     }
 }

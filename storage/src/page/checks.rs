@@ -38,6 +38,12 @@ impl Page {
         self.damage_from(0)
     }
 
+    /// Like [`verify_all`](Self::verify_all), but trusts nothing that was found earlier.
+    pub(crate) fn verify_afresh(&self) -> Result<()> {
+        let damaged = (0..self.entry().checksums.len()).find(|&chunk| !self.chunk_is_sound(chunk));
+        damaged.map_or(Ok(()), |chunk| Err(self.damaged(self.chunk_range(chunk))))
+    }
+
     /// The damaged ranges from the chunk of `body_offset` on. At 0 the header is checked too.
     pub(crate) fn damage_from(&self, body_offset: usize) -> Vec<Range<usize>> {
         let header = (body_offset == 0 && !self.header_is_sound()).then_some(0..0);

@@ -131,6 +131,19 @@ impl Writer {
         Ok(commit)
     }
 
+    pub fn fill_with(&self, original: &Commit, mut on_page: impl FnMut(&Page)) -> Result<()> {
+        let state = self.state.lock();
+        assert!(state.draft.is_some() && self.latest().number() == CommitNumber(0));
+        let mut directory = Directory::default();
+        for page in original.directory().iter() {
+            directory.put(self.pages.copy(page)?);
+            on_page(page);
+        }
+        self.pages.set_next_commit(original.number().next());
+        *self.latest.write() = Commit::new(original.number(), directory);
+        Ok(())
+    }
+
     pub fn flush(&self) -> Result<()> {
         self.space.file().require_no_failed_sync()?;
         let mut state = self.state.lock();

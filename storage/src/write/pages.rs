@@ -90,6 +90,15 @@ impl PageWriter {
         self.place(allocation, entry, page.body(), &[]).map(Some)
     }
 
+    /// Copies a page of another store, as it is but for its free tail.
+    pub fn copy(&self, page: &Page) -> Result<Page> {
+        page.verify_afresh()?;
+        let used_bytes = page.extent().capacity_bytes() - page.tail_bytes();
+        let allocation = self.space.allocate(Size::new(used_bytes, 0))?;
+        let entry = Entry { extent: allocation.lease.extent(), ..page.entry().clone() };
+        self.place(allocation, entry, page.body(), &[])
+    }
+
     fn place(
         &self,
         allocation: Allocation,

@@ -1,5 +1,6 @@
 //! The commands, a file each. A file has its command's arguments, help and `run`.
 
+mod backup;
 mod browse;
 mod check;
 mod compact;
@@ -13,6 +14,7 @@ mod index;
 mod put;
 mod query;
 mod restore;
+mod salvage;
 mod stats;
 mod why;
 
@@ -44,6 +46,8 @@ pub enum Command {
     Why(why::Why),
     Check(check::Check),
     Compact(compact::Compact),
+    Backup(backup::Backup),
+    Salvage(salvage::Salvage),
     Restore(restore::Restore),
     Completions(completions::Completions),
 }
@@ -64,6 +68,8 @@ impl Command {
             Self::Why(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Compact(command) => command.run(),
+            Self::Backup(command) => command.run(),
+            Self::Salvage(command) => command.run(),
             Self::Restore(command) => command.run(),
             Self::Completions(command) => command.run(),
         }

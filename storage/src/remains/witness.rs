@@ -1,0 +1,100 @@
+//! Reading what a damaged directory still says.
+//!
+//! An entry of a checkpoint that fails its checksum is believed if a page in the file agrees with
+//! it. The checkpoint is sorted, so what the other bytes listed lies between two such entries.
+
+use std::sync::Arc;
+
+use super::scan::Scan;
+use crate::file::StoreFile;
+use crate::format::entry::{self, Claimed, Entry};
+use crate::format::record::Record;
+use crate::recovery::read_checkpoint;
+use crate::{Owner, Result};
+
+type SortKey = (Owner, Arc<[u8]>);
+
+/// The sort keys between which entries are lost. `None` is the directory's start or end.
+#[derive(Default)]
+pub(super) struct Gap {
+    after: Option<SortKey>,
+    before: Option<SortKey>,
+}
+
+#[derive(Default)]
+pub(super) struct Testimony {
+    /// Certainly part of the commit.
+    pub entries: Vec<Entry>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Gap {
+    pub fn touches(&self, owner: Owner) -> bool {
+        self.after.as_ref().is_none_or(|after| after.0 <= owner)
+            && self.before.as_ref().is_none_or(|before| owner <= before.0)
+    }
+
+    pub fn contains(&self, owner: Owner, low: &[u8]) -> bool {
+        self.after.as_ref().is_none_or(|after| (after.0, &*after.1) < (owner, low))
+            && self.before.as_ref().is_none_or(|before| (owner, low) < (before.0, &*before.1))
+    }
+}
+
+impl Testimony {
+    pub fn of(file: &StoreFile, record: Option<&Record>, scan: &Scan) -> Result<Self> {
+        let Some(record) = record else {
+            return Ok(Self { entries: Vec::new(), gaps: vec![Gap::default()] });
+        };
+        let mut testimony = Self::default();
+        if let Some(checkpoint) = record.checkpoint {
+            let sound = read_checkpoint(file, checkpoint).ok();
+            let listed = sound.and_then(|bytes| entry::decode_checkpoint(&bytes));
+            if let Some(entries) = listed.and_then(|listed| record.changes.apply(listed)) {
+                return Ok(Self { entries, gaps: Vec::new() });
+            }
+            let len = u64::from(checkpoint.len).min(file.len()?.saturating_sub(checkpoint.start));
+            let bytes = file.read(checkpoint.start, len as usize)?;
+            testimony.sift(file, (&bytes, checkpoint.len as usize), record, scan)?;
+        }
+        testimony.entries.extend(record.changes.added().cloned());
+        Ok(testimony)
+    }
+
+    /// Goes through as many `bytes` as the file has of a checkpoint that was `len` long.
+    fn sift(
+        &mut self,
+        file: &StoreFile,
+        (bytes, len): (&[u8], usize),
+        record: &Record,
+        scan: &Scan,
+    ) -> Result<()> {
+        let (mut offset, mut after, mut is_in_gap) = (entry::CHECKPOINT_COUNT_BYTES, None, false);
+        while let Some(claimed) = bytes.get(offset..).and_then(Claimed::decode) {
+            let witness = scan.at(claimed.start).filter(|found| {
+                let write = found.write_ending_at(claimed.body_len);
+                (found.sort_key().0, found.born()) == (claimed.owner, claimed.born)
+                    && write.is_some_and(|write| write.summary == claimed.summary)
+            });
+            let body_len = record.changes.grown_len(claimed.start).unwrap_or(claimed.body_len);
+            let Some((found, write)) =
+                witness.and_then(|found| Some((found, found.write_ending_at(body_len)?)))
+            else {
+                (offset, is_in_gap) = (offset + 1, true);
+                continue;
+            };
+            let key = Some((claimed.owner, found.sort_key().1.into()));
+            if std::mem::take(&mut is_in_gap) {
+                self.gaps.push(Gap { after, before: key.clone() });
+            }
+            if !record.changes.removes(claimed.start) {
+                self.entries.push(found.entry_after(write, file)?);
+            }
+            offset += entry::encoded_len(found.sort_key().1.len(), claimed.body_len);
+            after = key;
+        }
+        if is_in_gap || offset != len {
+            self.gaps.push(Gap { after, before: None });
+        }
+        Ok(())
+    }
+}

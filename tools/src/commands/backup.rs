@@ -1,0 +1,44 @@
+//! `smolsoup backup`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smolsoup::{BackedUp, Store};
+
+use crate::text::size;
+use crate::writing::nothing_was;
+use crate::{console, progress};
+
+const EXAMPLES: &str = "\
+It copies the latest commit while other processes go on writing, and verifies every page on the \
+way. OUT appears only once it is complete and on disk.
+
+Examples:
+  smolsoup backup team.soup monday.soup
+  smolsoup backup team.soup nightly.soup --force";
+
+/// Make a consistent copy of a store that may be in use
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Backup {
+    /// The store's file
+    store: PathBuf,
+    /// The copy to make
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// Replace OUT if it exists
+    #[arg(short, long)]
+    force: bool,
+}
+
+impl Backup {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_read_only(&self.store)?;
+        let backup = smolsoup::Backup::new(&store, &self.output).overwrite(self.force);
+        let done = backup.on_progress(progress::of_steps("Copying")).run();
+        let BackedUp { commit, file_bytes, .. } =
+            done.map_err(Into::into).map_err(nothing_was("copied"))?;
+        let (from, to, size) = (self.store.display(), self.output.display(), size(file_bytes));
+        Ok(console::print([format!("Copied commit {commit} of {from} to {to} ({size}).").into()])?)
+    }
+}
