@@ -136,6 +136,10 @@ impl Transaction {
             let (new, view) = (self.reference(soup, id), source.unwrap_or(self));
             let entry = view.entry(view.reference(old.0, old.1))?;
             if LongBlob::of(entry.value()).is_some() {
+                if soup != SoupNumber::LOOSE {
+                    let cause = "a long blob cannot be an entry; add an entry that refers to it";
+                    return Err(Error::BadReference { text: entry.reference().to_string(), cause });
+                }
                 let staged = self.staged(view.open_blob(entry.reference())?)?;
                 self.attach_as(new, staged)?;
                 continue;

@@ -105,7 +105,8 @@ impl Checker<'_> {
                     .filter(|_| info.owner == PageOwner::Blob)
                     .copied();
                 found.extend(
-                    (!damaged.is_empty()).then(|| (IdRanges::from_iter(holder), BAD_CHECKSUM.into())),
+                    (!damaged.is_empty())
+                        .then(|| (IdRanges::from_iter(holder), BAD_CHECKSUM.into())),
                 );
                 SoupNumber::LOOSE
             }
@@ -113,11 +114,7 @@ impl Checker<'_> {
         for (ids, cause) in found {
             let objects = if soup.is_hidden() { Vec::new() } else { ids.objects_of(view, soup) };
             let description = format!("page {} ({}): {cause}", info.number, view.describe(page));
-            self.report.problems.push(Problem {
-                page: Some(info.number),
-                objects,
-                description,
-            });
+            self.report.problems.push(Problem { page: Some(info.number), objects, description });
         }
     }
 
@@ -138,11 +135,7 @@ impl Checker<'_> {
                 index.name,
                 printable(&handle.name())
             );
-            self.report.problems.push(Problem {
-                page: None,
-                objects,
-                description,
-            });
+            self.report.problems.push(Problem { page: None, objects, description });
         }
     }
 
@@ -164,7 +157,10 @@ impl Checker<'_> {
             return vec![(ids.into(), "its object table is malformed".into())];
         };
         problems.into_iter().for_each(|(id, cause)| by_cause.entry(cause).or_default().extend(id));
-        by_cause.into_iter().map(|(cause, ids)| (IdRanges::from_iter(ids), cause.to_string())).collect()
+        by_cause
+            .into_iter()
+            .map(|(cause, ids)| (IdRanges::from_iter(ids), cause.to_string()))
+            .collect()
     }
 
     /// What is wrong with what a well-formed object refers to.

@@ -7,7 +7,7 @@ mod problem;
 mod stats;
 
 pub use check::CheckReport;
+pub use pages::{PageInfo, PageOwner};
 pub(crate) use problem::IdRanges;
 pub use problem::Problem;
-pub use pages::{PageInfo, PageOwner};
 pub use stats::{IndexStats, SoupStats, Stats, Usage};

@@ -1,8 +1,10 @@
 //! How values that serde has no word for pass through it unchanged.
 //!
-//! They travel as a newtype struct around a few bytes. Nothing that is stored is ever presented
-//! as a newtype struct, so no integer, string, map or blob can be taken for one of them, even
-//! after serde has buffered it for `flatten` or an untagged enum.
+//! They are written as a newtype struct around a few bytes, and read as a newtype struct around a
+//! map from a `char` to those bytes. Nothing that is stored is ever presented in either way, so no
+//! integer, string, map or blob can be taken for one of them, even after serde has buffered it for
+//! `flatten` or an untagged enum. The map is for a program's own newtype, which takes ours off a
+//! buffered value.
 
 use std::fmt;
 
@@ -48,8 +50,31 @@ pub(crate) enum Marked {
 }
 
 impl Marked {
-    #[inline]
-    pub(crate) fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
+    /// Shows this to a visitor that is reading from a heap.
+    #[inline(always)]
+    pub(crate) fn visit<'de, V: de::Visitor<'de>>(
+        &self,
+        visitor: V,
+    ) -> Result<V::Value, SerdeError> {
+        self.with_bytes(|bytes| {
+            visitor
+                .visit_newtype_struct(de::value::MapDeserializer::new([(MARK, bytes)].into_iter()))
+        })
+    }
+
+    /// `None` if `map` is a stored one.
+    #[inline(always)]
+    pub(crate) fn from_map<'de, A: de::MapAccess<'de>>(
+        mut map: A,
+    ) -> Result<Option<Self>, A::Error> {
+        match map.next_key_seed(IsMark) {
+            Ok(Some(true)) => map.next_value().map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    #[inline(always)]
+    fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
         match self {
             Self::Reference(address, strength) => {
                 let mut bytes = [*strength as u8; 1 + Address::BYTES];
@@ -61,7 +86,7 @@ impl Marked {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (tag, rest) = bytes.split_first()?;
         let text = || str::from_utf8(rest).ok().map(String::from);
@@ -72,6 +97,34 @@ impl Marked {
             3 => text().map(Self::BigInt),
             _ => None,
         }
+    }
+}
+
+/// The key of a marked value's map.
+pub(super) const MARK: char = '\u{FDD0}';
+
+/// Fails on any key that is stored.
+struct IsMark;
+
+impl<'de> de::DeserializeSeed<'de> for IsMark {
+    type Value = bool;
+
+    #[inline(always)]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl de::Visitor<'_> for IsMark {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a reference")
+    }
+
+    #[inline(always)]
+    fn visit_char<E>(self, key: char) -> Result<bool, E> {
+        Ok(key == MARK)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::de::{self, MapAccess, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::address::Strength;
+use super::marker::MARK;
 use super::marker::{Marked, Marker, SerdeError};
 use super::reference::{Ref, Weak};
 
@@ -66,6 +67,15 @@ impl OwnedValue {
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
         let Self::Dict(fields) = self else { return None };
         fields.iter_mut().rfind(|(k, _)| k == key).map(|(_, value)| value)
+    }
+
+    fn of_marked(marked: Marked) -> Self {
+        match marked {
+            Marked::Reference(address, Strength::Strong) => Self::Ref(Ref::new(address)),
+            Marked::Reference(address, Strength::Weak) => Self::Weak(Weak::new(address)),
+            Marked::Symbol(text) => Self::Symbol(text),
+            Marked::BigInt(digits) => Self::BigInt(digits),
+        }
     }
 
     fn integer<N: TryInto<i64> + ToString + Copy>(n: N) -> Self {
@@ -236,6 +246,9 @@ impl<'de> Deserialize<'de> for OwnedValue {
 /// this visitor, where others get a plain string or number.
 pub(crate) struct Tree;
 
+/// What [`Tree`] makes of the key of a marked value's map, and of nothing else.
+const MARK_KEY: OwnedValue = OwnedValue::SomeNull(0);
+
 macro_rules! visit_scalars {
     ($($method:ident: $type:ty),+) => {$(
         fn $method<E>(self, value: $type) -> Result<OwnedValue, E> {
@@ -273,15 +286,11 @@ impl<'de> de::Visitor<'de> for Tree {
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<OwnedValue, D::Error> {
-        if !SerdeError::is::<D::Error>() {
-            return OwnedValue::deserialize(inside);
-        }
-        Ok(match Marked::deserialize(inside)? {
-            Marked::Reference(address, Strength::Strong) => OwnedValue::Ref(Ref::new(address)),
-            Marked::Reference(address, Strength::Weak) => OwnedValue::Weak(Weak::new(address)),
-            Marked::Symbol(text) => OwnedValue::Symbol(text),
-            Marked::BigInt(digits) => OwnedValue::BigInt(digits),
-        })
+        OwnedValue::deserialize(inside)
+    }
+
+    fn visit_char<E>(self, character: char) -> Result<OwnedValue, E> {
+        Ok(if character == MARK && SerdeError::is::<E>() { MARK_KEY } else { character.into() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<OwnedValue, A::Error> {
@@ -294,8 +303,11 @@ impl<'de> de::Visitor<'de> for Tree {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<OwnedValue, A::Error> {
         let mut pairs: Vec<(OwnedValue, OwnedValue)> = Vec::new();
-        while let Some(pair) = map.next_entry()? {
-            pairs.push(pair);
+        while let Some(key) = map.next_key()? {
+            if key == MARK_KEY {
+                return map.next_value::<Marked>().map(OwnedValue::of_marked);
+            }
+            pairs.push((key, map.next_value()?));
         }
         if !pairs.iter().all(|(key, _)| matches!(key, OwnedValue::String(_))) {
             return Ok(OwnedValue::Pairs(pairs));

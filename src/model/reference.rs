@@ -222,13 +222,19 @@ impl<'de> de::Visitor<'de> for Stored {
         f.write_str(describe(self.0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<Address, D::Error> {
-        let found = match Marked::deserialize(inside)? {
-            Marked::Reference(address, strength) if strength == self.0 => return Ok(address),
-            Marked::Reference(_, strength) => describe(strength),
-            Marked::Symbol(_) => "a symbol",
-            Marked::BigInt(_) => "an integer",
+        inside.deserialize_any(self)
+    }
+
+    #[inline(always)]
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Address, A::Error> {
+        let found = match Marked::from_map(map)? {
+            Some(Marked::Reference(address, strength)) if strength == self.0 => return Ok(address),
+            Some(Marked::Reference(_, strength)) => describe(strength),
+            Some(Marked::Symbol(_)) => "a symbol",
+            Some(Marked::BigInt(_)) => "an integer",
+            None => "a dict",
         };
         Err(de::Error::invalid_type(de::Unexpected::Other(found), &self))
     }

@@ -43,7 +43,8 @@ pub(crate) fn rescue<E>(
         return visit(Rescued::Lost(owned));
     };
     let (space, mut validator) = (&stored.space, Validator::new(&stored.space));
-    let (mut from, last) = (*owned.start().max(&1), table.next_id.saturating_sub(1).min(*owned.end()));
+    let (mut from, last) =
+        (*owned.start().max(&1), table.next_id.saturating_sub(1).min(*owned.end()));
     let mut steps_left = MAX_STEPS_PER_BYTE * space.len();
     while from <= last {
         steps_left -= 1;
@@ -86,7 +87,8 @@ fn look_up(
         Ok(Some(place)) => (Ok(Some(place)), id),
         Err(fault) => (Err(fault), table.trie.last_id_beside(id, depth.max(1) - 1)),
         Ok(None) => {
-            let unchanged_to = if depth == 0 { Id::MAX } else { table.trie.last_id_beside(id, depth) };
+            let unchanged_to =
+                if depth == 0 { Id::MAX } else { table.trie.last_id_beside(id, depth) };
             match table.base.seek(space, id, Direction::Forward) {
                 Some((next, place)) if next == id => (Ok(Some(place)), id),
                 Some((next, _)) if next < id => (Err(Fault::Malformed), unchanged_to),

@@ -108,17 +108,18 @@ impl<'s> Copier<'s> {
         let mut blob_keys = HashSet::default();
         for source in self.survey.run(SoupNumber::LOOSE) {
             let Some(page) = &source.page else { continue };
-            let Ok(()) = rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
-                if let Rescued::Intact(row) = found
-                    && self.has_sound_links(row)
-                    && long_blob(row).is_none_or(|blob| {
-                        blob_keys.insert(blob.key) && self.survey.pieces_of(blob).is_some()
-                    })
-                {
-                    self.loose.insert(row.id);
-                }
-                Ok(())
-            });
+            let Ok(()) =
+                rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
+                    if let Rescued::Intact(row) = found
+                        && self.has_sound_links(row)
+                        && long_blob(row).is_none_or(|blob| {
+                            blob_keys.insert(blob.key) && self.survey.pieces_of(blob).is_some()
+                        })
+                    {
+                        self.loose.insert(row.id);
+                    }
+                    Ok(())
+                });
         }
     }
 
@@ -153,10 +154,15 @@ impl<'s> Copier<'s> {
         let page = source.number.map_or("a page".into(), |number| format!("page {number}"));
         let contents = self.contents(soup);
         let [lost, bereft, doubtful] = [
-            (outcome.lost, match soup {
-                SoupNumber::LOOSE => format!("{page} ({contents}), or a long blob in it, {cause}"),
-                _ => format!("{page} ({contents}) {cause}"),
-            }),
+            (
+                outcome.lost,
+                match soup {
+                    SoupNumber::LOOSE => {
+                        format!("{page} ({contents}), or a long blob in it, {cause}")
+                    }
+                    _ => format!("{page} ({contents}) {cause}"),
+                },
+            ),
             (outcome.bereft, format!("references from {contents} to lost loose objects")),
             (outcome.doubtful, "the directory's list of a long blob's pieces is lost".into()),
         ]
@@ -256,7 +262,9 @@ impl<'s> Copier<'s> {
             self.problem(soup, &self.survey.doubtful_ids(soup), what, None)
         });
         let dropped = self.survey.remains.dropped_commit.map(|number| {
-            about_no_object(format!("commit {number} is not whole, as after a crash, and is left out"))
+            about_no_object(format!(
+                "commit {number} is not whole, as after a crash, and is left out"
+            ))
         });
         let doubts: Vec<_> = doubts.chain(dropped).collect();
         self.report.doubts.extend(doubts);

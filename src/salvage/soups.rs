@@ -91,25 +91,28 @@ impl<'s> Records<'s> {
                 lost.push(source.owned.clone());
                 continue;
             };
-            let Ok(()) = rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
-                match found {
-                    Rescued::Lost(ids) => lost.push(ids),
-                    Rescued::Intact(row) => {
-                        let record = Scope::nameless(row.space).at(row.place);
-                        if catalog.add_record(row.id, record).is_none() {
-                            lost.push(row.id..=row.id);
+            let Ok(()) =
+                rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
+                    match found {
+                        Rescued::Lost(ids) => lost.push(ids),
+                        Rescued::Intact(row) => {
+                            let record = Scope::nameless(row.space).at(row.place);
+                            if catalog.add_record(row.id, record).is_none() {
+                                lost.push(row.id..=row.id);
+                            }
                         }
                     }
-                }
-                Ok(())
-            });
+                    Ok(())
+                });
         }
         Ok(Self { survey, catalog, lost })
     }
 
     fn is_lost(&self, soup: SoupNumber) -> bool {
         let id = Catalog::record_id(soup);
-        self.lost.get(self.lost.partition_point(|ids| *ids.end() < id)).is_some_and(|ids| ids.contains(&id))
+        self.lost
+            .get(self.lost.partition_point(|ids| *ids.end() < id))
+            .is_some_and(|ids| ids.contains(&id))
     }
 
     /// Whether a soup's record was read, or would have been unless the soup was dropped.

@@ -82,3 +82,14 @@ fn a_moved_entry_keeps_its_loose_objects() {
     tx.commit().unwrap();
     assert_sound(&store);
 }
+
+#[test]
+fn a_long_blob_cannot_be_copied_into_a_soup_where_it_would_lose_its_bytes() {
+    let store = temporary(1024);
+    let mut tx = store.write().unwrap();
+    let (photos, blob) = (tx.soup("photos").unwrap(), tx.add_blob(&[7; 5000][..]).unwrap());
+    let error = tx.copy_entry(blob, photos).unwrap_err();
+    assert!(error.to_string().contains("a long blob cannot be an entry"), "{error}");
+    assert!(tx.move_entry(blob, photos).is_err());
+    assert_eq!(tx.count(photos).unwrap(), 0);
+}

@@ -101,3 +101,22 @@ pub fn data_file(name: &str) -> Vec<u8> {
     let folder = std::env::var_os("SMOLSOUP_DATA").expect("SMOLSOUP_DATA names the data folder");
     std::fs::read(PathBuf::from(folder).join(name)).unwrap()
 }
+
+/// Replaces some bytes in the pages of a closed store, under good checksums.
+pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
+    use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
+
+    let pager = Pager::open(path, Default::default()).unwrap();
+    let commit = pager.latest().unwrap();
+    let mut directory = commit.directory().clone();
+    for page in commit.directory().iter() {
+        let mut body = page.unverified_body()[..page.body_len() - TRAILER_BYTES].to_vec();
+        while let Some(at) = body.windows(old.len()).position(|bytes| bytes == old) {
+            body[at..at + new.len()].copy_from_slice(new);
+        }
+        let (owner, low, summary) = (page.owner(), page.low(), page.summary());
+        let page = NewPage { owner, low, body: &body, summary, tail: Tail::Quarter };
+        directory.put(pager.write_page(page).unwrap());
+    }
+    pager.commit(directory, Durability::Durable).unwrap();
+}

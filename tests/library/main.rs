@@ -22,3 +22,8 @@ mod references;
 mod serde_round_trip;
 mod threads;
 mod update;
+mod wrapped_references;
+
+mod archives;
+mod notices;
+mod queries;

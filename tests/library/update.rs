@@ -206,3 +206,12 @@ proptest! {
         prop_assert_eq!(tx.load(entry)?.map(sorted), Some(sorted(after)));
     }
 }
+
+#[test]
+fn bytes_can_still_be_borrowed_after_an_update() {
+    let mut tx = Store::temporary().unwrap().write().unwrap();
+    let bytes = tx.add_loose(&vec![1_u8; 100_000]).unwrap();
+    tx.update(bytes, |bytes| bytes.insert(5, 9)).unwrap();
+    let borrowed: &[u8] = tx.entry(bytes).unwrap().decode().unwrap();
+    assert_eq!((borrowed.len(), &borrowed[4..7]), (100_001, &[1, 9, 1][..]));
+}

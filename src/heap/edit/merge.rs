@@ -58,6 +58,10 @@ impl<'m> Merge<'m> {
                 self.dict(stored, old, new)
             }
             _ if same(before, after) => Ok(None),
+            // Bytes stay in one piece, as a string does, so that they can be borrowed.
+            (Content::Array(_), ..) if after.as_bytes().is_some() => {
+                self.replace(stored, after).map(Some)
+            }
             (Content::Array(array), Content::Array(old), Content::Array(new)) => {
                 match decoded_order(old, array) {
                     Some(order) => self.array(stored, &order, old, new),

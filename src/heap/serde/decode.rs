@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer, BytesDeserializer};
+use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
 
@@ -138,11 +138,6 @@ impl<'c, 'h> Decoder<'c, 'h> {
     }
 }
 
-#[inline]
-fn visit_marked<'h, V: Visitor<'h>>(marked: Marked, visitor: V) -> Decoded<V::Value> {
-    marked.with_bytes(|bytes| visitor.visit_newtype_struct(BytesDeserializer::new(bytes)))
-}
-
 macro_rules! decode_integers {
     ($($method:ident)+) => {$(
         #[inline]
@@ -169,24 +164,18 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             // Serde's buffers take only an unsigned integer for a variant's index.
             Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
             Content::Int(n) => visitor.visit_i64(n),
-            Content::BigInt(digits) if is_exact => {
-                visit_marked(Marked::BigInt(digits.into()), visitor)
-            }
+            Content::BigInt(digits) if is_exact => Marked::BigInt(digits.into()).visit(visitor),
             Content::BigInt(digits) => Self::big_int(digits, visitor),
             Content::F32(x) => visitor.visit_f32(x),
             Content::F64(x) => visitor.visit_f64(x),
-            Content::Symbol(text) if is_exact => visit_marked(Marked::Symbol(text.into()), visitor),
+            Content::Symbol(text) if is_exact => Marked::Symbol(text.into()).visit(visitor),
             Content::String(text) | Content::Symbol(text) => visitor.visit_borrowed_str(text),
             Content::Blob(bytes) => visitor.visit_borrowed_bytes(bytes),
             Content::LongBlob(_) => {
                 Err(SerdeError::invalid_type(Unexpected::Other("a long blob"), &visitor))
             }
-            Content::Ref(to) => {
-                visit_marked(Marked::Reference(to.address, Strength::Strong), visitor)
-            }
-            Content::Weak(to) => {
-                visit_marked(Marked::Reference(to.address, Strength::Weak), visitor)
-            }
+            Content::Ref(to) => Marked::Reference(to.address, Strength::Strong).visit(visitor),
+            Content::Weak(to) => Marked::Reference(to.address, Strength::Weak).visit(visitor),
             Content::Array(array) => self.array(array, visitor),
             Content::Dict(dict) => self.dict(dict, visitor),
             Content::Pairs(pairs) => {
@@ -242,7 +231,11 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         if let Some(bytes) = self.value.as_bytes() {
             return visitor.visit_borrowed_bytes(bytes);
         }
-        self.deserialize_any(visitor)
+        // A byte array that was changed by path lies in pieces, and has to be copied.
+        match self.value.as_array().and_then(|array| array.to_vec()) {
+            Some(bytes) => visitor.visit_byte_buf(bytes),
+            None => self.deserialize_any(visitor),
+        }
     }
 
     fn deserialize_byte_buf<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {

@@ -39,7 +39,8 @@ impl Salvage {
         let report = salvage.on_progress(progress::of_steps("Salvaging")).run()?;
         let Salvaged { objects, losses, doubts, notes, .. } = &report;
 
-        let mut lines: Vec<Line> = notes.iter().map(|note| format!("note: {note}").into()).collect();
+        let mut lines: Vec<Line> =
+            notes.iter().map(|note| format!("note: {note}").into()).collect();
         lines.extend(losses.iter().flat_map(|loss| in_full("lost: ", loss)));
         lines.extend(doubts.iter().flat_map(|doubt| in_full("in doubt: ", doubt)));
         lines.extend((!doubts.is_empty()).then(|| MEANING_OF_DOUBT.to_string().into()));

@@ -101,15 +101,22 @@ impl Line {
         kept.and(Role::Faint, "…")
     }
 
-    /// This line, broken wherever it reaches `width`.
+    /// This line, broken after a space where it can be, and otherwise where it reaches `width`.
     pub fn wrapped(&self, width: usize) -> Vec<Self> {
         let (mut lines, mut last) = (Vec::new(), Self::default());
-        for (role, c) in self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c)))
-        {
-            if last.width + c.width().unwrap_or(0) > width {
+        let characters: Vec<_> =
+            self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c))).collect();
+        for word in characters.split_inclusive(|&(_, c)| c == ' ') {
+            let word_width: usize = word.iter().filter_map(|(_, c)| c.width()).sum();
+            if word_width <= width && last.width + word_width > width {
                 lines.push(std::mem::take(&mut last));
             }
-            last.push(role, c);
+            for &(role, c) in word {
+                if last.width + c.width().unwrap_or(0) > width {
+                    lines.push(std::mem::take(&mut last));
+                }
+                last.push(role, c);
+            }
         }
         lines.push(last);
         lines

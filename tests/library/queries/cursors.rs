@@ -1,0 +1,52 @@
+//! Cursors while entries change, and over several stores.
+
+use smolsoup::{Index, OwnedValue, Query, UnionCursor, value};
+
+use super::samples::{at, store_of};
+use crate::fixtures::{assert_sound, temporary};
+
+fn numbered(keys: impl IntoIterator<Item = i64>) -> Vec<OwnedValue> {
+    keys.into_iter().map(|key| value!({"k": key})).collect()
+}
+
+#[test]
+fn a_walk_that_changes_its_own_key_adds_and_removes_meets_each_entry_once() {
+    for indexes in [&[][..], &[Index::on("k")]] {
+        let (store, things) = store_of(&numbered(1..=600), indexes);
+        let (mut tx, mut met) = (store.write().unwrap(), Vec::new());
+        let mut cursor = Query::on(things).ge("k", 0).order_by("k").cursor();
+        while let Some(id) = at(cursor.next(&tx)) {
+            met.push(id);
+            tx.set(things.reference(id), "k", &(id + 1000)).unwrap();
+            tx.remove(things.reference(id + 1)).unwrap();
+            tx.add(things, &value!({"k": 5000})).unwrap();
+        }
+        assert!(met.into_iter().eq((1..=600).step_by(2)));
+        tx.commit().unwrap();
+        assert_sound(&store);
+    }
+}
+
+#[test]
+fn a_union_is_one_order_over_stores_with_an_index_without_one_and_without_the_soup() {
+    let (indexed, _) = store_of(&numbered([50, 10, 30]), &[Index::on("k")]);
+    let (plain, things) = store_of(&numbered([40, 30, -1]), &[]);
+    let views = [indexed, temporary(1024), plain].map(|store| store.read().unwrap());
+    let union = || -> UnionCursor<'_> {
+        UnionCursor::new(views.iter().map(|view| &**view), "things", |q| q.gt("k", 0).order_by("k"))
+    };
+    let key = |entry: Option<smolsoup::Entry<'_>>| entry?.get("k").as_i64();
+
+    let keys: Vec<_> = union().filter_map(|entry| key(entry.ok())).collect();
+    assert_eq!((keys, union().total().unwrap()), (vec![10, 30, 30, 40, 50], 5));
+
+    let mut cursor = union();
+    assert_eq!(cursor.seek(31).unwrap().unwrap().reference(), things.reference(1));
+    assert!(cursor.view().unwrap().contains(things.reference(1)).unwrap());
+    let mut resumed = union();
+    resumed.resume(cursor.saved_position().to_string().parse().unwrap());
+    let back = [(); 4].map(|()| key(resumed.previous().unwrap()));
+    assert_eq!(back, [Some(30), Some(30), Some(10), None]);
+    assert_eq!(key(resumed.move_by(5).unwrap()), Some(50));
+    assert_eq!(key(resumed.seek_entry(things.reference(2)).unwrap()), Some(30));
+}

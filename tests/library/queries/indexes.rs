@@ -1,0 +1,115 @@
+//! Declaring indexes, unique keys, and what is kept beside a soup's entries.
+
+use smolsoup::{Error, Field, Index, MAX_KEY_BYTES, Soup, value};
+
+use super::samples::{put_things, store_of};
+use crate::fixtures::{Site, assert_sound, rewrite_pages};
+
+#[test]
+fn a_unique_violation_names_index_key_and_holder_and_changes_nothing() {
+    let values = [value!({"k": "a"}), value!({"k": "b"})];
+    let (store, things) =
+        store_of(&values, &[Index::on("n"), Index::on("k").unique().named("key")]);
+    let mut tx = store.write().unwrap();
+    let (twin, second) = (value!({"k": "a", "n": 1}), things.reference(2));
+    let refusals =
+        [tx.add(things, &twin).map(drop), tx.replace(second, &twin), tx.set(second, "k", "a")];
+    for refusal in refusals {
+        let message = r#"the unique index "key" already has the key "a", in things/1"#;
+        assert_eq!(refusal.unwrap_err().to_string(), message);
+    }
+    assert_eq!(tx.query(things).eq("n", 1).count().unwrap(), 0);
+    assert_eq!(tx.load(second).unwrap().unwrap(), values[1]);
+    assert_eq!(tx.add(things, &value!({"k": "c"})).unwrap().id(), 3);
+    tx.commit().unwrap();
+    assert_sound(&store);
+}
+
+#[test]
+fn a_unique_index_over_duplicates_fails_the_same_way() {
+    let (store, things) = store_of(&[value!({"k": 1}), value!({}), value!({"k": 1.0})], &[]);
+    let mut tx = store.write().unwrap();
+    let error = tx.add_index(things, Index::on("k").unique()).unwrap_err();
+    assert_eq!(error.to_string(), r#"the unique index "k" already has the key 1.0, in things/1"#);
+    assert!(tx.indexes(things).unwrap().is_empty());
+    tx.remove(things.reference(3)).unwrap();
+    tx.add_index(things, Index::on("k").unique()).unwrap();
+    tx.commit().unwrap();
+    assert_sound(&store);
+}
+
+#[test]
+fn a_definition_or_key_that_will_not_do_is_refused() {
+    let (store, things) = store_of(&[], &[Index::on("k")]);
+    let mut tx = store.write().unwrap();
+    tx.add_index(things, Index::on("k")).unwrap();
+    let mut add = |index| tx.add_index(things, index).unwrap_err();
+    assert!(matches!(add(Index::on("k").unique()), Error::IndexExists { .. }));
+    assert!(matches!(add(Index::on("a..b")), Error::BadPath { .. }));
+    assert!(matches!(add(Index::on("a").each().then("b").each()), Error::BadIndex { .. }));
+    let too_long = tx.add(things, &value!({"k": "x".repeat(MAX_KEY_BYTES)}));
+    assert!(matches!(too_long, Err(Error::KeyTooLong { .. })));
+    assert_eq!(tx.count(things).unwrap(), 0);
+}
+
+#[test]
+fn check_finds_an_index_that_disagrees_with_its_soup() {
+    let site = Site::new();
+    let values = [value!({"k": "apple"}), value!({"k": "mango"})];
+    let things = put_things(&site.open(), &values, &[Index::on("k")]);
+    rewrite_pages(&site.path, b"mango\0", b"melon\0");
+
+    let problems = site.open().check().unwrap().problems;
+    assert!(problems[0].to_string().contains(r#"the index "k" of things disagrees"#));
+    assert!(problems[0].affects(things.reference(2)) && !problems[0].affects(things.reference(1)));
+}
+
+#[test]
+fn an_index_of_other_unicode_rules_is_passed_over_until_a_write_rebuilds_it() {
+    let site = Site::new();
+    let things = put_things(&site.open(), &[value!({"k": "É"})], &[Index::on("k").folded()]);
+    rewrite_pages(&site.path, b", accents ", b", Accents ");
+
+    let mut tx = site.open().write().unwrap();
+    let ask = |view: &smolsoup::View| {
+        let query = view.query(things).eq("k", "e").folded();
+        (query.count().unwrap(), query.explain().unwrap().index.is_some())
+    };
+    assert_eq!(ask(&tx), (1, false));
+    assert!(matches!(tx.index(things, "k"), Err(Error::StaleIndex { .. })));
+    tx.add(things, &value!({"k": "e"})).unwrap();
+    assert_eq!(ask(&tx), (2, true));
+}
+
+#[test]
+fn times_follow_changes_and_can_be_indexed() {
+    let (store, things) = store_of(&[value!(1), value!(2)], &[Index::on(Field::Modified)]);
+    let time = |id| store.read().unwrap().modified(things.reference(id)).unwrap().unwrap();
+    let first = time(1);
+    std::thread::sleep(std::time::Duration::from_millis(2));
+    let mut tx = store.write().unwrap();
+    tx.replace(things.reference(1), &value!(3)).unwrap();
+    tx.commit().unwrap();
+
+    assert!(time(1) > first && time(2) == first);
+    let snapshot = store.read().unwrap();
+    let later = snapshot.query(things).gt(Field::Modified, first);
+    assert_eq!(later.ids().unwrap(), [1]);
+    assert_eq!(later.explain().unwrap().index.unwrap(), "$modified");
+    assert_sound(&store);
+}
+
+#[test]
+fn info_outlives_clearing_and_keeps_loose_objects_until_the_soup_is_dropped() {
+    let (store, things) = store_of(&[value!(1)], &[]);
+    let mut tx = store.write().unwrap();
+    let schema = tx.add_loose(&value!("schema")).unwrap();
+    tx.set_info(things, &schema).unwrap();
+    tx.clear_soup(things).unwrap();
+    assert_eq!(tx.collect().unwrap(), 0);
+    assert_eq!(tx.info(things).unwrap().as_reference(), Some(schema));
+    tx.drop_soup(things).unwrap();
+    assert_eq!(tx.collect().unwrap(), 1);
+    let again: Soup = tx.soup("things").unwrap();
+    assert!(tx.info(again).unwrap().is_missing());
+}
