@@ -1,0 +1,9 @@
+//! Bytes as a saved heap, and as JSON.
+
+#![no_main]
+
+#[path = "../../tests/safety/exercise.rs"]
+#[expect(dead_code, reason = "the other targets use the rest")]
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| exercise::heap(bytes));

@@ -1,0 +1,9 @@
+//! Bytes as edits to a store's file, under good checksums.
+
+#![no_main]
+
+#[path = "../../tests/safety/exercise.rs"]
+#[expect(dead_code, reason = "the other targets use the rest")]
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|edits: &[u8]| _ = exercise::store(edits));

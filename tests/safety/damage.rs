@@ -1,0 +1,208 @@
+//! A flipped bit or a zeroed block gives right values or errors, and `salvage` saves the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use smolsoup::{Error, PageInfo, Ref, Salvage, Salvaged, Soup, StorageError, Store};
+
+use crate::contents::{Contents, contents, object};
+use crate::fixtures::{Site, assert_sound, fill};
+use crate::specimen::{PAGE_BYTES, fill_specimen};
+
+const BLOCK_BYTES: usize = 4096;
+const SLOTS: Range<usize> = BLOCK_BYTES..3 * BLOCK_BYTES;
+
+/// A closed store, and all that it held.
+struct Patient {
+    site: Site,
+    bytes: Vec<u8>,
+    commit: u64,
+    contents: Contents,
+    objects: BTreeMap<Ref, String>,
+    pages: Vec<PageInfo>,
+}
+
+impl Patient {
+    fn of(site: Site) -> Self {
+        let snapshot = site.open().read().unwrap();
+        let contents = contents(&snapshot).unwrap();
+        let objects =
+            contents.iter().filter_map(|(name, text)| Some((name.parse().ok()?, text.clone())));
+        let (bytes, commit, pages) = (site.bytes(), snapshot.commit_number(), snapshot.pages());
+        Self { site, bytes, commit, objects: objects.collect(), contents, pages }
+    }
+
+    fn specimen() -> Self {
+        let site = Site::with_page_size(PAGE_BYTES);
+        fill_specimen(&site.open()).unwrap();
+        Self::of(site)
+    }
+
+    fn damage(&self, change: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = self.bytes.clone();
+        change(&mut bytes);
+        std::fs::remove_file(&self.site.path).unwrap();
+        std::fs::write(&self.site.path, bytes).unwrap();
+    }
+
+    /// The objects that cannot be read, or `None` if the store does not open.
+    fn unreadable(&self) -> Option<BTreeSet<Ref>> {
+        use StorageError::{CutShort, Damaged, NewerFormat, NotAStore};
+        let store = match Store::open_read_only(&self.site.path) {
+            Ok(store) => store,
+            Err(Error::Storage(
+                Damaged { .. } | NotAStore { .. } | NewerFormat { .. } | CutShort { .. },
+            )) => return None,
+            Err(Error::DamagedPage { page, .. }) if page.contains("the catalog") => return None,
+            Err(other) => panic!("{other}"),
+        };
+        let (snapshot, mut unreadable) = (store.read().unwrap(), BTreeSet::new());
+        assert_eq!(snapshot.commit_number(), self.commit);
+        let problems = store.check().unwrap().problems;
+        for (&name, text) in &self.objects {
+            match object(&snapshot, name, &mut Vec::new()) {
+                Ok(found) => assert_eq!(found, *text),
+                Err(Error::DamagedPage { .. }) => {
+                    assert!(problems.iter().any(|problem| problem.affects(name)), "{name}");
+                    unreadable.insert(name);
+                }
+                Err(other) => panic!("{other}"),
+            }
+        }
+        match contents(&snapshot) {
+            Ok(found) => assert!(found == self.contents),
+            Err(error) => {
+                assert!(matches!(error, Error::DamagedPage { .. }) && !problems.is_empty())
+            }
+        }
+        Some(unreadable)
+    }
+
+    /// The report, and the objects that are not as they were, all of which it must name.
+    fn salvage(&self) -> (Salvaged, BTreeSet<Ref>) {
+        let output = self.site.path.with_extension("saved");
+        let salvage = Salvage::new(&self.site.path, &output).options(self.site.options.clone());
+        let report = salvage.overwrite(true).run().unwrap();
+        let store = Store::open_read_only(&output).unwrap();
+        assert_sound(&store);
+        let (snapshot, mut changed) = (store.read().unwrap(), BTreeSet::new());
+        let renamed = snapshot.soups().any(|soup| soup.name().starts_with("salvaged-"));
+        for (&name, text) in self.objects.iter().filter(|_| !renamed) {
+            if object(&snapshot, name, &mut Vec::new()).ok().as_ref() != Some(text) {
+                let mut listed = report.losses.iter().chain(&report.doubts);
+                assert!(listed.any(|problem| problem.affects(name)), "{name}: {report:#?}");
+                changed.insert(name);
+            }
+        }
+        if renamed {
+            assert!(!report.is_complete());
+            assert_eq!(report.objects, self.objects.len() as u64);
+        }
+        assert!(!report.is_complete() || contents(&snapshot).unwrap() == self.contents);
+        (report, changed)
+    }
+
+    /// Whatever could still be read must be saved, though its references to what is lost are cut.
+    fn examine(&self) {
+        let (unreadable, (report, changed)) = (self.unreadable(), self.salvage());
+        let is_spared = |name: &&Ref| !self.objects[*name].contains("\"@");
+        if let Some(unreadable) = unreadable {
+            assert!(changed.iter().filter(is_spared).all(|name| unreadable.contains(name)));
+        }
+        let largest_page =
+            self.pages.iter().filter(|page| page.ids.is_some()).map(|page| page.entries);
+        assert!(self.objects.len() as u64 <= report.objects + largest_page.max().unwrap());
+    }
+}
+
+#[test]
+fn any_zeroed_block_is_harmless_or_reported_and_costs_at_most_a_page() {
+    let patient = Patient::specimen();
+    for start in (0..patient.bytes.len()).step_by(BLOCK_BYTES) {
+        patient.damage(|bytes| bytes[start..start + BLOCK_BYTES].fill(0));
+        patient.examine();
+    }
+}
+
+fn flip_bits(stride: usize, salvage_stride: usize) {
+    let patient = Patient::specimen();
+    // Zeros are nearly all free space.
+    let places = (0..patient.bytes.len()).filter(|&at| patient.bytes[at] != 0 || at % 16 == 0);
+    for (count, at) in places.step_by(stride).enumerate() {
+        patient.damage(|bytes| bytes[at] ^= 1 << (count % 8));
+        if count % salvage_stride == 0 { patient.examine() } else { drop(patient.unreadable()) }
+    }
+}
+
+#[test]
+fn a_flipped_bit_is_harmless_or_reported() {
+    flip_bits(61, 8);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn slow_a_flipped_bit_in_every_byte_is_harmless_or_reported() {
+    flip_bits(1, 8);
+}
+
+#[test]
+fn one_damaged_slot_loses_nothing() {
+    let patient = Patient::specimen();
+    for start in SLOTS.step_by(BLOCK_BYTES) {
+        patient.damage(|bytes| bytes[start + 9] ^= 1);
+        assert_eq!(patient.unreadable(), Some(BTreeSet::new()));
+        assert!(patient.salvage().0.is_complete());
+    }
+}
+
+#[test]
+fn a_damaged_chunk_of_a_large_page_costs_only_what_depends_on_it() {
+    let site = Site::new();
+    fill(&site.open(), 5000);
+    let patient = Patient::of(site);
+    patient.damage(|bytes| bytes[patient.pages[0].file_offset as usize + 200_000] ^= 1);
+    let unreadable = patient.unreadable().unwrap();
+    assert!((1..1500).contains(&unreadable.len()), "{}", unreadable.len());
+    assert_eq!(patient.salvage().1, unreadable);
+}
+
+#[test]
+fn with_the_root_directory_gone_pages_are_found_by_their_own_headers() {
+    let patient = Patient::specimen();
+    for lost in [SLOTS, 0..SLOTS.end] {
+        patient.damage(|bytes| bytes[lost].fill(0));
+        assert_eq!(patient.unreadable(), None);
+        let (report, changed) = patient.salvage();
+        assert_eq!((changed, report.doubts.is_empty()), (BTreeSet::new(), false));
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_gives_up_the_pages_that_it_still_has() {
+    let patient = Patient::specimen();
+    for quarters in 1..4 {
+        patient.damage(|bytes| bytes.truncate(bytes.len() * quarters / 4));
+        assert_eq!(patient.unreadable(), None);
+        let output = patient.site.path.with_extension("saved");
+        let report = Salvage::new(&patient.site.path, &output).overwrite(true).run().unwrap();
+        assert!(report.objects > 0 && !report.is_complete());
+        assert_sound(&Store::open(output).unwrap());
+    }
+}
+
+#[test]
+fn a_salvaged_store_gives_out_no_id_again_and_a_damaged_one_is_not_backed_up() {
+    let site = Site::with_page_size(PAGE_BYTES);
+    fill(&site.open(), 100);
+    let patient = Patient::of(site);
+    let last = patient.pages.iter().rfind(|page| page.entries > 2).unwrap();
+    patient.damage(|bytes| bytes[last.file_offset as usize + 100] ^= 1);
+    let copy = patient.site.path.with_extension("copy");
+    assert!(matches!(patient.site.open().backup(&copy), Err(Error::DamagedPage { .. })));
+    assert!(!copy.exists());
+
+    patient.salvage();
+    let mut tx = Store::open(patient.site.path.with_extension("saved")).unwrap().write().unwrap();
+    let people: Soup<u8> = tx.soup("people").unwrap();
+    assert!(tx.add(people, &0).unwrap().id() > 100);
+}

@@ -1,0 +1,204 @@
+//! Feeds any bytes to each of our decoders, and uses whatever is accepted. Errors are fine, and
+//! panics, hangs and huge allocations are not. The fuzz targets call these too.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use smolsoup::heap::Heap;
+use smolsoup::{
+    Compaction, Dialect, Io, OpenOptions, OwnedValue, Path, Position, Ref, Result, Salvage, Store,
+    SystemIo, Value, View,
+};
+use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
+
+pub const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
+
+/// An edit to the store takes a page, two bytes for a place in it, and the new byte.
+pub const EDIT_BYTES: usize = 4;
+
+struct Unsynced;
+
+impl Io for Unsynced {
+    fn write(&self, file: &std::fs::File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        SystemIo.write(file, offset, bytes)
+    }
+
+    fn sync(&self, _: &std::fs::File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn resize(&self, file: &std::fs::File, file_bytes: u64) -> io::Result<()> {
+        SystemIo.resize(file, file_bytes)
+    }
+}
+
+fn options() -> OpenOptions {
+    Store::options().tiny_page_size(4096).io(Arc::new(Unsynced))
+}
+
+/// Takes the bytes as a saved heap, with its length put right, and as JSON.
+pub fn heap(bytes: &[u8]) {
+    let mut saved = bytes.to_vec();
+    if let Some(len) = bytes.len().checked_sub(20) {
+        saved[8..12].copy_from_slice(&(len as u32).to_le_bytes());
+    }
+    let heaps = [Heap::from_bytes(saved), Heap::from_json_in(Dialect::Typed, bytes)];
+    for mut heap in heaps.into_iter().flatten() {
+        let json = heap.root().to_json().expect("what is accepted can be printed");
+        read(heap.root());
+        _ = heap.blocks();
+        if heap.collect().is_ok() {
+            assert_eq!(heap.root().to_json().unwrap(), json);
+        }
+        for path in ["[0]", "[1][3]", "map.key 9", "array[300]", "a.b"] {
+            _ = (
+                heap.set(path, &1.5),
+                heap.insert(path, &1),
+                heap.push(path, "x"),
+                heap.remove(path),
+            );
+        }
+        read(heap.root());
+    }
+}
+
+/// Takes the text as a path, a reference and a cursor's position.
+pub fn names(text: &str) {
+    if let Ok(path) = text.parse::<Path>() {
+        assert_eq!(path.to_string().parse::<Path>().unwrap(), path);
+    }
+    if let Ok(reference) = text.parse::<Ref>() {
+        assert_eq!(reference.to_string().parse::<Ref>().unwrap(), reference);
+    }
+    if let Ok(position) = text.parse::<Position>() {
+        assert_eq!(position.to_string().parse::<Position>().unwrap(), position);
+    }
+}
+
+/// Says whether the archive was accepted, in which case it must have made a sound store.
+pub fn archive(bytes: &[u8]) -> bool {
+    let folder = tempfile::tempdir().unwrap();
+    let Ok(store) = options().restore(folder.path().join("restored"), bytes) else { return false };
+    let problems = store.check().unwrap().problems;
+    assert!(problems.is_empty(), "{problems:?}");
+    store.write_archive(io::sink()).unwrap();
+    true
+}
+
+/// Takes the bytes as edits to a store, under good checksums. Says whether `check` objects.
+pub fn store(edits: &[u8]) -> bool {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, edits) = (folder.path().join("wrong"), edits.as_chunks::<EDIT_BYTES>().0);
+    std::fs::write(&path, STORE).unwrap();
+    edit_pages(&path, edits);
+    edit_record(&path, edits);
+
+    let is_sound = options().open(&path).is_ok_and(|store| {
+        let is_sound = store.check().is_ok_and(|report| report.problems.is_empty());
+        _ = (
+            store.stats(),
+            store.write_archive(io::sink()),
+            store.read().map(|view| browse(&view)),
+        );
+        _ = change(&store);
+        is_sound
+    });
+    _ = Salvage::new(&path, folder.path().join("saved")).options(options()).run();
+    _ = Compaction::of(&path).options(options()).run();
+    !is_sound
+}
+
+/// A page's low key and summary count as the start of its body.
+fn edit_pages(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
+    let options = smolsoup_storage::OpenOptions { io: Arc::new(Unsynced), ..Default::default() };
+    let pager = Pager::open(path, options).unwrap();
+    let commit = pager.latest().unwrap();
+    let (mut directory, count) = (commit.directory().clone(), commit.directory().iter().count());
+    for (number, page) in commit.directory().iter().enumerate() {
+        let is_own =
+            |edit: &&[u8; EDIT_BYTES]| edit[0] < 248 && usize::from(edit[0]) % count == number;
+        let (mut summary, body) = (page.summary(), page.unverified_body());
+        let mut bytes = [page.low(), &summary.0, &body[..body.len() - TRAILER_BYTES]].concat();
+        if edits.iter().filter(is_own).map(|edit| apply(edit, &mut bytes)).count() > 0 {
+            let (low, rest) = bytes.split_at(page.low().len());
+            let (new_summary, body) = rest.split_first_chunk().unwrap();
+            summary.0 = *new_summary;
+            directory.remove(page.owner(), page.low());
+            let page = NewPage { owner: page.owner(), low, body, summary, tail: Tail::Quarter };
+            directory.put(pager.write_page(page).unwrap());
+        }
+    }
+    pager.commit(directory, Durability::Durable).unwrap();
+}
+
+/// Edits the commit record in both slots.
+fn edit_record(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
+    let embedded = |bytes: &[u8]| {
+        crc32fast::hash(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+    };
+    let mut file = std::fs::read(path).unwrap();
+    for slot in file[4096..3 * 4096].chunks_mut(4096) {
+        let mut payload: Vec<u8> =
+            slot.chunks(512).flat_map(|sector| &sector[..508]).copied().collect();
+        let len = u32::from_le_bytes(*payload.first_chunk().unwrap()) as usize;
+        let (head, record) = payload[..8 + len].split_at_mut(8);
+        edits.iter().filter(|edit| edit[0] >= 248).for_each(|edit| apply(edit, record));
+        head[4..].copy_from_slice(&embedded(record));
+        for (sector, payload) in slot.chunks_mut(512).zip(payload.chunks(508)) {
+            sector.copy_from_slice(&[payload, &embedded(payload)].concat());
+        }
+    }
+    std::fs::write(path, file).unwrap();
+}
+
+fn apply(&[_, low, high, byte]: &[u8; EDIT_BYTES], bytes: &mut [u8]) {
+    bytes[usize::from(u16::from_le_bytes([low, high])) % bytes.len()] = byte;
+}
+
+fn read(value: Value<'_>) {
+    _ = (value.validate(), value.to_json(), value.decode::<OwnedValue>());
+    _ = (
+        value.get("map").get("key 9"),
+        value.get("array").as_array().map(|array| array.to_vec::<f64>()),
+    );
+}
+
+fn browse(view: &View) {
+    for soup in view.soups() {
+        view.entries(soup).rev().flatten().for_each(|entry| read(entry.value()));
+        _ = view.query(soup).words("long").ge("age", 50).order_by("age").ids();
+        for name in view.indexes(soup).into_iter().flatten().map(|index| index.name()) {
+            let query = view.query(soup).by_index(&name).reverse();
+            _ = (query.ids(), query.count(), query.cursor().move_by(view, 30));
+            _ = view.index(soup, &name).and_then(|index| index.find(1));
+        }
+    }
+    for object in view.loose_objects().flatten().map(|object| object.reference()) {
+        _ = view.open_blob(object.cast()).map(|mut blob| blob.read_to_end(&mut Vec::new()));
+        _ = view.why_alive(object);
+    }
+    _ = view.loose_objects().flatten().next().map(|object| view.referrers(object.reference()));
+}
+
+fn change(store: &Store) -> Result<()> {
+    for collects in [false, true] {
+        let mut tx = store.write()?;
+        for soup in tx.soups().collect::<Vec<_>>() {
+            let entries: Vec<_> =
+                tx.entries(soup).flatten().map(|entry| entry.reference()).collect();
+            for &entry in entries.iter().rev().step_by(if collects { 3 } else { 25 }) {
+                _ = (
+                    tx.set(entry, "age", &4),
+                    tx.push(entry, "array", &1),
+                    tx.set(entry, "map.new", &1),
+                );
+                _ = tx.update(entry, |value| _ = value.get_mut("name").map(std::mem::take));
+            }
+            _ = entries.first().map(|&entry| (tx.copy_entry(entry, soup), tx.remove(entry)));
+            _ = tx.add(soup, &smolsoup::value!({"email": "new", "age": 1}));
+        }
+        _ = (tx.set_root("new", &1), tx.collect());
+        if collects { tx.commit_and_compact()? } else { tx.commit()? }
+    }
+    Ok(())
+}

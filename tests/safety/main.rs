@@ -1,0 +1,20 @@
+//! The evidence that a store loses nothing. `docs/safety.md` says what each module shows.
+
+#[path = "../library/fixtures.rs"]
+#[expect(dead_code, reason = "the library's tests use the rest")]
+mod fixtures;
+
+mod bank;
+mod child;
+mod contents;
+mod exercise;
+mod specimen;
+mod workload;
+
+mod damage;
+mod failing_io;
+mod format_1;
+mod kills;
+mod other_processes;
+mod power_cuts;
+mod wrong_contents;

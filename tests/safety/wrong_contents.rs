@@ -1,0 +1,67 @@
+//! Bytes with good checksums and wrong contents, from seeds. `fuzz/` tries the same for longer.
+
+use fastrand::Rng;
+use smolsoup::Store;
+use smolsoup::heap::Heap;
+
+use crate::exercise::{self, EDIT_BYTES};
+use crate::fixtures::Site;
+
+const ARCHIVE: &[u8] = include_bytes!("../formats/format-1.jsonl");
+
+fn seeds(count: u64) -> impl Iterator<Item = Rng> {
+    let count = std::env::var("PROPTEST_CASES").map_or(count, |text| text.parse().unwrap());
+    (0..count).map(Rng::with_seed)
+}
+
+#[test]
+fn wrong_pages_and_records_never_panic() {
+    assert!(!exercise::store(&[]));
+    let objections = seeds(400).map(|mut rng| {
+        let mut edits = vec![0; EDIT_BYTES * rng.usize(1..5)];
+        rng.fill(&mut edits);
+        exercise::store(&edits)
+    });
+    assert!(objections.filter(|&objects| objects).count() > 200);
+}
+
+#[test]
+fn wrong_heaps_never_panic() {
+    let site = Site::new();
+    std::fs::write(&site.path, exercise::STORE).unwrap();
+    let snapshot = Store::open_read_only(&site.path).unwrap().read().unwrap();
+    let values = snapshot.entries(snapshot.soup::<()>("values").unwrap());
+    let values: Vec<_> = values.map(|entry| entry.unwrap().value()).collect();
+    for mut rng in seeds(3000) {
+        let mut bytes = Heap::from_value(&values[rng.usize(..values.len())..]).unwrap().to_bytes();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(12..bytes.len());
+            bytes[at] = rng.u8(..);
+        }
+        exercise::heap(&bytes);
+    }
+}
+
+#[test]
+fn a_wrong_archive_is_refused_or_makes_a_sound_store() {
+    let digits: Vec<_> = (0..ARCHIVE.len()).filter(|&at| ARCHIVE[at].is_ascii_digit()).collect();
+    let accepted = seeds(400).map(|mut rng| {
+        // Mostly near the start, where the soups are declared.
+        let mut bytes = ARCHIVE.to_vec();
+        let at = digits[rng.usize(..digits.len()) >> rng.usize(..8)];
+        let new = ["0", "1", "7", "99", "4294967295", "18446744073709551615", "\"", ""];
+        bytes.splice(at..=at, rng.choice(new).unwrap().bytes());
+        exercise::archive(&bytes)
+    });
+    assert!(accepted.filter(|&is_accepted| is_accepted).count() > 50);
+}
+
+#[test]
+fn any_text_is_a_name_that_prints_as_itself_or_an_error() {
+    let pieces =
+        ["a", ".", "[", "]", "\"", "\\", "u00", "0", "17", "/", "@", "#", "é", "\n", "end"];
+    for mut rng in seeds(20_000) {
+        let text: String = (0..rng.usize(..8)).filter_map(|_| rng.choice(pieces)).collect();
+        exercise::names(&text);
+    }
+}
