@@ -2,9 +2,9 @@
 //!
 //! Blocks are only ever added, so going back to a [`Mark`] undoes everything since.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
-use hashbrown::HashTable;
+use hashbrown::hash_table::{Entry, HashTable};
 
 use super::block::{BlockKind, LONG_HEADER_BYTES, write_header};
 use super::builder::Stacks;
@@ -75,6 +75,11 @@ impl Arena {
         let mut fresh = Self { strings: self.strings, stacks: self.stacks, ..Self::default() };
         fresh.space.tail = self.space.tail;
         fresh
+    }
+
+    /// Makes room for as many strings as `other` has written.
+    pub(super) fn reserve_strings_of(&mut self, other: &Self) {
+        self.strings.reserve(other.strings.len(), |&(hash, _)| spread(hash));
     }
 
     pub(crate) fn reserve(&mut self, bytes: usize) {
@@ -174,19 +179,21 @@ impl Arena {
         if let Some(word) = Word::string(text) {
             return Ok(word);
         }
-        // The table takes its control bits from the top of the hash, and its slot from the bottom.
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let hash = self.hasher.hash_one(text) as u32;
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(text);
+        let (hash, has_room) =
+            (hasher.finish() as u32, self.check_room(LONG_HEADER_BYTES + text.len()));
         let is_equal = |&(other, at): &(u32, Offset)| {
             other == hash && self.space.block(at).is_some_and(|block| block.payload == text)
         };
-        if let Some(&(_, at)) = self.strings.find(spread(hash), is_equal) {
-            return Ok(Word::pointer(at));
+        match self.strings.entry(spread(hash), is_equal, |&(hash, _)| spread(hash)) {
+            Entry::Occupied(equal) => Ok(Word::pointer(equal.get().1)),
+            Entry::Vacant(place) => {
+                has_room?;
+                place.insert((hash, self.space.end()));
+                self.block(BlockKind::STRING, text)
+            }
         }
-        let at = self.space.end();
-        let pointer = self.block(BlockKind::STRING, text)?;
-        self.strings.insert_unique(spread(hash), (hash, at), |&(hash, _)| spread(hash));
-        Ok(pointer)
     }
 
     #[inline]
@@ -234,4 +241,10 @@ impl Arena {
         self.tally.released_a_link |= footprint.holding_links > 0;
         Ok(())
     }
+}
+
+/// The table of strings takes its control bits from the top of a hash, and its slot from the bottom.
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }

@@ -114,7 +114,7 @@ impl<'h> Block<'h> {
             | BlockKind::INTERNED => bytes / WORD_BYTES,
             BlockKind::MAP => 2 * super::map::len_of_payload(bytes),
             BlockKind::SEGMENTS => bytes / super::array::SEGMENT_BYTES,
-            BlockKind::SHAPE => bytes / super::shape::KEY_BYTES,
+
             _ => 0,
         }
     }
@@ -126,6 +126,14 @@ impl<'h> Block<'h> {
         let words = &self.payload.as_chunks().0[..self.word_count()];
         words.iter().enumerate().map(move |(i, bytes)| Word::load(*bytes, at + i * WORD_BYTES))
     }
+}
+
+/// The size in `header`, if that is a short one of this `kind`.
+#[inline(always)]
+pub(super) fn short_size(header: [u8; SHORT_HEADER_BYTES], kind: BlockKind) -> Option<usize> {
+    // Any other kind leaves bits that rotate to the top.
+    let size = (u16::from_le_bytes(header) ^ u16::from(kind.0)).rotate_right(KIND_BITS);
+    Some(usize::from(size)).filter(|&size| size < LONG_SIZE)
 }
 
 #[inline]

@@ -24,11 +24,20 @@ const SHORT_TEXT_BYTES: usize = 256;
 /// Words that wait to be scanned hold their old targets as they are, relative to nothing.
 const UNSCANNED: Offset = Offset(0);
 
+/// A block of the old heap by its offset and kind, and its copy.
+#[derive(Clone, Copy)]
+struct Recent(Offset, BlockKind, Word);
+
+const NOTHING_RECENT: Recent = Recent(Offset(0), BlockKind::OWNER, Word::NULL);
+const RECENT_LEN: usize = 1024;
+
 /// Copies values out of one heap and into one other.
 pub(crate) struct Collector<'h> {
     from: &'h Space,
     forwarded: HashMap<Offset, Word>,
     forwarded_bytes: usize,
+    /// What became of the strings and shapes that were met last, each at its offset's hash.
+    recent: Vec<Recent>,
     /// No block is copied twice, so running out means a cycle or shared containers.
     bytes_left: usize,
     /// Whether maps that turn out to have the same keys are given a shape.
@@ -43,10 +52,16 @@ impl<'h> Collector<'h> {
             from,
             forwarded,
             forwarded_bytes: 0,
+            recent: Vec::new(),
             bytes_left: from.len(),
             makes_shapes: true,
             relink: None,
         }
+    }
+
+    /// A collector that takes longer to set up, and is quicker for each block.
+    pub(crate) fn of_whole_heap(from: &'h Space) -> Self {
+        Self { recent: vec![NOTHING_RECENT; RECENT_LEN], ..Self::new(from) }
     }
 
     /// A collector that passes each link through `relink`.
@@ -61,6 +76,7 @@ impl<'h> Collector<'h> {
     /// Forgets what was copied, since the next roots go to a heap that has none of it.
     pub(crate) fn start_another_heap(&mut self) {
         self.forwarded.clear();
+        self.recent.fill(NOTHING_RECENT);
         self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
     }
 
@@ -79,14 +95,13 @@ impl<'h> Collector<'h> {
         while scan < to.space.end() {
             let block = to.space.block(scan).expect("the collector writes whole blocks");
             let (at, end) = (block.at, block.end());
-            let waiting = match block.kind {
-                BlockKind::SHAPE => 0..0,
-                BlockKind::DICT => 1..block.word_count(),
-                _ => 0..block.word_count(),
-            };
-            for slot in waiting.map(|slot| at + slot * WORD_BYTES) {
+            // A dict's shape was copied with it.
+            for slot in usize::from(block.kind == BlockKind::DICT)..block.word_count() {
+                let slot = at + slot * WORD_BYTES;
                 let old = Word::load(*word_bytes(to, slot), UNSCANNED);
-                *word_bytes(to, slot) = self.evacuate(old, to)?.store(slot);
+                if !old.is_plain() {
+                    *word_bytes(to, slot) = self.evacuate(old, to)?.store(slot);
+                }
             }
             scan = end;
         }
@@ -109,11 +124,12 @@ impl<'h> Collector<'h> {
         to.link(self.relink.map_or(link, |relink| relink(link)))
     }
 
+    #[inline(always)]
     fn evacuate_block(&mut self, at: Offset, to: &mut Arena) -> Result<Word, Fault> {
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         match block.kind {
             BlockKind::STRING if block.payload.len() <= SHORT_TEXT_BYTES => {
-                to.string(block.payload)
+                self.unless_recent(at, BlockKind::STRING, |_| to.string(block.payload))
             }
             BlockKind::STRING => self.forward(at, |_| to.string(block.payload)),
             BlockKind::SYMBOL => self.forward(at, |_| to.symbol(block.payload)),
@@ -122,7 +138,10 @@ impl<'h> Collector<'h> {
             }
             BlockKind::DICT => {
                 self.spend(&block)?;
-                let shape = self.shape(block.word_at(0).ok_or(Fault::Malformed)?, to)?;
+                let shape = block.word_at(0).and_then(Word::target).ok_or(Fault::Malformed)?;
+                let shape = self.unless_recent(shape, BlockKind::SHAPE, |this| {
+                    this.shape(Word::pointer(shape), to)
+                })?;
                 dict(shape, &block, 1, to)
             }
             kind if kind.is_value() => {
@@ -165,7 +184,28 @@ impl<'h> Collector<'h> {
         Ok(word)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn unless_recent(
+        &mut self,
+        at: Offset,
+        kind: BlockKind,
+        copy: impl FnOnce(&mut Self) -> Result<Word, Fault>,
+    ) -> Result<Word, Fault> {
+        let place = at.index() / 4 % RECENT_LEN;
+        match self.recent.get(place) {
+            Some(&Recent(other, other_kind, word)) if (other, other_kind) == (at, kind) => Ok(word),
+            _ => {
+                let word = copy(self)?;
+                self.recent
+                    .get_mut(place)
+                    .into_iter()
+                    .for_each(|old| *old = Recent(at, kind, word));
+                Ok(word)
+            }
+        }
+    }
+
+    #[cold]
     fn shape(&mut self, pointer: Word, to: &mut Arena) -> Result<Word, Fault> {
         let is_shape =
             self.from.follow(pointer).is_some_and(|block| block.kind == BlockKind::SHAPE);

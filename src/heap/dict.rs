@@ -6,8 +6,9 @@ use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
 use super::map::Map;
 use super::shape::{Key, Shape};
-use super::value::{Scope, Value};
-use super::word::{WORD_BYTES, Word};
+use super::text::as_text;
+use super::value::{Place, Scope, Value};
+use super::word::{Offset, WORD_BYTES, Word};
 
 /// Values under string keys, in the order in which the keys were added.
 ///
@@ -23,47 +24,43 @@ use super::word::{WORD_BYTES, Word};
 #[derive(Clone, Copy)]
 pub struct Dict<'h> {
     scope: Scope<'h>,
-    pub(super) form: Form<'h>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Form<'h> {
-    Empty,
-    /// A pointer to the shape, then the values.
-    Shaped {
-        shape: Shape<'h>,
-        block: Block<'h>,
-    },
-    Map(Map<'h>),
+    /// Unless it is a map: a pointer to the shape, then the values.
+    block: Block<'h>,
+    len: usize,
+    /// The keys of its shape, if it has one.
+    keys: &'h [u8],
 }
 
 impl<'h> Dict<'h> {
     pub(super) fn empty(scope: Scope<'h>) -> Self {
-        Self { scope, form: Form::Empty }
+        let block = Block { kind: BlockKind::DICT, at: Offset(0), payload: &[] };
+        Self { scope, block, len: 0, keys: &[] }
     }
 
     #[inline]
     pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
-        let form = if block.kind == BlockKind::DICT {
-            let shape = Shape::at(scope.space, block.word_at(0)?)?;
-            if block.payload.len() != (1 + shape.len()) * WORD_BYTES {
-                return None;
-            }
-            Form::Shaped { shape, block }
-        } else {
-            Form::Map(Map::new(scope, block)?)
-        };
-        Some(Self { scope, form })
+        if block.kind != BlockKind::DICT {
+            return Some(Self { scope, block, len: Map::new(scope, block)?.len(), keys: &[] });
+        }
+        let shape = Shape::at(scope.space, block.word_at(0)?)?;
+        let (len, keys) = (shape.len(), shape.keys);
+        let is_whole = block.payload.len() == (1 + len) * WORD_BYTES && keys.len() >= 2 * len;
+        is_whole.then_some(Self { scope, block, len, keys })
+    }
+
+    /// `None` if it has a shape, or is the empty dict.
+    pub(super) fn as_map(&self) -> Option<Map<'h>> {
+        (self.block.kind != BlockKind::DICT).then(|| Map::new(self.scope, self.block))?
+    }
+
+    pub(super) fn shape_pointer(&self) -> Option<Word> {
+        self.block.word_at(0).filter(|_| self.block.kind == BlockKind::DICT)
     }
 
     /// The number of keys.
     #[inline]
     pub fn len(&self) -> usize {
-        match &self.form {
-            Form::Empty => 0,
-            Form::Shaped { shape, .. } => shape.len(),
-            Form::Map(map) => map.len(),
-        }
+        self.len
     }
 
     /// Whether there are no keys.
@@ -78,22 +75,32 @@ impl<'h> Dict<'h> {
 
     pub(super) fn find(&self, key: Key<'_>) -> Value<'h> {
         let missing = self.scope.immediate(Word::ABSENT);
-        match &self.form {
-            Form::Empty => missing,
-            Form::Shaped { shape, block } => shape
-                .slot_of(self.scope.space, key)
-                .map_or(missing, |slot| self.scope.slot(block, 1 + slot)),
-            Form::Map(map) => match map.search(key.text) {
-                Some(search) => search.position.map_or(missing, |position| map.value(position)),
-                None => self.scope.immediate(Word::INVALID),
-            },
+        let Some(map) = self.as_map() else {
+            let shape = self.shape_pointer().and_then(|shape| Shape::at(self.scope.space, shape));
+            let slot = shape.and_then(|shape| shape.slot_of(key));
+            return slot.map_or(missing, |slot| self.scope.slot(&self.block, 1 + slot));
+        };
+        match map.search(key.text) {
+            Some(search) => search.position.map_or(missing, |position| map.value(position)),
+            None => self.scope.immediate(Word::INVALID),
         }
     }
 
     /// The keys and their values, in order. Allocates nothing.
-    #[inline]
+    #[inline(always)]
     pub fn iter(&self) -> Fields<'h> {
-        Fields { dict: *self, position: 0, remaining: self.len() }
+        let Self { scope, block, len, keys } = *self;
+        let (ends, text) = keys.split_at_checked(2 * len).unwrap_or_default();
+        let (ends, text) = (ends.as_chunks().0.iter(), as_text(text).unwrap_or_default());
+        Fields {
+            scope,
+            block,
+            left_in_map: len - ends.len(),
+            ends,
+            text,
+            key_start: 0,
+            position: 0,
+        }
     }
 
     /// The keys, in order. Allocates nothing.
@@ -110,54 +117,57 @@ impl<'h> Dict<'h> {
 /// The keys and values of a [`Dict`]. A malformed key comes as `""` with an invalid value.
 #[derive(Clone)]
 pub struct Fields<'h> {
-    dict: Dict<'h>,
+    scope: Scope<'h>,
+    block: Block<'h>,
     position: usize,
-    remaining: usize,
+    /// Where in `text` each key of a shape that is still to come ends.
+    ends: std::slice::Iter<'h, [u8; 2]>,
+    text: &'h str,
+    key_start: usize,
+    left_in_map: usize,
 }
 
-impl<'h> Fields<'h> {
-    /// The next field, with its key not yet checked for UTF-8.
-    #[inline(always)]
-    pub(super) fn next_raw(&mut self) -> Option<(&'h [u8], Value<'h>)> {
-        self.remaining = self.remaining.checked_sub(1)?;
-        let scope = self.dict.scope;
-        let field = match &self.dict.form {
-            Form::Empty => None,
-            Form::Shaped { shape, block } => shape
-                .key(scope.space, self.position)
-                .map(|key| (key, scope.slot(block, 1 + self.position))),
-            Form::Map(map) => next_in_map(map, &mut self.position),
-        };
-        self.position += 1;
-        Some(field.unwrap_or((b"", scope.immediate(Word::INVALID))))
-    }
-}
-
-fn next_in_map<'h>(map: &Map<'h>, position: &mut usize) -> Option<(&'h [u8], Value<'h>)> {
-    while *position < map.positions() {
-        let key = map.key(*position);
-        if !key.is_null() {
-            return Some((key.text_bytes()?, map.value(*position)));
-        }
-        *position += 1;
-    }
-    None
+/// The first field of a map from `position` on, and the position after it.
+#[inline(never)]
+fn next_in_map<'h>(
+    scope: Scope<'h>,
+    block: Block<'h>,
+    position: usize,
+) -> Option<(&'h str, Place, usize)> {
+    let map = Map::new(scope, block)?;
+    let mut keys = (position..map.positions()).map(|position| (position, map.key(position)));
+    let (position, key) = keys.find(|(_, key)| !key.is_null())?;
+    Some((key.as_str()?, map.value(position).place, position + 1))
 }
 
 impl<'h> Iterator for Fields<'h> {
     type Item = (&'h str, Value<'h>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (key, value) = self.next_raw()?;
-        Some(match str::from_utf8(key) {
-            Ok(key) => (key, value),
-            Err(_) => ("", self.dict.scope.immediate(Word::INVALID)),
-        })
+        if let Some(end) = self.ends.next() {
+            let end = usize::from(u16::from_le_bytes(*end));
+            let key = self.text.get(std::mem::replace(&mut self.key_start, end)..end);
+            self.position += 1;
+            if let Some(key) = key {
+                return Some((key, self.scope.slot(&self.block, self.position)));
+            }
+        } else {
+            self.left_in_map = self.left_in_map.checked_sub(1)?;
+            if let Some((key, place, next)) = next_in_map(self.scope, self.block, self.position) {
+                self.position = next;
+                return Some((key, self.scope.at(place)));
+            }
+            self.position = usize::MAX;
+        }
+        std::hint::cold_path();
+        Some(("", self.scope.immediate(Word::INVALID)))
     }
 
+    #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.remaining, Some(self.remaining))
+        let left = self.ends.len() + self.left_in_map;
+        (left, Some(left))
     }
 }
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::arena::Arena;
 use super::block::BlockKind;
 use super::fault::Fault;
-use super::shape::{KEY_BYTES, Key, MAX_SHAPE_KEYS, MAX_SHAPE_TEXT_BYTES, Shape};
+use super::shape::{MAX_SHAPE_KEYS, MAX_SHAPE_TEXT_BYTES, Shape};
 use super::space::Space;
 use super::word::{Offset, WORD_BYTES, Word};
 
@@ -117,7 +117,7 @@ pub(super) fn runs(space: &Space, newest: Word) -> impl Iterator<Item = super::B
 
 pub(super) fn name_of(space: &Space, member: Word) -> Option<std::borrow::Cow<'_, [u8]>> {
     if let Some(shape) = Shape::at(space, member) {
-        return KeyList::of((0..shape.len()).map(|slot| shape.key(space, slot))).map(Into::into);
+        return KeyList::of((0..shape.len()).map(|slot| shape.key(slot))).map(Into::into);
     }
     let symbol = space.follow(member).filter(|block| block.kind == BlockKind::SYMBOL)?;
     (symbol.payload.last() != Some(&KEY_END)).then_some(symbol.payload.into())
@@ -173,10 +173,8 @@ impl Arena {
         if let Some(pointer) = self.existing_shape(keys) {
             return Ok(pointer);
         }
-        let symbols: Vec<_> = keys.keys().map(|key| self.symbol(key)).collect::<Result<_, _>>()?;
-        let pointer = self.begin(BlockKind::SHAPE, symbols.len() * KEY_BYTES)?;
-        symbols.into_iter().for_each(|symbol| self.put_word(symbol));
-        keys.keys().for_each(|key| self.put_bytes(&Key::new(key).digest.to_le_bytes()));
+        let pointer =
+            self.block(BlockKind::SHAPE, &Shape::payload(&Vec::from_iter(keys.keys())))?;
         Ok(self.note_created(keys.0, pointer))
     }
 

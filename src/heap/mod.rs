@@ -30,6 +30,7 @@ mod map;
 mod numbers;
 mod path;
 mod shape;
+mod text;
 mod validate;
 mod value;
 mod walk;

@@ -10,8 +10,8 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::json::{read_string_prefix, write_string};
-use super::shape::Key;
-use super::value::Value;
+use super::shape::{Key, value_if_at};
+use super::value::{Place, Value};
 use crate::error::{Error, Result};
 
 /// The way to a value inside another: `address.zip`, `tags[0]`, `US Gross` or `["a.b"].c`.
@@ -72,19 +72,18 @@ impl Prepared {
             Self::Index(index) => value.element(*index),
             Self::Key { text, digest, likely_slot } => {
                 let key = Key { text: text.as_bytes(), digest: *digest };
-                value.field(key, |shape, space| {
-                    let guess = likely_slot.load(Relaxed).into();
-                    if shape.has_at(space, guess, key) {
-                        return Some(guess);
-                    }
-                    std::hint::cold_path();
-                    shape
-                        .slot_of(space, key)
-                        .inspect(|&slot| likely_slot.store(slot as u8, Relaxed))
-                })
+                let (space, guess) = (value.scope.space, likely_slot.load(Relaxed).into());
+                let place = value_if_at(space, value.place.word, guess, key);
+                value.scope.at(place.unwrap_or_else(|| search(value, key, likely_slot)))
             }
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn search(value: Value<'_>, key: Key<'_>, likely_slot: &AtomicU8) -> Place {
+    value.field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
 }
 
 impl Clone for Prepared {
@@ -218,7 +217,7 @@ impl Selector for str {
     #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         let key = Key::new(self.as_bytes());
-        value.field(key, |shape, space| shape.slot_of(space, key))
+        value.field(key, |_| {})
     }
 }
 

@@ -1,18 +1,19 @@
 //! Shapes: the keys that a family of dicts has in common.
 //!
-//! A shape lists a pointer to a symbol for each key, then an 8-byte digest of each: its first
-//! seven bytes and its length. A digest settles a short key in one comparison, and rules out
-//! nearly every long one without visiting its symbol.
+//! A shape is a count, then an 8-byte digest of each key (its first seven bytes and its length),
+//! then where each key's text ends, then the text. A digest settles a short key in one comparison.
+//! With the text in one piece, listing the keys takes one check of it and follows no pointer.
 
-use super::block::{Block, BlockKind};
+use super::block::{BlockKind, SHORT_HEADER_BYTES, short_size};
 use super::space::Space;
+use super::value::Place;
 use super::word::{WORD_BYTES, Word};
 
 /// A dict with more keys than this is a map.
 pub(super) const MAX_SHAPE_KEYS: usize = 128;
 /// So is one whose keys are longer than this, all together.
 pub(super) const MAX_SHAPE_TEXT_BYTES: usize = 16 << 10;
-pub(super) const KEY_BYTES: usize = WORD_BYTES + 8;
+const DIGEST_BYTES: usize = 8;
 const DIGESTED_BYTES: usize = 7;
 
 /// A key, ready to be looked up.
@@ -39,16 +40,30 @@ impl<'k> Key<'k> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape<'h> {
-    block: Block<'h>,
-    digests: &'h [[u8; 8]],
+    digests: &'h [[u8; DIGEST_BYTES]],
+    /// The ends, then the text.
+    pub(super) keys: &'h [u8],
 }
 
 impl<'h> Shape<'h> {
     #[inline(always)]
     pub(super) fn at(space: &'h Space, pointer: Word) -> Option<Self> {
         let block = space.follow(pointer).filter(|block| block.kind == BlockKind::SHAPE)?;
-        let len = block.payload.len() / KEY_BYTES;
-        Some(Self { block, digests: block.payload[len * WORD_BYTES..].as_chunks().0 })
+        let (&len, rest) = block.payload.split_first()?;
+        let (digests, keys) = rest.split_at_checked(usize::from(len) * DIGEST_BYTES)?;
+        Some(Self { digests: digests.as_chunks().0, keys })
+    }
+
+    /// The payload for at most [`MAX_SHAPE_KEYS`] keys.
+    pub(super) fn payload(keys: &[&[u8]]) -> Vec<u8> {
+        let (mut payload, mut end) = (vec![keys.len() as u8], 0);
+        payload.extend(keys.iter().flat_map(|key| Key::new(key).digest.to_le_bytes()));
+        for key in keys {
+            end += key.len() as u16;
+            payload.extend(end.to_le_bytes());
+        }
+        keys.iter().for_each(|key| payload.extend_from_slice(key));
+        payload
     }
 
     #[inline]
@@ -57,19 +72,40 @@ impl<'h> Shape<'h> {
     }
 
     #[inline]
-    pub(super) fn key(&self, space: &'h Space, slot: usize) -> Option<&'h [u8]> {
-        let symbol = space.follow(self.block.word_at(slot * WORD_BYTES)?)?;
-        (symbol.kind == BlockKind::SYMBOL).then_some(symbol.payload)
+    pub(super) fn key(&self, slot: usize) -> Option<&'h [u8]> {
+        let (ends, text) = self.keys.split_at_checked(2 * self.len())?;
+        let end =
+            |slot| Some(usize::from(u16::from_le_bytes(*ends.as_chunks().0.get::<usize>(slot)?)));
+        text.get(slot.checked_sub(1).map_or(Some(0), end)?..end(slot)?)
     }
 
     #[inline(always)]
-    pub(super) fn has_at(&self, space: &'h Space, slot: usize, key: Key<'_>) -> bool {
-        self.digests.get(slot).is_some_and(|digest| u64::from_le_bytes(*digest) == key.digest)
-            && (key.text.len() <= DIGESTED_BYTES || self.key(space, slot) == Some(key.text))
+    pub(super) fn slot_of(&self, key: Key<'_>) -> Option<usize> {
+        (0..self.len()).find(|&slot| {
+            u64::from_le_bytes(self.digests[slot]) == key.digest
+                && (key.text.len() <= DIGESTED_BYTES || self.key(slot) == Some(key.text))
+        })
     }
+}
 
-    #[inline(always)]
-    pub(super) fn slot_of(&self, space: &'h Space, key: Key<'_>) -> Option<usize> {
-        (0..self.len()).find(|&slot| self.has_at(space, slot, key))
-    }
+/// The value in `slot`, if `dict` has a shape with `key` there.
+///
+/// Random reads overlap their waits for memory only if each is short, so this reads the four
+/// things that it needs and parses no block. `None` means only that the long way must be taken.
+#[inline(always)]
+pub(super) fn value_if_at(space: &Space, dict: Word, slot: usize, key: Key<'_>) -> Option<Place> {
+    let dict = dict.target()?;
+    let &[low, high, ref shape @ ..] =
+        space.bytes_at::<{ SHORT_HEADER_BYTES + WORD_BYTES }>(dict)?;
+    let value_byte = (1 + slot) * WORD_BYTES;
+    short_size([low, high], BlockKind::DICT).filter(|&size| value_byte + WORD_BYTES <= size)?;
+    let shape_word = Word::load(*shape, dict + SHORT_HEADER_BYTES);
+    let shape = shape_word.target()?;
+    short_size(*space.bytes_at(shape)?, BlockKind::SHAPE)?;
+    let digest = space.bytes_at(shape + (SHORT_HEADER_BYTES + 1 + slot * DIGEST_BYTES))?;
+    let is_there = u64::from_le_bytes(*digest) == key.digest
+        && (key.text.len() <= DIGESTED_BYTES
+            || Shape::at(space, shape_word)?.key(slot) == Some(key.text));
+    let at = dict + (SHORT_HEADER_BYTES + value_byte);
+    is_there.then_some(Place { at, word: Word::load(*space.bytes_at(at)?, at) })
 }

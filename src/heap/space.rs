@@ -50,6 +50,14 @@ impl Space {
     }
 
     #[inline(always)]
+    pub(super) fn bytes_at<const LEN: usize>(&self, at: Offset) -> Option<&[u8; LEN]> {
+        match self.frozen.get(at.index()..at.index() + LEN) {
+            Some(bytes) => bytes.first_chunk(),
+            None => self.tail.get(at.index().checked_sub(self.frozen.len())?..)?.first_chunk(),
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn block(&self, at: Offset) -> Option<Block<'_>> {
         Block::parse(self.bytes_from(at), at)
     }
@@ -62,13 +70,22 @@ impl Space {
 
     #[inline(always)]
     pub(crate) fn word(&self, at: Offset) -> Word {
-        self.bytes_from(at).first_chunk().map_or(Word::INVALID, |bytes| Word::load(*bytes, at))
+        self.bytes_at(at).map_or(Word::INVALID, |bytes| Word::load(*bytes, at))
     }
 
     /// The bytes from `at`, which must lie in the tail, to the end.
     #[inline]
     pub(super) fn tail_from(&mut self, at: Offset) -> &mut [u8] {
         &mut self.tail[at.index() - self.frozen.len()..]
+    }
+
+    /// Adds a copy of `len` of the heap's own bytes.
+    #[inline]
+    pub(super) fn repeat(&mut self, at: Offset, len: usize) {
+        match at.index().checked_sub(self.frozen.len()) {
+            None => self.tail.extend_from_slice(&self.frozen[at.index()..][..len]),
+            Some(start) => self.tail.extend_from_within(start..start + len),
+        }
     }
 
     pub(super) fn truncate(&mut self, end: Offset) {

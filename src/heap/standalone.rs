@@ -204,7 +204,8 @@ impl Heap {
         let mut arena = Arena::default();
         let live_bytes = self.used_bytes().saturating_sub(self.arena.tally.dead_bytes);
         arena.reserve(live_bytes);
-        let root = Collector::new(self.arena.space()).copy(self.root, &mut arena)?;
+        arena.reserve_strings_of(&self.arena);
+        let root = Collector::of_whole_heap(self.arena.space()).copy(self.root, &mut arena)?;
         let root = arena.root_for(super::Item::Word(root))?;
         *self = Self { interned: arena.list_interned()?, root, arena };
         Ok(())

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::dict::{Dict, Form};
+use super::dict::Dict;
 use super::fault::{Budget, Fault};
 use super::intern::{name_of, runs};
 use super::space::Space;
@@ -71,16 +71,13 @@ impl Validator {
 
     /// Each key must lead to its own value. That proves them distinct, sorted and well digested.
     fn keys(&mut self, dict: Dict<'_>, whole: Value<'_>) -> Result<(), Fault> {
-        match dict.form {
-            Form::Shaped { block, .. } => {
-                let shape = block.word_at(0).ok_or(Fault::Malformed)?;
-                if self.has_passed(shape) {
-                    return Ok(());
-                }
-                name_of(whole.scope.space, shape).ok_or(Fault::Malformed)?;
+        if let Some(shape) = dict.shape_pointer() {
+            if self.has_passed(shape) {
+                return Ok(());
             }
-            Form::Map(map) => drop(self.budget.enter(0, map.positions())?),
-            Form::Empty => {}
+            name_of(whole.scope.space, shape).ok_or(Fault::Malformed)?;
+        } else if let Some(map) = dict.as_map() {
+            self.budget.enter(0, map.positions())?;
         }
         let leads_to = |(key, value): (&str, Value<'_>)| {
             let found = dict.get(key).place;

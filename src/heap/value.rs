@@ -10,6 +10,7 @@ use super::link::{Link, LinkNames, NO_NAMES};
 use super::path::Selector;
 use super::shape::{Key, Shape};
 use super::space::{NO_SPACE, Space};
+use super::text::as_text;
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
 use crate::model::{Ref, Strength, Weak};
 
@@ -174,7 +175,7 @@ impl<'h> Value<'h> {
 
     #[inline]
     fn read_block(self, block: Block<'h>) -> Option<Content<'h>> {
-        let text = || str::from_utf8(block.payload).ok();
+        let text = || as_text(block.payload);
         Some(match block.kind {
             BlockKind::STRING => Content::String(text()?),
             BlockKind::SYMBOL => Content::Symbol(text()?),
@@ -240,19 +241,15 @@ impl<'h> Value<'h> {
         selector.select(self)
     }
 
-    /// The value under `key`. `find` gives the key's slot if this dict has a shape.
+    /// The value under `key`. `on_found` is told the key's slot if this dict has a shape.
     #[inline(always)]
-    pub(super) fn field(
-        self,
-        key: Key<'_>,
-        find: impl FnOnce(&Shape<'h>, &'h Space) -> Option<usize>,
-    ) -> Self {
+    pub(super) fn field(self, key: Key<'_>, on_found: impl FnOnce(usize)) -> Self {
         let space = self.scope.space;
         if let Some(block) = self.block()
             && block.kind == BlockKind::DICT
             && let Some(shape) = block.word_at(0).and_then(|word| Shape::at(space, word))
         {
-            return match find(&shape, space) {
+            return match shape.slot_of(key).inspect(|&slot| on_found(slot)) {
                 Some(slot) => self.scope.slot(&block, 1 + slot),
                 None => self.scope.immediate(Word::ABSENT),
             };
@@ -356,7 +353,7 @@ impl<'h> Value<'h> {
     /// The text, if this is a string or a symbol.
     #[inline(always)]
     pub fn as_str(self) -> Option<&'h str> {
-        str::from_utf8(self.text_bytes()?).ok()
+        as_text(self.text_bytes()?)
     }
 
     /// The bytes of a string or a symbol, not checked for UTF-8.

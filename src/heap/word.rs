@@ -18,7 +18,7 @@ use crate::model::{SoupNumber, Strength};
 pub(crate) const WORD_BYTES: usize = 4;
 
 /// A position in a heap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Offset(pub(crate) u32);
 
 impl Offset {
@@ -72,6 +72,9 @@ const EMPTY_ARRAY: u8 = 7;
 const EMPTY_DICT: u8 = 8;
 const SHORT_FLOAT: u8 = 9;
 const ABSENT: u8 = 10;
+/// The first of eight, for a signed 24-bit number over 1, 10, and so on up to 10⁷.
+const DECIMAL: u8 = 16;
+const POWERS_OF_TEN: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
 const ELEMENT: u8 = 30;
 const INVALID: u8 = 31;
 
@@ -116,8 +119,16 @@ impl Word {
     #[inline]
     pub(crate) fn float(x: f64) -> Option<Self> {
         let bits = x.to_bits();
-        (bits.trailing_zeros() >= SHORT_FLOAT_SHIFT)
-            .then_some(Self::immediate(SHORT_FLOAT, (bits >> SHORT_FLOAT_SHIFT) as u32))
+        if bits.trailing_zeros() >= SHORT_FLOAT_SHIFT {
+            return Some(Self::immediate(SHORT_FLOAT, (bits >> SHORT_FLOAT_SHIFT) as u32));
+        }
+        // If any number of decimals gives `x` exactly, so does the most that fit.
+        let fitting =
+            POWERS_OF_TEN.iter().filter(|&power| x.abs() * power < f64::from((1 << 23) - 1));
+        let decimals = fitting.count().checked_sub(1)?;
+        let digits = (x * POWERS_OF_TEN[decimals] + 0.5_f64.copysign(x)) as i32;
+        (f64::from(digits) / POWERS_OF_TEN[decimals] == x)
+            .then_some(Self::immediate(DECIMAL + decimals as u8, digits as u32))
     }
 
     #[inline]
@@ -152,6 +163,13 @@ impl Word {
         (self.0 & 0b11 == 0).then_some(Offset(self.0 >> 2))
     }
 
+    /// Whether this is a stored value that refers to nothing, and so is copied as it is.
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        const CODES: u32 = ((1 << ABSENT) - 1) | 0xFF << DECIMAL;
+        (self.0 & 1 == 1) | (self.0 & 0b111 == 0b110) & (CODES >> (self.0 as u8 >> 3) & 1 == 1)
+    }
+
     #[inline(always)]
     pub(crate) fn tagged(self) -> Tagged {
         if self.0 & 1 == 1 {
@@ -174,6 +192,10 @@ impl Word {
             EMPTY_DICT => Tagged::EmptyDict,
             SHORT_FLOAT => {
                 Tagged::ShortFloat(f64::from_bits(u64::from(payload) << SHORT_FLOAT_SHIFT))
+            }
+            DECIMAL..24 => {
+                let power = POWERS_OF_TEN[usize::from(code - DECIMAL)];
+                Tagged::ShortFloat(f64::from(self.0 as i32 >> 8) / power)
             }
             ABSENT => Tagged::Absent,
             ELEMENT => {

@@ -15,4 +15,5 @@ pub use name::MAX_SOUP_NAME_BYTES;
 pub(crate) use name::{NameId, check_soup_name};
 pub use owned::{OwnedValue, Symbol};
 pub(crate) use owned::{Tree, serialize_big_int};
+pub(crate) use reference::Stored;
 pub use reference::{Ref, Weak};

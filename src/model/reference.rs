@@ -213,7 +213,7 @@ fn deserialize<'de, D: Deserializer<'de>>(
 }
 
 /// Accepts a stored reference of one strength, and nothing else.
-struct Stored(Strength);
+pub(crate) struct Stored(Strength);
 
 impl<'de> de::Visitor<'de> for Stored {
     type Value = Address;

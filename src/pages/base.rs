@@ -25,6 +25,27 @@ enum Form {
     Sparse { groups: Offset, group_count: u32 },
 }
 
+/// Slots of a flat table that follow each other.
+#[derive(Clone, Default)]
+pub(super) struct Stretch<'p> {
+    slots: std::slice::Iter<'p, [u8; WORD_BYTES]>,
+    id: Id,
+    at: Offset,
+}
+
+impl Stretch<'_> {
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> Option<(Id, Place)> {
+        let row = (self.id, Place { at: self.at, word: Word::load(*self.slots.next()?, self.at) });
+        (self.id, self.at) = (self.id + 1, self.at + WORD_BYTES);
+        Some(row)
+    }
+}
+
 struct Group {
     first: Id,
     bitmap: u64,
@@ -131,6 +152,16 @@ impl Base {
             }
         };
         self.slot(space, slot).map(|place| (first + slot, place))
+    }
+
+    /// The slots of `ids`, if the table is flat and has one for the first.
+    pub(super) fn stretch<'p>(&self, space: &'p Space, ids: std::ops::Range<Id>) -> Stretch<'p> {
+        let Form::Flat { first } = self.form else { return Stretch::default() };
+        let slot = ids.start.wrapping_sub(first);
+        let Some(Place { at, .. }) = self.slot(space, slot) else { return Stretch::default() };
+        let len = ids.end.saturating_sub(ids.start).min(u64::from(self.slot_count) - slot);
+        let slots = space.bytes_from(at).as_chunks().0.get(..len as usize).unwrap_or_default();
+        Stretch { slots: slots.iter(), id: ids.start, at }
     }
 
     fn seek_sparse(&self, space: &Space, from: Id, direction: Direction) -> Option<(Id, Place)> {

@@ -123,7 +123,8 @@ impl<'p> Packer<'p> {
         keeps: impl Fn(Id) -> bool,
     ) -> Result<()> {
         let readable = page.readable()?;
-        let new_collector = || Collector::new(readable.space).making_shapes(!keeps_layout);
+        let new_collector =
+            || Collector::of_whole_heap(readable.space).making_shapes(!keeps_layout);
         let mut collector = new_collector();
         let mut rows = Rows::new(readable, Direction::Forward.start(), Direction::Forward);
         self.low.get_or_insert(page.low());

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::base::Stretch;
 use super::table::Table;
 use crate::heap::{Fault, Place, Space, Word};
 use crate::model::Id;
@@ -55,17 +56,40 @@ pub(super) struct Rows<'p> {
     change: Option<Option<(Id, Place)>>,
     /// Each row takes a word or a change. More than that means a malformed trie.
     changes_left: usize,
+    /// The slots of a flat table that lie between the last row and the next change.
+    stretch: Stretch<'p>,
 }
 
 impl<'p> Rows<'p> {
     pub(super) fn new(page: Readable<'p>, from: Id, direction: Direction) -> Self {
         let changes_left = page.space.len() + page.changes.map_or(0, BTreeMap::len) + 1;
-        Self { page, direction, from: Some(from), change: None, changes_left }
+        Self {
+            page,
+            direction,
+            from: Some(from),
+            change: None,
+            changes_left,
+            stretch: Stretch::default(),
+        }
     }
 
     #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<(Id, Place)>, Fault> {
-        while let Some(from) = self.from {
+        loop {
+            let row = match self.stretch.next() {
+                Some(row) => Some(row),
+                None => self.seek()?,
+            };
+            if row.is_none_or(|(_, place)| place.word != Word::ABSENT) {
+                return Ok(row);
+            }
+        }
+    }
+
+    /// The next row, which may be absent.
+    #[inline(never)]
+    fn seek(&mut self) -> Result<Option<(Id, Place)>, Fault> {
+        if let Some(from) = self.from {
             let change = match self.change {
                 Some(change) => change,
                 None => self.seek_change(from)?,
@@ -81,12 +105,17 @@ impl<'p> Rows<'p> {
                         self.change = None;
                         change
                     }
-                    (None, None) => break,
+                    (None, None) => return Ok(None),
                 };
             self.from = self.direction.step(row.0);
-            if row.1.word != Word::ABSENT {
-                return Ok(Some(row));
+            if let (Direction::Forward, Some(from), Some(change)) =
+                (self.direction, self.from, self.change)
+            {
+                let end = change.map_or(Id::MAX, |(id, _)| id);
+                self.stretch = self.page.table.base.stretch(self.page.space, from..end);
+                self.from = Some(from + self.stretch.len() as Id);
             }
+            return Ok(Some(row));
         }
         Ok(None)
     }

@@ -141,3 +141,23 @@ fn a_failing_reader_imports_nothing_even_between_values() {
         );
     }
 }
+
+#[test]
+fn a_decimal_of_any_length_is_read_and_stored_as_the_nearest_float() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let digits = |rng: &mut fastrand::Rng| {
+        // Halfway between two floats, or near it, is where rounding twice would show.
+        let halfway = (rng.u64(1 << 52..1 << 53) * 2 + 1) * 5_u64.pow(rng.u32(..4));
+        [rng.u64(..) >> rng.u32(..64), halfway, halfway + 1][rng.usize(..3)].to_string()
+    };
+    for _ in 0..100_000 {
+        let digits = format!("{:0>1$}", digits(&mut rng), rng.usize(2..20));
+        let (whole, fraction) = digits
+            .split_at(digits.len() - 1 - rng.usize(..digits.len() - 1) % [4, 99][rng.usize(..2)]);
+        let text =
+            format!("{}{}.{fraction}", ["", "-"][rng.usize(..2)], whole.parse::<u64>().unwrap());
+        let heap = Heap::from_json(format!(r#"{{"x":{text}}}"#)).unwrap();
+        let read = heap.root().get("x").as_f64().unwrap();
+        assert_eq!(read.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
+    }
+}

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::array::Splice;
 use crate::heap::arena::Arena;
 use crate::heap::block::BlockKind;
-use crate::heap::dict::{Dict, Form};
+use crate::heap::dict::Dict;
 use crate::heap::element::Item;
 use crate::heap::fault::Fault;
 use crate::heap::intern::KeyList;
@@ -33,7 +33,7 @@ impl Arena {
                 .try_fold(word, |word, change| self.change_long_map(word, change));
         }
         if let [(key, Some(item))] = *changes
-            && !matches!(dict.form, Form::Map(Map::Segmented { .. }))
+            && !matches!(dict.as_map(), Some(Map::Segmented { .. }))
             && let (field, Some(block)) = (dict.get(key), self.space.follow(word))
             && !field.is_missing()
             && let Some(byte) = field.place.at.index().checked_sub(block.at.index())
@@ -56,13 +56,19 @@ impl Arena {
     ) -> Result<Word, Fault> {
         let new = self.word_for(item)?;
         let block = self.space.follow(old).ok_or(Fault::Malformed)?;
-        let mut words: Vec<_> = block.words().collect();
-        *words.get_mut(slot).ok_or(Fault::Malformed)? = new;
-        let (kind, rest) = (block.kind, block.payload[words.len() * WORD_BYTES..].to_vec());
+        let (kind, from, len, words) =
+            (block.kind, block.at, block.payload.len(), block.word_count());
+        if slot >= words {
+            return Err(Fault::Malformed);
+        }
         self.tally.dead_bytes += block.total_bytes();
-        let pointer = self.begin(kind, words.len() * WORD_BYTES + rest.len())?;
-        words.into_iter().for_each(|word| self.put_word(word));
-        self.put_bytes(&rest);
+        let (pointer, to) = (self.begin(kind, len)?, self.space.end());
+        self.space.repeat(from, len);
+        for (i, bytes) in self.space.tail_from(to).as_chunks_mut().0[..words].iter_mut().enumerate()
+        {
+            let word = if i == slot { new } else { Word::load(*bytes, from + i * WORD_BYTES) };
+            *bytes = word.store(to + i * WORD_BYTES);
+        }
         Ok(pointer)
     }
 
@@ -82,8 +88,8 @@ impl Arena {
         for (key, value) in changes.iter().filter(|(key, _)| pending.contains_key(key)) {
             add(key, *value);
         }
-        self.tally.dead_bytes += match dict.form {
-            Form::Map(map) => keys.len() + map.positions() * 3 * WORD_BYTES,
+        self.tally.dead_bytes += match dict.as_map() {
+            Some(map) => keys.len() + map.positions() * 3 * WORD_BYTES,
             _ => (1 + dict.len()) * WORD_BYTES,
         };
         self.dict(KeyList(&keys), &mut values)
@@ -91,7 +97,7 @@ impl Arena {
 
     fn change_long_map(&mut self, word: Word, change: &FieldChange<'_>) -> Result<Word, Fault> {
         let (key, value) = *change;
-        let Form::Map(map) = self.read_dict(word)?.form else { return Err(Fault::Malformed) };
+        let map = self.read_dict(word)?.as_map().ok_or(Fault::Malformed)?;
         if map.positions() > 2 * map.len() {
             return self.rebuild_dict(word, &[*change]);
         }
@@ -122,7 +128,7 @@ impl Arena {
     fn lists_of_map(&mut self, word: Word) -> Result<[Word; 3], Fault> {
         let block = self.space.follow(word).ok_or(Fault::Malformed)?;
         self.tally.dead_bytes += block.total_bytes();
-        let Form::Map(map @ Map::Flat { len, .. }) = self.read_dict(word)?.form else {
+        let Some(map @ Map::Flat { len, .. }) = self.read_dict(word)?.as_map() else {
             let list = |slot| block.word_at(slot * WORD_BYTES).ok_or(Fault::Malformed);
             return Ok([list(0)?, list(1)?, list(2)?]);
         };

@@ -16,11 +16,12 @@ struct Position {
 impl Position {
     /// Columns count characters, as editors do.
     fn after(self, text: &[u8]) -> Self {
-        let line_start = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let (earlier, last_line) = text.split_at(line_start);
-        let characters = count(last_line, |byte| byte & 0xC0 != 0x80);
+        let lines = count(text, |byte| byte == b'\n');
+        let last_break = (lines > 0).then(|| text.iter().rposition(|&byte| byte == b'\n'));
+        let line_start = last_break.flatten().map_or(0, |at| at + 1);
+        let characters = count(&text[line_start..], |byte| byte & 0xC0 != 0x80);
         let column = characters + if line_start == 0 { self.column } else { 1 };
-        Self { line: self.line + count(earlier, |byte| byte == b'\n'), column }
+        Self { line: self.line + lines, column }
     }
 }
 
@@ -115,6 +116,17 @@ impl<'r> Input<'r> {
     #[inline]
     pub(super) fn end_token(&mut self) -> &[u8] {
         &self.buffer[self.token_start.take().unwrap_or(self.next)..self.next]
+    }
+
+    /// Lets `read` take something from the text that is at hand, and say how long it was.
+    #[inline(always)]
+    pub(super) fn take_with<T>(
+        &mut self,
+        read: impl FnOnce(&[u8]) -> Option<(T, usize)>,
+    ) -> Option<T> {
+        let (taken, len) = read(&self.buffer[self.next..])?;
+        self.next += len;
+        Some(taken)
     }
 
     /// Moves back over text of the last token, to point an error at it.

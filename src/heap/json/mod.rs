@@ -2,6 +2,7 @@
 
 mod descend;
 mod input;
+mod number;
 mod read;
 mod special;
 mod write;

@@ -10,11 +10,13 @@ use hifijson::token::Lex as _;
 
 use super::Dialect;
 use super::input::Input;
+use super::number::plain_number;
 use super::special::Special;
 use crate::error::{Error, Result};
 use crate::heap::builder::{Builder, Source};
 use crate::heap::element::Item;
 use crate::heap::fault::MAX_ENTRY_BYTES;
+use crate::heap::text::as_text;
 use crate::heap::word::Word;
 use crate::model::{SerdeError, Strength};
 
@@ -200,7 +202,7 @@ impl<'r> JsonReader<'r> {
             self.input.skip_plain_text();
             let stop = self.input.peek_next();
             let piece = self.input.end_token();
-            let piece = match str::from_utf8(piece) {
+            let piece = match as_text(piece).map_or_else(|| str::from_utf8(piece), Ok) {
                 Ok(piece) => piece,
                 Err(error) => {
                     let unread = piece.len() - error.valid_up_to();
@@ -265,6 +267,15 @@ impl<'r> JsonReader<'r> {
 
     #[inline]
     fn number(&mut self, builder: &mut Builder<'_>) -> Parsed {
+        let Some(item) = self.input.take_with(plain_number) else {
+            return self.any_number(builder);
+        };
+        builder.push(item);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn any_number(&mut self, builder: &mut Builder<'_>) -> Parsed {
         let (text, is_integer) = self.number_text()?;
         if is_integer {
             return builder.integer(text);

@@ -15,7 +15,7 @@ use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
 use crate::heap::value::{Content, Value};
 use crate::heap::word::{Tagged, Word};
-use crate::model::{Marked, Marker, SerdeError, Strength, Tree};
+use crate::model::{Marked, Marker, SerdeError, Stored, Strength, Tree};
 
 type Decoded<T> = Result<T, SerdeError>;
 
@@ -113,11 +113,7 @@ impl<'c, 'h> Decoder<'c, 'h> {
 
     #[inline]
     fn dict<V: Visitor<'h>>(self, dict: Dict<'h>, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_map(Record {
-            inside: self.inside(dict.len())?,
-            fields: dict.iter(),
-            key: b"",
-        })
+        visitor.visit_map(Record { inside: self.inside(dict.len())?, fields: dict.iter(), key: "" })
     }
 
     fn big_int<V: Visitor<'h>>(digits: &str, visitor: V) -> Decoded<V::Value> {
@@ -153,7 +149,14 @@ macro_rules! decode_integers {
 impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     type Error = SerdeError;
 
+    #[inline]
     fn deserialize_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        if typeid::of::<V>() == typeid::of::<Stored>()
+            && let Some(link) = self.value.link()
+        {
+            let address = self.value.scope.names.address(link.soup, link.id);
+            return Marked::Reference(address, link.strength).visit(visitor);
+        }
         let is_exact = typeid::of::<V>() == typeid::of::<Tree>();
         match self.value.content() {
             Content::Missing if self.depth == 0 => visitor.visit_none(),
@@ -373,7 +376,7 @@ struct Record<'c, 'h> {
     /// At the value of the last key.
     inside: Decoder<'c, 'h>,
     fields: Fields<'h>,
-    key: &'h [u8],
+    key: &'h str,
 }
 
 impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
@@ -381,7 +384,7 @@ impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
 
     #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
-        let Some((key, value)) = self.fields.next_raw() else { return Ok(None) };
+        let Some((key, value)) = self.fields.next() else { return Ok(None) };
         (self.key, self.inside.value) = (key, value);
         seed.deserialize(KeyDecoder(key)).map(Some)
     }
@@ -389,7 +392,7 @@ impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
     #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
         let decoded = seed.deserialize(self.inside);
-        decoded.map_err(|error| within(error, Step::Key(&String::from_utf8_lossy(self.key))))
+        decoded.map_err(|error| within(error, Step::Key(self.key)))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -399,19 +402,12 @@ impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
 
 /// A dict's key. It can be read as an integer too, as a map that came from JSON needs.
 #[derive(Clone, Copy)]
-struct KeyDecoder<'h>(&'h [u8]);
-
-impl<'h> KeyDecoder<'h> {
-    #[inline]
-    fn text(self) -> Decoded<&'h str> {
-        str::from_utf8(self.0).map_err(|_| Fault::Malformed.into())
-    }
-}
+struct KeyDecoder<'h>(&'h str);
 
 macro_rules! parse_keys {
     ($visit:ident: $($method:ident)+) => {$(
         fn $method<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-            match self.text()?.parse() {
+            match self.0.parse() {
                 Ok(parsed) => visitor.$visit(parsed),
                 Err(_) => self.deserialize_any(visitor),
             }
@@ -424,7 +420,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_borrowed_str(self.text()?)
+        visitor.visit_borrowed_str(self.0)
     }
 
     parse_keys!(visit_i64: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
@@ -433,7 +429,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
     parse_keys!(visit_u128: deserialize_u128);
 
     fn deserialize_bytes<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        BorrowedBytesDeserializer::new(self.0).deserialize_any(visitor)
+        BorrowedBytesDeserializer::new(self.0.as_bytes()).deserialize_any(visitor)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'h>>(self, _: &str, visitor: V) -> Decoded<V::Value> {
@@ -446,7 +442,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
         _: &[&str],
         visitor: V,
     ) -> Decoded<V::Value> {
-        visitor.visit_enum(BorrowedStrDeserializer::new(self.text()?))
+        visitor.visit_enum(BorrowedStrDeserializer::new(self.0))
     }
 
     forward_to_deserialize_any! {
@@ -498,7 +494,7 @@ impl<'h> de::EnumAccess<'h> for Variant<'_, 'h> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'h>>(self, seed: S) -> Decoded<(S::Value, Self)> {
-        Ok((seed.deserialize(KeyDecoder(self.name.as_bytes()))?, self))
+        Ok((seed.deserialize(KeyDecoder(self.name))?, self))
     }
 }
 
