@@ -342,6 +342,9 @@ impl<'h> Value<'h> {
     /// Any number, as the nearest `f64`.
     #[inline(always)]
     pub fn as_f64(self) -> Option<f64> {
+        if let Some(x) = self.place.word.decimal() {
+            return Some(x);
+        }
         match self.item() {
             Item::F64(x) => Some(x),
             Item::F32(x) => Some(x.into()),

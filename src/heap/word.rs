@@ -163,6 +163,13 @@ impl Word {
         (self.0 & 0b11 == 0).then_some(Offset(self.0 >> 2))
     }
 
+    #[inline(always)]
+    pub(super) fn decimal(self) -> Option<f64> {
+        let power = POWERS_OF_TEN[(self.0 >> 3) as usize % POWERS_OF_TEN.len()];
+        (self.0 & 0b1100_0111 == Self::immediate(DECIMAL, 0).0)
+            .then(|| f64::from(self.0 as i32 >> 8) / power)
+    }
+
     /// Whether this is a stored value that refers to nothing, and so is copied as it is.
     #[inline(always)]
     pub(super) fn is_plain(self) -> bool {
@@ -193,15 +200,11 @@ impl Word {
             SHORT_FLOAT => {
                 Tagged::ShortFloat(f64::from_bits(u64::from(payload) << SHORT_FLOAT_SHIFT))
             }
-            DECIMAL..24 => {
-                let power = POWERS_OF_TEN[usize::from(code - DECIMAL)];
-                Tagged::ShortFloat(f64::from(self.0 as i32 >> 8) / power)
-            }
             ABSENT => Tagged::Absent,
             ELEMENT => {
                 ElementKind::numbered(payload as u8).map_or(Tagged::Invalid, Tagged::Element)
             }
-            _ => Tagged::Invalid,
+            _ => self.decimal().map_or(Tagged::Invalid, Tagged::ShortFloat),
         }
     }
 }

@@ -154,6 +154,12 @@ impl Base {
         self.slot(space, slot).map(|place| (first + slot, place))
     }
 
+    /// The ids that have slots, if the table is flat.
+    pub(super) fn flat_ids(&self) -> std::ops::Range<Id> {
+        let Form::Flat { first } = self.form else { return 0..0 };
+        first..first + u64::from(self.slot_count)
+    }
+
     /// The slots of `ids`, if the table is flat and has one for the first.
     pub(super) fn stretch<'p>(&self, space: &'p Space, ids: std::ops::Range<Id>) -> Stretch<'p> {
         let Form::Flat { first } = self.form else { return Stretch::default() };

@@ -6,6 +6,7 @@
 
 // One page.
 mod base;
+mod landmarks;
 mod layout;
 mod open;
 mod prefetch;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::Page;
 
+use super::landmarks::Landmarks;
 use super::layout::{Counts, low_id};
 use super::rows::Readable;
 use super::table::Table;
@@ -18,37 +19,54 @@ use crate::heap::{Fault, Place, Space, verified_block, verify_reach};
 use crate::model::Id;
 
 const READS_BEFORE_VERIFYING_ALL: u32 = 16;
+const READS_BEFORE_LANDMARKS: u32 = 256;
 
 pub(crate) struct StoredPage {
     /// Set once the whole page is verified.
     table: OnceLock<Table>,
     pub(super) space: Space,
     pub(super) page: Page,
-    partial_reads: AtomicU32,
+    /// Set once the page has been read often.
+    landmarks: OnceLock<Landmarks>,
+    /// Counted only until then.
+    reads: AtomicU32,
 }
 
 impl StoredPage {
     pub(crate) fn new(page: Page) -> Self {
         let space = Space::new(page.unverified_body());
-        Self { table: OnceLock::new(), space, page, partial_reads: AtomicU32::new(0) }
+        Self {
+            table: OnceLock::new(),
+            space,
+            page,
+            landmarks: OnceLock::new(),
+            reads: AtomicU32::new(0),
+        }
     }
 
     #[inline(always)]
     pub(super) fn get(&self, id: Id) -> Result<Option<Place>> {
-        match self.table.get() {
-            Some(table) => Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?),
-            None => self.get_verifying(id),
-        }
+        let (Some(table), Some(landmarks)) = (self.table.get(), self.landmarks.get()) else {
+            return self.get_early(id);
+        };
+        landmarks.prefetch(&self.space, id);
+        Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
     }
 
     #[cold]
-    fn get_verifying(&self, id: Id) -> Result<Option<Place>> {
+    fn get_early(&self, id: Id) -> Result<Option<Place>> {
+        let reads = self.reads.fetch_add(1, Relaxed);
         // Tried just once, so that the sound entries of a damaged page stay cheap to read.
-        let is_due = self.partial_reads.fetch_add(1, Relaxed) == READS_BEFORE_VERIFYING_ALL;
-        if (is_due || self.page.is_verified()) && self.readable().is_ok() {
-            return self.get(id);
+        if reads == READS_BEFORE_VERIFYING_ALL || self.page.is_verified() {
+            _ = self.readable();
         }
-        self.get_checked_by(id, |range| self.verify(range))
+        let Some(table) = self.table.get() else {
+            return self.get_checked_by(id, |range| self.verify(range));
+        };
+        if reads >= READS_BEFORE_LANDMARKS {
+            self.landmarks.get_or_init(|| Landmarks::of(&table.base, &self.space));
+        }
+        Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
     }
 
     /// Finds an entry, showing `verify` every byte that finding and reading it depend on.
