@@ -116,7 +116,7 @@ impl Arena {
     }
 
     /// Runs `write`, which may add one entry's worth of bytes. If it fails, nothing has changed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn attempt<T, E>(
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<T, E>,
@@ -161,6 +161,23 @@ impl Arena {
         let pointer = self.begin(kind, payload.len())?;
         self.put_bytes(payload);
         Ok(pointer)
+    }
+
+    /// Copies the block of `len` bytes that `bytes` start with.
+    #[inline(always)]
+    pub(super) fn put_block(&mut self, bytes: &[u8], len: usize) -> Result<(), Fault> {
+        self.check_room(len)?;
+        let tail = &mut self.space.tail;
+        // A copy of a fixed size needs no call and no branch on the length.
+        match bytes.first_chunk::<64>().filter(|_| len <= 64) {
+            Some(padded) => {
+                let end = tail.len() + len;
+                tail.extend_from_slice(padded);
+                tail.truncate(end);
+            }
+            None => tail.extend_from_slice(&bytes[..len]),
+        }
+        Ok(())
     }
 
     pub(super) fn block_of_words(

@@ -192,7 +192,7 @@ impl Builder<'_> {
     }
 
     /// To be followed by the key's value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&mut self, key: &str) -> Result<(), Fault> {
         let Stacks { items, keys } = &mut self.stacks;
         self.arena.check_room(keys.len() + key.len() + items.len())?;

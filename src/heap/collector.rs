@@ -1,9 +1,11 @@
 //! Cheney's copying collector.
 //!
-//! It copies one root at a time, breadth first, with the new heap as its queue, so each entry ends
-//! up in one piece. The old heap is never written. Containers are never shared and so need no
-//! forwarding; shapes, symbols and long strings are forwarded through a side table, and short
-//! strings find each other by their text.
+//! It copies one root at a time, breadth first, so each entry ends up in one piece. A block is
+//! copied as it is, and its pointers are put right when the scan reaches it. The old heap is never
+//! written. Containers are never shared and so need no forwarding; shapes, symbols and long strings
+//! are forwarded through a side table, and short strings find each other by their text.
+
+use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
@@ -21,8 +23,12 @@ use super::word::{Offset, Tagged, WORD_BYTES, Word};
 /// A string up to this long is hashed again at each use, which is quicker than a side table.
 const SHORT_TEXT_BYTES: usize = 256;
 
-/// Words that wait to be scanned hold their old targets as they are, relative to nothing.
-const UNSCANNED: Offset = Offset(0);
+/// Words of the old heap that have been copied, and not yet scanned.
+struct Unscanned<'h> {
+    words: &'h [[u8; WORD_BYTES]],
+    from: Offset,
+    to: Offset,
+}
 
 /// A block of the old heap by its offset and kind, and its copy.
 #[derive(Clone, Copy)]
@@ -34,6 +40,8 @@ const RECENT_LEN: usize = 1024;
 /// Copies values out of one heap and into one other.
 pub(crate) struct Collector<'h> {
     from: &'h Space,
+    /// Noting these saves parsing every block of the new heap to find them.
+    unscanned: VecDeque<Unscanned<'h>>,
     forwarded: HashMap<Offset, Word>,
     forwarded_bytes: usize,
     /// What became of the strings and shapes that were met last, each at its offset's hash.
@@ -51,6 +59,7 @@ impl<'h> Collector<'h> {
         Self {
             from,
             forwarded,
+            unscanned: VecDeque::new(),
             forwarded_bytes: 0,
             recent: Vec::new(),
             bytes_left: from.len(),
@@ -90,20 +99,15 @@ impl<'h> Collector<'h> {
 
     /// Copies everything that `root` reaches.
     pub(crate) fn copy(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
-        let mut scan = to.space.end();
+        self.unscanned.clear();
         let root = self.evacuate(root, to)?;
-        while scan < to.space.end() {
-            let block = to.space.block(scan).expect("the collector writes whole blocks");
-            let (at, end) = (block.at, block.end());
-            // A dict's shape was copied with it.
-            for slot in usize::from(block.kind == BlockKind::DICT)..block.word_count() {
-                let slot = at + slot * WORD_BYTES;
-                let old = Word::load(*word_bytes(to, slot), UNSCANNED);
+        while let Some(next) = self.unscanned.pop_front() {
+            for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
+                let old = Word::load(*bytes, next.from + byte);
                 if !old.is_plain() {
-                    *word_bytes(to, slot) = self.evacuate(old, to)?.store(slot);
+                    *word_bytes(to, next.to + byte) = self.evacuate(old, to)?.store(next.to + byte);
                 }
             }
-            scan = end;
         }
         Ok(root)
     }
@@ -142,22 +146,60 @@ impl<'h> Collector<'h> {
                 let shape = self.unless_recent(shape, BlockKind::SHAPE, |this| {
                     this.shape(Word::pointer(shape), to)
                 })?;
-                dict(shape, &block, 1, to)
+                let pointer = self.copy_block(at, block, 1, to)?;
+                let shape_at = Offset(to.space.end().0 - block.payload.len() as u32);
+                *word_bytes(to, shape_at) = shape.store(shape_at);
+                Ok(pointer)
             }
             kind if kind.is_value() => {
                 self.spend(&block)?;
                 if kind == BlockKind::MAP
                     && let Some(shape) = self.shape_for_map(block, to)?
                 {
-                    return dict(shape, &block, block.word_count() / 2, to);
+                    return self.map_as_dict(block, shape, to);
                 }
-                let pointer = to.begin(kind, block.payload.len())?;
-                put_unscanned(&block, 0, to);
-                to.put_bytes(&block.payload[block.word_count() * WORD_BYTES..]);
-                Ok(pointer)
+                self.copy_block(at, block, 0, to)
             }
             _ => Err(Fault::Malformed),
         }
+    }
+
+    /// Copies the block at `at`, whose words are to be scanned from `first_word` on.
+    #[inline(always)]
+    fn copy_block(
+        &mut self,
+        at: Offset,
+        block: Block<'h>,
+        first_word: usize,
+        to: &mut Arena,
+    ) -> Result<Word, Fault> {
+        let (start, header_bytes) = (to.space.end(), block.at.index() - at.index());
+        to.put_block(self.from.bytes_from(at), header_bytes + block.payload.len())?;
+        let (words, skipped) =
+            (&block.payload.as_chunks().0[..block.word_count()], first_word * WORD_BYTES);
+        if let Some(words @ [_, ..]) = words.get(first_word..) {
+            self.unscanned.push_back(Unscanned {
+                words,
+                from: block.at + skipped,
+                to: start + (header_bytes + skipped),
+            });
+        }
+        Ok(Word::pointer(start))
+    }
+
+    #[cold]
+    fn map_as_dict(&mut self, map: Block<'h>, shape: Word, to: &mut Arena) -> Result<Word, Fault> {
+        let len = map.word_count() / 2;
+        let words = &map.payload.as_chunks().0[len..2 * len];
+        let pointer = to.begin(BlockKind::DICT, (1 + len) * WORD_BYTES)?;
+        to.put_word(shape);
+        self.unscanned.push_back(Unscanned {
+            words,
+            from: map.at + len * WORD_BYTES,
+            to: to.space.end(),
+        });
+        to.put_bytes(words.as_flattened());
+        Ok(pointer)
     }
 
     #[inline]
@@ -220,24 +262,6 @@ impl<'h> Collector<'h> {
             Some(list) => to.earned_shape(KeyList(&list)),
             None => Ok(None),
         }
-    }
-}
-
-/// Writes a dict whose values are the words of `block` from `first_value` on.
-#[inline]
-fn dict(shape: Word, block: &Block<'_>, first_value: usize, to: &mut Arena) -> Result<Word, Fault> {
-    let pointer = to.begin(BlockKind::DICT, (1 + block.word_count() - first_value) * WORD_BYTES)?;
-    to.put_word(shape);
-    put_unscanned(block, first_value, to);
-    Ok(pointer)
-}
-
-#[inline]
-fn put_unscanned(block: &Block<'_>, first: usize, to: &mut Arena) {
-    let start = to.space.end();
-    to.put_bytes(&block.payload[first * WORD_BYTES..block.word_count() * WORD_BYTES]);
-    for (i, bytes) in to.space.tail_from(start).as_chunks_mut().0.iter_mut().enumerate() {
-        *bytes = Word::load(*bytes, block.at + (first + i) * WORD_BYTES).store(UNSCANNED);
     }
 }
 

@@ -165,23 +165,6 @@ impl<'h> Iterator for Fields<'h> {
     }
 
     #[inline]
-    fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, mut total: A, mut f: F) -> A {
-        // One loop over the ends and the words together checks fewer bounds than `next` does.
-        let words = self.block.payload.as_chunks().0.get(self.position.saturating_add(1)..);
-        for (end, word) in self.ends.clone().zip(words.unwrap_or_default()) {
-            let end = usize::from(u16::from_le_bytes(*end));
-            let Some(key) = self.text.get(self.key_start..end) else { break };
-            (self.key_start, self.position, _) = (end, self.position + 1, self.ends.next());
-            let at = self.block.at + self.position * WORD_BYTES;
-            total = f(total, (key, self.scope.value(at, Word::load(*word, at))));
-        }
-        for field in self {
-            total = f(total, field);
-        }
-        total
-    }
-
-    #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         let left = self.ends.len() + self.left_in_map;
         (left, Some(left))

@@ -16,6 +16,8 @@ use super::word::{Offset, WORD_BYTES, Word};
 /// Each run is more than twice the next, so a longer chain is malformed.
 const MAX_RUNS: usize = 32;
 
+const RECENT_SHAPES: usize = 4;
+
 /// Ends each key of a key list. UTF-8 never uses it.
 pub(super) const KEY_END: u8 = 0xFF;
 
@@ -24,7 +26,7 @@ pub(super) const KEY_END: u8 = 0xFF;
 pub(super) struct KeyList<'k>(pub(super) &'k [u8]);
 
 impl<'k> KeyList<'k> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(key: &[u8], list: &mut Vec<u8>) {
         list.extend_from_slice(key);
         list.push(KEY_END);
@@ -66,13 +68,16 @@ pub(super) struct Interned {
     known: HashMap<Box<[u8]>, Option<Offset>>,
     name_bytes: usize,
     created: Vec<Offset>,
+    /// The shapes that were asked for last, each in the place for its name's length.
+    recent: [(Vec<u8>, Option<Word>); RECENT_SHAPES],
     pub(super) listing: Listing,
 }
 
 impl Interned {
     pub(super) fn listed_at(newest_run: Word) -> Self {
         let listing = Listing { newest_run, created: 0 };
-        Self { known: HashMap::default(), name_bytes: 0, created: Vec::new(), listing }
+        let (known, created, recent) = Default::default();
+        Self { known, name_bytes: 0, created, recent, listing }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -83,6 +88,7 @@ impl Interned {
         if self.created.last().is_some_and(|&at| at >= end) {
             self.known.retain(|_, at| at.is_none_or(|at| at < end));
             self.created.retain(|&at| at < end);
+            self.recent = Default::default();
         }
         self.listing = listing;
     }
@@ -153,7 +159,16 @@ impl Arena {
 
     #[inline]
     pub(super) fn existing_shape(&mut self, keys: KeyList<'_>) -> Option<Word> {
-        self.find_interned(keys.0)
+        let place = keys.0.len() % RECENT_SHAPES;
+        if let (name, Some(shape)) = &self.interned.recent[place]
+            && name == keys.0
+        {
+            return Some(*shape);
+        }
+        let shape = self.find_interned(keys.0)?;
+        let (name, recent) = &mut self.interned.recent[place];
+        keys.0.clone_into(name);
+        Some(*recent.insert(shape))
     }
 
     /// The shape for `keys`, which hold no repeats, unless this is the first dict to have them.

@@ -203,7 +203,7 @@ impl Heap {
     pub fn collect(&mut self) -> Result<()> {
         let mut arena = Arena::default();
         let live_bytes = self.used_bytes().saturating_sub(self.arena.tally.dead_bytes);
-        arena.reserve(live_bytes);
+        arena.reserve(live_bytes + live_bytes / 16);
         arena.reserve_strings_of(&self.arena);
         let root = Collector::of_whole_heap(self.arena.space()).copy(self.root, &mut arena)?;
         let root = arena.root_for(super::Item::Word(root))?;

@@ -6,6 +6,7 @@
 
 // One page.
 mod base;
+mod changes;
 mod landmarks;
 mod layout;
 mod open;

@@ -1,12 +1,12 @@
 //! A heap page that a transaction is changing: the stored bytes, a tail in memory, and the new
 //! value of each changed id.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use smolsoup_storage::Summary;
 
 use super::base::Base;
+use super::changes::Changes;
 use super::layout::Counts;
 use super::rows::Readable;
 use super::stored::StoredPage;
@@ -28,7 +28,7 @@ pub(crate) struct OpenPage {
     pub(crate) arena: Arena,
     pub(super) table: Table,
     /// A removed id has an absent word.
-    changes: BTreeMap<Id, Word>,
+    changes: Changes,
     /// Each change's id, and what `changes` held for it before.
     undo_log: Vec<(Id, Option<Word>)>,
     entries: usize,
@@ -86,7 +86,7 @@ impl OpenPage {
     }
 
     pub(super) fn is_changed(&self) -> bool {
-        !self.changes.is_empty()
+        self.changes.len() > 0
     }
 
     pub(super) fn readable(&self) -> Readable<'_> {
@@ -94,8 +94,8 @@ impl OpenPage {
     }
 
     pub(crate) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
-        match self.changes.get(&id) {
-            Some(&word) => Ok((word != Word::ABSENT).then(|| word.into())),
+        match self.changes.get(id) {
+            Some(word) => Ok((word != Word::ABSENT).then(|| word.into())),
             None => self.table.get(self.arena.space(), id, |_| Ok(())),
         }
     }
@@ -104,8 +104,12 @@ impl OpenPage {
     #[inline]
     pub(crate) fn insert(&mut self, id: Id, root: Word) {
         self.entries += 1;
-        self.table.next_id = self.table.next_id.max(id + 1);
-        self.record(id, root);
+        if id < self.table.next_id {
+            return self.record(id, root);
+        }
+        self.table.next_id = id + 1;
+        self.changes.append(id, root);
+        self.undo_log.push((id, None));
     }
 
     /// Gives a new root to an entry whose dead parts have been discarded.
@@ -130,7 +134,7 @@ impl OpenPage {
 
     #[inline]
     fn record(&mut self, id: Id, word: Word) {
-        self.undo_log.push((id, self.changes.insert(id, word)));
+        self.undo_log.push((id, self.changes.set(id, word)));
     }
 
     #[inline]
@@ -146,9 +150,9 @@ impl OpenPage {
     pub(super) fn rewind(&mut self, mark: PageMark) {
         for (id, before) in self.undo_log.drain(mark.changes..).rev() {
             match before {
-                Some(word) => self.changes.insert(id, word),
-                None => self.changes.remove(&id),
-            };
+                Some(word) => _ = self.changes.set(id, word),
+                None => self.changes.forget(id),
+            }
         }
         (self.entries, self.table.next_id) = (mark.entries, mark.next_id);
         self.arena.rewind(mark.arena);
@@ -156,7 +160,7 @@ impl OpenPage {
 
     /// Adds the changes to the table, so that the tail is ready for the file.
     pub(super) fn seal(&mut self) -> Result<Summary, Fault> {
-        let mut rows: Vec<_> = self.changes.iter().map(|(&id, &word)| (id, word)).collect();
+        let mut rows = self.changes.in_order();
         let mut table = self.table;
         if self.stored.is_some() {
             table.trie = table.trie.with(&mut self.arena, &rows)?;

@@ -3,9 +3,8 @@
 //! Three layers can hold an id, and the newest wins: the open transaction's changes, the trie, and
 //! the base table.
 
-use std::collections::BTreeMap;
-
 use super::base::Stretch;
+use super::changes::Changes;
 use super::table::Table;
 use crate::heap::{Fault, Place, Space, Word};
 use crate::model::Id;
@@ -44,7 +43,7 @@ impl Direction {
 pub(super) struct Readable<'p> {
     pub(super) space: &'p Space,
     pub(super) table: &'p Table,
-    pub(super) changes: Option<&'p BTreeMap<Id, Word>>,
+    pub(super) changes: Option<&'p Changes>,
 }
 
 #[derive(Clone)]
@@ -62,7 +61,7 @@ pub(super) struct Rows<'p> {
 
 impl<'p> Rows<'p> {
     pub(super) fn new(page: Readable<'p>, from: Id, direction: Direction) -> Self {
-        let changes_left = page.space.len() + page.changes.map_or(0, BTreeMap::len) + 1;
+        let changes_left = page.space.len() + page.changes.map_or(0, Changes::len) + 1;
         Self {
             page,
             direction,
@@ -123,13 +122,10 @@ impl<'p> Rows<'p> {
     fn seek_change(&mut self, from: Id) -> Result<Option<(Id, Place)>, Fault> {
         self.changes_left = self.changes_left.checked_sub(1).ok_or(Fault::Malformed)?;
         let committed = self.page.table.trie.seek(self.page.space, from, self.direction)?;
-        let pending = self.page.changes.and_then(|changes| match self.direction {
-            Direction::Forward => changes.range(from..).next(),
-            Direction::Backward => changes.range(..=from).next_back(),
-        });
+        let pending = self.page.changes.and_then(|changes| changes.seek(from, self.direction));
         let change = match (committed, pending) {
-            (Some(older), Some((&id, _))) if self.direction.is_before(older.0, id) => committed,
-            (_, Some((&id, &word))) => Some((id, word.into())),
+            (Some(older), Some((id, _))) if self.direction.is_before(older.0, id) => committed,
+            (_, Some((id, word))) => Some((id, word.into())),
             (_, None) => committed,
         };
         Ok(*self.change.insert(change))

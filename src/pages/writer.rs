@@ -37,6 +37,7 @@ pub(crate) struct PageWriter {
     pub(crate) released_a_link: bool,
     /// About how much this transaction has written.
     pub(crate) added_bytes: u64,
+    page_size: usize,
     open_bytes: usize,
     next_serial: u64,
     /// A savepoint can go back to the pages with serials below this.
@@ -66,6 +67,7 @@ pub(crate) struct Undo {
 impl PageWriter {
     pub(crate) fn new(pager: Arc<Pager>) -> Self {
         Self {
+            page_size: pager.page_size() as usize,
             pager,
             touched: BTreeSet::new(),
             orphaned_next_ids: BTreeMap::new(),
@@ -80,7 +82,7 @@ impl PageWriter {
     }
 
     /// Runs `change` on the page that owns `id`. If it fails, nothing has changed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn change<T>(
         &mut self,
         set: &mut PageSet,
@@ -88,7 +90,10 @@ impl PageWriter {
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage) -> Result<T>,
     ) -> Result<(T, Undo)> {
-        let index = self.open(set, soup, id, purpose)?;
+        let index = match self.ready(set.run(soup), id, purpose) {
+            Some(index) => index,
+            None => self.open(set, soup, id, purpose)?,
+        };
         let page = open_page(set, soup, index);
         let (mark, bytes_before) = (page.mark(), page.memory_bytes());
         let result = change(page).inspect_err(|_| page.rewind(mark))?;
@@ -103,6 +108,20 @@ impl PageWriter {
         open_page(set, undo.soup, undo.index).rewind(undo.mark);
     }
 
+    /// The place in the run of the page for `id`, if it is plain that it can be changed as it is.
+    #[inline(always)]
+    fn ready(&self, run: &Run, id: Id, purpose: Purpose) -> Option<usize> {
+        let index = run.index_of(id)?;
+        let HeapPage::Open(page) = &run.pages[index] else { return None };
+        let most_bytes = if purpose == Purpose::Add { self.page_size } else { MAX_ENTRY_BYTES };
+        (page.used_bytes() < most_bytes && !self.has_too_much_open()).then_some(index)
+    }
+
+    #[inline]
+    fn has_too_much_open(&self) -> bool {
+        self.open_bytes > MAX_OPEN_BYTES.clamp(3 * self.page_size, 16 * self.page_size)
+    }
+
     /// Makes the page for `id` an open one with room to spare, and gives its place in the run.
     fn open(
         &mut self,
@@ -111,8 +130,8 @@ impl PageWriter {
         id: Id,
         purpose: Purpose,
     ) -> Result<usize> {
-        let page_size = self.pager.page_size() as usize;
-        if self.open_bytes > MAX_OPEN_BYTES.clamp(3 * page_size, 16 * page_size) {
+        let page_size = self.page_size;
+        if self.has_too_much_open() {
             self.settle_all(set, Settling::AsNeeded)?;
         }
         let run = set.run(soup);

@@ -150,7 +150,7 @@ impl Transaction {
     }
 
     /// Runs `change` on the page that owns an object, and checks the links that it wrote.
-    #[inline]
+    #[inline(always)]
     fn change_page<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),

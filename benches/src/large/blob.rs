@@ -22,9 +22,11 @@ pub fn round_trip(bench: &Bench) -> Result<Vec<Figure>> {
     let folder = bench.folder()?;
     let cost = Job::Blob { folder: folder.path().into() }.run_in_child()?;
     check_entries_beyond(folder.path())?;
+    let reopening = super::kill::reopen_after_kills(bench, folder.path())?;
     Ok(vec![
         Figure::ours("blob", cost.seconds, Unit::Seconds),
         Figure::ours("blob-memory", cost.peak_bytes, Unit::Mebibytes),
+        Figure::ours("reopen-after-kill", reopening, Unit::Milliseconds),
     ])
 }
 

@@ -8,7 +8,7 @@ use std::{env, fs, panic, thread};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{blob, import, index};
+use super::{blob, import, index, kill};
 use crate::timing::timed;
 
 /// The kernel keeps no peak of anonymous memory alone, so it is sampled.
@@ -19,6 +19,7 @@ pub enum Job {
     Import { json: PathBuf, folder: PathBuf },
     Blob { folder: PathBuf },
     AddIndex { folder: PathBuf },
+    CommitForEver { folder: PathBuf },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,10 +30,14 @@ pub struct Cost {
 }
 
 impl Job {
-    pub fn run_in_child(&self) -> Result<Cost> {
+    pub fn command(&self) -> Result<Command> {
         let mut command = Command::new(env::current_exe()?);
         command.arg("--job").arg(serde_json::to_string(self)?).stderr(Stdio::inherit());
-        let output = command.output()?;
+        Ok(command)
+    }
+
+    pub fn run_in_child(&self) -> Result<Cost> {
+        let output = self.command()?.output()?;
         ensure!(output.status.success(), "the child process ended with {}", output.status);
         Ok(serde_json::from_slice(&output.stdout)?)
     }
@@ -42,6 +47,7 @@ impl Job {
             Self::Import { json, folder } => import::import(json, folder),
             Self::Blob { folder } => blob::write_and_read(folder),
             Self::AddIndex { folder } => index::add_index(folder),
+            Self::CommitForEver { folder } => kill::commit_for_ever(folder),
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod commits;
 mod counting_io;
 pub mod import;
 pub mod index;
+mod kill;
 pub mod leaves;
 pub mod scale;
 

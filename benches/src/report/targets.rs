@@ -49,6 +49,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "churn-1k" | "churn-10k" => vec![AtMost(1.6)],
         "churn-tenth" => vec![AtMost(2.6)],
         "shrink-of-loaded" => vec![Under(1.0)],
+        "reopen-after-kill" => vec![Under(50.0)],
         "blob-memory" => vec![Under(64.0)],
         "index-build-memory" => vec![Under(512.0)],
         "scale" => vec![AtMost(1.5)],

@@ -264,8 +264,8 @@ macro_rules! structs {
             type Ok = ();
             type Error = SerdeError;
 
-            #[inline]
-            fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
+            #[inline(always)]
+ fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
                 self.builder.key(key)?;
                 value.serialize(Encoder::new(self.builder))
             }
