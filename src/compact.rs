@@ -11,7 +11,7 @@ use crate::destination;
 use crate::error::Result;
 use crate::graph::Marks;
 use crate::model::SoupNumber;
-use crate::pages::{BLOB_OWNER, Packer, Pieces, piece_key, repack, write_piece};
+use crate::pages::{BLOB_OWNER, Pieces, piece_key, repack, repack_run, write_piece};
 use crate::store::{OpenOptions, Store, View};
 use crate::transaction::Transaction;
 
@@ -163,7 +163,7 @@ fn copy_pages(
     let (marks, mut directory) = (Marks::of(source)?, Directory::default());
     for (soup, run) in source.pages.runs() {
         let is_alive = |id| soup != SoupNumber::LOOSE || marks.has(id);
-        let pages = Packer::tight(to, soup).pack_run(run, keeps_layout, is_alive, &mut progress)?;
+        let pages = repack_run(to, (soup, run), keeps_layout, is_alive, &mut progress)?;
         pages.into_iter().for_each(|page| directory.put(page));
     }
     for (index, tree) in source.pages.trees() {

@@ -103,7 +103,7 @@ impl<'h> Block<'h> {
     }
 
     /// How many words the payload starts with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word_count(&self) -> usize {
         let bytes = self.payload.len();
         match self.kind {

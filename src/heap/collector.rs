@@ -5,8 +5,6 @@
 //! written. Containers are never shared and so need no forwarding; shapes, symbols and long strings
 //! are forwarded through a side table, and short strings find each other by their text.
 
-use std::collections::VecDeque;
-
 use foldhash::HashMap;
 
 use super::arena::Arena;
@@ -41,7 +39,9 @@ const RECENT_LEN: usize = 1024;
 pub(crate) struct Collector<'h> {
     from: &'h Space,
     /// Noting these saves parsing every block of the new heap to find them.
-    unscanned: VecDeque<Unscanned<'h>>,
+    unscanned: Vec<Unscanned<'h>>,
+    /// The level before those, kept for the sake of its allocation.
+    scanning: Vec<Unscanned<'h>>,
     forwarded: HashMap<Offset, Word>,
     forwarded_bytes: usize,
     /// What became of the strings and shapes that were met last, each at its offset's hash.
@@ -59,7 +59,8 @@ impl<'h> Collector<'h> {
         Self {
             from,
             forwarded,
-            unscanned: VecDeque::new(),
+            unscanned: Vec::new(),
+            scanning: Vec::new(),
             forwarded_bytes: 0,
             recent: Vec::new(),
             bytes_left: from.len(),
@@ -101,15 +102,27 @@ impl<'h> Collector<'h> {
     pub(crate) fn copy(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
         self.unscanned.clear();
         let root = self.evacuate(root, to)?;
-        while let Some(next) = self.unscanned.pop_front() {
-            for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
-                let old = Word::load(*bytes, next.from + byte);
-                if !old.is_plain() {
-                    *word_bytes(to, next.to + byte) = self.evacuate(old, to)?.store(next.to + byte);
-                }
+        let mut level = std::mem::take(&mut self.scanning);
+        while !self.unscanned.is_empty() {
+            level.clear();
+            std::mem::swap(&mut level, &mut self.unscanned);
+            for next in &level {
+                self.scan(next, to)?;
             }
         }
+        self.scanning = level;
         Ok(root)
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, next: &Unscanned<'h>, to: &mut Arena) -> Result<(), Fault> {
+        for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
+            let old = Word::load(*bytes, next.from + byte);
+            if !old.is_plain() {
+                *word_bytes(to, next.to + byte) = self.evacuate(old, to)?.store(next.to + byte);
+            }
+        }
+        Ok(())
     }
 
     /// Copies the one block that `word` points at, if any.
@@ -154,9 +167,9 @@ impl<'h> Collector<'h> {
             kind if kind.is_value() => {
                 self.spend(&block)?;
                 if kind == BlockKind::MAP
-                    && let Some(shape) = self.shape_for_map(block, to)?
+                    && let Some(dict) = self.map_as_dict(at, to)?
                 {
-                    return self.map_as_dict(block, shape, to);
+                    return Ok(dict);
                 }
                 self.copy_block(at, block, 0, to)
             }
@@ -178,7 +191,7 @@ impl<'h> Collector<'h> {
         let (words, skipped) =
             (&block.payload.as_chunks().0[..block.word_count()], first_word * WORD_BYTES);
         if let Some(words @ [_, ..]) = words.get(first_word..) {
-            self.unscanned.push_back(Unscanned {
+            self.unscanned.push(Unscanned {
                 words,
                 from: block.at + skipped,
                 to: start + (header_bytes + skipped),
@@ -187,22 +200,25 @@ impl<'h> Collector<'h> {
         Ok(Word::pointer(start))
     }
 
+    /// Copies the map at `at` as a dict, if its keys have earned a shape.
     #[cold]
-    fn map_as_dict(&mut self, map: Block<'h>, shape: Word, to: &mut Arena) -> Result<Word, Fault> {
+    fn map_as_dict(&mut self, at: Offset, to: &mut Arena) -> Result<Option<Word>, Fault> {
+        let map = self.from.block(at).ok_or(Fault::Malformed)?;
+        let Some(shape) = self.shape_for_map(map, to)? else { return Ok(None) };
         let len = map.word_count() / 2;
         let words = &map.payload.as_chunks().0[len..2 * len];
         let pointer = to.begin(BlockKind::DICT, (1 + len) * WORD_BYTES)?;
         to.put_word(shape);
-        self.unscanned.push_back(Unscanned {
+        self.unscanned.push(Unscanned {
             words,
             from: map.at + len * WORD_BYTES,
             to: to.space.end(),
         });
         to.put_bytes(words.as_flattened());
-        Ok(pointer)
+        Ok(Some(pointer))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, block: &Block<'_>) -> Result<(), Fault> {
         self.bytes_left =
             self.bytes_left.checked_sub(block.total_bytes()).ok_or(Fault::Malformed)?;

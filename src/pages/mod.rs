@@ -24,6 +24,7 @@ mod set;
 
 // Changing them.
 mod packer;
+mod repack;
 mod settle;
 mod writer;
 
@@ -34,8 +35,8 @@ pub(crate) use audit::{audit, blocks, index_blocks};
 pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree, apply_changes, repack};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
 pub(crate) use open::OpenPage;
-pub(crate) use packer::Packer;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
+pub(crate) use repack::repack_run;
 pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
 pub(crate) use run::{Row, Run, RunRows};

@@ -1,11 +1,12 @@
 //! Collects neighbouring pages into new ones. Taking several is a merge, and making several a split.
 
+use parking_lot::Mutex;
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::base::Base;
 use super::layout::owner_of;
 use super::rows::{Direction, Rows};
-use super::run::{HeapPage, Run};
+use super::run::HeapPage;
 use super::table::Table;
 use crate::error::Result;
 use crate::heap::{Arena, Collector, Fault, WORD_BYTES, Word};
@@ -48,7 +49,7 @@ impl Cuts {
     }
 }
 
-pub(crate) struct Packer<'p> {
+pub(super) struct Packer<'p> {
     pager: &'p Pager,
     soup: SoupNumber,
     tail: Tail,
@@ -59,6 +60,7 @@ pub(crate) struct Packer<'p> {
     low: Option<Id>,
     next_id: Id,
     written: Vec<Page>,
+    turn: Option<&'p Mutex<()>>,
 }
 
 impl<'p> Packer<'p> {
@@ -78,7 +80,7 @@ impl<'p> Packer<'p> {
     }
 
     /// A packer that fills each page and leaves it no tail.
-    pub(crate) fn tight(pager: &'p Pager, soup: SoupNumber) -> Self {
+    pub(super) fn tight(pager: &'p Pager, soup: SoupNumber) -> Self {
         Self {
             pager,
             soup,
@@ -89,16 +91,18 @@ impl<'p> Packer<'p> {
             low: None,
             next_id: 1,
             written: Vec::new(),
+            turn: None,
         }
     }
 
-    /// Packs the entries of `run` that `keeps` accepts, and calls `progress` with each page's size.
-    ///
-    /// With `keeps_layout`, each page stays one page and no map is given a shape. That saves less,
-    /// but cannot make anything larger.
-    pub(crate) fn pack_run(
+    /// Holds `turn` while it writes a page. Pages that are written side by side leave gaps.
+    pub(super) fn taking_turns(self, turn: &'p Mutex<()>) -> Self {
+        Self { turn: Some(turn), ..self }
+    }
+
+    pub(super) fn pack_all(
         mut self,
-        run: &Run,
+        pages: &[HeapPage],
         keeps_layout: bool,
         keeps: impl Fn(Id) -> bool,
         mut progress: impl FnMut(usize),
@@ -106,7 +110,7 @@ impl<'p> Packer<'p> {
         if keeps_layout {
             self.cuts.last_bytes = usize::MAX;
         }
-        for page in &run.pages {
+        for page in pages {
             self.add(page, keeps_layout, &keeps)?;
             if keeps_layout {
                 self.cut(self.next_id)?;
@@ -173,7 +177,9 @@ impl<'p> Packer<'p> {
         let summary = table.seal(&mut self.arena, self.rows.len())?;
         let (owner, body, tail) = (owner_of(self.soup), self.arena.space().tail(), self.tail);
         let page = NewPage { owner, low: &low.to_be_bytes(), body, summary, tail };
+        let turn = self.turn.map(Mutex::lock);
         self.written.push(self.pager.write_page(page)?);
+        drop(turn);
         self.arena = std::mem::take(&mut self.arena).recycled();
         self.rows.clear();
         self.cuts.advance();

@@ -118,7 +118,7 @@ fn symbols_and_shapes_are_found_again_in_a_reopened_heap() {
             heap.push("", &record(n)).unwrap();
             heap = Heap::from_bytes(heap.to_bytes()).unwrap();
         }
-        assert_eq!((count(&heap, "shape"), count(&heap, "symbol")), (40, 80), "round {round}");
+        assert_eq!((count(&heap, "shape"), count(&heap, "symbol")), (40, 40), "round {round}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! All that a store holds, in a form that can be compared.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::io::Read;
 
 use smolsoup::{Content, Dialect, Ref, Result, Value, View};
@@ -26,8 +26,8 @@ pub fn contents(view: &View) -> Result<Contents> {
         }
     }
     while let Some(loose) = held.pop() {
-        if !contents.contains_key(&loose.to_string()) {
-            contents.insert(loose.to_string(), object(view, loose, &mut held)?);
+        if let Entry::Vacant(place) = contents.entry(loose.to_string()) {
+            place.insert(object(view, loose, &mut held)?);
         }
     }
     Ok(contents)

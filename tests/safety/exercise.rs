@@ -11,7 +11,7 @@ use smolsoup::{
 };
 use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
 
-pub const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
+const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
 
 /// An edit to the store takes a page, two bytes for a place in it, and the new byte.
 pub const EDIT_BYTES: usize = 4;
@@ -36,14 +36,16 @@ fn options() -> OpenOptions {
     Store::options().tiny_page_size(4096).io(Arc::new(Unsynced))
 }
 
-/// Takes the bytes as a saved heap, with its length put right, and as JSON.
+/// Takes the bytes as JSON, up to any NUL. What follows is edits to that heap as it is saved.
 pub fn heap(bytes: &[u8]) {
-    let mut saved = bytes.to_vec();
-    if let Some(len) = bytes.len().checked_sub(20) {
-        saved[8..12].copy_from_slice(&(len as u32).to_le_bytes());
+    let (json, edits) =
+        bytes.split_at(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
+    let parsed = Heap::from_json_in(Dialect::Typed, json);
+    let mut saved = parsed.as_ref().map_or(json.to_vec(), Heap::to_bytes);
+    if !saved.is_empty() {
+        edits.as_chunks().0.iter().for_each(|edit| apply(edit, &mut saved));
     }
-    let heaps = [Heap::from_bytes(saved), Heap::from_json_in(Dialect::Typed, bytes)];
-    for mut heap in heaps.into_iter().flatten() {
+    for mut heap in [parsed, Heap::from_bytes(saved)].into_iter().flatten() {
         let json = heap.root().to_json().expect("what is accepted can be printed");
         read(heap.root());
         _ = heap.blocks();

@@ -1,11 +1,10 @@
 //! Bytes with good checksums and wrong contents, from seeds. `fuzz/` tries the same for longer.
 
 use fastrand::Rng;
-use smolsoup::Store;
+use smolsoup::Dialect;
 use smolsoup::heap::Heap;
 
 use crate::exercise::{self, EDIT_BYTES};
-use crate::fixtures::Site;
 
 const ARCHIVE: &[u8] = include_bytes!("../formats/format-1.jsonl");
 
@@ -27,17 +26,14 @@ fn wrong_pages_and_records_never_panic() {
 
 #[test]
 fn wrong_heaps_never_panic() {
-    let site = Site::new();
-    std::fs::write(&site.path, exercise::STORE).unwrap();
-    let snapshot = Store::open_read_only(&site.path).unwrap().read().unwrap();
-    let values = snapshot.entries(snapshot.soup::<()>("values").unwrap());
-    let values: Vec<_> = values.map(|entry| entry.unwrap().value()).collect();
+    let lines = str::from_utf8(ARCHIVE).unwrap().lines();
+    let values = lines.filter_map(|line| line.split_once(r#""value":"#)?.1.strip_suffix('}'));
+    let values: Vec<_> =
+        values.filter(|json| Heap::from_json_in(Dialect::Typed, json).is_ok()).collect();
     for mut rng in seeds(3000) {
-        let mut bytes = Heap::from_value(&values[rng.usize(..values.len())..]).unwrap().to_bytes();
-        for _ in 0..rng.usize(1..4) {
-            let at = rng.usize(12..bytes.len());
-            bytes[at] = rng.u8(..);
-        }
+        let some = values[rng.usize(..values.len())..].iter().take(rng.usize(1..30));
+        let mut bytes = format!("[{}]", some.copied().collect::<Vec<_>>().join(",")).into_bytes();
+        (0..rng.u8(1..4)).for_each(|_| bytes.extend([0, rng.u8(..), rng.u8(..), rng.u8(..)]));
         exercise::heap(&bytes);
     }
 }
