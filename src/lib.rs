@@ -83,3 +83,12 @@ pub use store::{
     Subscription, View,
 };
 pub use transaction::{Savepoint, Split, Transaction};
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+#[doc = concat!(
+    include_str!("../README.md"),
+    include_str!("../docs/guide.md"),
+    include_str!("../docs/queries.md"),
+)]
+struct Manual;

@@ -6,4 +6,6 @@
 #[expect(dead_code, reason = "the other targets use the rest")]
 mod exercise;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = exercise::archive(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    exercise::archive(bytes);
+});

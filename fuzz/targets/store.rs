@@ -6,4 +6,6 @@
 #[expect(dead_code, reason = "the other targets use the rest")]
 mod exercise;
 
-libfuzzer_sys::fuzz_target!(|edits: &[u8]| _ = exercise::store(edits));
+libfuzzer_sys::fuzz_target!(|edits: &[u8]| {
+    exercise::store(edits);
+});
