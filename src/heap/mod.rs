@@ -64,7 +64,7 @@ pub(crate) use arena::{Arena, Mark, Tally};
 pub(crate) use block::{Block, BlockKind};
 pub(crate) use builder::Source;
 pub(crate) use collector::Collector;
-pub(crate) use edit::{Change, Merge, same};
+pub(crate) use edit::{Change, Merge, has_more_keys, same};
 pub(crate) use element::Item;
 pub(crate) use fault::Fault;
 pub(crate) use inspect::LiveBlocks;

@@ -5,7 +5,7 @@ use super::field::Field;
 use super::key::{self, MAX_KEY_BYTES, MISSING};
 use super::text::{for_each_string, for_each_word};
 use crate::error::{Error, Result};
-use crate::heap::{Fault, Value};
+use crate::heap::{Content, Fault, Value};
 
 /// An entry, as indexes and queries see it.
 #[derive(Clone, Copy)]
@@ -75,6 +75,19 @@ impl KeyList {
                 })?;
             }
         } else {
+            let is_container = |part: &IndexPart| {
+                let value = subject.get(&part.field);
+                !part.is_each
+                    && matches!(
+                        value.content(),
+                        Content::Array(_) | Content::Dict(_) | Content::Pairs(_)
+                    )
+            };
+            if index.is_unique() && index.parts().iter().any(is_container) {
+                let cause = "an array or a dict has no key, so it cannot be kept unique; \
+                             store a string or a blob there, or index each element";
+                return Err(Error::BadIndex { name: index.name(), cause });
+            }
             let each = index.parts().iter().find(|part| part.is_each);
             let elements = each.and_then(|part| subject.get(&part.field).as_array());
             let mut has_key = false;

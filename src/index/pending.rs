@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use hashbrown::HashTable;
 use parking_lot::Mutex;
@@ -50,6 +51,8 @@ impl Log {
 #[derive(Default)]
 pub(crate) struct Pending {
     log: Log,
+    /// How many removed keys the transaction's own queries have had to step over.
+    pub(crate) detours: AtomicUsize,
     /// Counts the times that the log was written out.
     epoch: u64,
     /// Logs that were written out, which a savepoint may yet go back to.
@@ -80,6 +83,13 @@ impl Pending {
     #[inline]
     pub(crate) fn memory_bytes(&self) -> usize {
         self.log.text.len() + 56 * self.log.changes.len()
+    }
+
+    /// Whether stepping over removed keys has cost more than writing the log would. A queue that
+    /// is drained from the front would otherwise take quadratic time.
+    #[inline]
+    pub(crate) fn is_in_the_way(&mut self) -> bool {
+        *self.detours.get_mut() > 256 + 4 * self.log.changes.len()
     }
 
     /// Notes that an entry has gained or lost a key. It must not have had, or must have had, it.
@@ -201,7 +211,7 @@ impl Pending {
     }
 
     fn replace_log(&mut self, log: Log) -> Log {
-        (self.unique, self.hashed, self.sorted) = Default::default();
+        (self.unique, self.hashed, self.sorted, self.detours) = Default::default();
         std::mem::replace(&mut self.log, log)
     }
 

@@ -2,12 +2,13 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::key::{split_id, successor};
-use super::pending::Overlay;
+use super::pending::{Overlay, Pending};
 use crate::error::Result;
 use crate::model::Id;
-use crate::pages::{Direction, Keys, Tree};
+use crate::pages::{Direction, IndexNumber, Keys, Tree};
 
 /// The keys from `low` up to but not including `high`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +45,7 @@ pub(crate) struct Scan<'t> {
     /// The key that was last given.
     key: Vec<u8>,
     changes: Option<Changes>,
+    detours: &'t AtomicUsize,
 }
 
 /// What is left of the overlay, and the key from the pages that is waiting for its turn.
@@ -57,13 +59,13 @@ struct Changes {
 impl<'t> Scan<'t> {
     pub(crate) fn new(
         tree: &'t Tree,
-        overlay: Option<Arc<Overlay>>,
+        (pending, index): (&'t Pending, IndexNumber),
         range: KeyRange,
         direction: Direction,
     ) -> Result<Self> {
         let keys = tree.keys(range.ranks(tree)?);
         let is_empty = range.high.as_ref().is_some_and(|high| *high <= range.low);
-        let changes = overlay.filter(|_| !is_empty).map(|overlay| {
+        let changes = pending.overlay(index).filter(|_| !is_empty).map(|overlay| {
             let left =
                 (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
             let mut changes = Changes { overlay, left, next: None, stored: None };
@@ -74,6 +76,7 @@ impl<'t> Scan<'t> {
             keys,
             direction,
             key: Vec::new(),
+            detours: &pending.detours,
             changes: changes.filter(|changes| changes.next.is_some()),
         })
     }
@@ -113,6 +116,7 @@ impl<'t> Scan<'t> {
                 self.key = changed;
                 return Ok(true);
             }
+            self.detours.fetch_add(1, Relaxed);
         }
     }
 

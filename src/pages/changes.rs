@@ -73,6 +73,23 @@ impl Changes {
         }
     }
 
+    /// The last of the removed ids that follow `id` with no gap, or `id` itself.
+    pub(super) fn last_removed_after(&self, id: Id, direction: Direction) -> Id {
+        let (Ok(at) | Err(at)) = self.position(id);
+        let pair = |(&id, &word)| (id, word);
+        match direction {
+            Direction::Forward => {
+                let appended = direction.last_removed(id, self.appended[at..].iter().copied());
+                appended.max(direction.last_removed(id, self.others.range(id..).map(pair)))
+            }
+            Direction::Backward => {
+                let appended =
+                    direction.last_removed(id, self.appended[..at].iter().rev().copied());
+                appended.min(direction.last_removed(id, self.others.range(..id).rev().map(pair)))
+            }
+        }
+    }
+
     pub(super) fn in_order(&self) -> Vec<(Id, Word)> {
         let mut all: Vec<_> = self.others.iter().map(|(&id, &word)| (id, word)).collect();
         all.extend_from_slice(&self.appended);

@@ -32,6 +32,18 @@ impl Direction {
         if self == Self::Forward { a < b } else { a > b }
     }
 
+    /// How far from `id` the `changes`, which come in this direction, are removals with no gap.
+    pub(super) fn last_removed(self, id: Id, changes: impl Iterator<Item = (Id, Word)>) -> Id {
+        let mut last = id;
+        for (next, word) in changes.skip_while(|&(next, _)| next == id) {
+            if Some(next) != self.step(last) || word != Word::ABSENT {
+                break;
+            }
+            last = next;
+        }
+        last
+    }
+
     pub(super) fn nearest_bit(self, bits: u64) -> Option<u32> {
         let highest = bits.checked_ilog2()?;
         Some(if self == Self::Forward { bits.trailing_zeros() } else { highest })
@@ -102,7 +114,15 @@ impl<'p> Rows<'p> {
                     (Some(row), Some(change)) if self.direction.is_before(row.0, change.0) => row,
                     (_, Some(change)) => {
                         self.change = None;
-                        change
+                        let (id, place) = change;
+                        (
+                            if place.word == Word::ABSENT {
+                                self.last_removed_after(id)?
+                            } else {
+                                id
+                            },
+                            place,
+                        )
                     }
                     (None, None) => return Ok(None),
                 };
@@ -117,6 +137,20 @@ impl<'p> Rows<'p> {
             return Ok(Some(row));
         }
         Ok(None)
+    }
+
+    /// Passes over a run of removed ids quickly, since a queue's front is one long run.
+    fn last_removed_after(&self, id: Id) -> Result<Id, Fault> {
+        let Readable { space, table, changes } = self.page;
+        let next_pending = changes.and_then(|changes| changes.seek(id, self.direction));
+        if let Some(changes) = changes.filter(|_| next_pending.is_some_and(|(next, _)| next == id))
+        {
+            return Ok(changes.last_removed_after(id, self.direction));
+        }
+        let last = table.trie.last_removed_after(space, id, self.direction)?;
+        let is_overridden =
+            next_pending.is_some_and(|(next, _)| !self.direction.is_before(last, next));
+        Ok(if is_overridden { id } else { last })
     }
 
     fn seek_change(&mut self, from: Id) -> Result<Option<(Id, Place)>, Fault> {

@@ -111,6 +111,33 @@ impl Trie {
             .transpose()
     }
 
+    /// The last of the removed ids that follow `id` in its own node with no gap, or `id` itself.
+    pub(super) fn last_removed_after(
+        &self,
+        space: &Space,
+        id: Id,
+        direction: Direction,
+    ) -> Result<Id, Fault> {
+        let (mut bottom, mut depth) = (Offset(0), 0);
+        self.get(space, id, |node| {
+            (bottom, depth) = (node, depth + 1);
+            Ok::<_, Fault>(())
+        })?;
+        if depth == 0 || depth < self.height {
+            return Ok(id);
+        }
+        let (node, own) = (Node::at(space, Word::pointer(bottom))?, digit(id - self.low, 0));
+        let change = |digit: u32| {
+            Some(((id - Id::from(own)).checked_add(digit.into())?, node.child(digit)?.word))
+        };
+        Ok(match direction {
+            Direction::Forward => {
+                direction.last_removed(id, (own..FANOUT as u32).map_while(change))
+            }
+            Direction::Backward => direction.last_removed(id, (0..own).rev().map_while(change)),
+        })
+    }
+
     /// A trie that also has `changes`, which are in order of id, and shares the untouched nodes.
     pub(super) fn with(mut self, arena: &mut Arena, changes: &[(Id, Word)]) -> Result<Self, Fault> {
         let Some(&(last_id, _)) = changes.last() else { return Ok(self) };

@@ -85,7 +85,7 @@ impl View {
         range: KeyRange,
         direction: Direction,
     ) -> Result<Scan<'_>> {
-        Scan::new(self.pages.tree(index), self.pending.overlay(index), range, direction)
+        Scan::new(self.pages.tree(index), (&self.pending, index), range, direction)
     }
 
     /// The entry with the first key that starts with `prefix`.

@@ -22,5 +22,5 @@ pub(crate) use notices::MAX_QUEUED_IDS;
 pub use notices::{Notice, SoupChanges, Subscription};
 pub use options::{DEFAULT_PAGE_SIZE, OpenOptions};
 pub use soup::Soup;
-pub(crate) use spent::{record_spent_ids, spent_ids};
+pub(crate) use spent::{record_spent_ids, replace_namesake, spent_ids};
 pub use view::{Snapshot, View};

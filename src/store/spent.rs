@@ -11,6 +11,23 @@ use crate::model::{Id, SoupNumber, StoreTag};
 
 static NEXT_IDS: Mutex<BTreeMap<(StoreTag, SoupNumber), Id>> = Mutex::new(BTreeMap::new());
 
+/// The soup that was last made under each name, unless it has given the name up.
+static NAMESAKES: Mutex<BTreeMap<(StoreTag, &str), SoupNumber>> = Mutex::new(BTreeMap::new());
+
+/// Notes who has a name now, and gives the soup that had it. If the name was free, the making of
+/// that soup was undone, and text such as `people/1` may still refer to one of its ids.
+pub(crate) fn replace_namesake(
+    store: StoreTag,
+    name: &'static str,
+    soup: Option<SoupNumber>,
+) -> Option<SoupNumber> {
+    let mut namesakes = NAMESAKES.lock();
+    match soup {
+        Some(soup) => namesakes.insert((store, name), soup),
+        None => namesakes.remove(&(store, name)),
+    }
+}
+
 /// Above every id of `soup` that an aborted transaction gave out.
 pub(crate) fn spent_ids(store: StoreTag, soup: SoupNumber) -> Id {
     NEXT_IDS.lock().get(&(store, soup)).copied().unwrap_or(1)
@@ -23,4 +40,5 @@ pub(crate) fn record_spent_ids(store: StoreTag, next_ids: impl Iterator<Item = (
 /// For a store that can never be opened again.
 pub(super) fn forget_spent_ids(store: StoreTag) {
     NEXT_IDS.lock().retain(|(other, _), _| *other != store);
+    NAMESAKES.lock().retain(|(other, _), _| *other != store);
 }

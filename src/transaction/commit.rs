@@ -75,7 +75,7 @@ impl Transaction {
             };
             let next_id = self.upcoming_id(counter)?;
             if used >= next_id {
-                let cause = "no object has ever had this id, so nothing was committed";
+                let cause = "no object has ever had this id";
                 return Err(Error::BadReference {
                     text: self.reference::<()>(soup, id).to_string(),
                     cause,

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::heap::Serialized;
 use crate::model::{NameId, SoupNumber, check_soup_name};
 use crate::pages::{Purpose, Settling};
-use crate::store::{CATALOG, Catalog, INFO, Soup, times_of};
+use crate::store::{CATALOG, Catalog, INFO, Soup, replace_namesake, spent_ids, times_of};
 
 impl Transaction {
     /// The soup with this name, made if there is none.
@@ -29,7 +29,16 @@ impl Transaction {
         let name = self.unused_name(name)?;
         let number = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
         self.change_catalog(number, |catalog| catalog.set_name(number, Some(name)))?;
-        Ok(self.handle(number))
+        let soup = self.handle(number);
+        if let Some(undone) = replace_namesake(self.store, soup.name(), Some(number)) {
+            let next_id = self
+                .next_ids
+                .get(&undone)
+                .copied()
+                .unwrap_or_else(|| spent_ids(self.store, undone));
+            self.next_ids.insert(number, next_id);
+        }
+        Ok(soup)
     }
 
     /// Renames a soup. Handles and stored references follow it.
@@ -51,6 +60,7 @@ impl Transaction {
         if soup.name() != name {
             let name = self.unused_name(name)?;
             self.change_catalog(soup.number, |catalog| catalog.set_name(soup.number, Some(name)))?;
+            replace_namesake(self.store, soup.name(), None);
         }
         Ok(self.handle(soup.number))
     }
@@ -66,6 +76,7 @@ impl Transaction {
     /// another soup takes the name.
     pub fn drop_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
         let soup = self.current(soup)?.untyped();
+        replace_namesake(self.store, soup.name(), None);
         self.atomically(|tx| {
             tx.remove_entries(soup)?;
             if tx

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::Transaction;
 use super::entries::write_root;
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Merge, Scope, Serialized, Value, Word, same};
+use crate::heap::{Arena, Merge, Scope, Serialized, Value, Word, has_more_keys, same};
 use crate::model::{Address, Ref};
 use crate::pages::Purpose;
 use crate::store::Soup;
@@ -28,7 +28,8 @@ impl Transaction {
     ///
     /// Fields that `T` does not know are kept, at any depth, so an older program does not erase
     /// what a newer one wrote. An array element keeps them for as long as it can be recognised: by
-    /// being unchanged, by a field that sets it apart, or by its place.
+    /// being unchanged, by a field that sets it apart, or by its place. Where that would be a guess,
+    /// the update is refused.
     ///
     /// ```
     /// # use smolsoup::value;
@@ -45,7 +46,8 @@ impl Transaction {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NoSuchObject`], or [`Error::Mismatch`] if the object is not a `T`.
+    /// [`Error::NoSuchObject`], [`Error::Mismatch`] if the object is not a `T`, or
+    /// [`Error::CannotChange`].
     pub fn update<T, R>(&mut self, object: Ref<T>, change: impl FnOnce(&mut T) -> R) -> Result<R>
     where
         T: Serialize + DeserializeOwned,
@@ -76,16 +78,25 @@ impl Transaction {
             }
             let after = encode(&value, linker)?;
             let versions = [before.value(), after.value()];
-            if let Some(merged) =
-                page.arena.attempt(|arena| Merge::run(arena, stored, &known_keys, versions))?
-            {
-                if merged.added_a_key {
-                    // An alias that serde hid from us would now be a second copy of its field.
-                    let scope = Scope { space: page.arena.space(), names: &catalog.names };
-                    scope.at(merged.root.into()).decode::<T>()?;
+            let merged =
+                page.arena.attempt(|arena| Merge::run(arena, stored, &known_keys, versions))?;
+            if merged.added_a_key {
+                // An alias that serde hid from us would now be a second copy of its field, or would
+                // still feed one that was cleared.
+                let scope = Scope { space: page.arena.space(), names: &catalog.names };
+                let read_back: T = scope.at(merged.root.map_or(stored, Into::into)).decode()?;
+                if merged.cleared_an_unstored_key
+                    && has_more_keys(encode(&read_back, linker)?.value(), after.value())
+                {
+                    let cause = "a cleared field would come back, from its alias or its default";
+                    return Err(Error::CannotChange {
+                        entry: None,
+                        path: String::new(),
+                        cause: cause.into(),
+                    });
                 }
-                page.update(id, merged.root)?;
             }
+            merged.root.map_or(Ok(()), |root| page.update(id, root))?;
             Ok(result)
         })?
     }

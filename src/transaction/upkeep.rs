@@ -111,8 +111,9 @@ impl Transaction {
 
     #[inline]
     pub(super) fn write_keys_if_many(&mut self) -> Result<()> {
-        if self.view.pending.memory_bytes()
-            > MAX_PENDING_BYTES.min(48 * self.shared.pager.page_size() as usize)
+        if self.view.pending.is_in_the_way()
+            || self.view.pending.memory_bytes()
+                > MAX_PENDING_BYTES.min(48 * self.shared.pager.page_size() as usize)
         {
             self.write_keys(Settling::AsNeeded)?;
         }

@@ -20,7 +20,9 @@ pub enum Error {
     #[error("{path} already exists. Choose another name, or remove it first.")]
     AlreadyExists { path: PathBuf },
 
-    #[error("{path} is not a smolsoup store: {reason}. Check the path.")]
+    #[error(
+        "{path} is not a smolsoup store: {reason}. Check the path. If it was one, `smolsoup salvage` may save it."
+    )]
     NotAStore { path: PathBuf, reason: &'static str },
 
     #[error(
@@ -31,7 +33,8 @@ pub enum Error {
 
     #[error(
         "{path} has a newer format than this program reads (version {version}, required \
-         features {features:#x}). Upgrade smolsoup to open it."
+         features {features:#x}). Upgrade smolsoup to open it. If no newer one wrote it, \
+         it is damaged: run `smolsoup salvage`."
     )]
     NewerFormat { path: PathBuf, version: u32, features: u64 },
 
@@ -46,6 +49,11 @@ pub enum Error {
 
     #[error("{path} is open for reading only. Open it for writing to change it.")]
     ReadOnly { path: PathBuf },
+
+    #[error(
+        "{path} is not a smolsoup store, or no page of it is left. There is nothing to salvage."
+    )]
+    NothingToSalvage { path: PathBuf },
 
     #[error("{path} has been closed. Open it again.")]
     Closed { path: PathBuf },

@@ -132,3 +132,16 @@ fn a_ring_of_bare_references_is_followed_to_an_end() {
     let ring = tx.add_loose_with(|me: Ref| value!(me)).unwrap();
     assert!(tx.follow(tx.entry(ring).unwrap().value(), "key").unwrap().is_missing());
 }
+
+#[test]
+fn the_text_of_a_reference_into_a_soup_that_was_never_committed_names_no_later_entry() {
+    let store = Store::temporary().unwrap();
+    let add = |tx: &mut smolsoup::Transaction| {
+        let soup = tx.soup("people").unwrap();
+        tx.add(soup, &0).unwrap().to_string()
+    };
+    let aborted = add(&mut store.write().unwrap());
+    let mut tx = store.write().unwrap();
+    let rolled_back = add(&mut tx.savepoint());
+    assert_eq!([aborted, rolled_back, add(&mut tx)], ["people/1", "people/2", "people/3"]);
+}

@@ -215,3 +215,72 @@ fn bytes_can_still_be_borrowed_after_an_update() {
     let borrowed: &[u8] = tx.entry(bytes).unwrap().decode().unwrap();
     assert_eq!((borrowed.len(), &borrowed[4..7]), (100_001, &[1, 9, 1][..]));
 }
+
+/// The stored JSON after `change`, or why it was refused.
+fn attempted<T>(json: &str, change: impl FnOnce(&mut T)) -> Result<String, String>
+where
+    T: Serialize + serde::de::DeserializeOwned,
+{
+    let mut tx = Store::temporary().unwrap().write().unwrap();
+    let soup = tx.soup("s").unwrap();
+    let entry = tx.add_json(soup, json, smolsoup::Dialect::Plain).unwrap();
+    let result = tx.update(entry, change);
+    let stored = tx.entry(entry).unwrap().to_json().unwrap();
+    assert!(result.is_ok() || stored == json);
+    result.map(|()| stored).map_err(|error| error.to_string())
+}
+
+#[test]
+fn renumbering_keeps_unknown_fields_with_named_elements_and_is_refused_where_it_is_a_guess() {
+    #[derive(Serialize, Deserialize)]
+    struct Named {
+        name: String,
+        pos: usize,
+    }
+    let json = r#"[{"name":"a","pos":0,"note":"A"},{"name":"b","pos":1,"note":"B"}]"#;
+    let reversed = attempted(json, |list: &mut Vec<Named>| {
+        list.reverse();
+        (list[0].pos, list[1].pos) = (0, 1);
+    });
+    assert_eq!(
+        reversed.unwrap(),
+        r#"[{"name":"b","pos":0,"note":"B"},{"name":"a","pos":1,"note":"A"}]"#
+    );
+
+    #[derive(Serialize, Deserialize)]
+    struct Bare {
+        pos: usize,
+    }
+    let shift = |by| move |list: &mut Vec<Bare>| list.iter_mut().for_each(|one| one.pos += by);
+    assert!(attempted(json, shift(1)).unwrap_err().contains("which element became which"));
+    assert!(attempted(json, shift(5)).unwrap().contains(r#""pos":6,"note":"B""#));
+    assert_eq!(
+        attempted(r#"[{"pos":0},{"pos":1}]"#, shift(1)).unwrap(),
+        r#"[{"pos":1},{"pos":2}]"#
+    );
+}
+
+#[test]
+fn an_alias_hands_on_its_unknown_fields_and_cannot_bring_a_cleared_field_back() {
+    #[derive(Serialize, Deserialize)]
+    struct Inner {
+        q: u8,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Renamed {
+        #[serde(alias = "old", skip_serializing_if = "Option::is_none")]
+        new: Option<Inner>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        renamed: Renamed,
+    }
+
+    let json = r#"{"old":{"q":1,"z":2}}"#;
+    let changed = attempted(json, |value: &mut Renamed| value.new = Some(Inner { q: 3 }));
+    assert_eq!(changed.unwrap(), r#"{"new":{"q":3,"z":2}}"#);
+    assert_eq!(attempted(json, |value: &mut Renamed| value.new = None).unwrap(), "{}");
+    let hidden = attempted(json, |value: &mut Flat| value.renamed.new = None);
+    assert!(hidden.unwrap_err().contains("would come back"));
+}

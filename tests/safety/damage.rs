@@ -20,16 +20,27 @@ struct Patient {
     contents: Contents,
     objects: BTreeMap<Ref, String>,
     pages: Vec<PageInfo>,
+    soups: Vec<Soup>,
 }
 
 impl Patient {
     fn of(site: Site) -> Self {
         let snapshot = site.open().read().unwrap();
         let contents = contents(&snapshot).unwrap();
+        let reference =
+            |name: &str| Some(snapshot.entry(name.parse::<Ref>().ok()?).unwrap().reference());
         let objects =
-            contents.iter().filter_map(|(name, text)| Some((name.parse().ok()?, text.clone())));
+            contents.iter().filter_map(|(name, text)| Some((reference(name)?, text.clone())));
         let (bytes, commit, pages) = (site.bytes(), snapshot.commit_number(), snapshot.pages());
-        Self { site, bytes, commit, objects: objects.collect(), contents, pages }
+        Self {
+            site,
+            bytes,
+            commit,
+            objects: objects.collect(),
+            contents,
+            pages,
+            soups: snapshot.soups().collect(),
+        }
     }
 
     fn specimen() -> Self {
@@ -78,37 +89,38 @@ impl Patient {
         Some(unreadable)
     }
 
-    /// The report, and the objects that are not as they were, all of which it must name.
+    /// The report, and the objects that are gone. It must name those and any that have changed.
     fn salvage(&self) -> (Salvaged, BTreeSet<Ref>) {
         let output = self.site.path.with_extension("saved");
         let salvage = Salvage::new(&self.site.path, &output).options(self.site.options.clone());
         let report = salvage.overwrite(true).run().unwrap();
         let store = Store::open_read_only(&output).unwrap();
         assert_sound(&store);
-        let (snapshot, mut changed) = (store.read().unwrap(), BTreeSet::new());
-        let renamed = snapshot.soups().any(|soup| soup.name().starts_with("salvaged-"));
-        for (&name, text) in self.objects.iter().filter(|_| !renamed) {
-            if object(&snapshot, name, &mut Vec::new()).ok().as_ref() != Some(text) {
-                let mut listed = report.losses.iter().chain(&report.doubts);
-                assert!(listed.any(|problem| problem.affects(name)), "{name}: {report:#?}");
-                changed.insert(name);
-            }
-        }
-        if renamed {
-            assert!(!report.is_complete());
-            assert_eq!(report.objects, self.objects.len() as u64);
+        let (snapshot, mut gone) = (store.read().unwrap(), BTreeSet::new());
+        for (&name, text) in &self.objects {
+            let found = object(&snapshot, name, &mut Vec::new()).ok();
+            gone.extend(found.is_none().then_some(name));
+            // Soups whose names are lost have others, which their references print.
+            let found = found.map(|found| {
+                self.soups.iter().fold(found, |found, &soup| {
+                    let now = snapshot.soups().find(|&now| now == soup).unwrap_or(soup);
+                    found.replace(&format!("\"{}/", now.name()), &format!("\"{}/", soup.name()))
+                })
+            });
+            let mut listed = report.losses.iter().chain(&report.doubts);
+            assert!(
+                found.as_ref() == Some(text) || listed.any(|problem| problem.affects(name)),
+                "{name}: {report:#?}"
+            );
         }
         assert!(!report.is_complete() || contents(&snapshot).unwrap() == self.contents);
-        (report, changed)
+        (report, gone)
     }
 
     /// Whatever could still be read must be saved, though its references to what is lost are cut.
     fn examine(&self) {
-        let (unreadable, (report, changed)) = (self.unreadable(), self.salvage());
-        let is_spared = |name: &&Ref| !self.objects[*name].contains("\"@");
-        if let Some(unreadable) = unreadable {
-            assert!(changed.iter().filter(is_spared).all(|name| unreadable.contains(name)));
-        }
+        let (unreadable, (report, gone)) = (self.unreadable(), self.salvage());
+        assert!(unreadable.is_none_or(|unreadable| gone.is_subset(&unreadable)));
         let largest_page =
             self.pages.iter().filter(|page| page.ids.is_some()).map(|page| page.entries);
         assert!(self.objects.len() as u64 <= report.objects + largest_page.max().unwrap());
@@ -172,8 +184,9 @@ fn with_the_root_directory_gone_pages_are_found_by_their_own_headers() {
     for lost in [SLOTS, 0..SLOTS.end] {
         patient.damage(|bytes| bytes[lost].fill(0));
         assert_eq!(patient.unreadable(), None);
-        let (report, changed) = patient.salvage();
-        assert_eq!((changed, report.doubts.is_empty()), (BTreeSet::new(), false));
+        assert!(!patient.salvage().0.doubts.is_empty());
+        let saved = Store::open_read_only(patient.site.path.with_extension("saved")).unwrap();
+        assert!(contents(&saved.read().unwrap()).unwrap() == patient.contents);
     }
 }
 

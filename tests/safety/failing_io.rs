@@ -21,7 +21,7 @@ fn strike_everywhere(fault: Fault) {
         failures += u32::from(outcome.is_err());
         assert!(contents(&store.read().unwrap()).unwrap() == workload.visible, "{seed}, {struck}");
         let reader = Store::open_read_only(&workload.site.path).unwrap();
-        contents(&reader.read().unwrap()).unwrap();
+        assert!(workload.may_show(&contents(&reader.read().unwrap()).unwrap()), "{seed}, {struck}");
         drop(reader);
 
         workload.disk.heal();

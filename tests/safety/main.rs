@@ -9,6 +9,7 @@ mod child;
 mod contents;
 mod exercise;
 mod specimen;
+mod watched;
 mod workload;
 
 mod damage;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use smolsoup::{Backup, Error, StorageError, Store};
@@ -10,6 +11,7 @@ use crate::bank::{self, assert_balanced, transfer, transfers};
 use crate::child::{self, Child};
 use crate::contents::contents;
 use crate::fixtures::{Site, assert_sound, fill};
+use crate::watched::Watched;
 
 fn transfer_for_ever(path: &Path) {
     let store = Site::new().options.open(path).unwrap();
@@ -53,6 +55,24 @@ fn readers_and_backups_see_whole_commits_while_a_writer_collects_and_shrinks() {
             return;
         }
         assert!(round < 5000, "the file never shrank");
+    }
+}
+
+#[test]
+fn a_reader_does_not_see_a_commit_before_its_sync() {
+    // Two openings in one process behave as two processes.
+    let (site, seen_at_syncs) = (bank::found(), Arc::new(Mutex::new(Vec::new())));
+    let (path, seen) = (site.path.clone(), seen_at_syncs.clone());
+    let watched = Watched(site.io.clone(), move |is_sync: bool| {
+        let snapshot = Store::open_read_only(&path).unwrap().read().unwrap();
+        assert_balanced(&snapshot);
+        seen.lock().unwrap().extend(is_sync.then(|| transfers(&snapshot)));
+    });
+    let store = Store::options().io(Arc::new(watched)).open(&site.path).unwrap();
+    for _ in 0..100 {
+        let number = transfer(&store);
+        let seen = std::mem::take(&mut *seen_at_syncs.lock().unwrap());
+        assert!(!seen.is_empty() && seen.iter().all(|&seen| seen == number - 1), "{seen:?}");
     }
 }
 
@@ -133,4 +153,14 @@ fn a_store_on_a_read_only_file_opens_for_reading() {
     assert_balanced(&store.read().unwrap());
     assert!(matches!(store.write(), Err(Error::Storage(StorageError::ReadOnly { .. }))));
     assert!(site.bytes() == bytes);
+
+    // Root may write to any file, so ask how it was opened.
+    if cfg!(target_os = "linux") {
+        let descriptors =
+            Path::new("/proc/self/fd").read_dir().unwrap().map(|file| file.unwrap().path());
+        let path = site.path.canonicalize().unwrap();
+        let own = descriptors.filter(|link| link.read_link().is_ok_and(|target| target == path));
+        let modes = own.map(|link| link.symlink_metadata().unwrap().permissions().readonly());
+        assert_eq!(modes.collect::<Vec<_>>(), [true]);
+    }
 }

@@ -1,7 +1,7 @@
 //! Seeded transactions on a simulated disk, with a record of what each promised.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fastrand::Rng;
 use smolsoup::{Index, OpenOptions, PageOwner, Result, Soup, Store, Transaction, value};
@@ -9,6 +9,7 @@ use smolsoup_storage::simulation::SimulatedDisk;
 
 use crate::contents::{Contents, contents};
 use crate::fixtures::{Site, person};
+use crate::watched::Watched;
 
 pub const PAGE_BYTES: u32 = 1024;
 
@@ -26,7 +27,7 @@ struct Promise {
 pub struct Workload {
     pub site: Site,
     pub disk: Arc<SimulatedDisk>,
-    /// How many operations it took to create the store.
+    /// How many operations were done when the file got its name. An earlier cut leaves no file.
     pub created: usize,
     /// What this process sees, deferred commits included.
     pub visible: Contents,
@@ -39,8 +40,16 @@ pub struct Workload {
 impl Workload {
     pub fn create(seed: u64) -> (Self, Store) {
         let (site, disk) = (Site::new(), SimulatedDisk::new(Vec::new()));
-        let store = options_on(&disk).create(&site.path).unwrap();
-        let (created, visible, events) = (disk.operations(), Contents::new(), BTreeSet::new());
+        let (named, path, log) = (Arc::new(OnceLock::new()), site.path.clone(), disk.clone());
+        let noted = named.clone();
+        let watched = Watched(disk.clone(), move |_| {
+            if noted.get().is_none() && path.exists() {
+                noted.get_or_init(|| log.operations());
+            }
+        });
+        let store = options_on(&disk).io(Arc::new(watched)).create(&site.path).unwrap();
+        let created = *named.get_or_init(|| disk.operations());
+        let (visible, events) = (Contents::new(), BTreeSet::new());
         let promises = vec![Promise { contents: Contents::new(), begun: 0, acknowledged: Some(0) }];
         (Self { site, disk, created, visible, events, promises, rng: Rng::with_seed(seed) }, store)
     }
@@ -127,6 +136,13 @@ impl Workload {
             _ if tx.indexes(people)?.len() > 1 => tx.drop_index(people, "words,name"),
             _ => tx.add_index(people, Index::words_in(["name"])),
         }
+    }
+
+    /// Whether another process may see `found`. It is a commit behind if the seal has failed.
+    pub fn may_show(&self, found: &Contents) -> bool {
+        let durable = self.promises.iter().rev().filter(|promise| promise.acknowledged.is_some());
+        self.allows(found, self.disk.operations())
+            || durable.take(2).any(|promise| promise.contents == *found)
     }
 
     /// Whether `found` is the last that was acknowledged within `operations`, or was in flight.

@@ -8,7 +8,14 @@ use crate::exercise::{self, EDIT_BYTES};
 
 const ARCHIVE: &[u8] = include_bytes!("../formats/format-1.jsonl");
 
+/// Also limits the process's memory, so that a huge allocation fails.
 fn seeds(count: u64) -> impl Iterator<Item = Rng> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        setrlimit(Resource::Data, Rlimit { current: Some(1 << 30), ..getrlimit(Resource::Data) })
+            .unwrap();
+    }
     let count = std::env::var("PROPTEST_CASES").map_or(count, |text| text.parse().unwrap());
     (0..count).map(Rng::with_seed)
 }

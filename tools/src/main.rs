@@ -27,13 +27,17 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use smolsoup::{Error, StorageError};
 
 fn main() -> ExitCode {
-    let outcome = commands::Command::parse().run();
+    let command = commands::Command::parse();
+    let can_force = command.can_force();
+    let outcome = command.run();
     interrupt::obey();
     match outcome {
         Err(error) if !is_broken_pipe(&error) => {
-            console::error(error);
+            console::error(&error);
+            advice(&error, can_force).into_iter().for_each(console::note);
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
@@ -43,8 +47,21 @@ fn main() -> ExitCode {
 /// A reader such as `head` has seen all that it wants, which is no failure.
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
     let cause = match error.downcast_ref() {
-        Some(smolsoup::Error::Io(cause)) => Some(cause),
+        Some(Error::Io(cause)) => Some(cause),
         _ => error.downcast_ref::<io::Error>(),
     };
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// The option that gets past an error of the library, which knows of no options.
+fn advice(error: &anyhow::Error, can_force: bool) -> Option<&'static str> {
+    match error.chain().find_map(|cause| cause.downcast_ref())? {
+        Error::Storage(StorageError::AlreadyExists { .. }) if can_force => {
+            Some("To replace it, add --force.")
+        }
+        Error::Storage(StorageError::Locked { .. }) if !can_force => {
+            Some("To wait for it, add --wait SECONDS.")
+        }
+        _ => None,
+    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, thread};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use smolsoup::{Error, OpenOptions, StorageError, Store, Transaction};
 
@@ -83,7 +83,7 @@ pub fn nothing_was(done: &str) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
     move |error| {
         let cause = error.to_string();
         let stop = if cause.ends_with(['.', '?']) { "" } else { "." };
-        anyhow!("{cause}{stop} Nothing was {done}.")
+        error.context(format!("{cause}{stop} Nothing was {done}."))
     }
 }
 

@@ -135,3 +135,16 @@ pub(super) fn is_view_of(view: Value<'_>, stored: Value<'_>) -> bool {
         _ => same(view, stored),
     }
 }
+
+/// Whether `value` has a key, at any depth, that `other` lacks.
+pub(crate) fn has_more_keys(value: Value<'_>, other: Value<'_>) -> bool {
+    match (value.content(), other.content()) {
+        (Content::Dict(dict), Content::Dict(other)) => dict.iter().any(|(key, value)| {
+            other.get(key).is_missing() || has_more_keys(value, other.get(key))
+        }),
+        (Content::Array(array), Content::Array(other)) => {
+            array.iter().zip(other).any(|(value, other)| has_more_keys(value, other))
+        }
+        _ => false,
+    }
+}

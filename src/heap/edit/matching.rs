@@ -27,18 +27,45 @@ pub(super) fn shuffled_origins(view: Array<'_>, stored: Array<'_>) -> Option<Vec
     view.iter().map(origin).collect()
 }
 
-/// For each element of `after`, the element of `before` that it came from.
-pub(super) fn origins(before: &[Value<'_>], after: &[Value<'_>]) -> Vec<Option<usize>> {
-    let mut matching = Matching {
-        before,
-        after,
-        origins: vec![None; after.len()],
-        taken: vec![false; before.len()],
-    };
+pub(super) struct Origins {
+    /// For each element after, the element before that it came from.
+    pub(super) of_each: Vec<Option<usize>>,
+    /// Whether another answer fits as well.
+    pub(super) is_a_guess: bool,
+}
+
+pub(super) fn origins(before: &[Value<'_>], after: &[Value<'_>]) -> Origins {
+    let (origins, taken) = (vec![None; after.len()], vec![false; before.len()]);
+    let mut matching = Matching { before, after, origins, taken };
+    let votes = votes(before, after);
     matching.unchanged();
-    matching.by_distinctive_fields();
+    let has_a_tie = matching.by_votes(&votes);
+    let is_a_guess = has_a_tie || matching.may_have_stayed_put(&votes);
     matching.by_position();
-    matching.origins
+    Origins { of_each: matching.origins, is_a_guess }
+}
+
+/// The distinctive fields that two elements share. Numbers count for less than all else, since
+/// programs renumber elements.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Votes {
+    others: usize,
+    numbers: usize,
+}
+
+/// By the element after and the element before.
+type Ballot = HashMap<(usize, usize), Votes>;
+
+/// A field that one element alone had, and one alone has, speaks for their being the same.
+fn votes(before: &[Value<'_>], after: &[Value<'_>]) -> Ballot {
+    let (old_owners, mut ballot) = (sole_owners(before), Ballot::default());
+    for (field @ (_, is_number), new) in sole_owners(after) {
+        if let (Some(new), Some(&Some(old))) = (new, old_owners.get(&field)) {
+            let votes = ballot.entry((new, old)).or_default();
+            *if is_number { &mut votes.numbers } else { &mut votes.others } += 1;
+        }
+    }
+    ballot
 }
 
 struct Matching<'m, 'h> {
@@ -78,23 +105,35 @@ impl Matching<'_, '_> {
         }
     }
 
-    /// A field that one element alone had, and one alone has, speaks for their being the same.
-    fn by_distinctive_fields(&mut self) {
-        let (old_owners, new_owners) = (sole_owners(self.before), sole_owners(self.after));
-        let mut votes = HashMap::<_, usize>::default();
-        for (field, new) in new_owners {
-            if let (Some(new), Some(&Some(old))) = (new, old_owners.get(&field)) {
-                *votes.entry((new, old)).or_default() += 1;
+    /// Says whether two pairs with equal votes wanted the same element.
+    fn by_votes(&mut self, ballot: &Ballot) -> bool {
+        let mut ranked: Vec<_> = ballot.iter().map(|(&pair, &votes)| (votes, pair)).collect();
+        ranked
+            .sort_by_key(|&(votes, (new, old))| (std::cmp::Reverse(votes), new.abs_diff(old), new));
+        let mut has_a_tie = false;
+        for equals in ranked.chunk_by(|a, b| a.0 == b.0) {
+            let is_open = |this: &Self, (new, old): (usize, usize)| {
+                this.origins[new].is_none() && !this.taken[old]
+            };
+            let open: Vec<_> =
+                equals.iter().map(|&(_, pair)| pair).filter(|&pair| is_open(self, pair)).collect();
+            for (new, old) in open {
+                if is_open(self, (new, old)) { self.pair(new, old) } else { has_a_tie = true }
             }
         }
-        let mut votes: Vec<_> = votes.into_iter().collect();
-        votes
-            .sort_by_key(|&((new, old), count)| (std::cmp::Reverse(count), new.abs_diff(old), new));
-        for ((new, old), _) in votes {
-            if self.origins[new].is_none() && !self.taken[old] {
-                self.pair(new, old);
-            }
-        }
+        has_a_tie
+    }
+
+    /// Whether one number is all that says that an element moved, where every element may instead
+    /// have been changed in place: `[1, 2]` became `[2, 3]` either way.
+    fn may_have_stayed_put(&self, ballot: &Ballot) -> bool {
+        let moved_by_a_number = |(new, origin): (usize, &Option<usize>)| {
+            let votes = origin.filter(|&old| old != new).and_then(|old| ballot.get(&(new, old)));
+            votes == Some(&Votes { others: 0, numbers: 1 })
+        };
+        self.before.len() == self.after.len()
+            && self.origins.contains(&None)
+            && self.origins.iter().enumerate().any(moved_by_a_number)
     }
 
     /// Between two recognised elements, as many old ones as new ones were changed in place.
@@ -110,12 +149,13 @@ impl Matching<'_, '_> {
     }
 }
 
-/// Each field, key and value together, with the element that has it if only one does.
-fn sole_owners(elements: &[Value<'_>]) -> HashMap<u64, Option<usize>> {
+/// Each field, as its hash and whether it is a number, with the element that has it if only one does.
+fn sole_owners(elements: &[Value<'_>]) -> HashMap<(u64, bool), Option<usize>> {
     let mut owners = HashMap::default();
     for (index, element) in elements.iter().enumerate() {
         for (key, value) in element.as_dict().into_iter().flatten() {
-            let field = hash((key, fingerprint(value)));
+            let is_number = value.as_f64().is_some() || value.as_bool().is_some();
+            let field = (hash((key, fingerprint(value))), is_number);
             owners.entry(field).and_modify(|owner| *owner = None).or_insert(Some(index));
         }
     }

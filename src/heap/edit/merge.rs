@@ -7,7 +7,7 @@
 use foldhash::HashMap;
 
 use super::array::Splice;
-use super::compare::{Lookup, is_view_of, same};
+use super::compare::{Lookup, has_more_keys, is_view_of, same};
 use super::dict::FieldChange;
 use super::matching::{origins, shuffled_origins};
 use crate::heap::arena::Arena;
@@ -28,28 +28,40 @@ pub(crate) struct Merge<'m> {
     collector: Collector<'m>,
     known_keys: &'m KnownKeys,
     added_a_key: bool,
+    cleared_an_unstored_key: bool,
 }
 
 pub(crate) struct Outcome {
-    pub(crate) root: Word,
+    /// `None` if nothing changed.
+    pub(crate) root: Option<Word>,
     /// Whether a changed field was missing from its stored dict.
     pub(crate) added_a_key: bool,
+    /// Whether a cleared one was, and so had its value from somewhere else.
+    pub(crate) cleared_an_unstored_key: bool,
 }
 
 type Merged = Result<Option<Item>, Fault>;
 
 impl<'m> Merge<'m> {
-    /// `None` if nothing changed. `stored` is only entered as far as `before` leads.
+    /// `stored` is only entered as far as `before` leads.
     pub(crate) fn run(
         arena: &'m mut Arena,
         stored: Place,
         known_keys: &'m KnownKeys,
         [before, after]: [Value<'m>; 2],
-    ) -> Result<Option<Outcome>, Fault> {
+    ) -> Result<Outcome, Fault> {
         let collector = Collector::new(after.scope.space);
-        let mut merge = Self { arena, collector, known_keys, added_a_key: false };
-        let Some(item) = merge.value(stored, before, after)? else { return Ok(None) };
-        Ok(Some(Outcome { root: merge.arena.root_for(item)?, added_a_key: merge.added_a_key }))
+        let mut merge = Self {
+            arena,
+            collector,
+            known_keys,
+            added_a_key: false,
+            cleared_an_unstored_key: false,
+        };
+        let item = merge.value(stored, before, after)?;
+        let root = item.map(|item| merge.arena.root_for(item)).transpose()?;
+        let Self { added_a_key, cleared_an_unstored_key, .. } = merge;
+        Ok(Outcome { root, added_a_key, cleared_an_unstored_key })
     }
 
     fn value(&mut self, stored: Place, before: Value<'m>, after: Value<'m>) -> Merged {
@@ -118,35 +130,45 @@ impl<'m> Merge<'m> {
     fn dict(&mut self, stored: Place, before: Dict<'m>, after: Dict<'m>) -> Merged {
         let cleared = before.keys().filter(|key| after.get(key).is_missing());
         let is_unstored = |key: &str| self.field(stored, key).word == Word::ABSENT;
-        let changes_an_unstored_key = cleared.clone().any(is_unstored)
+        let clears_an_unstored_key = cleared.clone().any(is_unstored);
+        let changes_an_unstored_key = clears_an_unstored_key
             || after.iter().any(|(key, new)| is_unstored(key) && !same(before.get(key), new));
 
         // A key that the struct reads but does not write is an alias. Once the field that it feeds
         // may have changed, the alias has to give way to the field's own name.
         let known = stored.word.target().and_then(|at| self.known_keys.get(&at));
-        let aliases: Vec<_> = (known.into_iter().flat_map(|keys| keys.iter().copied()))
+        let mut aliases: Vec<_> = (known.into_iter().flat_map(|keys| keys.iter().copied()))
             .filter(|key| changes_an_unstored_key && !is_unstored(key))
             .filter(|key| before.get(key).is_missing() && after.get(key).is_missing())
             .collect();
 
         self.added_a_key |= changes_an_unstored_key;
+        self.cleared_an_unstored_key |= clears_an_unstored_key;
 
-        let mut changes: Vec<FieldChange<'m>> = Vec::new();
-        for key in cleared.chain(aliases.iter().copied()) {
+        let (mut changes, renames): (Vec<FieldChange<'m>>, _) = (Vec::new(), !aliases.is_empty());
+        for (key, new) in after {
+            let (field, old) = (self.field(stored, key), before.get(key));
+            let merged = if field.word == Word::ABSENT && renames {
+                let feeds_it = |alias: &&str| is_view_of(old, self.arena.value(stored).get(*alias));
+                Some(match aliases.iter().position(feeds_it).map(|at| aliases.remove(at)) {
+                    Some(alias) => {
+                        changes.push((alias, None));
+                        let fed = self.field(stored, alias);
+                        self.value(fed, old, new)?.unwrap_or_else(|| self.arena.value(fed).item())
+                    }
+                    None => self.replace(field, new)?,
+                })
+            } else {
+                self.value(field, old, new)?
+            };
+            changes.extend(merged.map(|item| (key, Some(item))));
+        }
+        for key in cleared.chain(aliases) {
             let field = self.field(stored, key);
             if field.word != Word::ABSENT {
                 self.arena.discard(field.word)?;
                 changes.push((key, None));
             }
-        }
-        for (key, new) in after {
-            let field = self.field(stored, key);
-            let merged = if field.word == Word::ABSENT && !aliases.is_empty() {
-                Some(self.replace(field, new)?)
-            } else {
-                self.value(field, before.get(key), new)?
-            };
-            changes.extend(merged.map(|item| (key, Some(item))));
         }
         if changes.is_empty() {
             return Ok(None);
@@ -174,9 +196,16 @@ impl<'m> Merge<'m> {
             Order::Shuffled(origins) => origins[old],
         };
 
+        let origins = origins(&old, &new);
+        let has_unknown_fields = |(index, &element)| {
+            has_more_keys(self.arena.value(stored).get(stored_index(index)), element)
+        };
+        if origins.is_a_guess && old.iter().enumerate().any(has_unknown_fields) {
+            return Err(Fault::Ambiguous);
+        }
         let mut is_kept = vec![false; old.len()];
         let mut splices = Vec::new();
-        for (position, origin) in origins(&old, &new).into_iter().enumerate() {
+        for (position, origin) in origins.of_each.into_iter().enumerate() {
             let item = match origin {
                 None => self.collector.copy_item(new[position], self.arena)?,
                 Some(origin) => {

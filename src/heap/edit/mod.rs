@@ -7,6 +7,6 @@ mod matching;
 mod merge;
 mod path;
 
-pub(crate) use compare::same;
+pub(crate) use compare::{has_more_keys, same};
 pub(crate) use merge::{KnownKeys, Merge};
 pub(crate) use path::Change;

@@ -147,7 +147,8 @@ impl Remains {
 fn header_or_stand_in(file: &StoreFile, problems: &mut Vec<String>) -> Result<Header> {
     let error = match inspect::read_header(file) {
         Ok(header) => return Ok(header),
-        Err(error @ (Error::Io { .. } | Error::CutShort { .. })) => return Err(error),
+        Err(error @ Error::Io { .. }) => return Err(error),
+        Err(Error::CutShort { .. }) => return Err(nothing_left(file)),
         Err(error) => error,
     };
     // One wrong bit can look like a newer format, but then the checksum fails too.
@@ -156,7 +157,11 @@ fn header_or_stand_in(file: &StoreFile, problems: &mut Vec<String>) -> Result<He
     {
         return Err(error);
     }
-    let store_id = Scan::usual_store_id(file)?.ok_or(error)?;
+    let store_id = Scan::usual_store_id(file)?.ok_or_else(|| nothing_left(file))?;
     problems.push("the file's header is damaged, so the page size is the default".into());
     Ok(Header { page_size: CreateOptions::default().page_size, store_id })
+}
+
+fn nothing_left(file: &StoreFile) -> Error {
+    Error::NothingToSalvage { path: file.path().into() }
 }

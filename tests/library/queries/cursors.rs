@@ -50,3 +50,20 @@ fn a_union_is_one_order_over_stores_with_an_index_without_one_and_without_the_so
     assert_eq!(key(resumed.move_by(5).unwrap()), Some(50));
     assert_eq!(key(resumed.seek_entry(things.reference(2)).unwrap()), Some(30));
 }
+
+#[test]
+fn a_queue_drains_in_order_from_either_end_within_a_transaction_and_across_them() {
+    let (store, things) = store_of(&numbered(1..=6000), &[Index::on("k")]);
+    let mut expected = 1..=6000;
+    for by_key in [true, false, true, false] {
+        let mut tx = store.write().unwrap();
+        for is_front in (0..1500).map(|n| n % 3 > 0) {
+            let query = if by_key { tx.query(things).order_by("k") } else { tx.query(things) };
+            let id = at(if is_front { query } else { query.reverse() }.first());
+            assert_eq!(id, if is_front { expected.next() } else { expected.next_back() });
+            tx.remove(things.reference(id.unwrap())).unwrap();
+        }
+        tx.commit().unwrap();
+        assert_sound(&store);
+    }
+}

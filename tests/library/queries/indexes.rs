@@ -113,3 +113,14 @@ fn info_outlives_clearing_and_keeps_loose_objects_until_the_soup_is_dropped() {
     let again: Soup = tx.soup("things").unwrap();
     assert!(tx.info(again).unwrap().is_missing());
 }
+
+#[test]
+fn a_unique_index_refuses_what_it_could_not_keep_unique() {
+    let (store, things) = store_of(&[], &[Index::on("hash").unique()]);
+    let mut tx = store.write().unwrap();
+    let error = tx.add(things, &value!({"hash": [1, 2]})).unwrap_err();
+    assert!(error.to_string().contains("cannot be kept unique"), "{error}");
+    let blob = value!({"hash": smolsoup::OwnedValue::Blob(vec![1, 2])});
+    tx.add(things, &blob).unwrap();
+    assert!(matches!(tx.add(things, &blob), Err(Error::Duplicate { .. })));
+}

@@ -8,6 +8,9 @@ use smolsoup::{Entry, Ref, Result, Soup, Value, View};
 use crate::condition::Condition;
 use crate::text::{Line, Role};
 
+/// How many ids of a damaged page are tried at a time.
+const RESCUED_IDS: usize = 100;
+
 /// Something that has items to list.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shelf {
@@ -153,7 +156,18 @@ impl Listing {
                     ids.filter_map(move |&id| view.get(soup.reference(id)).transpose()).map(item),
                 )
             }
-            (Shelf::Soup(soup), None) => Box::new(view.entries_in(soup, ids).map(item)),
+            (Shelf::Soup(soup), None) => {
+                // A walk passes over all of a damaged page, whose sound entries can be had by id.
+                let is_damaged = matches!(view.entries_in(soup, ids.clone()).next(), Some(Err(_)));
+                let walk = view.entries_in(soup, ids.clone());
+                let walked =
+                    view.entries_in(soup, ids.clone()).flatten().next().map(|first| first.id());
+                let near = ids.take(if is_damaged { RESCUED_IDS } else { 0 });
+                let rescued = near.filter(|&id| walked.is_none_or(|first| id < first));
+                let rescued: Vec<_> =
+                    rescued.filter_map(|id| view.get(soup.reference(id)).ok()?).collect();
+                Box::new(rescued.into_iter().map(Ok).chain(walk).map(item))
+            }
             (Shelf::Loose, _) => Box::new(view.loose_objects_in(ids).map(item)),
             (Shelf::Roots, _) => match view.roots() {
                 Ok(roots) => {

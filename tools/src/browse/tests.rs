@@ -175,3 +175,22 @@ fn any_keys_at_any_size_leave_it_running() {
         visit.press(&[Esc; 3]).shows("q quit");
     }
 }
+
+#[test]
+fn a_sound_entry_of_a_damaged_page_can_be_opened() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("damaged.soup");
+    let mut tx = Store::create(&path).unwrap().write().unwrap();
+    let notes = tx.soup("notes").unwrap();
+    (1..=9000).for_each(|n| _ = tx.add(notes, &format!("This is note number {n}.")).unwrap());
+    tx.commit().unwrap();
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes[100_000] ^= 1;
+    std::fs::write(&path, bytes).unwrap();
+
+    let store = Store::open_read_only(path).unwrap();
+    let browser = Browser::new(store.clone(), None).unwrap();
+    let mut visit =
+        Visit { store, browser, terminal: Terminal::new(TestBackend::new(80, 24)).unwrap() };
+    visit.shows("note number 1.").enter("g6000\n").shows("note number 6000.");
+}

@@ -9,6 +9,7 @@ use smolsoup::Store;
 use super::json_form::JsonForm;
 use crate::console;
 use crate::names::find_soup;
+use crate::parts::visit_all;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,10 +30,28 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let snapshot = Store::open_read_only(&self.store)?.read()?;
-        let mut out = console::data();
-        for entry in snapshot.entries(find_soup(&snapshot, &self.soup)?) {
-            self.form.write_line(entry?.value(), &mut out)?;
+        let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
+        let mut refers_to_itself = false;
+        for entry in snapshot.entries(soup) {
+            let value = entry?.value();
+            self.form.write_line(value, &mut out)?;
+            if self.form.typed && !refers_to_itself {
+                visit_all(value, &mut |_, part| {
+                    let target = part.as_reference();
+                    refers_to_itself |= target.is_some_and(|to| to == soup.reference(to.id()));
+                    Ok(())
+                })?;
+            }
         }
-        Ok(out.flush()?)
+        out.flush()?;
+        let last_id = snapshot.entries(soup).flatten().next_back().map_or(0, |last| last.id());
+        if refers_to_itself && last_id > snapshot.count(soup)? {
+            console::note(
+                "These entries refer to each other, and their ids have gaps. An import would number \
+                 them afresh, so the references would lead to other entries. `dump --archive` and \
+                 `restore` keep ids.",
+            );
+        }
+        Ok(())
     }
 }

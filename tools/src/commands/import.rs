@@ -83,6 +83,9 @@ impl Import {
         let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);
         for link in &self.links {
             let made = link.apply(tx, soup, last_before)?;
+            if made == 0 && count > 0 {
+                console::note(format_args!("No entry has a value at {} to link.", link.path));
+            }
             report += &format!(", with {} at {}", counted(made, "link"), link.path);
         }
         Ok(report + ".")

@@ -6,7 +6,7 @@ use smolsoup::{Dialect, Value};
 
 #[derive(clap::Args)]
 pub struct JsonForm {
-    /// Use the lossless JSON form, in which {"$ref":"people/17"} is a reference and not a dict
+    /// Use the typed JSON form, in which {"$ref":"people/17"} is a reference and not a dict
     #[arg(long)]
     pub typed: bool,
 }

@@ -53,6 +53,10 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn can_force(&self) -> bool {
+        matches!(self, Self::Compact(_) | Self::Backup(_) | Self::Salvage(_))
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Import(command) => command.run(),

@@ -57,3 +57,29 @@ fn check_names_what_is_damaged_and_no_command_prints_it() {
     }
     assert_eq!(sandbox.run("get s other/1").ok(), "\"intact\"\n");
 }
+
+#[test]
+fn salvage_lists_what_was_lost_and_makes_a_sound_store() {
+    let sandbox = damaged_store();
+    assert_says(&sandbox.run("salvage s saved").ok(), &["lost: ", "t/1", "Saved 1 object"]);
+    sandbox.run("check saved").ok();
+    assert_eq!(sandbox.run("get saved other/1").ok(), "\"intact\"\n");
+    sandbox.run("salvage s saved").fails(1, &["already exists", "--force"]);
+
+    sandbox.save("stub", &sandbox.bytes("s")[..100]);
+    sandbox.run("salvage stub out").fails(1, &["nothing to salvage"]);
+}
+
+#[test]
+fn backup_copies_a_sound_store_only_and_overwrites_only_when_forced() {
+    let sandbox = Sandbox::with_entries(DISHES);
+    sandbox.run("backup s copy").ok();
+    assert_eq!(sandbox.run("export copy t").ok(), sandbox.run("export s t").ok());
+    sandbox.run("backup s copy").fails(1, &["already exists", "--force"]);
+    sandbox.run("backup s copy --force").ok();
+    sandbox.run("backup s s --force").fails(1, &["the store that is being copied"]);
+
+    let damaged = damaged_store();
+    damaged.run("backup s copy").fails(1, &["damaged"]);
+    assert_eq!(damaged.files(), ["s"]);
+}

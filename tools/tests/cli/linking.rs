@@ -96,3 +96,13 @@ fn data_countries_can_be_walked_from_neighbour_to_neighbour() {
     assert_eq!(walked.ok(), "\"AND\"\n");
     assert_says(&sandbox.run("dump s --dot").ok(), &[&format!("\"countries/{portugal}\" -> ")]);
 }
+
+#[test]
+fn a_typed_export_warns_if_an_import_would_make_its_links_lead_elsewhere() {
+    let sandbox = Sandbox::new();
+    let people = r#"{"n":"x"}{"n":"ada"}{"n":"max","boss":"ada"}"#;
+    sandbox.pipe("import s t - --link boss=t:n", people).ok();
+    assert_eq!(sandbox.run("export --typed s t").stderr, "");
+    sandbox.run("delete s t/1").ok();
+    assert!(sandbox.run("export --typed s t").stderr.contains("--archive"));
+}

@@ -44,6 +44,10 @@ impl World {
                         assert!(clashes.contains(&(index, holder.id())), "{holder} {clashes:?}");
                         self.models = before;
                     }
+                    Err(Error::BadIndex { name, .. }) => {
+                        assert!(clashes.contains(&(name, 0)), "{clashes:?}");
+                        self.models = before;
+                    }
                     Err(error) => panic!("{error}"),
                 }
             }

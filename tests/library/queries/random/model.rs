@@ -284,11 +284,16 @@ impl Model {
     }
 
     /// The name of each unique index that two entries have a key of, with each of those entries.
+    /// An array, which a unique index refuses, comes with 0.
     pub fn clashes(&self) -> Vec<(Text, u64)> {
         let mut clashes = Vec::new();
         for (name, index) in self.indexes.iter().filter(|(_, index)| index.is_unique) {
             let mut holders = BTreeMap::new();
             for (&id, entry) in &self.entries {
+                let is_array = |&(path, _): &(&str, bool)| {
+                    path != "tags" && matches!(get(entry, path), Array(_))
+                };
+                clashes.extend(index.parts.iter().any(is_array).then(|| (name.clone(), 0)));
                 let others = index.whole_keys(entry).into_iter();
                 let others = others.filter_map(|key| holders.insert(key, id));
                 clashes.extend(others.flat_map(|other| [other, id]).map(|id| (name.clone(), id)));

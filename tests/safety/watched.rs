@@ -1,0 +1,27 @@
+//! A look at the world before each operation on a disk.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use smolsoup::Io;
+
+/// The function is told whether the operation is a sync.
+pub struct Watched<F>(pub Arc<dyn Io>, pub F);
+
+impl<F: Fn(bool) + Send + Sync> Io for Watched<F> {
+    fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.1(false);
+        self.0.write(file, offset, bytes)
+    }
+
+    fn sync(&self, file: &File) -> io::Result<()> {
+        self.1(true);
+        self.0.sync(file)
+    }
+
+    fn resize(&self, file: &File, file_bytes: u64) -> io::Result<()> {
+        self.1(false);
+        self.0.resize(file, file_bytes)
+    }
+}
