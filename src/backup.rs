@@ -98,8 +98,8 @@ impl<'b> Backup<'b> {
     pub fn run(mut self) -> Result<BackedUp> {
         let (original, options) = (&self.store.shared.pager, &self.options);
         let destination =
-            Destination::claim(options, original.path(), &self.output, self.overwrites)?;
-        let copy = destination.draft(options, original.page_size(), original.store_id())?;
+            Destination::claim_other(options, original.path(), &self.output, self.overwrites)?;
+        let copy = destination.draft(options, original.page_size(), Some(original.store_id()))?;
 
         let snapshot = self.store.read()?;
         let total = snapshot.commit.directory().iter().map(|page| page.body_len() as u64).sum();

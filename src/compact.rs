@@ -5,9 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::{Access, Directory, Durability, Pager, Publish, StoreId};
+use smolsoup_storage::{Access, Directory, Durability, Pager, StoreId};
 
-use crate::destination;
+use crate::destination::{Destination, is_same_file};
 use crate::error::Result;
 use crate::graph::Marks;
 use crate::model::SoupNumber;
@@ -88,12 +88,12 @@ impl<'p> Compaction<'p> {
     /// # Errors
     /// If the store is damaged, or in use and to be replaced, or the output exists. No file changes.
     pub fn run(mut self) -> Result<Compacted> {
-        let target = destination::behind_link(self.output.as_ref().unwrap_or(&self.path));
-        let is_itself = destination::is_same_file(&target, &self.path);
-        let in_place = self.output.is_none() || (self.overwrites && is_itself);
-        let _replaced = match in_place {
-            true => None,
-            false => destination::claim(&self.options, &target, self.overwrites)?,
+        let output =
+            self.output.as_deref().filter(|to| !(self.overwrites && is_same_file(to, &self.path)));
+        let in_place = output.is_none();
+        let target = match output {
+            Some(output) => Destination::claim(&self.options, &self.path, output, self.overwrites)?,
+            None => Destination::in_place(&self.path),
         };
 
         let store = self
@@ -108,14 +108,7 @@ impl<'p> Compaction<'p> {
             drop(packed);
             packed = self.pack(&store, &source, &target, store_id, true)?;
         }
-        if !in_place {
-            packed.copy_permissions_of(&self.path)?;
-        }
-        packed.publish(if in_place || self.overwrites {
-            Publish::Replace
-        } else {
-            Publish::New
-        })?;
+        target.publish(&packed)?;
         let bytes_after = packed.file_bytes()?;
         packed.close()?;
         Ok(Compacted { bytes_before, bytes_after })
@@ -125,11 +118,11 @@ impl<'p> Compaction<'p> {
         &mut self,
         store: &Store,
         source: &View,
-        target: &Path,
+        target: &Destination,
         store_id: Option<StoreId>,
         keeps_layout: bool,
     ) -> Result<Pager> {
-        let pager = self.options.draft_pager(target, store.page_size(), store_id)?;
+        let pager = target.draft(&self.options, store.page_size(), store_id)?;
         let total = source.pages.directory.iter().map(|page| page.body_len() as u64).sum();
         let mut done = 0;
         let directory = copy_pages(source, &pager, keeps_layout, |bytes| {

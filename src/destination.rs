@@ -17,7 +17,20 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
-    /// The `original` must be open, so that its locks protect it under any other name too.
+    /// Refuses the `original`, which must be open so that its locks guard its other names too.
+    pub(crate) fn claim_other(
+        options: &OpenOptions,
+        original: &Path,
+        output: &Path,
+        overwrites: bool,
+    ) -> Result<Self> {
+        if is_same_file(output, original) {
+            return Err(Error::CopyOntoItself { path: output.into() });
+        }
+        Self::claim(options, original, output, overwrites)
+    }
+
+    /// Refuses an output that may not be replaced. If it is a store, holds it until it has been.
     pub(crate) fn claim(
         options: &OpenOptions,
         original: &Path,
@@ -25,11 +38,20 @@ impl Destination {
         overwrites: bool,
     ) -> Result<Self> {
         let path = behind_link(output);
-        if is_same_file(&path, original) {
-            return Err(Error::CopyOntoItself { path: output.into() });
+        if !overwrites && path.symlink_metadata().is_ok() {
+            return Err(AlreadyExists { path }.into());
         }
-        let _replaced = claim(options, &path, overwrites)?;
+        let _replaced = match options.open_with(&path, Access::Exclusive) {
+            Err(error @ Error::Storage(InUse { .. } | Locked { .. })) => return Err(error),
+            opened => opened.ok(),
+        };
         Ok(Self { path, original: original.into(), overwrites, _replaced })
+    }
+
+    /// The original's own path. The caller keeps the original from use until it is replaced.
+    pub(crate) fn in_place(original: &Path) -> Self {
+        let path = behind_link(original);
+        Self { path, original: original.into(), overwrites: true, _replaced: None }
     }
 
     /// The copy, as yet with no name. It is as private as the original from the start.
@@ -37,9 +59,9 @@ impl Destination {
         &self,
         options: &OpenOptions,
         page_size: u32,
-        store_id: StoreId,
+        store_id: Option<StoreId>,
     ) -> Result<Pager> {
-        let pager = options.draft_pager(&self.path, page_size, Some(store_id))?;
+        let pager = options.draft_pager(&self.path, page_size, store_id)?;
         // A temporary store has no file to take them from.
         if self.original.exists() {
             pager.copy_permissions_of(&self.original)?;
@@ -53,7 +75,7 @@ impl Destination {
 }
 
 /// Through a link, the file to replace is the one that the link leads to.
-pub(crate) fn behind_link(path: &Path) -> PathBuf {
+fn behind_link(path: &Path) -> PathBuf {
     match path.is_symlink() {
         true => path.canonicalize().unwrap_or_else(|_| path.into()),
         false => path.into(),
@@ -62,19 +84,4 @@ pub(crate) fn behind_link(path: &Path) -> PathBuf {
 
 pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
-}
-
-/// Refuses an output that may not be replaced. If it is a store, holds it until it has been.
-pub(crate) fn claim(
-    options: &OpenOptions,
-    output: &Path,
-    overwrites: bool,
-) -> Result<Option<Store>> {
-    if !overwrites && output.symlink_metadata().is_ok() {
-        return Err(AlreadyExists { path: output.into() }.into());
-    }
-    match options.open_with(output, Access::Exclusive) {
-        Err(error @ Error::Storage(InUse { .. } | Locked { .. })) => Err(error),
-        opened => Ok(opened.ok()),
-    }
 }

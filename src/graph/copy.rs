@@ -152,8 +152,7 @@ impl Transaction {
                 self.remove_object(soup, id)?;
             }
             self.insert_root(new.address, |arena, _| {
-                let root = Collector::new(scratch.space()).copy(root, arena)?;
-                Ok(arena.root_for(crate::heap::Item::Word(root))?)
+                Ok(Collector::new(scratch.space()).copy_root(root, arena)?)
             })?;
         }
         Ok(())

@@ -260,8 +260,8 @@ impl Arena {
     }
 }
 
-/// The table of strings takes its control bits from the top of a hash, and its slot from the bottom.
+/// A hash table takes its control bits from the top of a hash, and its slot from the bottom.
 #[inline]
-fn spread(hash: u32) -> u64 {
+pub(crate) fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

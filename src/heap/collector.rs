@@ -98,6 +98,12 @@ impl<'h> Collector<'h> {
         }
     }
 
+    /// Copies the whole value of an object, to a word that can be read without lying in the heap.
+    pub(crate) fn copy_root(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
+        let root = self.copy(root, to)?;
+        to.root_for(Item::Word(root))
+    }
+
     /// Copies everything that `root` reaches.
     pub(crate) fn copy(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
         self.unscanned.clear();

@@ -60,12 +60,11 @@ pub use path::{Path, Selector, Step, ToPath};
 pub use standalone::Heap;
 pub use value::{Content, Value};
 
-pub(crate) use arena::{Arena, Mark, Tally};
+pub(crate) use arena::{Arena, Mark, Tally, spread};
 pub(crate) use block::{Block, BlockKind};
 pub(crate) use builder::Source;
 pub(crate) use collector::Collector;
 pub(crate) use edit::{Change, Merge, has_more_keys, same};
-pub(crate) use element::Item;
 pub(crate) use fault::Fault;
 pub(crate) use inspect::LiveBlocks;
 pub(crate) use json::{JsonReader, WholeText};

@@ -205,8 +205,7 @@ impl Heap {
         let live_bytes = self.used_bytes().saturating_sub(self.arena.tally.dead_bytes);
         arena.reserve(live_bytes + live_bytes / 16);
         arena.reserve_strings_of(&self.arena);
-        let root = Collector::of_whole_heap(self.arena.space()).copy(self.root, &mut arena)?;
-        let root = arena.root_for(super::Item::Word(root))?;
+        let root = Collector::of_whole_heap(self.arena.space()).copy_root(self.root, &mut arena)?;
         *self = Self { interned: arena.list_interned()?, root, arena };
         Ok(())
     }

@@ -14,6 +14,7 @@ use hashbrown::HashTable;
 use parking_lot::Mutex;
 
 use super::key::{split_id, write_id};
+use crate::heap::spread;
 use crate::model::Id;
 use crate::pages::{IndexNumber, KeyChange};
 
@@ -108,7 +109,7 @@ impl Pending {
 
     /// The entry that has a unique key, or that none has, if the log knows.
     pub(crate) fn holder(&mut self, index: IndexNumber, key: &[u8]) -> Option<Option<Id>> {
-        let (log, spread) = (&self.log, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+        let log = &self.log;
         let hash = |index: IndexNumber, key: &[u8]| self.hasher.hash_one((index, key)) as u32;
         let is_of = |position: u32, index, key: &[u8]| {
             log.changes[position as usize].index == index && log.split(position as usize).0 == key

@@ -51,8 +51,8 @@ impl Store {
             next_ids: BTreeMap::new(),
             blobs: BTreeMap::new(),
         };
-        let in_file = |description| Problem { page: None, objects: Vec::new(), description };
-        checker.report.problems.extend(self.shared.pager.check()?.into_iter().map(in_file));
+        let in_file = self.shared.pager.check()?;
+        checker.report.problems.extend(in_file.into_iter().map(Problem::about_no_object));
         let infos = snapshot.pages();
         for (info, page) in infos.iter().zip(snapshot.0.pages.directory.iter()) {
             checker.page(info, page);

@@ -22,6 +22,10 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub(crate) fn about_no_object(description: String) -> Self {
+        Self { page: None, objects: Vec::new(), description }
+    }
+
     /// Whether `object` is among those that are affected.
     pub fn affects<T>(&self, object: Ref<T>) -> bool {
         // References order by id first, so a range of them also contains those of other soups.

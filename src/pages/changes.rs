@@ -58,7 +58,8 @@ impl Changes {
 
     /// The nearest change, starting at `from`.
     pub(super) fn seek(&self, from: Id, direction: Direction) -> Option<(Id, Word)> {
-        let (Ok(at) | Err(at), is_at) = (self.position(from), self.position(from).is_ok());
+        let position = self.position(from);
+        let (Ok(at) | Err(at), is_at) = (position, position.is_ok());
         let pair = |(&id, &word)| (id, word);
         match direction {
             Direction::Forward => {

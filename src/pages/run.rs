@@ -10,7 +10,7 @@ use super::prefetch;
 use super::rows::{Direction, Readable, Rows};
 use super::stored::StoredPage;
 use crate::error::Result;
-use crate::heap::{Place, Space};
+use crate::heap::{Place, Scope, Space, Value};
 use crate::model::Id;
 
 /// A page that is in the file, or one that the transaction that owns this run is changing.
@@ -75,6 +75,13 @@ pub(crate) struct Row<'p> {
     pub(crate) id: Id,
     pub(crate) space: &'p Space,
     pub(crate) place: Place,
+}
+
+impl<'p> Row<'p> {
+    /// Its value, with no catalog to name what it refers to.
+    pub(crate) fn nameless_value(&self) -> Value<'p> {
+        Scope::nameless(self.space).at(self.place)
+    }
 }
 
 #[derive(Default)]

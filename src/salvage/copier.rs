@@ -11,7 +11,7 @@ use super::report::Salvaged;
 use super::soups::{SKIPPED_IDS, Soups};
 use super::survey::{Source, Survey};
 use crate::error::{Error, Result, printable};
-use crate::heap::{Collector, Item, Link, LongBlob, Scope, for_each_link};
+use crate::heap::{Collector, Link, LongBlob, for_each_link};
 use crate::inspect::{IdRanges, Problem};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{Counts, Pieces, Rescued, Row, rescue};
@@ -81,7 +81,7 @@ impl<'s> Copier<'s> {
         tx.give_out_ids_below(CATALOG, Catalog::record_id(self.soups.unused_number()) + 1);
         if self.soups.lacks_records {
             let what = "the catalog is damaged: a soup that had no entries may be missing";
-            report.losses.push(about_no_object(what.into()));
+            report.losses.push(Problem::about_no_object(what.into()));
         }
         for (&number, soup) in &self.soups.all {
             // The process may have given out ids that the file does not know of.
@@ -93,7 +93,7 @@ impl<'s> Copier<'s> {
             if soup.lacks_record {
                 let name = printable(&tx.handle::<()>(number).name());
                 let what = format!("the name and indexes of the soup that is now called {name}");
-                report.losses.push(about_no_object(what));
+                report.losses.push(Problem::about_no_object(what));
             }
         }
         let skipping = self.soups.all.iter().filter(|(_, soup)| soup.skips_ids);
@@ -173,7 +173,7 @@ impl<'s> Copier<'s> {
     }
 
     fn copy_object(&mut self, soup: SoupNumber, row: Row<'_>, outcome: &mut Outcome) -> Result<()> {
-        let (id, value) = (row.id, Scope::nameless(row.space).at(row.place));
+        let (id, value) = (row.id, row.nameless_value());
         let has_subject = match timed_by(soup) {
             Some(timed) => self.tx.pages.run(timed).get(id)?.is_some(),
             None if soup == INFO => {
@@ -205,8 +205,7 @@ impl<'s> Copier<'s> {
             if is_lost { Link { soup: nowhere, ..link } } else { link }
         };
         self.tx.insert_root(self.tx.reference::<()>(soup, row.id).address, |arena, _| {
-            let root = Collector::relinking(row.space, &relink).copy(row.place.word, arena)?;
-            Ok(arena.root_for(Item::Word(root))?)
+            Ok(Collector::relinking(row.space, &relink).copy_root(row.place.word, arena)?)
         })?;
         if is_bereft.get() {
             outcome.bereft.add(row.id..=row.id);
@@ -243,7 +242,7 @@ impl<'s> Copier<'s> {
                 match self.tx.add_index(soup, index.clone()) {
                     Ok(()) => {}
                     Err(error @ Error::Storage(_)) => return Err(error),
-                    Err(error) => self.report.losses.push(about_no_object(format!(
+                    Err(error) => self.report.losses.push(Problem::about_no_object(format!(
                         "the index {:?} of {} cannot be built: {error}",
                         index.name(),
                         printable(&soup.name()),
@@ -262,7 +261,7 @@ impl<'s> Copier<'s> {
             self.problem(soup, &self.survey.doubtful_ids(soup), what, None)
         });
         let dropped = self.survey.remains.dropped_commit.map(|number| {
-            about_no_object(format!(
+            Problem::about_no_object(format!(
                 "commit {number} is not whole, as after a crash, and is left out"
             ))
         });
@@ -295,9 +294,5 @@ impl<'s> Copier<'s> {
 }
 
 fn long_blob(row: Row<'_>) -> Option<LongBlob> {
-    LongBlob::of(Scope::nameless(row.space).at(row.place))
-}
-
-fn about_no_object(description: String) -> Problem {
-    Problem { page: None, objects: Vec::new(), description }
+    LongBlob::of(row.nameless_value())
 }

@@ -105,8 +105,8 @@ impl<'p> Salvage<'p> {
     pub fn run(mut self) -> Result<Salvaged> {
         let remains = Remains::of(&self.path)?;
         let destination =
-            Destination::claim(&self.options, &self.path, &self.output, self.overwrites)?;
-        let pager = destination.draft(&self.options, remains.page_size, remains.store_id)?;
+            Destination::claim_other(&self.options, &self.path, &self.output, self.overwrites)?;
+        let pager = destination.draft(&self.options, remains.page_size, Some(remains.store_id))?;
         // Not marked as a draft, which would forget the ids that the original has spent.
         let store = Store::over(pager, false)?;
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::survey::Survey;
 use crate::error::Result;
-use crate::heap::{Link, Scope};
+use crate::heap::Link;
 use crate::index::Index;
 use crate::model::{Id, NameId, SoupNumber, StoreTag};
 use crate::pages::{PageSet, Rescued, owner_of, rescue};
@@ -96,7 +96,7 @@ impl<'s> Records<'s> {
                     match found {
                         Rescued::Lost(ids) => lost.push(ids),
                         Rescued::Intact(row) => {
-                            let record = Scope::nameless(row.space).at(row.place);
+                            let record = row.nameless_value();
                             if catalog.add_record(row.id, record).is_none() {
                                 lost.push(row.id..=row.id);
                             }

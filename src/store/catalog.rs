@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::error::{Error, Result, printable};
-use crate::heap::{LinkNames, Scope, Value};
+use crate::heap::{LinkNames, Value};
 use crate::index::StoredIndex;
 use crate::model::{Address, Id, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
 use crate::pages::{IndexNumber, PageSet};
@@ -69,9 +69,7 @@ impl Catalog {
         for row in pages.run(CATALOG).rows() {
             let row = row?;
             let malformed = || Error::Malformed { place: Some("the catalog".to_string()) };
-            catalog
-                .add_record(row.id, Scope::nameless(row.space).at(row.place))
-                .ok_or_else(malformed)?;
+            catalog.add_record(row.id, row.nameless_value()).ok_or_else(malformed)?;
         }
         Ok(catalog)
     }

@@ -64,17 +64,16 @@ pub(crate) fn check(
     let Some(slots) = slots else {
         return Ok(problems);
     };
-    for side in Side::BOTH {
-        if !may_be_mid_write && matches!(slots.slot(side), Slot::Damaged) {
-            problems.push(damaged_slot(side));
-        }
+    if !may_be_mid_write {
+        problems.extend(damaged_slots(slots));
     }
     problems.extend(problem(check_directory(file, slots))?);
     Ok(problems)
 }
 
-pub(crate) fn damaged_slot(side: Side) -> String {
-    format!("the commit slot at byte {} is damaged", side.offset())
+pub(crate) fn damaged_slots(slots: &Slots) -> impl Iterator<Item = String> {
+    let damaged = Side::BOTH.into_iter().filter(|&side| matches!(slots.slot(side), Slot::Damaged));
+    damaged.map(|side| format!("the commit slot at byte {} is damaged", side.offset()))
 }
 
 fn check_directory(file: &StoreFile, slots: &Slots) -> Result<()> {

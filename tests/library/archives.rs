@@ -2,9 +2,9 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use smolsoup::{Error, Index, OwnedValue, Ref, Soup, Store, Transaction, value};
+use smolsoup::{Error, Index, OwnedValue, Ref, Soup, Transaction, value};
 
-use crate::fixtures::{Site, assert_sound, temporary};
+use crate::fixtures::{Site, archive_of, assert_sound, temporary};
 use crate::strategies::{key, seeded, value as any_value};
 
 #[derive(Clone, Debug)]
@@ -61,12 +61,6 @@ fn take(
         Step::Drop => tx.drop_soup(soup)?,
     }
     Ok(())
-}
-
-fn archive_of(store: &Store) -> String {
-    let mut archive = Vec::new();
-    store.write_archive(&mut archive).unwrap();
-    String::from_utf8(archive).unwrap()
 }
 
 proptest! {

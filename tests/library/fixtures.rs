@@ -120,3 +120,9 @@ pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
     }
     pager.commit(directory, Durability::Durable).unwrap();
 }
+
+pub fn archive_of(store: &Store) -> String {
+    let mut archive = Vec::new();
+    store.write_archive(&mut archive).unwrap();
+    String::from_utf8(archive).unwrap()
+}

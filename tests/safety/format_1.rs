@@ -2,19 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use smolsoup::{Compaction, Soup, Store};
+use smolsoup::{Compaction, Soup};
 
-use crate::fixtures::{Site, assert_sound, person};
+use crate::fixtures::{Site, archive_of, assert_sound, person};
 use crate::specimen::{PAGE_BYTES, fill_specimen};
 
 const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
 const ARCHIVE: &str = include_str!("../formats/format-1.jsonl");
-
-fn archive_of(store: &Store) -> String {
-    let mut archive = Vec::new();
-    store.write_archive(&mut archive).unwrap();
-    String::from_utf8(archive).unwrap()
-}
 
 #[test]
 fn a_store_of_format_1_reads_whole_and_can_be_changed_and_compacted() {

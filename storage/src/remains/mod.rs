@@ -16,9 +16,8 @@ use crate::format::BLOCK_BYTES;
 use crate::format::entry::Entry;
 use crate::format::header::Header;
 use crate::format::record::Record;
-use crate::format::slot::Slot;
 use crate::recovery;
-use crate::slots::{Side, Slots, Verdict};
+use crate::slots::{Slots, Verdict};
 use crate::space::Space;
 use crate::{
     Access, CommitNumber, CreateOptions, Directory, Error, OpenOptions, Owner, Page, Result,
@@ -88,10 +87,8 @@ impl Remains {
     fn find_pages(&mut self, space: &Arc<Space>) -> Result<()> {
         let file = space.file();
         let slots = Slots::read_as_reader(file)?;
-        for side in Side::BOTH {
-            if !slots.writer_is_live() && matches!(slots.slot(side), Slot::Damaged) {
-                self.problems.push(inspect::damaged_slot(side));
-            }
+        if !slots.writer_is_live() {
+            self.problems.extend(inspect::damaged_slots(&slots));
         }
         match recovery::recover(space, &slots, &Directory::default()) {
             Ok(recovered) => {

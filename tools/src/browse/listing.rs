@@ -157,16 +157,16 @@ impl Listing {
                 )
             }
             (Shelf::Soup(soup), None) => {
+                let walk = || view.entries_in(soup, ids.clone());
+                let mut rescued = Vec::new();
                 // A walk passes over all of a damaged page, whose sound entries can be had by id.
-                let is_damaged = matches!(view.entries_in(soup, ids.clone()).next(), Some(Err(_)));
-                let walk = view.entries_in(soup, ids.clone());
-                let walked =
-                    view.entries_in(soup, ids.clone()).flatten().next().map(|first| first.id());
-                let near = ids.take(if is_damaged { RESCUED_IDS } else { 0 });
-                let rescued = near.filter(|&id| walked.is_none_or(|first| id < first));
-                let rescued: Vec<_> =
-                    rescued.filter_map(|id| view.get(soup.reference(id)).ok()?).collect();
-                Box::new(rescued.into_iter().map(Ok).chain(walk).map(item))
+                if let Some(Err(_)) = walk().next() {
+                    let walked = walk().flatten().next();
+                    let near = ids.clone().take(RESCUED_IDS);
+                    let passed = near.filter(|&id| walked.is_none_or(|first| id < first.id()));
+                    rescued.extend(passed.filter_map(|id| view.get(soup.reference(id)).ok()?));
+                }
+                Box::new(rescued.into_iter().map(Ok).chain(walk()).map(item))
             }
             (Shelf::Loose, _) => Box::new(view.loose_objects_in(ids).map(item)),
             (Shelf::Roots, _) => match view.roots() {
