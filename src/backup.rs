@@ -99,7 +99,8 @@ impl<'b> Backup<'b> {
         let (original, options) = (&self.store.shared.pager, &self.options);
         let destination =
             Destination::claim_other(options, original.path(), &self.output, self.overwrites)?;
-        let copy = destination.draft(options, original.page_size(), Some(original.store_id()))?;
+        let copy =
+            destination.draft(options, original.page_size(), (Some(original.store_id()), None))?;
 
         let snapshot = self.store.read()?;
         let total = snapshot.commit.directory().iter().map(|page| page.body_len() as u64).sum();

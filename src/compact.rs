@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::{Access, Directory, Durability, Pager, StoreId};
+use smolsoup_storage::{Access, CopyId, Directory, Durability, Pager, StoreId};
 
 use crate::destination::{Destination, is_same_file};
 use crate::error::Result;
@@ -101,12 +101,13 @@ impl<'p> Compaction<'p> {
             .open_with(&self.path, if in_place { Access::Exclusive } else { Access::ReadOnly })?;
         let bytes_before = store.file_bytes()?;
         let source = without_suspicion(&store)?;
-        let store_id = in_place.then(|| store.shared.pager.store_id());
-        let mut packed = self.pack(&store, &source, &target, store_id, false)?;
+        let ids =
+            in_place.then(|| (store.shared.pager.store_id(), store.shared.pager.copy_id())).unzip();
+        let mut packed = self.pack(&store, &source, &target, ids, false)?;
         if packed.file_bytes()? > bytes_before {
             // Rarely, moving a page's boundary parts a long string from those who share it.
             drop(packed);
-            packed = self.pack(&store, &source, &target, store_id, true)?;
+            packed = self.pack(&store, &source, &target, ids, true)?;
         }
         target.publish(&packed)?;
         let bytes_after = packed.file_bytes()?;
@@ -119,10 +120,10 @@ impl<'p> Compaction<'p> {
         store: &Store,
         source: &View,
         target: &Destination,
-        store_id: Option<StoreId>,
+        ids: (Option<StoreId>, Option<CopyId>),
         keeps_layout: bool,
     ) -> Result<Pager> {
-        let pager = target.draft(&self.options, store.page_size(), store_id)?;
+        let pager = target.draft(&self.options, store.page_size(), ids)?;
         let total = source.pages.directory.iter().map(|page| page.body_len() as u64).sum();
         let mut done = 0;
         let directory = copy_pages(source, &pager, keeps_layout, |bytes| {

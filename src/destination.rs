@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use smolsoup_storage::Error::{AlreadyExists, InUse, Locked};
-use smolsoup_storage::{Access, Pager, Publish, StoreId};
+use smolsoup_storage::{Access, CopyId, Pager, Publish, StoreId};
 
 use crate::error::{Error, Result};
 use crate::store::{OpenOptions, Store};
@@ -59,9 +59,9 @@ impl Destination {
         &self,
         options: &OpenOptions,
         page_size: u32,
-        store_id: Option<StoreId>,
+        ids: (Option<StoreId>, Option<CopyId>),
     ) -> Result<Pager> {
-        let pager = options.draft_pager(&self.path, page_size, store_id)?;
+        let pager = options.draft_pager(&self.path, page_size, ids)?;
         // A temporary store has no file to take them from.
         if self.original.exists() {
             pager.copy_permissions_of(&self.original)?;

@@ -208,13 +208,11 @@ pub enum Error {
         cause: &'static str,
     },
 
-    /// An index was folded by another version of the Unicode rules. Queries do without it.
-    #[error(
-        "the index {name:?} follows other Unicode rules; the next write to its soup rebuilds it"
-    )]
-    StaleIndex {
-        /// Its name.
-        name: String,
+    /// A query asks something that has no answer.
+    #[error("this query cannot be answered: {cause}")]
+    BadQuery {
+        /// Why not.
+        cause: String,
     },
 
     /// A key is longer than [`MAX_KEY_BYTES`](crate::MAX_KEY_BYTES).

@@ -3,6 +3,7 @@
 //! `docs/archive.md` describes the lines. The last one counts those before it, so an archive that
 //! was cut off, or has lost a line, is refused.
 
+mod export;
 mod restore;
 mod write;
 

@@ -10,7 +10,7 @@ use crate::index::Index;
 use crate::model::{Address, Id, NameId, Ref, SoupNumber, check_soup_name};
 use crate::pages::Purpose;
 use crate::store::{CATALOG, Catalog, INFO, OpenOptions, Soup, Store, View, times_of};
-use crate::transaction::Transaction;
+use crate::transaction::{Duplicates, Transaction};
 
 /// No kind of line has more.
 const MAX_FIELDS: usize = 8;
@@ -250,7 +250,9 @@ impl Restorer<'_> {
         self.check_holding_links()?;
         for (soup, keeps_times, indexes) in std::mem::take(&mut self.declared) {
             self.tx.keep_times(soup, keeps_times)?;
-            indexes.into_iter().try_for_each(|index| self.tx.add_index(soup, index))?;
+            indexes.into_iter().try_for_each(|index| {
+                self.tx.add_index_with(soup, index, Duplicates::KeptIfOnceDistinct)
+            })?;
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::heap::{Arena, Collector, Link, LongBlob, for_each_link};
-use crate::model::{Id, Ref, SoupNumber, Strength};
-use crate::store::{Soup, View};
+use crate::model::{Address, Id, Ref, SoupNumber, Strength};
+use crate::store::{CATALOG, Catalog, Soup, View};
 use crate::transaction::Transaction;
 
 type Object = (SoupNumber, Id);
@@ -73,7 +73,8 @@ impl Transaction {
     /// reach, and gives the copies in the same order.
     ///
     /// The copies share and refer to each other as the originals do. Across stores, a weak
-    /// reference to something that is not copied resolves to nothing.
+    /// reference to something that is not copied resolves to nothing. A backup or another copy of
+    /// this store shares the entries that there were when it was made, and no later ones.
     ///
     /// ```
     /// # use smolsoup::{Store, value};
@@ -122,6 +123,15 @@ impl Transaction {
             tx.carry_out(&plan, source)?;
             Ok(copies)
         })
+    }
+
+    /// Whether `address` means here what it means where it was taken from, and always will.
+    fn has_given_out(&self, address: Address) -> Result<bool> {
+        let (counter, id) = match self.catalog.has(address.soup) {
+            true => (address.soup, address.id),
+            false => (CATALOG, Catalog::record_id(address.soup)),
+        };
+        Ok(self.catalog.names.includes(address) && id < self.upcoming_id(counter)?)
     }
 
     fn carry_out(&mut self, plan: &Plan, source: Option<&View>) -> Result<()> {
@@ -194,13 +204,16 @@ impl Plan {
         source: Option<&View>,
         to: SoupNumber,
     ) -> Result<()> {
-        let is_foreign = source.is_some_and(|view| view.store != tx.store);
         let (mut next, mut outward) = (0, Vec::new());
         while let Some(&(soup, id)) = self.to_write.get(next) {
             next += 1;
             for link in links_of(source.unwrap_or(tx), (soup, id))? {
                 if !link.is_holding() {
-                    outward.extend(is_foreign.then_some(link));
+                    if let Some(source) = source
+                        && !tx.has_given_out(source.reference::<()>(link.soup, link.id).address)?
+                    {
+                        outward.push(link);
+                    }
                 } else if source.is_some()
                     || LongBlob::of(tx.entry::<()>(tx.reference(link.soup, link.id))?.value())
                         .is_none()
@@ -225,7 +238,8 @@ impl Plan {
         for link in outward {
             let target = source.reference::<()>(link.soup, link.id);
             if link.strength == Strength::Strong && source.contains(target)? {
-                let cause = "it is an entry of another store; copy it in the same call";
+                let cause =
+                    "it is an entry that only the other store has; copy it in the same call";
                 return Err(Error::BadReference { text: target.to_string(), cause });
             }
             let soup = if target.is_loose() { SoupNumber::LOOSE } else { to };

@@ -19,7 +19,7 @@ impl BlockKind {
     pub(crate) const SYMBOL: Self = Self(2);
     pub(crate) const BLOB: Self = Self(3);
     pub(crate) const INT: Self = Self(4);
-    pub(crate) const BIG_INT: Self = Self(5);
+    pub(crate) const NUMBER_TEXT: Self = Self(5);
     pub(crate) const F32: Self = Self(6);
     pub(crate) const F64: Self = Self(7);
     pub(crate) const LINK: Self = Self(8);

@@ -9,11 +9,10 @@ use super::containers::Segment;
 use super::element::{ElementKind, Item};
 use super::fault::{Fault, MAX_DEPTH};
 use super::intern::KeyList;
-use super::link::{Link, Linker};
-use super::value::is_integer;
+use super::link::{Link, Linker, Translating};
 use super::word::{Tagged, WORD_BYTES, Word};
 use crate::error::Error;
-use crate::model::{Address, SerdeError, Strength};
+use crate::model::{Address, NumberText, SerdeError, Strength, is_integer};
 
 /// A long array is written in pieces of this many elements, so that the stack stays small.
 const PIECE_LEN: usize = 1 << 15;
@@ -30,6 +29,7 @@ pub(crate) struct Builder<'a> {
     linker: &'a dyn Linker,
     stacks: Stacks,
     depth: usize,
+    marks_types: bool,
 }
 
 pub(super) struct OpenArray {
@@ -49,6 +49,19 @@ pub(crate) trait Source {
 }
 
 impl Arena {
+    /// Writes `source` as the whole value of an object. If that fails, nothing has changed.
+    #[inline]
+    pub(crate) fn write_root(
+        &mut self,
+        linker: &dyn Linker,
+        source: impl Source,
+    ) -> Result<Word, Error> {
+        self.attempt(|arena| {
+            let item = arena.build(linker, 0, source)?;
+            Ok(arena.root_for(item)?)
+        })
+    }
+
     /// Writes `source` as a value that is to lie inside `depth` containers.
     #[inline]
     pub(crate) fn build(
@@ -58,7 +71,7 @@ impl Arena {
         source: impl Source,
     ) -> Result<Item, Error> {
         let stacks = std::mem::take(&mut self.stacks);
-        let mut builder = Builder { arena: self, linker, stacks, depth };
+        let mut builder = Builder { arena: self, linker, stacks, depth, marks_types: false };
         source.build(&mut builder).map_err(|error| *error.0)?;
         let item = builder.pop();
         if builder.stacks.items.capacity() <= 2 * PIECE_LEN && builder.stacks.items.is_empty() {
@@ -69,6 +82,32 @@ impl Arena {
 }
 
 impl Builder<'_> {
+    /// Builds `source` with each of its references passed through `translate`.
+    pub(crate) fn build_translated(
+        &mut self,
+        source: impl Source,
+        translate: &dyn Fn(Address) -> Result<Address, Error>,
+    ) -> Result<(), SerdeError> {
+        let item = self.arena.build(
+            &Translating { translate, linker: self.linker },
+            self.depth,
+            source,
+        )?;
+        self.push(item);
+        Ok(())
+    }
+
+    /// From now on a struct's skipped fields are absent words, and every map is a list of pairs.
+    /// Such a value is for comparing, and must never be stored.
+    pub(super) fn mark_types(&mut self) {
+        self.marks_types = true;
+    }
+
+    #[inline]
+    pub(super) fn marks_types(&self) -> bool {
+        self.marks_types
+    }
+
     #[inline]
     pub(super) fn push(&mut self, item: Item) {
         self.stacks.items.push(item);
@@ -101,19 +140,22 @@ impl Builder<'_> {
         self.push_word(word)
     }
 
-    /// An integer of any size, in decimal.
+    /// Any number as JSON writes it, in the smallest form that prints as the same text.
     #[inline]
-    pub(super) fn integer(&mut self, digits: &str) -> Result<(), SerdeError> {
-        match digits.parse() {
-            Ok(n) if digits != "-0" => self.push(Item::Int(n)),
-            _ if is_integer(digits) => {
-                let word = self.arena.block(BlockKind::BIG_INT, digits.as_bytes());
-                self.push_word(word)?;
-            }
-            _ => {
-                let cause = format!("{digits:?} is not an integer");
-                return Err(Error::Unserializable { cause }.into());
-            }
+    pub(super) fn number(&mut self, text: &str) -> Result<(), SerdeError> {
+        let prints_so = |x: &f64| zmij::Buffer::new().format(*x) == text;
+        if let Ok(n) = text.parse()
+            && is_integer(text)
+            && text != "-0"
+        {
+            self.push(Item::Int(n));
+        } else if NumberText::parse(text).is_none() {
+            return Err(Error::Unserializable { cause: format!("{text:?} is not a number") }.into());
+        } else if let Some(x) = text.parse().ok().filter(prints_so) {
+            self.push(Item::F64(x));
+        } else {
+            let word = self.arena.block(BlockKind::NUMBER_TEXT, text.as_bytes());
+            self.push_word(word)?;
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::intern::{KeyList, name_of};
 use super::link::Link;
 use super::map::Map;
 use super::space::Space;
-use super::value::{Scope, Value, link_in};
+use super::value::{Scope, link_in};
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
 
 /// A string up to this long is hashed again at each use, which is quicker than a side table.
@@ -88,14 +88,6 @@ impl<'h> Collector<'h> {
         self.forwarded.clear();
         self.recent.fill(NOTHING_RECENT);
         self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
-    }
-
-    /// Copies a value of the old heap, which may be an element of a packed array.
-    pub(super) fn copy_item(&mut self, value: Value<'_>, to: &mut Arena) -> Result<Item, Fault> {
-        match value.item() {
-            Item::Word(word) => self.copy(word, to).map(Item::Word),
-            number => Ok(number),
-        }
     }
 
     /// Copies the whole value of an object, to a word that can be read without lying in the heap.

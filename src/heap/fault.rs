@@ -15,19 +15,12 @@ pub(crate) enum Fault {
     TooDeep,
     TooLarge,
     Malformed,
-    /// An update cannot tell which elements to keep unknown fields with.
-    Ambiguous,
 }
 
 impl From<Fault> for Error {
     #[cold]
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Ambiguous => {
-                let cause = "the elements of an array have fields that this type does not know, and \
-                             it is not clear which element became which; change them by path";
-                Self::CannotChange { entry: None, path: String::new(), cause: cause.into() }
-            }
             Fault::TooDeep => Self::TooDeep,
             Fault::TooLarge => Self::TooLarge,
             Fault::Malformed => Self::Malformed { place: None },

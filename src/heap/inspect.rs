@@ -12,6 +12,7 @@ use super::space::Space;
 use super::value::{Content, Scope};
 use super::walk::walk;
 use super::word::{Offset, Word};
+use crate::model::is_integer;
 
 const PREVIEW_CHARS: usize = 40;
 const PREVIEW_WORDS: usize = 12;
@@ -92,7 +93,8 @@ fn kind_name(block: Block<'_>) -> &'static str {
         BlockKind::STRING => "string",
         BlockKind::SYMBOL => "symbol",
         BlockKind::BLOB => "blob",
-        BlockKind::INT | BlockKind::BIG_INT => "integer",
+        BlockKind::NUMBER_TEXT if !str::from_utf8(block.payload).is_ok_and(is_integer) => "decimal",
+        BlockKind::INT | BlockKind::NUMBER_TEXT => "integer",
         BlockKind::F32 => "f32",
         BlockKind::F64 => "f64",
         BlockKind::LINK => "reference",

@@ -4,7 +4,7 @@
 //! [`Linker`] for writing them.
 
 use crate::error::{Error, Result};
-use crate::model::{Address, Id, NameId, SoupNumber, StoreTag, Strength};
+use crate::model::{Address, Id, Lineage, NameId, SoupNumber, StoreTag, Strength};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Link {
@@ -40,20 +40,68 @@ impl Link {
 /// Turns the links of one store, at one moment, into references.
 #[derive(Clone, Debug)]
 pub(crate) struct LinkNames {
+    /// The tag of the store's file.
     pub(crate) store: StoreTag,
     /// Sorted by number.
-    pub(crate) soups: Vec<(SoupNumber, NameId)>,
+    pub(crate) soups: Vec<NamedSoup>,
+    pub(crate) loose: Lineage,
+    /// In a heap whose links hold places in a list, that list.
+    listed: Vec<Address>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NamedSoup {
+    pub(crate) number: SoupNumber,
+    pub(crate) name: NameId,
+    pub(crate) lineage: Lineage,
 }
 
 /// The names of a heap that belongs to no store.
-pub(crate) static NO_NAMES: LinkNames = LinkNames { store: StoreTag::NONE, soups: Vec::new() };
+pub(crate) static NO_NAMES: LinkNames = LinkNames::of_store(StoreTag::NONE, StoreTag::NONE);
 
 impl LinkNames {
+    pub(crate) const fn of_store(store: StoreTag, loose: StoreTag) -> Self {
+        Self { store, soups: Vec::new(), loose: Lineage::of(loose), listed: Vec::new() }
+    }
+
+    pub(super) fn listing(listed: Vec<Address>) -> Self {
+        Self { listed, ..NO_NAMES.clone() }
+    }
+
+    /// `None` if it was dropped, or is one of the store's own.
+    #[inline]
+    pub(crate) fn find(&self, number: SoupNumber) -> Option<NamedSoup> {
+        match self.soups.binary_search_by_key(&number, |soup| soup.number) {
+            Ok(at) => Some(self.soups[at]),
+            Err(_) => (number == SoupNumber::LOOSE).then_some(NamedSoup {
+                number,
+                name: NameId::NONE,
+                lineage: self.loose,
+            }),
+        }
+    }
+
     #[inline]
     pub(crate) fn address(&self, soup: SoupNumber, id: Id) -> Address {
-        let found = self.soups.binary_search_by_key(&soup, |&(number, _)| number);
-        let name = found.map_or(NameId::NONE, |at| self.soups[at].1);
-        Address { store: self.store, soup, name, id }
+        if let Some(&address) = self.listed.get(soup.0 as usize) {
+            return address;
+        }
+        match self.find(soup) {
+            Some(NamedSoup { name, lineage, .. }) => {
+                Address { store: lineage.tag_of(id), soup, name, id }
+            }
+            None => Address { store: self.store, soup, name: NameId::NONE, id },
+        }
+    }
+
+    /// Whether `address` was taken from this file, or from a copy that has the same object.
+    #[inline]
+    pub(crate) fn includes(&self, address: Address) -> bool {
+        address.store == self.store
+            || match self.find(address.soup) {
+                Some(soup) => soup.lineage.tag_of(address.id).covers(address.store),
+                None => address.store.family() == self.store.family(),
+            }
     }
 }
 
@@ -72,5 +120,16 @@ impl Linker for NumbersOnly {
             return Err(Error::BadReference { text: address.to_string(), cause });
         }
         Ok(address.soup)
+    }
+}
+
+pub(super) struct Translating<'t> {
+    pub(super) translate: &'t dyn Fn(Address) -> Result<Address>,
+    pub(super) linker: &'t dyn Linker,
+}
+
+impl Linker for Translating<'_> {
+    fn soup_of(&self, address: Address, strength: Strength) -> Result<SoupNumber> {
+        self.linker.soup_of((self.translate)(address)?, strength)
     }
 }

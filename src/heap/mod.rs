@@ -45,10 +45,12 @@ mod intern;
 mod long_blob;
 
 // In and out.
+mod detached;
 mod inspect;
 mod json;
 mod serde;
 mod standalone;
+mod update;
 
 pub use array::{Array, Elements};
 pub use dict::{Dict, Fields, Pairs};
@@ -62,16 +64,18 @@ pub use value::{Content, Value};
 
 pub(crate) use arena::{Arena, Mark, Tally, spread};
 pub(crate) use block::{Block, BlockKind};
-pub(crate) use builder::Source;
+pub(crate) use builder::{Builder, Source};
 pub(crate) use collector::Collector;
-pub(crate) use edit::{Change, Merge, has_more_keys, same};
+pub(crate) use detached::Detached;
+pub(crate) use edit::Change;
 pub(crate) use fault::Fault;
 pub(crate) use inspect::LiveBlocks;
-pub(crate) use json::{JsonReader, WholeText};
-pub(crate) use link::{Link, LinkNames, Linker};
+pub(crate) use json::{Gap, JsonReader, Label};
+pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
-pub(crate) use serde::Serialized;
+pub(crate) use serde::{Scalar, Serialized, with_scalar};
 pub(crate) use space::Space;
+pub(crate) use update::{Update, Written, identical};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};
 pub(crate) use walk::{footprint, for_each_link, verified_block, verify_reach};

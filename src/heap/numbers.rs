@@ -51,7 +51,7 @@ fn convert<N: Number>(item: Item) -> Option<N> {
 
 fn convert_value<N: Number>(value: Value<'_>) -> Option<N> {
     match value.content() {
-        Content::BigInt(digits) => digits.parse().ok(),
+        Content::BigInt(text) | Content::Decimal(text) => text.parse().ok(),
         _ => convert(value.item()),
     }
 }

@@ -12,7 +12,7 @@ use super::shape::{Key, Shape};
 use super::space::{NO_SPACE, Space};
 use super::text::as_text;
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
-use crate::model::{Ref, Strength, Weak};
+use crate::model::{NumberText, Ref, Strength, Weak, is_integer};
 
 /// A heap, and the names that its links go by.
 #[derive(Clone, Copy)]
@@ -113,6 +113,9 @@ pub enum Content<'h> {
     Int(i64),
     /// Any other integer, in decimal. JSON's `-0` is one.
     BigInt(&'h str),
+    /// A number that no float prints as, such as `10.00`, as serde_json's `RawValue` or
+    /// `arbitrary_precision` gave it.
+    Decimal(&'h str),
     /// A 32-bit float.
     F32(f32),
     /// A 64-bit float.
@@ -181,7 +184,10 @@ impl<'h> Value<'h> {
             BlockKind::SYMBOL => Content::Symbol(text()?),
             BlockKind::BLOB => Content::Blob(block.payload),
             BlockKind::INT | BlockKind::F32 | BlockKind::F64 => self.number()?,
-            BlockKind::BIG_INT => Content::BigInt(text().filter(|text| is_integer(text))?),
+            BlockKind::NUMBER_TEXT => match text()? {
+                text if is_integer(text) => Content::BigInt(text),
+                text => NumberText::parse(text).map(|_| Content::Decimal(text))?,
+            },
             BlockKind::LINK | BlockKind::WEAK_LINK => self.reference(link_in(block)?),
             BlockKind::LONG_BLOB => Content::LongBlob(block.u64_at(0)?),
             BlockKind::PAIRS => Content::Pairs(Pairs::new(self.scope, block)?),
@@ -327,16 +333,18 @@ impl<'h> Value<'h> {
     fn integer<N: TryFrom<i64> + std::str::FromStr>(self) -> Option<N> {
         match self.item() {
             Item::Int(n) => N::try_from(n).ok(),
-            _ => {
-                self.big_int().map(|digits| if digits == "-0" { "0" } else { digits })?.parse().ok()
-            }
+            _ => self
+                .number_text()
+                .map(|digits| if digits == "-0" { "0" } else { digits })?
+                .parse()
+                .ok(),
         }
     }
 
     #[cold]
-    fn big_int(self) -> Option<&'h str> {
-        let Content::BigInt(digits) = self.content() else { return None };
-        Some(digits)
+    fn number_text(self) -> Option<&'h str> {
+        let (Content::BigInt(text) | Content::Decimal(text)) = self.content() else { return None };
+        Some(text)
     }
 
     /// Any number, as the nearest `f64`.
@@ -349,7 +357,7 @@ impl<'h> Value<'h> {
             Item::F64(x) => Some(x),
             Item::F32(x) => Some(x.into()),
             Item::Int(n) => Some(n as f64),
-            Item::Word(_) => self.big_int()?.parse().ok(),
+            Item::Word(_) => self.number_text()?.parse().ok(),
         }
     }
 
@@ -423,6 +431,7 @@ impl<'h> Value<'h> {
             Content::Bool(_) => "a boolean",
             Content::Int(_) | Content::BigInt(_) => "an integer",
             Content::F32(_) | Content::F64(_) => "a float",
+            Content::Decimal(_) => "a decimal",
             Content::String(_) => "a string",
             Content::Symbol(_) => "a symbol",
             Content::Blob(_) => "a blob",
@@ -442,13 +451,5 @@ pub(super) fn link_in(block: Block<'_>) -> Option<Link> {
         BlockKind::LINK => Link::from_payload(block.payload, Strength::Strong),
         BlockKind::WEAK_LINK => Link::from_payload(block.payload, Strength::Weak),
         _ => None,
-    }
-}
-
-/// Whether `text` is an integer as JSON writes one.
-pub(super) fn is_integer(text: &str) -> bool {
-    match text.strip_prefix('-').unwrap_or(text).as_bytes() {
-        [] | [b'0', _, ..] => false,
-        digits => digits.iter().all(u8::is_ascii_digit),
     }
 }

@@ -37,7 +37,7 @@ impl Add<usize> for Offset {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Word(u32);
 
 /// A word, taken apart.

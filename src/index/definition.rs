@@ -2,25 +2,24 @@
 
 use std::fmt;
 
+use super::collation::Collation;
 use super::field::{Field, Flaw, ToField};
-use super::text::unicode_rules;
 use crate::error::{Error, Result};
 use crate::heap::{Path, Value};
 use crate::model::OwnedValue;
-use crate::pages::IndexNumber;
 use crate::value;
 
-const MAX_PARTS: usize = 32;
+pub(crate) const MAX_PARTS: usize = 32;
 
 /// The definition of an index, for [`Transaction::add_index`](crate::Transaction::add_index).
 ///
-/// An entry has a key for a boolean, a number, a string, a blob or a reference. It has none if its
-/// first field is anything else, or missing. If a later field is, it sorts last among its like.
+/// An entry has a key unless its first field is missing or null. If a later field is, it sorts last
+/// among its like.
 ///
 /// ```
 /// use smolsoup::Index;
 ///
-/// Index::on("email").unique().folded();
+/// Index::on("email").unique().caseless();
 /// Index::on("city").then("age").descending().named("oldest by city");
 /// Index::on("tags").each();
 /// Index::words_in(["title", "body"]);
@@ -31,7 +30,7 @@ pub struct Index {
     name: Option<String>,
     parts: Vec<IndexPart>,
     is_unique: bool,
-    is_folded: bool,
+    collation: Collation,
     is_words: bool,
     flaw: Flaw,
 }
@@ -62,9 +61,10 @@ impl Index {
     /// An index of the words in the strings at or below some paths, for a
     /// [`Query::words_in`](crate::Query::words_in) of the same paths.
     pub fn words_in(paths: impl IntoIterator<Item = impl ToField>) -> Self {
-        paths
-            .into_iter()
-            .fold(Self { is_words: true, is_folded: true, ..Self::default() }, Self::then)
+        paths.into_iter().fold(
+            Self { is_words: true, collation: Collation::Folded, ..Self::default() },
+            Self::then,
+        )
     }
 
     /// Adds a field, which orders the entries that agree in those before it.
@@ -94,9 +94,15 @@ impl Index {
         Self { is_unique: true, ..self }
     }
 
+    /// Compares strings without regard to case, for queries that [do the same](crate::Query::caseless).
+    pub fn caseless(self) -> Self {
+        Self { collation: Collation::Caseless, ..self }
+    }
+
     /// Compares strings without regard to case and accents, for queries that [fold](crate::Query::folded).
+    /// That makes `peña` and `pena` one key, so a unique index mostly wants [`caseless`](Self::caseless).
     pub fn folded(self) -> Self {
-        Self { is_folded: true, ..self }
+        Self { collation: Collation::Folded, ..self }
     }
 
     /// Gives the index a name other than its fields'.
@@ -131,7 +137,16 @@ impl Index {
 
     /// Whether it ignores case and accents. An index of words always does.
     pub fn is_folded(&self) -> bool {
-        self.is_folded
+        self.collation == Collation::Folded
+    }
+
+    /// Whether it ignores case, but not accents.
+    pub fn is_caseless(&self) -> bool {
+        self.collation == Collation::Caseless
+    }
+
+    pub(crate) fn collation(&self) -> Collation {
+        self.collation
     }
 
     /// Whether its keys are words.
@@ -159,8 +174,10 @@ impl Index {
             "an index has from 1 to 32 fields"
         } else if each_count > 1 {
             "only one field can have a key for each element"
-        } else if self.is_words && (self.is_unique || !self.parts.iter().all(is_plain)) {
-            "an index of words takes only paths, and cannot be unique"
+        } else if self.is_words
+            && (self.is_unique || self.is_caseless() || !self.parts.iter().all(is_plain))
+        {
+            "an index of words takes only paths, is always folded, and cannot be unique"
         } else {
             return Ok(Self { name: Some(self.name()), ..self });
         };
@@ -174,13 +191,15 @@ impl Index {
                 if let Field::Path(path) = &part.field { Some(path.to_string()) } else { None };
             value!({"path": path, "descending": part.is_descending, "each": part.is_each})
         };
-        value!({
-            "name": self.name(),
-            "parts": self.parts.iter().map(part).collect::<OwnedValue>(),
-            "unique": self.is_unique,
-            "folded": self.is_folded,
-            "words": self.is_words,
-        })
+        let mut fields = vec![
+            ("name", self.name().into()),
+            ("parts", self.parts.iter().map(part).collect()),
+            ("unique", self.is_unique.into()),
+            ("folded", self.is_folded().into()),
+            ("words", self.is_words.into()),
+        ];
+        fields.extend(self.is_caseless().then(|| ("caseless", true.into())));
+        OwnedValue::Dict(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
     pub(crate) fn from_value(value: Value<'_>) -> Option<Self> {
@@ -205,7 +224,11 @@ impl Index {
                 .map(part)
                 .collect::<Option<_>>()?,
             is_unique: value.get("unique").as_bool()?,
-            is_folded: value.get("folded").as_bool()? || is_words,
+            collation: match value.get("folded").as_bool()? || is_words {
+                true => Collation::Folded,
+                false if value.get("caseless").as_bool() == Some(true) => Collation::Caseless,
+                false => Collation::Exact,
+            },
             is_words,
             flaw: Flaw::default(),
         };
@@ -226,41 +249,13 @@ impl fmt::Display for Index {
             }
             f.write_str(if part.is_descending { " descending" } else { "" })?;
         }
-        f.write_str(match (self.is_unique, self.is_folded && !self.is_words) {
-            (true, true) => " (unique, folded)",
-            (true, false) => " (unique)",
-            (false, true) => " (folded)",
-            (false, false) => "",
-        })
-    }
-}
-
-/// An index that a store has.
-#[derive(Clone, Debug)]
-pub(crate) struct StoredIndex {
-    pub(crate) number: IndexNumber,
-    pub(crate) name: String,
-    pub(crate) definition: Index,
-    /// The versions of the Unicode rules that its keys were folded by, if they were.
-    unicode: Option<String>,
-    /// Whether those are not this program's. Such an index is not used until it is rebuilt.
-    pub(crate) is_stale: bool,
-}
-
-impl StoredIndex {
-    pub(crate) fn new(number: IndexNumber, definition: Index) -> Self {
-        let unicode = definition.is_folded.then(unicode_rules);
-        Self { number, name: definition.name(), definition, unicode, is_stale: false }
-    }
-
-    pub(crate) fn to_value(&self) -> OwnedValue {
-        value!({"number": self.number.0, "unicode": self.unicode.clone(), "definition": self.definition.to_value()})
-    }
-
-    pub(crate) fn from_value(value: Value<'_>) -> Option<Self> {
-        let number = IndexNumber(value.get("number").as_u64()?.try_into().ok()?);
-        let current = Self::new(number, Index::from_value(value.get("definition"))?);
-        let unicode = value.get("unicode").as_str().map(String::from);
-        Some(Self { is_stale: unicode != current.unicode, unicode, ..current })
+        let traits = [
+            (self.is_unique, "unique"),
+            (self.is_caseless(), "caseless"),
+            (self.is_folded() && !self.is_words, "folded"),
+        ];
+        let traits: Vec<_> =
+            traits.into_iter().filter_map(|(has_it, name)| has_it.then_some(name)).collect();
+        if traits.is_empty() { Ok(()) } else { write!(f, " ({})", traits.join(", ")) }
     }
 }

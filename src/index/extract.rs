@@ -1,11 +1,12 @@
 //! The keys that one entry has in one index.
 
+use super::collation::Collation;
 use super::definition::{Index, IndexPart};
 use super::field::Field;
 use super::key::{self, MAX_KEY_BYTES, MISSING};
-use super::text::{for_each_string, for_each_word};
+use super::words::{for_each_string, for_each_term};
 use crate::error::{Error, Result};
-use crate::heap::{Content, Fault, Value};
+use crate::heap::{Fault, Value};
 
 /// An entry, as indexes and queries see it.
 #[derive(Clone, Copy)]
@@ -30,13 +31,14 @@ impl<'v> Subject<'v> {
 pub(crate) struct KeyList {
     text: Vec<u8>,
     keys: Vec<Extracted>,
+    element_key: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
 struct Extracted {
     start: usize,
     end: usize,
-    /// Whether no part is missing. Only such a key has to be unique.
+    /// Whether no part is missing or NaN. Only such a key has to be unique.
     is_whole: bool,
     /// The element that it came from, in an index of each.
     element: usize,
@@ -67,39 +69,41 @@ impl KeyList {
     /// Replaces the list with the keys of `subject` in `index`.
     #[inline]
     pub(crate) fn fill(&mut self, index: &Index, subject: Subject<'_>) -> Result<()> {
+        self.fill_by(index, index.collation(), subject)
+    }
+
+    /// The same, as if the index compared strings in another way.
+    #[inline]
+    pub(crate) fn fill_by(
+        &mut self,
+        index: &Index,
+        collation: Collation,
+        subject: Subject<'_>,
+    ) -> Result<()> {
         self.clear();
         if index.is_words() {
             for part in index.parts() {
                 for_each_string(subject.get(&part.field), &mut |text| {
-                    for_each_word(text, |word| self.add_word(word))
+                    for_each_term(text, |term| self.add_term(term))
                 })?;
             }
-        } else {
-            let is_container = |part: &IndexPart| {
-                let value = subject.get(&part.field);
-                !part.is_each
-                    && matches!(
-                        value.content(),
-                        Content::Array(_) | Content::Dict(_) | Content::Pairs(_)
-                    )
-            };
-            if index.is_unique() && index.parts().iter().any(is_container) {
-                let cause = "an array or a dict has no key, so it cannot be kept unique; \
-                             store a string or a blob there, or index each element";
-                return Err(Error::BadIndex { name: index.name(), cause });
-            }
-            let each = index.parts().iter().find(|part| part.is_each);
-            let elements = each.and_then(|part| subject.get(&part.field).as_array());
-            let mut has_key = false;
-            for (position, element) in elements.into_iter().flatten().enumerate() {
-                has_key |= self.add(index, subject, Some((position, element)))?;
-            }
-            if !has_key {
-                self.add(index, subject, None)?;
-            }
+        } else if let Some(each) = index.parts().iter().find(|part| part.is_each) {
+            let mut element_key = std::mem::take(&mut self.element_key);
+            key::for_each_element(
+                subject.get(&each.field),
+                collation,
+                &mut element_key,
+                |place, key| {
+                    if key != [key::NULL] {
+                        self.add(index, collation, subject, Some((place, key)))?;
+                    }
+                    Ok(false)
+                },
+            )?;
+            self.element_key = element_key;
         }
-        if self.keys.iter().any(|key| key.end - key.start > MAX_KEY_BYTES) {
-            return Err(Error::KeyTooLong { index: index.name() });
+        if self.keys.is_empty() && !index.is_words() {
+            self.add(index, collation, subject, None)?;
         }
         if self.keys.len() > 1 {
             let bytes = |key: &Extracted| &self.text[key.start..key.end];
@@ -109,64 +113,81 @@ impl KeyList {
         Ok(())
     }
 
-    fn add_word(&mut self, word: &str) {
+    /// Refuses a key that is past the limit, unless it is among the `old` ones.
+    #[inline]
+    pub(crate) fn check_lengths(&self, index: &Index, old: &Self) -> Result<()> {
+        let is_too_long = |(key, _): (&[u8], bool)| key.len() > MAX_KEY_BYTES && !old.contains(key);
+        match self.text.len() > MAX_KEY_BYTES && self.iter().any(is_too_long) {
+            true => Err(Error::KeyTooLong { index: index.name() }),
+            false => Ok(()),
+        }
+    }
+
+    fn add_term(&mut self, term: &str) {
         let start = self.text.len();
-        key::write_text(word, false, &mut self.text);
+        key::write_text(term, &mut self.text);
         self.keys.push(Extracted { start, end: self.text.len(), is_whole: true, element: 0 });
     }
 
-    /// Adds the key with `element` for the part that is of each, if that makes one.
+    /// Adds a key, unless its first part is missing. `element` is the place and key of the element
+    /// for the part that is of each.
     #[inline]
     fn add(
         &mut self,
         index: &Index,
+        collation: Collation,
         subject: Subject<'_>,
-        element: Option<(usize, Value<'_>)>,
-    ) -> Result<bool, Fault> {
+        element: Option<(usize, &[u8])>,
+    ) -> Result<(), Fault> {
         let (start, mut is_whole) = (self.text.len(), true);
-        for (position, part) in index.parts().iter().enumerate() {
+        for part in index.parts() {
             let part_start = self.text.len();
-            let value = if part.is_each {
-                element.map(|(_, value)| value)
-            } else {
-                Some(subject.get(&part.field))
-            };
-            if value
-                .map_or(Ok(false), |value| key::write(value, index.is_folded(), &mut self.text))?
-            {
-                if part.is_descending {
-                    key::invert(&mut self.text[part_start..]);
-                }
-            } else if position == 0 || (part.is_each && element.is_some()) {
-                self.text.truncate(start);
-                return Ok(false);
-            } else {
-                self.text.push(MISSING);
-                is_whole = false;
+            if !part.is_each {
+                key::write(subject.get(&part.field), collation, &mut self.text)?;
+            } else if let Some((_, key)) = element {
+                self.text.extend_from_slice(key);
+            }
+            let key = &mut self.text[part_start..];
+            is_whole &= !key.is_empty() && !key::is_nan(key);
+            match key {
+                [] if part_start == start => return Ok(()),
+                [] => self.text.push(MISSING),
+                key if part.is_descending => key::invert(key),
+                _ => {}
             }
         }
-        let element = element.map_or(0, |(position, _)| position);
+        let element = element.map_or(0, |(place, _)| place);
         self.keys.push(Extracted { start, end: self.text.len(), is_whole, element });
-        Ok(true)
+        Ok(())
+    }
+
+    /// The values that one of the keys was made from.
+    pub(crate) fn values_of<'v>(
+        &self,
+        key: &[u8],
+        index: &Index,
+        subject: Subject<'v>,
+    ) -> Vec<Value<'v>> {
+        let element = self.find(key).map_or(0, |key| key.element);
+        let value = |part: &IndexPart| match subject.get(&part.field) {
+            array if part.is_each => array.get(element),
+            value => value,
+        };
+        index.parts().iter().map(value).collect()
     }
 
     /// One of the keys as JSON, for a message.
     pub(crate) fn describe(&self, key: &[u8], index: &Index, subject: Subject<'_>) -> String {
         const MAX_SHOWN_CHARS: usize = 200;
-        let part = |part: &IndexPart| {
-            let value = subject.get(&part.field);
-            let json = if part.is_each {
-                value.get(self.find(key).map_or(0, |key| key.element))
-            } else {
-                value
-            }
-            .to_string();
+        let shown = |value: Value<'_>| {
+            let json = value.to_string();
             let more = if json.chars().count() > MAX_SHOWN_CHARS { "…" } else { "" };
             json.chars().take(MAX_SHOWN_CHARS).collect::<String>() + more
         };
-        match index.parts() {
-            [only] => part(only),
-            parts => format!("[{}]", parts.iter().map(part).collect::<Vec<_>>().join(",")),
+        let parts: Vec<_> = self.values_of(key, index, subject).into_iter().map(shown).collect();
+        match &parts[..] {
+            [only] => only.clone(),
+            parts => format!("[{}]", parts.join(",")),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::heap::Path;
 
 /// A value of an entry that can be indexed, compared or ordered by.
@@ -70,22 +70,44 @@ impl<F: ToField + ?Sized> ToField for &F {
     }
 }
 
-/// The first path that a builder could not parse. It is reported when the result is used.
+/// The first thing that a builder could not accept. It is reported when the result is used.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Flaw(Option<(String, &'static str)>);
+pub(crate) enum Flaw {
+    #[default]
+    None,
+    Path {
+        text: String,
+        cause: &'static str,
+    },
+    Query {
+        cause: String,
+    },
+}
 
 impl Flaw {
-    pub(crate) fn field(&mut self, field: impl ToField) -> Field {
-        field.to_field().unwrap_or_else(|error| {
-            self.0.get_or_insert(match error {
-                crate::Error::BadPath { text, cause } => (text, cause),
-                other => (other.to_string(), "it could not be made"),
-            });
-            Field::Path(Path::new())
+    /// What was made, or a stand-in for it.
+    pub(crate) fn note<T>(&mut self, made: Result<T>, stand_in: T) -> T {
+        made.unwrap_or_else(|error| {
+            if *self == Self::None {
+                *self = match error {
+                    Error::BadPath { text, cause } => Self::Path { text, cause },
+                    Error::BadQuery { cause } => Self::Query { cause },
+                    other => Self::Query { cause: other.to_string() },
+                };
+            }
+            stand_in
         })
     }
 
+    pub(crate) fn field(&mut self, field: impl ToField) -> Field {
+        self.note(field.to_field(), Field::Path(Path::new()))
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
-        self.0.clone().map_or(Ok(()), |(text, cause)| Err(crate::Error::BadPath { text, cause }))
+        match self.clone() {
+            Self::None => Ok(()),
+            Self::Path { text, cause } => Err(Error::BadPath { text, cause }),
+            Self::Query { cause } => Err(Error::BadQuery { cause }),
+        }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::key::{split_id, successor};
-use super::pending::{Overlay, Pending};
+use super::pending::Overlay;
 use crate::error::Result;
 use crate::model::Id;
-use crate::pages::{Direction, IndexNumber, Keys, Tree};
+use crate::pages::{Direction, Keys, Tree};
 
 /// The keys from `low` up to but not including `high`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,10 @@ impl KeyRange {
     #[inline]
     pub(crate) fn contains(&self, key: &[u8]) -> bool {
         *self.low <= *key && self.high.as_deref().is_none_or(|high| key < high)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.high.as_ref().is_some_and(|high| *high <= self.low)
     }
 
     pub(crate) fn intersection(self, other: Self) -> Self {
@@ -59,13 +63,12 @@ struct Changes {
 impl<'t> Scan<'t> {
     pub(crate) fn new(
         tree: &'t Tree,
-        (pending, index): (&'t Pending, IndexNumber),
+        (overlay, detours): (Option<Arc<Overlay>>, &'t AtomicUsize),
         range: KeyRange,
         direction: Direction,
     ) -> Result<Self> {
         let keys = tree.keys(range.ranks(tree)?);
-        let is_empty = range.high.as_ref().is_some_and(|high| *high <= range.low);
-        let changes = pending.overlay(index).filter(|_| !is_empty).map(|overlay| {
+        let changes = overlay.filter(|_| !range.is_empty()).map(|overlay| {
             let left =
                 (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
             let mut changes = Changes { overlay, left, next: None, stored: None };
@@ -76,7 +79,7 @@ impl<'t> Scan<'t> {
             keys,
             direction,
             key: Vec::new(),
-            detours: &pending.detours,
+            detours,
             changes: changes.filter(|changes| changes.next.is_some()),
         })
     }

@@ -6,7 +6,7 @@ use crate::index::{KeyList, KeyRange, StoredIndex};
 use crate::model::Id;
 use crate::pages::Direction;
 use crate::store::{Soup, View};
-use crate::transaction::check_unique;
+use crate::transaction::{Duplicates, check_unique};
 
 /// What is wrong with an index, and the entries that this affects.
 pub(super) fn check_index(
@@ -46,7 +46,8 @@ pub(super) fn check_index(
     if !affected.is_empty() {
         return Ok(Some(("disagrees with its soup".into(), affected)));
     }
-    match index.definition.is_unique().then(|| check_unique(view, soup.number, index)) {
+    let is_unique = index.definition.is_unique() && !index.has_duplicates;
+    match is_unique.then(|| check_unique(view, soup.number, index, Duplicates::Refused)) {
         Some(Err(Error::Duplicate { key, holder, .. })) => {
             Ok(Some((format!("has the key {key} twice"), vec![holder.id()])))
         }
@@ -56,7 +57,7 @@ pub(super) fn check_index(
 
 /// The ids that the index has under a key that is not theirs.
 fn stray_ids(view: &View, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
-    let mut scan = view.scan(index.number, KeyRange::default(), Direction::Forward)?;
+    let mut scan = view.scan(index, KeyRange::default(), Direction::Forward)?;
     let (mut keys, mut strays) = (KeyList::default(), Vec::new());
     while let Some((key, id)) = scan.next_key()? {
         match view.get(soup.reference(id))? {

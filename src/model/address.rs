@@ -27,9 +27,9 @@ impl SoupNumber {
     }
 }
 
-/// Tells the references of one store from those of another.
+/// Says which store an object is in, and which of that store's files gave out its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct StoreTag(u64);
+pub(crate) struct StoreTag(pub(crate) u64);
 
 impl StoreTag {
     /// Parsed from text, and so at home in any store.
@@ -37,8 +37,33 @@ impl StoreTag {
     /// Read from a heap that belongs to no store.
     pub(crate) const NONE: Self = Self(1);
 
-    pub(crate) fn of_store(store_id: u128) -> Self {
-        Self((store_id as u64 ^ (store_id >> 64) as u64) | 2)
+    pub(crate) fn of_file(store_id: u128, copy_id: u32) -> Self {
+        Self((store_id as u64 ^ (store_id >> 64) as u64) | 1 << 32).in_copy(copy_id)
+    }
+
+    pub(crate) fn in_copy(self, copy_id: u32) -> Self {
+        Self(self.0 >> 32 << 32 | u64::from(copy_id))
+    }
+
+    pub(crate) fn copy_id(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// For the ids that salvage could not trace to a file.
+    pub(crate) fn of_unknown_copy(self) -> Self {
+        self.in_copy(u32::MAX)
+    }
+
+    /// Whether an id with this tag is one that had `other` where it was taken from.
+    #[inline]
+    pub(crate) fn covers(self, other: Self) -> bool {
+        self == other || self == other.of_unknown_copy()
+    }
+
+    /// What all the files of the store have in common. It tags the ids that format 1 gave out.
+    #[inline]
+    pub(crate) fn family(self) -> Self {
+        self.in_copy(0)
     }
 }
 
@@ -83,21 +108,15 @@ impl Address {
         })
     }
 
-    /// Orders by id, then by soup. Parsed text is equal to the reference that prints as it.
+    /// Orders by id, then by store and soup. A name counts only where there is nothing else, since it
+    /// can change, and can mean another soup in each store.
     pub(super) fn compare(&self, other: &Self) -> Ordering {
-        self.id.cmp(&other.id).then_with(|| {
-            let parsed = self.store == StoreTag::ANY || other.store == StoreTag::ANY;
-            let same_soup = if self.soup == SoupNumber::UNKNOWN || other.soup == SoupNumber::UNKNOWN
-            {
-                self.name == other.name
-            } else {
-                self.soup == other.soup && (parsed || self.store == other.store)
-            };
-            if same_soup {
-                return Ordering::Equal;
+        let key = |address: &Self| (address.id, address.store, address.soup);
+        key(self).cmp(&key(other)).then_with(|| match self.soup {
+            SoupNumber::UNKNOWN if self.name != other.name => {
+                self.name.text().cmp(&other.name.text())
             }
-            let key = |address: &Self| (address.name.text(), address.soup, address.store);
-            key(self).cmp(&key(other))
+            _ => Ordering::Equal,
         })
     }
 }
@@ -131,10 +150,13 @@ impl FromStr for Address {
                 (SoupNumber::UNKNOWN, name, id)
             }
         };
-        let id = digits(id).filter(|&id| id > 0);
-        let id = id.ok_or_else(|| bad("an id is a whole number from 1 up"))?;
+        let id = parse_id(id).ok_or_else(|| bad("an id is a whole number from 1 up"))?;
         Ok(Self { store: StoreTag::ANY, soup, name, id })
     }
+}
+
+pub(crate) fn parse_id(text: &str) -> Option<Id> {
+    digits(text).filter(|&id| id > 0)
 }
 
 fn digits<N: FromStr>(text: &str) -> Option<N> {

@@ -14,12 +14,17 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use super::address::{Address, Strength};
 use crate::error::Error;
 
-/// The newtype struct names that the heap's serializer and deserializer know.
+/// The struct names that the heap's serializer and deserializer know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Marker {
     Reference(Strength),
     Symbol,
-    BigInt,
+    /// The text of a number.
+    Number,
+    /// serde_json's `Number`, under `arbitrary_precision`: a struct around its text.
+    JsonNumber,
+    /// serde_json's `RawValue`: a struct around JSON text.
+    RawJson,
 }
 
 impl Marker {
@@ -29,14 +34,17 @@ impl Marker {
             Self::Reference(Strength::Strong) => "$smolsoup::Ref",
             Self::Reference(Strength::Weak) => "$smolsoup::Weak",
             Self::Symbol => "$smolsoup::Symbol",
-            Self::BigInt => "$smolsoup::BigInt",
+            Self::Number => "$smolsoup::Number",
+            Self::JsonNumber => "$serde_json::private::Number",
+            Self::RawJson => "$serde_json::private::RawValue",
         }
     }
 
     #[inline]
     pub(crate) fn named(name: &str) -> Option<Self> {
         use Strength::{Strong, Weak};
-        [Self::Reference(Strong), Self::Reference(Weak), Self::Symbol, Self::BigInt]
+        let (strong, weak) = (Self::Reference(Strong), Self::Reference(Weak));
+        [strong, weak, Self::Symbol, Self::Number, Self::JsonNumber, Self::RawJson]
             .into_iter()
             .find(|marker| marker.name() == name)
     }
@@ -46,7 +54,7 @@ impl Marker {
 pub(crate) enum Marked {
     Reference(Address, Strength),
     Symbol(String),
-    BigInt(String),
+    Number(String),
 }
 
 impl Marked {
@@ -82,7 +90,7 @@ impl Marked {
                 take(&bytes)
             }
             Self::Symbol(text) => take(&[&[2], text.as_bytes()].concat()),
-            Self::BigInt(text) => take(&[&[3], text.as_bytes()].concat()),
+            Self::Number(text) => take(&[&[3], text.as_bytes()].concat()),
         }
     }
 
@@ -94,7 +102,7 @@ impl Marked {
             0 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Strong)),
             1 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Weak)),
             2 => text().map(Self::Symbol),
-            3 => text().map(Self::BigInt),
+            3 => text().map(Self::Number),
             _ => None,
         }
     }

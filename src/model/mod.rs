@@ -3,17 +3,23 @@
 //! Nothing here knows how anything is stored.
 
 mod address;
+mod lineage;
 mod literal;
 mod marker;
 mod name;
+mod number;
 mod owned;
 mod reference;
 
-pub(crate) use address::{Address, Id, SoupNumber, StoreTag, Strength};
+pub(crate) use address::{Address, Id, SoupNumber, StoreTag, Strength, parse_id};
+pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};
 pub use name::MAX_SOUP_NAME_BYTES;
 pub(crate) use name::{NameId, check_soup_name};
+pub(crate) use number::{
+    NumberText, is_integer, json_keeps_digits, nearest_float, serialize_number,
+};
+pub(crate) use owned::Tree;
 pub use owned::{OwnedValue, Symbol};
-pub(crate) use owned::{Tree, serialize_big_int};
 pub(crate) use reference::Stored;
 pub use reference::{Ref, Weak};

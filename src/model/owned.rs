@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::address::Strength;
 use super::marker::MARK;
 use super::marker::{Marked, Marker, SerdeError};
+use super::number::{is_integer, json_keeps_digits, serialize_number};
 use super::reference::{Ref, Weak};
 
 /// Any value that a store can hold, as an ordinary Rust tree. [`value!`](crate::value) builds one.
@@ -34,6 +35,9 @@ pub enum OwnedValue {
     Int(i64),
     /// Any other integer, in decimal. JSON's `-0` is one.
     BigInt(String),
+    /// A number that no float prints as, such as `10.00`, as serde_json's `RawValue` or
+    /// `arbitrary_precision` gave it.
+    Decimal(String),
     /// A 32-bit float.
     F32(f32),
     /// A 64-bit float.
@@ -74,7 +78,15 @@ impl OwnedValue {
             Marked::Reference(address, Strength::Strong) => Self::Ref(Ref::new(address)),
             Marked::Reference(address, Strength::Weak) => Self::Weak(Weak::new(address)),
             Marked::Symbol(text) => Self::Symbol(text),
-            Marked::BigInt(digits) => Self::BigInt(digits),
+            Marked::Number(text) => Self::number(text),
+        }
+    }
+
+    fn number(text: String) -> Self {
+        match text.parse() {
+            Ok(n) if text != "-0" => Self::Int(n),
+            _ if is_integer(&text) => Self::BigInt(text),
+            _ => Self::Decimal(text),
         }
     }
 
@@ -202,7 +214,7 @@ impl Serialize for OwnedValue {
             Self::SomeNull(depth) => serializer.serialize_some(&Self::SomeNull(depth - 1)),
             Self::Bool(value) => serializer.serialize_bool(*value),
             Self::Int(n) => serializer.serialize_i64(*n),
-            Self::BigInt(digits) => serialize_big_int(digits, serializer),
+            Self::BigInt(text) | Self::Decimal(text) => serialize_number(text, serializer),
             Self::F32(x) => serializer.serialize_f32(*x),
             Self::F64(x) => serializer.serialize_f64(*x),
             Self::String(text) => serializer.serialize_str(text),
@@ -217,32 +229,13 @@ impl Serialize for OwnedValue {
     }
 }
 
-/// Other formats get the widest integer that serde has, and past that the digits as text.
-pub(crate) fn serialize_big_int<S: Serializer>(
-    digits: &str,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    if !SerdeError::is::<S::Error>() {
-        if digits == "-0" {
-            return serializer.serialize_f64(-0.0);
-        } else if let Ok(n) = digits.parse() {
-            return serializer.serialize_u64(n);
-        } else if let Ok(n) = digits.parse() {
-            return serializer.serialize_i128(n);
-        } else if let Ok(n) = digits.parse() {
-            return serializer.serialize_u128(n);
-        }
-    }
-    serializer.serialize_newtype_struct(Marker::BigInt.name(), digits)
-}
-
 impl<'de> Deserialize<'de> for OwnedValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Tree)
     }
 }
 
-/// Builds an owned value from whatever it is shown. The heap marks symbols and big integers for
+/// Builds an owned value from whatever it is shown. The heap marks symbols and long numbers for
 /// this visitor, where others get a plain string or number.
 pub(crate) struct Tree;
 
@@ -306,6 +299,11 @@ impl<'de> de::Visitor<'de> for Tree {
         while let Some(key) = map.next_key()? {
             if key == MARK_KEY {
                 return map.next_value::<Marked>().map(OwnedValue::of_marked);
+            }
+            if matches!(&key, OwnedValue::String(key) if key == Marker::JsonNumber.name())
+                && json_keeps_digits()
+            {
+                return map.next_value().map(OwnedValue::number);
             }
             pairs.push((key, map.next_value()?));
         }

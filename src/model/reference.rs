@@ -21,7 +21,9 @@ use crate::error::Error;
 ///
 /// It prints and parses as `people/17`, or `@17` for a loose object, and serde formats other than
 /// the store see that text. A reference taken from one store is refused by any other; one parsed
-/// from text means whatever has that name in the store that it is given to.
+/// from text means whatever has that name in the store that it is given to. So parsed text is
+/// equal only to the same text. [`Soup::parse`](crate::Soup::parse) gives a reference into one soup,
+/// and [`View::resolve`](crate::View::resolve) the one that parsed text means.
 ///
 /// ```
 /// use smolsoup::{Ref, Store};
@@ -32,8 +34,8 @@ use crate::error::Error;
 /// let ada = tx.add(names, &"Ada".to_string())?;
 ///
 /// assert_eq!(ada.to_string(), "names/1");
+/// assert_eq!(names.parse("names/1")?, ada);
 /// let parsed: Ref<String> = "names/1".parse()?;
-/// assert_eq!(parsed, ada);
 /// assert_eq!(tx.load(parsed)?.as_deref(), Some("Ada"));
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
@@ -233,7 +235,7 @@ impl<'de> de::Visitor<'de> for Stored {
             Some(Marked::Reference(address, strength)) if strength == self.0 => return Ok(address),
             Some(Marked::Reference(_, strength)) => describe(strength),
             Some(Marked::Symbol(_)) => "a symbol",
-            Some(Marked::BigInt(_)) => "an integer",
+            Some(Marked::Number(_)) => "a number",
             None => "a dict",
         };
         Err(de::Error::invalid_type(de::Unexpected::Other(found), &self))

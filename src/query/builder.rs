@@ -5,8 +5,12 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
+use serde::Serialize;
+
+use super::compile::bad_query;
+use super::operand::Operand;
 use crate::heap::{Path, Value};
-use crate::index::{Field, Flaw, ToField};
+use crate::index::{Collation, Field, Flaw, ToField};
 use crate::model::OwnedValue;
 use crate::store::{Entry, Soup, View};
 
@@ -19,6 +23,9 @@ use crate::store::{Entry, Soup, View};
 /// Results come once each, in order of id unless an order is given. An index is used when one fits,
 /// and never changes the answer. A comparison matches only values of its own type, so `lt("year",
 /// 2000)` passes over a year that is a string; integers and floats are one type.
+///
+/// An operand is anything that serde can write, and is encoded as a stored value would be. So an
+/// enum, a `Uuid` or a `SystemTime` is given as it is.
 ///
 /// ```
 /// use smolsoup::{Index, Store, value};
@@ -50,7 +57,7 @@ pub struct Query<'f, T = OwnedValue, V = ()> {
 pub(super) struct Spec<'f> {
     pub(super) soup: Soup,
     pub(super) conditions: Vec<Condition<'f>>,
-    pub(super) folds: bool,
+    pub(super) collation: Collation,
     pub(super) order: Order,
     pub(super) is_reversed: bool,
     pub(super) limit: Option<u64>,
@@ -60,7 +67,8 @@ pub(super) struct Spec<'f> {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Order {
     Id,
-    Field(Field),
+    /// Each breaks the ties of those before it.
+    Fields(Vec<Field>),
     Index(String),
 }
 
@@ -69,12 +77,12 @@ pub(super) type KeyFilter<'f> = Arc<dyn Fn(Value<'_>) -> bool + Send + Sync + 'f
 
 #[derive(Clone)]
 pub(super) enum Condition<'f> {
-    Equal(Field, OwnedValue),
-    Range(Field, Bound<OwnedValue>, Bound<OwnedValue>),
-    Prefix(Field, OwnedValue),
-    HasAny(Field, Vec<OwnedValue>),
+    Equal(Field, Operand),
+    Range(Field, Bound<Operand>, Bound<Operand>),
+    Prefix(Field, Operand),
+    HasAny(Field, Vec<Operand>),
     /// An array with no element but these.
-    HasOnly(Field, Vec<OwnedValue>),
+    HasOnly(Field, Vec<Operand>),
     Words {
         scope: Vec<Field>,
         text: String,
@@ -100,7 +108,7 @@ impl<'f, T> Query<'f, T> {
         let spec = Spec {
             soup: soup.untyped(),
             conditions,
-            folds: false,
+            collation: Collation::Exact,
             order: Order::Id,
             is_reversed: false,
             limit: None,
@@ -122,50 +130,60 @@ impl<'f, T, V> Query<'f, T, V> {
         self
     }
 
+    fn operand(&mut self, value: impl Serialize) -> Operand {
+        self.spec.flaw.note(Operand::of(&value), Operand::default())
+    }
+
+    fn operands(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Vec<Operand> {
+        values.into_iter().map(|value| self.operand(value)).collect()
+    }
+
     /// The field equals `value`. Null equals null and missing. Arrays and dicts compare whole.
-    pub fn eq(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.with(field, |field| Condition::Equal(field, value.into()))
+    pub fn eq(mut self, field: impl ToField, value: impl Serialize) -> Self {
+        let operand = self.operand(value);
+        self.with(field, |field| Condition::Equal(field, operand))
     }
 
     /// The exact opposite of [`eq`](Self::eq), so it matches values of other types too.
-    pub fn ne(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.with(field, |field| Condition::Not(Box::new(Condition::Equal(field, value.into()))))
+    pub fn ne(mut self, field: impl ToField, value: impl Serialize) -> Self {
+        let operand = self.operand(value);
+        self.with(field, |field| Condition::Not(Box::new(Condition::Equal(field, operand))))
     }
 
     /// The field is less than `value`.
-    pub fn lt(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.range(field, ..value.into())
+    pub fn lt(self, field: impl ToField, value: impl Serialize) -> Self {
+        self.range(field, ..value)
     }
 
     /// The field is at most `value`.
-    pub fn le(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.range(field, ..=value.into())
+    pub fn le(self, field: impl ToField, value: impl Serialize) -> Self {
+        self.range(field, ..=value)
     }
 
     /// The field is greater than `value`.
-    pub fn gt(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.range::<OwnedValue>(field, (Bound::Excluded(value.into()), Bound::Unbounded))
+    pub fn gt<K: Serialize>(self, field: impl ToField, value: K) -> Self {
+        self.range::<K>(field, (Bound::Excluded(value), Bound::Unbounded))
     }
 
     /// The field is at least `value`.
-    pub fn ge(self, field: impl ToField, value: impl Into<OwnedValue>) -> Self {
-        self.range(field, value.into()..)
+    pub fn ge(self, field: impl ToField, value: impl Serialize) -> Self {
+        self.range(field, value..)
     }
 
-    /// The field is within `range`. With no bounds at all, it is anything that has a key.
-    pub fn range<K: Clone + Into<OwnedValue>>(
-        self,
-        field: impl ToField,
-        range: impl RangeBounds<K>,
-    ) -> Self {
-        let [low, high] =
-            [range.start_bound(), range.end_bound()].map(|bound| bound.cloned().map(Into::into));
+    /// The field is within `range`. With no bounds at all, it is anything but null or missing.
+    ///
+    /// Null, NaN and a struct have no order, so such a bound is an error when the query is run. So are
+    /// bounds of two types.
+    pub fn range<K: Serialize>(mut self, field: impl ToField, range: impl RangeBounds<K>) -> Self {
+        let [low, high] = [range.start_bound(), range.end_bound()]
+            .map(|bound| bound.map(|value| self.operand(value)));
         self.with(field, |field| Condition::Range(field, low, high))
     }
 
-    /// The field is a string, or a blob, that starts with `prefix`.
-    pub fn prefix(self, field: impl ToField, prefix: impl Into<OwnedValue>) -> Self {
-        self.with(field, |field| Condition::Prefix(field, prefix.into()))
+    /// The field is a string, bytes or an array that starts with `prefix`.
+    pub fn prefix(mut self, field: impl ToField, prefix: impl Serialize) -> Self {
+        let operand = self.operand(prefix);
+        self.with(field, |field| Condition::Prefix(field, operand))
     }
 
     /// The field is an array with an element that equals `tag`.
@@ -182,49 +200,55 @@ impl<'f, T, V> Query<'f, T, V> {
     /// assert_eq!(tx.query(notes).has_exactly("tags", ["urgent", "home"]).ids()?, [1]);
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
-    pub fn has(self, field: impl ToField, tag: impl Into<OwnedValue>) -> Self {
+    pub fn has(self, field: impl ToField, tag: impl Serialize) -> Self {
         self.has_any(field, [tag])
     }
 
     /// The field is an array with at least one of `tags`.
     pub fn has_any(
-        self,
+        mut self,
         field: impl ToField,
-        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+        tags: impl IntoIterator<Item = impl Serialize>,
     ) -> Self {
-        self.with(field, |field| Condition::HasAny(field, owned(tags)))
+        let tags = self.operands(tags);
+        self.with(field, |field| Condition::HasAny(field, tags))
     }
 
     /// The field is an array with all of `tags`. With no tags, anything passes.
     pub fn has_all(
         self,
         field: impl ToField,
-        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+        tags: impl IntoIterator<Item = impl Serialize>,
     ) -> Self {
         tags.into_iter().fold(self, |query, tag| query.has(&field, tag))
     }
 
     /// The exact opposite of [`has_any`](Self::has_any), so the field may be missing.
     pub fn has_none(
-        self,
+        mut self,
         field: impl ToField,
-        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+        tags: impl IntoIterator<Item = impl Serialize>,
     ) -> Self {
-        self.with(field, |field| Condition::Not(Box::new(Condition::HasAny(field, owned(tags)))))
+        let tags = self.operands(tags);
+        self.with(field, |field| Condition::Not(Box::new(Condition::HasAny(field, tags))))
     }
 
     /// The field has all of `tags` and no other, in any order. With no tags, it is an empty array,
     /// null or missing.
     pub fn has_exactly(
-        self,
+        mut self,
         field: impl ToField,
-        tags: impl IntoIterator<Item = impl Into<OwnedValue>>,
+        tags: impl IntoIterator<Item = impl Serialize>,
     ) -> Self {
-        let tags = owned(tags);
-        self.has_all(&field, tags.clone()).with(field, |field| Condition::HasOnly(field, tags))
+        let tags: Vec<_> = tags.into_iter().collect();
+        let operands = self.operands(&tags);
+        self.has_all(&field, tags).with(field, |field| Condition::HasOnly(field, operands))
     }
 
     /// Each word of `text` starts a word in some string of the entry. Words are always folded.
+    ///
+    /// Text in a script without spaces, such as Chinese or Thai, is found wherever it stands in that
+    /// order. A text with no words matches nothing.
     ///
     /// ```
     /// # use smolsoup::value;
@@ -271,7 +295,7 @@ impl<'f, T, V> Query<'f, T, V> {
         self.with(field, |field| Condition::Contains(field, text.to_string()))
     }
 
-    /// The field has a key, and `accepts` its value.
+    /// The field is neither null nor missing, and `accepts` its value.
     pub fn filter_key(
         self,
         field: impl ToField,
@@ -297,24 +321,43 @@ impl<'f, T, V> Query<'f, T, V> {
         self
     }
 
-    /// Compares and orders strings without regard to case and accents, in the whole query.
-    pub fn folded(mut self) -> Self {
-        self.spec.folds = true;
+    /// Compares and orders strings without regard to case, in the whole query.
+    pub fn caseless(mut self) -> Self {
+        self.spec.collation = Collation::Caseless;
         self
     }
 
-    /// Orders by a field: booleans, numbers, strings, blobs, then references. Equal keys come in
-    /// order of id. Entries with no key there come last, even in [reverse](Self::reverse).
+    /// Compares and orders strings without regard to case and accents, in the whole query.
+    pub fn folded(mut self) -> Self {
+        self.spec.collation = Collation::Folded;
+        self
+    }
+
+    /// Orders by a field. Calling it again breaks the ties, and what still ties comes in order of id.
+    /// Entries in which it is null or missing come last, even in [reverse](Self::reverse).
+    ///
+    /// A struct has no order, so meeting one there is an error: order by its fields.
     pub fn order_by(mut self, field: impl ToField) -> Self {
-        self.spec.order = Order::Field(self.spec.flaw.field(field));
+        let field = self.spec.flaw.field(field);
+        match &mut self.spec.order {
+            Order::Fields(fields) => fields.push(field),
+            _ => self.set_order(Order::Fields(vec![field])),
+        }
         self
     }
 
     /// Walks an index, and so gives only the entries that have a key in it, in its order. An entry
     /// with several keys comes at the first that the conditions allow.
     pub fn by_index(mut self, name: &str) -> Self {
-        self.spec.order = Order::Index(name.to_string());
+        self.set_order(Order::Index(name.to_string()));
         self
+    }
+
+    fn set_order(&mut self, order: Order) {
+        if std::mem::replace(&mut self.spec.order, order) != Order::Id {
+            let cause = "`by_index` gives the whole order, so it goes with no other";
+            self.spec.flaw.note(Err(bad_query(cause)), ());
+        }
     }
 
     /// Turns the order round.
@@ -328,10 +371,6 @@ impl<'f, T, V> Query<'f, T, V> {
         self.spec.limit = Some(count);
         self
     }
-}
-
-fn owned(values: impl IntoIterator<Item = impl Into<OwnedValue>>) -> Vec<OwnedValue> {
-    values.into_iter().map(Into::into).collect()
 }
 
 impl<T, V: Clone> Clone for Query<'_, T, V> {

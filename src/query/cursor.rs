@@ -3,7 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::Serialize;
+
 use super::builder::Query;
+use super::operand::Operand;
 use super::position::{Place, Position};
 use super::walker::Walker;
 use crate::error::Result;
@@ -80,14 +83,14 @@ impl<T> Cursor<'_, T> {
 
     /// Moves to the first result that has `key` or comes after it in the query's order.
     ///
-    /// The key is a value of the field that the query is ordered by, or an id if there is none. For
+    /// The key is a value of the first field that the query is ordered by, or an id if there is none. For
     /// a compound index it can be a tuple or an array of the first few parts.
     pub fn seek<'v>(
         &mut self,
         view: &'v View,
-        key: impl Into<OwnedValue>,
+        key: impl Serialize,
     ) -> Result<Option<Entry<'v, T>>> {
-        Ok(self.walker.seek(&[view], &key.into())?.map(Entry::cast))
+        Ok(self.walker.seek(&[view], &Operand::of(&key)?)?.map(Entry::cast))
     }
 
     /// Moves to an entry if it is one of the results. Otherwise the cursor stays, and gives `None`.

@@ -2,19 +2,23 @@
 
 use std::fmt;
 
-use super::compile::write_operand;
+use serde::Serialize;
+
+use super::operand::Operand;
 use crate::error::{Error, Result};
 use crate::heap::Fault;
 use crate::index::key::{self, MISSING};
-use crate::index::{Index, KeyRange, StoredIndex};
+use crate::index::words::Sought;
+use crate::index::{Collation, Index, KeyRange, StoredIndex};
 use crate::model::{Id, OwnedValue};
 use crate::pages::Direction;
 use crate::store::{Entry, Soup, View};
 
 /// An index of a soup in one view, for looking up keys. [`Query`](super::Query) does ranges.
 ///
-/// A key is a value, or for a compound index a tuple or an array of its first few parts. A folded
-/// index folds it.
+/// A key is anything that serde can write. For a compound index it is a tuple of the first few
+/// parts, so an array that is the first part goes inside one: `(hash,)`. The index's own rules for
+/// case and accents apply.
 ///
 /// ```
 /// use smolsoup::{Index, Store, value};
@@ -22,7 +26,7 @@ use crate::store::{Entry, Soup, View};
 /// let store = Store::temporary()?;
 /// let mut tx = store.write()?;
 /// let people = tx.soup("people")?;
-/// tx.add_index(people, Index::on("email").unique().folded())?;
+/// tx.add_index(people, Index::on("email").unique().caseless())?;
 /// tx.add_index(people, Index::on("boss"))?;
 /// let ada = tx.add(people, &value!({"email": "ada@example.org"}))?;
 /// let max = tx.add(people, &value!({"email": "max@example.org", "boss": ada}))?;
@@ -43,75 +47,104 @@ impl View {
     /// The index of a soup that has this name.
     ///
     /// # Errors
-    /// [`Error::NoSuchIndex`], or [`Error::StaleIndex`].
+    /// [`Error::NoSuchIndex`].
     pub fn index<T>(&self, soup: Soup<T>, name: &str) -> Result<SoupIndex<'_, T>> {
         let soup = self.current(soup)?;
-        Ok(SoupIndex { view: self, soup, index: self.usable_index(soup, name)? })
+        Ok(SoupIndex { view: self, soup, index: self.stored_index(soup, name)? })
     }
 
-    /// The bytes that the keys for `operand` start with. `None` if no entry can have such a key.
+    /// The bytes that the keys for `value` start with.
     #[inline]
     pub(super) fn index_key(
         &self,
         index: &StoredIndex,
-        operand: &OwnedValue,
-    ) -> Result<Option<Vec<u8>>> {
+        value: &OwnedValue,
+        collation: Collation,
+    ) -> Result<Vec<u8>> {
         let definition = &index.definition;
-        let operands = if let OwnedValue::Array(parts) = operand {
-            parts
-        } else {
-            std::slice::from_ref(operand)
+        let parts =
+            &definition.parts()[..if definition.is_words() { 1 } else { definition.parts().len() }];
+        let values = match value {
+            OwnedValue::Array(values) if parts.len() > 1 => values,
+            value => std::slice::from_ref(value),
         };
-        if operands.is_empty()
-            || operands.len() > if definition.is_words() { 1 } else { definition.parts().len() }
-        {
+        if !(1..=parts.len()).contains(&values.len()) {
             return Err(Error::BadKey {
                 cause: "a key has a value for each of the index's first fields",
             });
         }
         let mut key = Vec::with_capacity(64);
-        for (operand, part) in operands.iter().zip(definition.parts()) {
+        for (value, part) in values.iter().zip(parts) {
             let start = key.len();
-            match write_operand(self, operand, definition.is_folded(), &mut key)? {
+            match self.write_key(value, collation, &mut key)? {
                 true if part.is_descending => key::invert(&mut key[start..]),
                 true => {}
-                false if start == 0 || *operand != OwnedValue::Null => return Ok(None),
-                false => key.push(MISSING),
+                false if start > 0 => key.push(MISSING),
+                false => {
+                    let cause = "an index leaves out entries whose first field is null; a query's `eq` finds them";
+                    return Err(Error::BadKey { cause });
+                }
             }
         }
-        Ok(Some(key))
+        Ok(key)
     }
 }
 
 impl<'v, T> SoupIndex<'v, T> {
     /// The entry with this key, or the first of them.
+    ///
+    /// # Errors
+    /// [`Error::BadKey`] for null, for too many parts, or for anything but one word in an index of words.
     #[inline]
-    pub fn get(&self, key: impl Into<OwnedValue>) -> Result<Option<Entry<'v, T>>> {
-        let Some(key) = self.view.index_key(self.index, &key.into())? else { return Ok(None) };
-        self.view.first_holder(self.index.number, &key)?.map(|id| self.entry(id)).transpose()
+    pub fn get(&self, key: impl Serialize) -> Result<Option<Entry<'v, T>>> {
+        for form in Operand::of(&key)?.forms() {
+            let key = self.key_of(form)?;
+            let holder = if self.index.has_duplicates
+                || (self.index.is_stale && self.definition().is_unique())
+            {
+                let exact = self.view.index_key(self.index, form, Collation::Exact)?;
+                self.view
+                    .closest_holders(self.soup.number, self.index, &key, &[&exact])?
+                    .first()
+                    .copied()
+            } else {
+                self.view.first_holder(self.index, &key)?
+            };
+            if let Some(id) = holder {
+                return self.entry(id).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// Every entry with this key, once each, in the index's order. For an index on a reference,
     /// these are its backlinks.
-    pub fn find(&self, key: impl Into<OwnedValue>) -> Result<Vec<Entry<'v, T>>> {
-        let Some(key) = self.view.index_key(self.index, &key.into())? else {
-            return Ok(Vec::new());
-        };
-        let find = || {
-            let mut scan = self.view.scan(
-                self.index.number,
-                KeyRange::starting_with(&key),
-                Direction::Forward,
-            )?;
-            let (mut entries, mut seen) = (Vec::new(), foldhash::HashSet::default());
-            while let Some((_, id)) = scan.next_key()? {
-                if !self.index.definition.has_many_keys() || seen.insert(id) {
-                    entries.push(self.entry(id)?);
-                }
-            }
-            Ok(entries)
-        };
-        find().map_err(|error| self.view.explain(error))
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
+    pub fn find(&self, key: impl Serialize) -> Result<Vec<Entry<'v, T>>> {
+        let mut ids = Vec::new();
+        for form in Operand::of(&key)?.forms() {
+            ids.extend(
+                self.view
+                    .holders(self.index, &self.key_of(form)?)
+                    .map_err(|error| self.view.explain(error))?,
+            );
+        }
+        ids.into_iter().map(|id| self.entry(id)).collect()
+    }
+
+    #[inline]
+    fn key_of(&self, value: &OwnedValue) -> Result<Vec<u8>> {
+        let is_one_word = |text| matches!(Sought::all_in(text, true)[..], [Sought::Term(ref term)] if *term == Collation::Folded.apply(text));
+        if self.definition().is_words()
+            && !matches!(value, OwnedValue::String(text) if is_one_word(text))
+        {
+            return Err(Error::BadKey {
+                cause: "it is not one word; a query's `words` finds any text",
+            });
+        }
+        self.view.index_key(self.index, value, self.definition().collation())
     }
 
     #[inline]
@@ -127,7 +160,7 @@ impl<'v, T> SoupIndex<'v, T> {
 
     /// How many keys it has.
     pub fn key_count(&self) -> Result<u64> {
-        let scan = self.view.scan(self.index.number, KeyRange::default(), Direction::Forward);
+        let scan = self.view.scan(self.index, KeyRange::default(), Direction::Forward);
         scan.and_then(|mut scan| scan.pass(u64::MAX)).map_err(|error| self.view.explain(error))
     }
 }

@@ -7,6 +7,7 @@ mod builder;
 mod compile;
 mod cursor;
 mod lookup;
+mod operand;
 mod plan;
 mod position;
 mod results;

@@ -7,10 +7,12 @@
 use std::fmt;
 
 use super::builder::{Order, Spec};
-use super::compile::{Test, compile, is_key};
+use super::compile::{Test, bad_query, compile};
 use super::span::Span;
 use crate::error::Result;
-use crate::index::{Field, IndexPart, KeyRange, StoredIndex, key};
+use crate::index::words::Sought;
+use crate::index::{Collation, Field, IndexPart, KeyRange, StoredIndex, key};
+use crate::pages::Direction;
 use crate::store::{Soup, View};
 
 /// How many times wider than the narrowest an index may be, if it saves the sorting.
@@ -52,6 +54,8 @@ pub(super) struct Fit {
     /// The tests that every key in the ranges passes.
     covered: Vec<usize>,
     keys: u64,
+    /// Whether its keys come in the query's order, and one for each entry.
+    gives_order: bool,
 }
 
 pub(super) struct Plan<'f> {
@@ -59,7 +63,7 @@ pub(super) struct Plan<'f> {
     /// Those that the index does not settle come first.
     pub(super) tests: Vec<Test<'f>>,
     pub(super) open_tests: usize,
-    pub(super) folds: bool,
+    pub(super) collation: Collation,
     pub(super) order: Order,
     pub(super) is_reversed: bool,
     pub(super) uses_times: bool,
@@ -71,17 +75,15 @@ pub(super) struct Plan<'f> {
 impl<'f> Plan<'f> {
     pub(super) fn new(view: &View, spec: &Spec<'f>) -> Result<Self> {
         let (soup, tests) = (view.current(spec.soup)?, compile(view, spec)?);
-        let fit_of = |index: &StoredIndex| Fit::new(view, index, &tests, spec.folds);
+        let fit_of = |index: &StoredIndex| Fit::new(view, index, &tests, spec);
         let fit = if let Order::Index(name) = &spec.order {
-            Some(fit_of(view.usable_index(soup, name)?)?)
+            Some(fit_of(view.stored_index(soup, name)?)?)
         } else {
             let usable = view.catalog.indexes(soup.number).iter().filter(|index| !index.is_stale);
             let fits: Vec<_> = usable.map(fit_of).collect::<Result<_>>()?;
-            let cost =
-                |fit: &Fit| fit.keys * if fit.gives_order(spec) { 1 } else { ORDER_IS_WORTH };
-            let helps = |fit: &Fit| {
-                !fit.covered.is_empty() || (spec.order != Order::Id && fit.gives_order(spec))
-            };
+            let cost = |fit: &Fit| fit.keys * if fit.gives_order { 1 } else { ORDER_IS_WORTH };
+            let helps =
+                |fit: &Fit| !fit.covered.is_empty() || (spec.order != Order::Id && fit.gives_order);
             fits.into_iter()
                 .filter(helps)
                 .min_by_key(|fit| (cost(fit), std::cmp::Reverse(fit.covered.len())))
@@ -92,18 +94,21 @@ impl<'f> Plan<'f> {
         let mut tests: Vec<_> = tests.into_iter().enumerate().collect();
         tests.sort_by_key(|(position, _)| is_covered(position));
         let uses_times = tests.iter().any(|(_, test)| test.uses_times())
-            || spec.order == Order::Field(Field::Modified)
+            || matches!(&spec.order, Order::Fields(fields) if fields.contains(&Field::Modified))
             || (matches!(spec.order, Order::Index(_))
                 && fit.as_ref().is_some_and(|fit| fit.index.definition.uses_times()));
+        if uses_times && !view.catalog.keeps_times(soup.number) {
+            return Err(bad_query(format!("the soup {:?} keeps no times", soup.name())));
+        }
         Ok(Self {
             soup,
             open_tests: tests.iter().filter(|(position, _)| !is_covered(position)).count(),
             tests: tests.into_iter().map(|(_, test)| test).collect(),
-            folds: spec.folds,
+            collation: spec.collation,
             order: spec.order.clone(),
             is_reversed: spec.is_reversed,
             uses_times,
-            is_in_order: fit.as_ref().map_or(spec.order == Order::Id, |fit| fit.gives_order(spec)),
+            is_in_order: fit.as_ref().map_or(spec.order == Order::Id, |fit| fit.gives_order),
             fit,
         })
     }
@@ -125,7 +130,7 @@ impl<'f> Plan<'f> {
 type Choice = (usize, Vec<Span>);
 
 impl Fit {
-    fn new(view: &View, index: &StoredIndex, tests: &[Test<'_>], folds: bool) -> Result<Self> {
+    fn new(view: &View, index: &StoredIndex, tests: &[Test<'_>], spec: &Spec<'_>) -> Result<Self> {
         let definition = &index.definition;
         let mut fit = Self {
             index: index.clone(),
@@ -134,6 +139,7 @@ impl Fit {
             ranges: Vec::new(),
             covered: Vec::new(),
             keys: 0,
+            gives_order: false,
         };
         let parts =
             if definition.is_words() { &definition.parts()[..1] } else { definition.parts() };
@@ -146,7 +152,7 @@ impl Fit {
                     spans(part, test)
                 }?;
                 let agrees = definition.is_words()
-                    || definition.is_folded() == folds
+                    || definition.collation() == spec.collation
                     || !spans.iter().any(|span| span.is_of_text);
                 agrees.then_some((position, spans))
             });
@@ -157,6 +163,7 @@ impl Fit {
         }
         fit.ranges = ranges.unwrap_or_else(|| vec![KeyRange::starting_with(&fit.prefix)]);
         fit.keys = fit.count(view, &fit.ranges)?;
+        fit.gives_order = fit.has_no_repeats() && fit.has_order(view, spec)?;
         Ok(fit)
     }
 
@@ -203,9 +210,13 @@ impl Fit {
             return Ok(None);
         }
         let all = vec![KeyRange::starting_with(&self.prefix)];
-        let narrowed = choices.iter().fold(all, |all, (_, spans)| {
-            ranges(spans).into_iter().map(|range| range.intersection(all[0].clone())).collect()
+        let mut narrowed = choices.iter().fold(all, |all, (_, spans)| {
+            let within = |range: KeyRange| {
+                all.iter().map(move |other| range.clone().intersection(other.clone()))
+            };
+            ranges(spans).into_iter().flat_map(within).filter(|range| !range.is_empty()).collect()
         });
+        narrowed.sort_by(|a, b| a.low.cmp(&b.low));
         self.covered.extend(choices.iter().map(|(position, _)| position));
         Ok(Some(narrowed))
     }
@@ -232,43 +243,53 @@ impl Fit {
         self.covered.len() == self.fixed_parts
     }
 
-    fn gives_order(&self, spec: &Spec<'_>) -> bool {
-        self.has_no_repeats()
-            && match (&spec.order, self.free_parts()) {
-                (Order::Index(_), _) | (Order::Id, []) => true,
-                // Equal keys come in order of id, which a descending part or a further one would upset.
-                (Order::Field(field), [part]) => {
-                    part.field == *field
-                        && !part.is_descending
-                        && self.index.definition.is_folded() == spec.folds
-                }
-                _ => false,
+    fn has_order(&self, view: &View, spec: &Spec<'_>) -> Result<bool> {
+        Ok(match (&spec.order, self.free_parts()) {
+            (Order::Index(_), _) | (Order::Id, []) => true,
+            // Equal keys come in order of id, which a descending part or a further one would upset.
+            (Order::Fields(fields), [part]) if *fields == [part.field.clone()] => {
+                !part.is_descending
+                    && self.index.definition.collation() == spec.collation
+                    && !self.has_records(view)?
             }
+            _ => false,
+        })
+    }
+
+    /// Ordering by a struct is an error, which only sorting would come upon in every case.
+    fn has_records(&self, view: &View) -> Result<bool> {
+        let records = KeyRange::starting_with(&[&self.prefix[..], &[key::RECORD]].concat());
+        let may_have = |range: &KeyRange| !range.clone().intersection(records.clone()).is_empty();
+        Ok(self.ranges.iter().any(may_have)
+            && view.scan(&self.index, records, Direction::Forward)?.next_key()?.is_some())
     }
 }
 
 /// The spans of `part`'s keys that pass `test`, if that is all that the test asks.
 fn spans(part: &IndexPart, test: &Test<'_>) -> Option<Vec<Span>> {
     match test {
-        Test::Key(field, span) if *field == part.field && !part.is_each => Some(vec![span.clone()]),
-        Test::HasAny(field, tags) if *field == part.field && part.is_each => {
-            tags.iter().map(|tag| is_key(tag).then(|| Span::exactly(tag.clone()))).collect()
-        }
+        Test::Key(field, spans) if *field == part.field && !part.is_each => Some(spans.clone()),
+        Test::HasAny(field, tags) if *field == part.field && part.is_each => tags
+            .iter()
+            .map(|tag| (*tag != [key::NULL]).then(|| Span::exactly(tag.clone())))
+            .collect(),
         _ => None,
     }
 }
 
 fn word_span(parts: &[IndexPart], test: &Test<'_>) -> Option<Vec<Span>> {
-    let Test::Word { scope, word, is_whole } = test else { return None };
+    let Test::Words(scope, sought @ (Sought::Term(term) | Sought::TermStarting(term))) = test
+    else {
+        return None;
+    };
     let is_indexed = |field: &Field| parts.iter().any(|part| part.field == *field);
     if !scope.iter().all(is_indexed) || !parts.iter().all(|part| scope.contains(&part.field)) {
         return None;
     }
     let mut key = Vec::new();
-    key::write_text(word, false, &mut key);
-    Some(vec![if *is_whole {
-        Span::exactly(key)
-    } else {
-        Span::starting_with(key::as_prefix(&key)?)
+    key::write_text(term, &mut key);
+    Some(vec![match sought {
+        Sought::Term(_) => Span::exactly(key),
+        _ => Span::starting_with(&key)?,
     }])
 }

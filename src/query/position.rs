@@ -20,7 +20,7 @@ pub(super) struct Spot {
 
 impl Spot {
     pub(super) fn has_no_key(&self) -> bool {
-        self.key == [MISSING]
+        self.key.first() == Some(&MISSING)
     }
 
     /// Entries with no key are last in both directions.

@@ -111,7 +111,7 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
 pub(super) fn count(view: &View, spec: &Spec<'_>) -> Result<u64> {
     let most = spec.limit.unwrap_or(u64::MAX);
     let mut spec = spec.clone();
-    if let Order::Field(_) = spec.order {
+    if let Order::Fields(_) = spec.order {
         spec.order = Order::Id;
     }
     let plan = Plan::new(view, &spec).map_err(|error| view.explain(error))?;

@@ -39,7 +39,7 @@ pub(super) struct Span {
     ascending: KeyRange,
     /// The one key that it holds, if so.
     pub(super) only_key: Option<Vec<u8>>,
-    /// Whether folding changes what it holds.
+    /// Whether a collation changes what it holds.
     pub(super) is_of_text: bool,
 }
 
@@ -49,25 +49,33 @@ impl Span {
         Self { from, to, ascending, only_key: None, is_of_text }
     }
 
-    pub(super) fn starting_with(prefix: &[u8]) -> Self {
-        Self::new(Cut::Before(prefix.to_vec()), Cut::After(prefix.to_vec()), key::is_text(prefix))
+    /// The strings or arrays that start with the one that has this key. `None` for any other type.
+    pub(super) fn starting_with(key: &[u8]) -> Option<Self> {
+        let [least, above] = key::prefix_bounds(key)?;
+        Some(Self::new(Cut::Before(least), Cut::Before(above), true))
     }
 
     pub(super) fn exactly(key: Vec<u8>) -> Self {
-        let span = Self::starting_with(&key);
+        let span =
+            Self::new(Cut::Before(key.clone()), Cut::After(key.clone()), key::may_hold_text(&key));
         Self { only_key: Some(key), ..span }
     }
 
-    /// The keys within the bounds that are of their type. `None` if they are of two types.
-    pub(super) fn between(low: Bound<Vec<u8>>, high: Bound<Vec<u8>>) -> Option<Self> {
+    /// The keys within the bounds that are of their type, or why there can be none.
+    pub(super) fn between(low: Bound<Vec<u8>>, high: Bound<Vec<u8>>) -> Result<Self, &'static str> {
         let keys = [&low, &high].map(|bound| match bound {
             Bound::Included(key) | Bound::Excluded(key) => Some(key),
             Bound::Unbounded => None,
         });
-        let is_of_text = keys.iter().flatten().any(|key| key::is_text(key));
+        let is_of_text = keys.iter().flatten().any(|key| key::may_hold_text(key));
         let [least, greatest] = match keys.map(|key| key.map(|key| key::type_span(key))) {
-            [Some(a), Some(b)] if a != b => return None,
-            [a, b] => a.or(b).unwrap_or(key::ANY_TYPE),
+            [Some(None), _] | [_, Some(None)] => {
+                return Err(
+                    "nothing is less or greater than null, NaN or a struct; for a struct, compare a field",
+                );
+            }
+            [Some(a), Some(b)] if a != b => return Err("the bounds are of two types"),
+            [a, b] => a.or(b).flatten().unwrap_or(key::ANY_TYPE),
         };
         let from = match low {
             Bound::Included(key) => Cut::Before(key),
@@ -79,7 +87,7 @@ impl Span {
             Bound::Excluded(key) => Cut::Before(key),
             Bound::Unbounded => Cut::After(vec![greatest]),
         };
-        Some(Self::new(from, to, is_of_text))
+        Ok(Self::new(from, to, is_of_text))
     }
 
     #[inline]

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::builder::{Order, Spec};
+use super::compile::bad_query;
 use super::plan::{Fit, Plan};
 use super::position::Spot;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, printable};
 use crate::heap::Fault;
 use crate::index::key::{self, MISSING};
 use crate::index::{KeyList, KeyRange, Scan, Subject};
@@ -172,7 +173,7 @@ impl<'f> Prepared<'f> {
 fn candidate_ids(view: &View, fit: &Fit) -> Result<Vec<Id>> {
     let mut ids = Vec::new();
     for range in &fit.ranges {
-        let mut scan = view.scan(fit.index.number, range.clone(), Direction::Forward)?;
+        let mut scan = view.scan(&fit.index, range.clone(), Direction::Forward)?;
         while let Some((_, id)) = scan.next_key()? {
             ids.push(id);
         }
@@ -199,7 +200,7 @@ impl Plan<'_> {
         scratch: &mut Vec<u8>,
     ) -> Result<bool> {
         for test in &self.tests[..count] {
-            if !test.passes(entry, self.subject(view, entry)?, self.folds, scratch)? {
+            if !test.passes(entry, self.subject(view, entry)?, self.collation, scratch)? {
                 return Ok(false);
             }
         }
@@ -215,8 +216,19 @@ impl Plan<'_> {
     ) -> Result<Option<Spot>> {
         let (subject, mut key) = (self.subject(view, entry)?, Vec::new());
         match (order, &self.fit) {
-            (Order::Field(field), _) if !key::write(subject.get(field), self.folds, &mut key)? => {
-                key.push(MISSING)
+            (Order::Fields(fields), _) => {
+                for field in fields {
+                    let start = key.len();
+                    if !key::write(subject.get(field), self.collation, &mut key)? {
+                        // It is last in reverse too. For the first field, `Spot::compare` sees to that.
+                        key.push(if start > 0 && self.is_reversed { 0 } else { MISSING });
+                    } else if key[start] == key::RECORD {
+                        return Err(bad_query(format!(
+                            "{} has a struct or dict at `{field}`, which has no order; order by its fields",
+                            printable(&entry.reference())
+                        )));
+                    }
+                }
             }
             (Order::Index(_), Some(fit)) => {
                 let mut keys = KeyList::default();
@@ -244,22 +256,18 @@ impl Plan<'_> {
         has_key: bool,
         from: Option<&Spot>,
         direction: Direction,
-    ) -> Result<Option<Source<'v>>> {
-        let (by_field, Some(mut range)) =
-            (matches!(self.order, Order::Field(_)), fit.ranges.first().cloned())
-        else {
-            return Ok(None);
-        };
+    ) -> Result<Vec<Source<'v>>> {
+        let (by_field, mut range) = (matches!(self.order, Order::Fields(_)), KeyRange::default());
         let missing = [&fit.prefix[..], &[MISSING]].concat();
         let allows_keyless = by_field && fit.is_open_ended();
         if !has_key && !allows_keyless {
-            return Ok(None);
+            return Ok(Vec::new());
         } else if !has_key && fit.fixed_parts == 0 {
             // The index does not know these entries, so the soup is read, unless there are none.
             let (tree, run) = (view.pages.tree(fit.index.number), view.pages.run(self.soup.number));
             let has_all = view.pending.is_empty() && tree.len() == run.entry_count();
             let rows = self.rows(view, from.map_or(direction.start(), |spot| spot.id), direction);
-            return Ok((!has_all).then_some(Source::Rows(rows, true)));
+            return Ok(Vec::from_iter((!has_all).then_some(Source::Rows(rows, true))));
         } else if by_field {
             let side = if has_key {
                 KeyRange { low: Vec::new(), high: Some(missing) }
@@ -280,7 +288,18 @@ impl Plan<'_> {
                 Direction::Backward => KeyRange { low: Vec::new(), high: key::successor(&bytes) },
             });
         }
-        Ok(Some(Source::Index(Box::new(view.scan(fit.index.number, range, direction)?))))
+        let scan = |part: &KeyRange| {
+            view.scan(&fit.index, part.clone().intersection(range.clone()), direction)
+        };
+        let mut sources = fit
+            .ranges
+            .iter()
+            .map(|part| Ok(Source::Index(Box::new(scan(part)?))))
+            .collect::<Result<Vec<_>>>()?;
+        if direction == Direction::Backward {
+            sources.reverse();
+        }
+        Ok(sources)
     }
 }
 

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::Serialize;
+
 use super::builder::Query;
+use super::operand::Operand;
 use super::position::{Place, Position};
 use super::walker::Walker;
 use crate::error::Result;
@@ -73,8 +76,8 @@ impl<'v, T> UnionCursor<'v, T> {
     }
 
     /// Moves to the first result that has `key` or comes after it.
-    pub fn seek(&mut self, key: impl Into<OwnedValue>) -> Result<Option<Entry<'v, T>>> {
-        Ok(self.walker.seek(&self.views, &key.into())?.map(Entry::cast))
+    pub fn seek(&mut self, key: impl Serialize) -> Result<Option<Entry<'v, T>>> {
+        Ok(self.walker.seek(&self.views, &Operand::of(&key)?)?.map(Entry::cast))
     }
 
     /// Moves to an entry of any of the stores, if it is one of the results.

@@ -7,12 +7,13 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::builder::{Order, Spec};
-use super::compile::write_operand;
+use super::operand::Operand;
 use super::position::{Place, Spot};
 use super::results::count;
 use super::stream::Prepared;
 use crate::error::{Error, Result};
-use crate::index::key::{self, MISSING};
+use crate::index::MAX_PARTS;
+use crate::index::key::MISSING;
 use crate::model::{Id, OwnedValue, Ref};
 use crate::store::{Entry, View};
 
@@ -181,34 +182,46 @@ impl<'f> Walker<'f> {
     pub(super) fn seek<'v>(
         &mut self,
         views: &[&'v View],
-        key: &OwnedValue,
+        key: &Operand,
     ) -> Result<Option<Entry<'v>>> {
         self.prepare(views)?;
-        let (Some(view), Some((_, prepared))) = (views.first(), self.prepared.first()) else {
-            return Ok(None);
-        };
-        let plan = &prepared.plan;
-        let first_id = if plan.is_reversed { Id::MAX } else { 0 };
-        let mut spot = Spot { key: Vec::new(), id: first_id };
-        match (&plan.order, &plan.fit, key) {
-            (Order::Field(_), ..) if !write_operand(view, key, plan.folds, &mut spot.key)? => {
-                spot.key.push(MISSING)
+        let Some(&view) = views.first() else { return Ok(None) };
+        let mut spot = self.spot_before(view, key.value())?;
+        // A time is sought among microseconds, unless the results have times as serde writes them.
+        if let Some(micros) = key.forms().next().filter(|&form| form != key.value()) {
+            let in_micros = self.spot_before(view, micros)?;
+            let shared_len =
+                spot.key.iter().zip(&in_micros.key).take_while(|(a, b)| a == b).count();
+            let (start, from) =
+                (spot.key.get(..=shared_len).unwrap_or_default(), Place::At(spot.clone(), 0));
+            let mut has_times = false;
+            for is_along in [true, false] {
+                let neighbour = self.search(views, &from, is_along, true, 0)?;
+                has_times |= matches!(neighbour, Some((_, Place::At(other, _))) if other.key.starts_with(start));
             }
-            (Order::Field(_), ..) => {}
-            (Order::Index(_), Some(fit), _) => {
-                spot.key = view
-                    .index_key(&fit.index, key)?
-                    .ok_or_else(|| bad_key("it has no place in the index"))?;
-                if plan.is_reversed {
-                    // After every key that starts with these parts.
-                    spot =
-                        Spot { key: key::successor(&spot.key).unwrap_or(vec![MISSING - 1]), id: 0 };
-                }
-            }
-            (_, _, OwnedValue::Int(id)) => spot.id = (*id).max(0) as Id,
-            _ => return Err(bad_key("a cursor in order of id takes an id")),
+            spot = if has_times { spot } else { in_micros };
         }
         self.go(views, Place::At(spot, 0), true, true, 0)
+    }
+
+    /// The spot that is just ahead of every result with this key.
+    fn spot_before(&self, view: &View, key: &OwnedValue) -> Result<Spot> {
+        let plan = &self.prepared[0].1.plan;
+        let mut bytes = Vec::new();
+        match (&plan.order, &plan.fit, key) {
+            (Order::Fields(_), ..) if view.write_key(key, plan.collation, &mut bytes)? => {}
+            (Order::Fields(_), ..) => bytes.push(MISSING),
+            (Order::Index(_), Some(fit), _) => {
+                bytes = view.index_key(&fit.index, key, fit.index.definition.collation())?
+            }
+            (_, _, OwnedValue::Int(id)) => return Ok(Spot { key: bytes, id: (*id).max(0) as Id }),
+            _ => return Err(Error::BadKey { cause: "a cursor in order of id takes an id" }),
+        }
+        if plan.is_reversed {
+            // Above the id, or any further parts, that can follow these bytes.
+            bytes.extend([MISSING; MAX_PARTS + 1]);
+        }
+        Ok(Spot { key: bytes, id: if plan.is_reversed { Id::MAX } else { 0 } })
     }
 
     /// Goes to an entry if it is one of the results, and otherwise stays.
@@ -244,8 +257,4 @@ impl<'f> Walker<'f> {
             .sum::<Result<u64>>()?;
         Ok(total.min(self.specs.first().and_then(|spec| spec.limit).unwrap_or(u64::MAX)))
     }
-}
-
-fn bad_key(cause: &'static str) -> Error {
-    Error::BadKey { cause }
 }

@@ -16,7 +16,7 @@ use crate::inspect::{IdRanges, Problem};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{Counts, Pieces, Rescued, Row, rescue};
 use crate::store::{CATALOG, Catalog, INFO, ROOTS, ROOTS_ID, Soup, timed_by, times_of};
-use crate::transaction::Transaction;
+use crate::transaction::{Duplicates, Transaction};
 
 pub(super) struct Copier<'s> {
     tx: Transaction,
@@ -41,7 +41,7 @@ struct Outcome {
 
 impl<'s> Copier<'s> {
     pub(super) fn new(tx: Transaction, survey: &'s Survey<'s>) -> Result<Self> {
-        let (soups, loose) = (Soups::of(survey)?, HashSet::default());
+        let (soups, loose) = (Soups::of(survey, tx.store)?, HashSet::default());
         let may_have_orphans = !survey.remains.is_directory_whole();
         let report = Salvaged { notes: survey.remains.problems.clone(), ..Salvaged::default() };
         Ok(Self { tx, survey, soups, loose, may_have_orphans, report })
@@ -87,9 +87,10 @@ impl<'s> Copier<'s> {
             // The process may have given out ids that the file does not know of.
             let next_id = soup.next_id.max(tx.upcoming_id(number)?);
             tx.give_out_ids_below(number, next_id);
-            if soup.name.is_some() {
-                tx.change_catalog(number, |catalog| catalog.set_name(number, soup.name))?;
-            }
+            tx.change_catalog(number, |catalog| {
+                catalog.set_name(number, soup.name);
+                soup.lineage.into_iter().for_each(|lineage| catalog.set_lineage(number, lineage));
+            })?;
             if soup.lacks_record {
                 let name = printable(&tx.handle::<()>(number).name());
                 let what = format!("the name and indexes of the soup that is now called {name}");
@@ -239,7 +240,7 @@ impl<'s> Copier<'s> {
             let soup: Soup = self.tx.handle(number);
             self.tx.keep_times(soup, saved.keeps_times)?;
             for index in &saved.indexes {
-                match self.tx.add_index(soup, index.clone()) {
+                match self.tx.add_index_with(soup, index.clone(), Duplicates::KeptIfOnceDistinct) {
                     Ok(()) => {}
                     Err(error @ Error::Storage(_)) => return Err(error),
                     Err(error) => self.report.losses.push(Problem::about_no_object(format!(

@@ -106,7 +106,8 @@ impl<'p> Salvage<'p> {
         let remains = Remains::of(&self.path)?;
         let destination =
             Destination::claim_other(&self.options, &self.path, &self.output, self.overwrites)?;
-        let pager = destination.draft(&self.options, remains.page_size, Some(remains.store_id))?;
+        let pager =
+            destination.draft(&self.options, remains.page_size, (Some(remains.store_id), None))?;
         // Not marked as a draft, which would forget the ids that the original has spent.
         let store = Store::over(pager, false)?;
 

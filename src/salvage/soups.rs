@@ -8,7 +8,7 @@ use super::survey::Survey;
 use crate::error::Result;
 use crate::heap::Link;
 use crate::index::Index;
-use crate::model::{Id, NameId, SoupNumber, StoreTag};
+use crate::model::{Id, Lineage, NameId, SoupNumber, StoreTag};
 use crate::pages::{PageSet, Rescued, owner_of, rescue};
 use crate::store::{CATALOG, Catalog, times_of};
 
@@ -33,6 +33,7 @@ pub(super) struct Soups {
 #[derive(Default)]
 pub(super) struct SavedSoup {
     pub(super) name: Option<NameId>,
+    pub(super) lineage: Option<Lineage>,
     /// Whether its name and indexes are lost.
     pub(super) lacks_record: bool,
     pub(super) next_id: Id,
@@ -49,9 +50,9 @@ struct Records<'s> {
 }
 
 impl Soups {
-    pub(super) fn of(survey: &Survey<'_>) -> Result<Self> {
-        let records = Records::read(survey)?;
-        let named = records.catalog.names.soups.iter().map(|&(soup, _)| soup);
+    pub(super) fn of(survey: &Survey<'_>, store: StoreTag) -> Result<Self> {
+        let records = Records::read(survey, store)?;
+        let named = records.catalog.names.soups.iter().map(|soup| soup.number);
         let with_pages = survey.runs().filter(|(soup, run)| {
             let is_current = run.iter().any(|page| page.is_listed) || !records.speaks_for(*soup);
             Catalog::record_id(*soup) < MAX_NEXT_RECORD && !soup.is_hidden() && is_current
@@ -84,8 +85,8 @@ impl Soups {
 }
 
 impl<'s> Records<'s> {
-    fn read(survey: &'s Survey<'s>) -> Result<Self> {
-        let (mut catalog, mut lost) = (Catalog::read(StoreTag::NONE, &PageSet::default())?, vec![]);
+    fn read(survey: &'s Survey<'s>, store: StoreTag) -> Result<Self> {
+        let (mut catalog, mut lost) = (Catalog::read(store, &PageSet::default())?, vec![]);
         for source in survey.run(CATALOG) {
             let Some(page) = &source.page else {
                 lost.push(source.owned.clone());
@@ -140,7 +141,19 @@ impl<'s> Records<'s> {
     fn soup(&self, soup: SoupNumber) -> SavedSoup {
         let (next_id, is_known) = self.next_id(soup);
         let next_id = if is_known { next_id } else { next_id + SKIPPED_IDS };
-        let counted = SavedSoup { next_id, skips_ids: !is_known, ..SavedSoup::default() };
+        let unknown = Lineage::of(self.catalog.names.store.of_unknown_copy());
+        let lineage = self
+            .catalog
+            .names
+            .find(soup)
+            .filter(|_| !self.is_lost(soup))
+            .map_or(unknown, |soup| soup.lineage);
+        let counted = SavedSoup {
+            lineage: Some(lineage),
+            next_id,
+            skips_ids: !is_known,
+            ..SavedSoup::default()
+        };
         match self.catalog.name_of(soup) {
             None if soup == SoupNumber::LOOSE => counted,
             None => SavedSoup {

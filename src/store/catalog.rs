@@ -4,12 +4,15 @@
 //! never reused, and entry 1 describes the loose objects and the store as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Error, Result, printable};
-use crate::heap::{LinkNames, Value};
+use crate::heap::{LinkNames, Linker, NamedSoup, Value};
 use crate::index::StoredIndex;
-use crate::model::{Address, Id, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
+use crate::model::{
+    Address, Id, Lineage, NameId, OwnedValue, SoupNumber, StoreTag, Strength, check_soup_name,
+};
 use crate::pages::{IndexNumber, PageSet};
 use crate::value;
 
@@ -36,6 +39,27 @@ pub(crate) fn timed_by(soup: SoupNumber) -> Option<SoupNumber> {
 pub(crate) struct SoupOptions {
     pub(crate) indexes: Vec<StoredIndex>,
     pub(crate) keeps_times: bool,
+    pub(crate) imported: Option<Imported>,
+}
+
+/// The ids that mean here what they mean in a soup of another store, which was exported.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Imported {
+    pub(crate) store: StoreTag,
+    pub(crate) soup: String,
+    pub(crate) ids: Range<Id>,
+}
+
+impl Imported {
+    fn to_value(&self) -> OwnedValue {
+        value!({"store": self.store.0, "soup": &self.soup, "start": self.ids.start, "end": self.ids.end})
+    }
+
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        let (store, soup) =
+            (StoreTag(value.get("store").as_u64()?), value.get("soup").as_str()?.into());
+        Some(Self { store, soup, ids: value.get("start").as_u64()?..value.get("end").as_u64()? })
+    }
 }
 
 #[derive(Clone)]
@@ -46,6 +70,8 @@ pub(crate) struct Catalog {
     pub(crate) id_floors: BTreeMap<SoupNumber, Id>,
     options: BTreeMap<SoupNumber, Arc<SoupOptions>>,
     pub(crate) suspicion: Option<Suspicion>,
+    /// Whether it was read with an index that has to be rebuilt.
+    pub(crate) may_have_stale_index: bool,
 }
 
 /// Some loose object may have been unreachable since this moment.
@@ -58,13 +84,14 @@ pub(crate) struct Suspicion {
 
 impl Catalog {
     pub(crate) fn read(store: StoreTag, pages: &PageSet) -> Result<Self> {
-        let names = LinkNames { store, soups: Vec::new() };
+        let names = LinkNames::of_store(store, store.family());
         let mut catalog = Self {
             names,
             numbers: Default::default(),
             id_floors: BTreeMap::new(),
             options: BTreeMap::new(),
             suspicion: None,
+            may_have_stale_index: false,
         };
         for row in pages.run(CATALOG).rows() {
             let row = row?;
@@ -78,7 +105,9 @@ impl Catalog {
         let soup = Self::soup_of_record(id)?;
         let id_at = |key: &str| record.get(key).as_u64().filter(|&id| id <= Id::MAX / 2);
         self.id_floors.insert(soup, id_at("next_id")?);
+        let lineage = self.read_lineage(record.get("branches"))?;
         if soup == SoupNumber::LOOSE {
+            self.names.loose = lineage;
             self.id_floors.insert(CATALOG, id_at("next_record")?);
             let since = |key: &str| record.get("suspicion").get(key).as_u64();
             let suspicion = since("commit").zip(since("loose_bytes"));
@@ -88,17 +117,45 @@ impl Catalog {
         }
         let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
         let name = NameId::of_soup(name);
-        let indexes = record
+        let indexes: Vec<_> = record
             .get("indexes")
             .as_array()?
             .iter()
             .map(StoredIndex::from_value)
             .collect::<Option<_>>()?;
-        self.options.insert(
-            soup,
-            Arc::new(SoupOptions { indexes, keeps_times: record.get("times").as_bool()? }),
-        );
-        self.number_of(name).is_none().then(|| self.set_name(soup, Some(name)))
+        self.may_have_stale_index |= indexes.iter().any(|index| index.is_stale);
+        let (keeps_times, imported) =
+            (record.get("times").as_bool()?, Imported::from_value(record.get("imported")));
+        self.options.insert(soup, Arc::new(SoupOptions { indexes, keeps_times, imported }));
+        self.number_of(name).is_none().then(|| self.set_name(soup, Some(name)))?;
+        self.set_lineage(soup, lineage);
+        Some(())
+    }
+
+    /// Each branch is its first id and a copy id. With none, all ids are from format 1.
+    fn read_lineage(&self, branches: Value<'_>) -> Option<Lineage> {
+        let mut lineage = None;
+        for branch in branches.as_array().into_iter().flatten() {
+            let (first_id, copy_id) = (branch.get(0).as_u64()?, branch.get(1).as_u64()?);
+            let tag = self.names.store.in_copy(copy_id.try_into().ok()?);
+            lineage = Some(
+                lineage.map_or(Lineage::of(tag), |older: Lineage| older.branched(first_id, tag)),
+            );
+        }
+        Some(lineage.unwrap_or(Lineage::of(self.names.store.family())))
+    }
+
+    fn branches(&self, soup: SoupNumber) -> OwnedValue {
+        let branches = self.names.find(soup).into_iter().flat_map(|soup| soup.lineage.branches());
+        branches.map(|(first_id, tag)| (first_id, tag.copy_id())).collect()
+    }
+
+    pub(crate) fn set_lineage(&mut self, soup: SoupNumber, lineage: Lineage) {
+        match self.names.soups.binary_search_by_key(&soup, |soup| soup.number) {
+            Ok(at) => self.names.soups[at].lineage = lineage,
+            Err(_) if soup == SoupNumber::LOOSE => self.names.loose = lineage,
+            Err(_) => {}
+        }
     }
 
     pub(crate) fn soup_of_record(id: Id) -> Option<SoupNumber> {
@@ -118,12 +175,14 @@ impl Catalog {
             let [next_id, next_record] =
                 [SoupNumber::LOOSE, CATALOG].map(|soup| self.id_floor(soup));
             return Some(
-                value!({"next_id": next_id, "next_record": next_record, "suspicion": suspicion}),
+                value!({"next_id": next_id, "next_record": next_record, "suspicion": suspicion, "branches": self.branches(SoupNumber::LOOSE)}),
             );
         }
         Some(value!({
             "name": self.name_of(soup)?.text()?,
             "next_id": self.id_floor(soup),
+            "branches": self.branches(soup),
+            "imported": self.imported(soup).map(Imported::to_value),
             "times": self.keeps_times(soup),
             "indexes": self.indexes(soup).iter().map(StoredIndex::to_value).collect::<OwnedValue>(),
         }))
@@ -144,6 +203,10 @@ impl Catalog {
         self.options
             .get(&soup)
             .is_some_and(|options| options.keeps_times || !options.indexes.is_empty())
+    }
+
+    pub(crate) fn imported(&self, soup: SoupNumber) -> Option<&Imported> {
+        self.options.get(&soup)?.imported.as_ref()
     }
 
     pub(crate) fn options_mut(&mut self, soup: SoupNumber) -> &mut SoupOptions {
@@ -186,7 +249,7 @@ impl Catalog {
     /// The soup that `address` is in, dropped or not. `None` if it was parsed and its name is unknown.
     #[inline]
     pub(crate) fn soup_of(&self, address: Address) -> Result<Option<SoupNumber>> {
-        if address.store != self.names.store && address.store != StoreTag::ANY {
+        if address.store != StoreTag::ANY && !self.names.includes(address) {
             return Err(Error::OtherStore {
                 what: format!("the reference {}", printable(&address)),
             });
@@ -199,25 +262,37 @@ impl Catalog {
 
     #[inline]
     pub(crate) fn name_of(&self, soup: SoupNumber) -> Option<NameId> {
-        Some(self.names.address(soup, 1).name).filter(|&name| name != NameId::NONE)
+        self.names.find(soup).map(|soup| soup.name).filter(|&name| name != NameId::NONE)
     }
 
     /// Whether objects can be added to `soup`.
     #[inline]
     pub(crate) fn has(&self, soup: SoupNumber) -> bool {
-        soup == SoupNumber::LOOSE || self.name_of(soup).is_some()
+        self.names.find(soup).is_some()
     }
 
     /// Adds or renames a soup, or with no name drops it.
     pub(crate) fn set_name(&mut self, soup: SoupNumber, name: Option<NameId>) {
-        let soups = &mut self.names.soups;
-        let at = soups.binary_search_by_key(&soup, |&(number, _)| number);
+        let (soups, mut lineage) = (&mut self.names.soups, Lineage::of(self.names.store));
+        let at = soups.binary_search_by_key(&soup, |soup| soup.number);
         if let Ok(at) = at {
-            self.numbers.remove(&soups.remove(at).1);
+            let old = soups.remove(at);
+            lineage = old.lineage;
+            self.numbers.remove(&old.name);
         }
         if let (Some(name), Ok(at) | Err(at)) = (name, at) {
-            soups.insert(at, (soup, name));
+            soups.insert(at, NamedSoup { number: soup, name, lineage });
             self.numbers.insert(name, soup);
         }
+    }
+}
+
+/// Refuses a reference that could not be stored.
+impl Linker for Catalog {
+    #[inline]
+    fn soup_of(&self, address: Address, _: Strength) -> Result<SoupNumber> {
+        let refuse = |cause| Error::BadReference { text: address.to_string(), cause };
+        let soup = self.soup_of(address)?.ok_or_else(|| refuse("there is no such soup"))?;
+        if address.id == 0 { Err(refuse("ids count from 1")) } else { Ok(soup) }
     }
 }

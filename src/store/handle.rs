@@ -93,7 +93,7 @@ impl Store {
     }
 
     pub(crate) fn over(pager: Pager, is_draft: bool) -> Result<Self> {
-        let tag = StoreTag::of_store(pager.store_id().0);
+        let tag = StoreTag::of_file(pager.store_id().0, pager.copy_id().0);
         let view = View::of(tag, pager.latest()?, None)?;
         let last_blob_key =
             view.pages.directory.pages(BLOB_OWNER).last().map_or(0, |page| piece_key(page).0);

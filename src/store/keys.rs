@@ -1,5 +1,6 @@
 //! Reading a view's indexes, and what is kept beside its entries.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::catalog::{INFO, times_of};
@@ -8,8 +9,8 @@ use super::soup::Soup;
 use super::view::View;
 use crate::error::{Error, Result};
 use crate::heap::Value;
-use crate::index::key::split_id;
-use crate::index::{Index, KeyRange, Scan, StoredIndex, Subject};
+use crate::index::key::{split_id, write_id};
+use crate::index::{Collation, Index, KeyList, KeyRange, Overlay, Scan, StoredIndex, Subject};
 use crate::model::{Id, Ref, SoupNumber};
 use crate::pages::{Direction, IndexNumber};
 
@@ -72,27 +73,80 @@ impl View {
         })
     }
 
-    pub(crate) fn usable_index<T>(&self, soup: Soup<T>, name: &str) -> Result<&StoredIndex> {
-        match self.stored_index(soup, name)? {
-            index if index.is_stale => Err(Error::StaleIndex { name: name.to_string() }),
-            index => Ok(index),
-        }
-    }
-
     pub(crate) fn scan(
         &self,
-        index: IndexNumber,
+        index: &StoredIndex,
         range: KeyRange,
         direction: Direction,
     ) -> Result<Scan<'_>> {
-        Scan::new(self.pages.tree(index), (&self.pending, index), range, direction)
+        let (tree, overlay) = match index.is_stale {
+            true => (self.pages.tree(IndexNumber::NONE), Some(self.keys_in_memory(index)?)),
+            false => (self.pages.tree(index.number), self.pending.overlay(index.number)),
+        };
+        Scan::new(tree, (overlay, &self.pending.detours), range, direction)
+    }
+
+    /// For when a soup is cleared, or comes back. Any other write rebuilds its indexes first.
+    pub(crate) fn forget_stale_keys(&mut self) {
+        self.stale_keys.get_mut().clear();
+    }
+
+    /// Stands in for the pages of a stale index, for a program that asks for it by name.
+    #[cold]
+    fn keys_in_memory(&self, index: &StoredIndex) -> Result<Arc<Overlay>> {
+        let mut built = self.stale_keys.lock();
+        if let Some(keys) = built.get(&index.number) {
+            return Ok(keys.clone());
+        }
+        let soup = self.catalog.all_indexes().find(|(_, other)| other.number == index.number);
+        let (mut keys, mut all) = (KeyList::default(), Vec::new());
+        for entry in soup.into_iter().flat_map(|(soup, _)| self.entries(self.handle::<()>(soup))) {
+            let entry = entry?;
+            keys.fill(&index.definition, self.subject(entry, index.definition.uses_times())?)?;
+            for (key, _) in keys.iter() {
+                let mut key = key.to_vec();
+                write_id(entry.id(), &mut key);
+                all.push((key.into(), true));
+            }
+        }
+        Ok(built.entry(index.number).or_insert(Arc::new(all.into_iter().collect())).clone())
+    }
+
+    /// The entries with a key that starts with `prefix`, once each, in the index's order.
+    pub(crate) fn holders(&self, index: &StoredIndex, prefix: &[u8]) -> Result<Vec<Id>> {
+        let mut scan = self.scan(index, KeyRange::starting_with(prefix), Direction::Forward)?;
+        let (mut ids, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        while let Some((_, id)) = scan.next_key()? {
+            ids.extend((!index.definition.has_many_keys() || seen.insert(id)).then_some(id));
+        }
+        Ok(ids)
+    }
+
+    /// For a unique index that may have a key twice: its holders, or only those among them whose
+    /// strings are spelled as in one of the `exact` keys, if there are any.
+    #[cold]
+    pub(crate) fn closest_holders(
+        &self,
+        soup: SoupNumber,
+        index: &StoredIndex,
+        key: &[u8],
+        exact: &[&[u8]],
+    ) -> Result<Vec<Id>> {
+        let (holders, mut closest, mut keys) =
+            (self.holders(index, key)?, Vec::new(), KeyList::default());
+        for &id in &holders {
+            let subject = self.subject(self.entry(self.reference::<()>(soup, id))?, true)?;
+            keys.fill_by(&index.definition, Collation::Exact, subject)?;
+            closest.extend(keys.iter().any(|(key, _)| exact.contains(&key)).then_some(id));
+        }
+        Ok(if closest.is_empty() { holders } else { closest })
     }
 
     /// The entry with the first key that starts with `prefix`.
     #[inline]
-    pub(crate) fn first_holder(&self, index: IndexNumber, prefix: &[u8]) -> Result<Option<Id>> {
-        let found = if self.pending.is_empty() {
-            self.first_stored_holder(index, prefix)
+    pub(crate) fn first_holder(&self, index: &StoredIndex, prefix: &[u8]) -> Result<Option<Id>> {
+        let found = if self.pending.is_empty() && !index.is_stale {
+            self.first_stored_holder(index.number, prefix)
         } else {
             let scan = self.scan(index, KeyRange::starting_with(prefix), Direction::Forward);
             scan.and_then(|mut scan| Ok(scan.next_key()?.map(|(_, id)| id)))

@@ -12,7 +12,9 @@ mod soup;
 mod spent;
 mod view;
 
-pub(crate) use catalog::{CATALOG, Catalog, INFO, ROOTS, ROOTS_ID, Suspicion, timed_by, times_of};
+pub(crate) use catalog::{
+    CATALOG, Catalog, INFO, Imported, ROOTS, ROOTS_ID, Suspicion, timed_by, times_of,
+};
 pub use entries::Entries;
 pub use entry::Entry;
 pub(crate) use gate::Turn;

@@ -105,7 +105,7 @@ impl Store {
 
     /// Subscribes to the changes of one soup, which need not be committed yet.
     pub fn subscribe_to<T>(&self, soup: Soup<T>) -> Result<Subscription> {
-        if soup.store != self.shared.tag {
+        if soup.first_tag() != self.shared.tag {
             self.read()?.current(soup)?;
         }
         self.subscription(Some(soup.untyped()))

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smolsoup_storage::{self as storage, Access, CreateOptions, Io, Pager, StoreId, SystemIo};
+use smolsoup_storage::{
+    self as storage, Access, CopyId, CreateOptions, Io, Pager, StoreId, SystemIo,
+};
 
 use super::handle::Store;
 use crate::error::{Error, Result};
@@ -116,16 +118,16 @@ impl OpenOptions {
         if !(self.least_page_size..=*storage::PAGE_SIZES.end()).contains(&self.page_size) {
             return Err(Error::BadPageSize { bytes: self.page_size });
         }
-        Store::over(self.draft_pager(path.as_ref(), self.page_size, None)?, true)
+        Store::over(self.draft_pager(path.as_ref(), self.page_size, (None, None))?, true)
     }
 
     pub(crate) fn draft_pager(
         &self,
         path: &Path,
         page_size: u32,
-        store_id: Option<StoreId>,
+        (store_id, copy_id): (Option<StoreId>, Option<CopyId>),
     ) -> Result<Pager> {
-        Ok(Pager::draft(path, CreateOptions { page_size, store_id, io: self.io.clone() })?)
+        Ok(Pager::draft(path, CreateOptions { page_size, store_id, copy_id, io: self.io.clone() })?)
     }
 }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::model::{Address, NameId, OwnedValue, Ref, SoupNumber, StoreTag};
+use crate::error::{Error, Result};
+use crate::heap::NamedSoup;
+use crate::model::{Address, Lineage, NameId, OwnedValue, Ref, SoupNumber, StoreTag, parse_id};
 
 /// A soup: a named collection of entries, each with an id that is never reused.
 ///
@@ -24,15 +26,22 @@ use crate::model::{Address, NameId, OwnedValue, Ref, SoupNumber, StoreTag};
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 pub struct Soup<T = OwnedValue> {
-    pub(crate) store: StoreTag,
     pub(crate) number: SoupNumber,
     name: NameId,
+    lineage: Lineage,
     entries: PhantomData<fn() -> T>,
 }
 
 impl<T> Soup<T> {
-    pub(crate) fn new(store: StoreTag, number: SoupNumber, name: NameId) -> Self {
-        Self { store, number, name, entries: PhantomData }
+    #[inline]
+    pub(crate) fn new(NamedSoup { number, name, lineage }: NamedSoup) -> Self {
+        Self { number, name, lineage, entries: PhantomData }
+    }
+
+    /// The tag of the file that made it.
+    #[inline]
+    pub(crate) fn first_tag(self) -> StoreTag {
+        self.lineage.first_tag()
     }
 
     /// The name that the soup had when this handle was made.
@@ -43,12 +52,38 @@ impl<T> Soup<T> {
     /// A reference to the entry with this id, whether or not there is one.
     #[inline]
     pub fn reference(self, id: u64) -> Ref<T> {
-        Ref::new(Address { store: self.store, soup: self.number, name: self.name, id })
+        Ref::new(Address { store: self.lineage.tag_of(id), soup: self.number, name: self.name, id })
+    }
+
+    /// Parses text such as `people/17` as a reference into this soup, and into no other. Use it for
+    /// text from outside, where `str::parse` would accept any object of the store.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// let notes = tx.soup::<String>("notes")?;
+    /// let note = tx.add(notes, &"Buy leeks".into())?;
+    /// assert_eq!(notes.parse("notes/1")?, note);
+    /// assert!(notes.parse("passwords/1").is_err());
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::BadReference`] unless it is this handle's [name](Self::name), a `/` and an id.
+    pub fn parse(self, text: &str) -> Result<Ref<T>> {
+        let bad = |cause| Error::BadReference { text: text.chars().take(300).collect(), cause };
+        let (soup, id) =
+            text.rsplit_once('/').ok_or_else(|| bad("expected SOUP/ID, such as people/17"))?;
+        if soup != self.name() {
+            return Err(bad("it is in another soup than the one that is expected"));
+        }
+        parse_id(id)
+            .map(|id| self.reference(id))
+            .ok_or_else(|| bad("an id is a whole number from 1 up"))
     }
 
     /// The same soup, for entries of another type.
     pub fn cast<U>(self) -> Soup<U> {
-        Soup::new(self.store, self.number, self.name)
+        Soup { number: self.number, name: self.name, lineage: self.lineage, entries: PhantomData }
     }
 
     /// The same soup, for any value.
@@ -67,7 +102,7 @@ impl<T> Copy for Soup<T> {}
 
 impl<T> PartialEq for Soup<T> {
     fn eq(&self, other: &Self) -> bool {
-        (self.store, self.number) == (other.store, other.number)
+        (self.first_tag().family(), self.number) == (other.first_tag().family(), other.number)
     }
 }
 
@@ -75,7 +110,7 @@ impl<T> Eq for Soup<T> {}
 
 impl<T> std::hash::Hash for Soup<T> {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.store, self.number).hash(state);
+        (self.first_tag().family(), self.number).hash(state);
     }
 }
 

@@ -23,22 +23,26 @@ pub(crate) fn replace_namesake(
 ) -> Option<SoupNumber> {
     let mut namesakes = NAMESAKES.lock();
     match soup {
-        Some(soup) => namesakes.insert((store, name), soup),
-        None => namesakes.remove(&(store, name)),
+        Some(soup) => namesakes.insert((store.family(), name), soup),
+        None => namesakes.remove(&(store.family(), name)),
     }
 }
 
 /// Above every id of `soup` that an aborted transaction gave out.
 pub(crate) fn spent_ids(store: StoreTag, soup: SoupNumber) -> Id {
-    NEXT_IDS.lock().get(&(store, soup)).copied().unwrap_or(1)
+    NEXT_IDS.lock().get(&(store.family(), soup)).copied().unwrap_or(1)
 }
 
 pub(crate) fn record_spent_ids(store: StoreTag, next_ids: impl Iterator<Item = (SoupNumber, Id)>) {
-    NEXT_IDS.lock().extend(next_ids.map(|(soup, next_id)| ((store, soup), next_id)));
+    let mut floors = NEXT_IDS.lock();
+    for (soup, next_id) in next_ids {
+        let floor = floors.entry((store.family(), soup)).or_default();
+        *floor = next_id.max(*floor);
+    }
 }
 
 /// For a store that can never be opened again.
 pub(super) fn forget_spent_ids(store: StoreTag) {
-    NEXT_IDS.lock().retain(|(other, _), _| *other != store);
-    NAMESAKES.lock().retain(|(other, _), _| *other != store);
+    NEXT_IDS.lock().retain(|(other, _), _| *other != store.family());
+    NAMESAKES.lock().retain(|(other, _), _| *other != store.family());
 }

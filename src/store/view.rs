@@ -1,10 +1,12 @@
 //! Reading: everything that a snapshot and a write transaction have in common.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Deref, RangeBounds};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use smolsoup_storage::{Commit, Error as StorageError, Page};
 
@@ -13,10 +15,10 @@ use super::entries::Entries;
 use super::entry::Entry;
 use super::soup::Soup;
 use crate::error::{Error, Result, printable};
-use crate::heap::{Dict, Fault, Scope, ToPath, Value};
-use crate::index::Pending;
-use crate::model::{Address, Id, NameId, Ref, SoupNumber, StoreTag};
-use crate::pages::{PageKind, PageSet, Row, low_id};
+use crate::heap::{Dict, Fault, NamedSoup, Scope, ToPath, Value};
+use crate::index::{Overlay, Pending};
+use crate::model::{Address, Id, Lineage, NameId, Ref, SoupNumber, StoreTag};
+use crate::pages::{IndexNumber, PageKind, PageSet, Row, low_id};
 
 /// The store as it was at one commit. It never changes, whatever is written meanwhile.
 ///
@@ -89,6 +91,8 @@ pub struct View {
     pub(crate) catalog: Arc<Catalog>,
     /// Empty in a snapshot.
     pub(crate) pending: Pending,
+    /// The keys of the stale indexes that have been asked for.
+    pub(super) stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
     /// Tells this view from all others. It is odd for a transaction.
     pub(crate) stamp: u64,
 }
@@ -120,6 +124,7 @@ impl View {
             pages,
             catalog,
             pending: Pending::default(),
+            stale_keys: Mutex::default(),
             stamp: new_stamp(false),
         })
     }
@@ -134,6 +139,7 @@ impl View {
             pages,
             catalog,
             pending: Pending::default(),
+            stale_keys: Mutex::default(),
             stamp: new_stamp(true),
         }
     }
@@ -157,12 +163,12 @@ impl View {
 
     /// The soup with this name, if there is one.
     pub fn find_soup<T>(&self, name: &str) -> Option<Soup<T>> {
-        self.catalog.number_named(name).map(|number| self.handle(number))
+        self.catalog.number_named(name).map(|number| self.lasting_handle(number))
     }
 
     /// Every soup, oldest first.
     pub fn soups(&self) -> impl ExactSizeIterator<Item = Soup> + '_ {
-        self.catalog.names.soups.iter().map(|&(number, name)| Soup::new(self.store, number, name))
+        self.catalog.names.soups.iter().map(|soup| self.lasting_handle(soup.number))
     }
 
     /// How many entries a soup has. This reads no page.
@@ -202,8 +208,8 @@ impl View {
     #[inline(always)]
     pub fn get<T>(&self, reference: impl Into<Ref<T>>) -> Result<Option<Entry<'_, T>>> {
         let mut address = reference.into().address;
-        if address.store != self.store {
-            let Some(own) = self.resolve(address)? else { return Ok(None) };
+        if !self.catalog.names.includes(address) {
+            let Some(own) = self.own_address(address)? else { return Ok(None) };
             address = own;
         }
         match self.pages.run(address.soup).get(address.id) {
@@ -234,6 +240,20 @@ impl View {
         reference: impl Into<Ref<T>>,
     ) -> Result<Option<T>> {
         self.get(reference)?.map(|entry| entry.load()).transpose()
+    }
+
+    /// What a reference that was parsed from text means here, or `None` if no soup has that name.
+    /// The object need not exist. Only this form is equal to the references that the store gives.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// let scores = tx.soup("scores")?;
+    /// let score = tx.add(scores, &7)?;
+    /// assert_eq!(tx.resolve("scores/1".parse()?)?, Some(score));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn resolve<T>(&self, reference: Ref<T>) -> Result<Option<Ref<T>>> {
+        Ok(self.own_address(reference.address)?.map(Ref::new))
     }
 
     /// Whether a reference's target exists.
@@ -303,25 +323,39 @@ impl View {
         Ref::new(self.catalog.names.address(soup, id))
     }
 
+    #[inline]
     pub(crate) fn handle<T>(&self, number: SoupNumber) -> Soup<T> {
-        Soup::new(self.store, number, self.catalog.name_of(number).unwrap_or(NameId::NONE))
+        let unnamed = NamedSoup { number, name: NameId::NONE, lineage: Lineage::of(self.store) };
+        Soup::new(self.catalog.names.find(number).unwrap_or(unnamed))
+    }
+
+    /// A handle that is also right about the ids that this file has yet to give out.
+    fn lasting_handle<T>(&self, number: SoupNumber) -> Soup<T> {
+        let copied =
+            self.catalog.names.find(number).filter(|soup| soup.lineage.newest_tag() != self.store);
+        match copied.and_then(|soup| Some((soup, self.next_id_of(number).ok()?))) {
+            Some((soup, next_id)) => {
+                Soup::new(NamedSoup { lineage: soup.lineage.branched(next_id, self.store), ..soup })
+            }
+            None => self.handle(number),
+        }
     }
 
     /// The handle with its present name, if it is of this store and its soup is not dropped.
     #[inline]
     pub(crate) fn current<T>(&self, soup: Soup<T>) -> Result<Soup<T>> {
-        if soup.store != self.store {
-            Err(Error::OtherStore { what: format!("the soup {:?}", soup.name()) })
-        } else if self.catalog.has(soup.number) {
-            Ok(self.handle(soup.number))
-        } else {
-            Err(Error::NoSuchSoup { name: soup.name().to_string() })
+        match self.catalog.names.find(soup.number) {
+            Some(own) if own.lineage.first_tag().covers(soup.first_tag()) => Ok(Soup::new(own)),
+            None if soup.first_tag().family() == self.store.family() => {
+                Err(Error::NoSuchSoup { name: soup.name().to_string() })
+            }
+            _ => Err(Error::OtherStore { what: format!("the soup {:?}", soup.name()) }),
         }
     }
 
     /// What `address` means here. `None` if it was parsed and names no soup that exists.
     #[cold]
-    pub(crate) fn resolve(&self, address: Address) -> Result<Option<Address>> {
+    pub(crate) fn own_address(&self, address: Address) -> Result<Option<Address>> {
         let soup = self.catalog.soup_of(address)?.filter(|&soup| self.catalog.has(soup));
         Ok(soup.map(|soup| self.catalog.names.address(soup, address.id)))
     }

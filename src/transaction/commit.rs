@@ -51,6 +51,11 @@ impl Transaction {
 
     fn finish(mut self, settling: Settling, durability: Durability) -> Result<()> {
         self.check_links_reach_given_ids()?;
+        if self.catalog.may_have_stale_index
+            && (self.journal.has_changes || self.writer.added_bytes > 0)
+        {
+            self.rebuild_all_stale_indexes()?;
+        }
         self.collect_if_due()?;
         self.write_keys(settling)?;
         self.settle(settling).map_err(|error| self.explain(error))?;

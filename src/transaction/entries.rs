@@ -4,23 +4,10 @@ use serde::Serialize;
 
 use super::Transaction;
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Dialect, Linker, Serialized, Source, WholeText, Word};
+use crate::heap::{Arena, Dialect, Linker, Serialized, Source, Word};
 use crate::model::{Address, Id, Ref, SoupNumber};
 use crate::pages::Purpose;
 use crate::store::Soup;
-
-/// Writes `source` as the whole value of an object.
-#[inline]
-pub(super) fn write_root(
-    arena: &mut Arena,
-    linker: &dyn Linker,
-    source: impl Source,
-) -> Result<Word> {
-    arena.attempt(|arena| {
-        let item = arena.build(linker, 0, source)?;
-        Ok(arena.root_for(item)?)
-    })
-}
 
 impl Transaction {
     /// Adds an entry with the soup's next id.
@@ -57,7 +44,13 @@ impl Transaction {
         json: impl AsRef<[u8]>,
         dialect: Dialect,
     ) -> Result<Ref<T>> {
-        self.add_source(soup, WholeText(json.as_ref(), dialect))
+        let soup = self.current(soup)?;
+        self.with_only_json(json.as_ref(), dialect, Some(soup.number), |tx, source, place| {
+            match place {
+                Some(address) => tx.insert_source(address, source).map(|()| Ref::new(address)),
+                None => tx.add_source(soup, source),
+            }
+        })
     }
 
     /// Adds a loose object: one that belongs to no soup, and lives for as long as a chain of strong
@@ -113,7 +106,8 @@ impl Transaction {
     /// ```
     pub fn reserve<T>(&mut self, soup: Soup<T>) -> Result<Ref<T>> {
         let soup = self.current(soup)?;
-        Ok(soup.reference(self.take_id(soup.number)?))
+        let id = self.take_id(soup.number)?;
+        Ok(self.reference(soup.number, id))
     }
 
     /// Puts a removed entry back under its old id, so that references to it resolve again.
@@ -164,7 +158,9 @@ impl Transaction {
         json: impl AsRef<[u8]>,
         dialect: Dialect,
     ) -> Result<()> {
-        self.replace_source(object, WholeText(json.as_ref(), dialect))
+        self.with_only_json(json.as_ref(), dialect, None, |tx, source, _| {
+            tx.replace_source(object, source)
+        })
     }
 
     /// Removes an entry, and says whether it was there. References to it then resolve to nothing,
@@ -195,7 +191,7 @@ impl Transaction {
 
     #[inline]
     pub(crate) fn add_source<T>(&mut self, soup: Soup<T>, source: impl Source) -> Result<Ref<T>> {
-        self.add_root(soup, |arena, linker| write_root(arena, linker, source))
+        self.add_root(soup, |arena, linker| arena.write_root(linker, source))
     }
 
     /// Adds the object that `write` makes. A failure uses up no id.
@@ -206,10 +202,10 @@ impl Transaction {
         write: impl FnOnce(&mut Arena, &dyn Linker) -> Result<Word>,
     ) -> Result<Ref<T>> {
         let soup = self.current(soup)?;
-        let id = self.upcoming_id(soup.number)?;
+        let id = self.id_to_give_out(soup.number)?;
         self.insert_as(Purpose::Add, (soup.number, id), write)?;
         self.next_ids.insert(soup.number, id + 1);
-        Ok(soup.reference(id))
+        Ok(self.reference(soup.number, id))
     }
 
     /// Gives a value to an id that was given out and has none.
@@ -223,7 +219,7 @@ impl Transaction {
     }
 
     pub(crate) fn insert_source(&mut self, address: Address, source: impl Source) -> Result<()> {
-        self.insert_root(address, |arena, linker| write_root(arena, linker, source))
+        self.insert_root(address, |arena, linker| arena.write_root(linker, source))
     }
 
     pub(crate) fn purpose_of_inserting(&self, (soup, id): (SoupNumber, Id)) -> Result<Purpose> {
@@ -252,7 +248,7 @@ impl Transaction {
         self.change((soup, id), Purpose::Change, |page, linker| {
             let old = page.get(id)?.ok_or(Error::NoSuchObject(object.cast()))?;
             page.arena.discard(old.word)?;
-            let root = write_root(&mut page.arena, linker, source)?;
+            let root = page.arena.write_root(linker, source)?;
             Ok(page.update(id, root)?)
         })
     }
@@ -267,7 +263,7 @@ impl Transaction {
         // Not by way of `change`, which may be what is writing an entry's time.
         let put = self.change_page((soup, id), purpose, |page, linker| {
             page.remove(id)?;
-            let root = write_root(&mut page.arena, linker, source)?;
+            let root = page.arena.write_root(linker, source)?;
             page.insert(id, root);
             Ok(())
         });

@@ -3,8 +3,10 @@
 use std::io::Read;
 
 use super::Transaction;
+use super::labelled::Origins;
 use crate::error::Result;
-use crate::heap::{Dialect, JsonReader, Path};
+use crate::heap::{Dialect, Gap, JsonReader, Path};
+use crate::model::SoupNumber;
 use crate::store::Soup;
 
 /// How a stream of JSON divides into entries.
@@ -27,6 +29,9 @@ impl Transaction {
     /// It holds one entry in memory at a time, and does its own buffering. Values are kept exactly:
     /// the order of keys, every digit of an integer, and every bit of a float.
     ///
+    /// Lines from [`View::export_json`](crate::View::export_json) keep their ids where those are free.
+    /// A reference in one is refused unless it leads to the same entry here as it did there.
+    ///
     /// ```
     /// use smolsoup::{Dialect, Soup, Split, Store};
     ///
@@ -48,34 +53,72 @@ impl Transaction {
         split: Split<'_>,
         dialect: Dialect,
     ) -> Result<u64> {
-        let (soup, reader) = (soup.untyped(), &mut JsonReader::new(&mut input, dialect));
-        self.atomically(|tx| {
+        let (soup, reader) =
+            (self.current(soup)?.number, &mut JsonReader::new(&mut input, dialect));
+        self.importing(|tx, origins| {
             if split == Split::Auto && reader.eat(b'[') {
-                let count = tx.import_elements(soup, reader)?;
+                let count = tx.import_elements(soup, reader, origins)?;
                 return check_nothing_follows(reader).map(|()| count);
             }
-            let mut count = 0;
-            while reader.peek()?.is_some() {
+            let (mut count, mut table) = (0, TableCheck::default());
+            loop {
+                let gap = reader.pass_gap();
+                let Some(first_byte) = reader.peek()? else { return Ok(count) };
+                if table.shows_with(gap, first_byte) {
+                    return Err(reader.error(
+                        "this is a table and not JSON: it has values side by side, in rows",
+                    ));
+                }
                 count += match split {
                     Split::At(path) => {
-                        reader.at_array(path, |reader| tx.import_elements(soup, reader))?
+                        reader.at_array(path, |reader| tx.import_elements(soup, reader, origins))?
                     }
-                    _ => tx.add_source(soup, &mut *reader).map(|_| 1)?,
+                    _ => tx.add_line(soup, reader, origins).map(|()| 1)?,
                 };
             }
-            Ok(count)
         })
     }
 
     /// Reads from just inside an array to just past it.
-    fn import_elements(&mut self, soup: Soup, reader: &mut JsonReader<'_>) -> Result<u64> {
+    fn import_elements(
+        &mut self,
+        soup: SoupNumber,
+        reader: &mut JsonReader<'_>,
+        origins: &mut Origins,
+    ) -> Result<u64> {
         let (mut count, mut has_more) = (0, !reader.eat(b']'));
         while has_more {
-            self.add_source(soup, &mut *reader)?;
+            self.add_line(soup, reader, origins)?;
             count += 1;
             has_more = reader.has_next(b']')?;
         }
         Ok(count)
+    }
+}
+
+/// Notices a table whose cells happen to be JSON: quoted strings and numbers, with tabs between them
+/// or with spaces between them on several lines.
+#[derive(Default)]
+struct TableCheck {
+    /// Whether the last value was a string, a number or a constant.
+    was_cell: Option<bool>,
+    has_container: bool,
+    is_in_row: bool,
+    rows: u64,
+}
+
+impl TableCheck {
+    /// Takes in the next top-level value, and says whether it gives a table away.
+    #[inline]
+    fn shows_with(&mut self, gap: Gap, first_byte: u8) -> bool {
+        let is_cell = !matches!(first_byte, b'{' | b'[');
+        let neighbour = self.was_cell.replace(is_cell).filter(|_| gap != Gap::LineBreak);
+        self.has_container |= !is_cell;
+        self.rows += u64::from(neighbour.is_some() && !self.is_in_row);
+        self.is_in_row = neighbour.is_some();
+        neighbour.is_some_and(|was_cell| {
+            (gap == Gap::Tab && (was_cell || is_cell)) || (self.rows > 1 && !self.has_container)
+        })
     }
 }
 

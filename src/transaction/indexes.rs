@@ -3,17 +3,26 @@
 use serde::Serialize;
 
 use super::Transaction;
-use super::entries::write_root;
 use super::upkeep::duplicate;
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Serialized, Value};
-use crate::index::{Index, KeyList, KeyRange, StoredIndex, Subject};
+use crate::heap::{Arena, Content, Serialized, Value, identical};
+use crate::index::{Collation, Index, KeyList, KeyRange, StoredIndex, Subject};
 use crate::model::{Id, Ref, SoupNumber};
 use crate::pages::{Direction, Settling};
 use crate::store::{Soup, View};
 
 /// While an index is built, its keys are looked at for writing after this many entries.
 const BUILD_BATCH_LEN: usize = 256;
+
+/// What a unique index that is being built makes of entries with the same key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duplicates {
+    Refused,
+    /// For a copy: they stay if older rules may have told their keys apart.
+    KeptIfOnceDistinct,
+    /// For an index that has had these entries all along.
+    Kept,
+}
 
 impl Transaction {
     /// Adds an index to a soup, and fills it from the entries that are there.
@@ -41,6 +50,15 @@ impl Transaction {
     /// [`Error::Duplicate`] if it is unique and the entries are not, [`Error::IndexExists`] if its
     /// name has another definition, or [`Error::BadIndex`].
     pub fn add_index<T>(&mut self, soup: Soup<T>, index: Index) -> Result<()> {
+        self.add_index_with(soup, index, Duplicates::Refused)
+    }
+
+    pub(crate) fn add_index_with<T>(
+        &mut self,
+        soup: Soup<T>,
+        index: Index,
+        duplicates: Duplicates,
+    ) -> Result<()> {
         let (soup, index) = (self.current(soup)?, index.checked()?);
         match self.stored_index(soup, &index.name()) {
             Ok(existing) if existing.definition == index => self.rebuild_stale_indexes(soup.number),
@@ -51,6 +69,7 @@ impl Transaction {
             Err(_) => self.build_index(
                 soup.number,
                 StoredIndex::new(self.catalog.unused_index_number(), index),
+                duplicates,
             ),
         }
     }
@@ -100,17 +119,19 @@ impl Transaction {
                 cause: "an upsert needs a unique index",
             });
         }
-        let (links, mut arena, mut keys) =
-            (super::WrittenLinks::default(), Arena::default(), KeyList::default());
-        let root = write_root(&mut arena, &links.linker(&self.catalog), Serialized(value))?;
-        keys.fill(
-            &index.definition,
-            Subject { value: arena.value(root.into()), modified: Value::MISSING },
-        )?;
-        let (number, mut has_key) = (index.number, false);
+        let (mut arena, mut keys) = (Arena::default(), KeyList::default());
+        let root = arena.write_root(&*self.catalog, Serialized(value))?;
+        let subject = Subject { value: arena.value(root.into()), modified: Value::MISSING };
+        keys.fill(&index.definition, subject)?;
+        let (index_number, mut has_key) = (index.number, false);
+        let with_duplicates = index.has_duplicates.then(|| index.clone());
         for (key, _) in keys.iter().filter(|(_, is_whole)| *is_whole) {
             has_key = true;
-            if let Some(id) = self.view.unique_holder(number, key)? {
+            let holder = match &with_duplicates {
+                Some(index) => self.only_holder(soup.number, index, key, subject)?,
+                None => self.view.unique_holder(index_number, key)?,
+            };
+            if let Some(id) = holder {
                 return self.replace(soup.reference(id), value).map(|()| soup.reference(id));
             }
         }
@@ -121,28 +142,71 @@ impl Transaction {
         }
     }
 
-    /// Builds afresh each index of a soup whose keys were folded by other Unicode rules.
+    /// Which entry `subject` is to replace, where two may have its key.
+    #[cold]
+    fn only_holder(
+        &self,
+        soup: SoupNumber,
+        index: &StoredIndex,
+        key: &[u8],
+        subject: Subject<'_>,
+    ) -> Result<Option<Id>> {
+        let mut exact = KeyList::default();
+        exact.fill_by(&index.definition, Collation::Exact, subject)?;
+        let exact: Vec<_> = exact.iter().map(|(key, _)| key).collect();
+        match self.closest_holders(soup, index, key, &exact)?[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(only)),
+            [..] => Err(Error::BadKey {
+                cause: "two entries have it, from before their keys were equal; replace one by its reference",
+            }),
+        }
+    }
+
+    /// A damaged soup keeps its stale indexes, and does not stop the others.
+    pub(super) fn rebuild_all_stale_indexes(&mut self) -> Result<()> {
+        let stale = self.catalog.all_indexes().filter(|(_, index)| index.is_stale);
+        for soup in stale.map(|(soup, _)| soup).collect::<Vec<_>>() {
+            match self.rebuild_stale_indexes(soup) {
+                Err(Error::DamagedPage { .. } | Error::Malformed { .. }) => {}
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Builds afresh each index of a soup whose keys were made by other rules.
     #[inline]
     pub(super) fn rebuild_stale_indexes(&mut self, soup: SoupNumber) -> Result<()> {
         while let Some(stale) = self.catalog.indexes(soup).iter().find(|index| index.is_stale) {
-            self.build_index(soup, StoredIndex::new(stale.number, stale.definition.clone()))?;
+            self.build_index(
+                soup,
+                StoredIndex::new(stale.number, stale.definition.clone()),
+                Duplicates::Kept,
+            )?;
         }
         Ok(())
     }
 
     /// Fills an index from its soup, in place of any with the same number.
-    fn build_index(&mut self, soup: SoupNumber, index: StoredIndex) -> Result<()> {
+    fn build_index(
+        &mut self,
+        soup: SoupNumber,
+        mut index: StoredIndex,
+        duplicates: Duplicates,
+    ) -> Result<()> {
         let built = self.atomically(|tx| {
             tx.write_keys(Settling::AsNeeded)?;
             tx.view.pages.clear_index(index.number);
             let mut from = Some(0);
             while let Some(first) = from {
-                from = tx.log_keys_of_entries(soup, &index, first)?;
+                from =
+                    tx.log_keys_of_entries(soup, &index, first, duplicates == Duplicates::Refused)?;
                 tx.write_keys_if_many()?;
             }
             tx.write_keys(Settling::AsNeeded)?;
             if index.definition.is_unique() {
-                check_unique(tx, soup, &index)?;
+                index.has_duplicates = check_unique(tx, soup, &index, duplicates)?;
             }
             tx.change_catalog(soup, |catalog| {
                 let options = catalog.options_mut(soup);
@@ -162,6 +226,7 @@ impl Transaction {
         soup: SoupNumber,
         index: &StoredIndex,
         first: Id,
+        is_new: bool,
     ) -> Result<Option<Id>> {
         let mut pending = std::mem::take(&mut self.view.pending);
         let mut log = || {
@@ -172,6 +237,9 @@ impl Transaction {
                 let filled = keys
                     .fill(&index.definition, self.subject(entry, index.definition.uses_times())?);
                 filled.map_err(|error| error.in_object(entry.reference().cast()))?;
+                if is_new {
+                    keys.check_lengths(&index.definition, &KeyList::default())?;
+                }
                 keys.iter()
                     .for_each(|(key, _)| pending.log(index.number, (key, entry.id()), true, false));
             }
@@ -183,22 +251,40 @@ impl Transaction {
     }
 }
 
-/// Equal keys are neighbours, so one walk finds any.
-pub(crate) fn check_unique(view: &View, soup: SoupNumber, index: &StoredIndex) -> Result<()> {
-    let mut scan = view.scan(index.number, KeyRange::default(), Direction::Forward)?;
-    let (mut previous, mut holder, mut keys) = (Vec::new(), 0, KeyList::default());
+/// Says whether there are duplicates that may stay. Equal keys are neighbours, so one walk finds any.
+pub(crate) fn check_unique(
+    view: &View,
+    soup: SoupNumber,
+    index: &StoredIndex,
+    duplicates: Duplicates,
+) -> Result<bool> {
+    let mut scan = view.scan(index, KeyRange::default(), Direction::Forward)?;
+    let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
+    // The values of a key that has to be unique.
+    let values_of = |id: Id, key: &[u8]| {
+        let (subject, mut keys) =
+            (view.subject(view.entry(view.reference::<()>(soup, id))?, true)?, KeyList::default());
+        keys.fill(&index.definition, subject)?;
+        let is_whole = keys.iter().any(|other| other == (key, true));
+        Ok::<_, Error>(is_whole.then(|| keys.values_of(key, &index.definition, subject)))
+    };
     while let Some((key, id)) = scan.next_key()? {
-        if key == previous {
-            keys.fill(
-                &index.definition,
-                view.subject(view.entry(view.reference::<()>(soup, id))?, true)?,
-            )?;
-            if keys.iter().any(|other| other == (key, true)) {
-                return Err(duplicate(view, index, key, soup, [holder, id]));
+        if key == previous
+            && let Some((own, others)) = values_of(id, key)?.zip(values_of(holder, key)?)
+        {
+            let is_container = |value: Value<'_>| {
+                matches!(value.content(), Content::Array(_) | Content::Dict(_) | Content::Pairs(_))
+            };
+            let was_distinct =
+                || own.iter().zip(&others).any(|(&a, &b)| is_container(a) || !identical(a, b));
+            match duplicates {
+                Duplicates::Kept => return Ok(true),
+                Duplicates::KeptIfOnceDistinct if was_distinct() => has_duplicates = true,
+                _ => return Err(duplicate(view, index, key, soup, [holder, id])),
             }
         }
         key.clone_into(&mut previous);
         holder = id;
     }
-    Ok(())
+    Ok(has_duplicates)
 }

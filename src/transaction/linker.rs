@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::heap::{Link, Linker};
 use crate::model::{Address, Id, SoupNumber, Strength};
 use crate::store::{Catalog, View};
@@ -52,11 +52,7 @@ impl WrittenLinks {
 impl Linker for StoreLinker<'_> {
     #[inline]
     fn soup_of(&self, address: Address, strength: Strength) -> Result<SoupNumber> {
-        let refuse = |cause| Error::BadReference { text: address.to_string(), cause };
-        let soup = self.catalog.soup_of(address)?.ok_or_else(|| refuse("there is no such soup"))?;
-        if address.id == 0 {
-            return Err(refuse("ids count from 1"));
-        }
+        let soup = Linker::soup_of(self.catalog, address, strength)?;
         let link = Link { soup, id: address.id, strength };
         let mut pending = self.pending.borrow_mut();
         match pending.last_mut() {

@@ -9,6 +9,7 @@ mod entries;
 mod import;
 mod indexes;
 mod journal;
+mod labelled;
 mod linker;
 mod savepoint;
 mod soups;
@@ -22,14 +23,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use import::Split;
-pub(crate) use indexes::check_unique;
+pub(crate) use indexes::{Duplicates, check_unique};
 use journal::Journal;
 use linker::WrittenLinks;
 pub use savepoint::Savepoint;
 
 use crate::error::{Error, Result};
 use crate::heap::Linker;
-use crate::model::{Address, Id, Ref, SoupNumber};
+use crate::model::{Address, Id, Lineage, Ref, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Undo};
 use crate::store::{Shared, Store, Turn, View, record_spent_ids, spent_ids};
 
@@ -194,8 +195,29 @@ impl Transaction {
         self.links.trusts_holding = true;
     }
 
+    /// The id that `soup` gives out next, once this file has a branch of its own for the id to be in.
+    #[inline]
+    fn id_to_give_out(&mut self, soup: SoupNumber) -> Result<Id> {
+        let (id, tag) = (self.upcoming_id(soup)?, self.view.store);
+        if let Some(older) = self
+            .catalog
+            .names
+            .find(soup)
+            .map(|soup| soup.lineage)
+            .filter(|older| older.newest_tag() != tag)
+        {
+            let lineage = if (soup, id) == (SoupNumber::LOOSE, 1) {
+                Lineage::of(tag)
+            } else {
+                older.branched(id, tag)
+            };
+            self.change_catalog(soup, |catalog| catalog.set_lineage(soup, lineage))?;
+        }
+        Ok(id)
+    }
+
     pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {
-        let id = self.upcoming_id(soup)?;
+        let id = self.id_to_give_out(soup)?;
         self.next_ids.insert(soup, id + 1);
         Ok(id)
     }
@@ -207,7 +229,7 @@ impl Transaction {
         if address.store == self.view.store && self.view.catalog.has(address.soup) {
             return Ok(address);
         }
-        self.view.resolve(address)?.ok_or(Error::NoSuchObject(reference.cast()))
+        self.view.own_address(address)?.ok_or(Error::NoSuchObject(reference.cast()))
     }
 }
 

@@ -90,6 +90,7 @@ impl Drop for Savepoint<'_> {
             writer.rewind(&mut view.pages, &mark.pages);
             (view.catalog, links.highest) = (mark.catalog, mark.highest_links);
             links.forget_pending();
+            view.forget_stale_keys();
             view.pending.rewind(&mark.keys);
             journal.truncate(mark.journal_len);
         }

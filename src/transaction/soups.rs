@@ -102,6 +102,7 @@ impl Transaction {
             }
         }
         self.journal.has_changes = true;
+        self.view.forget_stale_keys();
         self.view
             .catalog
             .indexes(soup.number)

@@ -4,32 +4,22 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Transaction;
-use super::entries::write_root;
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Merge, Scope, Serialized, Value, Word, has_more_keys, same};
+use crate::heap::{Detached, Update, Value, Written};
 use crate::model::{Address, Ref};
 use crate::pages::Purpose;
 use crate::store::Soup;
 
-/// A value in a heap of its own, outside any page.
-struct Encoded {
-    arena: Arena,
-    root: Word,
-}
-
-impl Encoded {
-    fn value(&self) -> Value<'_> {
-        self.arena.value(self.root.into())
-    }
-}
-
 impl Transaction {
-    /// Decodes an object, lets `change` alter it, and writes only what it altered.
+    /// Decodes an object, lets `change` alter it, and stores the result.
     ///
-    /// Fields that `T` does not know are kept, at any depth, so an older program does not erase
-    /// what a newer one wrote. An array element keeps them for as long as it can be recognised: by
-    /// being unchanged, by a field that sets it apart, or by its place. Where that would be a guess,
-    /// the update is refused.
+    /// Afterwards the object loads as what `change` left, and every field that `T` writes is stored
+    /// under that name. Whatever `T` does not read or does not write is still there, so an older
+    /// program does not erase what a newer one wrote. An untouched value keeps its stored spelling.
+    ///
+    /// An array element that holds such unknown data can be kept, moved or removed, as long as it is
+    /// unchanged and can be told from the others. Any change that would put the data at risk is
+    /// refused. If `T` knows the whole object, none is.
     ///
     /// ```
     /// # use smolsoup::value;
@@ -47,7 +37,7 @@ impl Transaction {
     ///
     /// # Errors
     /// [`Error::NoSuchObject`], [`Error::Mismatch`] if the object is not a `T`, or
-    /// [`Error::CannotChange`].
+    /// [`Error::CannotChange`] if unknown data is at risk, or `T` would not read back what it wrote.
     pub fn update<T, R>(&mut self, object: Ref<T>, change: impl FnOnce(&mut T) -> R) -> Result<R>
     where
         T: Serialize + DeserializeOwned,
@@ -67,38 +57,25 @@ impl Transaction {
     {
         let Address { soup, id, .. } = self.target(object)?;
         let catalog = self.view.catalog.clone();
+        let mut value = self.entry(object)?.load()?;
+        let before = Written::of(&value, &*catalog)?;
+        let result = change(&mut value)?;
+        let after = Written::of(&value, &*catalog)?;
+        drop(value);
+
+        let round_trip = &|stored: Value<'_>| Written::of(&stored.decode::<T>()?, &*catalog);
+        let update = Update { before: &before, after: &after, round_trip, names: &catalog.names };
         self.change((soup, id), Purpose::Change, |page, linker| {
             let stored = page.get(id)?.ok_or(Error::NoSuchObject(object.cast()))?;
-            let scope = Scope { space: page.arena.space(), names: &catalog.names };
-            let (mut value, known_keys) = scope.at(stored).decode_noting_keys::<T>()?;
-            let before = encode(&value, linker)?;
-            let result = change(&mut value);
-            if result.is_err() {
-                return Ok(result);
+            let Some(updated) = page.arena.attempt(|arena| update.apply(arena, stored))? else {
+                return Ok(());
+            };
+            for link in updated.links {
+                linker.soup_of(catalog.names.address(link.soup, link.id), link.strength)?;
             }
-            let after = encode(&value, linker)?;
-            let versions = [before.value(), after.value()];
-            let merged =
-                page.arena.attempt(|arena| Merge::run(arena, stored, &known_keys, versions))?;
-            if merged.added_a_key {
-                // An alias that serde hid from us would now be a second copy of its field, or would
-                // still feed one that was cleared.
-                let scope = Scope { space: page.arena.space(), names: &catalog.names };
-                let read_back: T = scope.at(merged.root.map_or(stored, Into::into)).decode()?;
-                if merged.cleared_an_unstored_key
-                    && has_more_keys(encode(&read_back, linker)?.value(), after.value())
-                {
-                    let cause = "a cleared field would come back, from its alias or its default";
-                    return Err(Error::CannotChange {
-                        entry: None,
-                        path: String::new(),
-                        cause: cause.into(),
-                    });
-                }
-            }
-            merged.root.map_or(Ok(()), |root| page.update(id, root))?;
-            Ok(result)
-        })?
+            Ok(page.update(id, updated.root)?)
+        })?;
+        Ok(result)
     }
 
     /// Like [`add`](Self::add), but first makes sure that the value would be read back equal.
@@ -145,25 +122,16 @@ impl Transaction {
     where
         T: Serialize + DeserializeOwned + PartialEq,
     {
-        let links = super::WrittenLinks::default();
-        let linker = links.linker(&self.view.catalog);
-        let written = encode(value, &linker)?;
-        let scope = Scope { space: written.arena.space(), names: &self.view.catalog.names };
-        let read_back: T = (scope.at(written.root.into()).decode())
+        let written = Written::of(value, &*self.catalog)?;
+        let read_back: T = (Detached::of(value)?.value().decode())
             .map_err(|error| Error::NoRoundTrip { cause: error.to_string() })?;
         let is_reflexive = PartialEq::eq(value, value);
         if read_back == *value
-            || (!is_reflexive && same(written.value(), encode(&read_back, &linker)?.value()))
+            || (!is_reflexive && written.is_like(&Written::of(&read_back, &*self.catalog)?))
         {
             return Ok(());
         }
         let cause = "it reads back as another value; look for untagged variants that overlap, or skipped fields";
         Err(Error::NoRoundTrip { cause: cause.to_string() })
     }
-}
-
-fn encode(value: &impl Serialize, linker: &dyn crate::heap::Linker) -> Result<Encoded> {
-    let mut arena = Arena::default();
-    let root = write_root(&mut arena, linker, Serialized(value))?;
-    Ok(Encoded { arena, root })
 }

@@ -79,11 +79,19 @@ impl Transaction {
         let [old, new] = &self.entry_keys;
         for (position, (old, new)) in old.iter().zip(new).enumerate() {
             let index = &self.view.catalog.indexes(soup)[position];
-            let (number, is_unique) = (index.number, index.definition.is_unique());
+            new.check_lengths(&index.definition, old)?;
+            let (number, is_unique, has_duplicates) =
+                (index.number, index.definition.is_unique(), index.has_duplicates);
             for (key, _) in
                 new.iter().filter(|&(key, is_whole)| is_unique && is_whole && !old.contains(key))
             {
-                if let Some(holder) = self.view.unique_holder(number, key)? {
+                let holder = match has_duplicates {
+                    true => {
+                        self.view.first_holder(&self.view.catalog.indexes(soup)[position], key)?
+                    }
+                    false => self.view.unique_holder(number, key)?,
+                };
+                if let Some(holder) = holder {
                     return Err(duplicate(
                         &self.view,
                         &self.view.catalog.indexes(soup)[position],

@@ -10,10 +10,11 @@ use std::sync::{Arc, OnceLock};
 
 use crate::locks::Locks;
 use crate::platform::{self, RangeLocks};
-use crate::{Access, Error, Io, OpenOptions, Result};
+use crate::{Access, CopyId, Error, Io, OpenOptions, Result};
 
 pub(crate) struct StoreFile {
     handle: File,
+    id: CopyId,
     path: PathBuf,
     io: Arc<dyn Io>,
     range_locks: RangeLocks,
@@ -21,9 +22,11 @@ pub(crate) struct StoreFile {
 }
 
 impl StoreFile {
-    pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Self {
+    pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Result<Self> {
+        let identity = platform::lasting_identity(&handle).map_err(Error::io(path, "examine"))?;
+        let id = CopyId(crc32fast::hash(&identity).clamp(1, u32::MAX - 1));
         let (range_locks, sync_failure) = Default::default();
-        Self { handle, path: path.into(), io, range_locks, sync_failure }
+        Ok(Self { handle, id, path: path.into(), io, range_locks, sync_failure })
     }
 
     /// Opens and locks the file that `path` names once the locks are held.
@@ -41,7 +44,7 @@ impl StoreFile {
             }
             let writable = options.access != Access::ReadOnly;
             let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
-            let file = Self::new(handle, path, options.io.clone());
+            let file = Self::new(handle, path, options.io.clone())?;
             file.locks().enter(options.access, options.wait)?;
             // A compaction may have replaced the file before the locks were ours.
             if platform::path_names_file(path, &file.handle).map_err(refusal)? {
@@ -52,6 +55,11 @@ impl StoreFile {
 
     pub fn handle(&self) -> &File {
         &self.handle
+    }
+
+    /// Differs from that of any copy of the file.
+    pub fn id(&self) -> CopyId {
+        self.id
     }
 
     pub fn path(&self) -> &Path {

@@ -14,6 +14,11 @@ pub struct Summary(pub [u8; 16]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StoreId(pub u128);
 
+/// Tells the files that hold one store apart: the original, its backups, and copies made in any
+/// other way. It is never 0 or `u32::MAX`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CopyId(pub u32);
+
 /// Counts a store's commits. A new store is at 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommitNumber(pub u64);

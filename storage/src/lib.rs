@@ -65,7 +65,7 @@ pub use extent::Extent;
 pub use format::{CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, TRAILER_BYTES};
 pub use inspect::Layout;
 pub use io::{Io, SystemIo};
-pub use labels::{CommitNumber, Owner, StoreId, Summary};
+pub use labels::{CommitNumber, CopyId, Owner, StoreId, Summary};
 pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
 pub use page::Page;
 pub use pager::Pager;

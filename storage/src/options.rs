@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Io, Owner, StoreId, Summary, SystemIo};
+use crate::{CopyId, Io, Owner, StoreId, Summary, SystemIo};
 
 /// What an opener may do, and whom it tolerates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,13 +41,15 @@ pub struct CreateOptions {
     pub page_size: u32,
     /// The id to keep, when this store is to stand in for another. Random by default.
     pub store_id: Option<StoreId>,
+    /// The id to keep, when this file is to replace another. By default it is the file's own.
+    pub copy_id: Option<CopyId>,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
 
 impl Default for CreateOptions {
     fn default() -> Self {
-        Self { page_size: 4 << 20, store_id: None, io: Arc::new(SystemIo) }
+        Self { page_size: 4 << 20, store_id: None, copy_id: None, io: Arc::new(SystemIo) }
     }
 }
 

@@ -14,8 +14,8 @@ use crate::slots::Slots;
 use crate::space::Space;
 use crate::write::{Draft, Writer};
 use crate::{
-    Access, Commit, CommitNumber, CreateOptions, Directory, Durability, Error, Layout, NewPage,
-    OpenOptions, PAGE_SIZES, Page, Publish, Result, StoreId, Summary, inspect,
+    Access, Commit, CommitNumber, CopyId, CreateOptions, Directory, Durability, Error, Layout,
+    NewPage, OpenOptions, PAGE_SIZES, Page, Publish, Result, StoreId, Summary, inspect,
 };
 
 /// An open store. Dropping it closes it.
@@ -53,7 +53,7 @@ impl Pager {
     /// Starts a new, writable store in the folder of `path`, with no name until it is
     /// [published](Self::publish). Until then it never syncs, and dropping it leaves nothing.
     pub fn draft(path: &Path, options: CreateOptions) -> Result<Pager> {
-        let CreateOptions { page_size, store_id, io } = options;
+        let CreateOptions { page_size, store_id, copy_id, io } = options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
                 [page_size, *PAGE_SIZES.start(), *PAGE_SIZES.end()].map(|n| n as usize);
@@ -67,9 +67,10 @@ impl Pager {
         }
         let store_id = store_id.map_or_else(random_id, Ok).map_err(Error::io(path, "create"))?;
         let (draft, handle) = Draft::create(path).map_err(Error::io(path, "create"))?;
-        let file = StoreFile::new(handle, path, io);
+        let file = StoreFile::new(handle, path, io)?;
         file.locks().enter(Access::ReadWrite, Duration::ZERO)?;
-        let space = Space::new(file, Header { page_size, store_id });
+        let birth = [file.id(), copy_id.unwrap_or(file.id())];
+        let space = Space::new(file, Header::new(page_size, store_id, birth));
         let writer = Writer::create(&space, draft)?;
         Ok(Self::new(space, Role::Writer(Box::new(writer)), None))
     }
@@ -166,6 +167,11 @@ impl Pager {
     /// The id chosen at creation.
     pub fn store_id(&self) -> StoreId {
         self.space.header().store_id
+    }
+
+    /// Which copy of the store this file is.
+    pub fn copy_id(&self) -> CopyId {
+        self.space.header().copy_id(self.space.file().id())
     }
 
     /// The page size chosen at creation.

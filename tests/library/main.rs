@@ -16,9 +16,12 @@ mod soups;
 mod store_model;
 
 mod blobs;
+mod copies;
 mod copying;
+mod exports;
 mod reachability;
 mod references;
+mod serde_json_types;
 mod serde_round_trip;
 mod threads;
 mod update;

@@ -117,7 +117,9 @@ fn references_print_and_parse_for_other_formats() {
 
     let parsed: Links = serde_json::from_str(&json).unwrap();
     tx.set_root("links", &parsed).unwrap();
-    assert_eq!((&parsed, &tx.root("links").unwrap().decode::<Links>().unwrap()), (&links, &links));
+    assert_eq!(tx.root("links").unwrap().decode::<Links>().unwrap(), links);
+    assert_eq!(tx.resolve(parsed.strong).unwrap(), Some(links.strong));
+    tx.check_round_trip(&parsed).unwrap();
     assert_eq!(tx.load(parsed.strong).unwrap(), Some(person(17)));
     assert!(!tx.contains("nobody/1".parse::<Ref>().unwrap()).unwrap());
     assert!(!tx.contains("#4294967294/1".parse::<Ref>().unwrap()).unwrap());
@@ -144,4 +146,45 @@ fn the_text_of_a_reference_into_a_soup_that_was_never_committed_names_no_later_e
     let mut tx = store.write().unwrap();
     let rolled_back = add(&mut tx.savepoint());
     assert_eq!([aborted, rolled_back, add(&mut tx)], ["people/1", "people/2", "people/3"]);
+}
+
+#[test]
+fn equality_and_order_are_transitive_across_stores_renames_and_parsed_text() {
+    let stores = [(); 2].map(|()| Store::temporary().unwrap());
+    let mut all: Vec<Ref> = stores.iter().flat_map(|store| fill(store, 2).1).collect();
+    let mut tx = stores[0].write().unwrap();
+    let (people, other) = (tx.soup("people").unwrap(), tx.soup("others").unwrap());
+    all.extend([other.reference(1), tx.rename_soup(people, "anyone").unwrap().reference(1)]);
+    all.extend(
+        ["people/1", "people/1", "others/1", "anyone/1", "#1/1", "@1"]
+            .map(|text| text.parse::<Ref>().unwrap()),
+    );
+    for (a, b) in all.iter().flat_map(|a| all.iter().map(move |b| (a, b))) {
+        assert_eq!(a.cmp(b), b.cmp(a).reverse());
+        for c in all.iter().filter(|&c| a <= b && b <= c) {
+            assert_eq!(a.cmp(c), a.cmp(b).then(b.cmp(c)), "{a:?} {b:?} {c:?}");
+        }
+    }
+    assert!(all[0] == all[5] && all[6] == all[7] && all[0] != all[2]);
+}
+
+#[test]
+fn a_soup_parses_only_references_into_itself() {
+    let (people, references) = fill(&Store::temporary().unwrap(), 1);
+    assert_eq!(people.parse("people/1").unwrap(), references[0]);
+    for text in ["misc/1", "@1", "#1/1", "people/0", "people/1/1", "x/people/1", "1"] {
+        assert!(matches!(people.parse(text), Err(Error::BadReference { .. })), "{text}");
+    }
+}
+
+#[test]
+fn an_abort_in_a_backup_does_not_free_the_ids_of_an_abort_in_the_original() {
+    let (site, store) = (Site::new(), Store::temporary().unwrap());
+    let (people, _) = fill(&store, 1);
+    store.backup(&site.path).unwrap();
+    let (mut few, mut many) = (site.open().write().unwrap(), store.write().unwrap());
+    few.add(people, &person(0)).unwrap();
+    let lost: Vec<_> = (0..5).map(|n| many.add(people, &person(n)).unwrap()).collect();
+    drop((many, few));
+    assert!(fill(&store, 5).1.iter().all(|added| !lost.contains(added)));
 }

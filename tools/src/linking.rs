@@ -1,19 +1,21 @@
 //! `import --link`: turning keys into references, once all the entries are in.
 //!
-//! Keys are looked up through indexes that are dropped before the commit, so memory does not grow
+//! Keys are looked up through an index that is dropped before the commit, so memory does not grow
 //! with the number of entries, and "equals" means what it does in a query.
 
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
 use smolsoup::heap::Heap;
-use smolsoup::{Index, OwnedValue, Path, Ref, Soup, Transaction};
+use smolsoup::{Index, OwnedValue, Path, Ref, Soup, Transaction, View};
 
 use crate::interrupt;
 use crate::names::find_soup;
 use crate::render::preview::preview;
 
 const MAX_KEY_WIDTH: usize = 80;
+/// A name that no index of a user's will have.
+const INDEX_NAME: &str = "\0linking";
 
 /// `PATH=SOUP:KEYPATH`.
 #[derive(Clone, Debug)]
@@ -40,8 +42,8 @@ impl FromStr for Link {
 impl Link {
     /// Links the entries of `soup` after the id `last_before`, and says how many links that made.
     pub fn apply(&self, tx: &mut Transaction, soup: Soup, mut last_before: u64) -> Result<u64> {
-        let mut targets =
-            Targets { link: self, soup: find_soup(tx, &self.soup)?, indexed: Vec::new() };
+        let targets = find_soup(tx, &self.soup)?;
+        tx.add_index(targets, Index::on(&self.key).named(INDEX_NAME))?;
         let mut count = 0;
         while let Some(entry) = tx.entries_in(soup, last_before + 1..).next().transpose()? {
             interrupt::check()?;
@@ -55,7 +57,7 @@ impl Link {
             let count_before = count;
             for key in keys {
                 if !matches!(key, OwnedValue::Null | OwnedValue::Ref(_) | OwnedValue::Weak(_)) {
-                    *key = targets.find(tx, holder, key)?.into();
+                    *key = self.find(tx, targets, holder, key)?.into();
                     count += 1;
                 }
             }
@@ -63,34 +65,13 @@ impl Link {
                 tx.set(holder, &self.path, &value)?;
             }
         }
-        targets
-            .indexed
-            .iter()
-            .try_for_each(|path| tx.drop_index(targets.soup, &index_name(path)))?;
+        tx.drop_index(targets, INDEX_NAME)?;
         Ok(count)
     }
-}
 
-struct Targets<'l> {
-    link: &'l Link,
-    soup: Soup,
-    /// The paths that have been given an index.
-    indexed: Vec<Path>,
-}
-
-impl Targets<'_> {
-    fn find(&mut self, tx: &mut Transaction, holder: Ref, key: &OwnedValue) -> Result<Ref> {
-        let Link { path, soup, key: key_path } = self.link;
-        let (indexed_path, scalar) = first_scalar(key_path.clone(), key);
-        if !self.indexed.contains(&indexed_path) {
-            tx.add_index(self.soup, Index::on(&indexed_path).named(&index_name(&indexed_path)))?;
-            self.indexed.push(indexed_path.clone());
-        }
-        let mut query = tx.query(self.soup).eq(&indexed_path, scalar.clone());
-        if indexed_path != *key_path {
-            query = query.eq(key_path, key.clone());
-        }
-        let who = match query.limit(2).references()?[..] {
+    fn find(&self, view: &View, targets: Soup, holder: Ref, key: &OwnedValue) -> Result<Ref> {
+        let Self { path, soup, key: key_path } = self;
+        let who = match view.query(targets).eq(key_path, key).limit(2).references()?[..] {
             [only] => return Ok(only),
             [] => format!("no entry of {soup} has"),
             [first, second, ..] => format!("both {first} and {second} have"),
@@ -98,22 +79,4 @@ impl Targets<'_> {
         let shown = preview(Heap::from_value(key)?.root(), MAX_KEY_WIDTH).cut_to(MAX_KEY_WIDTH);
         bail!("cannot link {holder} at {path}: {who} {key_path} = {shown}")
     }
-}
-
-/// A container has no key in an index, so one such as `{"$oid": "…"}` is found by what is in it.
-fn first_scalar(path: Path, value: &OwnedValue) -> (Path, &OwnedValue) {
-    match value {
-        OwnedValue::Dict(fields) if let Some((key, first)) = fields.first() => {
-            first_scalar(path.key(key), first)
-        }
-        OwnedValue::Array(elements) if let Some(first) = elements.first() => {
-            first_scalar(path.index(0), first)
-        }
-        _ => (path, value),
-    }
-}
-
-/// A name that no index of a user's will have.
-fn index_name(path: &Path) -> String {
-    format!("\0linking by {path}")
 }

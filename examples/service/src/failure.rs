@@ -10,8 +10,8 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::NoSuchObject(_) => StatusCode::NOT_FOUND,
-            // The only reader that the store is given is a request's body.
-            Error::Io(_) => StatusCode::BAD_REQUEST,
+            // The only reader and the only text that the store is given are the client's.
+            Error::Io(_) | Error::BadReference { .. } => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, error.to_string())

@@ -25,14 +25,15 @@ struct Note {
     file: Option<Ref<Blob>>,
 }
 
-/// What a client may send. In JSON a reference is its text: `"notes/1"`.
+/// What a client may send. Its text could name any object in the store, so it is not a `Ref` until
+/// the soup of notes has parsed it.
 #[derive(Deserialize)]
 struct Draft {
     text: String,
-    reply_to: Option<Ref<Note>>,
+    reply_to: Option<String>,
 }
 
-/// What a client gets. A note's URL is its reference.
+/// What a client gets. In JSON a reference is its text, `"notes/1"`, which is also its URL.
 #[derive(Serialize)]
 struct Shown {
     id: Ref<Note>,
@@ -72,10 +73,9 @@ async fn read(State(app): State<App>, Path(id): Path<u64>) -> Result<Json<Shown>
 async fn create(State(app): State<App>, Json(draft): Json<Draft>) -> Result<impl IntoResponse> {
     let note = blocking(move || {
         let mut tx = app.store.write()?;
-        if let Some(earlier) = draft.reply_to {
-            app.find(&tx, earlier)?;
-        }
-        let note = Note { text: draft.text, reply_to: draft.reply_to, file: None };
+        let earlier = draft.reply_to.map(|text| tx.entry(app.notes.parse(&text)?)).transpose()?;
+        let note =
+            Note { text: draft.text, reply_to: earlier.map(|note| note.reference()), file: None };
         let note = tx.add(app.notes, &note)?;
         tx.commit()?;
         Ok(note)
@@ -97,10 +97,10 @@ async fn delete(State(app): State<App>, Path(id): Path<u64>) -> Result<StatusCod
 
 async fn upload(
     State(app): State<App>,
-    Path(note): Path<Ref<Note>>,
+    Path(note): Path<String>,
     body: Body,
 ) -> Result<StatusCode> {
-    app.find(&*app.store.read()?, note)?;
+    let note = app.store.read()?.entry(app.notes.parse(&note)?)?.reference();
     let chunks = body.into_data_stream().map_err(io::Error::other);
     let mut body = SyncIoBridge::new(StreamReader::new(chunks));
     blocking(move || {
@@ -117,12 +117,9 @@ async fn upload(
     .await
 }
 
-async fn download(
-    State(app): State<App>,
-    Path(note): Path<Ref<Note>>,
-) -> Result<impl IntoResponse> {
+async fn download(State(app): State<App>, Path(note): Path<String>) -> Result<impl IntoResponse> {
     let snapshot = app.store.read()?;
-    let file = app.find(&snapshot, note)?.load()?.file;
+    let file = snapshot.entry(app.notes.parse(&note)?)?.load()?.file;
     let file = file.ok_or_else(|| Failure(StatusCode::NOT_FOUND, format!("{note} has no file")))?;
 
     // The reader outlives the snapshot, and finishes even if the note is deleted meanwhile.
@@ -134,16 +131,6 @@ async fn download(
         (!chunk.as_ref().is_ok_and(Vec::is_empty)).then_some(chunk)
     });
     Ok((length, Body::from_stream(stream::iter(chunks))))
-}
-
-impl App {
-    /// A client's text can name any object in the store, so this checks that it names a note.
-    fn find<'v>(&self, view: &'v View, note: Ref<Note>) -> Result<Entry<'v, Note>> {
-        if note != self.notes.reference(note.id()) {
-            return Err(Failure(StatusCode::BAD_REQUEST, format!("{note} is not a note")));
-        }
-        Ok(view.entry(note)?)
-    }
 }
 
 fn show(view: &View, entry: Entry<'_, Note>) -> Result<Shown> {

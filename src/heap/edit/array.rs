@@ -19,16 +19,16 @@ const MAX_LEAF_LEN: usize = 2 * LEAF_LEN;
 
 /// A change at one index of an array, as it was before any change.
 #[derive(Clone, Copy)]
-pub(super) enum Splice {
-    Set(Item),
+pub(in crate::heap) enum Splice<T = Item> {
+    Set(T),
     /// Goes before the element at the index, which may be the length.
-    Insert(Item),
+    Insert(T),
     Remove,
 }
 
 impl Arena {
     /// Applies `splices`, which are in order of index. What they displace is the caller's to discard.
-    pub(super) fn splice(
+    pub(in crate::heap) fn splice(
         &mut self,
         array: Word,
         splices: &[(usize, Splice)],
@@ -38,7 +38,7 @@ impl Arena {
     }
 
     /// A new array that is ready to be changed cheaply.
-    pub(super) fn array_in_segments(&mut self, items: &mut [Item]) -> Result<Word, Fault> {
+    pub(in crate::heap) fn array_in_segments(&mut self, items: &mut [Item]) -> Result<Word, Fault> {
         let mut segments = Vec::new();
         self.write_leaves(items, &mut segments)?;
         self.join(segments)

@@ -17,11 +17,11 @@ use crate::heap::word::{WORD_BYTES, Word};
 const MAX_FLAT_LEN: usize = 256;
 
 /// A key, and its new value or `None` to remove it.
-pub(super) type FieldChange<'k> = (&'k str, Option<Item>);
+pub(in crate::heap) type FieldChange<'k> = (&'k str, Option<Item>);
 
 impl Arena {
     /// Applies `changes`, whose keys are distinct. What they displace is the caller's to discard.
-    pub(super) fn change_fields(
+    pub(in crate::heap) fn change_fields(
         &mut self,
         word: Word,
         changes: &[FieldChange<'_>],
@@ -48,7 +48,7 @@ impl Arena {
     }
 
     /// Copies a block with one of its words replaced.
-    pub(super) fn copy_with_word(
+    pub(in crate::heap) fn copy_with_word(
         &mut self,
         old: Word,
         slot: usize,

@@ -129,6 +129,12 @@ impl<'r> Input<'r> {
         Some(taken)
     }
 
+    /// Takes `text` if it comes next.
+    pub(super) fn eat(&mut self, text: &[u8]) -> bool {
+        while self.buffer.len() - self.next < text.len() && self.refill() {}
+        self.take_with(|rest| rest.starts_with(text).then_some(((), text.len()))).is_some()
+    }
+
     /// Moves back over text of the last token, to point an error at it.
     pub(super) fn back_up(&mut self, bytes: usize) {
         self.next = self.next.saturating_sub(bytes);

@@ -2,12 +2,14 @@
 
 mod descend;
 mod input;
+mod label;
 mod number;
 mod read;
 mod special;
 mod write;
 
-pub(crate) use read::{JsonReader, WholeText, read_string_prefix};
+pub(crate) use label::Label;
+pub(crate) use read::{Gap, JsonReader, RawText, WholeText, read_string_prefix};
 pub(super) use write::write_string;
 
 /// How JSON stands for the values that it lacks, such as references and blobs.

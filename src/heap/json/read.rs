@@ -26,14 +26,46 @@ type Parsed<T = ()> = Result<T, SerdeError>;
 pub(crate) struct JsonReader<'r> {
     input: Input<'r>,
     dialect: Dialect,
+    /// Whether a fraction keeps its spelling, where otherwise it becomes the nearest float.
+    keeps_digits: bool,
+    opened: Opened,
     /// Holds a string that has escapes.
     unescaped: String,
+}
+
+/// What stands between two values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gap {
+    Spaces,
+    Tab,
+    LineBreak,
+}
+
+/// How much of the next value was read in looking for its label.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Opened {
+    #[default]
+    Nothing,
+    /// It is a dict, and its first key comes next.
+    Dict,
+    /// It comes next, inside its label.
+    Label,
 }
 
 /// The next value of the reader.
 impl Source for &mut JsonReader<'_> {
     fn build(self, builder: &mut Builder<'_>) -> Parsed {
-        self.value(builder).map_err(|error| self.locate(error).into())
+        let built = match std::mem::take(&mut self.opened) {
+            Opened::Nothing => self.value(builder),
+            Opened::Dict => self.typed_dict(builder),
+            Opened::Label => {
+                self.value(builder).and_then(|()| match self.eat(b'}') && self.eat(b'}') {
+                    true => Ok(()),
+                    false => Err(self.unexpected("`}`")),
+                })
+            }
+        };
+        built.map_err(|error| self.locate(error).into())
     }
 }
 
@@ -42,12 +74,17 @@ pub(crate) struct WholeText<'t>(pub(crate) &'t [u8], pub(crate) Dialect);
 
 impl Source for WholeText<'_> {
     fn build(mut self, builder: &mut Builder<'_>) -> Parsed {
-        let mut reader = JsonReader::new(&mut self.0, self.1);
-        reader.build(builder)?;
-        if reader.peek()?.is_some() {
-            return Err(reader.expected("the end of the text").into());
-        }
-        Ok(())
+        JsonReader::new(&mut self.0, self.1).only_value(builder)
+    }
+}
+
+/// The text of serde_json's `RawValue`, whose numbers keep their spelling.
+pub(crate) struct RawText<'t>(pub(crate) &'t [u8]);
+
+impl Source for RawText<'_> {
+    fn build(mut self, builder: &mut Builder<'_>) -> Parsed {
+        JsonReader { keeps_digits: true, ..JsonReader::new(&mut self.0, Dialect::Plain) }
+            .only_value(builder)
     }
 }
 
@@ -69,8 +106,53 @@ impl<'r> JsonReader<'r> {
         Self {
             input: Input::new(reader, MAX_ENTRY_BYTES + more_for_blobs),
             dialect,
+            keeps_digits: false,
+            opened: Opened::Nothing,
             unescaped: String::new(),
         }
+    }
+
+    fn only_value(mut self, builder: &mut Builder<'_>) -> Parsed {
+        self.build(builder)?;
+        Ok(self.expect_end()?)
+    }
+
+    pub(crate) fn expect_end(&mut self) -> Result<()> {
+        match self.peek()? {
+            Some(_) => Err(self.expected("the end of the text")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub(super) fn set_opened(&mut self, opened: Opened) {
+        self.opened = opened;
+    }
+
+    /// Takes `text` if it comes next, after white space.
+    pub(super) fn eat_text(&mut self, text: &str) -> bool {
+        self.input.ws_peek().is_some() && self.input.eat(text.as_bytes())
+    }
+
+    pub(super) fn next_string(&mut self) -> Option<String> {
+        (self.input.ws_peek() == Some(b'"')).then(|| self.string(|text| Ok(text.into())).ok())?
+    }
+
+    /// Moves past white space, and gives the widest that it held: a line break, a tab, or neither.
+    pub(crate) fn pass_gap(&mut self) -> Gap {
+        let mut gap = Gap::Spaces;
+        self.input.skip_until(|byte| {
+            gap = gap.max(match byte {
+                b'\n' | b'\r' => Gap::LineBreak,
+                b'\t' => Gap::Tab,
+                _ => Gap::Spaces,
+            });
+            !matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+        });
+        gap
     }
 
     /// The next byte that is not white space.
@@ -123,6 +205,7 @@ impl<'r> JsonReader<'r> {
     fn value(&mut self, builder: &mut Builder<'_>) -> Parsed {
         match self.input.ws_peek() {
             Some(b'"') => self.string(|text| Ok(builder.string(text)?)),
+            Some(b'0'..=b'9' | b'-') if self.keeps_digits => builder.number(self.number_text()?.0),
             Some(b'0'..=b'9' | b'-') => self.number(builder),
             Some(b'[') => {
                 let mut array = builder.begin_array()?;
@@ -132,7 +215,10 @@ impl<'r> JsonReader<'r> {
                 })?;
                 Ok(builder.end_array(array)?)
             }
-            Some(b'{') if self.dialect == Dialect::Typed => self.typed_dict(builder),
+            Some(b'{') if self.dialect == Dialect::Typed => {
+                self.input.take_next();
+                self.typed_dict(builder)
+            }
             Some(b'{') => {
                 let dict = builder.begin_dict()?;
                 self.sequence(b'}', |this| {
@@ -148,8 +234,17 @@ impl<'r> JsonReader<'r> {
 
     /// Reads from an opening bracket to `close`.
     #[inline(always)]
-    fn sequence(&mut self, close: u8, mut element: impl FnMut(&mut Self) -> Parsed) -> Parsed {
+    fn sequence(&mut self, close: u8, element: impl FnMut(&mut Self) -> Parsed) -> Parsed {
         self.input.take_next();
+        self.rest_of_sequence(close, element)
+    }
+
+    #[inline(always)]
+    fn rest_of_sequence(
+        &mut self,
+        close: u8,
+        mut element: impl FnMut(&mut Self) -> Parsed,
+    ) -> Parsed {
         let mut has_more = !self.eat(close);
         while has_more {
             element(self)?;
@@ -278,7 +373,7 @@ impl<'r> JsonReader<'r> {
     fn any_number(&mut self, builder: &mut Builder<'_>) -> Parsed {
         let (text, is_integer) = self.number_text()?;
         if is_integer {
-            return builder.integer(text);
+            return builder.number(text);
         }
         let x: f64 = text.parse().map_err(syntax)?;
         if x.is_infinite() {
@@ -315,10 +410,10 @@ impl<'r> JsonReader<'r> {
         Ok(())
     }
 
-    /// Reads a dict that may be the form of a value that JSON lacks.
+    /// Reads from just inside a dict that may be the form of a value that JSON lacks.
     fn typed_dict(&mut self, builder: &mut Builder<'_>) -> Parsed {
         let (mut dict, mut is_special) = (None, false);
-        self.sequence(b'}', |this| {
+        self.rest_of_sequence(b'}', |this| {
             let special = this.key(|key| match Special::of_key(key) {
                 Some((special, 1)) if dict.is_none() && !is_special => Ok(Some(special)),
                 form if is_special || form.is_some_and(|(_, dollars)| dollars == 1) => {
@@ -348,6 +443,9 @@ impl<'r> JsonReader<'r> {
             (Special::Some, _) => self.null_inside_somes(builder),
             (Special::Pairs, Some(b'[')) => self.pairs(builder),
             (Special::Pairs, _) => Err(self.unexpected("an array of pairs")),
+            (Special::Label, _) => {
+                Err(syntax("\"$smolsoup\" labels a whole entry; as data, write it \"$$smolsoup\""))
+            }
             (Special::LongBlob, _) => Err(syntax("a long blob cannot be written as JSON")),
             (Special::F32 | Special::F64, Some(b'0'..=b'9' | b'-')) => {
                 float(special, self.number_text()?.0, builder)
@@ -356,6 +454,7 @@ impl<'r> JsonReader<'r> {
                 Special::Ref => builder.reference(text.parse()?, Strength::Strong),
                 Special::Weak => builder.reference(text.parse()?, Strength::Weak),
                 Special::Symbol => Ok(builder.symbol(text)?),
+                Special::Decimal => builder.number(text),
                 Special::Blob => {
                     let bytes = BASE64_STANDARD.decode(text).map_err(|_| syntax("expected base64"));
                     Ok(builder.blob(&bytes?)?)

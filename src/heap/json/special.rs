@@ -11,9 +11,12 @@ pub(super) enum Special {
     F64,
     Some,
     Pairs,
+    Decimal,
+    /// Not a value: it says which entry a line of an export is.
+    Label,
 }
 
-const NAMES: [(Special, &str); 9] = [
+const NAMES: [(Special, &str); 11] = [
     (Special::Ref, "ref"),
     (Special::Weak, "weak"),
     (Special::Blob, "blob"),
@@ -23,6 +26,8 @@ const NAMES: [(Special, &str); 9] = [
     (Special::F64, "f64"),
     (Special::Some, "some"),
     (Special::Pairs, "pairs"),
+    (Special::Decimal, "smolsoup.decimal"),
+    (Special::Label, "smolsoup"),
 ];
 
 impl Special {

@@ -119,7 +119,8 @@ impl<W: Write> JsonWriter<W> {
             Content::Bool(true) => self.raw("true"),
             Content::Bool(false) => self.raw("false"),
             Content::Int(n) => self.raw(itoa::Buffer::new().format(n)),
-            Content::BigInt(digits) => self.raw(digits),
+            Content::Decimal(text) if is_typed => self.special_text(Special::Decimal, text),
+            Content::BigInt(text) | Content::Decimal(text) => self.raw(text),
             Content::F64(x) if x.is_finite() => self.raw(zmij::Buffer::new().format_finite(x)),
             Content::F64(x) => {
                 let odd_bits = (x.to_bits() != f64::NAN.to_bits()).then_some(x.to_bits());

@@ -1,7 +1,5 @@
 //! The deserializer. Strings and bytes are lent from the heap.
 
-use std::cell::RefCell;
-
 use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
@@ -9,13 +7,15 @@ use serde::forward_to_deserialize_any;
 use crate::error::Result;
 use crate::heap::array::{Array, Elements};
 use crate::heap::dict::{Dict, Fields};
-use crate::heap::edit::KnownKeys;
 use crate::heap::element::Item;
 use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
 use crate::heap::value::{Content, Value};
 use crate::heap::word::{Tagged, Word};
-use crate::model::{Marked, Marker, SerdeError, Stored, Strength, Tree};
+use crate::model::{
+    Marked, Marker, SerdeError, Stored, Strength, Tree, is_integer, json_keeps_digits,
+    nearest_float,
+};
 
 type Decoded<T> = Result<T, SerdeError>;
 
@@ -38,31 +38,15 @@ impl<'h> Value<'h> {
     /// [`Error::Mismatch`](crate::Error::Mismatch), with the path and the types expected and found.
     #[inline]
     pub fn decode<T: Deserialize<'h>>(self) -> Result<T> {
-        self.decode_with(&Context { budget: Budget::new(self.scope.space), known_keys: None })
+        let budget = &Budget::new(self.scope.space);
+        T::deserialize(Decoder { value: self, budget, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
     }
-
-    /// Decodes this value, and tells which keys the types that read its dicts accept.
-    pub(crate) fn decode_noting_keys<T: Deserialize<'h>>(self) -> Result<(T, KnownKeys)> {
-        let known_keys = Some(RefCell::default());
-        let context = Context { budget: Budget::new(self.scope.space), known_keys };
-        Ok((self.decode_with(&context)?, context.known_keys.unwrap_or_default().take()))
-    }
-
-    #[inline]
-    fn decode_with<T: Deserialize<'h>>(self, context: &Context) -> Result<T> {
-        T::deserialize(Decoder { value: self, context, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
-    }
-}
-
-struct Context {
-    budget: Budget,
-    known_keys: Option<RefCell<KnownKeys>>,
 }
 
 #[derive(Clone, Copy)]
 struct Decoder<'c, 'h> {
     value: Value<'h>,
-    context: &'c Context,
+    budget: &'c Budget,
     depth: u32,
     /// How many options and newtypes were entered at this value. A recursive type never stops.
     wrappers: u32,
@@ -72,7 +56,7 @@ impl<'c, 'h> Decoder<'c, 'h> {
     /// A decoder to pass to the `len` values inside this one.
     #[inline]
     fn inside(self, len: usize) -> Decoded<Self> {
-        let depth = self.context.budget.enter(self.depth as usize, len)? as u32;
+        let depth = self.budget.enter(self.depth as usize, len)? as u32;
         Ok(Self { depth, wrappers: 0, ..self })
     }
 
@@ -87,14 +71,6 @@ impl<'c, 'h> Decoder<'c, 'h> {
             return Err(Fault::TooDeep.into());
         }
         Ok(Self { wrappers: self.wrappers + 1, ..self })
-    }
-
-    #[inline]
-    fn note_keys(self, keys: &'static [&'static str]) {
-        if let (Some(known), Some(at)) = (&self.context.known_keys, self.value.place.word.target())
-        {
-            known.borrow_mut().insert(at, keys);
-        }
     }
 
     #[inline]
@@ -116,22 +92,45 @@ impl<'c, 'h> Decoder<'c, 'h> {
         visitor.visit_map(Record { inside: self.inside(dict.len())?, fields: dict.iter(), key: "" })
     }
 
-    fn big_int<V: Visitor<'h>>(digits: &str, visitor: V) -> Decoded<V::Value> {
-        if digits == "-0" {
-            visitor.visit_f64(-0.0)
-        } else if let Ok(n) = digits.parse() {
+    fn number<V: Visitor<'h>>(text: &str, visitor: V) -> Decoded<V::Value> {
+        if let Ok(n) = text.parse() {
             visitor.visit_u64(n)
-        } else if let Ok(n) = digits.parse() {
+        } else if let Ok(n) = text.parse()
+            && text != "-0"
+        {
             visitor.visit_i128(n)
-        } else if let Ok(n) = digits.parse() {
+        } else if let Ok(n) = text.parse() {
             visitor.visit_u128(n)
+        } else if json_keeps_digits() {
+            visit_json_text(Marker::JsonNumber, text, visitor)
+        } else if let Some(x) = nearest_float(text) {
+            visitor.visit_f64(x)
         } else {
-            Err(SerdeError::invalid_type(
-                Unexpected::Other("an integer of over 128 bits"),
-                &visitor,
-            ))
+            let found = if is_integer(text) {
+                "an integer of over 128 bits"
+            } else {
+                "a number that no float holds"
+            };
+            Err(SerdeError::invalid_type(Unexpected::Other(found), &visitor))
         }
     }
+
+    fn raw_json<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        // Format 1 stored the struct that serde_json wraps the text in.
+        match self.value.get(Marker::RawJson.name()).as_str() {
+            Some(text) => visit_json_text(Marker::RawJson, text, visitor),
+            None => visit_json_text(Marker::RawJson, &self.value.to_json()?, visitor),
+        }
+    }
+}
+
+/// Shows text to one of serde_json's own types, in the form that its own parser does.
+fn visit_json_text<'h, V: Visitor<'h>>(
+    marker: Marker,
+    text: &str,
+    visitor: V,
+) -> Decoded<V::Value> {
+    visitor.visit_map(de::value::MapDeserializer::new([(marker.name(), text)].into_iter()))
 }
 
 macro_rules! decode_integers {
@@ -167,8 +166,10 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             // Serde's buffers take only an unsigned integer for a variant's index.
             Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
             Content::Int(n) => visitor.visit_i64(n),
-            Content::BigInt(digits) if is_exact => Marked::BigInt(digits.into()).visit(visitor),
-            Content::BigInt(digits) => Self::big_int(digits, visitor),
+            Content::BigInt(text) | Content::Decimal(text) if is_exact => {
+                Marked::Number(text.into()).visit(visitor)
+            }
+            Content::BigInt(text) | Content::Decimal(text) => Self::number(text, visitor),
             Content::F32(x) => visitor.visit_f32(x),
             Content::F64(x) => visitor.visit_f64(x),
             Content::Symbol(text) if is_exact => Marked::Symbol(text.into()).visit(visitor),
@@ -263,9 +264,11 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         name: &'static str,
         visitor: V,
     ) -> Decoded<V::Value> {
-        // A reference asks in this way only behind an adapter that hides our error type.
-        let Some(Marker::Reference(strength)) = Marker::named(name) else {
-            return visitor.visit_newtype_struct(self.unwrapped()?);
+        let strength = match Marker::named(name) {
+            // A reference asks in this way only behind an adapter that hides our error type.
+            Some(Marker::Reference(strength)) => strength,
+            Some(Marker::RawJson) => return self.raw_json(visitor),
+            _ => return visitor.visit_newtype_struct(self.unwrapped()?),
         };
         match self.value.as_reference() {
             Some(target) if self.value.link().is_some_and(|link| link.strength == strength) => {
@@ -297,10 +300,9 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     fn deserialize_struct<V: Visitor<'h>>(
         self,
         _: &'static str,
-        fields: &'static [&'static str],
+        _: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
-        self.note_keys(fields);
         match self.value.as_dict() {
             Some(dict) => self.dict(dict, visitor),
             None => self.deserialize_any(visitor),
@@ -310,10 +312,9 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     fn deserialize_enum<V: Visitor<'h>>(
         self,
         _: &'static str,
-        variants: &'static [&'static str],
+        _: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
-        self.note_keys(variants);
         if let Some(name) = self.value.as_str() {
             return visitor.visit_enum(BorrowedStrDeserializer::new(name));
         }
@@ -341,7 +342,16 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         visitor.visit_unit()
     }
 
-    forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct tuple_struct map identifier);
+    fn deserialize_tuple_struct<V: Visitor<'h>>(
+        self,
+        _: &str,
+        _: usize,
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct map identifier);
 }
 
 struct Sequence<'c, 'h> {
@@ -400,7 +410,7 @@ impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
     }
 }
 
-/// A dict's key. It can be read as an integer too, as a map that came from JSON needs.
+/// A dict's key. It can be read as an integer or a boolean too, as a map that came from JSON needs.
 #[derive(Clone, Copy)]
 struct KeyDecoder<'h>(&'h str);
 
@@ -427,6 +437,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
     parse_keys!(visit_u64: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
     parse_keys!(visit_i128: deserialize_i128);
     parse_keys!(visit_u128: deserialize_u128);
+    parse_keys!(visit_bool: deserialize_bool);
 
     fn deserialize_bytes<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
         BorrowedBytesDeserializer::new(self.0.as_bytes()).deserialize_any(visitor)
@@ -446,7 +457,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
     }
 
     forward_to_deserialize_any! {
-        <W: Visitor<'h>> bool f32 f64 char str string byte_buf option unit unit_struct seq tuple
+        <W: Visitor<'h>> f32 f64 char str string byte_buf option unit unit_struct seq tuple
         tuple_struct map struct identifier ignored_any
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::ser::{self, Serialize};
 
-use super::key::{KeyWriter, NotWritten};
+use super::scalar::{Scalar, with_scalar};
 use crate::heap::builder::{Builder, OpenArray, OpenDict, Source};
 use crate::heap::element::Item;
+use crate::heap::json::RawText;
 use crate::heap::word::Word;
 use crate::model::{Marked, Marker, SerdeError};
 
@@ -52,7 +53,8 @@ impl<'b, 'a> Encoder<'b, 'a> {
 
     #[inline]
     fn fields(self, variant: Option<OpenDict>) -> Encoded<Fields<'b, 'a>> {
-        Ok(Fields { dict: self.builder.begin_dict()?, builder: self.builder, variant })
+        let form = Form::Dict(self.builder.begin_dict()?);
+        Ok(Fields { builder: self.builder, form, variant })
     }
 }
 
@@ -62,7 +64,7 @@ macro_rules! integers {
         fn $method(self, n: $type) -> Encoded {
             match i64::try_from(n) {
                 Ok(n) => self.item(Item::Int(n)),
-                Err(_) => self.builder.integer(itoa::Buffer::new().format(n)),
+                Err(_) => self.builder.number(itoa::Buffer::new().format(n)),
             }
         }
     )+};
@@ -109,7 +111,8 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
         match self.marker {
             None => Ok(self.builder.string(text)?),
             Some(Marker::Symbol) => Ok(self.builder.symbol(text)?),
-            Some(Marker::BigInt) => self.builder.integer(text),
+            Some(Marker::Number | Marker::JsonNumber) => self.builder.number(text),
+            Some(Marker::RawJson) => RawText(text.as_bytes()).build(self.builder),
             Some(Marker::Reference(strength)) => self.builder.reference(text.parse()?, strength),
         }
     }
@@ -191,14 +194,22 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
         self.sequence(Some(dict))
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Encoded<Entries<'b, 'a>> {
+    fn serialize_map(self, len: Option<usize>) -> Encoded<Entries<'b, 'a>> {
         let dict = self.builder.begin_dict()?;
-        Ok(Entries { builder: self.builder, dict, pairs: None, awaits_value: false })
+        // A struct with a flattened field comes as a map too, but cannot give its length.
+        let is_marked = len.is_some() && self.builder.marks_types();
+        let pairs = is_marked.then(|| self.builder.continue_as_pairs(dict)).transpose()?;
+        Ok(Entries { builder: self.builder, dict, pairs, awaits_value: false })
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Encoded<Fields<'b, 'a>> {
-        self.fields(None)
+    fn serialize_struct(self, name: &'static str, _: usize) -> Encoded<Fields<'b, 'a>> {
+        match Marker::named(name) {
+            Some(marker) => {
+                Ok(Fields { builder: self.builder, form: Form::Text(marker), variant: None })
+            }
+            None => self.fields(None),
+        }
     }
 
     fn serialize_struct_variant(
@@ -254,8 +265,15 @@ sequences!(
 
 struct Fields<'b, 'a> {
     builder: &'b mut Builder<'a>,
-    dict: OpenDict,
+    form: Form,
     variant: Option<OpenDict>,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Dict(OpenDict),
+    /// The struct's one field is the text of the value that it stands for.
+    Text(Marker),
 }
 
 macro_rules! structs {
@@ -265,14 +283,28 @@ macro_rules! structs {
             type Error = SerdeError;
 
             #[inline(always)]
- fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
-                self.builder.key(key)?;
-                value.serialize(Encoder::new(self.builder))
+            fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
+                let marker = match self.form {
+                    Form::Dict(_) => self.builder.key(key).map(|()| None)?,
+                    Form::Text(marker) => Some(marker),
+                };
+                value.serialize(Encoder { builder: self.builder, marker })
+            }
+
+            #[inline]
+            fn skip_field(&mut self, key: &'static str) -> Encoded {
+                if self.builder.marks_types() {
+                    self.builder.key(key)?;
+                    self.builder.push(Item::Word(Word::ABSENT));
+                }
+                Ok(())
             }
 
             #[inline]
             fn end(self) -> Encoded {
-                self.builder.end_dict(self.dict)?;
+                if let Form::Dict(dict) = self.form {
+                    self.builder.end_dict(dict)?;
+                }
                 close_variant(self.builder, self.variant)
             }
         }
@@ -306,9 +338,13 @@ impl ser::SerializeMap for Entries<'_, '_> {
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Encoded {
         self.take_turn(false)?;
         if self.pairs.is_none() {
-            match key.serialize(KeyWriter(self.builder)) {
-                Ok(written) => return Ok(written?),
-                Err(NotWritten) => self.pairs = Some(self.builder.continue_as_pairs(self.dict)?),
+            let written = with_scalar(key, |key| match key {
+                Scalar::Text(key) => Some(self.builder.key(key)),
+                Scalar::Int(_) => None,
+            });
+            match written.flatten() {
+                Some(written) => return Ok(written?),
+                None => self.pairs = Some(self.builder.continue_as_pairs(self.dict)?),
             }
         }
         key.serialize(Encoder::new(self.builder))

@@ -6,7 +6,8 @@
 
 mod decode;
 mod encode;
-mod key;
 mod replay;
+mod scalar;
 
 pub(crate) use encode::Serialized;
+pub(crate) use scalar::{Scalar, with_scalar};

@@ -5,7 +5,7 @@ use serde::ser::{Error as _, Serialize, Serializer};
 use crate::error::Error;
 use crate::heap::fault::{Budget, Fault};
 use crate::heap::value::{Content, Value};
-use crate::model::{OwnedValue, Symbol, serialize_big_int};
+use crate::model::{OwnedValue, Symbol, serialize_number};
 
 /// A missing value is written as null. Formats other than a store see a reference as its text.
 impl Serialize for Value<'_> {
@@ -38,7 +38,7 @@ impl Serialize for Replay<'_> {
             Content::SomeNull(depth) => OwnedValue::SomeNull(depth).serialize(serializer),
             Content::Bool(value) => serializer.serialize_bool(value),
             Content::Int(n) => serializer.serialize_i64(n),
-            Content::BigInt(digits) => serialize_big_int(digits, serializer),
+            Content::BigInt(text) | Content::Decimal(text) => serialize_number(text, serializer),
             Content::F32(x) => serializer.serialize_f32(x),
             Content::F64(x) => serializer.serialize_f64(x),
             Content::String(text) => serializer.serialize_str(text),

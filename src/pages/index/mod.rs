@@ -22,6 +22,8 @@ use smolsoup_storage::Owner;
 pub(crate) struct IndexNumber(pub(crate) u32);
 
 impl IndexNumber {
+    /// No index has this number, so its tree is empty.
+    pub(crate) const NONE: Self = Self(0);
     const OWNER_KIND: u64 = 2;
 
     pub(crate) fn owner(self) -> Owner {

@@ -1,28 +1,44 @@
-//! The first block of the file, which never changes.
+//! The first block of the file. Only its version ever changes.
 
 use std::path::Path;
 
 use super::cursor::Cursor;
 use super::{BLOCK_BYTES, DATA_START, FORMAT_VERSION, PAGE_SIZES, checksum};
-use crate::{Error, Result, StoreId};
+use crate::{CopyId, Error, Result, StoreId};
 
 const MAGIC: &[u8; 8] = b"smolsoup";
 const CHECKED_BYTES: usize = 48;
+/// The lowest byte of the version. An upgrade writes only this, which no power cut can tear.
+pub(crate) const VERSION_AT: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Header {
     pub page_size: u32,
     pub store_id: StoreId,
+    pub version: u32,
+    /// The file that the header was written to, and the id that the store has while it is in that.
+    pub birth: [CopyId; 2],
 }
 
 impl Header {
+    pub fn new(page_size: u32, store_id: StoreId, birth: [CopyId; 2]) -> Self {
+        Self { page_size, store_id, version: FORMAT_VERSION, birth }
+    }
+
+    /// Which copy of the store this is, given which file it is in.
+    pub fn copy_id(&self, file: CopyId) -> CopyId {
+        let [first_file, copy_id] = self.birth;
+        if file == first_file { copy_id } else { file }
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut out = MAGIC.to_vec();
-        out.extend(FORMAT_VERSION.to_le_bytes());
+        out.extend(self.version.to_le_bytes());
         out.extend(self.page_size.to_le_bytes());
         out.extend([0; 16]); // No required and no optional features.
         out.extend(self.store_id.0.to_le_bytes());
-        out.extend(checksum::embedded(&[&out]).to_le_bytes());
+        out.extend(Self::checksum(&out).to_le_bytes());
+        self.birth.iter().for_each(|id| out.extend(id.0.to_le_bytes()));
         out.resize(BLOCK_BYTES as usize, 0);
         out
     }
@@ -35,7 +51,8 @@ impl Header {
         };
         let cut_short =
             || Error::CutShort { path: path.into(), file_bytes, needed_bytes: DATA_START };
-        let (header, version, features) = Self::fields(fields).ok_or_else(cut_short)?;
+        let (header, features) = Self::fields(fields).ok_or_else(cut_short)?;
+        let version = header.version;
         // Before the checksum, which a newer format may compute differently.
         if version > FORMAT_VERSION || features != 0 {
             return Err(Error::NewerFormat { path: path.into(), version, features });
@@ -53,17 +70,24 @@ impl Header {
     }
 
     pub fn passes_checksum(block: &[u8]) -> bool {
-        block.split_at_checked(CHECKED_BYTES).is_some_and(|(checked, rest)| {
-            Cursor(rest).u32() == Some(checksum::embedded(&[checked]))
-        })
+        block
+            .split_at_checked(CHECKED_BYTES)
+            .is_some_and(|(checked, rest)| Cursor(rest).u32() == Some(Self::checksum(checked)))
     }
 
-    /// The header, its version and its required features.
-    fn fields(bytes: &[u8]) -> Option<(Self, u32, u64)> {
+    /// Version 2 is summed as if it were 1, so that an upgrade leaves the checksum good.
+    fn checksum(checked: &[u8]) -> u32 {
+        let version = if checked[VERSION_AT] == 2 { 1 } else { checked[VERSION_AT] };
+        checksum::embedded(&[&checked[..VERSION_AT], &[version], &checked[VERSION_AT + 1..]])
+    }
+
+    /// The header and its required features.
+    fn fields(bytes: &[u8]) -> Option<(Self, u64)> {
         let mut cursor = Cursor(bytes);
         let (version, page_size) = (cursor.u32()?, cursor.u32()?);
         let (required, _optional) = (cursor.u64()?, cursor.u64()?);
-        let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
-        Some((Self { page_size, store_id }, version, required))
+        let (store_id, _checksum) = (StoreId(u128::from_le_bytes(cursor.array()?)), cursor.u32());
+        let birth = [(); 2].map(|()| CopyId(cursor.u32().unwrap_or(0)));
+        Some((Self { page_size, store_id, version, birth }, required))
     }
 }

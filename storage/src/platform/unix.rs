@@ -8,6 +8,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use memmap2::MmapRaw;
 
@@ -97,6 +98,15 @@ pub(crate) fn mapping_bytes(file_bytes: u64) -> u64 {
 pub(crate) fn path_names_file(path: &Path, file: &File) -> io::Result<bool> {
     let (named, open) = (fs::metadata(path)?, file.metadata()?);
     Ok((named.dev(), named.ino()) == (open.dev(), open.ino()))
+}
+
+/// Bytes that stay the same through renames and restarts. Inode numbers are reused, and those of
+/// devices can change, so the time of birth is preferred.
+pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
+    let found = file.metadata()?;
+    let birth = found.created().ok().and_then(|birth| birth.duration_since(UNIX_EPOCH).ok());
+    let birth = birth.map_or(found.dev(), |birth| birth.as_nanos() as u64);
+    Ok([found.ino(), birth].map(u64::to_le_bytes).concat())
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {

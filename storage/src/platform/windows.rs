@@ -132,6 +132,11 @@ pub(crate) fn path_names_file(path: &Path, file: &File) -> io::Result<bool> {
     Ok(identity(&File::open(path)?)? == identity(file)?)
 }
 
+/// Bytes that stay the same through renames and restarts.
+pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
+    Ok(identity(file)?.map(u32::to_le_bytes).concat())
+}
+
 fn identity(file: &File) -> io::Result<[u32; 3]> {
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `found` is the structure that the call fills in.

@@ -156,7 +156,7 @@ fn header_or_stand_in(file: &StoreFile, problems: &mut Vec<String>) -> Result<He
     }
     let store_id = Scan::usual_store_id(file)?.ok_or_else(|| nothing_left(file))?;
     problems.push("the file's header is damaged, so the page size is the default".into());
-    Ok(Header { page_size: CreateOptions::default().page_size, store_id })
+    Ok(Header::new(CreateOptions::default().page_size, store_id, Default::default()))
 }
 
 fn nothing_left(file: &StoreFile) -> Error {

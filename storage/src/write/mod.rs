@@ -16,7 +16,8 @@ use self::journal::Journal;
 use self::pages::PageWriter;
 use self::shrink::Shrinker;
 use crate::directory::Difference;
-use crate::format::{DATA_START, MAX_FILE_BYTES};
+use crate::format::header::VERSION_AT;
+use crate::format::{DATA_START, FORMAT_VERSION, MAX_FILE_BYTES};
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::slots::Slots;
@@ -49,14 +50,14 @@ impl Writer {
     pub fn open(space: &Arc<Space>) -> Result<(Self, Option<CommitNumber>)> {
         let slots = Slots::read_as_writer(space.file(), false)?;
         let recovered = recovery::recover(space, &slots, &Directory::default())?;
-        let (dropped, repaired) = (recovered.dropped, !recovered.is_sealed);
+        let dropped = recovered.dropped;
         let whole_file = RangeSet::of(0..MAX_FILE_BYTES);
         let tails_in_view = space.file().locks().claimed_by_others(Claim::Tail, &whole_file)?;
         (recovered.commit.directory().iter())
             .filter(|page| tails_in_view.contains(page.extent().start()))
             .for_each(Page::forbid_appends);
         let journal = Journal::resume(space, recovered)?;
-        Ok((Self::start(space, journal, None, repaired)?, dropped))
+        Ok((Self::start(space, journal, None, false)?, dropped))
     }
 
     pub fn create(space: &Arc<Space>, draft: Draft) -> Result<Self> {
@@ -220,6 +221,8 @@ impl Writer {
     fn begin_with(&self, journal: &mut Journal) -> Result<()> {
         if !self.has_begun.load(Ordering::Acquire) {
             journal.rewrite_slots()?;
+            // This upgrades an older file, before anything that only this version can read.
+            self.space.file().write(VERSION_AT as u64, &[FORMAT_VERSION as u8])?;
             self.space.file().sync()?;
             self.has_begun.store(true, Ordering::Release);
         }

@@ -76,7 +76,7 @@ fn an_index_of_other_unicode_rules_is_passed_over_until_a_write_rebuilds_it() {
         (query.count().unwrap(), query.explain().unwrap().index.is_some())
     };
     assert_eq!(ask(&tx), (1, false));
-    assert!(matches!(tx.index(things, "k"), Err(Error::StaleIndex { .. })));
+    assert_eq!(tx.index(things, "k").unwrap().get("e").unwrap().unwrap().id(), 1);
     tx.add(things, &value!({"k": "e"})).unwrap();
     assert_eq!(ask(&tx), (2, true));
 }
@@ -115,12 +115,43 @@ fn info_outlives_clearing_and_keeps_loose_objects_until_the_soup_is_dropped() {
 }
 
 #[test]
-fn a_unique_index_refuses_what_it_could_not_keep_unique() {
+fn a_unique_index_takes_bytes_as_one_key_however_they_are_spelled() {
     let (store, things) = store_of(&[], &[Index::on("hash").unique()]);
     let mut tx = store.write().unwrap();
-    let error = tx.add(things, &value!({"hash": [1, 2]})).unwrap_err();
-    assert!(error.to_string().contains("cannot be kept unique"), "{error}");
-    let blob = value!({"hash": smolsoup::OwnedValue::Blob(vec![1, 2])});
-    tx.add(things, &blob).unwrap();
+    let hash: [u8; 32] = std::array::from_fn(|place| 8 * place as u8 + 7);
+    let file = tx.add(things, &value!({"hash": hash.to_vec()})).unwrap();
+    let blob = value!({"hash": smolsoup::OwnedValue::Blob(hash.into())});
     assert!(matches!(tx.add(things, &blob), Err(Error::Duplicate { .. })));
+
+    let index = tx.index(things, "hash").unwrap();
+    let found = [index.get(hash), index.get(&hash[..]), index.get(serde_bytes::Bytes::new(&hash))];
+    assert_eq!(found.map(|found| found.unwrap().unwrap().reference()), [file; 3]);
+    assert!(index.get(&hash[..31]).unwrap().is_none());
+}
+
+#[test]
+fn an_index_has_a_key_for_every_value_that_is_there() {
+    let values =
+        value!([1, "a", [], [null], {}, {"a": 1}, {"a": 1, "b": 2}, f64::NAN, Some(()), null]);
+    let smolsoup::OwnedValue::Array(values) = values else { unreachable!() };
+    let (store, things) = store_of(&values, &[Index::on("")]);
+    let snapshot = store.read().unwrap();
+    let index = snapshot.index(things, "").unwrap();
+    assert_eq!(index.key_count().unwrap(), 9);
+    for (id, value) in (1..).zip(&values[..9]) {
+        assert_eq!(index.get(value).unwrap().unwrap().id(), id);
+    }
+    assert_eq!(index.get(value!({"b": 2.0, "a": 1})).unwrap().unwrap().id(), 7);
+    assert!(matches!(index.get(()), Err(Error::BadKey { .. })));
+}
+
+#[test]
+fn a_caseless_index_keeps_addresses_with_and_without_an_accent_apart() {
+    let (store, people) = store_of(&[], &[Index::on("email").unique().caseless()]);
+    let mut tx = store.write().unwrap();
+    let mut upsert =
+        |email: &str| tx.upsert(people, "email", &value!({"email": email})).unwrap().id();
+    let emails =
+        ["peña@example.org", "pena@example.org", "PEÑA@example.org", "pen\u{303}a@example.org"];
+    assert_eq!(emails.map(&mut upsert), [1, 2, 1, 1]);
 }

@@ -4,6 +4,8 @@ mod samples;
 
 mod cursors;
 mod indexes;
+mod operands;
 mod order;
 mod random;
 mod real_data;
+mod text;

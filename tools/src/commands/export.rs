@@ -9,9 +9,11 @@ use smolsoup::Store;
 use super::json_form::JsonForm;
 use crate::console;
 use crate::names::find_soup;
-use crate::parts::visit_all;
 
 const EXAMPLES: &str = "\
+With --typed, the lines of a soup that has references, or is referred to, start with a label. By \
+that, `import --typed` keeps ids and references right.
+
 Examples:
   smolsoup export team.soup people > people.jsonl";
 
@@ -31,28 +33,7 @@ impl Export {
     pub fn run(self) -> Result<()> {
         let snapshot = Store::open_read_only(&self.store)?.read()?;
         let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
-        let last_id = snapshot.entries(soup).flatten().next_back().map_or(0, |last| last.id());
-        let has_gaps = last_id > snapshot.count(soup)?;
-        let mut refers_to_itself = false;
-        for entry in snapshot.entries(soup) {
-            let value = entry?.value();
-            self.form.write_line(value, &mut out)?;
-            if has_gaps && self.form.typed && !refers_to_itself {
-                visit_all(value, &mut |_, part| {
-                    let target = part.as_reference();
-                    refers_to_itself |= target.is_some_and(|to| to == soup.reference(to.id()));
-                    Ok(())
-                })?;
-            }
-        }
-        out.flush()?;
-        if has_gaps && refers_to_itself {
-            console::note(
-                "These entries refer to each other, and their ids have gaps. An import would number \
-                 them afresh, so the references would lead to other entries. `dump --archive` and \
-                 `restore` keep ids.",
-            );
-        }
-        Ok(())
+        snapshot.export_json(soup, self.form.dialect(), &mut out)?;
+        Ok(out.flush()?)
     }
 }

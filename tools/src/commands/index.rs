@@ -14,7 +14,7 @@ const EXAMPLES: &str = "\
 An index changes a query's speed, and never its answer. Every program keeps it up to date.
 
 Examples:
-  smolsoup index add team.soup people by_email email --unique --fold
+  smolsoup index add team.soup people by_email email --unique --caseless
   smolsoup index add team.soup people by_city city age --descending age
   smolsoup index add team.soup people by_tag tags --each
   smolsoup index add team.soup people text --words
@@ -75,6 +75,9 @@ struct Definition {
     /// Ignore case and accents, for `query --fold`
     #[arg(long)]
     fold: bool,
+    /// Ignore case, for `query --caseless`
+    #[arg(long, conflicts_with_all = ["fold", "words"])]
+    caseless: bool,
     /// Make a key for each element of the array at the last PATH, for `has`
     #[arg(long)]
     each: bool,
@@ -146,6 +149,7 @@ impl Definition {
         }
         index = if self.each { index.each() } else { index };
         index = if self.unique { index.unique() } else { index };
+        index = if self.caseless { index.caseless() } else { index };
         Ok(if self.fold { index.folded() } else { index })
     }
 }
@@ -157,10 +161,7 @@ fn list(store: &Store, only: Option<&str>) -> Result<()> {
     let mut table = Table::new([("soup", Left), ("index", Left), ("keys", Right), ("on", Left)]);
     for soup in snapshot.soups().filter(|&soup| only.is_none_or(|only| only == soup)) {
         for index in snapshot.indexes(soup)? {
-            let keys = match snapshot.index(soup, &index.name()) {
-                Err(Error::StaleIndex { .. }) => Line::of(Role::Problem, "stale"),
-                found => grouped(found?.key_count()?).into(),
-            };
+            let keys = grouped(snapshot.index(soup, &index.name())?.key_count()?).into();
             let (soup, name) =
                 (Line::of(Role::Reference, soup.name()), Line::of(Role::Key, index.name()));
             table.add([soup, name, keys, index.to_string().into()]);

@@ -33,15 +33,18 @@ pub struct Query {
     /// Compare and order strings without regard to case and accents
     #[arg(long)]
     fold: bool,
+    /// Compare and order strings without regard to case
+    #[arg(long, conflicts_with = "fold")]
+    caseless: bool,
     /// Each word of TEXT must start a word in some string of the entry
     #[arg(long, value_name = "TEXT")]
     words: Option<String>,
     /// Look for the words only at or below this path
     #[arg(long = "in", value_name = "PATH", requires = "words")]
     word_paths: Vec<Path>,
-    /// Order by the value here, and not by id; entries that lack it come last
+    /// Order by the value here, and not by id; entries that lack it come last. Another breaks ties
     #[arg(long, value_name = "PATH")]
-    order: Option<Path>,
+    order: Vec<Path>,
     /// Turn the order round
     #[arg(long)]
     reverse: bool,
@@ -75,7 +78,7 @@ impl Query {
                     entry if self.ids => {
                         writeln!(out, "{}", printable(&entry.reference().to_string()))?
                     }
-                    entry => self.form.write_line(entry.value(), &mut out)?,
+                    entry => snapshot.export_entry(entry, self.form.dialect(), &mut out)?,
                 }
             }
         }
@@ -91,12 +94,13 @@ impl Query {
             Some(text) => query.words_in(&self.word_paths, text),
             None => query,
         };
-        if let Some(path) = &self.order {
+        for path in &self.order {
             query = query.order_by(path);
         }
         if let Some(count) = self.limit {
             query = query.limit(count);
         }
+        query = if self.caseless { query.caseless() } else { query };
         query = if self.fold { query.folded() } else { query };
         Ok(if self.reverse { query.reverse() } else { query })
     }

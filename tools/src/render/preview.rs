@@ -83,7 +83,9 @@ fn write_value(line: &mut Line, value: Value<'_>, width: usize) {
         Content::Symbol(text) => {
             line.push(Role::Constant, format_args!("#{}", quoted(text, width)))
         }
-        Content::Int(_) | Content::BigInt(_) => line.push(Role::Number, value),
+        Content::Int(_) | Content::BigInt(_) | Content::Decimal(_) => {
+            line.push(Role::Number, value)
+        }
         Content::F64(x) => line.push(Role::Number, format_args!("{x:?}")),
         Content::F32(x) => line.push(Role::Number, format_args!("{x:?}f32")),
         Content::Blob(bytes) => write_blob(line, bytes.len() as u64),

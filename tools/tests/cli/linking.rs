@@ -98,11 +98,22 @@ fn data_countries_can_be_walked_from_neighbour_to_neighbour() {
 }
 
 #[test]
-fn a_typed_export_warns_if_an_import_would_make_its_links_lead_elsewhere() {
+fn a_typed_export_and_import_keep_each_link_on_its_own_entry() {
     let sandbox = Sandbox::new();
-    let people = r#"{"n":"x"}{"n":"ada"}{"n":"max","boss":"ada"}"#;
-    sandbox.pipe("import s t - --link boss=t:n", people).ok();
-    assert_eq!(sandbox.run("export --typed s t").stderr, "");
-    sandbox.run("delete s t/1").ok();
-    assert!(sandbox.run("export --typed s t").stderr.contains("--archive"));
+    sandbox.pipe("import s people -", r#"{"n":"x"}{"n":"ada"}{"n":"max"}"#).ok();
+    sandbox.pipe("import s orders - --link buyer=people:n", r#"{"buyer":"ada"}"#).ok();
+    sandbox.run("delete s people/1").ok();
+    let [people, orders] =
+        ["people", "orders"].map(|soup| sandbox.run(&format!("export --typed s {soup}")).ok());
+    sandbox.pipe("import --typed copy people -", &people).ok();
+    sandbox.pipe("import --typed copy orders -", &orders).ok();
+    assert_eq!(sandbox.run("get copy orders/1 buyer.n").ok(), "\"ada\"\n");
+
+    sandbox.pipe("import other people -", r#"{"n":"eve"}{"n":"zoe"}"#).ok();
+    sandbox.pipe("import --typed other people -", &people).ok();
+    for orders in [orders, sandbox.run("query --typed s orders").ok()] {
+        sandbox
+            .pipe("import --typed other orders -", &orders)
+            .fails(1, &["people/2", "with its ids"]);
+    }
 }

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use smolsoup::{Cursor, OwnedValue, Query, Soup, Transaction, View};
+use smolsoup::{Cursor, Error, OwnedValue, Query, Soup, Transaction, View};
 
 use super::Coverage;
 use super::changing::World;
-use super::model::{Condition, Model, Order, Rank, Search, key};
+use super::model::{Collation, Condition, Model, Order, Rank, Search, key};
 use super::strategies::{Move, Question};
 use crate::queries::samples::at;
 
@@ -31,10 +31,14 @@ pub fn query(soup: Soup, search: &Search) -> Query<'static> {
     }
     query = match &search.order {
         Order::Id => query,
-        Order::Path(path) => query.order_by(path),
+        Order::Paths(paths) => paths.iter().fold(query, Query::order_by),
         Order::Index(name, _) => query.by_index(name),
     };
-    query = if search.folds { query.folded() } else { query };
+    query = match search.collation {
+        Collation::Exact => query,
+        Collation::Caseless => query.caseless(),
+        Collation::Folded => query.folded(),
+    };
     query = if search.is_reversed { query.reverse() } else { query };
     search.limit.into_iter().fold(query, Query::limit)
 }
@@ -55,6 +59,13 @@ pub fn ask(
 ) -> Option<Bookmark> {
     let (soup, model) = (world.soups[question.soup], &world.models[question.soup]);
     let mut search = question.search.clone();
+    if !search.conditions.iter().all(Condition::has_an_answer) {
+        assert!(
+            matches!(query(soup, &search).run(view).ids(), Err(Error::BadQuery { .. })),
+            "{search:?}"
+        );
+        return None;
+    }
     let place = question.walked_index.map(|pick| pick.index(model.indexes.len().max(1)));
     if let Some((name, index)) = place.and_then(|place| model.indexes.iter().nth(place)) {
         search.order = Order::Index(name.clone(), index.clone());
@@ -80,14 +91,18 @@ pub fn ask(
 
     let is_chosen = !ids.is_empty() && !matches!(search.order, Order::Index(..));
     if let Some(index) = plan.index.filter(|_| is_chosen).map(|name| &model.indexes[&name]) {
-        let is_ordered = matches!(search.order, Order::Path(_));
+        let is_ordered = matches!(search.order, Order::Paths(_));
         coverage.note("an index gives the order", is_ordered && !plan.sorts);
         coverage.note("an index settles every condition", !plan.filters);
         coverage.note("an index of words is chosen", index.is_words);
         coverage.note("an index of tags is chosen", !index.is_words && index.has_many_keys());
         coverage.note("a compound index is chosen", !index.is_words && index.parts.len() > 1);
         coverage.note("a descending index is chosen", index.parts[0].1);
-        coverage.note("a folded index is chosen", !index.is_words && index.is_folded);
+        coverage.note(
+            "a folded index is chosen",
+            !index.is_words && index.collation == Collation::Folded,
+        );
+        coverage.note("a caseless index is chosen", index.collation == Collation::Caseless);
         coverage.note("a unique index is chosen", index.is_unique);
     }
 
@@ -189,14 +204,17 @@ impl Walk<'_> {
         let first_id = if self.search.is_reversed { u64::MAX } else { 0 };
         Some(match &self.search.order {
             Order::Id => (id.into(), (Vec::new(), id)),
-            Order::Path(_) => {
-                (values[0].clone(), (vec![key(&values[0], self.search.folds)], first_id))
+            Order::Paths(_) => {
+                (values[0].clone(), (vec![key(&values[0], self.search.collation)], first_id))
             }
             Order::Index(_, index) => {
                 let most = if index.is_words { 1 } else { index.parts.len() };
                 let values = &values[..values.len().min(most)];
-                let keys = values.iter().map(|value| key(value, index.is_folded).map(Some));
-                (values.to_vec().into(), (keys.collect::<Option<_>>()?, first_id))
+                let keys = values.iter().map(|value| key(value, index.collation).map(Some));
+                (
+                    if most == 1 { values[0].clone() } else { values.to_vec().into() },
+                    (keys.collect::<Option<_>>()?, first_id),
+                )
             }
         })
     }

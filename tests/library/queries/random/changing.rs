@@ -4,7 +4,7 @@ use smolsoup::{Dialect, Error, Index, OwnedValue, Result, Soup, Split, Store, Tr
 
 use super::Coverage;
 use super::asking::{ask, ask_without_indexes, query};
-use super::model::{Definition, Model};
+use super::model::{Collation, Condition, Definition, Model};
 use super::strategies::{Action, Change, Edit, TARGET_COUNT};
 
 #[derive(Clone)]
@@ -42,10 +42,6 @@ impl World {
                     Ok(()) => assert_eq!(clashes, []),
                     Err(Error::Duplicate { index, holder, .. }) => {
                         assert!(clashes.contains(&(index, holder.id())), "{holder} {clashes:?}");
-                        self.models = before;
-                    }
-                    Err(Error::BadIndex { name, .. }) => {
-                        assert!(clashes.contains(&(name, 0)), "{clashes:?}");
                         self.models = before;
                     }
                     Err(error) => panic!("{error}"),
@@ -88,6 +84,15 @@ impl World {
                 let entries = &self.models[place].entries;
                 let id = entries.keys().nth(pick.index(entries.len().max(1))).copied();
                 id.map_or(Ok(()), |id| self.edit(tx, place, id, edit))
+            }
+            Action::RemoveWhere(search)
+                if !search.conditions.iter().all(Condition::has_an_answer) =>
+            {
+                assert!(matches!(
+                    tx.remove_where(&query(soup, search)),
+                    Err(Error::BadQuery { .. })
+                ));
+                Ok(())
             }
             Action::RemoveWhere(search) => {
                 let results = self.models[place].results(search);
@@ -197,5 +202,9 @@ fn index(definition: &Definition) -> Index {
         index = if path == "tags" { index.each() } else { index };
     }
     index = if definition.is_unique { index.unique() } else { index };
-    if definition.is_folded { index.folded() } else { index }
+    match definition.collation {
+        Collation::Exact => index,
+        Collation::Caseless => index.caseless(),
+        Collation::Folded => index.folded(),
+    }
 }

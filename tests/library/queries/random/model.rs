@@ -18,10 +18,14 @@ pub static NUMBERS: LazyLock<Vec<Vec<OwnedValue>>> = LazyLock::new(|| {
         vec![Int(-1), F32(-1.0)],
         vec![Int(0), F64(-0.0), BigInt("-0".into())],
         vec![F64(5e-324)],
-        vec![F64(0.1)],
-        vec![F32(0.1)],
+        vec![F64(0.05), Decimal("5.0e-2".into())],
+        vec![F64(0.1), F32(0.1), Decimal("0.10".into())],
+        vec![Decimal("0.100000000000000000001".into())],
+        vec![F64(0.1_f32.into())],
         vec![Int(1), F64(1.0)],
+        vec![F64(1.5)],
         vec![Int(255)],
+        vec![F64(255.5)],
         vec![Int(256)],
         vec![Int(exact), F64(exact as f64)],
         vec![Int(exact + 1)],
@@ -34,42 +38,54 @@ pub static NUMBERS: LazyLock<Vec<Vec<OwnedValue>>> = LazyLock::new(|| {
 /// The derived order is the documented one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
+    /// Only in an array.
+    Null,
     Bool(bool),
     Number(usize),
+    NotANumber,
     Text(std::string::String),
-    Blob(Vec<u8>),
+    Array(Vec<Key>),
     Reference(u64),
 }
 
 type Text = std::string::String;
 
-/// Right for the few letters that the tests use.
-fn fold(text: &str, folds: bool) -> Text {
-    if !folds {
-        return text.into();
-    }
-    text.to_lowercase().replace('é', "e").replace('\u{301}', "").replace('ß', "ss")
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Collation {
+    Exact,
+    Caseless,
+    Folded,
 }
 
-pub fn key(value: &OwnedValue, folds: bool) -> Option<Key> {
+/// Right for the few letters that the tests use.
+fn fold(text: &str, collation: Collation) -> Text {
+    let caseless = || text.to_lowercase().replace("e\u{301}", "é").replace('ß', "ss");
+    match collation {
+        Collation::Exact => text.into(),
+        Collation::Caseless => caseless(),
+        Collation::Folded => caseless().replace('é', "e"),
+    }
+}
+
+pub fn key(value: &OwnedValue, collation: Collation) -> Option<Key> {
     Some(match value {
+        Null => return None,
         Bool(value) => Key::Bool(*value),
-        String(text) | Symbol(text) => Key::Text(fold(text, folds)),
-        Blob(bytes) => Key::Blob(bytes.clone()),
+        String(text) | Symbol(text) => Key::Text(fold(text, collation)),
+        Blob(_) | Array(_) => Key::Array(
+            elements(value).iter().map(|one| key(one, collation).unwrap_or(Key::Null)).collect(),
+        ),
         Ref(target) => Key::Reference(target.id()),
         Weak(target) => Key::Reference(target.id()),
-        other => Key::Number(NUMBERS.iter().position(|equals| equals.contains(other))?),
+        other => NUMBERS
+            .iter()
+            .position(|equals| equals.contains(other))
+            .map_or(Key::NotANumber, Key::Number),
     })
 }
 
-fn are_equal(a: &OwnedValue, b: &OwnedValue, folds: bool) -> bool {
-    match (a, b) {
-        (Null, Null) => true,
-        (Array(a), Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| are_equal(a, b, folds))
-        }
-        _ => key(a, folds).is_some() && key(a, folds) == key(b, folds),
-    }
+fn are_equal(a: &OwnedValue, b: &OwnedValue, collation: Collation) -> bool {
+    key(a, collation) == key(b, collation)
 }
 
 /// Null if it is missing.
@@ -78,20 +94,25 @@ pub fn get<'v>(entry: &'v OwnedValue, path: &str) -> &'v OwnedValue {
     steps.try_fold(entry, |value, step| value.get(step)).unwrap_or(&Null)
 }
 
-fn elements(value: &OwnedValue) -> &[OwnedValue] {
-    if let Array(elements) = value { elements } else { &[] }
+fn elements(value: &OwnedValue) -> Vec<OwnedValue> {
+    match value {
+        Array(elements) => elements.clone(),
+        Blob(bytes) => bytes.iter().map(|&byte| byte.into()).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn strings(value: &OwnedValue) -> Vec<&str> {
     match value {
         String(text) | Symbol(text) => vec![text],
         Dict(fields) => fields.iter().flat_map(|(_, value)| strings(value)).collect(),
-        other => elements(other).iter().flat_map(strings).collect(),
+        Array(elements) => elements.iter().flat_map(strings).collect(),
+        _ => Vec::new(),
     }
 }
 
 fn words(text: &str) -> Vec<Text> {
-    let text = fold(text, true);
+    let text = fold(text, Collation::Folded);
     let words = text.split(|letter: char| !letter.is_alphanumeric());
     words.filter(|word| !word.is_empty()).map(Text::from).collect()
 }
@@ -117,19 +138,40 @@ pub enum Condition {
 }
 
 impl Condition {
-    fn holds(&self, id: u64, entry: &OwnedValue, folds: bool) -> bool {
-        let key_at = |path| key(get(entry, path), folds);
+    /// Any other is an error.
+    pub fn has_an_answer(&self) -> bool {
+        match self {
+            Self::Range(_, low, high) => {
+                let bounds = [low, high].into_iter().filter_map(|bound| match bound {
+                    Bound::Included(value) | Bound::Excluded(value) => {
+                        Some(key(value, Collation::Exact))
+                    }
+                    Bound::Unbounded => None,
+                });
+                let types: Vec<_> = bounds
+                    .map(|key| key.filter(|key| *key != Key::NotANumber).as_ref().map(discriminant))
+                    .collect();
+                types.iter().all(|one| one.is_some() && *one == types[0])
+            }
+            Self::Prefix(_, prefix) => matches!(prefix, String(_) | Symbol(_) | Blob(_) | Array(_)),
+            _ => true,
+        }
+    }
+
+    fn holds(&self, id: u64, entry: &OwnedValue, collation: Collation) -> bool {
+        let key_at = |path| key(get(entry, path), collation);
         let is_among = |value: &OwnedValue, values: &[OwnedValue]| {
-            values.iter().any(|other| are_equal(value, other, folds))
+            values.iter().any(|other| are_equal(value, other, collation))
         };
         let own_tags = get(entry, "tags");
-        let has = |tag| is_among(tag, elements(own_tags));
+        let has = |tag| is_among(tag, &elements(own_tags));
         match self {
-            Self::Equal(path, value) => are_equal(get(entry, path), value, folds),
-            Self::Unequal(path, value) => !are_equal(get(entry, path), value, folds),
+            Self::Equal(path, value) => are_equal(get(entry, path), value, collation),
+            Self::Unequal(path, value) => !are_equal(get(entry, path), value, collation),
             Self::Range(path, low, high) => key_at(path).is_some_and(|own| {
-                let like_own =
-                    |value| key(value, folds).filter(|key| discriminant(key) == discriminant(&own));
+                let like_own = |value| {
+                    key(value, collation).filter(|key| discriminant(key) == discriminant(&own))
+                };
                 let bounds = [low, high].map(|bound| match bound {
                     Bound::Included(value) => like_own(value).map(Bound::Included),
                     Bound::Excluded(value) => like_own(value).map(Bound::Excluded),
@@ -138,27 +180,31 @@ impl Condition {
                 let [Some(low), Some(high)] = bounds else { return false };
                 (low, high).contains(&own)
             }),
-            Self::Prefix(path, prefix) => match (key_at(path), key(prefix, folds)) {
+            Self::Prefix(path, prefix) => match (key_at(path), key(prefix, collation)) {
                 (Some(Key::Text(own)), Some(Key::Text(prefix))) => own.starts_with(&prefix),
-                (Some(Key::Blob(own)), Some(Key::Blob(prefix))) => own.starts_with(&prefix),
+                (Some(Key::Array(own)), Some(Key::Array(prefix))) => own.starts_with(&prefix),
                 _ => false,
             },
             Self::HasAll(tags) => tags.iter().all(has),
             Self::HasAny(tags) => tags.iter().any(has),
             Self::HasNone(tags) => !tags.iter().any(has),
             Self::HasExactly(tags) => {
-                matches!(own_tags, Null | Array(_))
+                matches!(own_tags, Null | Array(_) | Blob(_))
                     && tags.iter().all(has)
                     && elements(own_tags).iter().all(|own| is_among(own, tags))
             }
-            Self::Words { paths, text, is_whole } => words(text).iter().all(|wanted| {
-                let is_it =
-                    |own: &Text| if *is_whole { own == wanted } else { own.starts_with(wanted) };
-                words_in(entry, paths).iter().any(is_it)
-            }),
+            Self::Words { paths, text, is_whole } => {
+                !words(text).is_empty()
+                    && words(text).iter().all(|wanted| {
+                        let is_it = |own: &Text| {
+                            if *is_whole { own == wanted } else { own.starts_with(wanted) }
+                        };
+                        words_in(entry, paths).iter().any(is_it)
+                    })
+            }
             Self::Contains(path, text) => strings(get(entry, path))
                 .iter()
-                .any(|own| fold(own, folds).contains(&fold(text, folds))),
+                .any(|own| fold(own, collation).contains(&fold(text, collation))),
             Self::KeyIsNoString(path) => !matches!(key_at(path), None | Some(Key::Text(_))),
             Self::IdIsOdd => id % 2 == 1,
         }
@@ -171,7 +217,7 @@ pub struct Definition {
     pub parts: Vec<(&'static str, bool)>,
     pub is_words: bool,
     pub is_unique: bool,
-    pub is_folded: bool,
+    pub collation: Collation,
 }
 
 /// A key for each part, if the entry has one.
@@ -191,8 +237,8 @@ impl Definition {
         let mut keys = vec![Vec::new()];
         for &(path, _) in &self.parts {
             let value = get(entry, path);
-            let values = if path == "tags" { elements(value) } else { std::slice::from_ref(value) };
-            let mut own: Vec<_> = values.iter().map(|value| key(value, self.is_folded)).collect();
+            let values = if path == "tags" { elements(value) } else { vec![value.clone()] };
+            let mut own: Vec<_> = values.iter().map(|value| key(value, self.collation)).collect();
             own.retain(Option::is_some);
             own.resize(own.len().max(1), None);
             let longer = |start: &Parts| {
@@ -206,7 +252,7 @@ impl Definition {
     /// The keys that have to be unique.
     pub fn whole_keys(&self, entry: &OwnedValue) -> BTreeSet<Parts> {
         let mut keys = self.keys(entry);
-        keys.retain(|parts| parts.iter().all(Option::is_some));
+        keys.retain(|parts| parts.iter().all(|part| !matches!(part, None | Some(Key::NotANumber))));
         keys
     }
 
@@ -226,14 +272,14 @@ impl Definition {
 #[derive(Clone, Debug)]
 pub enum Order {
     Id,
-    Path(&'static str),
+    Paths(Vec<&'static str>),
     Index(Text, Definition),
 }
 
 #[derive(Clone, Debug)]
 pub struct Search {
     pub conditions: Vec<Condition>,
-    pub folds: bool,
+    pub collation: Collation,
     pub order: Order,
     pub is_reversed: bool,
     pub limit: Option<u64>,
@@ -247,8 +293,15 @@ impl Search {
         let turned = |order: Ordering| if self.is_reversed { order.reverse() } else { order };
         match &self.order {
             Order::Id => turned(a_id.cmp(b_id)),
-            Order::Path(_) => {
-                a[0].is_none().cmp(&b[0].is_none()).then(turned((a, a_id).cmp(&(b, b_id))))
+            Order::Paths(_) => {
+                let by_part = |(a, b): (&Option<Key>, &Option<Key>)| {
+                    a.is_none().cmp(&b.is_none()).then(turned(a.cmp(b)))
+                };
+                a.iter()
+                    .zip(b)
+                    .map(by_part)
+                    .fold(Ordering::Equal, Ordering::then)
+                    .then(turned(a_id.cmp(b_id)))
             }
             Order::Index(_, index) => turned(index.compare(a, b).then(a_id.cmp(b_id))),
         }
@@ -266,11 +319,13 @@ pub struct Model {
 impl Model {
     pub fn results(&self, search: &Search) -> Vec<Rank> {
         let rank = |(&id, entry): (&u64, &OwnedValue)| {
-            let holds = |condition: &Condition| condition.holds(id, entry, search.folds);
+            let holds = |condition: &Condition| condition.holds(id, entry, search.collation);
             search.conditions.iter().all(holds).then_some(())?;
             let parts = match &search.order {
                 Order::Id => Vec::new(),
-                Order::Path(path) => vec![key(get(entry, path), search.folds)],
+                Order::Paths(paths) => {
+                    paths.iter().map(|path| key(get(entry, path), search.collation)).collect()
+                }
                 Order::Index(_, index) => {
                     index.keys(entry).into_iter().min_by(|a, b| index.compare(a, b))?
                 }
@@ -284,16 +339,11 @@ impl Model {
     }
 
     /// The name of each unique index that two entries have a key of, with each of those entries.
-    /// An array, which a unique index refuses, comes with 0.
     pub fn clashes(&self) -> Vec<(Text, u64)> {
         let mut clashes = Vec::new();
         for (name, index) in self.indexes.iter().filter(|(_, index)| index.is_unique) {
             let mut holders = BTreeMap::new();
             for (&id, entry) in &self.entries {
-                let is_array = |&(path, _): &(&str, bool)| {
-                    path != "tags" && matches!(get(entry, path), Array(_))
-                };
-                clashes.extend(index.parts.iter().any(is_array).then(|| (name.clone(), 0)));
                 let others = index.whole_keys(entry).into_iter();
                 let others = others.filter_map(|key| holders.insert(key, id));
                 clashes.extend(others.flat_map(|other| [other, id]).map(|id| (name.clone(), id)));

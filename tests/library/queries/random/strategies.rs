@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index as Pick, select, subsequence};
 use smolsoup::{OwnedValue, Ref, value};
 
-use super::model::{Condition, Definition, NUMBERS, Order, Search};
+use super::model::{Collation, Condition, Definition, NUMBERS, Order, Search};
 
 pub const TARGET_COUNT: u64 = 3;
 
@@ -34,7 +34,8 @@ fn scalar() -> BoxedStrategy<OwnedValue> {
         1 => any::<bool>().prop_map(OwnedValue::Bool),
         1 => vec(select(vec![0, 1, 255]), 0..3).prop_map(OwnedValue::Blob),
         1 => prop_oneof![target().prop_map_into(), target().prop_map(|to| to.downgrade().into())],
-        2 => select(vec![value!(null), value!(f64::NAN), value!([1]), value!([1.0, "ab"])]),
+        1 => select(vec![value!(null), value!(f64::NAN)]),
+2 => vec(prop_oneof![select(NUMBERS.concat()), select(vec![value!(1), value!(null), value!("AB"), value!([1])])], 0..3).prop_map(OwnedValue::Array),
     ]
     .boxed()
 }
@@ -49,6 +50,11 @@ fn entry() -> BoxedStrategy<OwnedValue> {
         OwnedValue::Dict(fields.collect())
     });
     entry.boxed()
+}
+
+fn collation() -> impl Strategy<Value = Collation> {
+    use Collation::*;
+    prop_oneof![5 => Just(Exact), 1 => Just(Caseless), 2 => Just(Folded)]
 }
 
 fn path() -> impl Strategy<Value = &'static str> {
@@ -66,14 +72,14 @@ fn definition() -> impl Strategy<Value = Definition> {
         1 => subsequence(vec!["a", "b", "in.c", "tags"], 2..=3).prop_shuffle(),
     ];
     let flags = (vec(prop::bool::weighted(0.25), 3), prop::bool::weighted(0.2));
-    let plain = (paths, flags, prop::bool::weighted(0.25));
-    let plain = plain.prop_map(|(paths, (descents, is_unique), is_folded)| {
+    let plain = (paths, flags, collation());
+    let plain = plain.prop_map(|(paths, (descents, is_unique), collation)| {
         let parts = paths.into_iter().zip(descents).collect();
-        Definition { parts, is_words: false, is_unique, is_folded }
+        Definition { parts, is_words: false, is_unique, collation }
     });
     let words = word_paths().prop_map(|paths| {
         let parts = paths.into_iter().map(|path| (path, false)).collect();
-        Definition { parts, is_words: true, is_unique: false, is_folded: true }
+        Definition { parts, is_words: true, is_unique: false, collation: Collation::Folded }
     });
     prop_oneof![6 => plain, 1 => words]
 }
@@ -103,13 +109,13 @@ fn condition() -> impl Strategy<Value = Condition> {
 }
 
 fn search() -> BoxedStrategy<Search> {
-    let order = prop_oneof![2 => Just(Order::Id), 3 => path().prop_map(Order::Path)];
+    let order = prop_oneof![2 => Just(Order::Id), 3 => vec(path(), 1).prop_map(Order::Paths), 1 => vec(path(), 2..4).prop_map(Order::Paths)];
     let conditions = prop_oneof![3 => vec(condition(), 0..3), 1 => vec(condition(), 1..4)];
     let limit = option::weighted(0.25, 0..12_u64);
-    let search = (conditions, prop::bool::weighted(0.25), order, any::<bool>(), limit);
-    let search = search.prop_map(|(conditions, folds, order, is_reversed, limit)| Search {
+    let search = (conditions, collation(), order, any::<bool>(), limit);
+    let search = search.prop_map(|(conditions, collation, order, is_reversed, limit)| Search {
         conditions,
-        folds,
+        collation,
         order,
         is_reversed,
         limit,

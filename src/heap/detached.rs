@@ -1,0 +1,39 @@
+//! A value in a heap of its own, whose references read back exactly as they were given.
+
+use std::cell::RefCell;
+
+use serde::Serialize;
+
+use super::{Arena, LinkNames, Linker, Scope, Serialized, Value, Word};
+use crate::error::Result;
+use crate::model::{Address, SoupNumber, Strength};
+
+pub(crate) struct Detached {
+    arena: Arena,
+    root: Word,
+    names: LinkNames,
+}
+
+/// Gives each reference its place in a list, where a link has its soup's number.
+#[derive(Default)]
+struct Listing(RefCell<Vec<Address>>);
+
+impl Linker for Listing {
+    fn soup_of(&self, address: Address, _: Strength) -> Result<SoupNumber> {
+        let mut addresses = self.0.borrow_mut();
+        addresses.push(address);
+        Ok(SoupNumber(addresses.len() as u32 - 1))
+    }
+}
+
+impl Detached {
+    pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        let (mut arena, listing) = (Arena::default(), Listing::default());
+        let root = arena.write_root(&listing, Serialized(value))?;
+        Ok(Self { arena, root, names: LinkNames::listing(listing.0.into_inner()) })
+    }
+
+    pub(crate) fn value(&self) -> Value<'_> {
+        Scope { space: self.arena.space(), names: &self.names }.at(self.root.into())
+    }
+}

@@ -1,0 +1,126 @@
+//! Comparing well-formed values across heaps. Floats compare by their bits.
+
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::FixedState;
+
+use super::members::{Kind, Location, Member, match_keys, members};
+use crate::heap::{Content, Link, Value};
+
+/// What a value is, leaving out what it contains.
+#[derive(PartialEq, Eq, Hash)]
+enum Outline<'h> {
+    Nothing,
+    Null(u8),
+    Bool(bool),
+    Int(i64),
+    Number(&'h str),
+    F32(u32),
+    F64(u64),
+    String(&'h str),
+    Symbol(&'h str),
+    Blob(&'h [u8]),
+    LongBlob(u64),
+    Link(Option<Link>),
+    Array(usize),
+    Keyed(usize),
+}
+
+fn outline(value: Value<'_>) -> Outline<'_> {
+    match value.content() {
+        Content::Missing | Content::Invalid => Outline::Nothing,
+        Content::Null => Outline::Null(0),
+        Content::SomeNull(depth) => Outline::Null(depth),
+        Content::Bool(value) => Outline::Bool(value),
+        Content::Int(n) => Outline::Int(n),
+        Content::BigInt(text) | Content::Decimal(text) => Outline::Number(text),
+        Content::F32(x) => Outline::F32(x.to_bits()),
+        Content::F64(x) => Outline::F64(x.to_bits()),
+        Content::String(text) => Outline::String(text),
+        Content::Symbol(text) => Outline::Symbol(text),
+        Content::Blob(bytes) => Outline::Blob(bytes),
+        Content::LongBlob(len) => Outline::LongBlob(len),
+        Content::Ref(_) | Content::Weak(_) => Outline::Link(value.link()),
+        Content::Array(array) => Outline::Array(array.len()),
+        Content::Dict(dict) => Outline::Keyed(dict.len()),
+        Content::Pairs(pairs) => Outline::Keyed(pairs.len()),
+    }
+}
+
+/// Whether two values are the same in every way that a program can see, the order of keys too.
+pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
+    match outline(a) {
+        own if own != outline(b) => false,
+        Outline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,
+        Outline::Array(_) | Outline::Keyed(_) => {
+            members(a).zip(members(b)).all(|(a, b)| a.key.is(b.key) && identical(a.value, b.value))
+        }
+        _ => true,
+    }
+}
+
+/// Equal for values that are [`identical`].
+pub(super) fn fingerprint(value: Value<'_>) -> u64 {
+    let add = |sum, member: Member<'_>| hash((sum, member.key.hash(), fingerprint(member.value)));
+    members(value).fold(hash(outline(value)), add)
+}
+
+/// Equal for values that differ only in the order of their members.
+fn unordered_fingerprint(value: Value<'_>) -> u64 {
+    let of_member =
+        |member: Member<'_>| hash((member.key.hash(), unordered_fingerprint(member.value)));
+    hash((outline(value), members(value).map(of_member).fold(0, u64::wrapping_add)))
+}
+
+pub(super) fn hash(parts: impl Hash) -> u64 {
+    FixedState::default().hash_one(parts)
+}
+
+fn are_alike(a: Value<'_>, b: Value<'_>) -> bool {
+    identical(a, b) || unordered_fingerprint(a) == unordered_fingerprint(b)
+}
+
+/// The parts of `expected`, from the outside in, that lead to one which `found` has differently.
+/// It is empty if there is none. Order does not count, since a set comes back in any.
+///
+/// Nor do the parts in which `found` differs from `again`, which was made in the same way. They
+/// hold what a type makes up each time, such as a random default or a nonce.
+pub(super) fn trail_to_difference<'v>(
+    expected: Value<'v>,
+    found: Value<'v>,
+    again: Value<'v>,
+) -> Vec<Location> {
+    let mut trail = Vec::new();
+    differs([expected, found, again], &mut trail);
+    trail
+}
+
+fn differs([expected, found, again]: [Value<'_>; 3], trail: &mut Vec<Location>) -> bool {
+    trail.push(Location::of(expected));
+    let has_same_form =
+        |other| Kind::of(other) == Kind::of(expected) && outline(other) == outline(expected);
+    let is_container =
+        Kind::of(expected) != Kind::Scalar && has_same_form(found) && has_same_form(again);
+    let has_difference = if is_container && Kind::of(expected) == Kind::Dict {
+        any_member_differs([expected, found, again], trail)
+    } else if are_alike(expected, found) {
+        false
+    } else {
+        are_alike(found, again)
+            || is_container && any_member_differs([expected, found, again], trail)
+    };
+    if !has_difference {
+        trail.pop();
+    }
+    has_difference
+}
+
+fn any_member_differs(containers: [Value<'_>; 3], trail: &mut Vec<Location>) -> bool {
+    let [expected, found, again] =
+        containers.map(|container| members(container).collect::<Vec<_>>());
+    let places = match_keys(&expected, &found).into_iter().zip(match_keys(&expected, &again));
+    expected.iter().zip(places).any(|(member, places)| match places {
+        (Some(a), Some(b)) => differs([member.value, found[a].value, again[b].value], trail),
+        _ => true,
+    })
+}

@@ -1,0 +1,104 @@
+//! Applying to a stored value what a program changed in its own type.
+//!
+//! There are three values: the *stored* one, and what the type writes *before* and *after* the
+//! change. A survey compares the first two, to find the *unknown data*: whatever is stored and does
+//! not show in what the type writes. The merge compares the last two, and plans the edits. The
+//! result counts only once the type has read it back as `after`.
+//!
+//! Unknown data is never given to another element, and is lost only with the part that held it.
+
+mod align;
+mod compare;
+mod members;
+mod merge;
+mod moves;
+mod plan;
+mod probe;
+mod refusal;
+mod survey;
+mod written;
+
+use foldhash::HashSet;
+
+pub(crate) use self::compare::identical;
+use self::compare::trail_to_difference;
+use self::members::Location;
+use self::merge::Merge;
+use self::probe::Prober;
+use self::refusal::Refusal;
+use self::survey::Survey;
+pub(crate) use self::written::Written;
+use super::{Arena, Link, LinkNames, Place, Scope, Value, Word};
+use crate::error::{Error, Result};
+
+/// How often to narrow down what has to be written afresh, before that is the whole value.
+const MAX_NARROW_TRIES: usize = 16;
+
+/// Decodes a value as the program's type, and encodes that again.
+pub(crate) type RoundTrip<'r> = &'r (dyn Fn(Value<'_>) -> Result<Written> + Sync);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Update<'u> {
+    pub(crate) before: &'u Written,
+    pub(crate) after: &'u Written,
+    pub(crate) round_trip: RoundTrip<'u>,
+    pub(crate) names: &'u LinkNames,
+}
+
+pub(crate) struct Updated {
+    pub(crate) root: Word,
+    /// The links that were written, for the heap's owner to check.
+    pub(crate) links: Vec<Link>,
+}
+
+impl Update<'_> {
+    /// The new value, or `None` if the stored one will do.
+    pub(crate) fn apply(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
+        let survey = Survey::of(&self.prober(arena, stored))?;
+        let (before, after) = (self.before.value(self.names), self.after.value(self.names));
+        // A stored spelling can read differently beside a new value. Such parts are written afresh.
+        let (mut rewritten, mut first_refusal) = (HashSet::default(), None);
+        loop {
+            let merged = Merge::run(&survey, &self.prober(arena, stored), &rewritten, after);
+            let Some(edits) = merged.map_err(|refusal| refusal.into_error(before))? else {
+                return first_refusal.map_or(Ok(None), Err);
+            };
+            let mark = arena.mark();
+            let updated = edits.write(arena, after)?;
+            let trail = self.trail_to_difference(self.value(arena, updated.root.into()))?;
+            let Some(&culprit) = trail.last() else { return Ok(Some(updated)) };
+            arena.rewind(mark);
+
+            let refusal =
+                first_refusal.unwrap_or_else(|| Refusal::unreadable(culprit).into_error(after));
+            let narrow_len = if rewritten.len() < MAX_NARROW_TRIES { trail.len() } else { 1 };
+            if !trail[..narrow_len].iter().rev().any(|&part| rewritten.insert(part)) {
+                return Err(refusal);
+            }
+            first_refusal = Some(refusal);
+        }
+    }
+
+    fn value<'v>(&'v self, arena: &'v Arena, place: Place) -> Value<'v> {
+        Scope { space: arena.space(), names: self.names }.at(place)
+    }
+
+    fn prober<'p>(&'p self, arena: &'p Arena, stored: Place) -> Prober<'p> {
+        Prober::new(self.value(arena, stored), self.before.value(self.names), self.round_trip)
+    }
+
+    /// The parts of `after`, from the outside in, that lead to one which `result` does not read as.
+    fn trail_to_difference(&self, result: Value<'_>) -> Result<Vec<Location>> {
+        let after = self.after.value(self.names);
+        let read_back = match (self.round_trip)(result) {
+            Err(Error::Mismatch { .. }) => return Ok(vec![Location::of(after)]),
+            other => other?,
+        };
+        let read_back = read_back.value(self.names);
+        if trail_to_difference(after, read_back, read_back).is_empty() {
+            return Ok(Vec::new());
+        }
+        let again = (self.round_trip)(result)?;
+        Ok(trail_to_difference(after, read_back, again.value(self.names)))
+    }
+}

@@ -1,0 +1,96 @@
+//! What a query compares with, keyed just as a stored value is.
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::heap::{Arena, Detached, Linker, Scalar, Serialized, Value, with_scalar};
+use crate::index::{Collation, key};
+use crate::model::{Address, OwnedValue, SoupNumber, Strength};
+use crate::store::{Catalog, View};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Operand {
+    /// As serde writes it.
+    value: OwnedValue,
+    /// The same with each `SystemTime` as microseconds, if it has one. That is how the times of
+    /// entries are kept, and how `value!` writes one.
+    with_micros: Option<OwnedValue>,
+}
+
+/// A reference into a soup that is not there matches nothing, and is no error.
+struct OperandLinker<'c>(&'c Catalog);
+
+impl Linker for OperandLinker<'_> {
+    fn soup_of(&self, address: Address, _: Strength) -> Result<SoupNumber> {
+        Ok(self.0.soup_of(address)?.unwrap_or(SoupNumber::UNKNOWN))
+    }
+}
+
+impl Operand {
+    #[inline]
+    pub(super) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        let scalar = with_scalar(value, |scalar| match scalar {
+            Scalar::Text(text) => text.into(),
+            Scalar::Int(n) => n.into(),
+        });
+        match scalar {
+            Some(value) => Ok(Self { value, with_micros: None }),
+            None => Self::of_stored(Detached::of(value)?.value()),
+        }
+    }
+
+    fn of_stored(value: Value<'_>) -> Result<Self> {
+        let with_micros = has_time(value).then(|| with_micros(value)).transpose()?;
+        Ok(Self { value: value.decode()?, with_micros })
+    }
+
+    pub(super) fn value(&self) -> &OwnedValue {
+        &self.value
+    }
+
+    /// Each form in which an equal value may be stored.
+    pub(super) fn forms(&self) -> impl DoubleEndedIterator<Item = &OwnedValue> {
+        self.with_micros.iter().chain([&self.value])
+    }
+
+    /// Its microseconds, if it is a time.
+    pub(super) fn micros(&self) -> Option<&OwnedValue> {
+        self.with_micros.as_ref().filter(|micros| !matches!(micros, OwnedValue::Array(_)))
+    }
+}
+
+fn has_time(value: Value<'_>) -> bool {
+    key::time_in(value).is_some() || value.as_array().into_iter().flatten().any(has_time)
+}
+
+fn with_micros(value: Value<'_>) -> Result<OwnedValue> {
+    match (key::time_in(value), value.as_array()) {
+        (Some((seconds, nanos)), _) => {
+            Ok((u128::from(seconds) * 1_000_000 + u128::from(nanos / 1000)).into())
+        }
+        (_, Some(array)) => array.iter().map(with_micros).collect(),
+        _ => value.decode(),
+    }
+}
+
+impl View {
+    /// Adds the key of `value` to `out`, unless it is null, and says whether it did.
+    #[inline]
+    pub(super) fn write_key(
+        &self,
+        value: &OwnedValue,
+        collation: Collation,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        match value {
+            OwnedValue::String(text) => key::write_text(&collation.apply(text), out),
+            OwnedValue::Int(n) => key::write_integer(*n, out),
+            other => {
+                let mut arena = Arena::default();
+                let root = arena.write_root(&OperandLinker(&self.catalog), Serialized(other))?;
+                return Ok(key::write(arena.value(root.into()), collation, out)?);
+            }
+        }
+        Ok(true)
+    }
+}
