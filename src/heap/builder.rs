@@ -24,12 +24,16 @@ pub(super) struct Stacks {
     keys: Vec<u8>,
 }
 
+/// Where each struct is, in ascending order, and the name of its type or variant.
+pub(super) type StructNames = Vec<(super::Offset, &'static str)>;
+
 pub(crate) struct Builder<'a> {
     arena: &'a mut Arena,
     linker: &'a dyn Linker,
     stacks: Stacks,
     depth: usize,
-    marks_types: bool,
+    /// Kept only while types are marked.
+    struct_names: Option<StructNames>,
 }
 
 pub(super) struct OpenArray {
@@ -71,7 +75,7 @@ impl Arena {
         source: impl Source,
     ) -> Result<Item, Error> {
         let stacks = std::mem::take(&mut self.stacks);
-        let mut builder = Builder { arena: self, linker, stacks, depth, marks_types: false };
+        let mut builder = Builder { arena: self, linker, stacks, depth, struct_names: None };
         source.build(&mut builder).map_err(|error| *error.0)?;
         let item = builder.pop();
         if builder.stacks.items.capacity() <= 2 * PIECE_LEN && builder.stacks.items.is_empty() {
@@ -97,15 +101,30 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// From now on a struct's skipped fields are absent words, and every map is a list of pairs.
-    /// Such a value is for comparing, and must never be stored.
-    pub(super) fn mark_types(&mut self) {
-        self.marks_types = true;
+    /// Builds `source` so that a struct's skipped fields are absent words, and every map is a list
+    /// of pairs. Such a value is for comparing, and must never be stored.
+    pub(super) fn build_marking_types(
+        &mut self,
+        source: impl Source,
+    ) -> Result<StructNames, SerdeError> {
+        self.struct_names = Some(Vec::new());
+        source.build(self)?;
+        Ok(self.struct_names.take().unwrap_or_default())
     }
 
     #[inline]
     pub(super) fn marks_types(&self) -> bool {
-        self.marks_types
+        self.struct_names.is_some()
+    }
+
+    /// Notes the type of the dict that has just ended.
+    #[inline]
+    pub(super) fn name_struct(&mut self, name: &'static str) {
+        if let (Some(names), Some(Item::Word(dict))) =
+            (&mut self.struct_names, self.stacks.items.last())
+        {
+            names.extend(dict.target().map(|at| (at, name)));
+        }
     }
 
     #[inline]

@@ -82,6 +82,7 @@ pub(super) enum Condition<'f> {
     Prefix(Field, Operand),
     HasAny(Field, Vec<Operand>),
     /// An array with no element but these.
+    HasAll(Field, Vec<Operand>),
     HasOnly(Field, Vec<Operand>),
     Words {
         scope: Vec<Field>,
@@ -220,7 +221,15 @@ impl<'f, T, V> Query<'f, T, V> {
         field: impl ToField,
         tags: impl IntoIterator<Item = impl Serialize>,
     ) -> Self {
-        tags.into_iter().fold(self, |query, tag| query.has(&field, tag))
+        /// So many are tests of their own, for an index to serve the rarest. Each reads the array.
+        const SINGLE_TAGS: usize = 8;
+        let mut tags = tags.into_iter().fuse();
+        let mut query =
+            tags.by_ref().take(SINGLE_TAGS).fold(self, |query, tag| query.has(&field, tag));
+        match query.operands(tags) {
+            rest if rest.is_empty() => query,
+            rest => query.with(field, |field| Condition::HasAll(field, rest)),
+        }
     }
 
     /// The exact opposite of [`has_any`](Self::has_any), so the field may be missing.

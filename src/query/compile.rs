@@ -20,6 +20,8 @@ pub(super) enum Test<'f> {
     Key(Field, Vec<Span>),
     /// The field is an array with an element whose key is one of these, which are sorted.
     HasAny(Field, Vec<Vec<u8>>),
+    /// It has an element for each of these lists of keys.
+    HasAll(Field, Vec<Vec<Vec<u8>>>),
     HasOnly(Field, Vec<Vec<u8>>),
     Words(Vec<Field>, Sought),
     Contains(Field, String),
@@ -120,6 +122,10 @@ impl Compiler<'_> {
                 }
             },
             Condition::HasAny(field, tags) => Test::HasAny(field.clone(), self.keys(tags)?),
+            Condition::HasAll(field, tags) => {
+                let keys = tags.chunks(1).map(|tag| self.keys(tag));
+                Test::HasAll(field.clone(), keys.collect::<Result<_>>()?)
+            }
             Condition::HasOnly(field, tags) => Test::HasOnly(field.clone(), self.keys(tags)?),
             Condition::Words { scope, text, is_whole } => match Sought::all_in(text, *is_whole) {
                 sought if sought.is_empty() => Test::Never,
@@ -152,6 +158,7 @@ impl Test<'_> {
             Self::Null(field)
             | Self::Key(field, _)
             | Self::HasAny(field, _)
+            | Self::HasAll(field, _)
             | Self::HasOnly(field, _)
             | Self::KeyFilter(field, _) => *field == Field::Modified,
             Self::Not(test) => test.uses_times(),
@@ -180,6 +187,14 @@ impl Test<'_> {
                     && spans.iter().any(|span| span.contains(scratch))
             }
             Self::HasAny(field, keys) => any_element_is(field, keys, true)?,
+            Self::HasAll(field, tags) => {
+                let mut present = foldhash::HashSet::default();
+                key::for_each_element(subject.get(field), collation, scratch, |_, key| {
+                    present.insert(key.to_vec());
+                    Ok(false)
+                })?;
+                tags.iter().all(|keys| keys.iter().any(|key| present.contains(key)))
+            }
             Self::HasOnly(field, keys) => {
                 let value = subject.get(field);
                 (is_null(value)? || value.as_array().is_some() || value.as_bytes().is_some())

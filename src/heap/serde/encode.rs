@@ -52,8 +52,8 @@ impl<'b, 'a> Encoder<'b, 'a> {
     }
 
     #[inline]
-    fn fields(self, variant: Option<OpenDict>) -> Encoded<Fields<'b, 'a>> {
-        let form = Form::Dict(self.builder.begin_dict()?);
+    fn fields(self, name: &'static str, variant: Option<OpenDict>) -> Encoded<Fields<'b, 'a>> {
+        let form = Form::Dict(self.builder.begin_dict()?, name);
         Ok(Fields { builder: self.builder, form, variant })
     }
 }
@@ -208,7 +208,7 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
             Some(marker) => {
                 Ok(Fields { builder: self.builder, form: Form::Text(marker), variant: None })
             }
-            None => self.fields(None),
+            None => self.fields(name, None),
         }
     }
 
@@ -220,13 +220,18 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
         _: usize,
     ) -> Encoded<Fields<'b, 'a>> {
         let dict = self.open_variant(variant)?;
-        self.fields(Some(dict))
+        self.fields(variant, Some(dict))
     }
 }
 
 #[inline]
 fn close_variant(builder: &mut Builder<'_>, variant: Option<OpenDict>) -> Encoded {
-    Ok(variant.map_or(Ok(()), |dict| builder.end_dict(dict))?)
+    if let Some(dict) = variant {
+        builder.end_dict(dict)?;
+        // Its key is what tells it from the other variants.
+        builder.name_struct("");
+    }
+    Ok(())
 }
 
 struct Sequence<'b, 'a> {
@@ -271,7 +276,7 @@ struct Fields<'b, 'a> {
 
 #[derive(Clone, Copy)]
 enum Form {
-    Dict(OpenDict),
+    Dict(OpenDict, &'static str),
     /// The struct's one field is the text of the value that it stands for.
     Text(Marker),
 }
@@ -285,7 +290,7 @@ macro_rules! structs {
             #[inline(always)]
             fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
                 let marker = match self.form {
-                    Form::Dict(_) => self.builder.key(key).map(|()| None)?,
+                    Form::Dict(..) => self.builder.key(key).map(|()| None)?,
                     Form::Text(marker) => Some(marker),
                 };
                 value.serialize(Encoder { builder: self.builder, marker })
@@ -302,8 +307,9 @@ macro_rules! structs {
 
             #[inline]
             fn end(self) -> Encoded {
-                if let Form::Dict(dict) = self.form {
+                if let Form::Dict(dict, name) = self.form {
                     self.builder.end_dict(dict)?;
+                    self.builder.name_struct(name);
                 }
                 close_variant(self.builder, self.variant)
             }

@@ -18,11 +18,13 @@ mod refusal;
 mod survey;
 mod written;
 
+use std::{panic, thread};
+
 use foldhash::HashSet;
 
 pub(crate) use self::compare::identical;
 use self::compare::trail_to_difference;
-use self::members::Location;
+use self::members::{Key, Location, members};
 use self::merge::Merge;
 use self::probe::Prober;
 use self::refusal::Refusal;
@@ -33,6 +35,10 @@ use crate::error::{Error, Result};
 
 /// How often to narrow down what has to be written afresh, before that is the whole value.
 const MAX_NARROW_TRIES: usize = 16;
+
+/// Merging takes several stack frames for each level, so a deeper value gets a thread of its own.
+const MAX_DEPTH_ON_ANY_STACK: usize = 32;
+const DEEP_STACK_BYTES: usize = 32 << 20;
 
 /// Decodes a value as the program's type, and encodes that again.
 pub(crate) type RoundTrip<'r> = &'r (dyn Fn(Value<'_>) -> Result<Written> + Sync);
@@ -54,12 +60,30 @@ pub(crate) struct Updated {
 impl Update<'_> {
     /// The new value, or `None` if the stored one will do.
     pub(crate) fn apply(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
+        let values = [self.value(arena, stored), self.after.value(self.names)];
+        if !values.into_iter().any(|value| is_deeper_than(MAX_DEPTH_ON_ANY_STACK, value)) {
+            return self.apply_here(arena, stored);
+        }
+        thread::scope(|scope| {
+            let roomy = thread::Builder::new().stack_size(DEEP_STACK_BYTES);
+            let worker = roomy.spawn_scoped(scope, || self.apply_here(arena, stored))?;
+            worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })
+    }
+
+    fn apply_here(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
         let survey = Survey::of(&self.prober(arena, stored))?;
         let (before, after) = (self.before.value(self.names), self.after.value(self.names));
         // A stored spelling can read differently beside a new value. Such parts are written afresh.
         let (mut rewritten, mut first_refusal) = (HashSet::default(), None);
         loop {
-            let merged = Merge::run(&survey, &self.prober(arena, stored), &rewritten, after);
+            let merged = Merge::run(
+                &survey,
+                &self.prober(arena, stored),
+                &rewritten,
+                [self.before, self.after],
+                after,
+            );
             let Some(edits) = merged.map_err(|refusal| refusal.into_error(before))? else {
                 return first_refusal.map_or(Ok(None), Err);
             };
@@ -101,4 +125,19 @@ impl Update<'_> {
         let again = (self.round_trip)(result)?;
         Ok(trail_to_difference(after, read_back, again.value(self.names)))
     }
+}
+
+/// Malformed values can share containers, so what would take too long counts as deep.
+fn is_deeper_than(levels: usize, value: Value<'_>) -> bool {
+    fn walk(levels: usize, value: Value<'_>, steps_left: &mut usize) -> bool {
+        members(value).any(|member| {
+            *steps_left = steps_left.saturating_sub(1);
+            let mut is_deep = |part| walk(levels - 1, part, steps_left);
+            levels == 0
+                || matches!(member.key, Key::Other(key) if is_deep(key))
+                || is_deep(member.value)
+                || *steps_left == 0
+        })
+    }
+    walk(levels, value, &mut value.scope.space.len())
 }

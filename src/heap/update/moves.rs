@@ -11,6 +11,9 @@ use super::members::{Kind, Location, members};
 use super::refusal::{Refusal, Risk};
 use crate::heap::Value;
 
+/// The most parts among which an exchange of places is looked for.
+const MAX_EXCHANGED: usize = 8;
+
 /// A stored value, and what the type wrote for it before the change.
 #[derive(Clone, Copy)]
 pub(super) struct Old<'v> {
@@ -30,8 +33,8 @@ pub(super) struct Moves<'v> {
     departures: Vec<Departure<'v>>,
     /// By fingerprint. The last is the first to try.
     by_looks: HashMap<u64, Vec<usize>>,
-    /// What was changed under its key, by fingerprint.
-    changed: HashMap<u64, Value<'v>>,
+    /// What was changed under its key, by fingerprint, and the fingerprint of what it became.
+    changed: HashMap<u64, (Value<'v>, u64)>,
     /// The fingerprints of the parts with no unknown data that have left their places.
     known: HashSet<u64>,
     /// The departures that something unrecognised has taken the place of.
@@ -64,8 +67,21 @@ impl<'v> Moves<'v> {
         self.known.contains(&fingerprint(new))
     }
 
-    pub(super) fn add_change(&mut self, written: Value<'v>) {
-        self.changed.insert(fingerprint(written), written);
+    pub(super) fn add_change(&mut self, written: Value<'v>, new: Value<'_>) {
+        self.changed.insert(fingerprint(written), (written, fingerprint(new)));
+    }
+
+    /// Whether `new` is `written` with one value changed, whatever other changed part it now looks
+    /// like. Counts and states often come to equal a neighbour's. Parts that have exchanged their
+    /// looks may have exchanged places.
+    pub(super) fn is_changed_in_place(&self, written: Value<'_>, new: Value<'_>) -> bool {
+        let (was, is) = (fingerprint(written), fingerprint(new));
+        let became = |looks: &u64| self.changed.get(looks).map(|&(_, new)| new);
+        let mut chain = std::iter::successors(Some(is), became).take(MAX_EXCHANGED);
+        self.changed.contains_key(&is)
+            && !self.by_looks.contains_key(&is)
+            && !chain.any(|looks| looks == was)
+            && differ_in_one_value(written, new)
     }
 
     pub(super) fn add_replacement(&mut self, old: Old<'v>) {
@@ -75,7 +91,8 @@ impl<'v> Moves<'v> {
     /// The part that `new` is, if it is one that has left its place.
     pub(super) fn recognise(&mut self, new: Value<'v>) -> Result<Option<Old<'v>>, Refusal> {
         let looks = fingerprint(new);
-        if let Some(&changed) = self.changed.get(&looks).filter(|&&changed| identical(changed, new))
+        if let Some(&(changed, _)) =
+            self.changed.get(&looks).filter(|(changed, _)| identical(*changed, new))
         {
             return Err(Refusal::risking(Location::of(changed), Risk::ChangedOrMoved));
         }
@@ -130,4 +147,17 @@ fn keys_of(fields: Value<'_>) -> Vec<u64> {
     let mut keys: Vec<_> = members(fields).map(|field| field.key.hash()).collect();
     keys.sort_unstable();
     keys
+}
+
+fn differ_in_one_value(old: Value<'_>, new: Value<'_>) -> bool {
+    let mut pairs = members(old).zip(members(new));
+    let mut differing = pairs.clone().filter(|(old, new)| !identical(old.value, new.value));
+    members(old).len() == members(new).len()
+        && pairs.all(|(old, new)| old.key.is(new.key))
+        && match (differing.next(), differing.next()) {
+            (Some((old, new)), None) => {
+                !Kind::of(old.value).has_keys() || differ_in_one_value(old.value, new.value)
+            }
+            _ => false,
+        }
 }

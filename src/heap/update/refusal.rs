@@ -13,6 +13,7 @@ pub(super) enum Risk {
     ChangedOrReplaced,
     /// It may have been changed where it is, or moved.
     ChangedOrMoved,
+    OtherVariant,
     Twins,
     UnreadElements,
     Overwritten,
@@ -40,6 +41,7 @@ impl Refusal {
             let doubt = match risk {
                 Risk::ChangedOrReplaced => "it is not clear whether it was changed or replaced",
                 Risk::ChangedOrMoved => "it is not clear whether it was changed or moved",
+                Risk::OtherVariant => "it has become another variant",
                 Risk::Twins => "it cannot be told from another that looks the same",
                 Risk::UnreadElements => "some of that is whole elements, which have no place now",
                 Risk::Overwritten => "a new field would overwrite that",

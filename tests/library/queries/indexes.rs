@@ -155,3 +155,14 @@ fn a_caseless_index_keeps_addresses_with_and_without_an_accent_apart() {
         ["peña@example.org", "pena@example.org", "PEÑA@example.org", "pen\u{303}a@example.org"];
     assert_eq!(emails.map(&mut upsert), [1, 2, 1, 1]);
 }
+
+#[test]
+fn has_all_takes_any_number_of_tags() {
+    let mut tx = smolsoup::Store::temporary().unwrap().write().unwrap();
+    let soup = tx.soup::<Vec<u32>>("lists").unwrap();
+    tx.add(soup, &(0..50_000).rev().collect()).unwrap();
+    tx.add(soup, &(0..49_999).collect()).unwrap();
+    assert_eq!(tx.query(soup).has_all("", 0..50_000).count().unwrap(), 1);
+    assert_eq!(tx.query(soup).has_all("", 1..49_999).count().unwrap(), 2);
+    assert_eq!(tx.query(soup).has_exactly("", 0..49_999).count().unwrap(), 1);
+}

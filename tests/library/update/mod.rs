@@ -282,3 +282,50 @@ fn a_type_that_keeps_the_order_of_keys_gets_its_new_order() {
         assert_eq!(ordered, format!("{{'!':1,{}}}", keys.join(",")));
     }
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Stock {
+    count: u32,
+}
+
+#[test]
+fn a_value_under_a_key_may_come_to_equal_its_neighbour_but_not_swap_with_it() {
+    type Shelf = BTreeMap<String, Stock>;
+    let json = "{'rice':{'count':2,'bin':'B'},'tea':{'count':1,'bin':'A'}}";
+    let more = updated(json, |all: &mut Shelf| all.values_mut().for_each(|one| one.count += 1));
+    assert_eq!(more, "{'rice':{'count':3,'bin':'B'},'tea':{'count':2,'bin':'A'}}");
+    refused(json, |all: &mut Shelf| all.values_mut().for_each(|one| one.count = 3 - one.count));
+}
+
+#[test]
+fn unknown_data_never_goes_to_another_variant() {
+    macro_rules! check {
+        ($json:literal, $changed:literal, $($tagging:tt)*) => {{
+            #[derive(Serialize, Deserialize)]
+            #[serde($($tagging)*)]
+            enum Payment {
+                Card { n: u32 },
+                Bank { iban: u32 },
+            }
+            refused($json, |payment: &mut Payment| *payment = Payment::Bank { iban: 1 });
+            assert_eq!(updated($json, |payment| *payment = Payment::Card { n: 2 }), $changed);
+        }};
+    }
+    check!("{'Card':{'n':1,'x':9}}", "{'Card':{'n':2,'x':9}}",);
+    check!("{'t':'Card','n':1,'x':9}", "{'t':'Card','n':2,'x':9}", tag = "t");
+    check!("{'n':1,'x':9}", "{'n':2,'x':9}", untagged);
+
+    #[derive(Serialize, Deserialize)]
+    enum External {
+        A(Stock),
+        B(Stock),
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "t", content = "c")]
+    enum Adjacent {
+        A { n: u32 },
+        B { n: u32 },
+    }
+    refused("{'A':{'count':1,'x':9}}", |value| *value = External::B(Stock { count: 1 }));
+    refused("{'t':'A','c':{'n':1,'x':9}}", |value| *value = Adjacent::B { n: 1 });
+}

@@ -15,6 +15,7 @@ use super::plan::{Edits, Plan};
 use super::probe::Prober;
 use super::refusal::{Refusal, Risk};
 use super::survey::{Findings, Survey};
+use super::written::Written;
 use crate::heap::edit::Splice;
 use crate::heap::element::Item;
 use crate::heap::{Place, Value, Word};
@@ -24,6 +25,8 @@ type Merged<T = Option<Plan>> = Result<T, Refusal>;
 pub(super) struct Merge<'m, 'v> {
     survey: &'m Survey,
     prober: &'m Prober<'v>,
+    /// What the type wrote before the change, and after it.
+    written: [&'m Written; 2],
     /// The new values in which no stored spelling is to be kept.
     rewritten: &'m HashSet<Location>,
     is_rewriting: bool,
@@ -42,6 +45,7 @@ impl<'m, 'v> Merge<'m, 'v> {
         survey: &'m Survey,
         prober: &'m Prober<'v>,
         rewritten: &'m HashSet<Location>,
+        written: [&'m Written; 2],
         after: Value<'v>,
     ) -> Merged<Option<Edits>> {
         let (moves, spellings, discarded, moved) = Default::default();
@@ -49,6 +53,7 @@ impl<'m, 'v> Merge<'m, 'v> {
         let mut merge = Self {
             survey,
             prober,
+            written,
             rewritten,
             is_rewriting,
             is_second_pass,
@@ -92,7 +97,10 @@ impl<'m, 'v> Merge<'m, 'v> {
     fn edit(&mut self, old: Old<'v>, new: Member<'v>) -> Merged {
         let findings = self.survey.findings(old.stored);
         let is_unchanged = identical(old.written, new.value);
-        if self.is_rewriting && !findings.is_unknown {
+        let types = || [self.written[0].type_of(old.written), self.written[1].type_of(new.value)];
+        if findings.is_unknown && matches!(types(), [Some(was), Some(is)] if was != is) {
+            return Err(Refusal::risking(Location::of(old.written), Risk::OtherVariant));
+        } else if self.is_rewriting && !findings.is_unknown {
             return if identical(old.stored, new.value) {
                 Ok(None)
             } else {
@@ -107,14 +115,18 @@ impl<'m, 'v> Merge<'m, 'v> {
         } else if !kinds.iter().all(|kind| kind.has_keys()) {
             return if is_unchanged { Ok(None) } else { self.replace(old, new).map(Some) };
         }
-        if !is_unchanged && let Some(plan) = self.recognised(new)? {
+        let (at, is_at_risk) = (Location::of(old.written), !is_unchanged && findings.is_unknown);
+        let may_have_moved_here = !is_unchanged
+            && self.follows_moves()
+            && !self.moves.is_changed_in_place(old.written, new.value);
+        if may_have_moved_here && let Some(plan) = self.recognised(new)? {
             if findings.is_unknown {
-                return Err(Refusal::risking(Location::of(old.written), Risk::ChangedOrReplaced));
+                return Err(Refusal::risking(at, Risk::ChangedOrReplaced));
             }
             self.discarded.push(old.stored.place.word);
             return Ok(Some(plan));
-        } else if !is_unchanged && findings.is_unknown && !self.is_second_pass {
-            self.moves.add_change(old.written);
+        } else if is_at_risk && !self.is_second_pass {
+            self.moves.add_change(old.written, new.value);
         }
         self.keyed(old, new.value)
     }
