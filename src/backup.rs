@@ -1,11 +1,14 @@
-//! Backups: one commit of a store that is in use, copied page for page.
+//! Backups: what is alive in one commit of a store that is in use.
 //!
 //! The copy has no name until it is complete and synced, so a kill leaves all of it or nothing.
 
 use std::path::{Path, PathBuf};
 
+use smolsoup_storage::CreateOptions;
+
 use crate::destination::Destination;
 use crate::error::Result;
+use crate::live_copy::write_live_copy;
 use crate::store::{OpenOptions, Store};
 
 impl Store {
@@ -36,9 +39,11 @@ impl Store {
 
 /// Copies one commit of an open store to another file, verifying every page on the way.
 ///
-/// The copy is the same store: it has the original's ids, commit number and permissions, and takes
-/// its references. Free space is left out, but not the removed data that pages still hold. A
-/// [`Compaction`](crate::Compaction) leaves that out too.
+/// The copy is the same store: it has the original's ids and commit number, and takes its
+/// references. It is as small as a [`Compaction`](crate::Compaction) would make it, holds no byte of
+/// removed data, and is open to nobody whom the original keeps out.
+///
+/// This also saves a store whose file was removed or replaced while it was open.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -76,7 +81,7 @@ impl<'b> Backup<'b> {
     }
 
     /// Whether a file that is at the output's path may be replaced. By default that is an error.
-    /// The old file stays until the new one is complete, and hands its permissions on.
+    /// The old file stays until the new one is complete, and whoever it kept out stays out.
     pub fn overwrite(self, overwrites: bool) -> Self {
         Self { overwrites, ..self }
     }
@@ -95,25 +100,21 @@ impl<'b> Backup<'b> {
     ///
     /// # Errors
     /// If the store is damaged, or the output exists, is in use or cannot be written. No file changes.
-    pub fn run(mut self) -> Result<BackedUp> {
-        let (original, options) = (&self.store.shared.pager, &self.options);
-        let destination =
-            Destination::claim_other(options, original.path(), &self.output, self.overwrites)?;
-        let copy =
-            destination.draft(options, original.page_size(), (Some(original.store_id()), None))?;
-
-        let snapshot = self.store.read()?;
-        let total = snapshot.commit.directory().iter().map(|page| page.body_len() as u64).sum();
-        let mut done = 0;
-        let filled = copy.fill_with(&snapshot.commit, |page| {
-            done += page.body_len() as u64;
-            (self.progress)(done, total);
-        });
-        filled.map_err(|error| snapshot.explain(error.into()))?;
-
-        destination.publish(&copy)?;
-        let file_bytes = copy.file_bytes()?;
-        copy.close()?;
-        Ok(BackedUp { commit: snapshot.commit_number(), file_bytes })
+    pub fn run(self) -> Result<BackedUp> {
+        let (store, pager) = (self.store, &self.store.shared.pager);
+        let destination = Destination::other_than(
+            pager.original(),
+            &self.output,
+            self.overwrites,
+            &self.options,
+        )?;
+        let source = store.shared.latest()?;
+        let options = CreateOptions {
+            store_id: Some(pager.store_id()),
+            first_commit: source.commit.number(),
+            ..self.options.for_creation(pager.page_size())
+        };
+        let copy = write_live_copy((store, &source), &destination, options, self.progress)?;
+        Ok(BackedUp { commit: source.commit_number(), file_bytes: destination.publish(&copy)? })
     }
 }

@@ -1,24 +1,21 @@
 //! Offline compaction: everything that is alive, packed into a new file.
 //!
 //! The new file has no name until it is complete and synced, so a kill at any moment leaves the
-//! old store or the new one. Only live blocks are copied, so no byte of removed data survives.
+//! old store or the new one.
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::{Access, CopyId, Directory, Durability, Pager, StoreId};
+use smolsoup_storage::CreateOptions;
 
-use crate::destination::{Destination, is_same_file};
-use crate::error::Result;
-use crate::graph::Marks;
-use crate::model::SoupNumber;
-use crate::pages::{BLOB_OWNER, Pieces, piece_key, repack, repack_run, write_piece};
-use crate::store::{OpenOptions, Store, View};
-use crate::transaction::Transaction;
+use crate::destination::Destination;
+use crate::error::{Error, Result};
+use crate::live_copy::write_live_copy;
+use crate::store::{OpenOptions, Standing, Store};
 
 /// Compacts the store at `path` in place. See [`Compaction`].
 ///
 /// # Errors
-/// If the store is open anywhere, or damaged. It is then left as it was.
+/// If the store is open anywhere, is damaged, or has a second hard link. It is then left as it was.
 pub fn compact(path: impl AsRef<Path>) -> Result<Compacted> {
     Compaction::of(path).run()
 }
@@ -87,95 +84,41 @@ impl<'p> Compaction<'p> {
     ///
     /// # Errors
     /// If the store is damaged, or in use and to be replaced, or the output exists. No file changes.
-    pub fn run(mut self) -> Result<Compacted> {
-        let output =
-            self.output.as_deref().filter(|to| !(self.overwrites && is_same_file(to, &self.path)));
-        let in_place = output.is_none();
-        let target = match output {
-            Some(output) => Destination::claim(&self.options, &self.path, output, self.overwrites)?,
-            None => Destination::in_place(&self.path),
+    pub fn run(self) -> Result<Compacted> {
+        let (store, destination, options) = match self.to_other_file()? {
+            Some(job) => job,
+            None => self.in_place()?,
         };
-
-        let store = self
-            .options
-            .open_with(&self.path, if in_place { Access::Exclusive } else { Access::ReadOnly })?;
         let bytes_before = store.file_bytes()?;
-        let source = without_suspicion(&store)?;
-        let ids =
-            in_place.then(|| (store.shared.pager.store_id(), store.shared.pager.copy_id())).unzip();
-        let mut packed = self.pack(&store, &source, &target, ids, false)?;
-        if packed.file_bytes()? > bytes_before {
-            // Rarely, moving a page's boundary parts a long string from those who share it.
-            drop(packed);
-            packed = self.pack(&store, &source, &target, ids, true)?;
-        }
-        target.publish(&packed)?;
-        let bytes_after = packed.file_bytes()?;
-        packed.close()?;
-        Ok(Compacted { bytes_before, bytes_after })
+        let copy =
+            write_live_copy((&store, &*store.read()?), &destination, options, self.progress)?;
+        // Windows cannot replace a file that is mapped.
+        drop(store);
+        Ok(Compacted { bytes_before, bytes_after: destination.publish(&copy)? })
     }
 
-    fn pack(
-        &mut self,
-        store: &Store,
-        source: &View,
-        target: &Destination,
-        ids: (Option<StoreId>, Option<CopyId>),
-        keeps_layout: bool,
-    ) -> Result<Pager> {
-        let pager = target.draft(&self.options, store.page_size(), ids)?;
-        let total = source.pages.directory.iter().map(|page| page.body_len() as u64).sum();
-        let mut done = 0;
-        let directory = copy_pages(source, &pager, keeps_layout, |bytes| {
-            done += bytes as u64;
-            (self.progress)(done.min(total), total);
-        });
-        pager.commit(directory.map_err(|error| source.explain(error))?, Durability::Durable)?;
-        Ok(pager)
+    /// `None` if there is no output, or it is the store itself and may be replaced.
+    fn to_other_file(&self) -> Result<Option<(Store, Destination, CreateOptions)>> {
+        let Some(output) = &self.output else { return Ok(None) };
+        let store = self.options.open_read_only(&self.path)?;
+        let original = store.shared.pager.original();
+        let destination =
+            match Destination::other_than(original, output, self.overwrites, &self.options) {
+                Err(Error::CopyOntoItself { .. }) if self.overwrites => return Ok(None),
+                other => other?,
+            };
+        let options = self.options.for_creation(store.page_size());
+        Ok(Some((store, destination, options)))
     }
-}
 
-/// The store as it will be once its unreachable objects are gone. This is never committed.
-fn without_suspicion(store: &Store) -> Result<Transaction> {
-    let mut tx = Transaction::begin(store, None)?;
-    if tx.loose_count() > 0 || tx.catalog.suspicion.is_some() {
-        let next_id = tx.next_id_of(SoupNumber::LOOSE)?;
-        tx.change_catalog(SoupNumber::LOOSE, |catalog| {
-            catalog.id_floors.insert(SoupNumber::LOOSE, next_id);
-            catalog.suspicion = None;
-        })?;
+    fn in_place(&self) -> Result<(Store, Destination, CreateOptions)> {
+        let (destination, pager) = Destination::in_place(&self.path, &self.options)?;
+        let options = CreateOptions {
+            store_id: Some(pager.store_id()),
+            copy_id: Some(pager.copy_id()),
+            first_commit: pager.latest()?.number(),
+            ..self.options.for_creation(pager.page_size())
+        };
+        Ok((Store::over(pager, Standing::Named)?, destination, options))
     }
-    Ok(tx)
-}
-
-fn copy_pages(
-    source: &View,
-    to: &Pager,
-    keeps_layout: bool,
-    mut progress: impl FnMut(usize),
-) -> Result<Directory> {
-    let (marks, mut directory) = (Marks::of(source)?, Directory::default());
-    for (soup, run) in source.pages.runs() {
-        let is_alive = |id| soup != SoupNumber::LOOSE || marks.has(id);
-        let pages = repack_run(to, (soup, run), keeps_layout, is_alive, &mut progress)?;
-        pages.into_iter().for_each(|page| directory.put(page));
-    }
-    for (index, tree) in source.pages.trees() {
-        repack(to, index, tree)?.into_iter().for_each(|page| directory.put(page));
-        progress(
-            source.pages.directory.pages(index.owner()).iter().map(|page| page.body_len()).sum(),
-        );
-    }
-    for piece in source.pages.directory.pages(BLOB_OWNER) {
-        if marks.blob_keys.contains(&piece_key(piece).0) {
-            piece.verify_all()?;
-            directory.put(write_piece(
-                to,
-                piece_key(piece),
-                &piece.unverified_body()[..Pieces::len_of(piece)],
-            )?);
-        }
-        progress(piece.body_len());
-    }
-    Ok(directory)
 }

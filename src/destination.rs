@@ -2,75 +2,60 @@
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::Error::{AlreadyExists, InUse, Locked};
-use smolsoup_storage::{Access, CopyId, Pager, Publish, StoreId};
+use smolsoup_storage::Error::{AlreadyExists, Irreplaceable, NotFound};
+use smolsoup_storage::{Access, CreateOptions, Original, Pager, Publish, SoleUse};
 
 use crate::error::{Error, Result};
-use crate::store::{OpenOptions, Store};
+use crate::store::OpenOptions;
 
-/// A path that may be given to a copy. A store that is there is kept from use until it is replaced.
+/// A path that may be given to a copy. A file that is there is kept from use until it is replaced.
 pub(crate) struct Destination {
     path: PathBuf,
-    original: PathBuf,
-    overwrites: bool,
-    _replaced: Option<Store>,
+    replaced: Option<SoleUse>,
 }
 
 impl Destination {
-    /// Refuses the `original`, which must be open so that its locks guard its other names too.
-    pub(crate) fn claim_other(
-        options: &OpenOptions,
-        original: &Path,
+    /// Refuses the `original` under any of its names, and an output that may not be replaced.
+    pub(crate) fn other_than(
+        original: Original<'_>,
         output: &Path,
         overwrites: bool,
-    ) -> Result<Self> {
-        if is_same_file(output, original) {
-            return Err(Error::CopyOntoItself { path: output.into() });
-        }
-        Self::claim(options, original, output, overwrites)
-    }
-
-    /// Refuses an output that may not be replaced. If it is a store, holds it until it has been.
-    pub(crate) fn claim(
         options: &OpenOptions,
-        original: &Path,
-        output: &Path,
-        overwrites: bool,
     ) -> Result<Self> {
         let path = behind_link(output);
-        if !overwrites && path.symlink_metadata().is_ok() {
-            return Err(AlreadyExists { path }.into());
+        if original.is_at(&path) {
+            return Err(Error::CopyOntoItself { path: output.into() });
         }
-        let _replaced = match options.open_with(&path, Access::Exclusive) {
-            Err(error @ Error::Storage(InUse { .. } | Locked { .. })) => return Err(error),
-            opened => opened.ok(),
+        let replaced = match overwrites {
+            true => SoleUse::of(&path, &options.for_access(Access::Exclusive))?,
+            false if path.symlink_metadata().is_ok() => return Err(AlreadyExists { path }.into()),
+            false => None,
         };
-        Ok(Self { path, original: original.into(), overwrites, _replaced })
+        Ok(Self { path, replaced })
     }
 
-    /// The original's own path. The caller keeps the original from use until it is replaced.
-    pub(crate) fn in_place(original: &Path) -> Self {
-        let path = behind_link(original);
-        Self { path, original: original.into(), overwrites: true, _replaced: None }
+    /// The place of the store at `path`, and that store, for reading.
+    pub(crate) fn in_place(path: &Path, options: &OpenOptions) -> Result<(Self, Pager)> {
+        let sole_use = SoleUse::of(path, &options.for_access(Access::Exclusive))?;
+        let sole_use = sole_use.ok_or_else(|| NotFound { path: path.into() })?;
+        let original = Pager::open_in_sole_use(path, &sole_use)?;
+        if sole_use.has_other_names()? {
+            let reason = "it has other names (hard links), which would keep the old contents. \
+                          Remove them, or compact into another file";
+            return Err(Irreplaceable { path: path.into(), reason }.into());
+        }
+        Ok((Self { path: behind_link(path), replaced: Some(sole_use) }, original))
     }
 
     /// The copy, as yet with no name. It is as private as the original from the start.
-    pub(crate) fn draft(
-        &self,
-        options: &OpenOptions,
-        page_size: u32,
-        ids: (Option<StoreId>, Option<CopyId>),
-    ) -> Result<Pager> {
-        let pager = options.draft_pager(&self.path, page_size, ids)?;
-        // A temporary store has no file to take them from.
-        if self.original.exists() {
-            pager.copy_permissions_of(&self.original)?;
-        }
-        Ok(pager)
+    pub(crate) fn draft(&self, original: Original<'_>, options: CreateOptions) -> Result<Pager> {
+        Ok(Pager::draft_of_copy(&self.path, options, original, self.replaced.as_ref())?)
     }
 
-    pub(crate) fn publish(&self, copy: &Pager) -> Result<()> {
-        Ok(copy.publish(if self.overwrites { Publish::Replace } else { Publish::New })?)
+    /// Gives the length of the file.
+    pub(crate) fn publish(self, copy: &Pager) -> Result<u64> {
+        copy.publish(self.replaced.map_or(Publish::New, Publish::Replace))?;
+        Ok(copy.file_bytes()?)
     }
 }
 
@@ -80,8 +65,4 @@ fn behind_link(path: &Path) -> PathBuf {
         true => path.canonicalize().unwrap_or_else(|_| path.into()),
         false => path.into(),
     }
-}
-
-pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

@@ -285,6 +285,11 @@ impl From<io::Error> for Error {
 }
 
 impl Error {
+    /// Whether the disk, a quota or a limit on the file's size has no more room.
+    pub fn is_full(&self) -> bool {
+        matches!(self, Error::Storage(error) if error.is_full())
+    }
+
     /// Says which index is malformed.
     #[cold]
     pub(crate) fn in_index(mut self, name: Option<&str>) -> Self {

@@ -61,6 +61,8 @@ mod query;
 mod destination;
 mod inspect;
 
+mod live_copy;
+
 mod archive;
 mod backup;
 mod compact;
@@ -77,7 +79,7 @@ pub use inspect::{CheckReport, IndexStats, PageInfo, PageOwner, Problem, SoupSta
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
 pub use query::{Cursor, Explanation, Position, Query, Results, SoupIndex, UnionCursor};
 pub use salvage::{Salvage, Salvaged, salvage};
-pub use smolsoup_storage::{Error as StorageError, Io, SystemIo};
+pub use smolsoup_storage::{Error as StorageError, Io, Naming, SystemIo};
 pub use store::{
     DEFAULT_PAGE_SIZE, Entries, Entry, Notice, OpenOptions, Snapshot, Soup, SoupChanges, Store,
     Subscription, View,

@@ -13,6 +13,7 @@ use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
 use super::space::Space;
+use super::undo::or_undo;
 use super::value::{Place, Scope, Value};
 use super::walk::footprint;
 use super::word::{Offset, WORD_BYTES, Word};
@@ -123,12 +124,11 @@ impl Arena {
     ) -> Result<T, E> {
         let mark = self.mark();
         self.ceiling = MAX_HEAP_BYTES.min(self.space.len() + MAX_ENTRY_BYTES);
-        let result = write(self);
-        self.ceiling = MAX_HEAP_BYTES;
-        if result.is_err() {
-            self.rewind(mark);
-        }
-        result
+        let undo = |arena: &mut Self| {
+            arena.ceiling = MAX_HEAP_BYTES;
+            arena.rewind(mark);
+        };
+        or_undo(self, write, undo).inspect(|_| self.ceiling = MAX_HEAP_BYTES)
     }
 
     #[inline]

@@ -21,6 +21,7 @@ mod element;
 mod fault;
 mod link;
 mod space;
+mod undo;
 mod word;
 
 // Reading.
@@ -75,6 +76,7 @@ pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
 pub(crate) use serde::{Scalar, Serialized, with_scalar};
 pub(crate) use space::Space;
+pub(crate) use undo::or_undo;
 pub(crate) use update::{Update, Written, identical};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};

@@ -13,7 +13,7 @@ pub(crate) struct StoredIndex {
     pub(crate) number: IndexNumber,
     pub(crate) name: String,
     pub(crate) definition: Index,
-    /// The versions of the rules that its keys were made by.
+    /// The versions of the rules that its keys were made by, if it has keys.
     rules: Option<String>,
     /// Whether those are not this program's. Its pages are not used until it is rebuilt.
     pub(crate) is_stale: bool,
@@ -35,6 +35,10 @@ impl StoredIndex {
             is_stale: false,
             has_duplicates: false,
         }
+    }
+
+    pub(crate) fn make_stale(&mut self) {
+        (self.rules, self.is_stale) = (None, true);
     }
 
     pub(crate) fn to_value(&self) -> OwnedValue {

@@ -17,6 +17,7 @@ use crate::model::SoupNumber;
 
 /// Less garbage than this is not worth a collection, whatever its share of the page.
 const MIN_DEAD_BYTES: usize = 8 << 10;
+const MIN_RESERVE_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Settling {
@@ -56,13 +57,7 @@ impl PageWriter {
             HeapPage::Open(open) if !open.is_changed() && settling == Settling::AsNeeded => {
                 (own, open.stored.iter().map(|stored| stored.page.clone()).collect())
             }
-            _ => {
-                let may_stay = settling == Settling::AsNeeded && !self.is_crowded(page);
-                match if may_stay { self.write_tail(set, soup, index)? } else { None } {
-                    Some(page) => (own, vec![page]),
-                    None => self.collect(set.run(soup), soup, index)?,
-                }
-            }
+            _ => self.write(set, soup, index, settling)?,
         };
 
         self.touched.insert(soup);
@@ -79,6 +74,34 @@ impl PageWriter {
         Ok(after)
     }
 
+    /// Appends to a page or collects it. Gives what was taken and what was made.
+    fn write(
+        &mut self,
+        set: &mut PageSet,
+        soup: SoupNumber,
+        index: usize,
+        settling: Settling,
+    ) -> Result<(Range<usize>, Vec<Page>)> {
+        let (own, page) = (index..index + 1, &set.run(soup).pages[index]);
+        let reserve = reserve_bytes(&self.pager, page.used_bytes());
+        if settling == Settling::AsNeeded
+            && !self.is_crowded(page)
+            && let Some(page) = self.write_tail(set, soup, index, reserve)?
+        {
+            return Ok((own, vec![page]));
+        }
+        match self.collect(set.run(soup), soup, index) {
+            Err(error)
+                if error.is_full() && self.only_removes && settling == Settling::AsNeeded => {}
+            collected => return collected,
+        }
+        if let Some(page) = self.write_tail(set, soup, index, 0)? {
+            return Ok((own, vec![page]));
+        }
+        let page = &set.run(soup).pages[own.clone()];
+        Ok((own, Packer::tight(&self.pager, soup).pack_all(page, true, |_| true, |_| {})?))
+    }
+
     /// Whether a page has too much garbage, or should be split.
     fn is_crowded(&self, page: &HeapPage) -> bool {
         let (counts, page_size) = (page.counts(), self.pager.page_size() as usize);
@@ -90,15 +113,19 @@ impl PageWriter {
             || (counts.entries > 1 && page.live_bytes() > most_bytes)
     }
 
-    /// Writes an open page's tail as it is, unless there is no room for it.
+    /// Writes an open page's tail as it is, if that leaves `reserve` bytes of its room.
     fn write_tail(
         &self,
         set: &mut PageSet,
         soup: SoupNumber,
         index: usize,
+        reserve: usize,
     ) -> Result<Option<Page>> {
         let page = open_page(set, soup, index);
-        let room = page.stored.as_ref().map_or(usize::MAX, |stored| stored.page.room());
+        let room = page
+            .stored
+            .as_ref()
+            .map_or(usize::MAX, |stored| stored.page.room().saturating_sub(reserve));
         if page.arena.space().tail().len() > room {
             return Ok(None);
         }
@@ -149,6 +176,11 @@ impl PageWriter {
         self.spare = Some(packer.arena);
         Ok((range, written))
     }
+}
+
+/// The end of a page's tail that is kept for removals on a full disk, where it cannot be collected.
+fn reserve_bytes(pager: &Pager, used_bytes: usize) -> usize {
+    (used_bytes / 128).max(MIN_RESERVE_BYTES.min(pager.page_size() as usize / 16))
 }
 
 /// Whether more than one `share`th of a page is dead.

@@ -15,7 +15,7 @@ use super::run::{HeapPage, Run};
 use super::set::PageSet;
 use super::settle::Settling;
 use crate::error::Result;
-use crate::heap::{Arena, MAX_ENTRY_BYTES};
+use crate::heap::{Arena, MAX_ENTRY_BYTES, or_undo};
 use crate::model::{Id, SoupNumber};
 
 const MAX_OPEN_BYTES: usize = 64 << 20;
@@ -25,6 +25,7 @@ pub(crate) enum Purpose {
     /// The id is above all others, so it can start a page.
     Add,
     Change,
+    Remove,
 }
 
 pub(crate) struct PageWriter {
@@ -37,6 +38,8 @@ pub(crate) struct PageWriter {
     pub(crate) released_a_link: bool,
     /// About how much this transaction has written.
     pub(crate) added_bytes: u64,
+    /// Whether it has done nothing but remove, so that it may use the room kept for a full disk.
+    pub(crate) only_removes: bool,
     page_size: usize,
     open_bytes: usize,
     next_serial: u64,
@@ -73,6 +76,7 @@ impl PageWriter {
             orphaned_next_ids: BTreeMap::new(),
             released_a_link: false,
             added_bytes: 0,
+            only_removes: true,
             open_bytes: 0,
             next_serial: 0,
             guarded_serial: None,
@@ -96,7 +100,7 @@ impl PageWriter {
         };
         let page = open_page(set, soup, index);
         let (mark, bytes_before) = (page.mark(), page.memory_bytes());
-        let result = change(page).inspect_err(|_| page.rewind(mark))?;
+        let result = or_undo(page, change, |page| page.rewind(mark))?;
         let added_bytes = page.memory_bytes().saturating_sub(bytes_before);
         self.open_bytes += added_bytes;
         self.added_bytes += added_bytes as u64;

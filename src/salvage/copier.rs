@@ -263,7 +263,7 @@ impl<'s> Copier<'s> {
         });
         let dropped = self.survey.remains.dropped_commit.map(|number| {
             Problem::about_no_object(format!(
-                "commit {number} is not whole, as after a crash, and is left out"
+                "commit {number}, if there was one, is unfinished or damaged, and is left out"
             ))
         });
         let doubts: Vec<_> = doubts.chain(dropped).collect();

@@ -11,14 +11,14 @@ mod survey;
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::Remains;
+use smolsoup_storage::{CreateOptions, Remains};
 
 use self::copier::Copier;
 pub use self::report::Salvaged;
 use self::survey::Survey;
 use crate::destination::Destination;
 use crate::error::Result;
-use crate::store::{OpenOptions, Store};
+use crate::store::{OpenOptions, Standing, Store};
 
 /// Copies all that is intact in the store at `path` to a new store at `output`. See [`Salvage`].
 ///
@@ -104,17 +104,22 @@ impl<'p> Salvage<'p> {
     /// As for [`salvage`], or if the output cannot be written. Damage is in the report.
     pub fn run(mut self) -> Result<Salvaged> {
         let remains = Remains::of(&self.path)?;
-        let destination =
-            Destination::claim_other(&self.options, &self.path, &self.output, self.overwrites)?;
-        let pager =
-            destination.draft(&self.options, remains.page_size, (Some(remains.store_id), None))?;
+        let destination = Destination::other_than(
+            remains.original(),
+            &self.output,
+            self.overwrites,
+            &self.options,
+        )?;
+        let options = CreateOptions {
+            store_id: Some(remains.store_id),
+            ..self.options.for_creation(remains.page_size)
+        };
         // Not marked as a draft, which would forget the ids that the original has spent.
-        let store = Store::over(pager, false)?;
+        let store = Store::over(destination.draft(remains.original(), options)?, Standing::Named)?;
 
         let survey = Survey::of(&remains);
         let report = Copier::new(store.write()?, &survey)?.run(&mut self.progress)?;
         destination.publish(&store.shared.pager)?;
-        store.close()?;
         Ok(report)
     }
 }

@@ -70,7 +70,7 @@ pub(crate) struct Catalog {
     pub(crate) id_floors: BTreeMap<SoupNumber, Id>,
     options: BTreeMap<SoupNumber, Arc<SoupOptions>>,
     pub(crate) suspicion: Option<Suspicion>,
-    /// Whether it was read with an index that has to be rebuilt.
+    /// If not, no index has to be rebuilt.
     pub(crate) may_have_stale_index: bool,
 }
 

@@ -1,18 +1,19 @@
-//! Lets one thread write at a time.
+//! Lets one thread write at a time, in the order of asking.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::thread::{self, ThreadId};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Gate {
-    writer: Mutex<Option<ThreadId>>,
-    freed: Condvar,
+    /// The first has the turn.
+    queue: Mutex<VecDeque<Thread>>,
 }
 
 /// The right to write. It stays on its thread, which is how a second try there is noticed.
@@ -24,25 +25,57 @@ pub(crate) struct Turn {
 impl Gate {
     /// Waits for the turn, for ever if there is no `patience`.
     pub(super) fn enter(self: &Arc<Self>, patience: Option<Duration>) -> Result<Turn> {
-        let this_thread = thread::current().id();
+        let this = thread::current();
+        let is_this = |thread: &Thread| thread.id() == this.id();
         let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
-        let mut writer = self.writer.lock();
-        while let Some(holder) = *writer {
-            match deadline {
-                _ if holder == this_thread => return Err(Error::AlreadyWriting),
-                None => self.freed.wait(&mut writer),
-                Some(deadline) if Instant::now() >= deadline => return Err(Error::Busy),
-                Some(deadline) => drop(self.freed.wait_until(&mut writer, deadline)),
-            }
+        let mut queue = self.queue.lock();
+        if queue.front().is_some_and(is_this) {
+            return Err(Error::AlreadyWriting);
         }
-        *writer = Some(this_thread);
+        queue.push_back(this.clone());
+        while !queue.front().is_some_and(is_this) {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                queue.retain(|thread| !is_this(thread));
+                return Err(Error::Busy);
+            }
+            drop(queue);
+            left.map_or_else(thread::park, thread::park_timeout);
+            queue = self.queue.lock();
+        }
         Ok(Turn { gate: self.clone(), _not_send: PhantomData })
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        *self.gate.writer.lock() = None;
-        self.gate.freed.notify_one();
+        let mut queue = self.gate.queue.lock();
+        queue.pop_front();
+        queue.front().into_iter().for_each(Thread::unpark);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_take_turns_in_the_order_of_asking() {
+        let (gate, order) = (Arc::new(Gate::default()), Mutex::new(Vec::new()));
+        let take_turn = |name| gate.enter(None).map(|_turn| order.lock().push(name)).unwrap();
+        thread::scope(|scope| {
+            let first = gate.enter(None).unwrap();
+            for name in 1..=4 {
+                scope.spawn(move || take_turn(name));
+                while gate.queue.lock().len() <= name {
+                    thread::yield_now();
+                }
+                let impatient = scope.spawn(|| gate.enter(Some(Duration::from_millis(1))).err());
+                assert!(matches!(impatient.join().unwrap(), Some(Error::Busy)));
+            }
+            drop(first);
+            take_turn(5);
+        });
+        assert_eq!(*order.lock(), [1, 2, 3, 4, 5]);
     }
 }

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use parking_lot::RwLock;
-use smolsoup_storage::{Error as StorageError, Pager, Publish};
+use parking_lot::{Mutex, RwLock};
+use smolsoup_storage::{Commit, Error as StorageError, Pager, Publish};
 
 use super::gate::{Gate, Turn};
 use super::notices::Subscribers;
@@ -50,7 +50,15 @@ pub(crate) struct Shared {
     gate: Arc<Gate>,
     pub(crate) next_blob_key: AtomicU64,
     pub(crate) subscribers: Subscribers,
-    is_draft: AtomicBool,
+    standing: Mutex<Standing>,
+}
+
+/// Whether a store's file has a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Named,
+    Draft,
+    Temporary,
 }
 
 impl Store {
@@ -87,12 +95,12 @@ impl Store {
         Self::options().open_read_only(path)
     }
 
-    /// Makes a store in a file with no name, which is gone once the store and its snapshots are.
+    /// Makes a store in a private file with no name, which is gone once the store and its snapshots are.
     pub fn temporary() -> Result<Self> {
         Self::options().temporary()
     }
 
-    pub(crate) fn over(pager: Pager, is_draft: bool) -> Result<Self> {
+    pub(crate) fn over(pager: Pager, standing: Standing) -> Result<Self> {
         let tag = StoreTag::of_file(pager.store_id().0, pager.copy_id().0);
         let view = View::of(tag, pager.latest()?, None)?;
         let last_blob_key =
@@ -104,7 +112,7 @@ impl Store {
             gate: Arc::default(),
             next_blob_key: AtomicU64::new(last_blob_key.wrapping_add(1)),
             subscribers: Subscribers::default(),
-            is_draft: is_draft.into(),
+            standing: standing.into(),
         };
         Ok(Self { shared: Arc::new(shared) })
     }
@@ -112,27 +120,37 @@ impl Store {
     /// Gives a [draft](OpenOptions::draft) its name, durably and with all that was committed.
     ///
     /// # Errors
-    /// If a file has appeared at that path meanwhile.
+    /// If a file has appeared at that path meanwhile, or the store is temporary.
     pub fn publish(&self) -> Result<()> {
-        if self.shared.is_draft.load(Relaxed) {
+        let mut standing = self.shared.standing.lock();
+        if *standing != Standing::Named {
             self.shared.pager.publish(Publish::New)?;
-            self.shared.is_draft.store(false, Relaxed);
+            *standing = Standing::Named;
         }
         Ok(())
     }
 
     /// A snapshot of the latest commit. It does not wait for the writer.
+    ///
+    /// # Errors
+    /// If another program has overwritten the file. A store that is open for reading only also
+    /// fails once its file was removed or replaced, since it would never see another commit.
     #[inline]
     pub fn read(&self) -> Result<Snapshot> {
-        if self.shared.pager.is_writable() {
-            return Ok(Snapshot(self.shared.latest.read().clone()));
+        if !self.shared.pager.is_writable() {
+            self.shared.pager.require_in_place()?;
         }
-        self.shared.refresh(None).map(Snapshot)
+        self.shared.latest().map(Snapshot)
     }
 
     /// Makes [deferred commits](crate::Transaction::commit_deferred) durable.
+    ///
+    /// # Errors
+    /// As for [`commit`](crate::Transaction::commit).
     pub fn flush(&self) -> Result<()> {
-        Ok(self.shared.pager.flush()?)
+        let pager = &self.shared.pager;
+        pager.flush()?;
+        Ok(if pager.is_writable() { pager.require_in_place() } else { Ok(()) }?)
     }
 
     /// Flushes, and closes the store if this is its last clone. Dropping does the same, but
@@ -146,9 +164,12 @@ impl Store {
         })
     }
 
-    /// The path that the store was opened by.
+    /// The path that the store was opened by. That of a temporary store is empty.
     pub fn path(&self) -> &Path {
-        self.shared.pager.path()
+        match *self.shared.standing.lock() {
+            Standing::Temporary => Path::new(""),
+            _ => self.shared.pager.path(),
+        }
     }
 
     /// The size of a full page, in bytes.
@@ -161,8 +182,10 @@ impl Store {
         Ok(self.shared.pager.file_bytes()?)
     }
 
-    /// The number of a commit that a crash cut short, if opening had to drop one. Such a commit
-    /// had not returned, so no program was told that it was safe.
+    /// The number of a commit that opening had to drop, or may have.
+    ///
+    /// Usually a crash cut it short, so it had not returned and no program was told that it was
+    /// safe. But a finished commit whose record was damaged, with a crash right after it, looks the same.
     pub fn dropped_commit(&self) -> Option<u64> {
         self.shared.pager.dropped_commit().map(|number| number.0)
     }
@@ -180,25 +203,40 @@ impl Shared {
         self.gate.enter(patience)
     }
 
-    /// The view of the latest commit. `committed` is the transaction that has just made it.
-    pub(crate) fn refresh(&self, committed: Option<&View>) -> Result<Arc<View>> {
+    /// The view of the latest commit.
+    #[inline]
+    pub(crate) fn latest(&self) -> Result<Arc<View>> {
+        if self.pager.is_writable() {
+            self.pager.require_own_file()?;
+            return Ok(self.latest.read().clone());
+        }
         let (known, commit) = (self.latest.read().clone(), self.pager.latest()?);
         if Arc::ptr_eq(&known.commit, &commit) {
             return Ok(known);
         }
-        let view = Arc::new(View::of(self.tag, commit, Some(committed.unwrap_or(&known)))?);
+        Ok(self.show(View::of(self.tag, commit, Some(&known))?))
+    }
+
+    /// Shows readers what the transaction `written` has committed. Nothing can fail by now.
+    pub(crate) fn show_commit(&self, commit: Arc<Commit>, written: &View) -> Arc<View> {
+        self.show(written.committed_as(commit))
+    }
+
+    fn show(&self, view: View) -> Arc<View> {
+        let view = Arc::new(view);
         let mut latest = self.latest.write();
-        if view.commit_number() >= latest.commit_number() {
-            // `known` outlives the lock, so the old view is not freed while readers wait.
-            *latest = view.clone();
-        }
-        Ok(view)
+        let is_newest = view.commit_number() >= latest.commit_number();
+        let old = is_newest.then(|| std::mem::replace(&mut *latest, view.clone()));
+        // In this order, so that readers do not wait for the old view to be freed.
+        drop(latest);
+        drop(old);
+        view
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if *self.is_draft.get_mut() {
+        if *self.standing.get_mut() != Standing::Named {
             forget_spent_ids(self.tag);
         }
     }

@@ -86,7 +86,7 @@ impl View {
         Scan::new(tree, (overlay, &self.pending.detours), range, direction)
     }
 
-    /// For when a soup is cleared, or comes back. Any other write rebuilds its indexes first.
+    /// For when entries are removed, or come back. Any other write rebuilds its indexes first.
     pub(crate) fn forget_stale_keys(&mut self) {
         self.stale_keys.get_mut().clear();
     }

@@ -18,8 +18,8 @@ pub(crate) use catalog::{
 pub use entries::Entries;
 pub use entry::Entry;
 pub(crate) use gate::Turn;
-pub(crate) use handle::Shared;
 pub use handle::Store;
+pub(crate) use handle::{Shared, Standing};
 pub(crate) use notices::MAX_QUEUED_IDS;
 pub use notices::{Notice, SoupChanges, Subscription};
 pub use options::{DEFAULT_PAGE_SIZE, OpenOptions};

@@ -5,11 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smolsoup_storage::{
-    self as storage, Access, CopyId, CreateOptions, Io, Pager, StoreId, SystemIo,
-};
+use smolsoup_storage::{self as storage, Access, CreateOptions, Io, Pager, SystemIo};
 
-use super::handle::Store;
+use super::handle::{Standing, Store};
 use crate::error::{Error, Result};
 
 /// The size of a full page unless another is chosen: 4 MiB.
@@ -83,9 +81,8 @@ impl OpenOptions {
         self.open_with(path.as_ref(), Access::ReadOnly)
     }
 
-    pub(crate) fn open_with(&self, path: &Path, access: Access) -> Result<Store> {
-        let options = storage::OpenOptions { access, wait: self.wait, io: self.io.clone() };
-        Store::over(Pager::open(path, options)?, false)
+    fn open_with(&self, path: &Path, access: Access) -> Result<Store> {
+        Store::over(Pager::open(path, self.for_access(access))?, Standing::Named)
     }
 
     /// See [`Store::open_or_create`].
@@ -109,25 +106,28 @@ impl OpenOptions {
 
     /// See [`Store::temporary`].
     pub fn temporary(&self) -> Result<Store> {
-        self.draft(std::env::temp_dir().join("temporary.soup"))
+        Store::over(Pager::temporary(self.for_new_store()?)?, Standing::Temporary)
     }
 
     /// Starts a new store that appears at `path` only on [`Store::publish`], whole. If it is
     /// dropped first, or the program is killed, nothing is left.
     pub fn draft(&self, path: impl AsRef<Path>) -> Result<Store> {
+        Store::over(Pager::draft(path.as_ref(), self.for_new_store()?)?, Standing::Draft)
+    }
+
+    fn for_new_store(&self) -> Result<CreateOptions> {
         if !(self.least_page_size..=*storage::PAGE_SIZES.end()).contains(&self.page_size) {
             return Err(Error::BadPageSize { bytes: self.page_size });
         }
-        Store::over(self.draft_pager(path.as_ref(), self.page_size, (None, None))?, true)
+        Ok(self.for_creation(self.page_size))
     }
 
-    pub(crate) fn draft_pager(
-        &self,
-        path: &Path,
-        page_size: u32,
-        (store_id, copy_id): (Option<StoreId>, Option<CopyId>),
-    ) -> Result<Pager> {
-        Ok(Pager::draft(path, CreateOptions { page_size, store_id, copy_id, io: self.io.clone() })?)
+    pub(crate) fn for_creation(&self, page_size: u32) -> CreateOptions {
+        CreateOptions { page_size, io: self.io.clone(), ..CreateOptions::default() }
+    }
+
+    pub(crate) fn for_access(&self, access: Access) -> storage::OpenOptions {
+        storage::OpenOptions { access, wait: self.wait, io: self.io.clone() }
     }
 }
 

@@ -118,15 +118,18 @@ impl View {
                 Catalog::read(store, &pages).map_err(|error| explain(&pages, None, error))?,
             ),
         };
-        Ok(Self {
-            store,
-            commit,
-            pages,
-            catalog,
-            pending: Pending::default(),
-            stale_keys: Mutex::default(),
-            stamp: new_stamp(false),
-        })
+        Ok(Self::with(store, commit, pages, catalog))
+    }
+
+    /// The view of `commit`, which the transaction with this view has made.
+    pub(super) fn committed_as(&self, commit: Arc<Commit>) -> Self {
+        let pages = PageSet::of(commit.directory().clone(), &self.pages);
+        Self::with(self.store, commit, pages, self.catalog.clone())
+    }
+
+    fn with(store: StoreTag, commit: Arc<Commit>, pages: PageSet, catalog: Arc<Catalog>) -> Self {
+        let (pending, stale_keys) = Default::default();
+        Self { store, commit, pages, catalog, pending, stale_keys, stamp: new_stamp(false) }
     }
 
     /// A copy for a transaction to change.

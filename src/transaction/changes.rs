@@ -120,7 +120,7 @@ impl Transaction {
         change: Change<impl Source>,
     ) -> Result<bool> {
         let object = self.reference(soup, id);
-        self.change((soup, id), Purpose::Change, |page, linker| {
+        self.change_part((soup, id), Some(path), Purpose::Change, |page, linker| {
             if soup == ROOTS && page.get(id)?.is_none() {
                 page.insert(id, Word::EMPTY_DICT);
             }

@@ -17,6 +17,10 @@ impl Transaction {
     /// # Errors
     /// If the file cannot be written, or a reference was stored to an id that has not been given
     /// out. The transaction is then aborted, and the store is as it was.
+    ///
+    /// [`StorageError::Replaced`](crate::StorageError::Replaced) if the file was removed, or another
+    /// was put in its place. The open store then has the changes, and no file does, so save it with
+    /// [`Store::backup`](crate::Store::backup).
     pub fn commit(self) -> Result<()> {
         self.finish(Settling::AsNeeded, Durability::Durable)
     }
@@ -51,21 +55,22 @@ impl Transaction {
 
     fn finish(mut self, settling: Settling, durability: Durability) -> Result<()> {
         self.check_links_reach_given_ids()?;
-        if self.catalog.may_have_stale_index
-            && (self.journal.has_changes || self.writer.added_bytes > 0)
-        {
+        if self.catalog.may_have_stale_index && !self.writer.only_removes {
             self.rebuild_all_stale_indexes()?;
         }
         self.collect_if_due()?;
         self.write_keys(settling)?;
         self.settle(settling).map_err(|error| self.explain(error))?;
-        self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
+        let commit = self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
         self.next_ids.clear();
-        let committed = self.shared.refresh(Some(&self.view))?;
+        let committed = self.shared.show_commit(commit, &self.view);
         if self.journal.has_changes {
             self.shared
                 .subscribers
                 .announce(committed.commit_number(), self.journal.changes().as_deref());
+        }
+        if durability == Durability::Durable {
+            self.shared.pager.require_in_place()?;
         }
         Ok(())
     }

@@ -182,11 +182,11 @@ impl Transaction {
 
     /// Removes from a soup of the store's own, with no upkeep.
     pub(super) fn remove_hidden(&mut self, soup: SoupNumber, id: Id) -> Result<()> {
-        self.change_page((soup, id), Purpose::Change, |page, _| Ok(page.remove(id)?)).map(drop)
+        self.change_page((soup, id), Purpose::Remove, |page, _| Ok(page.remove(id)?)).map(drop)
     }
 
     pub(crate) fn remove_object(&mut self, soup: SoupNumber, id: Id) -> Result<bool> {
-        self.change((soup, id), Purpose::Change, |page, _| Ok(page.remove(id)?))
+        self.change((soup, id), Purpose::Remove, |page, _| Ok(page.remove(id)?))
     }
 
     #[inline]

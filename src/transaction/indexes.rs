@@ -1,5 +1,7 @@
 //! Adding and dropping indexes, and writing by a unique key.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::Transaction;
@@ -8,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::heap::{Arena, Content, Serialized, Value, identical};
 use crate::index::{Collation, Index, KeyList, KeyRange, StoredIndex, Subject};
 use crate::model::{Id, Ref, SoupNumber};
-use crate::pages::{Direction, Settling};
+use crate::pages::{Direction, IndexNumber, Settling};
 use crate::store::{Soup, View};
 
 /// While an index is built, its keys are looked at for writing after this many entries.
@@ -163,15 +165,31 @@ impl Transaction {
         }
     }
 
-    /// A damaged soup keeps its stale indexes, and does not stop the others.
+    /// Gives up an index's pages until it is rebuilt, which makes room on a full disk.
+    pub(super) fn make_stale(&mut self, number: IndexNumber) -> Result<()> {
+        let found = self.catalog.all_indexes().find(|(_, index)| index.number == number);
+        let Some((soup, _)) = found else { return Ok(()) };
+        self.change_catalog(soup, |catalog| {
+            let indexes = catalog.options_mut(soup).indexes.iter_mut();
+            indexes.filter(|index| index.number == number).for_each(StoredIndex::make_stale);
+            catalog.may_have_stale_index = true;
+        })?;
+        self.view.pages.clear_index(number);
+        Ok(())
+    }
+
+    /// An index stays stale if its soup is damaged or there is no room, and does not stop the commit.
     pub(super) fn rebuild_all_stale_indexes(&mut self) -> Result<()> {
         let stale = self.catalog.all_indexes().filter(|(_, index)| index.is_stale);
+        let mut is_any_left = false;
         for soup in stale.map(|(soup, _)| soup).collect::<Vec<_>>() {
             match self.rebuild_stale_indexes(soup) {
-                Err(Error::DamagedPage { .. } | Error::Malformed { .. }) => {}
+                Err(Error::DamagedPage { .. } | Error::Malformed { .. }) => is_any_left = true,
+                Err(error) if error.is_full() => is_any_left = true,
                 other => other?,
             }
         }
+        Arc::make_mut(&mut self.view.catalog).may_have_stale_index = is_any_left;
         Ok(())
     }
 
@@ -195,6 +213,7 @@ impl Transaction {
         mut index: StoredIndex,
         duplicates: Duplicates,
     ) -> Result<()> {
+        self.writer.only_removes = false;
         let built = self.atomically(|tx| {
             tx.write_keys(Settling::AsNeeded)?;
             tx.view.pages.clear_index(index.number);

@@ -27,12 +27,10 @@ pub(super) struct StoreLinker<'t> {
 
 impl WrittenLinks {
     #[inline]
-    pub(super) fn linker<'t>(&'t self, catalog: &'t Catalog) -> StoreLinker<'t> {
+    pub(super) fn linker<'t>(&'t mut self, catalog: &'t Catalog) -> StoreLinker<'t> {
+        // Any that are left are those of a change that failed.
+        self.pending.get_mut().clear();
         StoreLinker { catalog, pending: &self.pending }
-    }
-
-    pub(super) fn forget_pending(&self) {
-        self.pending.borrow_mut().clear();
     }
 
     #[inline]

@@ -29,14 +29,14 @@ use linker::WrittenLinks;
 pub use savepoint::Savepoint;
 
 use crate::error::{Error, Result};
-use crate::heap::Linker;
+use crate::heap::{Linker, Path};
 use crate::model::{Address, Id, Lineage, Ref, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Undo};
-use crate::store::{Shared, Store, Turn, View, record_spent_ids, spent_ids};
+use crate::store::{CATALOG, Shared, Store, Turn, View, record_spent_ids, spent_ids};
 
 /// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
 ///
-/// A call that fails changes nothing, so the transaction can go on. There is one transaction at a
+/// A call that fails or panics changes nothing, so the transaction can go on. There is one transaction at a
 /// time, of any size: finished pages go to the file as it runs, unseen until the commit.
 ///
 /// ```
@@ -85,11 +85,11 @@ pub struct Transaction {
     time: Option<SystemTime>,
     pub(crate) shared: Arc<Shared>,
     /// Last, so that the next writer finds this one's pages released.
-    _turn: Turn,
+    _turn: Option<Turn>,
 }
 
 impl Store {
-    /// Starts a write transaction, waiting for another thread's to end.
+    /// Starts a write transaction. Threads that wait for one get their turns in the order of asking.
     ///
     /// # Errors
     /// [`Error::AlreadyWriting`] if this thread has one, or an error if the store is read-only.
@@ -117,11 +117,18 @@ impl Store {
 }
 
 impl Transaction {
-    pub(crate) fn begin(store: &Store, patience: Option<Duration>) -> Result<Self> {
+    fn begin(store: &Store, patience: Option<Duration>) -> Result<Self> {
+        // Before the wait too: after a fork, the thread that has the turn may be gone.
+        store.shared.pager.require_own_file()?;
+        let turn = store.shared.take_turn(patience)?;
+        Ok(Self::over(store, &*store.shared.latest()?, Some(turn)))
+    }
+
+    /// One with no turn must never be committed.
+    pub(crate) fn over(store: &Store, view: &View, turn: Option<Turn>) -> Self {
         let shared = store.shared.clone();
-        let turn = shared.take_turn(patience)?;
-        Ok(Self {
-            view: shared.refresh(None)?.fork(),
+        Self {
+            view: view.fork(),
             writer: PageWriter::new(shared.pager.clone()),
             links: WrittenLinks::default(),
             next_ids: BTreeMap::new(),
@@ -131,7 +138,7 @@ impl Transaction {
             time: None,
             shared,
             _turn: turn,
-        })
+        }
     }
 
     /// Runs `change` on the page that owns an object, with all that goes with it.
@@ -142,10 +149,22 @@ impl Transaction {
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
+        self.change_part((soup, id), None, purpose, change)
+    }
+
+    /// The same, for a change that may be known to stay at or below a path.
+    #[inline]
+    fn change_part<T>(
+        &mut self,
+        (soup, id): (SoupNumber, Id),
+        path: Option<&Path>,
+        purpose: Purpose,
+        change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
+    ) -> Result<T> {
         let is_entry = soup != SoupNumber::LOOSE && !soup.is_hidden();
         self.journal.has_changes |= is_entry;
         if is_entry && (self.journal.is_kept() || self.catalog.has_upkeep(soup)) {
-            return self.change_with_upkeep((soup, id), purpose, change);
+            return self.change_with_upkeep((soup, id), path, purpose, change);
         }
         Ok(self.change_page((soup, id), purpose, change)?.0)
     }
@@ -158,12 +177,12 @@ impl Transaction {
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<(T, Undo)> {
+        self.writer.only_removes &= purpose == Purpose::Remove || soup == CATALOG;
         let linker = self.links.linker(&self.view.catalog);
         let changed = self
             .writer
             .change(&mut self.view.pages, (soup, id), purpose, |page| change(page, &linker));
         let (result, undo) = changed.map_err(|error| {
-            self.links.forget_pending();
             self.view.explain_for(error, self.view.catalog.names.address(soup, id))
         })?;
         if let Err(error) = self.links.accept_pending(&self.view) {

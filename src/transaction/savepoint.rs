@@ -89,7 +89,6 @@ impl Drop for Savepoint<'_> {
             let Transaction { writer, view, links, journal, .. } = self.transaction;
             writer.rewind(&mut view.pages, &mark.pages);
             (view.catalog, links.highest) = (mark.catalog, mark.highest_links);
-            links.forget_pending();
             view.forget_stale_keys();
             view.pending.rewind(&mark.keys);
             journal.truncate(mark.journal_len);

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::Transaction;
 use crate::error::{Error, Result};
-use crate::heap::{Linker, Serialized};
+use crate::heap::{Linker, Path, Serialized};
 use crate::index::{KeyList, StoredIndex};
 use crate::model::{Id, OwnedValue, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Settling, apply_changes};
@@ -21,26 +21,36 @@ impl Transaction {
     pub(super) fn change_with_upkeep<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),
+        path: Option<&Path>,
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
-        self.rebuild_stale_indexes(soup)?;
+        match purpose {
+            Purpose::Remove => self.view.forget_stale_keys(),
+            _ => self.rebuild_stale_indexes(soup)?,
+        }
         self.write_keys_if_many()?;
         if self.catalog.keeps_times(soup) {
             // The time is a second write, which can fail after the first is made.
-            return self.atomically(|tx| tx.change_and_keys((soup, id), purpose, change));
+            return self.atomically(|tx| tx.change_and_keys((soup, id), path, purpose, change));
         }
-        self.change_and_keys((soup, id), purpose, change)
+        self.change_and_keys((soup, id), path, purpose, change)
     }
 
     fn change_and_keys<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),
+        path: Option<&Path>,
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
-        let was_there =
-            fill_keys(&self.view, (soup, id), purpose != Purpose::Add, &mut self.entry_keys[0])?;
+        let was_there = fill_keys(
+            &self.view,
+            (soup, id),
+            path,
+            purpose != Purpose::Add,
+            &mut self.entry_keys[0],
+        )?;
         let (result, undo) = self.change_page((soup, id), purpose, change)?;
         if !undo.has_effect {
             return Ok(result);
@@ -49,7 +59,7 @@ impl Transaction {
         if keeps_times {
             self.stamp(soup, id, purpose)?;
         }
-        let is_there = fill_keys(&self.view, (soup, id), true, &mut self.entry_keys[1]);
+        let is_there = fill_keys(&self.view, (soup, id), path, true, &mut self.entry_keys[1]);
         match is_there.and_then(|is_there| self.log_keys(soup, id).map(|()| is_there)) {
             Ok(is_there) if self.journal.is_kept() => {
                 self.journal.note(self.view.handle(soup), id, [was_there, is_there])
@@ -132,19 +142,30 @@ impl Transaction {
     /// index pages, even with no keys, so that a rollback pairs the old pages with the old log.
     pub(super) fn write_keys(&mut self, settling: Settling) -> Result<()> {
         let (pages, mut directory) = (&self.view.pages, self.view.pages.directory.clone());
+        let mut without_room = Vec::new();
         let written = self.view.pending.for_each_index(|index, changes| {
-            apply_changes(
-                &self.shared.pager,
-                &mut directory,
-                (index, pages.tree(index)),
-                changes,
-                settling,
-            )
+            let tree = (index, pages.tree(index));
+            match apply_changes(&self.shared.pager, &mut directory, tree, changes, settling) {
+                Err(error) if error.is_full() && self.writer.only_removes => {
+                    without_room.push(index)
+                }
+                other => other?,
+            }
+            Ok(())
         });
         written.map_err(|error| self.explain(error))?;
-        self.view.pages.set_directory(directory);
-        self.view.pending.clear();
-        Ok(())
+        let take_pages = |tx: &mut Self| {
+            tx.view.pages.set_directory(directory);
+            tx.view.pending.clear();
+        };
+        if without_room.is_empty() {
+            take_pages(self);
+            return Ok(());
+        }
+        self.atomically(|tx| {
+            take_pages(tx);
+            without_room.into_iter().try_for_each(|index| tx.make_stale(index))
+        })
     }
 }
 
@@ -163,11 +184,12 @@ impl View {
     }
 }
 
-/// Fills `lists` with an entry's keys, and says whether it exists.
+/// Fills `lists` with an entry's keys that a change can affect, and says whether it exists.
 #[inline]
 fn fill_keys(
     view: &View,
     (soup, id): (SoupNumber, Id),
+    changed: Option<&Path>,
     may_exist: bool,
     lists: &mut Vec<KeyList>,
 ) -> Result<bool> {
@@ -178,10 +200,13 @@ fn fill_keys(
         return Ok(false);
     };
     let subject = view.subject(entry, view.catalog.keeps_times(soup))?;
-    let filled = indexes
-        .iter()
-        .zip(lists)
-        .try_for_each(|(index, list)| list.fill(&index.definition, subject));
+    let filled = indexes.iter().zip(lists).try_for_each(|(index, list)| {
+        if index.is_stale || changed.is_some_and(|path| !index.definition.depends_on(path)) {
+            list.clear();
+            return Ok(());
+        }
+        list.fill(&index.definition, subject)
+    });
     filled.map(|()| true).map_err(|error| error.in_object(reference.cast()))
 }
 

@@ -55,6 +55,33 @@ pub enum Error {
     )]
     NothingToSalvage { path: PathBuf },
 
+    #[error(
+        "{path} was removed, or another file was put in its place, while it was open. What this \
+         program has is in no file now: save it with a backup, then open the store again."
+    )]
+    Replaced { path: PathBuf },
+
+    #[error("{path} was overwritten by another program while it was open. Open it again.")]
+    Overwritten { path: PathBuf },
+
+    #[error(
+        "{path} was opened before this process was forked, so its locks are the parent's. \
+         Drop the store here, and open it again."
+    )]
+    Forked { path: PathBuf },
+
+    #[error("{path} cannot be replaced: {reason}.")]
+    Irreplaceable { path: PathBuf, reason: &'static str },
+
+    #[error("a temporary store has no path to appear at. Back it up, or start it as a draft.")]
+    Temporary,
+
+    #[error(
+        "{path} was written, but its name could not be synced to disk ({cause}), so a power cut \
+         may bring the old file back. Check the disk."
+    )]
+    NameNotDurable { path: PathBuf, cause: String },
+
     #[error("{path} has been closed. Open it again.")]
     Closed { path: PathBuf },
 
@@ -85,6 +112,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the disk, a quota or a limit on the file's size has no more room.
+    pub fn is_full(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        matches!(self, Error::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+    }
+
     /// For `map_err`: names the file and what was being done to it.
     pub(crate) fn io(path: &Path, action: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |source| Error::Io { path: path.into(), action, source }

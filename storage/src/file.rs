@@ -5,52 +5,93 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use crate::locks::Locks;
-use crate::platform::{self, RangeLocks};
-use crate::{Access, CopyId, Error, Io, OpenOptions, Result};
+use crate::platform::{self, FileIdentity, RangeLocks};
+use crate::{Access, CopyId, Error, Io, Naming, OpenOptions, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub(crate) struct StoreFile {
     handle: File,
+    identity: FileIdentity,
     id: CopyId,
+    /// As it was given, for messages.
     path: PathBuf,
+    /// The absolute path without links, once the file has a name.
+    real_path: OnceLock<PathBuf>,
     io: Arc<dyn Io>,
+    /// The process that opened it. A forked child shares its locks, and must leave them alone.
+    process: u32,
     range_locks: RangeLocks,
+    /// Whether the locks are to outlast the pager, until the file is dropped.
+    keeps_locks: AtomicBool,
     sync_failure: OnceLock<String>,
 }
 
 impl StoreFile {
     pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Result<Self> {
-        let identity = platform::lasting_identity(&handle).map_err(Error::io(path, "examine"))?;
-        let id = CopyId(crc32fast::hash(&identity).clamp(1, u32::MAX - 1));
-        let (range_locks, sync_failure) = Default::default();
-        Ok(Self { handle, id, path: path.into(), io, range_locks, sync_failure })
+        let examined = platform::identity(&handle)
+            .and_then(|identity| Ok((identity, platform::lasting_identity(&handle)?)));
+        let (identity, lasting) = examined.map_err(Error::io(path, "examine"))?;
+        let id = CopyId(crc32fast::hash(&lasting).clamp(1, u32::MAX - 1));
+        let (real_path, range_locks, keeps_locks, sync_failure) = Default::default();
+        let (path, process) = (path.into(), std::process::id());
+        Ok(Self {
+            handle,
+            identity,
+            id,
+            path,
+            real_path,
+            io,
+            process,
+            range_locks,
+            keeps_locks,
+            sync_failure,
+        })
     }
 
     /// Opens and locks the file that `path` names once the locks are held.
     pub fn open(path: &Path, options: &OpenOptions) -> Result<Self> {
+        let started = Instant::now();
+        loop {
+            // The file is closed between tries, since Windows cannot replace one that is open.
+            match Self::try_open(path, options) {
+                Err(Error::Locked { .. } | Error::InUse { .. })
+                    if started.elapsed() < options.wait =>
+                {
+                    std::thread::sleep(POLL_INTERVAL)
+                }
+                Ok(None) => {}
+                Ok(Some(file)) => return Ok(file),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// `None` if the file was replaced before the locks were ours, as by a compaction.
+    fn try_open(path: &Path, options: &OpenOptions) -> Result<Option<Self>> {
         let refusal = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => Error::NotFound { path: path.into() },
             _ => Error::io(path, "open")(error),
         };
-        loop {
-            // Asked first, because opening a pipe would wait for its other end.
-            let found = fs::metadata(path).map_err(refusal)?;
-            if !found.is_file() {
-                let reason = if found.is_dir() { "it is a folder" } else { "it is a special file" };
-                return Err(Error::NotAStore { path: path.into(), reason });
-            }
-            let writable = options.access != Access::ReadOnly;
-            let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
-            let file = Self::new(handle, path, options.io.clone())?;
-            file.locks().enter(options.access, options.wait)?;
-            // A compaction may have replaced the file before the locks were ours.
-            if platform::path_names_file(path, &file.handle).map_err(refusal)? {
-                return Ok(file);
-            }
+        // Asked first, because opening a pipe would wait for its other end.
+        let found = fs::metadata(path).map_err(refusal)?;
+        if !found.is_file() {
+            let reason = if found.is_dir() { "it is a folder" } else { "it is a special file" };
+            return Err(Error::NotAStore { path: path.into(), reason });
         }
+        let writable = options.access != Access::ReadOnly;
+        let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
+        let file = Self::new(handle, path, options.io.clone())?;
+        file.locks().enter(options.access)?;
+        file.set_real_path(real_path(path).map_err(refusal)?);
+        Ok(file.is_at(path).map_err(refusal)?.then_some(file))
     }
 
     pub fn handle(&self) -> &File {
@@ -66,8 +107,51 @@ impl StoreFile {
         &self.path
     }
 
+    pub fn real_path(&self) -> Option<&Path> {
+        self.real_path.get().map(PathBuf::as_path)
+    }
+
+    pub fn set_real_path(&self, path: PathBuf) {
+        self.real_path.get_or_init(|| path);
+    }
+
+    pub fn is_at(&self, path: &Path) -> io::Result<bool> {
+        let found = platform::identity_at(path)?;
+        // An overlay file system gives a file another identity when it is first written to.
+        Ok(found == self.identity || found == platform::identity(&self.handle)?)
+    }
+
+    pub fn link_count(&self) -> Result<u64> {
+        platform::link_count(&self.handle).map_err(Error::io(&self.path, "examine"))
+    }
+
+    /// Refuses a file that nobody will find again. One that was only renamed will do.
+    pub fn require_in_place(&self) -> Result<()> {
+        let is_lost = match self.real_path().map(|path| self.is_at(path)) {
+            None | Some(Ok(true)) => false,
+            Some(Ok(false)) => true,
+            Some(Err(_)) => self.link_count()? == 0,
+        };
+        if is_lost { Err(Error::Replaced { path: self.path.clone() }) } else { Ok(()) }
+    }
+
+    pub fn require_own_process(&self) -> Result<()> {
+        match self.process == std::process::id() {
+            true => Ok(()),
+            false => Err(Error::Forked { path: self.path.clone() }),
+        }
+    }
+
     pub fn locks(&self) -> Locks<'_> {
         Locks::new(self, &self.range_locks)
+    }
+
+    pub fn keep_locks(&self) {
+        self.keeps_locks.store(true, Ordering::Relaxed);
+    }
+
+    pub fn keeps_locks(&self) -> bool {
+        self.keeps_locks.load(Ordering::Relaxed)
     }
 
     pub fn len(&self) -> Result<u64> {
@@ -84,45 +168,70 @@ impl StoreFile {
 
     pub fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; len];
-        platform::read_at(&self.handle, offset, &mut bytes)
-            .map_err(Error::io(&self.path, "read"))?;
-        Ok(bytes)
+        self.read_into(offset, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read_into(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        platform::read_at(&self.handle, offset, bytes).map_err(Error::io(&self.path, "read"))
     }
 
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.require_no_failed_sync()?;
-        self.io.write(&self.handle, offset, bytes).map_err(Error::io(&self.path, "write to"))
+        self.change(|io| io.write(&self.handle, offset, bytes))?
+            .map_err(Error::io(&self.path, "write to"))
     }
 
     pub fn resize(&self, file_bytes: u64) -> Result<()> {
-        self.require_no_failed_sync()?;
-        self.io.resize(&self.handle, file_bytes).map_err(Error::io(&self.path, "resize"))
+        self.change(|io| io.resize(&self.handle, file_bytes))?
+            .map_err(Error::io(&self.path, "resize"))
+    }
+
+    pub fn name(
+        &self,
+        how: Naming,
+        mut carry_out: impl FnMut() -> io::Result<()>,
+    ) -> Result<io::Result<()>> {
+        self.change(|io| io.name(how, &mut carry_out))
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.sync_with(|| self.io.sync(&self.handle))
+        self.sync_with(|io| io.sync(&self.handle))
     }
 
     /// Syncs. If that fails, one last write is tried: the offset and bytes that `undo` gives.
     pub fn sync_or_undo(&self, undo: impl FnOnce() -> (u64, Vec<u8>)) -> Result<()> {
-        self.sync_with(|| {
-            self.io.sync(&self.handle).inspect_err(|_| {
+        self.sync_with(|io| {
+            io.sync(&self.handle).inspect_err(|_| {
                 let (offset, bytes) = undo();
-                let _ = self.io.write(&self.handle, offset, &bytes);
+                let _ = io.write(&self.handle, offset, &bytes);
             })
         })
     }
 
-    pub fn sync_folder(&self, folder: &Path) -> Result<()> {
-        self.sync_with(|| platform::sync_folder(folder))
+    pub fn sync_link_count(&self) -> Result<()> {
+        self.sync_with(|io| io.sync_link_count(&self.handle))
     }
 
-    fn sync_with(&self, sync: impl FnOnce() -> io::Result<()>) -> Result<()> {
-        self.require_no_failed_sync()?;
-        if let Err(error) = sync() {
+    /// Syncs the folder that holds the file's name.
+    pub fn sync_folder(&self) -> Result<()> {
+        let folder = self.real_path().and_then(Path::parent);
+        folder.map_or(Ok(()), |folder| self.sync_with(|io| io.sync_folder(&self.handle, folder)))
+    }
+
+    fn sync_with(&self, sync: impl FnOnce(&dyn Io) -> io::Result<()>) -> Result<()> {
+        if let Err(error) = self.change(sync)? {
             self.sync_failure.get_or_init(|| error.to_string());
         }
         self.require_no_failed_sync()
+    }
+
+    /// A panic in a program's own `Io` leaves the disk in as much doubt as a failed sync does.
+    fn change(&self, change: impl FnOnce(&dyn Io) -> io::Result<()>) -> Result<io::Result<()>> {
+        self.require_own_process()?;
+        self.require_no_failed_sync()?;
+        Ok(panic::catch_unwind(AssertUnwindSafe(|| change(&*self.io))).unwrap_or_else(|cause| {
+            self.sync_failure.get_or_init(|| "a panic".into());
+            panic::resume_unwind(cause)
+        }))
     }
 
     pub fn require_no_failed_sync(&self) -> Result<()> {
@@ -136,6 +245,12 @@ impl StoreFile {
 impl Drop for StoreFile {
     fn drop(&mut self) {
         // Closing is not enough: a mapping or a forked child keeps the locks alive.
+        *self.keeps_locks.get_mut() = false;
         let _ = self.locks().leave();
     }
+}
+
+/// Absolute, so that it outlasts a change of folder, and behind any links.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
 }

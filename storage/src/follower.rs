@@ -6,10 +6,11 @@
 
 use std::sync::Arc;
 
+use crate::format::header::Header;
 use crate::recovery::{self, Listing};
 use crate::slots::{Slots, Verdict};
 use crate::space::{Hold, Space};
-use crate::{Commit, CommitNumber, Extent, Result};
+use crate::{Commit, CommitNumber, Directory, Error, Extent, Result, inspect};
 
 /// How often to chase a busy writer's new extents before pinning the whole file for a moment.
 const CHASES: usize = 3;
@@ -21,17 +22,39 @@ pub(crate) struct Follower {
     commit: Arc<Commit>,
     checkpoint: Option<Extent>,
     dropped: Option<CommitNumber>,
+    has_seen_a_change: bool,
 }
 
 impl Follower {
     pub fn latest(&mut self, space: &Arc<Space>) -> Result<Arc<Commit>> {
-        let unchanged = |slots: &Slots| slots.are_unchanged(space.file());
-        if !self.slots.as_ref().map_or(Ok(false), unchanged)? {
-            let hold = space.hold_pins();
-            let mut next = match self.chase(space, &hold)? {
-                Some(next) => next,
-                None => self.recover(space, &hold)?,
+        let file = space.file();
+        file.require_own_process()?;
+        let overwritten = || Error::Overwritten { path: file.path().into() };
+        let is_unchanged =
+            self.slots.as_ref().map(|slots| slots.are_unchanged(file).unwrap_or(false));
+        if is_unchanged != Some(true) {
+            let own_header = |header: Header| {
+                (header.store_id, header.birth) == (space.header().store_id, space.header().birth)
             };
+            if is_unchanged.is_some() && !inspect::read_header(file).is_ok_and(own_header) {
+                return Err(overwritten());
+            }
+            // An overlay file system copies a file when it is first opened for writing, and an older
+            // mapping goes on showing the original.
+            let mut previous = self.commit.directory().clone();
+            if is_unchanged.is_some() && !self.has_seen_a_change {
+                space.forget_mappings();
+                previous = Directory::default();
+            }
+            let hold = space.hold_pins();
+            let mut next = match Self::chase(space, &hold, &previous)? {
+                Some(next) => next,
+                None => Self::recover(space, &hold, &previous)?,
+            };
+            if next.commit.number() < self.commit.number() {
+                return Err(overwritten());
+            }
+            next.has_seen_a_change = is_unchanged.is_some();
             // Sealing changes the slots but not the commit.
             if next.commit.number() == self.commit.number()
                 && next.commit.directory().differences_from(self.commit.directory()).is_empty()
@@ -52,11 +75,11 @@ impl Follower {
     }
 
     /// The usual way, which pins no more than it needs. Gives up on anything unusual.
-    fn chase(&self, space: &Arc<Space>, hold: &Hold) -> Result<Option<Self>> {
+    fn chase(space: &Arc<Space>, hold: &Hold, previous: &Directory) -> Result<Option<Self>> {
         let file = space.file();
         for _ in 0..CHASES {
             let slots = Slots::read_as_reader(file)?;
-            let (Verdict::Sealed(found) | Verdict::Durable { found, torn_successor: None }) =
+            let (Verdict::Sealed(found) | Verdict::Durable { found, lost_successor: None }) =
                 slots.verdict(file)?
             else {
                 break;
@@ -67,25 +90,35 @@ impl Follower {
             };
             let pinned_more = hold.pin(listing.extents().map(|extent| extent.range()).collect())?;
             if !pinned_more || slots.are_unchanged(file)? {
-                let commit =
-                    listing.into_commit(space, found.record.number, self.commit.directory())?;
+                let commit = listing.into_commit(space, found.record.number, previous)?;
                 let checkpoint = found.record.checkpoint_extent();
-                return Ok(Some(Self { slots: Some(slots), commit, checkpoint, dropped: None }));
+                return Ok(Some(Self {
+                    slots: Some(slots),
+                    commit,
+                    checkpoint,
+                    ..Self::default()
+                }));
             }
         }
         Ok(None)
     }
 
-    fn recover(&self, space: &Arc<Space>, hold: &Hold) -> Result<Self> {
+    fn recover(space: &Arc<Space>, hold: &Hold, previous: &Directory) -> Result<Self> {
         hold.pin_everything()?;
         loop {
             let slots = Slots::read_as_reader(space.file())?;
-            let recovered = recovery::recover(space, &slots, self.commit.directory());
+            let recovered = recovery::recover(space, &slots, previous);
             // A writer that started meanwhile may have erased the record and reused its tails.
             if slots.writer_is_live() || slots.are_unchanged(space.file())? {
                 let recovery::Recovered { found, commit, dropped, .. } = recovered?;
                 let checkpoint = found.record.checkpoint_extent();
-                return Ok(Self { slots: Some(slots), commit, checkpoint, dropped });
+                return Ok(Self {
+                    slots: Some(slots),
+                    commit,
+                    checkpoint,
+                    dropped,
+                    ..Self::default()
+                });
             }
         }
     }

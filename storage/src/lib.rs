@@ -32,6 +32,8 @@
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("smolsoup maps whole files, which takes a 64-bit address space");
+#[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
+compile_error!("smolsoup needs the file locks of Linux, macOS or Windows");
 
 mod commit;
 mod directory;
@@ -46,6 +48,7 @@ mod labels;
 mod locks;
 mod mapping;
 mod options;
+mod original;
 mod page;
 mod pager;
 mod platform;
@@ -55,6 +58,7 @@ mod remains;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod slots;
+mod sole_use;
 mod space;
 mod write;
 
@@ -64,9 +68,11 @@ pub use error::{Error, Result};
 pub use extent::Extent;
 pub use format::{CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, TRAILER_BYTES};
 pub use inspect::Layout;
-pub use io::{Io, SystemIo};
+pub use io::{Io, Naming, SystemIo};
 pub use labels::{CommitNumber, CopyId, Owner, StoreId, Summary};
 pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
+pub use original::Original;
 pub use page::Page;
 pub use pager::Pager;
 pub use remains::Remains;
+pub use sole_use::SoleUse;

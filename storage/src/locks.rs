@@ -1,10 +1,11 @@
 //! What processes tell each other through locks on bytes far past the end of the file.
 
+use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use crate::file::StoreFile;
-use crate::format::MAX_FILE_BYTES;
+use crate::format::{BLOCK_BYTES, MAX_FILE_BYTES};
 use crate::platform::LockKind::{self, Exclusive, Shared};
 use crate::platform::RangeLocks;
 use crate::ranges::RangeSet;
@@ -18,7 +19,8 @@ const WRITER: Range<u64> = FLAGS + 2..FLAGS + 3;
 /// Held by the writer once any unsealed record is its own commit in flight.
 const RECOVERED: Range<u64> = FLAGS + 4..FLAGS + 5;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// Where the system cannot say which part of a range is locked, it is found to within this share.
+const PARTS_OF_A_RANGE: u64 = 32;
 
 /// A lock at one of these bases plus a file offset makes a claim on the byte at that offset.
 #[derive(Clone, Copy)]
@@ -46,23 +48,25 @@ impl<'a> Locks<'a> {
         Self { file, locks }
     }
 
-    pub fn enter(&self, access: Access, wait: Duration) -> Result<()> {
+    pub fn enter(&self, access: Access) -> Result<()> {
         let path = || self.file.path().into();
         let (kind, reason) = match access {
             Access::Exclusive => (Exclusive, "it is open elsewhere, and this needs it alone"),
-            _ => (Shared, "it is being compacted"),
+            _ => (Shared, "it is being compacted or replaced"),
         };
         if !self.try_lock(OPEN, kind)? {
             return Err(Error::InUse { path: path(), reason });
         }
-        let started = Instant::now();
-        while access != Access::ReadOnly && !self.try_lock(WRITER, Exclusive)? {
-            if started.elapsed() >= wait {
-                return Err(Error::Locked { path: path() });
-            }
-            std::thread::sleep(POLL_INTERVAL);
+        if access != Access::ReadOnly && !self.try_lock(WRITER, Exclusive)? {
+            return Err(Error::Locked { path: path() });
         }
         Ok(())
+    }
+
+    pub fn is_open_elsewhere(&self) -> Result<bool> {
+        // Windows would find this opener's own lock in the way.
+        self.unlock(OPEN)?;
+        Ok(self.conflict(OPEN, Exclusive)?.is_some() || !self.try_lock(OPEN, Shared)?)
     }
 
     pub fn announce_recovered(&self) -> Result<()> {
@@ -74,11 +78,11 @@ impl<'a> Locks<'a> {
     }
 
     pub fn stop_writing(&self) -> Result<()> {
-        self.unlock(WRITER.start..RECOVERED.end)
+        if self.file.keeps_locks() { Ok(()) } else { self.unlock(WRITER.start..RECOVERED.end) }
     }
 
     pub fn leave(&self) -> Result<()> {
-        self.unlock(Claim::Tail as u64..RECOVERED.end)
+        self.unlock(Claim::Tail as u64..if self.file.keeps_locks() { FLAGS } else { RECOVERED.end })
     }
 
     pub fn claim(&self, claim: Claim, file_range: Range<u64>) -> Result<()> {
@@ -97,35 +101,45 @@ impl<'a> Locks<'a> {
         {
             return Ok(claimed);
         }
-        let mut unknown: Vec<_> = ranges.iter().collect();
-        while let Some(range) = unknown.pop() {
-            if let Some(lock) = self.conflict(claim.lock_range(range.clone()), Exclusive)? {
-                let found = lock.start - claim as u64..lock.end - claim as u64;
-                let around = [range.start..found.start, found.end..range.end];
-                unknown.extend(around.into_iter().filter(|rest| !rest.is_empty()));
-                claimed.insert(found);
+        let least_bytes =
+            |range: &Range<u64>| ((range.end - range.start) / PARTS_OF_A_RANGE).max(BLOCK_BYTES);
+        let mut unknown: Vec<_> = ranges.iter().map(|range| (least_bytes(&range), range)).collect();
+        while let Some((least_bytes, range)) = unknown.pop() {
+            let Some(lock) = self.conflict(claim.lock_range(range.clone()), Exclusive)? else {
+                continue;
+            };
+            let mut found = lock.start - claim as u64..lock.end - claim as u64;
+            if !RangeLocks::FINDS_EXACT_CONFLICTS && range.end - range.start > least_bytes {
+                let middle = range.start.midpoint(range.end).next_multiple_of(BLOCK_BYTES);
+                found = middle..middle;
             }
+            let around = [range.start..found.start, found.end..range.end];
+            unknown.extend(
+                around.into_iter().filter(|rest| !rest.is_empty()).map(|rest| (least_bytes, rest)),
+            );
+            claimed.insert(found);
         }
         Ok(claimed)
     }
 
     fn try_lock(&self, range: Range<u64>, kind: LockKind) -> Result<bool> {
-        self.named(self.locks.try_lock(self.file.handle(), range, kind))
+        self.call(|file| self.locks.try_lock(file, range, kind))
     }
 
     fn lock(&self, range: Range<u64>, kind: LockKind) -> Result<()> {
-        self.named(self.locks.lock(self.file.handle(), range, kind))
+        self.call(|file| self.locks.lock(file, range, kind))
     }
 
     fn unlock(&self, range: Range<u64>) -> Result<()> {
-        self.named(self.locks.unlock(self.file.handle(), range))
+        self.call(|file| self.locks.unlock(file, range))
     }
 
     fn conflict(&self, range: Range<u64>, kind: LockKind) -> Result<Option<Range<u64>>> {
-        self.named(self.locks.conflict(self.file.handle(), range, kind))
+        self.call(|file| self.locks.conflict(file, range, kind))
     }
 
-    fn named<T>(&self, result: std::io::Result<T>) -> Result<T> {
-        result.map_err(Error::io(self.file.path(), "lock"))
+    fn call<T>(&self, call: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        self.file.require_own_process()?;
+        call(self.file.handle()).map_err(Error::io(self.file.path(), "lock"))
     }
 }

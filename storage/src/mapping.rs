@@ -1,45 +1,120 @@
-//! The read-only mapping of the file.
+//! Read-only mappings of the file.
 //!
-//! A mapping never moves. When the file outgrows it a longer one is made, and each page keeps the
-//! one that it was first seen through.
+//! A mapping never moves, and each page keeps the one that it was first seen through. When the file
+//! grows only the new part is mapped, so the address space stays in proportion to the file.
 
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use crate::platform;
+use crate::platform::{self, MAPPING_ALIGNMENT};
+use crate::space::Lease;
 
-pub(crate) struct Mapping(MmapRaw);
+/// An extent that none of this many mappings before it covers gets one of its own.
+const MAX_CANDIDATES: usize = 8;
+
+pub(crate) struct Mapping {
+    start: u64,
+    map: MmapRaw,
+}
+
+#[derive(Default)]
+pub(crate) struct Mappings {
+    /// By their start and end in the file.
+    all: BTreeMap<(u64, u64), Weak<Mapping>>,
+    /// The one that reaches furthest. It is kept even while no page lies in it.
+    last: Option<Arc<Mapping>>,
+    /// How many were in use when the others were last forgotten.
+    in_use: usize,
+}
+
+impl Mappings {
+    /// A mapping that covers `range`, which must lie in the file.
+    pub fn covering(&mut self, file: &File, range: Range<u64>) -> io::Result<Arc<Mapping>> {
+        let candidates = self.all.range(..=(range.start, u64::MAX)).rev().take(MAX_CANDIDATES);
+        let mut covering = candidates.filter(|((_, end), _)| range.end <= *end);
+        if let Some(mapping) = covering.find_map(|(_, mapping)| mapping.upgrade()) {
+            return Ok(mapping);
+        }
+        let (mapped_end, file_bytes) =
+            (self.last.as_ref().map_or(0, |last| last.end()), file.metadata()?.len());
+        let start = range.start.min(mapped_end) / MAPPING_ALIGNMENT * MAPPING_ALIGNMENT;
+        let mapping = Arc::new(if range.end <= mapped_end {
+            Mapping::new(
+                file,
+                start..range.end.next_multiple_of(MAPPING_ALIGNMENT).min(file_bytes).max(range.end),
+            )?
+        } else {
+            // Address space may be rationed, and room to grow is only a convenience.
+            let end = file_bytes.max(range.end);
+            Mapping::new(file, start..end + platform::room_to_grow(end))
+                .or_else(|_| Mapping::new(file, start..end))?
+        });
+        if self.all.len() > 2 * self.in_use {
+            self.all.retain(|_, mapping| mapping.strong_count() > 0);
+            self.in_use = self.all.len();
+        }
+        self.all.insert((start, mapping.end()), Arc::downgrade(&mapping));
+        if mapping.end() > mapped_end {
+            self.last = Some(mapping.clone());
+        }
+        Ok(mapping)
+    }
+}
 
 impl Mapping {
-    /// Maps at least the first `file_bytes` of the file, which must be that long.
-    pub fn new(file: &File, file_bytes: u64) -> io::Result<Self> {
-        let map = |bytes: u64| MmapOptions::new().len(bytes as usize).map_raw_read_only(file);
-        // Address space may be rationed, and room to grow is only a convenience.
-        map(platform::mapping_bytes(file_bytes)).or_else(|_| map(file_bytes)).map(Self)
+    fn new(file: &File, range: Range<u64>) -> io::Result<Self> {
+        let map = MmapOptions::new()
+            .offset(range.start)
+            .len((range.end - range.start) as usize)
+            .map_raw_read_only(file)?;
+        Ok(Self { start: range.start, map })
     }
 
-    pub fn len(&self) -> u64 {
-        self.0.len() as u64
+    fn end(&self) -> u64 {
+        self.start + self.map.len() as u64
+    }
+}
+
+/// An extent that is mapped, and that no writer may reuse or truncate away.
+pub(crate) struct MappedExtent {
+    // Declared before the lease, so that it is unmapped before the file may be cut.
+    mapping: Arc<Mapping>,
+    lease: Lease,
+}
+
+impl MappedExtent {
+    pub fn new(mapping: Arc<Mapping>, lease: Lease) -> Self {
+        Self { mapping, lease }
+    }
+
+    pub fn lease(&self) -> &Lease {
+        &self.lease
     }
 
     /// Asks the kernel to cache the file around `offset` in small pages. It is only a hint.
     pub fn split_huge_page(&self, offset: u64) {
-        platform::split_huge_page(&self.0, offset as usize);
+        platform::split_huge_page(&self.mapping.map, (offset - self.mapping.start) as usize);
     }
 
-    /// Borrows bytes of the file. They must be written bytes of a page, whose lease outlives the
-    /// borrow: only `Page` calls this.
-    pub fn written_bytes(&self, range: Range<u64>) -> &[u8] {
-        assert!(range.start <= range.end && range.end <= self.len());
-        let len = (range.end - range.start) as usize;
+    /// Borrows bytes of the file that lie in this extent.
+    ///
+    /// # Safety
+    ///
+    /// They must be in the file, and must not be written to for as long as the borrow lasts.
+    pub unsafe fn bytes(&self, range: Range<u64>) -> &[u8] {
+        let (extent, Mapping { start, map }) = (self.lease.extent(), &*self.mapping);
+        assert!(extent.start().max(*start) <= range.start && range.start <= range.end);
+        assert!(range.end <= extent.end().min(self.mapping.end()));
+        let (offset, len) = ((range.start - start) as usize, (range.end - range.start) as usize);
         // SAFETY: the range lies within the mapping, which lives as long as the borrow. The lease
-        // keeps every writer from reusing or truncating the extent, and appends go only past the
-        // longest version of a page, so the bytes stay in the file and do not change.
-        unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(range.start as usize), len) }
+        // keeps it from being reused or truncated, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts(map.as_ptr().add(offset), len) }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{CopyId, Io, Owner, StoreId, Summary, SystemIo};
+use crate::{CommitNumber, CopyId, Io, Owner, SoleUse, StoreId, Summary, SystemIo};
 
 /// What an opener may do, and whom it tolerates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum Access {
 pub struct OpenOptions {
     /// Read-write by default.
     pub access: Access,
-    /// How long to wait for another writer to close the store. Zero by default.
+    /// How long to wait for those who are in the way to close the store. Zero by default.
     pub wait: Duration,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
@@ -43,24 +43,30 @@ pub struct CreateOptions {
     pub store_id: Option<StoreId>,
     /// The id to keep, when this file is to replace another. By default it is the file's own.
     pub copy_id: Option<CopyId>,
+    /// The number of the first commit: 1, unless this is a copy of a later one.
+    pub first_commit: CommitNumber,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
 
 impl Default for CreateOptions {
     fn default() -> Self {
-        Self { page_size: 4 << 20, store_id: None, copy_id: None, io: Arc::new(SystemIo) }
+        Self {
+            page_size: 4 << 20,
+            store_id: None,
+            copy_id: None,
+            first_commit: CommitNumber(1),
+            io: Arc::new(SystemIo),
+        }
     }
 }
 
 /// How a draft takes its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Publish {
     /// Fails if the path exists.
     New,
-    /// Atomically takes the place of any file there, with its permissions and, where allowed,
-    /// its owner.
-    Replace,
+    /// Atomically takes the place of this file. On Windows, no page of it may be in memory.
+    Replace(SoleUse),
 }
 
 /// When a commit reaches the disk.

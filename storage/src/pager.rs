@@ -1,9 +1,9 @@
 //! The front door: an open store.
 
 use std::fmt;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -15,7 +15,8 @@ use crate::space::Space;
 use crate::write::{Draft, Writer};
 use crate::{
     Access, Commit, CommitNumber, CopyId, CreateOptions, Directory, Durability, Error, Layout,
-    NewPage, OpenOptions, PAGE_SIZES, Page, Publish, Result, StoreId, Summary, inspect,
+    NewPage, OpenOptions, Original, PAGE_SIZES, Page, Publish, Result, SoleUse, StoreId, Summary,
+    inspect, platform,
 };
 
 /// An open store. Dropping it closes it.
@@ -37,10 +38,19 @@ enum Role {
 impl Pager {
     /// Opens an existing store, and recovers it if its last writer was cut off.
     pub fn open(path: &Path, options: OpenOptions) -> Result<Pager> {
-        let file = StoreFile::open(path, &options)?;
+        Self::over(Arc::new(StoreFile::open(path, &options)?), options.access)
+    }
+
+    /// Opens for reading the store at `path`, which is about to be replaced.
+    pub fn open_in_sole_use(path: &Path, sole_use: &SoleUse) -> Result<Pager> {
+        let file = sole_use.file().ok_or_else(|| Error::NotFound { path: path.into() })?;
+        Self::over(file.clone(), Access::ReadOnly)
+    }
+
+    fn over(file: Arc<StoreFile>, access: Access) -> Result<Pager> {
         let header = inspect::read_header(&file)?;
         let space = Space::new(file, header);
-        if options.access == Access::ReadOnly {
+        if access == Access::ReadOnly {
             let mut follower = Follower::default();
             follower.latest(&space)?;
             let dropped = follower.dropped();
@@ -53,7 +63,36 @@ impl Pager {
     /// Starts a new, writable store in the folder of `path`, with no name until it is
     /// [published](Self::publish). Until then it never syncs, and dropping it leaves nothing.
     pub fn draft(path: &Path, options: CreateOptions) -> Result<Pager> {
-        let CreateOptions { page_size, store_id, copy_id, io } = options;
+        Self::create(path, options, || Draft::create(path, false))
+    }
+
+    /// A draft that is never open to anyone whom `original` or the file that it is to replace keeps
+    /// out. It takes the original's owner, group, permissions and access list, as far as it may.
+    pub fn draft_of_copy(
+        path: &Path,
+        options: CreateOptions,
+        original: Original<'_>,
+        replaced: Option<&SoleUse>,
+    ) -> Result<Pager> {
+        Self::create(path, options, || {
+            let (draft, file) = Draft::create(path, true)?;
+            let replaced = replaced.and_then(SoleUse::file).map(|file| file.handle());
+            platform::copy_access(original.0.handle(), replaced, &file)?;
+            Ok((draft, file))
+        })
+    }
+
+    /// A private store that never gets a name.
+    pub fn temporary(options: CreateOptions) -> Result<Pager> {
+        Self::create(Path::new("a temporary store"), options, Draft::temporary)
+    }
+
+    fn create(
+        path: &Path,
+        options: CreateOptions,
+        create: impl FnOnce() -> std::io::Result<(Draft, File)>,
+    ) -> Result<Pager> {
+        let CreateOptions { page_size, store_id, copy_id, first_commit, io } = options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
                 [page_size, *PAGE_SIZES.start(), *PAGE_SIZES.end()].map(|n| n as usize);
@@ -66,12 +105,12 @@ impl Pager {
             });
         }
         let store_id = store_id.map_or_else(random_id, Ok).map_err(Error::io(path, "create"))?;
-        let (draft, handle) = Draft::create(path).map_err(Error::io(path, "create"))?;
+        let (draft, handle) = create().map_err(Error::io(path, "create"))?;
         let file = StoreFile::new(handle, path, io)?;
-        file.locks().enter(Access::ReadWrite, Duration::ZERO)?;
+        file.locks().enter(Access::ReadWrite)?;
         let birth = [file.id(), copy_id.unwrap_or(file.id())];
-        let space = Space::new(file, Header::new(page_size, store_id, birth));
-        let writer = Writer::create(&space, draft)?;
+        let space = Space::new(Arc::new(file), Header::new(page_size, store_id, birth));
+        let writer = Writer::create(&space, draft, first_commit)?;
         Ok(Self::new(space, Role::Writer(Box::new(writer)), None))
     }
 
@@ -85,22 +124,19 @@ impl Pager {
         self.with_writer(|writer| writer.publish(how))
     }
 
-    /// Makes a new draft a copy of another store's commit, number and all. Each page is verified
-    /// afresh, copied without its free tail, and then shown to `on_page`.
-    ///
-    /// # Panics
-    ///
-    /// If this is not a draft, or has a commit already.
-    pub fn fill_with(&self, original: &Commit, on_page: impl FnMut(&Page)) -> Result<()> {
-        self.with_writer(|writer| writer.fill_with(original, on_page))
+    /// The file, for a copy to take after.
+    pub fn original(&self) -> Original<'_> {
+        Original(self.space.file())
     }
 
-    /// Gives this file the permissions of `original`, so that a copy of a private store is private.
-    pub fn copy_permissions_of(&self, original: &Path) -> Result<()> {
-        let permissions =
-            std::fs::metadata(original).map_err(Error::io(original, "read"))?.permissions();
-        let set = self.space.file().handle().set_permissions(permissions);
-        set.map_err(Error::io(self.path(), "set the permissions of"))
+    /// Refuses a store whose file was removed or replaced, so that its commits are in no file.
+    pub fn require_in_place(&self) -> Result<()> {
+        self.space.file().require_in_place()
+    }
+
+    /// Refuses a writer whose file was overwritten, or that came into this process by a fork.
+    pub fn require_own_file(&self) -> Result<()> {
+        self.with_writer(Writer::require_own_file)
     }
 
     /// The latest commit: the same `Arc` for as long as nothing has changed.
@@ -109,7 +145,7 @@ impl Pager {
     pub fn latest(&self) -> Result<Arc<Commit>> {
         self.with_role(|role| match role {
             Role::Reader(follower) => follower.lock().latest(&self.space),
-            Role::Writer(writer) => Ok(writer.latest()),
+            Role::Writer(writer) => writer.require_own_file().map(|()| writer.latest()),
         })
     }
 
@@ -194,7 +230,7 @@ impl Pager {
         self.space.file().len()
     }
 
-    /// The unfinished commit that opening had to drop, if there was one.
+    /// The commit that opening had to drop, or may have: it was unfinished, or its record damaged.
     pub fn dropped_commit(&self) -> Option<CommitNumber> {
         self.dropped_commit
     }

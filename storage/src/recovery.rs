@@ -22,7 +22,6 @@ pub(crate) struct Recovered {
 /// A record's pages: sorted, within the file and clear of each other.
 pub(crate) struct Listing {
     entries: Vec<Entry>,
-    file_bytes: u64,
 }
 
 /// Decides which commit counts, and loads it. Pages of `previous` keep what was verified of them.
@@ -38,7 +37,7 @@ pub(crate) fn recover(
     };
     match slots.verdict(space.file())? {
         Verdict::Sealed(found) => load(found, true, None),
-        Verdict::Durable { found, torn_successor } => load(found, false, torn_successor),
+        Verdict::Durable { found, lost_successor } => load(found, false, lost_successor),
         Verdict::Unsealed { newer, older } => {
             let number = newer.record.number;
             match load(newer, false, None) {
@@ -89,7 +88,7 @@ impl Listing {
         }
         let file_bytes = extents.last().map_or(DATA_START, Extent::end);
         file.require_len(file_bytes)?;
-        Ok(Self { entries, file_bytes })
+        Ok(Self { entries })
     }
 
     pub fn extents(&self) -> impl Iterator<Item = Extent> {
@@ -103,18 +102,15 @@ impl Listing {
         number: CommitNumber,
         previous: &Directory,
     ) -> Result<Arc<Commit>> {
-        let mapping = space.mapping(self.file_bytes)?;
         let load = |entry: Entry| match previous.find(entry.owner, &entry.low) {
-            Some(old) if *old.entry() == entry => old.clone(),
-            Some(old) if (old.extent(), old.born()) == (entry.extent, entry.born) => {
-                old.version(entry)
-            }
+            Some(old) if *old.entry() == entry => Ok(old.clone()),
+            Some(old) if entry.may_extend(old.entry()) => Ok(old.version(entry)),
             _ => {
                 let lease = space.lease(entry.extent);
-                Page::new(entry, lease, mapping.clone())
+                Page::new(entry, lease)
             }
         };
-        let pages: Vec<_> = self.entries.into_iter().map(load).collect();
+        let pages = self.entries.into_iter().map(load).collect::<Result<Vec<_>>>()?;
         Ok(Commit::new(number, Directory::from_sorted(&pages, previous)))
     }
 }

@@ -1,16 +1,20 @@
 //! A simulated disk under one file, for crash tests.
 //!
 //! The real file plays the page cache: it gets every write at once, and is never synced. The disk
-//! keeps a log, from which it tells what a power cut after any operation could have left.
+//! keeps a log, from which it tells what a power cut after any operation could have left: of the
+//! file's bytes, and of its name.
+
+#![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use crate::{Io, SystemIo};
+use crate::{Io, Naming, SystemIo};
 
 const SECTOR_BYTES: usize = 512;
 
@@ -48,6 +52,20 @@ enum Operation {
     Resize(usize),
     Sync,
     FailedSync,
+    Name(Naming),
+    SyncLinkCount,
+    SyncFolder,
+    Nothing,
+}
+
+/// What the store's path leads to after a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Found {
+    /// What it led to before this file was put there, if anything.
+    OldFile,
+    /// This file.
+    ThisFile,
+    /// Nothing: the name reached the disk, and the file's count of its names did not.
     Nothing,
 }
 
@@ -57,7 +75,7 @@ impl SimulatedDisk {
         Arc::new(Self { initial, state: Mutex::default() })
     }
 
-    /// How many writes, syncs and resizes have been asked for.
+    /// How many writes, syncs, resizes and names have been asked for.
     pub fn operations(&self) -> usize {
         self.state.lock().log.len()
     }
@@ -104,6 +122,44 @@ impl SimulatedDisk {
         }
         image
     }
+
+    /// One of the things that the path could lead to after such a cut. As on a file system with no
+    /// journal, the folder and the link count each reach the disk when they are synced, or earlier.
+    pub fn path_after_power_cut(&self, operations: usize, seed: u64) -> Found {
+        let (state, mut rng) = (self.state.lock(), Rng::with_seed(seed));
+        let log = &state.log[..operations];
+        let after = |hows: [Naming; 2]| {
+            let at = log
+                .iter()
+                .position(|done| matches!(done, Operation::Name(how) if hows.contains(how)));
+            at.map(|at| &log[at..])
+        };
+        let Some(since_named) = after([Naming::Link, Naming::Rename]) else {
+            return if self.initial.is_empty() { Found::OldFile } else { Found::ThisFile };
+        };
+        // A draft that was never linked has had a hidden name from the start.
+        let since_linked = after([Naming::Link, Naming::LinkAside]).unwrap_or(log);
+        let has_name =
+            since_named.iter().any(|done| matches!(done, Operation::SyncFolder)) || rng.bool();
+        let has_count =
+            since_linked.iter().any(|done| matches!(done, Operation::SyncLinkCount)) || rng.bool();
+        match (has_name, has_count) {
+            (false, _) => Found::OldFile,
+            (true, true) => Found::ThisFile,
+            (true, false) => Found::Nothing,
+        }
+    }
+
+    fn sync_as(&self, done: Operation, failed: Operation) -> io::Result<()> {
+        let mut state = self.state.lock();
+        let fault = state.strike(true);
+        let operation = match fault {
+            None => done,
+            Some(Fault::Kill | Fault::SkipSync) => Operation::Nothing,
+            Some(_) => failed,
+        };
+        state.finish(operation, fault)
+    }
 }
 
 fn replay_unsynced(batch: &[Operation], image: &mut Vec<u8>, rng: &mut Rng) {
@@ -135,7 +191,7 @@ fn replay(batch: &[Operation], image: &mut Vec<u8>, odds: f64, rng: &mut Rng) {
                     tear(&mut image[*offset..end], bytes, *offset, rng);
                 }
             }
-            Operation::Sync | Operation::FailedSync | Operation::Nothing => {}
+            _ => {}
         }
     }
 }
@@ -173,7 +229,8 @@ impl State {
     }
 }
 
-impl Io for SimulatedDisk {
+// SAFETY: a change that is reported as done has been passed on, and a failed one at most in part.
+unsafe impl Io for SimulatedDisk {
     fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let mut state = self.state.lock();
         let fault = state.strike(false);
@@ -193,14 +250,24 @@ impl Io for SimulatedDisk {
     }
 
     fn sync(&self, _: &File) -> io::Result<()> {
+        self.sync_as(Operation::Sync, Operation::FailedSync)
+    }
+
+    fn sync_link_count(&self, _: &File) -> io::Result<()> {
+        self.sync_as(Operation::SyncLinkCount, Operation::Nothing)
+    }
+
+    fn sync_folder(&self, _: &File, _: &Path) -> io::Result<()> {
+        self.sync_as(Operation::SyncFolder, Operation::Nothing)
+    }
+
+    fn name(&self, how: Naming, carry_out: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
         let mut state = self.state.lock();
-        let fault = state.strike(true);
-        let operation = match fault {
-            None => Operation::Sync,
-            Some(Fault::Kill | Fault::SkipSync) => Operation::Nothing,
-            Some(_) => Operation::FailedSync,
-        };
-        state.finish(operation, fault)
+        if let Some(fault) = state.strike(false) {
+            return state.finish(Operation::Nothing, Some(fault));
+        }
+        carry_out()?;
+        state.finish(Operation::Name(how), None)
     }
 
     fn resize(&self, file: &File, file_bytes: u64) -> io::Result<()> {

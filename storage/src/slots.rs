@@ -33,8 +33,8 @@ pub(crate) struct Found {
 pub(crate) enum Verdict {
     /// Both slots hold this record.
     Sealed(Found),
-    /// This record was synced before the other slot began to change.
-    Durable { found: Found, torn_successor: Option<CommitNumber> },
+    /// This record was synced before the other slot began to change. That may have held a later one.
+    Durable { found: Found, lost_successor: Option<CommitNumber> },
     /// A writer stopped between writing `newer` and sealing it.
     Unsealed { newer: Found, older: Found },
 }
@@ -77,18 +77,24 @@ impl Slots {
     }
 
     pub fn slot(&self, side: Side) -> Slot {
-        slot::decode(&self.bytes[side as usize * BLOCK_BYTES as usize..][..BLOCK_BYTES as usize])
+        slot::decode(self.block(side))
+    }
+
+    fn block(&self, side: Side) -> &[u8] {
+        &self.bytes[side as usize * BLOCK_BYTES as usize..][..BLOCK_BYTES as usize]
     }
 
     pub fn verdict(&self, file: &StoreFile) -> Result<Verdict> {
         let found = |side, record| Found { side, record };
         let alone = |found: Found, other| {
-            let torn_successor = match other {
-                Slot::Torn(number) if !self.writer_is_live => Some(number),
-                _ => None,
+            let lost_successor = match other {
+                _ if self.writer_is_live => None,
+                Slot::Torn(number) => Some(number),
+                _ => (!slot::are_of_one_record(self.block(Side::First), self.block(Side::Second)))
+                    .then(|| found.record.number.next()),
             };
-            let torn_successor = torn_successor.filter(|&number| number > found.record.number);
-            Ok(Verdict::Durable { found, torn_successor })
+            let lost_successor = lost_successor.filter(|&number| number > found.record.number);
+            Ok(Verdict::Durable { found, lost_successor })
         };
         match Side::BOTH.map(|side| self.slot(side)) {
             [Slot::Whole(first), Slot::Whole(second)] => {
@@ -109,7 +115,7 @@ impl Slots {
             Err(Error::damaged(file.path(), "the commit slots disagree about one commit"))
         } else if self.writer_is_live {
             // The newer is in flight, and a power cut could still undo it.
-            Ok(Verdict::Durable { found: older, torn_successor: None })
+            Ok(Verdict::Durable { found: older, lost_successor: None })
         } else {
             Ok(Verdict::Unsealed { newer, older })
         }

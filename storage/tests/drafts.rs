@@ -45,7 +45,7 @@ fn a_new_store_never_takes_the_place_of_a_file() {
     assert!(matches!(draft.publish(Publish::New), Err(Error::AlreadyExists { .. })));
     assert_eq!(scratch.bytes(), b"precious");
 
-    draft.publish(Publish::Replace).unwrap();
+    draft.publish(Publish::Replace(scratch.sole_use())).unwrap();
     assert!(first_page(&scratch.open(Access::ReadOnly).unwrap()).recheck().is_empty());
     assert_eq!(scratch.files_in_folder(), 1);
 }
@@ -65,7 +65,7 @@ fn a_store_keeps_its_id_and_page_size() {
 
 #[cfg(unix)]
 #[test]
-fn a_new_store_has_the_usual_permissions_and_a_replacement_keeps_the_old() {
+fn a_new_store_has_the_usual_permissions() {
     use std::fs;
     use std::os::unix::fs::PermissionsExt;
 
@@ -75,8 +75,4 @@ fn a_new_store_has_the_usual_permissions_and_a_replacement_keeps_the_old() {
     ordinary.set_bytes(b"");
     drop(scratch.create());
     assert_eq!(mode(&scratch), mode(&ordinary));
-
-    fs::set_permissions(&scratch.path, fs::Permissions::from_mode(0o604)).unwrap();
-    scratch.draft_on(Arc::new(Unsynced)).unwrap().publish(Publish::Replace).unwrap();
-    assert_eq!(mode(&scratch), 0o604);
 }

@@ -94,7 +94,9 @@ struct LyingSlots {
     has_lied: AtomicBool,
 }
 
-impl Io for LyingSlots {
+#[expect(unsafe_code)]
+// SAFETY: writes and resizes are passed on as they are.
+unsafe impl Io for LyingSlots {
     fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let fails = self.armed.load(Relaxed) && offset < 12 << 10;
         if !fails || !self.has_lied.swap(true, Relaxed) {

@@ -80,8 +80,8 @@ fn the_file_outgrows_its_mappings_and_4_gib_while_old_bytes_stay_in_place() {
 fn verification_is_by_chunk_and_carries_over_to_later_commits() {
     let scratch = Scratch::new();
     let writer = scratch.create();
-    put_pages(&writer, 0..1, &vec![1; 3 * CHUNK_BYTES]);
     let reader = scratch.open(Access::ReadOnly).unwrap();
+    put_pages(&writer, 0..1, &vec![1; 3 * CHUNK_BYTES]);
     let page = first_page(&reader);
     for chunk in [3, 1, 0, 2] {
         assert!(!page.is_verified());

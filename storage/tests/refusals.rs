@@ -2,7 +2,6 @@
 
 mod fixture;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fixture::*;
@@ -83,6 +82,7 @@ fn a_second_writer_is_refused_by_any_name() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "a file that is mapped cannot be replaced")]
 fn a_waiting_writer_opens_the_file_that_has_the_name_by_then() {
     let scratch = Scratch::new();
     let first = scratch.create();
@@ -90,10 +90,11 @@ fn a_waiting_writer_opens_the_file_that_has_the_name_by_then() {
         let options = OpenOptions { wait: Duration::MAX, ..Default::default() };
         let waiting = scope.spawn(|| Pager::open(&scratch.path, options).unwrap().store_id());
         std::thread::sleep(Duration::from_millis(20));
-        let replacement = scratch.draft_on(Arc::new(Unsynced)).unwrap();
-        replacement.publish(Publish::Replace).unwrap();
+        let other = Scratch::new();
+        let replacement = other.create();
         replacement.close().unwrap();
-        first.close().unwrap();
+        std::fs::rename(&other.path, &scratch.path).unwrap();
+        drop(first);
         assert_eq!(waiting.join().unwrap(), replacement.store_id());
     });
 }

@@ -38,7 +38,8 @@ fn a_blob_of_any_length_reads_back_from_anywhere() {
 
 #[test]
 fn staging_holds_up_no_writer_and_survives_their_collections() {
-    let store = Site::with_page_size(8192).open();
+    let site = Site::with_page_size(8192);
+    let store = site.open();
     let (mut upload, bytes) = (store.stage_blob().unwrap(), noise(100_000));
     for piece in bytes.chunks(10_000) {
         upload.write_all(piece).unwrap();
@@ -58,7 +59,8 @@ fn staging_holds_up_no_writer_and_survives_their_collections() {
 
 #[test]
 fn an_unreachable_or_abandoned_blob_gives_its_space_back() {
-    let store = Site::with_page_size(64 << 10).open();
+    let site = Site::with_page_size(64 << 10);
+    let store = site.open();
     for _ in 0..20 {
         store.stage_blob().unwrap().write_all(&noise(1 << 20)).unwrap();
         let mut tx = store.write().unwrap();

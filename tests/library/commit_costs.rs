@@ -8,7 +8,8 @@ use crate::fixtures::{Site, assert_sound, data_file, fill, person};
 
 #[test]
 fn a_store_with_one_small_entry_stays_under_64_kib() {
-    let store = Site::new().open();
+    let site = Site::new();
+    let store = site.open();
     let (_, references) = fill(&store, 1);
     for n in 0..2000 {
         assert!(store.file_bytes().unwrap() <= 64 << 10);
@@ -67,7 +68,8 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
 
 #[test]
 fn an_aborted_big_transaction_gives_its_space_back() {
-    let store = Site::with_page_size(64 << 10).open();
+    let site = Site::with_page_size(64 << 10);
+    let store = site.open();
     let (people, _) = fill(&store, 1);
     let mut tx = store.write().unwrap();
     (0..50_000).for_each(|n| _ = tx.add(people, &person(n)).unwrap());

@@ -18,7 +18,9 @@ pub struct CountingIo {
     pub written_bytes: AtomicU64,
 }
 
-impl Io for CountingIo {
+#[expect(unsafe_code)]
+// SAFETY: writes and resizes are passed on as they are.
+unsafe impl Io for CountingIo {
     fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.written_bytes.fetch_add(bytes.len() as u64, Relaxed);
         SystemIo.write(file, offset, bytes)
@@ -26,6 +28,14 @@ impl Io for CountingIo {
 
     fn sync(&self, _: &File) -> io::Result<()> {
         self.syncs.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn sync_link_count(&self, _: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_folder(&self, _: &File, _: &std::path::Path) -> io::Result<()> {
         Ok(())
     }
 

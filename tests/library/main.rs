@@ -19,6 +19,7 @@ mod blobs;
 mod copies;
 mod copying;
 mod exports;
+mod panics;
 mod reachability;
 mod references;
 mod serde_json_types;

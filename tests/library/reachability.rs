@@ -144,7 +144,8 @@ fn a_strong_reference_to_a_collected_object_cannot_be_stored() {
 
 #[test]
 fn a_ring_of_a_million_is_marked_and_once_unrooted_gives_its_space_back() {
-    let store = Site::new().open();
+    let site = Site::new();
+    let store = site.open();
     let mut tx = store.write().unwrap();
     let ring = add_ring(&mut tx, 1_000_000);
     tx.set_root("ring", &ring).unwrap();

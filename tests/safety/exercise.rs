@@ -18,12 +18,22 @@ pub const EDIT_BYTES: usize = 4;
 
 struct Unsynced;
 
-impl Io for Unsynced {
+#[expect(unsafe_code)]
+// SAFETY: writes and resizes are passed on as they are.
+unsafe impl Io for Unsynced {
     fn write(&self, file: &std::fs::File, offset: u64, bytes: &[u8]) -> io::Result<()> {
         SystemIo.write(file, offset, bytes)
     }
 
     fn sync(&self, _: &std::fs::File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_link_count(&self, _: &std::fs::File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_folder(&self, _: &std::fs::File, _: &std::path::Path) -> io::Result<()> {
         Ok(())
     }
 

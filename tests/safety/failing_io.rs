@@ -89,7 +89,11 @@ fn a_new_file_that_cannot_be_finished_never_appears_and_the_old_one_is_untouched
             );
             let disk = SimulatedDisk::new(Vec::new());
             disk.inject(*struck, Fault::FailForGood);
-            job(options_on(&disk), &site.path, &output).is_ok()
+            // A file that has been replaced cannot be put back, and the error says so.
+            matches!(
+                job(options_on(&disk), &site.path, &output),
+                Ok(()) | Err(Error::Storage(StorageError::NameNotDurable { .. }))
+            )
         };
         assert!((0..).find(succeeds_when_struck_at) > Some(2));
         assert_sound(

@@ -63,7 +63,9 @@ impl Writing {
 
 fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
     if let Some(number) = store.dropped_commit() {
-        console::note(format_args!("Dropped commit {number}, which a crash had cut short."));
+        console::note(format_args!(
+            "Commit {number}, if there was one, is dropped: a crash cut it short, or its record is damaged."
+        ));
     }
     let mut tx = store.write()?;
     let result = change(&mut tx)?;
@@ -78,9 +80,15 @@ pub fn abort_on_ctrl_c() -> io::Result<()> {
     interrupt::catch(&[SIGINT, SIGTERM], || thread::sleep(TIME_TO_ABORT))
 }
 
-/// For `map_err`: ends a message with "Nothing was imported." or the like.
+/// For `map_err`: ends a message with "Nothing was imported." or the like, if that is sure.
 pub fn nothing_was(done: &str) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
     move |error| {
+        use StorageError::{NameNotDurable, SyncFailed};
+        if let Some(Error::Storage(SyncFailed { .. } | NameNotDurable { .. })) =
+            error.chain().find_map(|cause| cause.downcast_ref())
+        {
+            return error;
+        }
         let cause = error.to_string();
         let stop = if cause.ends_with(['.', '?']) { "" } else { "." };
         error.context(format!("{cause}{stop} Nothing was {done}."))

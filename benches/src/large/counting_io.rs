@@ -32,7 +32,9 @@ impl CountingIo {
     }
 }
 
-impl Io for CountingIo {
+#[expect(unsafe_code)]
+// SAFETY: writes and resizes are passed on as they are.
+unsafe impl Io for CountingIo {
     fn write(&self, file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.written_bytes.fetch_add(bytes.len() as u64, Relaxed);
         SystemIo.write(file, offset, bytes)

@@ -43,15 +43,19 @@ pub(crate) fn apply_changes(
                 &changes[..changes.partition_point(|change| change.key < next.page.low())]
             })
         };
-        let appended = match tree.pages.get(at) {
-            Some(page) if settling == Settling::AsNeeded => append(pager, page, before(at + 1))?,
-            _ => None,
+        let appended = |even_if_crowded| -> Result<_> {
+            let page = tree.pages.get(at).filter(|_| settling == Settling::AsNeeded);
+            let page = page.map(|page| append(pager, page, before(at + 1), even_if_crowded));
+            Ok(page.transpose()?.flatten().map(|page| (at..at + 1, vec![page])))
         };
-        let (range, pages) = match appended {
-            Some(page) => (at..at + 1, vec![page]),
+        let (range, pages) = match appended(false)? {
+            Some(replaced) => replaced,
             None => {
                 let range = to_collect(pager, tree, done, at, before(at + 1));
-                (range.clone(), collect(pager, (index, tree), range.clone(), before(range.end))?)
+                match collect(pager, (index, tree), range.clone(), before(range.end)) {
+                    Err(error) if error.is_full() => appended(true)?.ok_or(error)?,
+                    collected => (range, collected?),
+                }
             }
         };
         changes = &changes[before(range.end).len().max(1)..];
@@ -136,7 +140,12 @@ fn merge(
 }
 
 /// The page with `changes` in its tail, unless it is better collected.
-fn append(pager: &Pager, page: &IndexPage, changes: &[KeyChange<'_>]) -> Result<Option<Page>> {
+fn append(
+    pager: &Pager,
+    page: &IndexPage,
+    changes: &[KeyChange<'_>],
+    even_if_crowded: bool,
+) -> Result<Option<Page>> {
     let room = page.page.room();
     if changes.len() * LEAST_BYTES_PER_CHANGE > room {
         return Ok(None);
@@ -155,7 +164,7 @@ fn append(pager: &Pager, page: &IndexPage, changes: &[KeyChange<'_>]) -> Result<
     let is_crowded = has_too_much_garbage(pager, used_bytes, arena.tally.dead_bytes, 3)
         || used_bytes.saturating_sub(arena.tally.dead_bytes) > 2 * pager.page_size() as usize
             && root.1 > 1;
-    Ok(if body.len() > room || is_crowded {
+    Ok(if body.len() > room || is_crowded && !even_if_crowded {
         None
     } else {
         Some(pager.append(&page.page, body, summary)?)

@@ -62,6 +62,14 @@ impl Entry {
         (self.owner, &self.low)
     }
 
+    /// Whether this can be `older` with more appended to it.
+    pub fn may_extend(&self, older: &Entry) -> bool {
+        let whole_chunks = &older.checksums[..older.body_len / CHUNK_BYTES];
+        (self.extent, self.born) == (older.extent, older.born)
+            && self.body_len > older.body_len
+            && self.checksums.starts_with(whole_chunks)
+    }
+
     pub fn encoded_len(&self) -> usize {
         encoded_len(self.low.len(), self.body_len)
     }

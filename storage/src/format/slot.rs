@@ -46,6 +46,13 @@ fn encode_sectors(record: &[u8], sectors: usize) -> Vec<u8> {
     out
 }
 
+/// Whether a damaged slot shows that it held the same record as a whole one, by either checksum.
+pub(crate) fn are_of_one_record(a: &[u8], b: &[u8]) -> bool {
+    [4..PREFIX_BYTES, PAYLOAD_BYTES..SECTOR_BYTES]
+        .into_iter()
+        .any(|checksum| a[checksum.clone()] == b[checksum])
+}
+
 pub(crate) fn decode(block: &[u8]) -> Slot {
     let mut payload = Vec::with_capacity(block.len());
     for sector in block.chunks_exact(SECTOR_BYTES) {

@@ -39,7 +39,7 @@ impl Page {
     }
 
     /// Like [`verify_all`](Self::verify_all), but trusts nothing that was found earlier.
-    pub(crate) fn verify_afresh(&self) -> Result<()> {
+    pub fn verify_afresh(&self) -> Result<()> {
         let damaged = (0..self.entry().checksums.len()).find(|&chunk| !self.chunk_is_sound(chunk));
         damaged.map_or(Ok(()), |chunk| Err(self.damaged(self.chunk_range(chunk))))
     }
@@ -76,8 +76,8 @@ impl Page {
     }
 
     fn header_is_sound(&self) -> bool {
-        let range = self.extent().start()..self.entry().body_start();
-        let header = self.0.placement.mapping.written_bytes(range);
+        let header =
+            &self.header_and_body()[..(self.entry().body_start() - self.extent().start()) as usize];
         frame::is_header_of(header, self.space().header().store_id, self.entry())
     }
 

@@ -15,9 +15,9 @@ use bytes::Bytes;
 
 use self::verified::Verified;
 use crate::format::entry::Entry;
-use crate::mapping::Mapping;
+use crate::mapping::MappedExtent;
 use crate::space::{Lease, Space};
-use crate::{CommitNumber, Extent, Owner, Summary};
+use crate::{CommitNumber, Extent, Owner, Result, Summary};
 
 /// An immutable version of a page. Holding it, or bytes from it, pins its extent and its mapping.
 #[derive(Clone)]
@@ -30,9 +30,7 @@ struct Version {
 
 /// What the versions of a page in one extent share.
 struct Placement {
-    // Declared before the lease, so that it is unmapped before the file may be cut.
-    mapping: Arc<Mapping>,
-    lease: Lease,
+    extent: MappedExtent,
     longest_body_len: AtomicUsize,
     verified: Verified,
 }
@@ -93,11 +91,12 @@ impl Page {
     }
 
     /// The page that `entry` describes, whose bytes are in the file under `lease`.
-    pub(crate) fn new(entry: Entry, lease: Lease, mapping: Arc<Mapping>) -> Self {
+    pub(crate) fn new(entry: Entry, lease: Lease) -> Result<Self> {
         let longest_body_len = AtomicUsize::new(entry.body_len);
         let verified = Verified::nothing(entry.extent.capacity_bytes());
-        let placement = Arc::new(Placement { mapping, lease, longest_body_len, verified });
-        Self(Arc::new(Version { entry, placement }))
+        let extent = MappedExtent::new(lease.space().mapping(entry.extent.range())?, lease);
+        let placement = Arc::new(Placement { extent, longest_body_len, verified });
+        Ok(Self(Arc::new(Version { entry, placement })))
     }
 
     /// Another version in the same extent.
@@ -112,7 +111,7 @@ impl Page {
     }
 
     pub(crate) fn space(&self) -> &Space {
-        self.0.placement.lease.space()
+        self.0.placement.extent.lease().space()
     }
 
     #[inline]
@@ -121,7 +120,14 @@ impl Page {
     }
 
     pub(crate) fn body(&self) -> &[u8] {
-        self.0.placement.mapping.written_bytes(self.entry().body_start()..self.entry().body_end())
+        &self.header_and_body()[(self.entry().body_start() - self.extent().start()) as usize..]
+    }
+
+    #[expect(unsafe_code)]
+    fn header_and_body(&self) -> &[u8] {
+        // SAFETY: a version is made only once its bytes are in the file, and appends go only past the
+        // longest version.
+        unsafe { self.0.placement.extent.bytes(self.extent().start()..self.entry().body_end()) }
     }
 
     pub(crate) fn extends(&self, older: &Page) -> bool {

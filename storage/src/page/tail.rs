@@ -66,7 +66,7 @@ impl Page {
         if next_body_len - self.body_len() <= SMALL_BYTES
             && next_body_len / EVERY_BYTES > self.body_len() / EVERY_BYTES
         {
-            self.0.placement.mapping.split_huge_page(self.entry().body_end());
+            self.0.placement.extent.split_huge_page(self.entry().body_end());
         }
     }
 }

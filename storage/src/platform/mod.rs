@@ -7,11 +7,15 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(unix)]
+mod unix_access;
 #[cfg(windows)]
 mod windows;
 
 #[cfg(unix)]
 pub(crate) use unix::*;
+#[cfg(unix)]
+pub(crate) use unix_access::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
 

@@ -1,12 +1,12 @@
 //! Linux and macOS.
 
 use std::ffi::CString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -19,6 +19,8 @@ use super::LockKind;
 pub(crate) struct RangeLocks {}
 
 impl RangeLocks {
+    pub const FINDS_EXACT_CONFLICTS: bool = true;
+
     /// Returns false if another opener is in the way.
     pub fn try_lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<bool> {
         match fcntl_lock(file, libc::F_OFD_SETLK, range, Some(kind)) {
@@ -90,14 +92,27 @@ pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()>
     file.write_all_at(bytes, offset)
 }
 
-/// A mapping may reach past the end of the file, which leaves the file room to grow.
-pub(crate) fn mapping_bytes(file_bytes: u64) -> u64 {
-    (file_bytes * 2).next_power_of_two().max(1 << 30)
+/// That of a huge page, which only an aligned mapping can use.
+pub(crate) const MAPPING_ALIGNMENT: u64 = 2 << 20;
+
+/// How far a mapping reaches past the end of the file.
+pub(crate) fn room_to_grow(file_bytes: u64) -> u64 {
+    (file_bytes / 8).max(16 << 20)
 }
 
-pub(crate) fn path_names_file(path: &Path, file: &File) -> io::Result<bool> {
-    let (named, open) = (fs::metadata(path)?, file.metadata()?);
-    Ok((named.dev(), named.ino()) == (open.dev(), open.ino()))
+/// Tells the files that exist at one time apart.
+pub(crate) type FileIdentity = [u64; 2];
+
+pub(crate) fn identity(file: &File) -> io::Result<FileIdentity> {
+    file.metadata().map(|found| [found.dev(), found.ino()])
+}
+
+pub(crate) fn identity_at(path: &Path) -> io::Result<FileIdentity> {
+    fs::metadata(path).map(|found| [found.dev(), found.ino()])
+}
+
+pub(crate) fn link_count(file: &File) -> io::Result<u64> {
+    Ok(file.metadata()?.nlink())
 }
 
 /// Bytes that stay the same through renames and restarts. Inode numbers are reused, and those of
@@ -109,18 +124,63 @@ pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
     Ok([found.ino(), birth].map(u64::to_le_bytes).concat())
 }
 
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder)?.sync_all() {
-        // Some file systems have no such call, and nothing better to offer.
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOTSUP)) => Ok(()),
-        other => other,
-    }
+/// This is `fdatasync` on Linux, and `F_FULLFSYNC` on macOS.
+pub(crate) fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|error| plain_sync(file, error))
 }
 
-/// Gives `file` the owner and the group of `model`, as far as this user may.
-pub(crate) fn copy_owner(model: &Metadata, file: &File) {
-    let _ = fchown(file, Some(model.uid()), Some(model.gid()))
-        .or_else(|_| fchown(file, None, Some(model.gid())));
+pub(crate) fn sync_all(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| plain_sync(file, error))
+}
+
+/// Some of macOS's file systems lack `F_FULLFSYNC`, and have nothing better than `fsync`.
+fn plain_sync(file: &File, error: io::Error) -> io::Result<()> {
+    if !cfg!(target_vendor = "apple") || !is_unsupported(&error) {
+        return Err(error);
+    }
+    // SAFETY: the call takes no pointers.
+    succeeded(unsafe { libc::fsync(file.as_raw_fd()) })
+}
+
+pub(super) fn is_unsupported(error: &io::Error) -> bool {
+    let codes = [libc::EINVAL, libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY];
+    error.raw_os_error().is_some_and(|code| codes.contains(&code))
+}
+
+pub(super) fn succeeded(result: libc::c_int) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+pub(crate) fn sync_folder(file: &File, folder: &Path) -> io::Result<()> {
+    // A folder that cannot be listed cannot be opened either, and one that was renamed is not found.
+    let Ok(folder) = File::open(folder) else { return sync_file_system(file) };
+    // Some file systems have no such call, and nothing better to offer.
+    sync_all(&folder).or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+#[cfg(target_os = "linux")]
+fn sync_file_system(file: &File) -> io::Result<()> {
+    // SAFETY: the call takes no pointers.
+    succeeded(unsafe { libc::syncfs(file.as_raw_fd()) })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn sync_file_system(file: &File) -> io::Result<()> {
+    // SAFETY: the call takes no arguments.
+    unsafe { libc::sync() };
+    sync_all(file)
+}
+
+pub(crate) fn new_file_options(is_private: bool) -> fs::OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true).mode(if is_private { 0o600 } else { 0o666 });
+    options
+}
+
+pub(crate) fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    let mut from = tempfile::TempPath::try_from_path(from)?;
+    from.disable_cleanup(true);
+    from.persist_noclobber(to).map_err(|refusal| refusal.error)
 }
 
 /// Asks the kernel to start writing a range out, so that the next sync has less to wait for.
@@ -151,16 +211,13 @@ pub(crate) fn split_huge_page(_: &MmapRaw, _: usize) {}
 
 /// A file with no name that [`link_unnamed`] can name later, where the system has such files.
 #[cfg(target_os = "linux")]
-pub(crate) fn create_unnamed(folder: &Path) -> Option<File> {
-    use std::os::unix::fs::OpenOptionsExt;
-
-    let mut options = File::options();
-    let file = options.read(true).write(true).custom_flags(libc::O_TMPFILE).open(folder).ok()?;
+pub(crate) fn create_unnamed(folder: &Path, is_private: bool) -> Option<File> {
+    let file = new_file_options(is_private).custom_flags(libc::O_TMPFILE).open(folder).ok()?;
     fs::metadata(descriptor_path(&file)).is_ok().then_some(file)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn create_unnamed(_: &Path) -> Option<File> {
+pub(crate) fn create_unnamed(_: &Path, _: bool) -> Option<File> {
     None
 }
 
@@ -169,10 +226,7 @@ pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
     let to = CString::new(path.as_os_str().as_bytes())?;
     let (here, follow) = (libc::AT_FDCWD, libc::AT_SYMLINK_FOLLOW);
     // SAFETY: both strings end in NUL and outlive the call.
-    match unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), follow) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    succeeded(unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), follow) })
 }
 
 fn descriptor_path(file: &File) -> String {

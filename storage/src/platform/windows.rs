@@ -1,17 +1,25 @@
 //! Windows.
 
-use std::fs::{File, Metadata};
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::ops::Range;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
+use windows_sys::Win32::Foundation::{
+    ERROR_INVALID_FUNCTION, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED, GENERIC_READ, GENERIC_WRITE,
+};
+use windows_sys::Win32::Security::{
+    DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, SE_DACL_PROTECTED, SetKernelObjectSecurity,
+    SetSecurityDescriptorControl,
+};
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, GetFileInformationByHandle,
-    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFileEx,
+    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_STANDARD_INFO, FileStandardInfo,
+    GetFileInformationByHandle, GetFileInformationByHandleEx, LOCKFILE_EXCLUSIVE_LOCK,
+    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, MoveFileExW, UnlockFileEx, WRITE_DAC,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -26,6 +34,8 @@ pub(crate) struct RangeLocks {
 }
 
 impl RangeLocks {
+    pub const FINDS_EXACT_CONFLICTS: bool = false;
+
     /// Returns false if another opener is in the way.
     pub fn try_lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<bool> {
         let locked = try_lock_exactly(file, &range, kind)?;
@@ -123,13 +133,23 @@ fn repeat_until(len: usize, mut step: impl FnMut(usize) -> io::Result<usize>) ->
     Ok(())
 }
 
+pub(crate) const MAPPING_ALIGNMENT: u64 = 64 << 10;
+
 /// A read-only mapping cannot reach past the end of the file.
-pub(crate) fn mapping_bytes(file_bytes: u64) -> u64 {
-    file_bytes
+pub(crate) fn room_to_grow(_: u64) -> u64 {
+    0
 }
 
-pub(crate) fn path_names_file(path: &Path, file: &File) -> io::Result<bool> {
-    Ok(identity(&File::open(path)?)? == identity(file)?)
+/// Tells the files that exist at one time apart.
+pub(crate) type FileIdentity = [u32; 3];
+
+pub(crate) fn identity(file: &File) -> io::Result<FileIdentity> {
+    information(file)
+        .map(|found| [found.dwVolumeSerialNumber, found.nFileIndexHigh, found.nFileIndexLow])
+}
+
+pub(crate) fn identity_at(path: &Path) -> io::Result<FileIdentity> {
+    identity(&File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)?)
 }
 
 /// Bytes that stay the same through renames and restarts.
@@ -137,25 +157,104 @@ pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
     Ok(identity(file)?.map(u32::to_le_bytes).concat())
 }
 
-fn identity(file: &File) -> io::Result<[u32; 3]> {
+/// A file that is to be deleted once it is closed has none.
+pub(crate) fn link_count(file: &File) -> io::Result<u64> {
+    let mut found = FILE_STANDARD_INFO::default();
+    let (buffer, len) = ((&raw mut found).cast(), size_of_val(&found) as u32);
+    // SAFETY: the handle is open, and the buffer is the structure that this class fills in.
+    succeeded(unsafe {
+        GetFileInformationByHandleEx(file.as_raw_handle(), FileStandardInfo, buffer, len)
+    })?;
+    Ok(if found.DeletePending { 0 } else { found.NumberOfLinks.into() })
+}
+
+fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `found` is the structure that the call fills in.
     succeeded(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) })?;
-    Ok([found.dwVolumeSerialNumber, found.nFileIndexHigh, found.nFileIndexLow])
+    Ok(found)
 }
 
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder)?.sync_all()
+pub(crate) fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data()
 }
 
-/// A new file inherits its folder's access list, and only an administrator may give it away.
-pub(crate) fn copy_owner(_: &Metadata, _: &File) {}
+pub(crate) fn sync_all(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// Flushing the file flushes NTFS's log too, so that will do where the folder cannot be opened.
+pub(crate) fn sync_folder(file: &File, folder: &Path) -> io::Result<()> {
+    match File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder) {
+        Ok(folder) => folder.sync_all(),
+        Err(_) => file.sync_all(),
+    }
+}
+
+/// A private file is one whose access list is yet to be set.
+pub(crate) fn new_file_options(is_private: bool) -> OpenOptions {
+    let mut options = File::options();
+    options
+        .read(true)
+        .write(true)
+        .access_mode(GENERIC_READ | GENERIC_WRITE | if is_private { WRITE_DAC } else { 0 });
+    options
+}
+
+/// The folder for temporary files is each user's own.
+pub(crate) fn make_private(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// Gives `copy` the access list of `original`, and keeps its folder's from being added to that.
+pub(crate) fn copy_access(
+    original: &File,
+    _replaced: Option<&File>,
+    copy: &File,
+) -> io::Result<()> {
+    // An access list is under 64 KiB, and the descriptor around it must be aligned.
+    let (mut descriptor, mut needed_bytes) = (vec![0_u64; 10 << 10], 0);
+    let (list, len) = (descriptor.as_mut_ptr().cast(), size_of_val(&descriptor[..]) as u32);
+    // SAFETY: the handles are open, and the buffer has the length that is given. The first call
+    // makes it a descriptor, and the others are not reached unless it has.
+    let copied = unsafe {
+        succeeded(GetKernelObjectSecurity(
+            original.as_raw_handle(),
+            DACL_SECURITY_INFORMATION,
+            list,
+            len,
+            &mut needed_bytes,
+        ))
+        .and_then(|()| {
+            succeeded(SetSecurityDescriptorControl(list, SE_DACL_PROTECTED, SE_DACL_PROTECTED))
+        })
+        .and_then(|()| {
+            succeeded(SetKernelObjectSecurity(
+                copy.as_raw_handle(),
+                DACL_SECURITY_INFORMATION,
+                list,
+            ))
+        })
+    };
+    // FAT has no access lists.
+    copied.or_else(|error| match error.raw_os_error().map(|code| code as u32) {
+        Some(ERROR_NOT_SUPPORTED | ERROR_INVALID_FUNCTION) => Ok(()),
+        _ => Err(error),
+    })
+}
+
+pub(crate) fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    let [from, to] =
+        [from, to].map(|path| path.as_os_str().encode_wide().chain([0]).collect::<Vec<_>>());
+    // SAFETY: both strings end in NUL and outlive the call.
+    succeeded(unsafe { MoveFileExW(from.as_ptr(), to.as_ptr(), 0) })
+}
 
 pub(crate) fn start_write_back(_: &File, _: Range<u64>) {}
 
 pub(crate) fn split_huge_page(_: &memmap2::MmapRaw, _: usize) {}
 
-pub(crate) fn create_unnamed(_: &Path) -> Option<File> {
+pub(crate) fn create_unnamed(_: &Path, _: bool) -> Option<File> {
     None
 }
 

@@ -20,8 +20,8 @@ use crate::recovery;
 use crate::slots::{Slots, Verdict};
 use crate::space::Space;
 use crate::{
-    Access, CommitNumber, CreateOptions, Directory, Error, OpenOptions, Owner, Page, Result,
-    StoreId, inspect,
+    Access, CommitNumber, CreateOptions, Directory, Error, Extent, OpenOptions, Original, Owner,
+    Page, Result, StoreId, inspect,
 };
 
 /// The pages that can still be found in a store, however damaged. No body has been verified.
@@ -43,7 +43,7 @@ pub struct Remains {
     pub dropped_commit: Option<CommitNumber>,
     gaps: Vec<Gap>,
     /// Keeps the file open, and so safe from being replaced, even if no page is left.
-    _space: Arc<Space>,
+    space: Arc<Space>,
 }
 
 impl Remains {
@@ -56,7 +56,7 @@ impl Remains {
         let file = StoreFile::open(path, &options)?;
         let mut problems = Vec::new();
         let header = header_or_stand_in(&file, &mut problems)?;
-        let space = Space::new(file, header);
+        let space = Space::new(Arc::new(file), header);
         let mut remains = Self {
             store_id: header.store_id,
             page_size: header.page_size,
@@ -66,12 +66,17 @@ impl Remains {
             problems,
             dropped_commit: None,
             gaps: Vec::new(),
-            _space: space.clone(),
+            space: space.clone(),
         };
         let hold = space.hold_pins();
         hold.pin_everything()?;
         remains.find_pages(&space)?;
         Ok(remains)
+    }
+
+    /// The file, for a copy to take after.
+    pub fn original(&self) -> Original<'_> {
+        Original(self.space.file())
     }
 
     /// Whether a part of the directory is lost in which pages of `owner` could have been listed.
@@ -114,14 +119,16 @@ impl Remains {
         let (file, file_bytes) = (space.file(), space.file().len()?);
         let scan = Scan::of(file, self.store_id, record.map(|record| record.number))?;
         let Testimony { entries, gaps } = Testimony::of(file, record, &scan)?;
-        let mapping = space.mapping(file_bytes)?;
-        let page = |entry: Entry| {
+        let page = |mut entry: Entry| {
+            // The file may have been cut off in the page's free tail.
+            let (start, end) = (entry.extent.start(), entry.extent.end().min(file_bytes));
+            entry.extent = Extent::new(start, end - start);
             let lease = space.lease(entry.extent);
-            Page::new(entry, lease, mapping.clone())
+            Page::new(entry, lease)
         };
         for entry in entries {
             match entry.body_end() <= file_bytes {
-                true => self.listed.put(page(entry)),
+                true => self.listed.put(page(entry)?),
                 false => self.cut_off.push((entry.owner, entry.low.to_vec())),
             }
         }
@@ -132,7 +139,7 @@ impl Remains {
                 && gaps.iter().any(|gap| gap.contains(owner, low))
                 && self.listed.find(owner, low).is_none()
             {
-                self.unlisted.push(page(found.longest_entry(file)?));
+                self.unlisted.push(page(found.longest_entry(file)?)?);
             }
         }
         self.gaps = gaps;

@@ -8,6 +8,7 @@ mod free;
 mod pins;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -19,14 +20,14 @@ use self::free::FreeSpace;
 use self::pins::Pins;
 use crate::file::StoreFile;
 use crate::format::header::Header;
-use crate::mapping::Mapping;
+use crate::mapping::{Mapping, Mappings};
 use crate::ranges::RangeSet;
 use crate::{Error, Extent, Result};
 
 pub(crate) struct Space {
-    file: StoreFile,
+    file: Arc<StoreFile>,
     header: Header,
-    mapping: Mutex<Option<Arc<Mapping>>>,
+    mappings: Mutex<Mappings>,
     state: Mutex<State>,
 }
 
@@ -45,8 +46,8 @@ pub(crate) struct Lease {
 }
 
 impl Space {
-    pub fn new(file: StoreFile, header: Header) -> Arc<Self> {
-        Arc::new(Self { file, header, mapping: Mutex::default(), state: Mutex::default() })
+    pub fn new(file: Arc<StoreFile>, header: Header) -> Arc<Self> {
+        Arc::new(Self { file, header, mappings: Mutex::default(), state: Mutex::default() })
     }
 
     pub fn file(&self) -> &StoreFile {
@@ -57,15 +58,16 @@ impl Space {
         self.header
     }
 
-    /// A mapping of at least the first `file_bytes`, which the file must have.
-    pub fn mapping(&self, file_bytes: u64) -> Result<Arc<Mapping>> {
-        let mut newest = self.mapping.lock();
-        if let Some(mapping) = newest.as_ref().filter(|mapping| mapping.len() >= file_bytes) {
-            return Ok(mapping.clone());
-        }
-        let mapping = Mapping::new(self.file.handle(), file_bytes)
-            .map_err(Error::io(self.file.path(), "map"))?;
-        Ok(newest.insert(Arc::new(mapping)).clone())
+    pub fn mapping(&self, range: Range<u64>) -> Result<Arc<Mapping>> {
+        self.mappings
+            .lock()
+            .covering(self.file.handle(), range)
+            .map_err(Error::io(self.file.path(), "map"))
+    }
+
+    /// Pages that are loaded from now on get new mappings.
+    pub fn forget_mappings(&self) {
+        *self.mappings.lock() = Mappings::default();
     }
 
     /// Leases an extent that a commit in the file refers to. A reader must have pinned it.

@@ -59,7 +59,7 @@ impl Space {
         let hold = self.hold_pins();
         self.state.lock().free = None;
         drop_own();
-        *self.mapping.lock() = None;
+        self.forget_mappings();
         {
             let mut state = self.state.lock();
             state.pins.closed = true;

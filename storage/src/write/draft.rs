@@ -1,4 +1,7 @@
 //! A file that has no name yet, so that a store appears whole or not at all.
+//!
+//! On disk, a name must never lead to a file that counts no names: a file system with no journal
+//! would take that file for deleted.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,91 +9,116 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
 
-use crate::file::StoreFile;
-use crate::{Error, Publish, Result, platform};
+use crate::file::{StoreFile, real_path};
+use crate::{Error, Naming, Publish, Result, platform};
 
 pub(crate) struct Draft {
-    /// Absolute, in case the working directory changes.
-    target: PathBuf,
-    folder: PathBuf,
+    /// Absolute, in case the working directory changes. A temporary store has none.
+    target: Option<PathBuf>,
     /// A hidden name, removed on drop, where the system has no unnamed files.
     stand_in: Option<TempPath>,
+    has_replaced: bool,
 }
 
 impl Draft {
-    pub fn create(path: &Path) -> io::Result<(Self, File)> {
+    /// A private draft can be opened only by its owner, until it is given other permissions.
+    pub fn create(path: &Path, is_private: bool) -> io::Result<(Self, File)> {
         let target = std::path::absolute(path)?;
-        let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
-        match platform::create_unnamed(&folder) {
-            Some(file) => Ok((Self { target, folder, stand_in: None }, file)),
-            None => Self::with_stand_in(target, folder),
-        }
-    }
-
-    fn with_stand_in(target: PathBuf, folder: PathBuf) -> io::Result<(Self, File)> {
-        let create =
-            |name: &Path| File::options().read(true).write(true).create_new(true).open(name);
-        let (file, stand_in) = hidden_name().make_in(&folder, create)?.into_parts();
-        let draft = Self { target, folder, stand_in: Some(stand_in) };
-        // The copy of a private store must not be readable by others in the meantime.
-        if cfg!(unix) {
-            draft.imitate_target(&file)?;
-        }
-        Ok((draft, file))
-    }
-
-    /// Returns the folder, which the caller must sync to make the name durable.
-    pub fn sync_and_name(&mut self, file: &StoreFile, how: Publish) -> Result<PathBuf> {
-        let path = file.path();
-        if how == Publish::Replace {
-            self.imitate_target(file.handle())
-                .map_err(Error::io(path, "keep the permissions of"))?;
-        }
-        file.sync()?;
-        match how {
-            Publish::New => self.link(file.handle()).map_err(|error| match error.kind() {
-                io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into() },
-                _ => Error::io(path, "create")(error),
-            })?,
-            Publish::Replace => self.replace(file.handle()).map_err(Error::io(path, "replace"))?,
-        }
-        Ok(self.folder.clone())
-    }
-
-    fn imitate_target(&self, file: &File) -> io::Result<()> {
-        match fs::metadata(&self.target) {
-            Ok(old) => {
-                platform::copy_owner(&old, file);
-                file.set_permissions(old.permissions())
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn link(&mut self, file: &File) -> io::Result<()> {
-        let Some(stand_in) = self.stand_in.take() else {
-            return platform::link_unnamed(file, &self.target);
+        let (Some(folder), Some(name)) = (target.parent(), target.file_name()) else {
+            return Err(io::ErrorKind::IsADirectory.into());
         };
-        stand_in.persist_noclobber(&self.target).map_err(|refusal| {
-            self.stand_in = Some(refusal.path);
-            refusal.error
+        let folder = real_path(folder)?;
+        let (file, stand_in) = match platform::create_unnamed(&folder, is_private) {
+            Some(file) => (file, None),
+            None => create_hidden(&folder, is_private).map(|(file, name)| (file, Some(name)))?,
+        };
+        Ok((Self { target: Some(folder.join(name)), stand_in, has_replaced: false }, file))
+    }
+
+    /// It never gets a name, and nothing is left of it even after a kill.
+    pub fn temporary() -> io::Result<(Self, File)> {
+        let file = tempfile::tempfile()?;
+        platform::make_private(&file)?;
+        Ok((Self { target: None, stand_in: None, has_replaced: false }, file))
+    }
+
+    /// Syncs the file and puts it in its place.
+    pub fn name(&mut self, file: &StoreFile, how: Publish) -> Result<()> {
+        let (path, target) = (file.path(), self.target.clone().ok_or(Error::Temporary)?);
+        file.sync()?;
+        let Publish::Replace(old) = how else {
+            let linked = file.name(Naming::Link, || self.link(file.handle(), &target))?;
+            return linked.map(|()| file.set_real_path(target)).map_err(|error| {
+                match error.kind() {
+                    io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into() },
+                    _ => Error::io(path, "create")(error),
+                }
+            });
+        };
+        // Only a rename replaces atomically, and only a file with a name can be renamed.
+        if self.stand_in.is_none() {
+            file.name(Naming::LinkAside, || self.link_aside(file.handle(), &target))?
+                .map_err(Error::io(path, "replace"))?;
+        }
+        file.sync_link_count()?;
+        let mut old = Some(old);
+        let renamed = file.name(Naming::Rename, || {
+            // Some file systems of Windows cannot replace a file that is open at all.
+            self.rename(&target).or_else(|error| {
+                old.take_if(|_| cfg!(windows)).map_or(Err(error), |old| {
+                    drop(old);
+                    self.rename(&target)
+                })
+            })
+        });
+        renamed?.map_err(Error::io(path, "replace"))?;
+        self.has_replaced = true;
+        file.set_real_path(target);
+        Ok(())
+    }
+
+    /// If that fails, a new name is taken away again, so that the failure leaves nothing.
+    pub fn make_name_durable(self, file: &StoreFile) -> Result<()> {
+        let link_count = if self.has_replaced { Ok(()) } else { file.sync_link_count() };
+        link_count.and_then(|()| file.sync_folder()).map_err(|error| {
+            let is_undone = !self.has_replaced
+                && self.target.is_some_and(|target| fs::remove_file(target).is_ok());
+            match error {
+                Error::SyncFailed { path, cause } if !is_undone => {
+                    Error::NameNotDurable { path, cause }
+                }
+                other => other,
+            }
         })
     }
 
-    fn replace(&mut self, file: &File) -> io::Result<()> {
-        // Only a rename replaces atomically, and only a file with a name can be renamed.
-        let stand_in = match &mut self.stand_in {
-            Some(stand_in) => stand_in,
-            none => {
-                let link = |name: &Path| platform::link_unnamed(file, name);
-                none.insert(hidden_name().make_in(&self.folder, link)?.into_temp_path())
-            }
+    fn link(&mut self, file: &File, target: &Path) -> io::Result<()> {
+        let Some(stand_in) = &mut self.stand_in else {
+            return platform::link_unnamed(file, target);
         };
-        fs::rename(&stand_in, &self.target)?;
+        platform::rename_unless_taken(stand_in, target)?;
         stand_in.disable_cleanup(true);
         Ok(())
     }
+
+    fn link_aside(&mut self, file: &File, target: &Path) -> io::Result<()> {
+        let link = |name: &Path| platform::link_unnamed(file, name);
+        self.stand_in =
+            Some(hidden_name().make_in(target.parent().unwrap_or(target), link)?.into_temp_path());
+        Ok(())
+    }
+
+    fn rename(&mut self, target: &Path) -> io::Result<()> {
+        let stand_in = self.stand_in.as_mut().ok_or(io::ErrorKind::NotFound)?;
+        fs::rename(&stand_in, target)?;
+        stand_in.disable_cleanup(true);
+        Ok(())
+    }
+}
+
+fn create_hidden(folder: &Path, is_private: bool) -> io::Result<(File, TempPath)> {
+    let create = |name: &Path| platform::new_file_options(is_private).create_new(true).open(name);
+    Ok(hidden_name().make_in(folder, create)?.into_parts())
 }
 
 fn hidden_name() -> Builder<'static, 'static> {
@@ -106,17 +134,24 @@ mod tests {
     #[test]
     fn a_stand_in_name_never_outlives_its_draft() {
         let folder = tempfile::tempdir().unwrap();
-        let draft = || Draft::with_stand_in(folder.path().join("a"), folder.path().into()).unwrap();
+        let target = folder.path().join("a");
+        let draft = || {
+            let (file, stand_in) = create_hidden(folder.path(), true).unwrap();
+            (Draft { target: None, stand_in: Some(stand_in), has_replaced: false }, file)
+        };
         let [(mut first, a), (mut second, b), (mut third, c)] = [draft(), draft(), draft()];
         b.set_len(2).unwrap();
 
-        first.link(&a).unwrap();
-        assert_eq!(second.link(&b).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
-        second.replace(&b).unwrap();
-        assert!(third.link(&c).is_err());
-        drop((first, second, third));
+        first.link(&a, &target).unwrap();
+        assert_eq!(second.link(&b, &target).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        drop(a);
+        second.rename(&target).unwrap();
+        assert!(third.link(&c, &target).is_err());
+        drop((first, second, third, c));
 
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-        assert_eq!(fs::metadata(folder.path().join("a")).unwrap().len(), 2);
+        assert_eq!(fs::metadata(&target).unwrap().len(), 2);
+        #[cfg(unix)]
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&b.metadata().unwrap()) & 0o777, 0o600);
     }
 }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::recorded::Recorded;
+use super::slot_watch::SlotWatch;
 use crate::format::slot;
 use crate::recovery::{self, Recovered};
 use crate::slots::Side;
@@ -14,6 +15,7 @@ use crate::{Commit, Extent, Result};
 
 pub(super) struct Journal {
     space: Arc<Space>,
+    watch: Arc<SlotWatch>,
     durable: Recorded,
     /// The slot that is known to hold `durable` on disk.
     side: Side,
@@ -31,7 +33,7 @@ enum Seal {
 }
 
 impl Journal {
-    pub fn empty(space: &Arc<Space>) -> Self {
+    pub fn empty(space: &Arc<Space>) -> Result<Self> {
         Self::new(space, Recorded::default(), Side::First)
     }
 
@@ -41,7 +43,7 @@ impl Journal {
             rewrite_unsynced(space, &recovered)?;
         }
         let Recovered { found, commit, is_sealed, .. } = recovered;
-        let journal = Self::new(space, Recorded::found(space, commit, found.record), found.side);
+        let journal = Self::new(space, Recorded::found(space, commit, found.record), found.side)?;
         if !is_sealed {
             for side in [journal.side, journal.side.other()] {
                 journal.rewrite_slot(side)?;
@@ -51,8 +53,20 @@ impl Journal {
         Ok(journal)
     }
 
-    fn new(space: &Arc<Space>, durable: Recorded, side: Side) -> Self {
-        Self { space: space.clone(), durable, side, seal: Seal::Synced, in_doubt: Vec::new() }
+    fn new(space: &Arc<Space>, durable: Recorded, side: Side) -> Result<Self> {
+        let watch = Arc::new(SlotWatch::new(space.file())?);
+        Ok(Self {
+            space: space.clone(),
+            watch,
+            durable,
+            side,
+            seal: Seal::Synced,
+            in_doubt: Vec::new(),
+        })
+    }
+
+    pub fn watch(&self) -> &Arc<SlotWatch> {
+        &self.watch
     }
 
     pub fn durable(&self) -> &Arc<Commit> {
@@ -88,16 +102,23 @@ impl Journal {
     }
 
     fn write_and_sync(&self, next: &Recorded) -> Result<()> {
-        let (file, offset) = (self.space.file(), self.side.other().offset());
-        file.write(offset, &slot::encode(&next.encoded))?;
+        let side = self.side.other();
+        self.write_slot(side, &slot::encode(&next.encoded))?;
         // A commit that is reported as failed should not turn up after reopening.
-        file.sync_or_undo(|| (offset, slot::encode(&self.durable.encoded)))
+        self.space.file().sync_or_undo(|| {
+            self.watch.give_up();
+            (side.offset(), slot::encode(&self.durable.encoded))
+        })
+    }
+
+    fn write_slot(&self, side: Side, bytes: &[u8]) -> Result<()> {
+        let file = self.space.file();
+        self.watch.write(file, || file.write(side.offset(), bytes))
     }
 
     fn write_owed_seal(&mut self) -> Result<()> {
         if self.seal == Seal::Owed {
-            let offset = self.side.other().offset();
-            self.space.file().write(offset, &slot::encode(&self.durable.encoded))?;
+            self.write_slot(self.side.other(), &slot::encode(&self.durable.encoded))?;
             self.seal = Seal::Written;
         }
         Ok(())
@@ -125,7 +146,7 @@ impl Journal {
     }
 
     fn rewrite_slot(&self, side: Side) -> Result<()> {
-        self.space.file().write(side.offset(), &slot::encode_whole(&self.durable.encoded))
+        self.write_slot(side, &slot::encode_whole(&self.durable.encoded))
     }
 }
 

@@ -5,6 +5,7 @@ mod journal;
 mod pages;
 mod recorded;
 mod shrink;
+mod slot_watch;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +16,7 @@ pub(crate) use self::draft::Draft;
 use self::journal::Journal;
 use self::pages::PageWriter;
 use self::shrink::Shrinker;
+use self::slot_watch::SlotWatch;
 use crate::directory::Difference;
 use crate::format::header::VERSION_AT;
 use crate::format::{DATA_START, FORMAT_VERSION, MAX_FILE_BYTES};
@@ -30,9 +32,10 @@ use crate::{
 pub(crate) struct Writer {
     space: Arc<Space>,
     pages: PageWriter,
+    watch: Arc<SlotWatch>,
     /// Locked only to clone or swap, so that snapshots never wait for a commit.
     latest: RwLock<Arc<Commit>>,
-    /// Whether the disk is known to hold the slots that this process saw. Until it is, nothing
+    /// Whether the disk is known to hold the slots that this process saw, and the file's name. Until it is, nothing
     /// else may be written. It is put off so that a store opened and only read is not touched.
     has_begun: AtomicBool,
     state: Mutex<State>,
@@ -60,11 +63,13 @@ impl Writer {
         Ok((Self::start(space, journal, None, false)?, dropped))
     }
 
-    pub fn create(space: &Arc<Space>, draft: Draft) -> Result<Self> {
+    pub fn create(space: &Arc<Space>, draft: Draft, first_commit: CommitNumber) -> Result<Self> {
         let mut start = space.header().encode();
         start.resize(DATA_START as usize, 0);
         space.file().write(0, &start)?;
-        Self::start(space, Journal::empty(space), Some(draft), true)
+        let writer = Self::start(space, Journal::empty(space)?, Some(draft), true)?;
+        writer.pages.set_next_commit(first_commit);
+        Ok(writer)
     }
 
     fn start(
@@ -79,10 +84,17 @@ impl Writer {
         Ok(Self {
             space: space.clone(),
             pages: PageWriter::new(space, latest.number().next()),
+            watch: journal.watch().clone(),
             latest: RwLock::new(latest),
             has_begun: AtomicBool::new(has_begun),
             state: Mutex::new(State { journal, shrinker: Shrinker::default(), draft }),
         })
+    }
+
+    /// Refuses to go on if the file is no longer this process's own.
+    pub fn require_own_file(&self) -> Result<()> {
+        self.space.file().require_own_process()?;
+        self.watch.require_unchanged(self.space.file())
     }
 
     pub fn latest(&self) -> Arc<Commit> {
@@ -102,6 +114,7 @@ impl Writer {
 
     pub fn commit(&self, mut directory: Directory, durability: Durability) -> Result<Arc<Commit>> {
         self.space.file().require_no_failed_sync()?;
+        self.require_own_file()?;
         let State { journal, shrinker, draft } = &mut *self.state.lock();
         let mut commit = self.latest();
         let mut changed = self.note_differences(&directory, &commit, shrinker);
@@ -117,8 +130,8 @@ impl Writer {
             changed |= moved.pages || moved.checkpoint;
             move_checkpoint = moved.checkpoint;
         }
-        if changed {
-            commit = Commit::new(commit.number().next(), directory);
+        if changed || commit.number().next() < self.pages.next_commit() {
+            commit = Commit::new(self.pages.next_commit(), directory);
         }
         if durability == Durability::Durable && draft.is_none() {
             journal.make_durable(&commit, move_checkpoint)?;
@@ -132,21 +145,9 @@ impl Writer {
         Ok(commit)
     }
 
-    pub fn fill_with(&self, original: &Commit, mut on_page: impl FnMut(&Page)) -> Result<()> {
-        let state = self.state.lock();
-        assert!(state.draft.is_some() && self.latest().number() == CommitNumber(0));
-        let mut directory = Directory::default();
-        for page in original.directory().iter() {
-            directory.put(self.pages.copy(page)?);
-            on_page(page);
-        }
-        self.pages.set_next_commit(original.number().next());
-        *self.latest.write() = Commit::new(original.number(), directory);
-        Ok(())
-    }
-
     pub fn flush(&self) -> Result<()> {
         self.space.file().require_no_failed_sync()?;
+        self.require_own_file()?;
         let mut state = self.state.lock();
         match state.draft {
             Some(_) => Ok(()),
@@ -161,9 +162,9 @@ impl Writer {
         };
         state.journal.record_unpublished(&self.latest())?;
         self.space.trim(u64::MAX);
-        let folder = draft.sync_and_name(file, how)?;
-        state.draft = None;
-        file.sync_folder(&folder)
+        draft.name(file, how)?;
+        let draft = state.draft.take();
+        draft.map_or(Ok(()), |draft| draft.make_name_durable(file))
     }
 
     /// Leaves the file as a closed store should be: flushed, trimmed and sealed on disk.
@@ -174,7 +175,8 @@ impl Writer {
             return Ok(());
         }
         self.space.trim(u64::MAX);
-        state.journal.sync_seal()
+        state.journal.sync_seal()?;
+        self.space.file().require_in_place()
     }
 
     /// The extents of the last durable commit that hold an append which is not part of it.
@@ -212,6 +214,7 @@ impl Writer {
     }
 
     fn begin(&self) -> Result<()> {
+        self.watch.require_unchanged(self.space.file())?;
         match self.has_begun.load(Ordering::Acquire) {
             true => Ok(()),
             false => self.begin_with(&mut self.state.lock().journal),
@@ -224,6 +227,9 @@ impl Writer {
             // This upgrades an older file, before anything that only this version can read.
             self.space.file().write(VERSION_AT as u64, &[FORMAT_VERSION as u8])?;
             self.space.file().sync()?;
+            // Whoever made the file may have been killed before its name was durable.
+            self.space.file().sync_link_count()?;
+            self.space.file().sync_folder()?;
             self.has_begun.store(true, Ordering::Release);
         }
         Ok(())

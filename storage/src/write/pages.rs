@@ -90,15 +90,6 @@ impl PageWriter {
         self.place(allocation, entry, page.body(), &[]).map(Some)
     }
 
-    /// Copies a page of another store, as it is but for its free tail.
-    pub fn copy(&self, page: &Page) -> Result<Page> {
-        page.verify_afresh()?;
-        let used_bytes = page.extent().capacity_bytes() - page.tail_bytes();
-        let allocation = self.space.allocate(Size::new(used_bytes, 0))?;
-        let entry = Entry { extent: allocation.lease.extent(), ..page.entry().clone() };
-        self.place(allocation, entry, page.body(), &[])
-    }
-
     fn place(
         &self,
         allocation: Allocation,
@@ -108,8 +99,7 @@ impl PageWriter {
     ) -> Result<Page> {
         let header = frame::header(self.space.header().store_id, &entry, entry.body_len as u32);
         let lease = fill(allocation, &[&header, body, trailer])?;
-        let mapping = self.space.mapping(entry.extent.end())?;
-        let page = Page::new(entry, lease, mapping);
+        let page = Page::new(entry, lease)?;
         page.verified().insert(0..page.body_len());
         Ok(page)
     }

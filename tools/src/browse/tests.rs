@@ -19,7 +19,7 @@ struct Visit {
 
 impl Visit {
     fn over(fill: impl FnOnce(&mut Transaction) -> anyhow::Result<()>) -> Self {
-        let store = Store::temporary().unwrap();
+        let store = Store::options().draft(std::env::temp_dir().join("temporary.soup")).unwrap();
         let mut tx = store.write().unwrap();
         fill(&mut tx).unwrap();
         tx.commit().unwrap();

@@ -11,7 +11,7 @@ use crate::{console, progress};
 
 const EXAMPLES: &str = "\
 It copies the latest commit while other processes go on writing, and verifies every page on the \
-way. OUT appears only once it is complete and on disk.
+way. OUT holds no deleted data, and appears only once it is complete and on disk.
 
 Examples:
   smolsoup backup team.soup monday.soup

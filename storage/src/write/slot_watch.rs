@@ -1,0 +1,54 @@
+//! Noticing that another program has written over the file, past the locks.
+//!
+//! The first slot starts with its record's length and checksum, so those of any other store or
+//! commit differ from what this writer last left there.
+
+use parking_lot::RwLock;
+
+use crate::file::StoreFile;
+use crate::slots::Side;
+use crate::{Error, Result};
+
+type Start = [u8; 16];
+
+pub(super) struct SlotWatch(RwLock<Option<Start>>);
+
+impl SlotWatch {
+    pub fn new(file: &StoreFile) -> Result<Self> {
+        Ok(Self(RwLock::new(Some(read_start(file)?))))
+    }
+
+    pub fn require_unchanged(&self, file: &StoreFile) -> Result<()> {
+        let expected = self.0.read();
+        require(*expected, file)
+    }
+
+    /// Lets `write` change the slots.
+    pub fn write(&self, file: &StoreFile, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut expected = self.0.write();
+        require(*expected, file)?;
+        let written = write();
+        // Read back, since a write that fails may have been carried out in part.
+        *expected = read_start(file).ok();
+        written
+    }
+
+    /// For a write that was not made through [`write`](Self::write), after which no other follows.
+    pub fn give_up(&self) {
+        *self.0.write() = None;
+    }
+}
+
+fn require(expected: Option<Start>, file: &StoreFile) -> Result<()> {
+    let Some(expected) = expected else { return Ok(()) };
+    match read_start(file) {
+        Ok(found) if found == expected => Ok(()),
+        Err(error) if file.len()? >= Side::Second.offset() => Err(error),
+        _ => Err(Error::Overwritten { path: file.path().into() }),
+    }
+}
+
+fn read_start(file: &StoreFile) -> Result<Start> {
+    let mut start = Start::default();
+    file.read_into(Side::First.offset(), &mut start).map(|()| start)
+}
