@@ -127,10 +127,14 @@ impl StoreFile {
 
     /// Refuses a file that nobody will find again. One that was only renamed will do.
     pub fn require_in_place(&self) -> Result<()> {
-        let is_lost = match self.real_path().map(|path| self.is_at(path)) {
-            None | Some(Ok(true)) => false,
-            Some(Ok(false)) => true,
-            Some(Err(_)) => self.link_count()? == 0,
+        let is_lost = match self.real_path() {
+            None => false,
+            // To look at a path is to open it there, which costs too much for every commit.
+            Some(_) if cfg!(windows) => self.link_count()? == 0,
+            Some(path) => match self.is_at(path) {
+                Ok(is_there) => !is_there,
+                Err(_) => self.link_count()? == 0,
+            },
         };
         if is_lost { Err(Error::Replaced { path: self.path.clone() }) } else { Ok(()) }
     }

@@ -32,8 +32,9 @@ fn publishing_makes_every_commit_durable_and_keeps_the_writer_lock() {
     draft.publish(Publish::New).unwrap();
     assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Locked { .. })));
 
-    scratch.set_bytes(&history.disk.after_power_cut(history.disk.operations(), 0));
-    assert!(history.model.matches(&scratch.open(Access::ReadOnly).unwrap().latest().unwrap()));
+    let crashed = Scratch::new();
+    crashed.set_bytes(&history.disk.after_power_cut(history.disk.operations(), 0));
+    assert!(history.model.matches(&crashed.open(Access::ReadOnly).unwrap().latest().unwrap()));
 }
 
 #[test]

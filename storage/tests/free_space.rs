@@ -20,6 +20,12 @@ fn layout(pager: &Pager) -> Layout {
     layout
 }
 
+/// The file's length. Windows does not truncate a mapped file, so there it is less the free space.
+fn kept_bytes(pager: &Pager) -> u64 {
+    let layout = layout(pager);
+    layout.file_bytes - if cfg!(windows) { layout.free_bytes } else { 0 }
+}
+
 #[test]
 fn a_tiny_store_stays_a_tiny_file() {
     let scratch = Scratch::new();
@@ -42,7 +48,7 @@ fn an_aborted_transaction_gives_its_space_back_at_once() {
             (0..5).map(|id| write(&pager, id, body, Tail::Eighth).unwrap()).collect();
         assert!(pager.file_bytes().unwrap() > before);
         drop(pages);
-        assert_eq!(pager.file_bytes().unwrap(), before);
+        assert_eq!(kept_bytes(&pager), before);
     }
 }
 
@@ -82,11 +88,12 @@ fn small_commits_move_survivors_down_one_at_a_time_and_then_stop() {
         before = after;
     }
     assert_eq!(moves, 10);
-    assert!(pager.file_bytes().unwrap() < 11 * EXTENT_BYTES);
+    assert!(kept_bytes(&pager) < 11 * EXTENT_BYTES);
     assert!(before.directory().iter().all(|page| page.is_verified() && page.recheck().is_empty()));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not truncate a mapped file")]
 fn a_checkpoint_does_not_keep_the_file_long() {
     let scratch = Scratch::new();
     let pager = scratch.create();
@@ -125,6 +132,6 @@ fn a_forgotten_snapshot_costs_one_copy_until_it_is_dropped() {
 
         drop((reader, snapshot));
         (0..60).for_each(|_| drop(change(&pager, |_| {})));
-        assert!(pager.file_bytes().unwrap() < 24 * EXTENT_BYTES);
+        assert!(kept_bytes(&pager) < 24 * EXTENT_BYTES);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use smolsoup::{Compaction, Content, Dialect, Path, Soup, Value, value};
 
-use crate::fixtures::{Site, assert_sound, data_file, fill, person};
+use crate::fixtures::{Site, assert_sound, data_file, fill, kept_bytes, person};
 
 #[test]
 fn a_store_with_one_small_entry_stays_under_64_kib() {
@@ -62,7 +62,7 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
         tx.set(entry, "age", &0).unwrap();
         tx.commit().unwrap();
     }
-    assert!(store.file_bytes().unwrap() < sizes.bytes_after / 4, "{}", store.file_bytes().unwrap());
+    assert!(kept_bytes(&store) < sizes.bytes_after / 4, "{}", kept_bytes(&store));
     assert_sound(&store);
 }
 
@@ -80,7 +80,7 @@ fn an_aborted_big_transaction_gives_its_space_back() {
         tx.add(people, &value!(n)).unwrap();
         tx.commit().unwrap();
     }
-    assert!(store.file_bytes().unwrap() <= 64 << 10);
+    assert!(kept_bytes(&store) <= 64 << 10);
 }
 
 fn leaves(value: Value<'_>, path: Path, out: &mut Vec<Path>) {

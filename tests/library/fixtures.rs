@@ -95,6 +95,12 @@ pub fn fill(store: &Store, count: u64) -> (Soup, Vec<Ref>) {
     (people, references)
 }
 
+/// The file's length. Windows does not truncate a mapped file, so there it is less the free space.
+pub fn kept_bytes(store: &Store) -> u64 {
+    let stats = store.stats().unwrap();
+    stats.file_bytes - if cfg!(windows) { stats.free_bytes } else { 0 }
+}
+
 pub fn pages_of(snapshot: &Snapshot, soup: Soup) -> Vec<PageInfo> {
     snapshot.pages().into_iter().filter(|page| page.owner == PageOwner::Soup(soup)).collect()
 }

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 use smolsoup::{Error, Holder, Ref, Store, Transaction, Weak, value};
 
-use crate::fixtures::{Site, assert_sound, temporary};
+use crate::fixtures::{Site, assert_sound, kept_bytes, temporary};
 use crate::strategies::seeded;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -161,7 +161,7 @@ fn a_ring_of_a_million_is_marked_and_once_unrooted_gives_its_space_back() {
         tx.commit().unwrap();
     }
     assert_eq!(store.read().unwrap().loose_count(), 0);
-    assert!(store.file_bytes().unwrap() <= 64 << 10);
+    assert!(kept_bytes(&store) <= 64 << 10);
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn readers_and_backups_see_whole_commits_while_a_writer_collects_and_shrinks() {
         }
         let now = reader.file_bytes().unwrap();
         has_shrunk |= std::mem::replace(&mut file_bytes, now) > now;
-        if round >= 500 && has_shrunk {
+        if round >= 500 && (has_shrunk || cfg!(windows)) {
             return;
         }
         assert!(round < 5000, "the file never shrank");

@@ -30,7 +30,12 @@ fn cut_once(seeds: Range<u64>) -> u64 {
         states += survived.unwrap_or_else(|cut| panic!("seed {seed}, cut at {cut}"));
         events.extend(workload.events);
     }
-    assert_eq!(events.len(), 8, "only these were covered: {events:?}");
+    // The file does not shrink on Windows.
+    assert_eq!(
+        events.len(),
+        if cfg!(windows) { 7 } else { 8 },
+        "only these were covered: {events:?}"
+    );
     states
 }
 

@@ -153,7 +153,9 @@ impl Space {
         let grew_file = extent.end() > free.file_bytes;
         let mut padding = None;
         if grew_file {
-            let step = if extent.capacity_bytes() < HUGE_PAGE_BYTES { 1 } else { HUGE_PAGE_BYTES };
+            // Windows has no use for the padding, and could not cut it off again.
+            let is_padded = extent.capacity_bytes() >= HUGE_PAGE_BYTES && !cfg!(windows);
+            let step = if is_padded { HUGE_PAGE_BYTES } else { 1 };
             let padding_bytes = extent.end().next_multiple_of(step) - extent.end();
             free.grow(extent.end() + padding_bytes, &self.file)?;
             padding = (padding_bytes > 0)

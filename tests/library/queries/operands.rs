@@ -157,7 +157,7 @@ fn a_time_also_finds_the_microseconds_that_the_literal_macro_writes() {
 
 #[test]
 fn removing_all_but_one_time_keeps_that_one() {
-    let times = [1, 2, 3].map(|nanos| SystemTime::UNIX_EPOCH + Duration::new(7, nanos));
+    let times = [100, 200, 300].map(|nanos| SystemTime::UNIX_EPOCH + Duration::new(7, nanos));
     let (store, things) = store_of(&under_k(&times), &[]);
     let mut tx = store.write().unwrap();
     assert_eq!(tx.remove_where(&Query::on(things).ne("k", times[1])).unwrap(), 2);
