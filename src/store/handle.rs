@@ -13,6 +13,7 @@ use super::gate::{Gate, Turn};
 use super::notices::Subscribers;
 use super::options::OpenOptions;
 use super::spent::forget_spent_ids;
+use super::throttle::Throttle;
 use super::view::{Snapshot, View};
 use crate::error::Result;
 use crate::model::StoreTag;
@@ -48,6 +49,7 @@ pub(crate) struct Shared {
     latest: RwLock<Arc<View>>,
     pub(crate) pager: Arc<Pager>,
     gate: Arc<Gate>,
+    file_check: Throttle,
     pub(crate) next_blob_key: AtomicU64,
     pub(crate) subscribers: Subscribers,
     standing: Mutex<Standing>,
@@ -110,6 +112,7 @@ impl Store {
             latest: RwLock::new(Arc::new(view)),
             pager: Arc::new(pager),
             gate: Arc::default(),
+            file_check: Throttle::new(),
             next_blob_key: AtomicU64::new(last_blob_key.wrapping_add(1)),
             subscribers: Subscribers::default(),
             standing: standing.into(),
@@ -207,7 +210,7 @@ impl Shared {
     #[inline]
     pub(crate) fn latest(&self) -> Result<Arc<View>> {
         if self.pager.is_writable() {
-            self.pager.require_own_file()?;
+            self.file_check.run_if_due(|| self.pager.require_own_file())?;
             return Ok(self.latest.read().clone());
         }
         let (known, commit) = (self.latest.read().clone(), self.pager.latest()?);

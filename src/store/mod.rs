@@ -10,6 +10,7 @@ mod notices;
 mod options;
 mod soup;
 mod spent;
+mod throttle;
 mod view;
 
 pub(crate) use catalog::{
