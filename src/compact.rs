@@ -91,7 +91,7 @@ impl<'p> Compaction<'p> {
         };
         let bytes_before = store.file_bytes()?;
         let copy =
-            write_live_copy((&store, &*store.read()?), &destination, options, self.progress)?;
+            write_live_copy((&store, &store.read()?.0), &destination, options, self.progress)?;
         // Windows cannot replace a file that is mapped.
         drop(store);
         Ok(Compacted { bytes_before, bytes_after: destination.publish(&copy)? })

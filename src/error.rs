@@ -268,6 +268,31 @@ pub enum Error {
     Busy,
 }
 
+/// What sort of [`Error`] it is, for a program that has to act on it.
+///
+/// ```
+/// use smolsoup::{ErrorKind, Store};
+///
+/// let error = Store::open("no such file.soup").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::NotFound);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The file, soup, index, page or object is not there.
+    NotFound,
+    /// Something is in the way: a name or a unique key that is taken, or a file that was replaced.
+    Conflict,
+    /// The call or its input is wrong, and would fail again.
+    BadInput,
+    /// Another thread or process has the store. Try again later.
+    Busy,
+    /// The store's bytes are damaged. Restore a backup, or salvage it.
+    Damage,
+    /// The disk, or a reader or writer that the caller gave, has failed or is full.
+    Io,
+}
+
 /// For blob streams. The error comes back as itself from the other conversion.
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
@@ -285,6 +310,44 @@ impl From<io::Error> for Error {
 }
 
 impl Error {
+    /// What sort of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        use smolsoup_storage::Error as File;
+        match self {
+            Self::NoSuchSoup { .. }
+            | Self::NoSuchObject(_)
+            | Self::NoSuchIndex { .. }
+            | Self::NoSuchPage { .. }
+            | Self::Storage(File::NotFound { .. }) => ErrorKind::NotFound,
+
+            Self::SoupExists { .. }
+            | Self::EntryExists(_)
+            | Self::Duplicate { .. }
+            | Self::IndexExists { .. }
+            | Self::Storage(
+                File::AlreadyExists { .. }
+                | File::Replaced { .. }
+                | File::Overwritten { .. }
+                | File::Irreplaceable { .. },
+            ) => ErrorKind::Conflict,
+
+            Self::Busy | Self::Storage(File::Locked { .. } | File::InUse { .. }) => ErrorKind::Busy,
+
+            Self::DamagedPage { .. }
+            | Self::Malformed { .. }
+            | Self::Storage(
+                File::CutShort { .. } | File::Damaged { .. } | File::DamagedPage { .. },
+            ) => ErrorKind::Damage,
+
+            Self::Io(_)
+            | Self::Storage(
+                File::Io { .. } | File::SyncFailed { .. } | File::NameNotDurable { .. },
+            ) => ErrorKind::Io,
+
+            _ => ErrorKind::BadInput,
+        }
+    }
+
     /// Whether the disk, a quota or a limit on the file's size has no more room.
     pub fn is_full(&self) -> bool {
         matches!(self, Error::Storage(error) if error.is_full())

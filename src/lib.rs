@@ -70,7 +70,7 @@ mod salvage;
 
 pub use backup::{BackedUp, Backup};
 pub use compact::{Compacted, Compaction, compact};
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use graph::{Blob, BlobReader, BlobWriter, Holder, Referrer};
 #[doc(no_inline)]
 pub use heap::{Array, Content, Dialect, Dict, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, Value};

@@ -2,6 +2,8 @@
 //!
 //! Only live blocks are copied, so no byte of removed data survives.
 
+use std::sync::Arc;
+
 use smolsoup_storage::{CreateOptions, Directory, Durability, Page, Pager};
 
 use crate::destination::Destination;
@@ -14,7 +16,7 @@ use crate::transaction::Transaction;
 
 /// Writes a draft that holds `source`, and is no longer than the store's file.
 pub(crate) fn write_live_copy(
-    (store, source): (&Store, &View),
+    (store, source): (&Store, &Arc<View>),
     destination: &Destination,
     options: CreateOptions,
     mut progress: impl FnMut(u64, u64),
@@ -45,7 +47,7 @@ pub(crate) fn write_live_copy(
 }
 
 /// The store as it will be once its unreachable objects are gone. This is never committed.
-fn without_suspicion(store: &Store, source: &View) -> Result<Transaction> {
+fn without_suspicion(store: &Store, source: &Arc<View>) -> Result<Transaction> {
     let mut tx = Transaction::over(store, source, None);
     if tx.loose_count() > 0 || tx.catalog.suspicion.is_some() {
         let next_id = tx.next_id_of(SoupNumber::LOOSE)?;

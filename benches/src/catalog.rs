@@ -86,6 +86,7 @@ const GROUPS: &[Group] = &[
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
             ("index-build", large::index::build),
+            ("growth", large::growth::tenfold),
             ("scale", large::scale::tenfold),
         ],
     },

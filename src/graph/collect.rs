@@ -5,7 +5,7 @@
 //! saving began is kept in the catalog, so short-lived programs get there too.
 
 use super::mark::Marks;
-use crate::error::{Error, Result};
+use crate::error::{ErrorKind, Result};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{BLOB_OWNER, Direction, piece_key};
 use crate::store::{Suspicion, View};
@@ -93,9 +93,7 @@ impl Transaction {
         }
         match self.collect() {
             // Damage elsewhere hides what is reachable. It must not stop this commit.
-            Err(Error::DamagedPage { .. } | Error::Malformed { .. }) => {
-                self.record_suspicion(Some(now))
-            }
+            Err(error) if error.kind() == ErrorKind::Damage => self.record_suspicion(Some(now)),
             other => other.map(drop),
         }
     }

@@ -109,11 +109,37 @@ impl Arena {
 
     pub(crate) fn rewind(&mut self, mark: Mark) {
         if self.space.end() > mark.end {
+            self.forget_strings_from(mark.end);
             self.space.truncate(mark.end);
-            self.strings.retain(|(_, at)| *at < mark.end);
             self.interned.forget_from(mark.end, mark.listing);
         }
         self.tally = mark.tally;
+    }
+
+    /// Goes by the blocks that are undone, so that a small undo in a long tail is cheap.
+    fn forget_strings_from(&mut self, start: Offset) {
+        let mut at = start;
+        while at < self.space.end() {
+            let Some(block) = self.space.block(at) else {
+                // A write that failed has left part of a block.
+                return self.strings.retain(|(_, at)| *at < start);
+            };
+            if block.kind == BlockKind::STRING {
+                let hash = spread(self.hash_of(block.payload));
+                _ = self
+                    .strings
+                    .find_entry(hash, |&(_, own)| own == at)
+                    .map(|found| found.remove());
+            }
+            at = block.end();
+        }
+    }
+
+    #[inline]
+    fn hash_of(&self, text: &[u8]) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(text);
+        hasher.finish() as u32
     }
 
     /// Runs `write`, which may add one entry's worth of bytes. If it fails, nothing has changed.
@@ -196,10 +222,8 @@ impl Arena {
         if let Some(word) = Word::string(text) {
             return Ok(word);
         }
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(text);
         let (hash, has_room) =
-            (hasher.finish() as u32, self.check_room(LONG_HEADER_BYTES + text.len()));
+            (self.hash_of(text), self.check_room(LONG_HEADER_BYTES + text.len()));
         let is_equal = |&(other, at): &(u32, Offset)| {
             other == hash && self.space.block(at).is_some_and(|block| block.payload == text)
         };

@@ -5,7 +5,7 @@ use std::fmt;
 use super::collation::Collation;
 use super::field::{Field, Flaw, ToField};
 use crate::error::{Error, Result};
-use crate::heap::{Path, Step, Value};
+use crate::heap::{Path, Value};
 use crate::model::OwnedValue;
 use crate::value;
 
@@ -103,16 +103,6 @@ impl Index {
     /// That makes `peña` and `pena` one key, so a unique index mostly wants [`caseless`](Self::caseless).
     pub fn folded(self) -> Self {
         Self { collation: Collation::Folded, ..self }
-    }
-
-    /// Whether a change at `path` can change an entry's keys.
-    pub(crate) fn depends_on(&self, path: &Path) -> bool {
-        // Keys that are numbers can be spelled in more than one way.
-        let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && own.parse::<i128>().is_err());
-        self.parts.iter().any(|part| match &part.field {
-            Field::Path(own) => !own.steps().zip(path.steps()).any(are_apart),
-            Field::Modified => true,
-        })
     }
 
     /// Gives the index a name other than its fields'.

@@ -113,6 +113,23 @@ impl KeyList {
         Ok(())
     }
 
+    /// Replaces the list with the key of the last element, in an index of each.
+    pub(crate) fn fill_with_last_element(
+        &mut self,
+        index: &Index,
+        subject: Subject<'_>,
+    ) -> Result<()> {
+        self.clear();
+        let each = index.parts().iter().find(|part| part.is_each);
+        let array = each.map_or(Value::MISSING, |each| subject.get(&each.field));
+        let (place, mut key) =
+            (array.as_array().map_or(0, |array| array.len().saturating_sub(1)), Vec::new());
+        if key::write(array.get(place), index.collation(), &mut key)? {
+            self.add(index, index.collation(), subject, Some((place, &key)))?;
+        }
+        Ok(())
+    }
+
     /// Refuses a key that is past the limit, unless it is among the `old` ones.
     #[inline]
     pub(crate) fn check_lengths(&self, index: &Index, old: &Self) -> Result<()> {

@@ -11,6 +11,7 @@ pub(crate) mod key;
 mod pending;
 mod scan;
 mod stored;
+mod touched;
 pub(crate) mod words;
 
 pub(crate) use collation::Collation;
@@ -23,3 +24,4 @@ pub use key::MAX_KEY_BYTES;
 pub(crate) use pending::{Overlay, Pending, PendingMark};
 pub(crate) use scan::{KeyRange, Scan};
 pub(crate) use stored::StoredIndex;
+pub(crate) use touched::{Affected, Touched};

@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -34,6 +35,8 @@ struct Logged {
 struct Log {
     text: Vec<u8>,
     changes: Vec<Logged>,
+    /// The runs of changes that rollbacks have cancelled, each with its opposites, in order.
+    cancelled: Vec<Range<usize>>,
 }
 
 impl Log {
@@ -52,7 +55,7 @@ impl Log {
 #[derive(Default)]
 pub(crate) struct Pending {
     log: Log,
-    /// How many removed keys the transaction's own queries have had to step over.
+    /// How many logged keys the transaction's own queries have had to step over.
     pub(crate) detours: AtomicUsize,
     /// Counts the times that the log was written out.
     epoch: u64,
@@ -86,8 +89,8 @@ impl Pending {
         self.log.text.len() + 56 * self.log.changes.len()
     }
 
-    /// Whether stepping over removed keys has cost more than writing the log would. A queue that
-    /// is drained from the front would otherwise take quadratic time.
+    /// Whether stepping over logged keys has cost more than writing the log would. A queue that is
+    /// drained from the front, or a count after each write, would otherwise take quadratic time.
     #[inline]
     pub(crate) fn is_in_the_way(&mut self) -> bool {
         *self.detours.get_mut() > 256 + 4 * self.log.changes.len()
@@ -234,11 +237,20 @@ impl Pending {
             self.replace_log(log);
             self.epoch = epoch;
         }
-        for position in (mark.len..self.log.changes.len()).rev() {
+        let mut position = self.log.changes.len();
+        while position > mark.len {
+            // To undo an inner rollback again would double the log at each level.
+            if let Some(run) = self.log.cancelled.pop_if(|run| run.end == position) {
+                position = run.start;
+                continue;
+            }
+            position -= 1;
             let (change, (key, id)) = (self.log.changes[position], self.log.split(position));
             let key = key.to_vec();
             self.log(change.index, (&key, id), !change.is_present, change.is_unique);
         }
+        let run = mark.len..self.log.changes.len();
+        self.log.cancelled.extend((!run.is_empty()).then_some(run));
         self.release(mark);
     }
 }

@@ -44,6 +44,7 @@ impl KeyRange {
 }
 
 pub(crate) struct Scan<'t> {
+    tree: &'t Tree,
     keys: Keys<'t>,
     direction: Direction,
     /// The key that was last given.
@@ -76,6 +77,7 @@ impl<'t> Scan<'t> {
             changes
         });
         Ok(Self {
+            tree,
             keys,
             direction,
             key: Vec::new(),
@@ -125,15 +127,27 @@ impl<'t> Scan<'t> {
 
     /// Passes over up to `count` keys, and gives how many that was.
     pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
-        if self.changes.is_some() {
-            let mut passed = 0;
-            while passed < count && self.merge_next()? {
-                passed += 1;
-            }
-            return Ok(passed);
+        let mut passed = self.pass_unchanged(count)?;
+        while passed < count && self.merge_next()? {
+            self.detours.fetch_add(1, Relaxed);
+            passed += 1 + self.pass_unchanged(count - passed - 1)?;
         }
+        Ok(passed)
+    }
+
+    /// Passes over up to `count` of the pages' keys that come before the next change, unread.
+    fn pass_unchanged(&mut self, count: u64) -> Result<u64> {
+        let changed_rank = match &self.changes {
+            Some(Changes { stored: Some(_), .. }) => return Ok(0),
+            Some(Changes { next: Some((key, _)), .. }) => Some(self.tree.rank_of(key)?),
+            _ => None,
+        };
         let ranks = &mut self.keys.ranks;
-        let passed = count.min(ranks.end - ranks.start);
+        let before_change = changed_rank.map_or(u64::MAX, |rank| match self.direction {
+            Direction::Forward => rank.saturating_sub(ranks.start),
+            Direction::Backward => ranks.end.saturating_sub(rank + 1),
+        });
+        let passed = count.min(ranks.end - ranks.start).min(before_change);
         match self.direction {
             Direction::Forward => ranks.start += passed,
             Direction::Backward => ranks.end -= passed,

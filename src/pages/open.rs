@@ -14,6 +14,7 @@ use super::table::{SEAL_BYTES, Table};
 use crate::error::Result;
 use crate::heap::{
     Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Space, Tally, WORD_BYTES, Word, footprint,
+    identical,
 };
 use crate::model::Id;
 
@@ -119,6 +120,26 @@ impl OpenPage {
             return Err(Fault::TooLarge);
         }
         self.record(id, root);
+        Ok(())
+    }
+
+    /// Gives an id the value that `write` makes, unless it has that value already.
+    #[inline]
+    pub(crate) fn put(
+        &mut self,
+        id: Id,
+        old: Option<Place>,
+        write: impl FnOnce(&mut Arena) -> Result<Word>,
+    ) -> Result<()> {
+        let root = write(&mut self.arena)?;
+        match old {
+            None => self.insert(id, root),
+            Some(old) if identical(self.arena.value(old), self.arena.value(root.into())) => {}
+            Some(old) => {
+                self.arena.discard(old.word)?;
+                self.update(id, root)?;
+            }
+        }
         Ok(())
     }
 

@@ -101,11 +101,15 @@ impl PageWriter {
         let page = open_page(set, soup, index);
         let (mark, bytes_before) = (page.mark(), page.memory_bytes());
         let result = or_undo(page, change, |page| page.rewind(mark))?;
+        let has_effect = page.mark().changes > mark.changes;
+        if !has_effect {
+            page.rewind(mark);
+        }
         let added_bytes = page.memory_bytes().saturating_sub(bytes_before);
         self.open_bytes += added_bytes;
         self.added_bytes += added_bytes as u64;
         self.released_a_link |= page.arena.tally.released_a_link;
-        Ok((result, Undo { soup, index, mark, has_effect: page.mark().changes > mark.changes }))
+        Ok((result, Undo { soup, index, mark, has_effect }))
     }
 
     pub(crate) fn undo(set: &mut PageSet, undo: Undo) {
@@ -185,6 +189,9 @@ impl PageWriter {
 
     /// Removes every page of a soup, without reading any.
     pub(crate) fn clear(&mut self, set: &mut PageSet, soup: SoupNumber) {
+        if set.run(soup).pages.is_empty() {
+            return;
+        }
         self.touched.insert(soup);
         self.released_a_link |= set.run(soup).holding_bytes() > 0;
         set.directory.remove_owner(owner_of(soup));

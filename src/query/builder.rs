@@ -81,8 +81,8 @@ pub(super) enum Condition<'f> {
     Range(Field, Bound<Operand>, Bound<Operand>),
     Prefix(Field, Operand),
     HasAny(Field, Vec<Operand>),
-    /// An array with no element but these.
     HasAll(Field, Vec<Operand>),
+    /// An array with no element but these.
     HasOnly(Field, Vec<Operand>),
     Words {
         scope: Vec<Field>,
@@ -97,7 +97,7 @@ pub(super) enum Condition<'f> {
 
 impl View {
     /// A query for every entry of a soup, to narrow down.
-    pub fn query<T>(&self, soup: Soup<T>) -> Query<'_, T, &View> {
+    pub fn query<'f, T>(&self, soup: Soup<T>) -> Query<'f, T, &View> {
         Query::on(soup).run(self)
     }
 }

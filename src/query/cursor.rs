@@ -21,8 +21,8 @@ use crate::store::{Entry, View};
 ///
 /// In a write transaction, a cursor walks the results as they were when it was first moved there
 /// or last reset, and passes over those that have since been removed or no longer match. So each
-/// entry comes once, even if the walk changes the very key that it goes by. Making that list takes
-/// time in proportion to the number of results.
+/// entry comes once, even if the walk changes the very key that it goes by. If the transaction
+/// has written to the soup before that first move, the cursor has to make a list of all the results.
 ///
 /// ```
 /// use smolsoup::{Index, Query, Store, value};

@@ -25,6 +25,8 @@ pub(super) struct Prepared<'f> {
     listed: Option<Listed>,
     /// Whether entries may have changed since they were listed.
     is_outdated: bool,
+    /// Whether it runs in the view that a transaction started from, and not in the transaction's.
+    is_of_base: bool,
 }
 
 enum Listed {
@@ -44,13 +46,25 @@ impl<'f> Prepared<'f> {
             _ => None,
         };
         if plan.is_in_order || order == Order::Id {
-            return Ok(Arc::new(Self { plan: Plan { order, ..plan }, listed, is_outdated: false }));
+            return Ok(Arc::new(Self {
+                plan: Plan { order, ..plan },
+                listed,
+                is_outdated: false,
+                is_of_base: false,
+            }));
         }
-        Arc::new(Self { plan, listed, is_outdated: false }).sorted(view, order, most)
+        Arc::new(Self { plan, listed, is_outdated: false, is_of_base: false })
+            .sorted(view, order, most)
     }
 
     /// The results as they are now, for a walk that goes on while they change.
     pub(super) fn frozen(view: &View, spec: &Spec<'f>) -> Result<Arc<Self>> {
+        if view.is_as_in_base(spec.soup.number) {
+            // The base never changes, so no list is needed.
+            let mut frozen = Self::new(view.base(), spec, None)?;
+            Arc::get_mut(&mut frozen).expect("no stream is left").is_of_base = true;
+            return Ok(frozen);
+        }
         let mut frozen = Self::new(view, spec, None)?;
         if !matches!(frozen.listed, Some(Listed::Spots(_))) {
             let order = frozen.plan.order.clone();
@@ -81,12 +95,17 @@ impl<'f> Prepared<'f> {
             plan: Plan { order, ..plan },
             listed: Some(Listed::Spots(spots)),
             is_outdated: false,
+            is_of_base: false,
         }))
     }
 
     /// Where an entry sorts, as the list has it if there is one. `None` if it is no result.
     pub(super) fn spot_of(&self, view: &View, entry: Entry<'_>) -> Result<Option<Spot>> {
-        if let (Some(Listed::Spots(spots)), true) = (&self.listed, self.is_outdated) {
+        if self.is_of_base {
+            let old = view.base().get(entry.reference())?;
+            let old = old.zip(self.as_it_is_now(view, entry)?).map(|(old, _)| old);
+            return Ok(old.map(|old| self.spot_in_view(view.base(), old)).transpose()?.flatten());
+        } else if let (Some(Listed::Spots(spots)), true) = (&self.listed, self.is_outdated) {
             let spot = spots.iter().find(|spot| spot.id == entry.id());
             return Ok(spot
                 .filter(|_| {
@@ -96,8 +115,46 @@ impl<'f> Prepared<'f> {
                 })
                 .cloned());
         }
+        self.spot_in_view(view, entry)
+    }
+
+    fn spot_in_view(&self, view: &View, entry: Entry<'_>) -> Result<Option<Spot>> {
         let passes = self.plan.passes(view, entry, self.plan.tests.len(), &mut Vec::new())?;
         Ok(self.plan.spot_in(&self.plan.order, view, entry)?.filter(|_| passes))
+    }
+
+    /// What `view` has for an entry of its base, if that is still a result.
+    fn as_it_is_now<'v>(&self, view: &'v View, old: Entry<'_>) -> Result<Option<Entry<'v>>> {
+        let Some(entry) = view.get(old.reference())? else { return Ok(None) };
+        let passes = self.plan.passes(view, entry, self.plan.tests.len(), &mut Vec::new())?;
+        Ok(passes.then_some(entry))
+    }
+
+    /// A walk from `from` on. Each call skips so many results, and gives the next with its spot.
+    pub(super) fn walk<'v>(
+        self: &Arc<Self>,
+        view: &'v View,
+        from: Option<&Spot>,
+        is_along: bool,
+    ) -> Result<impl FnMut(u64) -> Result<Option<(Entry<'v>, Spot)>> + use<'v, 'f>> {
+        let may_be_outdated = self.is_of_base && !view.is_as_in_base(self.plan.soup.number);
+        let source = if may_be_outdated { view.base() } else { view };
+        let mut stream =
+            self.stream(source, from, is_along).map_err(|error| view.explain(error))?;
+        Ok(move |mut skipped: u64| {
+            if !may_be_outdated {
+                stream.pass(skipped)?;
+                return stream.next()?.map(|entry| Ok((entry, stream.spot(entry)?))).transpose();
+            }
+            while let Some(old) = stream.next()? {
+                match stream.prepared.as_it_is_now(view, old)? {
+                    Some(entry) if skipped == 0 => return Ok(Some((entry, stream.spot(old)?))),
+                    Some(_) => skipped -= 1,
+                    None => {}
+                }
+            }
+            Ok(None)
+        })
     }
 
     /// The results from `from` on, which is included, along the query's order or against it.
@@ -357,7 +414,7 @@ impl<'v> Stream<'v, '_> {
 
     /// Finds some more candidates, or moves on to the next source. `false` at the end.
     fn fill_batch(&mut self) -> Result<bool> {
-        let Prepared { plan, listed, is_outdated } = &*self.prepared;
+        let Prepared { plan, listed, is_outdated, .. } = &*self.prepared;
         let (run, Some(source)) = (self.view.pages.run(plan.soup.number), self.sources.front_mut())
         else {
             return Ok(false);

@@ -104,14 +104,9 @@ impl<'f> Walker<'f> {
         let toward = |order: Ordering| if is_along { order } else { order.reverse() };
         let mut heads = Vec::new();
         for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
-            let mut stream =
-                prepared.stream(view, spot, is_along).map_err(|error| view.explain(error))?;
+            let mut walk = prepared.walk(view, spot, is_along)?;
             let next = move |skipped| {
-                stream.pass(skipped)?;
-                stream
-                    .next()?
-                    .map(|entry| Ok::<_, Error>((entry, Place::At(stream.spot(entry)?, member))))
-                    .transpose()
+                Ok::<_, Error>(walk(skipped)?.map(|(entry, spot)| (entry, Place::At(spot, member))))
             };
             heads.push((None, next));
         }

@@ -82,7 +82,33 @@ pub(crate) struct Suspicion {
     pub(crate) loose_bytes: u64,
 }
 
+/// All that one record says, to undo a change to it.
+pub(crate) struct Part {
+    soup: SoupNumber,
+    named: Option<NamedSoup>,
+    id_floor: Option<Id>,
+    options: Option<Arc<SoupOptions>>,
+    suspicion: Option<Suspicion>,
+}
+
 impl Catalog {
+    pub(crate) fn part(&self, soup: SoupNumber) -> Part {
+        let (id_floor, options) =
+            (self.id_floors.get(&soup).copied(), self.options.get(&soup).cloned());
+        Part { soup, named: self.names.find(soup), id_floor, options, suspicion: self.suspicion }
+    }
+
+    pub(crate) fn restore(&mut self, Part { soup, named, id_floor, options, suspicion }: Part) {
+        self.drop_soup(soup);
+        if let Some(named) = named {
+            self.set_name(soup, Some(named.name).filter(|&name| name != NameId::NONE));
+            self.set_lineage(soup, named.lineage);
+        }
+        self.id_floors.extend(id_floor.map(|floor| (soup, floor)));
+        self.options.extend(options.map(|options| (soup, options)));
+        self.suspicion = suspicion;
+    }
+
     pub(crate) fn read(store: StoreTag, pages: &PageSet) -> Result<Self> {
         let names = LinkNames::of_store(store, store.family());
         let mut catalog = Self {

@@ -122,6 +122,14 @@ impl View {
         Ok(ids)
     }
 
+    pub(crate) fn has_key(&self, index: &StoredIndex, key: &[u8], id: Id) -> Result<bool> {
+        let mut key = key.to_vec();
+        write_id(id, &mut key);
+        let scan = self.scan(index, KeyRange::starting_with(&key), Direction::Forward);
+        scan.and_then(|mut scan| Ok(scan.next_key()?.is_some()))
+            .map_err(|error| self.explain(error))
+    }
+
     /// For a unique index that may have a key twice: its holders, or only those among them whose
     /// strings are spelled as in one of the `exact` keys, if there are any.
     #[cold]

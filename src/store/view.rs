@@ -93,6 +93,8 @@ pub struct View {
     pub(crate) pending: Pending,
     /// The keys of the stale indexes that have been asked for.
     pub(super) stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
+    /// For a transaction, the view that it started from.
+    base: Option<Arc<View>>,
     /// Tells this view from all others. It is odd for a transaction.
     pub(crate) stamp: u64,
 }
@@ -129,11 +131,20 @@ impl View {
 
     fn with(store: StoreTag, commit: Arc<Commit>, pages: PageSet, catalog: Arc<Catalog>) -> Self {
         let (pending, stale_keys) = Default::default();
-        Self { store, commit, pages, catalog, pending, stale_keys, stamp: new_stamp(false) }
+        Self {
+            store,
+            commit,
+            pages,
+            catalog,
+            pending,
+            stale_keys,
+            base: None,
+            stamp: new_stamp(false),
+        }
     }
 
     /// A copy for a transaction to change.
-    pub(crate) fn fork(&self) -> Self {
+    pub(crate) fn fork(self: &Arc<Self>) -> Self {
         let (commit, pages, catalog) =
             (self.commit.clone(), self.pages.clone(), self.catalog.clone());
         Self {
@@ -143,8 +154,25 @@ impl View {
             catalog,
             pending: Pending::default(),
             stale_keys: Mutex::default(),
+            base: Some(self.clone()),
             stamp: new_stamp(true),
         }
+    }
+
+    /// The view that this transaction started from. That of a snapshot is itself.
+    pub(crate) fn base(&self) -> &Self {
+        self.base.as_deref().unwrap_or(self)
+    }
+
+    pub(crate) fn release_base(&mut self) {
+        self.base = None;
+    }
+
+    /// Whether a soup's entries and indexes are as they were when this transaction started.
+    pub(crate) fn is_as_in_base(&self, soup: SoupNumber) -> bool {
+        let base = self.base();
+        Arc::ptr_eq(&self.catalog, &base.catalog)
+            && std::ptr::eq(self.pages.run(soup), base.pages.run(soup))
     }
 
     pub(crate) fn is_writing_stamp(stamp: u64) -> bool {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Transaction;
 use crate::error::{Error, Result};
 use crate::heap::{Change, Path, Serialized, Source, ToPath, Word};
+use crate::index::Touched;
 use crate::model::{Address, Id, Ref, SoupNumber};
 use crate::pages::Purpose;
 use crate::store::{ROOTS, ROOTS_ID};
@@ -120,7 +121,9 @@ impl Transaction {
         change: Change<impl Source>,
     ) -> Result<bool> {
         let object = self.reference(soup, id);
-        self.change_part((soup, id), Some(path), Purpose::Change, |page, linker| {
+        let touched =
+            if matches!(change, Change::Push(_)) { Touched::End(path) } else { Touched::At(path) };
+        self.change_part((soup, id), touched, Purpose::Change, |page, linker| {
             if soup == ROOTS && page.get(id)?.is_none() {
                 page.insert(id, Word::EMPTY_DICT);
             }

@@ -61,6 +61,7 @@ impl Transaction {
         self.collect_if_due()?;
         self.write_keys(settling)?;
         self.settle(settling).map_err(|error| self.explain(error))?;
+        self.view.release_base();
         let commit = self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
         self.next_ids.clear();
         let committed = self.shared.show_commit(commit, &self.view);

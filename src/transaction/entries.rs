@@ -144,6 +144,9 @@ impl Transaction {
     /// Replaces the whole value of an entry or a loose object. To keep the fields that `T` does not
     /// know, use [`update`](Self::update).
     ///
+    /// Like any write of the value that is already there, an equal value changes nothing: no byte
+    /// is written, no time is set and no notice is sent.
+    ///
     /// # Errors
     /// [`Error::NoSuchObject`] if it is gone.
     #[inline]
@@ -247,9 +250,7 @@ impl Transaction {
         let Address { soup, id, .. } = self.target(object)?;
         self.change((soup, id), Purpose::Change, |page, linker| {
             let old = page.get(id)?.ok_or(Error::NoSuchObject(object.cast()))?;
-            page.arena.discard(old.word)?;
-            let root = page.arena.write_root(linker, source)?;
-            Ok(page.update(id, root)?)
+            page.put(id, Some(old), |arena| arena.write_root(linker, source))
         })
     }
 
@@ -262,10 +263,7 @@ impl Transaction {
     ) -> Result<()> {
         // Not by way of `change`, which may be what is writing an entry's time.
         let put = self.change_page((soup, id), purpose, |page, linker| {
-            page.remove(id)?;
-            let root = page.arena.write_root(linker, source)?;
-            page.insert(id, root);
-            Ok(())
+            page.put(id, page.get(id)?, |arena| arena.write_root(linker, source))
         });
         put.map(drop)
     }

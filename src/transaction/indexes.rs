@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Transaction;
 use super::upkeep::duplicate;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::heap::{Arena, Content, Serialized, Value, identical};
 use crate::index::{Collation, Index, KeyList, KeyRange, StoredIndex, Subject};
 use crate::model::{Id, Ref, SoupNumber};
@@ -184,8 +184,9 @@ impl Transaction {
         let mut is_any_left = false;
         for soup in stale.map(|(soup, _)| soup).collect::<Vec<_>>() {
             match self.rebuild_stale_indexes(soup) {
-                Err(Error::DamagedPage { .. } | Error::Malformed { .. }) => is_any_left = true,
-                Err(error) if error.is_full() => is_any_left = true,
+                Err(error) if error.kind() == ErrorKind::Damage || error.is_full() => {
+                    is_any_left = true
+                }
                 other => other?,
             }
         }

@@ -29,7 +29,8 @@ use linker::WrittenLinks;
 pub use savepoint::Savepoint;
 
 use crate::error::{Error, Result};
-use crate::heap::{Linker, Path};
+use crate::heap::Linker;
+use crate::index::Touched;
 use crate::model::{Address, Id, Lineage, Ref, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Undo};
 use crate::store::{CATALOG, Shared, Store, Turn, View, record_spent_ids, spent_ids};
@@ -121,11 +122,11 @@ impl Transaction {
         // Before the wait too: after a fork, the thread that has the turn may be gone.
         store.shared.pager.require_own_file()?;
         let turn = store.shared.take_turn(patience)?;
-        Ok(Self::over(store, &*store.shared.latest()?, Some(turn)))
+        Ok(Self::over(store, &store.shared.latest()?, Some(turn)))
     }
 
     /// One with no turn must never be committed.
-    pub(crate) fn over(store: &Store, view: &View, turn: Option<Turn>) -> Self {
+    pub(crate) fn over(store: &Store, view: &Arc<View>, turn: Option<Turn>) -> Self {
         let shared = store.shared.clone();
         Self {
             view: view.fork(),
@@ -149,24 +150,25 @@ impl Transaction {
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
-        self.change_part((soup, id), None, purpose, change)
+        self.change_part((soup, id), Touched::Whole, purpose, change)
     }
 
-    /// The same, for a change that may be known to stay at or below a path.
+    /// The same, for a change that may be known to touch only a part of the object.
     #[inline]
     fn change_part<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),
-        path: Option<&Path>,
+        touched: Touched<'_>,
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
         let is_entry = soup != SoupNumber::LOOSE && !soup.is_hidden();
-        self.journal.has_changes |= is_entry;
         if is_entry && (self.journal.is_kept() || self.catalog.has_upkeep(soup)) {
-            return self.change_with_upkeep((soup, id), path, purpose, change);
+            return self.change_with_upkeep((soup, id), touched, purpose, change);
         }
-        Ok(self.change_page((soup, id), purpose, change)?.0)
+        let (result, undo) = self.change_page((soup, id), purpose, change)?;
+        self.journal.has_changes |= is_entry && undo.has_effect;
+        Ok(result)
     }
 
     /// Runs `change` on the page that owns an object, and checks the links that it wrote.

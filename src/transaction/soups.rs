@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::Transaction;
 use crate::error::{Error, Result};
-use crate::heap::Serialized;
+use crate::heap::{Serialized, or_undo};
 use crate::model::{NameId, SoupNumber, check_soup_name};
-use crate::pages::{Purpose, Settling};
+use crate::pages::{IndexNumber, Purpose, Settling};
 use crate::store::{CATALOG, Catalog, INFO, Soup, replace_namesake, spent_ids, times_of};
 
 impl Transaction {
@@ -77,19 +77,27 @@ impl Transaction {
     pub fn drop_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
         let soup = self.current(soup)?.untyped();
         replace_namesake(self.store, soup.name(), None);
+        let info = self.pages.run(INFO).get(soup.number.0.into());
+        let has_info = info.map_err(|error| self.explain(error))?.is_some();
+        self.write_keys(Settling::AsNeeded)?;
+        // A savepoint makes a copy of the catalog, so there is one only if two writes can fail.
+        if !has_info && !self.journal.is_kept() {
+            let indexes = self.index_numbers(soup.number);
+            self.change_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
+            self.clear_pages(soup.number, &indexes);
+            return Ok(());
+        }
         self.atomically(|tx| {
             tx.remove_entries(soup)?;
-            if tx
-                .pages
-                .run(INFO)
-                .get(soup.number.0.into())
-                .map_err(|error| tx.explain(error))?
-                .is_some()
-            {
+            if has_info {
                 tx.remove_hidden(INFO, soup.number.0.into())?;
             }
             tx.change_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))
         })
+    }
+
+    fn index_numbers(&self, soup: SoupNumber) -> Vec<IndexNumber> {
+        self.catalog.indexes(soup).iter().map(|index| index.number).collect()
     }
 
     fn remove_entries(&mut self, soup: Soup) -> Result<()> {
@@ -101,17 +109,17 @@ impl Transaction {
                 Err(_) => self.journal.give_up(),
             }
         }
+        self.clear_pages(soup.number, &self.index_numbers(soup.number));
+        Ok(())
+    }
+
+    fn clear_pages(&mut self, soup: SoupNumber, indexes: &[IndexNumber]) {
         self.journal.has_changes = true;
         self.view.forget_stale_keys();
-        self.view
-            .catalog
-            .indexes(soup.number)
-            .iter()
-            .for_each(|index| self.view.pages.clear_index(index.number));
-        [soup.number, times_of(soup.number)]
-            .into_iter()
-            .for_each(|number| self.writer.clear(&mut self.view.pages, number));
-        Ok(())
+        indexes.iter().for_each(|&index| self.view.pages.clear_index(index));
+        for soup in [soup, times_of(soup)] {
+            self.writer.clear(&mut self.view.pages, soup);
+        }
     }
 
     /// Sets the value that is kept with a soup, for whatever a program wants to know about it. Like
@@ -183,16 +191,12 @@ impl Transaction {
         soup: SoupNumber,
         change: impl FnOnce(&mut Catalog),
     ) -> Result<()> {
-        let mut catalog = Catalog::clone(&self.view.catalog);
-        change(&mut catalog);
-        let id = Catalog::record_id(soup);
-        match catalog.record(soup) {
-            Some(record) => self.put_source((CATALOG, id), Purpose::Change, Serialized(&record))?,
-            None => {
-                self.remove_hidden(CATALOG, id)?;
-            }
-        }
-        self.view.catalog = Arc::new(catalog);
-        Ok(())
+        let (before, id) = (self.catalog.part(soup), Catalog::record_id(soup));
+        change(Arc::make_mut(&mut self.view.catalog));
+        let write = |tx: &mut Self| match tx.catalog.record(soup) {
+            Some(record) => tx.put_source((CATALOG, id), Purpose::Change, Serialized(&record)),
+            None => tx.remove_hidden(CATALOG, id),
+        };
+        or_undo(self, write, |tx| Arc::make_mut(&mut tx.view.catalog).restore(before))
     }
 }

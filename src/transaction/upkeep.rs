@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use super::Transaction;
 use crate::error::{Error, Result};
-use crate::heap::{Linker, Path, Serialized};
-use crate::index::{KeyList, StoredIndex};
+use crate::heap::{Linker, Serialized};
+use crate::index::{Affected, KeyList, StoredIndex, Subject, Touched};
 use crate::model::{Id, OwnedValue, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Settling, apply_changes};
 use crate::store::{View, times_of};
@@ -13,15 +13,20 @@ use crate::store::{View, times_of};
 /// Past this, the pending keys are written to their pages.
 const MAX_PENDING_BYTES: usize = 192 << 20;
 
-/// An entry's keys in each index of its soup, before a change and after it.
-pub(super) type EntryKeys = [Vec<KeyList>; 2];
+/// For each index of a soup, the keys of an entry that a change affects, before it and after.
+#[derive(Default)]
+pub(super) struct EntryKeys {
+    affected: Vec<Affected>,
+    old: Vec<KeyList>,
+    new: Vec<KeyList>,
+}
 
 impl Transaction {
     /// [`Transaction::change`] for a soup that has indexes, times or subscribers.
     pub(super) fn change_with_upkeep<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),
-        path: Option<&Path>,
+        touched: Touched<'_>,
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
@@ -32,34 +37,29 @@ impl Transaction {
         self.write_keys_if_many()?;
         if self.catalog.keeps_times(soup) {
             // The time is a second write, which can fail after the first is made.
-            return self.atomically(|tx| tx.change_and_keys((soup, id), path, purpose, change));
+            return self.atomically(|tx| tx.change_and_keys((soup, id), touched, purpose, change));
         }
-        self.change_and_keys((soup, id), path, purpose, change)
+        self.change_and_keys((soup, id), touched, purpose, change)
     }
 
     fn change_and_keys<T>(
         &mut self,
         (soup, id): (SoupNumber, Id),
-        path: Option<&Path>,
+        touched: Touched<'_>,
         purpose: Purpose,
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
-        let was_there = fill_keys(
-            &self.view,
-            (soup, id),
-            path,
-            purpose != Purpose::Add,
-            &mut self.entry_keys[0],
-        )?;
+        let was_there = self.entry_keys.read_old(&self.view, (soup, id), touched, purpose)?;
         let (result, undo) = self.change_page((soup, id), purpose, change)?;
         if !undo.has_effect {
             return Ok(result);
         }
+        self.journal.has_changes = true;
         let keeps_times = self.catalog.keeps_times(soup);
         if keeps_times {
             self.stamp(soup, id, purpose)?;
         }
-        let is_there = fill_keys(&self.view, (soup, id), path, true, &mut self.entry_keys[1]);
+        let is_there = self.entry_keys.read_new(&self.view, (soup, id));
         match is_there.and_then(|is_there| self.log_keys(soup, id).map(|()| is_there)) {
             Ok(is_there) if self.journal.is_kept() => {
                 self.journal.note(self.view.handle(soup), id, [was_there, is_there])
@@ -86,7 +86,7 @@ impl Transaction {
 
     /// Logs the difference between the entry's old and new keys, unless a new one is taken.
     fn log_keys(&mut self, soup: SoupNumber, id: Id) -> Result<()> {
-        let [old, new] = &self.entry_keys;
+        let EntryKeys { old, new, .. } = &self.entry_keys;
         for (position, (old, new)) in old.iter().zip(new).enumerate() {
             let index = &self.view.catalog.indexes(soup)[position];
             new.check_lengths(&index.definition, old)?;
@@ -141,6 +141,10 @@ impl Transaction {
     /// Writes the pending keys to their pages, all or none. This comes before any other change to
     /// index pages, even with no keys, so that a rollback pairs the old pages with the old log.
     pub(super) fn write_keys(&mut self, settling: Settling) -> Result<()> {
+        if self.view.pending.is_empty() {
+            self.view.pending.clear();
+            return Ok(());
+        }
         let (pages, mut directory) = (&self.view.pages, self.view.pages.directory.clone());
         let mut without_room = Vec::new();
         let written = self.view.pending.for_each_index(|index, changes| {
@@ -184,30 +188,66 @@ impl View {
     }
 }
 
-/// Fills `lists` with an entry's keys that a change can affect, and says whether it exists.
-#[inline]
-fn fill_keys(
-    view: &View,
-    (soup, id): (SoupNumber, Id),
-    changed: Option<&Path>,
-    may_exist: bool,
-    lists: &mut Vec<KeyList>,
-) -> Result<bool> {
-    let (indexes, reference) = (view.catalog.indexes(soup), view.reference::<()>(soup, id));
-    lists.resize_with(indexes.len(), KeyList::default);
-    let Some(entry) = (if may_exist { view.get(reference)? } else { None }) else {
-        lists.iter_mut().for_each(KeyList::clear);
-        return Ok(false);
-    };
-    let subject = view.subject(entry, view.catalog.keeps_times(soup))?;
-    let filled = indexes.iter().zip(lists).try_for_each(|(index, list)| {
-        if index.is_stale || changed.is_some_and(|path| !index.definition.depends_on(path)) {
-            list.clear();
-            return Ok(());
+impl EntryKeys {
+    /// Says whether the entry exists.
+    #[inline]
+    fn read_old(
+        &mut self,
+        view: &View,
+        (soup, id): (SoupNumber, Id),
+        touched: Touched<'_>,
+        purpose: Purpose,
+    ) -> Result<bool> {
+        let indexes = view.catalog.indexes(soup);
+        let subject = if purpose == Purpose::Add { None } else { subject_of(view, soup, id)? };
+        self.affected.clear();
+        self.affected.extend(indexes.iter().map(|index| match subject {
+            _ if index.is_stale => Affected::NoKey,
+            Some(subject) => touched.affects(&index.definition, subject),
+            None => Affected::AnyKey,
+        }));
+        self.old.resize_with(indexes.len(), KeyList::default);
+        for ((index, keys), &affected) in indexes.iter().zip(&mut self.old).zip(&self.affected) {
+            keys.clear();
+            if let (Some(subject), Affected::AnyKey) = (subject, affected) {
+                keys.fill(&index.definition, subject)
+                    .map_err(|error| error.in_object(view.reference(soup, id)))?;
+            }
         }
-        list.fill(&index.definition, subject)
-    });
-    filled.map(|()| true).map_err(|error| error.in_object(reference.cast()))
+        Ok(subject.is_some())
+    }
+
+    /// Says whether the entry exists.
+    #[inline]
+    fn read_new(&mut self, view: &View, (soup, id): (SoupNumber, Id)) -> Result<bool> {
+        let (indexes, subject) = (view.catalog.indexes(soup), subject_of(view, soup, id)?);
+        self.new.resize_with(indexes.len(), KeyList::default);
+        let mut each = indexes.iter().zip(&mut self.new).zip(&self.affected);
+        let filled = each.try_for_each(|((index, keys), affected)| {
+            keys.clear();
+            match (subject, affected) {
+                (None, _) | (_, Affected::NoKey) => Ok(()),
+                (Some(subject), Affected::AnyKey) => keys.fill(&index.definition, subject),
+                (Some(subject), Affected::LastElement) => {
+                    keys.fill_with_last_element(&index.definition, subject)?;
+                    let is_old = keys.iter().next().map(|(key, _)| view.has_key(index, key, id));
+                    if is_old.transpose()? == Some(true) {
+                        keys.clear();
+                    }
+                    Ok(())
+                }
+            }
+        });
+        filled
+            .map(|()| subject.is_some())
+            .map_err(|error| error.in_object(view.reference(soup, id)))
+    }
+}
+
+#[inline]
+fn subject_of(view: &View, soup: SoupNumber, id: Id) -> Result<Option<Subject<'_>>> {
+    let entry = view.get(view.reference::<()>(soup, id))?;
+    entry.map(|entry| view.subject(entry, view.catalog.keeps_times(soup))).transpose()
 }
 
 /// The error for the second of two entries that have the same key.

@@ -42,11 +42,11 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
     let store = site.open();
     let (_, mut references) = fill(&store, 30_000);
     let mut random = fastrand::Rng::with_seed(2);
-    for _ in 0..3 {
+    for round in 1..=3 {
         random.shuffle(&mut references);
         for batch in references.chunks(30) {
             let mut tx = store.write().unwrap();
-            batch.iter().for_each(|&entry| tx.replace(entry, &person(entry.id())).unwrap());
+            batch.iter().for_each(|&entry| tx.replace(entry, &person(entry.id() + round)).unwrap());
             tx.commit().unwrap();
         }
     }

@@ -14,6 +14,7 @@ mod compaction;
 mod page_collection;
 mod soups;
 mod store_model;
+mod write_costs;
 
 mod blobs;
 mod copies;

@@ -6,6 +6,7 @@ use crate::heap::arena::Arena;
 use crate::heap::element::Item;
 use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::path::{Path, Step};
+use crate::heap::update::identical;
 use crate::heap::value::{Place, Value};
 use crate::heap::word::Word;
 
@@ -39,7 +40,7 @@ impl<V> Change<V> {
 }
 
 impl Arena {
-    /// The new root after `change`, or `None` if there was nothing to remove.
+    /// The new root after `change`, or `None` if it changes nothing.
     pub(crate) fn edit(
         &mut self,
         root: Place,
@@ -64,6 +65,11 @@ impl Arena {
         }
 
         let target = places.pop().unwrap_or(root);
+        if let Change::Set(item) = change
+            && self.holds(target, item)?
+        {
+            return Ok(None);
+        }
         let mut splice = match (change, steps.last()) {
             (Change::Set(item), _) => Splice::Set(item),
             (Change::Push(item), _) => Splice::Set(self.push(target, item, path, &steps)?),
@@ -90,6 +96,15 @@ impl Arena {
         }
         let Splice::Set(root) = splice else { unreachable!("only a step can insert or remove") };
         Ok(Some(self.root_for(root)?))
+    }
+
+    /// Whether the value at `place` is the same as `item` in every way that a program can see.
+    pub(crate) fn holds(&mut self, place: Place, item: Item) -> Result<bool, Fault> {
+        let mark = self.mark();
+        let new = self.root_for(item)?;
+        let is_same = identical(self.value(place), self.value(new.into()));
+        self.rewind(mark);
+        Ok(is_same)
     }
 
     fn push(&mut self, array: Place, item: Item, path: &Path, steps: &[Step<'_>]) -> Result<Item> {

@@ -147,8 +147,10 @@ impl World {
                 tx.update(reference, |old| *old = new.clone())
             }
             Edit::Set(path, value) => {
-                fields.retain(|(key, _)| key != path);
-                fields.push((path.to_string(), value.clone()));
+                match fields.iter_mut().find(|(key, _)| key == path) {
+                    Some((_, old)) => *old = value.clone(),
+                    None => fields.push((path.to_string(), value.clone())),
+                }
                 tx.set(reference, path, value)
             }
             Edit::Unset(path) => {

@@ -1,0 +1,184 @@
+//! Jobs that are easy to make quadratic, each at one size and at ten times that.
+
+use anyhow::{Result, ensure};
+use smolsoup::{Index, OwnedValue, Query, Soup, Store, Transaction, value};
+
+use super::GROWTH;
+use crate::bench::Bench;
+use crate::report::{Figure, Unit};
+use crate::timing::timed;
+
+/// Sets up a job of this size, and gives the seconds that the job itself takes.
+type Case = fn(&Store, u64) -> Result<f64>;
+
+/// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
+const CASES: [(&str, u64, Case); 11] = [
+    ("savepoints", 100, savepoints),
+    ("pushes", 1_000, pushes),
+    ("set-beside-text-flat", 5_000, set_beside_text),
+    ("resumed-cursor", 40_000, resumed_cursor),
+    ("add-and-count", 1_200, add_and_count),
+    ("commit-beside-soups-flat", 1_000, commit_beside_soups),
+    ("drop-soups", 1_000, |store, count| each_soup(store, count, |tx, soup| tx.drop_soup(soup))),
+    ("keep-times", 500, |store, count| {
+        each_soup(store, count, |tx, soup| tx.keep_times(soup, true))
+    }),
+    ("move-entry-flat", 100_000, move_entry),
+    ("update-map", 100_000, update_map),
+    ("equal-upserts", 6_300, equal_upserts),
+];
+
+pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
+    let mut figures = Vec::new();
+    for (name, size, case) in CASES {
+        let measure = |size| {
+            let folder = bench.folder()?;
+            case(&Store::create(folder.path().join("growth.soup"))?, size)
+        };
+        let size = bench.scaled(size);
+        let (small, large) = (measure(size)?, measure(size * GROWTH)?);
+        figures.push(Figure::ours(&format!("growth-time/{name}"), large, Unit::Milliseconds));
+        figures.push(Figure::ours(&format!("growth/{name}"), large / small, Unit::Ratio));
+    }
+    Ok(figures)
+}
+
+fn seconds(job: impl FnOnce() -> Result<()>) -> Result<f64> {
+    Ok(timed(job)?.1)
+}
+
+fn indexed(store: &Store, index: Index) -> Result<(Transaction, Soup)> {
+    let mut tx = store.write()?;
+    let soup = tx.soup("things")?;
+    tx.add_index(soup, index)?;
+    Ok((tx, soup))
+}
+
+fn savepoints(store: &Store, depth: u64) -> Result<f64> {
+    fn nest(tx: &mut Transaction, soup: Soup, depth: u64) -> Result<()> {
+        let mut undone = tx.savepoint();
+        undone.add(soup, &value!({"n": depth}))?;
+        if depth > 0 { nest(&mut undone, soup, depth - 1) } else { Ok(()) }
+    }
+    let (mut tx, soup) = indexed(store, Index::on("n"))?;
+    let time = seconds(|| nest(&mut tx, soup, depth))?;
+    ensure!(tx.query(soup).ge("n", 0).count()? == 0, "a rollback left keys");
+    Ok(time)
+}
+
+fn pushes(store: &Store, count: u64) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, Index::on("tags").each())?;
+    let entry = tx.add(soup, &value!({}))?;
+    let time =
+        seconds(|| Ok((0..count).try_for_each(|n| tx.push(entry, "tags", &format!("tag {n}")))?))?;
+    ensure!(
+        tx.query(soup).has("tags", format!("tag {}", count - 1)).count()? == 1,
+        "a tag is lost"
+    );
+    Ok(time)
+}
+
+fn set_beside_text(store: &Store, text_bytes: u64) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, Index::words_in(["body"]))?;
+    let body: String = (0..text_bytes / 10).map(|n| format!("word{n:05} ")).collect();
+    let entry = tx.add(soup, &value!({"body": body, "done": false}))?;
+    seconds(|| Ok((0..1000).try_for_each(|n| tx.set(entry, "done", &(n % 2 == 0)))?))
+}
+
+fn resumed_cursor(store: &Store, count: u64) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, Index::on("n"))?;
+    (0..count).try_for_each(|n| tx.add(soup, &value!({"n": n})).map(drop))?;
+    tx.commit()?;
+    let (mut cursor, mut seen) = (Query::on(soup).order_by("n").cursor(), 0);
+    let time = seconds(|| {
+        for _ in 0..count.div_ceil(1000) {
+            let mut tx = store.write()?;
+            for _ in 0..1000 {
+                let Some(entry) = cursor.next(&tx)? else { break };
+                tx.set(entry.reference(), "seen", &true)?;
+                seen += 1;
+            }
+            tx.commit_deferred()?;
+        }
+        Ok(())
+    })?;
+    ensure!(seen == count, "the cursor gave {seen} of {count}");
+    Ok(time)
+}
+
+fn add_and_count(store: &Store, count: u64) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, Index::on("n"))?;
+    seconds(|| {
+        (1..=count).try_for_each(|n| {
+            tx.add(soup, &value!({"n": (n * 7919 % 1000)}))?;
+            ensure!(tx.query(soup).ge("n", 0).count()? == n, "a wrong count");
+            Ok(())
+        })
+    })
+}
+
+fn with_soups(store: &Store, count: u64) -> Result<Vec<Soup>> {
+    let mut tx = store.write()?;
+    let soups = (0..count).map(|n| {
+        let soup = tx.soup(&format!("soup {n}"))?;
+        tx.add(soup, &value!(n)).map(|_| soup)
+    });
+    let soups = soups.collect::<Result<_, _>>()?;
+    tx.commit()?;
+    Ok(soups)
+}
+
+fn commit_beside_soups(store: &Store, count: u64) -> Result<f64> {
+    let soup = with_soups(store, count)?[0];
+    let commit = |n: u64| {
+        let mut tx = store.write()?;
+        tx.add(soup, &value!(n))?;
+        Ok(tx.commit()?)
+    };
+    Ok(seconds(|| (0..100).try_for_each(commit))? / 100.0)
+}
+
+fn each_soup(
+    store: &Store,
+    count: u64,
+    change: fn(&mut Transaction, Soup) -> smolsoup::Result<()>,
+) -> Result<f64> {
+    let soups = with_soups(store, count)?;
+    let mut tx = store.write()?;
+    seconds(|| {
+        soups.into_iter().try_for_each(|soup| change(&mut tx, soup))?;
+        Ok(tx.commit()?)
+    })
+}
+
+fn move_entry(store: &Store, loose_count: u64) -> Result<f64> {
+    let mut tx = store.write()?;
+    let (from, to): (Soup, _) = (tx.soup("from")?, tx.soup("to")?);
+    let link = |next, _| tx.add_loose(&value!({"next": next})).map(OwnedValue::from);
+    let chain = (0..loose_count).try_fold(OwnedValue::Null, link)?;
+    let entry = tx.add(from, &chain)?;
+    tx.commit()?;
+    let mut tx = store.write()?;
+    seconds(|| Ok(tx.move_entry(entry, to).map(drop)?))
+}
+
+fn update_map(store: &Store, len: u64) -> Result<f64> {
+    let mut tx = store.write()?;
+    let soup = tx.soup::<std::collections::HashMap<String, u64>>("maps")?;
+    let entry = tx.add(soup, &(0..len).map(|n| (format!("key {n}"), n)).collect())?;
+    seconds(|| Ok(tx.update(entry, |map| _ = map.insert("key 0".into(), 7))?))
+}
+
+fn equal_upserts(store: &Store, count: u64) -> Result<f64> {
+    let upsert_all = || {
+        let (mut tx, soup) = indexed(store, Index::on("name").unique())?;
+        for n in 0..count {
+            tx.upsert(soup, "name", &value!({"name": format!("package {n}"), "size": n}))?;
+        }
+        Ok(tx.commit()?)
+    };
+    upsert_all()?;
+    let (before, time) = (store.read()?.commit_number(), seconds(upsert_all)?);
+    ensure!(store.read()?.commit_number() == before, "equal values were written");
+    Ok(time)
+}
