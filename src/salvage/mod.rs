@@ -18,6 +18,7 @@ pub use self::report::Salvaged;
 use self::survey::Survey;
 use crate::destination::Destination;
 use crate::error::Result;
+use crate::live_copy::write_live_copy;
 use crate::store::{OpenOptions, Standing, Store};
 
 /// Copies all that is intact in the store at `path` to a new store at `output`. See [`Salvage`].
@@ -115,11 +116,15 @@ impl<'p> Salvage<'p> {
             ..self.options.for_creation(remains.page_size)
         };
         // Not marked as a draft, which would forget the ids that the original has spent.
-        let store = Store::over(destination.draft(remains.original(), options)?, Standing::Named)?;
+        let store =
+            Store::over(destination.draft(remains.original(), options.clone())?, Standing::Named)?;
 
         let survey = Survey::of(&remains);
         let report = Copier::new(store.write()?, &survey)?.run(&mut self.progress)?;
-        destination.publish(&store.shared.pager)?;
+        // Loose objects turn out to be unreachable only once they have been copied.
+        let copy = write_live_copy((&store, &store.read()?.0), &destination, options, |_, _| {})?;
+        drop((store, survey));
+        destination.publish(&copy)?;
         Ok(report)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use smolsoup_storage::{Commit, Error as StorageError, Page};
+use smolsoup_storage::{Commit, Error as StorageError, Page, fork_count};
 
 use super::catalog::{CATALOG, Catalog, INFO, ROOTS, ROOTS_ID, timed_by};
 use super::entries::Entries;
@@ -93,6 +93,8 @@ pub struct View {
     pub(crate) pending: Pending,
     /// The keys of the stale indexes that have been asked for.
     pub(super) stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
+    /// As it was in the process that made this view.
+    fork_count: u32,
     /// For a transaction, the view that it started from.
     base: Option<Arc<View>>,
     /// Tells this view from all others. It is odd for a transaction.
@@ -138,6 +140,7 @@ impl View {
             catalog,
             pending,
             stale_keys,
+            fork_count: fork_count(),
             base: None,
             stamp: new_stamp(false),
         }
@@ -154,9 +157,20 @@ impl View {
             catalog,
             pending: Pending::default(),
             stale_keys: Mutex::default(),
+            fork_count: self.fork_count,
             base: Some(self.clone()),
             stamp: new_stamp(true),
         }
+    }
+
+    /// After a fork, the parent may write over what this view shows.
+    #[inline(always)]
+    pub(super) fn require_own_process(&self) -> Result<()> {
+        #[cold]
+        fn ask(pages: &PageSet) -> Result<()> {
+            Ok(pages.directory.iter().next().map_or(Ok(()), Page::require_own_process)?)
+        }
+        if self.fork_count == fork_count() { Ok(()) } else { ask(&self.pages) }
     }
 
     /// The view that this transaction started from. That of a snapshot is itself.
@@ -238,6 +252,7 @@ impl View {
     /// The object that a [`Ref`] or [`Weak`](crate::Weak) refers to, or `None` if it is gone.
     #[inline(always)]
     pub fn get<T>(&self, reference: impl Into<Ref<T>>) -> Result<Option<Entry<'_, T>>> {
+        self.require_own_process()?;
         let mut address = reference.into().address;
         if !self.catalog.names.includes(address) {
             let Some(own) = self.own_address(address)? else { return Ok(None) };
@@ -335,6 +350,7 @@ impl View {
     }
 
     fn roots_value(&self) -> Result<Value<'_>> {
+        self.require_own_process()?;
         let row = self.pages.run(ROOTS).get(ROOTS_ID).map_err(|error| self.explain(error))?;
         Ok(row.map_or(Value::EMPTY_DICT, |row| self.value_of(row)))
     }
@@ -375,6 +391,7 @@ impl View {
     /// The handle with its present name, if it is of this store and its soup is not dropped.
     #[inline]
     pub(crate) fn current<T>(&self, soup: Soup<T>) -> Result<Soup<T>> {
+        self.require_own_process()?;
         match self.catalog.names.find(soup.number) {
             Some(own) if own.lineage.first_tag().covers(soup.first_tag()) => Ok(Soup::new(own)),
             None if soup.first_tag().family() == self.store.family() => {

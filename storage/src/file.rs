@@ -36,6 +36,7 @@ pub(crate) struct StoreFile {
 
 impl StoreFile {
     pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Result<Self> {
+        platform::start_counting_forks();
         let examined = platform::identity(&handle)
             .and_then(|identity| Ok((identity, platform::lasting_identity(&handle)?)));
         let (identity, lasting) = examined.map_err(Error::io(path, "examine"))?;
@@ -96,6 +97,19 @@ impl StoreFile {
 
     pub fn handle(&self) -> &File {
         &self.handle
+    }
+
+    /// The file as it is now, to map. An overlay file system copies a file when it is first opened for
+    /// writing, and a mapping through an older handle goes on showing the original.
+    pub fn opened_afresh(&self) -> Option<File> {
+        #[cfg(target_os = "linux")]
+        return File::open(format!(
+            "/proc/self/fd/{}",
+            std::os::fd::AsRawFd::as_raw_fd(&self.handle)
+        ))
+        .ok();
+        #[cfg(not(target_os = "linux"))]
+        None
     }
 
     /// Differs from that of any copy of the file.

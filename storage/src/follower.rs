@@ -23,6 +23,8 @@ pub(crate) struct Follower {
     checkpoint: Option<Extent>,
     dropped: Option<CommitNumber>,
     has_seen_a_change: bool,
+    /// Where the commit's last page ends.
+    needed_bytes: u64,
 }
 
 impl Follower {
@@ -39,11 +41,10 @@ impl Follower {
             if is_unchanged.is_some() && !inspect::read_header(file).is_ok_and(own_header) {
                 return Err(overwritten());
             }
-            // An overlay file system copies a file when it is first opened for writing, and an older
-            // mapping goes on showing the original.
+            // The first writer may have moved the file, on an overlay file system.
             let mut previous = self.commit.directory().clone();
             if is_unchanged.is_some() && !self.has_seen_a_change {
-                space.forget_mappings();
+                space.map_afresh();
                 previous = Directory::default();
             }
             let hold = space.hold_pins();
@@ -61,7 +62,11 @@ impl Follower {
             {
                 next.commit = self.commit.clone();
             }
+            next.needed_bytes =
+                next.commit.directory().iter().map(|page| page.extent().end()).max().unwrap_or(0);
             *self = next;
+        } else if file.len()? < self.needed_bytes {
+            return Err(overwritten());
         }
         Ok(self.commit.clone())
     }

@@ -74,5 +74,6 @@ pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publi
 pub use original::Original;
 pub use page::Page;
 pub use pager::Pager;
+pub use platform::fork_count;
 pub use remains::Remains;
 pub use sole_use::SoleUse;

@@ -127,7 +127,9 @@ fn a_forgotten_snapshot_costs_one_copy_until_it_is_dropped() {
             put_pages(&pager, [round % 20], &[2; 52_000]);
         }
         assert!(pager.file_bytes().unwrap() < 44 * EXTENT_BYTES);
-        assert_eq!(layout(&pager).snapshot_bytes, 20 * EXTENT_BYTES);
+        // Windows does not say where another's lock ends, so that is found only roughly.
+        let most_bytes = if cfg!(windows) { 21 } else { 20 } * EXTENT_BYTES;
+        assert!((20 * EXTENT_BYTES..=most_bytes).contains(&layout(&pager).snapshot_bytes));
         assert!(snapshot.directory().iter().all(|page| page.recheck().is_empty()));
 
         drop((reader, snapshot));

@@ -144,6 +144,7 @@ fn a_killed_reader_pins_nothing() {
     assert_eq!(pager.layout(&commit).unwrap().snapshot_bytes, ACCOUNTS * 4096);
 
     drop(reader);
-    change(&pager, |_| {});
-    assert_eq!(pager.file_bytes().unwrap(), 12 << 10);
+    let layout = pager.layout(&change(&pager, |_| {})).unwrap();
+    // Windows does not truncate a mapped file.
+    assert_eq!(layout.file_bytes - if cfg!(windows) { layout.free_bytes } else { 0 }, 12 << 10);
 }

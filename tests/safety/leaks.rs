@@ -5,7 +5,7 @@ use smolsoup::{Error, Index, StorageError, Store, value};
 use crate::fixtures::{Site, assert_sound, fill};
 
 #[test]
-fn a_backup_holds_live_data_only() {
+fn a_backup_and_a_salvage_hold_live_data_only() {
     let (site, backup) = (Site::new(), Site::new());
     let store = site.open();
     let (people, kept) = fill(&store, 2000);
@@ -27,6 +27,9 @@ fn a_backup_holds_live_data_only() {
     let done = store.backup(&backup.path).unwrap();
     let has_secret = |site: &Site| site.bytes().windows(6).any(|bytes| bytes == b"secret");
     assert!(has_secret(&site) && !has_secret(&backup));
+    let salvaged = Site::new();
+    assert!(smolsoup::salvage(&site.path, &salvaged.path).unwrap().is_complete());
+    assert!(!has_secret(&salvaged));
     let copy = backup.open();
     assert_sound(&copy);
     let copy = copy.read().unwrap();
@@ -95,6 +98,17 @@ mod permissions {
             copy(&site.path, &output.path);
             assert_eq!(mode(&output.path), expected);
         }
+    }
+
+    #[test]
+    fn a_copy_does_not_open_a_file_of_another_group_to_its_own() {
+        let (site, output) = (Site::new(), Site::new());
+        drop((site.open(), output.open()));
+        [&site, &output].into_iter().for_each(|site| set_mode(&site.path, 0o640));
+        // Only a privileged user can give a file away.
+        let is_of_other_group = std::os::unix::fs::chown(&output.path, None, Some(4321)).is_ok();
+        COPIES[0](&site.path, &output.path);
+        assert_eq!(mode(&output.path), if is_of_other_group { 0o600 } else { 0o640 });
     }
 
     #[test]

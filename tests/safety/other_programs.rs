@@ -91,6 +91,19 @@ fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not truncate a mapped file")]
+fn so_is_one_that_was_cut_short() {
+    let site = Site::new();
+    let store = site.open();
+    fill(&store, 1000);
+    let reader = Store::open_read_only(&site.path).unwrap();
+    fs::write(&site.path, &site.bytes()[..16 << 10]).unwrap();
+    for result in [add_one(&store), reader.read().map(drop)] {
+        assert!(matches!(cause(result), StorageError::Overwritten { .. }));
+    }
+}
+
+#[test]
 fn a_file_in_use_is_not_replaced_even_if_it_does_not_open() {
     let (site, output) = (Site::new(), Site::new());
     let (store, in_use) = (site.open(), output.open());
@@ -140,11 +153,15 @@ fn a_forked_child_can_neither_write_nor_unlock() {
     };
     let store = Store::create(&path).unwrap();
     add_one(&store).unwrap();
+    let snapshot = store.read().unwrap();
+    let first = snapshot.soup::<()>("people").unwrap().reference(1);
     // SAFETY: this process runs one test, so no other thread holds a lock.
     let child = unsafe { libc::fork() };
     if child == 0 {
-        let is_refused =
-            matches!(add_one(&store), Err(Error::Storage(StorageError::Forked { .. })));
+        let is_refused = [add_one(&store), snapshot.get(first).map(drop)]
+            .iter()
+            .all(|result| matches!(result, Err(Error::Storage(StorageError::Forked { .. }))));
+        drop(snapshot);
         drop(store);
         // SAFETY: it only ends the process.
         unsafe { libc::_exit(i32::from(!is_refused)) }

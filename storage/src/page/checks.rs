@@ -38,6 +38,11 @@ impl Page {
         self.damage_from(0)
     }
 
+    /// Refuses a page that came into this process by a fork. Nothing keeps its bytes as they were.
+    pub fn require_own_process(&self) -> Result<()> {
+        self.space().file().require_own_process()
+    }
+
     /// Like [`verify_all`](Self::verify_all), but trusts nothing that was found earlier.
     pub fn verify_afresh(&self) -> Result<()> {
         let damaged = (0..self.entry().checksums.len()).find(|&chunk| !self.chunk_is_sound(chunk));

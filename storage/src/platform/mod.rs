@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod forks;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -12,6 +13,8 @@ mod unix_access;
 #[cfg(windows)]
 mod windows;
 
+pub use forks::fork_count;
+pub(crate) use forks::start_counting_forks;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(unix)]

@@ -19,12 +19,20 @@ pub(crate) fn copy_access(original: &File, replaced: Option<&File>, copy: &File)
     let _ = fchown(copy, Some(model.uid()), Some(model.gid()))
         .or_else(|_| fchown(copy, None, Some(model.gid())));
     let mut mode = model.mode() & 0o777;
+    let (mut has_same_group, mut has_list) =
+        (copy.metadata()?.gid() == model.gid(), has_access_list(original)?);
+    let mut has_same_list = true;
     if let Some(replaced) = replaced {
-        mode &= replaced.metadata()?.mode() | OWNER;
+        let old = replaced.metadata()?;
+        mode &= old.mode() | OWNER;
+        has_same_group &= old.gid() == model.gid();
+        has_same_list = (old.dev(), old.ino()) == (model.dev(), model.ino())
+            || have_same_access_list(original, replaced)?;
+        has_list |= has_access_list(replaced)?;
     }
-    // Under another group, or without the list, the same bits would be meant for other people.
-    if copy.metadata()?.gid() != model.gid() {
-        let everyone = if has_access_list(original)? { 0 } else { mode >> 3 & mode & 0o7 };
+    // Under another group or another list, the same bits would be meant for other people.
+    if !has_same_group || !has_same_list {
+        let everyone = if has_list { 0 } else { mode >> 3 & mode & 0o7 };
         mode = mode & OWNER | everyone << 3 | everyone;
         remove_access_list(copy)?;
     } else if copy_access_list(original, copy).is_err() {
@@ -44,7 +52,7 @@ fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 }
 
 #[cfg(not(target_vendor = "apple"))]
-use self::linux::{copy_access_list, has_access_list, remove_access_list};
+use self::linux::{copy_access_list, has_access_list, have_same_access_list, remove_access_list};
 
 #[cfg(not(target_vendor = "apple"))]
 mod linux {
@@ -79,6 +87,10 @@ mod linux {
         Ok(access_list(file)?.is_some())
     }
 
+    pub(super) fn have_same_access_list(a: &File, b: &File) -> io::Result<bool> {
+        Ok(access_list(a)? == access_list(b)?)
+    }
+
     /// A new file may have inherited one from its folder.
     pub(super) fn remove_access_list(file: &File) -> io::Result<()> {
         // SAFETY: the name ends in NUL.
@@ -97,7 +109,7 @@ mod linux {
 }
 
 #[cfg(target_vendor = "apple")]
-use self::apple::{copy_access_list, has_access_list, remove_access_list};
+use self::apple::{copy_access_list, has_access_list, have_same_access_list, remove_access_list};
 
 /// Here a list has nothing to do with the mode, and can deny as well as allow.
 #[cfg(target_vendor = "apple")]
@@ -140,6 +152,11 @@ mod apple {
 
     pub(super) fn has_access_list(file: &File) -> io::Result<bool> {
         Ok(List::of(file).is_some())
+    }
+
+    /// Two lists are taken to differ, which can only make a copy more private.
+    pub(super) fn have_same_access_list(a: &File, b: &File) -> io::Result<bool> {
+        Ok(List::of(a).is_none() && List::of(b).is_none())
     }
 
     /// A new file may have inherited one from its folder.

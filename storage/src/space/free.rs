@@ -184,6 +184,12 @@ impl Space {
         Ok(holes)
     }
 
+    /// Whether the file is shorter than this writer left it.
+    pub fn is_cut_short(&self) -> Result<bool> {
+        let mut state = self.state.lock();
+        Ok(self.file.len()? < state.free().file_bytes)
+    }
+
     pub fn usage(&self) -> Usage {
         let mut state = self.state.lock();
         let free = state.free();

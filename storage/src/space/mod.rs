@@ -8,8 +8,9 @@ mod free;
 mod pins;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -28,6 +29,8 @@ pub(crate) struct Space {
     file: Arc<StoreFile>,
     header: Header,
     mappings: Mutex<Mappings>,
+    /// What to map in place of the file's own handle.
+    newer_handle: OnceLock<File>,
     state: Mutex<State>,
 }
 
@@ -47,7 +50,8 @@ pub(crate) struct Lease {
 
 impl Space {
     pub fn new(file: Arc<StoreFile>, header: Header) -> Arc<Self> {
-        Arc::new(Self { file, header, mappings: Mutex::default(), state: Mutex::default() })
+        let (mappings, newer_handle, state) = Default::default();
+        Arc::new(Self { file, header, mappings, newer_handle, state })
     }
 
     pub fn file(&self) -> &StoreFile {
@@ -61,12 +65,17 @@ impl Space {
     pub fn mapping(&self, range: Range<u64>) -> Result<Arc<Mapping>> {
         self.mappings
             .lock()
-            .covering(self.file.handle(), range)
+            .covering(self.newer_handle.get().unwrap_or(self.file.handle()), range)
             .map_err(Error::io(self.file.path(), "map"))
     }
 
-    /// Pages that are loaded from now on get new mappings.
-    pub fn forget_mappings(&self) {
+    /// Pages that are loaded from now on are mapped from the file as it is now.
+    pub fn map_afresh(&self) {
+        _ = self.file.opened_afresh().map(|handle| self.newer_handle.set(handle));
+        self.forget_mappings();
+    }
+
+    fn forget_mappings(&self) {
         *self.mappings.lock() = Mappings::default();
     }
 

@@ -19,7 +19,7 @@ use self::shrink::Shrinker;
 use self::slot_watch::SlotWatch;
 use crate::directory::Difference;
 use crate::format::header::VERSION_AT;
-use crate::format::{DATA_START, FORMAT_VERSION, MAX_FILE_BYTES};
+use crate::format::{DATA_START, FORMAT_VERSION};
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::slots::Slots;
@@ -35,8 +35,8 @@ pub(crate) struct Writer {
     watch: Arc<SlotWatch>,
     /// Locked only to clone or swap, so that snapshots never wait for a commit.
     latest: RwLock<Arc<Commit>>,
-    /// Whether the disk is known to hold the slots that this process saw, and the file's name. Until it is, nothing
-    /// else may be written. It is put off so that a store opened and only read is not touched.
+    /// Whether the disk is known to hold the slots that this process saw, and the file's name. Until
+    /// it is, nothing else may be written. It is put off so that a store that is only read is not touched.
     has_begun: AtomicBool,
     state: Mutex<State>,
 }
@@ -54,8 +54,9 @@ impl Writer {
         let slots = Slots::read_as_writer(space.file(), false)?;
         let recovered = recovery::recover(space, &slots, &Directory::default())?;
         let dropped = recovered.dropped;
-        let whole_file = RangeSet::of(0..MAX_FILE_BYTES);
-        let tails_in_view = space.file().locks().claimed_by_others(Claim::Tail, &whole_file)?;
+        let extents: RangeSet =
+            recovered.commit.directory().iter().map(|page| page.extent().range()).collect();
+        let tails_in_view = space.file().locks().claimed_by_others(Claim::Tail, &extents)?;
         (recovered.commit.directory().iter())
             .filter(|page| tails_in_view.contains(page.extent().start()))
             .for_each(Page::forbid_appends);
@@ -94,6 +95,9 @@ impl Writer {
     /// Refuses to go on if the file is no longer this process's own.
     pub fn require_own_file(&self) -> Result<()> {
         self.space.file().require_own_process()?;
+        if self.space.is_cut_short()? {
+            return Err(Error::Overwritten { path: self.space.file().path().into() });
+        }
         self.watch.require_unchanged(self.space.file())
     }
 
