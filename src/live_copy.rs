@@ -25,7 +25,7 @@ pub(crate) fn write_live_copy(
     let verified = source.pages.directory.iter().try_for_each(Page::verify_afresh);
     verified.map_err(|error| source.explain(error.into()))?;
 
-    let source = without_suspicion(store, source)?;
+    let source = without_gc_debt(store, source)?;
     let total = source.pages.directory.iter().map(|page| page.body_len() as u64).sum();
     let mut write = |keeps_layout| -> Result<Pager> {
         let (copy, mut done) =
@@ -47,13 +47,13 @@ pub(crate) fn write_live_copy(
 }
 
 /// The store as it will be once its unreachable objects are gone. This is never committed.
-fn without_suspicion(store: &Store, source: &Arc<View>) -> Result<Transaction> {
+fn without_gc_debt(store: &Store, source: &Arc<View>) -> Result<Transaction> {
     let mut tx = Transaction::over(store, source, None);
-    if tx.loose_count() > 0 || tx.catalog.suspicion.is_some() {
+    if tx.loose_count() > 0 || tx.catalog.gc_debt.is_some() {
         let next_id = tx.next_id_of(SoupNumber::LOOSE)?;
         tx.change_catalog(SoupNumber::LOOSE, |catalog| {
             catalog.id_floors.insert(SoupNumber::LOOSE, next_id);
-            catalog.suspicion = None;
+            catalog.gc_debt = None;
         })?;
     }
     Ok(tx)

@@ -76,7 +76,7 @@ struct Lines<'r> {
 impl Lines<'_> {
     fn header(&mut self) -> Result<Head> {
         const NOT_AN_ARCHIVE: &str =
-            "this is not a smolsoup archive; `smolsoup dump STORE --archive` writes one";
+            "this is not a smolsoup archive; to read plain JSON, import it";
         if self.reader.peek()? != Some(b'{') {
             return Err(self.reader.error(NOT_AN_ARCHIVE));
         }

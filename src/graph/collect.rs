@@ -1,14 +1,14 @@
 //! Collecting unreachable loose objects, on demand and when a commit finds it due.
 //!
-//! A mark costs as much as the graph is large. Commits save up for it: each earns a little, and
-//! more for what it writes, so the cost stays in proportion to the work done. The moment that the
-//! saving began is kept in the catalog, so short-lived programs get there too.
+//! A mark costs as much as the graph is large, so it runs only once the writes since there could
+//! first be garbage outweigh that cost. The catalog has that moment, so short-lived programs get
+//! there too.
 
 use super::mark::Marks;
 use crate::error::{ErrorKind, Result};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{BLOB_OWNER, Direction, piece_key};
-use crate::store::{Suspicion, View};
+use crate::store::{GcDebt, View};
 use crate::transaction::Transaction;
 
 /// Marking this much takes a small part of the time of a commit.
@@ -40,11 +40,11 @@ impl Transaction {
         let collected = self.atomically(|tx| {
             let marks = Marks::of(tx)?;
             let collected = tx.sweep(&marks)?;
-            tx.record_suspicion(None)?;
+            tx.record_gc_debt(None)?;
             Ok(collected)
         });
         let collected = collected.map_err(|error| self.explain(error))?;
-        // Inside a savepoint the garbage may yet come back, so the suspicion has to stay.
+        // Inside a savepoint the garbage may yet come back, so the debt has to stay.
         if !self.writer.has_savepoint() {
             (self.writer.released_a_link, self.made_loose_object) = (false, false);
         }
@@ -76,12 +76,12 @@ impl Transaction {
 
     pub(crate) fn collect_if_due(&mut self) -> Result<()> {
         let has_cause = self.writer.released_a_link || self.made_loose_object;
-        if !has_cause && self.catalog.suspicion.is_none() {
+        if !has_cause && self.catalog.gc_debt.is_none() {
             return Ok(());
         }
         let (commit, loose_bytes) = (self.commit_number(), loose_bytes(self));
-        let now = Suspicion { commit, loose_bytes };
-        let since = self.catalog.suspicion.unwrap_or(now);
+        let now = GcDebt { commit, loose_bytes };
+        let since = self.catalog.gc_debt.unwrap_or(now);
         // Growth counts double, since it adds to the cost as well.
         let credit = (commit.saturating_sub(since.commit) + 1)
             .saturating_mul(CREDIT_BYTES_PER_COMMIT)
@@ -89,20 +89,20 @@ impl Transaction {
                 2 * (loose_bytes.saturating_sub(since.loose_bytes) + self.writer.added_bytes),
             );
         if credit < mark_bytes(self) {
-            return self.record_suspicion(Some(since));
+            return self.record_gc_debt(Some(since));
         }
         match self.collect() {
             // Damage elsewhere hides what is reachable. It must not stop this commit.
-            Err(error) if error.kind() == ErrorKind::Damage => self.record_suspicion(Some(now)),
+            Err(error) if error.kind() == ErrorKind::Damage => self.record_gc_debt(Some(now)),
             other => other.map(drop),
         }
     }
 
-    pub(crate) fn record_suspicion(&mut self, suspicion: Option<Suspicion>) -> Result<()> {
-        if self.catalog.suspicion == suspicion {
+    pub(crate) fn record_gc_debt(&mut self, gc_debt: Option<GcDebt>) -> Result<()> {
+        if self.catalog.gc_debt == gc_debt {
             return Ok(());
         }
-        self.change_catalog(SoupNumber::LOOSE, |catalog| catalog.suspicion = suspicion)
+        self.change_catalog(SoupNumber::LOOSE, |catalog| catalog.gc_debt = gc_debt)
     }
 }
 

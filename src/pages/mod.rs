@@ -7,10 +7,10 @@
 // One page.
 mod base;
 mod changes;
-mod landmarks;
 mod layout;
 mod open;
 mod prefetch;
+mod prefetch_hints;
 mod rows;
 mod stored;
 mod table;

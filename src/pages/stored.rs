@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::Page;
 
-use super::landmarks::Landmarks;
 use super::layout::{Counts, low_id};
+use super::prefetch_hints::PrefetchHints;
 use super::rows::Readable;
 use super::table::Table;
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::heap::{Fault, Place, Space, verified_block, verify_reach};
 use crate::model::Id;
 
 const READS_BEFORE_VERIFYING_ALL: u32 = 16;
-const READS_BEFORE_LANDMARKS: u32 = 256;
+const READS_BEFORE_HINTS: u32 = 256;
 
 pub(crate) struct StoredPage {
     /// Set once the whole page is verified.
@@ -27,7 +27,7 @@ pub(crate) struct StoredPage {
     pub(super) space: Space,
     pub(super) page: Page,
     /// Set once the page has been read often.
-    landmarks: OnceLock<Landmarks>,
+    hints: OnceLock<PrefetchHints>,
     /// Counted only until then.
     reads: AtomicU32,
 }
@@ -39,17 +39,17 @@ impl StoredPage {
             table: OnceLock::new(),
             space,
             page,
-            landmarks: OnceLock::new(),
+            hints: OnceLock::new(),
             reads: AtomicU32::new(0),
         }
     }
 
     #[inline(always)]
     pub(super) fn get(&self, id: Id) -> Result<Option<Place>> {
-        let (Some(table), Some(landmarks)) = (self.table.get(), self.landmarks.get()) else {
+        let (Some(table), Some(hints)) = (self.table.get(), self.hints.get()) else {
             return self.get_early(id);
         };
-        landmarks.prefetch(&self.space, id);
+        hints.prefetch(&self.space, id);
         Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
     }
 
@@ -63,8 +63,8 @@ impl StoredPage {
         let Some(table) = self.table.get() else {
             return self.get_checked_by(id, |range| self.verify(range));
         };
-        if reads >= READS_BEFORE_LANDMARKS {
-            self.landmarks.get_or_init(|| Landmarks::of(&table.base, &self.space));
+        if reads >= READS_BEFORE_HINTS {
+            self.hints.get_or_init(|| PrefetchHints::of(&table.base, &self.space));
         }
         Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
     }

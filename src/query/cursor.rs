@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::builder::Query;
 use super::operand::Operand;
-use super::position::{Place, Position};
+use super::position::{CursorPlace, Position};
 use super::walker::Walker;
 use crate::error::Result;
 use crate::model::{OwnedValue, Ref};
@@ -104,12 +104,12 @@ impl<T> Cursor<'_, T> {
 
     /// Goes to before the first result.
     pub fn reset(&mut self) {
-        self.walker.reset(Place::Start);
+        self.walker.reset(CursorPlace::Start);
     }
 
     /// Goes to after the last result.
     pub fn reset_to_end(&mut self) {
-        self.walker.reset(Place::End);
+        self.walker.reset(CursorPlace::End);
     }
 
     /// How many results there are in all, wherever the cursor is.

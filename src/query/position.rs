@@ -35,7 +35,7 @@ impl Spot {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum CursorPlace {
     #[default]
     Start,
     /// With the number of the store, in a union.
@@ -64,14 +64,14 @@ pub(super) enum Place {
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Position(pub(super) Place);
+pub struct Position(pub(super) CursorPlace);
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Start => f.write_str("start"),
-            Place::End => f.write_str("end"),
-            Place::At(spot, member) => {
+            CursorPlace::Start => f.write_str("start"),
+            CursorPlace::End => f.write_str("end"),
+            CursorPlace::At(spot, member) => {
                 write!(f, "{}.{member}.{}", spot.id, BASE64_URL_SAFE_NO_PAD.encode(&spot.key))
             }
         }
@@ -86,11 +86,11 @@ impl FromStr for Position {
             let (id, rest) = text.split_once('.')?;
             let (member, key) = rest.split_once('.')?;
             let spot = Spot { key: BASE64_URL_SAFE_NO_PAD.decode(key).ok()?, id: id.parse().ok()? };
-            Some(Place::At(spot, member.parse().ok()?))
+            Some(CursorPlace::At(spot, member.parse().ok()?))
         };
         match text {
-            "start" => Ok(Self(Place::Start)),
-            "end" => Ok(Self(Place::End)),
+            "start" => Ok(Self(CursorPlace::Start)),
+            "end" => Ok(Self(CursorPlace::End)),
             _ => at()
                 .map(Self)
                 .ok_or_else(|| Error::BadPosition { text: text.chars().take(100).collect() }),

@@ -189,9 +189,10 @@ impl<'f> Prepared<'f> {
                     direction,
                 ));
             }
-            (None, None) => {
-                sources.push_back(Source::Rows(plan.rows(view, from_id, direction), false))
-            }
+            (None, None) => sources.push_back(Source::Rows {
+                rows: plan.rows(view, from_id, direction),
+                only_keyless: false,
+            }),
             (None, Some(fit)) => {
                 // With a key and then without, or the other way round against the order.
                 for has_key in [is_along, !is_along] {
@@ -324,7 +325,9 @@ impl Plan<'_> {
             let (tree, run) = (view.pages.tree(fit.index.number), view.pages.run(self.soup.number));
             let has_all = view.pending.is_empty() && tree.len() == run.entry_count();
             let rows = self.rows(view, from.map_or(direction.start(), |spot| spot.id), direction);
-            return Ok(Vec::from_iter((!has_all).then_some(Source::Rows(rows, true))));
+            return Ok(Vec::from_iter(
+                (!has_all).then_some(Source::Rows { rows, only_keyless: true }),
+            ));
         } else if by_field {
             let side = if has_key {
                 KeyRange { low: Vec::new(), high: Some(missing) }
@@ -361,8 +364,11 @@ impl Plan<'_> {
 }
 
 enum Source<'v> {
-    /// The soup itself. With `true`, only the entries that have no key for the order.
-    Rows(RunRows<'v>, bool),
+    /// The soup itself, or only its entries that have no key for the order.
+    Rows {
+        rows: RunRows<'v>,
+        only_keyless: bool,
+    },
     Index(Box<Scan<'v>>),
     Listed(Range<usize>, Direction),
 }
@@ -434,7 +440,7 @@ impl<'v> Stream<'v, '_> {
                         Listed::Spots(spots) => (spots[at].id, at),
                     })
                 }
-                Source::Rows(rows, only_keyless) => match rows.next().transpose()? {
+                Source::Rows { rows, only_keyless } => match rows.next().transpose()? {
                     Some(row) => {
                         let spot = || {
                             plan.spot_in(&plan.order, self.view, self.view.entry_of(plan.soup, row))

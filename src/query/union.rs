@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::builder::Query;
 use super::operand::Operand;
-use super::position::{Place, Position};
+use super::position::{CursorPlace, Position};
 use super::walker::Walker;
 use crate::error::Result;
 use crate::model::{OwnedValue, Ref};
@@ -61,7 +61,7 @@ impl<'v, T> UnionCursor<'v, T> {
 
     /// The view that the cursor's entry is in, for following its references.
     pub fn view(&self) -> Option<&'v View> {
-        let Place::At(_, member) = self.walker.place else { return None };
+        let CursorPlace::At(_, member) = self.walker.place else { return None };
         self.views.get(member).copied()
     }
 
@@ -87,12 +87,12 @@ impl<'v, T> UnionCursor<'v, T> {
 
     /// Goes to before the first result.
     pub fn reset(&mut self) {
-        self.walker.reset(Place::Start);
+        self.walker.reset(CursorPlace::Start);
     }
 
     /// Goes to after the last result.
     pub fn reset_to_end(&mut self) {
-        self.walker.reset(Place::End);
+        self.walker.reset(CursorPlace::End);
     }
 
     /// How many results there are in all the stores, wherever the cursor is.
@@ -116,10 +116,10 @@ impl<'v, T> Iterator for UnionCursor<'v, T> {
     type Item = Result<Entry<'v, T>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.walker.place == Place::End {
+        if self.walker.place == CursorPlace::End {
             return None;
         }
-        self.move_by(1).inspect_err(|_| self.walker.place = Place::End).transpose()
+        self.move_by(1).inspect_err(|_| self.walker.place = CursorPlace::End).transpose()
     }
 }
 

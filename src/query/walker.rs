@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::builder::{Order, Spec};
 use super::operand::Operand;
-use super::position::{Place, Spot};
+use super::position::{CursorPlace, Spot};
 use super::results::count;
 use super::stream::Prepared;
 use crate::error::{Error, Result};
@@ -24,19 +24,19 @@ pub(super) struct Walker<'f> {
     /// For the views with these stamps.
     prepared: Vec<(u64, Arc<Prepared<'f>>)>,
     /// The last result that the limit allows, or the start if that is none.
-    last: Place,
-    pub(super) place: Place,
+    last: CursorPlace,
+    pub(super) place: CursorPlace,
 }
 
 /// An entry, and where it sorts.
-type Found<'v> = (Entry<'v>, Place);
+type Found<'v> = (Entry<'v>, CursorPlace);
 
 impl<'f> Walker<'f> {
     pub(super) fn new(specs: Vec<Spec<'f>>) -> Self {
-        Self { specs, prepared: Vec::new(), last: Place::End, place: Place::Start }
+        Self { specs, prepared: Vec::new(), last: CursorPlace::End, place: CursorPlace::Start }
     }
 
-    pub(super) fn reset(&mut self, place: Place) {
+    pub(super) fn reset(&mut self, place: CursorPlace) {
         // A list that a transaction has outdated is made afresh. A snapshot's stays good.
         self.prepared.retain(|(stamp, _)| !View::is_writing_stamp(*stamp));
         self.place = place;
@@ -56,33 +56,35 @@ impl<'f> Walker<'f> {
             Ok((view.stamp, prepared.map_err(|error| view.explain(error))?))
         };
         self.prepared = views.iter().zip(&self.specs).map(prepare).collect::<Result<_>>()?;
-        self.last = Place::End;
+        self.last = CursorPlace::End;
         self.last = match self
             .specs
             .first()
             .and_then(|spec| spec.limit)
             .map(|limit| limit.checked_sub(1))
         {
-            None => Place::End,
-            Some(None) => Place::Start,
+            None => CursorPlace::End,
+            Some(None) => CursorPlace::Start,
             Some(Some(skipped)) => {
                 let found = self
-                    .search(views, &Place::Start, true, false, skipped)
+                    .search(views, &CursorPlace::Start, true, false, skipped)
                     .inspect_err(|_| self.prepared.clear())?;
-                found.map_or(Place::End, |(_, place)| place)
+                found.map_or(CursorPlace::End, |(_, place)| place)
             }
         };
         Ok(())
     }
 
-    fn compare(&self, a: &Place, b: &Place) -> Ordering {
+    fn compare(&self, a: &CursorPlace, b: &CursorPlace) -> Ordering {
         let is_reversed = self.specs.first().is_some_and(|spec| spec.is_reversed);
         match (a, b) {
-            (Place::At(a, a_member), Place::At(b, b_member)) => {
+            (CursorPlace::At(a, a_member), CursorPlace::At(b, b_member)) => {
                 a.compare(b, is_reversed).then(a_member.cmp(b_member))
             }
-            (Place::Start, Place::Start) | (Place::End, Place::End) => Ordering::Equal,
-            (Place::Start, _) | (_, Place::End) => Ordering::Less,
+            (CursorPlace::Start, CursorPlace::Start) | (CursorPlace::End, CursorPlace::End) => {
+                Ordering::Equal
+            }
+            (CursorPlace::Start, _) | (_, CursorPlace::End) => Ordering::Less,
             _ => Ordering::Greater,
         }
     }
@@ -91,14 +93,14 @@ impl<'f> Walker<'f> {
     fn search<'v>(
         &self,
         views: &[&'v View],
-        from: &Place,
+        from: &CursorPlace,
         is_along: bool,
         includes_from: bool,
         mut skipped: u64,
     ) -> Result<Option<Found<'v>>> {
         let spot = match (from, is_along) {
-            (Place::Start, false) | (Place::End, true) => return Ok(None),
-            (Place::At(spot, _), _) => Some(spot),
+            (CursorPlace::Start, false) | (CursorPlace::End, true) => return Ok(None),
+            (CursorPlace::At(spot, _), _) => Some(spot),
             _ => None,
         };
         let toward = |order: Ordering| if is_along { order } else { order.reverse() };
@@ -106,7 +108,9 @@ impl<'f> Walker<'f> {
         for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
             let mut walk = prepared.walk(view, spot, is_along)?;
             let next = move |skipped| {
-                Ok::<_, Error>(walk(skipped)?.map(|(entry, spot)| (entry, Place::At(spot, member))))
+                Ok::<_, Error>(
+                    walk(skipped)?.map(|(entry, spot)| (entry, CursorPlace::At(spot, member))),
+                )
             };
             heads.push((None, next));
         }
@@ -124,7 +128,7 @@ impl<'f> Walker<'f> {
             heads.retain(|(head, _)| head.is_some());
             let is_alone = heads.len() == 1;
             let place = |head: &Option<Found<'_>>| {
-                head.as_ref().map_or(Place::End, |(_, place)| place.clone())
+                head.as_ref().map_or(CursorPlace::End, |(_, place)| place.clone())
             };
             let first =
                 heads.iter_mut().min_by(|a, b| toward(self.compare(&place(&a.0), &place(&b.0))));
@@ -141,12 +145,12 @@ impl<'f> Walker<'f> {
     fn go<'v>(
         &mut self,
         views: &[&'v View],
-        from: Place,
+        from: CursorPlace,
         is_along: bool,
         includes_from: bool,
         skipped: u64,
     ) -> Result<Option<Entry<'v>>> {
-        let is_past_limit = |place: &Place| self.compare(place, &self.last).is_gt();
+        let is_past_limit = |place: &CursorPlace| self.compare(place, &self.last).is_gt();
         let found = if !is_along && is_past_limit(&from) {
             self.search(views, &self.last, false, true, skipped)?
         } else {
@@ -154,7 +158,7 @@ impl<'f> Walker<'f> {
                 .filter(|(_, place)| !is_past_limit(place))
         };
         let (entry, place) = found.unzip();
-        self.place = place.unwrap_or(if is_along { Place::End } else { Place::Start });
+        self.place = place.unwrap_or(if is_along { CursorPlace::End } else { CursorPlace::Start });
         Ok(entry)
     }
 
@@ -188,15 +192,15 @@ impl<'f> Walker<'f> {
             let shared_len =
                 spot.key.iter().zip(&in_micros.key).take_while(|(a, b)| a == b).count();
             let (start, from) =
-                (spot.key.get(..=shared_len).unwrap_or_default(), Place::At(spot.clone(), 0));
+                (spot.key.get(..=shared_len).unwrap_or_default(), CursorPlace::At(spot.clone(), 0));
             let mut has_times = false;
             for is_along in [true, false] {
                 let neighbour = self.search(views, &from, is_along, true, 0)?;
-                has_times |= matches!(neighbour, Some((_, Place::At(other, _))) if other.key.starts_with(start));
+                has_times |= matches!(neighbour, Some((_, CursorPlace::At(other, _))) if other.key.starts_with(start));
             }
             spot = if has_times { spot } else { in_micros };
         }
-        self.go(views, Place::At(spot, 0), true, true, 0)
+        self.go(views, CursorPlace::At(spot, 0), true, true, 0)
     }
 
     /// The spot that is just ahead of every result with this key.
@@ -234,7 +238,7 @@ impl<'f> Walker<'f> {
             };
             let spot = found.map(|found| prepared.spot_of(view, found)).transpose()?.flatten();
             if let Some(place) = spot
-                .map(|spot| Place::At(spot, member))
+                .map(|spot| CursorPlace::At(spot, member))
                 .filter(|place| self.compare(place, &self.last).is_le())
             {
                 self.place = place;

@@ -42,8 +42,8 @@ struct Outcome {
 impl<'s> Copier<'s> {
     pub(super) fn new(tx: Transaction, survey: &'s Survey<'s>) -> Result<Self> {
         let (soups, loose) = (Soups::of(survey, tx.store)?, HashSet::default());
-        let may_have_orphans = !survey.remains.is_directory_whole();
-        let report = Salvaged { notes: survey.remains.problems.clone(), ..Salvaged::default() };
+        let may_have_orphans = !survey.damaged.is_directory_whole();
+        let report = Salvaged { notes: survey.damaged.problems.clone(), ..Salvaged::default() };
         Ok(Self { tx, survey, soups, loose, may_have_orphans, report })
     }
 
@@ -261,7 +261,7 @@ impl<'s> Copier<'s> {
             let what = format!("the directory's list of pages of {} is lost", self.contents(soup));
             self.problem(soup, &self.survey.doubtful_ids(soup), what, None)
         });
-        let dropped = self.survey.remains.dropped_commit.map(|number| {
+        let dropped = self.survey.damaged.dropped_commit.map(|number| {
             Problem::about_no_object(format!(
                 "commit {number}, if there was one, is unfinished or damaged, and is left out"
             ))

@@ -11,7 +11,7 @@ mod survey;
 
 use std::path::{Path, PathBuf};
 
-use smolsoup_storage::{CreateOptions, Remains};
+use smolsoup_storage::{CreateOptions, DamagedFile};
 
 use self::copier::Copier;
 pub use self::report::Salvaged;
@@ -104,22 +104,22 @@ impl<'p> Salvage<'p> {
     /// # Errors
     /// As for [`salvage`], or if the output cannot be written. Damage is in the report.
     pub fn run(mut self) -> Result<Salvaged> {
-        let remains = Remains::of(&self.path)?;
+        let damaged = DamagedFile::of(&self.path)?;
         let destination = Destination::other_than(
-            remains.original(),
+            damaged.original(),
             &self.output,
             self.overwrites,
             &self.options,
         )?;
         let options = CreateOptions {
-            store_id: Some(remains.store_id),
-            ..self.options.for_creation(remains.page_size)
+            store_id: Some(damaged.store_id),
+            ..self.options.for_creation(damaged.page_size)
         };
-        // Not marked as a draft, which would forget the ids that the original has spent.
+        // Not marked as a draft, which would forget the ids that aborted writes to the original gave out.
         let store =
-            Store::over(destination.draft(remains.original(), options.clone())?, Standing::Named)?;
+            Store::over(destination.draft(damaged.original(), options.clone())?, Standing::Named)?;
 
-        let survey = Survey::of(&remains);
+        let survey = Survey::of(&damaged);
         let report = Copier::new(store.write()?, &survey)?.run(&mut self.progress)?;
         // Loose objects turn out to be unreachable only once they have been copied.
         let copy = write_live_copy((&store, &store.read()?.0), &destination, options, |_, _| {})?;

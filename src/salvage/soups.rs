@@ -121,7 +121,7 @@ impl<'s> Records<'s> {
         let id = Catalog::record_id(soup);
         let mut pages = self.survey.run(CATALOG).iter();
         !self.is_lost(soup)
-            && (!self.survey.remains.may_lack_pages_of(owner_of(CATALOG))
+            && (!self.survey.damaged.may_lack_pages_of(owner_of(CATALOG))
                 || pages.any(|page| page.owned.contains(&id) && page.next_id > Some(id)))
     }
 
@@ -130,7 +130,7 @@ impl<'s> Records<'s> {
         let run = self.survey.run(soup);
         let above = run.iter().map(|page| page.next_id.unwrap_or(*page.owned.start()));
         let next_id = above.fold(self.catalog.id_floor(soup), Id::max).min(MAX_NEXT_ID);
-        let is_listed = |soup| !self.survey.remains.may_lack_pages_of(owner_of(soup));
+        let is_listed = |soup| !self.survey.damaged.may_lack_pages_of(owner_of(soup));
         let is_known = run.last().is_none_or(|last| last.next_id.is_some())
             && is_listed(soup)
             && is_listed(CATALOG)

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-use smolsoup_storage::{Page, Remains};
+use smolsoup_storage::{DamagedFile, Page};
 
 use crate::heap::LongBlob;
 use crate::inspect::IdRanges;
@@ -16,7 +16,7 @@ use crate::pages::{
 };
 
 pub(super) struct Survey<'r> {
-    pub(super) remains: &'r Remains,
+    pub(super) damaged: &'r DamagedFile,
     /// Each soup's pages in order of id, the store's own soups included.
     runs: BTreeMap<SoupNumber, Vec<Source>>,
     /// The pieces of long blobs by key and offset, and whether the directory lists each.
@@ -49,17 +49,17 @@ impl Source {
 }
 
 impl<'r> Survey<'r> {
-    pub(super) fn of(remains: &'r Remains) -> Self {
-        let mut survey = Self { remains, runs: BTreeMap::new(), pieces: BTreeMap::new() };
-        let has_numbers = remains.is_directory_whole() && remains.cut_off.is_empty();
-        for (number, page) in remains.listed.iter().enumerate() {
+    pub(super) fn of(damaged: &'r DamagedFile) -> Self {
+        let mut survey = Self { damaged, runs: BTreeMap::new(), pieces: BTreeMap::new() };
+        let has_numbers = damaged.is_directory_whole() && damaged.cut_off.is_empty();
+        for (number, page) in damaged.listed.iter().enumerate() {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
                 let number = has_numbers.then_some(number);
                 let source = Source { number, ..Source::new(low_id(page), Some(page), true) };
                 survey.runs.entry(soup).or_default().push(source);
             }
         }
-        for (owner, low) in &remains.cut_off {
+        for (owner, low) in &damaged.cut_off {
             if let PageKind::Heap(soup) = PageKind::of(*owner) {
                 survey.runs.entry(soup).or_default().push(Source::new(id_of_low(low), None, true));
             }
@@ -67,8 +67,8 @@ impl<'r> Survey<'r> {
         survey.add_unlisted();
         survey.runs.values_mut().for_each(|run| share_out_ids(run));
 
-        let listed = remains.listed.pages(BLOB_OWNER).iter().map(|piece| (piece, true));
-        let unlisted = remains.unlisted.iter().filter(|page| page.owner() == BLOB_OWNER);
+        let listed = damaged.listed.pages(BLOB_OWNER).iter().map(|piece| (piece, true));
+        let unlisted = damaged.unlisted.iter().filter(|page| page.owner() == BLOB_OWNER);
         for piece in listed.chain(unlisted.map(|piece| (piece, false))) {
             survey.pieces.entry(piece_key(piece.0)).or_insert(piece);
         }
@@ -80,7 +80,7 @@ impl<'r> Survey<'r> {
         for (&soup, run) in &self.runs {
             run.iter().for_each(|source| _ = taken.entry(soup).or_default().take(source.held()));
         }
-        for page in &self.remains.unlisted {
+        for page in &self.damaged.unlisted {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
                 let source = Source::new(low_id(page), Some(page), false);
                 if taken.entry(soup).or_default().take(source.held()) {
@@ -101,7 +101,7 @@ impl<'r> Survey<'r> {
     /// The ids of a soup that only a lost part of the directory could have spoken for.
     pub(super) fn doubtful_ids(&self, soup: SoupNumber) -> IdRanges {
         let (mut ids, mut from) = (IdRanges::default(), 1);
-        if self.remains.may_lack_pages_of(owner_of(soup)) {
+        if self.damaged.may_lack_pages_of(owner_of(soup)) {
             for held in self.run(soup).iter().filter(|source| source.is_listed).map(Source::held) {
                 ids.add(from..=held.start.saturating_sub(1));
                 from = held.end;

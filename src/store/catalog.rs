@@ -69,14 +69,14 @@ pub(crate) struct Catalog {
     /// The least that a soup's next id can be. Its last page may know a higher one.
     pub(crate) id_floors: BTreeMap<SoupNumber, Id>,
     options: BTreeMap<SoupNumber, Arc<SoupOptions>>,
-    pub(crate) suspicion: Option<Suspicion>,
+    pub(crate) gc_debt: Option<GcDebt>,
     /// If not, no index has to be rebuilt.
     pub(crate) may_have_stale_index: bool,
 }
 
 /// Some loose object may have been unreachable since this moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Suspicion {
+pub(crate) struct GcDebt {
     pub(crate) commit: u64,
     /// What loose objects and blobs took then.
     pub(crate) loose_bytes: u64,
@@ -88,17 +88,17 @@ pub(crate) struct Part {
     named: Option<NamedSoup>,
     id_floor: Option<Id>,
     options: Option<Arc<SoupOptions>>,
-    suspicion: Option<Suspicion>,
+    gc_debt: Option<GcDebt>,
 }
 
 impl Catalog {
     pub(crate) fn part(&self, soup: SoupNumber) -> Part {
         let (id_floor, options) =
             (self.id_floors.get(&soup).copied(), self.options.get(&soup).cloned());
-        Part { soup, named: self.names.find(soup), id_floor, options, suspicion: self.suspicion }
+        Part { soup, named: self.names.find(soup), id_floor, options, gc_debt: self.gc_debt }
     }
 
-    pub(crate) fn restore(&mut self, Part { soup, named, id_floor, options, suspicion }: Part) {
+    pub(crate) fn restore(&mut self, Part { soup, named, id_floor, options, gc_debt }: Part) {
         self.drop_soup(soup);
         if let Some(named) = named {
             self.set_name(soup, Some(named.name).filter(|&name| name != NameId::NONE));
@@ -106,7 +106,7 @@ impl Catalog {
         }
         self.id_floors.extend(id_floor.map(|floor| (soup, floor)));
         self.options.extend(options.map(|options| (soup, options)));
-        self.suspicion = suspicion;
+        self.gc_debt = gc_debt;
     }
 
     pub(crate) fn read(store: StoreTag, pages: &PageSet) -> Result<Self> {
@@ -116,7 +116,7 @@ impl Catalog {
             numbers: Default::default(),
             id_floors: BTreeMap::new(),
             options: BTreeMap::new(),
-            suspicion: None,
+            gc_debt: None,
             may_have_stale_index: false,
         };
         for row in pages.run(CATALOG).rows() {
@@ -136,9 +136,8 @@ impl Catalog {
             self.names.loose = lineage;
             self.id_floors.insert(CATALOG, id_at("next_record")?);
             let since = |key: &str| record.get("suspicion").get(key).as_u64();
-            let suspicion = since("commit").zip(since("loose_bytes"));
-            self.suspicion =
-                suspicion.map(|(commit, loose_bytes)| Suspicion { commit, loose_bytes });
+            let gc_debt = since("commit").zip(since("loose_bytes"));
+            self.gc_debt = gc_debt.map(|(commit, loose_bytes)| GcDebt { commit, loose_bytes });
             return Some(());
         }
         let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
@@ -196,12 +195,12 @@ impl Catalog {
     /// The record that describes `soup`, unless it was dropped.
     pub(crate) fn record(&self, soup: SoupNumber) -> Option<OwnedValue> {
         if soup == SoupNumber::LOOSE || soup == CATALOG {
-            let suspicion =
-                self.suspicion.map(|s| value!({"commit": s.commit, "loose_bytes": s.loose_bytes}));
+            let gc_debt =
+                self.gc_debt.map(|s| value!({"commit": s.commit, "loose_bytes": s.loose_bytes}));
             let [next_id, next_record] =
                 [SoupNumber::LOOSE, CATALOG].map(|soup| self.id_floor(soup));
             return Some(
-                value!({"next_id": next_id, "next_record": next_record, "suspicion": suspicion, "branches": self.branches(SoupNumber::LOOSE)}),
+                value!({"next_id": next_id, "next_record": next_record, "suspicion": gc_debt, "branches": self.branches(SoupNumber::LOOSE)}),
             );
         }
         Some(value!({

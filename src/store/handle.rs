@@ -9,12 +9,12 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use smolsoup_storage::{Commit, Error as StorageError, Pager, Publish};
 
-use super::gate::{Gate, Turn};
+use super::aborted_ids::forget_aborted_ids;
 use super::notices::Subscribers;
 use super::options::OpenOptions;
-use super::spent::forget_spent_ids;
 use super::throttle::Throttle;
 use super::view::{Snapshot, View};
+use super::writer_lock::{WriterGuard, WriterLock};
 use crate::error::Result;
 use crate::model::StoreTag;
 use crate::pages::{BLOB_OWNER, piece_key};
@@ -48,7 +48,7 @@ pub(crate) struct Shared {
     /// Dropped before the pager, so that closing finds nothing pinned.
     latest: RwLock<Arc<View>>,
     pub(crate) pager: Arc<Pager>,
-    gate: Arc<Gate>,
+    writer_lock: Arc<WriterLock>,
     file_check: Throttle,
     pub(crate) next_blob_key: AtomicU64,
     pub(crate) subscribers: Subscribers,
@@ -111,7 +111,7 @@ impl Store {
             tag,
             latest: RwLock::new(Arc::new(view)),
             pager: Arc::new(pager),
-            gate: Arc::default(),
+            writer_lock: Arc::default(),
             file_check: Throttle::new(),
             next_blob_key: AtomicU64::new(last_blob_key.wrapping_add(1)),
             subscribers: Subscribers::default(),
@@ -202,8 +202,8 @@ impl Store {
 }
 
 impl Shared {
-    pub(crate) fn take_turn(&self, patience: Option<Duration>) -> Result<Turn> {
-        self.gate.enter(patience)
+    pub(crate) fn take_turn(&self, patience: Option<Duration>) -> Result<WriterGuard> {
+        self.writer_lock.enter(patience)
     }
 
     /// The view of the latest commit.
@@ -240,7 +240,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         if *self.standing.get_mut() != Standing::Named {
-            forget_spent_ids(self.tag);
+            forget_aborted_ids(self.tag);
         }
     }
 }

@@ -65,10 +65,10 @@ impl Transaction {
         let commit = self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
         self.next_ids.clear();
         let committed = self.shared.show_commit(commit, &self.view);
-        if self.journal.has_changes {
+        if self.notice_log.has_changes {
             self.shared
                 .subscribers
-                .announce(committed.commit_number(), self.journal.changes().as_deref());
+                .announce(committed.commit_number(), self.notice_log.changes().as_deref());
         }
         if durability == Durability::Durable {
             self.shared.pager.require_in_place()?;

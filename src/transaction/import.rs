@@ -127,7 +127,7 @@ fn check_nothing_follows(reader: &mut JsonReader<'_>) -> Result<()> {
         None => Ok(()),
         Some(b'[' | b'{' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n') => Err(reader.error(
             "more values follow the array; to make each top-level value one entry, \
-             import with `--whole` (`Split::Whole` in a program)",
+             use `Split::Whole`",
         )),
         Some(_) => Err(reader.expected("the end of the input")),
     }

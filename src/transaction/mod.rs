@@ -8,9 +8,9 @@ mod commit;
 mod entries;
 mod import;
 mod indexes;
-mod journal;
 mod labelled;
 mod linker;
+mod notice_log;
 mod savepoint;
 mod soups;
 mod update;
@@ -24,8 +24,8 @@ use std::time::{Duration, SystemTime};
 
 pub use import::Split;
 pub(crate) use indexes::{Duplicates, check_unique};
-use journal::Journal;
 use linker::WrittenLinks;
+use notice_log::NoticeLog;
 pub use savepoint::Savepoint;
 
 use crate::error::{Error, Result};
@@ -33,7 +33,7 @@ use crate::heap::Linker;
 use crate::index::Touched;
 use crate::model::{Address, Id, Lineage, Ref, SoupNumber};
 use crate::pages::{OpenPage, PageWriter, Purpose, Undo};
-use crate::store::{CATALOG, Shared, Store, Turn, View, record_spent_ids, spent_ids};
+use crate::store::{CATALOG, Shared, Store, View, WriterGuard, aborted_ids, record_aborted_ids};
 
 /// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
 ///
@@ -80,13 +80,13 @@ pub struct Transaction {
     next_ids: BTreeMap<SoupNumber, Id>,
     /// Whether there is a new loose object, which nothing may refer to.
     pub(crate) made_loose_object: bool,
-    journal: Journal,
+    notice_log: NoticeLog,
     entry_keys: upkeep::EntryKeys,
     /// The time that changed entries are given, once there is one.
     time: Option<SystemTime>,
     pub(crate) shared: Arc<Shared>,
     /// Last, so that the next writer finds this one's pages released.
-    _turn: Option<Turn>,
+    _turn: Option<WriterGuard>,
 }
 
 impl Store {
@@ -126,7 +126,7 @@ impl Transaction {
     }
 
     /// One with no turn must never be committed.
-    pub(crate) fn over(store: &Store, view: &Arc<View>, turn: Option<Turn>) -> Self {
+    pub(crate) fn over(store: &Store, view: &Arc<View>, turn: Option<WriterGuard>) -> Self {
         let shared = store.shared.clone();
         Self {
             view: view.fork(),
@@ -134,7 +134,7 @@ impl Transaction {
             links: WrittenLinks::default(),
             next_ids: BTreeMap::new(),
             made_loose_object: false,
-            journal: Journal::new(!shared.subscribers.is_empty()),
+            notice_log: NoticeLog::new(!shared.subscribers.is_empty()),
             entry_keys: Default::default(),
             time: None,
             shared,
@@ -163,11 +163,11 @@ impl Transaction {
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
         let is_entry = soup != SoupNumber::LOOSE && !soup.is_hidden();
-        if is_entry && (self.journal.is_kept() || self.catalog.has_upkeep(soup)) {
+        if is_entry && (self.notice_log.is_kept() || self.catalog.has_upkeep(soup)) {
             return self.change_with_upkeep((soup, id), touched, purpose, change);
         }
         let (result, undo) = self.change_page((soup, id), purpose, change)?;
-        self.journal.has_changes |= is_entry && undo.has_effect;
+        self.notice_log.has_changes |= is_entry && undo.has_effect;
         Ok(result)
     }
 
@@ -201,7 +201,11 @@ impl Transaction {
             Some(&id) => Ok(id),
             None => {
                 let orphaned = self.writer.orphaned_next_ids.get(&soup).copied().unwrap_or(1);
-                Ok(self.view.next_id_of(soup)?.max(orphaned).max(spent_ids(self.view.store, soup)))
+                Ok(self
+                    .view
+                    .next_id_of(soup)?
+                    .max(orphaned)
+                    .max(aborted_ids(self.view.store, soup)))
             }
         }
     }
@@ -266,7 +270,10 @@ impl Deref for Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         if !self.next_ids.is_empty() {
-            record_spent_ids(self.view.store, self.next_ids.iter().map(|(&soup, &id)| (soup, id)));
+            record_aborted_ids(
+                self.view.store,
+                self.next_ids.iter().map(|(&soup, &id)| (soup, id)),
+            );
         }
     }
 }

@@ -42,7 +42,7 @@ pub struct Savepoint<'t> {
 struct Mark {
     pages: WriterMark,
     keys: PendingMark,
-    journal_len: usize,
+    notice_log_len: usize,
     catalog: Arc<Catalog>,
     highest_links: BTreeMap<SoupNumber, Id>,
 }
@@ -54,7 +54,7 @@ impl Transaction {
         let mark = Mark {
             pages,
             keys: self.view.pending.mark(),
-            journal_len: self.journal.len(),
+            notice_log_len: self.notice_log.len(),
             catalog: self.view.catalog.clone(),
             highest_links: self.links.highest.clone(),
         };
@@ -86,12 +86,12 @@ impl Savepoint<'_> {
 impl Drop for Savepoint<'_> {
     fn drop(&mut self) {
         if let Some(mark) = self.mark.take() {
-            let Transaction { writer, view, links, journal, .. } = self.transaction;
+            let Transaction { writer, view, links, notice_log, .. } = self.transaction;
             writer.rewind(&mut view.pages, &mark.pages);
             (view.catalog, links.highest) = (mark.catalog, mark.highest_links);
             view.forget_stale_keys();
             view.pending.rewind(&mark.keys);
-            journal.truncate(mark.journal_len);
+            notice_log.truncate(mark.notice_log_len);
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::heap::{Serialized, or_undo};
 use crate::model::{NameId, SoupNumber, check_soup_name};
 use crate::pages::{IndexNumber, Purpose, Settling};
-use crate::store::{CATALOG, Catalog, INFO, Soup, replace_namesake, spent_ids, times_of};
+use crate::store::{CATALOG, Catalog, INFO, Soup, aborted_ids, replace_namesake, times_of};
 
 impl Transaction {
     /// The soup with this name, made if there is none.
@@ -35,7 +35,7 @@ impl Transaction {
                 .next_ids
                 .get(&undone)
                 .copied()
-                .unwrap_or_else(|| spent_ids(self.store, undone));
+                .unwrap_or_else(|| aborted_ids(self.store, undone));
             self.next_ids.insert(number, next_id);
         }
         Ok(soup)
@@ -81,7 +81,7 @@ impl Transaction {
         let has_info = info.map_err(|error| self.explain(error))?.is_some();
         self.write_keys(Settling::AsNeeded)?;
         // A savepoint makes a copy of the catalog, so there is one only if two writes can fail.
-        if !has_info && !self.journal.is_kept() {
+        if !has_info && !self.notice_log.is_kept() {
             let indexes = self.index_numbers(soup.number);
             self.change_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
             self.clear_pages(soup.number, &indexes);
@@ -103,10 +103,10 @@ impl Transaction {
     fn remove_entries(&mut self, soup: Soup) -> Result<()> {
         self.write_keys(Settling::AsNeeded)?;
         let mut entries = self.view.entries(soup);
-        while let Some(entry) = self.journal.is_kept().then(|| entries.next()).flatten() {
+        while let Some(entry) = self.notice_log.is_kept().then(|| entries.next()).flatten() {
             match entry {
-                Ok(entry) => self.journal.note(soup, entry.id(), [true, false]),
-                Err(_) => self.journal.give_up(),
+                Ok(entry) => self.notice_log.note(soup, entry.id(), [true, false]),
+                Err(_) => self.notice_log.give_up(),
             }
         }
         self.clear_pages(soup.number, &self.index_numbers(soup.number));
@@ -114,7 +114,7 @@ impl Transaction {
     }
 
     fn clear_pages(&mut self, soup: SoupNumber, indexes: &[IndexNumber]) {
-        self.journal.has_changes = true;
+        self.notice_log.has_changes = true;
         self.view.forget_stale_keys();
         indexes.iter().for_each(|&index| self.view.pages.clear_index(index));
         for soup in [soup, times_of(soup)] {

@@ -54,15 +54,15 @@ impl Transaction {
         if !undo.has_effect {
             return Ok(result);
         }
-        self.journal.has_changes = true;
+        self.notice_log.has_changes = true;
         let keeps_times = self.catalog.keeps_times(soup);
         if keeps_times {
             self.stamp(soup, id, purpose)?;
         }
         let is_there = self.entry_keys.read_new(&self.view, (soup, id));
         match is_there.and_then(|is_there| self.log_keys(soup, id).map(|()| is_there)) {
-            Ok(is_there) if self.journal.is_kept() => {
-                self.journal.note(self.view.handle(soup), id, [was_there, is_there])
+            Ok(is_there) if self.notice_log.is_kept() => {
+                self.notice_log.note(self.view.handle(soup), id, [was_there, is_there])
             }
             Ok(_) => {}
             Err(error) => {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::format::header::Header;
 use crate::recovery::{self, Listing};
 use crate::slots::{Slots, Verdict};
-use crate::space::{Hold, Space};
+use crate::space::{FileSpace, Hold};
 use crate::{Commit, CommitNumber, Directory, Error, Extent, Result, inspect};
 
 /// How often to chase a busy writer's new extents before pinning the whole file for a moment.
@@ -28,7 +28,7 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub fn latest(&mut self, space: &Arc<Space>) -> Result<Arc<Commit>> {
+    pub fn latest(&mut self, space: &Arc<FileSpace>) -> Result<Arc<Commit>> {
         let file = space.file();
         file.require_own_process()?;
         let overwritten = || Error::Overwritten { path: file.path().into() };
@@ -80,7 +80,7 @@ impl Follower {
     }
 
     /// The usual way, which pins no more than it needs. Gives up on anything unusual.
-    fn chase(space: &Arc<Space>, hold: &Hold, previous: &Directory) -> Result<Option<Self>> {
+    fn chase(space: &Arc<FileSpace>, hold: &Hold, previous: &Directory) -> Result<Option<Self>> {
         let file = space.file();
         for _ in 0..CHASES {
             let slots = Slots::read_as_reader(file)?;
@@ -108,7 +108,7 @@ impl Follower {
         Ok(None)
     }
 
-    fn recover(space: &Arc<Space>, hold: &Hold, previous: &Directory) -> Result<Self> {
+    fn recover(space: &Arc<FileSpace>, hold: &Hold, previous: &Directory) -> Result<Self> {
         hold.pin_everything()?;
         loop {
             let slots = Slots::read_as_reader(space.file())?;

@@ -8,7 +8,7 @@ use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::recovery::Listing;
 use crate::slots::{Side, Slots, Verdict};
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::{Commit, Error, Extent, Page, Result};
 
 /// How the file divides, seen from one commit. The parts add up to `file_bytes`.
@@ -29,7 +29,11 @@ pub struct Layout {
     pub free_bytes: u64,
 }
 
-pub(crate) fn layout(space: &Space, commit: &Commit, checkpoint: Option<Extent>) -> Result<Layout> {
+pub(crate) fn layout(
+    space: &FileSpace,
+    commit: &Commit,
+    checkpoint: Option<Extent>,
+) -> Result<Layout> {
     let file_bytes = space.file().len()?;
     let pages = || commit.directory().iter().map(Page::extent);
     let own = pages().chain(checkpoint).map(|extent| extent.range()).collect();

@@ -36,6 +36,7 @@ compile_error!("smolsoup maps whole files, which takes a 64-bit address space");
 compile_error!("smolsoup needs the file locks of Linux, macOS or Windows");
 
 mod commit;
+mod damaged_file;
 mod directory;
 mod error;
 mod extent;
@@ -54,7 +55,6 @@ mod pager;
 mod platform;
 mod ranges;
 mod recovery;
-mod remains;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod slots;
@@ -63,6 +63,7 @@ mod space;
 mod write;
 
 pub use commit::Commit;
+pub use damaged_file::DamagedFile;
 pub use directory::Directory;
 pub use error::{Error, Result};
 pub use extent::Extent;
@@ -75,5 +76,4 @@ pub use original::Original;
 pub use page::Page;
 pub use pager::Pager;
 pub use platform::fork_count;
-pub use remains::Remains;
 pub use sole_use::SoleUse;

@@ -11,7 +11,7 @@ use crate::file::StoreFile;
 use crate::follower::Follower;
 use crate::format::header::Header;
 use crate::slots::Slots;
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::write::{Draft, Writer};
 use crate::{
     Access, Commit, CommitNumber, CopyId, CreateOptions, Directory, Durability, Error, Layout,
@@ -23,7 +23,7 @@ use crate::{
 ///
 /// Pages and commits may outlive it: they then pin their extents as another process's would.
 pub struct Pager {
-    space: Arc<Space>,
+    space: Arc<FileSpace>,
     is_writable: bool,
     dropped_commit: Option<CommitNumber>,
     /// `None` once closed. Every call holds it shared, so that closing waits for them.
@@ -49,7 +49,7 @@ impl Pager {
 
     fn over(file: Arc<StoreFile>, access: Access) -> Result<Pager> {
         let header = inspect::read_header(&file)?;
-        let space = Space::new(file, header);
+        let space = FileSpace::new(file, header);
         if access == Access::ReadOnly {
             let mut follower = Follower::default();
             follower.latest(&space)?;
@@ -109,12 +109,12 @@ impl Pager {
         let file = StoreFile::new(handle, path, io)?;
         file.locks().enter(Access::ReadWrite)?;
         let birth = [file.id(), copy_id.unwrap_or(file.id())];
-        let space = Space::new(Arc::new(file), Header::new(page_size, store_id, birth));
+        let space = FileSpace::new(Arc::new(file), Header::new(page_size, store_id, birth));
         let writer = Writer::create(&space, draft, first_commit)?;
         Ok(Self::new(space, Role::Writer(Box::new(writer)), None))
     }
 
-    fn new(space: Arc<Space>, role: Role, dropped_commit: Option<CommitNumber>) -> Self {
+    fn new(space: Arc<FileSpace>, role: Role, dropped_commit: Option<CommitNumber>) -> Self {
         let is_writable = matches!(role, Role::Writer(_));
         Self { space, is_writable, dropped_commit, role: RwLock::new(Some(role)) }
     }

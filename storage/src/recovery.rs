@@ -7,7 +7,7 @@ use crate::format::DATA_START;
 use crate::format::entry::{self, Entry};
 use crate::format::record::{Checkpoint, Record};
 use crate::slots::{Found, Slots, Verdict};
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::{Commit, CommitNumber, Directory, Error, Extent, Page, Result};
 
 /// The commit that counts.
@@ -26,7 +26,7 @@ pub(crate) struct Listing {
 
 /// Decides which commit counts, and loads it. Pages of `previous` keep what was verified of them.
 pub(crate) fn recover(
-    space: &Arc<Space>,
+    space: &Arc<FileSpace>,
     slots: &Slots,
     previous: &Directory,
 ) -> Result<Recovered> {
@@ -98,7 +98,7 @@ impl Listing {
     /// Leases the pages. A reader must have pinned them.
     pub fn into_commit(
         self,
-        space: &Arc<Space>,
+        space: &Arc<FileSpace>,
         number: CommitNumber,
         previous: &Directory,
     ) -> Result<Arc<Commit>> {

@@ -64,7 +64,7 @@ fn bad_json_is_refused_with_its_place_and_cause() {
         (b"{'a': 1}", 1, 2, "double quotes"),
         (b"[[1]", 1, 5, "the end of the input"),
         (b"\"open", 1, 6, "no closing quote"),
-        (b"[1]\n[2]", 2, 1, "--whole"),
+        (b"[1]\n[2]", 2, 1, "Split::Whole"),
     ];
     for (json, expected_line, expected_column, expected_cause) in cases {
         let Err(Error::Json { line, column, cause }) = import(json, Split::Auto) else {

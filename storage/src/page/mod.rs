@@ -16,7 +16,7 @@ use bytes::Bytes;
 use self::verified::Verified;
 use crate::format::entry::Entry;
 use crate::mapping::MappedExtent;
-use crate::space::{Lease, Space};
+use crate::space::{FileSpace, Lease};
 use crate::{CommitNumber, Extent, Owner, Result, Summary};
 
 /// An immutable version of a page. Holding it, or bytes from it, pins its extent and its mapping.
@@ -110,7 +110,7 @@ impl Page {
         &self.0.entry
     }
 
-    pub(crate) fn space(&self) -> &Space {
+    pub(crate) fn space(&self) -> &FileSpace {
         self.0.placement.extent.lease().space()
     }
 

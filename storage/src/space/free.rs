@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Lease, Space, State};
+use super::{FileSpace, Lease, State};
 use crate::file::StoreFile;
 use crate::format::{BLOCK_BYTES, DATA_START, MAX_CAPACITY_BYTES};
 use crate::locks::Claim;
@@ -130,7 +130,7 @@ impl State {
     }
 }
 
-impl Space {
+impl FileSpace {
     /// Takes all that is not leased by now to be free.
     pub fn start_writing(&self) -> Result<()> {
         // Part of a block at the end is left by a crash, and holds nothing.

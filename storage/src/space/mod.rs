@@ -25,7 +25,7 @@ use crate::mapping::{Mapping, Mappings};
 use crate::ranges::RangeSet;
 use crate::{Error, Extent, Result};
 
-pub(crate) struct Space {
+pub(crate) struct FileSpace {
     file: Arc<StoreFile>,
     header: Header,
     mappings: Mutex<Mappings>,
@@ -44,11 +44,11 @@ struct State {
 
 /// Keeps an extent from being reused or truncated away.
 pub(crate) struct Lease {
-    space: Arc<Space>,
+    space: Arc<FileSpace>,
     extent: Extent,
 }
 
-impl Space {
+impl FileSpace {
     pub fn new(file: Arc<StoreFile>, header: Header) -> Arc<Self> {
         let (mappings, newer_handle, state) = Default::default();
         Arc::new(Self { file, header, mappings, newer_handle, state })
@@ -115,7 +115,7 @@ impl State {
 }
 
 impl Lease {
-    pub fn space(&self) -> &Space {
+    pub fn space(&self) -> &FileSpace {
         &self.space
     }
 

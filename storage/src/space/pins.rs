@@ -2,7 +2,7 @@
 //!
 //! A failure to unlock is ignored throughout: it only delays the reuse of some space.
 
-use super::Space;
+use super::FileSpace;
 use crate::file::StoreFile;
 use crate::format::MAX_FILE_BYTES;
 use crate::locks::Claim;
@@ -19,7 +19,7 @@ pub(super) struct Pins {
 }
 
 /// While this lives, pins only grow. Dropping it lets go of those that no lease needs.
-pub(crate) struct Hold<'a>(&'a Space);
+pub(crate) struct Hold<'a>(&'a FileSpace);
 
 impl Pins {
     pub fn release(&mut self, extent: Extent, was_last: bool, file: &StoreFile) {
@@ -44,7 +44,7 @@ impl Pins {
     }
 }
 
-impl Space {
+impl FileSpace {
     /// There must be only one hold at a time.
     pub fn hold_pins(&self) -> Hold<'_> {
         self.state.lock().pins.held = true;

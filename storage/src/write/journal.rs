@@ -10,11 +10,11 @@ use super::slot_watch::SlotWatch;
 use crate::format::slot;
 use crate::recovery::{self, Recovered};
 use crate::slots::Side;
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::{Commit, Extent, Result};
 
 pub(super) struct Journal {
-    space: Arc<Space>,
+    space: Arc<FileSpace>,
     watch: Arc<SlotWatch>,
     durable: Recorded,
     /// The slot that is known to hold `durable` on disk.
@@ -33,12 +33,12 @@ enum Seal {
 }
 
 impl Journal {
-    pub fn empty(space: &Arc<Space>) -> Result<Self> {
+    pub fn empty(space: &Arc<FileSpace>) -> Result<Self> {
         Self::new(space, Recorded::default(), Side::First)
     }
 
     /// Carries on from what recovery found. If that is not sealed, makes it durable and seals it.
-    pub fn resume(space: &Arc<Space>, recovered: Recovered) -> Result<Self> {
+    pub fn resume(space: &Arc<FileSpace>, recovered: Recovered) -> Result<Self> {
         if !recovered.is_sealed {
             rewrite_unsynced(space, &recovered)?;
         }
@@ -53,7 +53,7 @@ impl Journal {
         Ok(journal)
     }
 
-    fn new(space: &Arc<Space>, durable: Recorded, side: Side) -> Result<Self> {
+    fn new(space: &Arc<FileSpace>, durable: Recorded, side: Side) -> Result<Self> {
         let watch = Arc::new(SlotWatch::new(space.file())?);
         Ok(Self {
             space: space.clone(),
@@ -151,7 +151,7 @@ impl Journal {
 }
 
 /// Writes again what shared an unsealed record's sync: it may be in the page cache alone.
-fn rewrite_unsynced(space: &Space, recovered: &Recovered) -> Result<()> {
+fn rewrite_unsynced(space: &FileSpace, recovered: &Recovered) -> Result<()> {
     let file = space.file();
     for (page, body_offset) in recovered.unsynced_pages() {
         let start = match body_offset {

@@ -14,7 +14,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::draft::Draft;
 use self::journal::Journal;
-use self::pages::PageWriter;
+use self::pages::ExtentWriter;
 use self::shrink::Shrinker;
 use self::slot_watch::SlotWatch;
 use crate::directory::Difference;
@@ -23,15 +23,15 @@ use crate::format::{DATA_START, FORMAT_VERSION};
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::slots::Slots;
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::{
     Commit, CommitNumber, Directory, Durability, Error, Extent, NewPage, Page, Publish, Result,
     Summary, recovery,
 };
 
 pub(crate) struct Writer {
-    space: Arc<Space>,
-    pages: PageWriter,
+    space: Arc<FileSpace>,
+    pages: ExtentWriter,
     watch: Arc<SlotWatch>,
     /// Locked only to clone or swap, so that snapshots never wait for a commit.
     latest: RwLock<Arc<Commit>>,
@@ -50,7 +50,7 @@ struct State {
 
 impl Writer {
     /// Recovers the store, and says which commit had to be dropped, if any.
-    pub fn open(space: &Arc<Space>) -> Result<(Self, Option<CommitNumber>)> {
+    pub fn open(space: &Arc<FileSpace>) -> Result<(Self, Option<CommitNumber>)> {
         let slots = Slots::read_as_writer(space.file(), false)?;
         let recovered = recovery::recover(space, &slots, &Directory::default())?;
         let dropped = recovered.dropped;
@@ -64,7 +64,11 @@ impl Writer {
         Ok((Self::start(space, journal, None, false)?, dropped))
     }
 
-    pub fn create(space: &Arc<Space>, draft: Draft, first_commit: CommitNumber) -> Result<Self> {
+    pub fn create(
+        space: &Arc<FileSpace>,
+        draft: Draft,
+        first_commit: CommitNumber,
+    ) -> Result<Self> {
         let mut start = space.header().encode();
         start.resize(DATA_START as usize, 0);
         space.file().write(0, &start)?;
@@ -74,7 +78,7 @@ impl Writer {
     }
 
     fn start(
-        space: &Arc<Space>,
+        space: &Arc<FileSpace>,
         journal: Journal,
         draft: Option<Draft>,
         has_begun: bool,
@@ -84,7 +88,7 @@ impl Writer {
         let latest = journal.durable().clone();
         Ok(Self {
             space: space.clone(),
-            pages: PageWriter::new(space, latest.number().next()),
+            pages: ExtentWriter::new(space, latest.number().next()),
             watch: journal.watch().clone(),
             latest: RwLock::new(latest),
             has_begun: AtomicBool::new(has_begun),

@@ -6,20 +6,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::format::entry::Entry;
 use crate::format::{checksum, frame};
-use crate::space::{Allocation, HUGE_PAGE_BYTES, Lease, Size, Space};
+use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Size};
 use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, TRAILER_BYTES, platform};
 
 /// A shorter tail than this is not worth staggering.
 const LONG_TAIL_BYTES: u64 = 128 << 10;
 
-pub(super) struct PageWriter {
-    space: Arc<Space>,
+pub(super) struct ExtentWriter {
+    space: Arc<FileSpace>,
     next_commit: AtomicU64,
     long_tails: AtomicU64,
 }
 
-impl PageWriter {
-    pub fn new(space: &Arc<Space>, next_commit: CommitNumber) -> Self {
+impl ExtentWriter {
+    pub fn new(space: &Arc<FileSpace>, next_commit: CommitNumber) -> Self {
         Self {
             space: space.clone(),
             next_commit: AtomicU64::new(next_commit.0),
@@ -27,7 +27,7 @@ impl PageWriter {
         }
     }
 
-    pub fn space(&self) -> &Space {
+    pub fn space(&self) -> &FileSpace {
         &self.space
     }
 

@@ -8,7 +8,7 @@ use crate::format::changes::Changes;
 use crate::format::entry;
 use crate::format::record::{Checkpoint, Record, Unsynced};
 use crate::format::slot::MAX_RECORD_BYTES;
-use crate::space::{Lease, Size, Space};
+use crate::space::{FileSpace, Lease, Size};
 use crate::{Commit, Error, Page, Result};
 
 /// A small commit shares one sync with its record. These bound what recovery must then read.
@@ -34,7 +34,7 @@ impl Recorded {
         Self { commit, encoded: record.encode(), record, checkpoint }
     }
 
-    pub fn found(space: &Arc<Space>, commit: Arc<Commit>, record: Record) -> Self {
+    pub fn found(space: &Arc<FileSpace>, commit: Arc<Commit>, record: Record) -> Self {
         let checkpoint = record.checkpoint_extent().map(|extent| Arc::new(space.lease(extent)));
         Self::new(commit, record, checkpoint)
     }
@@ -44,7 +44,7 @@ impl Recorded {
     /// Also says whether the commit is small. If not, its data must be synced before the record.
     pub fn successor(
         &self,
-        space: &Arc<Space>,
+        space: &Arc<FileSpace>,
         commit: &Arc<Commit>,
         move_checkpoint: bool,
     ) -> Result<(Self, bool)> {
@@ -89,7 +89,7 @@ impl Recorded {
     }
 
     /// The same commit without the old checkpoint: all in the record, or all in a new checkpoint.
-    fn started_afresh(self, space: &Arc<Space>) -> Result<Self> {
+    fn started_afresh(self, space: &Arc<FileSpace>) -> Result<Self> {
         let entries = || self.commit.directory().iter().map(Page::entry);
         let mut record = Record { checkpoint: None, changes: Changes::default(), ..self.record };
         let listed_bytes: usize = entries().map(|entry| entry.encoded_len()).sum();

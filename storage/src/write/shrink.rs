@@ -6,9 +6,9 @@
 
 use std::cmp::Reverse;
 
-use super::pages::PageWriter;
+use super::pages::ExtentWriter;
 use crate::directory::Difference;
-use crate::space::{Size, Space};
+use crate::space::{FileSpace, Size};
 use crate::{Directory, Extent, Page, Result};
 
 /// Less free space than this is never worth any work.
@@ -52,13 +52,13 @@ impl Shrinker {
         self.turnover_bytes = u64::min(taken, given_up).max(self.turnover_bytes * 3 / 4);
     }
 
-    pub fn may_have_work(&self, space: &Space) -> bool {
+    pub fn may_have_work(&self, space: &FileSpace) -> bool {
         space.usage().hole_bytes > self.tolerated_hole_bytes(space) || self.trim_bytes(space) > 0
     }
 
     pub fn move_down(
         &mut self,
-        pages: &PageWriter,
+        pages: &ExtentWriter,
         directory: &mut Directory,
         checkpoint: Option<Extent>,
     ) -> Moved {
@@ -73,13 +73,13 @@ impl Shrinker {
         moved
     }
 
-    pub fn trim(&self, space: &Space) {
+    pub fn trim(&self, space: &FileSpace) {
         space.trim(self.trim_bytes(space));
     }
 
     fn move_highest(
         &self,
-        pages: &PageWriter,
+        pages: &ExtentWriter,
         directory: &mut Directory,
         checkpoint: Option<Extent>,
         moved: &mut Moved,
@@ -122,11 +122,11 @@ impl Shrinker {
         self.pause.as_mut().map(|pause| pause.commits_left -= 1).is_some()
     }
 
-    fn tolerated_hole_bytes(&self, space: &Space) -> u64 {
+    fn tolerated_hole_bytes(&self, space: &FileSpace) -> u64 {
         (space.usage().leased_bytes / 8).max(LEAST_WASTE_BYTES).max(self.turnover_bytes)
     }
 
-    fn trim_bytes(&self, space: &Space) -> u64 {
+    fn trim_bytes(&self, space: &FileSpace) -> u64 {
         let usage = space.usage();
         let spare_bytes = usage.free_end_bytes.saturating_sub(self.turnover_bytes);
         match spare_bytes > (usage.leased_bytes / 32).max(LEAST_WASTE_BYTES) {

@@ -43,7 +43,12 @@ impl Input {
 
     pub fn blame(&self, error: smolsoup::Error) -> anyhow::Error {
         match error {
-            smolsoup::Error::Json { .. } => anyhow!("{self}, {error}"),
+            smolsoup::Error::Json { .. } => {
+                anyhow!(
+                    "{self}, {}",
+                    error.to_string().replace("use `Split::Whole`", "add --whole")
+                )
+            }
             smolsoup::Error::Io(cause) => anyhow!("could not read {self}: {cause}"),
             other => other.into(),
         }

@@ -22,7 +22,7 @@ pub(super) struct Gap {
 }
 
 #[derive(Default)]
-pub(super) struct Testimony {
+pub(super) struct Readable {
     /// Certainly part of the commit.
     pub entries: Vec<Entry>,
     pub gaps: Vec<Gap>,
@@ -40,12 +40,12 @@ impl Gap {
     }
 }
 
-impl Testimony {
+impl Readable {
     pub fn of(file: &StoreFile, record: Option<&Record>, scan: &Scan) -> Result<Self> {
         let Some(record) = record else {
             return Ok(Self { entries: Vec::new(), gaps: vec![Gap::default()] });
         };
-        let mut testimony = Self::default();
+        let mut readable = Self::default();
         if let Some(checkpoint) = record.checkpoint {
             let sound = read_checkpoint(file, checkpoint).ok();
             let listed = sound.and_then(|bytes| entry::decode_checkpoint(&bytes));
@@ -54,14 +54,19 @@ impl Testimony {
             }
             let len = u64::from(checkpoint.len).min(file.len()?.saturating_sub(checkpoint.start));
             let bytes = file.read(checkpoint.start, len as usize)?;
-            testimony.sift(file, (&bytes, checkpoint.len as usize), record, scan)?;
+            readable.add_confirmed_entries(
+                file,
+                (&bytes, checkpoint.len as usize),
+                record,
+                scan,
+            )?;
         }
-        testimony.entries.extend(record.changes.added().cloned());
-        Ok(testimony)
+        readable.entries.extend(record.changes.added().cloned());
+        Ok(readable)
     }
 
     /// Goes through as many `bytes` as the file has of a checkpoint that was `len` long.
-    fn sift(
+    fn add_confirmed_entries(
         &mut self,
         file: &StoreFile,
         (bytes, len): (&[u8], usize),
@@ -70,14 +75,14 @@ impl Testimony {
     ) -> Result<()> {
         let (mut offset, mut after, mut is_in_gap) = (entry::CHECKPOINT_COUNT_BYTES, None, false);
         while let Some(claimed) = bytes.get(offset..).and_then(Claimed::decode) {
-            let witness = scan.at(claimed.start).filter(|found| {
+            let confirming = scan.at(claimed.start).filter(|found| {
                 let write = found.write_ending_at(claimed.body_len);
                 (found.sort_key().0, found.born()) == (claimed.owner, claimed.born)
                     && write.is_some_and(|write| write.summary == claimed.summary)
             });
             let body_len = record.changes.grown_len(claimed.start).unwrap_or(claimed.body_len);
             let Some((found, write)) =
-                witness.and_then(|found| Some((found, found.write_ending_at(body_len)?)))
+                confirming.and_then(|found| Some((found, found.write_ending_at(body_len)?)))
             else {
                 (offset, is_in_gap) = (offset + 1, true);
                 continue;

@@ -11,14 +11,14 @@ struct Touch {
     is_there: bool,
 }
 
-pub(super) struct Journal {
+pub(super) struct NoticeLog {
     /// `None` if nobody listens, or there is too much to tell.
     touches: Option<Vec<Touch>>,
     /// Whether any entry was written, noted or not.
     pub(super) has_changes: bool,
 }
 
-impl Journal {
+impl NoticeLog {
     pub(super) fn new(is_wanted: bool) -> Self {
         Self { touches: is_wanted.then(Vec::new), has_changes: false }
     }

@@ -11,20 +11,20 @@ use parking_lot::Mutex;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
-pub(super) struct Gate {
+pub(super) struct WriterLock {
     /// The first has the turn.
     queue: Mutex<VecDeque<Thread>>,
 }
 
 /// The right to write. It stays on its thread, which is how a second try there is noticed.
-pub(crate) struct Turn {
-    gate: Arc<Gate>,
+pub(crate) struct WriterGuard {
+    writer_lock: Arc<WriterLock>,
     _not_send: PhantomData<*const ()>,
 }
 
-impl Gate {
+impl WriterLock {
     /// Waits for the turn, for ever if there is no `patience`.
-    pub(super) fn enter(self: &Arc<Self>, patience: Option<Duration>) -> Result<Turn> {
+    pub(super) fn enter(self: &Arc<Self>, patience: Option<Duration>) -> Result<WriterGuard> {
         let this = thread::current();
         let is_this = |thread: &Thread| thread.id() == this.id();
         let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
@@ -43,13 +43,13 @@ impl Gate {
             left.map_or_else(thread::park, thread::park_timeout);
             queue = self.queue.lock();
         }
-        Ok(Turn { gate: self.clone(), _not_send: PhantomData })
+        Ok(WriterGuard { writer_lock: self.clone(), _not_send: PhantomData })
     }
 }
 
-impl Drop for Turn {
+impl Drop for WriterGuard {
     fn drop(&mut self) {
-        let mut queue = self.gate.queue.lock();
+        let mut queue = self.writer_lock.queue.lock();
         queue.pop_front();
         queue.front().into_iter().for_each(Thread::unpark);
     }
@@ -61,16 +61,18 @@ mod tests {
 
     #[test]
     fn threads_take_turns_in_the_order_of_asking() {
-        let (gate, order) = (Arc::new(Gate::default()), Mutex::new(Vec::new()));
-        let take_turn = |name| gate.enter(None).map(|_turn| order.lock().push(name)).unwrap();
+        let (writer_lock, order) = (Arc::new(WriterLock::default()), Mutex::new(Vec::new()));
+        let take_turn =
+            |name| writer_lock.enter(None).map(|_turn| order.lock().push(name)).unwrap();
         thread::scope(|scope| {
-            let first = gate.enter(None).unwrap();
+            let first = writer_lock.enter(None).unwrap();
             for name in 1..=4 {
                 scope.spawn(move || take_turn(name));
-                while gate.queue.lock().len() <= name {
+                while writer_lock.queue.lock().len() <= name {
                     thread::yield_now();
                 }
-                let impatient = scope.spawn(|| gate.enter(Some(Duration::from_millis(1))).err());
+                let impatient =
+                    scope.spawn(|| writer_lock.enter(Some(Duration::from_millis(1))).err());
                 assert!(matches!(impatient.join().unwrap(), Some(Error::Busy)));
             }
             drop(first);

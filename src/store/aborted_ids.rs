@@ -29,11 +29,14 @@ pub(crate) fn replace_namesake(
 }
 
 /// Above every id of `soup` that an aborted transaction gave out.
-pub(crate) fn spent_ids(store: StoreTag, soup: SoupNumber) -> Id {
+pub(crate) fn aborted_ids(store: StoreTag, soup: SoupNumber) -> Id {
     NEXT_IDS.lock().get(&(store.family(), soup)).copied().unwrap_or(1)
 }
 
-pub(crate) fn record_spent_ids(store: StoreTag, next_ids: impl Iterator<Item = (SoupNumber, Id)>) {
+pub(crate) fn record_aborted_ids(
+    store: StoreTag,
+    next_ids: impl Iterator<Item = (SoupNumber, Id)>,
+) {
     let mut floors = NEXT_IDS.lock();
     for (soup, next_id) in next_ids {
         let floor = floors.entry((store.family(), soup)).or_default();
@@ -42,7 +45,7 @@ pub(crate) fn record_spent_ids(store: StoreTag, next_ids: impl Iterator<Item = (
 }
 
 /// For a store that can never be opened again.
-pub(super) fn forget_spent_ids(store: StoreTag) {
+pub(super) fn forget_aborted_ids(store: StoreTag) {
     NEXT_IDS.lock().retain(|(other, _), _| *other != store.family());
     NAMESAKES.lock().retain(|(other, _), _| *other != store.family());
 }

@@ -13,12 +13,12 @@ const STEP: u64 = 32;
 /// With larger entries than this, a guess would be off by more than is fetched.
 const MAX_ENTRY_BYTES: u32 = 512;
 
-pub(super) struct Landmarks {
+pub(super) struct PrefetchHints {
     first: Id,
     offsets: Box<[u32]>,
 }
 
-impl Landmarks {
+impl PrefetchHints {
     pub(super) fn of(base: &Base, space: &Space) -> Self {
         let ids = base.flat_ids();
         let offset = |id| base.get(space, id).and_then(|place| place.word.target());

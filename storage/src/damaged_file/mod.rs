@@ -3,14 +3,14 @@
 //! Only the directory can say which pages are current. Pages that it vouches for are kept apart
 //! from those that were merely found, which may be old or may never have been committed.
 
+mod directory;
 mod scan;
-mod witness;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use self::directory::{Gap, Readable};
 use self::scan::Scan;
-use self::witness::{Gap, Testimony};
 use crate::file::StoreFile;
 use crate::format::BLOCK_BYTES;
 use crate::format::entry::Entry;
@@ -18,7 +18,7 @@ use crate::format::header::Header;
 use crate::format::record::Record;
 use crate::recovery;
 use crate::slots::{Slots, Verdict};
-use crate::space::Space;
+use crate::space::FileSpace;
 use crate::{
     Access, CommitNumber, CreateOptions, Directory, Error, Extent, OpenOptions, Original, Owner,
     Page, Result, StoreId, inspect,
@@ -26,7 +26,7 @@ use crate::{
 
 /// The pages that can still be found in a store, however damaged. No body has been verified.
 #[non_exhaustive]
-pub struct Remains {
+pub struct DamagedFile {
     /// The store's id.
     pub store_id: StoreId,
     /// Its page size, or the default if the header is gone.
@@ -43,10 +43,10 @@ pub struct Remains {
     pub dropped_commit: Option<CommitNumber>,
     gaps: Vec<Gap>,
     /// Keeps the file open, and so safe from being replaced, even if no page is left.
-    space: Arc<Space>,
+    space: Arc<FileSpace>,
 }
 
-impl Remains {
+impl DamagedFile {
     /// Looks through the file at `path`, which is only read.
     ///
     /// # Errors
@@ -56,7 +56,7 @@ impl Remains {
         let file = StoreFile::open(path, &options)?;
         let mut problems = Vec::new();
         let header = header_or_stand_in(&file, &mut problems)?;
-        let space = Space::new(Arc::new(file), header);
+        let space = FileSpace::new(Arc::new(file), header);
         let mut remains = Self {
             store_id: header.store_id,
             page_size: header.page_size,
@@ -89,7 +89,7 @@ impl Remains {
         self.gaps.is_empty()
     }
 
-    fn find_pages(&mut self, space: &Arc<Space>) -> Result<()> {
+    fn find_pages(&mut self, space: &Arc<FileSpace>) -> Result<()> {
         let file = space.file();
         let slots = Slots::read_as_reader(file)?;
         if !slots.writer_is_live() {
@@ -115,10 +115,10 @@ impl Remains {
         self.piece_together(space, record.as_ref())
     }
 
-    fn piece_together(&mut self, space: &Arc<Space>, record: Option<&Record>) -> Result<()> {
+    fn piece_together(&mut self, space: &Arc<FileSpace>, record: Option<&Record>) -> Result<()> {
         let (file, file_bytes) = (space.file(), space.file().len()?);
         let scan = Scan::of(file, self.store_id, record.map(|record| record.number))?;
-        let Testimony { entries, gaps } = Testimony::of(file, record, &scan)?;
+        let Readable { entries, gaps } = Readable::of(file, record, &scan)?;
         let page = |mut entry: Entry| {
             // The file may have been cut off in the page's free tail.
             let (start, end) = (entry.extent.start(), entry.extent.end().min(file_bytes));
