@@ -95,6 +95,12 @@ impl<'p> Packer<'p> {
         }
     }
 
+    /// A packer for a full disk. Its pages are small, to fit whatever holes the file has.
+    pub(super) fn for_holes(pager: &'p Pager, soup: SoupNumber) -> Self {
+        let cuts = Cuts { even: (0, 0), last_bytes: pager.page_size() as usize / 16 };
+        Self { cuts, ..Self::tight(pager, soup) }
+    }
+
     /// Holds `turn` while it writes a page. Pages that are written side by side leave gaps.
     pub(super) fn taking_turns(self, turn: &'p Mutex<()>) -> Self {
         Self { turn: Some(turn), ..self }

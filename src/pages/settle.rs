@@ -96,10 +96,11 @@ impl PageWriter {
             collected => return collected,
         }
         if let Some(page) = self.write_tail(set, soup, index, 0)? {
+            self.is_running_out |= page.room() < reserve / 2 && !soup.is_hidden();
             return Ok((own, vec![page]));
         }
         let page = &set.run(soup).pages[own.clone()];
-        Ok((own, Packer::tight(&self.pager, soup).pack_all(page, true, |_| true, |_| {})?))
+        Ok((own, Packer::for_holes(&self.pager, soup).pack_all(page, false, |_| true, |_| {})?))
     }
 
     /// Whether a page has too much garbage, or should be split.

@@ -40,6 +40,8 @@ pub(crate) struct PageWriter {
     pub(crate) added_bytes: u64,
     /// Whether it has done nothing but remove, so that it may use the room kept for a full disk.
     pub(crate) only_removes: bool,
+    /// Whether a page has used up half of that room.
+    pub(crate) is_running_out: bool,
     page_size: usize,
     open_bytes: usize,
     next_serial: u64,
@@ -77,6 +79,7 @@ impl PageWriter {
             released_a_link: false,
             added_bytes: 0,
             only_removes: true,
+            is_running_out: false,
             open_bytes: 0,
             next_serial: 0,
             guarded_serial: None,

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use smolsoup_storage::{Commit, Error as StorageError, Pager, Publish};
+use smolsoup_storage::{Commit, Pager, Publish};
 
 use super::aborted_ids::forget_aborted_ids;
 use super::notices::Subscribers;
@@ -193,11 +193,9 @@ impl Store {
         self.shared.pager.dropped_commit().map(|number| number.0)
     }
 
+    /// Refuses a store that is read-only, or whose file is no longer its own.
     pub(crate) fn check_writable(&self) -> Result<()> {
-        if self.shared.pager.is_writable() {
-            return Ok(());
-        }
-        Err(StorageError::ReadOnly { path: self.path().into() }.into())
+        Ok(self.shared.pager.require_own_file()?)
     }
 }
 

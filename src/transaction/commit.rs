@@ -61,6 +61,10 @@ impl Transaction {
         self.collect_if_due()?;
         self.write_keys(settling)?;
         self.settle(settling).map_err(|error| self.explain(error))?;
+        if self.writer.is_running_out {
+            // This makes room to collect that page next time. The commit is good without it.
+            _ = self.atomically(|tx| tx.make_stale(|_| true).and_then(|()| tx.settle(settling)));
+        }
         self.view.release_base();
         let commit = self.shared.pager.commit(self.view.pages.directory.clone(), durability)?;
         self.next_ids.clear();

@@ -165,16 +165,22 @@ impl Transaction {
         }
     }
 
-    /// Gives up an index's pages until it is rebuilt, which makes room on a full disk.
-    pub(super) fn make_stale(&mut self, number: IndexNumber) -> Result<()> {
-        let found = self.catalog.all_indexes().find(|(_, index)| index.number == number);
-        let Some((soup, _)) = found else { return Ok(()) };
-        self.change_catalog(soup, |catalog| {
-            let indexes = catalog.options_mut(soup).indexes.iter_mut();
-            indexes.filter(|index| index.number == number).for_each(StoredIndex::make_stale);
-            catalog.may_have_stale_index = true;
-        })?;
-        self.view.pages.clear_index(number);
+    /// Gives up the pages of some indexes until they are rebuilt, which makes room on a full disk.
+    pub(super) fn make_stale(&mut self, is_chosen: impl Fn(IndexNumber) -> bool) -> Result<()> {
+        let chosen = self
+            .catalog
+            .all_indexes()
+            .filter(|(_, index)| !index.is_stale && is_chosen(index.number));
+        let chosen: Vec<_> = chosen.map(|(soup, index)| (soup, index.number)).collect();
+        for of_soup in chosen.chunk_by(|a, b| a.0 == b.0) {
+            let soup = of_soup[0].0;
+            self.change_catalog(soup, |catalog| {
+                let indexes = catalog.options_mut(soup).indexes.iter_mut();
+                indexes.filter(|index| is_chosen(index.number)).for_each(StoredIndex::make_stale);
+                catalog.may_have_stale_index = true;
+            })?;
+            of_soup.iter().for_each(|&(_, index)| self.view.pages.clear_index(index));
+        }
         Ok(())
     }
 

@@ -119,8 +119,6 @@ impl Store {
 
 impl Transaction {
     fn begin(store: &Store, patience: Option<Duration>) -> Result<Self> {
-        // Before the wait too: after a fork, the thread that has the turn may be gone.
-        store.shared.pager.require_own_file()?;
         let turn = store.shared.take_turn(patience)?;
         Ok(Self::over(store, &store.shared.latest()?, Some(turn)))
     }

@@ -168,7 +168,7 @@ impl Transaction {
         }
         self.atomically(|tx| {
             take_pages(tx);
-            without_room.into_iter().try_for_each(|index| tx.make_stale(index))
+            tx.make_stale(|index| without_room.contains(&index))
         })
     }
 }

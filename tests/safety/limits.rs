@@ -59,8 +59,11 @@ fn entries_can_be_removed_from_an_indexed_soup_on_a_full_disk() {
         let mut all: Vec<_> =
             snapshot.entries(people).map(|entry| entry.unwrap().reference()).collect();
         drop(snapshot);
-        fastrand::Rng::with_seed(1).shuffle(&mut all);
-        for batch in all.chunks(removed_at_once).take(300) {
+        // Single removals go in order, so that they use up the reserve of one page.
+        if removed_at_once > 1 {
+            fastrand::Rng::with_seed(1).shuffle(&mut all);
+        }
+        for batch in all.chunks(removed_at_once).take(3000) {
             let mut tx = store.write().unwrap();
             let email = tx.entry(batch[0]).unwrap().get("email").as_str().unwrap().to_string();
             batch.iter().for_each(|&entry| assert!(tx.remove(entry).unwrap()));
