@@ -173,7 +173,7 @@ impl StoreFile {
     }
 
     pub fn len(&self) -> Result<u64> {
-        Ok(self.handle.metadata().map_err(Error::io(&self.path, "measure"))?.len())
+        platform::file_bytes(&self.handle).map_err(Error::io(&self.path, "measure"))
     }
 
     pub fn require_len(&self, needed_bytes: u64) -> Result<()> {

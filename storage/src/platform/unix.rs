@@ -104,11 +104,47 @@ pub(crate) fn room_to_grow(file_bytes: u64) -> u64 {
 pub(crate) type FileIdentity = [u64; 2];
 
 pub(crate) fn identity(file: &File) -> io::Result<FileIdentity> {
-    file.metadata().map(|found| [found.dev(), found.ino()])
+    Ok(examine(file)?.0)
 }
 
 pub(crate) fn identity_at(path: &Path) -> io::Result<FileIdentity> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if let Ok(name) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())
+        && let Some((identity, _)) = examine_without_times(libc::AT_FDCWD, &name, 0)
+    {
+        return Ok(identity);
+    }
     fs::metadata(path).map(|found| [found.dev(), found.ino()])
+}
+
+pub(crate) fn file_bytes(file: &File) -> io::Result<u64> {
+    Ok(examine(file)?.1)
+}
+
+fn examine(file: &File) -> io::Result<(FileIdentity, u64)> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if let Some(found) = examine_without_times(file.as_raw_fd(), c"", libc::AT_EMPTY_PATH) {
+        return Ok(found);
+    }
+    file.metadata().map(|found| ([found.dev(), found.ino()], found.len()))
+}
+
+/// Once a file's times have been asked for, Linux records a new one at the next write, which makes
+/// a small commit half as slow again.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn examine_without_times(
+    from: libc::c_int,
+    name: &std::ffi::CStr,
+    flags: libc::c_int,
+) -> Option<(FileIdentity, u64)> {
+    let wanted = libc::STATX_INO | libc::STATX_SIZE;
+    // SAFETY: the structure is only numbers, the name ends in NUL, and both outlive the call.
+    let found = unsafe {
+        let mut found: libc::statx = std::mem::zeroed();
+        (libc::statx(from, name.as_ptr(), flags, wanted, &mut found) == 0).then_some(found)?
+    };
+    let device = libc::makedev(found.stx_dev_major, found.stx_dev_minor);
+    (found.stx_mask & wanted == wanted).then_some(([device, found.stx_ino], found.stx_size))
 }
 
 pub(crate) fn link_count(file: &File) -> io::Result<u64> {

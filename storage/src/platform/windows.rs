@@ -140,6 +140,10 @@ pub(crate) fn room_to_grow(_: u64) -> u64 {
     0
 }
 
+pub(crate) fn file_bytes(file: &File) -> io::Result<u64> {
+    Ok(file.metadata()?.len())
+}
+
 /// Tells the files that exist at one time apart.
 pub(crate) type FileIdentity = [u32; 3];
 
