@@ -8,12 +8,15 @@ use crate::model::OwnedValue;
 use crate::pages::IndexNumber;
 use crate::value;
 
+/// Stands for the rules of an index that has given up its pages. No program takes it for its own.
+const NO_KEYS: &str = "no keys";
+
 #[derive(Clone, Debug)]
 pub(crate) struct StoredIndex {
     pub(crate) number: IndexNumber,
     pub(crate) name: String,
     pub(crate) definition: Index,
-    /// The versions of the rules that its keys were made by, if it has keys.
+    /// The versions of the rules that its keys were made by.
     rules: Option<String>,
     /// Whether those are not this program's. Its pages are not used until it is rebuilt.
     pub(crate) is_stale: bool,
@@ -38,7 +41,12 @@ impl StoredIndex {
     }
 
     pub(crate) fn make_stale(&mut self) {
-        (self.rules, self.is_stale) = (None, true);
+        (self.rules, self.is_stale) = (Some(NO_KEYS.into()), true);
+    }
+
+    /// Whether it has kept its pages, stale or not.
+    pub(crate) fn has_keys(&self) -> bool {
+        self.rules.as_deref() != Some(NO_KEYS)
     }
 
     pub(crate) fn to_value(&self) -> OwnedValue {

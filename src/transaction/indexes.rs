@@ -170,7 +170,7 @@ impl Transaction {
         let chosen = self
             .catalog
             .all_indexes()
-            .filter(|(_, index)| !index.is_stale && is_chosen(index.number));
+            .filter(|(_, index)| index.has_keys() && is_chosen(index.number));
         let chosen: Vec<_> = chosen.map(|(soup, index)| (soup, index.number)).collect();
         for of_soup in chosen.chunk_by(|a, b| a.0 == b.0) {
             let soup = of_soup[0].0;
@@ -182,6 +182,20 @@ impl Transaction {
             of_soup.iter().for_each(|&(_, index)| self.view.pages.clear_index(index));
         }
         Ok(())
+    }
+
+    /// Comes before a removal, which leaves stale indexes as they are. A program with their rules
+    /// would otherwise go on using them.
+    pub(super) fn drop_stale_keys(&mut self, soup: SoupNumber) -> Result<()> {
+        self.view.forget_stale_keys();
+        let stale =
+            self.catalog.indexes(soup).iter().filter(|index| index.is_stale && index.has_keys());
+        let stale: Vec<_> = stale.map(|index| index.number).collect();
+        if stale.is_empty() {
+            return Ok(());
+        }
+        self.write_keys(Settling::AsNeeded)?;
+        self.make_stale(|index| stale.contains(&index))
     }
 
     /// An index stays stale if its soup is damaged or there is no room, and does not stop the commit.

@@ -31,7 +31,7 @@ impl Transaction {
         change: impl FnOnce(&mut OpenPage, &dyn Linker) -> Result<T>,
     ) -> Result<T> {
         match purpose {
-            Purpose::Remove => self.view.forget_stale_keys(),
+            Purpose::Remove => self.drop_stale_keys(soup)?,
             _ => self.rebuild_stale_indexes(soup)?,
         }
         self.write_keys_if_many()?;

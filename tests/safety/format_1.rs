@@ -73,6 +73,24 @@ fn reading_changes_nothing_and_the_first_write_upgrades_the_file_and_its_indexes
 }
 
 #[test]
+fn a_first_write_that_only_removes_leaves_no_index_with_the_removed_keys() {
+    let site = Site::new();
+    std::fs::write(&site.path, OLD_KEYS).unwrap();
+    let store = site.open();
+    let mut tx = store.write().unwrap();
+    let cities: Soup = tx.soup("cities").unwrap();
+    tx.remove(cities.reference(2)).unwrap();
+    tx.commit().unwrap();
+    store.close().unwrap();
+
+    let store = site.open();
+    let snapshot = store.read().unwrap();
+    assert_eq!(snapshot.pages().len(), 2, "only the entries and the catalog are left");
+    assert_eq!(snapshot.index(cities, "name").unwrap().get("Lodz").unwrap().unwrap().id(), 1);
+    assert_sound(&store);
+}
+
+#[test]
 fn entries_whose_unique_keys_have_become_equal_both_stay_and_take_writes() {
     let sites = [Site::new(), Site::new(), Site::new()];
     std::fs::write(&sites[0].path, OLD_KEYS).unwrap();

@@ -83,9 +83,15 @@ fn a_reference_to_anything_but_a_note_is_refused() {
     let reply_to =
         |to| server.send("POST /notes", &json!({"text": "", "reply_to": to}).to_string());
     assert_eq!(reply_to("notes/1"), (404, "notes/1 does not exist".into()));
-    assert_eq!(reply_to("@1"), (400, "@1 is not a note".into()));
-    assert_eq!(reply_to("nonsense").0, 422);
-    assert_eq!(server.send("GET /files/secrets/1", ""), (400, "secrets/1 is not a note".into()));
+    let refusals = [
+        ("@1", reply_to("@1")),
+        ("nonsense", reply_to("nonsense")),
+        ("secrets/1", server.send("GET /files/secrets/1", "")),
+    ];
+    for (text, (status, message)) in refusals {
+        assert_eq!(status, 400);
+        assert!(message.starts_with(&format!("{text:?} is not a usable reference")), "{message}");
+    }
     assert_eq!(server.get("/notes"), json!([]));
 }
 
