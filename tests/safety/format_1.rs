@@ -64,6 +64,12 @@ fn reading_changes_nothing_and_the_first_write_upgrades_the_file_and_its_indexes
     assert!(site.bytes() == OLD_KEYS);
 
     let store = site.open();
+    let mut aborted = store.write().unwrap();
+    let cities: Soup = aborted.soup("cities").unwrap();
+    aborted.add(cities, &value!({"name": "Bergen"})).unwrap();
+    aborted.abort();
+    assert_eq!(site.bytes()[VERSION_AT], 1);
+
     let mut tx = store.write().unwrap();
     tx.set_root("elsewhere", &1).unwrap();
     tx.commit().unwrap();

@@ -46,6 +46,7 @@ struct State {
     shrinker: Shrinker,
     /// Present until the file has a name.
     draft: Option<Draft>,
+    is_of_older_format: bool,
 }
 
 impl Writer {
@@ -86,13 +87,19 @@ impl Writer {
         space.start_writing()?;
         space.file().locks().announce_recovered()?;
         let latest = journal.durable().clone();
+        let is_of_older_format = space.file().read(VERSION_AT as u64, 1)? != [FORMAT_VERSION as u8];
         Ok(Self {
             space: space.clone(),
             pages: ExtentWriter::new(space, latest.number().next()),
             watch: journal.watch().clone(),
             latest: RwLock::new(latest),
             has_begun: AtomicBool::new(has_begun),
-            state: Mutex::new(State { journal, shrinker: Shrinker::default(), draft }),
+            state: Mutex::new(State {
+                journal,
+                shrinker: Shrinker::default(),
+                draft,
+                is_of_older_format,
+            }),
         })
     }
 
@@ -123,7 +130,7 @@ impl Writer {
     pub fn commit(&self, mut directory: Directory, durability: Durability) -> Result<Arc<Commit>> {
         self.space.file().require_no_failed_sync()?;
         self.require_own_file()?;
-        let State { journal, shrinker, draft } = &mut *self.state.lock();
+        let State { journal, shrinker, draft, is_of_older_format } = &mut *self.state.lock();
         let mut commit = self.latest();
         let mut changed = self.note_differences(&directory, &commit, shrinker);
         if changed || shrinker.may_have_work(&self.space) {
@@ -140,6 +147,12 @@ impl Writer {
         }
         if changed || commit.number().next() < self.pages.next_commit() {
             commit = Commit::new(self.pages.next_commit(), directory);
+        }
+        if changed && *is_of_older_format {
+            // Not before now, so that an aborted transaction leaves the file to older programs.
+            self.space.file().write(VERSION_AT as u64, &[FORMAT_VERSION as u8])?;
+            self.space.file().sync()?;
+            *is_of_older_format = false;
         }
         if durability == Durability::Durable && draft.is_none() {
             journal.make_durable(&commit, move_checkpoint)?;
@@ -232,8 +245,6 @@ impl Writer {
     fn begin_with(&self, journal: &mut Journal) -> Result<()> {
         if !self.has_begun.load(Ordering::Acquire) {
             journal.rewrite_slots()?;
-            // This upgrades an older file, before anything that only this version can read.
-            self.space.file().write(VERSION_AT as u64, &[FORMAT_VERSION as u8])?;
             self.space.file().sync()?;
             // Whoever made the file may have been killed before its name was durable.
             self.space.file().sync_link_count()?;
