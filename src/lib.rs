@@ -49,42 +49,43 @@ pub mod heap;
 
 mod pages;
 
+mod schema;
+
+mod engine;
+
+mod gc;
+mod history;
 mod index;
 
-mod store;
-
-mod transaction;
-
-mod graph;
 mod query;
+mod write;
 
-mod destination;
-mod inspect;
+mod maintain;
 
-mod live_copy;
+mod api;
 
-mod archive;
-mod backup;
-mod compact;
-mod salvage;
-
-pub use backup::{BackedUp, Backup};
-pub use compact::{Compacted, Compaction, compact};
-pub use error::{Error, ErrorKind, Result};
-pub use graph::{Blob, BlobReader, BlobWriter, Holder, Referrer};
-#[doc(no_inline)]
-pub use heap::{Array, Content, Dialect, Dict, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, Value};
-pub use index::{Field, Index, IndexPart, MAX_KEY_BYTES, ToField};
-pub use inspect::{CheckReport, IndexStats, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
-pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
-pub use query::{Cursor, Explanation, Position, Query, Results, SoupIndex, UnionCursor};
-pub use salvage::{Salvage, Salvaged, salvage};
-pub use smolsoup_storage::{Error as StorageError, Io, Naming, SystemIo};
-pub use store::{
-    DEFAULT_PAGE_SIZE, Entries, Entry, Notice, OpenOptions, Snapshot, Soup, SoupChanges, Store,
-    Subscription, View,
+pub use api::{
+    Blob, BlobWriter, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, OpenOptions, Query, Results,
+    Savepoint, Snapshot, Store, Transaction, UnionCursor, View, compact, salvage,
 };
-pub use transaction::{Savepoint, Split, Transaction};
+pub use engine::{BlobReader, Entries, Entry, Soup};
+pub use error::{Error, ErrorKind, Result};
+pub use gc::{Holder, Referrer};
+#[doc(no_inline)]
+pub use heap::{
+    Array, Content, Dialect, Dict, Field, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, ToPath, Value,
+};
+pub use history::{Notice, SoupChanges, Subscription};
+pub use index::MAX_KEY_BYTES;
+pub use maintain::{
+    BackedUp, CheckReport, Compacted, IndexStats, PageInfo, PageOwner, Problem, Salvaged,
+    SoupStats, Stats, Usage,
+};
+pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
+pub use query::{Explanation, Position, SoupIndex};
+pub use schema::{Index, IndexPart};
+pub use smolsoup_storage::{Error as StorageError, Io, Naming, SystemIo};
+pub use write::Split;
 
 /// Runs the examples in the manual.
 #[cfg(doctest)]

@@ -37,8 +37,8 @@ pub(crate) struct Tally {
     pub(crate) dead_bytes: usize,
     /// The live links that keep a loose object alive.
     pub(crate) holding_links: usize,
-    /// Whether such a link has died.
-    pub(crate) released_a_link: bool,
+    /// How many such links have died.
+    pub(crate) released_links: usize,
 }
 
 /// A moment that an arena can go back to.
@@ -279,7 +279,7 @@ impl Arena {
         let footprint = footprint(&self.space, word)?;
         self.tally.dead_bytes += footprint.bytes;
         self.tally.holding_links = self.tally.holding_links.saturating_sub(footprint.holding_links);
-        self.tally.released_a_link |= footprint.holding_links > 0;
+        self.tally.released_links += footprint.holding_links;
         Ok(())
     }
 }

@@ -59,7 +59,7 @@ impl Arena {
 
     /// Writes the blocks that numbers need, so that every item is a word.
     #[inline]
-    fn settle(&mut self, items: &mut [Item]) -> Result<(), Fault> {
+    fn write_blocks_of(&mut self, items: &mut [Item]) -> Result<(), Fault> {
         for item in items {
             if !matches!(item, Item::Word(_)) {
                 *item = Item::Word(self.word_for(*item)?);
@@ -69,7 +69,7 @@ impl Arena {
     }
 
     #[inline]
-    fn put_settled(&mut self, items: &[Item]) {
+    fn put_items(&mut self, items: &[Item]) {
         let at = self.space.end();
         self.space.tail.resize(self.space.tail.len() + items.len() * WORD_BYTES, 0);
         let slots = self.space.tail_from(at).as_chunks_mut().0;
@@ -87,12 +87,12 @@ impl Arena {
         first: Option<Word>,
         items: &mut [Item],
     ) -> Result<Word, Fault> {
-        self.settle(items)?;
+        self.write_blocks_of(items)?;
         let pointer = self.begin(kind, (first.iter().len() + items.len()) * WORD_BYTES)?;
         if let Some(first) = first {
             self.put_word(first);
         }
-        self.put_settled(items);
+        self.put_items(items);
         Ok(pointer)
     }
 
@@ -159,10 +159,10 @@ impl Arena {
 
         let key_words: Vec<_> =
             keys.iter().map(|key| self.string(key)).collect::<Result<_, _>>()?;
-        self.settle(values)?;
+        self.write_blocks_of(values)?;
         let pointer = self.begin(BlockKind::MAP, map::payload_bytes(keys.len()))?;
         key_words.into_iter().for_each(|key| self.put_word(key));
-        self.put_settled(values);
+        self.put_items(values);
         let width = map::position_bytes(keys.len());
         order.iter().for_each(|position| self.put_bytes(&position.to_le_bytes()[..width]));
         Ok(pointer)

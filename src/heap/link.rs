@@ -3,6 +3,8 @@
 //! The heap gives the numbers no meaning. Its owner supplies names for reading them and a
 //! [`Linker`] for writing them.
 
+use smolsoup_storage::SharedMap;
+
 use crate::error::{Error, Result};
 use crate::model::{Address, Id, Lineage, NameId, SoupNumber, StoreTag, Strength};
 
@@ -41,10 +43,9 @@ impl Link {
 #[derive(Clone, Debug)]
 pub(crate) struct LinkNames {
     /// The tag of the store's file.
-    pub(crate) store: StoreTag,
-    /// Sorted by number.
-    pub(crate) soups: Vec<NamedSoup>,
-    pub(crate) loose: Lineage,
+    store: StoreTag,
+    /// With the loose objects.
+    soups: SharedMap<SoupNumber, NamedSoup>,
     /// In a heap whose links hold places in a list, that list.
     listed: Vec<Address>,
 }
@@ -57,28 +58,34 @@ pub(crate) struct NamedSoup {
 }
 
 /// The names of a heap that belongs to no store.
-pub(crate) static NO_NAMES: LinkNames = LinkNames::of_store(StoreTag::NONE, StoreTag::NONE);
+pub(crate) static NO_NAMES: LinkNames = LinkNames::of_store(StoreTag::NONE);
 
 impl LinkNames {
-    pub(crate) const fn of_store(store: StoreTag, loose: StoreTag) -> Self {
-        Self { store, soups: Vec::new(), loose: Lineage::of(loose), listed: Vec::new() }
+    pub(crate) const fn of_store(store: StoreTag) -> Self {
+        Self { store, soups: SharedMap::new(), listed: Vec::new() }
     }
 
     pub(super) fn listing(listed: Vec<Address>) -> Self {
         Self { listed, ..NO_NAMES.clone() }
     }
 
+    #[inline]
+    pub(crate) fn store(&self) -> StoreTag {
+        self.store
+    }
+
     /// `None` if it was dropped, or is one of the store's own.
     #[inline]
     pub(crate) fn find(&self, number: SoupNumber) -> Option<NamedSoup> {
-        match self.soups.binary_search_by_key(&number, |soup| soup.number) {
-            Ok(at) => Some(self.soups[at]),
-            Err(_) => (number == SoupNumber::LOOSE).then_some(NamedSoup {
-                number,
-                name: NameId::NONE,
-                lineage: self.loose,
-            }),
-        }
+        self.soups.get(number).copied()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = NamedSoup> {
+        self.soups.iter().map(|(_, soup)| *soup)
+    }
+
+    pub(crate) fn set(&mut self, number: SoupNumber, soup: Option<NamedSoup>) {
+        self.soups.set(number, soup);
     }
 
     #[inline]

@@ -4,7 +4,6 @@
 //! checked against the shape at hand. So it serves every page, and no abort or collection can make
 //! it give another field's value.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -257,38 +256,5 @@ impl<S: Selector + ?Sized> Selector for &S {
     #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         (**self).select(value)
-    }
-}
-
-/// A [`Path`], or text that is parsed as one.
-pub trait ToPath {
-    /// The path.
-    ///
-    /// # Errors
-    /// If text is not a path.
-    fn to_path(&self) -> Result<Cow<'_, Path>>;
-}
-
-impl ToPath for Path {
-    fn to_path(&self) -> Result<Cow<'_, Path>> {
-        Ok(Cow::Borrowed(self))
-    }
-}
-
-impl ToPath for str {
-    fn to_path(&self) -> Result<Cow<'_, Path>> {
-        self.parse().map(Cow::Owned)
-    }
-}
-
-impl ToPath for String {
-    fn to_path(&self) -> Result<Cow<'_, Path>> {
-        self.as_str().to_path()
-    }
-}
-
-impl<P: ToPath + ?Sized> ToPath for &P {
-    fn to_path(&self) -> Result<Cow<'_, Path>> {
-        (**self).to_path()
     }
 }

@@ -1,7 +1,7 @@
 //! Shapes: the keys that a family of dicts has in common.
 //!
 //! A shape is a count, then an 8-byte digest of each key (its first seven bytes and its length),
-//! then where each key's text ends, then the text. A digest settles a short key in one comparison.
+//! then where each key's text ends, then the text. A digest decides a short key in one comparison.
 //! With the text in one piece, listing the keys takes one check of it and follows no pointer.
 
 use super::block::{BlockKind, SHORT_HEADER_BYTES, short_size};

@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::arena::{Arena, Tally};
 use super::builder::Source;
 use super::collector::Collector;
-use super::edit::Change;
+use super::edit::PathEdit;
 use super::fault::MAX_HEAP_BYTES;
+use super::field::ToPath;
 use super::inspect::{BlockInfo, LiveBlocks};
 use super::json::{Dialect, WholeText};
 use super::link::NumbersOnly;
-use super::path::ToPath;
 use super::serde::Serialized;
 use super::space::Space;
 use super::validate::validate_interned;
@@ -97,7 +97,7 @@ impl Heap {
 
     pub(crate) fn from_source(source: impl Source) -> Result<Self> {
         let mut heap = Self::new();
-        heap.change(super::Path::new(), Change::Set(source))?;
+        heap.change(super::Path::new(), PathEdit::Set(source))?;
         Ok(heap)
     }
 
@@ -157,7 +157,7 @@ impl Heap {
     /// # Errors
     /// If the path leads through something else, or the value is past a limit. Nothing changes.
     pub fn set(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, Change::Set(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Set(Serialized(value))).map(drop)
     }
 
     /// Adds to the end of the array at `path`, making one if there is nothing there.
@@ -165,7 +165,7 @@ impl Heap {
     /// # Errors
     /// As for [`set`](Self::set).
     pub fn push(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, Change::Push(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Push(Serialized(value))).map(drop)
     }
 
     /// Inserts into an array at the index that `path` ends with, as in `tags[0]`.
@@ -173,7 +173,7 @@ impl Heap {
     /// # Errors
     /// As for [`set`](Self::set).
     pub fn insert(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, Change::Insert(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Insert(Serialized(value))).map(drop)
     }
 
     /// Removes the key or element at `path`, and says whether it was there.
@@ -181,10 +181,10 @@ impl Heap {
     /// # Errors
     /// If `path` is empty or not a path.
     pub fn remove(&mut self, path: impl ToPath) -> Result<bool> {
-        self.change(path, Change::<Serialized<'_, ()>>::Remove)
+        self.change(path, PathEdit::<Serialized<'_, ()>>::Remove)
     }
 
-    fn change(&mut self, path: impl ToPath, change: Change<impl Source>) -> Result<bool> {
+    fn change(&mut self, path: impl ToPath, change: PathEdit<impl Source>) -> Result<bool> {
         let path = path.to_path()?;
         let changed = self.arena.attempt(|arena| {
             let change =

@@ -1,30 +1,11 @@
 //! The keys that one entry has in one index.
 
-use super::collation::Collation;
-use super::definition::{Index, IndexPart};
-use super::field::Field;
 use super::key::{self, MAX_KEY_BYTES, MISSING};
 use super::words::{for_each_string, for_each_term};
+use crate::engine::Subject;
 use crate::error::{Error, Result};
 use crate::heap::{Fault, Value};
-
-/// An entry, as indexes and queries see it.
-#[derive(Clone, Copy)]
-pub(crate) struct Subject<'v> {
-    pub(crate) value: Value<'v>,
-    /// Missing unless it is kept and wanted.
-    pub(crate) modified: Value<'v>,
-}
-
-impl<'v> Subject<'v> {
-    #[inline]
-    pub(crate) fn get(&self, field: &Field) -> Value<'v> {
-        match field {
-            Field::Path(path) => self.value.get(path),
-            Field::Modified => self.modified,
-        }
-    }
-}
+use crate::schema::{Collation, Index, IndexPart};
 
 /// Sorted, distinct keys, without ids. It is kept between entries for the sake of its memory.
 #[derive(Default)]
@@ -105,27 +86,43 @@ impl KeyList {
         if self.keys.is_empty() && !index.is_words() {
             self.add(index, collation, subject, None)?;
         }
+        self.sort();
+        Ok(())
+    }
+
+    #[inline]
+    fn sort(&mut self) {
         if self.keys.len() > 1 {
             let bytes = |key: &Extracted| &self.text[key.start..key.end];
             self.keys.sort_by(|a, b| bytes(a).cmp(bytes(b)));
             self.keys.dedup_by(|a, b| bytes(a) == bytes(b));
         }
-        Ok(())
     }
 
-    /// Replaces the list with the key of the last element, in an index of each.
-    pub(crate) fn fill_with_last_element(
+    /// Replaces the list with the keys that one `element` gives, in an index of each or of words.
+    pub(super) fn fill_with_element(
         &mut self,
         index: &Index,
         subject: Subject<'_>,
+        element: Value<'_>,
     ) -> Result<()> {
         self.clear();
-        let each = index.parts().iter().find(|part| part.is_each);
-        let array = each.map_or(Value::MISSING, |each| subject.get(&each.field));
-        let (place, mut key) =
-            (array.as_array().map_or(0, |array| array.len().saturating_sub(1)), Vec::new());
-        if key::write(array.get(place), index.collation(), &mut key)? {
+        let mut key = Vec::new();
+        if index.is_words() {
+            for_each_string(element, &mut |text| for_each_term(text, |term| self.add_term(term)))?;
+        } else if key::write(element, index.collation(), &mut key)? {
+            let each = index.parts().iter().find(|part| part.is_each);
+            let array = each.and_then(|each| subject.get(&each.field).as_array());
+            let place = array.map_or(0, |array| array.len().saturating_sub(1));
             self.add(index, index.collation(), subject, Some((place, &key)))?;
+        }
+        self.sort();
+        Ok(())
+    }
+
+    pub(super) fn retain(&mut self, mut keeps: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
+        for key in std::mem::take(&mut self.keys) {
+            self.keys.extend(keeps(&self.text[key.start..key.end])?.then_some(key));
         }
         Ok(())
     }

@@ -1,27 +1,21 @@
-//! What an index is: its definition, and the keys that an entry has in it.
+//! The keys that an entry has in an index, and keeping each index in step with its soup.
 //!
 //! Queries with no index compare the very same key bytes, which is why an index cannot change an
 //! answer.
 
-mod collation;
-mod definition;
+mod affected;
 mod extract;
-mod field;
+mod indexes;
 pub(crate) mod key;
 mod pending;
 mod scan;
-mod stored;
-mod touched;
+mod unique;
+mod upkeep;
 pub(crate) mod words;
 
-pub(crate) use collation::Collation;
-pub(crate) use definition::MAX_PARTS;
-pub use definition::{Index, IndexPart};
-pub(crate) use extract::{KeyList, Subject};
-pub(crate) use field::Flaw;
-pub use field::{Field, ToField};
+pub(crate) use extract::KeyList;
+pub(crate) use indexes::{Indexes, IndexesMark};
 pub use key::MAX_KEY_BYTES;
-pub(crate) use pending::{Overlay, Pending, PendingMark};
 pub(crate) use scan::{KeyRange, Scan};
-pub(crate) use stored::StoredIndex;
-pub(crate) use touched::{Affected, Touched};
+pub(crate) use unique::{Duplicates, check_unique};
+pub(crate) use upkeep::Upkeep;

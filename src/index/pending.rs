@@ -20,7 +20,7 @@ use crate::model::Id;
 use crate::pages::{IndexNumber, KeyChange};
 
 /// For each index, whether each changed key, with its id, is there now.
-pub(crate) type Overlay = BTreeMap<Box<[u8]>, bool>;
+pub(super) type Overlay = BTreeMap<Box<[u8]>, bool>;
 
 #[derive(Clone, Copy)]
 struct Logged {
@@ -53,10 +53,10 @@ impl Log {
 }
 
 #[derive(Default)]
-pub(crate) struct Pending {
+pub(super) struct Pending {
     log: Log,
     /// How many logged keys the transaction's own queries have had to step over.
-    pub(crate) detours: AtomicUsize,
+    detours: AtomicUsize,
     /// Counts the times that the log was written out.
     epoch: u64,
     /// Logs that were written out, which a savepoint may yet go back to.
@@ -71,7 +71,7 @@ pub(crate) struct Pending {
     sorted: Mutex<(usize, BTreeMap<IndexNumber, Arc<Overlay>>)>,
 }
 
-pub(crate) struct PendingMark {
+pub(super) struct PendingMark {
     epoch: u64,
     len: usize,
     outer_guarded_epoch: Option<u64>,
@@ -79,26 +79,30 @@ pub(crate) struct PendingMark {
 
 impl Pending {
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.log.changes.is_empty()
     }
 
     /// What the log takes, and will take to sort.
     #[inline]
-    pub(crate) fn memory_bytes(&self) -> usize {
+    pub(super) fn memory_bytes(&self) -> usize {
         self.log.text.len() + 56 * self.log.changes.len()
     }
 
     /// Whether stepping over logged keys has cost more than writing the log would. A queue that is
     /// drained from the front, or a count after each write, would otherwise take quadratic time.
     #[inline]
-    pub(crate) fn is_in_the_way(&mut self) -> bool {
+    pub(super) fn is_in_the_way(&mut self) -> bool {
         *self.detours.get_mut() > 256 + 4 * self.log.changes.len()
+    }
+
+    pub(super) fn detours(&self) -> &AtomicUsize {
+        &self.detours
     }
 
     /// Notes that an entry has gained or lost a key. It must not have had, or must have had, it.
     #[inline]
-    pub(crate) fn log(
+    pub(super) fn log(
         &mut self,
         index: IndexNumber,
         (key, id): (&[u8], Id),
@@ -111,7 +115,7 @@ impl Pending {
     }
 
     /// The entry that has a unique key, or that none has, if the log knows.
-    pub(crate) fn holder(&mut self, index: IndexNumber, key: &[u8]) -> Option<Option<Id>> {
+    pub(super) fn holder(&mut self, index: IndexNumber, key: &[u8]) -> Option<Option<Id>> {
         let log = &self.log;
         let hash = |index: IndexNumber, key: &[u8]| self.hasher.hash_one((index, key)) as u32;
         let is_of = |position: u32, index, key: &[u8]| {
@@ -136,7 +140,7 @@ impl Pending {
     }
 
     #[inline]
-    pub(crate) fn overlay(&self, index: IndexNumber) -> Option<Arc<Overlay>> {
+    pub(super) fn overlay(&self, index: IndexNumber) -> Option<Arc<Overlay>> {
         if self.is_empty() {
             return None;
         }
@@ -150,7 +154,7 @@ impl Pending {
     }
 
     /// Shows `write` each index that has changes, with the last change to each key, in order.
-    pub(crate) fn for_each_index<E>(
+    pub(super) fn for_each_index<E>(
         &self,
         mut write: impl FnMut(IndexNumber, &[KeyChange<'_>]) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -206,7 +210,7 @@ impl Pending {
     }
 
     /// Starts afresh, once the changes are in their pages.
-    pub(crate) fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         let log = self.replace_log(Log::default());
         if self.guarded_epoch == Some(self.epoch) {
             self.retired.push((self.epoch, log));
@@ -219,19 +223,19 @@ impl Pending {
         std::mem::replace(&mut self.log, log)
     }
 
-    pub(crate) fn mark(&mut self) -> PendingMark {
+    pub(super) fn mark(&mut self) -> PendingMark {
         let outer_guarded_epoch = self.guarded_epoch.replace(self.epoch);
         PendingMark { epoch: self.epoch, len: self.log.changes.len(), outer_guarded_epoch }
     }
 
     /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: &PendingMark) {
+    pub(super) fn release(&mut self, mark: &PendingMark) {
         self.guarded_epoch = mark.outer_guarded_epoch;
         self.retired.retain(|(epoch, _)| Some(*epoch) <= mark.outer_guarded_epoch);
     }
 
     /// Undoes what was done since `mark`. The pages go back to that moment too.
-    pub(crate) fn rewind(&mut self, mark: &PendingMark) {
+    pub(super) fn rewind(&mut self, mark: &PendingMark) {
         if let Some(at) = self.retired.iter().position(|(epoch, _)| *epoch == mark.epoch) {
             let (epoch, log) = self.retired.swap_remove(at);
             self.replace_log(log);

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::key::{split_id, successor};
 use super::pending::Overlay;
+use crate::engine::Objects;
 use crate::error::Result;
 use crate::model::Id;
-use crate::pages::{Direction, Keys, Tree};
+use crate::pages::{Direction, IndexNumber, Keys, Tree};
 
 /// The keys from `low` up to but not including `high`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,8 +36,14 @@ impl KeyRange {
         Self { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
     }
 
-    /// How many keys the pages have in this range.
-    pub(crate) fn ranks(&self, tree: &Tree) -> Result<std::ops::Range<u64>> {
+    /// How many keys an index's pages have in this range.
+    pub(crate) fn stored_count(&self, objects: &Objects, index: IndexNumber) -> Result<u64> {
+        objects
+            .read_pages(|pages| self.ranks(pages.tree(index)))
+            .map(|ranks| ranks.end - ranks.start)
+    }
+
+    fn ranks(&self, tree: &Tree) -> Result<std::ops::Range<u64>> {
         let start = tree.rank_of(&self.low)?;
         Ok(start
             ..self.high.as_deref().map_or(Ok(tree.len()), |high| tree.rank_of(high))?.max(start))
@@ -44,6 +51,7 @@ impl KeyRange {
 }
 
 pub(crate) struct Scan<'t> {
+    objects: &'t Objects,
     tree: &'t Tree,
     keys: Keys<'t>,
     direction: Direction,
@@ -62,13 +70,16 @@ struct Changes {
 }
 
 impl<'t> Scan<'t> {
-    pub(crate) fn new(
-        tree: &'t Tree,
+    pub(super) fn new(
+        (objects, index): (&'t Objects, IndexNumber),
         (overlay, detours): (Option<Arc<Overlay>>, &'t AtomicUsize),
         range: KeyRange,
         direction: Direction,
     ) -> Result<Self> {
-        let keys = tree.keys(range.ranks(tree)?);
+        let (tree, keys) = objects.read_pages(|pages| {
+            let tree = pages.tree(index);
+            Ok((tree, tree.keys(range.ranks(tree)?)))
+        })?;
         let changes = overlay.filter(|_| !range.is_empty()).map(|overlay| {
             let left =
                 (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
@@ -77,6 +88,7 @@ impl<'t> Scan<'t> {
             changes
         });
         Ok(Self {
+            objects,
             tree,
             keys,
             direction,
@@ -89,11 +101,10 @@ impl<'t> Scan<'t> {
     /// The next key and its id.
     #[inline]
     pub(crate) fn next_key(&mut self) -> Result<Option<(&[u8], Id)>> {
-        let has_key = if self.changes.is_some() {
-            self.merge_next()?
-        } else {
-            self.keys.next(self.direction, &mut self.key)?
-        };
+        let has_key = self.objects.read_pages(|_| match self.changes {
+            Some(_) => self.merge_next(),
+            None => self.keys.next(self.direction, &mut self.key),
+        })?;
         Ok(has_key.then(|| split_id(&self.key)).transpose()?)
     }
 
@@ -127,12 +138,14 @@ impl<'t> Scan<'t> {
 
     /// Passes over up to `count` keys, and gives how many that was.
     pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
-        let mut passed = self.pass_unchanged(count)?;
-        while passed < count && self.merge_next()? {
-            self.detours.fetch_add(1, Relaxed);
-            passed += 1 + self.pass_unchanged(count - passed - 1)?;
-        }
-        Ok(passed)
+        self.objects.read_pages(|_| {
+            let mut passed = self.pass_unchanged(count)?;
+            while passed < count && self.merge_next()? {
+                self.detours.fetch_add(1, Relaxed);
+                passed += 1 + self.pass_unchanged(count - passed - 1)?;
+            }
+            Ok(passed)
+        })
     }
 
     /// Passes over up to `count` of the pages' keys that come before the next change, unread.

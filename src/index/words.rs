@@ -6,9 +6,9 @@
 use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::collation::Collation::Folded;
-use super::collation::is_invisible;
 use crate::heap::{Content, Fault, Value};
+use crate::schema::Collation::Folded;
+use crate::schema::is_invisible;
 
 /// Unicode keeps `example.org` and `l'été` whole, but people search for their parts.
 const SEPARATORS: [char; 6] = ['.', ':', '_', '\'', '’', 'ʼ'];

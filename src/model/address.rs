@@ -10,6 +10,9 @@ use crate::error::Error;
 /// An object's number in its soup. Counts up from 1.
 pub(crate) type Id = u64;
 
+/// An object within its store.
+pub(crate) type ObjectId = (SoupNumber, Id);
+
 /// A soup's number in its store. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SoupNumber(pub(crate) u32);

@@ -3,6 +3,7 @@
 //! Nothing here knows how anything is stored.
 
 mod address;
+mod id_set;
 mod lineage;
 mod literal;
 mod marker;
@@ -11,7 +12,8 @@ mod number;
 mod owned;
 mod reference;
 
-pub(crate) use address::{Address, Id, SoupNumber, StoreTag, Strength, parse_id};
+pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
+pub(crate) use id_set::IdSet;
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};
 pub use name::MAX_SOUP_NAME_BYTES;

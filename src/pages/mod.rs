@@ -23,24 +23,26 @@ mod run;
 mod set;
 
 // Changing them.
+mod flush;
 mod packer;
 mod repack;
-mod settle;
+mod savepoints;
 mod writer;
 
 mod audit;
 mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
-pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree, apply_changes, repack};
+pub(crate) use flush::Packing;
+pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
-pub(crate) use open::OpenPage;
+pub(crate) use open::Outcome;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
-pub(crate) use repack::repack_run;
+pub(crate) use repack::{Repacking, repack_all};
 pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
 pub(crate) use run::{Row, Run, RunRows};
+pub(crate) use savepoints::WriterMark;
 pub(crate) use set::PageSet;
-pub(crate) use settle::Settling;
 pub(crate) use stored::StoredPage;
-pub(crate) use writer::{PageWriter, Purpose, Undo, WriterMark};
+pub(crate) use writer::{PageChange, PageWriter, Purpose};

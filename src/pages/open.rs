@@ -14,19 +14,26 @@ use super::table::{SEAL_BYTES, Table};
 use crate::error::Result;
 use crate::heap::{
     Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Space, Tally, WORD_BYTES, Word, footprint,
-    identical,
 };
 use crate::model::Id;
+
+/// What a write makes of an object. The writer has already discarded the parts that it replaced.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    Unchanged,
+    Root(Word),
+    Removed,
+}
 
 /// About what the change list and the undo log take for each change.
 const CHANGE_MEMORY_BYTES: usize = 48;
 
-pub(crate) struct OpenPage {
+pub(super) struct OpenPage {
     /// Counts up as a transaction opens pages.
     pub(super) serial: u64,
     /// `None` for a page that is not in the file yet.
     pub(super) stored: Option<Arc<StoredPage>>,
-    pub(crate) arena: Arena,
+    pub(super) arena: Arena,
     pub(super) table: Table,
     /// A removed id has an absent word.
     changes: Changes,
@@ -39,7 +46,7 @@ pub(crate) struct OpenPage {
 #[derive(Clone, Copy)]
 pub(super) struct PageMark {
     arena: Mark,
-    pub(super) changes: usize,
+    changes: usize,
     entries: usize,
     next_id: Id,
 }
@@ -61,7 +68,7 @@ impl OpenPage {
     pub(super) fn over(serial: u64, stored: &Arc<StoredPage>) -> Result<Self> {
         let table = *stored.readable()?.table;
         let (Counts { entries, dead_bytes, holding_links }, _) = Counts::of(&stored.page);
-        let tally = Tally { dead_bytes, holding_links, released_a_link: false };
+        let tally = Tally { dead_bytes, holding_links, released_links: 0 };
         let arena = Arena::over(Space::new(stored.page.unverified_body()), table.interned, tally);
         Ok(Self { stored: Some(stored.clone()), table, entries, ..Self::fresh(serial, 0, arena) })
     }
@@ -94,7 +101,7 @@ impl OpenPage {
         Readable { space: self.arena.space(), table: &self.table, changes: Some(&self.changes) }
     }
 
-    pub(crate) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
+    pub(super) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
         match self.changes.get(id) {
             Some(word) => Ok((word != Word::ABSENT).then(|| word.into())),
             None => self.table.get(self.arena.space(), id, |_| Ok(())),
@@ -103,7 +110,7 @@ impl OpenPage {
 
     /// Gives a value to an id that has none.
     #[inline]
-    pub(crate) fn insert(&mut self, id: Id, root: Word) {
+    pub(super) fn insert(&mut self, id: Id, root: Word) {
         self.entries += 1;
         if id < self.table.next_id {
             return self.record(id, root);
@@ -113,8 +120,7 @@ impl OpenPage {
         self.undo_log.push((id, None));
     }
 
-    /// Gives a new root to an entry whose dead parts have been discarded.
-    pub(crate) fn update(&mut self, id: Id, root: Word) -> Result<(), Fault> {
+    pub(super) fn update(&mut self, id: Id, root: Word) -> Result<(), Fault> {
         let space = self.arena.space();
         if space.len() > MAX_ENTRY_BYTES && footprint(space, root)?.bytes > MAX_ENTRY_BYTES {
             return Err(Fault::TooLarge);
@@ -123,34 +129,11 @@ impl OpenPage {
         Ok(())
     }
 
-    /// Gives an id the value that `write` makes, unless it has that value already.
-    #[inline]
-    pub(crate) fn put(
-        &mut self,
-        id: Id,
-        old: Option<Place>,
-        write: impl FnOnce(&mut Arena) -> Result<Word>,
-    ) -> Result<()> {
-        let root = write(&mut self.arena)?;
-        match old {
-            None => self.insert(id, root),
-            Some(old) if identical(self.arena.value(old), self.arena.value(root.into())) => {}
-            Some(old) => {
-                self.arena.discard(old.word)?;
-                self.update(id, root)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes an entry, and says whether there was one.
-    pub(crate) fn remove(&mut self, id: Id) -> Result<bool, Fault> {
-        let Some(old) = self.get(id)? else { return Ok(false) };
-        self.arena.discard(old.word)?;
+    pub(super) fn remove(&mut self, id: Id) -> Result<(), Fault> {
         self.arena.tally.dead_bytes += 2 * WORD_BYTES;
         self.entries = self.entries.checked_sub(1).ok_or(Fault::Malformed)?;
         self.record(id, Word::ABSENT);
-        Ok(true)
+        Ok(())
     }
 
     #[inline]

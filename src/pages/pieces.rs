@@ -29,8 +29,8 @@ pub(crate) fn write_piece(pager: &Pager, (key, offset): (u64, u64), body: &[u8])
 }
 
 /// The pieces of one blob, which follow each other with no gap.
-#[derive(Clone)]
-pub(crate) struct Pieces(pub(crate) Vec<Page>);
+#[derive(Clone, Default)]
+pub(crate) struct Pieces(Vec<Page>);
 
 impl Pieces {
     pub(crate) fn of(directory: &Directory, blob: LongBlob) -> Result<Self> {

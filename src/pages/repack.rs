@@ -1,26 +1,62 @@
-//! Packs all of a soup into full pages with no tails, for offline compaction. A long run is
-//! shared among threads, each of which leaves one page that is not full.
+//! Packs a whole store into full pages with no tails, for a copy. A long run is shared among threads,
+//! each of which leaves one page that is not full.
 
 use std::sync::mpsc;
 use std::{panic, thread};
 
 use parking_lot::Mutex;
-use smolsoup_storage::{Page, Pager};
+use smolsoup_storage::{Directory, Page, Pager};
 
+use super::index::repack;
 use super::packer::Packer;
+use super::pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
 use super::run::Run;
+use super::set::PageSet;
 use crate::error::Result;
-use crate::model::{Id, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber};
 
 /// More would only wait for the disk.
 const MAX_THREADS: usize = 4;
 const MIN_PAGES_PER_THREAD: usize = 8;
 
-/// Packs the entries of `run` that `keeps` accepts, and calls `progress` with each page's size.
-///
-/// With `keeps_layout`, each page stays one page and no map is given a shape. That saves less, but
-/// cannot make anything larger.
-pub(crate) fn repack_run(
+/// What a copy takes, and how.
+pub(crate) struct Repacking<'r> {
+    pub(crate) keeps_object: &'r (dyn Fn(ObjectId) -> bool + Sync),
+    pub(crate) keeps_blob: &'r dyn Fn(u64) -> bool,
+    /// Whether each page stays one page and no map is given a shape. That saves less, but cannot make
+    /// anything larger.
+    pub(crate) keeps_layout: bool,
+}
+
+/// Writes a copy of `set`, and calls `progress` with the size of each page that it has read.
+pub(crate) fn repack_all(
+    set: &PageSet,
+    to: &Pager,
+    how: Repacking<'_>,
+    mut progress: impl FnMut(usize),
+) -> Result<Directory> {
+    let (Repacking { keeps_object, keeps_blob, keeps_layout }, mut pages) = (how, Vec::new());
+    for (soup, run) in set.runs() {
+        let keeps = |id| keeps_object((soup, id));
+        pages.extend(repack_run(to, (soup, run), keeps_layout, keeps, &mut progress)?);
+    }
+    for (index, tree) in set.trees() {
+        pages.extend(repack(to, index, tree)?);
+        progress(set.directory.pages(index.owner()).iter().map(Page::body_len).sum());
+    }
+    for piece in set.directory.pages(BLOB_OWNER) {
+        if keeps_blob(piece_key(piece).0) {
+            let body = &piece.unverified_body()[..Pieces::len_of(piece)];
+            pages.push(write_piece(to, piece_key(piece), body)?);
+        }
+        progress(piece.body_len());
+    }
+    let mut directory = Directory::default();
+    pages.into_iter().for_each(|page| directory.put(page));
+    Ok(directory)
+}
+
+fn repack_run(
     to: &Pager,
     (soup, run): (SoupNumber, &Run),
     keeps_layout: bool,

@@ -10,7 +10,7 @@ use super::prefetch;
 use super::rows::{Direction, Readable, Rows};
 use super::stored::StoredPage;
 use crate::error::Result;
-use crate::heap::{Place, Scope, Space, Value};
+use crate::heap::{Link, Place, Scope, Space, Value, for_each_link};
 use crate::model::Id;
 
 /// A page that is in the file, or one that the transaction that owns this run is changing.
@@ -48,6 +48,14 @@ impl HeapPage {
     }
 
     #[inline]
+    pub(super) fn space(&self) -> &Space {
+        match self {
+            Self::Stored(stored) => &stored.space,
+            Self::Open(open) => open.arena.space(),
+        }
+    }
+
+    #[inline]
     pub(super) fn used_bytes(&self) -> usize {
         match self {
             Self::Stored(stored) => stored.space.len(),
@@ -81,6 +89,11 @@ impl<'p> Row<'p> {
     /// Its value, with no catalog to name what it refers to.
     pub(crate) fn nameless_value(&self) -> Value<'p> {
         Scope::nameless(self.space).at(self.place)
+    }
+
+    #[inline]
+    pub(crate) fn for_each_link(&self, visit: impl FnMut(Link)) -> Result<()> {
+        Ok(for_each_link(self.space, self.place.word, visit)?)
     }
 }
 
@@ -124,6 +137,21 @@ impl Run {
     ) -> Vec<HeapPage> {
         self.lows.splice(range.clone(), pages.iter().map(HeapPage::low));
         self.pages.splice(range, pages).collect()
+    }
+
+    #[inline]
+    pub(super) fn open_page(&mut self, index: usize) -> &mut OpenPage {
+        match &mut self.pages[index] {
+            HeapPage::Open(page) => page,
+            HeapPage::Stored(_) => unreachable!("the page was opened"),
+        }
+    }
+
+    /// The memory that its open pages take.
+    pub(super) fn open_bytes(&self) -> usize {
+        let bytes =
+            |page: &HeapPage| if let HeapPage::Open(page) = page { page.memory_bytes() } else { 0 };
+        self.pages.iter().map(bytes).sum()
     }
 
     /// The page that owns `id`.

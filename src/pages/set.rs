@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::Directory;
+use smolsoup_storage::{Directory, SharedMap};
 
 use super::index::{IndexNumber, Tree};
 use super::layout::{PageKind, owner_of};
@@ -15,80 +15,69 @@ static NO_KEYS: Tree = Tree::EMPTY;
 /// A clone shares every run, so only a set with no open page may be cloned.
 #[derive(Clone, Default)]
 pub(crate) struct PageSet {
-    /// What is in the file. An open page is listed as it was before it was opened.
-    pub(crate) directory: Directory,
-    /// Sorted by soup.
-    runs: Vec<(SoupNumber, Arc<Run>)>,
-    trees: Vec<(IndexNumber, Arc<Tree>)>,
+    pub(super) directory: Directory,
+    runs: SharedMap<SoupNumber, Arc<Run>>,
+    trees: SharedMap<IndexNumber, Arc<Tree>>,
 }
 
 impl PageSet {
-    /// The pages of `directory`, with what `previous` has learnt about those that it has too.
-    pub(crate) fn of(directory: Directory, previous: &Self) -> Self {
-        let runs = directory.owners().filter_map(|owner| {
-            let PageKind::Heap(soup) = PageKind::of(owner) else { return None };
-            let run = match previous.position(soup) {
-                Ok(at) if directory.same_pages(&previous.directory, owner) => {
-                    previous.runs[at].1.clone()
+    /// The pages of `directory`, with what this set has learnt about those that it has too.
+    pub(crate) fn moved_to(&self, directory: &Directory) -> Self {
+        let mut set = self.clone();
+        for soup in set.set_directory(directory.clone()) {
+            set.reset_run(soup);
+        }
+        set
+    }
+
+    /// Takes another directory, and gives the soups whose runs the caller has to see to.
+    pub(super) fn set_directory(&mut self, directory: Directory) -> Vec<SoupNumber> {
+        let mut soups = Vec::new();
+        for owner in directory.changed_owners(&self.directory) {
+            let pages = directory.pages(owner);
+            match PageKind::of(owner) {
+                PageKind::Heap(soup) => soups.push(soup),
+                PageKind::Index(index) => {
+                    let tree = (!pages.is_empty()).then(|| Tree::of(pages, self.tree(index)));
+                    self.trees.set(index, tree.map(Arc::new));
                 }
-                _ => Arc::new(Run::of(directory.pages(owner), previous.run(soup))),
-            };
-            Some((soup, run))
-        });
-        Self { runs: runs.collect(), trees: previous.trees_in(&directory), directory }
+                PageKind::BlobPiece | PageKind::Unknown => {}
+            }
+        }
+        self.directory = directory;
+        soups
     }
 
-    fn trees_in(&self, directory: &Directory) -> Vec<(IndexNumber, Arc<Tree>)> {
-        let tree = |index: IndexNumber| match self.shared_tree(index) {
-            Some(tree) if directory.same_pages(&self.directory, index.owner()) => tree.clone(),
-            _ => Arc::new(Tree::of(directory.pages(index.owner()), self.tree(index))),
-        };
-        directory
-            .owners()
-            .filter_map(IndexNumber::of_owner)
-            .map(|index| (index, tree(index)))
-            .collect()
+    /// Gives a soup just the pages that the directory lists, and returns the run that it had.
+    pub(super) fn reset_run(&mut self, soup: SoupNumber) -> Option<Run> {
+        let (old, pages) = (self.runs.get(soup).cloned(), self.directory.pages(owner_of(soup)));
+        let run = (!pages.is_empty()).then(|| Arc::new(Run::of(pages, self.run(soup))));
+        self.runs.set(soup, run);
+        // One that another set shares has no open page to give back.
+        old.and_then(Arc::into_inner)
     }
 
-    /// Takes a directory that differs in its index pages. The runs are the caller's to see to.
-    pub(crate) fn set_directory(&mut self, directory: Directory) {
-        (self.trees, self.directory) = (self.trees_in(&directory), directory);
-    }
-
-    pub(crate) fn clear_index(&mut self, index: IndexNumber) {
-        self.directory.remove_owner(index.owner());
-        self.trees.retain(|(number, _)| *number != index);
-    }
-
-    #[inline]
-    fn shared_tree(&self, index: IndexNumber) -> Option<&Arc<Tree>> {
-        self.trees
-            .binary_search_by_key(&index, |(number, _)| *number)
-            .ok()
-            .map(|at| &self.trees[at].1)
+    /// What is in the file. An open page is listed as it was before it was opened.
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.directory
     }
 
     #[inline]
     pub(crate) fn tree(&self, index: IndexNumber) -> &Tree {
-        self.shared_tree(index).map_or(&NO_KEYS, |tree| tree)
+        self.trees.get(index).map_or(&NO_KEYS, |tree| tree)
     }
 
     pub(crate) fn trees(&self) -> impl Iterator<Item = (IndexNumber, &Tree)> {
-        self.trees.iter().map(|(index, tree)| (*index, &**tree))
-    }
-
-    #[inline(always)]
-    fn position(&self, soup: SoupNumber) -> Result<usize, usize> {
-        self.runs.binary_search_by_key(&soup, |(number, _)| *number)
+        self.trees.iter().map(|(index, tree)| (index, &**tree))
     }
 
     #[inline(always)]
     pub(crate) fn run(&self, soup: SoupNumber) -> &Run {
-        self.position(soup).map_or(&NO_PAGES, |at| &self.runs[at].1)
+        self.runs.get(soup).map_or(&NO_PAGES, |run| run)
     }
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &Run)> {
-        self.runs.iter().map(|(soup, run)| (*soup, &**run))
+        self.runs.iter().map(|(soup, run)| (soup, &**run))
     }
 
     /// Whether `soup` has the very same stored pages in both sets.
@@ -96,13 +85,16 @@ impl PageSet {
         self.directory.same_pages(&other.directory, owner_of(soup))
     }
 
+    /// Makes sure that a soup has a run, for [`run_mut`](Self::run_mut).
+    pub(super) fn add_run(&mut self, soup: SoupNumber) {
+        if self.runs.get(soup).is_none() {
+            self.runs.set(soup, Some(Arc::default()));
+        }
+    }
+
     #[inline]
     pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut Run {
-        let at = self.position(soup).unwrap_or_else(|at| {
-            self.runs.insert(at, (soup, Arc::default()));
-            at
-        });
-        let run = &mut self.runs[at].1;
+        let run = self.runs.get_mut(soup).expect("the run was added");
         if Arc::strong_count(run) > 1 {
             *run = Arc::new(run.unshared());
         }

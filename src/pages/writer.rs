@@ -7,16 +7,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use smolsoup_storage::{Directory, Pager};
+use smolsoup_storage::{Page, Pager};
 
+use super::flush::{Flush, Packing};
+use super::index::{IndexNumber, KeyChange, apply_changes};
 use super::layout::owner_of;
-use super::open::{OpenPage, PageMark};
-use super::run::{HeapPage, Run};
+use super::open::{OpenPage, Outcome, PageMark};
+use super::pieces::{BLOB_OWNER, piece_key};
+use super::run::{HeapPage, Row, Run};
+use super::savepoints::{Savepoints, WriterMark};
 use super::set::PageSet;
-use super::settle::Settling;
 use crate::error::Result;
-use crate::heap::{Arena, MAX_ENTRY_BYTES, or_undo};
-use crate::model::{Id, SoupNumber};
+use crate::heap::{Arena, MAX_ENTRY_BYTES, Place, or_undo};
+use crate::model::{Id, ObjectId, SoupNumber};
 
 const MAX_OPEN_BYTES: usize = 64 << 20;
 
@@ -26,47 +29,74 @@ pub(crate) enum Purpose {
     Add,
     Change,
     Remove,
+    /// A change to the store's own records, which a removal may need too.
+    Record,
 }
 
 pub(crate) struct PageWriter {
-    pub(super) pager: Arc<Pager>,
-    /// The soups that may have open pages.
-    pub(super) touched: BTreeSet<SoupNumber>,
-    /// The next ids that emptied pages took with them.
-    pub(crate) orphaned_next_ids: BTreeMap<SoupNumber, Id>,
-    /// Whether a link that kept a loose object alive has died.
-    pub(crate) released_a_link: bool,
-    /// About how much this transaction has written.
-    pub(crate) added_bytes: u64,
-    /// Whether it has done nothing but remove, so that it may use the room kept for a full disk.
-    pub(crate) only_removes: bool,
-    /// Whether a page has used up half of that room.
-    pub(crate) is_running_out: bool,
+    pager: Arc<Pager>,
     page_size: usize,
+    /// The soups that may have open pages.
+    touched: BTreeSet<SoupNumber>,
+    /// The next ids that emptied pages took with them.
+    emptied: BTreeMap<SoupNumber, Id>,
+    /// Whether it has done nothing but remove, so that it may use the room kept for a full disk.
+    only_removes: bool,
+    /// Whether a page has used up half of that room.
+    is_running_out: bool,
     open_bytes: usize,
     next_serial: u64,
-    /// A savepoint can go back to the pages with serials below this.
-    guarded_serial: Option<u64>,
-    /// Such pages, once they have left their runs.
-    retired: Vec<(SoupNumber, Box<OpenPage>)>,
+    savepoints: Savepoints,
     /// An empty arena with its memory still allocated.
-    pub(super) spare: Option<Arena>,
+    spare: Option<Arena>,
 }
 
-/// A savepoint, as far as pages go.
-pub(crate) struct WriterMark {
-    directory: Directory,
-    open: BTreeMap<u64, PageMark>,
-    outer_guarded_serial: Option<u64>,
-}
-
-/// Takes back one change, if nothing else has happened since.
-pub(crate) struct Undo {
-    soup: SoupNumber,
+/// One object's change in its page. It holds until the next write to that soup or the next flush.
+pub(crate) struct PageChange {
+    object: ObjectId,
+    /// The page's place in its run.
     index: usize,
     mark: PageMark,
-    /// Whether there is anything to take back.
-    pub(crate) has_effect: bool,
+    before: Option<Place>,
+    after: Option<Place>,
+    added_bytes: usize,
+    released_a_link: bool,
+}
+
+impl PageChange {
+    #[inline]
+    pub(crate) fn object(&self) -> ObjectId {
+        self.object
+    }
+
+    /// Whether the object was there before, and whether it is now.
+    #[inline]
+    pub(crate) fn presence(&self) -> [bool; 2] {
+        [self.before.is_some(), self.after.is_some()]
+    }
+
+    /// The object before and after. A page is only added to, so both are still in it.
+    #[inline]
+    pub(crate) fn rows<'p>(&self, set: &'p PageSet) -> [Option<Row<'p>>; 2] {
+        let (soup, id) = self.object;
+        let space = set.run(soup).pages[self.index].space();
+        [self.before, self.after].map(|place| Some(Row { id, space, place: place? }))
+    }
+
+    #[inline]
+    pub(crate) fn added_bytes(&self) -> usize {
+        self.added_bytes
+    }
+
+    /// Whether a link that kept a loose object alive has died.
+    #[inline]
+    pub(crate) fn released_a_link(&self) -> bool {
+        self.released_a_link
+    }
+
+    pub(crate) fn undo(self, set: &mut PageSet) {
+        set.run_mut(self.object.0).open_page(self.index).rewind(self.mark);
+    }
 }
 
 impl PageWriter {
@@ -75,48 +105,64 @@ impl PageWriter {
             page_size: pager.page_size() as usize,
             pager,
             touched: BTreeSet::new(),
-            orphaned_next_ids: BTreeMap::new(),
-            released_a_link: false,
-            added_bytes: 0,
+            emptied: BTreeMap::new(),
             only_removes: true,
             is_running_out: false,
             open_bytes: 0,
             next_serial: 0,
-            guarded_serial: None,
-            retired: Vec::new(),
+            savepoints: Savepoints::default(),
             spare: None,
         }
     }
 
-    /// Runs `change` on the page that owns `id`. If it fails, nothing has changed.
+    /// Writes the open pages to the file if they take too much memory.
+    #[inline]
+    pub(crate) fn limit_memory(&mut self, set: &mut PageSet) -> Result<()> {
+        if self.open_bytes > MAX_OPEN_BYTES.clamp(3 * self.page_size, 16 * self.page_size) {
+            self.flush_all(set, Packing::AsNeeded)?;
+        }
+        Ok(())
+    }
+
+    /// Gives an object what `write` makes of its value. If that fails, nothing has changed.
     #[inline(always)]
-    pub(crate) fn change<T>(
+    pub(crate) fn change(
         &mut self,
         set: &mut PageSet,
-        (soup, id): (SoupNumber, Id),
+        (soup, id): ObjectId,
         purpose: Purpose,
-        change: impl FnOnce(&mut OpenPage) -> Result<T>,
-    ) -> Result<(T, Undo)> {
+        write: impl FnOnce(&mut Arena, Option<Place>) -> Result<Outcome>,
+    ) -> Result<Option<PageChange>> {
+        self.only_removes &= matches!(purpose, Purpose::Remove | Purpose::Record);
         let index = match self.ready(set.run(soup), id, purpose) {
             Some(index) => index,
             None => self.open(set, soup, id, purpose)?,
         };
-        let page = open_page(set, soup, index);
+        let page = set.run_mut(soup).open_page(index);
+        self.savepoints.note_page(soup, page);
         let (mark, bytes_before) = (page.mark(), page.memory_bytes());
-        let result = or_undo(page, change, |page| page.rewind(mark))?;
-        let has_effect = page.mark().changes > mark.changes;
-        if !has_effect {
-            page.rewind(mark);
-        }
+        let released_before = page.arena.tally.released_links;
+        let before = if purpose == Purpose::Add { None } else { page.get(id)? };
+        let change = |page: &mut OpenPage| -> Result<_> {
+            let outcome = write(&mut page.arena, before)?;
+            match outcome {
+                Outcome::Unchanged => page.rewind(mark),
+                Outcome::Root(root) if before.is_none() => page.insert(id, root),
+                Outcome::Root(root) => page.update(id, root)?,
+                Outcome::Removed => page.remove(id)?,
+            }
+            Ok(outcome)
+        };
+        let after = match or_undo(page, change, |page| page.rewind(mark))? {
+            Outcome::Unchanged => return Ok(None),
+            Outcome::Root(root) => Some(root.into()),
+            Outcome::Removed => None,
+        };
         let added_bytes = page.memory_bytes().saturating_sub(bytes_before);
         self.open_bytes += added_bytes;
-        self.added_bytes += added_bytes as u64;
-        self.released_a_link |= page.arena.tally.released_a_link;
-        Ok((result, Undo { soup, index, mark, has_effect }))
-    }
-
-    pub(crate) fn undo(set: &mut PageSet, undo: Undo) {
-        open_page(set, undo.soup, undo.index).rewind(undo.mark);
+        let released_a_link = page.arena.tally.released_links > released_before;
+        let object = (soup, id);
+        Ok(Some(PageChange { object, index, mark, before, after, added_bytes, released_a_link }))
     }
 
     /// The place in the run of the page for `id`, if it is plain that it can be changed as it is.
@@ -125,12 +171,7 @@ impl PageWriter {
         let index = run.index_of(id)?;
         let HeapPage::Open(page) = &run.pages[index] else { return None };
         let most_bytes = if purpose == Purpose::Add { self.page_size } else { MAX_ENTRY_BYTES };
-        (page.used_bytes() < most_bytes && !self.has_too_much_open()).then_some(index)
-    }
-
-    #[inline]
-    fn has_too_much_open(&self) -> bool {
-        self.open_bytes > MAX_OPEN_BYTES.clamp(3 * self.page_size, 16 * self.page_size)
+        (page.used_bytes() < most_bytes).then_some(index)
     }
 
     /// Makes the page for `id` an open one with room to spare, and gives its place in the run.
@@ -141,21 +182,17 @@ impl PageWriter {
         id: Id,
         purpose: Purpose,
     ) -> Result<usize> {
-        let page_size = self.page_size;
-        if self.has_too_much_open() {
-            self.settle_all(set, Settling::AsNeeded)?;
-        }
-        let run = set.run(soup);
+        let (page_size, run) = (self.page_size, set.run(soup));
         let index = match run.index_of(id).map(|index| (index, &run.pages[index])) {
             Some((index, page)) if purpose == Purpose::Add && page.live_bytes() >= page_size => {
-                self.settle(set, soup, index, Settling::AsNeeded)?;
+                self.flush(set, soup, index, Packing::AsNeeded)?;
                 None
             }
             // Pointers reach twice the largest entry, which leaves no room for its garbage too.
             Some((index, page))
                 if page.used_bytes() > MAX_ENTRY_BYTES && page.counts().dead_bytes > page_size =>
             {
-                self.settle(set, soup, index, Settling::Collecting)?;
+                self.flush(set, soup, index, Packing::Always)?;
                 set.run(soup).index_of(id)
             }
             Some((index, HeapPage::Open(_))) => return Ok(index),
@@ -163,6 +200,8 @@ impl PageWriter {
         };
 
         self.touched.insert(soup);
+        self.savepoints.note_run(soup);
+        set.add_run(soup);
         let (serial, run) = (self.next_serial, set.run_mut(soup));
         self.next_serial += 1;
         let Some(index) = index else {
@@ -177,14 +216,68 @@ impl PageWriter {
         Ok(index)
     }
 
+    /// Leaves no page open.
+    pub(crate) fn flush_all(&mut self, set: &mut PageSet, packing: Packing) -> Result<()> {
+        while let Some(&soup) = self.touched.first() {
+            let mut index = 0;
+            while let Some(page) = set.run(soup).pages.get(index) {
+                let is_open = matches!(page, HeapPage::Open(_));
+                index = if is_open { self.flush(set, soup, index, packing)? } else { index + 1 };
+            }
+            if index == 0 {
+                set.reset_run(soup);
+            }
+            self.touched.remove(&soup);
+        }
+        Ok(())
+    }
+
+    /// Puts one page in the file, and gives the place in the run after whatever has replaced it.
+    fn flush(
+        &mut self,
+        set: &mut PageSet,
+        soup: SoupNumber,
+        index: usize,
+        packing: Packing,
+    ) -> Result<usize> {
+        let run = set.run_mut(soup);
+        match &run.pages[index] {
+            HeapPage::Stored(_) if packing == Packing::AsNeeded => return Ok(index + 1),
+            HeapPage::Stored(_) => self.savepoints.note_run(soup),
+            HeapPage::Open(page) => {
+                self.savepoints.note_page(soup, page);
+                if page.counts().entries == 0 {
+                    let next_id = self.emptied.entry(soup).or_default();
+                    *next_id = page.table.next_id.max(*next_id);
+                }
+            }
+        }
+        let (pager, spare, may_use_reserve) = (&*self.pager, &mut self.spare, self.only_removes);
+        let flushed = Flush { pager, spare, soup, run, index, packing, may_use_reserve }.run()?;
+        self.is_running_out |= flushed.is_running_out && !soup.is_hidden();
+
+        let (pages, start) = (flushed.pages, flushed.replaced.start);
+        let old = run.replace(flushed.replaced, pages.iter().cloned().map(HeapPage::new).collect());
+        for page in old.iter().filter_map(HeapPage::stored).map(|stored| &stored.page) {
+            if !pages.iter().any(|new| new.low() == page.low()) {
+                set.directory.remove(page.owner(), page.low());
+            }
+        }
+        let after = start + pages.len();
+        pages.into_iter().for_each(|page| set.directory.put(page));
+        self.retire(soup, old);
+        Ok(after)
+    }
+
     /// Disposes of pages that have left their run.
-    pub(super) fn retire(&mut self, soup: SoupNumber, pages: Vec<HeapPage>) {
+    fn retire(&mut self, soup: SoupNumber, pages: Vec<HeapPage>) {
         for page in pages {
             let HeapPage::Open(page) = page else { continue };
             self.open_bytes = self.open_bytes.saturating_sub(page.memory_bytes());
-            if Some(page.serial) < self.guarded_serial {
-                self.retired.push((soup, page));
-            } else if page.stored.is_none() && page.memory_bytes() <= MAX_OPEN_BYTES {
+            if let Some(page) = self.savepoints.keep_if_needed(soup, page)
+                && page.stored.is_none()
+                && page.memory_bytes() <= MAX_OPEN_BYTES
+            {
                 self.spare = Some(page.arena.recycled());
             }
         }
@@ -192,66 +285,79 @@ impl PageWriter {
 
     /// Removes every page of a soup, without reading any.
     pub(crate) fn clear(&mut self, set: &mut PageSet, soup: SoupNumber) {
-        if set.run(soup).pages.is_empty() {
-            return;
-        }
-        self.touched.insert(soup);
-        self.released_a_link |= set.run(soup).holding_bytes() > 0;
+        self.savepoints.note_run(soup);
         set.directory.remove_owner(owner_of(soup));
-        let run = std::mem::take(set.run_mut(soup));
-        self.retire(soup, run.pages);
+        self.retire(soup, set.reset_run(soup).map_or(Vec::new(), |run| run.pages));
     }
 
-    pub(crate) fn has_savepoint(&self) -> bool {
-        self.guarded_serial.is_some()
+    /// Writes changes to an index's keys, all or none. They are sorted and distinct.
+    pub(crate) fn change_keys(
+        &mut self,
+        set: &mut PageSet,
+        index: IndexNumber,
+        changes: &[KeyChange<'_>],
+        packing: Packing,
+    ) -> Result<()> {
+        let mut directory = set.directory.clone();
+        apply_changes(&self.pager, &mut directory, (index, set.tree(index)), changes, packing)?;
+        set.set_directory(directory);
+        Ok(())
+    }
+
+    pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {
+        let mut directory = set.directory.clone();
+        directory.remove_owner(index.owner());
+        set.set_directory(directory);
+    }
+
+    pub(crate) fn add_pieces(&mut self, set: &mut PageSet, pieces: Vec<Page>) {
+        pieces.into_iter().for_each(|piece| set.directory.put(piece));
+    }
+
+    /// Drops the pieces of the long blobs whose keys `keeps` does not accept.
+    pub(crate) fn retain_blobs(&mut self, set: &mut PageSet, keeps: impl Fn(u64) -> bool) {
+        let before = set.directory.clone();
+        let dead = before.pages(BLOB_OWNER).iter().rev().filter(|piece| !keeps(piece_key(piece).0));
+        dead.for_each(|piece| set.directory.remove(BLOB_OWNER, piece.low()));
+    }
+
+    /// For each soup that has lost a page by emptying it, the id above all that the page held.
+    pub(crate) fn emptied(&self) -> &BTreeMap<SoupNumber, Id> {
+        &self.emptied
+    }
+
+    pub(crate) fn only_removes(&self) -> bool {
+        self.only_removes
+    }
+
+    /// Keeps this transaction out of the room that is kept for removals.
+    pub(crate) fn forgo_reserve(&mut self) {
+        self.only_removes = false;
+    }
+
+    pub(crate) fn is_running_out(&self) -> bool {
+        self.is_running_out
     }
 
     pub(crate) fn mark(&mut self, set: &PageSet) -> WriterMark {
-        let pages = self.touched.iter().flat_map(|&soup| &set.run(soup).pages);
-        let open = pages.filter_map(|page| match page {
-            HeapPage::Open(page) => Some((page.serial, page.mark())),
-            HeapPage::Stored(_) => None,
-        });
-        let outer_guarded_serial = self.guarded_serial.replace(self.next_serial);
-        WriterMark { directory: set.directory.clone(), open: open.collect(), outer_guarded_serial }
+        self.savepoints.begin(set.directory.clone(), self.next_serial)
     }
 
     /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: &WriterMark) {
-        self.guarded_serial = mark.outer_guarded_serial;
-        self.retired.retain(|(_, page)| Some(page.serial) < mark.outer_guarded_serial);
+    pub(crate) fn release(&mut self, mark: WriterMark) {
+        self.savepoints.release(mark);
     }
 
     /// Undoes what was done since `mark`.
-    pub(crate) fn rewind(&mut self, set: &mut PageSet, mark: &WriterMark) {
-        set.set_directory(mark.directory.clone());
-        let mut reopened: Vec<_> =
-            self.retired.extract_if(.., |(_, page)| mark.open.contains_key(&page.serial)).collect();
-        for &soup in &self.touched {
-            let run = Run::of(set.directory.pages(owner_of(soup)), set.run(soup));
-            for page in std::mem::replace(set.run_mut(soup), run).pages {
-                if let HeapPage::Open(page) = page {
-                    reopened.push((soup, page));
-                }
-            }
-        }
-        self.open_bytes = 0;
-        for (soup, mut page) in reopened {
-            let Some(&page_mark) = mark.open.get(&page.serial) else { continue };
-            page.rewind(page_mark);
-            self.open_bytes += page.memory_bytes();
-            let run = set.run_mut(soup);
-            let end = run.index_of(page.low()).map_or(0, |index| index + 1);
-            run.replace(end - page.stored.iter().len()..end, vec![HeapPage::Open(page)]);
-        }
-        self.release(mark);
-    }
-}
-
-#[inline]
-pub(super) fn open_page(set: &mut PageSet, soup: SoupNumber, index: usize) -> &mut OpenPage {
-    match &mut set.run_mut(soup).pages[index] {
-        HeapPage::Open(page) => page,
-        HeapPage::Stored(_) => unreachable!("the page was opened"),
+    pub(crate) fn rewind(&mut self, set: &mut PageSet, mark: WriterMark) {
+        let open_bytes = |set: &PageSet, soups: &BTreeSet<_>| -> usize {
+            soups.iter().map(|&soup| set.run(soup).open_bytes()).sum()
+        };
+        let mut savepoint = self.savepoints.end(mark);
+        let soups = savepoint.take_soups();
+        self.open_bytes = self.open_bytes.saturating_sub(open_bytes(set, &soups));
+        savepoint.restore(set, &soups);
+        self.open_bytes += open_bytes(set, &soups);
+        self.touched.extend(soups);
     }
 }

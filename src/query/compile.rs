@@ -2,15 +2,17 @@
 
 use std::ops::Bound;
 
-use super::builder::{Condition, EntryFilter, KeyFilter, Spec};
-use super::operand::Operand;
+use super::operand::{Operand, write_key};
 use super::span::Span;
+use super::spec::{Condition, EntryFilter, KeyFilter, Spec};
+use super::state::State;
+use crate::engine::{Entry, Subject};
 use crate::error::{Error, Result};
-use crate::heap::{Fault, Value};
+use crate::heap::{Fault, Field, Value};
+use crate::index::key;
 use crate::index::words::{Sought, for_each_string};
-use crate::index::{Collation, Field, Subject, key};
 use crate::model::OwnedValue;
-use crate::store::{Entry, View};
+use crate::schema::Collation;
 
 pub(super) enum Test<'f> {
     Never,
@@ -31,22 +33,22 @@ pub(super) enum Test<'f> {
 }
 
 /// The tests of a query, with the closures last since they may cost most.
-pub(super) fn compile<'f>(view: &View, spec: &Spec<'f>) -> Result<Vec<Test<'f>>> {
+pub(super) fn compile<'f>(state: &State, spec: &Spec<'f>) -> Result<Vec<Test<'f>>> {
     spec.flaw.check()?;
     let mut tests = Vec::new();
     for condition in &spec.conditions {
-        Compiler { view, collation: spec.collation }.condition(condition, &mut tests)?;
+        Compiler { state, collation: spec.collation }.condition(condition, &mut tests)?;
     }
     tests.sort_by_key(|test| matches!(test, Test::KeyFilter(..) | Test::EntryFilter(_)));
     Ok(tests)
 }
 
-pub(super) fn bad_query(cause: impl Into<String>) -> Error {
+pub(crate) fn bad_query(cause: impl Into<String>) -> Error {
     Error::BadQuery { cause: cause.into() }
 }
 
 struct Compiler<'v> {
-    view: &'v View,
+    state: &'v State,
     collation: Collation,
 }
 
@@ -54,7 +56,7 @@ impl Compiler<'_> {
     /// Null has the key that it has in an array.
     fn key(&self, value: &OwnedValue) -> Result<Vec<u8>> {
         let mut key = Vec::new();
-        Ok(if self.view.write_key(value, self.collation, &mut key)? {
+        Ok(if write_key(self.state, value, self.collation, &mut key)? {
             key
         } else {
             vec![key::NULL]

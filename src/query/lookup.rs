@@ -4,17 +4,19 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::operand::Operand;
+use super::operand::{Operand, write_key};
+use super::state::State;
+use crate::engine::{Entry, Soup};
 use crate::error::{Error, Result};
 use crate::heap::Fault;
+use crate::index::KeyRange;
 use crate::index::key::{self, MISSING};
 use crate::index::words::Sought;
-use crate::index::{Collation, Index, KeyRange, StoredIndex};
 use crate::model::{Id, OwnedValue};
 use crate::pages::Direction;
-use crate::store::{Entry, Soup, View};
+use crate::schema::{Collation, Index, StoredIndex};
 
-/// An index of a soup in one view, for looking up keys. [`Query`](super::Query) does ranges.
+/// An index of a soup in one view, for looking up keys. [`Query`](crate::Query) does ranges.
 ///
 /// A key is anything that serde can write. For a compound index it is a tuple of the first few
 /// parts, so an array that is the first part goes inside one: `(hash,)`. The index's own rules for
@@ -38,59 +40,53 @@ use crate::store::{Entry, Soup, View};
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 pub struct SoupIndex<'v, T = OwnedValue> {
-    view: &'v View,
+    state: &'v State,
     soup: Soup<T>,
     index: &'v StoredIndex,
 }
 
-impl View {
-    /// The index of a soup that has this name.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchIndex`].
-    pub fn index<T>(&self, soup: Soup<T>, name: &str) -> Result<SoupIndex<'_, T>> {
-        let soup = self.current(soup)?;
-        Ok(SoupIndex { view: self, soup, index: self.stored_index(soup, name)? })
+/// The bytes that the keys for `value` start with.
+#[inline]
+pub(super) fn index_key(
+    state: &State,
+    index: &StoredIndex,
+    value: &OwnedValue,
+    collation: Collation,
+) -> Result<Vec<u8>> {
+    let definition = &index.definition;
+    let parts =
+        &definition.parts()[..if definition.is_words() { 1 } else { definition.parts().len() }];
+    let values = match value {
+        OwnedValue::Array(values) if parts.len() > 1 => values,
+        value => std::slice::from_ref(value),
+    };
+    if !(1..=parts.len()).contains(&values.len()) {
+        return Err(Error::BadKey {
+            cause: "a key has a value for each of the index's first fields",
+        });
     }
-
-    /// The bytes that the keys for `value` start with.
-    #[inline]
-    pub(super) fn index_key(
-        &self,
-        index: &StoredIndex,
-        value: &OwnedValue,
-        collation: Collation,
-    ) -> Result<Vec<u8>> {
-        let definition = &index.definition;
-        let parts =
-            &definition.parts()[..if definition.is_words() { 1 } else { definition.parts().len() }];
-        let values = match value {
-            OwnedValue::Array(values) if parts.len() > 1 => values,
-            value => std::slice::from_ref(value),
-        };
-        if !(1..=parts.len()).contains(&values.len()) {
-            return Err(Error::BadKey {
-                cause: "a key has a value for each of the index's first fields",
-            });
-        }
-        let mut key = Vec::with_capacity(64);
-        for (value, part) in values.iter().zip(parts) {
-            let start = key.len();
-            match self.write_key(value, collation, &mut key)? {
-                true if part.is_descending => key::invert(&mut key[start..]),
-                true => {}
-                false if start > 0 => key.push(MISSING),
-                false => {
-                    let cause = "an index leaves out entries whose first field is null; a query's `eq` finds them";
-                    return Err(Error::BadKey { cause });
-                }
+    let mut key = Vec::with_capacity(64);
+    for (value, part) in values.iter().zip(parts) {
+        let start = key.len();
+        match write_key(state, value, collation, &mut key)? {
+            true if part.is_descending => key::invert(&mut key[start..]),
+            true => {}
+            false if start > 0 => key.push(MISSING),
+            false => {
+                let cause = "an index leaves out entries whose first field is null; a query's `eq` finds them";
+                return Err(Error::BadKey { cause });
             }
         }
-        Ok(key)
     }
+    Ok(key)
 }
 
 impl<'v, T> SoupIndex<'v, T> {
+    pub(crate) fn new(state: &'v State, soup: Soup<T>, name: &str) -> Result<Self> {
+        let soup = state.current(soup)?;
+        Ok(Self { state, soup, index: state.stored_index(soup, name)? })
+    }
+
     /// The entry with this key, or the first of them.
     ///
     /// # Errors
@@ -102,13 +98,14 @@ impl<'v, T> SoupIndex<'v, T> {
             let holder = if self.index.has_duplicates
                 || (self.index.is_stale && self.definition().is_unique())
             {
-                let exact = self.view.index_key(self.index, form, Collation::Exact)?;
-                self.view
-                    .closest_holders(self.soup.number, self.index, &key, &[&exact])?
+                let exact = index_key(self.state, self.index, form, Collation::Exact)?;
+                self.state
+                    .indexes()
+                    .closest_holders((self.state, self.soup.number()), self.index, &key, &[&exact])?
                     .first()
                     .copied()
             } else {
-                self.view.first_holder(self.index, &key)?
+                self.state.indexes().first_holder(self.state, self.index, &key)?
             };
             if let Some(id) = holder {
                 return self.entry(id).map(Some);
@@ -125,11 +122,11 @@ impl<'v, T> SoupIndex<'v, T> {
     pub fn find(&self, key: impl Serialize) -> Result<Vec<Entry<'v, T>>> {
         let mut ids = Vec::new();
         for form in Operand::of(&key)?.forms() {
-            ids.extend(
-                self.view
-                    .holders(self.index, &self.key_of(form)?)
-                    .map_err(|error| self.view.explain(error))?,
-            );
+            ids.extend(self.state.indexes().holders(
+                self.state,
+                self.index,
+                &self.key_of(form)?,
+            )?);
         }
         ids.into_iter().map(|id| self.entry(id)).collect()
     }
@@ -144,12 +141,12 @@ impl<'v, T> SoupIndex<'v, T> {
                 cause: "it is not one word; a query's `words` finds any text",
             });
         }
-        self.view.index_key(self.index, value, self.definition().collation())
+        index_key(self.state, self.index, value, self.definition().collation())
     }
 
     #[inline]
     fn entry(&self, id: Id) -> Result<Entry<'v, T>> {
-        let entry = self.view.get(self.soup.reference(id))?;
+        let entry = self.state.get(self.soup.reference(id))?;
         entry.ok_or_else(|| Error::from(Fault::Malformed).in_index(Some(&self.index.name)))
     }
 
@@ -160,8 +157,7 @@ impl<'v, T> SoupIndex<'v, T> {
 
     /// How many keys it has.
     pub fn key_count(&self) -> Result<u64> {
-        let scan = self.view.scan(self.index, KeyRange::default(), Direction::Forward);
-        scan.and_then(|mut scan| scan.pass(u64::MAX)).map_err(|error| self.view.explain(error))
+        self.state.scan(self.index, KeyRange::default(), Direction::Forward)?.pass(u64::MAX)
     }
 }
 

@@ -1,26 +1,26 @@
-//! Queries and cursors.
+//! Answering queries.
 //!
-//! A [`Query`] is a description. Against a view it is compiled into tests on key bytes, a plan says
-//! where the candidates come from, and a stream gives those that pass.
+//! A [`Spec`] is a description. Against a [`State`] it is compiled into tests on key bytes, a plan
+//! says where the candidates come from, and a stream gives those that pass.
 
-mod builder;
 mod compile;
-mod cursor;
 mod lookup;
 mod operand;
 mod plan;
 mod position;
-mod results;
 mod span;
+mod spec;
+mod state;
 mod stream;
-mod union;
 mod walker;
-mod writes;
 
-pub use builder::Query;
-pub use cursor::Cursor;
+pub(crate) use compile::bad_query;
 pub use lookup::SoupIndex;
+pub(crate) use operand::Operand;
 pub use plan::Explanation;
+pub(crate) use plan::explain;
 pub use position::Position;
-pub use results::Results;
-pub use union::UnionCursor;
+pub(crate) use spec::{Condition, Order, Spec};
+pub(crate) use state::State;
+pub(crate) use stream::{Stream, count};
+pub(crate) use walker::Walker;

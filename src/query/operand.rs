@@ -2,14 +2,15 @@
 
 use serde::Serialize;
 
+use crate::engine::{Catalog, Objects};
 use crate::error::Result;
 use crate::heap::{Arena, Detached, Linker, Scalar, Serialized, Value, with_scalar};
-use crate::index::{Collation, key};
+use crate::index::key;
 use crate::model::{Address, OwnedValue, SoupNumber, Strength};
-use crate::store::{Catalog, View};
+use crate::schema::Collation;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Operand {
+pub(crate) struct Operand {
     /// As serde writes it.
     value: OwnedValue,
     /// The same with each `SystemTime` as microseconds, if it has one. That is how the times of
@@ -28,7 +29,7 @@ impl Linker for OperandLinker<'_> {
 
 impl Operand {
     #[inline]
-    pub(super) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+    pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
         let scalar = with_scalar(value, |scalar| match scalar {
             Scalar::Text(text) => text.into(),
             Scalar::Int(n) => n.into(),
@@ -73,24 +74,22 @@ fn with_micros(value: Value<'_>) -> Result<OwnedValue> {
     }
 }
 
-impl View {
-    /// Adds the key of `value` to `out`, unless it is null, and says whether it did.
-    #[inline]
-    pub(super) fn write_key(
-        &self,
-        value: &OwnedValue,
-        collation: Collation,
-        out: &mut Vec<u8>,
-    ) -> Result<bool> {
-        match value {
-            OwnedValue::String(text) => key::write_text(&collation.apply(text), out),
-            OwnedValue::Int(n) => key::write_integer(*n, out),
-            other => {
-                let mut arena = Arena::default();
-                let root = arena.write_root(&OperandLinker(&self.catalog), Serialized(other))?;
-                return Ok(key::write(arena.value(root.into()), collation, out)?);
-            }
+/// Adds the key of `value` to `out`, unless it is null, and says whether it did.
+#[inline]
+pub(super) fn write_key(
+    objects: &Objects,
+    value: &OwnedValue,
+    collation: Collation,
+    out: &mut Vec<u8>,
+) -> Result<bool> {
+    match value {
+        OwnedValue::String(text) => key::write_text(&collation.apply(text), out),
+        OwnedValue::Int(n) => key::write_integer(*n, out),
+        other => {
+            let mut arena = Arena::default();
+            let root = arena.write_root(&OperandLinker(objects.catalog()), Serialized(other))?;
+            return Ok(key::write(arena.value(root.into()), collation, out)?);
         }
-        Ok(true)
     }
+    Ok(true)
 }

@@ -6,14 +6,17 @@
 
 use std::fmt;
 
-use super::builder::{Order, Spec};
 use super::compile::{Test, bad_query, compile};
 use super::span::Span;
+use super::spec::{Order, Spec};
+use super::state::State;
+use crate::engine::Soup;
 use crate::error::Result;
+use crate::heap::Field;
 use crate::index::words::Sought;
-use crate::index::{Collation, Field, IndexPart, KeyRange, StoredIndex, key};
+use crate::index::{KeyRange, key};
 use crate::pages::Direction;
-use crate::store::{Soup, View};
+use crate::schema::{Collation, IndexPart, StoredIndex};
 
 /// How many times wider than the narrowest an index may be, if it saves the sorting.
 const ORDER_IS_WORTH: u64 = 8;
@@ -60,7 +63,7 @@ pub(super) struct Fit {
 
 pub(super) struct Plan<'f> {
     pub(super) soup: Soup,
-    /// Those that the index does not settle come first.
+    /// Those that the index does not decide come first.
     pub(super) tests: Vec<Test<'f>>,
     pub(super) open_tests: usize,
     pub(super) collation: Collation,
@@ -73,13 +76,14 @@ pub(super) struct Plan<'f> {
 }
 
 impl<'f> Plan<'f> {
-    pub(super) fn new(view: &View, spec: &Spec<'f>) -> Result<Self> {
-        let (soup, tests) = (view.current(spec.soup)?, compile(view, spec)?);
-        let fit_of = |index: &StoredIndex| Fit::new(view, index, &tests, spec);
+    pub(super) fn new(state: &State, spec: &Spec<'f>) -> Result<Self> {
+        let (soup, tests) = (state.current(spec.soup)?, compile(state, spec)?);
+        let fit_of = |index: &StoredIndex| Fit::new(state, index, &tests, spec);
         let fit = if let Order::Index(name) = &spec.order {
-            Some(fit_of(view.stored_index(soup, name)?)?)
+            Some(fit_of(state.stored_index(soup, name)?)?)
         } else {
-            let usable = view.catalog.indexes(soup.number).iter().filter(|index| !index.is_stale);
+            let usable =
+                state.catalog().indexes(soup.number()).iter().filter(|index| !index.is_stale);
             let fits: Vec<_> = usable.map(fit_of).collect::<Result<_>>()?;
             let cost = |fit: &Fit| fit.keys * if fit.gives_order { 1 } else { ORDER_IS_WORTH };
             let helps =
@@ -97,7 +101,7 @@ impl<'f> Plan<'f> {
             || matches!(&spec.order, Order::Fields(fields) if fields.contains(&Field::Modified))
             || (matches!(spec.order, Order::Index(_))
                 && fit.as_ref().is_some_and(|fit| fit.index.definition.uses_times()));
-        if uses_times && !view.catalog.keeps_times(soup.number) {
+        if uses_times && !state.catalog().keeps_times(soup.number()) {
             return Err(bad_query(format!("the soup {:?} keeps no times", soup.name())));
         }
         Ok(Self {
@@ -112,25 +116,28 @@ impl<'f> Plan<'f> {
             fit,
         })
     }
+}
 
-    pub(super) fn explain(&self, view: &View) -> Explanation {
-        Explanation {
-            index: self.fit.as_ref().map(|fit| fit.index.name.clone()),
-            candidates: self
-                .fit
-                .as_ref()
-                .map_or_else(|| view.pages.run(self.soup.number).entry_count(), |fit| fit.keys),
-            filters: self.open_tests > 0,
-            sorts: !self.is_in_order && self.order != Order::Id,
-        }
-    }
+pub(crate) fn explain(state: &State, spec: &Spec<'_>) -> Result<Explanation> {
+    let Plan { soup, fit, open_tests, is_in_order, order, .. } = Plan::new(state, spec)?;
+    Ok(Explanation {
+        candidates: fit.as_ref().map_or_else(|| state.entry_count(soup.number()), |fit| fit.keys),
+        index: fit.map(|fit| fit.index.name),
+        filters: open_tests > 0,
+        sorts: !is_in_order && order != Order::Id,
+    })
 }
 
 /// One test, as the spans of a part's keys that pass it.
 type Choice = (usize, Vec<Span>);
 
 impl Fit {
-    fn new(view: &View, index: &StoredIndex, tests: &[Test<'_>], spec: &Spec<'_>) -> Result<Self> {
+    fn new(
+        state: &State,
+        index: &StoredIndex,
+        tests: &[Test<'_>],
+        spec: &Spec<'_>,
+    ) -> Result<Self> {
         let definition = &index.definition;
         let mut fit = Self {
             index: index.clone(),
@@ -156,21 +163,21 @@ impl Fit {
                     || !spans.iter().any(|span| span.is_of_text);
                 agrees.then_some((position, spans))
             });
-            ranges = fit.narrow(view, part, choices.collect())?;
+            ranges = fit.narrow(state, part, choices.collect())?;
             if ranges.is_some() {
                 break;
             }
         }
         fit.ranges = ranges.unwrap_or_else(|| vec![KeyRange::starting_with(&fit.prefix)]);
-        fit.keys = fit.count(view, &fit.ranges)?;
-        fit.gives_order = fit.has_no_repeats() && fit.has_order(view, spec)?;
+        fit.keys = fit.count(state, &fit.ranges)?;
+        fit.gives_order = fit.has_no_repeats() && fit.has_order(state, spec)?;
         Ok(fit)
     }
 
     /// Fixes the next part if the tests allow one key for it. Otherwise gives the final ranges.
     fn narrow(
         &mut self,
-        view: &View,
+        state: &State,
         part: &IndexPart,
         mut choices: Vec<Choice>,
     ) -> Result<Option<Vec<KeyRange>>> {
@@ -188,7 +195,7 @@ impl Fit {
             // Different keys of an entry may pass different tests, so only one test can be used.
             let counts: Vec<_> = choices
                 .iter()
-                .map(|(_, spans)| self.count(view, &ranges(spans)))
+                .map(|(_, spans)| self.count(state, &ranges(spans)))
                 .collect::<Result<_>>()?;
             choices = choices
                 .into_iter()
@@ -221,9 +228,8 @@ impl Fit {
         Ok(Some(narrowed))
     }
 
-    fn count(&self, view: &View, ranges: &[KeyRange]) -> Result<u64> {
-        let tree = view.pages.tree(self.index.number);
-        ranges.iter().map(|range| range.ranks(tree).map(|ranks| ranks.end - ranks.start)).sum()
+    fn count(&self, state: &State, ranges: &[KeyRange]) -> Result<u64> {
+        ranges.iter().map(|range| range.stored_count(state, self.index.number)).sum()
     }
 
     /// The parts that the query does not fix.
@@ -243,25 +249,25 @@ impl Fit {
         self.covered.len() == self.fixed_parts
     }
 
-    fn has_order(&self, view: &View, spec: &Spec<'_>) -> Result<bool> {
+    fn has_order(&self, state: &State, spec: &Spec<'_>) -> Result<bool> {
         Ok(match (&spec.order, self.free_parts()) {
             (Order::Index(_), _) | (Order::Id, []) => true,
             // Equal keys come in order of id, which a descending part or a further one would upset.
             (Order::Fields(fields), [part]) if *fields == [part.field.clone()] => {
                 !part.is_descending
                     && self.index.definition.collation() == spec.collation
-                    && !self.has_records(view)?
+                    && !self.has_records(state)?
             }
             _ => false,
         })
     }
 
     /// Ordering by a struct is an error, which only sorting would come upon in every case.
-    fn has_records(&self, view: &View) -> Result<bool> {
+    fn has_records(&self, state: &State) -> Result<bool> {
         let records = KeyRange::starting_with(&[&self.prefix[..], &[key::RECORD]].concat());
         let may_have = |range: &KeyRange| !range.clone().intersection(records.clone()).is_empty();
         Ok(self.ranges.iter().any(may_have)
-            && view.scan(&self.index, records, Direction::Forward)?.next_key()?.is_some())
+            && state.scan(&self.index, records, Direction::Forward)?.next_key()?.is_some())
     }
 }
 

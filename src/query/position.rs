@@ -66,6 +66,10 @@ pub(super) enum CursorPlace {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Position(pub(super) CursorPlace);
 
+impl Position {
+    pub(crate) const END: Self = Self(CursorPlace::End);
+}
+
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

@@ -4,29 +4,37 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::builder::{Order, Spec};
 use super::compile::bad_query;
 use super::plan::{Fit, Plan};
 use super::position::Spot;
+use super::spec::{Order, Spec};
+use super::state::State;
+use crate::engine::{Entry, Rows, Subject};
 use crate::error::{Error, Result, printable};
 use crate::heap::Fault;
 use crate::index::key::{self, MISSING};
-use crate::index::{KeyList, KeyRange, Scan, Subject};
+use crate::index::{KeyList, KeyRange, Scan};
 use crate::model::Id;
-use crate::pages::{Direction, Row, RunRows};
-use crate::store::{Entry, View};
+use crate::pages::{Direction, Row};
 
 /// Entries are found this many at a time, so that their waits for memory overlap.
 const MAX_BATCH_LEN: usize = 32;
 
-/// A plan, with the list of results if it needs one. It is good for one state of one view.
+/// A plan, with the list of results if it needs one. It is good for one state of one state.
 pub(super) struct Prepared<'f> {
     pub(super) plan: Plan<'f>,
     listed: Option<Listed>,
-    /// Whether entries may have changed since they were listed.
-    is_outdated: bool,
-    /// Whether it runs in the view that a transaction started from, and not in the transaction's.
-    is_of_base: bool,
+    currency: Currency,
+}
+
+/// How the entries that a plan walks stand to those of the state that it is run in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Currency {
+    Current,
+    /// They may have changed since they were listed.
+    Outdated,
+    /// They are those of the state that a transaction started from.
+    OfBase,
 }
 
 enum Listed {
@@ -38,52 +46,55 @@ enum Listed {
 
 impl<'f> Prepared<'f> {
     /// `most` is how many results from the start will be wanted, if that is known.
-    pub(super) fn new(view: &View, spec: &Spec<'f>, most: Option<u64>) -> Result<Arc<Self>> {
-        let mut plan = Plan::new(view, spec)?;
+    pub(super) fn new(state: &State, spec: &Spec<'f>, most: Option<u64>) -> Result<Arc<Self>> {
+        let mut plan = Plan::new(state, spec)?;
         let order = std::mem::replace(&mut plan.order, Order::Id);
         let listed = match &plan.fit {
-            Some(fit) if !plan.is_in_order => Some(Listed::Ids(candidate_ids(view, fit)?)),
+            Some(fit) if !plan.is_in_order => Some(Listed::Ids(candidate_ids(state, fit)?)),
             _ => None,
         };
         if plan.is_in_order || order == Order::Id {
             return Ok(Arc::new(Self {
                 plan: Plan { order, ..plan },
                 listed,
-                is_outdated: false,
-                is_of_base: false,
+                currency: Currency::Current,
             }));
         }
-        Arc::new(Self { plan, listed, is_outdated: false, is_of_base: false })
-            .sorted(view, order, most)
+        Arc::new(Self { plan, listed, currency: Currency::Current }).sorted(state, order, most)
     }
 
     /// The results as they are now, for a walk that goes on while they change.
-    pub(super) fn frozen(view: &View, spec: &Spec<'f>) -> Result<Arc<Self>> {
-        if view.is_as_in_base(spec.soup.number) {
+    pub(super) fn frozen(state: &State, spec: &Spec<'f>) -> Result<Arc<Self>> {
+        if state.is_as_in_base(spec.soup.number()) {
             // The base never changes, so no list is needed.
-            let mut frozen = Self::new(view.base(), spec, None)?;
-            Arc::get_mut(&mut frozen).expect("no stream is left").is_of_base = true;
+            let mut frozen = Self::new(state.base(), spec, None)?;
+            Arc::get_mut(&mut frozen).expect("no stream is left").currency = Currency::OfBase;
             return Ok(frozen);
         }
-        let mut frozen = Self::new(view, spec, None)?;
+        let mut frozen = Self::new(state, spec, None)?;
         if !matches!(frozen.listed, Some(Listed::Spots(_))) {
             let order = frozen.plan.order.clone();
-            frozen = frozen.sorted(view, order, None)?;
+            frozen = frozen.sorted(state, order, None)?;
         }
-        Arc::get_mut(&mut frozen).expect("no stream is left").is_outdated = true;
+        Arc::get_mut(&mut frozen).expect("no stream is left").currency = Currency::Outdated;
         Ok(frozen)
     }
 
     /// Reads every result, and lists them in `order`.
-    fn sorted(self: Arc<Self>, view: &View, order: Order, most: Option<u64>) -> Result<Arc<Self>> {
+    fn sorted(
+        self: Arc<Self>,
+        state: &State,
+        order: Order,
+        most: Option<u64>,
+    ) -> Result<Arc<Self>> {
         let most = most.map_or(usize::MAX, |most| most.try_into().unwrap_or(usize::MAX));
         let sort = |spots: &mut Vec<Spot>| {
             spots.sort_by(|a, b| a.compare(b, self.plan.is_reversed));
             spots.truncate(most);
         };
-        let (mut stream, mut spots) = (self.stream(view, None, true)?, Vec::new());
+        let (mut stream, mut spots) = (self.stream(state, None, true)?, Vec::new());
         while let Some(entry) = stream.next()? {
-            spots.extend(self.plan.spot_in(&order, view, entry)?);
+            spots.extend(self.plan.spot_in(&order, state, entry)?);
             if spots.len() > most.saturating_mul(2).max(1024) {
                 sort(&mut spots);
             }
@@ -94,60 +105,55 @@ impl<'f> Prepared<'f> {
         Ok(Arc::new(Self {
             plan: Plan { order, ..plan },
             listed: Some(Listed::Spots(spots)),
-            is_outdated: false,
-            is_of_base: false,
+            currency: Currency::Current,
         }))
     }
 
     /// Where an entry sorts, as the list has it if there is one. `None` if it is no result.
-    pub(super) fn spot_of(&self, view: &View, entry: Entry<'_>) -> Result<Option<Spot>> {
-        if self.is_of_base {
-            let old = view.base().get(entry.reference())?;
-            let old = old.zip(self.as_it_is_now(view, entry)?).map(|(old, _)| old);
-            return Ok(old.map(|old| self.spot_in_view(view.base(), old)).transpose()?.flatten());
-        } else if let (Some(Listed::Spots(spots)), true) = (&self.listed, self.is_outdated) {
-            let spot = spots.iter().find(|spot| spot.id == entry.id());
-            return Ok(spot
-                .filter(|_| {
-                    self.plan
-                        .passes(view, entry, self.plan.tests.len(), &mut Vec::new())
-                        .unwrap_or(false)
-                })
-                .cloned());
+    pub(super) fn spot_of(&self, state: &State, entry: Entry<'_>) -> Result<Option<Spot>> {
+        match (self.currency, &self.listed) {
+            (Currency::Current, _) => self.spot_in(state, entry),
+            _ if self.as_it_is_now(state, entry)?.is_none() => Ok(None),
+            (Currency::Outdated, Some(Listed::Spots(spots))) => {
+                Ok(spots.iter().find(|spot| spot.id == entry.id()).cloned())
+            }
+            _ => {
+                let old = state.base().get(entry.reference())?;
+                Ok(old.map(|old| self.spot_in(state.base(), old)).transpose()?.flatten())
+            }
         }
-        self.spot_in_view(view, entry)
     }
 
-    fn spot_in_view(&self, view: &View, entry: Entry<'_>) -> Result<Option<Spot>> {
-        let passes = self.plan.passes(view, entry, self.plan.tests.len(), &mut Vec::new())?;
-        Ok(self.plan.spot_in(&self.plan.order, view, entry)?.filter(|_| passes))
+    fn spot_in(&self, state: &State, entry: Entry<'_>) -> Result<Option<Spot>> {
+        let passes = self.plan.passes(state, entry, self.plan.tests.len(), &mut Vec::new())?;
+        Ok(self.plan.spot_in(&self.plan.order, state, entry)?.filter(|_| passes))
     }
 
     /// What `view` has for an entry of its base, if that is still a result.
-    fn as_it_is_now<'v>(&self, view: &'v View, old: Entry<'_>) -> Result<Option<Entry<'v>>> {
-        let Some(entry) = view.get(old.reference())? else { return Ok(None) };
-        let passes = self.plan.passes(view, entry, self.plan.tests.len(), &mut Vec::new())?;
+    fn as_it_is_now<'v>(&self, state: &'v State, old: Entry<'_>) -> Result<Option<Entry<'v>>> {
+        let Some(entry) = state.get(old.reference())? else { return Ok(None) };
+        let passes = self.plan.passes(state, entry, self.plan.tests.len(), &mut Vec::new())?;
         Ok(passes.then_some(entry))
     }
 
     /// A walk from `from` on. Each call skips so many results, and gives the next with its spot.
     pub(super) fn walk<'v>(
         self: &Arc<Self>,
-        view: &'v View,
+        state: &'v State,
         from: Option<&Spot>,
         is_along: bool,
     ) -> Result<impl FnMut(u64) -> Result<Option<(Entry<'v>, Spot)>> + use<'v, 'f>> {
-        let may_be_outdated = self.is_of_base && !view.is_as_in_base(self.plan.soup.number);
-        let source = if may_be_outdated { view.base() } else { view };
-        let mut stream =
-            self.stream(source, from, is_along).map_err(|error| view.explain(error))?;
+        let may_be_outdated =
+            self.currency == Currency::OfBase && !state.is_as_in_base(self.plan.soup.number());
+        let source = if may_be_outdated { state.base() } else { state };
+        let mut stream = self.stream(source, from, is_along)?;
         Ok(move |mut skipped: u64| {
             if !may_be_outdated {
                 stream.pass(skipped)?;
                 return stream.next()?.map(|entry| Ok((entry, stream.spot(entry)?))).transpose();
             }
             while let Some(old) = stream.next()? {
-                match stream.prepared.as_it_is_now(view, old)? {
+                match stream.prepared.as_it_is_now(state, old)? {
                     Some(entry) if skipped == 0 => return Ok(Some((entry, stream.spot(old)?))),
                     Some(_) => skipped -= 1,
                     None => {}
@@ -160,7 +166,7 @@ impl<'f> Prepared<'f> {
     /// The results from `from` on, which is included, along the query's order or against it.
     pub(super) fn stream<'v>(
         self: &Arc<Self>,
-        view: &'v View,
+        state: &'v State,
         from: Option<&Spot>,
         is_along: bool,
     ) -> Result<Stream<'v, 'f>> {
@@ -190,7 +196,7 @@ impl<'f> Prepared<'f> {
                 ));
             }
             (None, None) => sources.push_back(Source::Rows {
-                rows: plan.rows(view, from_id, direction),
+                rows: plan.rows(state, from_id, direction),
                 only_keyless: false,
             }),
             (None, Some(fit)) => {
@@ -199,7 +205,7 @@ impl<'f> Prepared<'f> {
                     let is_own = from.is_some_and(|from| from.has_no_key() != has_key);
                     if from.is_none() || is_own || has_key != is_along {
                         sources.extend(plan.walk(
-                            view,
+                            state,
                             fit,
                             has_key,
                             from.filter(|_| is_own),
@@ -210,13 +216,13 @@ impl<'f> Prepared<'f> {
             }
         }
         let tests = match self.listed {
-            _ if self.is_outdated => plan.tests.len(),
+            _ if self.currency == Currency::Outdated => plan.tests.len(),
             Some(Listed::Spots(_)) => 0,
             _ => plan.open_tests,
         };
         let (batch, scratch) = Default::default();
         Ok(Stream {
-            view,
+            state,
             prepared: self.clone(),
             sources,
             tests,
@@ -228,10 +234,10 @@ impl<'f> Prepared<'f> {
     }
 }
 
-fn candidate_ids(view: &View, fit: &Fit) -> Result<Vec<Id>> {
+fn candidate_ids(state: &State, fit: &Fit) -> Result<Vec<Id>> {
     let mut ids = Vec::new();
     for range in &fit.ranges {
-        let mut scan = view.scan(&fit.index, range.clone(), Direction::Forward)?;
+        let mut scan = state.scan(&fit.index, range.clone(), Direction::Forward)?;
         while let Some((_, id)) = scan.next_key()? {
             ids.push(id);
         }
@@ -244,21 +250,21 @@ fn candidate_ids(view: &View, fit: &Fit) -> Result<Vec<Id>> {
 
 impl Plan<'_> {
     #[inline]
-    fn subject<'v>(&self, view: &'v View, entry: Entry<'v>) -> Result<Subject<'v>> {
-        view.subject(entry, self.uses_times)
+    fn subject<'v>(&self, state: &'v State, entry: Entry<'v>) -> Result<Subject<'v>> {
+        state.subject(entry, self.uses_times)
     }
 
     /// Whether `entry` passes the first `count` tests.
     #[inline]
     fn passes(
         &self,
-        view: &View,
+        state: &State,
         entry: Entry<'_>,
         count: usize,
         scratch: &mut Vec<u8>,
     ) -> Result<bool> {
         for test in &self.tests[..count] {
-            if !test.passes(entry, self.subject(view, entry)?, self.collation, scratch)? {
+            if !test.passes(entry, self.subject(state, entry)?, self.collation, scratch)? {
                 return Ok(false);
             }
         }
@@ -269,10 +275,10 @@ impl Plan<'_> {
     pub(super) fn spot_in(
         &self,
         order: &Order,
-        view: &View,
+        state: &State,
         entry: Entry<'_>,
     ) -> Result<Option<Spot>> {
-        let (subject, mut key) = (self.subject(view, entry)?, Vec::new());
+        let (subject, mut key) = (self.subject(state, entry)?, Vec::new());
         match (order, &self.fit) {
             (Order::Fields(fields), _) => {
                 for field in fields {
@@ -301,15 +307,15 @@ impl Plan<'_> {
         Ok(Some(Spot { key, id: entry.id() }))
     }
 
-    fn rows<'v>(&self, view: &'v View, from: Id, direction: Direction) -> RunRows<'v> {
+    fn rows<'v>(&self, state: &'v State, from: Id, direction: Direction) -> Rows<'v> {
         let to = if direction == Direction::Forward { Id::MAX } else { 0 };
-        view.pages.run(self.soup.number).rows_between(from, to, direction)
+        state.rows_between(self.soup.number(), from, to, direction)
     }
 
     /// The part of an index walk that has keys for the order, or the part that has none.
     fn walk<'v>(
         &self,
-        view: &'v View,
+        state: &'v State,
         fit: &Fit,
         has_key: bool,
         from: Option<&Spot>,
@@ -322,9 +328,10 @@ impl Plan<'_> {
             return Ok(Vec::new());
         } else if !has_key && fit.fixed_parts == 0 {
             // The index does not know these entries, so the soup is read, unless there are none.
-            let (tree, run) = (view.pages.tree(fit.index.number), view.pages.run(self.soup.number));
-            let has_all = view.pending.is_empty() && tree.len() == run.entry_count();
-            let rows = self.rows(view, from.map_or(direction.start(), |spot| spot.id), direction);
+            let key_count = KeyRange::default().stored_count(state, fit.index.number)?;
+            let has_all =
+                state.indexes().are_written() && key_count == state.entry_count(self.soup.number());
+            let rows = self.rows(state, from.map_or(direction.start(), |spot| spot.id), direction);
             return Ok(Vec::from_iter(
                 (!has_all).then_some(Source::Rows { rows, only_keyless: true }),
             ));
@@ -349,7 +356,7 @@ impl Plan<'_> {
             });
         }
         let scan = |part: &KeyRange| {
-            view.scan(&fit.index, part.clone().intersection(range.clone()), direction)
+            state.scan(&fit.index, part.clone().intersection(range.clone()), direction)
         };
         let mut sources = fit
             .ranges
@@ -366,7 +373,7 @@ impl Plan<'_> {
 enum Source<'v> {
     /// The soup itself, or only its entries that have no key for the order.
     Rows {
-        rows: RunRows<'v>,
+        rows: Rows<'v>,
         only_keyless: bool,
     },
     Index(Box<Scan<'v>>),
@@ -380,8 +387,8 @@ impl Source<'_> {
     }
 }
 
-pub(super) struct Stream<'v, 'f> {
-    view: &'v View,
+pub(crate) struct Stream<'v, 'f> {
+    state: &'v State,
     prepared: Arc<Prepared<'f>>,
     sources: VecDeque<Source<'v>>,
     /// How many of the plan's tests a candidate has to pass.
@@ -393,13 +400,17 @@ pub(super) struct Stream<'v, 'f> {
     last_listed: Option<usize>,
 }
 
-impl<'v> Stream<'v, '_> {
+impl<'v, 'f> Stream<'v, 'f> {
+    /// The results from the first on. The caller stops at the limit.
+    pub(crate) fn of(state: &'v State, spec: &Spec<'f>) -> Result<Self> {
+        Prepared::new(state, spec, spec.limit)?.stream(state, None, true)
+    }
+
     #[inline]
-    pub(super) fn next(&mut self) -> Result<Option<Entry<'v>>> {
-        self.find_next().map_err(|error| {
+    pub(crate) fn next(&mut self) -> Result<Option<Entry<'v>>> {
+        self.find_next().inspect_err(|_| {
             self.sources.clear();
             self.batch.clear();
-            self.view.explain(error)
         })
     }
 
@@ -408,8 +419,8 @@ impl<'v> Stream<'v, '_> {
         while !self.batch.is_empty() || self.fill_batch()? {
             let Some((row, listed_at)) = self.batch.pop_front() else { continue };
             let plan = &self.prepared.plan;
-            let entry = self.view.entry_of(plan.soup, row);
-            let passes = plan.passes(self.view, entry, self.tests, &mut self.scratch);
+            let entry = self.state.entry_of(plan.soup, row);
+            let passes = plan.passes(self.state, entry, self.tests, &mut self.scratch);
             if passes.map_err(|error| error.in_object(entry.reference()))? {
                 self.last_listed = Some(listed_at);
                 return Ok(Some(entry));
@@ -420,11 +431,8 @@ impl<'v> Stream<'v, '_> {
 
     /// Finds some more candidates, or moves on to the next source. `false` at the end.
     fn fill_batch(&mut self) -> Result<bool> {
-        let Prepared { plan, listed, is_outdated, .. } = &*self.prepared;
-        let (run, Some(source)) = (self.view.pages.run(plan.soup.number), self.sources.front_mut())
-        else {
-            return Ok(false);
-        };
+        let Prepared { plan, listed, currency } = &*self.prepared;
+        let Some(source) = self.sources.front_mut() else { return Ok(false) };
         let (mut ids, mut len, mut has_ended) = ([(0, 0); MAX_BATCH_LEN], 0, false);
         for _ in 0..self.batch_len {
             let id = match source {
@@ -443,7 +451,11 @@ impl<'v> Stream<'v, '_> {
                 Source::Rows { rows, only_keyless } => match rows.next().transpose()? {
                     Some(row) => {
                         let spot = || {
-                            plan.spot_in(&plan.order, self.view, self.view.entry_of(plan.soup, row))
+                            plan.spot_in(
+                                &plan.order,
+                                self.state,
+                                self.state.entry_of(plan.soup, row),
+                            )
                         };
                         if !*only_keyless || spot()?.is_some_and(|spot| spot.has_no_key()) {
                             self.batch.push_back((row, 0));
@@ -458,9 +470,9 @@ impl<'v> Stream<'v, '_> {
             (ids[len], len) = (id, len + 1);
         }
         for &(id, at) in &ids[..len] {
-            match run.get(id)? {
+            match self.state.row((plan.soup.number(), id))? {
                 Some(row) => self.batch.push_back((row, at)),
-                None if *is_outdated => {}
+                None if *currency == Currency::Outdated => {}
                 None => {
                     return Err(Error::from(Fault::Malformed)
                         .in_index(plan.fit.as_ref().map(|fit| &*fit.index.name)));
@@ -479,20 +491,20 @@ impl<'v> Stream<'v, '_> {
         let plan = &self.prepared.plan;
         match (&self.prepared.listed, self.last_listed) {
             (Some(Listed::Spots(spots)), Some(at)) => Ok(spots[at].clone()),
-            _ => Ok(plan.spot_in(&plan.order, self.view, entry)?.ok_or(Fault::Malformed)?),
+            _ => Ok(plan.spot_in(&plan.order, self.state, entry)?.ok_or(Fault::Malformed)?),
         }
     }
 
     /// Passes over up to `count` results, without reading them where it can. Gives how many.
-    pub(super) fn pass(&mut self, count: u64) -> Result<u64> {
+    pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
         let mut passed = 0;
         while passed < count {
-            let is_unread = self.batch.is_empty() && self.tests == 0 && !self.prepared.is_outdated;
+            let is_unread = self.batch.is_empty()
+                && self.tests == 0
+                && self.prepared.currency != Currency::Outdated;
             let (wanted, source) = (count - passed, self.sources.front_mut().filter(|_| is_unread));
             let skipped = match source {
-                Some(Source::Index(scan)) => {
-                    scan.pass(wanted).map_err(|error| self.view.explain(error))?
-                }
+                Some(Source::Index(scan)) => scan.pass(wanted)?,
                 Some(Source::Listed(range, direction)) => {
                     let skipped = wanted.min(range.len() as u64) as usize;
                     *range = if *direction == Direction::Forward {
@@ -511,4 +523,21 @@ impl<'v> Stream<'v, '_> {
         }
         Ok(passed)
     }
+}
+
+pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
+    let (most, mut spec) = (spec.limit.unwrap_or(u64::MAX), Spec { limit: None, ..spec.clone() });
+    if let Order::Fields(_) = spec.order {
+        spec.order = Order::Id;
+    }
+    let plan = Plan::new(state, &spec)?;
+    match &plan.fit {
+        None if plan.tests.is_empty() => {
+            return Ok(state.entry_count(plan.soup.number()).min(most));
+        }
+        // For counting, the index's own order is as good as any, and needs no list of ids.
+        Some(fit) if fit.has_no_repeats() => spec.order = Order::Index(fit.index.name.clone()),
+        _ => {}
+    }
+    Stream::of(state, &spec)?.pass(most)
 }

@@ -1,61 +1,71 @@
 //! What cursors have in common: a place in the merged results of one or more soups.
 //!
-//! A place is a key and an id, not a pointer, so it means the same in any view. Each move starts
+//! A place is a key and an id, not a pointer, so it means the same in any state. Each move starts
 //! a stream from there.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::builder::{Order, Spec};
-use super::operand::Operand;
-use super::position::{CursorPlace, Spot};
-use super::results::count;
-use super::stream::Prepared;
+use super::lookup::index_key;
+use super::operand::{Operand, write_key};
+use super::position::{CursorPlace, Position, Spot};
+use super::spec::{Order, Spec};
+use super::state::{Stamp, State};
+use super::stream::{Prepared, count};
+use crate::engine::Entry;
 use crate::error::{Error, Result};
-use crate::index::MAX_PARTS;
 use crate::index::key::MISSING;
 use crate::model::{Id, OwnedValue, Ref};
-use crate::store::{Entry, View};
+use crate::schema::MAX_PARTS;
 
 #[derive(Clone)]
-pub(super) struct Walker<'f> {
+pub(crate) struct Walker<'f> {
     /// The same query on each member's soup.
     specs: Vec<Spec<'f>>,
-    /// For the views with these stamps.
-    prepared: Vec<(u64, Arc<Prepared<'f>>)>,
+    /// For the states with these stamps.
+    prepared: Vec<(Stamp, Arc<Prepared<'f>>)>,
     /// The last result that the limit allows, or the start if that is none.
     last: CursorPlace,
-    pub(super) place: CursorPlace,
+    place: CursorPlace,
 }
 
 /// An entry, and where it sorts.
 type Found<'v> = (Entry<'v>, CursorPlace);
 
 impl<'f> Walker<'f> {
-    pub(super) fn new(specs: Vec<Spec<'f>>) -> Self {
+    pub(crate) fn new(specs: Vec<Spec<'f>>) -> Self {
         Self { specs, prepared: Vec::new(), last: CursorPlace::End, place: CursorPlace::Start }
     }
 
-    pub(super) fn reset(&mut self, place: CursorPlace) {
-        // A list that a transaction has outdated is made afresh. A snapshot's stays good.
-        self.prepared.retain(|(stamp, _)| !View::is_writing_stamp(*stamp));
-        self.place = place;
+    pub(crate) fn position(&self) -> Position {
+        Position(self.place.clone())
     }
 
-    fn prepare(&mut self, views: &[&View]) -> Result<()> {
-        if self.prepared.iter().map(|(stamp, _)| *stamp).eq(views.iter().map(|view| view.stamp)) {
+    /// Which of the states the walker's entry is in.
+    pub(crate) fn member(&self) -> Option<usize> {
+        if let CursorPlace::At(_, member) = self.place { Some(member) } else { None }
+    }
+
+    pub(crate) fn resume(&mut self, position: Position) {
+        // A list that a transaction has outdated is made afresh. A snapshot's stays good.
+        self.prepared.retain(|(stamp, _)| !stamp.is_writing);
+        self.place = position.0;
+    }
+
+    fn prepare(&mut self, states: &[&State]) -> Result<()> {
+        if self.prepared.iter().map(|(stamp, _)| stamp).eq(states.iter().map(|state| state.stamp()))
+        {
             return Ok(());
         }
-        let prepare = |(view, spec): (&&View, &Spec<'f>)| {
-            let is_writing = View::is_writing_stamp(view.stamp);
-            let prepared = if is_writing {
-                Prepared::frozen(view, spec)
+        let prepare = |(state, spec): (&&State, &Spec<'f>)| {
+            let prepared = if state.stamp().is_writing {
+                Prepared::frozen(state, spec)
             } else {
-                Prepared::new(view, spec, spec.limit)
+                Prepared::new(state, spec, spec.limit)
             };
-            Ok((view.stamp, prepared.map_err(|error| view.explain(error))?))
+            Ok((state.stamp().clone(), prepared?))
         };
-        self.prepared = views.iter().zip(&self.specs).map(prepare).collect::<Result<_>>()?;
+        self.prepared = states.iter().zip(&self.specs).map(prepare).collect::<Result<_>>()?;
         self.last = CursorPlace::End;
         self.last = match self
             .specs
@@ -67,7 +77,7 @@ impl<'f> Walker<'f> {
             Some(None) => CursorPlace::Start,
             Some(Some(skipped)) => {
                 let found = self
-                    .search(views, &CursorPlace::Start, true, false, skipped)
+                    .search(states, &CursorPlace::Start, true, false, skipped)
                     .inspect_err(|_| self.prepared.clear())?;
                 found.map_or(CursorPlace::End, |(_, place)| place)
             }
@@ -92,7 +102,7 @@ impl<'f> Walker<'f> {
     /// The result that is `skipped` after the first from `from`, along the order or against it.
     fn search<'v>(
         &self,
-        views: &[&'v View],
+        states: &[&'v State],
         from: &CursorPlace,
         is_along: bool,
         includes_from: bool,
@@ -105,8 +115,8 @@ impl<'f> Walker<'f> {
         };
         let toward = |order: Ordering| if is_along { order } else { order.reverse() };
         let mut heads = Vec::new();
-        for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
-            let mut walk = prepared.walk(view, spot, is_along)?;
+        for (member, (state, (_, prepared))) in states.iter().zip(&self.prepared).enumerate() {
+            let mut walk = prepared.walk(state, spot, is_along)?;
             let next = move |skipped| {
                 Ok::<_, Error>(
                     walk(skipped)?.map(|(entry, spot)| (entry, CursorPlace::At(spot, member))),
@@ -144,7 +154,7 @@ impl<'f> Walker<'f> {
     /// Goes to the result that a search finds, or to the end that it runs into.
     fn go<'v>(
         &mut self,
-        views: &[&'v View],
+        states: &[&'v State],
         from: CursorPlace,
         is_along: bool,
         includes_from: bool,
@@ -152,9 +162,9 @@ impl<'f> Walker<'f> {
     ) -> Result<Option<Entry<'v>>> {
         let is_past_limit = |place: &CursorPlace| self.compare(place, &self.last).is_gt();
         let found = if !is_along && is_past_limit(&from) {
-            self.search(views, &self.last, false, true, skipped)?
+            self.search(states, &self.last, false, true, skipped)?
         } else {
-            self.search(views, &from, is_along, includes_from, skipped)?
+            self.search(states, &from, is_along, includes_from, skipped)?
                 .filter(|(_, place)| !is_past_limit(place))
         };
         let (entry, place) = found.unzip();
@@ -162,56 +172,56 @@ impl<'f> Walker<'f> {
         Ok(entry)
     }
 
-    pub(super) fn move_by<'v>(
+    pub(crate) fn move_by<'v>(
         &mut self,
-        views: &[&'v View],
+        states: &[&'v State],
         distance: i64,
     ) -> Result<Option<Entry<'v>>> {
-        self.prepare(views)?;
+        self.prepare(states)?;
         let Some(skipped) = distance.unsigned_abs().checked_sub(1) else {
-            let found = self.search(views, &self.place, true, true, 0)?;
+            let found = self.search(states, &self.place, true, true, 0)?;
             let is_here = |(_, place): &Found<'_>| {
                 *place == self.place && self.compare(place, &self.last).is_le()
             };
             return Ok(found.filter(is_here).map(|(entry, _)| entry));
         };
-        self.go(views, self.place.clone(), distance > 0, false, skipped)
+        self.go(states, self.place.clone(), distance > 0, false, skipped)
     }
 
-    pub(super) fn seek<'v>(
+    pub(crate) fn seek<'v>(
         &mut self,
-        views: &[&'v View],
+        states: &[&'v State],
         key: &Operand,
     ) -> Result<Option<Entry<'v>>> {
-        self.prepare(views)?;
-        let Some(&view) = views.first() else { return Ok(None) };
-        let mut spot = self.spot_before(view, key.value())?;
+        self.prepare(states)?;
+        let Some(&state) = states.first() else { return Ok(None) };
+        let mut spot = self.spot_before(state, key.value())?;
         // A time is sought among microseconds, unless the results have times as serde writes them.
         if let Some(micros) = key.forms().next().filter(|&form| form != key.value()) {
-            let in_micros = self.spot_before(view, micros)?;
+            let in_micros = self.spot_before(state, micros)?;
             let shared_len =
                 spot.key.iter().zip(&in_micros.key).take_while(|(a, b)| a == b).count();
             let (start, from) =
                 (spot.key.get(..=shared_len).unwrap_or_default(), CursorPlace::At(spot.clone(), 0));
             let mut has_times = false;
             for is_along in [true, false] {
-                let neighbour = self.search(views, &from, is_along, true, 0)?;
+                let neighbour = self.search(states, &from, is_along, true, 0)?;
                 has_times |= matches!(neighbour, Some((_, CursorPlace::At(other, _))) if other.key.starts_with(start));
             }
             spot = if has_times { spot } else { in_micros };
         }
-        self.go(views, CursorPlace::At(spot, 0), true, true, 0)
+        self.go(states, CursorPlace::At(spot, 0), true, true, 0)
     }
 
     /// The spot that is just ahead of every result with this key.
-    fn spot_before(&self, view: &View, key: &OwnedValue) -> Result<Spot> {
+    fn spot_before(&self, state: &State, key: &OwnedValue) -> Result<Spot> {
         let plan = &self.prepared[0].1.plan;
         let mut bytes = Vec::new();
         match (&plan.order, &plan.fit, key) {
-            (Order::Fields(_), ..) if view.write_key(key, plan.collation, &mut bytes)? => {}
+            (Order::Fields(_), ..) if write_key(state, key, plan.collation, &mut bytes)? => {}
             (Order::Fields(_), ..) => bytes.push(MISSING),
             (Order::Index(_), Some(fit), _) => {
-                bytes = view.index_key(&fit.index, key, fit.index.definition.collation())?
+                bytes = index_key(state, &fit.index, key, fit.index.definition.collation())?
             }
             (_, _, OwnedValue::Int(id)) => return Ok(Spot { key: bytes, id: (*id).max(0) as Id }),
             _ => return Err(Error::BadKey { cause: "a cursor in order of id takes an id" }),
@@ -224,19 +234,19 @@ impl<'f> Walker<'f> {
     }
 
     /// Goes to an entry if it is one of the results, and otherwise stays.
-    pub(super) fn seek_entry<'v>(
+    pub(crate) fn seek_entry<'v>(
         &mut self,
-        views: &[&'v View],
+        states: &[&'v State],
         entry: Ref,
     ) -> Result<Option<Entry<'v>>> {
-        self.prepare(views)?;
-        for (member, (view, (_, prepared))) in views.iter().zip(&self.prepared).enumerate() {
-            let found = match view.get(entry) {
-                Err(Error::OtherStore { .. }) if views.len() > 1 => None,
+        self.prepare(states)?;
+        for (member, (state, (_, prepared))) in states.iter().zip(&self.prepared).enumerate() {
+            let found = match state.get(entry) {
+                Err(Error::OtherStore { .. }) if states.len() > 1 => None,
                 found => found?
-                    .filter(|found| found.reference().address.soup == prepared.plan.soup.number),
+                    .filter(|found| found.reference().address.soup == prepared.plan.soup.number()),
             };
-            let spot = found.map(|found| prepared.spot_of(view, found)).transpose()?.flatten();
+            let spot = found.map(|found| prepared.spot_of(state, found)).transpose()?.flatten();
             if let Some(place) = spot
                 .map(|spot| CursorPlace::At(spot, member))
                 .filter(|place| self.compare(place, &self.last).is_le())
@@ -248,11 +258,11 @@ impl<'f> Walker<'f> {
         Ok(None)
     }
 
-    pub(super) fn count(&self, views: &[&View]) -> Result<u64> {
-        let total = views
+    pub(crate) fn count(&self, states: &[&State]) -> Result<u64> {
+        let total = states
             .iter()
             .zip(&self.specs)
-            .map(|(view, spec)| count(view, spec))
+            .map(|(state, spec)| count(state, spec))
             .sum::<Result<u64>>()?;
         Ok(total.min(self.specs.first().and_then(|spec| spec.limit).unwrap_or(u64::MAX)))
     }

@@ -1,15 +1,15 @@
 //! The list of a store's pages, as a value.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Owner, Page};
+use crate::{Owner, Page, SharedMap};
 
 /// Each owner's pages, sorted by their low keys. Clones share all that they have not changed.
 #[derive(Clone, Debug, Default)]
 pub struct Directory {
     /// No list is empty.
-    lists: Arc<BTreeMap<Owner, Arc<Vec<Page>>>>,
+    lists: SharedMap<Owner, Arc<Vec<Page>>>,
+    page_count: usize,
 }
 
 /// One way in which a directory differs from an older one.
@@ -23,63 +23,75 @@ impl Directory {
     /// The pages of one owner, sorted by [`Page::low`].
     #[inline]
     pub fn pages(&self, owner: Owner) -> &[Page] {
-        self.lists.get(&owner).map_or(&[], |pages| pages)
+        self.lists.get(owner).map_or(&[], |pages| pages)
     }
 
     /// Every page, by owner and then by low key.
     pub fn iter(&self) -> impl Iterator<Item = &Page> {
-        self.lists.values().flat_map(|pages| pages.iter())
+        self.lists.iter().flat_map(|(_, pages)| pages.iter())
     }
 
-    /// The owners that have pages, in order.
-    pub fn owners(&self) -> impl Iterator<Item = Owner> {
-        self.lists.keys().copied()
+    /// The owners whose pages have been touched between `other` and this, in order.
+    pub fn changed_owners(&self, other: &Directory) -> Vec<Owner> {
+        self.lists.differing_keys(&other.lists, Arc::ptr_eq)
     }
 
     /// Whether both share one untouched list for `owner`, or neither has any page of it.
     pub fn same_pages(&self, other: &Directory, owner: Owner) -> bool {
-        self.lists.get(&owner).map(Arc::as_ptr) == other.lists.get(&owner).map(Arc::as_ptr)
+        self.lists.get(owner).map(Arc::as_ptr) == other.lists.get(owner).map(Arc::as_ptr)
     }
 
     /// Inserts a page, in place of any with the same owner and low key.
     pub fn put(&mut self, page: Page) {
-        let pages = self.list_mut(page.owner());
+        let Some(pages) = self.lists.get_mut(page.owner()).map(Arc::make_mut) else {
+            return self.set_pages(page.owner(), vec![page]);
+        };
         match position(pages, page.low()) {
             Ok(index) => pages[index] = page,
-            Err(index) => pages.insert(index, page),
+            Err(index) => {
+                pages.insert(index, page);
+                self.page_count += 1;
+            }
         }
     }
 
     /// Removes the page with this owner and low key, if there is one.
     pub fn remove(&mut self, owner: Owner, low: &[u8]) {
-        match position(self.pages(owner), low) {
-            Ok(_) if self.pages(owner).len() == 1 => self.remove_owner(owner),
-            Ok(index) => drop(self.list_mut(owner).remove(index)),
-            Err(_) => {}
+        let Ok(index) = position(self.pages(owner), low) else { return };
+        match self.lists.get_mut(owner).filter(|pages| pages.len() > 1) {
+            Some(pages) => {
+                Arc::make_mut(pages).remove(index);
+                self.page_count -= 1;
+            }
+            None => self.remove_owner(owner),
         }
     }
 
     /// Removes every page of `owner`.
     pub fn remove_owner(&mut self, owner: Owner) {
-        if self.lists.contains_key(&owner) {
-            Arc::make_mut(&mut self.lists).remove(&owner);
-        }
+        self.set_pages(owner, Vec::new());
     }
 
-    fn list_mut(&mut self, owner: Owner) -> &mut Vec<Page> {
-        Arc::make_mut(Arc::make_mut(&mut self.lists).entry(owner).or_default())
+    fn set_pages(&mut self, owner: Owner, pages: Vec<Page>) {
+        self.page_count = self.page_count - self.pages(owner).len() + pages.len();
+        self.lists.set(owner, (!pages.is_empty()).then(|| Arc::new(pages)));
     }
 
     /// A directory of `sorted` pages, which shares the lists that `previous` has already.
     pub(crate) fn from_sorted(sorted: &[Page], previous: &Directory) -> Self {
-        let lists = sorted.chunk_by(|a, b| a.owner() == b.owner()).map(|pages| {
-            let owner = pages[0].owner();
-            let unchanged = previous.lists.get(&owner).filter(|old| {
-                old.len() == pages.len() && old.iter().zip(pages).all(|(old, new)| old.same(new))
-            });
-            (owner, unchanged.cloned().unwrap_or_else(|| Arc::new(pages.to_vec())))
-        });
-        Self { lists: Arc::new(lists.collect()) }
+        let mut directory = previous.clone();
+        for (owner, _) in previous.lists.iter() {
+            if sorted.binary_search_by_key(&owner, Page::owner).is_err() {
+                directory.remove_owner(owner);
+            }
+        }
+        for pages in sorted.chunk_by(|a, b| a.owner() == b.owner()) {
+            let old = previous.pages(pages[0].owner());
+            if old.len() != pages.len() || !old.iter().zip(pages).all(|(old, new)| old.same(new)) {
+                directory.set_pages(pages[0].owner(), pages.to_vec());
+            }
+        }
+        directory
     }
 
     pub(crate) fn find(&self, owner: Owner, low: &[u8]) -> Option<&Page> {
@@ -88,14 +100,13 @@ impl Directory {
     }
 
     pub(crate) fn page_count(&self) -> usize {
-        self.lists.values().map(|pages| pages.len()).sum()
+        self.page_count
     }
 
     /// What turns `old` into this. A page's removal comes before its replacement's addition.
     pub(crate) fn differences_from<'a>(&'a self, old: &'a Directory) -> Vec<Difference<'a>> {
         let mut differences = Vec::new();
-        let gone = old.owners().filter(|owner| !self.lists.contains_key(owner));
-        for owner in gone.chain(self.owners().filter(|&owner| !self.same_pages(old, owner))) {
+        for owner in self.changed_owners(old) {
             compare_lists(old.pages(owner), self.pages(owner), &mut differences);
         }
         differences

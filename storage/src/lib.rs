@@ -55,6 +55,7 @@ mod pager;
 mod platform;
 mod ranges;
 mod recovery;
+mod shared_map;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod slots;
@@ -76,4 +77,5 @@ pub use original::Original;
 pub use page::Page;
 pub use pager::Pager;
 pub use platform::fork_count;
+pub use shared_map::SharedMap;
 pub use sole_use::SoleUse;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smolsoup::{Compaction, Content, Dialect, Path, Soup, Value, value};
+use smolsoup::{Content, CopyOptions, Dialect, Path, Soup, Value, value};
 
 use crate::fixtures::{Site, assert_sound, data_file, fill, kept_bytes, person};
 
@@ -51,7 +51,7 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
         }
     }
     let sizes =
-        Compaction::of(&site.path).into_file(site.folder.path().join("packed")).run().unwrap();
+        CopyOptions::new().compact_into(&site.path, site.folder.path().join("packed")).unwrap();
     assert!(sizes.bytes_before * 10 <= sizes.bytes_after * 16, "{sizes:?}");
 
     let mut tx = store.write().unwrap();

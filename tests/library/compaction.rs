@@ -1,6 +1,6 @@
 //! Offline compaction as a library call.
 
-use smolsoup::{Compaction, Error, OwnedValue, StorageError, Store, Symbol, compact, value};
+use smolsoup::{CopyOptions, Error, OwnedValue, StorageError, Store, Symbol, compact, value};
 
 use crate::fixtures::{Site, assert_sound, fill, person};
 
@@ -71,14 +71,15 @@ fn a_store_that_is_open_is_refused_in_place_but_can_be_copied() {
     assert!(matches!(compact(&site.path), Err(Error::Storage(StorageError::InUse { .. }))));
 
     let output = site.folder.path().join("copy.soup");
-    let copy = || Compaction::of(&site.path).into_file(&output);
-    copy().run().unwrap();
-    assert!(matches!(copy().run(), Err(Error::Storage(StorageError::AlreadyExists { .. }))));
-    copy().overwrite(true).run().unwrap();
+    let copy =
+        |overwrites| CopyOptions::new().overwrite(overwrites).compact_into(&site.path, &output);
+    copy(false).unwrap();
+    assert!(matches!(copy(false), Err(Error::Storage(StorageError::AlreadyExists { .. }))));
+    copy(true).unwrap();
     assert_eq!(site.bytes(), before);
 
     let copied = Store::open(&output).unwrap();
-    assert!(matches!(copy().overwrite(true).run(), Err(Error::Storage(_))));
+    assert!(matches!(copy(true), Err(Error::Storage(_))));
     let copied = copied.read().unwrap();
     assert!(matches!(copied.get(references[0]), Err(Error::OtherStore { .. })));
     assert_eq!(copied.load("people/1".parse::<smolsoup::Ref>().unwrap()).unwrap(), Some(person(1)));
@@ -95,7 +96,7 @@ fn permissions_and_links_are_kept() {
     std::fs::set_permissions(&site.path, PermissionsExt::from_mode(0o640)).unwrap();
 
     compact(&link).unwrap();
-    Compaction::of(&link).into_file(&copy).run().unwrap();
+    CopyOptions::new().compact_into(&link, &copy).unwrap();
     assert!(link.is_symlink());
     for path in [&site.path, &copy] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);

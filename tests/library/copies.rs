@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use smolsoup::{Compaction, Error, Ref, Soup, Store, value};
+use smolsoup::{CopyOptions, Error, Ref, Soup, Store, value};
 
 use crate::fixtures::{Site, assert_sound, fill, person};
 
@@ -85,7 +85,7 @@ fn copying_from_a_copy_keeps_shared_links_and_refuses_the_others() {
 fn a_store_that_is_compacted_or_renamed_is_the_same_copy() {
     let site = Site::new();
     let (people, _) = fill(&site.open(), 1);
-    Compaction::of(&site.path).run().unwrap();
+    CopyOptions::new().compact(&site.path).unwrap();
     let renamed = site.path.with_extension("renamed");
     std::fs::rename(&site.path, &renamed).unwrap();
     assert_eq!(fill(&Store::open(renamed).unwrap(), 1).1, [people.reference(2)]);

@@ -3,6 +3,8 @@
 mod fixtures;
 mod strategies;
 
+mod layers;
+
 mod heap_edits;
 mod heap_layout;
 mod json;

@@ -16,7 +16,7 @@ fn ids_are_not_reused_after_removing_clearing_or_reopening() {
         drop(store);
         // A copy has forgotten whatever this process remembers.
         let copy = site.folder.path().join("copy");
-        smolsoup::Compaction::of(&site.path).into_file(&copy).overwrite(true).run().unwrap();
+        smolsoup::CopyOptions::new().overwrite(true).compact_into(&site.path, &copy).unwrap();
         let mut tx = Store::open(copy).unwrap().write().unwrap();
         let people = tx.soup("people").unwrap();
         tx.add(people, &person(0)).unwrap().id()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use smolsoup::{Compaction, OwnedValue, Snapshot, Soup, Transaction, View, value};
+use smolsoup::{CopyOptions, OwnedValue, Snapshot, Soup, Transaction, View, value};
 
 use crate::fixtures::{Site, assert_sound, person};
 use crate::strategies::{seeded, value as any_value};
@@ -234,7 +234,7 @@ proptest! {
                 End::CompactOffline => {
                     snapshots.drain(..).for_each(|(snapshot, model)| assert_matches(&snapshot, &model));
                     store.close()?;
-                    let sizes = Compaction::of(&site.path).options(site.options.clone()).run()?;
+                    let sizes = CopyOptions::new().files(site.options.clone()).compact(&site.path)?;
                     prop_assert!(sizes.bytes_after <= sizes.bytes_before);
                     store = site.open();
                 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use smolsoup::{Error, PageInfo, Ref, Salvage, Salvaged, Soup, StorageError, Store};
+use smolsoup::{CopyOptions, Error, PageInfo, Ref, Salvaged, Soup, StorageError, Store};
 
 use crate::contents::{Contents, contents, object};
 use crate::fixtures::{Site, assert_sound, fill};
@@ -92,8 +92,8 @@ impl Patient {
     /// The report, and the objects that are gone. It must name those and any that have changed.
     fn salvage(&self) -> (Salvaged, BTreeSet<Ref>) {
         let output = self.site.path.with_extension("saved");
-        let salvage = Salvage::new(&self.site.path, &output).options(self.site.options.clone());
-        let report = salvage.overwrite(true).run().unwrap();
+        let salvage = CopyOptions::new().files(self.site.options.clone());
+        let report = salvage.overwrite(true).salvage(&self.site.path, &output).unwrap();
         let store = Store::open_read_only(&output).unwrap();
         assert_sound(&store);
         let (snapshot, mut gone) = (store.read().unwrap(), BTreeSet::new());
@@ -197,7 +197,8 @@ fn a_file_that_is_cut_short_gives_up_the_pages_that_it_still_has() {
         patient.damage(|bytes| bytes.truncate(bytes.len() * quarters / 4));
         assert_eq!(patient.unreadable(), None);
         let output = patient.site.path.with_extension("saved");
-        let report = Salvage::new(&patient.site.path, &output).overwrite(true).run().unwrap();
+        let report =
+            CopyOptions::new().overwrite(true).salvage(&patient.site.path, &output).unwrap();
         assert!(report.objects > 0 && !report.is_complete());
         assert_sound(&Store::open(output).unwrap());
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smolsoup::heap::Heap;
 use smolsoup::{
-    Compaction, Dialect, Io, OpenOptions, OwnedValue, Path, Position, Ref, Result, Salvage, Store,
+    CopyOptions, Dialect, Io, OpenOptions, OwnedValue, Path, Position, Ref, Result, Store,
     SystemIo, Value, View,
 };
 use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
@@ -115,8 +115,8 @@ pub fn store(edits: &[u8]) -> bool {
         _ = change(&store);
         is_sound
     });
-    _ = Salvage::new(&path, folder.path().join("saved")).options(options()).run();
-    _ = Compaction::of(&path).options(options()).run();
+    _ = CopyOptions::new().files(options()).salvage(&path, folder.path().join("saved"));
+    _ = CopyOptions::new().files(options()).compact(&path);
     !is_sound
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use smolsoup::{Backup, Compaction, Error, OpenOptions, Result, Salvage, StorageError, Store};
+use smolsoup::{CopyOptions, Error, OpenOptions, Result, StorageError, Store};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::contents::contents;
@@ -77,10 +77,10 @@ fn a_new_file_that_cannot_be_finished_never_appears_and_the_old_one_is_untouched
     let jobs: [Job; 4] = [
         |options, _, to| options.create(to).map(drop),
         |options, from, to| {
-            Backup::new(&Store::open_read_only(from)?, to).options(options).run().map(drop)
+            CopyOptions::new().files(options).backup(&Store::open_read_only(from)?, to).map(drop)
         },
-        |options, from, to| Salvage::new(from, to).options(options).run().map(drop),
-        |options, from, _| Compaction::of(from).options(options).run().map(drop),
+        |options, from, to| CopyOptions::new().files(options).salvage(from, to).map(drop),
+        |options, from, _| CopyOptions::new().files(options).compact(from).map(drop),
     ];
     for job in jobs {
         let succeeds_when_struck_at = |struck: &usize| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use smolsoup::{Compaction, Error, Soup, Store, View, value};
+use smolsoup::{CopyOptions, Error, Soup, Store, View, value};
 use smolsoup_storage::simulation::SimulatedDisk;
 
 use crate::fixtures::{Site, archive_of, assert_sound, person};
@@ -21,7 +21,7 @@ fn a_store_of_format_1_reads_whole_and_can_be_changed_and_compacted() {
     std::fs::write(&site.path, STORE).unwrap();
     assert_sound(&site.open());
     assert_eq!(archive_of(&site.open()), ARCHIVE);
-    Compaction::of(&site.path).run().unwrap();
+    CopyOptions::new().compact(&site.path).unwrap();
     assert_eq!(archive_of(&site.open()), ARCHIVE);
 
     std::fs::write(&site.path, STORE).unwrap();

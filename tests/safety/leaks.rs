@@ -45,7 +45,7 @@ fn a_store_with_a_second_name_is_not_compacted_in_place() {
     std::fs::hard_link(&site.path, &other_name).unwrap();
     let refusal = smolsoup::compact(&site.path).unwrap_err();
     assert!(matches!(refusal, Error::Storage(StorageError::Irreplaceable { .. })), "{refusal}");
-    let onto_itself = smolsoup::Backup::new(&site.open(), other_name).overwrite(true).run();
+    let onto_itself = smolsoup::CopyOptions::new().overwrite(true).backup(&site.open(), other_name);
     assert!(matches!(onto_itself, Err(Error::CopyOntoItself { .. })) && site.bytes() == before);
 }
 
@@ -62,7 +62,7 @@ mod permissions {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::path::Path;
 
-    use smolsoup::{Backup, Compaction, Salvage};
+    use smolsoup::CopyOptions;
 
     use super::*;
 
@@ -76,9 +76,11 @@ mod permissions {
 
     /// The ways to copy a store, each over whatever is there.
     const COPIES: [fn(&Path, &Path); 3] = [
-        |from, to| _ = Backup::new(&Store::open(from).unwrap(), to).overwrite(true).run().unwrap(),
-        |from, to| _ = Compaction::of(from).into_file(to).overwrite(true).run().unwrap(),
-        |from, to| _ = Salvage::new(from, to).overwrite(true).run().unwrap(),
+        |from, to| {
+            _ = CopyOptions::new().overwrite(true).backup(&Store::open(from).unwrap(), to).unwrap()
+        },
+        |from, to| _ = CopyOptions::new().overwrite(true).compact_into(from, to).unwrap(),
+        |from, to| _ = CopyOptions::new().overwrite(true).salvage(from, to).unwrap(),
     ];
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use smolsoup::{Backup, Error, StorageError, Store};
+use smolsoup::{CopyOptions, Error, StorageError, Store};
 
 use crate::bank::{self, assert_balanced, transfer, transfers};
 use crate::child::{self, Child};
@@ -39,10 +39,10 @@ fn readers_and_backups_see_whole_commits_while_a_writer_collects_and_shrinks() {
         earlier = snapshot;
 
         if round % 10 == 0 {
-            Backup::new(&reader, &copy)
+            CopyOptions::new()
                 .overwrite(true)
-                .options(site.options.clone())
-                .run()
+                .files(site.options.clone())
+                .backup(&reader, &copy)
                 .unwrap();
             let backup = Store::open_read_only(&copy).unwrap();
             assert_sound(&backup);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use smolsoup::{Backup, Compaction, Error, Result, StorageError, Store};
+use smolsoup::{CopyOptions, Error, Result, StorageError, Store};
 
 use crate::fixtures::{Site, assert_sound, fill, person};
 
@@ -110,7 +110,7 @@ fn a_file_in_use_is_not_replaced_even_if_it_does_not_open() {
     let mut file = fs::File::options().write(true).open(&output.path).unwrap();
     std::io::Write::write_all(&mut file, b"no longer a header").unwrap();
     drop(file);
-    let replace = || Backup::new(&store, &output.path).overwrite(true).run();
+    let replace = || CopyOptions::new().overwrite(true).backup(&store, &output.path);
     assert!(matches!(cause(replace()), StorageError::InUse { .. } | StorageError::Locked { .. }));
     drop(in_use);
     replace().unwrap();
@@ -123,7 +123,7 @@ fn a_compaction_waits_for_readers_and_writers() {
     let (writer, reader) = (site.open(), Store::open_read_only(&site.path).unwrap());
     let patient = site.options.clone().wait_for_writer(std::time::Duration::from_secs(60));
     std::thread::scope(|scope| {
-        let compaction = scope.spawn(|| Compaction::of(&site.path).options(patient).run());
+        let compaction = scope.spawn(|| CopyOptions::new().files(patient).compact(&site.path));
         for open in [writer, reader] {
             std::thread::sleep(std::time::Duration::from_millis(30));
             assert!(!compaction.is_finished());
@@ -139,7 +139,7 @@ fn a_special_file_is_not_replaced() {
     let site = Site::new();
     let output = site.folder.path().join("pipe");
     assert!(std::process::Command::new("mkfifo").arg(&output).status().unwrap().success());
-    let refusal = cause(Backup::new(&site.open(), &output).overwrite(true).run());
+    let refusal = cause(CopyOptions::new().overwrite(true).backup(&site.open(), &output));
     assert!(matches!(refusal, StorageError::Irreplaceable { .. }) && !output.is_file());
 }
 

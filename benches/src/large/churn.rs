@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use smolsoup::Compaction;
+use smolsoup::CopyOptions;
 
 use crate::answer::Answer;
 use crate::bench::Bench;
@@ -72,5 +72,5 @@ pub fn shrink(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn compacted_bytes(soup: &Smolsoup) -> Result<f64> {
     let path = soup.store.path();
-    Ok(Compaction::of(path).into_file(path.with_extension("compacted")).run()?.bytes_after as f64)
+    Ok(CopyOptions::new().compact_into(path, path.with_extension("compacted"))?.bytes_after as f64)
 }

@@ -5,4 +5,4 @@ mod dict;
 mod path;
 
 pub(super) use array::Splice;
-pub(crate) use path::Change;
+pub(crate) use path::PathEdit;

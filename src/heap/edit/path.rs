@@ -12,7 +12,7 @@ use crate::heap::word::Word;
 
 /// A change with the value that it brings, first as a source and then as a written item.
 #[derive(Clone, Copy)]
-pub(crate) enum Change<V> {
+pub(crate) enum PathEdit<V> {
     Set(V),
     /// Adds to the end of the array at the path.
     Push(V),
@@ -21,20 +21,20 @@ pub(crate) enum Change<V> {
     Remove,
 }
 
-impl<V> Change<V> {
+impl<V> PathEdit<V> {
     /// Writes the value, given how many containers it will lie inside.
     pub(crate) fn written(
         self,
         path: &Path,
         write: impl FnOnce(V, usize) -> Result<Item>,
-    ) -> Result<Change<Item>> {
+    ) -> Result<PathEdit<Item>> {
         let depth = path.steps().len() + usize::from(matches!(self, Self::Push(_)));
         Ok(match self {
             _ if depth > MAX_DEPTH => return Err(Error::TooDeep),
-            Self::Set(value) => Change::Set(write(value, depth)?),
-            Self::Push(value) => Change::Push(write(value, depth)?),
-            Self::Insert(value) => Change::Insert(write(value, depth)?),
-            Self::Remove => Change::Remove,
+            Self::Set(value) => PathEdit::Set(write(value, depth)?),
+            Self::Push(value) => PathEdit::Push(write(value, depth)?),
+            Self::Insert(value) => PathEdit::Insert(write(value, depth)?),
+            Self::Remove => PathEdit::Remove,
         })
     }
 }
@@ -45,7 +45,7 @@ impl Arena {
         &mut self,
         root: Place,
         path: &Path,
-        change: Change<Item>,
+        change: PathEdit<Item>,
     ) -> Result<Option<Word>> {
         let steps: Vec<_> = path.steps().collect();
         let mut places = vec![root];
@@ -54,10 +54,10 @@ impl Arena {
             let inside = container.get(step);
             if inside.is_invalid() {
                 return Err(Fault::Malformed.into());
-            } else if inside.is_missing() && matches!(change, Change::Remove) {
+            } else if inside.is_missing() && matches!(change, PathEdit::Remove) {
                 return Ok(None);
             }
-            let may_append = depth + 1 == steps.len() && matches!(change, Change::Insert(_));
+            let may_append = depth + 1 == steps.len() && matches!(change, PathEdit::Insert(_));
             if let Some(cause) = obstacle(container, *step, may_append) {
                 return Err(refusal(path, &steps[..depth], &cause));
             }
@@ -65,22 +65,24 @@ impl Arena {
         }
 
         let target = places.pop().unwrap_or(root);
-        if let Change::Set(item) = change
+        if let PathEdit::Set(item) = change
             && self.holds(target, item)?
         {
             return Ok(None);
         }
         let mut splice = match (change, steps.last()) {
-            (Change::Set(item), _) => Splice::Set(item),
-            (Change::Push(item), _) => Splice::Set(self.push(target, item, path, &steps)?),
-            (Change::Insert(item), Some(Step::Index(_))) => Splice::Insert(item),
-            (Change::Insert(_), _) => return Err(refusal(path, &steps, "is not an array element")),
-            (Change::Remove, Some(_)) => Splice::Remove,
-            (Change::Remove, None) => {
+            (PathEdit::Set(item), _) => Splice::Set(item),
+            (PathEdit::Push(item), _) => Splice::Set(self.push(target, item, path, &steps)?),
+            (PathEdit::Insert(item), Some(Step::Index(_))) => Splice::Insert(item),
+            (PathEdit::Insert(_), _) => {
+                return Err(refusal(path, &steps, "is not an array element"));
+            }
+            (PathEdit::Remove, Some(_)) => Splice::Remove,
+            (PathEdit::Remove, None) => {
                 return Err(refusal(path, &steps, "has nothing to be removed from"));
             }
         };
-        if matches!(change, Change::Set(_) | Change::Remove) {
+        if matches!(change, PathEdit::Set(_) | PathEdit::Remove) {
             self.discard(target.word)?;
         }
         for (step, container) in steps.iter().zip(places).rev() {

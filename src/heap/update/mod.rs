@@ -59,7 +59,7 @@ pub(crate) struct Updated {
 
 impl Update<'_> {
     /// The new value, or `None` if the stored one will do.
-    pub(crate) fn apply(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
+    pub(crate) fn apply_to(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
         let values = [self.value(arena, stored), self.after.value(self.names)];
         if !values.into_iter().any(|value| is_deeper_than(MAX_DEPTH_ON_ANY_STACK, value)) {
             return self.apply_here(arena, stored);

@@ -10,7 +10,7 @@ use super::{
     write_valid,
 };
 use crate::heap::{Content, Fault, Value};
-use crate::index::collation::Collation;
+use crate::schema::Collation;
 
 const BELOW_BYTES: u8 = 0x01;
 const FIRST_BYTE: u8 = 0x02;

@@ -2,22 +2,19 @@
 //!
 //! Every value has one, and equal values have the same. No key is the start of another, so the
 //! parts of a compound key simply follow each other, and a descending part is its bytes inverted.
-//! In an index, a key is followed by its entry's id.
+//! In an index, a key is followed by its entry's id. A change to any of this needs a new `KEYS_VERSION`.
 
 mod containers;
 mod number;
 
 pub(crate) use self::containers::{for_each_element, time_in};
 pub(crate) use self::number::write_integer;
-use super::collation::Collation;
 use crate::heap::{Content, Fault, Link, Value};
 use crate::model::Id;
+use crate::schema::Collation;
 
 /// The most that one key of an index may take: 16 MiB.
 pub const MAX_KEY_BYTES: usize = 16 << 20;
-
-/// The version of these keys, and of folding and words. An index of another is rebuilt.
-pub(super) const VERSION: u32 = 2;
 
 /// Ends a string, an array or a dict.
 const END: u8 = 0;

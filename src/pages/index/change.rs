@@ -12,9 +12,9 @@ use super::page::{IndexPage, seal};
 use super::tree::{Keys, Tree};
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Space, Tally, Word};
+use crate::pages::flush::{Packing, has_too_much_garbage, with_thin_neighbours};
 use crate::pages::packer::Cuts;
 use crate::pages::rows::Direction;
-use crate::pages::settle::{Settling, has_too_much_garbage, with_thin_neighbours};
 
 /// Less than any change adds to a page that it is not alone in.
 const LEAST_BYTES_PER_CHANGE: usize = 4;
@@ -32,7 +32,7 @@ pub(crate) fn apply_changes(
     directory: &mut Directory,
     (index, tree): (IndexNumber, &Tree),
     mut changes: &[KeyChange<'_>],
-    settling: Settling,
+    packing: Packing,
 ) -> Result<()> {
     let mut done = 0;
     while let Some(first) = changes.first() {
@@ -44,7 +44,7 @@ pub(crate) fn apply_changes(
             })
         };
         let appended = |even_if_crowded| -> Result<_> {
-            let page = tree.pages.get(at).filter(|_| settling == Settling::AsNeeded);
+            let page = tree.pages.get(at).filter(|_| packing == Packing::AsNeeded);
             let page = page.map(|page| append(pager, page, before(at + 1), even_if_crowded));
             Ok(page.transpose()?.flatten().map(|page| (at..at + 1, vec![page])))
         };

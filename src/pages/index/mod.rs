@@ -9,9 +9,10 @@ mod pack;
 mod page;
 mod tree;
 
-pub(crate) use change::{KeyChange, apply_changes};
+pub(crate) use change::KeyChange;
+pub(super) use change::apply_changes;
 pub(super) use node::Node;
-pub(crate) use pack::repack;
+pub(super) use pack::repack;
 pub(crate) use page::IndexPage;
 pub(crate) use tree::{Keys, Tree};
 

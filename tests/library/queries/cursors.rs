@@ -37,14 +37,16 @@ fn a_union_is_one_order_over_stores_with_an_index_without_one_and_without_the_so
     };
     let key = |entry: Option<smolsoup::Entry<'_>>| entry?.get("k").as_i64();
 
-    let keys: Vec<_> = union().filter_map(|entry| key(entry.ok())).collect();
-    assert_eq!((keys, union().total().unwrap()), (vec![10, 30, 30, 40, 50], 5));
+    let mut all = union();
+    let keys: Vec<_> = std::iter::from_fn(|| key(all.next().unwrap())).collect();
+    assert_eq!((keys, union().count().unwrap()), (vec![10, 30, 30, 40, 50], 5));
 
     let mut cursor = union();
     assert_eq!(cursor.seek(31).unwrap().unwrap().reference(), things.reference(1));
     assert!(cursor.view().unwrap().contains(things.reference(1)).unwrap());
+    assert_eq!(key(cursor.current().unwrap()), Some(40));
     let mut resumed = union();
-    resumed.resume(cursor.saved_position().to_string().parse().unwrap());
+    resumed.resume(cursor.position().to_string().parse().unwrap());
     let back = [(); 4].map(|()| key(resumed.previous().unwrap()));
     assert_eq!(back, [Some(30), Some(30), Some(10), None]);
     assert_eq!(key(resumed.move_by(5).unwrap()), Some(50));

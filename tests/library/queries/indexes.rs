@@ -82,6 +82,19 @@ fn an_index_of_other_unicode_rules_is_passed_over_until_a_write_rebuilds_it() {
 }
 
 #[test]
+fn a_copy_without_a_stale_indexs_keys_does_not_pass_for_an_empty_index() {
+    let (site, copy) = (Site::new(), Site::new());
+    let things = put_things(&site.open(), &[value!({"k": "É"})], &[Index::on("k").folded()]);
+    rewrite_pages(&site.path, b", accents ", b", Accents ");
+    site.open().backup(&copy.path).unwrap();
+
+    // With these rules on record, a program that has them would take the index for its own.
+    assert!(!copy.bytes().windows(10).any(|text| text == b", Accents "));
+    let snapshot = copy.open().read().unwrap();
+    assert_eq!(snapshot.query(things).eq("k", "e").folded().count().unwrap(), 1);
+}
+
+#[test]
 fn times_follow_changes_and_can_be_indexed() {
     let (store, things) = store_of(&[value!(1), value!(2)], &[Index::on(Field::Modified)]);
     let time = |id| store.read().unwrap().modified(things.reference(id)).unwrap().unwrap();

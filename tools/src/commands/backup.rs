@@ -34,8 +34,8 @@ pub struct Backup {
 impl Backup {
     pub fn run(self) -> Result<()> {
         let store = Store::open_read_only(&self.store)?;
-        let backup = smolsoup::Backup::new(&store, &self.output).overwrite(self.force);
-        let done = backup.on_progress(progress::of_steps("Copying")).run();
+        let options = smolsoup::CopyOptions::new().overwrite(self.force);
+        let done = options.on_progress(progress::of_steps("Copying")).backup(&store, &self.output);
         let BackedUp { commit, file_bytes, .. } =
             done.map_err(Into::into).map_err(nothing_was("copied"))?;
         let (from, to, size) = (self.store.display(), self.output.display(), size(file_bytes));

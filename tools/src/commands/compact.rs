@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Compacted, Compaction};
+use smolsoup::{Compacted, CopyOptions};
 
 use crate::text::{percent, size};
 use crate::writing::Writing;
@@ -35,14 +35,16 @@ pub struct Compact {
 
 impl Compact {
     pub fn run(self) -> Result<()> {
-        let mut compaction = Compaction::of(&self.store).options(self.writing.options());
+        let options = CopyOptions::new().files(self.writing.options()).overwrite(self.force);
+        let options = options.on_progress(progress::of_steps("Compacting"));
         let mut name = self.store.display().to_string();
-        if let Some(output) = &self.output {
-            compaction = compaction.into_file(output).overwrite(self.force);
-            name += &format!(" into {}", output.display());
-        }
-        let Compacted { bytes_before, bytes_after, .. } =
-            compaction.on_progress(progress::of_steps("Compacting")).run()?;
+        let Compacted { bytes_before, bytes_after, .. } = match &self.output {
+            Some(output) => {
+                name += &format!(" into {}", output.display());
+                options.compact_into(&self.store, output)?
+            }
+            None => options.compact(&self.store)?,
+        };
         let saved = percent(bytes_before.saturating_sub(bytes_after), bytes_before);
         let (before, after) = (size(bytes_before), size(bytes_after));
         Ok(console::print([format!(

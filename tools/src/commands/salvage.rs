@@ -35,8 +35,10 @@ pub struct Salvage {
 
 impl Salvage {
     pub fn run(self) -> Result<()> {
-        let salvage = smolsoup::Salvage::new(&self.store, &self.output).overwrite(self.force);
-        let report = salvage.on_progress(progress::of_steps("Salvaging")).run()?;
+        let options = smolsoup::CopyOptions::new().overwrite(self.force);
+        let report = options
+            .on_progress(progress::of_steps("Salvaging"))
+            .salvage(&self.store, &self.output)?;
         let Salvaged { objects, losses, doubts, notes, .. } = &report;
 
         let mut lines: Vec<Line> =

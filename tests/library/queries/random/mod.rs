@@ -12,7 +12,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::test_runner::TestRunner;
-use smolsoup::{Compaction, Notice, Soup, Store, Subscription};
+use smolsoup::{CopyOptions, Notice, Soup, Store, Subscription};
 
 use crate::fixtures::{Site, assert_sound};
 use crate::queries::samples::index_page_count;
@@ -68,7 +68,7 @@ fn live_through(history: &History, coverage: &Coverage) {
         if let Ending::Reopen | Ending::Compact = ending {
             store.close().unwrap();
             if let Ending::Compact = ending {
-                Compaction::of(&site.path).options(site.options.clone()).run().unwrap();
+                CopyOptions::new().files(site.options.clone()).compact(&site.path).unwrap();
             }
             store = site.open();
             subscription = subscribe(&store);

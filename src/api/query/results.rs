@@ -1,0 +1,101 @@
+//! Running a query.
+
+use std::marker::PhantomData;
+
+use super::builder::Query;
+use crate::api::View;
+use crate::engine::Entry;
+use crate::error::{Error, Result};
+use crate::model::{OwnedValue, Ref};
+use crate::query::{Explanation, Stream, count, explain};
+
+/// The results of a [`Query`]. An error, such as a path that does not parse, is the last item.
+pub struct Results<'v, 'f, T = OwnedValue> {
+    stream: Result<Stream<'v, 'f>, Option<Error>>,
+    left: u64,
+    entries: PhantomData<fn() -> T>,
+}
+
+impl<'v, T> Iterator for Results<'v, '_, T> {
+    type Item = Result<Entry<'v, T>>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.stream {
+            Ok(stream) => {
+                self.left = self.left.checked_sub(1)?;
+                stream.next().map(|entry| entry.map(Entry::cast)).transpose()
+            }
+            Err(error) => error.take().map(Err),
+        }
+    }
+
+    /// Skips by the index's counts where it can, which is how to jump to a page of results.
+    fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
+        if let Ok(stream) = &mut self.stream {
+            let skipped = self.left.min(skipped as u64);
+            self.left -= skipped;
+            if let Err(error) = stream.pass(skipped) {
+                self.stream = Err(Some(error));
+            }
+        }
+        self.next()
+    }
+}
+
+impl<'v, 'f, T> IntoIterator for Query<'f, T, &'v View> {
+    type Item = Result<Entry<'v, T>>;
+    type IntoIter = Results<'v, 'f, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'v, 'f, T> Query<'f, T, &'v View> {
+    /// The results, in order.
+    pub fn iter(&self) -> Results<'v, 'f, T> {
+        let stream = Stream::of(self.view.state(), &self.spec).map_err(Some);
+        Results { stream, left: self.spec.limit.unwrap_or(u64::MAX), entries: PhantomData }
+    }
+
+    /// The first result.
+    pub fn first(&self) -> Result<Option<Entry<'v, T>>> {
+        self.clone()
+            .limit(self.spec.limit.map_or(1, |limit| limit.min(1)))
+            .iter()
+            .next()
+            .transpose()
+    }
+
+    /// A reference to each result, in order. These outlive the view.
+    pub fn references(&self) -> Result<Vec<Ref<T>>> {
+        self.iter().map(|entry| Ok(entry?.reference())).collect()
+    }
+
+    /// The id of each result, in order.
+    pub fn ids(&self) -> Result<Vec<u64>> {
+        self.iter().map(|entry| Ok(entry?.id())).collect()
+    }
+
+    /// How many results there are. Where an index decides the conditions, no entry is read.
+    pub fn count(&self) -> Result<u64> {
+        count(self.view.state(), &self.spec)
+    }
+
+    /// Which index would be used, and what else it would take.
+    ///
+    /// ```
+    /// # use smolsoup::{Index, Soup};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let people: Soup = tx.soup("people")?;
+    /// assert_eq!(tx.query(people).eq("city", "Oslo").explain()?.index, None);
+    /// tx.add_index(people, Index::on("city").then("age"))?;
+    /// let query = tx.query(people).eq("city", "Oslo").order_by("age");
+    /// assert_eq!(query.explain()?.to_string(), r#"index "city,age" (0 keys)"#);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn explain(&self) -> Result<Explanation> {
+        explain(self.view.state(), &self.spec)
+    }
+}

@@ -1,0 +1,321 @@
+//! An open store.
+
+use std::fmt;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smolsoup_storage::Pager;
+
+use super::blob::BlobWriter;
+use super::copies::CopyOptions;
+use super::options::OpenOptions;
+use super::shared::{Shared, Standing};
+use super::transaction::Transaction;
+use super::view::Snapshot;
+use crate::engine::Soup;
+use crate::error::Result;
+use crate::history::Subscription;
+use crate::maintain::{self, BackedUp, CheckReport, Stats};
+
+/// An open store: one file of soups, named roots and loose objects.
+///
+/// Clone it to share it among threads. It closes when the last clone is dropped. One process has
+/// a store open for writing at a time, and any number read beside it.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("team.soup");
+/// use smolsoup::Store;
+///
+/// let store = Store::open_or_create(&path)?;
+/// let mut tx = store.write()?;
+/// tx.set_root("motto", "Correct, then simple, then fast")?;
+/// tx.commit()?;
+///
+/// let reader = Store::open_read_only(&path)?;
+/// assert!(reader.read()?.root("motto")?.as_str().is_some());
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+}
+
+impl Store {
+    /// The default options, to change before opening.
+    pub fn options() -> OpenOptions {
+        OpenOptions::default()
+    }
+
+    /// Opens an existing store for reading and writing, and recovers it after a crash.
+    ///
+    /// # Errors
+    /// [`Error::Storage`](crate::Error::Storage) if the file is missing, is not a store, is cut
+    /// short, has a newer format or is open for writing elsewhere. The file is left untouched.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open(path)
+    }
+
+    /// Like [`open`](Self::open), but makes an empty store if there is no file.
+    pub fn open_or_create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open_or_create(path)
+    }
+
+    /// Makes an empty store.
+    ///
+    /// # Errors
+    /// If there is a file at `path` already.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().create(path)
+    }
+
+    /// Opens a store for reading. It never writes to the file, works beside a writer in another
+    /// process, and each [`read`](Self::read) sees that writer's latest durable commit.
+    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open_read_only(path)
+    }
+
+    /// Makes a store in a private file with no name, which is gone once the store and its snapshots are.
+    pub fn temporary() -> Result<Self> {
+        Self::options().temporary()
+    }
+
+    /// Makes a new store at `path` from what [`write_archive`](Self::write_archive) wrote. Ids that
+    /// the old store had given out are not given out again.
+    ///
+    /// # Errors
+    /// [`Error::Json`](crate::Error::Json) with the line and cause if the archive is wrong or cut off, or an error if
+    /// there is a file at `path`. Nothing is created.
+    pub fn restore(path: impl AsRef<Path>, archive: impl Read) -> Result<Self> {
+        Self::options().restore(path, archive)
+    }
+
+    pub(super) fn over(pager: impl Into<Arc<Pager>>, standing: Standing) -> Result<Self> {
+        Ok(Self { shared: Arc::new(Shared::open(pager.into(), standing)?) })
+    }
+
+    pub(super) fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    /// Gives a [draft](OpenOptions::draft) its name, durably and with all that was committed.
+    ///
+    /// # Errors
+    /// If a file has appeared at that path meanwhile, or the store is temporary.
+    pub fn publish(&self) -> Result<()> {
+        self.shared.publish()
+    }
+
+    /// A snapshot of the latest commit. It does not wait for the writer.
+    ///
+    /// # Errors
+    /// If another program has overwritten the file. A store that is open for reading only also
+    /// fails once its file was removed or replaced, since it would never see another commit.
+    #[inline]
+    pub fn read(&self) -> Result<Snapshot> {
+        if !self.shared.pager().is_writable() {
+            self.shared.pager().require_in_place()?;
+        }
+        self.shared.latest()
+    }
+
+    /// Starts a write transaction. Threads that wait for one get their turns in the order of asking.
+    ///
+    /// # Errors
+    /// [`Error::AlreadyWriting`](crate::Error::AlreadyWriting) if this thread has one, or an error if the store is read-only.
+    pub fn write(&self) -> Result<Transaction> {
+        Transaction::begin(&self.shared, None)
+    }
+
+    /// Like [`write`](Self::write), but does not wait.
+    ///
+    /// # Errors
+    /// [`Error::Busy`](crate::Error::Busy) if another thread is writing.
+    pub fn try_write(&self) -> Result<Transaction> {
+        self.write_within(Duration::ZERO)
+    }
+
+    /// Like [`write`](Self::write), but waits only so long.
+    ///
+    /// # Errors
+    /// [`Error::Busy`](crate::Error::Busy) if another thread is still writing by then.
+    pub fn write_within(&self, patience: Duration) -> Result<Transaction> {
+        Transaction::begin(&self.shared, Some(patience))
+    }
+
+    /// Starts a [`Blob`](crate::Blob), to be written now and [attached](Transaction::attach) later.
+    ///
+    /// # Errors
+    /// If the store is read-only.
+    pub fn stage_blob(&self) -> Result<BlobWriter> {
+        self.shared.pager().require_own_file()?;
+        Ok(BlobWriter::new(self.shared.clone()))
+    }
+
+    /// Subscribes to the changes that this process commits to any soup.
+    ///
+    /// # Errors
+    /// If the store is read-only, since another process's commits bring no notices.
+    pub fn subscribe(&self) -> Result<Subscription> {
+        self.shared.pager().require_own_file()?;
+        Ok(self.shared.subscribers().subscribe(None))
+    }
+
+    /// Subscribes to the changes of one soup, which need not be committed yet.
+    pub fn subscribe_to<T>(&self, soup: Soup<T>) -> Result<Subscription> {
+        self.shared.pager().require_own_file()?;
+        let snapshot = self.read()?;
+        if soup.first_tag() != snapshot.state().tag() {
+            snapshot.state().current(soup)?;
+        }
+        Ok(self.shared.subscribers().subscribe(Some(soup.untyped())))
+    }
+
+    /// Makes [deferred commits](crate::Transaction::commit_deferred) durable.
+    ///
+    /// # Errors
+    /// As for [`commit`](crate::Transaction::commit).
+    pub fn flush(&self) -> Result<()> {
+        let pager = self.shared.pager();
+        pager.flush()?;
+        Ok(if pager.is_writable() { pager.require_in_place() } else { Ok(()) }?)
+    }
+
+    /// Flushes, and closes the store if this is its last clone. Dropping does the same, but
+    /// cannot report a failure. Snapshots stay readable.
+    pub fn close(self) -> Result<()> {
+        self.flush()?;
+        Arc::into_inner(self.shared).map_or(Ok(()), |shared| {
+            let pager = shared.pager().clone();
+            drop(shared);
+            Ok(pager.close()?)
+        })
+    }
+
+    /// The path that the store was opened by. That of a temporary store is empty.
+    pub fn path(&self) -> &Path {
+        match self.shared.standing() {
+            Standing::Temporary => Path::new(""),
+            _ => self.shared.pager().path(),
+        }
+    }
+
+    /// The size of a full page, in bytes.
+    pub fn page_size(&self) -> u32 {
+        self.shared.pager().page_size()
+    }
+
+    /// The length of the file.
+    pub fn file_bytes(&self) -> Result<u64> {
+        Ok(self.shared.pager().file_bytes()?)
+    }
+
+    /// The number of a commit that opening had to drop, or may have.
+    ///
+    /// Usually a crash cut it short, so it had not returned and no program was told that it was
+    /// safe. But a finished commit whose record was damaged, with a crash right after it, looks the same.
+    pub fn dropped_commit(&self) -> Option<u64> {
+        self.shared.pager().dropped_commit().map(|number| number.0)
+    }
+
+    /// Reads all of the latest commit afresh, and lists what is wrong with it.
+    ///
+    /// ```
+    /// let store = smolsoup::Store::temporary()?;
+    /// assert!(store.check()?.problems.is_empty());
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only if the file cannot be read at all. Damage is in the report.
+    pub fn check(&self) -> Result<CheckReport> {
+        self.check_with_progress(|_, _| {})
+    }
+
+    /// Like [`check`](Self::check), calling `progress` with the pages done and their total.
+    pub fn check_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<CheckReport> {
+        maintain::check(self.shared.pager(), self.read()?.state(), &mut progress)
+    }
+
+    /// Measures the latest commit, which reads every heap page.
+    ///
+    /// ```
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let scores = tx.soup("scores")?;
+    /// tx.add(scores, &[1, 2, 3])?;
+    /// tx.commit()?;
+    ///
+    /// let stats = store.stats()?;
+    /// assert_eq!(stats.soups[0].entries, 1);
+    /// assert_eq!(stats.blocks["packed u8"], (1, 2 + 3));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn stats(&self) -> Result<Stats> {
+        self.stats_with_progress(|_, _| {})
+    }
+
+    /// Like [`stats`](Self::stats), calling `progress` with the pages done and their total.
+    pub fn stats_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
+        maintain::stats(self.shared.pager(), self.read()?.state(), &mut progress)
+    }
+
+    /// Copies the latest commit to a new file, while writers go on. See [`CopyOptions::backup`].
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let copy = folder.path().join("monday.soup");
+    /// use smolsoup::Store;
+    ///
+    /// let store = Store::temporary()?;
+    /// let mut tx = store.write()?;
+    /// let notes = tx.soup("notes")?;
+    /// let note = tx.add(notes, &"Buy leeks")?;
+    /// tx.commit()?;
+    ///
+    /// store.backup(&copy)?;
+    /// assert_eq!(Store::open(&copy)?.read()?.load(note)?, Some("Buy leeks"));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is a file at `output` already, or the store is damaged. No file is made.
+    pub fn backup(&self, output: impl AsRef<Path>) -> Result<BackedUp> {
+        CopyOptions::new().backup(self, output)
+    }
+
+    /// Writes the latest commit as text from which [`restore`](Self::restore) makes the same store:
+    /// ids, roots, cycles, blobs, every type of number, times and index definitions.
+    ///
+    /// Unreachable loose objects are left out. Equal stores give equal bytes.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// use smolsoup::Store;
+    ///
+    /// let store = Store::temporary()?;
+    /// let mut tx = store.write()?;
+    /// tx.set_root("answer", &42)?;
+    /// tx.commit()?;
+    ///
+    /// let mut archive = Vec::new();
+    /// store.write_archive(&mut archive)?;
+    /// let restored = Store::restore(folder.path().join("restored.soup"), &archive[..])?;
+    /// assert_eq!(restored.read()?.root("answer")?.as_i64(), Some(42));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the store is damaged, or `out` fails.
+    pub fn write_archive(&self, mut out: impl Write) -> Result<()> {
+        maintain::write_archive(self.read()?.state(), self.page_size(), &mut out)
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.path()).finish()
+    }
+}

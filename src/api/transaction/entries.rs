@@ -1,0 +1,245 @@
+//! Adding, replacing and removing whole entries.
+
+use std::io::Read;
+
+use serde::Serialize;
+
+use super::Transaction;
+use crate::api::Query;
+use crate::engine::{Put, Remove, Replace, Soup};
+use crate::error::{Error, Result};
+use crate::heap::{Arena, Dialect, Serialized};
+use crate::model::Ref;
+use crate::write::{self, Split};
+
+impl Transaction {
+    /// Adds an entry with the soup's next id.
+    ///
+    /// The value may refer to any entry whose id has been given out by the time of the commit,
+    /// even one that was removed.
+    ///
+    /// # Errors
+    /// [`Error::TooDeep`] or [`Error::TooLarge`] past a limit. [`Error::OtherStore`] for a
+    /// reference from another store, and [`Error::NoSuchObject`] for a strong one to a loose object
+    /// that was collected. Every write of a value has these.
+    #[inline]
+    pub fn add<T: Serialize>(&mut self, soup: Soup<T>, value: &T) -> Result<Ref<T>> {
+        let soup = self.state().current(soup)?.number();
+        let id = self.writing().add(soup, Serialized(value))?;
+        Ok(self.state().reference(soup, id))
+    }
+
+    /// Adds an entry from the text of one JSON value.
+    ///
+    /// ```
+    /// # use smolsoup::{Dialect, Soup};
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let notes: Soup = tx.soup("notes")?;
+    /// let note = tx.add_json(notes, r#"{"big": 123456789012345678901234567890}"#, Dialect::Plain)?;
+    /// assert_eq!(tx.entry(note)?.get("big").to_json()?, "123456789012345678901234567890");
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Json`], with the line, column and cause.
+    pub fn add_json<T>(
+        &mut self,
+        soup: Soup<T>,
+        json: impl AsRef<[u8]>,
+        dialect: Dialect,
+    ) -> Result<Ref<T>> {
+        let soup = self.state().current(soup)?.number();
+        let id = write::add_json(&mut self.writing(), soup, json.as_ref(), dialect)?;
+        Ok(self.state().reference(soup, id))
+    }
+
+    /// Adds entries from UTF-8 JSON: one array, JSON Lines, or values one after another. Either all
+    /// are added or none, and their number is returned.
+    ///
+    /// It holds one entry in memory at a time, and does its own buffering. Values are kept exactly:
+    /// the order of keys, every digit of an integer, and every bit of a float.
+    ///
+    /// Lines from [`View::export_json`](crate::View::export_json) keep their ids where those are free.
+    /// A reference in one is refused unless it leads to the same entry here as it did there.
+    ///
+    /// ```
+    /// use smolsoup::{Dialect, Soup, Split, Store};
+    ///
+    /// let store = Store::temporary()?;
+    /// let mut tx = store.write()?;
+    /// let points: Soup = tx.soup("points")?;
+    /// let json = r#"[{"x": 1}, {"x": 2}]"#;
+    /// assert_eq!(tx.import_json(points, json.as_bytes(), Split::Auto, Dialect::Plain)?, 2);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Json`], with the line, column and cause, or
+    /// [`Error::Io`] if `input` fails.
+    pub fn import_json<T>(
+        &mut self,
+        soup: Soup<T>,
+        mut input: impl Read,
+        split: Split<'_>,
+        dialect: Dialect,
+    ) -> Result<u64> {
+        let soup = self.state().current(soup)?.number();
+        write::import_json(&mut self.writing(), soup, &mut input, split, dialect)
+    }
+
+    /// Takes a soup's next id without adding an entry, so that entries can refer to each other
+    /// before they exist. [`reinstate`](Self::reinstate) puts the entry there.
+    ///
+    /// ```
+    /// # use smolsoup::value;
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let people = tx.soup("people")?;
+    /// let ada = tx.reserve(people)?;
+    /// let max = tx.add(people, &value!({"friend": ada}))?;
+    /// tx.reinstate(ada, &value!({"friend": max}))?;
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn reserve<T>(&mut self, soup: Soup<T>) -> Result<Ref<T>> {
+        let soup = self.state().current(soup)?.number();
+        let id = self.writing().engine().take_id(soup)?;
+        Ok(self.state().reference(soup, id))
+    }
+
+    /// Puts a removed entry back under its old id, so that references to it resolve again.
+    ///
+    /// ```
+    /// # let store = smolsoup::Store::temporary()?;
+    /// # let mut tx = store.write()?;
+    /// let scores = tx.soup("scores")?;
+    /// let score = tx.add(scores, &7)?;
+    /// tx.remove(score)?;
+    /// tx.reinstate(score, &7)?;
+    /// assert_eq!(tx.load(score)?, Some(7));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::EntryExists`], or [`Error::BadReference`] for a loose object or an id that the soup
+    /// has not given out.
+    pub fn reinstate<T: Serialize>(&mut self, entry: Ref<T>, value: &T) -> Result<()> {
+        let (soup, id) = self.state().target(entry)?;
+        let text = self.state().reference::<()>(soup, id).to_string();
+        let refuse = |cause| Err(Error::BadReference { text, cause });
+        if entry.is_loose() {
+            return refuse("only an entry can be reinstated, not a loose object");
+        } else if !(1..self.writing().engine().next_id(soup)?).contains(&id) {
+            return refuse("its soup has not given out this id");
+        } else if self.contains(entry)? {
+            return Err(Error::EntryExists(entry.cast()));
+        }
+        self.writing().write((soup, id), Put(Serialized(value))).map(drop)
+    }
+
+    /// Replaces the whole value of an entry or a loose object. To keep the fields that `T` does not
+    /// know, use [`update`](Self::update).
+    ///
+    /// Like any write of the value that is already there, an equal value changes nothing: no byte
+    /// is written, no time is set and no notice is sent.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchObject`] if it is gone.
+    #[inline]
+    pub fn replace<T: Serialize>(&mut self, object: Ref<T>, value: &T) -> Result<()> {
+        let object = self.state().target(object)?;
+        self.writing().write(object, Replace(Serialized(value))).map(drop)
+    }
+
+    /// Like [`replace`](Self::replace), from the text of one JSON value.
+    pub fn replace_json<T>(
+        &mut self,
+        object: Ref<T>,
+        json: impl AsRef<[u8]>,
+        dialect: Dialect,
+    ) -> Result<()> {
+        let object = self.state().target(object)?;
+        write::replace_json(&mut self.writing(), object, json.as_ref(), dialect)
+    }
+
+    /// Replaces the entry that has the same key as `value` in a unique index, or else adds one.
+    ///
+    /// ```
+    /// # use smolsoup::{Index, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let stock = tx.soup("stock")?;
+    /// tx.add_index(stock, Index::on("item").unique())?;
+    /// let added = tx.upsert(stock, "item", &value!({"item": "leek", "count": 3}))?;
+    /// let replaced = tx.upsert(stock, "item", &value!({"item": "leek", "count": 2}))?;
+    /// assert_eq!((added, tx.count(stock)?), (replaced, 1));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::BadIndex`] if the index is not unique, or [`Error::BadKey`] if `value` has no key in it.
+    pub fn upsert<T: Serialize>(
+        &mut self,
+        soup: Soup<T>,
+        index: &str,
+        value: &T,
+    ) -> Result<Ref<T>> {
+        let (soup, mut arena) = (self.state().current(soup)?, Arena::default());
+        let root = arena.write_root(self.state().catalog(), Serialized(value))?;
+        match self.writing().upkeep().entry_with_key_of(
+            soup.untyped(),
+            index,
+            arena.value(root.into()),
+        )? {
+            Some(id) => self.replace(soup.reference(id), value).map(|()| soup.reference(id)),
+            None => self.add(soup, value),
+        }
+    }
+
+    /// Removes an entry, and says whether it was there. References to it then resolve to nothing,
+    /// and loose objects that only it reached are collected in time.
+    ///
+    /// # Errors
+    /// [`Error::BadReference`] for a loose object, which goes when nothing refers to it.
+    pub fn remove<T>(&mut self, entry: Ref<T>) -> Result<bool> {
+        refuse_loose(entry.cast())?;
+        match self.state().target(entry) {
+            Ok(object) => self.writing().write(object, Remove),
+            Err(Error::NoSuchObject(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Removes the results of a query, all or none, and says how many there were.
+    ///
+    /// ```
+    /// # use smolsoup::{Query, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let tasks = tx.soup("tasks")?;
+    /// tx.add(tasks, &value!({"done": true}))?;
+    /// tx.add(tasks, &value!({"done": false}))?;
+    /// assert_eq!(tx.remove_where(&Query::on(tasks).eq("done", true))?, 1);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn remove_where<T>(&mut self, query: &Query<'_, T>) -> Result<u64> {
+        self.for_each_result(query, |tx, entry| tx.remove(entry).map(drop))
+    }
+
+    pub(super) fn for_each_result<T>(
+        &mut self,
+        query: &Query<'_, T>,
+        mut change: impl FnMut(&mut Self, Ref<T>) -> Result<()>,
+    ) -> Result<u64> {
+        let (soup, ids) = (query.soup(), query.run(self).ids()?);
+        self.atomically(|tx| ids.iter().try_for_each(|&id| change(tx, soup.reference(id))))?;
+        Ok(ids.len() as u64)
+    }
+}
+
+pub(super) fn refuse_loose(object: Ref) -> Result<()> {
+    let cause = "a loose object is not removed; it is collected once nothing refers to it";
+    if object.is_loose() {
+        Err(Error::BadReference { text: object.to_string(), cause })
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! What a write has done. Indexes, the collector and notices learn of a write in no other way.
+
+use super::catalog::times_of;
+use super::entries::Rows;
+use super::entry::Subject;
+use super::objects::Objects;
+use crate::error::Result;
+use crate::heap::{Path, Value};
+use crate::model::{ObjectId, SoupNumber};
+use crate::pages::{PageChange, PageWriter};
+
+/// The part of an object that a change is confined to.
+#[derive(Clone, Copy)]
+pub(crate) enum Touched<'p> {
+    Whole,
+    /// The value at this path.
+    At(&'p Path),
+    /// An element that is pushed onto the array at this path.
+    End(&'p Path),
+}
+
+/// One object's change. It borrows the objects, so no other write can come between it and its readers.
+pub(crate) struct Change<'e> {
+    objects: &'e mut Objects,
+    touched: Touched<'e>,
+    value: PageChange,
+    /// The change to the entry's time, if it has one and that is new.
+    time: Option<PageChange>,
+    blob_bytes: u64,
+}
+
+impl<'e> Change<'e> {
+    #[inline]
+    pub(super) fn new(
+        objects: &'e mut Objects,
+        touched: Touched<'e>,
+        (value, time): (PageChange, Option<PageChange>),
+        blob_bytes: u64,
+    ) -> Self {
+        Self { objects, touched, value, time, blob_bytes }
+    }
+
+    /// The objects as they are now.
+    #[inline]
+    pub(crate) fn objects(&self) -> &Objects {
+        self.objects
+    }
+
+    #[inline]
+    pub(crate) fn object(&self) -> ObjectId {
+        self.value.object()
+    }
+
+    #[inline]
+    pub(crate) fn touched(&self) -> Touched<'e> {
+        self.touched
+    }
+
+    /// Whether the object was there before, and whether it is now.
+    #[inline]
+    pub(crate) fn presence(&self) -> [bool; 2] {
+        self.value.presence()
+    }
+
+    /// The object before and after, each with its time.
+    #[inline]
+    pub(crate) fn subjects(&self) -> Result<[Option<Subject<'_>>; 2]> {
+        let (objects, (soup, id)) = (&*self.objects, self.object());
+        let values = |change: &PageChange| {
+            change.rows(objects.page_set()).map(|row| row.map(|row| objects.value_of(row)))
+        };
+        let [time_before, time_after] = match &self.time {
+            Some(time) => values(time).map(|time| time.unwrap_or(Value::MISSING)),
+            None if objects.catalog().keeps_times(soup) => {
+                [objects.value((times_of(soup), id))?; 2]
+            }
+            None => [Value::MISSING; 2],
+        };
+        let [before, after] = values(&self.value);
+        Ok([(before, time_before), (after, time_after)]
+            .map(|(value, modified)| Some(Subject { value: value?, modified })))
+    }
+
+    /// Whether a link that kept a loose object alive is gone.
+    #[inline]
+    pub(crate) fn released_a_link(&self) -> bool {
+        self.value.released_a_link()
+    }
+
+    /// About how much it has written.
+    #[inline]
+    pub(crate) fn added_bytes(&self) -> u64 {
+        self.value.added_bytes() as u64 + self.blob_bytes
+    }
+
+    /// Takes it back, for a reader that refuses it.
+    pub(crate) fn undo(self) {
+        let (pages, _) = self.objects.parts_mut();
+        self.time.into_iter().chain([self.value]).for_each(|change| change.undo(pages));
+    }
+}
+
+/// The removal of all of a soup's entries, which need not read them. They are there until it is finished.
+pub(crate) struct Clearing<'e> {
+    objects: &'e mut Objects,
+    pages: &'e mut PageWriter,
+    soup: SoupNumber,
+}
+
+impl<'e> Clearing<'e> {
+    pub(super) fn new(
+        objects: &'e mut Objects,
+        pages: &'e mut PageWriter,
+        soup: SoupNumber,
+    ) -> Self {
+        Self { objects, pages, soup }
+    }
+
+    pub(crate) fn objects(&self) -> &Objects {
+        self.objects
+    }
+
+    pub(crate) fn soup(&self) -> SoupNumber {
+        self.soup
+    }
+
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        self.objects.rows(self.soup)
+    }
+
+    pub(crate) fn released_a_link(&self) -> bool {
+        self.objects.page_set().run(self.soup).holding_bytes() > 0
+    }
+
+    /// Drops the pages of the entries, of their times and of their keys.
+    pub(crate) fn finish(self) {
+        let (set, catalog) = self.objects.parts_mut();
+        catalog
+            .indexes(self.soup)
+            .iter()
+            .for_each(|index| self.pages.clear_keys(set, index.number));
+        [self.soup, times_of(self.soup)].into_iter().for_each(|soup| self.pages.clear(set, soup));
+    }
+}

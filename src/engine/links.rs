@@ -1,0 +1,141 @@
+//! Checks the references that a transaction stores.
+//!
+//! A strong reference to a loose object needs that object now. Any other needs only an id that has
+//! been given out by the commit, so that it can never come to mean a later object.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use smolsoup_storage::SharedMap;
+
+use super::catalog::Catalog;
+use super::objects::Objects;
+use crate::error::{Error, Result};
+use crate::heap::{Link, Linker};
+use crate::model::{Address, Id, IdSet, ObjectId, SoupNumber, Strength};
+
+#[derive(Default)]
+pub(super) struct Links {
+    /// Those of the write that is under way.
+    written: Vec<Link>,
+    /// For each soup, the highest id that was referred to before it was given out.
+    early: SharedMap<SoupNumber, Id>,
+    /// While loose objects may be held before they are written, those that are yet to come.
+    awaited: Option<IdSet>,
+    /// The soups that a loose object has been given a link into. It never shrinks.
+    linked_from_loose: BTreeSet<SoupNumber>,
+}
+
+pub(super) struct LinksMark {
+    early: SharedMap<SoupNumber, Id>,
+    is_awaiting: bool,
+}
+
+/// Notes the links that one write stores.
+pub(crate) struct LinkRecorder<'t> {
+    catalog: &'t Catalog,
+    written: RefCell<&'t mut Vec<Link>>,
+}
+
+impl LinkRecorder<'_> {
+    #[inline]
+    pub(super) fn note(&self, link: Link) {
+        let mut written = self.written.borrow_mut();
+        match written.last_mut() {
+            Some(last) if last.soup == link.soup && link.soup != SoupNumber::LOOSE => {
+                last.id = last.id.max(link.id)
+            }
+            _ => written.push(link),
+        }
+    }
+}
+
+impl Linker for LinkRecorder<'_> {
+    #[inline]
+    fn soup_of(&self, address: Address, strength: Strength) -> Result<SoupNumber> {
+        let soup = Linker::soup_of(self.catalog, address, strength)?;
+        self.note(Link { soup, id: address.id, strength });
+        Ok(soup)
+    }
+}
+
+impl Links {
+    #[inline]
+    pub(super) fn recorder<'t>(&'t mut self, catalog: &'t Catalog) -> LinkRecorder<'t> {
+        self.written.clear();
+        LinkRecorder { catalog, written: RefCell::new(&mut self.written) }
+    }
+
+    /// Checks what was recorded for `holder`. `next_id` gives the id that a soup gives out next.
+    #[inline]
+    pub(super) fn check_written(
+        &mut self,
+        objects: &Objects,
+        holder: ObjectId,
+        mut next_id: impl FnMut(SoupNumber) -> Result<Id>,
+    ) -> Result<()> {
+        for link in self.written.iter().filter(|link| link.is_holding()) {
+            match (objects.row((link.soup, link.id))?, &mut self.awaited) {
+                (Some(_), _) => {}
+                (None, Some(awaited)) => _ = awaited.insert(link.id),
+                (None, None) => {
+                    return Err(Error::NoSuchObject(objects.reference(link.soup, link.id)));
+                }
+            }
+        }
+        for link in self.written.iter().filter(|link| !link.is_holding()) {
+            let (counter, id) = objects.catalog().id_behind((link.soup, link.id));
+            if id >= next_id(counter)? && self.early.get(link.soup) < Some(&link.id) {
+                match self.early.get_mut(link.soup) {
+                    Some(highest) => *highest = link.id,
+                    None => self.early.set(link.soup, Some(link.id)),
+                }
+            }
+            if holder.0 == SoupNumber::LOOSE {
+                self.linked_from_loose.insert(link.soup);
+            }
+        }
+        if let (SoupNumber::LOOSE, Some(awaited)) = (holder.0, &mut self.awaited) {
+            awaited.remove(holder.1);
+        }
+        Ok(())
+    }
+
+    /// Refuses a link to an id that has still not been given out.
+    pub(super) fn check_early(
+        &self,
+        objects: &Objects,
+        mut next_id: impl FnMut(SoupNumber) -> Result<Id>,
+    ) -> Result<()> {
+        for (soup, &highest) in self.early.iter() {
+            let (counter, id) = objects.catalog().id_behind((soup, highest));
+            if id >= next_id(counter)? {
+                let text = objects.reference::<()>(soup, highest).to_string();
+                return Err(Error::BadReference { text, cause: "no object has ever had this id" });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_awaiting(&mut self) {
+        self.awaited = Some(IdSet::default());
+    }
+
+    /// Gives a loose object that is held and has not come, if there is one.
+    pub(super) fn stop_awaiting(&mut self) -> Option<Id> {
+        self.awaited.take()?.least()
+    }
+
+    pub(super) fn linked_from_loose(&self) -> &BTreeSet<SoupNumber> {
+        &self.linked_from_loose
+    }
+
+    pub(super) fn mark(&self) -> LinksMark {
+        LinksMark { early: self.early.clone(), is_awaiting: self.awaited.is_some() }
+    }
+
+    pub(super) fn rewind(&mut self, mark: LinksMark) {
+        self.early = mark.early;
+        self.awaited.take_if(|_| !mark.is_awaiting);
+    }
+}

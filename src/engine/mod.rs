@@ -1,0 +1,37 @@
+//! A store's objects, its catalog and its ids, and the one way to write to them.
+//!
+//! [`Objects`] reads. [`Engine::write`] applies an [`Edit`] to one object and gives a [`Change`],
+//! which is how the layers above learn of it. The engine knows nothing of them.
+
+mod aborted_ids;
+mod blob;
+mod catalog;
+mod change;
+mod damage;
+mod edit;
+mod entries;
+mod entry;
+mod file;
+mod ids;
+mod links;
+mod objects;
+mod record;
+mod soup;
+mod writer;
+
+pub use blob::BlobReader;
+pub(crate) use blob::StagedBlob;
+pub(crate) use catalog::{
+    CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
+};
+pub(crate) use change::{Change, Clearing, Touched};
+pub(crate) use edit::{Add, AtPath, Body, Copied, Edit, Expects, Put, Remove, Replace};
+pub use entries::Entries;
+pub(crate) use entries::Rows;
+pub use entry::Entry;
+pub(crate) use entry::Subject;
+pub(crate) use file::StoreFile;
+pub(crate) use objects::Objects;
+pub(crate) use record::read_record;
+pub use soup::Soup;
+pub(crate) use writer::{Engine, EngineMark, Writer};

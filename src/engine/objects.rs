@@ -1,0 +1,341 @@
+//! The objects of a store, as one snapshot or transaction has them.
+
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use smolsoup_storage::{Commit, Directory, Page, fork_count};
+
+use super::catalog::{CATALOG, Catalog, ROOTS, ROOTS_ID, times_of};
+use super::damage::{describe, explain};
+use super::entries::{Entries, Rows};
+use super::entry::{Entry, Subject};
+use super::record::read_record;
+use super::soup::Soup;
+use crate::error::{Error, Result};
+use crate::heap::{Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Value};
+use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
+use crate::pages::{Direction, PageSet, Row};
+use crate::schema::StoredIndex;
+
+/// A clone takes constant time. Only objects that are not being written to may be cloned.
+#[derive(Clone)]
+pub(crate) struct Objects {
+    /// The commit that they are of, or started from.
+    commit: Arc<Commit>,
+    pages: PageSet,
+    catalog: Arc<Catalog>,
+    /// As it was in the process that read them.
+    fork_count: u32,
+}
+
+impl Objects {
+    pub(super) fn empty(store: StoreTag) -> Self {
+        let (commit, pages) = Default::default();
+        Self { commit, pages, catalog: Arc::new(Catalog::empty(store)), fork_count: fork_count() }
+    }
+
+    /// The objects of `commit`, with what these have learnt about the pages that it has too.
+    pub(crate) fn moved_to(&self, commit: Arc<Commit>) -> Result<Self> {
+        let mut moved = self.committed_as(commit);
+        if !moved.pages.has_same_pages(&self.pages, CATALOG) {
+            let mut catalog = Catalog::empty(self.tag());
+            for row in moved.rows(CATALOG) {
+                let (row, place) = (row?, || Some("the catalog".to_string()));
+                read_record(&mut catalog, row.id, row.nameless_value())
+                    .ok_or_else(|| Error::Malformed { place: place() })?;
+            }
+            moved.catalog = Arc::new(catalog);
+        }
+        Ok(moved)
+    }
+
+    /// The objects of `commit`, which has the same catalog as these.
+    pub(super) fn committed_as(&self, commit: Arc<Commit>) -> Self {
+        let (pages, catalog) = (self.pages.moved_to(commit.directory()), self.catalog.clone());
+        Self { commit, pages, catalog, fork_count: fork_count() }
+    }
+
+    /// The tag of the store's file.
+    #[inline]
+    pub(crate) fn tag(&self) -> StoreTag {
+        self.catalog.names().store()
+    }
+
+    pub(crate) fn commit(&self) -> &Arc<Commit> {
+        &self.commit
+    }
+
+    #[inline]
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        self.pages.directory()
+    }
+
+    /// The way to the pages for the layers above. Damage that `read` meets is put in the store's terms.
+    #[inline(always)]
+    pub(crate) fn read_pages<'v, T>(
+        &'v self,
+        read: impl FnOnce(&'v PageSet) -> Result<T>,
+    ) -> Result<T> {
+        read(&self.pages).map_err(|error| explain(self.directory(), &self.catalog, error))
+    }
+
+    #[inline(always)]
+    pub(super) fn change_pages<T>(
+        &mut self,
+        change: impl FnOnce(&mut PageSet, &Catalog) -> Result<T>,
+    ) -> Result<T> {
+        let changed = change(&mut self.pages, &self.catalog);
+        self.read_pages(|_| changed)
+    }
+
+    #[inline]
+    pub(super) fn page_set(&self) -> &PageSet {
+        &self.pages
+    }
+
+    /// For a change to the pages that reads none.
+    #[inline]
+    pub(super) fn parts_mut(&mut self) -> (&mut PageSet, &Catalog) {
+        (&mut self.pages, &self.catalog)
+    }
+
+    pub(super) fn shared_catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    pub(super) fn set_catalog(&mut self, catalog: Arc<Catalog>) {
+        self.catalog = catalog;
+    }
+
+    /// Whether a soup's entries and indexes are the very same in both.
+    pub(crate) fn shares_soup_with(&self, other: &Self, soup: SoupNumber) -> bool {
+        Arc::ptr_eq(&self.catalog, &other.catalog)
+            && std::ptr::eq(self.pages.run(soup), other.pages.run(soup))
+    }
+
+    /// What a page holds, such as `people/1 and up`.
+    pub(crate) fn describe(&self, page: &Page) -> String {
+        describe(&self.catalog, page)
+    }
+
+    /// After a fork, the parent may write over what these pages hold.
+    #[inline(always)]
+    fn require_own_process(&self) -> Result<()> {
+        #[cold]
+        fn ask(pages: &PageSet) -> Result<()> {
+            Ok(pages.directory().iter().next().map_or(Ok(()), Page::require_own_process)?)
+        }
+        if self.fork_count == fork_count() { Ok(()) } else { ask(&self.pages) }
+    }
+
+    // Soups.
+
+    #[inline]
+    pub(crate) fn handle<T>(&self, number: SoupNumber) -> Soup<T> {
+        let unnamed = NamedSoup { number, name: NameId::NONE, lineage: Lineage::of(self.tag()) };
+        Soup::new(self.catalog.names().find(number).unwrap_or(unnamed))
+    }
+
+    /// A handle that is also right about the ids that this file has yet to give out.
+    pub(crate) fn lasting_handle<T>(&self, number: SoupNumber) -> Soup<T> {
+        let copied = self
+            .catalog
+            .names()
+            .find(number)
+            .filter(|soup| soup.lineage.newest_tag() != self.tag());
+        match copied.and_then(|soup| Some((soup, self.stored_next_id(number).ok()?))) {
+            Some((soup, next_id)) => {
+                Soup::new(NamedSoup { lineage: soup.lineage.branched(next_id, self.tag()), ..soup })
+            }
+            None => self.handle(number),
+        }
+    }
+
+    /// The handle with its present name, if it is of this store and its soup is not dropped.
+    #[inline]
+    pub(crate) fn current<T>(&self, soup: Soup<T>) -> Result<Soup<T>> {
+        self.require_own_process()?;
+        match self.catalog.names().find(soup.number()) {
+            Some(own) if own.lineage.first_tag().covers(soup.first_tag()) => Ok(Soup::new(own)),
+            None if soup.first_tag().family() == self.tag().family() => {
+                Err(Error::NoSuchSoup { name: soup.name().to_string() })
+            }
+            _ => Err(Error::OtherStore { what: format!("the soup {:?}", soup.name()) }),
+        }
+    }
+
+    pub(crate) fn find_soup<T>(&self, name: &str) -> Option<Soup<T>> {
+        self.catalog.number_named(name).map(|number| self.lasting_handle(number))
+    }
+
+    pub(crate) fn soup<T>(&self, name: &str) -> Result<Soup<T>> {
+        self.find_soup(name).ok_or_else(|| Error::NoSuchSoup { name: name.to_string() })
+    }
+
+    pub(crate) fn stored_index<T>(&self, soup: Soup<T>, name: &str) -> Result<&StoredIndex> {
+        let index = self.catalog.indexes(soup.number()).iter().find(|index| index.name == name);
+        index.ok_or_else(|| Error::NoSuchIndex {
+            soup: soup.name().to_string(),
+            name: name.to_string(),
+        })
+    }
+
+    /// This reads no page.
+    pub(crate) fn entry_count(&self, soup: SoupNumber) -> u64 {
+        self.pages.run(soup).entry_count()
+    }
+
+    /// Above every id that `soup` has given out, as far as its pages and the catalog know.
+    pub(crate) fn stored_next_id(&self, soup: SoupNumber) -> Result<Id> {
+        Ok(self.read_pages(|pages| pages.run(soup).next_id())?.max(self.catalog.id_floor(soup)))
+    }
+
+    // Objects, by their numbers.
+
+    #[inline(always)]
+    pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
+        self.read_pages(|pages| pages.run(soup).get(id))
+    }
+
+    /// A missing value if there is no such object.
+    pub(crate) fn value(&self, object: ObjectId) -> Result<Value<'_>> {
+        Ok(self.row(object)?.map_or(Value::MISSING, |row| self.value_of(row)))
+    }
+
+    pub(crate) fn rows(&self, soup: SoupNumber) -> Rows<'_> {
+        self.rows_between(soup, 0, Id::MAX, Direction::Forward)
+    }
+
+    /// From `from` on. The last page is walked to its end, which may be past `to`.
+    pub(crate) fn rows_between(
+        &self,
+        soup: SoupNumber,
+        from: Id,
+        to: Id,
+        direction: Direction,
+    ) -> Rows<'_> {
+        Rows::new(self, self.pages.run(soup).rows_between(from, to, direction))
+    }
+
+    /// The objects of the pages that keep a loose object alive, except for the loose objects.
+    pub(crate) fn holding_rows(&self) -> impl Iterator<Item = Result<(SoupNumber, Row<'_>)>> {
+        let holders = self.pages.runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
+        holders.flat_map(|(soup, run)| {
+            Rows::new(self, run.holding_rows()).map(move |row| Ok((soup, row?)))
+        })
+    }
+
+    /// The soups that have pages, the store's own included.
+    pub(crate) fn filled_soups(&self) -> impl Iterator<Item = SoupNumber> {
+        self.pages.runs().map(|(soup, _)| soup)
+    }
+
+    #[inline(always)]
+    pub(crate) fn value_of<'v>(&'v self, row: Row<'v>) -> Value<'v> {
+        Scope { space: row.space, names: self.catalog.names() }.at(row.place)
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry_of<'v, T>(&'v self, soup: Soup<T>, row: Row<'v>) -> Entry<'v, T> {
+        Entry::new(soup.reference(row.id), self.value_of(row))
+    }
+
+    /// An entry as indexes and queries see it.
+    #[inline]
+    pub(crate) fn subject<'v, T>(
+        &'v self,
+        entry: Entry<'v, T>,
+        with_time: bool,
+    ) -> Result<Subject<'v>> {
+        let time = (times_of(entry.reference().address.soup), entry.id());
+        let modified = if with_time { self.value(time)? } else { Value::MISSING };
+        Ok(Subject { value: entry.value(), modified })
+    }
+
+    /// The same, with its time, for an entry that should exist.
+    pub(crate) fn subject_at(&self, (soup, id): ObjectId) -> Result<Subject<'_>> {
+        self.subject(self.entry(self.reference::<()>(soup, id))?, true)
+    }
+
+    pub(crate) fn entries<T>(&self, soup: Soup<T>, ids: impl RangeBounds<Id>) -> Entries<'_, T> {
+        Entries::new(self, soup, ids)
+    }
+
+    pub(crate) fn roots(&self) -> Result<Dict<'_>> {
+        self.require_own_process()?;
+        let roots =
+            self.row((ROOTS, ROOTS_ID))?.map_or(Value::EMPTY_DICT, |row| self.value_of(row));
+        Ok(roots.as_dict().ok_or(Fault::Malformed)?)
+    }
+
+    pub(crate) fn root(&self, name: &str) -> Result<Value<'_>> {
+        self.require_own_process()?;
+        Ok(self.value((ROOTS, ROOTS_ID))?.get(name))
+    }
+
+    // Objects, by reference.
+
+    #[inline]
+    pub(crate) fn reference<T>(&self, soup: SoupNumber, id: Id) -> Ref<T> {
+        self.catalog.reference(soup, id)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get<T>(&self, reference: Ref<T>) -> Result<Option<Entry<'_, T>>> {
+        self.require_own_process()?;
+        let mut address = reference.address;
+        if !self.catalog.names().includes(address) {
+            let Some(own) = self.own_address(address)? else { return Ok(None) };
+            address = own;
+        }
+        match self.row((address.soup, address.id)) {
+            Ok(row) => Ok(row.map(|row| Entry::new(Ref::new(address), self.value_of(row)))),
+            Err(error) => Err(error.in_object(Ref::new(address))),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry<T>(&self, reference: Ref<T>) -> Result<Entry<'_, T>> {
+        self.get(reference)?.ok_or_else(|| Error::NoSuchObject(reference.cast()))
+    }
+
+    /// What `address` means here. `None` if it was parsed and names no soup that exists.
+    #[cold]
+    pub(crate) fn own_address(&self, address: Address) -> Result<Option<Address>> {
+        let soup = self.catalog.soup_of(address)?.filter(|&soup| self.catalog.has(soup));
+        Ok(soup.map(|soup| self.catalog.names().address(soup, address.id)))
+    }
+
+    /// What a reference means here, where it is to be written to.
+    #[inline]
+    pub(crate) fn target<T>(&self, reference: Ref<T>) -> Result<ObjectId> {
+        let mut address = reference.address;
+        if address.store != self.tag() || !self.catalog.has(address.soup) {
+            address = self.own_address(address)?.ok_or(Error::NoSuchObject(reference.cast()))?;
+        }
+        Ok((address.soup, address.id))
+    }
+
+    /// Takes a path from `value`, following each reference that the path goes on from.
+    pub(crate) fn follow<'v>(&'v self, mut value: Value<'v>, path: &Path) -> Result<Value<'v>> {
+        for step in path.steps() {
+            // An object can itself be a reference, and such objects can form a ring.
+            let mut seen = Vec::new();
+            while let Some(target) = value.as_reference().filter(|target| !seen.contains(target)) {
+                let Some(entry) = self.get(target)? else { break };
+                value = entry.value();
+                if seen.len() < MAX_DEPTH && value.as_reference().is_some() {
+                    seen.push(target);
+                } else {
+                    break;
+                }
+            }
+            value = value.get(step);
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,415 @@
+//! The one write path, and the writes to the catalog that go by it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use smolsoup_storage::Durability;
+
+use super::blob::StagedBlob;
+use super::catalog::{CATALOG, Catalog, ROOTS, Settings, times_of};
+use super::change::{Change, Clearing};
+use super::edit::{Edit, Expects, Put, Remove};
+use super::file::StoreFile;
+use super::ids::{Ids, IdsMark};
+use super::links::{Links, LinksMark};
+use super::objects::Objects;
+use super::record::record_of;
+use crate::error::{Error, Result};
+use crate::heap::{NamedSoup, Serialized};
+use crate::model::{Id, Lineage, NameId, ObjectId, OwnedValue, SoupNumber, check_soup_name};
+use crate::pages::{IndexNumber, KeyChange, Packing, PageChange, PageWriter, Purpose, WriterMark};
+
+/// What a transaction keeps beside its objects.
+pub(crate) struct Writer {
+    pages: PageWriter,
+    ids: Ids,
+    links: Links,
+    /// The time that changed entries are given, once there is one.
+    time: Option<SystemTime>,
+    file: Arc<StoreFile>,
+}
+
+impl Writer {
+    pub(crate) fn new(file: Arc<StoreFile>) -> Self {
+        let (pages, ids) = (PageWriter::new(file.pager().clone()), Ids::new(file.clone()));
+        Self { pages, ids, links: Links::default(), time: None, file }
+    }
+
+    /// The engine that writes to `objects`. A writer serves one set of objects all its life.
+    #[inline]
+    pub(crate) fn on<'t>(&'t mut self, objects: &'t mut Objects) -> Engine<'t> {
+        Engine { objects, writer: self }
+    }
+}
+
+/// Objects that can be written to. A call that fails or panics changes nothing.
+pub(crate) struct Engine<'t> {
+    objects: &'t mut Objects,
+    writer: &'t mut Writer,
+}
+
+pub(crate) struct EngineMark {
+    pages: WriterMark,
+    catalog: Arc<Catalog>,
+    links: LinksMark,
+}
+
+impl Deref for Engine<'_> {
+    type Target = Objects;
+
+    #[inline]
+    fn deref(&self) -> &Objects {
+        self.objects
+    }
+}
+
+impl Engine<'_> {
+    /// Applies an edit to an object, sets its time if its soup keeps those, and says what has changed.
+    #[inline(always)]
+    pub(crate) fn write<'e, 'p: 'e, E: Edit<'p>>(
+        &'e mut self,
+        object: ObjectId,
+        edit: E,
+    ) -> Result<Option<Change<'e>>> {
+        let touched = edit.touched();
+        Ok(self
+            .write_object(object, edit)?
+            .map(|pages| Change::new(self.objects, touched, pages, 0)))
+    }
+
+    /// Makes a staged blob the value of a loose object whose id has been given out.
+    pub(crate) fn write_blob(
+        &mut self,
+        id: Id,
+        mut blob: StagedBlob,
+    ) -> Result<Option<Change<'_>>> {
+        let edit = Put(blob.finish(&self.writer.file)?);
+        let (touched, written) =
+            (edit.touched(), self.write_object((SoupNumber::LOOSE, id), edit)?);
+        let bytes = blob.written_bytes();
+        self.writer.pages.add_pieces(self.objects.parts_mut().0, blob.into_pieces());
+        Ok(written.map(|pages| Change::new(self.objects, touched, pages, bytes)))
+    }
+
+    #[inline(always)]
+    fn write_object<'p, E: Edit<'p>>(
+        &mut self,
+        object: ObjectId,
+        edit: E,
+    ) -> Result<Option<(PageChange, Option<PageChange>)>> {
+        self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))?;
+        let purpose = self.purpose(object, E::EXPECTS)?;
+        let Some(value) = self.edit_page(object, purpose, edit)? else { return Ok(None) };
+        match self.check_and_stamp(object, E::EXPECTS) {
+            Ok(time) => Ok(Some((value, time))),
+            Err(error) => {
+                value.undo(self.objects.parts_mut().0);
+                Err(error)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn purpose(&self, (soup, id): ObjectId, expects: Expects) -> Result<Purpose> {
+        Ok(match expects {
+            Expects::New => Purpose::Add,
+            Expects::Removal => Purpose::Remove,
+            Expects::Present => Purpose::Change,
+            Expects::Either if soup == CATALOG => Purpose::Record,
+            Expects::Either if id >= self.objects.read_pages(|set| set.run(soup).next_id())? => {
+                Purpose::Add
+            }
+            Expects::Either => Purpose::Change,
+        })
+    }
+
+    #[inline(always)]
+    fn edit_page<'p, E: Edit<'p>>(
+        &mut self,
+        (soup, id): ObjectId,
+        purpose: Purpose,
+        edit: E,
+    ) -> Result<Option<PageChange>> {
+        let Writer { pages, links, .. } = &mut *self.writer;
+        let changed = self.objects.change_pages(|set, catalog| {
+            let links = links.recorder(catalog);
+            pages.change(set, (soup, id), purpose, |arena, old| {
+                // The named roots are an empty dict until the first is set.
+                if E::EXPECTS == Expects::Present && old.is_none() && soup != ROOTS {
+                    return Err(Error::NoSuchObject(catalog.reference(soup, id)));
+                }
+                edit.apply(arena, old, &links)
+            })
+        });
+        changed.map_err(|error| error.in_object(self.objects.reference(soup, id)))
+    }
+
+    /// Checks the links that were just written, and sets or removes the entry's time.
+    #[inline]
+    fn check_and_stamp(
+        &mut self,
+        (soup, id): ObjectId,
+        expects: Expects,
+    ) -> Result<Option<PageChange>> {
+        let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
+        links.check_written(objects, (soup, id), |soup| next_id(objects, pages, ids, soup))?;
+        if self.catalog().keeps_times(soup) {
+            self.stamp((times_of(soup), id), expects)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn stamp(&mut self, time: ObjectId, expects: Expects) -> Result<Option<PageChange>> {
+        if expects == Expects::Removal {
+            return self.edit_page(time, Purpose::Remove, Remove);
+        }
+        let now = OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now));
+        self.edit_page(time, self.purpose(time, expects)?, Put(Serialized(&now)))
+    }
+
+    /// Starts to remove every entry of a soup. Their ids are not given out again.
+    pub(crate) fn clear(&mut self, soup: SoupNumber) -> Clearing<'_> {
+        Clearing::new(self.objects, &mut self.writer.pages, soup)
+    }
+
+    pub(crate) fn stage_blob(&self) -> StagedBlob {
+        StagedBlob::new(self.writer.file.clone())
+    }
+
+    /// Drops the pieces of the long blobs whose keys `keeps` does not accept.
+    pub(crate) fn retain_blobs(&mut self, keeps: impl Fn(u64) -> bool) {
+        self.writer.pages.retain_blobs(self.objects.parts_mut().0, keeps);
+    }
+
+    /// From now on a loose object may be held before it is written, as in a copy of a cycle.
+    pub(crate) fn await_loose_objects(&mut self) {
+        self.writer.links.start_awaiting();
+    }
+
+    /// Ends that, and refuses if one of them has not come.
+    pub(crate) fn require_loose_objects(&mut self) -> Result<()> {
+        let missing = self.writer.links.stop_awaiting();
+        missing.map_or(Ok(()), |id| Err(Error::NoSuchObject(self.reference(SoupNumber::LOOSE, id))))
+    }
+
+    /// Whether a loose object may refer to an entry of `soup`.
+    pub(crate) fn is_linked_from_loose(&self, soup: SoupNumber) -> bool {
+        self.catalog().settings(soup).is_linked_from_loose
+            || self.writer.links.linked_from_loose().contains(&soup)
+    }
+
+    // Ids.
+
+    /// The id that `soup` gives out next.
+    #[inline]
+    pub(crate) fn next_id(&mut self, soup: SoupNumber) -> Result<Id> {
+        next_id(self.objects, &self.writer.pages, &mut self.writer.ids, soup)
+    }
+
+    /// The same, once this file has a branch of its own for the id to be in.
+    #[inline]
+    pub(crate) fn id_to_give_out(&mut self, soup: SoupNumber) -> Result<Id> {
+        let (id, tag) = (self.next_id(soup)?, self.tag());
+        let copied =
+            self.catalog().names().find(soup).filter(|soup| soup.lineage.newest_tag() != tag);
+        if let Some(NamedSoup { name, lineage, .. }) = copied {
+            let is_first = (soup, id) == (SoupNumber::LOOSE, 1);
+            let lineage = if is_first { Lineage::of(tag) } else { lineage.branched(id, tag) };
+            self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
+        }
+        Ok(id)
+    }
+
+    /// Counts the ids below `next_id` as given out. It must not be less than the soup's next id.
+    #[inline]
+    pub(crate) fn give_out_ids_below(&mut self, soup: SoupNumber, next_id: Id) {
+        self.writer.ids.set_next(soup, next_id);
+    }
+
+    pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {
+        self.id_to_give_out(soup).inspect(|id| self.give_out_ids_below(soup, id + 1))
+    }
+
+    pub(crate) fn mark_ids(&self) -> IdsMark {
+        self.writer.ids.mark()
+    }
+
+    /// Takes back the ids that were given out since `mark`. No reference to one may have got out.
+    pub(crate) fn take_back_ids(&mut self, mark: IdsMark) {
+        self.writer.ids.rewind(mark);
+    }
+
+    // The catalog.
+
+    /// Changes what the catalog says of `soup`, in memory and in its record alike.
+    pub(crate) fn edit_catalog(
+        &mut self,
+        soup: SoupNumber,
+        edit: impl FnOnce(&mut Catalog),
+    ) -> Result<()> {
+        let mut catalog = self.catalog().clone();
+        edit(&mut catalog);
+        let object = (CATALOG, Catalog::record_id(soup));
+        match record_of(&catalog, soup) {
+            Some(record) => self.write_object(object, Put(Serialized(&record))),
+            None => self.write_object(object, Remove),
+        }?;
+        self.objects.set_catalog(Arc::new(catalog));
+        Ok(())
+    }
+
+    pub(crate) fn edit_settings(
+        &mut self,
+        soup: SoupNumber,
+        edit: impl FnOnce(&mut Settings),
+    ) -> Result<()> {
+        self.edit_catalog(soup, |catalog| catalog.edit(soup, edit))
+    }
+
+    pub(crate) fn create_soup(&mut self, name: &str) -> Result<SoupNumber> {
+        let (name, lineage) = (self.unused_name(name)?, Lineage::of(self.tag()));
+        let soup = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
+        self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
+        self.writer.ids.note_made(name, soup);
+        Ok(soup)
+    }
+
+    pub(crate) fn rename_soup(&mut self, old: NamedSoup, name: &str) -> Result<()> {
+        let name = self.unused_name(name)?;
+        self.edit_catalog(old.number, |catalog| catalog.set_soup(old.number, name, old.lineage))?;
+        self.writer.ids.note_name_given_up(old.name);
+        Ok(())
+    }
+
+    /// Takes a soup that has been cleared out of the catalog.
+    pub(crate) fn drop_soup(&mut self, soup: NamedSoup) -> Result<()> {
+        self.edit_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
+        self.writer.ids.note_name_given_up(soup.name);
+        Ok(())
+    }
+
+    pub(crate) fn keep_times(&mut self, soup: SoupNumber, keeps: bool) -> Result<()> {
+        if self.catalog().keeps_times(soup) == keeps {
+            return Ok(());
+        } else if let Some(index) =
+            self.catalog().indexes(soup).iter().find(|index| index.definition.uses_times())
+        {
+            let cause = "it needs the times, so drop it first";
+            return Err(Error::BadIndex { name: index.name.clone(), cause });
+        }
+        self.edit_settings(soup, |settings| settings.keeps_times = keeps)?;
+        if !keeps {
+            self.writer.pages.clear(self.objects.parts_mut().0, times_of(soup));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unused_name(&self, name: &str) -> Result<NameId> {
+        check_soup_name(name)?;
+        match self.catalog().number_named(name) {
+            Some(_) => Err(Error::SoupExists { name: name.to_string() }),
+            None => Ok(NameId::of_soup(name)),
+        }
+    }
+
+    // The pages of indexes, which hold plain byte strings as far as the engine knows.
+
+    pub(crate) fn change_keys(
+        &mut self,
+        index: IndexNumber,
+        changes: &[KeyChange<'_>],
+        packing: Packing,
+    ) -> Result<()> {
+        self.objects
+            .change_pages(|set, _| self.writer.pages.change_keys(set, index, changes, packing))
+    }
+
+    pub(crate) fn clear_keys(&mut self, index: IndexNumber) {
+        self.writer.pages.clear_keys(self.objects.parts_mut().0, index);
+    }
+
+    /// What it has done to pages, for the decisions that a full disk needs.
+    pub(crate) fn pages(&mut self) -> &mut PageWriter {
+        &mut self.writer.pages
+    }
+
+    #[inline]
+    pub(crate) fn page_size(&self) -> usize {
+        self.writer.file.pager().page_size() as usize
+    }
+
+    // Savepoints and the commit.
+
+    pub(crate) fn mark(&mut self) -> EngineMark {
+        let (set, catalog) = (self.objects.page_set(), self.objects.shared_catalog().clone());
+        EngineMark { pages: self.writer.pages.mark(set), catalog, links: self.writer.links.mark() }
+    }
+
+    /// Keeps what was done since `mark`.
+    pub(crate) fn release(&mut self, mark: EngineMark) {
+        self.writer.pages.release(mark.pages);
+    }
+
+    /// Undoes what was done since `mark`.
+    pub(crate) fn rewind(&mut self, mark: EngineMark) {
+        self.writer.pages.rewind(self.objects.parts_mut().0, mark.pages);
+        self.objects.set_catalog(mark.catalog);
+        self.writer.links.rewind(mark.links);
+    }
+
+    /// Refuses a link to an id that has not been given out, and records which soups loose objects link to.
+    pub(crate) fn finish_links(&mut self) -> Result<()> {
+        let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
+        links.check_early(objects, |soup| next_id(objects, pages, ids, soup))?;
+        for soup in links.linked_from_loose().clone() {
+            if self.catalog().name_of(soup).is_some()
+                && !self.catalog().settings(soup).is_linked_from_loose
+            {
+                self.edit_settings(soup, |settings| settings.is_linked_from_loose = true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the open pages, and records each next id that no page has a record of.
+    pub(crate) fn flush(&mut self, packing: Packing) -> Result<()> {
+        loop {
+            self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, packing))?;
+            let (catalog, mut unrecorded) = (self.catalog(), Vec::new());
+            for (&soup, &next_id) in
+                self.writer.ids.all_next().iter().chain(self.writer.pages.emptied())
+            {
+                if (soup == CATALOG || catalog.has(soup))
+                    && next_id > catalog.id_floor(soup)
+                    && next_id > self.stored_next_id(soup)?
+                {
+                    unrecorded.push((soup, next_id));
+                }
+            }
+            if unrecorded.is_empty() {
+                return Ok(());
+            }
+            for (soup, next_id) in unrecorded {
+                self.edit_settings(soup, |settings| {
+                    settings.id_floor = settings.id_floor.max(next_id)
+                })?;
+            }
+        }
+    }
+
+    /// Commits what has been flushed, and gives the objects of that commit. Nothing may be written after.
+    pub(crate) fn commit(&mut self, durability: Durability) -> Result<Objects> {
+        let commit = self.writer.file.pager().commit(self.directory().clone(), durability)?;
+        self.writer.ids.note_commit(self.objects.catalog());
+        Ok(self.objects.committed_as(commit))
+    }
+}
+
+#[inline]
+fn next_id(objects: &Objects, pages: &PageWriter, ids: &mut Ids, soup: SoupNumber) -> Result<Id> {
+    ids.next(soup, || {
+        Ok(objects.stored_next_id(soup)?.max(pages.emptied().get(&soup).map_or(1, |id| *id)))
+    })
+}

@@ -1,0 +1,80 @@
+//! What a unique index makes of two entries with one key.
+
+use super::extract::KeyList;
+use super::indexes::Indexes;
+use super::scan::KeyRange;
+use crate::engine::Objects;
+use crate::error::{Error, Result};
+use crate::heap::{Content, Value, identical};
+use crate::model::{Id, SoupNumber};
+use crate::pages::Direction;
+use crate::schema::StoredIndex;
+
+/// What a unique index that is being built makes of entries with the same key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duplicates {
+    Refused,
+    /// For a copy: they stay if older rules may have told their keys apart.
+    KeptIfOnceDistinct,
+    /// For an index that has had these entries all along.
+    Kept,
+}
+
+/// Says whether there are duplicates that may stay. Equal keys are neighbours, so one walk finds any.
+pub(crate) fn check_unique(
+    (objects, indexes): (&Objects, &Indexes),
+    soup: SoupNumber,
+    index: &StoredIndex,
+    duplicates: Duplicates,
+) -> Result<bool> {
+    let mut scan = indexes.scan(objects, index, KeyRange::default(), Direction::Forward)?;
+    let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
+    // The values of a key that has to be unique.
+    let values_of = |id: Id, key: &[u8]| {
+        let (subject, mut keys) = (objects.subject_at((soup, id))?, KeyList::default());
+        keys.fill(&index.definition, subject)?;
+        let is_whole = keys.iter().any(|other| other == (key, true));
+        Ok::<_, Error>(is_whole.then(|| keys.values_of(key, &index.definition, subject)))
+    };
+    while let Some((key, id)) = scan.next_key()? {
+        if key == previous
+            && let Some((own, others)) = values_of(id, key)?.zip(values_of(holder, key)?)
+        {
+            let is_container = |value: Value<'_>| {
+                matches!(value.content(), Content::Array(_) | Content::Dict(_) | Content::Pairs(_))
+            };
+            let was_distinct =
+                || own.iter().zip(&others).any(|(&a, &b)| is_container(a) || !identical(a, b));
+            match duplicates {
+                Duplicates::Kept => return Ok(true),
+                Duplicates::KeptIfOnceDistinct if was_distinct() => has_duplicates = true,
+                _ => return Err(duplicate(objects, index, key, soup, [holder, id])),
+            }
+        }
+        key.clone_into(&mut previous);
+        holder = id;
+    }
+    Ok(has_duplicates)
+}
+
+/// The error for the second of two entries that have the same key.
+#[cold]
+pub(super) fn duplicate(
+    objects: &Objects,
+    index: &StoredIndex,
+    key: &[u8],
+    soup: SoupNumber,
+    [holder, other]: [Id; 2],
+) -> Error {
+    let described = || {
+        let (subject, mut keys) = (objects.subject_at((soup, other))?, KeyList::default());
+        keys.fill(&index.definition, subject)?;
+        let key = keys.describe(key, &index.definition, subject);
+        Ok(Error::Duplicate {
+            index: index.name.clone(),
+            key,
+            holder: objects.reference(soup, holder),
+        })
+    };
+    described().unwrap_or_else(|error| error)
+}

@@ -1,0 +1,304 @@
+//! The work on indexes that writes pages: building and dropping them, and writing the pending keys.
+//!
+//! On a full disk a removal needs no room for keys: the index goes *stale*, which gives up its pages
+//! until a later write rebuilds it.
+
+use super::extract::KeyList;
+use super::indexes::Indexes;
+use super::unique::{Duplicates, check_unique};
+use crate::engine::{Engine, Soup, Subject};
+use crate::error::{Error, ErrorKind, Result};
+use crate::heap::{Value, or_undo};
+use crate::model::{Id, SoupNumber};
+use crate::pages::{IndexNumber, Packing};
+use crate::schema::{Collation, Index, StoredIndex};
+
+/// Past this, the pending keys are written to their pages.
+const MAX_PENDING_BYTES: usize = 192 << 20;
+/// While an index is built, its keys are looked at for writing after this many entries.
+const BUILD_BATCH_LEN: usize = 256;
+
+/// A call that fails changes nothing that a program can see.
+pub(crate) struct Upkeep<'u, 't> {
+    engine: &'u mut Engine<'t>,
+    indexes: &'u mut Indexes,
+}
+
+impl<'u, 't> Upkeep<'u, 't> {
+    #[inline]
+    pub(crate) fn new(engine: &'u mut Engine<'t>, indexes: &'u mut Indexes) -> Self {
+        Self { engine, indexes }
+    }
+
+    /// Gets a soup's indexes ready for a write to one of its entries.
+    #[inline]
+    pub(crate) fn prepare(&mut self, soup: SoupNumber, is_removal: bool) -> Result<()> {
+        match self.engine.catalog().indexes(soup) {
+            [] => return Ok(()),
+            indexes if !indexes.iter().any(|index| index.is_stale) => {}
+            // A removal leaves them stale. A program with their rules must not go on using them.
+            _ if is_removal => self.make_stale(soup, |index| index.is_stale)?,
+            _ => self.rebuild_stale(soup)?,
+        }
+        self.write_keys_if_many()
+    }
+
+    pub(crate) fn add_index(
+        &mut self,
+        soup: Soup,
+        index: Index,
+        duplicates: Duplicates,
+    ) -> Result<()> {
+        let index = index.checked()?;
+        match self.engine.stored_index(soup, &index.name()) {
+            Ok(existing) if existing.definition == index => self.rebuild_stale(soup.number()),
+            Ok(existing) => Err(Error::IndexExists {
+                name: existing.name.clone(),
+                definition: existing.definition.to_string(),
+            }),
+            Err(_) => {
+                let number = self.engine.catalog().unused_index_number();
+                self.build(soup.number(), StoredIndex::new(number, index), duplicates)
+            }
+        }
+    }
+
+    pub(crate) fn drop_index(&mut self, soup: Soup, name: &str) -> Result<()> {
+        let number = self.engine.stored_index(soup, name)?.number;
+        self.write_keys(Packing::AsNeeded)?;
+        self.engine.edit_settings(soup.number(), |settings| {
+            settings.indexes.retain(|index| index.number != number)
+        })?;
+        self.engine.clear_keys(number);
+        self.indexes.forget_stale_keys();
+        Ok(())
+    }
+
+    /// The entry that `value` is to replace, by its key in a unique index.
+    pub(crate) fn entry_with_key_of(
+        &mut self,
+        soup: Soup,
+        name: &str,
+        value: Value<'_>,
+    ) -> Result<Option<Id>> {
+        self.rebuild_stale(soup.number())?;
+        let (objects, subject) = (&**self.engine, Subject { value, modified: Value::MISSING });
+        let (index, mut keys) = (objects.stored_index(soup, name)?, KeyList::default());
+        if !index.definition.is_unique() {
+            return Err(Error::BadIndex {
+                name: name.into(),
+                cause: "an upsert needs a unique index",
+            });
+        }
+        keys.fill(&index.definition, subject)?;
+        if !keys.iter().any(|(_, is_whole)| is_whole) {
+            return Err(Error::BadKey { cause: "the value lacks a field of the unique index" });
+        }
+        for (key, _) in keys.iter().filter(|(_, is_whole)| *is_whole) {
+            let holders = if index.has_duplicates {
+                let mut exact = KeyList::default();
+                exact.fill_by(&index.definition, Collation::Exact, subject)?;
+                let exact: Vec<_> = exact.iter().map(|(key, _)| key).collect();
+                self.indexes.closest_holders((objects, soup.number()), index, key, &exact)?
+            } else {
+                Vec::from_iter(self.indexes.unique_holder(objects, index, key)?)
+            };
+            let cause = "two entries have it, from before their keys were equal; replace one by its reference";
+            match holders[..] {
+                [] => {}
+                [only] => return Ok(Some(only)),
+                [..] => return Err(Error::BadKey { cause }),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Writes the keys and the open pages, for a commit.
+    pub(crate) fn flush(&mut self, packing: Packing) -> Result<()> {
+        self.write_keys(packing)?;
+        self.engine.flush(packing)?;
+        if self.engine.pages().is_running_out() {
+            // This makes room to collect that page next time. The commit is good without it.
+            let soups: Vec<_> = self.engine.catalog().all_indexes().map(|(soup, _)| soup).collect();
+            _ = self.atomically(|upkeep| {
+                soups.into_iter().try_for_each(|soup| upkeep.make_stale(soup, |_| true))?;
+                upkeep.engine.flush(packing)
+            });
+        }
+        Ok(())
+    }
+
+    /// Rebuilds the stale indexes, unless the transaction only removes. One stays stale if its soup
+    /// is damaged or there is no room.
+    pub(crate) fn rebuild_all_stale(&mut self) -> Result<()> {
+        if self.engine.pages().only_removes() {
+            return Ok(());
+        }
+        for soup in self.engine.catalog().soups_with_stale_index() {
+            match self.rebuild_stale(soup) {
+                Err(error) if error.kind() == ErrorKind::Damage || error.is_full() => {}
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the pages of the stale indexes, which may have the keys of removed entries.
+    pub(crate) fn drop_stale_keys(&mut self) -> Result<()> {
+        let soups = self.engine.catalog().soups_with_stale_index();
+        soups.into_iter().try_for_each(|soup| self.make_stale(soup, |index| index.is_stale))
+    }
+
+    #[inline]
+    fn write_keys_if_many(&mut self) -> Result<()> {
+        let (pending, most_bytes) = (self.indexes.pending(), 48 * self.engine.page_size());
+        if pending.is_in_the_way() || pending.memory_bytes() > MAX_PENDING_BYTES.min(most_bytes) {
+            self.write_keys(Packing::AsNeeded)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the pending keys to their pages, all or none. This comes before any other change to
+    /// index pages, even with no keys, so that a rollback pairs the old pages with the old log.
+    pub(crate) fn write_keys(&mut self, packing: Packing) -> Result<()> {
+        if self.indexes.are_written() {
+            self.indexes.pending().clear();
+            return Ok(());
+        }
+        self.atomically(|upkeep| {
+            let (Self { engine, indexes }, mut without_room) = (&mut *upkeep, Vec::new());
+            indexes.pending().for_each_index(|index, changes| {
+                match engine.change_keys(index, changes, packing) {
+                    Err(error) if error.is_full() && engine.pages().only_removes() => {
+                        without_room.extend(
+                            engine.catalog().find_index(index).map(|(soup, _)| (soup, index)),
+                        );
+                        Ok(())
+                    }
+                    other => other,
+                }
+            })?;
+            indexes.pending().clear();
+            without_room
+                .into_iter()
+                .try_for_each(|(soup, full)| upkeep.make_stale(soup, |index| index.number == full))
+        })
+    }
+
+    fn make_stale(
+        &mut self,
+        soup: SoupNumber,
+        is_chosen: impl Fn(&StoredIndex) -> bool,
+    ) -> Result<()> {
+        let chosen = self
+            .engine
+            .catalog()
+            .indexes(soup)
+            .iter()
+            .filter(|index| index.has_keys() && is_chosen(index));
+        let chosen: Vec<IndexNumber> = chosen.map(|index| index.number).collect();
+        if chosen.is_empty() {
+            return Ok(());
+        }
+        self.write_keys(Packing::AsNeeded)?;
+        self.engine.edit_settings(soup, |settings| {
+            let indexes = settings.indexes.iter_mut();
+            indexes
+                .filter(|index| chosen.contains(&index.number))
+                .for_each(StoredIndex::make_stale);
+        })?;
+        chosen.into_iter().for_each(|index| self.engine.clear_keys(index));
+        Ok(())
+    }
+
+    fn rebuild_stale(&mut self, soup: SoupNumber) -> Result<()> {
+        while let Some(stale) =
+            self.engine.catalog().indexes(soup).iter().find(|index| index.is_stale)
+        {
+            self.build(
+                soup,
+                StoredIndex::new(stale.number, stale.definition.clone()),
+                Duplicates::Kept,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Fills an index from its soup, in place of any with the same number.
+    fn build(
+        &mut self,
+        soup: SoupNumber,
+        mut index: StoredIndex,
+        duplicates: Duplicates,
+    ) -> Result<()> {
+        self.engine.pages().forgo_reserve();
+        self.indexes.forget_stale_keys();
+        self.atomically(|upkeep| {
+            upkeep.write_keys(Packing::AsNeeded)?;
+            upkeep.engine.clear_keys(index.number);
+            let mut from = Some(0);
+            while let Some(first) = from {
+                from = upkeep.log_keys_of_entries(
+                    soup,
+                    &index,
+                    first,
+                    duplicates == Duplicates::Refused,
+                )?;
+                upkeep.write_keys_if_many()?;
+            }
+            upkeep.write_keys(Packing::AsNeeded)?;
+            if index.definition.is_unique() {
+                index.has_duplicates =
+                    check_unique((upkeep.engine, upkeep.indexes), soup, &index, duplicates)?;
+            }
+            upkeep.engine.edit_settings(soup, |settings| {
+                settings.keeps_times |= index.definition.uses_times();
+                match settings.indexes.iter_mut().find(|old| old.number == index.number) {
+                    Some(old) => *old = index,
+                    None => settings.indexes.push(index),
+                }
+            })
+        })
+    }
+
+    /// Logs the keys of a batch of entries, and gives the id that the next batch starts at.
+    fn log_keys_of_entries(
+        &mut self,
+        soup: SoupNumber,
+        index: &StoredIndex,
+        first: Id,
+        is_new: bool,
+    ) -> Result<Option<Id>> {
+        let (objects, pending, mut keys) =
+            (&**self.engine, self.indexes.pending(), KeyList::default());
+        let mut entries = objects.entries(objects.handle(soup), first..);
+        for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
+            let entry = entry?;
+            let filled = keys
+                .fill(&index.definition, objects.subject(entry, index.definition.uses_times())?);
+            filled.map_err(|error| error.in_object(entry.reference()))?;
+            if is_new {
+                keys.check_lengths(&index.definition, &KeyList::default())?;
+            }
+            keys.iter()
+                .for_each(|(key, _)| pending.log(index.number, (key, entry.id()), true, false));
+        }
+        Ok(entries.next().transpose()?.map(|entry| entry.id()))
+    }
+
+    fn atomically(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mut marks = Some((self.engine.mark(), self.indexes.mark()));
+        let undo = |upkeep: &mut Self| {
+            if let Some((engine, indexes)) = marks.take() {
+                upkeep.engine.rewind(engine);
+                upkeep.indexes.rewind(indexes);
+            }
+        };
+        or_undo(self, work, undo)?;
+        if let Some((engine, indexes)) = marks {
+            self.engine.release(engine);
+            self.indexes.release(indexes);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Backups and compactions: a copy of all that is alive in one commit, packed tight.
+//!
+//! Only live blocks are copied, so no byte of removed data survives.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use smolsoup_storage::{Access, CreateOptions, Durability, OpenOptions, Page, Pager};
+
+use super::destination::{CopyJob, Destination};
+use crate::engine::{Objects, StoreFile, Writer};
+use crate::error::{Error, Result};
+use crate::gc::{Debt, Marks};
+use crate::index::{Indexes, Upkeep};
+use crate::model::SoupNumber;
+use crate::pages::{Repacking, repack_all};
+
+/// What a [backup](crate::CopyOptions::backup) made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BackedUp {
+    /// The number of the commit that was copied.
+    pub commit: u64,
+    /// The length of the copy.
+    pub file_bytes: u64,
+}
+
+/// What a [compaction](crate::CopyOptions::compact) did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The length of the old file.
+    pub bytes_before: u64,
+    /// The length of the new one.
+    pub bytes_after: u64,
+}
+
+pub(crate) fn backup(
+    file: &Arc<StoreFile>,
+    source: &Objects,
+    output: &Path,
+    job: CopyJob<'_>,
+) -> Result<BackedUp> {
+    let (pager, commit) = (file.pager(), source.commit().number());
+    let destination = Destination::other_than(pager.original(), output, &job)?;
+    let options = CreateOptions {
+        store_id: Some(pager.store_id()),
+        first_commit: commit,
+        ..job.for_creation(pager.page_size())
+    };
+    let copy = write_live_copy(file, source, &destination, options, job.progress)?;
+    Ok(BackedUp { commit: commit.0, file_bytes: destination.publish(&copy)? })
+}
+
+/// In place if there is no output, or it is the store itself and may be replaced.
+pub(crate) fn compact(path: &Path, output: Option<&Path>, job: CopyJob<'_>) -> Result<Compacted> {
+    let to_other_file =
+        output.map(|output| to_other_file(path, output, &job)).transpose()?.flatten();
+    let (pager, destination, options) = to_other_file.map_or_else(|| in_place(path, &job), Ok)?;
+    let bytes_before = pager.file_bytes()?;
+    let (file, source) = StoreFile::open(pager.into())?;
+    let copy = write_live_copy(&file, &source, &destination, options, job.progress)?;
+    // Windows cannot replace a file that is mapped.
+    drop((source, file));
+    Ok(Compacted { bytes_before, bytes_after: destination.publish(&copy)? })
+}
+
+fn to_other_file(
+    path: &Path,
+    output: &Path,
+    job: &CopyJob<'_>,
+) -> Result<Option<(Pager, Destination, CreateOptions)>> {
+    let pager = Pager::open(path, OpenOptions { access: Access::ReadOnly, ..job.files.clone() })?;
+    let destination = match Destination::other_than(pager.original(), output, job) {
+        Err(Error::CopyOntoItself { .. }) if job.overwrites => return Ok(None),
+        other => other?,
+    };
+    let options = job.for_creation(pager.page_size());
+    Ok(Some((pager, destination, options)))
+}
+
+fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Pager, Destination, CreateOptions)> {
+    let (destination, pager) = Destination::in_place(path, job)?;
+    let options = CreateOptions {
+        store_id: Some(pager.store_id()),
+        copy_id: Some(pager.copy_id()),
+        first_commit: pager.latest()?.number(),
+        ..job.for_creation(pager.page_size())
+    };
+    Ok((pager, destination, options))
+}
+
+/// Writes a draft that holds `source`, and is no longer than its file.
+pub(super) fn write_live_copy(
+    file: &Arc<StoreFile>,
+    source: &Objects,
+    destination: &Destination,
+    options: CreateOptions,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<Pager> {
+    // What was verified long ago may have rotted since.
+    source.read_pages(|pages| Ok(pages.directory().iter().try_for_each(Page::verify_afresh)?))?;
+
+    let (source, marks) = (without_garbage(file, source)?, Marks::of(source)?);
+    let total = source.directory().iter().map(|page| page.body_len() as u64).sum();
+    let mut write = |keeps_layout| -> Result<Pager> {
+        let (copy, mut done) = (destination.draft(file.pager().original(), options.clone())?, 0);
+        let keeps_object = &|(soup, id)| soup != SoupNumber::LOOSE || marks.has(id);
+        let how = Repacking { keeps_object, keeps_blob: &|key| marks.has_blob(key), keeps_layout };
+        let directory = source.read_pages(|pages| {
+            repack_all(pages, &copy, how, |bytes| {
+                done += bytes as u64;
+                progress(done.min(total), total);
+            })
+        })?;
+        copy.commit(directory, Durability::Durable)?;
+        Ok(copy)
+    };
+    let copy = write(false)?;
+    if copy.file_bytes()? <= file.pager().file_bytes()? {
+        return Ok(copy);
+    }
+    // Rarely, moving a page's boundary parts a long string from those who share it.
+    drop(copy);
+    write(true)
+}
+
+/// The store as it will be once its unreachable objects and stale keys are gone. This is never committed.
+fn without_garbage(file: &Arc<StoreFile>, source: &Objects) -> Result<Objects> {
+    let (mut objects, mut writer) = (source.clone(), Writer::new(file.clone()));
+    let engine = &mut writer.on(&mut objects);
+    if engine.entry_count(SoupNumber::LOOSE) > 0 {
+        let next_id = engine.stored_next_id(SoupNumber::LOOSE)?;
+        engine.edit_settings(SoupNumber::LOOSE, |settings| settings.id_floor = next_id)?;
+    }
+    Debt::default().clear(engine)?;
+    Upkeep::new(engine, &mut Indexes::default()).drop_stale_keys()?;
+    Ok(objects)
+}

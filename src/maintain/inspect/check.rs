@@ -1,0 +1,172 @@
+//! Checking a whole store: checksums, heaps, tables, references and indexes.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::ops::RangeInclusive;
+
+use smolsoup_storage::{Page, Pager};
+
+use super::check_index::check_index;
+use super::pages::{PageInfo, PageOwner, page_infos};
+use super::problem::{IdRanges, Problem};
+use crate::engine::{CATALOG, Objects, Soup};
+use crate::error::{Error, Result, printable};
+use crate::heap::{Link, LongBlob};
+use crate::model::{Id, SoupNumber};
+use crate::pages::{PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
+
+/// What [`Store::check`](crate::Store::check) found.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CheckReport {
+    /// How many pages were checked.
+    pub pages: u64,
+    /// How many entries and loose objects were found well-formed, on undamaged pages.
+    pub objects: u64,
+    /// Empty if the store is sound.
+    pub problems: Vec<Problem>,
+}
+
+pub(crate) fn check(
+    pager: &Pager,
+    store: &Objects,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<CheckReport> {
+    let (report, next_ids, blobs) = Default::default();
+    let mut checker = Checker { store, report, next_ids, blobs };
+    checker.report.problems.extend(pager.check()?.into_iter().map(Problem::about_no_object));
+    let infos = page_infos(store);
+    for (info, page) in infos.iter().zip(store.directory().iter()) {
+        checker.page(info, page);
+        checker.report.pages += 1;
+        progress(checker.report.pages, infos.len() as u64);
+    }
+    checker.indexes();
+    Ok(checker.report)
+}
+
+struct Checker<'v> {
+    store: &'v Objects,
+    report: CheckReport,
+    /// `None` where damage hides it.
+    next_ids: BTreeMap<SoupNumber, Option<Id>>,
+    /// The loose object of each long blob. Loose pages come before blob pages.
+    blobs: BTreeMap<u64, Id>,
+}
+
+impl Checker<'_> {
+    fn page(&mut self, info: &PageInfo, page: &Page) {
+        const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
+        let (store, damaged) = (self.store, page.recheck());
+        let mut found: Vec<(IdRanges, String)> = Vec::new();
+        let soup = match (PageKind::of(page.owner()), info.ids.clone()) {
+            _ if info.owner == PageOwner::Unknown => {
+                found.push((IdRanges::default(), "it belongs to nothing in the catalog".into()));
+                CATALOG
+            }
+            (PageKind::Heap(soup), Some(ids)) if !damaged.is_empty() => {
+                let mut affected = IdRanges::default();
+                let Ok(()) = rescue::<Infallible>(page, ids, &damaged, |rescued| {
+                    if let Rescued::Lost(ids) = rescued {
+                        affected.add(ids);
+                    }
+                    Ok(())
+                });
+                found.push((affected, BAD_CHECKSUM.into()));
+                soup
+            }
+            (PageKind::Heap(soup), Some(ids)) => {
+                found = self.heap_page(soup, ids, page);
+                soup
+            }
+            _ => {
+                let holder = self
+                    .blobs
+                    .get(&piece_key(page).0)
+                    .filter(|_| info.owner == PageOwner::Blob)
+                    .copied();
+                found.extend(
+                    (!damaged.is_empty())
+                        .then(|| (IdRanges::from_iter(holder), BAD_CHECKSUM.into())),
+                );
+                SoupNumber::LOOSE
+            }
+        };
+        for (ids, cause) in found {
+            let objects = if soup.is_hidden() { Vec::new() } else { ids.objects_of(store, soup) };
+            let description = format!("page {} ({}): {cause}", info.number, store.describe(page));
+            self.report.problems.push(Problem { page: Some(info.number), objects, description });
+        }
+    }
+
+    /// An index or soup with a damaged page cannot be compared, and has been reported already.
+    fn indexes(&mut self) {
+        let store = self.store;
+        for (soup, index) in store.catalog().all_indexes() {
+            let handle: Soup = store.handle(soup);
+            let (cause, ids) = match check_index(store, handle, index) {
+                Ok(None) | Err(Error::DamagedPage { .. }) => continue,
+                Ok(Some(problem)) => problem,
+                Err(error) => (format!("cannot be checked, because {error}"), Vec::new()),
+            };
+            let objects = IdRanges::from_iter(ids).objects_of(store, soup);
+            let description = format!(
+                "the index {:?} of {} {cause}; drop it and add it again",
+                index.name,
+                printable(&handle.name())
+            );
+            self.report.problems.push(Problem { page: None, objects, description });
+        }
+    }
+
+    /// The problems of a page whose checksums are good, one for each cause.
+    fn heap_page(
+        &mut self,
+        soup: SoupNumber,
+        ids: RangeInclusive<Id>,
+        page: &Page,
+    ) -> Vec<(IdRanges, String)> {
+        let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
+        let audited = audit(&StoredPage::new(page.clone()), ids.clone(), |row| {
+            self.report.objects += u64::from(!soup.is_hidden());
+            if let Some(cause) = self.object(soup, row) {
+                by_cause.entry(cause).or_default().push(row.id);
+            }
+        });
+        let Ok(problems) = audited else {
+            return vec![(ids.into(), "its object table is malformed".into())];
+        };
+        problems.into_iter().for_each(|(id, cause)| by_cause.entry(cause).or_default().extend(id));
+        by_cause
+            .into_iter()
+            .map(|(cause, ids)| (IdRanges::from_iter(ids), cause.to_string()))
+            .collect()
+    }
+
+    /// What is wrong with what a well-formed object refers to.
+    fn object(&mut self, soup: SoupNumber, row: Row<'_>) -> Option<&'static str> {
+        if let Some(blob) = LongBlob::of(self.store.value_of(row)) {
+            let is_own = soup == SoupNumber::LOOSE && self.blobs.insert(blob.key, row.id).is_none();
+            let is_whole = is_own && Pieces::of(self.store.directory(), blob).is_ok();
+            return (!is_whole).then_some("a long blob lacks some of its pieces");
+        }
+        let mut cause = None;
+        let walked = row.for_each_link(|link| cause = cause.or_else(|| self.link(link)));
+        walked.map_or(Some("a value is malformed"), |()| cause)
+    }
+
+    fn link(&mut self, link: Link) -> Option<&'static str> {
+        let store = self.store;
+        if link.is_holding() {
+            let is_gone =
+                matches!(store.row((link.soup, link.id)), Ok(None) | Err(Error::Malformed { .. }));
+            return is_gone
+                .then_some("a strong reference leads to a loose object that does not exist");
+        }
+        let (counter, used) = store.catalog().id_behind((link.soup, link.id));
+        let next_id =
+            *self.next_ids.entry(counter).or_insert_with(|| store.stored_next_id(counter).ok());
+        (link.id == 0 || used >= next_id?)
+            .then_some("a reference has an id that was never given out")
+    }
+}

@@ -1,0 +1,72 @@
+//! Checking that an index has exactly the keys of its soup's entries.
+
+use crate::engine::{Objects, Soup};
+use crate::error::{Error, Result};
+use crate::index::key::write_id;
+use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
+use crate::model::Id;
+use crate::pages::Direction;
+use crate::schema::StoredIndex;
+
+/// What is wrong with an index, and the entries that this affects.
+pub(super) fn check_index(
+    store: &Objects,
+    soup: Soup,
+    index: &StoredIndex,
+) -> Result<Option<(String, Vec<Id>)>> {
+    let (indexes, number) = (&Indexes::default(), index.number);
+    match store.read_pages(|pages| pages.tree(number).is_well_formed()) {
+        Ok(true) => {}
+        Ok(false) | Err(Error::Malformed { .. }) => {
+            return Ok(Some(("is malformed".into(), Vec::new())));
+        }
+        Err(error) => return Err(error),
+    }
+    if index.is_stale {
+        return Ok(None);
+    }
+    let (mut keys, mut wanted) = (KeyList::default(), Vec::new());
+    let (mut affected, mut matched) = (Vec::new(), 0);
+    for entry in store.entries(soup, ..) {
+        let entry = entry?;
+        keys.fill(&index.definition, store.subject(entry, index.definition.uses_times())?)?;
+        for (key, _) in keys.iter() {
+            key.clone_into(&mut wanted);
+            write_id(entry.id(), &mut wanted);
+            let is_there = indexes.first_holder(store, index, &wanted)?.is_some();
+            if is_there { matched += 1 } else { affected.push(entry.id()) }
+        }
+    }
+    if matched < KeyRange::default().stored_count(store, number)? {
+        affected.extend(stray_ids(store, soup, index)?);
+    }
+    affected.sort_unstable();
+    affected.dedup();
+    if !affected.is_empty() {
+        return Ok(Some(("disagrees with its soup".into(), affected)));
+    }
+    let is_unique = index.definition.is_unique() && !index.has_duplicates;
+    match is_unique
+        .then(|| check_unique((store, indexes), soup.number(), index, Duplicates::Refused))
+    {
+        Some(Err(Error::Duplicate { key, holder, .. })) => {
+            Ok(Some((format!("has the key {key} twice"), vec![holder.id()])))
+        }
+        other => other.transpose().map(|_| None),
+    }
+}
+
+/// The ids that the index has under a key that is not theirs.
+fn stray_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
+    let indexes = Indexes::default();
+    let mut scan = indexes.scan(store, index, KeyRange::default(), Direction::Forward)?;
+    let (mut keys, mut strays) = (KeyList::default(), Vec::new());
+    while let Some((key, id)) = scan.next_key()? {
+        match store.get(soup.reference(id))? {
+            Some(entry) => keys.fill(&index.definition, store.subject(entry, true)?)?,
+            None => keys.clear(),
+        }
+        strays.extend((!keys.contains(key)).then_some(id));
+    }
+    Ok(strays)
+}

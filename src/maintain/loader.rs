@@ -1,0 +1,82 @@
+//! Filling a new store with objects whose ids are known: what a restore and a salvage do.
+//!
+//! Objects go by the one write path, in any order. Times and indexes are switched on last, so that the
+//! entries keep the times that they had and each index is built once.
+
+use std::sync::Arc;
+
+use smolsoup_storage::{Durability, Pager};
+
+use crate::engine::{CATALOG, Catalog, Objects, StoreFile};
+use crate::error::Result;
+use crate::history::Subscribers;
+use crate::index::{Duplicates, Indexes};
+use crate::model::{Id, Lineage, NameId, SoupNumber};
+use crate::pages::Packing;
+use crate::schema::Index;
+use crate::write::{Parts, Writing};
+
+pub(super) struct Loader {
+    objects: Objects,
+    indexes: Indexes,
+    parts: Parts,
+    file: Arc<StoreFile>,
+}
+
+impl Loader {
+    /// `draft` is empty. The soups that were ever made in it are to have numbers below `next_soup`.
+    pub(super) fn new(draft: Pager, next_soup: SoupNumber) -> Result<Self> {
+        let (file, objects) = StoreFile::open(draft.into())?;
+        let parts = Parts::new(file.clone(), &Subscribers::default());
+        let mut loader = Self { objects, indexes: Indexes::default(), parts, file };
+        loader.give_out_ids_below(CATALOG, Catalog::record_id(next_soup))?;
+        loader.writing().engine().await_loose_objects();
+        Ok(loader)
+    }
+
+    pub(super) fn objects(&self) -> &Objects {
+        &self.objects
+    }
+
+    pub(super) fn writing(&mut self) -> Writing<'_> {
+        self.parts.on((&mut self.objects, &mut self.indexes))
+    }
+
+    /// Adds a soup, or with no name describes the loose objects.
+    pub(super) fn declare(
+        &mut self,
+        soup: SoupNumber,
+        name: NameId,
+        lineage: Lineage,
+        next_id: Id,
+    ) -> Result<()> {
+        self.writing()
+            .engine()
+            .edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
+        self.give_out_ids_below(soup, next_id)
+    }
+
+    pub(super) fn give_out_ids_below(&mut self, soup: SoupNumber, next_id: Id) -> Result<()> {
+        let mut writing = self.writing();
+        // The process may have given out ids that the old file does not know of.
+        let next_id = next_id.max(writing.engine().next_id(soup)?);
+        writing.engine().give_out_ids_below(soup, next_id);
+        Ok(())
+    }
+
+    /// Comes after the last object. It refuses if one holds a loose object that has not come.
+    pub(super) fn end_objects(&mut self) -> Result<()> {
+        self.writing().engine().require_loose_objects()
+    }
+
+    pub(super) fn add_index(&mut self, soup: SoupNumber, index: Index) -> Result<()> {
+        let soup = self.objects.handle(soup);
+        self.writing().upkeep().add_index(soup, index, Duplicates::KeptIfOnceDistinct)
+    }
+
+    pub(super) fn commit(mut self) -> Result<(Arc<StoreFile>, Objects)> {
+        self.writing().prepare_commit(Packing::AsNeeded)?;
+        let committed = self.writing().commit(Durability::Durable)?;
+        Ok((self.file, committed))
+    }
+}

@@ -1,0 +1,181 @@
+//! Puts a page in the file by the cheapest way that keeps it in good order: appended to, written as
+//! it is, collected, or dropped.
+//!
+//! New pages are written before any old one is let go, so a failure changes nothing.
+
+use std::ops::Range;
+
+use smolsoup_storage::{NewPage, Page, Pager, Tail};
+
+use super::layout::owner_of;
+use super::packer::{Packer, most_bytes};
+use super::run::{HeapPage, Run};
+use crate::error::Result;
+use crate::heap::Arena;
+use crate::model::SoupNumber;
+
+/// Less garbage than this is not worth a collection, whatever its share of the page.
+const MIN_DEAD_BYTES: usize = 8 << 10;
+const MIN_RESERVE_BYTES: usize = 1 << 10;
+
+/// When a page that has changed is collected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Packing {
+    AsNeeded,
+    Always,
+}
+
+/// The flush of the page at `index` of a run.
+pub(super) struct Flush<'f> {
+    pub(super) pager: &'f Pager,
+    pub(super) spare: &'f mut Option<Arena>,
+    pub(super) soup: SoupNumber,
+    pub(super) run: &'f mut Run,
+    pub(super) index: usize,
+    pub(super) packing: Packing,
+    pub(super) may_use_reserve: bool,
+}
+
+/// The pages that are to take the place of some in the run.
+pub(super) struct Flushed {
+    pub(super) replaced: Range<usize>,
+    pub(super) pages: Vec<Page>,
+    /// Whether half of the page's reserve is used up.
+    pub(super) is_running_out: bool,
+}
+
+impl Flush<'_> {
+    pub(super) fn run(mut self) -> Result<Flushed> {
+        let (page, as_needed) = (&self.run.pages[self.index], self.packing == Packing::AsNeeded);
+        let reserve = reserve_bytes(self.pager, page.used_bytes());
+        match page {
+            HeapPage::Open(open) if open.counts().entries == 0 => return Ok(self.replacing_own([])),
+            HeapPage::Open(open) if as_needed && !open.is_changed() => {
+                return Ok(self.replacing_own(open.stored.iter().map(|stored| stored.page.clone())));
+            }
+            _ => {}
+        }
+        if as_needed
+            && !self.is_crowded()
+            && let Some(page) = self.write_tail(reserve)?
+        {
+            return Ok(self.replacing_own([page]));
+        }
+        match self.collect() {
+            Err(error) if error.is_full() && self.may_use_reserve && as_needed => {
+                self.write_on_full_disk(reserve)
+            }
+            collected => collected,
+        }
+    }
+
+    fn replacing_own(&self, pages: impl IntoIterator<Item = Page>) -> Flushed {
+        let (replaced, pages) = (self.index..self.index + 1, pages.into_iter().collect());
+        Flushed { replaced, pages, is_running_out: false }
+    }
+
+    fn write_on_full_disk(&mut self, reserve: usize) -> Result<Flushed> {
+        if let Some(page) = self.write_tail(0)? {
+            return Ok(Flushed {
+                is_running_out: page.room() < reserve / 2,
+                ..self.replacing_own([page])
+            });
+        }
+        let (packer, own) = (Packer::for_holes(self.pager, self.soup), self.index..=self.index);
+        Ok(self.replacing_own(packer.pack_all(&self.run.pages[own], false, |_| true, |_| {})?))
+    }
+
+    /// Whether the page has too much garbage, or should be split.
+    fn is_crowded(&self) -> bool {
+        let (page, pager) = (&self.run.pages[self.index], self.pager);
+        let (dead_share, most_bytes) = match page.stored() {
+            Some(_) => (3, most_bytes(pager) + pager.page_size() as usize / 4),
+            None => (8, most_bytes(pager)),
+        };
+        has_too_much_garbage(pager, page.used_bytes(), page.counts().dead_bytes, dead_share)
+            || (page.counts().entries > 1 && page.live_bytes() > most_bytes)
+    }
+
+    /// Writes an open page's tail as it is, if that leaves `reserve` bytes of its room.
+    fn write_tail(&mut self, reserve: usize) -> Result<Option<Page>> {
+        let (page, pager) = (self.run.open_page(self.index), self.pager);
+        let stored = page.stored.as_ref();
+        let room = stored.map_or(usize::MAX, |stored| stored.page.room().saturating_sub(reserve));
+        if page.arena.space().tail().len() > room {
+            return Ok(None);
+        }
+        let mark = page.mark();
+        let written = page.seal().map_err(Into::into).and_then(|summary| {
+            let body = page.arena.space().tail();
+            Ok(match &page.stored {
+                Some(_) if body.len() > room => None,
+                Some(stored) => Some(pager.append(&stored.page, body, summary)?),
+                None => {
+                    let is_full = body.len() >= pager.page_size() as usize;
+                    let tail = if is_full { Tail::Eighth } else { Tail::Quarter };
+                    let (owner, low) = (owner_of(self.soup), &page.low().to_be_bytes());
+                    Some(pager.write_page(NewPage { owner, low, body, summary, tail })?)
+                }
+            })
+        });
+        if !matches!(written, Ok(Some(_))) {
+            page.rewind(mark);
+        }
+        written
+    }
+
+    /// Collects the page, with its neighbours if it is thin.
+    fn collect(&mut self) -> Result<Flushed> {
+        let (all, pager) = (&self.run.pages, self.pager);
+        let (own_bytes, size) = (all[self.index].live_bytes(), HeapPage::live_bytes);
+        let is_readable = |page: &HeapPage| page.readable().is_ok();
+        let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, is_readable);
+        let live_bytes = all[replaced.clone()].iter().map(size).sum();
+        let mut packer =
+            Packer::even(pager, self.soup, live_bytes, self.spare.take().unwrap_or_default());
+        packer.arena.reserve(live_bytes.min(most_bytes(pager)));
+        all[replaced.clone()].iter().try_for_each(|page| packer.add(page, false, |_| true))?;
+        let pages = packer.finish()?;
+        *self.spare = Some(packer.arena);
+        Ok(Flushed { replaced, pages, is_running_out: false })
+    }
+}
+
+/// The end of a page's tail that is kept for removals on a full disk, where it cannot be collected.
+fn reserve_bytes(pager: &Pager, used_bytes: usize) -> usize {
+    (used_bytes / 128).max(MIN_RESERVE_BYTES.min(pager.page_size() as usize / 16))
+}
+
+/// Whether more than one `share`th of a page is dead.
+pub(super) fn has_too_much_garbage(
+    pager: &Pager,
+    used_bytes: usize,
+    dead_bytes: usize,
+    share: usize,
+) -> bool {
+    dead_bytes > (used_bytes / share).max(MIN_DEAD_BYTES.min(pager.page_size() as usize / 4))
+}
+
+/// The page at `index`, which has `live_bytes`, and if that is thin the neighbours that fit with it.
+pub(super) fn with_thin_neighbours<P>(
+    pager: &Pager,
+    pages: &[P],
+    index: usize,
+    mut live_bytes: usize,
+    live_bytes_of: impl Fn(&P) -> usize,
+    is_readable: impl Fn(&P) -> bool,
+) -> Range<usize> {
+    let page_size = pager.page_size() as usize;
+    if live_bytes >= page_size / 2 {
+        return index..index + 1;
+    }
+    // A damaged neighbour is left alone, so that it does not stop this commit.
+    let mut takes = |page: &&P| {
+        let fits = live_bytes + live_bytes_of(page) <= page_size && is_readable(page);
+        live_bytes += if fits { live_bytes_of(page) } else { 0 };
+        fits
+    };
+    let after = pages[index + 1..].iter().take_while(&mut takes).count();
+    let before = pages[..index].iter().rev().take_while(&mut takes).count();
+    index - before..index + 1 + after
+}

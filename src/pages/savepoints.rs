@@ -1,0 +1,118 @@
+//! What it takes to bring the open pages back to each savepoint.
+//!
+//! Starting one takes constant time: a page is noted only when it is first touched afterwards.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smolsoup_storage::Directory;
+
+use super::open::{OpenPage, PageMark};
+use super::run::HeapPage;
+use super::set::PageSet;
+use crate::model::SoupNumber;
+
+/// From the outermost in.
+#[derive(Default)]
+pub(super) struct Savepoints(Vec<Savepoint>);
+
+/// A savepoint's place among those that are open.
+pub(crate) struct WriterMark(usize);
+
+pub(super) struct Savepoint {
+    directory: Directory,
+    /// The pages that were open already have lower serials.
+    first_serial: u64,
+    /// The soups whose runs have changed since.
+    soups: BTreeSet<SoupNumber>,
+    /// How those pages were, by serial, if they have changed since.
+    marks: BTreeMap<u64, PageMark>,
+    /// Those that have left their runs since.
+    retired: Vec<(SoupNumber, Box<OpenPage>)>,
+}
+
+impl Savepoints {
+    pub(super) fn begin(&mut self, directory: Directory, first_serial: u64) -> WriterMark {
+        let (soups, marks, retired) = Default::default();
+        self.0.push(Savepoint { directory, first_serial, soups, marks, retired });
+        WriterMark(self.0.len() - 1)
+    }
+
+    pub(super) fn note_run(&mut self, soup: SoupNumber) {
+        if let Some(savepoint) = self.0.last_mut() {
+            savepoint.soups.insert(soup);
+        }
+    }
+
+    /// Comes before any change to an open page.
+    #[inline]
+    pub(super) fn note_page(&mut self, soup: SoupNumber, page: &OpenPage) {
+        if let Some(savepoint) = self.0.last_mut().filter(|last| page.serial < last.first_serial) {
+            savepoint.soups.insert(soup);
+            savepoint.marks.entry(page.serial).or_insert_with(|| page.mark());
+        }
+    }
+
+    /// Takes a page that has left its run, and gives it back unless a savepoint needs it.
+    pub(super) fn keep_if_needed(
+        &mut self,
+        soup: SoupNumber,
+        page: Box<OpenPage>,
+    ) -> Option<Box<OpenPage>> {
+        let Some(savepoint) = self.0.last_mut().filter(|last| page.serial < last.first_serial)
+        else {
+            return Some(page);
+        };
+        savepoint.retired.push((soup, page));
+        None
+    }
+
+    /// Ends a savepoint, and leaves what it has noted to the one around it.
+    pub(super) fn release(&mut self, mark: WriterMark) {
+        while self.0.len() > mark.0 {
+            let (Some(inner), Some(outer)) = (self.0.pop(), self.0.last_mut()) else { return };
+            outer.soups.extend(inner.soups);
+            for (&serial, &mark) in inner.marks.range(..outer.first_serial) {
+                outer.marks.entry(serial).or_insert(mark);
+            }
+            let needed =
+                inner.retired.into_iter().filter(|(_, page)| page.serial < outer.first_serial);
+            outer.retired.extend(needed);
+        }
+    }
+
+    /// Ends a savepoint, to go back to it.
+    pub(super) fn end(&mut self, mark: WriterMark) -> Savepoint {
+        // An inner one is left only if the program has leaked it.
+        self.release(WriterMark(mark.0 + 1));
+        self.0.pop().expect("a mark has its savepoint")
+    }
+}
+
+impl Savepoint {
+    pub(super) fn take_soups(&mut self) -> BTreeSet<SoupNumber> {
+        std::mem::take(&mut self.soups)
+    }
+
+    /// Gives `set` the directory that it had, and the runs of these soups their open pages.
+    pub(super) fn restore(mut self, set: &mut PageSet, soups: &BTreeSet<SoupNumber>) {
+        set.set_directory(self.directory);
+        for &soup in soups {
+            for page in set.reset_run(soup).into_iter().flat_map(|run| run.pages) {
+                if let HeapPage::Open(page) = page {
+                    self.retired.push((soup, page));
+                }
+            }
+        }
+        for (soup, mut page) in self.retired {
+            if page.serial >= self.first_serial {
+                continue;
+            } else if let Some(&mark) = self.marks.get(&page.serial) {
+                page.rewind(mark);
+            }
+            set.add_run(soup);
+            let run = set.run_mut(soup);
+            let end = run.index_of(page.low()).map_or(0, |index| index + 1);
+            run.replace(end - page.stored.iter().len()..end, vec![HeapPage::Open(page)]);
+        }
+    }
+}

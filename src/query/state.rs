@@ -1,0 +1,93 @@
+//! The store as one snapshot or transaction has it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::engine::Objects;
+use crate::error::Result;
+use crate::index::{Indexes, KeyRange, Scan};
+use crate::model::SoupNumber;
+use crate::pages::Direction;
+use crate::schema::StoredIndex;
+
+pub(crate) struct State {
+    objects: Objects,
+    indexes: Indexes,
+    /// For a transaction, the state that it started from.
+    base: Option<Box<Self>>,
+    stamp: Stamp,
+}
+
+/// Tells one state from all others.
+#[derive(Clone)]
+pub(super) struct Stamp {
+    identity: Arc<()>,
+    pub(super) is_writing: bool,
+}
+
+impl PartialEq for Stamp {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.identity, &other.identity)
+    }
+}
+
+impl State {
+    pub(crate) fn of(objects: Objects) -> Self {
+        let stamp = Stamp { identity: Arc::default(), is_writing: false };
+        Self { objects, indexes: Indexes::default(), base: None, stamp }
+    }
+
+    /// A copy for a transaction to change.
+    pub(crate) fn fork(&self) -> Self {
+        let (mut fork, base) = (Self::of(self.objects.clone()), Self::of(self.objects.clone()));
+        (fork.base, fork.stamp.is_writing) = (Some(Box::new(base)), true);
+        fork
+    }
+
+    #[inline]
+    pub(crate) fn indexes(&self) -> &Indexes {
+        &self.indexes
+    }
+
+    #[inline]
+    pub(crate) fn parts_mut(&mut self) -> (&mut Objects, &mut Indexes) {
+        (&mut self.objects, &mut self.indexes)
+    }
+
+    /// Lets go of the pages that only the base has, so that a commit can use their space.
+    pub(crate) fn release_base(&mut self) {
+        self.base = None;
+    }
+
+    pub(super) fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+
+    /// That of a snapshot is itself.
+    pub(super) fn base(&self) -> &Self {
+        self.base.as_deref().unwrap_or(self)
+    }
+
+    /// Whether a soup's entries and indexes are as they were when this transaction started.
+    pub(super) fn is_as_in_base(&self, soup: SoupNumber) -> bool {
+        self.shares_soup_with(self.base(), soup)
+    }
+
+    pub(super) fn scan(
+        &self,
+        index: &StoredIndex,
+        range: KeyRange,
+        direction: Direction,
+    ) -> Result<Scan<'_>> {
+        self.indexes.scan(&self.objects, index, range, direction)
+    }
+}
+
+impl Deref for State {
+    type Target = Objects;
+
+    #[inline]
+    fn deref(&self) -> &Objects {
+        &self.objects
+    }
+}

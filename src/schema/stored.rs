@@ -1,0 +1,70 @@
+//! An index that a store has.
+
+use super::collation::{Collation, unicode_versions};
+use super::definition::Index;
+use crate::heap::Value;
+use crate::model::OwnedValue;
+use crate::pages::IndexNumber;
+use crate::value;
+
+/// The version of the rules for keys, folding and words. An index of another is rebuilt.
+const KEYS_VERSION: u32 = 2;
+
+/// Stands for the rules of an index that has given up its pages. No program takes it for its own.
+const NO_KEYS: &str = "no keys";
+
+#[derive(Clone, Debug)]
+pub(crate) struct StoredIndex {
+    pub(crate) number: IndexNumber,
+    pub(crate) name: String,
+    pub(crate) definition: Index,
+    /// The versions of the rules that its keys were made by.
+    rules: Option<String>,
+    /// Whether those are not this program's. Its pages are not used until it is rebuilt.
+    pub(crate) is_stale: bool,
+    /// Whether it is unique, but took over entries whose keys were distinct only by older rules.
+    pub(crate) has_duplicates: bool,
+}
+
+impl StoredIndex {
+    pub(crate) fn new(number: IndexNumber, definition: Index) -> Self {
+        let rules = Some(match definition.collation() {
+            Collation::Exact => format!("keys {KEYS_VERSION}"),
+            _ => format!("keys {KEYS_VERSION}, {}", unicode_versions()),
+        });
+        Self {
+            number,
+            name: definition.name(),
+            definition,
+            rules,
+            is_stale: false,
+            has_duplicates: false,
+        }
+    }
+
+    pub(crate) fn make_stale(&mut self) {
+        (self.rules, self.is_stale) = (Some(NO_KEYS.into()), true);
+    }
+
+    /// Whether it has kept its pages, stale or not.
+    pub(crate) fn has_keys(&self) -> bool {
+        self.rules.as_deref() != Some(NO_KEYS)
+    }
+
+    pub(crate) fn to_value(&self) -> OwnedValue {
+        value!({
+            "number": self.number.0,
+            "unicode": self.rules.clone(),
+            "duplicates": self.has_duplicates,
+            "definition": self.definition.to_value(),
+        })
+    }
+
+    pub(crate) fn from_value(value: Value<'_>) -> Option<Self> {
+        let number = IndexNumber(value.get("number").as_u64()?.try_into().ok()?);
+        let current = Self::new(number, Index::from_value(value.get("definition"))?);
+        let rules = value.get("unicode").as_str().map(String::from);
+        let has_duplicates = value.get("duplicates").as_bool() == Some(true);
+        Some(Self { is_stale: rules != current.rules, rules, has_duplicates, ..current })
+    }
+}

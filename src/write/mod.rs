@@ -1,0 +1,11 @@
+//! Writing, with all that goes with it. The parts know nothing of each other, and meet only here.
+
+mod copy;
+mod import;
+mod labelled;
+mod writing;
+
+pub(crate) use copy::{copy_entries, move_entry};
+pub use import::Split;
+pub(crate) use import::{add_json, import_json, replace_json};
+pub(crate) use writing::{Mark, Parts, Writing};

@@ -1,0 +1,230 @@
+//! Gives each change to the parts that keep something up, and puts the steps of a commit in order.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use smolsoup_storage::Durability;
+
+use crate::engine::{
+    Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
+    StoreFile, Writer,
+};
+use crate::error::{ErrorKind, Result};
+use crate::gc::{Debt, Marks};
+use crate::heap::or_undo;
+use crate::history::{NoticeLog, NoticeMark, Subscribers};
+use crate::index::{Indexes, IndexesMark, Upkeep};
+use crate::model::{Id, ObjectId, SoupNumber};
+use crate::pages::Packing;
+
+/// What a transaction has beside the objects and indexes that it reads.
+pub(crate) struct Parts {
+    writer: Writer,
+    debt: Debt,
+    notices: NoticeLog,
+}
+
+impl Parts {
+    pub(crate) fn new(file: Arc<StoreFile>, subscribers: &Subscribers) -> Self {
+        Self {
+            writer: Writer::new(file),
+            debt: Debt::default(),
+            notices: NoticeLog::new(subscribers),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn on<'t>(
+        &'t mut self,
+        (objects, indexes): (&'t mut Objects, &'t mut Indexes),
+    ) -> Writing<'t> {
+        let Self { writer, debt, notices } = self;
+        Writing { engine: writer.on(objects), readers: Readers { indexes, debt, notices } }
+    }
+
+    /// Tells the subscribers, once the commit with this number is visible.
+    pub(crate) fn announce(&mut self, subscribers: &Subscribers, commit: u64) {
+        self.notices.announce(subscribers, commit);
+    }
+}
+
+/// All the parts of a transaction, ready for a write. A call that fails or panics changes nothing.
+pub(crate) struct Writing<'t> {
+    engine: Engine<'t>,
+    readers: Readers<'t>,
+}
+
+/// The parts that read each change.
+struct Readers<'t> {
+    indexes: &'t mut Indexes,
+    debt: &'t mut Debt,
+    notices: &'t mut NoticeLog,
+}
+
+/// A moment that all the parts can go back to. Making one takes constant time.
+pub(crate) struct Mark {
+    engine: EngineMark,
+    indexes: IndexesMark,
+    debt: Debt,
+    notices: NoticeMark,
+}
+
+impl Readers<'_> {
+    /// Says whether there was a change. Only an index can refuse one, so the indexes come first.
+    #[inline]
+    fn read(&mut self, change: Option<Change<'_>>) -> Result<bool> {
+        let Some(change) = change else { return Ok(false) };
+        if let Err(refusal) = self.indexes.note(&change) {
+            change.undo();
+            return Err(refusal);
+        }
+        self.debt.note(&change);
+        self.notices.note(&change);
+        Ok(true)
+    }
+}
+
+impl Deref for Writing<'_> {
+    type Target = Objects;
+
+    #[inline]
+    fn deref(&self) -> &Objects {
+        &self.engine
+    }
+}
+
+impl<'t> Writing<'t> {
+    /// For ids and the catalog.
+    #[inline]
+    pub(crate) fn engine(&mut self) -> &mut Engine<'t> {
+        &mut self.engine
+    }
+
+    #[inline]
+    pub(crate) fn upkeep(&mut self) -> Upkeep<'_, 't> {
+        Upkeep::new(&mut self.engine, self.readers.indexes)
+    }
+
+    /// Applies an edit to an object, and says whether that changed it.
+    #[inline]
+    pub(crate) fn write<'p, E: Edit<'p>>(&mut self, object: ObjectId, edit: E) -> Result<bool> {
+        self.upkeep().prepare(object.0, E::EXPECTS == Expects::Removal)?;
+        self.readers.read(self.engine.write(object, edit)?)
+    }
+
+    /// Adds an object with its soup's next id. A failure uses up no id.
+    #[inline]
+    pub(crate) fn add(&mut self, soup: SoupNumber, body: impl Body) -> Result<Id> {
+        let id = self.engine.id_to_give_out(soup)?;
+        self.write((soup, id), Add(body))?;
+        self.engine.give_out_ids_below(soup, id + 1);
+        Ok(id)
+    }
+
+    /// Makes a staged blob the value of a loose object whose id has been given out.
+    pub(crate) fn write_blob(&mut self, id: Id, blob: StagedBlob) -> Result<()> {
+        self.readers.read(self.engine.write_blob(id, blob)?).map(drop)
+    }
+
+    /// Removes every entry of a soup.
+    pub(crate) fn clear(&mut self, soup: SoupNumber) -> Result<()> {
+        // Once the pages are gone, only the transaction knows which ids they had.
+        self.engine.next_id(soup)?;
+        self.remove_entries(soup)
+    }
+
+    pub(crate) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
+        self.atomically(|writing| {
+            writing.remove_entries(soup.number())?;
+            let info = (INFO, soup.number().0.into());
+            if writing.row(info)?.is_some() {
+                writing.write(info, Remove)?;
+            }
+            writing.engine.drop_soup(soup.named())
+        })
+    }
+
+    fn remove_entries(&mut self, soup: SoupNumber) -> Result<()> {
+        self.upkeep().write_keys(Packing::AsNeeded)?;
+        let clearing = self.engine.clear(soup);
+        self.readers.indexes.forget_stale_keys();
+        self.readers.debt.note_clearing(&clearing);
+        self.readers.notices.note_clearing(&clearing);
+        clearing.finish();
+        Ok(())
+    }
+
+    /// Removes the loose objects that nothing reaches, and says how many there were.
+    pub(crate) fn collect(&mut self) -> Result<u64> {
+        self.atomically(|writing| {
+            let (marks, mut collected, mut last) = (Marks::of(writing)?, 0, 0);
+            while let batch @ [.., batch_last] = &marks.unmarked_after(writing, last)?[..] {
+                batch
+                    .iter()
+                    .try_for_each(|&id| writing.write((SoupNumber::LOOSE, id), Remove).map(drop))?;
+                (collected, last) = (collected + batch.len() as u64, *batch_last);
+            }
+            writing.engine.retain_blobs(|key| marks.has_blob(key));
+            writing.readers.debt.clear(&mut writing.engine)?;
+            Ok(collected)
+        })
+    }
+
+    fn collect_if_due(&mut self) -> Result<()> {
+        if !self.readers.debt.is_due(&self.engine)? {
+            return self.readers.debt.postpone(&mut self.engine);
+        }
+        match self.collect() {
+            // Damage elsewhere hides what is reachable. It must not stop this commit.
+            Err(error) if error.kind() == ErrorKind::Damage => Debt::restart(&mut self.engine),
+            other => other.map(drop),
+        }
+    }
+
+    /// Does all that comes before a commit.
+    pub(crate) fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
+        self.engine.finish_links()?;
+        self.upkeep().rebuild_all_stale()?;
+        self.collect_if_due()?;
+        self.upkeep().flush(packing)
+    }
+
+    /// Commits what has been prepared, and gives the objects of that commit.
+    pub(crate) fn commit(mut self, durability: Durability) -> Result<Objects> {
+        self.engine.commit(durability)
+    }
+
+    pub(crate) fn mark(&mut self) -> Mark {
+        let Readers { indexes, debt, notices } = &mut self.readers;
+        Mark {
+            engine: self.engine.mark(),
+            indexes: indexes.mark(),
+            debt: **debt,
+            notices: notices.mark(),
+        }
+    }
+
+    /// Keeps what was done since `mark`.
+    pub(crate) fn release(&mut self, mark: Mark) {
+        self.engine.release(mark.engine);
+        self.readers.indexes.release(mark.indexes);
+    }
+
+    /// Undoes what was done since `mark`.
+    pub(crate) fn rewind(&mut self, mark: Mark) {
+        self.engine.rewind(mark.engine);
+        self.readers.indexes.rewind(mark.indexes);
+        *self.readers.debt = mark.debt;
+        self.readers.notices.rewind(mark.notices);
+    }
+
+    /// Runs `work` so that it happens whole or not at all.
+    pub(crate) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut mark = Some(self.mark());
+        let result = or_undo(self, work, |writing| {
+            mark.take().into_iter().for_each(|mark| writing.rewind(mark))
+        })?;
+        mark.into_iter().for_each(|mark| self.release(mark));
+        Ok(result)
+    }
+}

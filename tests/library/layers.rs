@@ -1,0 +1,83 @@
+//! The source keeps to the order of its layers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// From the bottom up. Those side by side know nothing of each other.
+const LAYERS: [&[&str]; 10] = [
+    &["error", "model"],
+    &["heap"],
+    &["pages"],
+    &["schema"],
+    &["engine"],
+    &["gc", "history", "index"],
+    &["query"],
+    &["write"],
+    &["maintain"],
+    &["api"],
+];
+
+fn level_of(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|layer| layer.contains(&module))
+}
+
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(folder) => folder.flat_map(|file| files_in(&file.unwrap().path())).collect(),
+        Err(_) => vec![path.into()],
+    }
+}
+
+/// Each file's module and its lines of code.
+fn sources() -> Vec<(String, PathBuf, Vec<String>)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let source = |file: PathBuf| {
+        let first = file.strip_prefix(&root).unwrap().iter().next().unwrap();
+        let module = Path::new(first).file_stem().unwrap().to_str().unwrap().to_string();
+        let text = fs::read_to_string(&file).unwrap();
+        let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        (module, file, code.map(String::from).collect())
+    };
+    files_in(&root).into_iter().filter(|file| !file.ends_with("lib.rs")).map(source).collect()
+}
+
+fn word_at(text: &str) -> &str {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
+}
+
+#[test]
+fn no_module_uses_one_above_or_beside_it() {
+    for (module, file, code) in sources() {
+        let own = level_of(&module).unwrap();
+        let used = code.iter().flat_map(|line| line.split("crate::").skip(1)).map(word_at);
+        // `value!` is the model's, and macros can only be named from the root.
+        for other in used.filter(|&other| other != module && other != "value") {
+            let is_below = level_of(other).is_some_and(|level| level < own || level == 0);
+            assert!(
+                is_below || module == "model" && level_of(other).is_none(),
+                "{file:?} uses {other}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_module_adds_methods_to_a_type_of_another() {
+    let sources = sources();
+    let declares = |module: &str, name: &str| {
+        let mut code =
+            sources.iter().filter(|source| source.0 == module).flat_map(|source| &source.2);
+        code.any(|line| {
+            ["struct ", "enum "]
+                .iter()
+                .any(|kind| line.split_once(kind).is_some_and(|(_, rest)| word_at(rest) == name))
+        })
+    };
+    for (module, file, code) in &sources {
+        for line in code.iter().filter(|line| line.starts_with("impl") && !line.contains(" for ")) {
+            let after_generics = line.split_once("> ").filter(|_| line.starts_with("impl<"));
+            let name = word_at(after_generics.map_or(&line["impl ".len()..], |(_, rest)| rest));
+            assert!(declares(module, name), "{file:?} has `{line}`");
+        }
+    }
+}
