@@ -25,16 +25,16 @@ pub(crate) struct Change<'e> {
     touched: Touched<'e>,
     value: PageChange,
     /// The change to the entry's time, if it has one and that is new.
-    time: Option<PageChange>,
+    time: Option<Box<PageChange>>,
     blob_bytes: u64,
 }
 
 impl<'e> Change<'e> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         objects: &'e mut Objects,
         touched: Touched<'e>,
-        (value, time): (PageChange, Option<PageChange>),
+        (value, time): (PageChange, Option<Box<PageChange>>),
         blob_bytes: u64,
     ) -> Self {
         Self { objects, touched, value, time, blob_bytes }
@@ -96,7 +96,11 @@ impl<'e> Change<'e> {
     /// Takes it back, for a reader that refuses it.
     pub(crate) fn undo(self) {
         let (pages, _) = self.objects.parts_mut();
-        self.time.into_iter().chain([self.value]).for_each(|change| change.undo(pages));
+        self.time
+            .map(|time| *time)
+            .into_iter()
+            .chain([self.value])
+            .for_each(|change| change.undo(pages));
     }
 }
 

@@ -85,7 +85,7 @@ impl Links {
         }
         for link in self.written.iter().filter(|link| !link.is_holding()) {
             let (counter, id) = objects.catalog().id_behind((link.soup, link.id));
-            if id >= next_id(counter)? && self.early.get(link.soup) < Some(&link.id) {
+            if self.early.get(link.soup) < Some(&link.id) && id >= next_id(counter)? {
                 match self.early.get_mut(link.soup) {
                     Some(highest) => *highest = link.id,
                     None => self.early.set(link.soup, Some(link.id)),

@@ -49,6 +49,9 @@ pub(crate) struct Engine<'t> {
     writer: &'t mut Writer,
 }
 
+/// To an object's value, and to its time. The second is boxed to keep the usual write small.
+type PageChanges = (PageChange, Option<Box<PageChange>>);
+
 pub(crate) struct EngineMark {
     pages: WriterMark,
     catalog: Arc<Catalog>,
@@ -97,7 +100,7 @@ impl Engine<'_> {
         &mut self,
         object: ObjectId,
         edit: E,
-    ) -> Result<Option<(PageChange, Option<PageChange>)>> {
+    ) -> Result<Option<PageChanges>> {
         self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))?;
         let purpose = self.purpose(object, E::EXPECTS)?;
         let Some(value) = self.edit_page(object, purpose, edit)? else { return Ok(None) };
@@ -151,11 +154,11 @@ impl Engine<'_> {
         &mut self,
         (soup, id): ObjectId,
         expects: Expects,
-    ) -> Result<Option<PageChange>> {
+    ) -> Result<Option<Box<PageChange>>> {
         let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
         links.check_written(objects, (soup, id), |soup| next_id(objects, pages, ids, soup))?;
         if self.catalog().keeps_times(soup) {
-            self.stamp((times_of(soup), id), expects)
+            Ok(self.stamp((times_of(soup), id), expects)?.map(Box::new))
         } else {
             Ok(None)
         }

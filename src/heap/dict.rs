@@ -6,7 +6,6 @@ use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
 use super::map::Map;
 use super::shape::{Key, Shape};
-use super::text::as_text;
 use super::value::{Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
 
@@ -91,7 +90,7 @@ impl<'h> Dict<'h> {
     pub fn iter(&self) -> Fields<'h> {
         let Self { scope, block, len, keys } = *self;
         let (ends, text) = keys.split_at_checked(2 * len).unwrap_or_default();
-        let (ends, text) = (ends.as_chunks().0.iter(), as_text(text).unwrap_or_default());
+        let (ends, text) = (ends.as_chunks().0.iter(), str::from_utf8(text).unwrap_or_default());
         Fields {
             scope,
             block,

@@ -32,7 +32,6 @@ mod map;
 mod numbers;
 mod path;
 mod shape;
-mod text;
 mod validate;
 mod value;
 mod walk;

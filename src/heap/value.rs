@@ -10,7 +10,6 @@ use super::link::{Link, LinkNames, NO_NAMES};
 use super::path::Selector;
 use super::shape::{Key, Shape};
 use super::space::{NO_SPACE, Space};
-use super::text::as_text;
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
 use crate::model::{NumberText, Ref, Strength, Weak, is_integer};
 
@@ -178,7 +177,7 @@ impl<'h> Value<'h> {
 
     #[inline]
     fn read_block(self, block: Block<'h>) -> Option<Content<'h>> {
-        let text = || as_text(block.payload);
+        let text = || str::from_utf8(block.payload).ok();
         Some(match block.kind {
             BlockKind::STRING => Content::String(text()?),
             BlockKind::SYMBOL => Content::Symbol(text()?),
@@ -364,7 +363,7 @@ impl<'h> Value<'h> {
     /// The text, if this is a string or a symbol.
     #[inline(always)]
     pub fn as_str(self) -> Option<&'h str> {
-        as_text(self.text_bytes()?)
+        str::from_utf8(self.text_bytes()?).ok()
     }
 
     /// The bytes of a string or a symbol, not checked for UTF-8.
@@ -378,6 +377,10 @@ impl<'h> Value<'h> {
             Tagged::ShortString { len } => self.scope.space.bytes_from(self.place.at).get(1..=len),
             _ => None,
         }
+    }
+
+    pub(super) fn is_symbol(self) -> bool {
+        self.block().is_some_and(|block| block.kind == BlockKind::SYMBOL)
     }
 
     /// The bytes, if this is a blob, or an array of bytes that was written in one piece.

@@ -31,12 +31,15 @@ pub(crate) struct IndexesMark(PendingMark);
 
 impl Indexes {
     /// Logs the keys that a change gives and takes. If one is refused, none is logged.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&mut self, change: &Change<'_>) -> Result<()> {
-        let indexes = change.objects().catalog().indexes(change.object().0);
-        if indexes.is_empty() {
-            return Ok(());
+        match change.objects().catalog().indexes(change.object().0) {
+            [] => Ok(()),
+            indexes => self.note_in(change, indexes),
         }
+    }
+
+    fn note_in(&mut self, change: &Change<'_>, indexes: &[StoredIndex]) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
         keys.resize_with(keys.len().max(indexes.len()), Default::default);
         let logged = self.log(change, indexes, &mut keys);

@@ -18,9 +18,7 @@ pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};
 pub use name::MAX_SOUP_NAME_BYTES;
 pub(crate) use name::{NameId, check_soup_name};
-pub(crate) use number::{
-    NumberText, is_integer, json_keeps_digits, nearest_float, serialize_number,
-};
+pub(crate) use number::{Narrowest, NumberText, is_integer, serialize_number};
 pub(crate) use owned::Tree;
 pub use owned::{OwnedValue, Symbol};
 pub(crate) use reference::Stored;

@@ -45,28 +45,41 @@ impl<'t> NumberText<'t> {
     }
 }
 
-/// Other formats get the widest number that serde has, or the digits where serde_json keeps them.
+/// The first of serde's numbers that holds what some text says.
+pub(crate) enum Narrowest {
+    U64(u64),
+    I128(i128),
+    U128(u128),
+    /// serde_json takes the digits as they are.
+    Digits,
+    F64(f64),
+    None,
+}
+
+impl Narrowest {
+    pub(crate) fn of(text: &str) -> Self {
+        let signed = || text.parse().ok().filter(|_| text != "-0").map(Self::I128);
+        (text.parse().ok().map(Self::U64))
+            .or_else(signed)
+            .or_else(|| text.parse().ok().map(Self::U128))
+            .or_else(|| json_keeps_digits().then_some(Self::Digits))
+            .unwrap_or_else(|| nearest_float(text).map_or(Self::None, Self::F64))
+    }
+}
+
 pub(crate) fn serialize_number<S: Serializer>(
     text: &str,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let as_json = || text.parse::<serde_json::Number>().map_err(S::Error::custom);
-    if SerdeError::is::<S::Error>() {
-        serializer.serialize_newtype_struct(Marker::Number.name(), text)
-    } else if let Ok(n) = text.parse() {
-        serializer.serialize_u64(n)
-    } else if let Ok(n) = text.parse()
-        && text != "-0"
-    {
-        serializer.serialize_i128(n)
-    } else if let Ok(n) = text.parse() {
-        serializer.serialize_u128(n)
-    } else if json_keeps_digits() {
-        as_json()?.serialize(serializer)
-    } else if let Some(x) = nearest_float(text) {
-        serializer.serialize_f64(x)
-    } else {
-        serializer.serialize_newtype_struct(Marker::Number.name(), text)
+    match if SerdeError::is::<S::Error>() { Narrowest::None } else { Narrowest::of(text) } {
+        Narrowest::U64(n) => serializer.serialize_u64(n),
+        Narrowest::I128(n) => serializer.serialize_i128(n),
+        Narrowest::U128(n) => serializer.serialize_u128(n),
+        Narrowest::Digits => {
+            text.parse::<serde_json::Number>().map_err(S::Error::custom)?.serialize(serializer)
+        }
+        Narrowest::F64(x) => serializer.serialize_f64(x),
+        Narrowest::None => serializer.serialize_newtype_struct(Marker::Number.name(), text),
     }
 }
 

@@ -71,7 +71,7 @@ pub(crate) struct Mark {
 
 impl Readers<'_> {
     /// Says whether there was a change. Only an index can refuse one, so the indexes come first.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, change: Option<Change<'_>>) -> Result<bool> {
         let Some(change) = change else { return Ok(false) };
         if let Err(refusal) = self.indexes.note(&change) {

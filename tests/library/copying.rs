@@ -4,7 +4,7 @@ use std::io::Read;
 
 use smolsoup::{Error, Ref, Soup, Store, Transaction, View, value};
 
-use crate::fixtures::{assert_sound, temporary};
+use crate::fixtures::{Site, assert_sound, temporary};
 
 /// An entry that refers to itself, to a blob, and twice to a cycle that leads back to it.
 fn add_tangle(tx: &mut Transaction, soup: Soup) -> Ref {
@@ -92,4 +92,20 @@ fn a_long_blob_cannot_be_copied_into_a_soup_where_it_would_lose_its_bytes() {
     assert!(error.to_string().contains("a long blob cannot be an entry"), "{error}");
     assert!(tx.move_entry(blob, photos).is_err());
     assert_eq!(tx.count(photos).unwrap(), 0);
+}
+
+#[test]
+fn a_move_finds_the_back_pointers_of_earlier_commits_and_of_a_restored_store() {
+    let (site, restored) = (Site::new(), Site::new());
+    let mut tx = site.open().write().unwrap();
+    let first = tx.soup("first").unwrap();
+    let id = add_tangle(&mut tx, first).id();
+    tx.commit().unwrap();
+    let archive = crate::fixtures::archive_of(&site.open());
+    for store in [site.open(), Store::restore(&restored.path, archive.as_bytes()).unwrap()] {
+        let mut tx = store.write().unwrap();
+        let (first, second): (Soup, _) = (tx.soup("first").unwrap(), tx.soup("second").unwrap());
+        let moved = tx.move_entry(first.reference(id), second).unwrap();
+        assert_tangle(&tx, moved);
+    }
 }

@@ -18,6 +18,7 @@ mod soups;
 mod store_model;
 mod write_costs;
 
+mod accessors;
 mod blobs;
 mod copies;
 mod copying;

@@ -1,7 +1,9 @@
 //! Jobs that are easy to make quadratic, each at one size and at ten times that.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
-use smolsoup::{Index, OwnedValue, Query, Soup, Store, Transaction, value};
+use smolsoup::{Index, OwnedValue, Query, Ref, Soup, Store, Transaction, value};
 
 use super::GROWTH;
 use crate::bench::Bench;
@@ -12,19 +14,25 @@ use crate::timing::timed;
 type Case = fn(&Store, u64) -> Result<f64>;
 
 /// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
-const CASES: [(&str, u64, Case); 11] = [
+const CASES: [(&str, u64, Case); 15] = [
     ("savepoints", 100, savepoints),
-    ("pushes", 1_000, pushes),
-    ("set-beside-text-flat", 5_000, set_beside_text),
+    ("pushes", 1_000, |store, count| pushes(store, count, Index::on("tags").each())),
+    ("pushes-of-words", 1_000, |store, count| pushes(store, count, Index::words())),
+    ("set-beside-text-flat", 5_000, |store, bytes| {
+        set_beside_text(store, bytes, Index::words_in(["body"]))
+    }),
+    ("set-among-text-flat", 5_000, |store, bytes| set_beside_text(store, bytes, Index::words())),
     ("resumed-cursor", 40_000, resumed_cursor),
     ("add-and-count", 1_200, add_and_count),
-    ("commit-beside-soups-flat", 1_000, commit_beside_soups),
+    ("commit-beside-soups-flat", 1_000, |store, count| commit_beside_soups(store, count, 0)),
+    ("commit-beside-readers-flat", 1_000, |store, count| commit_beside_soups(store, count, 2)),
     ("drop-soups", 1_000, |store, count| each_soup(store, count, |tx, soup| tx.drop_soup(soup))),
     ("keep-times", 500, |store, count| {
         each_soup(store, count, |tx, soup| tx.keep_times(soup, true))
     }),
     ("move-entry-flat", 100_000, move_entry),
     ("update-map", 100_000, update_map),
+    ("load-and-replace-map", 100_000, load_and_replace_map),
     ("equal-upserts", 6_300, equal_upserts),
 ];
 
@@ -66,20 +74,18 @@ fn savepoints(store: &Store, depth: u64) -> Result<f64> {
     Ok(time)
 }
 
-fn pushes(store: &Store, count: u64) -> Result<f64> {
-    let (mut tx, soup) = indexed(store, Index::on("tags").each())?;
+fn pushes(store: &Store, count: u64, index: Index) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, index)?;
     let entry = tx.add(soup, &value!({}))?;
     let time =
         seconds(|| Ok((0..count).try_for_each(|n| tx.push(entry, "tags", &format!("tag {n}")))?))?;
-    ensure!(
-        tx.query(soup).has("tags", format!("tag {}", count - 1)).count()? == 1,
-        "a tag is lost"
-    );
+    let last = format!("tag {}", count - 1);
+    ensure!(tx.query(soup).has("tags", &last).whole_words(&last).count()? == 1, "a tag is lost");
     Ok(time)
 }
 
-fn set_beside_text(store: &Store, text_bytes: u64) -> Result<f64> {
-    let (mut tx, soup) = indexed(store, Index::words_in(["body"]))?;
+fn set_beside_text(store: &Store, text_bytes: u64, index: Index) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, index)?;
     let body: String = (0..text_bytes / 10).map(|n| format!("word{n:05} ")).collect();
     let entry = tx.add(soup, &value!({"body": body, "done": false}))?;
     seconds(|| Ok((0..1000).try_for_each(|n| tx.set(entry, "done", &(n % 2 == 0)))?))
@@ -128,14 +134,20 @@ fn with_soups(store: &Store, count: u64) -> Result<Vec<Soup>> {
     Ok(soups)
 }
 
-fn commit_beside_soups(store: &Store, count: u64) -> Result<f64> {
-    let soup = with_soups(store, count)?[0];
-    let commit = |n: u64| {
-        let mut tx = store.write()?;
-        tx.add(soup, &value!(n))?;
-        Ok(tx.commit()?)
-    };
-    Ok(seconds(|| (0..100).try_for_each(commit))? / 100.0)
+/// Each reader has the file open by itself, as another process would, and holds the latest commit.
+fn commit_beside_soups(store: &Store, count: u64, readers: usize) -> Result<f64> {
+    let (soup, mut time) = (with_soups(store, count)?[0], 0.0);
+    let readers: Vec<_> =
+        (0..readers).map(|_| Store::open_read_only(store.path())).collect::<Result<_, _>>()?;
+    for n in 0..100 {
+        let _snapshots: Vec<_> = readers.iter().map(Store::read).collect::<Result<_, _>>()?;
+        time += seconds(|| {
+            let mut tx = store.write()?;
+            tx.add(soup, &value!(n))?;
+            Ok(tx.commit()?)
+        })?;
+    }
+    Ok(time / 100.0)
 }
 
 fn each_soup(
@@ -162,11 +174,26 @@ fn move_entry(store: &Store, loose_count: u64) -> Result<f64> {
     seconds(|| Ok(tx.move_entry(entry, to).map(drop)?))
 }
 
-fn update_map(store: &Store, len: u64) -> Result<f64> {
+fn with_map(store: &Store, len: u64) -> Result<(Transaction, Ref<HashMap<String, u64>>)> {
     let mut tx = store.write()?;
-    let soup = tx.soup::<std::collections::HashMap<String, u64>>("maps")?;
+    let soup = tx.soup("maps")?;
     let entry = tx.add(soup, &(0..len).map(|n| (format!("key {n}"), n)).collect())?;
+    Ok((tx, entry))
+}
+
+fn update_map(store: &Store, len: u64) -> Result<f64> {
+    let (mut tx, entry) = with_map(store, len)?;
     seconds(|| Ok(tx.update(entry, |map| _ = map.insert("key 0".into(), 7))?))
+}
+
+/// The least that an `update` has to do.
+fn load_and_replace_map(store: &Store, len: u64) -> Result<f64> {
+    let (mut tx, entry) = with_map(store, len)?;
+    seconds(|| {
+        let mut map = tx.entry(entry)?.load()?;
+        map.insert("key 0".into(), 7);
+        Ok(tx.replace(entry, &map)?)
+    })
 }
 
 fn equal_upserts(store: &Store, count: u64) -> Result<f64> {

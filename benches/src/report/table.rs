@@ -31,7 +31,7 @@ impl Row {
         Some((peer, self.value_of("smolsoup")? / best))
     }
 
-    /// `None` if there is no target, or the stores that ran cannot settle it.
+    /// `None` if there is no target, or the stores that ran cannot decide it.
     pub fn is_met(&self) -> Option<bool> {
         match self.target? {
             target @ Target::Share(_, peers) => {

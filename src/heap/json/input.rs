@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use crate::error::Error;
 
+const NOT_TEXT: &str = "these bytes are not UTF-8 text, nor UTF-16 with a byte order mark";
 const FIRST_READ_BYTES: usize = 1 << 10;
 const MAX_READ_BYTES: usize = 128 << 10;
 
@@ -95,7 +96,11 @@ impl<'r> Input<'r> {
     fn fail_to_read(&mut self, error: io::Error) -> bool {
         self.next = self.buffer.len();
         let is_in_text = error.kind() == io::ErrorKind::InvalidData;
-        self.end_with(Some(if is_in_text { self.error(error) } else { Error::Io(error) }))
+        self.end_with(Some(if is_in_text {
+            self.error(format_args!("{NOT_TEXT} ({error})"))
+        } else {
+            Error::Io(error)
+        }))
     }
 
     fn end_with(&mut self, failure: Option<Error>) -> bool {

@@ -1,4 +1,6 @@
 //! A short cut for the numbers that most JSON is made of: up to 19 digits, and no exponent.
+//!
+//! With hifijson and `str::parse` alone, the benchmark takes over twice as long to parse documents of numbers.
 
 use crate::heap::element::Item;
 

@@ -16,7 +16,6 @@ use crate::error::{Error, Result};
 use crate::heap::builder::{Builder, Source};
 use crate::heap::element::Item;
 use crate::heap::fault::MAX_ENTRY_BYTES;
-use crate::heap::text::as_text;
 use crate::heap::word::Word;
 use crate::model::{SerdeError, Strength};
 
@@ -297,7 +296,7 @@ impl<'r> JsonReader<'r> {
             self.input.skip_plain_text();
             let stop = self.input.peek_next();
             let piece = self.input.end_token();
-            let piece = match as_text(piece).map_or_else(|| str::from_utf8(piece), Ok) {
+            let piece = match str::from_utf8(piece) {
                 Ok(piece) => piece,
                 Err(error) => {
                     let unread = piece.len() - error.valid_up_to();

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
 
 use super::Dialect;
 use super::special::Special;
@@ -177,26 +178,26 @@ fn not_finite(x: f64, odd_bits: Option<u64>) -> String {
     }
 }
 
-/// Writes `text` in quotes. Besides what JSON demands, it escapes the other control characters,
-/// which terminals obey too.
+/// Writes `text` in quotes.
 pub(in crate::heap) fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
-    out.write_all(b"\"")?;
-    let mut rest = text.as_bytes();
-    while let Some(at) =
-        rest.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\' | 0x7F | 0xC2))
-    {
-        out.write_all(&rest[..at])?;
-        let len = if rest[at] == 0xC2 { 2 } else { 1 };
-        match rest[at..at + len] {
-            [b'\n'] => out.write_all(b"\\n")?,
-            [b'\r'] => out.write_all(b"\\r")?,
-            [b'\t'] => out.write_all(b"\\t")?,
-            [quoted @ (b'"' | b'\\')] => out.write_all(&[b'\\', quoted])?,
-            [control] | [0xC2, control @ ..0xA0] => write!(out, "\\u{control:04x}")?,
-            ref other => out.write_all(other)?,
+    Ok(text.serialize(&mut serde_json::Serializer::with_formatter(out, NoControls))?)
+}
+
+/// Besides what JSON demands, it escapes the other control characters, which terminals obey too.
+struct NoControls;
+
+impl serde_json::ser::Formatter for NoControls {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut start = 0;
+        for (at, control) in text.match_indices(char::is_control) {
+            let code = control.chars().next().map_or(0, u32::from);
+            write!(out, "{}\\u{code:04x}", &text[start..at])?;
+            start = at + control.len();
         }
-        rest = &rest[at + len..];
+        out.write_all(&text.as_bytes()[start..])
     }
-    out.write_all(rest)?;
-    out.write_all(b"\"")
 }

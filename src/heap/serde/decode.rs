@@ -12,10 +12,7 @@ use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
 use crate::heap::value::{Content, Value};
 use crate::heap::word::{Tagged, Word};
-use crate::model::{
-    Marked, Marker, SerdeError, Stored, Strength, Tree, is_integer, json_keeps_digits,
-    nearest_float,
-};
+use crate::model::{Marked, Marker, Narrowest, SerdeError, Stored, Strength, Tree, is_integer};
 
 type Decoded<T> = Result<T, SerdeError>;
 
@@ -93,25 +90,20 @@ impl<'c, 'h> Decoder<'c, 'h> {
     }
 
     fn number<V: Visitor<'h>>(text: &str, visitor: V) -> Decoded<V::Value> {
-        if let Ok(n) = text.parse() {
-            visitor.visit_u64(n)
-        } else if let Ok(n) = text.parse()
-            && text != "-0"
-        {
-            visitor.visit_i128(n)
-        } else if let Ok(n) = text.parse() {
-            visitor.visit_u128(n)
-        } else if json_keeps_digits() {
-            visit_json_text(Marker::JsonNumber, text, visitor)
-        } else if let Some(x) = nearest_float(text) {
-            visitor.visit_f64(x)
-        } else {
-            let found = if is_integer(text) {
-                "an integer of over 128 bits"
-            } else {
-                "a number that no float holds"
-            };
-            Err(SerdeError::invalid_type(Unexpected::Other(found), &visitor))
+        match Narrowest::of(text) {
+            Narrowest::U64(n) => visitor.visit_u64(n),
+            Narrowest::I128(n) => visitor.visit_i128(n),
+            Narrowest::U128(n) => visitor.visit_u128(n),
+            Narrowest::Digits => visit_json_text(Marker::JsonNumber, text, visitor),
+            Narrowest::F64(x) => visitor.visit_f64(x),
+            Narrowest::None => {
+                let found = if is_integer(text) {
+                    "an integer of over 128 bits"
+                } else {
+                    "a number that no float holds"
+                };
+                Err(SerdeError::invalid_type(Unexpected::Other(found), &visitor))
+            }
         }
     }
 

@@ -49,6 +49,10 @@ fn outline(value: Value<'_>) -> Outline<'_> {
 
 /// Whether two values are the same in every way that a program can see, the order of keys too.
 pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
+    if let (Some(own), Some(other)) = (a.text_bytes(), b.text_bytes()) {
+        // As bytes, which spares both the check for UTF-8.
+        return own == other && a.is_symbol() == b.is_symbol();
+    }
     match outline(a) {
         own if own != outline(b) => false,
         Outline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,

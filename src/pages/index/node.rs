@@ -163,7 +163,7 @@ impl Level {
     /// Whether a node of these keys would be too large with `key` after them.
     #[inline]
     pub(super) fn is_full_without(&self, key: &[u8]) -> bool {
-        // Sharing a prefix only ever helps, so the sum without it settles most cases.
+        // Sharing a prefix only ever helps, so the sum without it decides most cases.
         self.len() > 0
             && self.text.len() + key.len() + 2 * self.len() > NODE_BYTES
             && self.node_bytes(0..self.len(), shared_len(self.key(0), key)) + key.len() > NODE_BYTES

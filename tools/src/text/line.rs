@@ -101,25 +101,27 @@ impl Line {
         kept.and(Role::Faint, "…")
     }
 
+    /// `text`, which is this line with other spacing, in this line's colours.
+    pub(super) fn colours_on(&self, text: &str) -> Self {
+        Self::coloured(text, &mut self.visible_roles())
+    }
+
+    /// The role of each character that is not a space.
+    fn visible_roles(&self) -> impl Iterator<Item = Role> {
+        self.spans().flat_map(|(role, text)| text.chars().filter(|&c| c != ' ').map(move |_| role))
+    }
+
+    fn coloured(text: &str, roles: &mut impl Iterator<Item = Role>) -> Self {
+        let role_of =
+            |c: char| (if c == ' ' { None } else { roles.next() }.unwrap_or(Role::Plain), c);
+        text.chars().map(role_of).fold(Self::default(), |line, (role, c)| line.and(role, c))
+    }
+
     /// This line, broken after a space where it can be, and otherwise where it reaches `width`.
     pub fn wrapped(&self, width: usize) -> Vec<Self> {
-        let (mut lines, mut last) = (Vec::new(), Self::default());
-        let characters: Vec<_> =
-            self.spans().flat_map(|(role, text)| text.chars().map(move |c| (role, c))).collect();
-        for word in characters.split_inclusive(|&(_, c)| c == ' ') {
-            let word_width: usize = word.iter().filter_map(|(_, c)| c.width()).sum();
-            if word_width <= width && last.width + word_width > width {
-                lines.push(std::mem::take(&mut last));
-            }
-            for &(role, c) in word {
-                if last.width + c.width().unwrap_or(0) > width {
-                    lines.push(std::mem::take(&mut last));
-                }
-                last.push(role, c);
-            }
-        }
-        lines.push(last);
-        lines
+        let text = self.to_string();
+        let mut roles = self.visible_roles();
+        textwrap::wrap(&text, width).iter().map(|line| Self::coloured(line, &mut roles)).collect()
     }
 }
 

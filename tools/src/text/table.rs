@@ -1,12 +1,9 @@
 //! Lines in columns.
 
-use super::line::{Line, Role};
+pub use comfy_table::CellAlignment as Align;
+use comfy_table::presets;
 
-#[derive(Clone, Copy)]
-pub enum Align {
-    Left,
-    Right,
-}
+use super::line::{Line, Role};
 
 /// A table of `N` columns, each as wide as its widest cell.
 pub struct Table<const N: usize> {
@@ -25,22 +22,14 @@ impl<const N: usize> Table<N> {
     }
 
     pub fn into_lines(self) -> impl Iterator<Item = Line> {
-        let widest = |column: usize| self.rows.iter().map(|row| row[column].width()).max();
-        let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
-        self.rows.into_iter().map(move |row| {
-            let (mut line, mut column_start) = (Line::default(), 0);
-            for ((cell, align), width) in row.into_iter().zip(self.aligns).zip(widths) {
-                let start = match align {
-                    Align::Left => column_start,
-                    Align::Right => column_start + width - cell.width(),
-                };
-                if cell.width() > 0 {
-                    let gap = " ".repeat(start - line.width());
-                    line = line.and(Role::Plain, gap).then(cell);
-                }
-                column_start += width + 2;
-            }
-            line
-        })
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).add_rows(&self.rows);
+        for (column, align) in table.column_iter_mut().zip(self.aligns) {
+            column.set_padding((0, 2)).set_cell_alignment(align);
+        }
+        let coloured = |(text, row): (String, [Line; N])| {
+            row.into_iter().fold(Line::default(), Line::then).colours_on(text.trim_end())
+        };
+        table.lines().collect::<Vec<_>>().into_iter().zip(self.rows).map(coloured)
     }
 }

@@ -93,7 +93,7 @@ pub fn ask(
     if let Some(index) = plan.index.filter(|_| is_chosen).map(|name| &model.indexes[&name]) {
         let is_ordered = matches!(search.order, Order::Paths(_));
         coverage.note("an index gives the order", is_ordered && !plan.sorts);
-        coverage.note("an index settles every condition", !plan.filters);
+        coverage.note("an index decides every condition", !plan.filters);
         coverage.note("an index of words is chosen", index.is_words);
         coverage.note("an index of tags is chosen", !index.is_words && index.has_many_keys());
         coverage.note("a compound index is chosen", !index.is_words && index.parts.len() > 1);

@@ -1,19 +1,17 @@
 //! A FILE argument, read as UTF-8.
 
-mod utf16;
-
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
+use encoding_rs_rw::DecodingReader;
 
 use crate::interrupt::Interruptible;
 use crate::progress;
-use utf16::Utf16Reader;
 
 #[derive(Clone, Debug)]
 pub enum Input {
@@ -54,7 +52,7 @@ impl Input {
         }
     }
 
-    fn open(&self) -> io::Result<Box<dyn Read>> {
+    fn open(&self) -> io::Result<impl Read> {
         let (bytes, total): (Box<dyn Read>, _) = match self {
             Self::Standard => (Box::new(io::stdin().lock()), None),
             Self::File(path) => {
@@ -63,18 +61,10 @@ impl Input {
                 (Box::new(file), about.is_file().then_some(about.len()))
             }
         };
-        decoded(progress::of_bytes("Reading", total).wrap_read(Interruptible(bytes)))
+        let bytes = progress::of_bytes("Reading", total).wrap_read(Interruptible(bytes));
+        // The decoder follows a byte order mark, and refuses malformed text where others replace it.
+        Ok(DecodingReader::new(BufReader::with_capacity(64 << 10, bytes), UTF_8.new_decoder()))
     }
-}
-
-/// Only a byte order mark says that text is UTF-16. Nothing is guessed.
-fn decoded(mut bytes: impl Read + 'static) -> io::Result<Box<dyn Read>> {
-    let mut start = Vec::new();
-    bytes.by_ref().take(2).read_to_end(&mut start)?;
-    Ok(match Encoding::for_bom(&start) {
-        Some((encoding, _)) if encoding != UTF_8 => Box::new(Utf16Reader::new(encoding, bytes)),
-        _ => Box::new(Cursor::new(start).chain(bytes)),
-    })
 }
 
 impl fmt::Display for Input {
