@@ -208,6 +208,47 @@ pub enum Error {
         cause: &'static str,
     },
 
+    /// A soup cannot take the description that a program declares.
+    #[error("the soup {soup:?} cannot be declared so: {cause}")]
+    CannotDeclare {
+        /// The soup's name.
+        soup: String,
+        /// What is in the way, with the field's path.
+        cause: String,
+    },
+
+    /// A newer program has migrated the soup.
+    #[error(
+        "the soup {soup:?} has been migrated past this version of its struct; use the newer program, \
+         or to go back on purpose, add a step"
+    )]
+    Outdated {
+        /// The soup's name.
+        soup: String,
+    },
+
+    /// A described soup has no such field.
+    #[error("the soup {soup:?} has no field at `{path}`: {cause}")]
+    NoSuchField {
+        /// The soup's name.
+        soup: String,
+        /// The path, as far as its first wrong step.
+        path: String,
+        /// What there is in its place.
+        cause: String,
+    },
+
+    /// An entry cannot be removed or moved, by the rule of a field that refers to it.
+    #[error("{} is still referred to by {}, at {path}; change that first", printable(.target), printable(.holder))]
+    StillReferredTo {
+        /// The entry that was to go.
+        target: Ref,
+        /// An entry that refers to it.
+        holder: Ref,
+        /// The field with the rule.
+        path: String,
+    },
+
     /// A query asks something that has no answer.
     #[error("this query cannot be answered: {cause}")]
     BadQuery {
@@ -324,6 +365,8 @@ impl Error {
             | Self::EntryExists(_)
             | Self::Duplicate { .. }
             | Self::IndexExists { .. }
+            | Self::Outdated { .. }
+            | Self::StillReferredTo { .. }
             | Self::Storage(
                 File::AlreadyExists { .. }
                 | File::Replaced { .. }

@@ -4,27 +4,27 @@
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
-//! use smolsoup::{Ref, Store};
+//! use smolsoup::{Object, Ref, Store};
 //!
-//! #[derive(Serialize, Deserialize)]
+//! #[derive(Serialize, Deserialize, Object)]
 //! struct Person { name: String, age: u32, boss: Option<Ref<Person>> }
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("team.soup");
 //! let store = Store::open_or_create(path)?;
+//! let (people, person) = (store.declare::<Person>("people")?, Person::fields());
 //!
 //! let mut tx = store.write()?;
-//! let people = tx.soup::<Person>("people")?;
 //! let ada = tx.add(people, &Person { name: "Ada".into(), age: 36, boss: None })?;
 //! let max = tx.add(people, &Person { name: "Max".into(), age: 29, boss: Some(ada) })?;
-//! tx.set(ada, "age", &37)?;
+//! tx.set(ada, person.age(), 37)?;
 //! tx.commit()?;
 //!
 //! let snapshot = store.read()?;
 //! let entry = snapshot.entry(max)?;
-//! assert_eq!(entry.get("name").as_str(), Some("Max")); // borrowed from the file
-//! let person: Person = entry.decode()?; // or the whole struct
-//! assert_eq!(snapshot.load(person.boss.unwrap())?.unwrap().age, 37);
+//! assert_eq!(entry.get(person.name())?, "Max"); // borrowed from the file
+//! assert_eq!(entry.get(person.boss().age())?, Some(37));
+//! assert_eq!(entry.load()?.boss, Some(ada)); // or the whole struct
 //! # Ok::<(), smolsoup::Error>(())
 //! ```
 //!
@@ -34,7 +34,8 @@
 //! | read | [`Snapshot`], [`View`], [`Value`] |
 //! | write | [`Transaction`] |
 //! | link objects | [`Ref`], [`Weak`], [`Transaction::add_loose`], [`Transaction::set_root`] |
-//! | find entries | [`Query`], [`Index`], [`Cursor`], [`UnionCursor`] |
+//! | use your structs' fields, and migrate them | [`Typed`], [`Store::declare`], [`Steps`] |
+//! | find entries | [`Query`], [`Condition`], [`Traversal`], [`Index`], [`Cursor`], [`UnionCursor`] |
 //! | hear of changes | [`Subscription`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
@@ -65,15 +66,17 @@ mod maintain;
 mod api;
 
 pub use api::{
-    Blob, BlobWriter, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, OpenOptions, Query, Results,
-    Savepoint, Snapshot, Store, Transaction, UnionCursor, View, compact, salvage,
+    Aggregate, Blob, BlobWriter, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
+    Group, Hit, Object, OpenOptions, Query, Reached, Results, Savepoint, Snapshot, Steps, Store,
+    Transaction, Traversal, Typed, UnionCursor, View, compact, salvage,
 };
 pub use engine::{BlobReader, Entries, Entry, Soup};
 pub use error::{Error, ErrorKind, Result};
 pub use gc::{Holder, Referrer};
 #[doc(no_inline)]
 pub use heap::{
-    Array, Content, Dialect, Dict, Field, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Step, ToPath, Value,
+    Array, Content, Dialect, Dict, Field, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Reading, Step, ToPath,
+    Value,
 };
 pub use history::{Notice, SoupChanges, Subscription};
 pub use index::MAX_KEY_BYTES;
@@ -82,16 +85,42 @@ pub use maintain::{
     SoupStats, Stats, Usage,
 };
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
-pub use query::{Explanation, Position, SoupIndex};
+pub use query::{Explanation, Position, Snippet, SoupIndex};
 pub use schema::{Index, IndexPart};
+#[cfg(feature = "derive")]
+pub use smolsoup_derive::Object;
 pub use smolsoup_storage::{Error as StorageError, Io, Naming, SystemIo};
 pub use write::Split;
+
+/// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
+pub mod typed {
+    pub use crate::api::typed::form::{Accepts, Form, Lend, Lent, Operand, Owned, Plain, With};
+    pub use crate::api::typed::inside::{Elements, HasFields, Keyed};
+    pub use crate::api::typed::route::{Linked, Local, Many, Maybe, One, Route};
+    pub use crate::api::{LocalPath, PathIn, SortKey, Takes, TakesElement};
+    pub use crate::engine::Select;
+}
+
+/// What the derive's code calls. It may change in any release.
+#[doc(hidden)]
+pub mod derived {
+    pub use serde;
+
+    pub use crate::api::typed::describe::{
+        Derived, OtherTarget, OtherValue, Probe, Types, default_of,
+    };
+    pub use crate::api::typed::field::{FieldInfo, Place};
+    pub use crate::api::typed::form::{Codec, Coded};
+    pub use crate::schema::Collation;
+    pub use crate::schema::kind::*;
+}
 
 /// Runs the examples in the manual.
 #[cfg(doctest)]
 #[doc = concat!(
     include_str!("../README.md"),
     include_str!("../docs/guide.md"),
+    include_str!("../docs/structs.md"),
     include_str!("../docs/queries.md"),
 )]
 struct Manual;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
-use crate::workloads::{documents, files, loads, reads, threads, writes};
+use crate::workloads::{documents, files, loads, packages, reads, threads, typed, writes};
 
 type Measure = fn(&Bench) -> Result<Vec<Figure>>;
 
@@ -71,6 +71,11 @@ const GROUPS: &[Group] = &[
             ("sum", documents::sum),
             ("collect", documents::collect),
         ],
+    },
+    Group {
+        name: "queries",
+        is_standard: true,
+        workloads: &[("packages", packages::measure), ("typed-fields", typed::fields)],
     },
     Group {
         name: "large",

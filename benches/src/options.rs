@@ -64,4 +64,8 @@ pub struct Settings {
     /// The folder that holds documents/*.json
     #[arg(long, value_name = "FOLDER", env = "SMOLSOUP_DATA")]
     pub data: Option<PathBuf>,
+
+    /// A file with what `apt-cache dumpavail` prints
+    #[arg(long, value_name = "FILE")]
+    pub packages: Option<PathBuf>,
 }

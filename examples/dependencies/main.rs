@@ -75,7 +75,7 @@ fn find_or_add(tx: &mut Transaction, name: &str) -> Result<Ref<Package>> {
     tx.set(directory(tx)?, Path::new().key(name), &package.downgrade())?;
     for need in *needs {
         let need = find_or_add(tx, need)?;
-        tx.push(package, "needs", &need)?;
+        tx.push(package, "needs", need)?;
     }
     Ok(package)
 }

@@ -13,11 +13,13 @@ use super::copies::CopyOptions;
 use super::options::OpenOptions;
 use super::shared::{Shared, Standing};
 use super::transaction::Transaction;
+use super::typed::{Object, Steps, description_of};
 use super::view::Snapshot;
 use crate::engine::Soup;
 use crate::error::Result;
 use crate::history::Subscription;
 use crate::maintain::{self, BackedUp, CheckReport, Stats};
+use crate::write::Migration;
 
 /// An open store: one file of soups, named roots and loose objects.
 ///
@@ -143,6 +145,42 @@ impl Store {
     /// [`Error::Busy`](crate::Error::Busy) if another thread is still writing by then.
     pub fn write_within(&self, patience: Duration) -> Result<Transaction> {
         Transaction::begin(&self.shared, Some(patience))
+    }
+
+    /// The soup with this name, for entries of a struct that derives [`Object`]. Call it each time that the
+    /// program starts.
+    ///
+    /// It makes the soup and the indexes that the struct's attributes ask for, and keeps a description of the
+    /// struct with the soup. From then on, every program and the command obey that. If the struct has changed,
+    /// the soup is migrated in one commit: new defaults are filled in, and fields move from a `#[serde(alias)]`
+    /// to their name. If it has not, nothing is written.
+    ///
+    /// # Errors
+    /// [`Error::CannotDeclare`](crate::Error::CannotDeclare) names a change that takes a
+    /// [step](Self::declare_with). [`Error::Outdated`](crate::Error::Outdated) if a newer program has migrated
+    /// the soup. The store is then as it was.
+    pub fn declare<T: Object>(&self, name: &str) -> Result<Soup<T>> {
+        self.declare_with(name, &Steps::new())
+    }
+
+    /// Like [`declare`](Self::declare), and takes each of the [`Steps`] that the soup has not taken yet.
+    pub fn declare_with<T: Object>(&self, name: &str, steps: &Steps<'_>) -> Result<Soup<T>> {
+        let (new, snapshot) = (description_of::<T>(name, steps)?, self.read()?);
+        if let Some(soup) = snapshot.find_soup(name)
+            && let Some(old) = snapshot.state().catalog().description(soup.number())
+        {
+            Migration::check(soup, old, &new)?;
+            if old.is_same_as(&new)
+                || (!self.shared.pager().is_writable() && old.fingerprint() == new.fingerprint())
+            {
+                self.shared.file().note_declared(soup.number(), Arc::new(new));
+                return Ok(soup.cast());
+            }
+        }
+        drop(snapshot);
+        let mut tx = self.write()?;
+        let soup = tx.declare_with(name, steps)?;
+        tx.commit().map(|()| soup)
     }
 
     /// Starts a [`Blob`](crate::Blob), to be written now and [attached](Transaction::attach) later.

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 
 use super::blob::Blob;
+use super::paths::PathIn;
 use super::query::Query;
 use crate::engine::{BlobReader, Entries, Entry, INFO, Soup};
 use crate::error::Result;
@@ -174,6 +175,15 @@ impl View {
         Ok(self.0.catalog().keeps_times(self.0.current(soup)?.number()))
     }
 
+    /// The name of the struct that a soup was [declared](crate::Store::declare) with, if it was.
+    pub fn declared_as<T>(&self, soup: Soup<T>) -> Result<Option<&str>> {
+        Ok(self
+            .0
+            .catalog()
+            .description(self.0.current(soup)?.number())
+            .map(|description| description.name()))
+    }
+
     /// The definitions of a soup's indexes, oldest first.
     pub fn indexes<T>(&self, soup: Soup<T>) -> Result<Vec<&Index>> {
         let indexes = self.0.catalog().indexes(self.0.current(soup)?.number());
@@ -190,7 +200,7 @@ impl View {
 
     /// A query for every entry of a soup, to narrow down.
     pub fn query<'f, T>(&self, soup: Soup<T>) -> Query<'f, T, &View> {
-        Query::on(soup).run(self)
+        Query::on(soup).into_run(self)
     }
 
     /// A soup's entries in order of id.
@@ -280,6 +290,26 @@ impl View {
     /// ```
     pub fn follow<'v>(&'v self, value: Value<'v>, path: impl ToPath) -> Result<Value<'v>> {
         self.0.follow(value, &*path.to_path()?)
+    }
+
+    /// Every value that a path leads to from an entry, through references and `[*]`. Missing ones are left out.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let people = tx.soup("people")?;
+    /// let ada = tx.add(people, &smolsoup::value!({"pets": [{"name": "Puff"}, {"name": "Rex"}]}))?;
+    /// assert_eq!(tx.values_at(tx.entry(ada)?, "pets[*].name")?[1].as_str(), Some("Rex"));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NoSuchField`](crate::Error::NoSuchField) if the soup is described, and has no such field.
+    pub fn values_at<'v, T>(
+        &self,
+        entry: Entry<'v, T>,
+        path: impl PathIn<T>,
+    ) -> Result<Vec<Value<'v>>> {
+        entry.values_at(&*path.to_path()?)
     }
 
     /// When an entry last changed. `None` if it has not since its soup began to keep times.

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, printable};
 use crate::heap::{LinkNames, Linker, NamedSoup};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag, Strength};
 use crate::pages::IndexNumber;
-use crate::schema::StoredIndex;
+use crate::schema::{Description, Rule, StoredIndex};
 
 pub(crate) const CATALOG: SoupNumber = SoupNumber(u32::MAX - 1);
 /// Holds one entry, a dict of the named roots.
@@ -40,6 +40,7 @@ pub(crate) struct Settings {
     pub(crate) indexes: Vec<StoredIndex>,
     pub(crate) keeps_times: bool,
     pub(crate) imported: Option<Imported>,
+    pub(crate) description: Option<Arc<Description>>,
     /// Whether a loose object may refer to one of its entries.
     pub(crate) is_linked_from_loose: bool,
 }
@@ -49,6 +50,7 @@ static NO_SETTINGS: Settings = Settings {
     indexes: Vec::new(),
     keeps_times: false,
     imported: None,
+    description: None,
     is_linked_from_loose: false,
 };
 
@@ -76,15 +78,24 @@ pub(crate) struct Catalog {
     settings: SharedMap<SoupNumber, Arc<Settings>>,
     index_soups: SharedMap<IndexNumber, SoupNumber>,
     with_stale_index: SharedMap<SoupNumber, ()>,
+    with_description: SharedMap<SoupNumber, Arc<Description>>,
     gc_debt: Option<GcDebt>,
 }
 
 impl Catalog {
     pub(crate) fn empty(store: StoreTag) -> Self {
-        let (numbers, settings, index_soups, with_stale_index) = Default::default();
+        let (numbers, settings, index_soups, with_stale_index, with_description) =
+            Default::default();
         let names = LinkNames::of_store(store);
-        let mut catalog =
-            Self { names, numbers, settings, index_soups, with_stale_index, gc_debt: None };
+        let mut catalog = Self {
+            names,
+            numbers,
+            settings,
+            index_soups,
+            with_stale_index,
+            with_description,
+            gc_debt: None,
+        };
         catalog.set_soup(SoupNumber::LOOSE, NameId::NONE, Lineage::of(store.family()));
         catalog
     }
@@ -119,6 +130,26 @@ impl Catalog {
         self.settings(soup).keeps_times
     }
 
+    #[inline]
+    pub(crate) fn description(&self, soup: SoupNumber) -> Option<&Arc<Description>> {
+        self.with_description.get(soup)
+    }
+
+    /// The description of the soups whose entries have the type with this name, if they agree.
+    pub(crate) fn description_named(&self, name: &str) -> Option<&Description> {
+        let mut named =
+            self.with_description.iter().map(|(_, own)| &**own).filter(|own| own.name() == name);
+        named.next().filter(|first| named.all(|other| other.is_same_as(first)))
+    }
+
+    /// Every rule for removals, with the soup of the entries that hold such links.
+    #[inline]
+    pub(crate) fn rules(&self) -> impl Iterator<Item = (SoupNumber, &Rule)> {
+        self.with_description
+            .iter()
+            .flat_map(|(soup, own)| own.declared().rules.iter().map(move |rule| (soup, rule)))
+    }
+
     pub(crate) fn gc_debt(&self) -> Option<GcDebt> {
         self.gc_debt
     }
@@ -131,7 +162,7 @@ impl Catalog {
 
     /// The soup that has an index, and the index's place in that soup's list.
     pub(crate) fn find_index(&self, number: IndexNumber) -> Option<(SoupNumber, usize)> {
-        let soup = *self.index_soups.get(number)?;
+        let (number, soup) = (number.main(), *self.index_soups.get(number.main())?);
         Some((soup, self.indexes(soup).iter().position(|index| index.number == number)?))
     }
 
@@ -140,8 +171,8 @@ impl Catalog {
     }
 
     pub(crate) fn unused_index_number(&self) -> IndexNumber {
-        let after_last = self.index_soups.last_key().and_then(|last| last.0.checked_add(1));
-        let mut numbers = (after_last.unwrap_or(1)..=u32::MAX).map(IndexNumber);
+        let after_last = self.index_soups.last_key().and_then(|last| last.number().checked_add(1));
+        let mut numbers = (after_last.unwrap_or(1)..=u32::MAX).map(IndexNumber::new);
         numbers.find(|&number| self.index_soups.get(number).is_none()).unwrap_or(IndexNumber::NONE)
     }
 
@@ -223,6 +254,8 @@ impl Catalog {
         let indexes = settings.as_ref().map_or(&[][..], |settings| &settings.indexes);
         indexes.iter().for_each(|index| self.index_soups.set(index.number, Some(soup)));
         self.with_stale_index.set(soup, indexes.iter().any(|index| index.is_stale).then_some(()));
+        self.with_description
+            .set(soup, settings.as_ref().and_then(|settings| settings.description.clone()));
         self.settings.set(soup, settings.map(Arc::new));
     }
 

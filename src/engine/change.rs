@@ -17,6 +17,22 @@ pub(crate) enum Touched<'p> {
     At(&'p Path),
     /// An element that is pushed onto the array at this path.
     End(&'p Path),
+    /// An element that is put in at this path, before those that were there.
+    Inserted(&'p Path),
+    /// A field or an element that is taken out at this path.
+    Removed(&'p Path),
+}
+
+impl<'p> Touched<'p> {
+    #[inline]
+    pub(crate) fn path(self) -> Option<&'p Path> {
+        match self {
+            Self::Whole => None,
+            Self::At(path) | Self::End(path) | Self::Inserted(path) | Self::Removed(path) => {
+                Some(path)
+            }
+        }
+    }
 }
 
 /// One object's change. It borrows the objects, so no other write can come between it and its readers.

@@ -23,6 +23,8 @@ pub(crate) enum Expects {
 /// One write to an object. `'p` is the life of its path, if it has one.
 pub(crate) trait Edit<'p> {
     const EXPECTS: Expects;
+    /// Whether the entry keeps the time that it has.
+    const KEEPS_TIME: bool = false;
 
     fn touched(&self) -> Touched<'p> {
         Touched::Whole
@@ -137,13 +139,35 @@ impl<B: Body> Edit<'_> for Replace<B> {
     }
 }
 
+/// Like [`Replace`], for a new form of the same value.
+pub(crate) struct Migrate<B>(pub(crate) B);
+
+impl<B: Body> Edit<'_> for Migrate<B> {
+    const EXPECTS: Expects = Expects::Present;
+    const KEEPS_TIME: bool = true;
+
+    fn apply(
+        self,
+        arena: &mut Arena,
+        old: Option<Place>,
+        links: &LinkRecorder<'_>,
+    ) -> Result<Outcome> {
+        Put(self.0).apply(arena, old, links)
+    }
+}
+
 pub(crate) struct AtPath<'p, S>(pub(crate) &'p Path, pub(crate) PathEdit<S>);
 
 impl<'p, S: Source> Edit<'p> for AtPath<'p, S> {
     const EXPECTS: Expects = Expects::Present;
 
     fn touched(&self) -> Touched<'p> {
-        if matches!(self.1, PathEdit::Push(_)) { Touched::End(self.0) } else { Touched::At(self.0) }
+        match self.1 {
+            PathEdit::Set(_) => Touched::At(self.0),
+            PathEdit::Push(_) => Touched::End(self.0),
+            PathEdit::Insert(_) => Touched::Inserted(self.0),
+            PathEdit::Remove => Touched::Removed(self.0),
+        }
     }
 
     #[inline]

@@ -5,8 +5,9 @@ use std::ops::Deref;
 
 use serde::Deserialize;
 
+use super::objects::Objects;
 use crate::error::Result;
-use crate::heap::{Field, Value};
+use crate::heap::{Field, Path, Selector, Value};
 use crate::model::{OwnedValue, Ref};
 
 /// An entry or a loose object, where it lies. It is a [`Value`] that knows its own reference.
@@ -27,14 +28,15 @@ use crate::model::{OwnedValue, Ref};
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 pub struct Entry<'v, T = OwnedValue> {
+    objects: &'v Objects,
     reference: Ref<T>,
     value: Value<'v>,
 }
 
 impl<'v, T> Entry<'v, T> {
     #[inline(always)]
-    pub(super) fn new(reference: Ref<T>, value: Value<'v>) -> Self {
-        Self { reference, value }
+    pub(super) fn new(objects: &'v Objects, reference: Ref<T>, value: Value<'v>) -> Self {
+        Self { objects, reference, value }
     }
 
     /// A reference to this object, which outlives the snapshot.
@@ -52,7 +54,30 @@ impl<'v, T> Entry<'v, T> {
     /// The same object, expected to be of another type.
     #[inline]
     pub fn cast<U>(self) -> Entry<'v, U> {
-        Entry { reference: self.reference.cast(), value: self.value }
+        Entry { objects: self.objects, reference: self.reference.cast(), value: self.value }
+    }
+
+    /// Looks inside the object. A key, an index or a [`Path`](crate::Path) gives a [`Value`], as
+    /// [`Value::get`] does. A [typed field](crate::Typed) gives a result with its own type.
+    #[inline(always)]
+    pub fn get<S: Select<T>>(self, selector: S) -> S::Output<'v> {
+        selector.select_in(self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn objects(&self) -> &'v Objects {
+        self.objects
+    }
+
+    pub(crate) fn values_at(&self, path: &Path) -> Result<Vec<Value<'v>>> {
+        path.check_each_steps()?;
+        self.objects.described(self.reference.address.soup, path)?;
+        let mut values = Vec::new();
+        self.objects.any_at(self.value, path, |value| {
+            values.extend((!value.is_missing()).then_some(value));
+            Ok(false)
+        })?;
+        Ok(values)
     }
 
     /// The object's value.
@@ -81,6 +106,25 @@ impl<'v, T> Entry<'v, T> {
         T: Deserialize<'v>,
     {
         self.decode()
+    }
+}
+
+/// What [`Entry::get`] takes.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no key, index, path or field of `{T}`")]
+pub trait Select<T> {
+    /// What it finds.
+    type Output<'v>;
+
+    /// Looks inside `entry`.
+    fn select_in<'v>(self, entry: Entry<'v, T>) -> Self::Output<'v>;
+}
+
+impl<T, S: Selector> Select<T> for S {
+    type Output<'v> = Value<'v>;
+
+    #[inline(always)]
+    fn select_in<'v>(self, entry: Entry<'v, T>) -> Value<'v> {
+        entry.value.get(self)
     }
 }
 
@@ -116,11 +160,28 @@ pub(crate) struct Subject<'v> {
 }
 
 impl<'v> Subject<'v> {
+    /// Shows `visit` each value at a field until it says `true`, and says whether it did.
     #[inline]
-    pub(crate) fn get(&self, field: &Field) -> Value<'v> {
+    pub(crate) fn any_at(
+        &self,
+        objects: &'v Objects,
+        field: &Field,
+        mut visit: impl FnMut(Value<'v>) -> Result<bool>,
+    ) -> Result<bool> {
         match field {
-            Field::Path(path) => self.value.get(path),
-            Field::Modified => self.modified,
+            Field::Path(path) => objects.any_at(self.value, path, visit),
+            Field::Modified => visit(self.modified),
         }
+    }
+
+    /// The value at a field that has no `[*]`.
+    #[inline]
+    pub(crate) fn get(&self, objects: &'v Objects, field: &Field) -> Result<Value<'v>> {
+        let mut found = Value::MISSING;
+        self.any_at(objects, field, |value| {
+            found = value;
+            Ok(true)
+        })?;
+        Ok(found)
     }
 }

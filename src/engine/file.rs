@@ -1,20 +1,25 @@
 //! What all the transactions of one open file share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use smolsoup_storage::Pager;
 
 use super::aborted_ids::AbortedIds;
 use super::objects::Objects;
 use crate::error::Result;
-use crate::model::StoreTag;
+use crate::model::{SoupNumber, StoreTag};
 use crate::pages::{BLOB_OWNER, piece_key};
+use crate::schema::Description;
 
 pub(crate) struct StoreFile {
     pager: Arc<Pager>,
     next_blob_key: AtomicU64,
     aborted_ids: AbortedIds,
+    /// The descriptions that this program has declared. They have the checks that only its types can make.
+    declared: Mutex<BTreeMap<SoupNumber, Arc<Description>>>,
 }
 
 impl StoreFile {
@@ -25,7 +30,15 @@ impl StoreFile {
         let last_key =
             objects.directory().pages(BLOB_OWNER).last().map_or(0, |last| piece_key(last).0);
         let next_blob_key = AtomicU64::new(last_key.wrapping_add(1));
-        Ok((Arc::new(Self { pager, next_blob_key, aborted_ids: AbortedIds::of(tag) }), objects))
+        Ok((
+            Arc::new(Self {
+                pager,
+                next_blob_key,
+                aborted_ids: AbortedIds::of(tag),
+                declared: Mutex::default(),
+            }),
+            objects,
+        ))
     }
 
     #[inline]
@@ -39,6 +52,24 @@ impl StoreFile {
 
     pub(super) fn aborted_ids(&self) -> &AbortedIds {
         &self.aborted_ids
+    }
+
+    pub(crate) fn note_declared(&self, soup: SoupNumber, description: Arc<Description>) {
+        self.declared.lock().insert(soup, description);
+    }
+
+    /// The program's own form of a stored description, if it has declared that one.
+    pub(super) fn declared_form(
+        &self,
+        soup: SoupNumber,
+        stored: &Arc<Description>,
+    ) -> Arc<Description> {
+        self.declared
+            .lock()
+            .get(&soup)
+            .filter(|own| own.is_same_as(stored))
+            .unwrap_or(stored)
+            .clone()
     }
 
     /// For a store that can never be opened again.

@@ -7,6 +7,7 @@ mod aborted_ids;
 mod blob;
 mod catalog;
 mod change;
+mod conforming;
 mod damage;
 mod edit;
 mod entries;
@@ -25,11 +26,11 @@ pub(crate) use catalog::{
     CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
 };
 pub(crate) use change::{Change, Clearing, Touched};
-pub(crate) use edit::{Add, AtPath, Body, Copied, Edit, Expects, Put, Remove, Replace};
+pub(crate) use edit::{Add, AtPath, Body, Copied, Edit, Expects, Migrate, Put, Remove, Replace};
 pub use entries::Entries;
 pub(crate) use entries::Rows;
-pub use entry::Entry;
 pub(crate) use entry::Subject;
+pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
 pub(crate) use objects::Objects;
 pub(crate) use record::read_record;

@@ -12,10 +12,10 @@ use super::entry::{Entry, Subject};
 use super::record::read_record;
 use super::soup::Soup;
 use crate::error::{Error, Result};
-use crate::heap::{Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Value};
+use crate::heap::{Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
 use crate::pages::{Direction, PageSet, Row};
-use crate::schema::StoredIndex;
+use crate::schema::{Described, Description, StoredIndex};
 
 /// A clone takes constant time. Only objects that are not being written to may be cloned.
 #[derive(Clone)]
@@ -111,10 +111,11 @@ impl Objects {
         self.catalog = catalog;
     }
 
-    /// Whether a soup's entries and indexes are the very same in both.
-    pub(crate) fn shares_soup_with(&self, other: &Self, soup: SoupNumber) -> bool {
+    /// Whether the entries and indexes of one soup, or with `None` of all, are the very same in both.
+    pub(crate) fn shares_entries_with(&self, other: &Self, soup: Option<SoupNumber>) -> bool {
+        let is_same = |soup| std::ptr::eq(self.pages.run(soup), other.pages.run(soup));
         Arc::ptr_eq(&self.catalog, &other.catalog)
-            && std::ptr::eq(self.pages.run(soup), other.pages.run(soup))
+            && soup.map_or_else(|| self.pages.has_runs_of(&other.pages), is_same)
     }
 
     /// What a page holds, such as `people/1 and up`.
@@ -241,7 +242,7 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn entry_of<'v, T>(&'v self, soup: Soup<T>, row: Row<'v>) -> Entry<'v, T> {
-        Entry::new(soup.reference(row.id), self.value_of(row))
+        Entry::new(self, soup.reference(row.id), self.value_of(row))
     }
 
     /// An entry as indexes and queries see it.
@@ -293,7 +294,7 @@ impl Objects {
             address = own;
         }
         match self.row((address.soup, address.id)) {
-            Ok(row) => Ok(row.map(|row| Entry::new(Ref::new(address), self.value_of(row)))),
+            Ok(row) => Ok(row.map(|row| Entry::new(self, Ref::new(address), self.value_of(row)))),
             Err(error) => Err(error.in_object(Ref::new(address))),
         }
     }
@@ -320,8 +321,40 @@ impl Objects {
         Ok((address.soup, address.id))
     }
 
+    /// Shows `visit` each value that a path leads to, through references and arrays, until it says `true`.
+    /// Says whether it did.
+    #[inline]
+    pub(crate) fn any_at<'v>(
+        &'v self,
+        value: Value<'v>,
+        path: &Path,
+        mut visit: impl FnMut(Value<'v>) -> Result<bool>,
+    ) -> Result<bool> {
+        let target = &mut |value: Value<'v>, _: Step<'_>| {
+            value.link().map(|link| self.value((link.soup, link.id))).transpose()
+        };
+        path.walk(value, target, &mut visit)
+    }
+
+    /// What a soup's description says of the values at a path. `None` if it has no description.
+    pub(crate) fn described(&self, soup: SoupNumber, path: &Path) -> Result<Option<Described<'_>>> {
+        let target = |name: Option<&str>| {
+            Ok(name.and_then(|name| self.catalog.description_named(name)).map(Description::root))
+        };
+        let found = self
+            .catalog
+            .description(soup)
+            .map(|description| description.root().follow(path, target));
+        found.transpose().map_err(|(steps, cause)| Error::NoSuchField {
+            soup: self.handle::<()>(soup).name().into(),
+            path: path.steps().take(steps).collect::<Path>().to_string(),
+            cause,
+        })
+    }
+
     /// Takes a path from `value`, following each reference that the path goes on from.
     pub(crate) fn follow<'v>(&'v self, mut value: Value<'v>, path: &Path) -> Result<Value<'v>> {
+        path.require_single()?;
         for step in path.steps() {
             // An object can itself be a reference, and such objects can form a ring.
             let mut seen = Vec::new();

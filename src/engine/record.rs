@@ -1,9 +1,11 @@
 //! The catalog's records, as `docs/format-pages.md` describes them.
 
+use std::sync::Arc;
+
 use super::catalog::{CATALOG, Catalog, GcDebt, Imported, Settings};
 use crate::heap::Value;
 use crate::model::{Id, Lineage, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
-use crate::schema::StoredIndex;
+use crate::schema::{Description, StoredIndex};
 use crate::value;
 
 /// Takes in what a record says. `None` if it is malformed.
@@ -24,13 +26,22 @@ pub(crate) fn read_record(catalog: &mut Catalog, id: Id, record: Value<'_>) -> O
     }
     let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
     let name = Some(NameId::of_soup(name)).filter(|&name| catalog.number_of(name).is_none())?;
-    let indexes = record.get("indexes").as_array()?.iter().map(StoredIndex::from_value);
+    let description = match record.get("description") {
+        none if none.is_missing() || none.is_null() => None,
+        description => Some(Arc::new(Description::from_value(description)?)),
+    };
+    let indexes = record
+        .get("indexes")
+        .as_array()?
+        .iter()
+        .map(|index| StoredIndex::from_value(index, description.clone()));
     let read = Settings {
         id_floor,
         indexes: indexes.collect::<Option<_>>()?,
         keeps_times: record.get("times").as_bool()?,
         imported: read_imported(record.get("imported")),
         is_linked_from_loose: record.get("linked_from_loose").as_bool() != Some(false),
+        description,
     };
     catalog.edit(soup, |settings| *settings = read);
     catalog.set_soup(soup, name, lineage);
@@ -78,6 +89,7 @@ pub(super) fn record_of(catalog: &Catalog, soup: SoupNumber) -> Option<OwnedValu
         "imported": settings.imported.as_ref().map(imported),
         "times": settings.keeps_times,
         "linked_from_loose": settings.is_linked_from_loose,
+        "description": settings.description.as_deref().and_then(Description::to_value),
         "indexes": settings.indexes.iter().map(StoredIndex::to_value).collect::<OwnedValue>(),
     }))
 }

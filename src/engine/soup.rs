@@ -10,8 +10,8 @@ use crate::model::{Address, Lineage, NameId, OwnedValue, Ref, SoupNumber, StoreT
 /// A soup: a named collection of entries, each with an id that is never reused.
 ///
 /// The handle is a small `Copy` value that is good in every snapshot and transaction of its store,
-/// and follows the soup through a rename. A soup has no schema: `T` only says what this handle
-/// writes and expects to read.
+/// and follows the soup through a rename. `T` only says what this handle writes and expects to
+/// read. A soup takes any value, unless it has been [declared](crate::Store::declare).
 ///
 /// ```
 /// use smolsoup::Store;

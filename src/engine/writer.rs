@@ -8,7 +8,8 @@ use smolsoup_storage::Durability;
 
 use super::blob::StagedBlob;
 use super::catalog::{CATALOG, Catalog, ROOTS, Settings, times_of};
-use super::change::{Change, Clearing};
+use super::change::{Change, Clearing, Touched};
+use super::conforming::conformed;
 use super::edit::{Edit, Expects, Put, Remove};
 use super::file::StoreFile;
 use super::ids::{Ids, IdsMark};
@@ -18,7 +19,10 @@ use super::record::record_of;
 use crate::error::{Error, Result};
 use crate::heap::{NamedSoup, Serialized};
 use crate::model::{Id, Lineage, NameId, ObjectId, OwnedValue, SoupNumber, check_soup_name};
-use crate::pages::{IndexNumber, KeyChange, Packing, PageChange, PageWriter, Purpose, WriterMark};
+use crate::pages::{
+    IndexNumber, KeyChange, Outcome, Packing, PageChange, PageWriter, Purpose, WriterMark,
+};
+use crate::schema::Description;
 
 /// What a transaction keeps beside its objects.
 pub(crate) struct Writer {
@@ -27,13 +31,15 @@ pub(crate) struct Writer {
     links: Links,
     /// The time that changed entries are given, once there is one.
     time: Option<SystemTime>,
+    /// The description that was last written by, as it is stored and as this program has it.
+    description: Option<(Arc<Description>, Arc<Description>)>,
     file: Arc<StoreFile>,
 }
 
 impl Writer {
     pub(crate) fn new(file: Arc<StoreFile>) -> Self {
         let (pages, ids) = (PageWriter::new(file.pager().clone()), Ids::new(file.clone()));
-        Self { pages, ids, links: Links::default(), time: None, file }
+        Self { pages, ids, links: Links::default(), time: None, description: None, file }
     }
 
     /// The engine that writes to `objects`. A writer serves one set of objects all its life.
@@ -75,10 +81,9 @@ impl Engine<'_> {
         object: ObjectId,
         edit: E,
     ) -> Result<Option<Change<'e>>> {
-        let touched = edit.touched();
-        Ok(self
-            .write_object(object, edit)?
-            .map(|pages| Change::new(self.objects, touched, pages, 0)))
+        let mut touched = edit.touched();
+        let written = self.write_object(object, edit, &mut touched)?;
+        Ok(written.map(|pages| Change::new(self.objects, touched, pages, 0)))
     }
 
     /// Makes a staged blob the value of a loose object whose id has been given out.
@@ -88,11 +93,10 @@ impl Engine<'_> {
         mut blob: StagedBlob,
     ) -> Result<Option<Change<'_>>> {
         let edit = Put(blob.finish(&self.writer.file)?);
-        let (touched, written) =
-            (edit.touched(), self.write_object((SoupNumber::LOOSE, id), edit)?);
+        let written = self.write_object((SoupNumber::LOOSE, id), edit, &mut Touched::Whole)?;
         let bytes = blob.written_bytes();
         self.writer.pages.add_pieces(self.objects.parts_mut().0, blob.into_pieces());
-        Ok(written.map(|pages| Change::new(self.objects, touched, pages, bytes)))
+        Ok(written.map(|pages| Change::new(self.objects, Touched::Whole, pages, bytes)))
     }
 
     #[inline(always)]
@@ -100,11 +104,12 @@ impl Engine<'_> {
         &mut self,
         object: ObjectId,
         edit: E,
+        touched: &mut Touched<'_>,
     ) -> Result<Option<PageChanges>> {
         self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))?;
         let purpose = self.purpose(object, E::EXPECTS)?;
-        let Some(value) = self.edit_page(object, purpose, edit)? else { return Ok(None) };
-        match self.check_and_stamp(object, E::EXPECTS) {
+        let Some(value) = self.edit_page(object, purpose, edit, touched)? else { return Ok(None) };
+        match self.check_and_stamp(object, (!E::KEEPS_TIME).then_some(E::EXPECTS)) {
             Ok(time) => Ok(Some((value, time))),
             Err(error) => {
                 value.undo(self.objects.parts_mut().0);
@@ -133,8 +138,13 @@ impl Engine<'_> {
         (soup, id): ObjectId,
         purpose: Purpose,
         edit: E,
+        touched: &mut Touched<'_>,
     ) -> Result<Option<PageChange>> {
-        let Writer { pages, links, .. } = &mut *self.writer;
+        let Writer { pages, links, file, description, .. } = &mut *self.writer;
+        let description = self.objects.catalog().description(soup).map(|stored| {
+            description.take_if(|(known, _)| !Arc::ptr_eq(known, stored));
+            &description.get_or_insert_with(|| (stored.clone(), file.declared_form(soup, stored))).1
+        });
         let changed = self.objects.change_pages(|set, catalog| {
             let links = links.recorder(catalog);
             pages.change(set, (soup, id), purpose, |arena, old| {
@@ -142,7 +152,12 @@ impl Engine<'_> {
                 if E::EXPECTS == Expects::Present && old.is_none() && soup != ROOTS {
                     return Err(Error::NoSuchObject(catalog.reference(soup, id)));
                 }
-                edit.apply(arena, old, &links)
+                match (edit.apply(arena, old, &links)?, description) {
+                    (Outcome::Root(root), Some(own)) => {
+                        conformed(own, (arena, &links), (old, root), touched)
+                    }
+                    (outcome, _) => Ok(outcome),
+                }
             })
         });
         changed.map_err(|error| error.in_object(self.objects.reference(soup, id)))
@@ -153,11 +168,11 @@ impl Engine<'_> {
     fn check_and_stamp(
         &mut self,
         (soup, id): ObjectId,
-        expects: Expects,
+        stamping: Option<Expects>,
     ) -> Result<Option<Box<PageChange>>> {
         let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
         links.check_written(objects, (soup, id), |soup| next_id(objects, pages, ids, soup))?;
-        if self.catalog().keeps_times(soup) {
+        if let Some(expects) = stamping.filter(|_| self.catalog().keeps_times(soup)) {
             Ok(self.stamp((times_of(soup), id), expects)?.map(Box::new))
         } else {
             Ok(None)
@@ -166,10 +181,15 @@ impl Engine<'_> {
 
     fn stamp(&mut self, time: ObjectId, expects: Expects) -> Result<Option<PageChange>> {
         if expects == Expects::Removal {
-            return self.edit_page(time, Purpose::Remove, Remove);
+            return self.edit_page(time, Purpose::Remove, Remove, &mut Touched::Whole);
         }
         let now = OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now));
-        self.edit_page(time, self.purpose(time, expects)?, Put(Serialized(&now)))
+        self.edit_page(
+            time,
+            self.purpose(time, expects)?,
+            Put(Serialized(&now)),
+            &mut Touched::Whole,
+        )
     }
 
     /// Starts to remove every entry of a soup. Their ids are not given out again.
@@ -256,8 +276,10 @@ impl Engine<'_> {
         edit(&mut catalog);
         let object = (CATALOG, Catalog::record_id(soup));
         match record_of(&catalog, soup) {
-            Some(record) => self.write_object(object, Put(Serialized(&record))),
-            None => self.write_object(object, Remove),
+            Some(record) => {
+                self.write_object(object, Put(Serialized(&record)), &mut Touched::Whole)
+            }
+            None => self.write_object(object, Remove, &mut Touched::Whole),
         }?;
         self.objects.set_catalog(Arc::new(catalog));
         Ok(())
@@ -291,6 +313,12 @@ impl Engine<'_> {
         self.edit_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
         self.writer.ids.note_name_given_up(soup.name);
         Ok(())
+    }
+
+    /// Says that this program has a soup's struct, and so can make every check of its description.
+    pub(crate) fn note_declared(&mut self, soup: SoupNumber, description: Arc<Description>) {
+        self.writer.file.note_declared(soup, description);
+        self.writer.description = None;
     }
 
     pub(crate) fn keep_times(&mut self, soup: SoupNumber, keeps: bool) -> Result<()> {
@@ -327,6 +355,10 @@ impl Engine<'_> {
     ) -> Result<()> {
         self.objects
             .change_pages(|set, _| self.writer.pages.change_keys(set, index, changes, packing))
+    }
+
+    pub(crate) fn toggle_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
+        self.objects.change_pages(|set, _| self.writer.pages.toggle_keys(set, index, keys))
     }
 
     pub(crate) fn clear_keys(&mut self, index: IndexNumber) {

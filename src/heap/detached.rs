@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde::Serialize;
 
-use super::{Arena, LinkNames, Linker, Scope, Serialized, Value, Word};
+use super::{Arena, LinkNames, Linker, Scope, Serialized, Source, Value, Word};
 use crate::error::Result;
 use crate::model::{Address, SoupNumber, Strength};
 
@@ -28,8 +28,12 @@ impl Linker for Listing {
 
 impl Detached {
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        Self::from_source(Serialized(value))
+    }
+
+    pub(crate) fn from_source(source: impl Source) -> Result<Self> {
         let (mut arena, listing) = (Arena::default(), Listing::default());
-        let root = arena.write_root(&listing, Serialized(value))?;
+        let root = arena.write_root(&listing, source)?;
         Ok(Self { arena, root, names: LinkNames::listing(listing.0.into_inner()) })
     }
 

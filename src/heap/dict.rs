@@ -6,7 +6,7 @@ use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
 use super::map::Map;
 use super::shape::{Key, Shape};
-use super::value::{Place, Scope, Value};
+use super::value::{Content, Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
 
 /// Values under string keys, in the order in which the keys were added.
@@ -220,9 +220,19 @@ impl<'h> Pairs<'h> {
         self.list.is_empty()
     }
 
+    pub(super) fn position_of(&self, key: i64) -> Option<usize> {
+        self.iter().position(|(own, _)| matches!(own.content(), Content::Int(own) if own == key))
+    }
+
     /// The keys and their values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Value<'h>, Value<'h>)> + use<'h> {
         let mut list: Elements<'h> = self.list.iter();
         std::iter::from_fn(move || Some((list.next()?, list.next()?)))
     }
+}
+
+/// The integer that a key of a path stands for in a map of them. Each has one spelling.
+pub(super) fn integer_key(text: &[u8]) -> Option<i64> {
+    let key = str::from_utf8(text).ok()?.parse().ok()?;
+    (itoa::Buffer::new().format(key).as_bytes() == text).then_some(key)
 }

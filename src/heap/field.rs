@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::path::Path;
+use super::reading::Reading;
 use crate::error::{Error, Result};
 
 /// A value of an entry that can be indexed, compared or ordered by.
@@ -16,11 +17,28 @@ use crate::error::{Error, Result};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Field {
-    /// The value at a path. It does not follow references.
+    /// The value at a path.
     Path(Path),
     /// The time of the entry's last change, in microseconds since 1970, if its soup
     /// [keeps those](crate::Transaction::keep_times). A `SystemTime` compares with it.
     Modified,
+}
+
+impl Field {
+    #[inline]
+    pub(crate) fn as_path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
+    /// Every element of it.
+    pub(crate) fn each(&self) -> Self {
+        self.as_path().map_or(Self::Modified, |path| Self::Path(path.clone().each()))
+    }
+
+    #[inline]
+    pub(crate) fn reading(&self) -> &Reading {
+        self.as_path().map_or(&Reading::Plain, Path::reading)
+    }
 }
 
 impl fmt::Display for Field {

@@ -8,15 +8,19 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use super::fault::Fault;
 use super::json::{read_string_prefix, write_string};
+use super::reading::Reading;
 use super::shape::{Key, value_if_at};
 use super::value::{Place, Value};
+use super::word::Word;
 use crate::error::{Error, Result};
 
 /// The way to a value inside another: `address.zip`, `tags[0]`, `US Gross` or `["a.b"].c`.
 ///
 /// A key that is empty or holds a dot or bracket is written as a JSON string in brackets. The
-/// empty path is the value itself. Keep a `Path` to use it again: it learns where its keys are.
+/// empty path is the value itself. In a query or an index, `[*]` stands for every element of an array.
+/// Keep a `Path` to use it again: it learns where its keys are.
 ///
 /// ```
 /// use smolsoup::{Path, heap::Heap};
@@ -30,20 +34,32 @@ use crate::error::{Error, Result};
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Path {
     steps: Vec<Prepared>,
+    reading: Reading,
 }
+
+/// Each `[*]` is a level of recursion.
+const MAX_EACH_STEPS: usize = 32;
 
 /// One step of a [`Path`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step<'p> {
     /// Into a dict.
     Key(&'p str),
     /// Into an array.
     Index(usize),
+    /// Into every element of an array: `[*]`.
+    Each,
+    /// Stays at a dict that has this text under this key, and otherwise leads to nothing. That picks an
+    /// enum's variant by its tag: `["type"="Circle"]`.
+    Tagged(&'p str, &'p str),
 }
 
 enum Prepared {
     Key { text: Box<str>, digest: u64, likely_slot: AtomicU8 },
     Index(usize),
+    Each,
+    Tagged(Box<(String, String)>),
 }
 
 impl Prepared {
@@ -55,6 +71,8 @@ impl Prepared {
                 likely_slot: AtomicU8::new(0),
             },
             Step::Index(index) => Self::Index(index),
+            Step::Each => Self::Each,
+            Step::Tagged(key, tag) => Self::Tagged(Box::new((key.into(), tag.into()))),
         }
     }
 
@@ -62,6 +80,8 @@ impl Prepared {
         match self {
             Self::Key { text, .. } => Step::Key(text),
             Self::Index(index) => Step::Index(*index),
+            Self::Each => Step::Each,
+            Self::Tagged(pair) => Step::Tagged(&pair.0, &pair.1),
         }
     }
 
@@ -69,6 +89,7 @@ impl Prepared {
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         match self {
             Self::Index(index) => value.element(*index),
+            Self::Each | Self::Tagged(_) => value.scope.at(select_rarely(self, value)),
             Self::Key { text, digest, likely_slot } => {
                 let key = Key { text: text.as_bytes(), digest: *digest };
                 let (space, guess) = (value.scope.space, likely_slot.load(Relaxed).into());
@@ -83,6 +104,12 @@ impl Prepared {
 #[inline(never)]
 fn search(value: Value<'_>, key: Key<'_>, likely_slot: &AtomicU8) -> Place {
     value.field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
+}
+
+#[cold]
+#[inline(never)]
+fn select_rarely(step: &Prepared, value: Value<'_>) -> Place {
+    step.step().select(value).place
 }
 
 impl Clone for Prepared {
@@ -119,15 +146,114 @@ impl Path {
         self
     }
 
+    /// This path, then into every element of an array.
+    #[must_use]
+    pub fn each(self) -> Self {
+        self.then(Step::Each)
+    }
+
+    /// This path, then any step.
+    #[must_use]
+    pub fn then(mut self, step: Step<'_>) -> Self {
+        self.steps.push(Prepared::new(step));
+        self
+    }
+
+    /// This path, for a query or an index that is to read its text in this way.
+    #[must_use]
+    pub fn read_as(self, reading: Reading) -> Self {
+        Self { reading, ..self }
+    }
+
+    /// How its text is read.
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    /// Whether it has a `[*]`, and so can lead to many values.
+    pub fn has_each(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Prepared::Each))
+    }
+
+    /// Refuses a `[*]`, where the path has to lead to one value.
+    pub(crate) fn require_single(&self) -> Result<()> {
+        let cause = "`[*]` leads to many values, and only one will do here";
+        if self.has_each() { Err(Error::BadPath { text: self.to_string(), cause }) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_each_steps(&self) -> Result<()> {
+        match self.steps().filter(|step| *step == Step::Each).count() {
+            ..=MAX_EACH_STEPS => Ok(()),
+            _ => Err(Error::BadPath { text: self.to_string(), cause: "it has more than 32 `[*]`" }),
+        }
+    }
+
+    pub(crate) fn has_steps_of(&self, other: &Self) -> bool {
+        self.steps == other.steps
+    }
+
+    /// Shows `visit` each value that the path leads to, until it says `true`, and says whether it did.
+    /// Where a step after the first finds nothing in a value, `detour` may give another to try it on.
+    #[inline]
+    pub(crate) fn walk<'h>(
+        &self,
+        value: Value<'h>,
+        detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
+        visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
+    ) -> Result<bool> {
+        self.walk_from(0, value, detour, visit)
+    }
+
+    fn walk_from<'h>(
+        &self,
+        first: usize,
+        mut value: Value<'h>,
+        detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
+        visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
+    ) -> Result<bool> {
+        for (at, step) in self.steps.iter().enumerate().skip(first) {
+            if !matches!(step, Prepared::Each) {
+                value = match step.select(value) {
+                    found if !found.is_missing() || at == 0 => found,
+                    nothing => {
+                        detour(value, step.step())?.map_or(nothing, |other| step.select(other))
+                    }
+                };
+                continue;
+            }
+            if at > 0 && value.as_array().is_none() {
+                value = detour(value, Step::Each)?.unwrap_or(value);
+            }
+            let (array, byte) = (value.as_array(), |&byte: &u8| Word::int(byte.into()));
+            let bytes = if array.is_some() { None } else { value.as_bytes() };
+            let bytes = bytes
+                .into_iter()
+                .flatten()
+                .filter_map(byte)
+                .map(|word| value.scope.immediate(word));
+            for element in array.into_iter().flatten().chain(bytes) {
+                if self.walk_from(at + 1, element, detour, visit)? {
+                    return Ok(true);
+                }
+            }
+            return if array.is_none() && value.is_invalid() {
+                Err(Fault::Malformed.into())
+            } else {
+                Ok(false)
+            };
+        }
+        visit(value)
+    }
+
     /// The steps, from the outside in.
-    pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step<'_>> + ExactSizeIterator {
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step<'_>> + ExactSizeIterator + Clone {
         self.steps.iter().map(Prepared::step)
     }
 }
 
 impl<'p> FromIterator<Step<'p>> for Path {
     fn from_iter<I: IntoIterator<Item = Step<'p>>>(steps: I) -> Self {
-        Self { steps: steps.into_iter().map(Prepared::new).collect() }
+        Self { steps: steps.into_iter().map(Prepared::new).collect(), reading: Reading::Plain }
     }
 }
 
@@ -139,15 +265,26 @@ impl FromStr for Path {
         let (mut path, mut rest) = (Self::new(), text);
         while !rest.is_empty() {
             if let Some(inside) = rest.strip_prefix('[') {
+                if let Some(reading) = inside.strip_suffix(']').and_then(Reading::parse) {
+                    return Ok(path.read_as(reading));
+                }
+                let string = |text| {
+                    read_string_prefix(text)
+                        .ok_or_else(|| bad("a key in brackets must be a JSON string"))
+                };
                 let after;
                 (path, after) = if inside.starts_with('"') {
-                    let (key, after) = read_string_prefix(inside)
-                        .ok_or_else(|| bad("a key in brackets must be a JSON string"))?;
-                    (path.key(&key), after)
+                    let (key, after) = string(inside)?;
+                    match after.strip_prefix('=').map(string).transpose()? {
+                        Some((tag, after)) => (path.then(Step::Tagged(&key, &tag)), after),
+                        None => (path.key(&key), after),
+                    }
+                } else if let Some(after) = inside.strip_prefix('*') {
+                    (path.each(), after)
                 } else {
                     let after = inside.trim_start_matches(|c: char| c.is_ascii_digit());
                     let index = inside[..inside.len() - after.len()].parse();
-                    let cause = "brackets hold an index, as in [0], or a key, as in [\"a.b\"]";
+                    let cause = "brackets hold an index, as in [0], a `*` for every element, or a key, as in [\"a.b\"]";
                     (path.index(index.map_err(|_| bad(cause))?), after)
                 };
                 rest = after.strip_prefix(']').ok_or_else(|| bad("a `]` is missing"))?;
@@ -181,13 +318,17 @@ impl fmt::Display for Step<'_> {
         match self {
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Key(key) if self.is_bare() => f.write_str(key),
-            Self::Key(key) => {
-                let mut quoted = Vec::new();
-                write_string(key, &mut quoted).map_err(|_| fmt::Error)?;
-                write!(f, "[{}]", String::from_utf8_lossy(&quoted))
-            }
+            Self::Key(key) => write!(f, "[{}]", quoted(key)?),
+            Self::Each => f.write_str("[*]"),
+            Self::Tagged(key, tag) => write!(f, "[{}={}]", quoted(key)?, quoted(tag)?),
         }
     }
+}
+
+fn quoted(text: &str) -> Result<String, fmt::Error> {
+    let mut quoted = Vec::new();
+    write_string(text, &mut quoted).map_err(|_| fmt::Error)?;
+    String::from_utf8(quoted).map_err(|_| fmt::Error)
 }
 
 impl fmt::Display for Path {
@@ -196,7 +337,7 @@ impl fmt::Display for Path {
             let dot = if position > 0 && step.is_bare() { "." } else { "" };
             write!(f, "{dot}{step}")?;
         }
-        Ok(())
+        self.reading.fmt(f)
     }
 }
 
@@ -238,6 +379,10 @@ impl Selector for Step<'_> {
         match self {
             Self::Key(key) => key.select(value),
             Self::Index(index) => index.select(value),
+            Self::Tagged(key, tag) if key.select(value).as_str() == Some(tag) => value,
+            Self::Tagged(..) => value.scope.immediate(Word::ABSENT),
+            // One value cannot stand for many, and a missing one would pass for an answer.
+            Self::Each => value.scope.immediate(Word::INVALID),
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use super::array::Array;
 use super::block::{Block, BlockKind};
-use super::dict::{Dict, Pairs};
+use super::dict::{Dict, Pairs, integer_key};
 use super::element::{ElementKind, Item};
 use super::link::{Link, LinkNames, NO_NAMES};
 use super::path::Selector;
@@ -240,7 +240,7 @@ impl<'h> Value<'h> {
 
     /// Looks inside this value, by one key (`&str`), one index (`usize`) or a [`Path`](super::Path).
     ///
-    /// A `&str` is a single key even if it holds a dot. References are not followed.
+    /// A `&str` is a single key even if it holds a dot. In a map of integers it is one's digits. References are not followed.
     #[inline(always)]
     pub fn get(self, selector: impl Selector) -> Self {
         selector.select(self)
@@ -265,7 +265,12 @@ impl<'h> Value<'h> {
     #[cold]
     #[inline(never)]
     fn field_without_shape(self, key: Key<'_>) -> Place {
-        self.as_dict().map_or_else(|| self.nothing_inside(), |dict| dict.find(key).place)
+        if let Some(dict) = self.as_dict() {
+            return dict.find(key).place;
+        }
+        let Content::Pairs(pairs) = self.content() else { return self.nothing_inside() };
+        let position = integer_key(key.text).and_then(|wanted| pairs.position_of(wanted));
+        position.map_or(Word::ABSENT.into(), |position| pairs.list.get(2 * position + 1).place)
     }
 
     #[inline(always)]

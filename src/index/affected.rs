@@ -1,68 +1,149 @@
 //! Which of an entry's keys a change can affect, so that the others need not be made.
+//!
+//! A key's payload counts how often the entry has it. So a change inside a long array or text only has to
+//! look at what went and what came.
 
-use super::words::for_each_string;
 use crate::engine::{Subject, Touched};
 use crate::heap::{Field, Path, Step, Value};
-use crate::schema::Index;
+use crate::schema::{Described, StoredIndex};
 
-#[derive(Clone, Copy)]
 pub(super) enum Affected<'v> {
     NoKey,
-    /// The entry keeps its keys, and may gain those of this element, which was pushed.
-    Pushed(Value<'v>),
+    Some(Replacement<'v>),
     AnyKey,
+}
+
+/// A value inside one part of an index that has given way to another. Either may be missing.
+pub(super) struct Replacement<'v> {
+    /// Before and after.
+    pub(super) values: [Value<'v>; 2],
+    pub(super) part: usize,
+    /// Leads from there to what has keys.
+    pub(super) rest: Path,
+    /// Of what it leads to.
+    pub(super) described: Option<Described<'v>>,
 }
 
 #[inline]
 pub(super) fn affected<'v>(
-    index: &Index,
+    stored: &'v StoredIndex,
     touched: Touched<'_>,
     subjects: [Option<Subject<'v>>; 2],
 ) -> Affected<'v> {
-    let (Touched::At(path) | Touched::End(path), [Some(before), Some(after)]) = (touched, subjects)
-    else {
+    let (Some(path), [Some(before), Some(after)]) = (touched.path(), subjects) else {
         return Affected::AnyKey;
     };
-    let mut parts = index.parts().iter().filter(|part| overlaps(&part.field, path));
-    let Some(part) = parts.next() else { return Affected::NoKey };
-    let (Field::Path(own), None) = (&part.field, parts.next()) else { return Affected::AnyKey };
-    let (before, after) = (before.value.get(path), after.value.get(path));
-    let pushed = || {
-        after.as_array().map_or(Value::MISSING, |array| after.get(array.len().saturating_sub(1)))
-    };
-    // How many steps lead from the indexed value to the touched one.
-    let steps_inside = (path.steps().len().checked_sub(own.steps().len()))
-        .filter(|_| own.steps().zip(path.steps()).all(|(own, other)| own == other));
-    match (touched, steps_inside) {
-        (Touched::End(_), Some(_)) if index.is_words() => Affected::Pushed(pushed()),
-        (Touched::At(_), Some(1..))
-            if index.is_words() && has_no_text(before) && has_no_text(after) =>
+    let index = &stored.definition;
+    let is_touched = |field: &Field| field.as_path().is_none_or(|own| overlaps(own, path));
+    let mut parts = index.parts().iter().enumerate().filter(|(_, part)| is_touched(&part.keyed));
+    match (parts.next(), parts.next()) {
+        (None, _) if !index.only().iter().any(|(own, _)| overlaps(own, path)) => Affected::NoKey,
+        (Some((part, own)), None)
+            if index.only().is_empty()
+                && let Field::Path(own) = &own.keyed =>
         {
-            Affected::NoKey
-        }
-        // With no element that has a key, the entry may have a key for that lack.
-        (Touched::End(_), Some(0))
-            if part.is_each
-                && before
-                    .as_array()
-                    .is_some_and(|array| array.iter().any(|element| !element.is_null())) =>
-        {
-            Affected::Pushed(pushed())
+            let edit = Edit { touched, path, entries: [before.value, after.value] };
+            let found =
+                edit.inside_text(stored, part, own).or_else(|| edit.in_element(stored, part, own));
+            found.map_or(Affected::AnyKey, Affected::Some)
         }
         _ => Affected::AnyKey,
     }
 }
 
-fn has_no_text(value: Value<'_>) -> bool {
-    let mut has_text = false;
-    for_each_string(value, &mut |_| has_text = true).is_ok() && !has_text
+struct Edit<'p, 'v> {
+    touched: Touched<'p>,
+    path: &'p Path,
+    entries: [Value<'v>; 2],
 }
 
-fn overlaps(field: &Field, path: &Path) -> bool {
+impl<'v> Edit<'_, 'v> {
+    /// The steps to the very value that has changed.
+    fn steps(&self) -> Vec<Step<'_>> {
+        let last = || {
+            self.entries[1]
+                .get(self.path)
+                .as_array()
+                .map_or(0, |array| array.len().saturating_sub(1))
+        };
+        self.path
+            .steps()
+            .chain(matches!(self.touched, Touched::End(_)).then(|| Step::Index(last())))
+            .collect()
+    }
+
+    /// What was and what is at the first `len` of those.
+    fn values(&self, steps: &[Step<'_>], len: usize) -> [Value<'v>; 2] {
+        let [before, after] = self.entries.map(|entry| steps[..len].iter().fold(entry, Value::get));
+        match self.touched {
+            _ if len < steps.len() => [before, after],
+            Touched::End(_) | Touched::Inserted(_) => [Value::MISSING, after],
+            Touched::Removed(_) => [before, Value::MISSING],
+            _ => [before, after],
+        }
+    }
+
+    /// For a change below a path of an index of words.
+    fn inside_text(
+        &self,
+        index: &'v StoredIndex,
+        part: usize,
+        own: &Path,
+    ) -> Option<Replacement<'v>> {
+        let steps = index.definition.is_words().then(|| self.steps())?;
+        let is_on_the_way = |(own, step): (Step<'_>, &Step<'_>)| {
+            own == *step || matches!((own, step), (Step::Each, Step::Index(_)))
+        };
+        (own.steps().len() < steps.len() && own.steps().zip(&steps).all(is_on_the_way))
+            .then_some(())?;
+        let (root, path) =
+            (index.description.as_ref().map(|own| own.root()), steps.iter().copied().collect());
+        // Which strings are text can depend on a variant, and only the whole entry tells which that is.
+        root.is_none_or(|root| root.is_the_same_in_every_variant(&path)).then(|| Replacement {
+            values: self.values(&steps, steps.len()),
+            part,
+            rest: Path::new(),
+            described: root.and_then(|root| root.follow_locally(&path)),
+        })
+    }
+
+    /// For a change to one element of the array at a path's first `[*]`.
+    fn in_element(
+        &self,
+        index: &'v StoredIndex,
+        part: usize,
+        own: &Path,
+    ) -> Option<Replacement<'v>> {
+        let (depth, steps) = (own.steps().position(|step| step == Step::Each)?, self.steps());
+        let is_in_it = matches!(steps.get(depth), Some(Step::Index(_)))
+            && own.steps().take(depth).eq(steps[..depth].iter().copied());
+        // With no element that has a key, the entry has a key for that lack, unless this part is the first.
+        let has_a_key = |entry: Value<'_>| {
+            let is_there = &mut |value: Value<'_>| Ok(!value.is_null() && !value.is_missing());
+            own.walk(entry, &mut |_, _| Ok(None), is_there).unwrap_or(false)
+        };
+        (is_in_it
+            && (part == 0
+                || index.definition.is_words()
+                || self.entries.into_iter().all(has_a_key)))
+        .then(|| Replacement {
+            values: self.values(&steps, depth + 1),
+            part,
+            rest: own.steps().skip(depth + 1).collect(),
+            described: index
+                .description
+                .as_ref()
+                .and_then(|description| description.root().follow_locally(own)),
+        })
+    }
+}
+
+fn overlaps(own: &Path, other: &Path) -> bool {
     // Keys that are numbers can be spelled in more than one way.
     let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && own.parse::<i128>().is_err());
-    match field {
-        Field::Path(own) => !own.steps().zip(path.steps()).any(are_apart),
-        Field::Modified => true,
-    }
+    let is_tagged = |step: &Step<'_>| matches!(step, Step::Tagged(..));
+    !own.steps()
+        .zip(other.steps())
+        .take_while(|(own, other)| !is_tagged(own) && !is_tagged(other))
+        .any(are_apart)
 }

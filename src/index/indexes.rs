@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::affected::{Affected, affected};
 use super::extract::KeyList;
-use super::key::{split_id, write_id};
+use super::key::{Posting, THROUGH_REFERENCE, write_id, write_id_start};
 use super::pending::{Overlay, Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
 use super::unique::duplicate;
@@ -58,21 +58,24 @@ impl Indexes {
         for (index, [old, new]) in indexes.iter().zip(&mut *keys) {
             self.fill(change, index, subjects, [old, new])
                 .map_err(|error| error.in_object(objects.reference(soup, id)))?;
-            new.check_lengths(&index.definition, old)?;
+            new.check(&index.definition, old)?;
             let is_unique = index.definition.is_unique();
-            for (key, _) in
-                new.iter().filter(|&(key, is_whole)| is_unique && is_whole && !old.contains(key))
-            {
-                if let Some(holder) = self.unique_holder(objects, index, key)? {
-                    return Err(duplicate(objects, index, key, soup, [holder, id]));
+            for key in new.iter().filter(|key| is_unique && key.is_whole && !old.has(key.bytes)) {
+                if let Some(holder) = self.unique_holder(objects, index, key.bytes)? {
+                    return Err(duplicate(objects, index, key.bytes, soup, [holder, id]));
                 }
             }
         }
         for (index, [old, new]) in indexes.iter().zip(&*keys) {
             for (from, to, is_present) in [(old, new, false), (new, old, true)] {
-                for (key, is_whole) in from.iter().filter(|(key, _)| !to.contains(key)) {
-                    let is_unique = is_whole && index.definition.is_unique();
-                    self.pending.log(index.number, (key, id), is_present, is_unique);
+                for key in from.iter().filter(|key| !to.contains(key.bytes, key.payload)) {
+                    let posting = Posting { key: key.bytes, id, payload: key.payload };
+                    self.pending.log(
+                        index.number,
+                        posting,
+                        is_present,
+                        key.is_whole && index.definition.is_unique(),
+                    );
                 }
             }
         }
@@ -94,20 +97,25 @@ impl Indexes {
             self.stale_keys.get_mut().remove(&index.number);
             return Ok(());
         }
-        match (affected(&index.definition, change.touched(), subjects), subjects) {
-            (Affected::NoKey, _) => Ok(()),
-            (Affected::Pushed(element), [_, Some(after)]) => {
-                new.fill_with_element(&index.definition, after, element)?;
-                new.retain(|key| {
-                    let mut key = key.to_vec();
-                    write_id(change.object().1, &mut key);
-                    Ok(self.first_holder(change.objects(), index, &key)?.is_none())
-                })
+        match (affected(index, change.touched(), subjects), subjects) {
+            (Affected::NoKey, _) => return Ok(()),
+            (Affected::Some(replacement), [_, Some(after)]) => {
+                let stored =
+                    |key: &[u8]| self.payload(change.objects(), index, key, change.object().1);
+                if KeyList::fill_with_replaced(
+                    [old, new],
+                    (&index.definition, after),
+                    &replacement,
+                    stored,
+                )? {
+                    return Ok(());
+                }
             }
-            _ => [old, new].into_iter().zip(subjects).try_for_each(|(keys, subject)| {
-                subject.map_or(Ok(()), |subject| keys.fill(&index.definition, subject))
-            }),
+            _ => {}
         }
+        [old, new].into_iter().zip(subjects).try_for_each(|(keys, subject)| {
+            subject.map_or(Ok(()), |subject| keys.fill(index, subject))
+        })
     }
 
     /// For when many entries go or come back at once.
@@ -137,7 +145,13 @@ impl Indexes {
             true => (IndexNumber::NONE, Some(self.keys_in_memory(objects, index)?)),
             false => (index.number, self.pending.overlay(index.number)),
         };
-        Scan::new((objects, number), (overlay, self.pending.detours()), range, direction)
+        Scan::new(
+            objects,
+            (number, index.definition.is_words()),
+            (overlay, self.pending.detours()),
+            range,
+            direction,
+        )
     }
 
     /// Stands in for the pages of a stale index, for a program that asks for it by name.
@@ -152,11 +166,11 @@ impl Indexes {
             objects.catalog().find_index(index.number).map(|(soup, _)| objects.handle::<()>(soup));
         for entry in soup.into_iter().flat_map(|soup| objects.entries(soup, ..)) {
             let entry = entry?;
-            keys.fill(&index.definition, objects.subject(entry, index.definition.uses_times())?)?;
-            for (key, _) in keys.iter() {
-                let mut key = key.to_vec();
-                write_id(entry.id(), &mut key);
-                all.push((key.into(), true));
+            keys.fill(index, objects.subject(entry, index.definition.uses_times())?)?;
+            for key in keys.iter() {
+                let mut bytes = key.bytes.to_vec();
+                write_id(entry.id(), key.payload, &mut bytes);
+                all.push((bytes.into(), true));
             }
         }
         Ok(built.entry(index.number).or_insert(Arc::new(all.into_iter().collect())).clone())
@@ -172,7 +186,7 @@ impl Indexes {
         let mut scan =
             self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
         let (mut ids, mut seen) = (Vec::new(), foldhash::HashSet::default());
-        while let Some((_, id)) = scan.next_key()? {
+        while let Some(Posting { id, .. }) = scan.next_key()? {
             ids.extend((!index.definition.has_many_keys() || seen.insert(id)).then_some(id));
         }
         Ok(ids)
@@ -192,10 +206,82 @@ impl Indexes {
             (self.holders(objects, index, key)?, Vec::new(), KeyList::default());
         for &id in &holders {
             let subject = objects.subject_at((soup, id))?;
-            keys.fill_by(&index.definition, Collation::Exact, subject)?;
-            closest.extend(keys.iter().any(|(key, _)| exact.contains(&key)).then_some(id));
+            keys.fill_by(index, Collation::Exact, subject)?;
+            closest.extend(keys.iter().any(|key| exact.contains(&key.bytes)).then_some(id));
         }
         Ok(if closest.is_empty() { holders } else { closest })
+    }
+
+    /// Shows `visit` the keys that start with each prefix, which `write_prefix` makes of one of `items`. The
+    /// prefixes have to ascend, and to share their first byte.
+    #[inline]
+    pub(crate) fn for_each_under<T: Copy>(
+        &self,
+        (objects, index): (&Objects, &StoredIndex),
+        items: impl Iterator<Item = T>,
+        write_prefix: impl Fn(T, &mut Vec<u8>),
+        mut visit: impl FnMut(T, Posting<'_>),
+    ) -> Result<()> {
+        let (mut whole, mut prefix) = (None, Vec::new());
+        for item in items {
+            prefix.clear();
+            write_prefix(item, &mut prefix);
+            if whole.is_none() {
+                whole = Some(self.scan(
+                    objects,
+                    index,
+                    KeyRange::starting_with(&prefix[..1]),
+                    Direction::Forward,
+                )?);
+            }
+            if !whole
+                .as_mut()
+                .map_or(Ok(false), |scan| scan.jump_to(&prefix, |posting| visit(item, posting)))?
+            {
+                let mut scan = self.scan(
+                    objects,
+                    index,
+                    KeyRange::starting_with(&prefix),
+                    Direction::Forward,
+                )?;
+                while let Some(posting) = scan.next_key()? {
+                    visit(item, posting);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What an entry has under a key, if it has that key.
+    pub(crate) fn payload(
+        &self,
+        objects: &Objects,
+        index: &StoredIndex,
+        key: &[u8],
+        id: Id,
+    ) -> Result<Option<Vec<u8>>> {
+        let mut start = key.to_vec();
+        write_id_start(id, &mut start);
+        let mut scan =
+            self.scan(objects, index, KeyRange::starting_with(&start), Direction::Forward)?;
+        Ok(scan.next_key()?.map(|posting| posting.payload.to_vec()))
+    }
+
+    /// How many keys there are in a range.
+    pub(crate) fn count(
+        &self,
+        objects: &Objects,
+        index: &StoredIndex,
+        range: KeyRange,
+    ) -> Result<u64> {
+        self.scan(objects, index, range, Direction::Forward)?.pass(u64::MAX)
+    }
+
+    /// Whether a path of the index meets a reference in some entry, so that its keys do not tell all.
+    #[inline]
+    pub(crate) fn meets_references(&self, objects: &Objects, index: &StoredIndex) -> Result<bool> {
+        Ok(index.definition.may_meet_references()
+            && self.first_holder(objects, index, &[THROUGH_REFERENCE])?.is_some())
     }
 
     /// The entry with the first key that starts with `prefix`.
@@ -206,12 +292,12 @@ impl Indexes {
         index: &StoredIndex,
         prefix: &[u8],
     ) -> Result<Option<Id>> {
-        if self.pending.is_empty() && !index.is_stale {
+        if self.pending.is_empty() && !index.is_stale && !index.definition.is_words() {
             return first_stored_holder(objects, index.number, prefix);
         }
         let mut scan =
             self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
-        Ok(scan.next_key()?.map(|(_, id)| id))
+        Ok(scan.next_key()?.map(|posting| posting.id))
     }
 
     /// The same, for a whole key of a unique index, which is quicker to find among pending changes.
@@ -256,6 +342,6 @@ fn first_stored_holder(objects: &Objects, index: IndexNumber, prefix: &[u8]) -> 
         let mut key = Vec::with_capacity(prefix.len() + 16);
         let is_there =
             tree.keys_from(prefix)?.next(Direction::Forward, &mut key)? && key.starts_with(prefix);
-        Ok(is_there.then(|| split_id(&key)).transpose()?.map(|(_, id)| id))
+        Ok(is_there.then(|| Posting::split(&key)).transpose()?.map(|posting| posting.id))
     })
 }

@@ -13,7 +13,7 @@ mod unique;
 mod upkeep;
 pub(crate) mod words;
 
-pub(crate) use extract::KeyList;
+pub(crate) use extract::{KeyList, literal_key};
 pub(crate) use indexes::{Indexes, IndexesMark};
 pub use key::MAX_KEY_BYTES;
 pub(crate) use scan::{KeyRange, Scan};

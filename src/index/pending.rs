@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicUsize;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::key::{split_id, write_id};
+use super::key::{Posting, write_id};
 use crate::heap::spread;
 use crate::model::Id;
 use crate::pages::{IndexNumber, KeyChange};
@@ -47,8 +47,8 @@ impl Log {
     }
 
     #[inline]
-    fn split(&self, position: usize) -> (&[u8], Id) {
-        split_id(self.key(position)).expect("a logged key has its id")
+    fn split(&self, position: usize) -> Posting<'_> {
+        Posting::split(self.key(position)).expect("a logged key has its id")
     }
 }
 
@@ -105,13 +105,13 @@ impl Pending {
     pub(super) fn log(
         &mut self,
         index: IndexNumber,
-        (key, id): (&[u8], Id),
+        Posting { key, id, payload }: Posting<'_>,
         is_present: bool,
         is_unique: bool,
     ) {
         self.log.changes.push(Logged { start: self.log.text.len(), index, is_present, is_unique });
         self.log.text.extend_from_slice(key);
-        write_id(id, &mut self.log.text);
+        write_id(id, payload, &mut self.log.text);
     }
 
     /// The entry that has a unique key, or that none has, if the log knows.
@@ -119,12 +119,12 @@ impl Pending {
         let log = &self.log;
         let hash = |index: IndexNumber, key: &[u8]| self.hasher.hash_one((index, key)) as u32;
         let is_of = |position: u32, index, key: &[u8]| {
-            log.changes[position as usize].index == index && log.split(position as usize).0 == key
+            log.changes[position as usize].index == index && log.split(position as usize).key == key
         };
         for position in
             (self.hashed..log.changes.len()).filter(|&position| log.changes[position].is_unique)
         {
-            let (index, key) = (log.changes[position].index, log.split(position).0);
+            let (index, key) = (log.changes[position].index, log.split(position).key);
             let hash = hash(index, key);
             let is_it = |&(other, at): &(u32, u32)| other == hash && is_of(at, index, key);
             self.unique
@@ -136,7 +136,7 @@ impl Pending {
         let &(_, at) = self
             .unique
             .find(spread(hash), |&(other, at)| other == hash && is_of(at, index, key))?;
-        Some(log.changes[at as usize].is_present.then(|| log.split(at as usize).1))
+        Some(log.changes[at as usize].is_present.then(|| log.split(at as usize).id))
     }
 
     #[inline]
@@ -153,7 +153,7 @@ impl Pending {
         overlays.get(&index).cloned()
     }
 
-    /// Shows `write` each index that has changes, with the last change to each key, in order.
+    /// Shows `write` each index that has changes, with what they come to for each key, in order.
     pub(super) fn for_each_index<E>(
         &self,
         mut write: impl FnMut(IndexNumber, &[KeyChange<'_>]) -> Result<(), E>,
@@ -168,11 +168,11 @@ impl Pending {
             for (_, position) in order {
                 let change = KeyChange {
                     key: self.log.key(position),
-                    is_present: self.log.changes[position].is_present,
+                    is_present: Some(self.log.changes[position].is_present),
                 };
-                match changes.last_mut() {
-                    Some(last) if last.key == change.key => *last = change,
-                    _ => changes.push(change),
+                // A key's changes are opposites by turns, so two in a row come to nothing.
+                if changes.pop_if(|last| last.key == change.key).is_none() {
+                    changes.push(change);
                 }
             }
             write(index, &changes)?;
@@ -249,9 +249,9 @@ impl Pending {
                 continue;
             }
             position -= 1;
-            let (change, (key, id)) = (self.log.changes[position], self.log.split(position));
-            let key = key.to_vec();
-            self.log(change.index, (&key, id), !change.is_present, change.is_unique);
+            let (change, bytes) = (self.log.changes[position], self.log.key(position).to_vec());
+            let posting = Posting::split(&bytes).expect("a logged key has its id");
+            self.log(change.index, posting, !change.is_present, change.is_unique);
         }
         let run = mark.len..self.log.changes.len();
         self.log.cancelled.extend((!run.is_empty()).then_some(run));

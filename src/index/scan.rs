@@ -4,12 +4,12 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::key::{split_id, successor};
+use super::key::{FIRST_OF_VALUES, Posting, successor};
 use super::pending::Overlay;
 use crate::engine::Objects;
 use crate::error::Result;
-use crate::model::Id;
-use crate::pages::{Direction, IndexNumber, Keys, Tree};
+use crate::pages::{Direction, IndexNumber, MergedKeys, Tree};
+use crate::schema::StoredIndex;
 
 /// The keys from `low` up to but not including `high`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,8 +19,10 @@ pub(crate) struct KeyRange {
 }
 
 impl KeyRange {
+    /// With an empty prefix it is the keys of all values, and not those that the index keeps for itself.
     pub(crate) fn starting_with(prefix: &[u8]) -> Self {
-        Self { low: prefix.to_vec(), high: successor(prefix) }
+        let low = if prefix.is_empty() { vec![FIRST_OF_VALUES] } else { prefix.to_vec() };
+        Self { low, high: successor(prefix) }
     }
 
     #[inline]
@@ -36,11 +38,12 @@ impl KeyRange {
         Self { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
     }
 
-    /// How many keys an index's pages have in this range.
-    pub(crate) fn stored_count(&self, objects: &Objects, index: IndexNumber) -> Result<u64> {
-        objects
-            .read_pages(|pages| self.ranks(pages.tree(index)))
-            .map(|ranks| ranks.end - ranks.start)
+    /// How many keys an index's pages have in this range. For words, it is the most that there can be.
+    pub(crate) fn stored_count(&self, objects: &Objects, index: &StoredIndex) -> Result<u64> {
+        let trees = (index.number, index.definition.is_words());
+        objects.read_pages(|pages| {
+            Ok(MergedKeys::new(pages, trees, |tree| self.ranks(tree))?.most_left())
+        })
     }
 
     fn ranks(&self, tree: &Tree) -> Result<std::ops::Range<u64>> {
@@ -52,8 +55,7 @@ impl KeyRange {
 
 pub(crate) struct Scan<'t> {
     objects: &'t Objects,
-    tree: &'t Tree,
-    keys: Keys<'t>,
+    keys: MergedKeys<'t>,
     direction: Direction,
     /// The key that was last given.
     key: Vec<u8>,
@@ -71,15 +73,14 @@ struct Changes {
 
 impl<'t> Scan<'t> {
     pub(super) fn new(
-        (objects, index): (&'t Objects, IndexNumber),
+        objects: &'t Objects,
+        trees: (IndexNumber, bool),
         (overlay, detours): (Option<Arc<Overlay>>, &'t AtomicUsize),
         range: KeyRange,
         direction: Direction,
     ) -> Result<Self> {
-        let (tree, keys) = objects.read_pages(|pages| {
-            let tree = pages.tree(index);
-            Ok((tree, tree.keys(range.ranks(tree)?)))
-        })?;
+        let keys =
+            objects.read_pages(|pages| MergedKeys::new(pages, trees, |tree| range.ranks(tree)))?;
         let changes = overlay.filter(|_| !range.is_empty()).map(|overlay| {
             let left =
                 (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
@@ -89,7 +90,6 @@ impl<'t> Scan<'t> {
         });
         Ok(Self {
             objects,
-            tree,
             keys,
             direction,
             key: Vec::new(),
@@ -98,14 +98,37 @@ impl<'t> Scan<'t> {
         })
     }
 
-    /// The next key and its id.
     #[inline]
-    pub(crate) fn next_key(&mut self) -> Result<Option<(&[u8], Id)>> {
+    pub(crate) fn next_key(&mut self) -> Result<Option<Posting<'_>>> {
         let has_key = self.objects.read_pages(|_| match self.changes {
             Some(_) => self.merge_next(),
             None => self.keys.next(self.direction, &mut self.key),
         })?;
-        Ok(has_key.then(|| split_id(&self.key)).transpose()?)
+        Ok(has_key.then(|| Posting::split(&self.key)).transpose()?)
+    }
+
+    /// Shows `visit` each key that is left and starts with `prefix`, in a walk forward. Says `false`
+    /// if it cannot jump there, since the keys are not all in one tree.
+    #[inline]
+    pub(super) fn jump_to(
+        &mut self,
+        prefix: &[u8],
+        mut visit: impl FnMut(Posting<'_>),
+    ) -> Result<bool> {
+        let (MergedKeys::One(keys), None) = (&mut self.keys, &self.changes) else {
+            return Ok(false);
+        };
+        self.objects.read_pages(|_| {
+            keys.skip_to(prefix)?;
+            while keys.next(Direction::Forward, &mut self.key)? {
+                if !self.key.starts_with(prefix) {
+                    keys.ranks.start -= 1;
+                    break;
+                }
+                visit(Posting::split(&self.key)?);
+            }
+            Ok(true)
+        })
     }
 
     fn merge_next(&mut self) -> Result<bool> {
@@ -140,8 +163,14 @@ impl<'t> Scan<'t> {
     pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
         self.objects.read_pages(|_| {
             let mut passed = self.pass_unchanged(count)?;
-            while passed < count && self.merge_next()? {
-                self.detours.fetch_add(1, Relaxed);
+            while passed < count {
+                if self.changes.is_some() && self.merge_next()? {
+                    self.detours.fetch_add(1, Relaxed);
+                } else if self.changes.is_some()
+                    || !self.keys.next(self.direction, &mut self.key)?
+                {
+                    break;
+                }
                 passed += 1 + self.pass_unchanged(count - passed - 1)?;
             }
             Ok(passed)
@@ -150,12 +179,13 @@ impl<'t> Scan<'t> {
 
     /// Passes over up to `count` of the pages' keys that come before the next change, unread.
     fn pass_unchanged(&mut self, count: u64) -> Result<u64> {
+        let MergedKeys::One(keys) = &mut self.keys else { return Ok(0) };
         let changed_rank = match &self.changes {
             Some(Changes { stored: Some(_), .. }) => return Ok(0),
-            Some(Changes { next: Some((key, _)), .. }) => Some(self.tree.rank_of(key)?),
+            Some(Changes { next: Some((key, _)), .. }) => Some(keys.tree().rank_of(key)?),
             _ => None,
         };
-        let ranks = &mut self.keys.ranks;
+        let ranks = &mut keys.ranks;
         let before_change = changed_rank.map_or(u64::MAX, |rank| match self.direction {
             Direction::Forward => rank.saturating_sub(ranks.start),
             Direction::Backward => ranks.end.saturating_sub(rank + 1),

@@ -2,6 +2,7 @@
 
 use super::extract::KeyList;
 use super::indexes::Indexes;
+use super::key::Posting;
 use super::scan::KeyRange;
 use crate::engine::Objects;
 use crate::error::{Error, Result};
@@ -27,16 +28,17 @@ pub(crate) fn check_unique(
     index: &StoredIndex,
     duplicates: Duplicates,
 ) -> Result<bool> {
-    let mut scan = indexes.scan(objects, index, KeyRange::default(), Direction::Forward)?;
+    let mut scan =
+        indexes.scan(objects, index, KeyRange::starting_with(&[]), Direction::Forward)?;
     let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
     // The values of a key that has to be unique.
     let values_of = |id: Id, key: &[u8]| {
         let (subject, mut keys) = (objects.subject_at((soup, id))?, KeyList::default());
-        keys.fill(&index.definition, subject)?;
-        let is_whole = keys.iter().any(|other| other == (key, true));
-        Ok::<_, Error>(is_whole.then(|| keys.values_of(key, &index.definition, subject)))
+        keys.fill(index, subject)?;
+        let is_whole = keys.iter().any(|other| other.bytes == key && other.is_whole);
+        is_whole.then(|| keys.values_of(key, &index.definition, subject)).transpose()
     };
-    while let Some((key, id)) = scan.next_key()? {
+    while let Some(Posting { key, id, .. }) = scan.next_key()? {
         if key == previous
             && let Some((own, others)) = values_of(id, key)?.zip(values_of(holder, key)?)
         {
@@ -68,8 +70,8 @@ pub(super) fn duplicate(
 ) -> Error {
     let described = || {
         let (subject, mut keys) = (objects.subject_at((soup, other))?, KeyList::default());
-        keys.fill(&index.definition, subject)?;
-        let key = keys.describe(key, &index.definition, subject);
+        keys.fill(index, subject)?;
+        let key = keys.describe(key, &index.definition, subject)?;
         Ok(Error::Duplicate {
             index: index.name.clone(),
             key,

@@ -5,12 +5,13 @@
 
 use super::extract::KeyList;
 use super::indexes::Indexes;
+use super::key::{FIRST_OF_VALUES, Posting};
 use super::unique::{Duplicates, check_unique};
 use crate::engine::{Engine, Soup, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::heap::{Value, or_undo};
+use crate::heap::{Path, Reading, Value, or_undo};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{IndexNumber, Packing};
+use crate::pages::{IndexNumber, KeyChange, Packing};
 use crate::schema::{Collation, Index, StoredIndex};
 
 /// Past this, the pending keys are written to their pages.
@@ -49,27 +50,83 @@ impl<'u, 't> Upkeep<'u, 't> {
         index: Index,
         duplicates: Duplicates,
     ) -> Result<()> {
+        let (objects, number) = (&**self.engine, soup.number());
+        let name = index.name();
+        let as_described = |path: &Path| {
+            let Some(described) = objects.described(number, path)? else { return Ok(path.clone()) };
+            let cause = "its path goes through a reference; index the reference here, and the field in its own soup";
+            let root = objects.catalog().description(number).map(|description| description.root());
+            root.and_then(|root| root.follow_locally(path))
+                .ok_or(Error::BadIndex { name: name.clone(), cause })?;
+            let is_told = *path.reading() != Reading::Plain;
+            Ok(if is_told {
+                path.clone()
+            } else {
+                path.clone().read_as(described.reading().clone())
+            })
+        };
         let index = index.checked()?;
+        let index = if index.is_words() {
+            index.clone().with_paths(as_described).map(|_| index)
+        } else {
+            index.with_paths(as_described)
+        }?;
         match self.engine.stored_index(soup, &index.name()) {
-            Ok(existing) if existing.definition == index => self.rebuild_stale(soup.number()),
+            Ok(existing) if existing.definition.has_keys_of(&index) => {
+                self.rebuild_stale(soup.number())
+            }
             Ok(existing) => Err(Error::IndexExists {
                 name: existing.name.clone(),
                 definition: existing.definition.to_string(),
             }),
             Err(_) => {
                 let number = self.engine.catalog().unused_index_number();
-                self.build(soup.number(), StoredIndex::new(number, index), duplicates)
+                self.build(
+                    soup.number(),
+                    StoredIndex::new(
+                        number,
+                        index,
+                        self.engine.catalog().description(soup.number()).cloned(),
+                    ),
+                    duplicates,
+                )
             }
         }
     }
 
     pub(crate) fn drop_index(&mut self, soup: Soup, name: &str) -> Result<()> {
         let number = self.engine.stored_index(soup, name)?.number;
+        let declared = self
+            .engine
+            .catalog()
+            .description(soup.number())
+            .map(|description| &description.declared().indexes);
+        if declared.is_some_and(|all| all.iter().any(|index| index.name() == name)) {
+            return Err(Error::BadIndex {
+                name: name.into(),
+                cause: "the soup's struct declares it, so remove its attribute there",
+            });
+        }
+        self.drop_indexes(soup.number(), |index| index.number == number)
+    }
+
+    pub(crate) fn drop_indexes(
+        &mut self,
+        soup: SoupNumber,
+        is_chosen: impl Fn(&StoredIndex) -> bool,
+    ) -> Result<()> {
+        let chosen: Vec<_> = self
+            .engine
+            .catalog()
+            .indexes(soup)
+            .iter()
+            .filter(|index| is_chosen(index))
+            .map(|index| index.number)
+            .collect();
         self.write_keys(Packing::AsNeeded)?;
-        self.engine.edit_settings(soup.number(), |settings| {
-            settings.indexes.retain(|index| index.number != number)
-        })?;
-        self.engine.clear_keys(number);
+        self.engine
+            .edit_settings(soup, |settings| settings.indexes.retain(|index| !is_chosen(index)))?;
+        chosen.into_iter().for_each(|index| self.engine.clear_keys(index));
         self.indexes.forget_stale_keys();
         Ok(())
     }
@@ -90,15 +147,15 @@ impl<'u, 't> Upkeep<'u, 't> {
                 cause: "an upsert needs a unique index",
             });
         }
-        keys.fill(&index.definition, subject)?;
-        if !keys.iter().any(|(_, is_whole)| is_whole) {
+        keys.fill(index, subject)?;
+        if !keys.iter().any(|key| key.is_whole) {
             return Err(Error::BadKey { cause: "the value lacks a field of the unique index" });
         }
-        for (key, _) in keys.iter().filter(|(_, is_whole)| *is_whole) {
+        for key in keys.iter().filter(|key| key.is_whole).map(|key| key.bytes) {
             let holders = if index.has_duplicates {
                 let mut exact = KeyList::default();
-                exact.fill_by(&index.definition, Collation::Exact, subject)?;
-                let exact: Vec<_> = exact.iter().map(|(key, _)| key).collect();
+                exact.fill_by(index, Collation::Exact, subject)?;
+                let exact: Vec<_> = exact.iter().map(|key| key.bytes).collect();
                 self.indexes.closest_holders((objects, soup.number()), index, key, &exact)?
             } else {
                 Vec::from_iter(self.indexes.unique_holder(objects, index, key)?)
@@ -168,7 +225,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         self.atomically(|upkeep| {
             let (Self { engine, indexes }, mut without_room) = (&mut *upkeep, Vec::new());
             indexes.pending().for_each_index(|index, changes| {
-                match engine.change_keys(index, changes, packing) {
+                match write_changes(engine, index, changes, packing) {
                     Err(error) if error.is_full() && engine.pages().only_removes() => {
                         without_room.extend(
                             engine.catalog().find_index(index).map(|(soup, _)| (soup, index)),
@@ -217,7 +274,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         {
             self.build(
                 soup,
-                StoredIndex::new(stale.number, stale.definition.clone()),
+                StoredIndex::new(stale.number, stale.definition.clone(), stale.description.clone()),
                 Duplicates::Kept,
             )?;
         }
@@ -274,14 +331,19 @@ impl<'u, 't> Upkeep<'u, 't> {
         let mut entries = objects.entries(objects.handle(soup), first..);
         for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
             let entry = entry?;
-            let filled = keys
-                .fill(&index.definition, objects.subject(entry, index.definition.uses_times())?);
+            let filled = keys.fill(index, objects.subject(entry, index.definition.uses_times())?);
             filled.map_err(|error| error.in_object(entry.reference()))?;
             if is_new {
-                keys.check_lengths(&index.definition, &KeyList::default())?;
+                keys.check(&index.definition, &KeyList::default())?;
             }
-            keys.iter()
-                .for_each(|(key, _)| pending.log(index.number, (key, entry.id()), true, false));
+            for key in keys.iter() {
+                pending.log(
+                    index.number,
+                    Posting { key: key.bytes, id: entry.id(), payload: key.payload },
+                    true,
+                    false,
+                );
+            }
         }
         Ok(entries.next().transpose()?.map(|entry| entry.id()))
     }
@@ -301,4 +363,23 @@ impl<'u, 't> Upkeep<'u, 't> {
         }
         Ok(())
     }
+}
+
+fn write_changes(
+    engine: &mut Engine<'_>,
+    index: IndexNumber,
+    changes: &[KeyChange<'_>],
+    packing: Packing,
+) -> Result<()> {
+    let catalog = engine.catalog();
+    let is_words = catalog
+        .find_index(index)
+        .is_some_and(|(soup, place)| catalog.indexes(soup)[place].definition.is_words());
+    // The keys that an index keeps for itself are counted by rank, so they stay in its main tree.
+    let (in_main, words) = changes.split_at(
+        changes.partition_point(|change| !is_words || change.key < &[FIRST_OF_VALUES][..]),
+    );
+    engine.change_keys(index, in_main, packing)?;
+    let words: Vec<_> = words.iter().map(|change| KeyChange::toggling(change.key)).collect();
+    if words.is_empty() { Ok(()) } else { engine.toggle_keys(index, &words) }
 }

@@ -3,11 +3,14 @@
 //! Where a script has spaces, a term is a word. Where it has none, there is no telling the words
 //! apart, so each character and the next make a term, and a search checks the order afterwards.
 
+use std::ops::Range;
+
 use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::heap::{Content, Fault, Value};
+use crate::heap::{Content, Fault, Step, Value};
 use crate::schema::Collation::Folded;
+use crate::schema::Described;
 use crate::schema::is_invisible;
 
 /// Unicode keeps `example.org` and `l'été` whole, but people search for their parts.
@@ -36,7 +39,7 @@ impl Sought {
         for (run, is_unspaced) in runs(text) {
             if !is_unspaced {
                 let term = if is_whole { Self::Term } else { Self::TermStarting };
-                for_each_word(run, |word| sought.push(term(word.into())));
+                for_each_word(run, |word, _| sought.push(term(word.into())));
                 continue;
             }
             let run = Folded.apply(run);
@@ -68,20 +71,63 @@ impl Sought {
 
 /// Shows `visit` each term of `text`, folded.
 pub(crate) fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
+    for_each_term_at(text, |term, _| visit(term));
+}
+
+/// The same, with the bytes of `text` that each comes from.
+pub(crate) fn for_each_term_at(text: &str, mut visit: impl FnMut(&str, Range<usize>)) {
+    let range_of = |part: &str| {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        start..start + part.len()
+    };
+    if text.is_ascii() {
+        return for_each_ascii_word(text, |term, word| visit(term, range_of(word)));
+    }
     for (run, is_unspaced) in runs(text) {
-        match is_unspaced {
-            true => pairs(&Folded.apply(run)).for_each(&mut visit),
-            false => for_each_word(run, &mut visit),
+        if !is_unspaced {
+            for_each_word(run, |term, word| visit(term, range_of(word)));
+            continue;
         }
+        let folded = Folded.apply(run);
+        // If folding has changed the number of characters, a term's place is only known to be in the run.
+        let (mut places, is_in_step) = (pairs(run), folded.chars().count() == run.chars().count());
+        pairs(&folded).for_each(|term| {
+            visit(term, range_of(places.next().filter(|_| is_in_step).unwrap_or(run)))
+        });
     }
 }
 
-fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
-    let words = text.unicode_words().flat_map(|word| word.split(SEPARATORS));
-    words
-        .map(|word| Folded.apply(word))
-        .filter(|word| !word.is_empty())
-        .for_each(|word| visit(&word));
+/// Whether a term is one character of a script without spaces, which is how a run of them ends.
+pub(crate) fn ends_a_run(term: &str) -> bool {
+    term.chars().count() == 1 && term.starts_with(is_unspaced)
+}
+
+/// Shows `visit` each word, folded and as it stands.
+fn for_each_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
+    for word in text.unicode_words().flat_map(|word| word.split(SEPARATORS)) {
+        Some(Folded.apply(word)).filter(|term| !term.is_empty()).inspect(|term| visit(term, word));
+    }
+}
+
+/// The same for ASCII, where Unicode's rules come to this. Ranking a phrase spends its time here.
+fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
+    let (bytes, mut start, mut folded) = (text.as_bytes(), 0, String::new());
+    let is_digit_at = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
+    for (at, byte) in bytes.iter().chain(b" ").enumerate() {
+        if byte.is_ascii_alphanumeric()
+            || (matches!(byte, b',' | b';')
+                && at > start
+                && is_digit_at(at - 1)
+                && is_digit_at(at + 1))
+        {
+            continue;
+        } else if at > start {
+            text[start..at].clone_into(&mut folded);
+            folded.make_ascii_lowercase();
+            visit(&folded, &text[start..at]);
+        }
+        start = at + 1;
+    }
 }
 
 /// Each character with the next, and the last one alone.
@@ -138,23 +184,61 @@ fn is_unspaced(character: char) -> bool {
         )
 }
 
-/// Shows `visit` each string in `value`. Keys of dicts do not count.
+/// Shows `visit` each string in `value`. Keys of dicts do not count, and nor do the names of variants where
+/// `described` tells them from text.
 pub(crate) fn for_each_string<'v>(
     value: Value<'v>,
+    described: Option<Described<'_>>,
     visit: &mut dyn FnMut(&'v str),
 ) -> Result<(), Fault> {
-    fn descend<'v>(value: Value<'v>, visit: &mut dyn FnMut(&'v str)) {
+    fn descend<'v>(value: Value<'v>, own: Option<Described<'_>>, visit: &mut dyn FnMut(&'v str)) {
+        let inside = |step| own.and_then(|own| own.inside(value, step));
         match value.content() {
-            Content::String(text) | Content::Symbol(text) => visit(text),
-            Content::Array(array) => array.iter().for_each(|value| descend(value, visit)),
-            Content::Dict(dict) => dict.values().for_each(|value| descend(value, visit)),
-            Content::Pairs(pairs) => pairs.iter().for_each(|(_, value)| descend(value, visit)),
+            Content::String(text) | Content::Symbol(text)
+                if !own.is_some_and(Described::is_variant_name) =>
+            {
+                visit(text)
+            }
+            Content::Array(array) => array
+                .iter()
+                .enumerate()
+                .for_each(|(index, one)| descend(one, inside(Step::Index(index)), visit)),
+            Content::Dict(dict) => {
+                dict.iter().for_each(|(key, one)| descend(one, inside(Step::Key(key)), visit))
+            }
+            Content::Pairs(pairs) => {
+                pairs.iter().for_each(|(_, one)| descend(one, inside(Step::Key("")), visit))
+            }
             _ => {}
         }
     }
-    if !value.is_missing() {
-        value.validate().map_err(|_| Fault::Malformed)?;
-        descend(value, visit);
+    // A string needs no check beside that of reading it.
+    match value.as_str() {
+        Some(_) if described.is_some_and(Described::is_variant_name) => {}
+        Some(text) => visit(text),
+        None if value.is_missing() => {}
+        None => value
+            .validate()
+            .map(|()| descend(value, described, visit))
+            .map_err(|_| Fault::Malformed)?,
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ascii_has_the_words_that_unicode_gives_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let letters = (0..random.usize(..9))
+                .map(|_| random.choice(*b"aZ19,;.:_'- \"\n").map_or(' ', char::from));
+            let (text, mut quick, mut full) = (letters.collect::<String>(), Vec::new(), Vec::new());
+            for_each_ascii_word(&text, |term, word| quick.push((term.to_string(), word)));
+            for_each_word(&text, |term, word| full.push((term.to_string(), word)));
+            assert_eq!(quick, full, "{text:?}");
+        }
+    }
 }

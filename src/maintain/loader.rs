@@ -13,7 +13,7 @@ use crate::history::Subscribers;
 use crate::index::{Duplicates, Indexes};
 use crate::model::{Id, Lineage, NameId, SoupNumber};
 use crate::pages::Packing;
-use crate::schema::Index;
+use crate::schema::{Description, Index};
 use crate::write::{Parts, Writing};
 
 pub(super) struct Loader {
@@ -67,6 +67,15 @@ impl Loader {
     /// Comes after the last object. It refuses if one holds a loose object that has not come.
     pub(super) fn end_objects(&mut self) -> Result<()> {
         self.writing().engine().require_loose_objects()
+    }
+
+    /// Comes after the last object too. Each of them fitted it when it was written.
+    pub(super) fn describe(
+        &mut self,
+        soup: SoupNumber,
+        description: Option<Arc<Description>>,
+    ) -> Result<()> {
+        self.writing().engine().edit_settings(soup, |settings| settings.description = description)
     }
 
     pub(super) fn add_index(&mut self, soup: SoupNumber, index: Index) -> Result<()> {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::address::Id;
 
 /// A bitmap for each 64 ids. None is empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct IdSet(HashMap<Id, u64>);
 
 impl IdSet {

@@ -4,6 +4,7 @@
 
 mod address;
 mod id_set;
+mod instant;
 mod lineage;
 mod literal;
 mod marker;
@@ -14,6 +15,7 @@ mod reference;
 
 pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
 pub(crate) use id_set::IdSet;
+pub(crate) use instant::{Instant, Precision};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};
 pub use name::MAX_SOUP_NAME_BYTES;

@@ -73,6 +73,27 @@ impl OwnedValue {
         fields.iter_mut().rfind(|(k, _)| k == key).map(|(_, value)| value)
     }
 
+    /// Sets the value under `key`, and says whether this is a dict, so that it could.
+    pub fn insert(&mut self, key: &str, value: impl Into<Self>) -> bool {
+        let Self::Dict(fields) = self else { return false };
+        match fields.iter_mut().rfind(|(k, _)| k == key) {
+            Some((_, old)) => *old = value.into(),
+            None => fields.push((key.into(), value.into())),
+        }
+        true
+    }
+
+    /// Takes the value under `key` out, if this is a dict that has it.
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let Self::Dict(fields) = self else { return None };
+        fields.extract_if(.., |(k, _)| k == key).last().map(|(_, value)| value)
+    }
+
+    /// The text, if this is a string or a symbol.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) | Self::Symbol(text) = self { Some(text) } else { None }
+    }
+
     fn of_marked(marked: Marked) -> Self {
         match marked {
             Marked::Reference(address, Strength::Strong) => Self::Ref(Ref::new(address)),

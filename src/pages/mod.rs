@@ -34,7 +34,7 @@ mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
 pub(crate) use flush::Packing;
-pub(crate) use index::{IndexNumber, KeyChange, Keys, Tree};
+pub(crate) use index::{IndexNumber, KeyChange, MergedKeys, Tree};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
 pub(crate) use open::Outcome;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};

@@ -40,8 +40,11 @@ pub(crate) fn repack_all(
         let keeps = |id| keeps_object((soup, id));
         pages.extend(repack_run(to, (soup, run), keeps_layout, keeps, &mut progress)?);
     }
-    for (index, tree) in set.trees() {
-        pages.extend(repack(to, index, tree)?);
+    let mut packed = None;
+    for (index, _) in set.trees() {
+        if packed.replace(index.main()) != Some(index.main()) {
+            pages.extend(repack(to, set, index.main())?);
+        }
         progress(set.directory.pages(index.owner()).iter().map(Page::body_len).sum());
     }
     for piece in set.directory.pages(BLOB_OWNER) {

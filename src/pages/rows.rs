@@ -21,6 +21,10 @@ impl Direction {
         if self == Self::Forward { 0 } else { Id::MAX }
     }
 
+    pub(crate) fn opposite(self) -> Self {
+        if self == Self::Forward { Self::Backward } else { Self::Forward }
+    }
+
     #[inline(always)]
     pub(crate) fn step(self, id: Id) -> Option<Id> {
         if self == Self::Forward { id.checked_add(1) } else { id.checked_sub(1) }

@@ -85,6 +85,10 @@ impl PageSet {
         self.directory.same_pages(&other.directory, owner_of(soup))
     }
 
+    pub(crate) fn has_runs_of(&self, other: &Self) -> bool {
+        self.runs.differing_keys(&other.runs, Arc::ptr_eq).is_empty()
+    }
+
     /// Makes sure that a soup has a run, for [`run_mut`](Self::run_mut).
     pub(super) fn add_run(&mut self, soup: SoupNumber) {
         if self.runs.get(soup).is_none() {

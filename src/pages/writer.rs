@@ -10,7 +10,7 @@ use std::sync::Arc;
 use smolsoup_storage::{Page, Pager};
 
 use super::flush::{Flush, Packing};
-use super::index::{IndexNumber, KeyChange, apply_changes};
+use super::index::{IndexNumber, KeyChange, apply_changes, toggle_keys};
 use super::layout::owner_of;
 use super::open::{OpenPage, Outcome, PageMark};
 use super::pieces::{BLOB_OWNER, piece_key};
@@ -304,9 +304,19 @@ impl PageWriter {
         Ok(())
     }
 
+    /// The same for an index that may be several trees. A failure can leave some of it done.
+    pub(crate) fn toggle_keys(
+        &mut self,
+        set: &mut PageSet,
+        index: IndexNumber,
+        keys: &[KeyChange<'_>],
+    ) -> Result<()> {
+        toggle_keys(&self.pager, set, index, keys)
+    }
+
     pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {
         let mut directory = set.directory.clone();
-        directory.remove_owner(index.owner());
+        index.side_trees().chain([index]).for_each(|tree| directory.remove_owner(tree.owner()));
         set.set_directory(directory);
     }
 

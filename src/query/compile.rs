@@ -1,92 +1,162 @@
-//! A query's conditions as tests on key bytes, and how an entry is put to them.
+//! Turning a query's conditions into tests. What cannot be answered is refused here, before any entry is read.
 
 use std::ops::Bound;
 
 use super::operand::{Operand, write_key};
+use super::prepared::stream;
 use super::span::Span;
-use super::spec::{Condition, EntryFilter, KeyFilter, Spec};
+use super::spec::{Clause, Comparison, SortField, Spec};
 use super::state::State;
-use crate::engine::{Entry, Subject};
+use super::test::{Check, Test};
+use super::traverse::{Tree, check_leads_to_references, for_each_target};
+use crate::engine::Soup;
 use crate::error::{Error, Result};
-use crate::heap::{Fault, Field, Value};
+use crate::heap::{Field, Path, Reading};
 use crate::index::key;
-use crate::index::words::{Sought, for_each_string};
+use crate::index::words::Sought;
 use crate::model::OwnedValue;
-use crate::schema::Collation;
-
-pub(super) enum Test<'f> {
-    Never,
-    /// The field is null or missing.
-    Null(Field),
-    /// The field's key is in one of the spans, which do not overlap.
-    Key(Field, Vec<Span>),
-    /// The field is an array with an element whose key is one of these, which are sorted.
-    HasAny(Field, Vec<Vec<u8>>),
-    /// It has an element for each of these lists of keys.
-    HasAll(Field, Vec<Vec<Vec<u8>>>),
-    HasOnly(Field, Vec<Vec<u8>>),
-    Words(Vec<Field>, Sought),
-    Contains(Field, String),
-    KeyFilter(Field, KeyFilter<'f>),
-    EntryFilter(EntryFilter<'f>),
-    Not(Box<Self>),
-}
-
-/// The tests of a query, with the closures last since they may cost most.
-pub(super) fn compile<'f>(state: &State, spec: &Spec<'f>) -> Result<Vec<Test<'f>>> {
-    spec.flaw.check()?;
-    let mut tests = Vec::new();
-    for condition in &spec.conditions {
-        Compiler { state, collation: spec.collation }.condition(condition, &mut tests)?;
-    }
-    tests.sort_by_key(|test| matches!(test, Test::KeyFilter(..) | Test::EntryFilter(_)));
-    Ok(tests)
-}
+use crate::schema::kind::Kind;
+use crate::schema::{Collation, Described};
 
 pub(crate) fn bad_query(cause: impl Into<String>) -> Error {
     Error::BadQuery { cause: cause.into() }
 }
 
-struct Compiler<'v> {
+pub(super) struct Compiler<'v> {
     state: &'v State,
+    soup: Soup,
     collation: Collation,
+    uses_times: bool,
 }
 
-impl Compiler<'_> {
-    /// Null has the key that it has in an array.
-    fn key(&self, value: &OwnedValue) -> Result<Vec<u8>> {
-        let mut key = Vec::new();
-        Ok(if write_key(self.state, value, self.collation, &mut key)? {
-            key
-        } else {
-            vec![key::NULL]
-        })
+impl<'v> Compiler<'v> {
+    pub(super) fn new(state: &'v State, spec: &Spec<'_>) -> Result<Self> {
+        let soup = state.current(spec.soup)?;
+        spec.flaw.check_for(state.catalog().description(soup.number()).is_some())?;
+        Ok(Self { state, soup, collation: spec.collation, uses_times: false })
     }
 
-    /// The keys of all that equals one of `operands`.
-    fn keys(&self, operands: &[Operand]) -> Result<Vec<Vec<u8>>> {
+    pub(super) fn soup(&self) -> Soup {
+        self.soup
+    }
+
+    /// Whether a field so far has been the entry's time.
+    pub(super) fn uses_times(&self) -> bool {
+        self.uses_times
+    }
+
+    /// The tests that all have to pass, with the closures last.
+    pub(super) fn tests<'f>(&mut self, clauses: &[Clause<'f>]) -> Result<Vec<Test<'f>>> {
+        let mut tests = Vec::with_capacity(clauses.len());
+        for clause in clauses {
+            match self.test(clause)? {
+                Test::All(all) => tests.extend(all),
+                test => tests.push(test),
+            }
+        }
+        tests.sort_by_key(Test::is_filter);
+        Ok(tests)
+    }
+
+    /// The field with the reading that it is compared by: its own, or its description's, or that of an operand.
+    pub(super) fn field<'o>(
+        &mut self,
+        field: &Field,
+        operands: impl IntoIterator<Item = &'o Operand>,
+    ) -> Result<(Field, Option<Described<'v>>)> {
+        let Field::Path(path) = field else {
+            return self.times().map(|()| (Field::Modified, None));
+        };
+        path.check_each_steps()?;
+        let described = self.state.described(self.soup.number(), path)?;
+        let mut reading = Some(path.reading())
+            .filter(|own| **own != Reading::Plain)
+            .or(described.map(Described::reading))
+            .cloned()
+            .unwrap_or_default();
+        for operand in operands {
+            let fits =
+                described.map_or(Ok(()), |own| own.check_operand(operand.value(), path.reading()));
+            fits.map_err(|cause| bad_query(format!("at `{}`, {cause}", plain(path))))?;
+            if reading == Reading::Plain {
+                reading = operand.reading().clone();
+            }
+        }
+        Ok((Field::Path(path.clone().read_as(reading)), described))
+    }
+
+    pub(super) fn times(&mut self) -> Result<()> {
+        self.uses_times = self.state.catalog().keeps_times(self.soup.number());
+        self.uses_times
+            .then_some(())
+            .ok_or_else(|| bad_query(format!("the soup {:?} keeps no times", self.soup.name())))
+    }
+
+    /// Also says whether the description promises that every value there has an order.
+    pub(super) fn sort_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
+        let (field, described) = self.field(&sort.field, [])?;
+        let cause = match described.map(|own| own.kind) {
+            _ if field.as_path().is_some_and(Path::has_each) => {
+                "`[*]` leads to many values, and an entry sorts by one"
+            }
+            Some(Kind::Record(record)) if record.members.len() > 1 => {
+                "a struct has no order; order by its fields"
+            }
+            kind => {
+                let is_plain = matches!(
+                    kind,
+                    Some(Kind::Bool | Kind::Integer { .. } | Kind::Float | Kind::Text(_))
+                );
+                return Ok((SortField { field, ..*sort }, is_plain));
+            }
+        };
+        Err(bad_query(format!("at `{}`, {cause}", sort.field)))
+    }
+
+    /// Null has the empty key.
+    fn key(&self, field: &Field, value: &OwnedValue) -> Result<Vec<u8>> {
+        let mut key = Vec::new();
+        write_key(self.state, value, (field, self.collation), &mut key).map(|_| key)
+    }
+
+    /// The keys of all that equals one of `operands`, in order.
+    fn keys(&self, field: &Field, operands: &[Operand]) -> Result<Vec<Vec<u8>>> {
         let forms = operands.iter().flat_map(Operand::forms);
-        let mut keys: Vec<_> = forms.map(|form| self.key(form)).collect::<Result<_>>()?;
+        let mut keys: Vec<_> = forms.map(|form| self.key(field, form)).collect::<Result<_>>()?;
         keys.sort();
         keys.dedup();
         Ok(keys)
     }
 
+    /// A value equals one of `operands` if it passes one of these.
+    fn equals<'f>(&self, field: &Field, operands: &[Operand]) -> Result<Vec<Check<'f>>> {
+        let mut keys = self.keys(field, operands)?.into_iter().peekable();
+        let null = keys.next_if(Vec::is_empty).map(|_| Check::Null);
+        let others = (keys.peek().is_some() || null.is_none())
+            .then(|| Check::Within(keys.map(Span::exactly).collect()));
+        Ok(null.into_iter().chain(others).collect())
+    }
+
     /// One span, and another for microseconds if the bounds are times.
-    fn range(&self, field: &Field, bounds: [&Bound<Operand>; 2]) -> Result<Vec<Span>> {
+    fn range(&self, field: &Field, bounds: &[Bound<Operand>; 2]) -> Result<Vec<Span>> {
         let span = |form: fn(&Operand) -> &OwnedValue| {
-            let [low, high] = bounds.map(|bound| match bound {
-                Bound::Included(operand) => self.key(form(operand)).map(Bound::Included),
-                Bound::Excluded(operand) => self.key(form(operand)).map(Bound::Excluded),
+            let key = |operand| {
+                self.key(field, form(operand))
+                    .map(|key| if key.is_empty() { vec![key::NULL] } else { key })
+            };
+            let [low, high] = bounds.each_ref().map(|bound| match bound {
+                Bound::Included(operand) => key(operand).map(Bound::Included),
+                Bound::Excluded(operand) => key(operand).map(Bound::Excluded),
                 Bound::Unbounded => Ok(Bound::Unbounded),
             });
             Span::between(low?, high?).map_err(|cause| bad_query(format!("at `{field}`, {cause}")))
         };
         let in_micros = || span(|operand| operand.micros().unwrap_or(operand.value()));
-        let is_time = |bound: &Bound<Operand>| matches!(bound, Bound::Included(operand) | Bound::Excluded(operand) if operand.micros().is_some());
         Ok(match field {
             Field::Modified => vec![in_micros()?],
-            _ if bounds.into_iter().any(is_time) => vec![in_micros()?, span(Operand::value)?],
+            _ if operands_of(bounds).any(|operand| operand.micros().is_some()) => {
+                vec![in_micros()?, span(Operand::value)?]
+            }
             _ => vec![span(Operand::value)?],
         })
     }
@@ -97,142 +167,168 @@ impl Compiler<'_> {
         !text.is_empty() && self.collation.apply(text).is_empty()
     }
 
-    fn condition<'f>(&self, condition: &Condition<'f>, tests: &mut Vec<Test<'f>>) -> Result<()> {
-        tests.push(match condition {
-            Condition::Equal(field, operand) if *operand.value() == OwnedValue::Null => {
-                Test::Null(field.clone())
-            }
-            Condition::Equal(field, operand) => {
-                let keys = self.keys(std::slice::from_ref(operand))?;
-                Test::Key(field.clone(), keys.into_iter().map(Span::exactly).collect())
-            }
-            Condition::Range(field, low, high) => {
-                Test::Key(field.clone(), self.range(field, [low, high])?)
-            }
-            Condition::Prefix(field, operand) => match operand.value() {
-                OwnedValue::String(text) if self.vanishes(text) => Test::Never,
-                value => {
-                    let no_prefix = || {
-                        bad_query(format!(
-                            "at `{field}`, only a string, bytes or an array can be a prefix"
-                        ))
-                    };
-                    Test::Key(
-                        field.clone(),
-                        vec![Span::starting_with(&self.key(value)?).ok_or_else(no_prefix)?],
-                    )
+    fn comparison<'f>(&mut self, given: &Field, comparison: &Comparison<'f>) -> Result<Test<'f>> {
+        Ok(match comparison {
+            Comparison::In(operands) => {
+                let (field, _) = self.field(given, operands)?;
+                match <[_; 1]>::try_from(self.equals(&field, operands)?) {
+                    Ok([only]) => Test::At(field, only),
+                    Err(checks) => Test::Any(
+                        checks.into_iter().map(|check| Test::At(field.clone(), check)).collect(),
+                    ),
                 }
+            }
+            Comparison::NotEqual(operand) => {
+                let (field, _) = self.field(given, [operand])?;
+                let checks = self.equals(&field, std::slice::from_ref(operand))?;
+                Test::At(field, Check::NoneOf(checks))
+            }
+            Comparison::Range(bounds) => {
+                let (field, _) = self.field(given, operands_of(bounds))?;
+                let spans = self.range(&field, bounds)?;
+                Test::At(field, Check::Within(spans))
+            }
+            Comparison::Prefix(operand) => {
+                // The start of a time or a decimal is none itself, so this goes by the text.
+                let field = match self.field(given, [operand])?.0 {
+                    Field::Path(path) => Field::Path(plain(&path)),
+                    other => other,
+                };
+                let no_prefix = || {
+                    bad_query(format!(
+                        "at `{field}`, only a string, bytes or an array can be a prefix"
+                    ))
+                };
+                let span = Span::starting_with(&self.key(&field, operand.value())?)
+                    .ok_or_else(no_prefix)?;
+                let vanishes = operand.value().as_str().is_some_and(|text| self.vanishes(text));
+                if vanishes { Test::NEVER } else { Test::At(field, Check::Within(vec![span])) }
+            }
+            Comparison::Contains(text) => match self.text_field(given)? {
+                _ if self.vanishes(text) => Test::NEVER,
+                field => Test::At(field, Check::Contains(self.collation.apply(text).into_owned())),
             },
-            Condition::HasAny(field, tags) => Test::HasAny(field.clone(), self.keys(tags)?),
-            Condition::HasAll(field, tags) => {
-                let keys = tags.chunks(1).map(|tag| self.keys(tag));
-                Test::HasAll(field.clone(), keys.collect::<Result<_>>()?)
+            Comparison::Filter(accepts) => {
+                Test::At(self.field(given, [])?.0, Check::Filter(accepts.clone()))
             }
-            Condition::HasOnly(field, tags) => Test::HasOnly(field.clone(), self.keys(tags)?),
-            Condition::Words { scope, text, is_whole } => match Sought::all_in(text, *is_whole) {
-                sought if sought.is_empty() => Test::Never,
-                sought => {
-                    tests.extend(
-                        sought.into_iter().map(|sought| Test::Words(scope.clone(), sought)),
-                    );
-                    return Ok(());
-                }
-            },
-            Condition::Contains(_, text) if self.vanishes(text) => Test::Never,
-            Condition::Contains(field, text) => {
-                Test::Contains(field.clone(), self.collation.apply(text).into_owned())
-            }
-            Condition::Key(field, accepts) => Test::KeyFilter(field.clone(), accepts.clone()),
-            Condition::Entry(accepts) => Test::EntryFilter(accepts.clone()),
-            Condition::Not(opposite) => {
-                let mut inside = Vec::new();
-                self.condition(opposite, &mut inside)?;
-                Test::Not(Box::new(inside.pop().unwrap_or(Test::Never)))
-            }
-        });
-        Ok(())
+        })
     }
-}
 
-impl Test<'_> {
-    pub(super) fn uses_times(&self) -> bool {
-        match self {
-            Self::Null(field)
-            | Self::Key(field, _)
-            | Self::HasAny(field, _)
-            | Self::HasAll(field, _)
-            | Self::HasOnly(field, _)
-            | Self::KeyFilter(field, _) => *field == Field::Modified,
-            Self::Not(test) => test.uses_times(),
-            Self::Never | Self::Words(..) | Self::Contains(..) | Self::EntryFilter(_) => false,
+    /// A field whose strings are looked at.
+    pub(super) fn text_field(&mut self, given: &Field) -> Result<Field> {
+        match self.field(given, [])? {
+            (_, Some(own))
+                if matches!(
+                    own.kind,
+                    Kind::Bool | Kind::Integer { .. } | Kind::Float | Kind::Reference { .. }
+                ) =>
+            {
+                Err(bad_query(format!("at `{given}` there is no text")))
+            }
+            (Field::Path(path), _) => Ok(Field::Path(plain(&path))),
+            (other, _) => Ok(other),
         }
     }
 
-    pub(super) fn passes(
-        &self,
-        entry: Entry<'_>,
-        subject: Subject<'_>,
-        collation: Collation,
-        scratch: &mut Vec<u8>,
-    ) -> Result<bool> {
-        scratch.clear();
-        let mut any_element_is = |field: &Field, keys: &[Vec<u8>], is_among: bool| {
-            key::for_each_element(subject.get(field), collation, scratch, |_, key| {
-                Ok(keys.binary_search_by(|other| other[..].cmp(key)).is_ok() == is_among)
-            })
-        };
-        Ok(match self {
-            Self::Never => false,
-            Self::Null(field) => is_null(subject.get(field))?,
-            Self::Key(field, spans) => {
-                key::write(subject.get(field), collation, scratch)?
-                    && spans.iter().any(|span| span.contains(scratch))
+    fn test<'f>(&mut self, clause: &Clause<'f>) -> Result<Test<'f>> {
+        Ok(match clause {
+            Clause::At(field, comparison) => self.comparison(field, comparison)?,
+            Clause::HasAll(array, tags) => {
+                let (field, _) = self.field(&array.each(), tags)?;
+                let keys =
+                    tags.chunks(1).map(|tag| self.keys(&field, tag)).collect::<Result<_>>()?;
+                Test::HasAll(field, keys)
             }
-            Self::HasAny(field, keys) => any_element_is(field, keys, true)?,
-            Self::HasAll(field, tags) => {
-                let mut present = foldhash::HashSet::default();
-                key::for_each_element(subject.get(field), collation, scratch, |_, key| {
-                    present.insert(key.to_vec());
-                    Ok(false)
-                })?;
-                tags.iter().all(|keys| keys.iter().any(|key| present.contains(key)))
+            Clause::HasOnly(array, tags) => {
+                let (field, _) = self.field(&array.each(), tags)?;
+                let is_other = Check::NoneOf(self.equals(&field, tags)?);
+                let is_no_array = Check::NoneOf(vec![Check::Null, Check::Array]);
+                Test::Not(Box::new(Test::Any(vec![
+                    Test::At(array.clone(), is_no_array),
+                    Test::At(field, is_other),
+                ])))
             }
-            Self::HasOnly(field, keys) => {
-                let value = subject.get(field);
-                (is_null(value)? || value.as_array().is_some() || value.as_bytes().is_some())
-                    && !any_element_is(field, keys, false)?
+            Clause::Words { scope, text, is_whole } => {
+                let scope: Vec<_> =
+                    scope.iter().map(|field| self.text_field(field)).collect::<Result<_>>()?;
+                match Sought::all_in(text, *is_whole) {
+                    sought if sought.is_empty() => Test::NEVER,
+                    sought => Test::All(
+                        sought
+                            .into_iter()
+                            .map(|sought| Test::Words(scope.clone(), sought))
+                            .collect(),
+                    ),
+                }
             }
-            Self::Words(scope, sought) => any_string(scope, subject, |text| sought.is_in(text))?,
-            Self::Contains(field, wanted) => {
-                any_string(std::slice::from_ref(field), subject, |text| {
-                    collation.apply(text).contains(wanted)
-                })?
+            Clause::Entry(accepts) => Test::Filter(accepts.clone()),
+            Clause::Reached(reach) => {
+                let reached = Tree::grow(self.state, reach, Some(self.soup.number()), None)?
+                    .ids_in(self.soup.number());
+                Test::Among(reached.into(), "traversal".into())
             }
-            Self::KeyFilter(field, accepts) => {
-                !is_null(subject.get(field))? && accepts(subject.get(field))
+            Clause::ReferredBy(holders, field) => self.referred_by(holders, field)?,
+            Clause::Not(opposite) => Test::Not(Box::new(self.test(opposite)?)),
+            Clause::All(clauses) => Test::All(self.tests(clauses)?),
+            Clause::Any(clauses) => {
+                any_of(clauses.iter().map(|clause| self.test(clause)).collect::<Result<_>>()?)
             }
-            Self::EntryFilter(accepts) => accepts(entry),
-            Self::Not(test) => !test.passes(entry, subject, collation, scratch)?,
         })
     }
-}
 
-fn is_null(value: Value<'_>) -> Result<bool, Fault> {
-    if value.is_invalid() {
-        Err(Fault::Malformed)
-    } else {
-        Ok(value.is_null() || value.is_missing())
+    fn referred_by<'f>(&self, holders: &Spec<'f>, field: &Field) -> Result<Test<'f>> {
+        let path = field.as_path().ok_or_else(|| bad_query("an entry's time is no reference"))?;
+        let (mut stream, mut ids, own) =
+            (stream(self.state, holders)?, Vec::new(), self.soup.number());
+        check_leads_to_references(self.state, holders.soup.number(), path)?;
+        for _ in 0..holders.limit.unwrap_or(u64::MAX) {
+            let Some(holder) = stream.next()? else { break };
+            for_each_target(self.state, holder.value(), path, |(soup, id)| {
+                ids.extend((soup == own).then_some(id))
+            })?;
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let mut present = Vec::with_capacity(ids.len());
+        for id in ids {
+            present.extend(self.state.row((own, id))?.map(|_| id));
+        }
+        Ok(Test::Among(present.into(), format!("targets of {:?} at `{path}`", holders.soup.name())))
     }
 }
 
-fn any_string(
-    scope: &[Field],
-    subject: Subject<'_>,
-    is_it: impl Fn(&str) -> bool,
-) -> Result<bool, Fault> {
-    let mut is_found = false;
-    for field in scope {
-        for_each_string(subject.get(field), &mut |text| is_found = is_found || is_it(text))?;
+fn plain(path: &Path) -> Path {
+    path.clone().read_as(Reading::Plain)
+}
+
+fn operands_of(bounds: &[Bound<Operand>; 2]) -> impl Iterator<Item = &Operand> {
+    bounds.iter().filter_map(|bound| match bound {
+        Bound::Included(operand) | Bound::Excluded(operand) => Some(operand),
+        Bound::Unbounded => None,
+    })
+}
+
+/// Several values of one field become one test, which reads that field once and fits one walk of an index.
+fn any_of(tests: Vec<Test<'_>>) -> Test<'_> {
+    let (mut equals, mut others) = (Vec::<(Field, Vec<Span>)>::new(), Vec::new());
+    for test in tests {
+        match test {
+            Test::At(field, Check::Within(spans))
+                if spans.iter().all(|span| span.only_key.is_some()) =>
+            {
+                match equals.iter_mut().rev().take(16).find(|(other, _)| *other == field) {
+                    Some((_, all)) => all.extend(spans),
+                    None => equals.push((field, spans)),
+                }
+            }
+            other => others.push(other),
+        }
     }
-    Ok(is_found)
+    let merged = equals.into_iter().map(|(field, mut spans)| {
+        spans.sort_by(|a, b| a.only_key.cmp(&b.only_key));
+        spans.dedup_by(|a, b| a.only_key == b.only_key);
+        Test::At(field, Check::Within(spans))
+    });
+    <[_; 1]>::try_from(merged.chain(others).collect::<Vec<_>>())
+        .map_or_else(Test::Any, |[only]| only)
 }

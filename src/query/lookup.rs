@@ -68,7 +68,7 @@ pub(super) fn index_key(
     let mut key = Vec::with_capacity(64);
     for (value, part) in values.iter().zip(parts) {
         let start = key.len();
-        match write_key(state, value, collation, &mut key)? {
+        match write_key(state, value, (&part.keyed, collation), &mut key)? {
             true if part.is_descending => key::invert(&mut key[start..]),
             true => {}
             false if start > 0 => key.push(MISSING),
@@ -133,6 +133,11 @@ impl<'v, T> SoupIndex<'v, T> {
 
     #[inline]
     fn key_of(&self, value: &OwnedValue) -> Result<Vec<u8>> {
+        if self.state.meets_references(self.index)? {
+            let cause =
+                "its path meets a reference, so it does not have every value; a query finds them";
+            return Err(Error::BadIndex { name: self.index.name.clone(), cause });
+        }
         let is_one_word = |text| matches!(Sought::all_in(text, true)[..], [Sought::Term(ref term)] if *term == Collation::Folded.apply(text));
         if self.definition().is_words()
             && !matches!(value, OwnedValue::String(text) if is_one_word(text))
@@ -157,7 +162,9 @@ impl<'v, T> SoupIndex<'v, T> {
 
     /// How many keys it has.
     pub fn key_count(&self) -> Result<u64> {
-        self.state.scan(self.index, KeyRange::default(), Direction::Forward)?.pass(u64::MAX)
+        self.state
+            .scan(self.index, KeyRange::starting_with(&[]), Direction::Forward)?
+            .pass(u64::MAX)
     }
 }
 

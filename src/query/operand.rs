@@ -2,12 +2,15 @@
 
 use serde::Serialize;
 
+use super::compile::bad_query;
 use crate::engine::{Catalog, Objects};
-use crate::error::Result;
-use crate::heap::{Arena, Detached, Linker, Scalar, Serialized, Value, with_scalar};
+use crate::error::{Error, Result};
+use crate::heap::{
+    Arena, Detached, Field, Linker, Reading, Scalar, Serialized, Value, with_scalar,
+};
 use crate::index::key;
 use crate::model::{Address, OwnedValue, SoupNumber, Strength};
-use crate::schema::Collation;
+use crate::schema::{Collation, reading_of};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Operand {
@@ -16,6 +19,8 @@ pub(crate) struct Operand {
     /// The same with each `SystemTime` as microseconds, if it has one. That is how the times of
     /// entries are kept, and how `value!` writes one.
     with_micros: Option<OwnedValue>,
+    /// How its type's text is compared.
+    reading: Reading,
 }
 
 /// A reference into a soup that is not there matches nothing, and is no error.
@@ -29,20 +34,24 @@ impl Linker for OperandLinker<'_> {
 
 impl Operand {
     #[inline]
-    pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+    pub(crate) fn of<V: Serialize + ?Sized>(value: &V) -> Result<Self> {
         let scalar = with_scalar(value, |scalar| match scalar {
             Scalar::Text(text) => text.into(),
             Scalar::Int(n) => n.into(),
         });
         match scalar {
-            Some(value) => Ok(Self { value, with_micros: None }),
-            None => Self::of_stored(Detached::of(value)?.value()),
+            Some(value) => Ok(Self { value, with_micros: None, reading: reading_of::<V>() }),
+            None => Self::of_stored(Detached::of(value)?.value(), reading_of::<V>()),
         }
     }
 
-    fn of_stored(value: Value<'_>) -> Result<Self> {
+    fn of_stored(value: Value<'_>, reading: Reading) -> Result<Self> {
         let with_micros = has_time(value).then(|| with_micros(value)).transpose()?;
-        Ok(Self { value: value.decode()?, with_micros })
+        Ok(Self { value: value.decode()?, with_micros, reading })
+    }
+
+    pub(super) fn reading(&self) -> &Reading {
+        &self.reading
     }
 
     pub(super) fn value(&self) -> &OwnedValue {
@@ -74,22 +83,39 @@ fn with_micros(value: Value<'_>) -> Result<OwnedValue> {
     }
 }
 
-/// Adds the key of `value` to `out`, unless it is null, and says whether it did.
+/// Adds the key that `value` would have at `field`, unless it is null, and says whether it did.
 #[inline]
 pub(super) fn write_key(
     objects: &Objects,
     value: &OwnedValue,
-    collation: Collation,
+    (field, collation): (&Field, Collation),
     out: &mut Vec<u8>,
 ) -> Result<bool> {
     match value {
-        OwnedValue::String(text) => key::write_text(&collation.apply(text), out),
+        OwnedValue::String(text) => {
+            if !key::write_text_as(text, field.reading(), collation, out) {
+                return Err(unreadable(field, text));
+            }
+        }
         OwnedValue::Int(n) => key::write_integer(*n, out),
         other => {
             let mut arena = Arena::default();
             let root = arena.write_root(&OperandLinker(objects.catalog()), Serialized(other))?;
-            return Ok(key::write(arena.value(root.into()), collation, out)?);
+            return Ok(key::write_as(arena.value(root.into()), field.reading(), collation, out)?);
         }
     }
     Ok(true)
+}
+
+#[cold]
+fn unreadable(field: &Field, text: &str) -> Error {
+    let expected = match field.reading() {
+        Reading::Time => "a time such as \"2027-01-31T08:00:00Z\"",
+        Reading::Number => "a decimal such as \"9.50\"",
+        _ => "one of the names that are ranked",
+    };
+    bad_query(format!(
+        "at `{field}`, expected {expected}, found {:?}",
+        text.chars().take(60).collect::<String>()
+    ))
 }

@@ -91,8 +91,19 @@ impl Span {
     }
 
     #[inline]
-    pub(super) fn contains(&self, key: &[u8]) -> bool {
+    fn contains(&self, key: &[u8]) -> bool {
         self.ascending.contains(key)
+    }
+
+    /// Whether one of `spans`, which are in order and apart, has this key.
+    #[inline]
+    pub(super) fn any_contains(spans: &[Self], key: &[u8]) -> bool {
+        match spans {
+            [only] => only.contains(key),
+            _ => spans[..spans.partition_point(|span| *span.ascending.low <= *key)]
+                .last()
+                .is_some_and(|span| span.contains(key)),
+        }
     }
 
     /// The keys of an index that start with `prefix` and go on with a part that is in this span.

@@ -4,6 +4,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::operand::Operand;
+use super::search::Search;
+use super::traverse::Reach;
 use crate::engine::{Entry, Soup};
 use crate::heap::{Field, Value};
 use crate::schema::{Collation, Flaw};
@@ -12,7 +14,8 @@ use crate::schema::{Collation, Flaw};
 #[derive(Clone)]
 pub(crate) struct Spec<'f> {
     pub(crate) soup: Soup,
-    pub(crate) conditions: Vec<Condition<'f>>,
+    pub(crate) clauses: Vec<Clause<'f>>,
+    pub(crate) search: Option<Search>,
     pub(crate) collation: Collation,
     pub(crate) order: Order,
     pub(crate) is_reversed: bool,
@@ -24,30 +27,78 @@ pub(crate) struct Spec<'f> {
 pub(crate) enum Order {
     Id,
     /// Each breaks the ties of those before it.
-    Fields(Vec<Field>),
+    Fields(Vec<SortField>),
     Index(String),
+    /// The best match of the search first.
+    Relevance,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SortField {
+    pub(crate) field: Field,
+    pub(crate) is_descending: bool,
 }
 
 pub(crate) type EntryFilter<'f> = Arc<dyn Fn(Entry<'_>) -> bool + Send + Sync + 'f>;
 
 pub(crate) type KeyFilter<'f> = Arc<dyn Fn(Value<'_>) -> bool + Send + Sync + 'f>;
 
+/// A condition without its types.
 #[derive(Clone)]
-pub(crate) enum Condition<'f> {
-    Equal(Field, Operand),
-    Range(Field, Bound<Operand>, Bound<Operand>),
-    Prefix(Field, Operand),
-    HasAny(Field, Vec<Operand>),
+pub(crate) enum Clause<'f> {
+    /// Some value at the field compares so.
+    At(Field, Comparison<'f>),
+    /// The array at the field has each of these.
     HasAll(Field, Vec<Operand>),
-    /// An array with no element but these.
+    /// It has no element but these.
     HasOnly(Field, Vec<Operand>),
     Words {
         scope: Vec<Field>,
         text: String,
         is_whole: bool,
     },
-    Contains(Field, String),
-    Key(Field, KeyFilter<'f>),
     Entry(EntryFilter<'f>),
+    Reached(Reach),
+    /// A result of that query refers to the entry at this field.
+    ReferredBy(Box<Spec<'f>>, Field),
     Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
+}
+
+#[derive(Clone)]
+pub(crate) enum Comparison<'f> {
+    In(Vec<Operand>),
+    NotEqual(Operand),
+    Range([Bound<Operand>; 2]),
+    Prefix(Operand),
+    Contains(String),
+    Filter(KeyFilter<'f>),
+}
+
+impl Spec<'_> {
+    /// Whether its results depend on no other soup.
+    pub(super) fn is_local(&self) -> bool {
+        let sorted = if let Order::Fields(fields) = &self.order { &fields[..] } else { &[] };
+        self.search.is_none()
+            && self.clauses.iter().all(Clause::is_local)
+            && sorted.iter().all(|sort| is_local(&sort.field))
+    }
+}
+
+impl Clause<'_> {
+    fn is_local(&self) -> bool {
+        match self {
+            Self::At(field, _) => is_local(field),
+            Self::Words { scope, .. } => scope.iter().all(is_local),
+            Self::Not(clause) => clause.is_local(),
+            Self::All(clauses) | Self::Any(clauses) => clauses.iter().all(Self::is_local),
+            _ => false,
+        }
+    }
+}
+
+/// Any step after the first may be taken through a reference.
+fn is_local(field: &Field) -> bool {
+    field.as_path().is_none_or(|path| path.steps().len() <= 1)
 }

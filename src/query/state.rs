@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::engine::Objects;
 use crate::error::Result;
 use crate::index::{Indexes, KeyRange, Scan};
-use crate::model::SoupNumber;
+use crate::model::{Id, SoupNumber};
 use crate::pages::Direction;
 use crate::schema::StoredIndex;
 
@@ -68,9 +68,34 @@ impl State {
         self.base.as_deref().unwrap_or(self)
     }
 
-    /// Whether a soup's entries and indexes are as they were when this transaction started.
-    pub(super) fn is_as_in_base(&self, soup: SoupNumber) -> bool {
-        self.shares_soup_with(self.base(), soup)
+    /// Whether the entries and indexes of a soup, or with `None` of all, are as when this transaction started.
+    pub(super) fn is_as_in_base(&self, soup: Option<SoupNumber>) -> bool {
+        self.shares_entries_with(self.base(), soup)
+    }
+
+    /// The indexes of a soup that the planner may use.
+    pub(super) fn usable_indexes(&self, soup: SoupNumber) -> impl Iterator<Item = &StoredIndex> {
+        self.catalog().indexes(soup).iter().filter(|index| !index.is_stale)
+    }
+
+    /// Whether a path of the index meets a reference in some entry, so that its keys do not tell all.
+    #[inline]
+    pub(super) fn meets_references(&self, index: &StoredIndex) -> Result<bool> {
+        self.indexes.meets_references(self, index)
+    }
+
+    /// Adds the id of each key in a range to `ids`.
+    pub(super) fn add_ids(
+        &self,
+        index: &StoredIndex,
+        range: KeyRange,
+        ids: &mut Vec<Id>,
+    ) -> Result<()> {
+        let mut scan = self.scan(index, range, Direction::Forward)?;
+        while let Some(posting) = scan.next_key()? {
+            ids.push(posting.id);
+        }
+        Ok(())
     }
 
     pub(super) fn scan(

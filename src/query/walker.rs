@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use super::lookup::index_key;
 use super::operand::{Operand, write_key};
+use super::plan::Plan;
 use super::position::{CursorPlace, Position, Spot};
+use super::prepared::{Prepared, count};
 use super::spec::{Order, Spec};
 use super::state::{Stamp, State};
-use super::stream::{Prepared, count};
 use crate::engine::Entry;
 use crate::error::{Error, Result};
-use crate::index::key::MISSING;
+use crate::index::key::{self, MISSING};
 use crate::model::{Id, OwnedValue, Ref};
 use crate::schema::MAX_PARTS;
 
@@ -61,7 +62,7 @@ impl<'f> Walker<'f> {
             let prepared = if state.stamp().is_writing {
                 Prepared::frozen(state, spec)
             } else {
-                Prepared::new(state, spec, spec.limit)
+                Prepared::new(state, Plan::new(state, spec)?, spec.limit)
             };
             Ok((state.stamp().clone(), prepared?))
         };
@@ -217,9 +218,17 @@ impl<'f> Walker<'f> {
     fn spot_before(&self, state: &State, key: &OwnedValue) -> Result<Spot> {
         let plan = &self.prepared[0].1.plan;
         let mut bytes = Vec::new();
-        match (&plan.order, &plan.fit, key) {
-            (Order::Fields(_), ..) if write_key(state, key, plan.collation, &mut bytes)? => {}
-            (Order::Fields(_), ..) => bytes.push(MISSING),
+        match (&plan.order, &plan.ordering_fit, key) {
+            (Order::Fields(fields), ..) => {
+                match write_key(state, key, (&fields[0].field, plan.collation), &mut bytes)? {
+                    true if fields[0].is_descending => key::invert(&mut bytes),
+                    true => {}
+                    false => bytes.push(MISSING),
+                }
+            }
+            (Order::Relevance, ..) => {
+                return Err(Error::BadKey { cause: "the results of a search have no key to seek" });
+            }
             (Order::Index(_), Some(fit), _) => {
                 bytes = index_key(state, &fit.index, key, fit.index.definition.collation())?
             }

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::collation::Collation;
 use super::flaw::Flaw;
 use crate::error::{Error, Result};
-use crate::heap::{Field, Path, ToPath, Value};
+use crate::heap::{Detached, Field, Path, Reading, ToPath, Value};
 use crate::model::OwnedValue;
 use crate::value;
 
@@ -22,6 +24,8 @@ pub(crate) const MAX_PARTS: usize = 32;
 /// Index::on("email").unique().caseless();
 /// Index::on("city").then("age").descending().named("oldest by city");
 /// Index::on("tags").each();
+/// Index::on("emails[*].address").unique();
+/// Index::on("title").unique().only_where("trashed", false);
 /// Index::words_in(["title", "body"]);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,6 +36,8 @@ pub struct Index {
     is_unique: bool,
     collation: Collation,
     is_words: bool,
+    /// An entry has keys only if it has each of these values.
+    only: Vec<(Path, Literal)>,
     flaw: Flaw,
 }
 
@@ -45,6 +51,47 @@ pub struct IndexPart {
     pub is_descending: bool,
     /// Whether the field is an array, with a key for each element.
     pub is_each: bool,
+    /// The field, with a `[*]` after it if it is of each.
+    pub(crate) keyed: Field,
+}
+
+impl IndexPart {
+    fn new(field: Field, is_descending: bool, is_each: bool) -> Self {
+        let keyed = if is_each { field.each() } else { field.clone() };
+        Self { field, is_descending, is_each, keyed }
+    }
+
+    /// Whether it can give an entry many keys.
+    #[inline]
+    pub(crate) fn has_many_keys(&self) -> bool {
+        matches!(&self.keyed, Field::Path(path) if path.has_each())
+    }
+}
+
+/// A value that a partial index asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Text(String),
+}
+
+impl Literal {
+    pub(crate) fn of(value: &impl Serialize) -> Result<Self> {
+        let cause = "a partial index asks for null, a boolean, an integer or text".into();
+        Detached::of(value)?.value().decode().map_err(|_| Error::BadQuery { cause })
+    }
+
+    pub(crate) fn to_value(&self) -> OwnedValue {
+        match self {
+            Self::Null => OwnedValue::Null,
+            Self::Bool(value) => (*value).into(),
+            Self::Int(n) => (*n).into(),
+            Self::Text(text) => text.into(),
+        }
+    }
 }
 
 impl Index {
@@ -69,11 +116,7 @@ impl Index {
 
     /// Adds a field, which orders the entries that agree in those before it.
     pub fn then(mut self, field: impl ToPath) -> Self {
-        self.parts.push(IndexPart {
-            field: self.flaw.field(field),
-            is_descending: false,
-            is_each: false,
-        });
+        self.parts.push(IndexPart::new(self.flaw.field(field), false, false));
         self
     }
 
@@ -85,13 +128,52 @@ impl Index {
 
     /// Gives each element of the array in the last field a key, as for tags.
     pub fn each(mut self) -> Self {
-        self.parts.last_mut().into_iter().for_each(|part| part.is_each = true);
+        self.parts
+            .last_mut()
+            .into_iter()
+            .for_each(|part| *part = IndexPart::new(part.field.clone(), part.is_descending, true));
         self
     }
 
     /// Allows only one entry for each key. Entries that lack one of the fields are exempt.
+    ///
+    /// It refuses an entry in which a path meets a reference, or an array that it has no `[*]` for, since it
+    /// could not keep that entry's values unique.
     pub fn unique(self) -> Self {
         Self { is_unique: true, ..self }
+    }
+
+    /// Leaves out the entries that do not have this value at this path: null, a boolean, an integer or
+    /// text. A query uses such a *partial* index only if it asks for that value too.
+    pub fn only_where(mut self, path: impl ToPath, value: impl Serialize) -> Self {
+        let path = self.flaw.note(path.to_path().map(|path| path.into_owned()), Path::new());
+        self.only.push((path, self.flaw.note(Literal::of(&value), Literal::Null)));
+        self
+    }
+
+    pub(crate) fn only(&self) -> &[(Path, Literal)] {
+        &self.only
+    }
+
+    /// The same index, with each path as `map` has it.
+    pub(crate) fn with_paths(mut self, map: impl Fn(&Path) -> Result<Path>) -> Result<Self> {
+        for part in &mut self.parts {
+            if let (Field::Path(path), Field::Path(keyed)) = (&part.field, &part.keyed) {
+                map(keyed)?;
+                *part = IndexPart::new(Field::Path(map(path)?), part.is_descending, part.is_each);
+            }
+        }
+        for (path, _) in &mut self.only {
+            *path = map(path)?.read_as(Default::default());
+        }
+        Ok(self)
+    }
+
+    /// Whether a path has a step after its first, and so can meet a reference.
+    #[inline]
+    pub(crate) fn may_meet_references(&self) -> bool {
+        let paths = self.parts.iter().filter_map(|part| part.keyed.as_path());
+        paths.chain(self.only.iter().map(|(path, _)| path)).any(|path| path.steps().len() > 1)
     }
 
     /// Compares strings without regard to case, for queries that [do the same](crate::Query::caseless).
@@ -113,16 +195,43 @@ impl Index {
     /// Its name in its soup. Unless one was given, that is its fields with commas between, after
     /// `words` for an index of words.
     pub fn name(&self) -> String {
-        self.name.clone().unwrap_or_else(|| {
-            let fields = self.parts.iter().map(|part| part.field.to_string());
-            let words = self.is_words.then(|| "words".to_string());
-            words
-                .into_iter()
-                .chain(fields)
-                .filter(|name| !name.is_empty())
-                .collect::<Vec<_>>()
-                .join(",")
-        })
+        self.name.clone().unwrap_or_else(|| self.name_by_fields())
+    }
+
+    pub(crate) fn name_by_fields(&self) -> String {
+        let fields = self.parts.iter().map(|part| match &part.field {
+            // The list changes with an enum, and the name must not.
+            Field::Path(path) if matches!(path.reading(), Reading::Ranked(_)) => {
+                path.steps().collect::<Path>().to_string()
+            }
+            other => other.to_string(),
+        });
+        let words = self.is_words.then(|| "words".to_string());
+        words
+            .into_iter()
+            .chain(fields)
+            .filter(|name| !name.is_empty())
+            .collect::<Vec<_>>()
+            .join(",")
+    }
+
+    /// Whether both give every entry the same keys, however they were spelled.
+    pub(crate) fn has_keys_of(&self, other: &Self) -> bool {
+        let traits = |own: &Self| (own.is_unique, own.collation, own.is_words, own.parts.len());
+        let is_same = |(a, b): (&IndexPart, &IndexPart)| {
+            (&a.keyed, a.is_descending) == (&b.keyed, b.is_descending)
+        };
+        traits(self) == traits(other)
+            && self.only == other.only
+            && self.parts.iter().zip(&other.parts).all(is_same)
+    }
+
+    /// Whether both are on the same paths, however those are read.
+    pub(crate) fn has_steps_of(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&IndexPart, &IndexPart)| {
+            a.field.as_path().zip(b.field.as_path()).is_none_or(|(a, b)| a.has_steps_of(b))
+        };
+        self.parts.iter().zip(&other.parts).all(is_same)
     }
 
     /// Its fields. An index of all words has the empty path.
@@ -156,7 +265,7 @@ impl Index {
 
     /// Whether an entry can have more than one key.
     pub(crate) fn has_many_keys(&self) -> bool {
-        self.is_words || self.parts.iter().any(|part| part.is_each)
+        self.is_words || self.parts.iter().any(IndexPart::has_many_keys)
     }
 
     pub(crate) fn uses_times(&self) -> bool {
@@ -166,13 +275,15 @@ impl Index {
     /// This definition with its name filled in, if it makes sense.
     pub(crate) fn checked(self) -> Result<Self> {
         self.flaw.check()?;
-        let each_count = self.parts.iter().filter(|part| part.is_each).count();
+        let paths = self.parts.iter().filter_map(|part| part.keyed.as_path());
+        paths.chain(self.only.iter().map(|(path, _)| path)).try_for_each(Path::check_each_steps)?;
+        let each_count = self.parts.iter().filter(|part| part.has_many_keys()).count();
         let is_plain = |part: &IndexPart| {
             !part.is_descending && !part.is_each && part.field != Field::Modified
         };
         let cause = if !(1..=MAX_PARTS).contains(&self.parts.len()) {
             "an index has from 1 to 32 fields"
-        } else if each_count > 1 {
+        } else if each_count > 1 && !self.is_words {
             "only one field can have a key for each element"
         } else if self.is_words
             && (self.is_unique || self.is_caseless() || !self.parts.iter().all(is_plain))
@@ -199,6 +310,9 @@ impl Index {
             ("words", self.is_words.into()),
         ];
         fields.extend(self.is_caseless().then(|| ("caseless", true.into())));
+        let only =
+            self.only.iter().map(|(path, value)| value!([path.to_string(), value.to_value()]));
+        fields.extend((!self.only.is_empty()).then(|| ("only", only.collect())));
         OwnedValue::Dict(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
@@ -207,11 +321,11 @@ impl Index {
             let path = part.get("path");
             let field =
                 if path.is_null() { Field::Modified } else { path.as_str()?.to_field().ok()? };
-            Some(IndexPart {
+            Some(IndexPart::new(
                 field,
-                is_descending: part.get("descending").as_bool()?,
-                is_each: part.get("each").as_bool()?,
-            })
+                part.get("descending").as_bool()?,
+                part.get("each").as_bool()?,
+            ))
         };
         let is_words = value.get("words").as_bool()?;
         let index = Self {
@@ -230,6 +344,9 @@ impl Index {
                 false => Collation::Exact,
             },
             is_words,
+            only: (value.get("only").as_array().into_iter().flatten())
+                .map(|pair| Some((pair.get(0).as_str()?.parse().ok()?, pair.get(1).decode().ok()?)))
+                .collect::<Option<_>>()?,
             flaw: Flaw::default(),
         };
         index.checked().ok()
@@ -248,6 +365,14 @@ impl fmt::Display for Index {
                 field => f.write_str(&field)?,
             }
             f.write_str(if part.is_descending { " descending" } else { "" })?;
+        }
+        for (position, (path, value)) in self.only.iter().enumerate() {
+            write!(
+                f,
+                " {} {path} = {}",
+                if position == 0 { "where" } else { "and" },
+                serde_json::json!(value)
+            )?;
         }
         let traits = [
             (self.is_unique, "unique"),

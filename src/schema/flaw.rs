@@ -8,6 +8,10 @@ use crate::heap::{Field, Path, ToPath};
 pub(crate) enum Flaw {
     #[default]
     None,
+    /// A typed field with a default, which only a described soup is sure to have stored.
+    UnlessDescribed {
+        field: String,
+    },
     Path {
         text: String,
         cause: &'static str,
@@ -21,15 +25,20 @@ impl Flaw {
     /// What was made, or a stand-in for it.
     pub(crate) fn note<T>(&mut self, made: Result<T>, stand_in: T) -> T {
         made.unwrap_or_else(|error| {
-            if *self == Self::None {
-                *self = match error {
-                    Error::BadPath { text, cause } => Self::Path { text, cause },
-                    Error::BadQuery { cause } => Self::Query { cause },
-                    other => Self::Query { cause: other.to_string() },
-                };
-            }
+            self.add(match error {
+                Error::BadPath { text, cause } => Self::Path { text, cause },
+                Error::BadQuery { cause } => Self::Query { cause },
+                other => Self::Query { cause: other.to_string() },
+            });
             stand_in
         })
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, other: Self) {
+        if other != Self::None && matches!(self, Self::None | Self::UnlessDescribed { .. }) {
+            *self = other;
+        }
     }
 
     pub(crate) fn field(&mut self, field: impl ToPath) -> Field {
@@ -37,10 +46,19 @@ impl Flaw {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        match self.clone() {
-            Self::None => Ok(()),
-            Self::Path { text, cause } => Err(Error::BadPath { text, cause }),
-            Self::Query { cause } => Err(Error::BadQuery { cause }),
+        self.check_for(true)
+    }
+
+    pub(crate) fn check_for(&self, is_described: bool) -> Result<()> {
+        match self {
+            Self::UnlessDescribed { field } if !is_described => Err(Error::BadQuery {
+                cause: format!(
+                    "`{field}` has a default, which an entry may lack; `declare` the soup, which stores it"
+                ),
+            }),
+            Self::None | Self::UnlessDescribed { .. } => Ok(()),
+            Self::Path { text, cause } => Err(Error::BadPath { text: text.clone(), cause }),
+            Self::Query { cause } => Err(Error::BadQuery { cause: cause.clone() }),
         }
     }
 }

@@ -1,12 +1,27 @@
 //! What a program declares about a soup, as data. The catalog keeps it, and every program obeys it.
 
 mod collation;
+mod conformance;
+mod declared;
 mod definition;
+mod description;
+mod evolution;
 mod flaw;
+pub(crate) mod kind;
 mod stored;
+mod types;
 
-pub(crate) use collation::{Collation, is_invisible};
+pub use collation::Collation;
+pub(crate) use collation::is_invisible;
+pub(crate) use conformance::{Focus, conform};
+pub(crate) use declared::Rule;
 pub(crate) use definition::MAX_PARTS;
-pub use definition::{Index, IndexPart};
+pub use definition::{Index, IndexPart, Literal};
+pub use description::Check;
+pub(crate) use description::{Described, Description};
+pub(crate) use evolution::{
+    bring_up_to_date, change_that_needs_a_step, fill_from, renamed_path, unknown_field,
+};
 pub(crate) use flaw::Flaw;
 pub(crate) use stored::StoredIndex;
+pub(crate) use types::{known_kind, reading_of, short_name};

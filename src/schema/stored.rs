@@ -1,14 +1,17 @@
 //! An index that a store has.
 
+use std::sync::Arc;
+
 use super::collation::{Collation, unicode_versions};
 use super::definition::Index;
+use super::description::Description;
 use crate::heap::Value;
 use crate::model::OwnedValue;
 use crate::pages::IndexNumber;
 use crate::value;
 
 /// The version of the rules for keys, folding and words. An index of another is rebuilt.
-const KEYS_VERSION: u32 = 2;
+const KEYS_VERSION: u32 = 3;
 
 /// Stands for the rules of an index that has given up its pages. No program takes it for its own.
 const NO_KEYS: &str = "no keys";
@@ -18,6 +21,8 @@ pub(crate) struct StoredIndex {
     pub(crate) number: IndexNumber,
     pub(crate) name: String,
     pub(crate) definition: Index,
+    /// That of its soup, which says what is text and what is the name of a variant.
+    pub(crate) description: Option<Arc<Description>>,
     /// The versions of the rules that its keys were made by.
     rules: Option<String>,
     /// Whether those are not this program's. Its pages are not used until it is rebuilt.
@@ -27,7 +32,11 @@ pub(crate) struct StoredIndex {
 }
 
 impl StoredIndex {
-    pub(crate) fn new(number: IndexNumber, definition: Index) -> Self {
+    pub(crate) fn new(
+        number: IndexNumber,
+        definition: Index,
+        description: Option<Arc<Description>>,
+    ) -> Self {
         let rules = Some(match definition.collation() {
             Collation::Exact => format!("keys {KEYS_VERSION}"),
             _ => format!("keys {KEYS_VERSION}, {}", unicode_versions()),
@@ -36,6 +45,7 @@ impl StoredIndex {
             number,
             name: definition.name(),
             definition,
+            description,
             rules,
             is_stale: false,
             has_duplicates: false,
@@ -53,16 +63,19 @@ impl StoredIndex {
 
     pub(crate) fn to_value(&self) -> OwnedValue {
         value!({
-            "number": self.number.0,
+            "number": self.number.number(),
             "unicode": self.rules.clone(),
             "duplicates": self.has_duplicates,
             "definition": self.definition.to_value(),
         })
     }
 
-    pub(crate) fn from_value(value: Value<'_>) -> Option<Self> {
-        let number = IndexNumber(value.get("number").as_u64()?.try_into().ok()?);
-        let current = Self::new(number, Index::from_value(value.get("definition"))?);
+    pub(crate) fn from_value(
+        value: Value<'_>,
+        description: Option<Arc<Description>>,
+    ) -> Option<Self> {
+        let number = IndexNumber::new(value.get("number").as_u64()?.try_into().ok()?);
+        let current = Self::new(number, Index::from_value(value.get("definition"))?, description);
         let rules = value.get("unicode").as_str().map(String::from);
         let has_duplicates = value.get("duplicates").as_bool() == Some(true);
         Some(Self { is_stale: rules != current.rules, rules, has_duplicates, ..current })

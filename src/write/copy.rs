@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 
+use super::removal::refuse_if_held;
 use super::writing::Writing;
 use crate::engine::{BlobReader, Copied, Objects, Put, Remove};
 use crate::error::{Error, Result};
@@ -30,7 +31,8 @@ pub(crate) fn move_entry(
             plan.add_back_pointers(writing)?;
         }
         plan.carry_out(writing, None)?;
-        writing.write(old, Remove).map(|_| new)
+        writing.write(old, Remove)?;
+        refuse_if_held(writing, old).map(|()| new)
     })
 }
 

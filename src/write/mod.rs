@@ -3,9 +3,13 @@
 mod copy;
 mod import;
 mod labelled;
+mod migration;
+mod removal;
 mod writing;
 
 pub(crate) use copy::{copy_entries, move_entry};
 pub use import::Split;
 pub(crate) use import::{add_json, import_json, replace_json};
+pub(crate) use migration::Migration;
+pub(crate) use removal::{clear_soup, drop_soup, remove};
 pub(crate) use writing::{Mark, Parts, Writing};

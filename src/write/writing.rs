@@ -105,6 +105,10 @@ impl<'t> Writing<'t> {
         Upkeep::new(&mut self.engine, self.readers.indexes)
     }
 
+    pub(super) fn indexes(&self) -> &Indexes {
+        self.readers.indexes
+    }
+
     /// Applies an edit to an object, and says whether that changed it.
     #[inline]
     pub(crate) fn write<'p, E: Edit<'p>>(&mut self, object: ObjectId, edit: E) -> Result<bool> {
@@ -127,24 +131,9 @@ impl<'t> Writing<'t> {
     }
 
     /// Removes every entry of a soup.
-    pub(crate) fn clear(&mut self, soup: SoupNumber) -> Result<()> {
+    pub(super) fn clear(&mut self, soup: SoupNumber) -> Result<()> {
         // Once the pages are gone, only the transaction knows which ids they had.
         self.engine.next_id(soup)?;
-        self.remove_entries(soup)
-    }
-
-    pub(crate) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
-        self.atomically(|writing| {
-            writing.remove_entries(soup.number())?;
-            let info = (INFO, soup.number().0.into());
-            if writing.row(info)?.is_some() {
-                writing.write(info, Remove)?;
-            }
-            writing.engine.drop_soup(soup.named())
-        })
-    }
-
-    fn remove_entries(&mut self, soup: SoupNumber) -> Result<()> {
         self.upkeep().write_keys(Packing::AsNeeded)?;
         let clearing = self.engine.clear(soup);
         self.readers.indexes.forget_stale_keys();
@@ -152,6 +141,15 @@ impl<'t> Writing<'t> {
         self.readers.notices.note_clearing(&clearing);
         clearing.finish();
         Ok(())
+    }
+
+    /// Drops a soup that has been cleared.
+    pub(super) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
+        let info = (INFO, soup.number().0.into());
+        if self.row(info)?.is_some() {
+            self.write(info, Remove)?;
+        }
+        self.engine.drop_soup(soup.named())
     }
 
     /// Removes the loose objects that nothing reaches, and says how many there were.

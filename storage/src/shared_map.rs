@@ -183,7 +183,10 @@ fn child_of<K: Copy + Ord, T>(children: &[(K, T)], key: K) -> usize {
     children.partition_point(|child| child.0 <= key).saturating_sub(1)
 }
 
-fn nodes_of<K: Copy, T, N>(mut items: Vec<(K, T)>, node: fn(Arc<[(K, T)]>) -> N) -> Vec<(K, N)> {
+fn nodes_of<K: Copy, T, N>(
+    mut items: Vec<(K, T)>,
+    node: impl Fn(Arc<[(K, T)]>) -> N,
+) -> Vec<(K, N)> {
     let upper = items.split_off(items.len() / if items.len() > MAX_NODE_LEN { 2 } else { 1 });
     let halves = [items, upper].into_iter().filter(|half| !half.is_empty());
     halves.map(|half| (half[0].0, node(half.into()))).collect()

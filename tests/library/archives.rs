@@ -50,9 +50,9 @@ fn take(
         Step::AddLoose(value) => objects.push(tx.add_loose(&value!({"v": value}))?),
         Step::AddBlob(len) => objects.push(tx.add_blob(&vec![len as u8; len][..])?.cast()),
         Step::Link { from, to, is_weak: true } => {
-            tx.push(pick(from), "to", &pick(to).downgrade())?
+            tx.push(pick(from), "to", pick(to).downgrade())?
         }
-        Step::Link { from, to, .. } => tx.push(pick(from), "to", &pick(to))?,
+        Step::Link { from, to, .. } => tx.push(pick(from), "to", pick(to))?,
         Step::Root(name, to) => tx.set_root(&name, &pick(to))?,
         Step::Remove(choice) => _ = tx.remove(pick(choice))?,
         Step::Info(value) => tx.set_info(soup, &value)?,

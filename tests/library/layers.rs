@@ -74,7 +74,12 @@ fn no_module_adds_methods_to_a_type_of_another() {
         })
     };
     for (module, file, code) in &sources {
-        for line in code.iter().filter(|line| line.starts_with("impl") && !line.contains(" for ")) {
+        let is_inherent = |lines: &&[String]| {
+            lines[0].starts_with("impl")
+                && !lines[0].contains(" for ")
+                && !lines[1].starts_with("    for ")
+        };
+        for line in code.windows(2).filter(is_inherent).map(|lines| &lines[0]) {
             let after_generics = line.split_once("> ").filter(|_| line.starts_with("impl<"));
             let name = word_at(after_generics.map_or(&line["impl ".len()..], |(_, rest)| rest));
             assert!(declares(module, name), "{file:?} has `{line}`");

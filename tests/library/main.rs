@@ -35,3 +35,4 @@ mod wrapped_references;
 mod archives;
 mod notices;
 mod queries;
+mod typed;

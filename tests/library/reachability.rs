@@ -45,7 +45,7 @@ impl Graph {
                 let soup = tx.soup("entries").unwrap();
                 let new = if op == 0 { tx.add(soup, &node) } else { tx.add_loose(&node) }.unwrap();
                 self.nodes.insert(new, node);
-                tx.push(from?, "strong", &new).unwrap();
+                tx.push(from?, "strong", new).unwrap();
                 self.nodes.get_mut(&from?)?.strong.push(new);
             }
             5..=8 => {

@@ -37,7 +37,7 @@ fn a_reference_from_an_abort_or_rollback_never_resolves_to_a_later_object() {
         let (people, pets) = (tx.soup("people").unwrap(), tx.soup("pets").unwrap());
         let made = [tx.add(people, &person(0)), tx.add(pets, &person(0)), tx.add_loose(&person(0))]
             .map(Result::unwrap);
-        tx.push(people.reference(1), "keeps", &made).unwrap();
+        tx.push(people.reference(1), "keeps", made).unwrap();
         made
     };
     let store = site.open();

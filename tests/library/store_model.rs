@@ -144,7 +144,7 @@ fn apply(tx: &mut Transaction, model: &mut Model, given: &mut Given, change: Cha
             let soup = index(soup).map(|index| &mut model[index])?;
             let id = *pick(soup.entries.keys(), entry)?;
             tx.replace(soup.soup.reference(id), &value!({"weak": target.downgrade()})).unwrap();
-            tx.push(soup.soup.reference(id), "strong", &target).unwrap();
+            tx.push(soup.soup.reference(id), "strong", target).unwrap();
             soup.entries.insert(id, value!({"weak": target.downgrade(), "strong": [target]}));
         }
         Change::Remove(soup, entry, count) => {

@@ -201,7 +201,7 @@ fn change(store: &Store) -> Result<()> {
             for &entry in entries.iter().rev().step_by(if collects { 3 } else { 25 }) {
                 _ = (
                     tx.set(entry, "age", &4),
-                    tx.push(entry, "array", &1),
+                    tx.push(entry, "array", 1),
                     tx.set(entry, "map.new", &1),
                 );
                 _ = tx.update(entry, |value| _ = value.get_mut("name").map(std::mem::take));

@@ -18,6 +18,7 @@ mod format_1;
 mod kills;
 mod leaks;
 mod limits;
+mod migrations;
 mod other_processes;
 mod other_programs;
 mod power_cuts;

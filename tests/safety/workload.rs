@@ -116,7 +116,7 @@ impl Workload {
                 .try_for_each(|_| tx.add(people, &person(rng.u64(..900))).map(drop)),
             (3..=5, Some(someone)) => tx.set(someone, "age", &rng.u8(..)),
             (6 | 7, _) => {
-                everyone.iter().take(12).try_for_each(|&one| tx.push(one, "notes", &person(1)))
+                everyone.iter().take(12).try_for_each(|&one| tx.push(one, "notes", person(1)))
             }
             (8..=10, _) => {
                 let count = everyone.len() * rng.usize(1..10) / 10;

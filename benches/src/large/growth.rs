@@ -14,7 +14,7 @@ use crate::timing::timed;
 type Case = fn(&Store, u64) -> Result<f64>;
 
 /// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
-const CASES: [(&str, u64, Case); 15] = [
+const CASES: [(&str, u64, Case); 17] = [
     ("savepoints", 100, savepoints),
     ("pushes", 1_000, |store, count| pushes(store, count, Index::on("tags").each())),
     ("pushes-of-words", 1_000, |store, count| pushes(store, count, Index::words())),
@@ -22,6 +22,8 @@ const CASES: [(&str, u64, Case); 15] = [
         set_beside_text(store, bytes, Index::words_in(["body"]))
     }),
     ("set-among-text-flat", 5_000, |store, bytes| set_beside_text(store, bytes, Index::words())),
+    ("set-element-flat", 1_000, |store, len| set_element(store, len, Index::on("tags").each())),
+    ("set-in-text-flat", 1_000, |store, len| set_element(store, len, Index::words())),
     ("resumed-cursor", 40_000, resumed_cursor),
     ("add-and-count", 1_200, add_and_count),
     ("commit-beside-soups-flat", 1_000, |store, count| commit_beside_soups(store, count, 0)),
@@ -78,7 +80,7 @@ fn pushes(store: &Store, count: u64, index: Index) -> Result<f64> {
     let (mut tx, soup) = indexed(store, index)?;
     let entry = tx.add(soup, &value!({}))?;
     let time =
-        seconds(|| Ok((0..count).try_for_each(|n| tx.push(entry, "tags", &format!("tag {n}")))?))?;
+        seconds(|| Ok((0..count).try_for_each(|n| tx.push(entry, "tags", format!("tag {n}")))?))?;
     let last = format!("tag {}", count - 1);
     ensure!(tx.query(soup).has("tags", &last).whole_words(&last).count()? == 1, "a tag is lost");
     Ok(time)
@@ -89,6 +91,18 @@ fn set_beside_text(store: &Store, text_bytes: u64, index: Index) -> Result<f64> 
     let body: String = (0..text_bytes / 10).map(|n| format!("word{n:05} ")).collect();
     let entry = tx.add(soup, &value!({"body": body, "done": false}))?;
     seconds(|| Ok((0..1000).try_for_each(|n| tx.set(entry, "done", &(n % 2 == 0)))?))
+}
+
+fn set_element(store: &Store, len: u64, index: Index) -> Result<f64> {
+    let (mut tx, soup) = indexed(store, index)?;
+    let entry =
+        tx.add(soup, &value!({"tags": ((0..len).map(|n| format!("tag{n}")).collect::<Vec<_>>())}))?;
+    tx.commit()?;
+    let mut tx = store.write()?;
+    let time =
+        seconds(|| Ok((0..1000).try_for_each(|n| tx.set(entry, "tags[0]", format!("new{n}")))?))?;
+    ensure!(tx.query(soup).has("tags", "new999").words("new999").count()? == 1, "a tag is lost");
+    Ok(time)
 }
 
 fn resumed_cursor(store: &Store, count: u64) -> Result<f64> {

@@ -18,6 +18,7 @@ use clap::ValueEnum;
 
 pub use self::in_memory::InMemory;
 pub use self::smolsoup::{Linked, Smolsoup};
+pub use self::sqlite::SETTINGS as SQLITE_SETTINGS;
 use self::{lmdb::Lmdb, redb::Redb, sqlite::Sqlite};
 use crate::answer::Answer;
 use crate::person::{Id, Person};

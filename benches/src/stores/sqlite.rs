@@ -13,7 +13,7 @@ use crate::answer::Answer;
 use crate::person::{Id, Person};
 
 /// The cache holds a large transaction's dirty pages, so that none is written twice.
-const SETTINGS: &str = "
+pub const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA mmap_size = 68719476736;

@@ -3,6 +3,8 @@
 pub mod documents;
 pub mod files;
 pub mod loads;
+pub mod packages;
 pub mod reads;
 pub mod threads;
+pub mod typed;
 pub mod writes;

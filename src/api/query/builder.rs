@@ -2,16 +2,18 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
+use std::ops::RangeBounds;
 
 use serde::Serialize;
 
+use super::condition::{Condition, field_of};
+use super::traversal::Traversal;
 use crate::api::View;
+use crate::api::paths::{PathIn, SortKey, Takes, TakesElement};
 use crate::engine::{Entry, Soup};
-use crate::heap::{Field, Path, ToPath, Value};
+use crate::heap::Value;
 use crate::model::OwnedValue;
-use crate::query::{Condition, Operand, Order, Spec, bad_query};
+use crate::query::{Order, Search, SortField, Spec, bad_query};
 use crate::schema::Collation;
 
 /// Which entries of a soup are wanted, and in what order. All its conditions must hold.
@@ -25,7 +27,7 @@ use crate::schema::Collation;
 /// 2000)` passes over a year that is a string; integers and floats are one type.
 ///
 /// An operand is anything that serde can write, and is encoded as a stored value would be. So an
-/// enum, a `Uuid` or a `SystemTime` is given as it is.
+/// enum, a `Uuid` or a `SystemTime` is given as it is. A time or a decimal compares as one, and not as its text.
 ///
 /// ```
 /// use smolsoup::{Index, Store, value};
@@ -49,28 +51,36 @@ use crate::schema::Collation;
 pub struct Query<'f, T = OwnedValue, V = ()> {
     pub(super) spec: Spec<'f>,
     pub(super) view: V,
+    /// Of its deepest condition.
+    pub(super) depth: usize,
     entries: PhantomData<fn() -> T>,
 }
 
 impl<'f, T> Query<'f, T> {
     /// A query for every entry of a soup, with no view yet.
     pub fn on(soup: Soup<T>) -> Self {
-        let (conditions, flaw) = Default::default();
+        let (clauses, flaw) = Default::default();
         let spec = Spec {
             soup: soup.untyped(),
-            conditions,
+            clauses,
+            search: None,
             collation: Collation::Exact,
             order: Order::Id,
             is_reversed: false,
             limit: None,
             flaw,
         };
-        Self { spec, view: (), entries: PhantomData }
+        Self { spec, view: (), depth: 0, entries: PhantomData }
+    }
+
+    #[inline]
+    pub(in crate::api) fn into_run<'v>(self, view: &'v View) -> Query<'f, T, &'v View> {
+        Query { spec: self.spec, view, depth: self.depth, entries: PhantomData }
     }
 
     /// This query, ready to run in `view`.
     pub fn run<'v>(&self, view: &'v View) -> Query<'f, T, &'v View> {
-        Query { spec: self.spec.clone(), view, entries: PhantomData }
+        self.clone().into_run(view)
     }
 }
 
@@ -79,208 +89,219 @@ impl<'f, T, V> Query<'f, T, V> {
         self.spec.soup.cast()
     }
 
-    fn with(mut self, field: impl ToPath, condition: impl FnOnce(Field) -> Condition<'f>) -> Self {
-        let field = self.spec.flaw.field(field);
-        self.spec.conditions.push(condition(field));
-        self
+    /// Keeps the entries that meet a condition. The calls after this one are short for it.
+    #[inline]
+    pub fn matching(mut self, condition: Condition<'f, T>) -> Self {
+        let (clause, depth, flaw) = condition.into_parts();
+        self.spec.clauses.push(clause);
+        self.spec.flaw.add(flaw);
+        Self { depth: self.depth.max(depth), ..self }
     }
 
-    fn operand(&mut self, value: impl Serialize) -> Operand {
-        self.spec.flaw.note(Operand::of(&value), Operand::default())
+    /// The field equals `value`.
+    /// See [`Condition::eq`].
+    pub fn eq<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::eq(field, value))
     }
 
-    fn operands(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Vec<Operand> {
-        values.into_iter().map(|value| self.operand(value)).collect()
+    /// The field does not equal `value`, so it may be missing or of another type.
+    /// See [`Condition::ne`].
+    pub fn ne<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::ne(field, value))
     }
 
-    /// The field equals `value`. Null equals null and missing. Arrays and dicts compare whole.
-    pub fn eq(mut self, field: impl ToPath, value: impl Serialize) -> Self {
-        let operand = self.operand(value);
-        self.with(field, |field| Condition::Equal(field, operand))
-    }
-
-    /// The exact opposite of [`eq`](Self::eq), so it matches values of other types too.
-    pub fn ne(mut self, field: impl ToPath, value: impl Serialize) -> Self {
-        let operand = self.operand(value);
-        self.with(field, |field| Condition::Not(Box::new(Condition::Equal(field, operand))))
+    /// The field equals one of `values`.
+    /// See [`Condition::is_in`].
+    pub fn is_in<K>(self, field: impl Takes<T, K>, values: impl IntoIterator<Item = K>) -> Self {
+        self.matching(Condition::is_in(field, values))
     }
 
     /// The field is less than `value`.
-    pub fn lt(self, field: impl ToPath, value: impl Serialize) -> Self {
-        self.range(field, ..value)
+    /// See [`Condition::lt`].
+    pub fn lt<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::lt(field, value))
     }
 
     /// The field is at most `value`.
-    pub fn le(self, field: impl ToPath, value: impl Serialize) -> Self {
-        self.range(field, ..=value)
+    /// See [`Condition::le`].
+    pub fn le<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::le(field, value))
     }
 
     /// The field is greater than `value`.
-    pub fn gt<K: Serialize>(self, field: impl ToPath, value: K) -> Self {
-        self.range::<K>(field, (Bound::Excluded(value), Bound::Unbounded))
+    /// See [`Condition::gt`].
+    pub fn gt<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::gt(field, value))
     }
 
     /// The field is at least `value`.
-    pub fn ge(self, field: impl ToPath, value: impl Serialize) -> Self {
-        self.range(field, value..)
+    /// See [`Condition::ge`].
+    pub fn ge<K>(self, field: impl Takes<T, K>, value: K) -> Self {
+        self.matching(Condition::ge(field, value))
     }
 
-    /// The field is within `range`. With no bounds at all, it is anything but null or missing.
-    ///
-    /// Null, NaN and a struct have no order, so such a bound is an error when the query is run. So are
-    /// bounds of two types.
-    pub fn range<K: Serialize>(mut self, field: impl ToPath, range: impl RangeBounds<K>) -> Self {
-        let [low, high] = [range.start_bound(), range.end_bound()]
-            .map(|bound| bound.map(|value| self.operand(value)));
-        self.with(field, |field| Condition::Range(field, low, high))
+    /// The field is within `range`.
+    /// See [`Condition::range`].
+    pub fn range<K>(self, field: impl Takes<T, K>, range: impl RangeBounds<K>) -> Self {
+        self.matching(Condition::range(field, range))
     }
 
     /// The field is a string, bytes or an array that starts with `prefix`.
-    pub fn prefix(mut self, field: impl ToPath, prefix: impl Serialize) -> Self {
-        let operand = self.operand(prefix);
-        self.with(field, |field| Condition::Prefix(field, operand))
+    /// See [`Condition::prefix`].
+    pub fn prefix(self, field: impl PathIn<T>, prefix: impl Serialize) -> Self {
+        self.matching(Condition::prefix(field, prefix))
     }
 
     /// The field is an array with an element that equals `tag`.
-    ///
-    /// ```
-    /// # use smolsoup::value;
-    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
-    /// # let notes = tx.soup("notes")?;
-    /// tx.add(notes, &value!({"tags": ["home", "urgent"]}))?;
-    /// tx.add(notes, &value!({"tags": ["work"]}))?;
-    /// assert_eq!(tx.query(notes).has("tags", "urgent").ids()?, [1]);
-    /// assert_eq!(tx.query(notes).has_any("tags", ["home", "work"]).ids()?, [1, 2]);
-    /// assert_eq!(tx.query(notes).has_none("tags", ["home"]).ids()?, [2]);
-    /// assert_eq!(tx.query(notes).has_exactly("tags", ["urgent", "home"]).ids()?, [1]);
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    pub fn has(self, field: impl ToPath, tag: impl Serialize) -> Self {
-        self.has_any(field, [tag])
+    /// See [`Condition::has`].
+    pub fn has<K: Serialize>(self, field: impl TakesElement<T, K>, tag: K) -> Self {
+        self.matching(Condition::has(field, tag))
     }
 
     /// The field is an array with at least one of `tags`.
-    pub fn has_any(
-        mut self,
-        field: impl ToPath,
-        tags: impl IntoIterator<Item = impl Serialize>,
-    ) -> Self {
-        let tags = self.operands(tags);
-        self.with(field, |field| Condition::HasAny(field, tags))
-    }
-
-    /// The field is an array with all of `tags`. With no tags, anything passes.
-    pub fn has_all(
+    /// See [`Condition::has_any`].
+    pub fn has_any<K: Serialize>(
         self,
-        field: impl ToPath,
-        tags: impl IntoIterator<Item = impl Serialize>,
+        field: impl TakesElement<T, K>,
+        tags: impl IntoIterator<Item = K>,
     ) -> Self {
-        /// So many are tests of their own, for an index to serve the rarest. Each reads the array.
-        const SINGLE_TAGS: usize = 8;
-        let mut tags = tags.into_iter().fuse();
-        let mut query =
-            tags.by_ref().take(SINGLE_TAGS).fold(self, |query, tag| query.has(&field, tag));
-        match query.operands(tags) {
-            rest if rest.is_empty() => query,
-            rest => query.with(field, |field| Condition::HasAll(field, rest)),
-        }
+        self.matching(Condition::has_any(field, tags))
     }
 
-    /// The exact opposite of [`has_any`](Self::has_any), so the field may be missing.
-    pub fn has_none(
-        mut self,
-        field: impl ToPath,
-        tags: impl IntoIterator<Item = impl Serialize>,
+    /// The field is an array with all of `tags`.
+    /// See [`Condition::has_all`].
+    pub fn has_all<K: Serialize>(
+        self,
+        field: impl TakesElement<T, K>,
+        tags: impl IntoIterator<Item = K>,
     ) -> Self {
-        let tags = self.operands(tags);
-        self.with(field, |field| Condition::Not(Box::new(Condition::HasAny(field, tags))))
+        self.matching(Condition::has_all(field, tags))
     }
 
-    /// The field has all of `tags` and no other, in any order. With no tags, it is an empty array,
-    /// null or missing.
-    pub fn has_exactly(
-        mut self,
-        field: impl ToPath,
-        tags: impl IntoIterator<Item = impl Serialize>,
+    /// The exact opposite of [`has_any`](Condition::has_any), so the field may be missing.
+    /// See [`Condition::has_none`].
+    pub fn has_none<K: Serialize>(
+        self,
+        field: impl TakesElement<T, K>,
+        tags: impl IntoIterator<Item = K>,
     ) -> Self {
-        let tags: Vec<_> = tags.into_iter().collect();
-        let operands = self.operands(&tags);
-        self.has_all(&field, tags).with(field, |field| Condition::HasOnly(field, operands))
+        self.matching(Condition::has_none(field, tags))
     }
 
-    /// Each word of `text` starts a word in some string of the entry. Words are always folded.
+    /// The field has all of `tags` and no other, in any order.
+    /// See [`Condition::has_exactly`].
+    pub fn has_exactly<K: Serialize>(
+        self,
+        field: impl TakesElement<T, K>,
+        tags: impl IntoIterator<Item = K>,
+    ) -> Self {
+        self.matching(Condition::has_exactly(field, tags))
+    }
+
+    /// Each word of `text` starts a word in some string of the entry.
+    /// See [`Condition::words`].
+    pub fn words(self, text: &str) -> Self {
+        self.matching(Condition::words(text))
+    }
+
+    /// Each word of `text` is a word in some string of the entry.
+    /// See [`Condition::whole_words`].
+    pub fn whole_words(self, text: &str) -> Self {
+        self.matching(Condition::whole_words(text))
+    }
+
+    /// Like [`words`](Condition::words), in the strings at or below some paths.
+    /// See [`Condition::words_in`].
+    pub fn words_in(self, paths: impl IntoIterator<Item = impl PathIn<T>>, text: &str) -> Self {
+        self.matching(Condition::words_in(paths, text))
+    }
+
+    /// Like [`whole_words`](Condition::whole_words), in the strings at or below some paths.
+    /// See [`Condition::whole_words_in`].
+    pub fn whole_words_in(
+        self,
+        paths: impl IntoIterator<Item = impl PathIn<T>>,
+        text: &str,
+    ) -> Self {
+        self.matching(Condition::whole_words_in(paths, text))
+    }
+
+    /// Some string at or below the field contains `text`.
+    /// See [`Condition::contains`].
+    pub fn contains(self, field: impl PathIn<T>, text: &str) -> Self {
+        self.matching(Condition::contains(field, text))
+    }
+
+    /// The field is neither null nor missing, and `accepts` its value.
+    /// See [`Condition::filter_key`].
+    pub fn filter_key(
+        self,
+        field: impl PathIn<T>,
+        accepts: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
+    ) -> Self {
+        self.matching(Condition::filter_key(field, accepts))
+    }
+
+    /// `accepts` the entry.
+    /// See [`Condition::filter`].
+    pub fn filter(self, accepts: impl Fn(Entry<'_, T>) -> bool + Send + Sync + 'f) -> Self {
+        self.matching(Condition::filter(accepts))
+    }
+
+    /// The entry is one that a [`Traversal`] reaches.
+    /// See [`Condition::reached`].
+    pub fn reached(self, traversal: &Traversal) -> Self {
+        self.matching(Condition::reached(traversal))
+    }
+
+    /// A result of `holders` refers to the entry at `field`, or from an array there.
+    /// See [`Condition::referred_by`].
+    pub fn referred_by<H, W>(self, holders: &Query<'f, H, W>, field: impl PathIn<H>) -> Self {
+        self.matching(Condition::referred_by(holders, field))
+    }
+
+    /// Keeps the entries that have every word of `text`, and puts the best first unless an order is given.
     ///
-    /// Text in a script without spaces, such as Chinese or Thai, is found wherever it stands in that
-    /// order. A text with no words matches nothing.
+    /// Words in quotes are a phrase, and a `*` after a word lets it go on. The ranking is BM25. It looks at the
+    /// fields that the soup's struct marks with `#[soup(search)]`, or else at every string of the entry.
+    /// [`hits`](Self::hits) gives the scores and snippets.
     ///
     /// ```
     /// # use smolsoup::value;
     /// # let mut tx = smolsoup::Store::temporary()?.write()?;
     /// # let notes = tx.soup("notes")?;
-    /// tx.add(notes, &value!({"title": "Crème brûlée", "steps": ["Whisk the yolks"]}))?;
-    /// assert_eq!(tx.query(notes).words("creme YOLK").count()?, 1);
-    /// assert_eq!(tx.query(notes).whole_words("yolk").count()?, 0);
-    /// assert_eq!(tx.query(notes).words_in(["title"], "whisk").count()?, 0);
+    /// tx.add(notes, &value!({"title": "Stock", "body": "Boil the bones. It makes any leek soup better."}))?;
+    /// tx.add(notes, &value!({"title": "Leek soup", "body": "Sweat the leeks."}))?;
+    /// assert_eq!(tx.query(notes).search("soup leek*").ids()?, [2, 1]);
+    /// assert_eq!(tx.query(notes).search(r#""soup leek""#).count()?, 0);
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
-    pub fn words(self, text: &str) -> Self {
-        self.words_in([Path::new()], text)
+    pub fn search(self, text: &str) -> Self {
+        self.with_search(Search { text: text.into(), fields: None })
     }
 
-    /// Each word of `text` is a word in some string of the entry.
-    pub fn whole_words(self, text: &str) -> Self {
-        self.whole_words_in([Path::new()], text)
-    }
-
-    /// Like [`words`](Self::words), in the strings at or below some paths.
-    pub fn words_in(self, paths: impl IntoIterator<Item = impl ToPath>, text: &str) -> Self {
-        self.with_words(paths, text, false)
-    }
-
-    /// Like [`whole_words`](Self::whole_words), in the strings at or below some paths.
-    pub fn whole_words_in(self, paths: impl IntoIterator<Item = impl ToPath>, text: &str) -> Self {
-        self.with_words(paths, text, true)
-    }
-
-    fn with_words(
+    /// Like [`search`](Self::search), in the strings at or below some paths. A word counts as many times as
+    /// its path's weight.
+    pub fn search_in(
         mut self,
-        paths: impl IntoIterator<Item = impl ToPath>,
+        paths: impl IntoIterator<Item = (impl PathIn<T>, f64)>,
         text: &str,
-        is_whole: bool,
     ) -> Self {
-        let scope = paths.into_iter().map(|path| self.spec.flaw.field(path)).collect();
-        self.spec.conditions.push(Condition::Words { scope, text: text.to_string(), is_whole });
-        self
+        let fields = paths
+            .into_iter()
+            .map(|(path, weight)| (field_of(&mut self.spec.flaw, path), weight))
+            .collect();
+        self.with_search(Search { text: text.into(), fields: Some(fields) })
     }
 
-    /// Some string at or below the field contains `text`. `""` is the whole entry. No index helps.
-    pub fn contains(self, field: impl ToPath, text: &str) -> Self {
-        self.with(field, |field| Condition::Contains(field, text.to_string()))
-    }
-
-    /// The field is neither null nor missing, and `accepts` its value.
-    pub fn filter_key(
-        self,
-        field: impl ToPath,
-        accepts: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
-    ) -> Self {
-        self.with(field, |field| Condition::Key(field, Arc::new(accepts)))
-    }
-
-    /// `accepts` the entry. It is asked only about entries that pass the other conditions.
-    ///
-    /// ```
-    /// # use smolsoup::value;
-    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
-    /// # let boxes = tx.soup("boxes")?;
-    /// tx.add(boxes, &value!({"width": 2, "height": 2}))?;
-    /// tx.add(boxes, &value!({"width": 2, "height": 3}))?;
-    /// let square = tx.query(boxes).filter(|b| b.get("width").as_i64() == b.get("height").as_i64());
-    /// assert_eq!(square.ids()?, [1]);
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    pub fn filter(mut self, accepts: impl Fn(Entry<'_, T>) -> bool + Send + Sync + 'f) -> Self {
-        self.spec.conditions.push(Condition::Entry(Arc::new(move |entry| accepts(entry.cast()))));
+    fn with_search(mut self, search: Search) -> Self {
+        if self.spec.search.replace(search).is_some() {
+            self.spec
+                .flaw
+                .note(Err(bad_query("a query has one search; put all the words in it")), ());
+        } else if self.spec.order == Order::Id {
+            self.spec.order = Order::Relevance;
+        }
         self
     }
 
@@ -296,15 +317,17 @@ impl<'f, T, V> Query<'f, T, V> {
         self
     }
 
-    /// Orders by a field. Calling it again breaks the ties, and what still ties comes in order of id.
+    /// Orders by a field, or one that is [`Descending`](crate::Descending). Calling it again
+    ///  breaks the ties, and what still ties comes in order of id.
     /// Entries in which it is null or missing come last, even in [reverse](Self::reverse).
     ///
     /// A struct has no order, so meeting one there is an error: order by its fields.
-    pub fn order_by(mut self, field: impl ToPath) -> Self {
-        let field = self.spec.flaw.field(field);
+    pub fn order_by(mut self, key: impl SortKey<Path: PathIn<T>>) -> Self {
+        let (path, is_descending) = key.into_parts();
+        let sort = SortField { field: field_of(&mut self.spec.flaw, path), is_descending };
         match &mut self.spec.order {
-            Order::Fields(fields) => fields.push(field),
-            _ => self.set_order(Order::Fields(vec![field])),
+            Order::Fields(fields) => fields.push(sort),
+            _ => self.set_order(Order::Fields(vec![sort])),
         }
         self
     }
@@ -317,7 +340,7 @@ impl<'f, T, V> Query<'f, T, V> {
     }
 
     fn set_order(&mut self, order: Order) {
-        if std::mem::replace(&mut self.spec.order, order) != Order::Id {
+        if !matches!(std::mem::replace(&mut self.spec.order, order), Order::Id | Order::Relevance) {
             let cause = "`by_index` gives the whole order, so it goes with no other";
             self.spec.flaw.note(Err(bad_query(cause)), ());
         }
@@ -338,17 +361,22 @@ impl<'f, T, V> Query<'f, T, V> {
 
 impl<T, V: Clone> Clone for Query<'_, T, V> {
     fn clone(&self) -> Self {
-        Self { spec: self.spec.clone(), view: self.view.clone(), entries: PhantomData }
+        Self {
+            spec: self.spec.clone(),
+            view: self.view.clone(),
+            depth: self.depth,
+            entries: PhantomData,
+        }
     }
 }
 
 impl<T, V> fmt::Debug for Query<'_, T, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Spec { soup, conditions, order, .. } = &self.spec;
+        let Spec { soup, clauses, order, .. } = &self.spec;
         let mut query = f.debug_struct("Query");
         query
             .field("soup", soup)
-            .field("conditions", &conditions.len())
+            .field("conditions", &clauses.len())
             .field("order", order)
             .finish_non_exhaustive()
     }

@@ -1,11 +1,19 @@
 //! Queries and cursors, as a program writes them.
 
 mod builder;
+mod condition;
 mod cursor;
+mod groups;
+mod hits;
 mod results;
+mod traversal;
 mod union;
 
 pub use builder::Query;
+pub use condition::Condition;
 pub use cursor::Cursor;
+pub use groups::{Aggregate, Group};
+pub use hits::Hit;
 pub use results::Results;
+pub use traversal::{Reached, Traversal};
 pub use union::UnionCursor;

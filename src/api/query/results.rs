@@ -7,7 +7,7 @@ use crate::api::View;
 use crate::engine::Entry;
 use crate::error::{Error, Result};
 use crate::model::{OwnedValue, Ref};
-use crate::query::{Explanation, Stream, count, explain};
+use crate::query::{Explanation, Stream, count, explain, ids, stream};
 
 /// The results of a [`Query`]. An error, such as a path that does not parse, is the last item.
 pub struct Results<'v, 'f, T = OwnedValue> {
@@ -55,7 +55,7 @@ impl<'v, 'f, T> IntoIterator for Query<'f, T, &'v View> {
 impl<'v, 'f, T> Query<'f, T, &'v View> {
     /// The results, in order.
     pub fn iter(&self) -> Results<'v, 'f, T> {
-        let stream = Stream::of(self.view.state(), &self.spec).map_err(Some);
+        let stream = stream(self.view.state(), &self.spec).map_err(Some);
         Results { stream, left: self.spec.limit.unwrap_or(u64::MAX), entries: PhantomData }
     }
 
@@ -70,12 +70,13 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
 
     /// A reference to each result, in order. These outlive the view.
     pub fn references(&self) -> Result<Vec<Ref<T>>> {
-        self.iter().map(|entry| Ok(entry?.reference())).collect()
+        let soup = self.view.state().current(self.soup())?;
+        Ok(self.ids()?.into_iter().map(|id| soup.reference(id)).collect())
     }
 
     /// The id of each result, in order.
     pub fn ids(&self) -> Result<Vec<u64>> {
-        self.iter().map(|entry| Ok(entry?.id())).collect()
+        ids(self.view.state(), &self.spec)
     }
 
     /// How many results there are. Where an index decides the conditions, no entry is read.
@@ -83,7 +84,7 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
         count(self.view.state(), &self.spec)
     }
 
-    /// Which index would be used, and what else it would take.
+    /// Where the candidates would come from, and what else it would take.
     ///
     /// ```
     /// # use smolsoup::{Index, Soup};

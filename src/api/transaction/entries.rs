@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::Transaction;
 use crate::api::Query;
-use crate::engine::{Put, Remove, Replace, Soup};
+use crate::engine::{Put, Replace, Soup};
 use crate::error::{Error, Result};
 use crate::heap::{Arena, Dialect, Serialized};
-use crate::model::Ref;
+use crate::model::{ObjectId, Ref};
 use crate::write::{self, Split};
 
 impl Transaction {
@@ -195,17 +195,32 @@ impl Transaction {
         }
     }
 
-    /// Removes an entry, and says whether it was there. References to it then resolve to nothing,
-    /// and loose objects that only it reached are collected in time.
+    /// Removes an entry, and says whether it was there. References to it then resolve to nothing, unless their
+    /// field has an `on_remove` rule. Loose objects that only it reached are collected in time.
     ///
     /// # Errors
-    /// [`Error::BadReference`] for a loose object, which goes when nothing refers to it.
+    /// [`Error::StillReferredTo`] if a rule refuses. [`Error::BadReference`] for a loose object, which goes
+    /// when nothing refers to it.
     pub fn remove<T>(&mut self, entry: Ref<T>) -> Result<bool> {
-        refuse_loose(entry.cast())?;
+        let object = self.to_remove(entry.cast())?;
+        Ok(write::remove(&mut self.writing(), object.as_slice())? > 0)
+    }
+
+    /// Removes some entries, all or none, so they may refer to each other whatever the rules. Says how many
+    /// have gone, with those that a rule took along.
+    pub fn remove_all<T>(&mut self, entries: impl IntoIterator<Item = Ref<T>>) -> Result<u64> {
+        let objects =
+            entries.into_iter().filter_map(|entry| self.to_remove(entry.cast()).transpose());
+        let objects: Vec<_> = objects.collect::<Result<_>>()?;
+        write::remove(&mut self.writing(), &objects)
+    }
+
+    #[inline]
+    fn to_remove(&self, entry: Ref) -> Result<Option<ObjectId>> {
+        refuse_loose(entry)?;
         match self.state().target(entry) {
-            Ok(object) => self.writing().write(object, Remove),
-            Err(Error::NoSuchObject(_)) => Ok(false),
-            Err(error) => Err(error),
+            Err(Error::NoSuchObject(_)) => Ok(None),
+            other => other.map(Some),
         }
     }
 
@@ -221,17 +236,9 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn remove_where<T>(&mut self, query: &Query<'_, T>) -> Result<u64> {
-        self.for_each_result(query, |tx, entry| tx.remove(entry).map(drop))
-    }
-
-    pub(super) fn for_each_result<T>(
-        &mut self,
-        query: &Query<'_, T>,
-        mut change: impl FnMut(&mut Self, Ref<T>) -> Result<()>,
-    ) -> Result<u64> {
-        let (soup, ids) = (query.soup(), query.run(self).ids()?);
-        self.atomically(|tx| ids.iter().try_for_each(|&id| change(tx, soup.reference(id))))?;
-        Ok(ids.len() as u64)
+        let results = query.run(self).references()?;
+        let count = results.len() as u64;
+        self.remove_all(results).map(|_| count)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A write transaction: how it starts and ends. The other files here have its writes.
 
+mod declare;
 mod entries;
 mod graph;
 mod paths;

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::Transaction;
+use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
 use crate::engine::{AtPath, ROOTS, ROOTS_ID};
 use crate::error::Result;
-use crate::heap::{Path, PathEdit, Serialized, Source, ToPath};
+use crate::heap::{Path, PathEdit, Serialized, Source};
 use crate::model::Ref;
 
 const REMOVE: PathEdit<Serialized<'_, ()>> = PathEdit::Remove;
@@ -33,47 +34,54 @@ impl Transaction {
     /// # Errors
     /// [`Error::NoSuchObject`](crate::Error::NoSuchObject), [`Error::BadPath`](crate::Error::BadPath), or [`Error::CannotChange`](crate::Error::CannotChange) if the path leads
     /// through something of another type or past the end of an array.
-    pub fn set<T>(
+    pub fn set<T, V, P: Takes<T, V> + LocalPath>(
         &mut self,
         object: Ref<T>,
-        path: impl ToPath,
-        value: &(impl Serialize + ?Sized),
+        path: P,
+        value: V,
     ) -> Result<()> {
-        self.edit(object, path, PathEdit::Set(Serialized(value))).map(drop)
+        self.edit(object, &path, PathEdit::Set(Serialized(&P::encoded(&value)))).map(drop)
     }
 
     /// Adds to the end of the array at a path, making one if there is nothing there.
     ///
     /// # Errors
     /// As for [`set`](Self::set).
-    pub fn push<T>(
+    pub fn push<T, V: Serialize>(
         &mut self,
         object: Ref<T>,
-        path: impl ToPath,
-        value: &(impl Serialize + ?Sized),
+        path: impl TakesElement<T, V> + LocalPath,
+        value: V,
     ) -> Result<()> {
-        self.edit(object, path, PathEdit::Push(Serialized(value))).map(drop)
+        self.edit(object, path, PathEdit::Push(Serialized(&value))).map(drop)
     }
 
     /// Inserts into an array at the index that the path ends with, which may be its length.
     ///
     /// # Errors
     /// As for [`set`](Self::set).
-    pub fn insert<T>(
+    pub fn insert<T, V, P: Takes<T, V> + LocalPath>(
         &mut self,
         object: Ref<T>,
-        path: impl ToPath,
-        value: &(impl Serialize + ?Sized),
+        path: P,
+        value: V,
     ) -> Result<()> {
-        self.edit(object, path, PathEdit::Insert(Serialized(value))).map(drop)
+        self.edit(object, &path, PathEdit::Insert(Serialized(&P::encoded(&value)))).map(drop)
     }
 
     /// Removes the key or element at a path, and says whether it was there.
     ///
     /// # Errors
     /// [`Error::NoSuchObject`](crate::Error::NoSuchObject) or [`Error::BadPath`](crate::Error::BadPath).
-    pub fn remove_at<T>(&mut self, object: Ref<T>, path: impl ToPath) -> Result<bool> {
-        self.edit(object, path, REMOVE)
+    pub fn remove_at<T>(
+        &mut self,
+        object: Ref<T>,
+        path: impl PathIn<T> + LocalPath,
+    ) -> Result<bool> {
+        let (object, path) = (self.state().target(object)?, path.to_path()?);
+        // Nothing is there to remove, and no check of the result would say why.
+        self.state().described(object.0, &path)?;
+        self.writing().write(object, AtPath(&path, REMOVE))
     }
 
     /// Sets a named root. It can hold any value, and keeps alive the loose objects that it reaches.
@@ -100,9 +108,11 @@ impl Transaction {
     fn edit<T>(
         &mut self,
         object: Ref<T>,
-        path: impl ToPath,
+        path: impl LocalPath,
         edit: PathEdit<impl Source>,
     ) -> Result<bool> {
+        path.check_holder(|| Ok(self.entry(object)?.value()))
+            .map_err(|error| error.in_object(object.cast()))?;
         let object = self.state().target(object)?;
         self.writing().write(object, AtPath(&*path.to_path()?, edit))
     }

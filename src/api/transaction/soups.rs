@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::heap::Serialized;
 use crate::index::Duplicates;
 use crate::schema::Index;
+use crate::write;
 
 impl Transaction {
     /// The soup with this name, made if there is none.
@@ -53,14 +54,14 @@ impl Transaction {
     /// Removes every entry of a soup, and keeps its indexes and info. The ids are not given out again.
     pub fn clear_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
         let soup = self.state().current(soup)?.number();
-        self.writing().clear(soup)
+        write::clear_soup(&mut self.writing(), soup)
     }
 
     /// Removes a soup and its entries. References to them resolve to nothing for good, even if
     /// another soup takes the name.
     pub fn drop_soup<T>(&mut self, soup: Soup<T>) -> Result<()> {
         let soup = self.state().current(soup)?.untyped();
-        self.writing().drop_soup(soup)
+        write::drop_soup(&mut self.writing(), soup)
     }
 
     /// Sets the value that is kept with a soup, for whatever a program wants to know about it. Like

@@ -63,7 +63,21 @@ impl Transaction {
         drop(value);
 
         let round_trip = &|stored: Value<'_>| Written::of(&stored.decode::<T>()?, &catalog);
-        let update = Update { before: &before, after: &after, round_trip, names: catalog.names() };
+        let element_keys = &|stored: Value<'_>| {
+            let (description, mut found) = (
+                catalog.description(target.0).filter(|own| own.declared().has_element_keys),
+                Vec::new(),
+            );
+            description.inspect(|own| own.root().keyed_arrays(stored, 0, &mut found));
+            found
+        };
+        let update = Update {
+            before: &before,
+            after: &after,
+            round_trip,
+            element_keys,
+            names: catalog.names(),
+        };
         self.writing().write(target, update)?;
         Ok(result)
     }
@@ -77,7 +91,9 @@ impl Transaction {
     where
         T: Serialize + DeserializeOwned,
     {
-        self.for_each_result(query, |tx, entry| tx.update(entry, &mut change))
+        let results = query.run(self).references()?;
+        self.atomically(|tx| results.iter().try_for_each(|&entry| tx.update(entry, &mut change)))?;
+        Ok(results.len() as u64)
     }
 
     /// Like [`add`](Self::add), but first makes sure that the value would be read back equal.

@@ -3,11 +3,13 @@
 use super::array::Splice;
 use crate::error::{Error, Result};
 use crate::heap::arena::Arena;
+use crate::heap::block::BlockKind;
+use crate::heap::dict::integer_key;
 use crate::heap::element::Item;
 use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::path::{Path, Step};
 use crate::heap::update::identical;
-use crate::heap::value::{Place, Value};
+use crate::heap::value::{Content, Place, Value};
 use crate::heap::word::Word;
 
 /// A change with the value that it brings, first as a source and then as a written item.
@@ -47,20 +49,24 @@ impl Arena {
         path: &Path,
         change: PathEdit<Item>,
     ) -> Result<Option<Word>> {
-        let steps: Vec<_> = path.steps().collect();
-        let mut places = vec![root];
-        for (depth, step) in steps.iter().enumerate() {
-            let container = self.value(places[depth]);
+        path.require_single()?;
+        let (mut steps, mut places) = (Vec::with_capacity(path.steps().len()), vec![root]);
+        for (position, step) in path.steps().enumerate() {
+            let container = self.value(places[steps.len()]);
             let inside = container.get(step);
             if inside.is_invalid() {
                 return Err(Fault::Malformed.into());
             } else if inside.is_missing() && matches!(change, PathEdit::Remove) {
                 return Ok(None);
             }
-            let may_append = depth + 1 == steps.len() && matches!(change, PathEdit::Insert(_));
-            if let Some(cause) = obstacle(container, *step, may_append) {
-                return Err(refusal(path, &steps[..depth], &cause));
+            let may_append =
+                position + 1 == path.steps().len() && matches!(change, PathEdit::Insert(_));
+            if let Some(cause) = obstacle(container, step, may_append) {
+                return Err(refusal(path, &steps, &cause));
+            } else if let Step::Tagged(..) = step {
+                continue;
             }
+            steps.push(step);
             places.push(inside.place);
         }
 
@@ -88,12 +94,18 @@ impl Arena {
         for (step, container) in steps.iter().zip(places).rev() {
             splice = Splice::Set(Item::Word(match (*step, splice) {
                 (Step::Index(index), splice) => self.splice(container.word, &[(index, splice)])?,
+                (Step::Key(key), splice)
+                    if let Some(key) = pair_key(self.value(container), key) =>
+                {
+                    self.change_pair(container, key, splice)?
+                }
                 (Step::Key(key), splice) => {
                     let dict =
                         if is_nothing(container) { Word::EMPTY_DICT } else { container.word };
                     let value = if let Splice::Set(item) = splice { Some(item) } else { None };
                     self.change_fields(dict, &[(key, value)])?
                 }
+                _ => unreachable!("no other step was kept"),
             }));
         }
         let Splice::Set(root) = splice else { unreachable!("only a step can insert or remove") };
@@ -109,6 +121,26 @@ impl Arena {
         Ok(is_same)
     }
 
+    /// Sets or removes the value under an integer.
+    fn change_pair(&mut self, map: Place, key: i64, change: Splice) -> Result<Word, Fault> {
+        let Content::Pairs(pairs) = self.value(map).content() else { return Err(Fault::Malformed) };
+        let (list, len) = (
+            self.value(map).block().and_then(|block| block.word_at(0)).ok_or(Fault::Malformed)?,
+            2 * pairs.len(),
+        );
+        let list = match (pairs.position_of(key).map(|position| 2 * position), change) {
+            (Some(_), Splice::Remove) if len == 2 => return Ok(Word::EMPTY_DICT),
+            (Some(at), Splice::Remove) => self.splice(list, &[(at, change), (at + 1, change)])?,
+            (Some(at), _) => self.splice(list, &[(at + 1, change)])?,
+            (None, Splice::Set(value)) => self.splice(
+                list,
+                &[(len, Splice::Insert(Item::Int(key))), (len, Splice::Insert(value))],
+            )?,
+            (None, _) => list,
+        };
+        self.block_of_words(BlockKind::PAIRS, &[list])
+    }
+
     fn push(&mut self, array: Place, item: Item, path: &Path, steps: &[Step<'_>]) -> Result<Item> {
         let array = self.value(if is_nothing(array) { Word::EMPTY_ARRAY.into() } else { array });
         let Some(len) = array.as_array().map(|array| array.len()) else {
@@ -116,6 +148,10 @@ impl Arena {
         };
         Ok(Item::Word(self.splice(array.place.word, &[(len, Splice::Insert(item))])?))
     }
+}
+
+fn pair_key(container: Value<'_>, key: &str) -> Option<i64> {
+    integer_key(key.as_bytes()).filter(|_| matches!(container.content(), Content::Pairs(_)))
 }
 
 /// A dict or array is made where there is nothing yet.
@@ -127,10 +163,14 @@ fn is_nothing(place: Place) -> bool {
 fn obstacle(container: Value<'_>, step: Step<'_>, may_append: bool) -> Option<String> {
     match (step, container.as_array()) {
         (Step::Key(_), _) if is_nothing(container.place) || container.as_dict().is_some() => None,
+        (Step::Key(key), _) if pair_key(container, key).is_some() => None,
         (Step::Key(_), _) => Some(format!("is {}, not a dict", container.type_name())),
         (Step::Index(index), Some(array)) if index < array.len() + usize::from(may_append) => None,
         (Step::Index(_), Some(array)) => Some(format!("is an array of length {}", array.len())),
-        (Step::Index(_), None) => Some(format!("is {}, not an array", container.type_name())),
+        (Step::Tagged(_, tag), _) => {
+            container.get(step).is_missing().then(|| format!("is not the variant {tag:?}"))
+        }
+        _ => Some(format!("is {}, not an array", container.type_name())),
     }
 }
 

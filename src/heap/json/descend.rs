@@ -24,6 +24,12 @@ impl JsonReader<'_> {
         path: &Path,
         elements: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
+        if path.steps().any(|step| !matches!(step, Step::Key(_) | Step::Index(_))) {
+            return Err(crate::error::Error::BadPath {
+                text: path.to_string(),
+                cause: "only keys and indexes lead into JSON that is being read",
+            });
+        }
         if path.steps().len() > MAX_DEPTH {
             return Err(Error::TooDeep);
         }

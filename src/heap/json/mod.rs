@@ -8,6 +8,13 @@ mod read;
 mod special;
 mod write;
 
+use std::io::Write;
+
+use serde::Serialize;
+
+use super::Detached;
+use crate::error::Result;
+use crate::model::OwnedValue;
 pub(crate) use label::Label;
 pub(crate) use read::{Gap, JsonReader, RawText, WholeText, read_string_prefix};
 pub(super) use write::write_string;
@@ -31,4 +38,26 @@ pub enum Dialect {
     Plain,
     /// Every value survives the round trip. A dict's own `$ref` key is written as `$$ref`.
     Typed,
+}
+
+impl Dialect {
+    /// Reads one value from JSON, with no store. A reference in it goes by its soup's name.
+    ///
+    /// ```
+    /// use smolsoup::{Dialect, value};
+    ///
+    /// let bytes = Dialect::Typed.read(r#"{"$bytes": "AQI="}"#)?;
+    /// let mut json = Vec::new();
+    /// Dialect::Typed.write(&value!({"key": bytes}), &mut json)?;
+    /// assert_eq!(json, br#"{"key":{"$bytes":"AQI="}}"#);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn read(self, json: impl AsRef<[u8]>) -> Result<OwnedValue> {
+        Detached::from_source(WholeText(json.as_ref(), self))?.value().decode()
+    }
+
+    /// Writes a value as JSON, just as it would be printed from a store.
+    pub fn write(self, value: &(impl Serialize + ?Sized), out: impl Write) -> Result<()> {
+        Detached::of(value)?.value().write_json(self, out)
+    }
 }

@@ -43,12 +43,16 @@ const DEEP_STACK_BYTES: usize = 32 << 20;
 /// Decodes a value as the program's type, and encodes that again.
 pub(crate) type RoundTrip<'r> = &'r (dyn Fn(Value<'_>) -> Result<Written> + Sync);
 
+/// Lists the arrays in a stored value whose elements are known by a field, each with that field's name.
+pub(crate) type ElementKeys<'k> = &'k (dyn Fn(Value<'_>) -> Vec<(Word, String)> + Sync);
+
 #[derive(Clone, Copy)]
 pub(crate) struct Update<'u> {
     pub(crate) before: &'u Written,
     pub(crate) after: &'u Written,
     pub(crate) round_trip: RoundTrip<'u>,
     pub(crate) names: &'u LinkNames,
+    pub(crate) element_keys: ElementKeys<'u>,
 }
 
 pub(crate) struct Updated {
@@ -76,9 +80,10 @@ impl Update<'_> {
         let (before, after) = (self.before.value(self.names), self.after.value(self.names));
         // A stored spelling can read differently beside a new value. Such parts are written afresh.
         let (mut rewritten, mut first_refusal) = (HashSet::default(), None);
+        let element_keys = (self.element_keys)(self.value(arena, stored)).into_iter().collect();
         loop {
             let merged = Merge::run(
-                &survey,
+                (&survey, &element_keys),
                 &self.prober(arena, stored),
                 &rewritten,
                 [self.before, self.after],

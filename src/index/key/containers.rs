@@ -6,8 +6,7 @@
 
 use super::number::{NO_FRACTION, NON_NEGATIVE};
 use super::{
-    ARRAY, DURATION, END, RECORD, TIME, VARIANT, write_integer, write_sized, write_text,
-    write_valid,
+    ARRAY, DURATION, END, RECORD, VARIANT, write_instant, write_sized, write_text, write_valid,
 };
 use crate::heap::{Content, Fault, Value};
 use crate::schema::Collation;
@@ -65,34 +64,6 @@ fn shorten_element(start: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// Shows `visit` the place and key of each element of an array or a blob, until it says `true`.
-/// Says whether it did.
-pub(crate) fn for_each_element(
-    value: Value<'_>,
-    collation: Collation,
-    key: &mut Vec<u8>,
-    mut visit: impl FnMut(usize, &[u8]) -> Result<bool, Fault>,
-) -> Result<bool, Fault> {
-    let (mut elements, bytes) = match value.content() {
-        Content::Array(array) => (Some(array.iter()), &[][..]),
-        Content::Blob(bytes) => (None, bytes),
-        _ => return Ok(false),
-    };
-    for place in 0.. {
-        key.clear();
-        match (elements.as_mut().and_then(Iterator::next), bytes.get(place)) {
-            (Some(element), _) if element.is_null() => key.push(super::NULL),
-            (Some(element), _) => _ = super::write(element, collation, key)?,
-            (None, Some(&byte)) => write_integer(byte.into(), key),
-            (None, None) => break,
-        }
-        if visit(place, key)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 /// The seconds and nanoseconds of a dict that has only these two keys.
 fn seconds_in(dict: Value<'_>, [seconds, nanos]: [&str; 2]) -> Option<(u64, u32)> {
     let dict = dict.as_dict().filter(|dict| dict.len() == 2)?;
@@ -110,10 +81,11 @@ pub(super) fn write_dict(
     collation: Collation,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
-    let duration = || seconds_in(dict, ["secs", "nanos"]).map(|duration| (DURATION, duration));
-    if let Some((tag, (seconds, nanos))) = time_in(dict).map(|time| (TIME, time)).or_else(duration)
-    {
-        out.push(tag);
+    if let Some((seconds, nanos)) = time_in(dict) {
+        write_instant(seconds.into(), nanos, out);
+        return Ok(());
+    } else if let Some((seconds, nanos)) = seconds_in(dict, ["secs", "nanos"]) {
+        out.push(DURATION);
         write_sized(seconds, out);
         out.extend(nanos.to_be_bytes());
         return Ok(());

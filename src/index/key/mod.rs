@@ -6,11 +6,13 @@
 
 mod containers;
 mod number;
+mod reading;
 
-pub(crate) use self::containers::{for_each_element, time_in};
-pub(crate) use self::number::write_integer;
-use crate::heap::{Content, Fault, Link, Value};
-use crate::model::Id;
+pub(crate) use self::containers::time_in;
+pub(crate) use self::number::{read_integer, write_integer};
+pub(crate) use self::reading::{write_as, write_text_as};
+use crate::heap::{Content, Fault, Value};
+use crate::model::{Id, ObjectId, SoupNumber};
 use crate::schema::Collation;
 
 /// The most that one key of an index may take: 16 MiB.
@@ -18,21 +20,32 @@ pub const MAX_KEY_BYTES: usize = 16 << 20;
 
 /// Ends a string, an array or a dict.
 const END: u8 = 0;
+/// The whole key of an entry in which a path of the index meets a reference. What lies beyond that can
+/// change without the entry, so a query has to look for itself.
+pub(crate) const THROUGH_REFERENCE: u8 = 0x01;
+/// In an index of words, the key whose payload is how many words the entry has.
+pub(crate) const LENGTH: u8 = 0x02;
+/// With a bit's place after it, for each bit that is set in that number. Counting these gives the total.
+pub(crate) const LENGTH_BIT: u8 = 0x03;
+/// No key of a value starts with less.
+pub(crate) const FIRST_OF_VALUES: u8 = 0x08;
+/// The most that can follow an id.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 15;
 /// Only inside an array or a dict. Elsewhere null counts as missing.
 pub(crate) const NULL: u8 = 0x0E;
 const SOME_NULL: u8 = 0x0F;
 const FALSE: u8 = 0x10;
 const TRUE: u8 = 0x11;
 const NOT_A_NUMBER: u8 = 0x3B;
-const TIME: u8 = 0x3C;
+pub(crate) const TIME: u8 = 0x3C;
 const DURATION: u8 = 0x3D;
-const STRING: u8 = 0x40;
-const ARRAY: u8 = 0x50;
+pub(crate) const STRING: u8 = 0x40;
+pub(crate) const ARRAY: u8 = 0x50;
 /// A dict of one key, which is how serde writes an enum's variant, or of none.
 const VARIANT: u8 = 0x58;
 /// A dict of more keys. Its order in an index is not one that a program could mean.
 pub(crate) const RECORD: u8 = 0x59;
-const REFERENCE: u8 = 0x60;
+pub(crate) const REFERENCE: u8 = 0x60;
 /// Stands for a part that has no key. It is last whether the part ascends or descends.
 pub(crate) const MISSING: u8 = 0xFF;
 
@@ -59,12 +72,12 @@ fn write_valid(value: Value<'_>, collation: Collation, out: &mut Vec<u8>) -> Res
     match value.content() {
         Content::String(text) | Content::Symbol(text) => write_text(&collation.apply(text), out),
         Content::Int(n) => write_integer(n, out),
-        Content::Bool(value) => out.push(if value { TRUE } else { FALSE }),
+        Content::Bool(value) => out.push(of_bool(value)),
         Content::F64(x) => number::write_f64(x, out),
         Content::F32(x) => number::write_f32(x, out),
         Content::BigInt(text) | Content::Decimal(text) => number::write_text(text, out),
         Content::Ref(_) | Content::Weak(_) => {
-            write_link(value.link().ok_or(Fault::Malformed)?, out)
+            write_link(value.link().map(|link| (link.soup, link.id)).ok_or(Fault::Malformed)?, out)
         }
         Content::Null => out.push(NULL),
         Content::SomeNull(depth) => out.extend([SOME_NULL, depth]),
@@ -73,6 +86,10 @@ fn write_valid(value: Value<'_>, collation: Collation, out: &mut Vec<u8>) -> Res
         Content::Missing | Content::Invalid | Content::LongBlob(_) => return Err(Fault::Malformed),
     }
     Ok(())
+}
+
+pub(crate) fn of_bool(value: bool) -> u8 {
+    if value { TRUE } else { FALSE }
 }
 
 /// Ends with a zero byte, which is why 0 and 1 are written as 1, 1 and 1, 2.
@@ -88,10 +105,46 @@ pub(crate) fn write_text(text: &str, out: &mut Vec<u8>) {
     out.push(END);
 }
 
-fn write_link(link: Link, out: &mut Vec<u8>) {
+#[inline]
+pub(crate) fn write_link((soup, id): ObjectId, out: &mut Vec<u8>) {
+    write_links_into(soup, out);
+    write_sized(id, out);
+}
+
+/// What the keys of all references into `soup` start with.
+#[inline]
+pub(crate) fn write_links_into(soup: SoupNumber, out: &mut Vec<u8>) {
     out.push(REFERENCE);
-    write_sized(link.soup.0.into(), out);
-    write_sized(link.id, out);
+    write_sized(soup.0.into(), out);
+}
+
+/// The target of the reference whose key `key` starts with.
+pub(crate) fn read_link(key: &[u8]) -> Option<ObjectId> {
+    let (soup, rest) = read_sized(key.strip_prefix(&[REFERENCE])?)?;
+    Some((SoupNumber(soup.try_into().ok()?), read_sized(rest)?.0))
+}
+
+#[inline]
+fn read_sized(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (&len, rest) = bytes.split_first()?;
+    let (own, rest) = rest.split_at_checked(len.into())?;
+    Some((read_number(own), rest))
+}
+
+/// Most significant first.
+#[inline]
+pub(crate) fn read_number(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Before 1970 too.
+fn write_instant(seconds: i128, nanos: u32, out: &mut Vec<u8>) {
+    out.push(TIME);
+    match i64::try_from(seconds) {
+        Ok(seconds) => write_integer(seconds, out),
+        Err(_) => number::write_text(itoa::Buffer::new().format(seconds), out),
+    }
+    out.extend(nanos.to_be_bytes());
 }
 
 /// A count of bytes, then that many, most significant first.
@@ -146,17 +199,37 @@ pub(crate) fn successor(prefix: &[u8]) -> Option<Vec<u8>> {
     Some([&prefix[..last], &[prefix[last] + 1]].concat())
 }
 
-/// Adds an id, with its length on both sides: before it for the order, after it for [`split_id`].
+/// Adds what the keys of one entry go on with, whatever their payload.
 #[inline]
-pub(crate) fn write_id(id: Id, out: &mut Vec<u8>) {
-    let len = write_sized(id, out);
-    out.push(len);
+pub(crate) fn write_id_start(id: Id, out: &mut Vec<u8>) {
+    write_sized(id, out);
 }
 
-/// Takes a key in an index apart into the key proper and the id.
+/// Adds an id and a payload. The id's length comes before it for the order, and both lengths come last for
+/// [`Posting::split`].
 #[inline]
-pub(crate) fn split_id(bytes: &[u8]) -> Result<(&[u8], Id), Fault> {
-    let (&len, rest) = bytes.split_last().ok_or(Fault::Malformed)?;
-    let key_len = rest.len().checked_sub(1 + usize::from(len)).ok_or(Fault::Malformed)?;
-    Ok((&rest[..key_len], rest[key_len + 1..].iter().fold(0, |id, &byte| id << 8 | Id::from(byte))))
+pub(crate) fn write_id(id: Id, payload: &[u8], out: &mut Vec<u8>) {
+    let len = write_sized(id, out);
+    out.extend_from_slice(payload);
+    out.push((payload.len() as u8) << 4 | len);
+}
+
+/// One key of one entry, as an index has it.
+#[derive(Clone, Copy)]
+pub(crate) struct Posting<'k> {
+    pub(crate) key: &'k [u8],
+    pub(crate) id: Id,
+    /// How often the entry has the key. It is empty for once.
+    pub(crate) payload: &'k [u8],
+}
+
+impl<'k> Posting<'k> {
+    #[inline]
+    pub(crate) fn split(bytes: &'k [u8]) -> Result<Self, Fault> {
+        let (&lens, rest) = bytes.split_last().ok_or(Fault::Malformed)?;
+        let (id_len, payload_len) = (usize::from(lens & 0xF), usize::from(lens >> 4));
+        let key_len = rest.len().checked_sub(1 + id_len + payload_len).ok_or(Fault::Malformed)?;
+        let (id, payload) = rest[key_len + 1..].split_at(id_len);
+        Ok(Self { key: &rest[..key_len], id: read_number(id), payload })
+    }
 }

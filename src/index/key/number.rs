@@ -2,7 +2,7 @@
 //!
 //! A float with a fraction counts as the decimal that it prints as, so `4.3_f32` equals `4.3`.
 
-use super::{END, NOT_A_NUMBER, invert, write_sized};
+use super::{END, NOT_A_NUMBER, invert, read_number, write_sized};
 use crate::model::NumberText;
 
 /// A number's first byte is this far from `NON_NEGATIVE`, or from the byte before it: the bytes in
@@ -17,6 +17,26 @@ pub(super) const NO_FRACTION: u8 = 0;
 #[inline]
 pub(crate) fn write_integer(n: i64, out: &mut Vec<u8>) {
     write_whole(n < 0, n.unsigned_abs(), out);
+}
+
+/// The integer whose key this is, if it is one that fits.
+#[inline]
+pub(crate) fn read_integer(key: &[u8]) -> Option<i64> {
+    match *key {
+        [first @ NON_NEGATIVE..=0x38, ref whole @ .., NO_FRACTION]
+            if whole.len() == usize::from(first - NON_NEGATIVE) =>
+        {
+            read_number(whole).try_into().ok()
+        }
+        [first @ 0x27..NON_NEGATIVE, ref whole @ .., 0xFF]
+            if whole.len() == usize::from(NON_NEGATIVE - 1 - first) =>
+        {
+            0_i64.checked_sub_unsigned(
+                whole.iter().fold(0, |size, &byte| size << 8 | u64::from(!byte)),
+            )
+        }
+        _ => None,
+    }
 }
 
 #[inline]

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::heap::{self, Dialect, Heap, JsonReader, PathEdit, Serialized, Value};
 use crate::maintain::loader::Loader;
 use crate::model::{Id, Lineage, NameId, ObjectId, Ref, SoupNumber, check_soup_name};
-use crate::schema::Index;
+use crate::schema::{Description, Index};
 
 /// No kind of line has more.
 const MAX_FIELDS: usize = 8;
@@ -123,8 +123,14 @@ impl Lines<'_> {
 struct Restorer<'r> {
     loader: Loader,
     lines: Lines<'r>,
-    /// Whether each soup keeps times, and its indexes.
-    declared: BTreeMap<SoupNumber, (bool, Vec<Index>)>,
+    declared: BTreeMap<SoupNumber, Declared>,
+}
+
+/// What a soup is given once its entries are in.
+struct Declared {
+    keeps_times: bool,
+    indexes: Vec<Index>,
+    description: Option<Arc<Description>>,
 }
 
 impl Restorer<'_> {
@@ -169,7 +175,21 @@ impl Restorer<'_> {
         let indexes = lines.field(head, "indexes", |list| {
             list.as_array()?.iter().map(Index::from_value).collect()
         })?;
-        self.declared.insert(number, (lines.field(head, "times", Value::as_bool)?, indexes));
+        let description = lines.field(head, "description", |value| {
+            if value.is_missing() {
+                Some(None)
+            } else {
+                Description::from_value(value).map(|own| Some(Arc::new(own)))
+            }
+        })?;
+        self.declared.insert(
+            number,
+            Declared {
+                keeps_times: lines.field(head, "times", Value::as_bool)?,
+                indexes,
+                description,
+            },
+        );
         Ok(())
     }
 
@@ -199,7 +219,7 @@ impl Restorer<'_> {
         if head.get("modified").is_missing() {
             return Ok(());
         }
-        let is_timed = self.declared.get(&soup).is_some_and(|(keeps_times, _)| *keeps_times);
+        let is_timed = self.declared.get(&soup).is_some_and(|own| own.keeps_times);
         let time = self.lines.field(head, "modified", |time| time.as_i64().filter(|_| is_timed))?;
         self.loader.writing().write((times_of(soup), id), Put(Serialized(&time))).map(drop)
     }
@@ -230,7 +250,10 @@ impl Restorer<'_> {
             return Err(self.lines.reader.expected("the end of the archive"));
         }
         self.loader.end_objects()?;
-        for (soup, (keeps_times, indexes)) in std::mem::take(&mut self.declared) {
+        for (soup, Declared { keeps_times, indexes, description }) in
+            std::mem::take(&mut self.declared)
+        {
+            self.loader.describe(soup, description)?;
             self.loader.writing().engine().keep_times(soup, keeps_times)?;
             indexes.into_iter().try_for_each(|index| self.loader.add_index(soup, index))?;
         }

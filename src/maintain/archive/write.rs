@@ -50,13 +50,17 @@ impl ArchiveWriter<'_> {
         self.line(head, None)?;
         for soup in store.catalog().soups() {
             let settings = store.catalog().settings(soup.number);
-            let head = value!({
+            let mut head = value!({
                 "soup": soup.name.text(),
                 "number": soup.number.0,
                 "next_id": store.stored_next_id(soup.number)?,
                 "times": settings.keeps_times,
                 "indexes": settings.indexes.iter().map(|index| index.definition.to_value()).collect::<OwnedValue>(),
             });
+            if let Some(description) = settings.description.as_ref().and_then(|own| own.to_value())
+            {
+                head.insert("description", description);
+            }
             self.line(head, None)?;
         }
         Ok(())

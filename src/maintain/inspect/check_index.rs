@@ -2,7 +2,7 @@
 
 use crate::engine::{Objects, Soup};
 use crate::error::{Error, Result};
-use crate::index::key::write_id;
+use crate::index::key::Posting;
 use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
 use crate::model::Id;
 use crate::pages::Direction;
@@ -15,7 +15,12 @@ pub(super) fn check_index(
     index: &StoredIndex,
 ) -> Result<Option<(String, Vec<Id>)>> {
     let (indexes, number) = (&Indexes::default(), index.number);
-    match store.read_pages(|pages| pages.tree(number).is_well_formed()) {
+    match store.read_pages(|pages| {
+        pages
+            .trees()
+            .filter(|(tree, _)| tree.main() == number)
+            .try_fold(true, |all, (_, tree)| Ok(all && tree.is_well_formed()?))
+    }) {
         Ok(true) => {}
         Ok(false) | Err(Error::Malformed { .. }) => {
             return Ok(Some(("is malformed".into(), Vec::new())));
@@ -25,19 +30,19 @@ pub(super) fn check_index(
     if index.is_stale {
         return Ok(None);
     }
-    let (mut keys, mut wanted) = (KeyList::default(), Vec::new());
+    let mut keys = KeyList::default();
     let (mut affected, mut matched) = (Vec::new(), 0);
     for entry in store.entries(soup, ..) {
         let entry = entry?;
-        keys.fill(&index.definition, store.subject(entry, index.definition.uses_times())?)?;
-        for (key, _) in keys.iter() {
-            key.clone_into(&mut wanted);
-            write_id(entry.id(), &mut wanted);
-            let is_there = indexes.first_holder(store, index, &wanted)?.is_some();
+        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
+        for key in keys.iter() {
+            let is_there = indexes
+                .payload(store, index, key.bytes, entry.id())?
+                .is_some_and(|own| own == key.payload);
             if is_there { matched += 1 } else { affected.push(entry.id()) }
         }
     }
-    if matched < KeyRange::default().stored_count(store, number)? {
+    if matched < indexes.count(store, index, KeyRange::default())? {
         affected.extend(stray_ids(store, soup, index)?);
     }
     affected.sort_unstable();
@@ -61,12 +66,12 @@ fn stray_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>
     let indexes = Indexes::default();
     let mut scan = indexes.scan(store, index, KeyRange::default(), Direction::Forward)?;
     let (mut keys, mut strays) = (KeyList::default(), Vec::new());
-    while let Some((key, id)) = scan.next_key()? {
+    while let Some(Posting { key, id, payload }) = scan.next_key()? {
         match store.get(soup.reference(id))? {
-            Some(entry) => keys.fill(&index.definition, store.subject(entry, true)?)?,
+            Some(entry) => keys.fill(index, store.subject(entry, true)?)?,
             None => keys.clear(),
         }
-        strays.extend((!keys.contains(key)).then_some(id));
+        strays.extend((!keys.contains(key, payload)).then_some(id));
     }
     Ok(strays)
 }

@@ -146,7 +146,7 @@ pub(crate) fn stats(
             store.catalog().indexes(soup.number()).iter().enumerate().map(|(position, index)| {
                 Ok(IndexStats {
                     name: index.name.clone(),
-                    keys: KeyRange::default().stored_count(store, index.number)?,
+                    keys: KeyRange::starting_with(&[]).stored_count(store, index)?,
                     usage: by_soup.remove(&(soup, Some(position))).unwrap_or_default(),
                 })
             });

@@ -240,6 +240,7 @@ impl<'s> Copier<'s> {
     fn rebuild_indexes(&mut self) -> Result<()> {
         for (&number, saved) in self.soups.all.iter().filter(|(_, soup)| soup.name.is_some()) {
             self.loader.writing().engine().keep_times(number, saved.keeps_times)?;
+            self.loader.describe(number, saved.description.clone())?;
             let name = self.contents(number);
             for index in &saved.indexes {
                 match self.loader.add_index(number, index.clone()) {

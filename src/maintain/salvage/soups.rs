@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::survey::Survey;
 use crate::engine::{CATALOG, Catalog, read_record, times_of};
 use crate::heap::Link;
 use crate::model::{Id, Lineage, NameId, SoupNumber, StoreTag};
 use crate::pages::{Rescued, owner_of, rescue};
-use crate::schema::Index;
+use crate::schema::{Description, Index};
 
 /// Where damage hides how many ids a soup has given out, it goes on this much higher.
 pub(super) const SKIPPED_IDS: Id = 1_000_000_000_000;
@@ -38,6 +39,7 @@ pub(super) struct SavedSoup {
     pub(super) skips_ids: bool,
     pub(super) keeps_times: bool,
     pub(super) indexes: Vec<Index>,
+    pub(super) description: Option<Arc<Description>>,
 }
 
 /// What is left of the catalog.
@@ -154,6 +156,7 @@ impl<'s> Records<'s> {
             skips_ids: !is_known,
             keeps_times: false,
             indexes: Vec::new(),
+            description: self.catalog.description(soup).cloned(),
         };
         match self.catalog.name_of(soup) {
             None if soup == SoupNumber::LOOSE => counted,

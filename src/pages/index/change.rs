@@ -22,8 +22,14 @@ const LEAST_BYTES_PER_CHANGE: usize = 4;
 #[derive(Clone, Copy)]
 pub(crate) struct KeyChange<'k> {
     pub(crate) key: &'k [u8],
-    /// Whether the key is to be there afterwards.
-    pub(crate) is_present: bool,
+    /// Whether the key is to be there afterwards. With `None`, it is if it was not.
+    pub(crate) is_present: Option<bool>,
+}
+
+impl<'k> KeyChange<'k> {
+    pub(crate) fn toggling(key: &'k [u8]) -> Self {
+        Self { key, is_present: None }
+    }
 }
 
 /// Writes `changes`, which are sorted and distinct, and lists the new pages in `directory`.
@@ -70,7 +76,7 @@ pub(crate) fn apply_changes(
 fn bytes_after(pages: &[std::sync::Arc<IndexPage>], changes: &[KeyChange<'_>]) -> usize {
     let live_bytes: usize = pages.iter().map(|page| page.live_bytes()).sum();
     let keys: usize = pages.iter().map(|page| page.counts.entries).sum();
-    let added = changes.iter().filter(|change| change.is_present);
+    let added = changes.iter().filter(|change| change.is_present != Some(false));
     match (keys + 2 * added.clone().count()).saturating_sub(changes.len()) {
         keys_after if keys > 0 => live_bytes * keys_after / keys,
         _ => added.map(|change| change.key.len()).sum(),
@@ -126,13 +132,15 @@ fn merge(
     let mut old = Vec::new();
     let mut has_old = next_old(&mut old)?;
     for change in changes.iter().map(Some).chain([None]) {
+        let mut was_there = false;
         while has_old && change.is_none_or(|change| *old <= *change.key) {
-            if change.is_none_or(|change| old != change.key) {
+            was_there = change.is_some_and(|change| old == change.key);
+            if !was_there {
                 emit(&old)?;
             }
             has_old = next_old(&mut old)?;
         }
-        if let Some(change) = change.filter(|change| change.is_present) {
+        if let Some(change) = change.filter(|change| change.is_present.unwrap_or(!was_there)) {
             emit(change.key)?;
         }
     }

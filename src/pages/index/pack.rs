@@ -4,13 +4,14 @@
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::IndexNumber;
+use super::forest::MergedKeys;
 use super::node::{Level, shared_len};
 use super::page::seal;
-use super::tree::Tree;
 use crate::error::Result;
 use crate::heap::{Arena, Fault};
 use crate::pages::packer::Cuts;
 use crate::pages::rows::Direction;
+use crate::pages::set::PageSet;
 
 pub(super) struct KeyPacker<'p> {
     pager: &'p Pager,
@@ -92,9 +93,10 @@ impl<'p> KeyPacker<'p> {
 }
 
 /// Packs a whole index into full pages with no tails, for offline compaction.
-pub(crate) fn repack(to: &Pager, index: IndexNumber, tree: &Tree) -> Result<Vec<Page>> {
+pub(crate) fn repack(to: &Pager, set: &PageSet, index: IndexNumber) -> Result<Vec<Page>> {
     let mut packer = KeyPacker::new(to, index, &[], Tail::None, Cuts::full(to));
-    let (mut keys, mut key) = (tree.keys(0..tree.len()), Vec::new());
+    let (mut keys, mut key) =
+        (MergedKeys::new(set, (index, true), |tree| Ok(0..tree.len()))?, Vec::new());
     while keys.next(Direction::Forward, &mut key)? {
         packer.push(&key)?;
     }

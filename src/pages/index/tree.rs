@@ -111,7 +111,29 @@ pub(crate) struct Keys<'t> {
     leaf: Option<Leaf<'t>>,
 }
 
-impl Keys<'_> {
+impl<'t> Keys<'t> {
+    pub(crate) fn tree(&self) -> &'t Tree {
+        self.tree
+    }
+
+    /// Passes over the keys that are less than `key`. That is quick if it is in the leaf at hand.
+    #[inline]
+    pub(crate) fn skip_to(&mut self, key: &[u8]) -> Result<()> {
+        let near = self
+            .leaf
+            .map(|(leaf, start)| leaf.count_below(key).map(|count| (count, leaf.len, start)));
+        let rank = match near.transpose()? {
+            Some((count, len, start)) if count < len => start + count as u64,
+            _ => {
+                let rank;
+                (rank, self.leaf) = self.tree.search(key)?;
+                rank
+            }
+        };
+        self.ranks.start = rank.max(self.ranks.start).min(self.ranks.end);
+        Ok(())
+    }
+
     /// Puts the next key in `key`, if there is one.
     #[inline]
     pub(crate) fn next(&mut self, direction: Direction, key: &mut Vec<u8>) -> Result<bool> {

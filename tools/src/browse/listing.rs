@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use smolsoup::{Entry, Ref, Result, Soup, Value, View};
 
-use crate::condition::Condition;
+use crate::condition::{Condition, remark_on};
 use crate::text::{Line, Role};
 
 /// How many ids of a damaged page are tried at a time.
@@ -94,11 +94,13 @@ impl Listing {
         self.matches = match self.shelf {
             _ if filter.is_empty() => None,
             Shelf::Soup(soup) => {
-                let conditions = Condition::all_in(filter)?;
-                let query = conditions
-                    .iter()
-                    .try_fold(view.query(soup), |query, next| next.narrow(query))?;
-                let (filter, ids) = (filter.into(), query.ids()?);
+                let condition: Condition = filter.parse()?;
+                let (filter, ids) =
+                    (filter.into(), view.query(soup).matching(condition.for_query()?).ids()?);
+                for path in condition.paths().into_iter().filter(|_| ids.is_empty()) {
+                    remark_on(view, soup, path)?
+                        .map_or(Ok(()), |remark| Err(anyhow::anyhow!(remark)))?;
+                }
                 Some(Rc::new(Matches { filter, ids, commit: view.commit_number() }))
             }
             Shelf::Roots | Shelf::Loose => anyhow::bail!("only a soup can be filtered"),

@@ -9,7 +9,7 @@ use ratatui::crossterm::event::KeyCode::{
 use smolsoup::{Dialect, Soup, Split, Store, Transaction, value};
 
 use super::Browser;
-use crate::linking::Link;
+use crate::linking::{Staging, Unmatched};
 
 struct Visit {
     store: Store,
@@ -31,10 +31,10 @@ impl Visit {
         Self::over(|tx| {
             let dishes: Soup = tx.soup("dishes")?;
             let json = include_bytes!("../../examples/dishes.json");
-            tx.import_json(dishes, &json[..], Split::Auto, Dialect::Plain)?;
-            for link in ["base=dishes:name", "goes_with=dishes:name"] {
-                link.parse::<Link>()?.apply(tx, dishes, 0)?;
-            }
+            let staging = Staging::new(tx, dishes)?;
+            tx.import_json(staging.input, &json[..], Split::Auto, Dialect::Plain)?;
+            let links = ["base=dishes:name".parse()?, "goes_with=dishes:name".parse()?];
+            staging.finish(tx, None, &links, Unmatched::Error)?;
             let menu =
                 tx.add_loose(&value!({"name": "Monday", "starter": (dishes.reference(2))}))?;
             Ok(tx.set_root("menu", &menu)?)

@@ -1,10 +1,9 @@
 //! `smolsoup delete`.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Error, Transaction};
+use smolsoup::Transaction;
 
 use crate::console;
 use crate::names::ObjectName;
@@ -12,7 +11,7 @@ use crate::text::counted;
 use crate::writing::{Writing, nothing_was};
 
 const EXAMPLES: &str = "\
-References to a deleted entry lead to nothing, and its id is never used again.
+References to a deleted entry lead to nothing, unless a struct has declared another rule for them. Its id is never used again.
 
 Examples:
   smolsoup delete team.soup people/17 people/18";
@@ -39,13 +38,12 @@ impl Delete {
     }
 
     fn remove_all(&self, tx: &mut Transaction) -> Result<u64> {
-        let mut removed = HashSet::new();
-        for name in &self.entries {
-            let entry = name.reference(tx)?;
-            if removed.insert(entry) && !tx.remove(entry)? {
-                return Err(Error::NoSuchObject(entry).into());
-            }
-        }
-        Ok(removed.len() as u64)
+        let entries: Vec<_> =
+            self.entries.iter().map(|name| name.reference(tx)).collect::<Result<_>>()?;
+        entries
+            .iter()
+            .filter(|entry| !entry.is_loose())
+            .try_for_each(|&entry| tx.entry(entry).map(drop))?;
+        Ok(tx.remove_all(entries)?)
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use smolsoup::{Content, Entry, Path, Step, Store, Value, View};
+use smolsoup::{Content, Entry, OwnedValue, Path, Step, Store, Value, View};
 
 use super::json_form::JsonForm;
 use crate::console;
@@ -27,7 +27,7 @@ pub struct Get {
     /// An entry, or @ID for a loose object
     #[arg(value_name = "SOUP/ID")]
     object: ObjectName,
-    /// The way to a value inside it, which follows references
+    /// The way to a value inside it, which follows references; with [*] it gives an array of all
     path: Option<Path>,
     #[command(flatten)]
     form: JsonForm,
@@ -40,12 +40,15 @@ impl Get {
     pub fn run(self) -> Result<()> {
         let snapshot = Store::open_read_only(&self.store)?.read()?;
         let object = self.object.find(&snapshot)?;
-        let value = follow(&snapshot, object, &self.path.unwrap_or_default())?;
-        let mut out = console::data();
-        if self.raw {
-            write_raw(&snapshot, object, value, &mut out)?;
+        let (path, mut out) = (self.path.unwrap_or_default(), console::data());
+        if path.has_each() && !self.raw {
+            let values =
+                snapshot.values_at(object, &path)?.into_iter().map(Value::decode::<OwnedValue>);
+            self.form.write_owned(&values.collect::<Result<_, _>>()?, &mut out)?;
+        } else if self.raw {
+            write_raw(&snapshot, object, follow(&snapshot, object, &path)?, &mut out)?;
         } else {
-            self.form.write_line(value, &mut out)?;
+            self.form.write_line(follow(&snapshot, object, &path)?, &mut out)?;
         }
         Ok(out.flush()?)
     }
@@ -82,8 +85,9 @@ fn dead_end(view: &View, value: Value<'_>, step: Step<'_>) -> Result<String> {
             format!("there is no such key. {}", suggestion(key, &dict.keys().collect::<Vec<_>>()))
         }
         (Content::Array(_), Step::Index(_)) => format!("the array has {}", extent(value)),
+        (_, Step::Tagged(..)) => "it is another variant".into(),
         (_, Step::Key(_)) => format!("expected a dict, found {}", value.type_name()),
-        (_, Step::Index(_)) => format!("expected an array, found {}", value.type_name()),
+        _ => format!("expected an array, found {}", value.type_name()),
     })
 }
 

@@ -8,8 +8,8 @@ use smolsoup::{Path, Soup, Split, Transaction};
 use super::json_form::JsonForm;
 use crate::console;
 use crate::input::Input;
-use crate::linking::Link;
-use crate::text::counted;
+use crate::linking::{Link, Staging, Unmatched};
+use crate::text::{counted, grouped};
 use crate::writing::{Writing, abort_on_ctrl_c, nothing_was};
 
 const EXAMPLES: &str = "\
@@ -19,7 +19,8 @@ an entry for each top-level value. The store and the soup are made if they do no
 Examples:
   smolsoup import team.soup people people.json
   smolsoup import team.soup people reply.json --at data.items
-  smolsoup import team.soup people people.json --link boss=people:email";
+  smolsoup import team.soup people people.json --link boss=people:email
+  smolsoup import team.soup people newer.json --upsert email --link boss=people:email";
 
 /// Add entries from JSON, all or none
 #[derive(clap::Args)]
@@ -42,6 +43,12 @@ pub struct Import {
     /// KEYPATH equals it
     #[arg(long = "link", value_name = "PATH=SOUP:KEYPATH")]
     links: Vec<Link>,
+    /// What becomes of a value that is to be linked, and matches no entry
+    #[arg(long, value_enum, default_value_t, requires = "links")]
+    unmatched: Unmatched,
+    /// Replace the entry that has an equal value at this path, keeping its id, and add the others
+    #[arg(long, value_name = "KEYPATH")]
+    upsert: Option<Path>,
     #[command(flatten)]
     form: JsonForm,
     /// The size of a full page in a new store, from 1MiB to 64MiB [default: 4MiB]
@@ -63,7 +70,35 @@ impl Import {
     /// Returns what to tell the user once it is committed.
     fn add_all(&self, tx: &mut Transaction) -> Result<String> {
         let soup: Soup = tx.soup(&self.soup)?;
-        let last_before = tx.entries(soup).next_back().transpose()?.map_or(0, |entry| entry.id());
+        if self.links.is_empty() && self.upsert.is_none() {
+            return Ok(format!(
+                "Imported {} into {}.",
+                counted(self.read_inputs(tx, soup)?, "entry"),
+                self.soup
+            ));
+        }
+        let staging = Staging::new(tx, soup)?;
+        let count = self.read_inputs(tx, staging.input)?;
+        let outcome = staging.finish(tx, self.upsert.as_ref(), &self.links, self.unmatched)?;
+        let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);
+        if self.upsert.is_some() {
+            report += &format!(" ({} new)", grouped(count - outcome.replaced));
+        }
+        for (link, [made, unmatched]) in self.links.iter().zip(outcome.links) {
+            if made + unmatched == 0 && count > 0 {
+                console::note(format_args!("No entry has a value at {} to link.", link.path));
+            }
+            report += &format!(", with {} at {}", counted(made, "link"), link.path);
+            report += &if unmatched > 0 {
+                format!(" ({} unmatched)", grouped(unmatched))
+            } else {
+                String::new()
+            };
+        }
+        Ok(report + ".")
+    }
+
+    fn read_inputs(&self, tx: &mut Transaction, soup: Soup) -> Result<u64> {
         let mut count = 0;
         for input in &self.inputs {
             let (split, dialect) = (self.split(input), self.form.dialect());
@@ -80,15 +115,7 @@ impl Import {
             }
             count += added;
         }
-        let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);
-        for link in &self.links {
-            let made = link.apply(tx, soup, last_before)?;
-            if made == 0 && count > 0 {
-                console::note(format_args!("No entry has a value at {} to link.", link.path));
-            }
-            report += &format!(", with {} at {}", counted(made, "link"), link.path);
-        }
-        Ok(report + ".")
+        Ok(count)
     }
 
     fn split(&self, input: &Input) -> Split<'_> {

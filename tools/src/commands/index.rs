@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use smolsoup::{Error, Path, Store, Transaction};
 
+use crate::condition::Condition;
 use crate::console;
 use crate::names::{find_soup, suggestion};
 use crate::text::{Align, Line, Role, Table, counted, grouped};
@@ -81,12 +82,15 @@ struct Definition {
     /// Make a key for each element of the array at the last PATH, for `has`
     #[arg(long)]
     each: bool,
-    /// Index the words in all strings, for `query --words`; or those at each PATH, for `--in`
+    /// Index the words in all strings, for `query --words` and `--search`; or those at each PATH, for `--in`
     #[arg(long, conflicts_with_all = ["unique", "each", "descending"])]
     words: bool,
     /// Put greater values of this PATH first
     #[arg(long, value_name = "PATH")]
     descending: Vec<Path>,
+    /// Leave out the entries that do not have these values, as in 'trashed = false'
+    #[arg(long = "where", value_name = "CONDITION")]
+    only: Vec<Condition>,
 }
 
 impl Index {
@@ -132,6 +136,14 @@ impl Named {
 
 impl Definition {
     fn index(&self) -> Result<smolsoup::Index> {
+        let only = self.only.iter().map(Condition::equalities).collect::<Result<Vec<_>>>()?;
+        Ok(only
+            .into_iter()
+            .flatten()
+            .fold(self.whole_index()?, |index, (path, value)| index.only_where(path, value)))
+    }
+
+    fn whole_index(&self) -> Result<smolsoup::Index> {
         use smolsoup::Index;
         if self.words {
             return Ok(if self.paths.is_empty() {

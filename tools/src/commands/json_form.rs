@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use smolsoup::{Dialect, Value};
+use smolsoup::{Dialect, OwnedValue, Value};
 
 #[derive(clap::Args)]
 pub struct JsonForm {
@@ -14,6 +14,11 @@ pub struct JsonForm {
 impl JsonForm {
     pub fn dialect(&self) -> Dialect {
         if self.typed { Dialect::Typed } else { Dialect::Plain }
+    }
+
+    pub fn write_owned(&self, value: &OwnedValue, out: &mut impl Write) -> anyhow::Result<()> {
+        self.dialect().write(value, &mut *out)?;
+        Ok(out.write_all(b"\n")?)
     }
 
     pub fn write_line(&self, value: Value<'_>, out: &mut impl Write) -> smolsoup::Result<()> {

@@ -15,9 +15,11 @@ mod put;
 mod query;
 mod restore;
 mod salvage;
+mod set;
 mod stats;
 mod why;
 
+mod beyond_json;
 mod json_form;
 
 const GUIDE: &str = "\
@@ -37,8 +39,9 @@ pub enum Command {
     Export(export::Export),
     Get(get::Get),
     Put(put::Put),
+    Set(set::Set),
     Delete(delete::Delete),
-    Query(query::Query),
+    Query(Box<query::Query>),
     Index(index::Index),
     Dump(dump::Dump),
     Browse(browse::Browse),
@@ -63,6 +66,7 @@ impl Command {
             Self::Export(command) => command.run(),
             Self::Get(command) => command.run(),
             Self::Put(command) => command.run(),
+            Self::Set(command) => command.run(),
             Self::Delete(command) => command.run(),
             Self::Query(command) => command.run(),
             Self::Index(command) => command.run(),

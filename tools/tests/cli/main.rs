@@ -11,6 +11,7 @@ mod compaction;
 mod damage;
 mod dumping;
 mod editing;
+mod graphs;
 mod linking;
 mod manners;
 mod queries;

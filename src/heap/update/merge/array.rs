@@ -1,4 +1,4 @@
-//! Merging an array. An element has no identity but its looks.
+//! Merging an array. An element has no identity but its looks, unless a field is declared to be its key.
 
 use std::collections::VecDeque;
 
@@ -8,7 +8,7 @@ use super::{Contents, Merge, Merged};
 use crate::heap::Value;
 use crate::heap::edit::Splice;
 use crate::heap::update::compare::{fingerprint, identical};
-use crate::heap::update::members::{Key, Kind, Location, Member, members, unmatched};
+use crate::heap::update::members::{Key, Kind, Location, Member, match_keys, members, unmatched};
 use crate::heap::update::moves::Old;
 use crate::heap::update::plan::Plan;
 use crate::heap::update::refusal::{Refusal, Risk};
@@ -45,10 +45,12 @@ impl<'v> Merge<'_, 'v> {
             }
             self.discarded.push(contents.stored[dropped].value.place.word);
         }
-        if findings.is_unknown {
+        let key = self.element_keys.get(&old.stored.place.word);
+        let by_key = key.and_then(|key| match_by_key(key, &contents.written, &after));
+        if findings.is_unknown && by_key.is_none() {
             self.check_twins(&contents, &after)?;
         }
-        let elements = self.elements(&contents, &after)?;
+        let elements = self.elements(&contents, &after, by_key)?;
         let splices = splices(elements, &contents.stored);
         Ok(Some(Plan::Array { base: old.stored.place.word, splices }))
     }
@@ -132,8 +134,14 @@ impl<'v> Merge<'_, 'v> {
         }
     }
 
-    fn elements(&mut self, contents: &Contents<'v>, after: &[Member<'v>]) -> Merged<Vec<Element>> {
-        let sources = match_unchanged(&contents.written, after);
+    fn elements(
+        &mut self,
+        contents: &Contents<'v>,
+        after: &[Member<'v>],
+        by_key: Option<Vec<Option<usize>>>,
+    ) -> Merged<Vec<Element>> {
+        let has_keys = by_key.is_some();
+        let sources = by_key.unwrap_or_else(|| match_unchanged(&contents.written, after));
         let has_unmatched = sources.contains(&None);
         let mut gone = unmatched(&sources, contents.written.len());
         gone.retain(|&place| contents.origins[place].is_some());
@@ -162,9 +170,29 @@ impl<'v> Merge<'_, 'v> {
             );
         }
         let gone = unknown.into_iter().chain(spare).filter_map(|place| contents.old(place));
-        gone.for_each(|old| self.leave(old, has_new));
+        gone.for_each(|old| self.leave(old, has_new && !has_keys));
         Ok(elements)
     }
+}
+
+/// For each element after, the one before with its key. `None` if an element lacks a key or shares one.
+fn match_by_key(
+    key: &str,
+    before: &[Member<'_>],
+    after: &[Member<'_>],
+) -> Option<Vec<Option<usize>>> {
+    let [before, after] = [before, after].map(|elements| {
+        let own = elements
+            .iter()
+            .map(|element| members(element.value).find(|field| field.key.is(Key::Text(key))));
+        let keyed: Vec<_> = own
+            .map(|field| field.filter(|field| !field.value.is_missing()))
+            .map(|field| field.map(|Member { value, .. }| Member { key: Key::Other(value), value }))
+            .collect::<Option<_>>()?;
+        let distinct: foldhash::HashSet<_> = keyed.iter().map(|member| member.key.hash()).collect();
+        (distinct.len() == keyed.len()).then_some(keyed)
+    });
+    Some(match_keys(&after?, &before?))
 }
 
 /// For each element after, an identical one before: at its place from either end, or else the first.

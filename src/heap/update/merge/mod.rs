@@ -24,6 +24,8 @@ type Merged<T = Option<Plan>> = Result<T, Refusal>;
 
 pub(super) struct Merge<'m, 'v> {
     survey: &'m Survey,
+    /// For a stored array whose elements are known by a field, that field.
+    element_keys: &'m HashMap<Word, String>,
     prober: &'m Prober<'v>,
     /// What the type wrote before the change, and after it.
     written: [&'m Written; 2],
@@ -42,7 +44,7 @@ pub(super) struct Merge<'m, 'v> {
 
 impl<'m, 'v> Merge<'m, 'v> {
     pub(super) fn run(
-        survey: &'m Survey,
+        (survey, element_keys): (&'m Survey, &'m HashMap<Word, String>),
         prober: &'m Prober<'v>,
         rewritten: &'m HashSet<Location>,
         written: [&'m Written; 2],
@@ -52,6 +54,7 @@ impl<'m, 'v> Merge<'m, 'v> {
         let (is_rewriting, is_second_pass, is_inside_known) = (false, false, false);
         let mut merge = Self {
             survey,
+            element_keys,
             prober,
             written,
             rewritten,

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use smolsoup::{Cursor, Error, OwnedValue, Query, Soup, Transaction, View};
+use smolsoup::{Cursor, Descending, Error, OwnedValue, Query, Soup, Transaction, View};
 
 use super::Coverage;
 use super::changing::World;
@@ -10,28 +10,46 @@ use super::model::{Collation, Condition, Model, Order, Rank, Search, key};
 use super::strategies::{Move, Question};
 use crate::queries::samples::at;
 
-pub fn query(soup: Soup, search: &Search) -> Query<'static> {
-    let mut query = Query::on(soup);
-    for condition in search.conditions.iter().cloned() {
-        query = match condition {
-            Condition::Equal(path, value) => query.eq(path, value),
-            Condition::Unequal(path, value) => query.ne(path, value),
-            Condition::Range(path, low, high) => query.range::<OwnedValue>(path, (low, high)),
-            Condition::Prefix(path, prefix) => query.prefix(path, prefix),
-            Condition::HasAll(tags) => query.has_all("tags", tags),
-            Condition::HasAny(tags) => query.has_any("tags", tags),
-            Condition::HasNone(tags) => query.has_none("tags", tags),
-            Condition::HasExactly(tags) => query.has_exactly("tags", tags),
-            Condition::Words { paths, text, is_whole: true } => query.whole_words_in(paths, &text),
-            Condition::Words { paths, text, .. } => query.words_in(paths, &text),
-            Condition::Contains(path, text) => query.contains(path, &text),
-            Condition::KeyIsNoString(path) => query.filter_key(path, |key| key.as_str().is_none()),
-            Condition::IdIsOdd => query.filter(|entry| entry.id() % 2 == 1),
-        };
+/// With `each`, its path is that of every tag.
+fn condition(own: Condition, each: Option<&'static str>) -> smolsoup::Condition<'static> {
+    use smolsoup::Condition as Is;
+    let (at, all) = (
+        |path| each.unwrap_or(path),
+        |all: Vec<_>| all.into_iter().map(|one| condition(one, None)),
+    );
+    match own {
+        Condition::Equal(path, value) => Is::eq(path, value),
+        Condition::Unequal(path, value) => Is::ne(at(path), value),
+        Condition::Range(path, low, high) => Is::range::<OwnedValue>(at(path), (low, high)),
+        Condition::Prefix(path, prefix) => Is::prefix(at(path), prefix),
+        Condition::HasAll(tags) => Is::has_all("tags", tags),
+        Condition::HasAny(tags) => Is::has_any("tags", tags),
+        Condition::HasNone(tags) => Is::has_none("tags", tags),
+        Condition::HasExactly(tags) => Is::has_exactly("tags", tags),
+        Condition::Words { paths, text, is_whole: true } => Is::whole_words_in(paths, &text),
+        Condition::Words { paths, text, .. } => Is::words_in(paths, &text),
+        Condition::Contains(path, text) => Is::contains(path, &text),
+        Condition::KeyIsNoString(path) => Is::filter_key(path, |key| key.as_str().is_none()),
+        Condition::IdIsOdd => Is::filter(|entry| entry.id() % 2 == 1),
+        Condition::In(path, values) => Is::is_in(path, values),
+        Condition::SomeTag(inside) => condition(*inside, Some("tags[*]")),
+        Condition::Not(inside) => !condition(*inside, None),
+        Condition::All(parts) => Is::all(all(parts)),
+        Condition::Any(parts) => Is::any(all(parts)),
     }
+}
+
+pub fn query(soup: Soup, search: &Search) -> Query<'static> {
+    let mut query = search
+        .conditions
+        .iter()
+        .fold(Query::on(soup), |query, own| query.matching(condition(own.clone(), None)));
+    let order_by = |query: Query<'static>, &(path, descends): &(&str, bool)| {
+        if descends { query.order_by(Descending(path)) } else { query.order_by(path) }
+    };
     query = match &search.order {
         Order::Id => query,
-        Order::Paths(paths) => paths.iter().fold(query, Query::order_by),
+        Order::Paths(paths) => paths.iter().fold(query, order_by),
         Order::Index(name, _) => query.by_index(name),
     };
     query = match search.collation {
@@ -93,6 +111,7 @@ pub fn ask(
     if let Some(index) = plan.index.filter(|_| is_chosen).map(|name| &model.indexes[&name]) {
         let is_ordered = matches!(search.order, Order::Paths(_));
         coverage.note("an index gives the order", is_ordered && !plan.sorts);
+        coverage.note("an index is walked against its direction", !plan.sorts && matches!(&search.order, Order::Paths(paths) if index.parts.contains(&(paths[0].0, !paths[0].1))));
         coverage.note("an index decides every condition", !plan.filters);
         coverage.note("an index of words is chosen", index.is_words);
         coverage.note("an index of tags is chosen", !index.is_words && index.has_many_keys());
@@ -115,8 +134,11 @@ pub fn ask(
 }
 
 fn may_choose_among_keys(condition: &Condition) -> bool {
-    use Condition::{HasAll, HasAny, HasExactly, Words};
-    matches!(condition, HasAll(_) | HasAny(_) | HasExactly(_) | Words { .. })
+    use Condition::{All, Any, HasAll, HasAny, HasExactly, SomeTag, Words};
+    match condition {
+        All(parts) | Any(parts) => parts.iter().any(may_choose_among_keys),
+        other => matches!(other, HasAll(_) | HasAny(_) | HasExactly(_) | SomeTag(_) | Words { .. }),
+    }
 }
 
 /// Leaves the transaction as it was.

@@ -37,9 +37,11 @@ impl World {
                 let before = self.models.clone();
                 let result = self.act(tx, *soup, action);
                 let clashes: Vec<_> = self.models.iter().flat_map(Model::clashes).collect();
+                let is_out_of_reach = self.models.iter().any(Model::has_tags_out_of_reach);
                 coverage.note("a unique index refuses a change", result.is_err());
                 match result {
-                    Ok(()) => assert_eq!(clashes, []),
+                    Ok(()) => assert_eq!((clashes, is_out_of_reach), (vec![], false)),
+                    Err(Error::BadIndex { .. }) if is_out_of_reach => self.models = before,
                     Err(Error::Duplicate { index, holder, .. }) => {
                         assert!(clashes.contains(&(index, holder.id())), "{holder} {clashes:?}");
                         self.models = before;
@@ -156,6 +158,29 @@ impl World {
             Edit::Unset(path) => {
                 fields.retain(|(key, _)| key != path);
                 tx.remove_at(reference, path).map(drop)
+            }
+            Edit::Tag(how, pick, tag) => {
+                let Some(OwnedValue::Array(tags)) = entry.get_mut("tags") else { return Ok(()) };
+                let at = pick.index(tags.len().max(1));
+                let path = format!("tags[{at}]");
+                match if tags.is_empty() { 0 } else { *how } {
+                    0 => {
+                        tags.push(tag.clone());
+                        tx.push(reference, "tags", tag)
+                    }
+                    1 => {
+                        tags.insert(at, tag.clone());
+                        tx.insert(reference, path, tag)
+                    }
+                    2 => {
+                        tags[at] = tag.clone();
+                        tx.set(reference, path, tag)
+                    }
+                    _ => {
+                        tags.remove(at);
+                        tx.remove_at(reference, path).map(drop)
+                    }
+                }
             }
             Edit::Remove => {
                 self.forget(place, id);

@@ -5,6 +5,7 @@
 
 mod asking;
 mod changing;
+mod graph;
 mod model;
 mod strategies;
 

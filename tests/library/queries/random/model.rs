@@ -131,10 +131,20 @@ pub enum Condition {
     HasAny(Vec<OwnedValue>),
     HasNone(Vec<OwnedValue>),
     HasExactly(Vec<OwnedValue>),
-    Words { paths: Vec<&'static str>, text: Text, is_whole: bool },
+    Words {
+        paths: Vec<&'static str>,
+        text: Text,
+        is_whole: bool,
+    },
     Contains(&'static str, Text),
     KeyIsNoString(&'static str),
     IdIsOdd,
+    In(&'static str, Vec<OwnedValue>),
+    /// Some element of `tags`, taken as the field `a`, meets it.
+    SomeTag(Box<Self>),
+    Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
 }
 
 impl Condition {
@@ -154,6 +164,8 @@ impl Condition {
                 types.iter().all(|one| one.is_some() && *one == types[0])
             }
             Self::Prefix(_, prefix) => matches!(prefix, String(_) | Symbol(_) | Blob(_) | Array(_)),
+            Self::SomeTag(inside) | Self::Not(inside) => inside.has_an_answer(),
+            Self::All(all) | Self::Any(all) => all.iter().all(Self::has_an_answer),
             _ => true,
         }
     }
@@ -207,6 +219,13 @@ impl Condition {
                 .any(|own| fold(own, collation).contains(&fold(text, collation))),
             Self::KeyIsNoString(path) => !matches!(key_at(path), None | Some(Key::Text(_))),
             Self::IdIsOdd => id % 2 == 1,
+            Self::In(path, values) => is_among(get(entry, path), values),
+            Self::SomeTag(inside) => elements(own_tags)
+                .into_iter()
+                .any(|tag| inside.holds(id, &Dict(vec![("a".into(), tag)]), collation)),
+            Self::Not(inside) => !inside.holds(id, entry, collation),
+            Self::All(all) => all.iter().all(|one| one.holds(id, entry, collation)),
+            Self::Any(all) => all.iter().any(|one| one.holds(id, entry, collation)),
         }
     }
 }
@@ -272,7 +291,8 @@ impl Definition {
 #[derive(Clone, Debug)]
 pub enum Order {
     Id,
-    Paths(Vec<&'static str>),
+    /// Each with whether it descends.
+    Paths(Vec<(&'static str, bool)>),
     Index(Text, Definition),
 }
 
@@ -293,12 +313,17 @@ impl Search {
         let turned = |order: Ordering| if self.is_reversed { order.reverse() } else { order };
         match &self.order {
             Order::Id => turned(a_id.cmp(b_id)),
-            Order::Paths(_) => {
-                let by_part = |(a, b): (&Option<Key>, &Option<Key>)| {
-                    a.is_none().cmp(&b.is_none()).then(turned(a.cmp(b)))
+            Order::Paths(paths) => {
+                let by_part = |((a, b), &(_, descends)): ((&Option<Key>, &Option<Key>), _)| {
+                    a.is_none().cmp(&b.is_none()).then(turned(if descends {
+                        b.cmp(a)
+                    } else {
+                        a.cmp(b)
+                    }))
                 };
                 a.iter()
                     .zip(b)
+                    .zip(paths)
                     .map(by_part)
                     .fold(Ordering::Equal, Ordering::then)
                     .then(turned(a_id.cmp(b_id)))
@@ -324,7 +349,7 @@ impl Model {
             let parts = match &search.order {
                 Order::Id => Vec::new(),
                 Order::Paths(paths) => {
-                    paths.iter().map(|path| key(get(entry, path), search.collation)).collect()
+                    paths.iter().map(|(path, _)| key(get(entry, path), search.collation)).collect()
                 }
                 Order::Index(_, index) => {
                     index.keys(entry).into_iter().min_by(|a, b| index.compare(a, b))?
@@ -336,6 +361,12 @@ impl Model {
         results.sort_by(|a, b| search.compare(a, b));
         results.truncate(search.limit.map_or(usize::MAX, |limit| limit as usize));
         results
+    }
+
+    /// Whether a unique index would have to look beyond a reference for the tags.
+    pub fn has_tags_out_of_reach(&self) -> bool {
+        self.indexes.values().any(|index| index.is_unique && index.has_many_keys())
+            && self.entries.values().any(|entry| matches!(get(entry, "tags"), Ref(_) | Weak(_)))
     }
 
     /// The name of each unique index that two entries have a key of, with each of those entries.

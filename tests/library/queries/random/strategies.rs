@@ -85,6 +85,17 @@ fn definition() -> impl Strategy<Value = Definition> {
 }
 
 fn condition() -> impl Strategy<Value = Condition> {
+    let joined = comparison().prop_recursive(2, 6, 3, |inner| {
+        prop_oneof![
+            1 => inner.clone().prop_map(|one| Condition::Not(Box::new(one))),
+            1 => vec(inner.clone(), 0..3).prop_map(Condition::All),
+            3 => vec(inner, 0..4).prop_map(Condition::Any),
+        ]
+    });
+    prop_oneof![5 => comparison(), 1 => joined]
+}
+
+fn comparison() -> impl Strategy<Value = Condition> {
     let bound = || {
         let (closed, open) =
             (scalar().prop_map(Bound::Included), scalar().prop_map(Bound::Excluded));
@@ -105,11 +116,18 @@ fn condition() -> impl Strategy<Value = Condition> {
         1 => (select(vec!["", "a", "tags"]), text()).prop_map(|(path, text)| Condition::Contains(path, text)),
         1 => path().prop_map(Condition::KeyIsNoString),
         1 => Just(Condition::IdIsOdd),
+        2 => (path(), vec(scalar(), 0..4)).prop_map(|(path, values)| Condition::In(path, values)),
+        2 => prop_oneof![
+            scalar().prop_map(|value| Condition::Unequal("a", value)),
+            (bound(), bound()).prop_map(|(low, high)| Condition::Range("a", low, high)),
+            scalar().prop_map(|value| Condition::Prefix("a", value)),
+        ].prop_map(|one| Condition::SomeTag(Box::new(one))),
     ]
 }
 
 fn search() -> BoxedStrategy<Search> {
-    let order = prop_oneof![2 => Just(Order::Id), 3 => vec(path(), 1).prop_map(Order::Paths), 1 => vec(path(), 2..4).prop_map(Order::Paths)];
+    let key = || (path(), prop::bool::weighted(0.4));
+    let order = prop_oneof![2 => Just(Order::Id), 3 => vec(key(), 1).prop_map(Order::Paths), 1 => vec(key(), 2..4).prop_map(Order::Paths)];
     let conditions = prop_oneof![3 => vec(condition(), 0..3), 1 => vec(condition(), 1..4)];
     let limit = option::weighted(0.25, 0..12_u64);
     let search = (conditions, collation(), order, any::<bool>(), limit);
@@ -170,6 +188,8 @@ pub enum Edit {
     Replace(OwnedValue),
     Set(&'static str, OwnedValue),
     Unset(&'static str),
+    /// Pushes, inserts, sets or removes one of the tags, by the number.
+    Tag(u8, Pick, OwnedValue),
     Update(OwnedValue),
     Remove,
     Move,
@@ -202,6 +222,7 @@ fn change() -> BoxedStrategy<Change> {
         2 => entry().prop_map(Edit::Replace),
         2 => (top_path(), scalar()).prop_map(|(path, value)| Edit::Set(path, value)),
         1 => top_path().prop_map(Edit::Unset),
+        4 => (0..4_u8, any::<Pick>(), scalar()).prop_map(|(how, pick, tag)| Edit::Tag(how, pick, tag)),
         1 => entry().prop_map(Edit::Update),
         2 => Just(Edit::Remove),
         1 => Just(Edit::Move),

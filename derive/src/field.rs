@@ -1,0 +1,181 @@
+//! A type's fields, with serde's attributes and ours.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use serde_derive_internals::ast::{self, Container, Data, Style};
+use serde_derive_internals::attr::TagType;
+use serde_derive_internals::name::{MultiName, Name};
+use syn::{Error, Ident, Result};
+
+use crate::attributes::{Attributes, Site};
+
+pub struct Shape<'a> {
+    pub container: &'a Container<'a>,
+    pub attributes: Attributes,
+    /// One for a struct, and one for each variant of an enum. None if serde does not store the type by its fields.
+    pub bodies: Vec<Body<'a>>,
+}
+
+/// The fields of a struct, or of one variant.
+pub struct Body<'a> {
+    pub variant: Option<&'a ast::Variant<'a>>,
+    pub style: Style,
+    pub attributes: Attributes,
+    /// Those that are stored.
+    pub fields: Vec<Field<'a>>,
+}
+
+pub struct Field<'a> {
+    pub serde: &'a ast::Field<'a>,
+    pub attributes: Attributes,
+    /// Its place among all the fields of its type, for the names of what is generated for it.
+    number: usize,
+}
+
+impl<'a> Shape<'a> {
+    pub fn of(container: &'a Container<'a>) -> Result<Self> {
+        let (serde, mut count) = (&container.attrs, 0);
+        let own_attributes = || Attributes::parse(&container.original.attrs, Site::Type);
+        let mut is_opaque =
+            serde.type_from().or(serde.type_try_from()).or(serde.type_into()).is_some();
+        let bodies = match &container.data {
+            Data::Struct(style, fields) => {
+                let style = if serde.transparent() { Style::Newtype } else { *style };
+                vec![Body::new(None, (style, fields), own_attributes()?, &mut count)?]
+            }
+            Data::Enum(variants) => {
+                let has_own_form = |variant: &ast::Variant<'_>| {
+                    variant.attrs.untagged()
+                        || variant
+                            .attrs
+                            .serialize_with()
+                            .or(variant.attrs.deserialize_with())
+                            .is_some()
+                };
+                is_opaque |=
+                    matches!(serde.tag(), TagType::None) || variants.iter().any(has_own_form);
+                if !own_attributes()?.indexes.is_empty() {
+                    return Err(Error::new_spanned(
+                        &container.ident,
+                        "an index is on fields, so declare it in a variant",
+                    ));
+                }
+                let stored = variants.iter().filter(|variant| !variant.attrs.skip_deserializing());
+                let body = |variant: &'a ast::Variant<'a>| {
+                    check_names(
+                        variant.attrs.name(),
+                        variant.attrs.aliases().iter().chain(
+                            variant
+                                .attrs
+                                .skip_serializing()
+                                .then(|| variant.attrs.name().serialize_name()),
+                        ),
+                    )?;
+                    Body::new(
+                        Some(variant),
+                        (variant.style, &variant.fields),
+                        Attributes::parse(&variant.original.attrs, Site::Type)?,
+                        &mut count,
+                    )
+                };
+                stored.map(body).collect::<Result<_>>()?
+            }
+        };
+        let has_attributes = |body: &Body<'_>| {
+            body.attributes.needs_a_name()
+                || body.fields.iter().any(|field| field.attributes.needs_a_name())
+        };
+        if is_opaque && bodies.iter().any(has_attributes) {
+            return Err(Error::new_spanned(
+                &container.ident,
+                "serde does not store this type by its fields, so they can have no `#[soup(…)]`",
+            ));
+        }
+        Ok(Self {
+            container,
+            attributes: own_attributes()?,
+            bodies: if is_opaque { Vec::new() } else { bodies },
+        })
+    }
+}
+
+impl<'a> Body<'a> {
+    fn new(
+        variant: Option<&'a ast::Variant<'a>>,
+        (style, all): (Style, &'a [ast::Field<'a>]),
+        attributes: Attributes,
+        count: &mut usize,
+    ) -> Result<Self> {
+        let mut fields = Vec::new();
+        for serde in all {
+            let (own, is_stored) = (
+                Attributes::parse(&serde.original.attrs, Site::Field)?,
+                !serde.attrs.skip_serializing(),
+            );
+            let has_name = is_stored && matches!(style, Style::Struct) && !serde.attrs.flatten();
+            if own.needs_a_name() && !has_name {
+                return Err(Error::new_spanned(
+                    serde.original,
+                    "this field is not stored under a name, so put the attribute on one that is",
+                ));
+            } else if has_name && !serde.attrs.skip_deserializing() {
+                check_names(serde.attrs.name(), serde.attrs.aliases())?;
+            }
+            fields.extend(is_stored.then_some(Field { serde, attributes: own, number: *count }));
+            *count += 1;
+        }
+        Ok(Self { variant, style, attributes, fields })
+    }
+
+    pub fn field(&self, ident: &Ident) -> Result<&Field<'a>> {
+        let field = self.fields.iter().find(|field| {
+            field.serde.original.ident.as_ref() == Some(ident) && !field.serde.attrs.flatten()
+        });
+        field.ok_or_else(|| Error::new_spanned(ident, format!("no field `{ident}` is stored here")))
+    }
+}
+
+fn check_names<'n>(name: &MultiName, aliases: impl IntoIterator<Item = &'n Name>) -> Result<()> {
+    let written = name.serialize_name();
+    match name.deserialize_name() == written || aliases.into_iter().any(|alias| alias == written) {
+        true => Ok(()),
+        false => Err(Error::new(
+            written.span,
+            format!(
+                "it is written as \"{written}\" and read under another name, so it could not be loaded"
+            ),
+        )),
+    }
+}
+
+/// The names that it is read under, and not written under.
+pub fn former_names<'n>(
+    name: &'n MultiName,
+    aliases: impl IntoIterator<Item = &'n Name>,
+) -> TokenStream {
+    let former = aliases
+        .into_iter()
+        .filter(|alias| *alias != name.serialize_name())
+        .map(|alias| &alias.value);
+    quote!(::std::vec![#(#former.into()),*])
+}
+
+impl Field<'_> {
+    pub fn name(&self) -> &str {
+        &self.serde.attrs.name().serialize_name().value
+    }
+
+    /// The function that describes it.
+    pub fn member(&self) -> Ident {
+        format_ident!("__member_{}", self.number)
+    }
+
+    /// The type that stands for its own functions for serde, if it has some.
+    pub fn codec(&self) -> Option<Ident> {
+        self.serde
+            .attrs
+            .serialize_with()
+            .or(self.serde.attrs.deserialize_with())
+            .map(|_| format_ident!("FunctionsOfField{}", self.number))
+    }
+}

@@ -1,0 +1,171 @@
+//! The conditions and orders of a typed field.
+
+use std::ops::RangeBounds;
+
+use serde::Serialize;
+
+use super::field::{Place, Typed};
+use super::form::{Accepts, Lent, Operand, Plain};
+use super::inside::Elements;
+use crate::api::{Condition, Descending};
+use crate::heap::{Reading, Step};
+use crate::model::OwnedValue;
+
+impl<Root, T, R, F> Typed<Root, T, R, F> {
+    /// See [`Condition::eq`].
+    pub fn eq<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::eq(self, value)
+    }
+
+    /// See [`Condition::ne`].
+    pub fn ne<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::ne(self, value)
+    }
+
+    /// See [`Condition::lt`].
+    pub fn lt<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::lt(self, value)
+    }
+
+    /// See [`Condition::le`].
+    pub fn le<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::le(self, value)
+    }
+
+    /// See [`Condition::gt`].
+    pub fn gt<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::gt(self, value)
+    }
+
+    /// See [`Condition::ge`].
+    pub fn ge<'f, V>(&self, value: V) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::ge(self, value)
+    }
+
+    /// See [`Condition::is_in`].
+    pub fn is_in<'f, V>(&self, values: impl IntoIterator<Item = V>) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::is_in(self, values)
+    }
+
+    /// See [`Condition::range`].
+    pub fn range<'f, V>(&self, range: impl RangeBounds<V>) -> Condition<'f, Root>
+    where
+        F: Accepts<T, V>,
+    {
+        Condition::range(self, range)
+    }
+
+    /// It is `None`, or the way to it is not there.
+    pub fn is_none<'f>(&self) -> Condition<'f, Root> {
+        Condition::eq(self.untyped(), OwnedValue::Null)
+    }
+
+    /// It has a value.
+    pub fn is_some<'f>(&self) -> Condition<'f, Root> {
+        Condition::ne(self.untyped(), OwnedValue::Null)
+    }
+
+    /// For an order with the greatest value first.
+    pub fn descending(&self) -> Descending<&Self> {
+        Descending(self)
+    }
+
+    fn untyped(&self) -> Typed<Root, OwnedValue, R> {
+        Typed::new(self.place().then(&[]))
+    }
+}
+
+impl<Root, T, R> Typed<Root, T, R, Lent> {
+    /// See [`Condition::contains`].
+    pub fn contains<'f>(&self, text: &str) -> Condition<'f, Root> {
+        Condition::contains(self, text)
+    }
+
+    /// See [`Condition::prefix`].
+    pub fn prefix<'f>(&self, text: &str) -> Condition<'f, Root> {
+        Condition::prefix(self, text)
+    }
+
+    /// See [`Condition::words`].
+    pub fn words<'f>(&self, text: &str) -> Condition<'f, Root> {
+        Condition::words_in([self], text)
+    }
+}
+
+impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
+    /// See [`Condition::has`].
+    pub fn has<'f, V: Operand<T::Element> + Serialize>(&self, tag: V) -> Condition<'f, Root> {
+        Condition::has(self, tag)
+    }
+
+    /// See [`Condition::has_any`].
+    pub fn has_any<'f, V: Operand<T::Element> + Serialize>(
+        &self,
+        tags: impl IntoIterator<Item = V>,
+    ) -> Condition<'f, Root> {
+        Condition::has_any(self, tags)
+    }
+
+    /// See [`Condition::has_all`].
+    pub fn has_all<'f, V: Operand<T::Element> + Serialize>(
+        &self,
+        tags: impl IntoIterator<Item = V>,
+    ) -> Condition<'f, Root> {
+        Condition::has_all(self, tags)
+    }
+
+    /// See [`Condition::has_none`].
+    pub fn has_none<'f, V: Operand<T::Element> + Serialize>(
+        &self,
+        tags: impl IntoIterator<Item = V>,
+    ) -> Condition<'f, Root> {
+        Condition::has_none(self, tags)
+    }
+
+    /// See [`Condition::has_exactly`].
+    pub fn has_exactly<'f, V: Operand<T::Element> + Serialize>(
+        &self,
+        tags: impl IntoIterator<Item = V>,
+    ) -> Condition<'f, Root> {
+        Condition::has_exactly(self, tags)
+    }
+}
+
+impl<Root, R> Place<Root, R> {
+    /// The enum here is the variant that is stored as this text, under `tag` if it has one.
+    pub fn is_named<'f>(&self, tag: Option<&str>, name: &str) -> Condition<'f, Root> {
+        let place = tag.map_or_else(
+            || self.then(&[]),
+            |tag| self.then(&[Step::Key(tag)]).read_as(Reading::Plain),
+        );
+        Condition::eq(Typed::<Root, String, R>::new(place), name)
+    }
+
+    /// It is the variant that is stored as a dict with this key.
+    pub fn has_key<'f>(&self, name: &'static str) -> Condition<'f, Root> {
+        Condition::filter_key(Typed::<Root, OwnedValue, R>::new(self.then(&[])), move |value| {
+            !value.get(name).is_missing()
+        })
+    }
+}

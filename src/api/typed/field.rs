@@ -1,0 +1,362 @@
+//! A path that knows its types.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use serde::Serialize;
+
+use super::describe::Types;
+use super::form::{Accepts, Form, Operand, Owned, Plain};
+use super::inside::Elements;
+use super::route::{Local, One, Route};
+use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
+use crate::engine::{Entry, Select};
+use crate::error::{Error, Result};
+use crate::heap::{Dialect, Heap, Path, Reading, Step, ToPath, Value};
+use crate::schema::Flaw;
+use crate::schema::kind::{Absence, Member};
+
+const AT_TARGET: &str =
+    "a path goes on to the fields of a reference's target, and not to all of it";
+
+/// A field of the type `T`, somewhere in or beyond an entry of the type `Root`. [`Object::fields`](crate::Object::fields)
+/// gives the first ones, and each has a method for every field of its own, through `Option`, `Box` and `Ref`.
+///
+/// It stands wherever a path does. A wrong name, type or soup does not compile. `R` is its
+/// [route](crate::typed::Route) and `F` its [form](crate::typed::Form), which together say what a read gives.
+///
+/// ```
+/// use serde::{Deserialize, Serialize};
+/// use smolsoup::{Object, Ref, Store};
+///
+/// #[derive(Serialize, Deserialize, Object)]
+/// struct Person { name: String, age: u8, friends: Vec<Ref<Person>> }
+///
+/// let store = Store::temporary()?;
+/// let (people, person) = (store.declare::<Person>("people")?, Person::fields());
+/// let mut tx = store.write()?;
+/// let ada = tx.add(people, &Person { name: "Ada".into(), age: 36, friends: vec![] })?;
+/// let max = tx.add(people, &Person { name: "Max".into(), age: 29, friends: vec![ada] })?;
+/// tx.set(ada, person.age(), 37)?;
+///
+/// let with_older_friend = person.friends().any().age().gt(36);
+/// let found = tx.query(people).matching(with_older_friend).first()?.unwrap();
+/// assert_eq!(found.get(person.name())?, "Max");
+/// assert_eq!(found.get(person.friends().any().name())?, ["Ada"]);
+/// # Ok::<(), smolsoup::Error>(())
+/// ```
+///
+/// None of these compiles:
+///
+/// ```compile_fail,E0599
+/// # #[derive(serde::Serialize, serde::Deserialize, smolsoup::Object)]
+/// # struct Person { age: u8, boss: smolsoup::Ref<Person> }
+/// # fn f(tx: &mut smolsoup::Transaction, ada: smolsoup::Ref<Person>, other: smolsoup::Soup<u8>) {
+/// # let person = <Person as smolsoup::Object>::fields();
+/// person.aeg(); // no such field
+/// # }
+/// ```
+/// ```compile_fail,E0277
+/// # #[derive(serde::Serialize, serde::Deserialize, smolsoup::Object)]
+/// # struct Person { age: u8, boss: smolsoup::Ref<Person> }
+/// # fn f(tx: &mut smolsoup::Transaction, ada: smolsoup::Ref<Person>, other: smolsoup::Soup<u8>) {
+/// # let person = <Person as smolsoup::Object>::fields();
+/// person.age().eq("36"); // another type
+/// # }
+/// ```
+/// ```compile_fail,E0277
+/// # #[derive(serde::Serialize, serde::Deserialize, smolsoup::Object)]
+/// # struct Person { age: u8, boss: smolsoup::Ref<Person> }
+/// # fn f(tx: &mut smolsoup::Transaction, ada: smolsoup::Ref<Person>, other: smolsoup::Soup<u8>) {
+/// # let person = <Person as smolsoup::Object>::fields();
+/// tx.query(other).order_by(person.age()); // another soup
+/// # }
+/// ```
+/// ```compile_fail,E0277
+/// # #[derive(serde::Serialize, serde::Deserialize, smolsoup::Object)]
+/// # struct Person { age: u8, boss: smolsoup::Ref<Person> }
+/// # fn f(tx: &mut smolsoup::Transaction, ada: smolsoup::Ref<Person>, other: smolsoup::Soup<u8>) {
+/// # let person = <Person as smolsoup::Object>::fields();
+/// tx.set(ada, person.boss().age(), 37); // another entry
+/// # }
+/// ```
+pub struct Typed<Root, T, R = One, F = Owned> {
+    place: Place<Root, R>,
+    /// Its fields, or the field for its elements, once they have been asked for.
+    inside: OnceLock<Box<dyn Any + Send + Sync>>,
+    value: PhantomData<fn() -> (T, F)>,
+}
+
+/// Where a typed field, or a struct of them, is.
+pub struct Place<Root, R> {
+    path: Path,
+    /// Whether a field on the path has a default.
+    has_default: bool,
+    /// That of the last.
+    default: Option<&'static Heap>,
+    /// How many of the path's steps have to lead somewhere, for a write to leave a value of the same type.
+    required_steps: usize,
+    /// Why the path does not lead to what is meant, if so. The next step mends it if it is [`AT_TARGET`].
+    flaw: Option<&'static str>,
+    types: PhantomData<fn() -> (Root, R)>,
+}
+
+/// What the derive knows of one field, worked out when it is first used.
+pub struct FieldInfo {
+    member: fn(&mut Types) -> Member,
+    known: OnceLock<(Reading, bool, Option<Heap>)>,
+}
+
+impl FieldInfo {
+    /// For a `static`.
+    pub const fn new(member: fn(&mut Types) -> Member) -> Self {
+        Self { member, known: OnceLock::new() }
+    }
+
+    fn known(&self) -> &(Reading, bool, Option<Heap>) {
+        self.known.get_or_init(|| {
+            let mut types = Types::default();
+            let Member { kind, absence, .. } = (self.member)(&mut types);
+            let json = match &absence {
+                Absence::Default(json) => Some(json.as_str()),
+                Absence::Null => Some("null"),
+                Absence::Refused | Absence::Varies => None,
+            };
+            let default = json.and_then(|json| Heap::from_json_in(Dialect::Typed, json).ok());
+            (
+                types.reading_of(&kind),
+                matches!(absence, Absence::Default(_) | Absence::Varies),
+                default,
+            )
+        })
+    }
+}
+
+impl<Root, R> Place<Root, R> {
+    /// That of a whole entry.
+    pub fn root() -> Self {
+        Self {
+            path: Path::new(),
+            has_default: false,
+            default: None,
+            required_steps: 0,
+            flaw: None,
+            types: PhantomData,
+        }
+    }
+
+    /// The field that some steps lead to from here.
+    pub fn field<T, S, F>(
+        &self,
+        steps: &[Step<'_>],
+        info: &'static FieldInfo,
+    ) -> Typed<Root, T, S, F> {
+        let ((reading, has_default, default), place) = (info.known(), self.then(steps));
+        let path = place.path.read_as(reading.clone());
+        Typed::new(Place {
+            path,
+            has_default: self.has_default || *has_default,
+            default: default.as_ref(),
+            ..place
+        })
+    }
+
+    /// The same, for all that a variant holds. A write there must not put that variant beside another.
+    pub fn content<T, S, F>(
+        &self,
+        steps: &[Step<'_>],
+        info: &'static FieldInfo,
+    ) -> Typed<Root, T, S, F> {
+        let mut field = self.field(steps, info);
+        field.place.required_steps = field.place.path.steps().len();
+        field
+    }
+
+    /// An array's elements are read as the array is.
+    pub(super) fn then<S>(&self, steps: &[Step<'_>]) -> Place<Root, S> {
+        let path = steps.iter().fold(self.path.clone(), |path, step| path.then(*step));
+        let required_steps = path.steps().len().saturating_sub(1);
+        Place {
+            path,
+            has_default: self.has_default,
+            default: None,
+            required_steps,
+            flaw: self.flaw.filter(|&flaw| flaw != AT_TARGET || steps.is_empty()),
+            types: PhantomData,
+        }
+    }
+
+    pub(super) fn target<S>(&self) -> Place<Root, S> {
+        self.nowhere(self.flaw.unwrap_or(AT_TARGET))
+    }
+
+    pub(super) fn nowhere<S>(&self, cause: &'static str) -> Place<Root, S> {
+        Place { flaw: Some(cause), ..self.then(&[]) }
+    }
+
+    pub(super) fn read_as(self, reading: Reading) -> Self {
+        Self { path: self.path.read_as(reading), ..self }
+    }
+}
+
+impl<Root, T, R, F> Typed<Root, T, R, F> {
+    pub(super) fn new(place: Place<Root, R>) -> Self {
+        Self { place, inside: OnceLock::new(), value: PhantomData }
+    }
+
+    pub(super) fn place(&self) -> &Place<Root, R> {
+        &self.place
+    }
+
+    /// A type has fields or elements, and not both.
+    #[inline]
+    pub(super) fn inside<I: Any + Send + Sync>(
+        &self,
+        make: impl FnOnce(&Place<Root, R>) -> I,
+    ) -> &I {
+        self.inside
+            .get_or_init(|| Box::new(make(&self.place)))
+            .downcast_ref()
+            .expect("it is asked for as one type")
+    }
+
+    /// What stands for a value that is not stored. `None` if the way there is not in the entry.
+    #[cold]
+    fn absent<'v>(&self, entry: Entry<'v, Root>, is_certain: bool) -> Result<Option<Value<'v>>> {
+        let Place { path, default, has_default, .. } = &self.place;
+        if is_certain {
+            let missing = || Error::Mismatch {
+                entry: None,
+                path: path.steps().collect::<Path>().to_string(),
+                cause: "this field is missing".into(),
+            };
+            let holder = path
+                .steps()
+                .take(path.steps().len().saturating_sub(1))
+                .fold(entry.value(), Value::get);
+            return default
+                .filter(|_| holder.as_dict().is_some())
+                .map(|default| Some(default.root()))
+                .ok_or_else(missing);
+        }
+        let flaw = if *has_default {
+            Flaw::UnlessDescribed { field: path.to_string() }
+        } else {
+            Flaw::None
+        };
+        flaw.check_for(
+            entry.objects().catalog().description(entry.reference().address.soup).is_some(),
+        )
+        .map(|()| None)
+    }
+
+    /// Says where in the entry a value has not fitted.
+    #[cold]
+    fn located(&self, error: Error, entry: Entry<'_, Root>) -> Error {
+        let own = self.place.path.steps().collect::<Path>();
+        match error {
+            Error::Mismatch { path, cause, .. } if path != own.to_string() => {
+                let inside: Path = path.parse().unwrap_or_default();
+                Error::Mismatch {
+                    entry: None,
+                    path: own.steps().chain(inside.steps()).collect::<Path>().to_string(),
+                    cause,
+                }
+            }
+            other => other,
+        }
+        .in_object(entry.reference().cast())
+    }
+}
+
+impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
+    type Output<'v> = Result<R::Found<F::Read<'v>>>;
+
+    #[inline(always)]
+    fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
+        R::gather(|found| {
+            let mut read = |value: Value<'v>| {
+                let value = if value.is_missing() {
+                    self.absent(entry, R::IS_CERTAIN)?
+                } else {
+                    Some(value)
+                };
+                value.map(F::read).transpose()?.map(&mut *found);
+                Ok(false)
+            };
+            let is_done = match R::IS_LOCAL {
+                _ if R::IS_CERTAIN => read(entry.value().get(&self.place.path)),
+                true => read(entry.value().get(&*self.to_path()?)),
+                false => entry.objects().any_at(entry.value(), &*self.to_path()?, read),
+            };
+            is_done.map(drop).map_err(|error| self.located(error, entry))
+        })
+    }
+}
+
+impl<Root, T, R: Route, F: Form<T>> Select<Root> for Typed<Root, T, R, F> {
+    type Output<'v> = Result<R::Found<F::Read<'v>>>;
+
+    fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
+        (&self).select_in(entry)
+    }
+}
+
+impl<Root, T, R, F> ToPath for Typed<Root, T, R, F> {
+    #[inline]
+    fn to_path(&self) -> Result<Cow<'_, Path>> {
+        match self.place.flaw {
+            Some(cause) => Err(Error::BadPath { text: self.place.path.to_string(), cause }),
+            None => Ok(Cow::Borrowed(&self.place.path)),
+        }
+    }
+}
+
+impl<Root, T, R, F> PathIn<Root> for Typed<Root, T, R, F> {
+    fn has_default(&self) -> bool {
+        self.place.has_default
+    }
+}
+
+impl<Root, T, R, F: Accepts<T, V>, V> Takes<Root, V> for Typed<Root, T, R, F> {
+    #[inline]
+    fn encoded(value: &V) -> impl Serialize {
+        F::encoded(value)
+    }
+}
+
+impl<Root, T: Elements, R, F: Plain, V: Operand<T::Element>> TakesElement<Root, V>
+    for Typed<Root, T, R, F>
+{
+}
+
+impl<Root, T, R: Local, F> LocalPath for Typed<Root, T, R, F> {
+    #[inline]
+    fn check_holder<'v>(&self, entry: impl FnOnce() -> Result<Value<'v>>) -> Result<()> {
+        if R::IS_CERTAIN {
+            return Ok(());
+        }
+        let path = &self.place.path;
+        let holder = path.steps().take(self.place.required_steps).fold(entry()?, Value::get);
+        if holder.is_missing()
+            || (holder.is_null() && self.place.required_steps < path.steps().len())
+        {
+            let cause = "the option or variant that it is in is not there; set all of that".into();
+            return Err(Error::CannotChange {
+                entry: None,
+                path: path.steps().collect::<Path>().to_string(),
+                cause,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl<Root, T, R, F> fmt::Debug for Typed<Root, T, R, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Typed({})", self.place.path)
+    }
+}

@@ -1,0 +1,177 @@
+//! How a typed field's value is read, and what it can be given.
+
+use std::borrow::Borrow;
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::Result;
+use crate::heap::Value;
+
+/// How a field of the type `T` is read.
+pub trait Form<T>: 'static {
+    /// What a read gives.
+    type Read<'v>;
+
+    #[doc(hidden)]
+    fn read<'v>(value: Value<'v>) -> Result<Self::Read<'v>>;
+}
+
+/// The field is read as its own type.
+pub enum Owned {}
+
+/// The field's strings are borrowed from the file.
+pub enum Lent {}
+
+/// The field is written and read by the functions of `#[serde(with)]`.
+pub struct With<C>(PhantomData<C>);
+
+impl<T: DeserializeOwned> Form<T> for Owned {
+    type Read<'v> = T;
+
+    #[inline(always)]
+    fn read<'v>(value: Value<'v>) -> Result<T> {
+        value.decode()
+    }
+}
+
+impl<T: Lend> Form<T> for Lent {
+    type Read<'v> = T::Lent<'v>;
+
+    #[inline(always)]
+    fn read<'v>(value: Value<'v>) -> Result<T::Lent<'v>> {
+        T::lend(value).map_or_else(|| value.decode(), Ok)
+    }
+}
+
+impl<T, C: Codec<T>> Form<T> for With<C> {
+    type Read<'v> = T;
+
+    fn read<'v>(value: Value<'v>) -> Result<T> {
+        value.decode().map(|Coded::<T, C>(value, _)| value)
+    }
+}
+
+/// `String`, and options and vectors of it.
+pub trait Lend {
+    /// The same with `&str`.
+    type Lent<'v>: Deserialize<'v>;
+
+    /// The short way, if there is one.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn lend(_: Value<'_>) -> Option<Self::Lent<'_>> {
+        None
+    }
+}
+
+impl Lend for String {
+    type Lent<'v> = &'v str;
+
+    #[inline(always)]
+    fn lend(value: Value<'_>) -> Option<&str> {
+        value.as_str()
+    }
+}
+
+impl<T: Lend> Lend for Option<T> {
+    type Lent<'v> = Option<T::Lent<'v>>;
+
+    #[inline(always)]
+    fn lend(value: Value<'_>) -> Option<Self::Lent<'_>> {
+        T::lend(value).map(Some)
+    }
+}
+
+impl<T: Lend> Lend for Vec<T> {
+    type Lent<'v> = Vec<T::Lent<'v>>;
+}
+
+/// A field's own functions for serde.
+pub trait Codec<T>: 'static {
+    /// Writes a value.
+    fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error>;
+
+    /// Reads one.
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error>;
+}
+
+impl<'de, T, C: Codec<T>> Deserialize<'de> for Coded<T, C> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        C::deserialize(deserializer).map(|value| Self(value, PhantomData))
+    }
+}
+
+/// A value as `C` writes and reads it.
+pub struct Coded<T, C>(pub T, pub PhantomData<C>);
+
+impl<T, C: Codec<T>> Serialize for Coded<T, C> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        C::serialize(&self.0, serializer)
+    }
+}
+
+/// What a field of the type `T` can be compared with or set to: a `T` or a reference to one, `&str` for a
+/// `String`, and for an `Option` also what is in it.
+#[diagnostic::on_unimplemented(
+    message = "this field holds a `{T}`, and is given a `{Self}`",
+    label = "expected `{T}`"
+)]
+pub trait Operand<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T> Operand<T> for T {}
+
+macro_rules! operands {
+    ($([$($generic:ident)?] $field:ty: $given:ty),+) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generic)?> Operand<$field> for $given {}
+    )+};
+}
+
+operands!([T] T: &T, [T] Option<T>: T, [T] Option<T>: &T, [T] Vec<T>: &[T]);
+operands!([] String: &str, [] String: &&str, [] Option<String>: &str, [] Option<String>: &&str);
+
+/// A form that stores a `V` as it would a `T`.
+pub trait Accepts<T, V> {
+    #[doc(hidden)]
+    fn encoded(value: &V) -> impl Serialize;
+}
+
+/// A form that leaves the writing to serde's traits, so that what is inside a value has typed fields too.
+#[diagnostic::on_unimplemented(
+    message = "this field is stored by `#[serde(with)]`, so what is inside it is not known"
+)]
+pub trait Plain: 'static {}
+
+impl Plain for Owned {}
+
+impl Plain for Lent {}
+
+impl<T, V: Operand<T> + Serialize> Accepts<T, V> for Owned {
+    #[inline]
+    fn encoded(value: &V) -> impl Serialize {
+        value
+    }
+}
+
+impl<T, V: Operand<T> + Serialize> Accepts<T, V> for Lent {
+    #[inline]
+    fn encoded(value: &V) -> impl Serialize {
+        value
+    }
+}
+
+impl<T, C: Codec<T>, V: Borrow<T>> Accepts<T, V> for With<C> {
+    fn encoded(value: &V) -> impl Serialize {
+        struct Lending<'v, T, C, V>(&'v V, PhantomData<(T, C)>);
+
+        impl<T, C: Codec<T>, V: Borrow<T>> Serialize for Lending<'_, T, C, V> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                C::serialize(self.0.borrow(), serializer)
+            }
+        }
+        Lending::<T, C, V>(value, PhantomData)
+    }
+}

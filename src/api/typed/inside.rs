@@ -1,0 +1,136 @@
+//! Going on from a typed field: to the fields of a struct, the elements of an array and the values of a map.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::field::{Place, Typed};
+use super::form::{Operand, Owned, Plain};
+use super::route::{Many, Route};
+use crate::heap::{Scalar, Step, with_scalar};
+use crate::model::{Ref, Weak};
+
+/// A type that derives [`Object`](crate::Object), or an option, a box or a reference around one.
+pub trait HasFields: 'static {
+    /// Its fields, with a method for each.
+    type Fields<Root: 'static, R: Route>: Send + Sync + 'static;
+
+    #[doc(hidden)]
+    fn fields_at<Root: 'static, R: Route>(place: Place<Root, R>) -> Self::Fields<Root, R>;
+}
+
+macro_rules! has_fields {
+    ($($wrapper:ident: $route:ty, $place:ident => $inside:expr;)+) => {$(
+        impl<T: HasFields> HasFields for $wrapper<T> {
+            type Fields<Root: 'static, R: Route> = T::Fields<Root, $route>;
+
+            fn fields_at<Root: 'static, R: Route>($place: Place<Root, R>) -> Self::Fields<Root, R> {
+                T::fields_at::<Root, $route>($inside)
+            }
+        }
+    )+};
+}
+
+has_fields! {
+    Option: R::Optional, place => place.then(&[]);
+    Box: R, place => place;
+    Rc: R, place => place;
+    Arc: R, place => place;
+    Ref: R::Linked, place => place.target();
+    Weak: R::Linked, place => place.target();
+}
+
+impl<Root: 'static, T: HasFields, R: Route> Typed<Root, T, R, Owned> {
+    /// Its own fields. Their methods can be called on it directly, unless one has a name such as `range` or `eq`.
+    #[inline]
+    pub fn fields(&self) -> &T::Fields<Root, R> {
+        self.inside(|place| T::fields_at(place.then(&[])))
+    }
+}
+
+impl<Root: 'static, T: HasFields, R: Route> Deref for Typed<Root, T, R, Owned> {
+    type Target = T::Fields<Root, R>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        self.fields()
+    }
+}
+
+/// A type that is stored as an array, or an option of one.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no array")]
+pub trait Elements {
+    /// The type of each.
+    type Element: 'static;
+}
+
+macro_rules! elements {
+    ($([$($generics:tt)*] $array:ty),+) => {$(
+        impl<T: 'static, $($generics)*> Elements for $array {
+            type Element = T;
+        }
+    )+};
+}
+
+elements!([] Vec<T>, [] VecDeque<T>, [] BTreeSet<T>, [] Box<[T]>, [S] HashSet<T, S>, [const N: usize] [T; N]);
+
+impl<A: Elements> Elements for Option<A> {
+    type Element = A::Element;
+}
+
+impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
+    /// Every element. A condition on it holds if it does for any of them.
+    #[inline]
+    pub fn any(&self) -> &Typed<Root, T::Element, Many, F> {
+        self.inside(|place| Typed::new(place.then(&[Step::Each])))
+    }
+
+    /// The element at an index.
+    pub fn at(&self, index: usize) -> Typed<Root, T::Element, R::Optional, F>
+    where
+        R: Route,
+    {
+        Typed::new(self.place().then(&[Step::Index(index)]))
+    }
+}
+
+/// A type that is stored as a map, or an option of one.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no map")]
+pub trait Keyed {
+    /// The type of its keys.
+    type Key;
+    /// The type of its values.
+    type Value;
+}
+
+impl<K, V, S> Keyed for HashMap<K, V, S> {
+    type Key = K;
+    type Value = V;
+}
+
+impl<K, V> Keyed for BTreeMap<K, V> {
+    type Key = K;
+    type Value = V;
+}
+
+impl<M: Keyed> Keyed for Option<M> {
+    type Key = M::Key;
+    type Value = M::Value;
+}
+
+impl<Root, T: Keyed, R: Route> Typed<Root, T, R, Owned> {
+    /// The value under a key, which has to be stored as text or an integer.
+    pub fn key(&self, key: impl Operand<T::Key> + Serialize) -> Typed<Root, T::Value, R::Optional> {
+        let text = with_scalar(&key, |key| match key {
+            Scalar::Text(text) => text.to_string(),
+            Scalar::Int(n) => n.to_string(),
+        });
+        Typed::new(text.map_or_else(
+            || self.place().nowhere("only a key that is text or an integer can be in a path"),
+            |key| self.place().then(&[Step::Key(&key)]),
+        ))
+    }
+}

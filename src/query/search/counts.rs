@@ -1,0 +1,296 @@
+//! The numbers that a score is made of.
+
+use super::phrase::{Phrase, Terms};
+use crate::engine::{Entry, Soup};
+use crate::error::Result;
+use crate::heap::Field;
+use crate::index::KeyRange;
+use crate::index::key::{self, LENGTH, LENGTH_BIT, MAX_PAYLOAD_BYTES, Posting};
+use crate::model::Id;
+use crate::pages::Direction;
+use crate::query::state::State;
+use crate::query::test::for_each_string_at;
+use crate::schema::StoredIndex;
+
+/// Looking one entry's key up costs about as much as reading this many in a row.
+const KEYS_PER_LOOKUP: u64 = 12;
+
+/// Of the entries that have every phrase.
+#[derive(Default)]
+pub(super) struct Counts {
+    /// In order.
+    pub(super) ids: Vec<Id>,
+    /// For each phrase, how often each of those has it, by the weights of the fields.
+    pub(super) uses: Vec<Vec<f64>>,
+    /// How many terms each has.
+    pub(super) lengths: Vec<u64>,
+    /// For each phrase, how many of all the soup's entries have it.
+    pub(super) holders: Vec<u64>,
+    pub(super) total_length: u64,
+    pub(super) index: Option<String>,
+}
+
+impl Counts {
+    pub(super) fn new(
+        state: &State,
+        soup: Soup,
+        fields: &[(Field, f64)],
+        phrases: &[Phrase],
+    ) -> Result<Self> {
+        let mut reader = Reader { state, soup, fields, terms: Terms::default() };
+        if phrases.is_empty() {
+            return Ok(Self::default());
+        }
+        for index in state.usable_indexes(soup.number()) {
+            if let Some(places) = places_of(fields, index)
+                && !state.meets_references(index)?
+            {
+                return Postings { reader, index, places }.counts(phrases);
+            }
+        }
+        reader.counts(phrases)
+    }
+}
+
+/// Where each field has its count in a payload, if the index is of just these fields.
+fn places_of(fields: &[(Field, f64)], index: &StoredIndex) -> Option<Vec<usize>> {
+    let (definition, parts) = (&index.definition, index.definition.parts());
+    let is_searched = |own: &Field| fields.iter().any(|(field, _)| field == own);
+    (definition.is_words()
+        && definition.only().is_empty()
+        && parts.len() == fields.len()
+        && parts.len() <= MAX_PAYLOAD_BYTES)
+        .then_some(())?;
+    parts.iter().all(|part| is_searched(&part.field)).then_some(())?;
+    fields.iter().map(|(field, _)| parts.iter().position(|part| part.field == *field)).collect()
+}
+
+/// Counts in the entries themselves.
+struct Reader<'r> {
+    state: &'r State,
+    soup: Soup,
+    fields: &'r [(Field, f64)],
+    terms: Terms,
+}
+
+impl<'r> Reader<'r> {
+    fn counts(&mut self, phrases: &[Phrase]) -> Result<Counts> {
+        let mut counts = Counts {
+            uses: vec![Vec::new(); phrases.len()],
+            holders: vec![0; phrases.len()],
+            ..Counts::default()
+        };
+        for entry in self.state.entries(self.soup, ..) {
+            let entry = entry?;
+            let (uses, length) = self.read(entry, phrases)?;
+            counts.total_length += length;
+            counts
+                .holders
+                .iter_mut()
+                .zip(&uses)
+                .for_each(|(holders, uses)| *holders += u64::from(*uses > 0.0));
+            if !uses.contains(&0.0) {
+                counts.ids.push(entry.id());
+                counts.lengths.push(length);
+                counts.uses.iter_mut().zip(uses).for_each(|(all, own)| all.push(own));
+            }
+        }
+        Ok(counts)
+    }
+
+    /// The uses of each phrase in an entry, and its length.
+    fn read(&mut self, entry: Entry<'r>, phrases: &[Phrase]) -> Result<(Vec<f64>, u64)> {
+        let (mut uses, mut counts, mut length) =
+            (vec![0.0; phrases.len()], vec![0; phrases.len()], 0);
+        for (field, weight) in self.fields {
+            let visit = &mut |text| {
+                self.terms.fill(text);
+                length += self.terms.len() as u64;
+                counts
+                    .iter_mut()
+                    .zip(phrases)
+                    .for_each(|(count, phrase)| *count += phrase.starts_in(&self.terms).count());
+            };
+            for_each_string_at(self.state, entry, field, visit)
+                .map_err(|error| error.in_object(entry.reference()))?;
+            uses.iter_mut()
+                .zip(&mut counts)
+                .for_each(|(uses, count)| *uses += weight * std::mem::take(count) as f64);
+        }
+        Ok((uses, length))
+    }
+
+    fn uses(&mut self, id: Id, phrase: &Phrase) -> Result<f64> {
+        Ok(self.read(self.state.entry(self.soup.reference(id))?, std::slice::from_ref(phrase))?.0
+            [0])
+    }
+}
+
+/// How often an entry has a term in each field. The most that a count can be stands for that or more.
+type FieldCounts = (Id, [u8; MAX_PAYLOAD_BYTES]);
+
+/// Counts in an index of words.
+struct Postings<'r> {
+    reader: Reader<'r>,
+    index: &'r StoredIndex,
+    places: Vec<usize>,
+}
+
+impl Postings<'_> {
+    fn counts(mut self, phrases: &[Phrase]) -> Result<Counts> {
+        let (state, index) = (self.reader.state, self.index);
+        let sizes = phrases.iter().map(|phrase| self.rarest_first(phrase).map(|terms| terms[0].0));
+        let mut order: Vec<_> =
+            sizes.zip(0..).map(|(size, position)| Ok((size?, position))).collect::<Result<_>>()?;
+        order.sort_unstable();
+        let (mut all, mut holders, mut ids) =
+            (vec![Vec::new(); phrases.len()], vec![0; phrases.len()], None::<Vec<Id>>);
+        for (_, position) in order {
+            (all[position], holders[position]) = self.uses(&phrases[position], ids.as_deref())?;
+            let own = all[position].iter().map(|(id, _)| *id);
+            if ids.insert(own.collect()).is_empty() {
+                break;
+            }
+        }
+        let ids = ids.unwrap_or_default();
+        let of_results =
+            |own: Vec<(Id, f64)>| among(own, &ids).into_iter().map(|(_, uses)| uses).collect();
+        let mut lengths = Vec::with_capacity(ids.len());
+        state.indexes().for_each_under(
+            (state, index),
+            ids.iter().copied(),
+            with_id(&[LENGTH]),
+            |_, posting| lengths.push(key::read_number(posting.payload)),
+        )?;
+        let (uses, total_length) =
+            (all.into_iter().map(of_results).collect(), self.total_length()?);
+        Ok(Counts { ids, uses, lengths, holders, total_length, index: Some(index.name.clone()) })
+    }
+
+    /// What the keys of each term start with and whether that is a whole key, after about how many there are.
+    fn rarest_first(&self, phrase: &Phrase) -> Result<Vec<(u64, Vec<u8>, bool)>> {
+        let sized = |(position, term): (usize, &String)| {
+            let (mut key, is_whole) =
+                (Vec::new(), !phrase.is_prefix || position + 1 < phrase.terms.len());
+            key::write_text(term, &mut key);
+            key.truncate(key.len() - usize::from(!is_whole));
+            Ok((
+                KeyRange::starting_with(&key).stored_count(self.reader.state, self.index)?,
+                key,
+                is_whole,
+            ))
+        };
+        let mut terms: Vec<_> =
+            phrase.terms.iter().enumerate().map(sized).collect::<Result<_>>()?;
+        terms.sort_unstable();
+        Ok(terms)
+    }
+
+    /// The uses of a phrase in the entries that have it, of those that are `wanted`, and how many have it in all.
+    fn uses(&mut self, phrase: &Phrase, wanted: Option<&[Id]>) -> Result<(Vec<(Id, f64)>, u64)> {
+        let (state, terms) = (self.reader.state, self.rarest_first(phrase)?);
+        let (mut found, mut holders) = (Vec::new(), None);
+        if let [(_, key, true)] = &terms[..] {
+            found = self.postings(&terms[0], wanted)?;
+            holders =
+                Some(state.indexes().count(state, self.index, KeyRange::starting_with(key))?);
+        } else {
+            for (position, term) in terms.iter().enumerate() {
+                let ids: Vec<_> = found.iter().map(|(id, _)| *id).collect();
+                found = self.postings(term, (position > 0).then_some(&ids))?;
+            }
+        }
+        let mut uses = Vec::with_capacity(found.len());
+        for (id, counts) in found {
+            // The index knows neither the order of terms nor a very high count.
+            let own = match terms.len() > 1 || counts.contains(&u8::MAX) {
+                true => self.reader.uses(id, phrase)?,
+                false => self
+                    .reader
+                    .fields
+                    .iter()
+                    .zip(&self.places)
+                    .fold(0.0, |sum, ((_, weight), &place)| {
+                        sum + weight * f64::from(counts[place])
+                    }),
+            };
+            uses.extend((own > 0.0).then_some((id, own)));
+        }
+        let holders = holders.unwrap_or(uses.len() as u64);
+        Ok((if let Some(wanted) = wanted { among(uses, wanted) } else { uses }, holders))
+    }
+
+    /// The entries that have a term, in order.
+    fn postings(
+        &self,
+        (len, key, is_whole): &(u64, Vec<u8>, bool),
+        wanted: Option<&[Id]>,
+    ) -> Result<Vec<FieldCounts>> {
+        let (state, mut found) = (self.reader.state, Vec::new());
+        let mut take = |posting: Posting<'_>| {
+            let mut counts = [0; MAX_PAYLOAD_BYTES];
+            counts[0] = 1;
+            counts[..posting.payload.len()].copy_from_slice(posting.payload);
+            found.push((posting.id, counts));
+        };
+        if let Some(ids) =
+            wanted.filter(|ids| *is_whole && ids.len() as u64 * KEYS_PER_LOOKUP < *len)
+        {
+            state.indexes().for_each_under(
+                (state, self.index),
+                ids.iter().copied(),
+                with_id(key),
+                |_, posting| take(posting),
+            )?;
+            return Ok(found);
+        }
+        let mut scan = state.scan(self.index, KeyRange::starting_with(key), Direction::Forward)?;
+        while let Some(posting) = scan.next_key()? {
+            take(posting);
+        }
+        if !is_whole {
+            found.sort_by_key(|(id, _)| *id);
+            found.dedup_by(|(id, counts), (first_id, sums)| {
+                let is_same = id == first_id;
+                sums.iter_mut()
+                    .zip(counts)
+                    .filter(|_| is_same)
+                    .for_each(|(sum, count)| *sum = sum.saturating_add(*count));
+                is_same
+            });
+        }
+        Ok(if let Some(wanted) = wanted { among(found, wanted) } else { found })
+    }
+
+    /// Each bit of each entry's length has a key, so counting those sums the lengths.
+    fn total_length(&self) -> Result<u64> {
+        let state = self.reader.state;
+        let count = |prefix: &[u8]| {
+            state.indexes().count(state, self.index, KeyRange::starting_with(prefix))
+        };
+        let (mut left, mut total) = (count(&[LENGTH_BIT])?, 0_u64);
+        for bit in 0..64 {
+            if left > 0 {
+                let own = count(&[LENGTH_BIT, bit])?;
+                (left, total) = (left.saturating_sub(own), total.saturating_add(own << bit));
+            }
+        }
+        Ok(total)
+    }
+}
+
+fn with_id(key: &[u8]) -> impl Fn(Id, &mut Vec<u8>) {
+    move |id, prefix| {
+        prefix.extend_from_slice(key);
+        key::write_id_start(id, prefix);
+    }
+}
+
+/// Both are in order of id.
+fn among<T>(mut found: Vec<(Id, T)>, mut ids: &[Id]) -> Vec<(Id, T)> {
+    found.retain(|(id, _)| {
+        ids = &ids[ids.iter().take_while(|other| *other < id).count()..];
+        ids.first() == Some(id)
+    });
+    found
+}

@@ -1,0 +1,107 @@
+//! What the text of a search asks for, and finding that in a string.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::index::words::{ends_a_run, for_each_term, for_each_term_at};
+use crate::query::bad_query;
+
+const MAX_TERMS: usize = 1000;
+
+/// Terms that have to follow each other in one string. Most have just one.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Phrase {
+    pub(super) terms: Vec<String>,
+    /// Whether the last term may go on.
+    pub(super) is_prefix: bool,
+}
+
+impl Phrase {
+    /// What stands in quotes is one phrase, and so is each piece between spaces outside them. A `*` after
+    /// either makes it a prefix.
+    pub(super) fn all_in(text: &str) -> Result<Vec<Self>> {
+        let (mut phrases, mut term_count) = (Vec::new(), 0);
+        let mut stretches = text.split(['"', '“', '”', '„']).enumerate().peekable();
+        while let Some((position, stretch)) = stretches.next() {
+            let is_quoted = position % 2 == 1;
+            let has_star =
+                is_quoted && stretches.peek().is_some_and(|(_, next)| next.starts_with('*'));
+            for piece in stretch.split(|c: char| !is_quoted && c.is_whitespace()) {
+                let Some(phrase) = Self::new(piece, has_star || piece.ends_with('*')) else {
+                    continue;
+                };
+                term_count += phrase.terms.len();
+                if term_count > MAX_TERMS {
+                    return Err(bad_query("a search takes up to 1,000 words"));
+                }
+                phrases.push(phrase);
+            }
+        }
+        Ok(phrases)
+    }
+
+    fn new(text: &str, mut is_prefix: bool) -> Option<Self> {
+        let mut terms = Vec::new();
+        for_each_term(text, |term| terms.push(term.to_string()));
+        // Where there are no spaces, the entry's text may go on after the last character.
+        match &terms[..] {
+            [.., pair, last]
+                if ends_a_run(last) && pair.len() > last.len() && pair.ends_with(last) =>
+            {
+                terms.pop();
+                is_prefix = false;
+            }
+            [.., last] => is_prefix |= ends_a_run(last),
+            [] => return None,
+        }
+        Some(Self { terms, is_prefix })
+    }
+
+    /// The first term of each place where it stands in `text`.
+    pub(super) fn starts_in<'a>(&'a self, text: &'a Terms) -> impl Iterator<Item = usize> + 'a {
+        let is_at = |start: &usize| {
+            self.terms.iter().enumerate().all(|(position, wanted)| {
+                match text.term(start + position) {
+                    term if self.is_prefix && position + 1 == self.terms.len() => {
+                        term.starts_with(wanted)
+                    }
+                    term => term == wanted,
+                }
+            })
+        };
+        (0..(text.len() + 1).saturating_sub(self.terms.len())).filter(is_at)
+    }
+}
+
+/// The terms of one string. It is kept between strings for the sake of its memory.
+#[derive(Default)]
+pub(super) struct Terms {
+    folded: String,
+    /// Where each is in that, and in the string.
+    places: Vec<[Range<usize>; 2]>,
+}
+
+impl Terms {
+    pub(super) fn fill(&mut self, text: &str) {
+        self.folded.clear();
+        self.places.clear();
+        for_each_term_at(text, |term, place| {
+            self.places.push([self.folded.len()..self.folded.len() + term.len(), place]);
+            self.folded.push_str(term);
+        });
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    #[inline]
+    fn term(&self, position: usize) -> &str {
+        &self.folded[self.places[position][0].clone()]
+    }
+
+    /// The bytes of the string that some terms come from.
+    pub(super) fn place_of(&self, terms: Range<usize>) -> Range<usize> {
+        self.places[terms.start][1].start..self.places[terms.end - 1][1].end
+    }
+}

@@ -1,0 +1,167 @@
+//! Conditions as tests on key bytes, and how an entry is put to them.
+
+use std::sync::Arc;
+
+use super::span::Span;
+use super::spec::{EntryFilter, KeyFilter};
+use super::state::State;
+use crate::engine::{Entry, Subject};
+use crate::error::Result;
+use crate::heap::{Fault, Field, Value};
+use crate::index::key;
+use crate::index::words::{Sought, for_each_string};
+use crate::model::Id;
+use crate::schema::Collation;
+
+pub(super) enum Test<'f> {
+    /// Some value at the field passes the check.
+    At(Field, Check<'f>),
+    /// For each of these lists of keys, some value at the field has one. Null has the empty key.
+    HasAll(Field, Vec<Vec<Vec<u8>>>),
+    Words(Vec<Field>, Sought),
+    /// The entry has one of these ids, which are sorted. The text says how they were found.
+    Among(Arc<[Id]>, String),
+    Filter(EntryFilter<'f>),
+    Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
+}
+
+/// A test of one value.
+pub(super) enum Check<'f> {
+    /// It is null or missing.
+    Null,
+    /// Its key is in one of the spans, which are in order and apart.
+    Within(Vec<Span>),
+    Array,
+    Contains(String),
+    Filter(KeyFilter<'f>),
+    NoneOf(Vec<Self>),
+}
+
+impl Test<'_> {
+    pub(super) const NEVER: Self = Self::Any(Vec::new());
+
+    /// Whether it calls a closure, which may cost most.
+    pub(super) fn is_filter(&self) -> bool {
+        match self {
+            Self::At(_, Check::Filter(_)) | Self::Filter(_) => true,
+            Self::Not(test) => test.is_filter(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(Self::is_filter),
+            _ => false,
+        }
+    }
+}
+
+/// Puts the entries of one state to tests.
+pub(super) struct Tester<'v> {
+    state: &'v State,
+    collation: Collation,
+    uses_times: bool,
+    scratch: Vec<u8>,
+}
+
+impl<'v> Tester<'v> {
+    pub(super) fn new(state: &'v State, collation: Collation, uses_times: bool) -> Self {
+        Self { state, collation, uses_times, scratch: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn passes_all(&mut self, tests: &[Test<'_>], entry: Entry<'v>) -> Result<bool> {
+        for test in tests {
+            let passes = self.passes(test, entry, self.state.subject(entry, self.uses_times)?);
+            if !passes.map_err(|error| error.in_object(entry.reference()))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn passes(&mut self, test: &Test<'_>, entry: Entry<'v>, subject: Subject<'v>) -> Result<bool> {
+        let state = self.state;
+        match test {
+            Test::At(field, check) => {
+                subject.any_at(state, field, |value| self.check(check, field, value))
+            }
+            Test::HasAll(field, wanted) => {
+                let mut present = foldhash::HashSet::default();
+                subject.any_at(state, field, |value| {
+                    present.insert(self.key(field, value)?.to_vec());
+                    Ok(false)
+                })?;
+                Ok(wanted.iter().all(|keys| keys.iter().any(|key| present.contains(key))))
+            }
+            Test::Words(scope, sought) => {
+                let mut is_found = false;
+                for field in scope {
+                    let visit = &mut |text| is_found = is_found || sought.is_in(text);
+                    for_each_string_at(state, entry, field, visit)?;
+                }
+                Ok(is_found)
+            }
+            Test::Among(ids, _) => Ok(ids.binary_search(&entry.id()).is_ok()),
+            Test::Filter(accepts) => Ok(accepts(entry)),
+            Test::Not(test) => Ok(!self.passes(test, entry, subject)?),
+            Test::All(tests) | Test::Any(tests) => {
+                let decisive = matches!(test, Test::Any(_));
+                for test in tests {
+                    if self.passes(test, entry, subject)? == decisive {
+                        return Ok(decisive);
+                    }
+                }
+                Ok(!decisive)
+            }
+        }
+    }
+
+    /// It is empty for null.
+    #[inline]
+    fn key(&mut self, field: &Field, value: Value<'_>) -> Result<&[u8]> {
+        self.scratch.clear();
+        key::write_as(value, field.reading(), self.collation, &mut self.scratch)?;
+        Ok(&self.scratch)
+    }
+
+    #[inline]
+    fn check(&mut self, check: &Check<'_>, field: &Field, value: Value<'_>) -> Result<bool> {
+        Ok(match check {
+            Check::Null => is_null(value)?,
+            Check::Within(spans) => Span::any_contains(spans, self.key(field, value)?),
+            Check::Array => value.as_array().is_some() || value.as_bytes().is_some(),
+            Check::Contains(wanted) => {
+                let mut is_found = false;
+                for_each_string(value, None, &mut |text| {
+                    is_found = is_found || self.collation.apply(text).contains(wanted)
+                })?;
+                is_found
+            }
+            Check::Filter(accepts) => !is_null(value)? && accepts(value),
+            Check::NoneOf(checks) => !checks.iter().try_fold(false, |passes, check| {
+                Ok::<_, crate::error::Error>(passes || self.check(check, field, value)?)
+            })?,
+        })
+    }
+}
+
+pub(super) fn is_null(value: Value<'_>) -> Result<bool, Fault> {
+    if value.is_invalid() {
+        Err(Fault::Malformed)
+    } else {
+        Ok(value.is_null() || value.is_missing())
+    }
+}
+
+/// Shows `visit` each string that a search for words looks at, at or below a field.
+pub(super) fn for_each_string_at<'v>(
+    state: &'v State,
+    entry: Entry<'v>,
+    field: &Field,
+    visit: &mut dyn FnMut(&'v str),
+) -> Result<()> {
+    let Some(path) = field.as_path() else { return Ok(()) };
+    let described = state.described(entry.reference().address.soup, path)?;
+    state.any_at(entry.value(), path, |value| {
+        Ok(for_each_string(value, described, visit).map(|()| false)?)
+    })?;
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! Removing entries, by the rules of the fields that refer to them.
+//!
+//! Holders that go with their target go first, however long the chain. Only those that are left can refuse.
+
+use foldhash::HashSet;
+
+use super::writing::Writing;
+use crate::engine::{Remove, Replace, Soup};
+use crate::error::{Error, Result};
+use crate::heap::{Fault, Serialized, Step};
+use crate::index::{KeyRange, key};
+use crate::model::{Address, Id, ObjectId, OwnedValue, Ref, SoupNumber};
+use crate::pages::Direction;
+use crate::schema::Rule;
+use crate::schema::kind::OnRemove;
+
+/// One entry, or with no id all of a soup's.
+type Gone = (SoupNumber, Option<Id>);
+
+/// Says how many entries have gone, holders included.
+#[inline]
+pub(crate) fn remove(writing: &mut Writing<'_>, entries: &[ObjectId]) -> Result<u64> {
+    match entries {
+        &[only] if writing.catalog().rules().next().is_none() => {
+            writing.write(only, Remove).map(u64::from)
+        }
+        _ => writing.atomically(|writing| {
+            obey_rules(writing, entries.iter().rev().map(|&(soup, id)| (soup, Some(id))).collect())
+        }),
+    }
+}
+
+pub(crate) fn clear_soup(writing: &mut Writing<'_>, soup: SoupNumber) -> Result<()> {
+    writing.atomically(|writing| {
+        writing.clear(soup)?;
+        obey_rules(writing, vec![(soup, None)]).map(drop)
+    })
+}
+
+pub(crate) fn drop_soup(writing: &mut Writing<'_>, soup: Soup) -> Result<()> {
+    writing.atomically(|writing| {
+        // While it has its name, a refusal can say which entry it is about.
+        clear_soup(writing, soup.number())?;
+        writing.drop_soup(soup)
+    })
+}
+
+/// For an entry that has been moved. No rule is meant for that, so any holder with one refuses it.
+pub(super) fn refuse_if_held(writing: &Writing<'_>, (soup, id): ObjectId) -> Result<()> {
+    writing
+        .catalog()
+        .rules()
+        .try_for_each(|(holders, rule)| refuse(writing, (holders, rule), (soup, Some(id))))
+}
+
+fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {
+    let rules: Vec<_> =
+        writing.catalog().rules().map(|(soup, rule)| (soup, rule.clone())).collect();
+    let with = |action| {
+        rules
+            .iter()
+            .filter(move |(_, rule)| rule.action == action)
+            .map(|(soup, rule)| (*soup, rule))
+    };
+    let (mut gone, mut count) = (Vec::new(), 0);
+    while let Some(target @ (soup, id)) = going.pop() {
+        if id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
+            count += u64::from(id.is_some());
+            gone.extend((!rules.is_empty()).then_some(target));
+            for rule in with(OnRemove::RemoveHolder) {
+                going.extend(
+                    links(writing, rule, target, usize::MAX)?
+                        .into_iter()
+                        .map(|(holder, _)| (rule.0, Some(holder))),
+                );
+            }
+        }
+    }
+    for rule in with(OnRemove::Refuse) {
+        gone.iter().try_for_each(|&target| refuse(writing, rule, target))?;
+    }
+    with(OnRemove::Clear).try_for_each(|rule| clear_links(writing, rule, &gone)).map(|()| count)
+}
+
+/// Up to `most` of the links that a rule covers and that lead to `target`, each as its holder and its target.
+fn links(
+    writing: &Writing<'_>,
+    (holders, rule): (SoupNumber, &Rule),
+    target: Gone,
+    most: usize,
+) -> Result<Vec<(Id, ObjectId)>> {
+    let (index, mut prefix, mut links) =
+        (writing.stored_index(writing.handle::<()>(holders), &rule.index)?, Vec::new(), Vec::new());
+    match target {
+        (soup, Some(id)) => key::write_link((soup, id), &mut prefix),
+        (soup, None) => key::write_links_into(soup, &mut prefix),
+    }
+    let mut scan = writing.indexes().scan(
+        writing,
+        index,
+        KeyRange::starting_with(&prefix),
+        Direction::Forward,
+    )?;
+    while links.len() < most
+        && let Some(posting) = scan.next_key()?
+    {
+        links.push((posting.id, key::read_link(posting.key).ok_or(Fault::Malformed)?));
+    }
+    Ok(links)
+}
+
+fn refuse(writing: &Writing<'_>, rule: (SoupNumber, &Rule), target: Gone) -> Result<()> {
+    let Some(&(holder, (soup, id))) = links(writing, rule, target, 1)?.first() else {
+        return Ok(());
+    };
+    Err(Error::StillReferredTo {
+        target: writing.reference(soup, id),
+        holder: writing.reference(rule.0, holder),
+        path: rule.1.path.to_string(),
+    })
+}
+
+/// Each holder is written once, however many of its links go.
+fn clear_links(
+    writing: &mut Writing<'_>,
+    (soup, rule): (SoupNumber, &Rule),
+    gone: &[Gone],
+) -> Result<()> {
+    let (mut holders, mut targets) = (Vec::new(), HashSet::default());
+    for &target in gone {
+        for (holder, target) in links(writing, (soup, rule), target, usize::MAX)? {
+            holders.push(holder);
+            targets.insert(target);
+        }
+    }
+    holders.sort_unstable();
+    holders.dedup();
+    let steps: Vec<_> = rule.path.steps().collect();
+    for holder in holders {
+        let mut value = writing.value((soup, holder))?.decode()?;
+        clear(&mut value, &steps, rule.cleared_steps, &|target| {
+            targets.contains(&(target.soup, target.id))
+        });
+        writing.write((soup, holder), Replace(Serialized(&value)))?;
+    }
+    Ok(())
+}
+
+/// Takes out the element or empties the option that is `until` steps in. Says whether there is a link that
+/// is gone, and that has to be cleared further out.
+fn clear(
+    value: &mut OwnedValue,
+    steps: &[Step<'_>],
+    until: usize,
+    is_gone: &dyn Fn(Address) -> bool,
+) -> bool {
+    let Some((&step, rest)) = steps.split_first() else {
+        return match value {
+            OwnedValue::Ref(target) => is_gone(target.address),
+            OwnedValue::Weak(target) => is_gone(Ref::from(*target).address),
+            _ => false,
+        };
+    };
+    let inside = |value: &mut OwnedValue| clear(value, rest, until.saturating_sub(1), is_gone);
+    let child = match (step, value) {
+        (Step::Each, OwnedValue::Array(all)) if until == 1 => {
+            all.retain_mut(|one| !inside(one));
+            return false;
+        }
+        (Step::Each, OwnedValue::Array(all)) => {
+            return all.iter_mut().fold(false, |has_one, one| inside(one) | has_one);
+        }
+        (Step::Index(index), OwnedValue::Array(all)) => all.get_mut(index),
+        (Step::Key(key), value) => value.get_mut(key),
+        (Step::Tagged(key, tag), value) => {
+            Some(value).filter(|value| value.get(key).and_then(OwnedValue::as_str) == Some(tag))
+        }
+        _ => None,
+    };
+    child.is_some_and(|child| match inside(child) {
+        true if until == 1 => {
+            *child = OwnedValue::Null;
+            false
+        }
+        has_one => has_one,
+    })
+}

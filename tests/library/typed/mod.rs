@@ -1,0 +1,12 @@
+//! Typed fields, and the soups that a struct describes.
+
+mod described;
+mod fields;
+mod migrations;
+mod orders;
+mod rules;
+
+/// What an error prints.
+fn refusal<T: std::fmt::Debug>(result: smolsoup::Result<T>) -> String {
+    result.unwrap_err().to_string()
+}

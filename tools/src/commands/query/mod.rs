@@ -1,0 +1,209 @@
+//! `smolsoup query`.
+
+mod columns;
+mod order;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smolsoup::{Descending, Path, Soup, Store, Traversal, View};
+
+use self::columns::Columns;
+use self::order::Order;
+use super::json_form::JsonForm;
+use crate::condition::{Condition, SoupQuery, remark_on};
+use crate::console;
+use crate::names::{ObjectName, find_soup};
+use crate::text::printable;
+
+const EXAMPLES: &str = r#"A comparison is PATH OP JSON, where OP is =, !=, <, <=, >, >=, in, has, prefix or words. Join them with and, or, not and parentheses. One matches only values of its own type, and `= null` matches what is missing too. A PATH follows references, and with [*] a comparison holds if it does for any element.
+
+Examples:
+  smolsoup query team.soup people --where 'age >= 30 and not tags has "new"' --order-desc age
+  smolsoup query team.soup people --where 'boss.name in ["Ada", "Eve"]' --select name
+  smolsoup query team.soup people --where 'name prefix "ad"' --fold --ids
+  smolsoup query team.soup people --group city --mean age
+  smolsoup query team.soup people --search 'leek "potato soup"' --limit 10
+  smolsoup query team.soup people --to people/1 --along boss --count"#;
+
+/// Print the entries that meet some conditions, or their totals, as JSON Lines
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Query {
+    /// The store's file
+    store: PathBuf,
+    /// The soup to search
+    soup: String,
+    /// A condition that must hold
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<Condition>,
+    /// Compare and order strings without regard to case and accents
+    #[arg(long)]
+    fold: bool,
+    /// Compare and order strings without regard to case
+    #[arg(long, conflicts_with = "fold")]
+    caseless: bool,
+    /// Each word of TEXT must start a word in some string of the entry
+    #[arg(long, value_name = "TEXT", group = "text")]
+    words: Option<String>,
+    /// Only the entries with these words, best first; "…" is a phrase, and word* a prefix
+    #[arg(long, value_name = "TEXT", group = "text", allow_hyphen_values = true)]
+    search: Option<String>,
+    /// Look for the words only at or below this path; for a search, PATH^3 counts them three times
+    #[arg(long = "in", value_name = "PATH", requires = "text", value_parser = weighted)]
+    word_paths: Vec<(Path, f64)>,
+    /// Print each entry's name, its score, and a snippet with the matches in brackets
+    #[arg(long, requires = "search", conflicts_with_all = ["count", "ids", "select", "totals"])]
+    snippets: bool,
+    /// Only the entries that steps along a path lead to from this object
+    #[arg(long, value_name = "SOUP/ID", group = "start", requires = "along")]
+    from: Option<ObjectName>,
+    /// Only the entries that lead to this object by steps along a path
+    #[arg(long, value_name = "SOUP/ID", group = "start", requires = "along")]
+    to: Option<ObjectName>,
+    /// The path of the references to follow; with several, a step may take any
+    #[arg(long, value_name = "PATH", requires = "start")]
+    along: Vec<Path>,
+    /// Take at most this many steps
+    #[arg(long, value_name = "N", requires = "start")]
+    depth: Option<u32>,
+    /// Print a shortest route between the start and this object, a name on each line
+    #[arg(long, value_name = "SOUP/ID", requires = "start", conflicts_with_all = ["conditions", "text", "count", "select", "totals", "explain"])]
+    route: Option<ObjectName>,
+    #[command(flatten)]
+    order: Order,
+    /// Turn the order round
+    #[arg(long)]
+    reverse: bool,
+    /// Stop after this many entries, or groups
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Print only how many entries there are
+    #[arg(long, conflicts_with_all = ["ids", "select"])]
+    count: bool,
+    /// Print each entry's name, SOUP/ID, and not its value
+    #[arg(long, conflicts_with_all = ["select", "totals"])]
+    ids: bool,
+    #[command(flatten)]
+    columns: Columns,
+    /// Print the plan, with the indexes that it would use
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    form: JsonForm,
+}
+
+const SNIPPET_WORDS: usize = 16;
+
+impl Query {
+    pub fn run(self) -> Result<()> {
+        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
+        let query = self.build(&snapshot, soup)?;
+        self.remark_on_paths(&snapshot, soup)?;
+        if let Some((other, traversal)) = self.route.as_ref().zip(self.traversal(&snapshot)?) {
+            let route = traversal.route(&snapshot, other.reference(&snapshot)?)?;
+            for object in route.ok_or_else(|| anyhow::anyhow!("there is no such route"))? {
+                writeln!(out, "{}", printable(&object.to_string()))?;
+            }
+        } else if self.explain {
+            writeln!(out, "{}", printable(&query.explain()?.to_string()))?;
+        } else if self.columns.has_totals() {
+            self.columns.write_totals(&query, (self.reverse, self.limit), &self.form, &mut out)?;
+        } else if self.count {
+            writeln!(out, "{}", query.count()?)?;
+        } else if self.ids {
+            query
+                .references()?
+                .iter()
+                .try_for_each(|entry| writeln!(out, "{}", printable(&entry.to_string())))?;
+        } else if self.snippets {
+            for hit in query.hits()? {
+                let (entry, snippet) =
+                    (hit.entry().reference().to_string(), hit.snippet(SNIPPET_WORDS)?.to_string());
+                self.form.write_owned(
+                    &smolsoup::value!({"entry": entry, "score": hit.score(), "snippet": snippet}),
+                    &mut out,
+                )?;
+            }
+        } else {
+            self.columns.write_entries((&snapshot, soup), query, &self.form, &mut out)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    fn build<'v>(&self, view: &'v View, soup: Soup) -> Result<SoupQuery<'v>> {
+        let mut query = view.query(soup);
+        for condition in &self.conditions {
+            query = query.matching(condition.for_query()?);
+        }
+        let word_paths = self.word_paths.iter().map(|(path, weight)| (path, *weight));
+        query = match (&self.words, &self.search) {
+            (Some(text), _) if self.word_paths.is_empty() => query.words(text),
+            (Some(text), _) => query.words_in(word_paths.map(|(path, _)| path), text),
+            (_, Some(text)) if self.word_paths.is_empty() => query.search(text),
+            (_, Some(text)) => query.search_in(word_paths, text),
+            _ => query,
+        };
+        query = self.traversal(view)?.iter().fold(query, SoupQuery::reached);
+        for (path, is_descending) in &self.order.0 {
+            query = if *is_descending {
+                query.order_by(Descending(path))
+            } else {
+                query.order_by(path)
+            };
+        }
+        query = if self.caseless { query.caseless() } else { query };
+        query = if self.fold { query.folded() } else { query };
+        if self.columns.is_grouped() {
+            return Ok(query);
+        }
+        query = self.limit.into_iter().fold(query, SoupQuery::limit);
+        Ok(if self.reverse { query.reverse() } else { query })
+    }
+
+    fn traversal(&self, view: &View) -> Result<Option<Traversal>> {
+        let start = match (&self.from, &self.to) {
+            (Some(object), _) => Traversal::from(object.reference(view)?),
+            (_, Some(object)) => Traversal::to(object.reference(view)?),
+            _ => return Ok(None),
+        };
+        Ok(Some(
+            self.depth
+                .into_iter()
+                .fold(self.along.iter().fold(start, Traversal::along), Traversal::depth),
+        ))
+    }
+
+    fn remark_on_paths(&self, view: &View, soup: Soup) -> Result<()> {
+        let compared = self.conditions.iter().flat_map(Condition::paths);
+        let others = self
+            .order
+            .0
+            .iter()
+            .map(|(path, _)| path)
+            .chain(self.word_paths.iter().map(|(path, _)| path));
+        let mut paths: Vec<_> =
+            compared.chain(others).chain(self.columns.paths()).map(|path| (soup, path)).collect();
+        let first_step = match (&self.from, &self.along[..]) {
+            (Some(ObjectName::Entry { soup, .. }), [path]) => Some((find_soup(view, soup)?, path)),
+            (None, [path]) => Some((soup, path)),
+            _ => None,
+        };
+        paths.extend(first_step);
+        let mut seen = std::collections::HashSet::new();
+        for (soup, path) in
+            paths.into_iter().filter(|(soup, path)| seen.insert((*soup, path.to_string())))
+        {
+            remark_on(view, soup, path)?.into_iter().for_each(console::note);
+        }
+        Ok(())
+    }
+}
+
+fn weighted(text: &str) -> Result<(Path, f64), smolsoup::Error> {
+    let split = text.rsplit_once('^').and_then(|(path, weight)| Some((path, weight.parse().ok()?)));
+    let (path, weight) = split.unwrap_or((text, 1.0));
+    Ok((path.parse()?, weight))
+}

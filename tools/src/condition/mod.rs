@@ -1,0 +1,129 @@
+//! The conditions of `query --where` and of the browser's filter.
+
+mod parse;
+
+use anyhow::{Result, anyhow, bail};
+use smolsoup::{Dialect, OwnedValue, Path, Query, Soup, Step, View};
+
+use crate::names::suggestion;
+
+pub type SoupQuery<'v> = Query<'v, OwnedValue, &'v View>;
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    Comparison(Comparison),
+    Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
+}
+
+/// `PATH OP JSON`.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    path: Path,
+    operator: Operator,
+    json: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Operator {
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Has,
+    Prefix,
+    In,
+    NotIn,
+    Words,
+}
+
+impl Condition {
+    /// The store must be open, for a reference to find its soup's name.
+    pub fn for_query<'f>(&self) -> Result<smolsoup::Condition<'f>> {
+        let each = |parts: &[Self]| parts.iter().map(Self::for_query).collect::<Result<Vec<_>>>();
+        Ok(match self {
+            Self::Comparison(comparison) => comparison.for_query()?,
+            Self::Not(opposite) => !opposite.for_query()?,
+            Self::All(parts) => smolsoup::Condition::all(each(parts)?),
+            Self::Any(parts) => smolsoup::Condition::any(each(parts)?),
+        })
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        match self {
+            Self::Comparison(comparison) => vec![&comparison.path],
+            Self::Not(opposite) => opposite.paths(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::paths).collect(),
+        }
+    }
+
+    /// The paths and values of `a = 1 and b = 2`, which is all that a partial index can ask for.
+    pub fn equalities(&self) -> Result<Vec<(&Path, OwnedValue)>> {
+        match self {
+            Self::Comparison(own) if own.operator == Operator::Equal => {
+                Ok(vec![(&own.path, own.operand()?)])
+            }
+            Self::All(parts) => {
+                Ok(parts.iter().map(Self::equalities).collect::<Result<Vec<_>>>()?.concat())
+            }
+            _ => Err(anyhow!("an index's `--where` takes only `=`, and `and`")),
+        }
+    }
+}
+
+impl Comparison {
+    fn for_query<'f>(&self) -> Result<smolsoup::Condition<'f>> {
+        use smolsoup::Condition;
+        let (path, operand) = (&self.path, self.operand()?);
+        Ok(match self.operator {
+            Operator::Equal => Condition::eq(path, operand),
+            Operator::NotEqual => Condition::ne(path, operand),
+            Operator::Less => Condition::lt(path, operand),
+            Operator::AtMost => Condition::le(path, operand),
+            Operator::Greater => Condition::gt(path, operand),
+            Operator::AtLeast => Condition::ge(path, operand),
+            Operator::Has => Condition::has(path, operand),
+            Operator::Prefix => Condition::prefix(path, operand),
+            Operator::In => Condition::is_in(path, self.operands()?),
+            Operator::NotIn => !Condition::is_in(path, self.operands()?),
+            Operator::Words => Condition::words_in([path], operand.as_str().unwrap_or_default()),
+        })
+    }
+
+    /// What `export` prints for a reference or a blob means that value.
+    fn operand(&self) -> Result<OwnedValue> {
+        Ok(Dialect::Typed.read(&self.json).or_else(|_| Dialect::Plain.read(&self.json))?)
+    }
+
+    fn operands(&self) -> Result<Vec<OwnedValue>> {
+        let OwnedValue::Array(all) = self.operand()? else { bail!("`in` takes a list") };
+        Ok(all)
+    }
+}
+
+/// What to say of a path at which no entry has a value, since that is mostly a slip. A described soup
+/// refuses such a slip itself.
+pub fn remark_on(view: &View, soup: Soup, path: &Path) -> Result<Option<String>> {
+    let Some(first) = view.entries(soup).next().transpose()? else { return Ok(None) };
+    if view.declared_as(soup)?.is_some()
+        || view.query(soup).filter_key(path, |_| true).first()?.is_some()
+    {
+        return Ok(None);
+    }
+    let hint = match (first.as_dict(), path.steps().next()) {
+        (Some(dict), Some(Step::Key(key))) if dict.get(key).is_missing() => {
+            format!(" {}", suggestion(key, &dict.keys().collect::<Vec<_>>()))
+        }
+        (Some(dict), Some(Step::Key(key)))
+            if dict.get(key).as_array().is_some()
+                && matches!(path.steps().nth(1), Some(Step::Key(_))) =>
+        {
+            format!(" For every element, write {}.", Path::new().key(key).each())
+        }
+        _ => String::new(),
+    };
+    Ok(Some(format!("No entry of {} has a value at {path}.{hint}", soup.name())))
+}
