@@ -94,7 +94,9 @@ pub use write::Split;
 
 /// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
 pub mod typed {
-    pub use crate::api::typed::form::{Accepts, Form, Lend, Lent, Operand, Owned, Plain, With};
+    pub use crate::api::typed::form::{
+        Accepts, Form, Lend, Lent, Operand, Owned, Plain, Text, With,
+    };
     pub use crate::api::typed::inside::{Elements, HasFields, Keyed};
     pub use crate::api::typed::route::{Linked, Local, Many, Maybe, One, Route};
     pub use crate::api::{LocalPath, PathIn, SortKey, Takes, TakesElement};
@@ -106,11 +108,12 @@ pub mod typed {
 pub mod derived {
     pub use serde;
 
-    pub use crate::api::typed::describe::{
-        Derived, OtherTarget, OtherValue, Probe, Types, default_of,
-    };
+    pub use crate::api::typed::describe::{Types, absence_of, default_of};
     pub use crate::api::typed::field::{FieldInfo, Place};
     pub use crate::api::typed::form::{Codec, Coded};
+    pub use crate::api::typed::probe::{
+        Container, Derived, NoContainer, OtherTarget, OtherValue, Probe,
+    };
     pub use crate::schema::Collation;
     pub use crate::schema::kind::*;
 }

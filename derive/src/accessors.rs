@@ -8,7 +8,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use crate::field::{Body, Field, Shape};
-use crate::types::is_text;
+use crate::types::is_lent;
 
 pub fn fields(shape: &Shape<'_>) -> TokenStream {
     let (ident, name) =
@@ -64,7 +64,7 @@ fn typed(body: &Body<'_>, field: &Field<'_>) -> TokenStream {
     );
     let form = match field.codec() {
         Some(codec) => quote!(With<#codec>),
-        None if is_text(ty) => quote!(Lent),
+        None if is_lent(ty) => quote!(Lent),
         None => quote!(Owned),
     };
     quote!(::smolsoup::Typed<__Root, #ty, #route, __typed::#form>)

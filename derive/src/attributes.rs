@@ -56,7 +56,12 @@ impl Attributes {
                     ("order", _) => {
                         all.order = Some(choice(
                             &meta,
-                            [("time", "Time"), ("number", "Number"), ("natural", "Natural")],
+                            [
+                                ("time", "Time"),
+                                ("number", "Number"),
+                                ("natural", "Natural"),
+                                ("text", "Text"),
+                            ],
                         )?)
                     }
                     ("on_remove", Site::Field) => {
@@ -143,11 +148,11 @@ impl Index {
 }
 
 /// Reads `= word`, and gives the variant that goes with the word.
-fn choice(meta: &ParseNestedMeta<'_>, choices: [(&str, &str); 3]) -> Result<Ident> {
+fn choice<const N: usize>(meta: &ParseNestedMeta<'_>, choices: [(&str, &str); N]) -> Result<Ident> {
     let expected = || {
         meta.error(format!(
-            "expected `= {}`, `= {}` or `= {}`",
-            choices[0].0, choices[1].0, choices[2].0
+            "expected one of {}",
+            choices.map(|(word, _)| format!("`= {word}`")).join(", ")
         ))
     };
     let word: Ident = meta.value().and_then(|value| value.parse()).map_err(|_| expected())?;

@@ -8,7 +8,7 @@ use syn::Result;
 
 use crate::attributes::Index;
 use crate::field::{Body, Field, Shape, former_names};
-use crate::types::{is_option, kind_of};
+use crate::types::kind_of;
 
 /// A function for each field that describes it, and a type for each that has its own functions for serde.
 pub fn members(shape: &Shape<'_>) -> TokenStream {
@@ -26,7 +26,16 @@ pub fn members(shape: &Shape<'_>) -> TokenStream {
         quote! {
             #codec
             fn #function(__types: &mut __derived::Types) -> __derived::Member {
-                __derived::Member { name: #name.into(), former_names: #former_names, kind: #kind, absence: #absence, on_remove: #on_remove, is_key: #is_key, search: #search }
+                let __kind = #kind;
+                __derived::Member {
+                    name: #name.into(),
+                    former_names: #former_names,
+                    absence: #absence,
+                    kind: __kind,
+                    on_remove: #on_remove,
+                    is_key: #is_key,
+                    search: #search,
+                }
             }
         }
     };
@@ -102,9 +111,7 @@ fn absence(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
         (Default::Path(path), _) => quote!(#path()),
         (_, Default::Default) => quote!(<#ident as ::std::default::Default>::default().#member),
         (_, Default::Path(path)) => quote!(#path().#member),
-        _ if is_option(ty) && serde.deserialize_with().is_none() => {
-            return quote!(__derived::Absence::Null);
-        }
+        _ if serde.deserialize_with().is_none() => return quote!(__derived::absence_of(&__kind)),
         _ => return quote!(__derived::Absence::Refused),
     };
     match field.codec() {
@@ -156,8 +163,7 @@ fn variants(shape: &Shape<'_>, bodies: &[Body<'_>]) -> Result<TokenStream> {
     };
     let kind = quote!(__derived::Kind::Enum(__derived::Enum { tagging: __derived::Tagging::#tagging, variants: ::std::vec![#(#variants),*] }));
     // Plain variants are ordered as they are listed, as `derive(Ord)` has them.
-    let is_plain = matches!(shape.container.attrs.tag(), TagType::External)
-        && bodies.iter().all(|body| matches!(body.style, Style::Unit));
+    let is_plain = bodies.iter().all(|body| matches!(body.style, Style::Unit));
     Ok(match is_plain {
         true => {
             quote!(__derived::Kind::Ordered(::smolsoup::Reading::Ranked([#(#names.into()),*].into()), ::std::boxed::Box::new(#kind)))

@@ -25,7 +25,7 @@ use syn::{DeriveInput, Error, Result, parse_macro_input};
 /// | `#[soup(on_remove = clear)]` | Empties the option, or takes out the element, that holds the link. |
 /// | `#[soup(on_remove = remove_holder)]` | Removes this entry too. |
 /// | `#[soup(key)]` | Tells this struct from the others in an array, for `update`. |
-/// | `#[soup(order = time)]` | Compares its text as a `time`, as a `number`, or in `natural` order. |
+/// | `#[soup(order = time)]` | Compares its text as a `time`, a `number` or `text`, or in `natural` order. |
 ///
 /// | on a type | does |
 /// |---|---|
@@ -63,7 +63,7 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #[allow(dead_code, deprecated, missing_docs, non_snake_case, private_interfaces, unused, clippy::all, clippy::pedantic)]
         const _: () = {
-            use ::smolsoup::derived::{self as __derived, Derived as _, OtherTarget as _, OtherValue as _};
+            use ::smolsoup::derived::{self as __derived, Container as _, Derived as _, NoContainer as _, OtherTarget as _, OtherValue as _};
             use ::smolsoup::typed as __typed;
 
             #members

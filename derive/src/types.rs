@@ -1,10 +1,13 @@
-//! The kind of a field's type. Containers are told by their names, and the compiler is asked about the rest.
+//! The kind of a field's type. What is written out is taken apart here, and the compiler is asked about the rest.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use serde_derive_internals::ungroup;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, PathArguments, Type};
+
+/// How many containers inside each other the compiler is asked to take off a type.
+const MAX_ALIASED_CONTAINERS: usize = 5;
 
 /// The last name of a type's path, and its type arguments.
 fn name_and_arguments(ty: &Type) -> (String, Vec<&Type>) {
@@ -21,16 +24,16 @@ fn name_and_arguments(ty: &Type) -> (String, Vec<&Type>) {
     (last.ident.to_string(), types.collect())
 }
 
-pub fn is_option(ty: &Type) -> bool {
-    matches!(name_and_arguments(ty), (name, arguments) if name == "Option" && arguments.len() == 1)
-}
-
-/// Whether it is `String`, or options and vectors of that.
-pub fn is_text(ty: &Type) -> bool {
+/// Whether it is one of the types that are read where they lie.
+pub fn is_lent(ty: &Type) -> bool {
     let (name, arguments) = name_and_arguments(ty);
     match (name.as_str(), &arguments[..]) {
-        ("String", []) => true,
-        ("Option" | "Vec", [inside]) => is_text(inside),
+        (
+            "String" | "bool" | "u8" | "u16" | "u32" | "u64" | "usize" | "i8" | "i16" | "i32"
+            | "i64" | "isize",
+            [],
+        ) => true,
+        ("Option" | "Vec", [inside]) => is_lent(inside),
         _ => false,
     }
 }
@@ -41,10 +44,9 @@ pub fn kind_of(ty: &Type) -> TokenStream {
         quote!(::std::boxed::Box::new(#kind))
     };
     let array = |element, len| {
-        let element = boxed(element);
-        quote!(__derived::Kind::Array { element: #element, len: #len })
+        let element = kind_of(element);
+        quote!(__derived::Kind::array(#element, #len))
     };
-    let probe = |ty: &Type| quote_spanned!(ty.span()=> (&&__derived::Probe::<#ty>(::std::marker::PhantomData)));
     let (name, arguments) = name_and_arguments(ty);
     match (ungroup(ty), name.as_str(), &arguments[..]) {
         (Type::Paren(inside), ..) => kind_of(&inside.elem),
@@ -62,25 +64,28 @@ pub fn kind_of(ty: &Type) -> TokenStream {
             let inside = boxed(inside);
             quote!(__derived::Kind::Optional(#inside))
         }
-        (_, "Vec" | "VecDeque" | "BTreeSet" | "HashSet" | "IndexSet", [element, ..]) => {
+        (_, "Vec" | "VecDeque", [element, ..]) => {
             array(element, quote!(::std::option::Option::None))
+        }
+        (_, "BTreeSet" | "HashSet" | "IndexSet", [element, ..]) => {
+            let element = kind_of(element);
+            quote!(__derived::Kind::set(#element))
         }
         (_, "BTreeMap" | "HashMap" | "IndexMap", [key, value, ..]) => {
             let (key, value) = (boxed(key), boxed(value));
             quote!(__derived::Kind::Map { key: #key, value: #value })
         }
-        (_, "Ref" | "Weak", [] | [_]) => {
-            let (probe, is_weak) = (probe(arguments.first().unwrap_or(&ty)), name == "Weak");
-            let target = if arguments.is_empty() {
-                quote!(::std::option::Option::None)
-            } else {
-                quote!(#probe.name())
-            };
-            quote!(__derived::Kind::Reference { target: #target, is_weak: #is_weak })
-        }
         _ => {
-            let probe = probe(ty);
-            quote!(#probe.kind(__types))
+            let probe = quote_spanned!(ty.span()=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData););
+            let innermost = quote_spanned!(ty.span()=> (&&__probe).kind(__types));
+            let kind = (0..MAX_ALIASED_CONTAINERS).fold(innermost, |inside, _| {
+                quote!({
+                    let (__wrap, __probe) = (&&__probe).open();
+                    let __inside = #inside;
+                    __wrap(__types, __inside)
+                })
+            });
+            quote!({ #probe #kind })
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Makes what an edit has written fit its soup's description, or refuses it.
 
+use super::catalog::Catalog;
 use super::change::Touched;
 use super::links::LinkRecorder;
 use crate::error::Result;
@@ -10,7 +11,7 @@ use crate::schema::{Description, Focus, conform};
 /// Gives the entry the defaults that it lacks, so that queries see what the struct would. Those can lie
 /// outside the part that was touched.
 pub(super) fn conformed(
-    description: &Description,
+    (description, catalog): (&Description, &Catalog),
     (arena, links): (&mut Arena, &LinkRecorder<'_>),
     (old, mut root): (Option<Place>, Word),
     touched: &mut Touched<'_>,
@@ -18,7 +19,13 @@ pub(super) fn conformed(
     let steps: Vec<_> = touched.path().into_iter().flat_map(|path| path.steps()).collect();
     let is_last_element = matches!(touched, Touched::End(_));
     let values = [old.map_or(Value::MISSING, |old| arena.value(old)), arena.value(root.into())];
-    let defaults = conform(description, values, Focus { steps: &steps, is_last_element })?;
+    // A name that no soup has may be a struct that reads part of another, or one that is yet to be renamed.
+    let other_type = &|soup, name: &str| {
+        let own = catalog.description(soup).filter(|own| own.name() != name)?;
+        catalog.description_named(name).map(|_| own.name().to_string())
+    };
+    let defaults =
+        conform(description, values, Focus { steps: &steps, is_last_element }, other_type)?;
     for (path, json) in &defaults {
         let default = PathEdit::Set(WholeText(json.as_bytes(), Dialect::Typed));
         let default = default.written(path, |source, depth| arena.build(links, depth, source))?;

@@ -154,7 +154,7 @@ impl Engine<'_> {
                 }
                 match (edit.apply(arena, old, &links)?, description) {
                     (Outcome::Root(root), Some(own)) => {
-                        conformed(own, (arena, &links), (old, root), touched)
+                        conformed((own, catalog), (arena, &links), (old, root), touched)
                     }
                     (outcome, _) => Ok(outcome),
                 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 /// How a query or an index reads the text at a [`Path`](super::Path). In a path's own text it comes last,
-/// as in `edited[time]`. Text that cannot be read in that way stays text.
+/// as in `edited[time]`. Text that cannot be read as a time or a number meets no comparison with one,
+/// and is an error in an order.
 ///
 /// ```
 /// # use smolsoup::{Path, Reading, value};
@@ -25,6 +26,8 @@ pub enum Reading {
     /// As text, unless a soup's description or an operand's type says otherwise.
     #[default]
     Plain,
+    /// `[text]`: as text, whatever type has written it.
+    Text,
     /// `[time]`: an instant, a date, or a date and a time of day. With no offset it counts as UTC.
     Time,
     /// `[number]`: a decimal, such as `9.50`.
@@ -35,8 +38,12 @@ pub enum Reading {
     Ranked(Arc<[String]>),
 }
 
-const NAMED: [(&str, Reading); 3] =
-    [("time", Reading::Time), ("number", Reading::Number), ("natural", Reading::Natural)];
+const NAMED: [(&str, Reading); 4] = [
+    ("text", Reading::Text),
+    ("time", Reading::Time),
+    ("number", Reading::Number),
+    ("natural", Reading::Natural),
+];
 
 impl Reading {
     /// Parses what stands between the brackets.

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::affected::Replacement;
-use super::key::{
-    self, LENGTH, LENGTH_BIT, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, MISSING, THROUGH_REFERENCE,
-};
+use super::key::{self, LENGTH, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, MISSING, THROUGH_REFERENCE};
 use super::words::{for_each_string, for_each_term};
 use crate::engine::Subject;
 use crate::error::{Error, Result};
@@ -267,14 +265,11 @@ impl KeyList {
         Ok(for_each_string(value, described, &mut |text| for_each_term(text, &mut add))?)
     }
 
-    /// Adds the keys for how many words the entry has.
+    /// Adds the key for how many words the entry has.
     fn push_length(&mut self, len: u64) {
         if len > 0 {
             self.push(&[LENGTH], &len.to_be_bytes()[len.leading_zeros() as usize / 8..], false);
         }
-        (0..64)
-            .filter(|bit| len >> bit & 1 == 1)
-            .for_each(|bit| self.push(&[LENGTH_BIT, bit], &[], false));
     }
 
     /// Fills two empty lists with only the keys that a replacement changes, as they were and as they are.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::affected::{Affected, affected};
 use super::extract::KeyList;
-use super::key::{Posting, THROUGH_REFERENCE, write_id, write_id_start};
+use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, write_id, write_id_start};
 use super::pending::{Overlay, Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
 use super::unique::duplicate;
@@ -238,18 +238,16 @@ impl Indexes {
                 .as_mut()
                 .map_or(Ok(false), |scan| scan.jump_to(&prefix, |posting| visit(item, posting)))?
             {
-                let mut scan = self.scan(
-                    objects,
-                    index,
-                    KeyRange::starting_with(&prefix),
-                    Direction::Forward,
-                )?;
-                while let Some(posting) = scan.next_key()? {
-                    visit(item, posting);
-                }
+                self.scan(objects, index, KeyRange::starting_with(&prefix), Direction::Forward)?
+                    .for_each(|posting| visit(item, posting))?;
             }
         }
         Ok(())
+    }
+
+    /// How many words the entries have between them, in an index of words.
+    pub(crate) fn total_length(&self, objects: &Objects, index: IndexNumber) -> Result<u64> {
+        Ok(stored_total_length(objects, index)?.saturating_add_signed(self.pending.growth(index)))
     }
 
     /// What an entry has under a key, if it has that key.
@@ -344,4 +342,11 @@ fn first_stored_holder(objects: &Objects, index: IndexNumber, prefix: &[u8]) -> 
             tree.keys_from(prefix)?.next(Direction::Forward, &mut key)? && key.starts_with(prefix);
         Ok(is_there.then(|| Posting::split(&key)).transpose()?.map(|posting| posting.id))
     })
+}
+
+pub(super) fn stored_total_length(objects: &Objects, index: IndexNumber) -> Result<u64> {
+    let (range, detours) = (KeyRange::starting_with(&[TOTAL_LENGTH]), &Default::default());
+    Ok(Scan::new(objects, (index, true), (None, detours), range, Direction::Forward)?
+        .next_key()?
+        .map_or(0, |total| total.id))
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicUsize;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::key::{Posting, write_id};
+use super::key::{LENGTH, Posting, read_number, write_id};
 use crate::heap::spread;
 use crate::model::Id;
 use crate::pages::{IndexNumber, KeyChange};
@@ -37,6 +37,8 @@ struct Log {
     changes: Vec<Logged>,
     /// The runs of changes that rollbacks have cancelled, each with its opposites, in order.
     cancelled: Vec<Range<usize>>,
+    /// How many words each index of words has gained.
+    growth: BTreeMap<IndexNumber, i64>,
 }
 
 impl Log {
@@ -112,6 +114,14 @@ impl Pending {
         self.log.changes.push(Logged { start: self.log.text.len(), index, is_present, is_unique });
         self.log.text.extend_from_slice(key);
         write_id(id, payload, &mut self.log.text);
+        if key == [LENGTH] {
+            *self.log.growth.entry(index).or_default() +=
+                read_number(payload) as i64 * if is_present { 1 } else { -1 };
+        }
+    }
+
+    pub(super) fn growth(&self, index: IndexNumber) -> i64 {
+        self.log.growth.get(&index).copied().unwrap_or(0)
     }
 
     /// The entry that has a unique key, or that none has, if the log knows.

@@ -107,28 +107,31 @@ impl<'t> Scan<'t> {
         Ok(has_key.then(|| Posting::split(&self.key)).transpose()?)
     }
 
-    /// Shows `visit` each key that is left and starts with `prefix`, in a walk forward. Says `false`
-    /// if it cannot jump there, since the keys are not all in one tree.
-    #[inline]
+    /// Shows `visit` each key that is left, in a walk forward.
+    #[inline(always)]
+    pub(crate) fn for_each(mut self, mut visit: impl FnMut(Posting<'_>)) -> Result<()> {
+        if !self.jump_to(&[], &mut visit)? {
+            while let Some(posting) = self.next_key()? {
+                visit(posting);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for those that start with `prefix`. Says `false` if it cannot jump there, since some are pending.
+    #[inline(always)]
     pub(super) fn jump_to(
         &mut self,
         prefix: &[u8],
         mut visit: impl FnMut(Posting<'_>),
     ) -> Result<bool> {
-        let (MergedKeys::One(keys), None) = (&mut self.keys, &self.changes) else {
+        if self.changes.is_some() {
             return Ok(false);
-        };
-        self.objects.read_pages(|_| {
-            keys.skip_to(prefix)?;
-            while keys.next(Direction::Forward, &mut self.key)? {
-                if !self.key.starts_with(prefix) {
-                    keys.ranks.start -= 1;
-                    break;
-                }
-                visit(Posting::split(&self.key)?);
-            }
-            Ok(true)
-        })
+        }
+        let visit = |key: &[u8]| Ok(Posting::split(key).map(&mut visit)?);
+        self.objects
+            .read_pages(|_| self.keys.for_each_starting(prefix, &mut self.key, visit))
+            .map(|()| true)
     }
 
     fn merge_next(&mut self) -> Result<bool> {

@@ -4,12 +4,12 @@
 //! until a later write rebuilds it.
 
 use super::extract::KeyList;
-use super::indexes::Indexes;
-use super::key::{FIRST_OF_VALUES, Posting};
+use super::indexes::{Indexes, stored_total_length};
+use super::key::{Posting, TOTAL_LENGTH, write_id};
 use super::unique::{Duplicates, check_unique};
 use crate::engine::{Engine, Soup, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::heap::{Path, Reading, Value, or_undo};
+use crate::heap::{Path, Reading, Step, Value, or_undo};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{IndexNumber, KeyChange, Packing};
 use crate::schema::{Collation, Index, StoredIndex};
@@ -51,13 +51,27 @@ impl<'u, 't> Upkeep<'u, 't> {
         duplicates: Duplicates,
     ) -> Result<()> {
         let (objects, number) = (&**self.engine, soup.number());
-        let name = index.name();
+        let (name, index_is_unique) = (index.name(), index.is_unique());
+        let has_each_part = index.parts().iter().any(|part| part.is_each);
         let as_described = |path: &Path| {
             let Some(described) = objects.described(number, path)? else { return Ok(path.clone()) };
             let cause = "its path goes through a reference; index the reference here, and the field in its own soup";
             let root = objects.catalog().description(number).map(|description| description.root());
             root.and_then(|root| root.follow_locally(path))
                 .ok_or(Error::BadIndex { name: name.clone(), cause })?;
+            if index_is_unique
+                && described
+                    .step(Step::Each, None)
+                    .ok()
+                    .filter(|_| has_each_part)
+                    .unwrap_or(described)
+                    .has_many_spellings()
+            {
+                return Err(Error::BadIndex {
+                    name: name.clone(),
+                    cause: "its value holds a time, a decimal or a set, and so cannot be unique as a whole",
+                });
+            }
             let is_told = *path.reading() != Reading::Plain;
             Ok(if is_told {
                 path.clone()
@@ -224,8 +238,9 @@ impl<'u, 't> Upkeep<'u, 't> {
         }
         self.atomically(|upkeep| {
             let (Self { engine, indexes }, mut without_room) = (&mut *upkeep, Vec::new());
-            indexes.pending().for_each_index(|index, changes| {
-                match write_changes(engine, index, changes, packing) {
+            let pending = &*indexes.pending();
+            pending.for_each_index(|index, changes| {
+                match write_changes(engine, (index, pending.growth(index)), changes, packing) {
                     Err(error) if error.is_full() && engine.pages().only_removes() => {
                         without_room.extend(
                             engine.catalog().find_index(index).map(|(soup, _)| (soup, index)),
@@ -365,21 +380,40 @@ impl<'u, 't> Upkeep<'u, 't> {
     }
 }
 
+/// `growth` is how many words the changes add.
 fn write_changes(
     engine: &mut Engine<'_>,
-    index: IndexNumber,
+    (index, growth): (IndexNumber, i64),
     changes: &[KeyChange<'_>],
     packing: Packing,
 ) -> Result<()> {
     let catalog = engine.catalog();
-    let is_words = catalog
+    // One that is being built is not in the catalog yet, and gets a single tree.
+    let has_side_trees = catalog
         .find_index(index)
         .is_some_and(|(soup, place)| catalog.indexes(soup)[place].definition.is_words());
-    // The keys that an index keeps for itself are counted by rank, so they stay in its main tree.
-    let (in_main, words) = changes.split_at(
-        changes.partition_point(|change| !is_words || change.key < &[FIRST_OF_VALUES][..]),
-    );
-    engine.change_keys(index, in_main, packing)?;
-    let words: Vec<_> = words.iter().map(|change| KeyChange::toggling(change.key)).collect();
-    if words.is_empty() { Ok(()) } else { engine.toggle_keys(index, &words) }
+    if !has_side_trees && growth == 0 {
+        return engine.change_keys(index, changes, packing);
+    }
+    let (old_total, mut totals) = (stored_total_length(engine, index)?, Vec::new());
+    for (total, is_present) in [(old_total, false), (old_total.saturating_add_signed(growth), true)]
+    {
+        let mut key = vec![TOTAL_LENGTH];
+        write_id(total, &[], &mut key);
+        totals.extend((growth != 0 && total > 0).then_some((key, is_present)));
+    }
+    totals.sort();
+    let (before, after) =
+        changes.split_at(changes.partition_point(|change| *change.key < [TOTAL_LENGTH][..]));
+    let totals =
+        totals.iter().map(|(key, is_present)| KeyChange { key, is_present: Some(*is_present) });
+    let all = before.iter().copied().chain(totals).chain(after.iter().copied());
+    match has_side_trees {
+        true if changes.is_empty() => Ok(()),
+        true => engine.toggle_keys(
+            index,
+            &all.map(|change| KeyChange::toggling(change.key)).collect::<Vec<_>>(),
+        ),
+        false => engine.change_keys(index, &all.collect::<Vec<_>>(), packing),
+    }
 }

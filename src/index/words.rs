@@ -111,7 +111,8 @@ fn for_each_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
 
 /// The same for ASCII, where Unicode's rules come to this. Ranking a phrase spends its time here.
 fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
-    let (bytes, mut start, mut folded) = (text.as_bytes(), 0, String::new());
+    let (bytes, mut start, mut has_capital, mut folded) =
+        (text.as_bytes(), 0, false, String::new());
     let is_digit_at = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
     for (at, byte) in bytes.iter().chain(b" ").enumerate() {
         if byte.is_ascii_alphanumeric()
@@ -120,13 +121,17 @@ fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) 
                 && is_digit_at(at - 1)
                 && is_digit_at(at + 1))
         {
+            has_capital |= byte.is_ascii_uppercase();
             continue;
         } else if at > start {
-            text[start..at].clone_into(&mut folded);
-            folded.make_ascii_lowercase();
-            visit(&folded, &text[start..at]);
+            let word = &text[start..at];
+            if has_capital {
+                word.clone_into(&mut folded);
+                folded.make_ascii_lowercase();
+            }
+            visit(if has_capital { &folded } else { word }, word);
         }
-        start = at + 1;
+        (has_capital, start) = (false, at + 1);
     }
 }
 

@@ -35,3 +35,23 @@ impl IdSet {
 fn bit(id: Id) -> u64 {
     1 << (id % 64)
 }
+
+/// Sorts ids, and leaves each once.
+pub(crate) fn sort_ids(ids: &mut Vec<Id>) {
+    let (least, greatest) =
+        ids.iter().fold((Id::MAX, 0), |(least, greatest), &id| (least.min(id), greatest.max(id)));
+    let words = greatest.saturating_sub(least) / 64 + 1;
+    if words > 4 * ids.len() as u64 {
+        ids.sort_unstable();
+        return ids.dedup();
+    }
+    // They are dense enough for a bitmap to be quicker.
+    let mut bits = vec![0_u64; words as usize];
+    ids.drain(..).for_each(|id| bits[(id - least) as usize / 64] |= 1 << ((id - least) % 64));
+    for (place, mut word) in bits.into_iter().enumerate() {
+        while word != 0 {
+            ids.push(least + 64 * place as u64 + u64::from(word.trailing_zeros()));
+            word &= word - 1;
+        }
+    }
+}

@@ -14,7 +14,7 @@ mod owned;
 mod reference;
 
 pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
-pub(crate) use id_set::IdSet;
+pub(crate) use id_set::{IdSet, sort_ids};
 pub(crate) use instant::{Instant, Precision};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::heap::{Fault, Field, Path};
 use crate::index::KeyRange;
 use crate::index::key::{self, ARRAY, REFERENCE, STRING, TIME};
-use crate::model::{Id, SoupNumber};
+use crate::model::{Id, SoupNumber, sort_ids};
 use crate::pages::Direction;
 use crate::schema::{Collation, StoredIndex};
 
@@ -120,7 +120,7 @@ impl<'v> Finder<'v> {
         }))
     }
 
-    fn find(self, tests: &[Test<'_>]) -> Result<Option<Candidates>> {
+    pub(super) fn find(self, tests: &[Test<'_>]) -> Result<Option<Candidates>> {
         let indexes =
             self.state.usable_indexes(self.soup).filter(|index| Fit::may_help(index, tests, None));
         let fits = indexes
@@ -278,8 +278,7 @@ impl Candidates {
             }
             Source::Join(join) => join.add_ids(state, &mut ids)?,
         }
-        ids.sort();
-        ids.dedup();
+        sort_ids(&mut ids);
         Ok(ids)
     }
 }

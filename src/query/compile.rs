@@ -5,7 +5,7 @@ use std::ops::Bound;
 use super::operand::{Operand, write_key};
 use super::prepared::stream;
 use super::span::Span;
-use super::spec::{Clause, Comparison, SortField, Spec};
+use super::spec::{Clause, Comparison, SortField, Spec, UNKNOWN_ORDER};
 use super::state::State;
 use super::test::{Check, Test};
 use super::traverse::{Tree, check_leads_to_references, for_each_target};
@@ -14,8 +14,8 @@ use crate::error::{Error, Result};
 use crate::heap::{Field, Path, Reading};
 use crate::index::key;
 use crate::index::words::Sought;
-use crate::model::OwnedValue;
-use crate::schema::kind::Kind;
+use crate::model::{OwnedValue, sort_ids};
+use crate::schema::kind::{Format, Kind};
 use crate::schema::{Collation, Described};
 
 pub(crate) fn bad_query(cause: impl Into<String>) -> Error {
@@ -78,6 +78,12 @@ impl<'v> Compiler<'v> {
             let fits =
                 described.map_or(Ok(()), |own| own.check_operand(operand.value(), path.reading()));
             fits.map_err(|cause| bad_query(format!("at `{}`, {cause}", plain(path))))?;
+            if matches!(
+                operand.value(),
+                OwnedValue::Array(_) | OwnedValue::Dict(_) | OwnedValue::Pairs(_)
+            ) {
+                refuse_many_spellings(field, described)?;
+            }
             if reading == Reading::Plain {
                 reading = operand.reading().clone();
             }
@@ -94,23 +100,32 @@ impl<'v> Compiler<'v> {
 
     /// Also says whether the description promises that every value there has an order.
     pub(super) fn sort_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
+        if sort.field.as_path().is_some_and(Path::has_each) {
+            return Err(bad_query(format!(
+                "at `{}`, `[*]` leads to many values, and an entry sorts by one",
+                sort.field
+            )));
+        }
+        self.ordered_field(sort)
+    }
+
+    /// The same, for a field that may have many values.
+    pub(super) fn ordered_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
         let (field, described) = self.field(&sort.field, [])?;
-        let cause = match described.map(|own| own.kind) {
-            _ if field.as_path().is_some_and(Path::has_each) => {
-                "`[*]` leads to many values, and an entry sorts by one"
-            }
+        let refuses_text = matches!(field.reading(), Reading::Time | Reading::Number)
+            || has_unknown_order(&field, described);
+        let always_has_order = match described.map(|own| own.kind) {
             Some(Kind::Record(record)) if record.members.len() > 1 => {
-                "a struct has no order; order by its fields"
+                return Err(bad_query(format!(
+                    "at `{}`, a struct has no order; order by its fields",
+                    sort.field
+                )));
             }
-            kind => {
-                let is_plain = matches!(
-                    kind,
-                    Some(Kind::Bool | Kind::Integer { .. } | Kind::Float | Kind::Text(_))
-                );
-                return Ok((SortField { field, ..*sort }, is_plain));
-            }
+            Some(Kind::Text(format)) => !refuses_text || *format != Format::Any,
+            kind => matches!(kind, Some(Kind::Bool | Kind::Integer { .. } | Kind::Float)),
         };
-        Err(bad_query(format!("at `{}`, {cause}", sort.field)))
+        refuse_many_spellings(&sort.field, described)?;
+        Ok((SortField { field, refuses_text, ..*sort }, always_has_order))
     }
 
     /// Null has the empty key.
@@ -184,7 +199,12 @@ impl<'v> Compiler<'v> {
                 Test::At(field, Check::NoneOf(checks))
             }
             Comparison::Range(bounds) => {
-                let (field, _) = self.field(given, operands_of(bounds))?;
+                let (field, described) = self.field(given, operands_of(bounds))?;
+                if has_unknown_order(&field, described)
+                    && operands_of(bounds).any(|operand| operand.value().as_str().is_some())
+                {
+                    return Err(bad_query(format!("at `{field}` there is text {UNKNOWN_ORDER}")));
+                }
                 let spans = self.range(&field, bounds)?;
                 Test::At(field, Check::Within(spans))
             }
@@ -287,13 +307,27 @@ impl<'v> Compiler<'v> {
                 ids.extend((soup == own).then_some(id))
             })?;
         }
-        ids.sort_unstable();
-        ids.dedup();
+        sort_ids(&mut ids);
         let mut present = Vec::with_capacity(ids.len());
         for id in ids {
             present.extend(self.state.row((own, id))?.map(|_| id));
         }
         Ok(Test::Among(present.into(), format!("targets of {:?} at `{path}`", holders.soup.name())))
+    }
+}
+
+/// Whether it is of a type that only the program knows, and nothing says how its text compares.
+fn has_unknown_order(field: &Field, described: Option<Described<'_>>) -> bool {
+    *field.reading() == Reading::Plain
+        && described.is_some_and(|own| own.is_checked() && *own.kind == Kind::Any)
+}
+
+pub(super) fn refuse_many_spellings(field: &Field, described: Option<Described<'_>>) -> Result<()> {
+    let cause = "a value that holds a time, a decimal or a set does not compare as a whole; use its fields, or `has`";
+    if described.is_some_and(Described::has_many_spellings) {
+        Err(bad_query(format!("at `{field}`, {cause}")))
+    } else {
+        Ok(())
     }
 }
 

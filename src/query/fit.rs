@@ -11,7 +11,7 @@ use crate::heap::{Field, Path, Reading};
 use crate::index::key::THROUGH_REFERENCE;
 use crate::index::words::Sought;
 use crate::index::{KeyRange, key, literal_key};
-use crate::model::Id;
+use crate::model::{Id, sort_ids};
 use crate::pages::Direction;
 use crate::schema::{Collation, IndexPart, Literal, StoredIndex};
 
@@ -197,9 +197,7 @@ impl Fit {
         for range in self.ranges.iter().cloned().chain(self.beyond_references()) {
             state.add_ids(&self.index, range, &mut ids)?;
         }
-        // Each key's ids are in order already, and this sort merges such runs.
-        ids.sort();
-        ids.dedup();
+        sort_ids(&mut ids);
         Ok(ids)
     }
 
@@ -237,19 +235,26 @@ impl Fit {
                 // Equal keys come in order of id, which a further part would upset.
                 (Order::Fields(fields), [part]) if matches!(&fields[..], [sort] if sort.field == part.keyed) => {
                     self.index.definition.collation() == collation
-                        && !self.has_records(state, part)?
+                        && !self.has_unordered(state, part, &fields[0])?
                 }
                 _ => false,
             })
     }
 
-    /// Ordering by a struct is an error, which only sorting would come upon in every case.
-    fn has_records(&self, state: &State, part: &IndexPart) -> Result<bool> {
-        let tag = if part.is_descending { !key::RECORD } else { key::RECORD };
-        let records = KeyRange::starting_with(&[&self.prefix[..], &[tag]].concat());
-        let may_have = |range: &KeyRange| !range.clone().intersection(records.clone()).is_empty();
-        Ok(self.ranges.iter().any(may_have)
-            && state.scan(&self.index, records, Direction::Forward)?.next_key()?.is_some())
+    /// A value that has no order is an error, which only sorting would come upon in every case.
+    fn has_unordered(&self, state: &State, part: &IndexPart, sort: &SortField) -> Result<bool> {
+        for &byte in sort.unordered() {
+            let keys = KeyRange::starting_with(
+                &[&self.prefix[..], &[if part.is_descending { !byte } else { byte }]].concat(),
+            );
+            let may_have = |range: &KeyRange| !range.clone().intersection(keys.clone()).is_empty();
+            if self.ranges.iter().any(may_have)
+                && state.scan(&self.index, keys, Direction::Forward)?.next_key()?.is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

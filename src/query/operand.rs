@@ -50,8 +50,9 @@ impl Operand {
         Ok(Self { value: value.decode()?, with_micros, reading })
     }
 
+    /// Plain if its text compares as text, so that an index with no reading serves it.
     pub(super) fn reading(&self) -> &Reading {
-        &self.reading
+        if self.reading == Reading::Text { &Reading::Plain } else { &self.reading }
     }
 
     pub(super) fn value(&self) -> &OwnedValue {

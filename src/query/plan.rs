@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::candidates::{Candidates, Finder};
-use super::compile::{Compiler, bad_query};
+use super::compile::Compiler;
 use super::fit::Fit;
 use super::position::Spot;
 use super::search::Ranking;
@@ -14,9 +14,10 @@ use super::spec::{Order, SortField, Spec};
 use super::state::State;
 use super::test::{Test, Tester};
 use crate::engine::{Entry, Soup};
-use crate::error::{Result, printable};
+use crate::error::Result;
 use crate::index::KeyList;
 use crate::index::key::{self, MISSING};
+use crate::model::Id;
 use crate::schema::Collation;
 
 /// How many times wider than the narrowest an index may be, if it saves the sorting.
@@ -76,11 +77,15 @@ impl<'f> Plan<'f> {
     pub(super) fn new(state: &State, spec: &Spec<'f>) -> Result<Self> {
         let mut compiler = Compiler::new(state, spec)?;
         let (soup, mut tests) = (compiler.soup(), compiler.tests(&spec.clauses)?);
-        let ranking = spec
-            .search
-            .as_ref()
-            .map(|search| Ranking::new(state, &mut compiler, search).map(Arc::new))
-            .transpose()?;
+        let ranking = match &spec.search {
+            Some(search) => Some(Arc::new(Ranking::new(
+                state,
+                &mut compiler,
+                search,
+                few_candidates(state, spec, &tests)?,
+            )?)),
+            None => None,
+        };
         tests.splice(..0, ranking.as_deref().map(Ranking::test));
         let (order, wanted) = orders(&mut compiler, spec)?;
         let (access, given_order, ordering_fit) = match &order {
@@ -147,7 +152,7 @@ impl<'f> Plan<'f> {
         let (subject, mut key) = (state.subject(entry, self.uses_times)?, Vec::new());
         match (order, &self.ordering_fit, &self.ranking) {
             (Order::Fields(fields), ..) => {
-                for SortField { field, is_descending } in fields {
+                for sort @ SortField { field, is_descending, .. } in fields {
                     let start = key.len();
                     if !key::write_as(
                         subject.get(state, field)?,
@@ -157,11 +162,8 @@ impl<'f> Plan<'f> {
                     )? {
                         // It is last in reverse too. For the first field, `Spot::compare` sees to that.
                         key.push(if start > 0 && self.is_reversed { 0 } else { MISSING });
-                    } else if key[start] == key::RECORD {
-                        return Err(bad_query(format!(
-                            "{} has a struct or dict at `{field}`, which has no order; order by its fields",
-                            printable(&entry.reference())
-                        )));
+                    } else if sort.unordered().contains(&key[start]) {
+                        return Err(sort.refusal(entry, key[start]));
                     } else if *is_descending {
                         key::invert(&mut key[start..]);
                     }
@@ -180,6 +182,15 @@ impl<'f> Plan<'f> {
         }
         Ok(Some(Spot { key, id: entry.id() }))
     }
+}
+
+/// The only entries that can pass the tests, if those are few enough for a search to look at just them.
+fn few_candidates(state: &State, spec: &Spec<'_>, tests: &[Test<'_>]) -> Result<Option<Vec<Id>>> {
+    let found = Finder::new(state, spec.soup.number(), spec.collation).find(tests)?;
+    found
+        .filter(|found| found.total_cost() < state.entry_count(spec.soup.number()) / 4)
+        .map(|found| found.ids(state))
+        .transpose()
 }
 
 /// The query's order, and the one that it would help to have the candidates in.

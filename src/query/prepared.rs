@@ -168,7 +168,16 @@ pub(crate) fn stream<'v, 'f>(state: &'v State, spec: &Spec<'f>) -> Result<Stream
 
 /// The id of each result. No entry is read that need not be tested.
 pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
-    stream(state, spec)?.ids(spec.limit.unwrap_or(u64::MAX))
+    let (plan, most) = (Plan::new(state, spec)?, spec.limit.unwrap_or(u64::MAX));
+    let is_every_candidate = plan.open_tests == 0
+        && plan.order == Order::Id
+        && !plan.is_reversed
+        && spec.limit.is_none();
+    match &plan.access {
+        Access::List(list) if is_every_candidate => list.ids(state),
+        Access::Walk(fit) if is_every_candidate => fit.ids(state),
+        _ => Stream::new(Prepared::new(state, plan, spec.limit)?, state, None, true)?.ids(most),
+    }
 }
 
 pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {

@@ -3,11 +3,14 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use super::compile::bad_query;
 use super::operand::Operand;
 use super::search::Search;
 use super::traverse::Reach;
 use crate::engine::{Entry, Soup};
-use crate::heap::{Field, Value};
+use crate::error::{Error, printable};
+use crate::heap::{Field, Reading, Value};
+use crate::index::key::{RECORD, STRING};
 use crate::schema::{Collation, Flaw};
 
 /// A query without its types.
@@ -37,7 +40,36 @@ pub(crate) enum Order {
 pub(crate) struct SortField {
     pub(crate) field: Field,
     pub(crate) is_descending: bool,
+    /// Whether text there has no known order. The compiler works that out.
+    pub(super) refuses_text: bool,
 }
+
+impl SortField {
+    pub(crate) fn new(field: Field, is_descending: bool) -> Self {
+        Self { field, is_descending, refuses_text: false }
+    }
+
+    /// The first bytes of the keys that have no order.
+    pub(super) fn unordered(&self) -> &'static [u8] {
+        if self.refuses_text { &[RECORD, STRING] } else { &[RECORD] }
+    }
+
+    /// The error for an entry whose key starts with one of those.
+    #[cold]
+    pub(super) fn refusal(&self, entry: Entry<'_>, first_byte: u8) -> Error {
+        let (entry, field) = (printable(&entry.reference()), &self.field);
+        bad_query(match (first_byte, field.reading()) {
+            (RECORD, _) => format!(
+                "{entry} has a struct or dict at `{field}`, which has no order; order by its fields"
+            ),
+            (_, Reading::Plain) => format!("{entry} has text at `{field}`, {UNKNOWN_ORDER}"),
+            _ => format!("{entry} has text at `{field}` that cannot be read in that way"),
+        })
+    }
+}
+
+pub(super) const UNKNOWN_ORDER: &str =
+    "from a type whose order is not known; give it `#[soup(order = …)]`, or derive `Object` for it";
 
 pub(crate) type EntryFilter<'f> = Arc<dyn Fn(Entry<'_>) -> bool + Send + Sync + 'f>;
 

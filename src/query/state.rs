@@ -91,11 +91,7 @@ impl State {
         range: KeyRange,
         ids: &mut Vec<Id>,
     ) -> Result<()> {
-        let mut scan = self.scan(index, range, Direction::Forward)?;
-        while let Some(posting) = scan.next_key()? {
-            ids.push(posting.id);
-        }
-        Ok(())
+        self.scan(index, range, Direction::Forward)?.for_each(|posting| ids.push(posting.id))
     }
 
     pub(super) fn scan(

@@ -7,11 +7,11 @@ use super::spec::{EntryFilter, KeyFilter};
 use super::state::State;
 use crate::engine::{Entry, Subject};
 use crate::error::Result;
-use crate::heap::{Fault, Field, Value};
+use crate::heap::{Fault, Field, Path, Value};
 use crate::index::key;
 use crate::index::words::{Sought, for_each_string};
-use crate::model::Id;
-use crate::schema::Collation;
+use crate::model::{Id, SoupNumber};
+use crate::schema::{Collation, Described};
 
 pub(super) enum Test<'f> {
     /// Some value at the field passes the check.
@@ -95,7 +95,8 @@ impl<'v> Tester<'v> {
                 let mut is_found = false;
                 for field in scope {
                     let visit = &mut |text| is_found = is_found || sought.is_in(text);
-                    for_each_string_at(state, entry, field, visit)?;
+                    TextField::new(state, entry.reference().address.soup, field)?
+                        .for_each_string(entry, visit)?;
                 }
                 Ok(is_found)
             }
@@ -151,17 +152,31 @@ pub(super) fn is_null(value: Value<'_>) -> Result<bool, Fault> {
     }
 }
 
-/// Shows `visit` each string that a search for words looks at, at or below a field.
-pub(super) fn for_each_string_at<'v>(
-    state: &'v State,
-    entry: Entry<'v>,
-    field: &Field,
-    visit: &mut dyn FnMut(&'v str),
-) -> Result<()> {
-    let Some(path) = field.as_path() else { return Ok(()) };
-    let described = state.described(entry.reference().address.soup, path)?;
-    state.any_at(entry.value(), path, |value| {
-        Ok(for_each_string(value, described, visit).map(|()| false)?)
-    })?;
-    Ok(())
+/// A field whose words are looked at.
+pub(super) struct TextField<'t> {
+    path: Option<&'t Path>,
+    described: Option<Described<'t>>,
+}
+
+impl<'t> TextField<'t> {
+    pub(super) fn new(state: &'t State, soup: SoupNumber, field: &'t Field) -> Result<Self> {
+        let path = field.as_path();
+        Ok(Self {
+            path,
+            described: path.map(|path| state.described(soup, path)).transpose()?.flatten(),
+        })
+    }
+
+    /// Shows `visit` each string at or below it, but for the names of variants.
+    pub(super) fn for_each_string<'v>(
+        &self,
+        entry: Entry<'v>,
+        visit: &mut dyn FnMut(&'v str),
+    ) -> Result<()> {
+        let visit = |value| Ok(for_each_string(value, self.described, visit).map(|()| false)?);
+        self.path
+            .map(|path| entry.objects().any_at(entry.value(), path, visit))
+            .transpose()
+            .map(drop)
+    }
 }

@@ -8,7 +8,7 @@ use super::state::State;
 use crate::error::{Error, Result};
 use crate::heap::{Path, Step, Value};
 use crate::index::key;
-use crate::model::{Id, ObjectId, Ref, SoupNumber};
+use crate::model::{Id, ObjectId, Ref, SoupNumber, sort_ids};
 use crate::schema::StoredIndex;
 use crate::schema::kind::Kind;
 
@@ -110,7 +110,7 @@ impl Tree {
             .filter(|(object, _)| object.0 == soup)
             .map(|(object, _)| object.1)
             .collect();
-        ids.sort_unstable();
+        sort_ids(&mut ids);
         ids
     }
 

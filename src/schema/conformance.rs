@@ -4,7 +4,7 @@ use super::description::{Described, Description, Tag};
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
 use crate::error::{Error, Result};
 use crate::heap::{Content, Detached, MAX_DEPTH, Path, Reading, Step, Value, identical};
-use crate::model::{Instant, NumberText, OwnedValue, Precision};
+use crate::model::{Instant, NumberText, OwnedValue, Precision, SoupNumber};
 
 /// The only part of a value that can have changed.
 #[derive(Clone, Copy, Default)]
@@ -14,20 +14,26 @@ pub(crate) struct Focus<'p> {
     pub(crate) is_last_element: bool,
 }
 
+/// The type of a soup's entries, if that is known not to be the one with this name.
+type OtherType<'d> = &'d dyn Fn(SoupNumber, &str) -> Option<String>;
+
 /// Refuses a value that does not fit. Otherwise it gives the defaults that it lacks, as typed JSON.
 /// `old` is a value that did fit, or is missing.
 pub(crate) fn conform<'d>(
     description: &'d Description,
     [old, new]: [Value<'_>; 2],
     focus: Focus<'_>,
+    other_type: OtherType<'d>,
 ) -> Result<Vec<(Path, &'d str)>> {
-    let mut checker = Checker { description, steps: Vec::new(), defaults: Vec::new(), depth: 0 };
+    let mut checker =
+        Checker { description, other_type, steps: Vec::new(), defaults: Vec::new(), depth: 0 };
     checker.value(description.root(), [old, new], focus)?;
     Ok(checker.defaults)
 }
 
 struct Checker<'d, 'v> {
     description: &'d Description,
+    other_type: OtherType<'d>,
     steps: Vec<Step<'v>>,
     defaults: Vec<(Path, &'d str)>,
     depth: usize,
@@ -85,9 +91,20 @@ impl<'d, 'v> Checker<'d, 'v> {
             (Kind::Text(format), Content::String(text) | Content::Symbol(text)) => {
                 format.allows(text)
             }
+            (Kind::Reference { target: Some(name), .. }, _)
+                if let Some(other) =
+                    new.link().and_then(|link| (self.other_type)(link.soup, name))
+                    && !identical(old, new) =>
+            {
+                return Err(self.refuse(
+                    None,
+                    format!("expected a reference to a `{name}`, found one to a `{other}`"),
+                ));
+            }
             (Kind::Reference { is_weak, .. }, Content::Ref(_)) => !is_weak,
             (Kind::Reference { is_weak, .. }, Content::Weak(_)) => *is_weak,
-            (Kind::Array { element, len }, Content::Blob(bytes)) => {
+            (Kind::Array { is_set: true, .. }, _) if has_repeats([old, new], focus) => false,
+            (Kind::Array { element, len, .. }, Content::Blob(bytes)) => {
                 len.is_none_or(|len| len == bytes.len())
                     && bytes
                         .iter()
@@ -214,6 +231,7 @@ impl<'d, 'v> Checker<'d, 'v> {
                 let path: Path = self.steps.iter().copied().collect();
                 let mut inside = Checker {
                     description: self.description,
+                    other_type: self.other_type,
                     steps: path.steps().collect(),
                     defaults: Vec::new(),
                     depth: self.depth,
@@ -278,6 +296,21 @@ impl<'d, 'v> Checker<'d, 'v> {
     }
 }
 
+/// Whether an array has come to have an element twice.
+fn has_repeats([old, new]: [Value<'_>; 2], focus: Focus<'_>) -> bool {
+    let Some(array) = new.as_array() else { return false };
+    let changed = match focus.steps.first() {
+        Some(_) if old.as_array().is_some_and(|old| old.len() > array.len()) => return false,
+        Some(Step::Index(index)) => new.get(*index),
+        _ if focus.is_last_element => new.get(array.len().saturating_sub(1)),
+        _ => {
+            let mut seen = foldhash::HashSet::default();
+            return !array.iter().all(|element| seen.insert(element.to_string()));
+        }
+    };
+    array.iter().filter(|element| identical(*element, changed)).count() > 1
+}
+
 fn fits_integer(kind: &Kind, digits: &str) -> bool {
     match *kind {
         Kind::Integer { bits: bits @ 1..=128, is_signed: true } => {
@@ -330,7 +363,7 @@ impl Format {
             }
             Self::Uuid => {
                 text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                    && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+                    && text.bytes().all(|byte| matches!(byte, b'-' | b'0'..=b'9' | b'a'..=b'f'))
             }
         }
     }
@@ -348,6 +381,7 @@ impl Described<'_> {
             (Kind::Integer { .. } | Kind::Float, _) => is_number,
             (Kind::Text(_), _) if is_number => is_read_as(Reading::Number),
             (Kind::Text(_), Dict(_) | Array(_)) => is_read_as(Reading::Time),
+            (Kind::Text(Format::Uuid), String(text)) => !text.contains(char::is_uppercase),
             (Kind::Enum(of), String(name) | Symbol(name)) => {
                 let is_named = |variant: &super::kind::Variant| {
                     self.tag == Tag::Itself || (of.tag().is_none() && variant.content.is_none())

@@ -96,7 +96,7 @@ impl<'d> Walk<'d> {
             Kind::Reference { .. } if let Some(action) = place.on_remove => {
                 self.rule(action, &place)?
             }
-            Kind::Array { element, len } => {
+            Kind::Array { element, len, .. } => {
                 let cleared_steps =
                     if len.is_none() { Some(depth + 1) } else { place.cleared_steps };
                 self.place(own.at(element), Place { cleared_steps, ..place.then(Step::Each) })?
@@ -194,9 +194,19 @@ impl<'d> Walk<'d> {
                 .kind);
             names.push(path.to_string());
             // Bytes are one value, as a hash is.
-            if matches!(member.kind, Kind::Array { element, .. } if **element != Kind::Integer { bits: 8, is_signed: false })
+            if matches!(member.kind, Kind::Array { element, is_set, .. } if *is_set || **element != Kind::Integer { bits: 8, is_signed: false })
             {
                 path = path.each();
+            }
+            let keyed = if path.steps().last() == Some(Step::Each) {
+                member.step(Step::Each, None)?
+            } else {
+                member
+            };
+            if declared.is_unique && keyed.has_many_spellings() {
+                return Err(format!(
+                    "`{path}` cannot be unique as a whole, since it holds a time, a decimal or a set; name its fields"
+                ));
             }
             index = index.then(path.read_as(member.reading().clone()));
         }

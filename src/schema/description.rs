@@ -192,6 +192,34 @@ impl<'d> Described<'d> {
         self.reading
     }
 
+    /// Whether it is a container whose equal values can have different keys, since times, decimals or sets lie inside.
+    pub(crate) fn has_many_spellings(self) -> bool {
+        let (mut seen, mut left) = (Vec::new(), vec![self]);
+        while let Some(own) = left.pop() {
+            if !seen.is_empty() && matches!(own.reading, Reading::Time | Reading::Number) {
+                return true;
+            } else if seen.iter().any(|kind| std::ptr::eq(*kind, own.kind)) {
+                continue;
+            }
+            seen.push(own.kind);
+            match own.kind {
+                Kind::Array { is_set: true, .. } => return true,
+                Kind::Array { element, .. } | Kind::Map { value: element, .. } => {
+                    left.push(own.element(element))
+                }
+                Kind::Tuple(kinds) => left.extend(kinds.iter().map(|kind| own.at(kind))),
+                Kind::Record(record) => {
+                    left.extend(record.members.iter().map(|member| own.at(&member.kind)))
+                }
+                Kind::Enum(of) => {
+                    left.extend(of.variants.iter().map(|variant| own.content(of, variant)))
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// Whether only the program's own type can check it.
     pub(crate) fn is_checked(self) -> bool {
         self.checked.is_some()
@@ -393,9 +421,10 @@ impl<'d> Described<'d> {
             Kind::Text(Format::DateAndTime) => "a time such as \"2027-01-31T08:00:00\"".into(),
             Kind::Text(Format::Date) => "a date such as \"2027-01-31\"".into(),
             Kind::Text(Format::Decimal) => "a decimal such as \"9.50\"".into(),
-            Kind::Text(Format::Uuid) => "a UUID".into(),
+            Kind::Text(Format::Uuid) => "a UUID in lower case".into(),
             Kind::Array { len: Some(len), .. } => format!("an array of {len}"),
             Kind::Tuple(kinds) => format!("an array of {}", kinds.len()),
+            Kind::Array { is_set: true, .. } => "an array with no element twice".into(),
             Kind::Array { .. } => "an array".into(),
             Kind::Map { .. } | Kind::Record(_) => "a dict".into(),
             Kind::Reference { is_weak, .. } => {

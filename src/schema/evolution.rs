@@ -54,9 +54,10 @@ impl<'d> Comparison<'d> {
             (Kind::Reference { is_weak, .. }, Kind::Reference { is_weak: is_weak_now, .. }) => {
                 is_weak == is_weak_now
             }
-            (Kind::Array { element, len }, Kind::Array { element: now, len: new_len })
-                if new_len.is_none() || new_len == len =>
-            {
+            (
+                Kind::Array { element, len, is_set },
+                Kind::Array { element: now, len: new_len, is_set: is_set_now },
+            ) if (new_len.is_none() || new_len == len) && is_set >= is_set_now => {
                 return self.kinds(old.at(element), new.at(now), &path.clone().each());
             }
             (Kind::Tuple(kinds), Kind::Tuple(now)) if kinds.len() == now.len() => {

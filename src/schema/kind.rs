@@ -24,6 +24,8 @@ pub enum Kind {
     Array {
         element: Box<Kind>,
         len: Option<usize>,
+        /// Whether its order means nothing, and no element is there twice.
+        is_set: bool,
     },
     Tuple(Vec<Kind>),
     Map {
@@ -137,6 +139,16 @@ pub struct Variant {
     pub content: Option<Kind>,
 }
 
+impl Kind {
+    pub fn array(element: Self, len: Option<usize>) -> Self {
+        Self::Array { element: element.into(), len, is_set: false }
+    }
+
+    pub fn set(element: Self) -> Self {
+        Self::Array { element: element.into(), len: None, is_set: true }
+    }
+}
+
 impl Member {
     /// The name that `#[serde(tag)]` stores in a struct, and never reads.
     pub fn tag(name: &str) -> Self {
@@ -188,6 +200,9 @@ impl Enum {
 pub(super) fn listed<'n>(names: impl Iterator<Item = &'n String>) -> String {
     const MAX_LISTED: usize = 24;
     let names: Vec<_> = names.map(|name| format!("{name:?}")).collect();
+    if names.is_empty() {
+        return "none".into();
+    }
     names[..names.len().min(MAX_LISTED)].join(", ")
         + if names.len() > MAX_LISTED { " and more" } else { "" }
 }

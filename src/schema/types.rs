@@ -4,7 +4,7 @@ use super::kind::{Format, Kind};
 use crate::heap::Reading;
 
 /// A crate and a type of it, how it is compared, and its format if it always writes text in one.
-const KNOWN: [(&str, &str, Reading, Option<Format>); 15] = [
+const KNOWN: [(&str, &str, Reading, Option<Format>); 18] = [
     ("chrono", "DateTime", Reading::Time, Some(Format::Instant)),
     ("chrono", "NaiveDateTime", Reading::Time, Some(Format::DateAndTime)),
     ("chrono", "NaiveDate", Reading::Time, Some(Format::Date)),
@@ -19,6 +19,9 @@ const KNOWN: [(&str, &str, Reading, Option<Format>); 15] = [
     ("rust_decimal", "Decimal", Reading::Number, Some(Format::Decimal)),
     ("bigdecimal", "BigDecimal", Reading::Number, None),
     ("semver", "Version", Reading::Natural, None),
+    ("chrono", "NaiveTime", Reading::Text, None),
+    ("jiff", "Time", Reading::Text, None),
+    ("core", "Ipv4Addr", Reading::Natural, None),
     ("uuid", "Uuid", Reading::Plain, Some(Format::Uuid)),
 ];
 

@@ -145,8 +145,10 @@ impl Migration {
             stored = Detached::of(&value)?;
         }
         // A write checks only what it changes.
-        conform(&self.description, [Value::MISSING, stored.value()], Focus::default())
-            .map_err(unfit)?;
+        conform(&self.description, [Value::MISSING, stored.value()], Focus::default(), &|_, _| {
+            None
+        })
+        .map_err(unfit)?;
         writing.write((self.soup.number(), id), Migrate(Serialized(&value))).map(drop)
     }
 

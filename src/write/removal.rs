@@ -5,11 +5,11 @@
 use foldhash::HashSet;
 
 use super::writing::Writing;
-use crate::engine::{Remove, Replace, Soup};
+use crate::engine::{AtPath, Remove, Soup};
 use crate::error::{Error, Result};
-use crate::heap::{Fault, Serialized, Step};
+use crate::heap::{Fault, Path, PathEdit, Serialized, Step, Value};
 use crate::index::{KeyRange, key};
-use crate::model::{Address, Id, ObjectId, OwnedValue, Ref, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber, sort_ids};
 use crate::pages::Direction;
 use crate::schema::Rule;
 use crate::schema::kind::OnRemove;
@@ -120,7 +120,7 @@ fn refuse(writing: &Writing<'_>, rule: (SoupNumber, &Rule), target: Gone) -> Res
     })
 }
 
-/// Each holder is written once, however many of its links go.
+/// Each holder is read once, however many of its links go.
 fn clear_links(
     writing: &mut Writing<'_>,
     (soup, rule): (SoupNumber, &Rule),
@@ -133,55 +133,58 @@ fn clear_links(
             targets.insert(target);
         }
     }
-    holders.sort_unstable();
-    holders.dedup();
+    sort_ids(&mut holders);
     let steps: Vec<_> = rule.path.steps().collect();
     for holder in holders {
-        let mut value = writing.value((soup, holder))?.decode()?;
-        clear(&mut value, &steps, rule.cleared_steps, &|target| {
-            targets.contains(&(target.soup, target.id))
-        });
-        writing.write((soup, holder), Replace(Serialized(&value)))?;
+        let mut paths = Vec::<Path>::new();
+        for_each_link(
+            writing.value((soup, holder))?,
+            &steps,
+            &mut Vec::new(),
+            &mut |way, target| {
+                paths.extend(
+                    targets
+                        .contains(&target)
+                        .then(|| way[..rule.cleared_steps].iter().copied().collect()),
+                );
+            },
+        );
+        paths.dedup();
+        // From the back, so that the other elements keep their indexes.
+        for path in paths.iter().rev() {
+            let edit = if steps[rule.cleared_steps - 1] == Step::Each {
+                PathEdit::Remove
+            } else {
+                PathEdit::Set(Serialized(&()))
+            };
+            writing.write((soup, holder), AtPath(path, edit))?;
+        }
     }
     Ok(())
 }
 
-/// Takes out the element or empties the option that is `until` steps in. Says whether there is a link that
-/// is gone, and that has to be cleared further out.
-fn clear(
-    value: &mut OwnedValue,
-    steps: &[Step<'_>],
-    until: usize,
-    is_gone: &dyn Fn(Address) -> bool,
-) -> bool {
+/// Shows `visit` the target of each link that `steps` lead to, with the way to it, in which each `[*]` is an index.
+fn for_each_link<'p>(
+    value: Value<'_>,
+    steps: &[Step<'p>],
+    way: &mut Vec<Step<'p>>,
+    visit: &mut impl FnMut(&[Step<'p>], ObjectId),
+) {
     let Some((&step, rest)) = steps.split_first() else {
-        return match value {
-            OwnedValue::Ref(target) => is_gone(target.address),
-            OwnedValue::Weak(target) => is_gone(Ref::from(*target).address),
-            _ => false,
-        };
+        return value.link().into_iter().for_each(|link| visit(way, (link.soup, link.id)));
     };
-    let inside = |value: &mut OwnedValue| clear(value, rest, until.saturating_sub(1), is_gone);
-    let child = match (step, value) {
-        (Step::Each, OwnedValue::Array(all)) if until == 1 => {
-            all.retain_mut(|one| !inside(one));
-            return false;
-        }
-        (Step::Each, OwnedValue::Array(all)) => {
-            return all.iter_mut().fold(false, |has_one, one| inside(one) | has_one);
-        }
-        (Step::Index(index), OwnedValue::Array(all)) => all.get_mut(index),
-        (Step::Key(key), value) => value.get_mut(key),
-        (Step::Tagged(key, tag), value) => {
-            Some(value).filter(|value| value.get(key).and_then(OwnedValue::as_str) == Some(tag))
-        }
-        _ => None,
+    let mut go = |step, inside| {
+        way.push(step);
+        for_each_link(inside, rest, way, visit);
+        way.pop();
     };
-    child.is_some_and(|child| match inside(child) {
-        true if until == 1 => {
-            *child = OwnedValue::Null;
-            false
-        }
-        has_one => has_one,
-    })
+    match step {
+        Step::Each => value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .for_each(|(index, element)| go(Step::Index(index), element)),
+        _ => go(step, value.get(step)),
+    }
 }

@@ -13,7 +13,6 @@ pub mod leaves;
 pub mod scale;
 
 pub use child::serve;
-pub use counting_io::CountingIo;
 
 /// The largest cases have this many times `--records`.
 const GROWTH: u64 = 10;

@@ -324,7 +324,7 @@ impl<'f, T, V> Query<'f, T, V> {
     /// A struct has no order, so meeting one there is an error: order by its fields.
     pub fn order_by(mut self, key: impl SortKey<Path: PathIn<T>>) -> Self {
         let (path, is_descending) = key.into_parts();
-        let sort = SortField { field: field_of(&mut self.spec.flaw, path), is_descending };
+        let sort = SortField::new(field_of(&mut self.spec.flaw, path), is_descending);
         match &mut self.spec.order {
             Order::Fields(fields) => fields.push(sort),
             _ => self.set_order(Order::Fields(vec![sort])),

@@ -85,7 +85,8 @@ fn decoded<V: DeserializeOwned>(value: &OwnedValue) -> Result<V> {
 
 impl<T> Query<'_, T, &View> {
     /// A group for each distinct value at `field`, in their order, with the entries that have none last. With a
-    /// `[*]`, an entry is in the group of each of its values. A limit applies to the entries.
+    /// `[*]`, an entry is in the group of each of its values, and an aggregate of that same array takes only the
+    /// elements that have the group's value. A limit applies to the entries.
     ///
     /// ```
     /// # use smolsoup::{Aggregate, value};

@@ -1,10 +1,13 @@
 //! Declaring a soup's struct, which migrates the soup if that has changed.
 
 use super::Transaction;
+use crate::api::View;
 use crate::api::typed::{Object, Steps, description_of};
-use crate::engine::Soup;
+use crate::engine::{Objects, Soup};
 use crate::error::{Result, printable};
 use crate::model::OwnedValue;
+use crate::pages::Packing;
+use crate::query::State;
 use crate::write::Migration;
 
 impl Transaction {
@@ -19,19 +22,27 @@ impl Transaction {
         let description = description_of::<T>(name, steps)?;
         self.atomically(|tx| {
             let soup = tx.soup(name)?;
+            // The steps look things up in the store as it is now, with the indexes that the migration takes away.
+            let before = (!steps.is_empty()).then(|| tx.frozen()).transpose()?;
             if let Some(migration) = Migration::begin(&mut tx.writing(), soup, description)? {
-                tx.migrate_entries::<T>(soup, &migration, steps)?;
+                tx.migrate_entries::<T>(soup, &migration, (steps, before.as_ref()))?;
                 migration.finish(&mut tx.writing())?;
             }
             Ok(soup.cast())
         })
     }
 
+    /// A view that the writes from now on do not change.
+    fn frozen(&mut self) -> Result<View> {
+        self.writing().upkeep().flush(Packing::AsNeeded)?;
+        Ok(View::new(State::of(Objects::clone(self.state()))))
+    }
+
     fn migrate_entries<T: Object>(
         &mut self,
         soup: Soup,
         migration: &Migration,
-        steps: &Steps<'_>,
+        (steps, before): (&Steps<'_>, Option<&View>),
     ) -> Result<()> {
         let mut next_id = 0;
         while let Some(entry) = self.entries_in(soup, next_id..).next().transpose()? {
@@ -46,7 +57,7 @@ impl Transaction {
                         printable(&entry.reference())
                     ))
                 };
-                step(&mut value, self).map_err(failed)?;
+                step(&mut value, before.unwrap_or(self)).map_err(failed)?;
                 migration.bring_up_to_date(&mut value)?;
             }
             migration.write::<T>(&mut self.writing(), id, value)?;

@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 use serde::Serialize;
 
 use super::field::{Place, Typed};
-use super::form::{Accepts, Lent, Operand, Plain};
+use super::form::{Accepts, Lent, Operand, Plain, Text};
 use super::inside::Elements;
 use crate::api::{Condition, Descending};
 use crate::heap::{Reading, Step};
@@ -96,7 +96,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     }
 }
 
-impl<Root, T, R> Typed<Root, T, R, Lent> {
+impl<Root, T: Text, R> Typed<Root, T, R, Lent> {
     /// See [`Condition::contains`].
     pub fn contains<'f>(&self, text: &str) -> Condition<'f, Root> {
         Condition::contains(self, text)

@@ -1,7 +1,6 @@
 //! Making a description from a program's types. The derive writes the calls.
 
 use std::any::{TypeId, type_name};
-use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +9,7 @@ use super::Object;
 use super::form::{Codec, Coded, Operand};
 use crate::heap::{Dialect, Reading};
 use crate::schema::kind::{Absence, Kind, Record};
-use crate::schema::{Check, Described, Description, Literal, known_kind, reading_of, short_name};
+use crate::schema::{Check, Described, Description, Literal, reading_of, short_name};
 
 /// The types of one description, as far as they have been met.
 #[derive(Default)]
@@ -96,7 +95,7 @@ impl Types {
     }
 }
 
-fn ordered(reading: Reading, kind: Kind) -> Kind {
+pub(super) fn ordered(reading: Reading, kind: Kind) -> Kind {
     if reading == Reading::Plain { kind } else { Kind::Ordered(reading, Box::new(kind)) }
 }
 
@@ -114,48 +113,11 @@ pub fn default_of<V: Serialize>(make: impl Fn() -> V) -> Absence {
     }
 }
 
-/// Tells a type that derives [`Object`] from any other. A call on `&&Probe<T>` finds the methods of
-/// [`Derived`] if it can, and those of the other two traits if not.
-pub struct Probe<T: ?Sized>(pub PhantomData<T>);
-
-/// See [`Probe`].
-pub trait Derived {
-    /// The kind of its values.
-    fn kind(&self, types: &mut Types) -> Kind;
-
-    /// The name of its description.
-    fn name(&self) -> Option<String>;
-}
-
-impl<T: Object> Derived for &Probe<T> {
-    fn kind(&self, types: &mut Types) -> Kind {
-        types.named::<T>()
-    }
-
-    fn name(&self) -> Option<String> {
-        Some(T::NAME.into())
+/// What it means if a field with no default is not stored.
+pub fn absence_of(kind: &Kind) -> Absence {
+    match kind {
+        Kind::Optional(_) => Absence::Null,
+        Kind::Ordered(_, inside) => absence_of(inside),
+        _ => Absence::Refused,
     }
 }
-
-/// See [`Probe`].
-pub trait OtherValue {
-    /// The kind of its values.
-    fn kind(&self, types: &mut Types) -> Kind;
-}
-
-impl<T: DeserializeOwned> OtherValue for Probe<T> {
-    fn kind(&self, types: &mut Types) -> Kind {
-        known_kind(type_name::<T>())
-            .map_or_else(|| types.checked::<T>(Kind::Any), |kind| ordered(reading_of::<T>(), kind))
-    }
-}
-
-/// See [`Probe`].
-pub trait OtherTarget {
-    /// It has no description.
-    fn name(&self) -> Option<String> {
-        None
-    }
-}
-
-impl<T: ?Sized> OtherTarget for Probe<T> {}

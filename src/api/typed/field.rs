@@ -223,24 +223,50 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
             .expect("it is asked for as one type")
     }
 
-    /// What stands for a value that is not stored. `None` if the way there is not in the entry.
+    /// The error is boxed so that a quick read's result can stay in registers.
+    #[inline(never)]
+    fn read_all<'v>(&self, entry: Entry<'v, Root>) -> Result<R::Found<F::Read<'v>>, Box<Error>>
+    where
+        R: Route,
+        F: Form<T>,
+    {
+        let (mut last, mut others) =
+            (R::IS_CERTAIN.then(|| entry.value().get(&self.place.path)), Vec::new());
+        if !R::IS_CERTAIN {
+            let path = self.to_path()?;
+            let mut take = |value| {
+                others.extend(last.replace(value));
+                Ok(false)
+            };
+            if R::IS_LOCAL {
+                take(entry.value().get(&*path))
+            } else {
+                entry.objects().any_at(entry.value(), &path, take)
+            }?;
+        }
+        let values = others.into_iter().chain(last).filter_map(|value| match value.is_missing() {
+            true => self.absent(entry, R::IS_CERTAIN).transpose(),
+            false => Some(Ok(value)),
+        });
+        let missing = || Error::Mismatch {
+            entry: None,
+            path: String::new(),
+            cause: "this field is missing".into(),
+        };
+        R::gather(values.map(|value| F::read(value?)))
+            .unwrap_or_else(|| Err(missing()))
+            .map_err(|error| self.located(error, entry).into())
+    }
+
+    /// What stands for a value that is not stored, if anything does.
     #[cold]
     fn absent<'v>(&self, entry: Entry<'v, Root>, is_certain: bool) -> Result<Option<Value<'v>>> {
-        let Place { path, default, has_default, .. } = &self.place;
+        let Place { path, default, has_default, required_steps, .. } = &self.place;
         if is_certain {
-            let missing = || Error::Mismatch {
-                entry: None,
-                path: path.steps().collect::<Path>().to_string(),
-                cause: "this field is missing".into(),
-            };
-            let holder = path
-                .steps()
-                .take(path.steps().len().saturating_sub(1))
-                .fold(entry.value(), Value::get);
-            return default
+            let holder = path.steps().take(*required_steps).fold(entry.value(), Value::get);
+            return Ok(default
                 .filter(|_| holder.as_dict().is_some())
-                .map(|default| Some(default.root()))
-                .ok_or_else(missing);
+                .map(|default| default.root()));
         }
         let flaw = if *has_default {
             Flaw::UnlessDescribed { field: path.to_string() }
@@ -258,7 +284,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     fn located(&self, error: Error, entry: Entry<'_, Root>) -> Error {
         let own = self.place.path.steps().collect::<Path>();
         match error {
-            Error::Mismatch { path, cause, .. } if path != own.to_string() => {
+            Error::Mismatch { path, cause, .. } => {
                 let inside: Path = path.parse().unwrap_or_default();
                 Error::Mismatch {
                     entry: None,
@@ -277,23 +303,11 @@ impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
 
     #[inline(always)]
     fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
-        R::gather(|found| {
-            let mut read = |value: Value<'v>| {
-                let value = if value.is_missing() {
-                    self.absent(entry, R::IS_CERTAIN)?
-                } else {
-                    Some(value)
-                };
-                value.map(F::read).transpose()?.map(&mut *found);
-                Ok(false)
-            };
-            let is_done = match R::IS_LOCAL {
-                _ if R::IS_CERTAIN => read(entry.value().get(&self.place.path)),
-                true => read(entry.value().get(&*self.to_path()?)),
-                false => entry.objects().any_at(entry.value(), &*self.to_path()?, read),
-            };
-            is_done.map(drop).map_err(|error| self.located(error, entry))
-        })
+        let is_at_hand = R::IS_CERTAIN || (R::IS_LOCAL && self.place.flaw.is_none());
+        match is_at_hand.then(|| F::read_quickly(entry.value().get(&self.place.path))).flatten() {
+            Some(read) => Ok(R::one(read)),
+            None => self.read_all(entry).map_err(|error| *error),
+        }
     }
 }
 

@@ -16,12 +16,19 @@ pub trait Form<T>: 'static {
 
     #[doc(hidden)]
     fn read<'v>(value: Value<'v>) -> Result<Self::Read<'v>>;
+
+    /// The same without serde, if the value is plainly of this type.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn read_quickly(_: Value<'_>) -> Option<Self::Read<'_>> {
+        None
+    }
 }
 
 /// The field is read as its own type.
 pub enum Owned {}
 
-/// The field's strings are borrowed from the file.
+/// The field is read where it lies, and its strings are borrowed from the file.
 pub enum Lent {}
 
 /// The field is written and read by the functions of `#[serde(with)]`.
@@ -43,6 +50,11 @@ impl<T: Lend> Form<T> for Lent {
     fn read<'v>(value: Value<'v>) -> Result<T::Lent<'v>> {
         T::lend(value).map_or_else(|| value.decode(), Ok)
     }
+
+    #[inline(always)]
+    fn read_quickly(value: Value<'_>) -> Option<T::Lent<'_>> {
+        T::lend(value)
+    }
 }
 
 impl<T, C: Codec<T>> Form<T> for With<C> {
@@ -53,7 +65,7 @@ impl<T, C: Codec<T>> Form<T> for With<C> {
     }
 }
 
-/// `String`, and options and vectors of it.
+/// `String`, `bool` and the integers up to 64 bits, and options and vectors of them.
 pub trait Lend {
     /// The same with `&str`.
     type Lent<'v>: Deserialize<'v>;
@@ -75,12 +87,41 @@ impl Lend for String {
     }
 }
 
+macro_rules! scalars {
+    ($($read:ident: $($scalar:ty),+;)+) => {$($(
+        impl Lend for $scalar {
+            type Lent<'v> = Self;
+
+            #[inline(always)]
+            fn lend(value: Value<'_>) -> Option<Self> {
+                value.$read()?.try_into().ok()
+            }
+        }
+    )+)+};
+}
+
+scalars! {
+    as_bool: bool;
+    as_u64: u8, u16, u32, u64, usize;
+    as_i64: i8, i16, i32, i64, isize;
+}
+
+/// `String`, and options and vectors of it.
+#[diagnostic::on_unimplemented(message = "`{Self}` holds no text")]
+pub trait Text {}
+
+impl Text for String {}
+
+impl<T: Text> Text for Option<T> {}
+
+impl<T: Text> Text for Vec<T> {}
+
 impl<T: Lend> Lend for Option<T> {
     type Lent<'v> = Option<T::Lent<'v>>;
 
     #[inline(always)]
     fn lend(value: Value<'_>) -> Option<Self::Lent<'_>> {
-        T::lend(value).map(Some)
+        T::lend(value).map(Some).or(value.is_null().then_some(None))
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod describe;
 pub(crate) mod field;
 pub(crate) mod form;
 pub(crate) mod inside;
+pub(crate) mod probe;
 pub(crate) mod route;
 mod steps;
 

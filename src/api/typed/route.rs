@@ -16,9 +16,12 @@ pub trait Route: 'static {
     #[doc(hidden)]
     const IS_CERTAIN: bool = false;
 
-    /// Gathers what `walk` finds.
     #[doc(hidden)]
-    fn gather<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<Self::Found<V>>;
+    fn one<V>(value: V) -> Self::Found<V>;
+
+    /// `None` if there has to be a value.
+    #[doc(hidden)]
+    fn gather<V>(values: impl Iterator<Item = Result<V>>) -> Option<Result<Self::Found<V>>>;
 }
 
 /// A route that stays inside the entry and leads to one place, so that a write can take it.
@@ -40,13 +43,6 @@ pub enum Linked {}
 /// It is in any element of an array. A read gives a `Vec`.
 pub enum Many {}
 
-#[inline(always)]
-fn last<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<Option<V>> {
-    let mut found = None;
-    walk(&mut |value| found = Some(value))?;
-    Ok(found)
-}
-
 impl Route for One {
     type Optional = Maybe;
     type Linked = Linked;
@@ -55,8 +51,13 @@ impl Route for One {
     const IS_CERTAIN: bool = true;
 
     #[inline(always)]
-    fn gather<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<V> {
-        Ok(last(walk)?.expect("a certain field is found or is an error"))
+    fn one<V>(value: V) -> V {
+        value
+    }
+
+    #[inline]
+    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<V>> {
+        values.next()
     }
 }
 
@@ -67,8 +68,13 @@ impl Route for Maybe {
     const IS_LOCAL: bool = true;
 
     #[inline(always)]
-    fn gather<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<Option<V>> {
-        last(walk)
+    fn one<V>(value: V) -> Option<V> {
+        Some(value)
+    }
+
+    #[inline]
+    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<Option<V>>> {
+        Some(values.next().transpose())
     }
 }
 
@@ -79,8 +85,13 @@ impl Route for Linked {
     const IS_LOCAL: bool = false;
 
     #[inline(always)]
-    fn gather<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<Option<V>> {
-        last(walk)
+    fn one<V>(value: V) -> Option<V> {
+        Some(value)
+    }
+
+    #[inline]
+    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<Option<V>>> {
+        Some(values.next().transpose())
     }
 }
 
@@ -90,10 +101,14 @@ impl Route for Many {
     type Found<V> = Vec<V>;
     const IS_LOCAL: bool = false;
 
-    fn gather<V>(walk: impl FnOnce(&mut dyn FnMut(V)) -> Result<()>) -> Result<Vec<V>> {
-        let mut found = Vec::new();
-        walk(&mut |value| found.push(value))?;
-        Ok(found)
+    #[inline(always)]
+    fn one<V>(value: V) -> Vec<V> {
+        vec![value]
+    }
+
+    #[inline]
+    fn gather<V>(values: impl Iterator<Item = Result<V>>) -> Option<Result<Vec<V>>> {
+        Some(values.collect())
     }
 }
 

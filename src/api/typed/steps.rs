@@ -11,9 +11,9 @@ type Step<'s> = Box<dyn Fn(&mut OwnedValue, &View) -> Result<(), Failure> + 's>;
 /// The changes to a soup's entries that a struct cannot say itself, for
 /// [`Store::declare_with`](crate::Store::declare_with). The soup remembers the last that it has taken.
 ///
-/// A step is given each entry with its fields under today's names and with today's defaults, and a view for
-/// looking other things up. The soup's own indexes are gone meanwhile. A field that the struct does not have is
-/// never dropped silently: a step has to remove it.
+/// A step is given each entry with its fields under today's names and with today's defaults, and a view of the
+/// store as it was before the migration. A field that the struct does not have is never dropped silently: a step
+/// has to remove it.
 ///
 /// ```
 /// use smolsoup::{OwnedValue, Steps};
@@ -42,6 +42,10 @@ impl<'s> Steps<'s> {
     ) -> Self {
         self.0.push((number, Box::new(change)));
         self
+    }
+
+    pub(in crate::api) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn last_number(&self) -> Result<u32, String> {

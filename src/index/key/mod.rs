@@ -25,10 +25,10 @@ const END: u8 = 0;
 pub(crate) const THROUGH_REFERENCE: u8 = 0x01;
 /// In an index of words, the key whose payload is how many words the entry has.
 pub(crate) const LENGTH: u8 = 0x02;
-/// With a bit's place after it, for each bit that is set in that number. Counting these gives the total.
-pub(crate) const LENGTH_BIT: u8 = 0x03;
+/// There too, the one key that is no entry's. In place of an id it has the sum of those numbers.
+pub(crate) const TOTAL_LENGTH: u8 = 0x03;
 /// No key of a value starts with less.
-pub(crate) const FIRST_OF_VALUES: u8 = 0x08;
+pub(super) const FIRST_OF_VALUES: u8 = 0x08;
 /// The most that can follow an id.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 15;
 /// Only inside an array or a dict. Elsewhere null counts as missing.

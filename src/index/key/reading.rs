@@ -14,7 +14,17 @@ pub(crate) fn write_as(
     out: &mut Vec<u8>,
 ) -> Result<bool, Fault> {
     if *reading != Reading::Plain {
-        if let Some(text) = value.as_str() {
+        // A tagged enum has the name of a plain variant in a dict of its own.
+        let tag = || {
+            value
+                .as_dict()
+                .filter(|dict| dict.len() == 1 && matches!(reading, Reading::Ranked(_)))?
+                .iter()
+                .next()?
+                .1
+                .as_str()
+        };
+        if let Some(text) = value.as_str().or_else(tag) {
             write_text_as(text, reading, collation, out);
             return Ok(true);
         } else if let (Reading::Time, Some(Instant { seconds, nanos })) =
@@ -46,7 +56,7 @@ pub(crate) fn write_text_as(
         }
         _ => {
             write_text(&collation.apply(text), out);
-            return *reading == Reading::Plain;
+            return matches!(reading, Reading::Plain | Reading::Text);
         }
     }
     true

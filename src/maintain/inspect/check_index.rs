@@ -2,7 +2,7 @@
 
 use crate::engine::{Objects, Soup};
 use crate::error::{Error, Result};
-use crate::index::key::Posting;
+use crate::index::key::{LENGTH, Posting, TOTAL_LENGTH, read_number};
 use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
 use crate::model::Id;
 use crate::pages::Direction;
@@ -31,7 +31,7 @@ pub(super) fn check_index(
         return Ok(None);
     }
     let mut keys = KeyList::default();
-    let (mut affected, mut matched) = (Vec::new(), 0);
+    let (mut affected, mut matched, mut total_length) = (Vec::new(), 0, 0);
     for entry in store.entries(soup, ..) {
         let entry = entry?;
         keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
@@ -39,15 +39,16 @@ pub(super) fn check_index(
             let is_there = indexes
                 .payload(store, index, key.bytes, entry.id())?
                 .is_some_and(|own| own == key.payload);
+            total_length += if key.bytes == [LENGTH] { read_number(key.payload) } else { 0 };
             if is_there { matched += 1 } else { affected.push(entry.id()) }
         }
     }
-    if matched < indexes.count(store, index, KeyRange::default())? {
+    if matched + u64::from(total_length > 0) < indexes.count(store, index, KeyRange::default())? {
         affected.extend(stray_ids(store, soup, index)?);
     }
     affected.sort_unstable();
     affected.dedup();
-    if !affected.is_empty() {
+    if !affected.is_empty() || total_length != indexes.total_length(store, number)? {
         return Ok(Some(("disagrees with its soup".into(), affected)));
     }
     let is_unique = index.definition.is_unique() && !index.has_duplicates;
@@ -71,7 +72,7 @@ fn stray_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>
             Some(entry) => keys.fill(index, store.subject(entry, true)?)?,
             None => keys.clear(),
         }
-        strays.extend((!keys.contains(key, payload)).then_some(id));
+        strays.extend((key != [TOTAL_LENGTH] && !keys.contains(key, payload)).then_some(id));
     }
     Ok(strays)
 }

@@ -16,6 +16,8 @@ use crate::pages::set::PageSet;
 
 /// Writing a tree of this many keys again costs no more than a page of its own does.
 const SMALL_TREE_LEN: u64 = 512;
+/// This many trees of about one size become one. More would mean less writing, and more trees to read.
+const MERGED_TREES: usize = 4;
 /// A merge holds this many keys in memory at a time.
 const MERGE_BATCH_LEN: usize = 1 << 19;
 
@@ -33,30 +35,61 @@ pub(in crate::pages) fn toggle_keys(
         Ok(())
     };
     let (smallest_len, smallest) = by_size(set, index)[0];
-    let is_cheap = smallest_len <= SMALL_TREE_LEN + 2 * keys.len() as u64;
-    let unused = index.side_trees().find(|&tree| set.tree(tree).len() == 0).filter(|_| !is_cheap);
+    let unused = index
+        .side_trees()
+        .find(|&tree| set.tree(tree).len() == 0)
+        .filter(|_| smallest_len > SMALL_TREE_LEN);
     toggle(set, unused.unwrap_or(smallest), keys)?;
 
-    while let Some(&[(_, from), (_, into)]) =
-        by_size(set, index).windows(2).find(|pair| 2 * pair[0].0 > pair[1].0)
-    {
-        let (from, into) = if from == index { (into, from) } else { (from, into) };
-        for start in (0..set.tree(from).len()).step_by(MERGE_BATCH_LEN) {
-            let (tree, mut text, mut ends) = (set.tree(from), Vec::new(), vec![0]);
-            let (mut keys, mut key) = (tree.keys(start..tree.len()), Vec::new());
-            while ends.len() <= MERGE_BATCH_LEN && keys.next(Direction::Forward, &mut key)? {
-                text.extend_from_slice(&key);
-                ends.push(text.len());
-            }
+    while let Some((into, from)) = to_merge(set, index) {
+        let mut after = Vec::new();
+        while let Some((text, ends)) = batch_from(set, &from, &after)? {
             let batch: Vec<_> =
                 ends.windows(2).map(|ends| KeyChange::toggling(&text[ends[0]..ends[1]])).collect();
             toggle(set, into, &batch)?;
+            after = [batch[batch.len() - 1].key, &[0]].concat();
         }
         let mut directory = set.directory.clone();
-        directory.remove_owner(from.owner());
+        from.iter().for_each(|tree| directory.remove_owner(tree.owner()));
         set.set_directory(directory);
     }
     Ok(())
+}
+
+/// A tree, and those that are to be merged into it.
+fn to_merge(set: &PageSet, index: IndexNumber) -> Option<(IndexNumber, Vec<IndexNumber>)> {
+    let trees = by_size(set, index);
+    let (total, largest) =
+        (trees.iter().map(|(len, _)| len).sum::<u64>(), trees[trees.len() - 1].0);
+    let are_alike = |group: &&[(u64, IndexNumber)]| {
+        group[0].0 * MERGED_TREES as u64 > group[MERGED_TREES - 1].0
+    };
+    let group = match trees.windows(MERGED_TREES).find(are_alike) {
+        // The keys of removed words take room twice until they meet, so the largest must not be left out for long.
+        _ if 3 * largest < 2 * total && trees.len() > 1 && largest > SMALL_TREE_LEN => &trees[..],
+        Some(group) => group,
+        None if index.side_trees().all(|tree| set.tree(tree).len() > 0) => &trees[..MERGED_TREES],
+        None => return None,
+    };
+    let mut from: Vec<_> = group.iter().map(|(_, tree)| *tree).collect();
+    let into = from.remove(from.iter().position(|&tree| tree == index).unwrap_or(from.len() - 1));
+    Some((into, from))
+}
+
+/// The next keys that some trees have between them, one after another, with where each starts and ends.
+fn batch_from(
+    set: &PageSet,
+    trees: &[IndexNumber],
+    first: &[u8],
+) -> Result<Option<(Vec<u8>, Vec<usize>)>> {
+    let heads = trees.iter().map(|&tree| Ok((set.tree(tree).keys_from(first)?, Vec::new(), false)));
+    let mut keys = MergedKeys::Several(heads.collect::<Result<_>>()?);
+    let (mut text, mut ends, mut key) = (Vec::new(), vec![0], Vec::new());
+    while ends.len() <= MERGE_BATCH_LEN && keys.next(Direction::Forward, &mut key)? {
+        text.extend_from_slice(&key);
+        ends.push(text.len());
+    }
+    Ok((ends.len() > 1).then_some((text, ends)))
 }
 
 /// The main tree and the others that have keys, each after its length, smallest first.
@@ -111,15 +144,53 @@ impl<'t> MergedKeys<'t> {
     pub(crate) fn next(&mut self, direction: Direction, key: &mut Vec<u8>) -> Result<bool> {
         match self {
             Self::One(keys) => keys.next(direction, key),
-            Self::Several(all) => next_of_several(all, direction, key),
+            Self::Several(all) => next_of_several(all, direction, key, &[]),
+        }
+    }
+
+    /// Shows `visit` each key that is left and starts with `prefix`, going forward. `key` is scratch.
+    #[inline(always)]
+    pub(crate) fn for_each_starting(
+        &mut self,
+        prefix: &[u8],
+        key: &mut Vec<u8>,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::One(keys) if prefix.is_empty() => {
+                keys.take_while(key, |key| visit(key).map(|()| true))
+            }
+            Self::One(keys) => {
+                keys.skip_to(prefix)?;
+                let starts_so = |key: &[u8]| {
+                    key.len() >= prefix.len() && key.iter().zip(prefix).all(|(a, b)| a == b)
+                };
+                keys.take_while(key, |key| {
+                    if starts_so(key) { visit(key).map(|()| true) } else { Ok(false) }
+                })
+            }
+            Self::Several(all) => {
+                for (keys, _, is_read) in
+                    all.iter_mut().filter(|(_, head, is_read)| !*is_read || **head < *prefix)
+                {
+                    keys.skip_to(prefix)?;
+                    *is_read = false;
+                }
+                while next_of_several(all, Direction::Forward, key, prefix)? {
+                    visit(key)?;
+                }
+                Ok(())
+            }
         }
     }
 }
 
+/// It stops at a key that does not start with `prefix`.
 fn next_of_several(
     all: &mut [(Keys<'_>, Vec<u8>, bool)],
     direction: Direction,
     key: &mut Vec<u8>,
+    prefix: &[u8],
 ) -> Result<bool> {
     loop {
         for (keys, head, is_read) in &mut *all {
@@ -127,7 +198,7 @@ fn next_of_several(
         }
         let heads = all.iter().filter(|(_, _, is_read)| *is_read).map(|(_, head, _)| head);
         let first = if direction == Direction::Forward { heads.min() } else { heads.max() };
-        let Some(first) = first else { return Ok(false) };
+        let Some(first) = first.filter(|first| first.starts_with(prefix)) else { return Ok(false) };
         first.clone_into(key);
         let holders = all.iter_mut().filter(|(_, head, is_read)| *is_read && head == key);
         if holders.map(|(_, _, is_read)| *is_read = false).fold(false, |is_odd, ()| !is_odd) {

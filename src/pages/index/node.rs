@@ -75,6 +75,39 @@ impl<'h> Node<'h> {
         Ok(())
     }
 
+    /// Shows `visit` each key in a range until it says `false`, and gives how many it has accepted. `key` is scratch.
+    #[inline(always)]
+    pub(super) fn for_each_key<E: From<Fault>>(
+        &self,
+        indexes: std::ops::Range<usize>,
+        key: &mut Vec<u8>,
+        visit: &mut impl FnMut(&[u8]) -> Result<bool, E>,
+    ) -> Result<usize, E> {
+        const SHORT: usize = 16;
+        let prefix = self.prefix().ok_or(Fault::Malformed)?;
+        prefix.clone_into(key);
+        key.resize(prefix.len() + SHORT, 0);
+        let mut start = self.end(indexes.start).ok_or(Fault::Malformed)?;
+        for index in indexes.clone() {
+            let end = self.end(index + 1).ok_or(Fault::Malformed)?;
+            let suffix = self.text.get(start..end).ok_or(Fault::Malformed)?;
+            // A copy of a fixed length needs no call.
+            match (self.text[start..].first_chunk::<SHORT>(), key[prefix.len()..].first_chunk_mut())
+            {
+                (Some(short), Some(room)) if suffix.len() <= SHORT => *room = *short,
+                _ => {
+                    key.resize(key.len().max(prefix.len() + suffix.len()), 0);
+                    key[prefix.len()..][..suffix.len()].copy_from_slice(suffix);
+                }
+            }
+            if !visit(&key[..prefix.len() + suffix.len()])? {
+                return Ok(index - indexes.start);
+            }
+            start = end;
+        }
+        Ok(indexes.len())
+    }
+
     /// How many of the keys are less than `key`.
     #[inline]
     pub(super) fn count_below(&self, key: &[u8]) -> Result<usize, Fault> {

@@ -143,18 +143,43 @@ impl<'t> Keys<'t> {
             self.ranks.next_back()
         };
         let Some(rank) = rank else { return Ok(false) };
-        let (leaf, start) = match self.leaf {
-            Some((leaf, start)) if rank.wrapping_sub(start) < leaf.len as u64 => (leaf, start),
-            _ => {
-                let index = self.tree.ends.partition_point(|&end| end <= rank);
-                let (page, page_start) =
-                    (self.tree.pages.get(index).ok_or(Fault::Malformed)?, self.tree.start(index));
-                let (leaf, start) = page.leaf_of((rank - page_start) as usize)?;
-                *self.leaf.insert((leaf, page_start + start as u64))
-            }
-        };
+        let (leaf, start) = self.leaf_with(rank)?;
         key.clear();
         leaf.write_key((rank - start) as usize, key)?;
         Ok(true)
+    }
+
+    /// Takes keys from the front while `visit` accepts them. `key` is scratch.
+    #[inline(always)]
+    pub(super) fn take_while(
+        &mut self,
+        key: &mut Vec<u8>,
+        mut visit: impl FnMut(&[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        while !self.ranks.is_empty() {
+            let (leaf, start) = self.leaf_with(self.ranks.start)?;
+            let indexes = (self.ranks.start - start) as usize
+                ..(self.ranks.end - start).min(leaf.len as u64) as usize;
+            let taken = leaf.for_each_key(indexes.clone(), key, &mut visit)?;
+            self.ranks.start += taken as u64;
+            if taken < indexes.len() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn leaf_with(&mut self, rank: u64) -> Result<Leaf<'t>> {
+        if let Some(leaf) =
+            self.leaf.filter(|(leaf, start)| rank.wrapping_sub(*start) < leaf.len as u64)
+        {
+            return Ok(leaf);
+        }
+        let index = self.tree.ends.partition_point(|&end| end <= rank);
+        let (page, page_start) =
+            (self.tree.pages.get(index).ok_or(Fault::Malformed)?, self.tree.start(index));
+        let (leaf, start) = page.leaf_of((rank - page_start) as usize)?;
+        Ok(*self.leaf.insert((leaf, page_start + start as u64)))
     }
 }

@@ -1,8 +1,10 @@
 //! Groups of a whole soup from the keys of an index alone: one on the field of the groups, and then on an integer.
 
-use super::{Function, Group, Running, Shown, is_better, starts};
+use super::Group;
+use super::running::{Argument, Function, Running, Shown};
+use super::sum::Sum;
 use crate::error::Result;
-use crate::heap::{Field, Reading, Value};
+use crate::heap::{Field, Reading};
 use crate::index::KeyRange;
 use crate::index::key::{self, MISSING};
 use crate::model::{Id, SoupNumber};
@@ -19,7 +21,7 @@ pub(super) fn groups<'v>(
     state: &'v State,
     spec: &Spec<'_>,
     by: &Field,
-    functions: &[(Function, Field)],
+    arguments: &[Argument],
 ) -> Result<Option<Vec<Group<'v>>>> {
     let soup = spec.soup.number();
     if !spec.clauses.is_empty()
@@ -35,12 +37,12 @@ pub(super) fn groups<'v>(
         if parts[0].keyed == *by
             && !(parts[0].is_descending || definition.has_many_keys() || definition.uses_times())
             && definition.collation() == spec.collation
-            && functions.iter().all(|(_, field)| is_second(field))
+            && arguments.iter().all(|argument| is_second(argument.field()))
             && !state.meets_references(index)?
             && state.indexes().count(state, index, KeyRange::starting_with(&[]))?
                 == state.entry_count(soup)
         {
-            return Walk { state, soup, index, by, functions }.groups();
+            return Walk { state, soup, index, by, arguments }.groups();
         }
     }
     Ok(None)
@@ -51,7 +53,7 @@ struct Walk<'w, 'v> {
     soup: SoupNumber,
     index: &'w StoredIndex,
     by: &'w Field,
-    functions: &'w [(Function, Field)],
+    arguments: &'w [Argument],
 }
 
 impl<'v> Walk<'_, 'v> {
@@ -86,38 +88,47 @@ impl<'v> Walk<'_, 'v> {
 
     /// `None` if a value is not an integer.
     fn group(&self, prefix: &[u8]) -> Result<Option<Group<'v>>> {
-        let (mut running, mut count, mut least_id) = (starts(self.functions), 0, Id::MAX);
-        let mut scan =
-            self.state.scan(self.index, KeyRange::starting_with(prefix), Direction::Forward)?;
-        while let Some(posting) = scan.next_key()? {
-            (count, least_id) = (count + 1, least_id.min(posting.id));
-            let own = posting.key.get(prefix.len()..).unwrap_or_default();
-            for (running, (function, _)) in
-                running.iter_mut().zip(self.functions).filter(|_| own != [MISSING])
-            {
-                match (running, key::read_integer(own)) {
-                    (Running::Sum(sum), Some(n)) => _ = sum.add_integer(n),
-                    (Running::Extreme(best), Some(_)) => {
-                        if is_better(
-                            *function,
-                            (own, posting.id),
-                            best.as_ref().map(|(key, shown)| (&key[..], shown.id)),
-                        ) {
-                            *best = Some((
-                                own.to_vec(),
-                                Shown { id: posting.id, value: Value::MISSING },
-                            ));
-                        }
+        let (mut count, mut least_id, mut is_usable, has_arguments) =
+            (0, Id::MAX, true, !self.arguments.is_empty());
+        // The values come in order, and equal ones by id.
+        let (mut sum, mut value_count, mut least, mut greatest) =
+            (0_i128, 0, None, None::<(i64, Id)>);
+        self.state
+            .scan(self.index, KeyRange::starting_with(prefix), Direction::Forward)?
+            .for_each(|posting| {
+                (count, least_id) = (count + 1, least_id.min(posting.id));
+                let own = posting.key.get(prefix.len()..).unwrap_or_default();
+                match key::read_integer(own) {
+                    Some(n) => {
+                        (sum, value_count) = (sum + i128::from(n), value_count + 1);
+                        least.get_or_insert(posting.id);
+                        greatest =
+                            greatest.filter(|(last, _)| *last == n).or(Some((n, posting.id)));
                     }
-                    _ => return Ok(None),
+                    None => is_usable &= !has_arguments || own == [MISSING],
                 }
-            }
-        }
-        for (running, (_, field)) in running.iter_mut().zip(self.functions) {
-            if let Running::Extreme(Some((_, shown))) = running {
-                *shown = self.shown(shown.id, field)?;
-            }
-        }
-        Ok(Some(Group { key: self.shown(least_id, self.by)?, count, last: 0, running }))
+            })?;
+        let running = self.arguments.iter().map(|argument| {
+            let holder = match argument.function {
+                Function::Sum | Function::Mean => {
+                    return Ok(Running::Sum(Sum::of_integers(sum, value_count)));
+                }
+                Function::Min => least,
+                Function::Max => greatest.map(|(_, id)| id),
+            };
+            Ok(Running::Extreme(
+                holder
+                    .map(|id| self.shown(id, argument.field()))
+                    .transpose()?
+                    .map(|shown| (Vec::new(), shown)),
+            ))
+        });
+        let group = Group {
+            key: self.shown(least_id, self.by)?,
+            count,
+            last: 0,
+            running: running.collect::<Result<_>>()?,
+        };
+        Ok(is_usable.then_some(group))
     }
 }

@@ -1,31 +1,23 @@
 //! Counting a query's results by group, and their sums, means, least and greatest values.
 
 mod from_index;
+mod running;
 mod sum;
 
 use foldhash::HashMap;
 
-use self::sum::Sum;
-use super::compile::{Compiler, bad_query};
+pub(crate) use self::running::Function;
+use self::running::{Argument, Running, Shown};
+use super::compile::{Compiler, refuse_many_spellings};
 use super::prepared::stream;
 use super::spec::{Order, Spec};
 use super::state::State;
-use super::test::is_null;
 use crate::engine::{Entry, Subject};
-use crate::error::{Error, Result, printable};
-use crate::heap::{Field, Reading, Value};
+use crate::error::Result;
+use crate::heap::{Field, Path, Step, Value};
 use crate::index::key::{self, MISSING};
 use crate::model::{Id, OwnedValue};
 use crate::schema::Collation;
-use crate::schema::kind::Kind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
 
 /// Of one group.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,26 +28,24 @@ pub(crate) struct Totals {
     pub(crate) values: Vec<OwnedValue>,
 }
 
-/// Equal values can be spelled in several ways. That of the entry with the least id is the one that is shown.
-#[derive(Clone, Copy)]
-struct Shown<'v> {
-    id: Id,
-    value: Value<'v>,
-}
-
-#[derive(Clone)]
-enum Running<'v> {
-    Sum(Sum),
-    /// With its key.
-    Extreme(Option<(Vec<u8>, Shown<'v>)>),
-}
-
 struct Group<'v> {
     key: Shown<'v>,
     count: u64,
     /// The entry that was last counted, which may have this key again.
     last: Id,
     running: Vec<Running<'v>>,
+}
+
+impl Group<'_> {
+    fn totals(self, arguments: &[Argument]) -> Result<Totals> {
+        let values =
+            self.running.iter().zip(arguments).map(|(running, argument)| running.result(argument));
+        Ok(Totals {
+            key: self.key.owned()?,
+            count: self.count,
+            values: values.collect::<Result<_>>()?,
+        })
+    }
 }
 
 /// With no `by`, all the results are one group. Groups come in the order of their keys, and null last.
@@ -66,26 +56,23 @@ pub(crate) fn aggregate(
     functions: &[(Function, Field)],
 ) -> Result<Vec<Totals>> {
     let mut compiler = Compiler::new(state, spec)?;
-    let by = by.map(|field| compiler.field(field, []).map(|(field, _)| field)).transpose()?;
-    let functions: Vec<_> = functions
+    let by = by
+        .map(|given| {
+            compiler
+                .field(given, [])
+                .and_then(|(field, own)| refuse_many_spellings(given, own).map(|()| field))
+        })
+        .transpose()?;
+    let arguments: Vec<_> = functions
         .iter()
-        .map(|(function, field)| Ok((*function, argument(&mut compiler, *function, field)?)))
+        .map(|(function, field)| Argument::new(&mut compiler, *function, field))
         .collect::<Result<_>>()?;
-    let mut tally = Tally {
-        state,
-        collation: spec.collation,
-        functions: &functions,
-        groups: Vec::new(),
-        places: HashMap::default(),
-        key: Vec::new(),
-    };
     if let Some(by) = &by
-        && let Some(groups) = from_index::groups(state, spec, by, &functions)?
+        && let Some(groups) = from_index::groups(state, spec, by, &arguments)?
     {
-        return groups.into_iter().map(|group| tally.totals(group)).collect();
-    } else if by.is_none() {
-        tally.place_of_key(Shown { id: 0, value: Value::MISSING });
+        return groups.into_iter().map(|group| group.totals(&arguments)).collect();
     }
+    let mut tally = Tally::new(state, spec.collation, by.as_ref(), &arguments);
     // The order only matters if it decides which results there are.
     let is_ordered = spec.limit.is_some() || matches!(spec.order, Order::Index(_));
     let mut results = stream(
@@ -95,159 +82,170 @@ pub(crate) fn aggregate(
     for _ in 0..spec.limit.unwrap_or(u64::MAX) {
         let Some(entry) = results.next()? else { break };
         tally
-            .add(entry, state.subject(entry, compiler.uses_times())?, by.as_ref())
+            .add(entry, state.subject(entry, compiler.uses_times())?)
             .map_err(|error| error.in_object(entry.reference()))?;
     }
     tally.finish()
 }
 
-fn argument(compiler: &mut Compiler<'_>, function: Function, given: &Field) -> Result<Field> {
-    let (field, described) = compiler.field(given, [])?;
-    let is_number = match described.map(|own| own.kind) {
-        None | Some(Kind::Any | Kind::Integer { .. } | Kind::Float) => true,
-        Some(kind) => matches!(kind, Kind::Text(_)) && *field.reading() == Reading::Number,
-    };
-    match function {
-        Function::Sum | Function::Mean if !is_number => {
-            Err(bad_query(format!("at `{given}` there is no number to add up")))
-        }
-        _ => Ok(field),
-    }
+/// An array that both the groups' path and an argument's go through. Each element then counts under its own key.
+struct SharedArray {
+    elements: Path,
+    /// From an element on.
+    key: Path,
+    argument: Path,
 }
 
-fn starts<'v>(functions: &[(Function, Field)]) -> Vec<Running<'v>> {
-    let start = |(function, _): &(Function, Field)| match function {
-        Function::Sum | Function::Mean => Running::Sum(Sum::default()),
-        Function::Min | Function::Max => Running::Extreme(None),
-    };
-    functions.iter().map(start).collect()
+impl SharedArray {
+    fn of(by: Option<&Field>, argument: &Field) -> Option<Self> {
+        let (by, argument) = (by?.as_path()?, argument.as_path()?);
+        let shared: Vec<_> = by
+            .steps()
+            .zip(argument.steps())
+            .take_while(|(a, b)| a == b)
+            .map(|(step, _)| step)
+            .collect();
+        let len = shared.iter().rposition(|step| *step == Step::Each)? + 1;
+        Some(Self {
+            elements: by.steps().take(len).collect(),
+            key: by.steps().skip(len).collect(),
+            argument: argument.steps().skip(len).collect(),
+        })
+    }
 }
 
 struct Tally<'t, 'v> {
     state: &'v State,
     collation: Collation,
-    functions: &'t [(Function, Field)],
+    by: Option<&'t Field>,
+    arguments: &'t [Argument],
+    /// For each argument.
+    shared: Vec<Option<SharedArray>>,
     groups: Vec<Group<'v>>,
     places: HashMap<Vec<u8>, usize>,
-    key: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
-impl<'v> Tally<'_, 'v> {
-    fn add(&mut self, entry: Entry<'v>, subject: Subject<'v>, by: Option<&Field>) -> Result<()> {
-        let Some(by) = by else { return self.add_to(0, entry, subject) };
-        let mut has_value = false;
-        subject.any_at(self.state, by, |value| {
-            has_value = true;
-            self.add_under(by, value, entry, subject).map(|()| false)
-        })?;
-        if has_value { Ok(()) } else { self.add_under(by, Value::MISSING, entry, subject) }
+impl<'t, 'v> Tally<'t, 'v> {
+    fn new(
+        state: &'v State,
+        collation: Collation,
+        by: Option<&'t Field>,
+        arguments: &'t [Argument],
+    ) -> Self {
+        let shared =
+            arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
+        let (groups, places, scratch) = Default::default();
+        let mut tally = Self { state, collation, by, arguments, shared, groups, places, scratch };
+        if by.is_none() {
+            tally.add_group(Shown { id: 0, value: Value::MISSING });
+        }
+        tally
     }
 
-    #[inline]
-    fn add_under(
-        &mut self,
-        by: &Field,
-        value: Value<'v>,
-        entry: Entry<'v>,
-        subject: Subject<'v>,
-    ) -> Result<()> {
-        self.key.clear();
-        if !key::write_as(value, by.reading(), self.collation, &mut self.key)? {
-            self.key.push(MISSING);
-        }
-        let place = self.place_of_key(Shown { id: entry.id(), value });
-        self.add_to(place, entry, subject)
-    }
-
-    #[inline]
-    fn place_of_key(&mut self, shown: Shown<'v>) -> usize {
-        if let Some(&place) = self.places.get(&self.key) {
-            let own = &mut self.groups[place].key;
-            *own = if shown.id < own.id { shown } else { *own };
-            return place;
-        }
-        self.places.insert(self.key.clone(), self.groups.len());
-        self.groups.push(Group { key: shown, count: 0, last: 0, running: starts(self.functions) });
+    fn add_group(&mut self, key: Shown<'v>) -> usize {
+        self.places.insert(self.scratch.clone(), self.groups.len());
+        self.groups.push(Group {
+            key,
+            count: 0,
+            last: 0,
+            running: self.arguments.iter().map(Running::new).collect(),
+        });
         self.groups.len() - 1
     }
 
+    /// The place of the group with this value, if there is one yet. It leaves the key in `scratch`.
+    #[inline]
+    fn place_of(&mut self, by: &Field, value: Value<'_>) -> Result<Option<usize>> {
+        self.scratch.clear();
+        if !key::write_as(value, by.reading(), self.collation, &mut self.scratch)? {
+            self.scratch.push(MISSING);
+        }
+        Ok(self.places.get(&self.scratch).copied())
+    }
+
+    fn add(&mut self, entry: Entry<'v>, subject: Subject<'v>) -> Result<()> {
+        let Some(by) = self.by else { return self.add_to(0, entry, subject) };
+        let (state, mut has_value) = (self.state, false);
+        let mut add_under = |value| {
+            let shown = Shown { id: entry.id(), value };
+            let place = self.place_of(by, value)?.unwrap_or_else(|| self.add_group(shown));
+            self.groups[place].key.prefer(shown);
+            self.add_to(place, entry, subject)
+        };
+        subject.any_at(state, by, |value| {
+            has_value = true;
+            add_under(value).map(|()| false)
+        })?;
+        if !has_value {
+            add_under(Value::MISSING)?;
+        }
+        (0..self.shared.len()).try_for_each(|number| self.add_elements(by, number, entry))
+    }
+
+    /// Counts an entry once in a group, with the arguments that are of the whole entry.
     #[inline]
     fn add_to(&mut self, place: usize, entry: Entry<'v>, subject: Subject<'v>) -> Result<()> {
         let group = &mut self.groups[place];
-        if std::mem::replace(&mut group.last, entry.id()) == entry.id() {
-            return Ok(());
-        }
-        group.count += 1;
-        for (running, (function, field)) in group.running.iter_mut().zip(self.functions) {
-            let refuse = |what| unfit(entry, field, what);
-            subject.any_at(self.state, field, |value| {
-                match running {
-                    _ if is_null(value)? => {}
-                    Running::Sum(sum) => sum.add(value, field.reading()).map_err(refuse)?,
-                    Running::Extreme(best) => {
-                        self.key.clear();
-                        key::write_as(value, field.reading(), self.collation, &mut self.key)?;
-                        if self.key[0] == key::RECORD {
-                            return Err(refuse("a struct or dict, which has no order"));
-                        } else if is_better(
-                            *function,
-                            (&self.key, entry.id()),
-                            best.as_ref().map(|(key, shown)| (&key[..], shown.id)),
-                        ) {
-                            *best = Some((self.key.clone(), Shown { id: entry.id(), value }));
-                        }
-                    }
-                }
-                Ok(false)
-            })?;
+        if std::mem::replace(&mut group.last, entry.id()) != entry.id() {
+            group.count += 1;
+            for ((running, argument), _) in group
+                .running
+                .iter_mut()
+                .zip(self.arguments)
+                .zip(&self.shared)
+                .filter(|(_, shared)| shared.is_none())
+            {
+                subject.any_at(self.state, argument.field(), |value| {
+                    running
+                        .add((argument, self.collation), entry, value, &mut self.scratch)
+                        .map(|()| false)
+                })?;
+            }
         }
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Vec<Totals>> {
-        let mut places: Vec<_> = std::mem::take(&mut self.places).into_iter().collect();
-        places.sort_unstable();
-        let mut groups: Vec<_> = std::mem::take(&mut self.groups).into_iter().map(Some).collect();
-        places
-            .into_iter()
-            .filter_map(|(_, place)| groups[place].take())
-            .map(|group| self.totals(group))
-            .collect()
+    /// Gives one argument the values of each element, in that element's groups.
+    fn add_elements(&mut self, by: &Field, number: usize, entry: Entry<'v>) -> Result<()> {
+        let (state, Some(shared)) = (self.state, self.shared[number].take()) else { return Ok(()) };
+        let values_in =
+            |element: Value<'v>, path: &Path, visit: &mut dyn FnMut(Value<'v>) -> Result<()>| {
+                let target = element
+                    .link()
+                    .filter(|_| path.steps().len() > 0)
+                    .map(|link| state.value((link.soup, link.id)))
+                    .transpose()?;
+                state.any_at(target.unwrap_or(element), path, |value| visit(value).map(|()| false))
+            };
+        let added = state.any_at(entry.value(), &shared.elements, |element| {
+            let mut places = Vec::new();
+            values_in(element, &shared.key, &mut |key| {
+                self.place_of(by, key).map(|place| places.extend(place))
+            })?;
+            places.sort_unstable();
+            places.dedup();
+            let argument = (&self.arguments[number], self.collation);
+            values_in(element, &shared.argument, &mut |value| {
+                places.iter().try_for_each(|&place| {
+                    self.groups[place].running[number].add(
+                        argument,
+                        entry,
+                        value,
+                        &mut self.scratch,
+                    )
+                })
+            })
+        });
+        self.shared[number] = Some(shared);
+        added.map(drop)
     }
 
-    fn totals(&self, group: Group<'v>) -> Result<Totals> {
-        let owned = |value: Value<'_>| {
-            if value.is_missing() { Ok(OwnedValue::Null) } else { value.decode() }
-        };
-        let values =
-            group.running.iter().zip(self.functions).map(
-                |(running, (function, _))| match running {
-                    Running::Sum(sum) => {
-                        Ok(if *function == Function::Mean { sum.mean() } else { sum.total() })
-                    }
-                    Running::Extreme(best) => {
-                        owned(best.as_ref().map_or(Value::MISSING, |(_, shown)| shown.value))
-                    }
-                },
-            );
-        Ok(Totals {
-            key: owned(group.key.value)?,
-            count: group.count,
-            values: values.collect::<Result<_>>()?,
-        })
+    fn finish(self) -> Result<Vec<Totals>> {
+        let mut keys = vec![Vec::new(); self.groups.len()];
+        self.places.into_iter().for_each(|(key, place)| keys[place] = key);
+        let mut groups: Vec<_> = keys.into_iter().zip(self.groups).collect();
+        groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        groups.into_iter().map(|(_, group)| group.totals(self.arguments)).collect()
     }
-}
-
-#[inline]
-fn is_better(function: Function, (key, id): (&[u8], Id), best: Option<(&[u8], Id)>) -> bool {
-    best.is_none_or(|(best, best_id)| {
-        if function == Function::Min { key.cmp(best) } else { best.cmp(key) }
-            .then(id.cmp(&best_id))
-            .is_lt()
-    })
-}
-
-#[cold]
-fn unfit(entry: Entry<'_>, field: &Field, what: &str) -> Error {
-    bad_query(format!("at `{field}`, {} has {what}", printable(&entry.reference())))
 }

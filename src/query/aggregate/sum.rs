@@ -17,6 +17,10 @@ pub(super) struct Sum {
 const TOO_LONG: &str = "a number that takes the sum past 38 digits";
 
 impl Sum {
+    pub(super) fn of_integers(sum: i128, count: u64) -> Self {
+        Self { count, exact: sum, ..Self::default() }
+    }
+
     /// The error says what the value is.
     #[inline]
     pub(super) fn add(&mut self, value: Value<'_>, reading: &Reading) -> Result<(), &'static str> {
@@ -51,7 +55,7 @@ impl Sum {
     }
 
     #[inline]
-    pub(super) fn add_integer(&mut self, n: i64) -> Result<(), &'static str> {
+    fn add_integer(&mut self, n: i64) -> Result<(), &'static str> {
         self.count += 1;
         self.add_exact(n.into(), 0)
     }

@@ -5,11 +5,11 @@ use crate::engine::{Entry, Soup};
 use crate::error::Result;
 use crate::heap::Field;
 use crate::index::KeyRange;
-use crate::index::key::{self, LENGTH, LENGTH_BIT, MAX_PAYLOAD_BYTES, Posting};
+use crate::index::key::{self, LENGTH, MAX_PAYLOAD_BYTES, Posting};
 use crate::model::Id;
 use crate::pages::Direction;
 use crate::query::state::State;
-use crate::query::test::for_each_string_at;
+use crate::query::test::TextField;
 use crate::schema::StoredIndex;
 
 /// Looking one entry's key up costs about as much as reading this many in a row.
@@ -34,10 +34,19 @@ impl Counts {
     pub(super) fn new(
         state: &State,
         soup: Soup,
-        fields: &[(Field, f64)],
-        phrases: &[Phrase],
+        (fields, phrases): (&[(Field, f64)], &[Phrase]),
+        wanted: Option<Vec<Id>>,
     ) -> Result<Self> {
-        let mut reader = Reader { state, soup, fields, terms: Terms::default() };
+        let texts = fields
+            .iter()
+            .map(|(field, weight)| Ok((TextField::new(state, soup.number(), field)?, *weight)));
+        let mut reader = Reader {
+            state,
+            soup,
+            fields: texts.collect::<Result<_>>()?,
+            terms: Terms::default(),
+            uses: Vec::new(),
+        };
         if phrases.is_empty() {
             return Ok(Self::default());
         }
@@ -45,7 +54,7 @@ impl Counts {
             if let Some(places) = places_of(fields, index)
                 && !state.meets_references(index)?
             {
-                return Postings { reader, index, places }.counts(phrases);
+                return Postings { reader, index, places }.counts(phrases, wanted);
             }
         }
         reader.counts(phrases)
@@ -69,8 +78,10 @@ fn places_of(fields: &[(Field, f64)], index: &StoredIndex) -> Option<Vec<usize>>
 struct Reader<'r> {
     state: &'r State,
     soup: Soup,
-    fields: &'r [(Field, f64)],
+    fields: Vec<(TextField<'r>, f64)>,
     terms: Terms,
+    /// For each phrase, its uses in the entry that was last read, and in the field at hand.
+    uses: Vec<(f64, usize)>,
 }
 
 impl<'r> Reader<'r> {
@@ -81,48 +92,49 @@ impl<'r> Reader<'r> {
             ..Counts::default()
         };
         for entry in self.state.entries(self.soup, ..) {
-            let entry = entry?;
-            let (uses, length) = self.read(entry, phrases)?;
+            let (id, length) =
+                entry.and_then(|entry| Ok((entry.id(), self.read(entry, phrases)?)))?;
+            let uses = || self.uses.iter().map(|(uses, _)| *uses);
             counts.total_length += length;
             counts
                 .holders
                 .iter_mut()
-                .zip(&uses)
-                .for_each(|(holders, uses)| *holders += u64::from(*uses > 0.0));
-            if !uses.contains(&0.0) {
-                counts.ids.push(entry.id());
+                .zip(uses())
+                .for_each(|(holders, uses)| *holders += u64::from(uses > 0.0));
+            if uses().all(|uses| uses > 0.0) {
+                counts.ids.push(id);
                 counts.lengths.push(length);
-                counts.uses.iter_mut().zip(uses).for_each(|(all, own)| all.push(own));
+                counts.uses.iter_mut().zip(uses()).for_each(|(all, own)| all.push(own));
             }
         }
         Ok(counts)
     }
 
-    /// The uses of each phrase in an entry, and its length.
-    fn read(&mut self, entry: Entry<'r>, phrases: &[Phrase]) -> Result<(Vec<f64>, u64)> {
-        let (mut uses, mut counts, mut length) =
-            (vec![0.0; phrases.len()], vec![0; phrases.len()], 0);
-        for (field, weight) in self.fields {
+    /// Counts the uses of each phrase in an entry, and gives its length.
+    fn read(&mut self, entry: Entry<'r>, phrases: &[Phrase]) -> Result<u64> {
+        let mut length = 0;
+        self.uses.clear();
+        self.uses.resize(phrases.len(), (0.0, 0));
+        for (field, weight) in &self.fields {
             let visit = &mut |text| {
                 self.terms.fill(text);
                 length += self.terms.len() as u64;
-                counts
-                    .iter_mut()
-                    .zip(phrases)
-                    .for_each(|(count, phrase)| *count += phrase.starts_in(&self.terms).count());
+                self.uses.iter_mut().zip(phrases).for_each(|((_, count), phrase)| {
+                    *count += phrase.starts_in(&self.terms).count()
+                });
             };
-            for_each_string_at(self.state, entry, field, visit)
+            field
+                .for_each_string(entry, visit)
                 .map_err(|error| error.in_object(entry.reference()))?;
-            uses.iter_mut()
-                .zip(&mut counts)
+            self.uses
+                .iter_mut()
                 .for_each(|(uses, count)| *uses += weight * std::mem::take(count) as f64);
         }
-        Ok((uses, length))
+        Ok(length)
     }
 
-    fn uses(&mut self, id: Id, phrase: &Phrase) -> Result<f64> {
-        Ok(self.read(self.state.entry(self.soup.reference(id))?, std::slice::from_ref(phrase))?.0
-            [0])
+    fn uses(&mut self, entry: Entry<'r>, phrase: &Phrase) -> Result<f64> {
+        self.read(entry, std::slice::from_ref(phrase)).map(|_| self.uses[0].0)
     }
 }
 
@@ -137,14 +149,13 @@ struct Postings<'r> {
 }
 
 impl Postings<'_> {
-    fn counts(mut self, phrases: &[Phrase]) -> Result<Counts> {
+    fn counts(mut self, phrases: &[Phrase], mut ids: Option<Vec<Id>>) -> Result<Counts> {
         let (state, index) = (self.reader.state, self.index);
         let sizes = phrases.iter().map(|phrase| self.rarest_first(phrase).map(|terms| terms[0].0));
         let mut order: Vec<_> =
             sizes.zip(0..).map(|(size, position)| Ok((size?, position))).collect::<Result<_>>()?;
         order.sort_unstable();
-        let (mut all, mut holders, mut ids) =
-            (vec![Vec::new(); phrases.len()], vec![0; phrases.len()], None::<Vec<Id>>);
+        let (mut all, mut holders) = (vec![Vec::new(); phrases.len()], vec![0; phrases.len()]);
         for (_, position) in order {
             (all[position], holders[position]) = self.uses(&phrases[position], ids.as_deref())?;
             let own = all[position].iter().map(|(id, _)| *id);
@@ -162,8 +173,10 @@ impl Postings<'_> {
             with_id(&[LENGTH]),
             |_, posting| lengths.push(key::read_number(posting.payload)),
         )?;
-        let (uses, total_length) =
-            (all.into_iter().map(of_results).collect(), self.total_length()?);
+        let (uses, total_length) = (
+            all.into_iter().map(of_results).collect(),
+            state.indexes().total_length(state, index.number)?,
+        );
         Ok(Counts { ids, uses, lengths, holders, total_length, index: Some(index.name.clone()) })
     }
 
@@ -204,7 +217,7 @@ impl Postings<'_> {
         for (id, counts) in found {
             // The index knows neither the order of terms nor a very high count.
             let own = match terms.len() > 1 || counts.contains(&u8::MAX) {
-                true => self.reader.uses(id, phrase)?,
+                true => self.reader.uses(state.entry(self.reader.soup.reference(id))?, phrase)?,
                 false => self
                     .reader
                     .fields
@@ -244,10 +257,7 @@ impl Postings<'_> {
             )?;
             return Ok(found);
         }
-        let mut scan = state.scan(self.index, KeyRange::starting_with(key), Direction::Forward)?;
-        while let Some(posting) = scan.next_key()? {
-            take(posting);
-        }
+        state.scan(self.index, KeyRange::starting_with(key), Direction::Forward)?.for_each(take)?;
         if !is_whole {
             found.sort_by_key(|(id, _)| *id);
             found.dedup_by(|(id, counts), (first_id, sums)| {
@@ -260,22 +270,6 @@ impl Postings<'_> {
             });
         }
         Ok(if let Some(wanted) = wanted { among(found, wanted) } else { found })
-    }
-
-    /// Each bit of each entry's length has a key, so counting those sums the lengths.
-    fn total_length(&self) -> Result<u64> {
-        let state = self.reader.state;
-        let count = |prefix: &[u8]| {
-            state.indexes().count(state, self.index, KeyRange::starting_with(prefix))
-        };
-        let (mut left, mut total) = (count(&[LENGTH_BIT])?, 0_u64);
-        for bit in 0..64 {
-            if left > 0 {
-                let own = count(&[LENGTH_BIT, bit])?;
-                (left, total) = (left.saturating_sub(own), total.saturating_add(own << bit));
-            }
-        }
-        Ok(total)
     }
 }
 

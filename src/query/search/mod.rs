@@ -43,7 +43,13 @@ pub(crate) struct Ranking {
 }
 
 impl Ranking {
-    pub(super) fn new(state: &State, compiler: &mut Compiler<'_>, search: &Search) -> Result<Self> {
+    /// It may leave out the entries that are not `wanted`. Those still count for the scores of the others.
+    pub(super) fn new(
+        state: &State,
+        compiler: &mut Compiler<'_>,
+        search: &Search,
+        wanted: Option<Vec<Id>>,
+    ) -> Result<Self> {
         let (soup, phrases) = (compiler.soup(), Phrase::all_in(&search.text)?);
         let declared = state
             .catalog()
@@ -67,7 +73,7 @@ impl Ranking {
         // The weights are summed in one order, whichever an index has.
         fields.sort_by_cached_key(|(field, _)| field.to_string());
         let Counts { ids, uses, lengths, holders, total_length, index } =
-            Counts::new(state, soup, &fields, &phrases)?;
+            Counts::new(state, soup, (&fields, &phrases), wanted)?;
         let entries = state.entry_count(soup.number()) as f64;
         let mut scores = vec![0.0; ids.len()];
         for (uses, holders) in uses.iter().zip(holders) {

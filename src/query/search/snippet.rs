@@ -8,7 +8,7 @@ use crate::engine::Entry;
 use crate::error::Result;
 use crate::heap::Field;
 use crate::query::state::State;
-use crate::query::test::for_each_string_at;
+use crate::query::test::TextField;
 
 /// A stretch of an entry's text, with the matches of a search in it. It prints with them in brackets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,22 +30,27 @@ impl<'v> Snippet<'v> {
     ) -> Result<Self> {
         let (mut best, mut best_rank, mut terms) = (Self::default(), (0, 0.0), Terms::default());
         for (field, weight) in fields {
-            for_each_string_at(state, entry, field, &mut |text| {
-                terms.fill(text);
-                let places = phrases.iter().enumerate().flat_map(|(number, phrase)| {
-                    phrase
-                        .starts_in(&terms)
-                        .map(move |start| (start..start + phrase.terms.len(), number))
-                });
-                let mut places: Vec<_> = places.collect();
-                places.sort_by_key(|(place, _)| place.start);
-                if let Some((count, span)) = densest(&places, phrases.len(), most_terms)
-                    && (count, *weight) > best_rank
-                {
-                    (best, best_rank) =
-                        (Self::around(span, most_terms, (text, &terms), &places), (count, *weight));
-                }
-            })?;
+            TextField::new(state, entry.reference().address.soup, field)?.for_each_string(
+                entry,
+                &mut |text| {
+                    terms.fill(text);
+                    let places = phrases.iter().enumerate().flat_map(|(number, phrase)| {
+                        phrase
+                            .starts_in(&terms)
+                            .map(move |start| (start..start + phrase.terms.len(), number))
+                    });
+                    let mut places: Vec<_> = places.collect();
+                    places.sort_by_key(|(place, _)| place.start);
+                    if let Some((count, span)) = densest(&places, phrases.len(), most_terms)
+                        && (count, *weight) > best_rank
+                    {
+                        (best, best_rank) = (
+                            Self::around(span, most_terms, (text, &terms), &places),
+                            (count, *weight),
+                        );
+                    }
+                },
+            )?;
         }
         Ok(best)
     }

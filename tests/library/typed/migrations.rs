@@ -169,3 +169,19 @@ fn a_soup_with_entries_takes_its_first_description_only_if_nothing_would_be_lost
         (Some("First"), 1)
     );
 }
+
+#[test]
+fn a_step_looks_things_up_in_the_store_as_it_was_with_its_indexes() {
+    let store = first_store();
+    let (mut tx, items) =
+        (store.write().unwrap(), store.read().unwrap().soup::<First>("items").unwrap());
+    tx.set(items.reference(2), "note", "pending").unwrap();
+    let copying = Steps::new().step(1, |item, view| {
+        let first = view.index(items, "name")?.get("a")?.ok_or("there is no a")?;
+        Ok(_ = item.insert("note", first.load()?.note + "!"))
+    });
+    tx.declare_with::<First>("items", &copying).unwrap();
+    assert_eq!(tx.query(items).eq("note", "pending!").ids().unwrap(), [2, 3]);
+    tx.commit().unwrap();
+    assert_sound(&store);
+}

@@ -2,6 +2,7 @@
 
 mod described;
 mod fields;
+mod kinds;
 mod migrations;
 mod orders;
 mod rules;

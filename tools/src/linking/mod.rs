@@ -4,6 +4,7 @@
 //! place, each is written there once, with its links made. So a described soup never sees a key where a
 //! reference belongs, and an entry that has not changed is not written.
 
+mod case;
 mod link;
 
 use std::collections::HashMap;
@@ -11,8 +12,9 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 pub use link::{Link, Unmatched};
 use smolsoup::heap::Heap;
-use smolsoup::{Index, OwnedValue, Path, Ref, Soup, Transaction, View};
+use smolsoup::{OwnedValue, Path, Ref, Soup, Transaction, View};
 
+use self::case::Case;
 use crate::interrupt;
 use crate::names::find_soup;
 use crate::render::preview::preview;
@@ -21,6 +23,8 @@ const MAX_KEY_WIDTH: usize = 80;
 /// Names that nothing of a user's will have.
 const INDEX_NAME: &str = "\0linking";
 const SOUP_NAME: &str = "the input";
+
+type Key<'p> = (&'p Path, Case);
 
 /// Entries on their way into a soup.
 pub struct Staging {
@@ -67,9 +71,9 @@ impl Staging {
             Outcome { replaced: self.find_places(tx, upsert)?, links: vec![[0; 2]; links.len()] };
         for link in links {
             let targets = find_soup(tx, &link.soup)?;
-            self.index(tx, targets, &link.key)?;
+            self.index(tx, targets, (&link.key, Case::Exact))?;
             if targets == self.soup {
-                self.index(tx, self.input, &link.key)?;
+                self.index(tx, self.input, (&link.key, Case::Exact))?;
             }
         }
         let mut next_id = 0;
@@ -100,10 +104,10 @@ impl Staging {
     }
 
     /// Keys are looked up by an index, so that "equals" means what it does in a query.
-    fn index(&mut self, tx: &mut Transaction, soup: Soup, key: &Path) -> Result<()> {
-        if key.has_each() || tx.query(soup).order_by(key).explain()?.sorts {
+    fn index(&mut self, tx: &mut Transaction, soup: Soup, (key, case): Key<'_>) -> Result<()> {
+        if !case.query(tx, soup).order_by(key).explain().is_ok_and(|plan| !plan.sorts) {
             let name = format!("{INDEX_NAME} {}", self.lent.len());
-            tx.add_index(soup, Index::on(key).named(&name))?;
+            tx.add_index(soup, case.index(key).named(&name))?;
             self.lent.push((soup, name));
         }
         Ok(())
@@ -111,6 +115,9 @@ impl Staging {
 
     /// Says how many entries are going to be replaced.
     fn find_places(&mut self, tx: &mut Transaction, upsert: Option<&Path>) -> Result<u64> {
+        let upsert = upsert
+            .map(|key| Case::of_unique_index(tx, self.soup, key).map(|case| (key, case)))
+            .transpose()?;
         if let Some(key) = upsert {
             [self.soup, self.input].into_iter().try_for_each(|soup| self.index(tx, soup, key))?;
         }
@@ -133,7 +140,7 @@ impl Staging {
     fn place_with_key(
         &self,
         view: &View,
-        path: &Path,
+        (path, case): Key<'_>,
         (id, position): (u64, u64),
     ) -> Result<Option<u64>> {
         let key: OwnedValue = match view.values_at(view.entry(self.input.reference(id))?, path)?[..]
@@ -144,13 +151,13 @@ impl Staging {
                 "entry {position} of the input has several values at {path}, and an upsert goes by one"
             ),
         };
-        match view.query(self.soup).eq(path, &key).limit(2).references()?[..] {
+        match case.query(view, self.soup).eq(path, &key).limit(2).references()?[..] {
             [only] => Ok(Some(only.id())),
             [first, second, ..] => {
                 bail!("cannot upsert: both {first} and {second} have {path} = {}", shown(&key)?)
             }
-            [] => Ok(view
-                .query(self.input)
+            [] => Ok(case
+                .query(view, self.input)
                 .eq(path, &key)
                 .first()?
                 .and_then(|first| self.places.get(&first.id()).copied())),

@@ -140,6 +140,12 @@ fn an_upsert_keeps_ids_and_links_to_what_the_soup_will_hold() {
         (ids(&sandbox, ""), sandbox.stats()["soups"].as_object().unwrap().len()),
         ("12345".into(), 1)
     );
+    sandbox.run("index add s t names name --unique --caseless").ok();
+    sandbox
+        .pipe("import s t - --upsert name", r#"{"name": "DOC"} {"name": "new"} {"name": "NEW"}"#)
+        .ok();
+    assert_eq!(ids(&sandbox, r#"--where 'name in ["DOC", "NEW"]'"#), "46");
+    sandbox.run("index drop s t names").ok();
     assert_eq!(sandbox.stats()["soups"]["t"]["indexes"].as_object().unwrap().len(), 0);
 }
 

@@ -12,14 +12,14 @@ use self::ours::Ours;
 use self::sqlite::Sqlite;
 use crate::bench::Bench;
 use crate::report::{Figure, Unit};
-use crate::timing::{interleaved, timed};
+use crate::timing::{interleaved, median, timed};
 
 const STORES: [&str; 2] = ["smolsoup", "sqlite"];
 /// Each run asks every question this often.
 const REPEATS: u64 = 7;
 const MAINTAINER: &str = "Debian Python Team <team+python@tracker.debian.org>";
 const TEXT_BYTES: usize = 8000;
-const TEXT_COUNT: usize = 300;
+const TEXT_COUNT: usize = 1000;
 
 const SEARCHES: [&str; 20] = [
     "library",
@@ -100,11 +100,18 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     }
     figures.extend(searches(bench, &ours, &sqlite)?);
     let texts = texts(&list);
-    let written = vec![
-        ours.written_by(&texts)? / TEXT_COUNT as f64,
-        sqlite.written_by(&texts)? / TEXT_COUNT as f64,
+    let mut written = [
+        written_by(&texts, |name, text| ours.add(name, text))?,
+        written_by(&texts, |name, text| sqlite.add(name, text))?,
     ];
-    figures.extend(Figure::each("text-written", STORES, written, Unit::Kibibytes));
+    let means = written.iter().map(|bytes| bytes.iter().sum::<f64>() / TEXT_COUNT as f64).collect();
+    figures.extend(Figure::each("text-written/mean", STORES, means, Unit::Kibibytes));
+    figures.extend(Figure::each(
+        "text-written/median",
+        STORES,
+        written.iter_mut().map(|bytes| median(bytes)).collect(),
+        Unit::Kibibytes,
+    ));
     Ok(figures)
 }
 
@@ -138,4 +145,21 @@ fn texts(list: &List) -> Vec<String> {
         text
     };
     (0..TEXT_COUNT).map(text).collect()
+}
+
+/// The bytes that each commit hands to the kernel, by the kernel's count.
+fn written_by(texts: &[String], commit: impl Fn(&str, &str) -> Result<()>) -> Result<Vec<f64>> {
+    let so_far = || {
+        let counts = std::fs::read_to_string("/proc/self/io")?;
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: ")?.parse::<f64>().ok())
+            .context("the kernel counts no writes")
+    };
+    let one = |(number, text): (usize, &String)| {
+        let before = so_far()?;
+        commit(&format!("new {number}"), text)?;
+        Ok(so_far()? - before)
+    };
+    texts.iter().enumerate().map(one).collect()
 }

@@ -1,7 +1,6 @@
 //! The packages in smolsoup, as a program would declare them.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -9,9 +8,8 @@ use smolsoup::{Aggregate, Object, Ref, Soup, Store, Traversal};
 
 use super::list::List;
 use super::{Answer, Question};
-use crate::large::CountingIo;
 
-#[derive(Clone, Serialize, Deserialize, Object)]
+#[derive(Serialize, Deserialize, Object)]
 #[soup(index(section, installed_size))]
 struct Package {
     #[soup(unique)]
@@ -25,7 +23,7 @@ struct Package {
     depends: Vec<Dependency>,
 }
 
-#[derive(Clone, Serialize, Deserialize, Object)]
+#[derive(Serialize, Deserialize, Object)]
 struct Dependency {
     #[soup(index)]
     target: Ref<Package>,
@@ -39,15 +37,12 @@ struct Maintainer {
 
 pub struct Ours {
     store: Store,
-    io: Arc<CountingIo>,
     packages: Soup<Package>,
 }
 
 impl Ours {
     pub fn load(folder: &Path, list: &List) -> Result<Self> {
-        let path = folder.join("packages.soup");
-        Store::create(&path)?.close()?;
-        let (store, io) = CountingIo::open(&path)?;
+        let store = Store::create(folder.join("packages.soup"))?;
         let (packages, maintainers) = (store.declare("packages")?, store.declare("maintainers")?);
         let mut tx = store.write()?;
         for name in &list.maintainers {
@@ -69,7 +64,7 @@ impl Ours {
             tx.add(packages, &package)?;
         }
         tx.commit()?;
-        Ok(Self { store, io, packages })
+        Ok(Self { store, packages })
     }
 
     pub fn ask(&self, question: Question) -> Result<Answer> {
@@ -113,25 +108,19 @@ impl Ours {
         Ok(self.store.read()?.query(self.packages).search(text).limit(10).ids()?)
     }
 
-    /// The bytes written by a commit for each text, as the description of a new package.
-    pub fn written_by(&self, texts: &[String]) -> Result<f64> {
-        let (before, first) = (
-            self.io.written_bytes(),
-            self.store.read()?.entry(self.packages.reference(1))?.load()?,
-        );
-        for (number, text) in texts.iter().enumerate() {
-            let mut tx = self.store.write()?;
-            tx.add(
-                self.packages,
-                &Package {
-                    name: format!("new {number}"),
-                    description: text.clone(),
-                    depends: Vec::new(),
-                    ..first.clone()
-                },
-            )?;
-            tx.commit()?;
-        }
-        Ok(self.io.written_bytes() - before)
+    /// Commits a package like the first.
+    pub fn add(&self, name: &str, description: &str) -> Result<()> {
+        let mut tx = self.store.write()?;
+        let first = tx.entry(self.packages.reference(1))?.load()?;
+        tx.add(
+            self.packages,
+            &Package {
+                name: name.into(),
+                description: description.into(),
+                depends: Vec::new(),
+                ..first
+            },
+        )?;
+        Ok(tx.commit()?)
     }
 }

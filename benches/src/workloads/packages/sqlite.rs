@@ -1,6 +1,6 @@
 //! The packages in SQLite: plain columns, a covering index for each question, statistics, and FTS5.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use rusqlite::{Connection, Params, params};
@@ -46,7 +46,6 @@ const SEARCHES: [&str; 2] = [
 
 pub struct Sqlite {
     connection: Connection,
-    log: PathBuf,
 }
 
 impl Sqlite {
@@ -72,10 +71,8 @@ impl Sqlite {
         }
         tx.execute_batch(INDEXES)?;
         tx.commit()?;
-        connection.execute_batch(
-            "VACUUM; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA wal_autocheckpoint = 0;",
-        )?;
-        Ok(Self { connection, log: folder.join("packages.sqlite-wal") })
+        connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?;
+        Ok(Self { connection })
     }
 
     fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<u64>> {
@@ -108,18 +105,13 @@ impl Sqlite {
         self.ids(SEARCHES[way], [text])
     }
 
-    /// Only the log is counted, and not the checkpoints that would write its pages again.
-    pub fn written_by(&self, texts: &[String]) -> Result<f64> {
-        let before = self.log.metadata()?.len();
-        for (number, text) in texts.iter().enumerate() {
-            let tx = self.connection.unchecked_transaction()?;
-            tx.execute(ADD_PACKAGE, params![format!("new {number}"), "games", 1, 1, text])?;
-            tx.execute(
-                "INSERT INTO words (rowid, description) VALUES (last_insert_rowid(), ?)",
-                [text],
-            )?;
-            tx.commit()?;
-        }
-        Ok((self.log.metadata()?.len() - before) as f64)
+    pub fn add(&self, name: &str, description: &str) -> Result<()> {
+        let tx = self.connection.unchecked_transaction()?;
+        tx.execute(ADD_PACKAGE, params![name, "games", 1, 1, description])?;
+        tx.execute(
+            "INSERT INTO words (rowid, description) VALUES (last_insert_rowid(), ?)",
+            [description],
+        )?;
+        Ok(tx.commit()?)
     }
 }

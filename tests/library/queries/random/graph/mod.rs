@@ -224,10 +224,27 @@ fn ask_for_totals(view: &View, soup: Soup, world: &mut World) {
             .map(|key| key.as_str().map(String::from))
             .collect();
         keys.resize(keys.len().max(1), None);
-        for key in std::collections::BTreeSet::from_iter(keys) {
-            let (count, numbers) = groups.entry((key.is_none(), key)).or_default();
+        for wanted_key in std::collections::BTreeSet::from_iter(keys) {
+            let (count, numbers) =
+                groups.entry((wanted_key.is_none(), wanted_key.clone())).or_default();
             *count += 1;
-            numbers.extend(world.graph.values(entry, of).into_iter().filter_map(number));
+            match by.split_once("[*].").zip(of.split_once("[*].")).filter(|(by, of)| by.0 == of.0) {
+                Some(((array, by), (_, of))) => {
+                    let mut elements = world.graph.values(entry, &format!("{array}[*]"));
+                    elements.retain(|element| {
+                        world.graph.values(element, by)[0].as_str() == wanted_key.as_deref()
+                    });
+                    numbers.extend(
+                        elements
+                            .into_iter()
+                            .flat_map(|element| world.graph.values(element, of))
+                            .filter_map(number),
+                    );
+                }
+                None => {
+                    numbers.extend(world.graph.values(entry, of).into_iter().filter_map(number))
+                }
+            }
         }
     }
     let expected = groups.iter().map(|((_, key), (count, numbers))| {
