@@ -46,10 +46,10 @@ impl Dialect {
     /// ```
     /// use smolsoup::{Dialect, value};
     ///
-    /// let bytes = Dialect::Typed.read(r#"{"$bytes": "AQI="}"#)?;
+    /// let bytes = Dialect::Typed.read(r#"{"$blob": "AQI="}"#)?;
     /// let mut json = Vec::new();
     /// Dialect::Typed.write(&value!({"key": bytes}), &mut json)?;
-    /// assert_eq!(json, br#"{"key":{"$bytes":"AQI="}}"#);
+    /// assert_eq!(json, br#"{"key":{"$blob":"AQI="}}"#);
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn read(self, json: impl AsRef<[u8]>) -> Result<OwnedValue> {
