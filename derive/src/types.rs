@@ -1,6 +1,6 @@
 //! The kind of a field's type. What is written out is taken apart here, and the compiler is asked about the rest.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use serde_derive_internals::ungroup;
 use syn::spanned::Spanned;
@@ -76,8 +76,10 @@ pub fn kind_of(ty: &Type) -> TokenStream {
             quote!(__derived::Kind::Map { key: #key, value: #value })
         }
         _ => {
-            let probe = quote_spanned!(ty.span()=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData););
-            let innermost = quote_spanned!(ty.span()=> (&&__probe).kind(__types));
+            // Errors point at the type, but names resolve as in the rest of the code, even inside a macro.
+            let span = Span::call_site().located_at(ty.span());
+            let probe = quote_spanned!(span=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData););
+            let innermost = quote_spanned!(span=> (&&__probe).kind(__types));
             let kind = (0..MAX_ALIASED_CONTAINERS).fold(innermost, |inside, _| {
                 quote!({
                     let (__wrap, __probe) = (&&__probe).open();

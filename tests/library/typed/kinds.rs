@@ -131,3 +131,24 @@ fn an_order_is_the_types_own_or_an_error() -> smolsoup::Result<()> {
     assert!(refusal(all().order_by(row.sent()).ids()).contains("cannot be read in that way"));
     Ok(())
 }
+
+#[test]
+fn the_derive_works_on_a_struct_that_a_macro_is_given() {
+    macro_rules! stored {
+        ($item:item) => {
+            #[derive(Serialize, Deserialize, Object)]
+            $item
+        };
+    }
+    stored!(
+        struct Tag {
+            name: String,
+        }
+    );
+
+    let store = Store::temporary().unwrap();
+    let tags = store.declare::<Tag>("tags").unwrap();
+    let mut tx = store.write().unwrap();
+    let tag = tx.add(tags, &Tag { name: "new".into() }).unwrap();
+    assert_eq!(tx.entry(tag).unwrap().get(Tag::fields().name()).unwrap(), "new");
+}
