@@ -156,6 +156,40 @@ pub enum Error {
         name: String,
     },
 
+    /// No named snapshot has this name.
+    #[error("there is no snapshot named {name:?}")]
+    NoSuchSnapshot {
+        /// The name.
+        name: String,
+    },
+
+    /// Another named snapshot has this name.
+    #[error("there is already a snapshot named {name:?}; drop it, or choose another name")]
+    SnapshotExists {
+        /// The name.
+        name: String,
+    },
+
+    /// A name cannot be a snapshot's.
+    #[error("{name:?} cannot be a snapshot's name: {cause}")]
+    BadSnapshotName {
+        /// The name.
+        name: String,
+        /// What is wrong with it.
+        cause: &'static str,
+    },
+
+    /// A diff cannot be reverted, because a later change would be lost.
+    #[error("this cannot be reverted: {item} has changed since{}", at_path(.path))]
+    CannotRevert {
+        /// The entry or loose object, if it is one of those.
+        object: Option<Ref>,
+        /// What has changed, as text.
+        item: String,
+        /// Where in it. It is empty for the whole.
+        path: String,
+    },
+
     /// Every soup number has been used.
     #[error("the store has reached the limit of 1,073,741,823 soups ever made")]
     TooManySoups,
@@ -304,8 +338,10 @@ pub enum Error {
     #[error("this thread already has a write transaction on the store; commit or drop it first")]
     AlreadyWriting,
 
-    /// Another thread has the write transaction.
-    #[error("another thread has the store's write transaction")]
+    /// Another thread or process has the write transaction.
+    #[error(
+        "another thread or process has the store's write transaction; try again, or wait longer"
+    )]
     Busy,
 }
 
@@ -320,9 +356,9 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The file, soup, index, page or object is not there.
+    /// The file, soup, index, snapshot, page or object is not there.
     NotFound,
-    /// Something is in the way: a name or a unique key that is taken, or a file that was replaced.
+    /// Something is in the way: a name or a unique key that is taken, a later change, or a file that was replaced.
     Conflict,
     /// The call or its input is wrong, and would fail again.
     BadInput,
@@ -359,9 +395,12 @@ impl Error {
             | Self::NoSuchObject(_)
             | Self::NoSuchIndex { .. }
             | Self::NoSuchPage { .. }
+            | Self::NoSuchSnapshot { .. }
             | Self::Storage(File::NotFound { .. }) => ErrorKind::NotFound,
 
             Self::SoupExists { .. }
+            | Self::SnapshotExists { .. }
+            | Self::CannotRevert { .. }
             | Self::EntryExists(_)
             | Self::Duplicate { .. }
             | Self::IndexExists { .. }
@@ -424,6 +463,10 @@ pub(crate) fn printable(text: &impl ToString) -> String {
     let escaped =
         |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
     text.to_string().chars().map(escaped).collect()
+}
+
+fn at_path(path: &str) -> String {
+    if path.is_empty() { String::new() } else { format!(", at {}", printable(&path)) }
 }
 
 fn location(entry: &Option<Ref>, path: &str) -> String {

@@ -36,7 +36,8 @@
 //! | link objects | [`Ref`], [`Weak`], [`Transaction::add_loose`], [`Transaction::set_root`] |
 //! | use your structs' fields, and migrate them | [`Typed`], [`Store::declare`], [`Steps`] |
 //! | find entries | [`Query`], [`Condition`], [`Traversal`], [`Index`], [`Cursor`], [`UnionCursor`] |
-//! | hear of changes | [`Subscription`] |
+//! | hear of changes | [`Subscription`], [`LiveQuery`] |
+//! | undo, and keep earlier states | [`Diff`], [`Transaction::revert`], [`Store::create_snapshot`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
 //! | look after a file | [`Store::check`], [`Store::stats`], [`Store::backup`], [`compact`], [`salvage`] |
@@ -67,10 +68,11 @@ mod api;
 
 pub use api::{
     Aggregate, Blob, BlobWriter, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
-    Group, Hit, Object, OpenOptions, Query, Reached, Results, Savepoint, Snapshot, Steps, Store,
-    Transaction, Traversal, Typed, UnionCursor, View, compact, salvage,
+    Diff, Group, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Query, Reached, Results,
+    Savepoint, Snapshot, Steps, Store, Subscription, Transaction, Traversal, Typed, UnionCursor,
+    View, compact, salvage,
 };
-pub use engine::{BlobReader, Entries, Entry, Soup};
+pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
 pub use error::{Error, ErrorKind, Result};
 pub use gc::{Holder, Referrer};
 #[doc(no_inline)]
@@ -78,11 +80,11 @@ pub use heap::{
     Array, Content, Dialect, Dict, Field, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Reading, Step, ToPath,
     Value,
 };
-pub use history::{Notice, SoupChanges, Subscription};
+pub use history::{Change, Difference, Item, LooseChanges, Notice, SoupChanges};
 pub use index::MAX_KEY_BYTES;
 pub use maintain::{
     BackedUp, CheckReport, Compacted, IndexStats, PageInfo, PageOwner, Problem, Salvaged,
-    SoupStats, Stats, Usage,
+    SnapshotStats, SoupStats, Stats, Usage,
 };
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
 pub use query::{Explanation, Position, Snippet, SoupIndex};
@@ -125,5 +127,6 @@ pub mod derived {
     include_str!("../docs/guide.md"),
     include_str!("../docs/structs.md"),
     include_str!("../docs/queries.md"),
+    include_str!("../docs/changes.md"),
 )]
 struct Manual;

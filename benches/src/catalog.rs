@@ -78,6 +78,16 @@ const GROUPS: &[Group] = &[
         workloads: &[("packages", packages::measure), ("typed-fields", typed::fields)],
     },
     Group {
+        name: "sharing",
+        is_standard: true,
+        workloads: &[
+            ("two-writers", large::sharing::two_writers),
+            ("threads", large::sharing::sixteen_threads),
+            ("notice", large::sharing::notice),
+            ("history", large::sharing::history),
+        ],
+    },
+    Group {
         name: "large",
         is_standard: false,
         workloads: &[

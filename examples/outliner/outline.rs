@@ -1,12 +1,12 @@
-//! A tree of items with shared attachments, and the log that undoes changes to it.
+//! A tree of items with shared attachments, and undo for the changes that this copy has made to it.
 //!
-//! Items are entries, so one that is deleted can come back under its id. Attachments are loose
-//! objects, so nothing here deletes one: it lasts while an item, or the undo log, refers to it.
+//! Attachments are loose objects, so nothing here deletes one: it lasts while an item refers to it, and
+//! an undo brings it back.
 
 use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Blob, BlobReader, Ref, Soup, Store, Transaction, View};
+use smolsoup::{Blob, BlobReader, Diff, Ref, Soup, Store, Transaction, View};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -24,17 +24,13 @@ struct Attachment {
     content: Ref<Blob>,
 }
 
-/// One command in the undo log: each item that it touched, as it was. `None` if it was not there.
-#[derive(Serialize, Deserialize)]
-struct Step {
-    label: String,
-    before: Vec<(Ref<Item>, Option<Item>)>,
-}
-
 pub struct Outline {
     store: Store,
     items: Soup<Item>,
-    log: Soup<Step>,
+    /// What each command has changed, the newest last.
+    done: Vec<Diff>,
+    /// What each undo has changed.
+    undone: Vec<Diff>,
 }
 
 impl Outline {
@@ -42,12 +38,16 @@ impl Outline {
     pub fn open(path: &str) -> Result<Self> {
         let store = Store::open_or_create(path)?;
         let mut tx = store.write()?;
-        let (items, log) = (tx.soup("items")?, tx.soup("undo")?);
+        let items = tx.soup("items")?;
         if tx.count(items)? == 0 {
             tx.add(items, &Item { text: "Outline".into(), ..Item::default() })?;
         }
         tx.commit()?;
-        Ok(Self { store, items, log })
+        Ok(Self { store, items, done: Vec::new(), undone: Vec::new() })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     /// The item that is shown with this number.
@@ -56,56 +56,54 @@ impl Outline {
         Ok(self.items.reference(id))
     }
 
-    pub fn add(&self, parent: Ref<Item>, text: &str) -> Result<Ref<Item>> {
-        let mut change = self.begin(format!("add {text:?}"))?;
-        let parent = change.tx.entry(parent)?.reference();
-        let item = Item { text: text.into(), parent: Some(parent), ..Item::default() };
-        let item = change.tx.add(self.items, &item)?;
-        change.step.before.push((item, None));
-        change.update(parent, |parent| parent.children.push(item))?;
-        change.commit()?;
-        Ok(item)
+    pub fn add(&mut self, parent: Ref<Item>, text: &str) -> Result<Ref<Item>> {
+        let mut tx = self.store.write()?;
+        let parent = tx.entry(parent)?.reference();
+        let item = tx.add(
+            self.items,
+            &Item { text: text.into(), parent: Some(parent), ..Item::default() },
+        )?;
+        tx.update(parent, |parent| parent.children.push(item))?;
+        self.commit(tx).map(|()| item)
     }
 
-    pub fn edit(&self, item: Ref<Item>, text: &str) -> Result<()> {
-        let mut change = self.begin(format!("edit {}", item.id()))?;
-        change.update(item, |item| item.text = text.into())?;
-        change.commit()
+    pub fn edit(&mut self, item: Ref<Item>, text: &str) -> Result<()> {
+        let mut tx = self.store.write()?;
+        tx.update(item, |item| item.text = text.into())?;
+        self.commit(tx)
     }
 
     /// Deletes an item and all below it.
-    pub fn delete(&self, item: Ref<Item>) -> Result<()> {
-        let mut change = self.begin(format!("delete {}", item.id()))?;
-        let parent = change.tx.entry(item)?.load()?.parent.ok_or("the top item has to stay")?;
-        change.update(parent, |parent| parent.children.retain(|&child| child != item))?;
+    pub fn delete(&mut self, item: Ref<Item>) -> Result<()> {
+        let mut tx = self.store.write()?;
+        let parent = tx.entry(item)?.load()?.parent.ok_or("the top item has to stay")?;
+        tx.update(parent, |parent| parent.children.retain(|&child| child != item))?;
         let mut doomed = vec![item];
         while let Some(item) = doomed.pop() {
-            let was = change.tx.entry(item)?.load()?;
-            doomed.extend(&was.children);
-            change.step.before.push((item, Some(was)));
-            change.tx.remove(item)?;
+            doomed.extend(tx.entry(item)?.load()?.children);
+            tx.remove(item)?;
         }
-        change.commit()
+        self.commit(tx)
     }
 
     /// Streams `content` into the store, so it can be larger than memory.
-    pub fn attach(&self, item: Ref<Item>, name: &str, mut content: impl Read) -> Result<()> {
+    pub fn attach(&mut self, item: Ref<Item>, name: &str, mut content: impl Read) -> Result<()> {
         let mut staged = self.store.stage_blob()?;
         io::copy(&mut content, &mut staged)?;
 
-        let mut change = self.begin(format!("attach {name:?}"))?;
-        let content = change.tx.attach(staged)?;
-        let attachment = change.tx.add_loose(&Attachment { name: name.into(), content })?;
-        change.update(item, |item| item.attachments.push(attachment))?;
-        change.commit()
+        let mut tx = self.store.write()?;
+        let content = tx.attach(staged)?;
+        let attachment = tx.add_loose(&Attachment { name: name.into(), content })?;
+        tx.update(item, |item| item.attachments.push(attachment))?;
+        self.commit(tx)
     }
 
     /// Gives one item's attachment to another as well. No byte of it is copied.
-    pub fn share(&self, from: Ref<Item>, name: &str, to: Ref<Item>) -> Result<()> {
-        let mut change = self.begin(format!("share {name:?}"))?;
-        let attachment = find_attachment(&change.tx, from, name)?;
-        change.update(to, |item| item.attachments.push(attachment))?;
-        change.commit()
+    pub fn share(&mut self, from: Ref<Item>, name: &str, to: Ref<Item>) -> Result<()> {
+        let mut tx = self.store.write()?;
+        let attachment = find_attachment(&tx, from, name)?;
+        tx.update(to, |item| item.attachments.push(attachment))?;
+        self.commit(tx)
     }
 
     pub fn read(&self, item: Ref<Item>, name: &str) -> Result<BlobReader> {
@@ -114,29 +112,13 @@ impl Outline {
         Ok(snapshot.open_blob(snapshot.entry(attachment)?.load()?.content)?)
     }
 
-    /// Undoes the newest step of the log, and says what it was.
-    pub fn undo(&self) -> Result<String> {
-        let mut tx = self.store.write()?;
-        let newest = tx.entries(self.log).next_back().ok_or("there is nothing to undo")??;
-        let (logged, step) = (newest.reference(), newest.load()?);
-        for (item, was) in step.before.into_iter().rev() {
-            match was {
-                None => _ = tx.remove(item)?,
-                Some(was) if tx.contains(item)? => tx.replace(item, &was)?,
-                Some(was) => tx.reinstate(item, &was)?,
-            }
-        }
-        tx.remove(logged)?;
-        tx.commit()?;
-        Ok(step.label)
+    /// Undoes this copy's last change, unless another copy has changed the same place since.
+    pub fn undo(&mut self) -> Result<()> {
+        revert_last(&self.store, &mut self.done, &mut self.undone)
     }
 
-    /// Empties the undo log, and with it go the attachments that only the log kept.
-    pub fn forget(&self) -> Result<()> {
-        let mut tx = self.store.write()?;
-        tx.clear_soup(self.log)?;
-        tx.collect()?;
-        Ok(tx.commit()?)
+    pub fn redo(&mut self) -> Result<()> {
+        revert_last(&self.store, &mut self.undone, &mut self.done)
     }
 
     /// The outline, an item a line.
@@ -157,29 +139,19 @@ impl Outline {
         Ok(lines)
     }
 
-    fn begin(&self, label: String) -> Result<Change> {
-        let step = Step { label, before: Vec::new() };
-        Ok(Change { tx: self.store.write()?, log: self.log, step })
+    fn commit(&mut self, tx: Transaction) -> Result<()> {
+        self.done.push(tx.commit_with_diff()?);
+        self.undone.clear();
+        Ok(())
     }
 }
 
-/// A command under way. It commits together with its step, so the log is never out of date.
-struct Change {
-    tx: Transaction,
-    log: Soup<Step>,
-    step: Step,
-}
-
-impl Change {
-    fn update(&mut self, item: Ref<Item>, change: impl FnOnce(&mut Item)) -> Result<()> {
-        self.step.before.push((item, self.tx.load(item)?));
-        Ok(self.tx.update(item, change)?)
-    }
-
-    fn commit(mut self) -> Result<()> {
-        self.tx.add(self.log, &self.step)?;
-        Ok(self.tx.commit()?)
-    }
+fn revert_last(store: &Store, from: &mut Vec<Diff>, to: &mut Vec<Diff>) -> Result<()> {
+    let mut tx = store.write()?;
+    tx.revert(from.last().ok_or("there is no change to take back")?)?;
+    to.push(tx.commit_with_diff()?);
+    from.pop();
+    Ok(())
 }
 
 /// An item's newest attachment of this name.

@@ -1,106 +1,119 @@
-use smolsoup::Store;
 use tempfile::TempDir;
 
-/// A folder to run commands in. Each command opens the store afresh.
-struct Desk(TempDir);
+use crate::outline::Outline;
+
+/// Two copies of the outliner on one outline.
+struct Desk {
+    copies: [Outline; 2],
+    folder: TempDir,
+}
 
 impl Desk {
-    /// Items 2 and 4 under the top, and 3 under 2.
+    /// The first copy has put items 2 and 4 under the top, and 3 under 2.
     fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        for command in ["add 1 Monday", "add 2 Minestrone", "add 1 Friday"] {
-            desk.run(command);
+        let folder = tempfile::tempdir().unwrap();
+        let copies = [(); 2]
+            .map(|()| Outline::open(folder.path().join("test.soup").to_str().unwrap()).unwrap());
+        let mut desk = Self { copies, folder };
+        for line in ["add 1 Monday", "add 2 Minestrone", "add 1 Friday"] {
+            desk.run(0, line);
         }
         desk
     }
 
-    fn path(&self, name: &str) -> String {
-        self.0.path().join(name).display().to_string()
-    }
-
-    fn try_run(&self, command: &[&str]) -> Result<String, String> {
+    fn try_run(&mut self, copy: usize, line: &str) -> Result<String, String> {
         let mut out = Vec::new();
-        crate::run(&self.path("test.soup"), command, &mut out)
-            .map_err(|error| error.to_string())?;
+        crate::run(&mut self.copies[copy], line, &mut out).map_err(|error| error.to_string())?;
         Ok(String::from_utf8(out).unwrap())
     }
 
-    fn run(&self, command: &str) -> String {
-        self.try_run(&command.split(' ').collect::<Vec<_>>()).unwrap()
+    fn run(&mut self, copy: usize, line: &str) -> String {
+        self.try_run(copy, line).unwrap()
     }
 
     /// Attaches a file that is longer than a page to item 3, and gives its text.
-    fn attach_long_file(&self) -> String {
+    fn attach_long_file(&mut self) -> String {
         let text: String = (0..700_000).map(|line| format!("{line}\n")).collect();
-        std::fs::write(self.path("long.txt"), &text).unwrap();
-        self.try_run(&["attach", "3", &self.path("long.txt")]).unwrap();
+        let path = self.folder.path().join("long.txt");
+        std::fs::write(&path, &text).unwrap();
+        self.run(0, &format!("attach 3 {}", path.display()));
         text
     }
 
     fn loose_objects_after_collecting(&self) -> u64 {
-        let mut tx = Store::open(self.path("test.soup")).unwrap().write().unwrap();
+        let mut tx = self.copies[1].store().write().unwrap();
         tx.collect().unwrap();
-        tx.loose_count()
+        let count = tx.loose_count();
+        tx.commit().map(|()| count).unwrap()
     }
 }
 
 #[test]
-fn an_edit_and_a_delete_are_undone_after_reopening() {
-    let desk = Desk::new();
-    desk.run("edit 3 Borscht");
-    desk.run("delete 2");
-    assert_eq!(desk.run("show"), "1 Outline\n  4 Friday\n");
+fn each_copy_undoes_and_redoes_its_own_changes() {
+    let mut desk = Desk::new();
+    desk.run(0, "delete 2");
+    desk.run(1, "edit 4 Saturday night");
+    desk.run(0, "undo");
+    assert_eq!(
+        desk.run(1, "show"),
+        "1 Outline\n  2 Monday\n    3 Minestrone\n  4 Saturday night\n"
+    );
+    assert_eq!(
+        desk.try_run(0, "undo").unwrap_err(),
+        "this cannot be reverted: items/4 has changed since, at text"
+    );
 
-    assert_eq!(desk.run("undo"), "undid: delete 2\n");
-    assert_eq!(desk.run("show"), "1 Outline\n  2 Monday\n    3 Borscht\n  4 Friday\n");
-    assert_eq!(desk.run("undo"), "undid: edit 3\n");
-    assert_eq!(desk.run("show"), "1 Outline\n  2 Monday\n    3 Minestrone\n  4 Friday\n");
-
-    (0..3).for_each(|_| _ = desk.run("undo"));
-    assert_eq!(desk.run("show"), "1 Outline\n");
-    assert_eq!(desk.try_run(&["undo"]).unwrap_err(), "there is nothing to undo");
+    desk.run(1, "undo");
+    (0..3).for_each(|_| _ = desk.run(0, "undo"));
+    assert_eq!(desk.run(1, "show"), "1 Outline\n");
+    assert_eq!(desk.try_run(0, "undo").unwrap_err(), "there is no change to take back");
+    (0..4).for_each(|_| _ = desk.run(0, "redo"));
+    assert_eq!(desk.run(1, "show"), "1 Outline\n  4 Friday\n");
 }
 
 #[test]
-fn the_undo_log_keeps_a_deleted_items_attachment() {
-    let desk = Desk::new();
+fn an_undo_brings_back_an_attachment_that_was_collected() {
+    let mut desk = Desk::new();
     let text = desk.attach_long_file();
-    desk.run("delete 2");
-    assert_eq!(desk.loose_objects_after_collecting(), 2);
-    desk.run("undo");
-    assert!(desk.run("cat 3 long.txt") == text);
+    desk.run(0, "delete 2");
+    assert_eq!(desk.loose_objects_after_collecting(), 0);
+    desk.run(0, "undo");
+    assert!(desk.run(1, "cat 3 long.txt") == text);
 }
 
 #[test]
 fn a_shared_attachment_is_stored_once_and_goes_with_its_last_item() {
-    let desk = Desk::new();
+    let mut desk = Desk::new();
     let text = desk.attach_long_file();
-    desk.run("share 3 long.txt 4");
+    desk.run(1, "share 3 4 long.txt");
+    desk.run(0, "delete 3");
     assert_eq!(desk.loose_objects_after_collecting(), 2);
+    assert!(desk.run(0, "cat 4 long.txt") == text);
 
-    desk.run("delete 3");
-    desk.run("forget");
-    assert!(desk.run("cat 4 long.txt") == text);
-
-    desk.run("delete 4");
-    desk.run("forget");
+    desk.run(0, "delete 4");
     assert_eq!(desk.loose_objects_after_collecting(), 0);
 }
 
 #[test]
-fn a_command_that_fails_changes_nothing() {
-    let desk = Desk::new();
-    let before = desk.run("show");
-    assert_eq!(desk.try_run(&["add", "9", "Lost"]).unwrap_err(), "items/9 does not exist");
-    assert_eq!(desk.try_run(&["delete", "1"]).unwrap_err(), "the top item has to stay");
-    assert_eq!(desk.run("show"), before);
-    assert_eq!(desk.run("undo"), "undid: add \"Friday\"\n");
+fn a_saved_outline_is_restored_by_any_copy() {
+    let mut desk = Desk::new();
+    let saved = desk.run(0, "show");
+    desk.run(0, "save plan");
+    desk.run(0, "delete 2");
+    desk.run(1, "restore plan");
+    assert_eq!(desk.run(0, "show"), saved);
 }
 
 #[test]
-fn an_item_cannot_be_added_to_itself() {
-    let desk = Desk::new();
-    assert_eq!(desk.try_run(&["add", "5", "Loop"]).unwrap_err(), "items/5 does not exist");
+fn a_command_that_fails_changes_nothing() {
+    let mut desk = Desk::new();
+    let before = desk.run(0, "show");
+    assert_eq!(desk.try_run(0, "add 9 Lost").unwrap_err(), "items/9 does not exist");
+    assert_eq!(desk.try_run(0, "add 5 Under itself").unwrap_err(), "items/5 does not exist");
+    assert_eq!(desk.try_run(0, "delete 1").unwrap_err(), "the top item has to stay");
+    assert_eq!(desk.run(0, "show"), before);
+    desk.run(0, "undo");
+    assert!(!desk.run(0, "show").contains("Friday"));
 }
 
 #[test]

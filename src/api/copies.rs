@@ -49,7 +49,8 @@ pub fn salvage(path: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Salva
 
 /// How to back up, compact or salvage a store.
 ///
-/// Each writes a new file with live data only, which holds no byte of what was removed and is open to
+/// Each writes a new file with live data only, which holds no byte of what was removed, unless a named
+/// snapshot shows it. It is open to
 /// nobody whom the original keeps out. The file has no name until it is complete and synced. So a
 /// failure or a kill at any moment leaves all of it or nothing.
 ///
@@ -93,7 +94,7 @@ impl<'p> CopyOptions<'p> {
 
     /// Copies the latest commit of an open store, while writers go on. Every page is verified on the way.
     ///
-    /// The copy is the same store: it has the original's ids and commit number, and takes its references.
+    /// The copy is the same store: it has the original's ids, commit number and named snapshots, and takes its references.
     /// This also saves a store whose file was removed or replaced while it was open.
     ///
     /// # Errors
@@ -105,7 +106,8 @@ impl<'p> CopyOptions<'p> {
 
     /// Rewrites a store in place, as small as it can be.
     ///
-    /// Ids, references and the file's permissions stay, and the file never gets longer. Commits keep a
+    /// Ids, references and the file's permissions stay, and so do named snapshots, with all that they show.
+    /// Without those, the file never gets longer. Commits keep a
     /// store in shape on their own, so this is for shipping one, or for erasing what was removed.
     ///
     /// # Errors
@@ -131,7 +133,8 @@ impl<'p> CopyOptions<'p> {
     ///
     /// Objects keep their ids, no id is given out again, and indexes are built afresh. An object that
     /// depends on a damaged byte is left out, and references to it resolve to nothing. Loose objects
-    /// that only lost objects referred to are kept under the named root `lost+found`.
+    /// that only lost objects referred to are kept under the named root `lost+found`. Named snapshots
+    /// are not copied, and count as losses.
     ///
     /// Where the root directory is gone, pages are found by their own headers, and the last written
     /// is taken. That can be out of date, so all of it is listed in [`Salvaged::doubts`].

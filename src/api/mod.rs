@@ -2,25 +2,32 @@
 
 mod blob;
 mod copies;
+mod diff;
+mod feed;
+mod listener;
 mod options;
 mod paths;
 mod query;
 mod shared;
+mod snapshots;
 mod store;
+mod subscription;
 mod throttle;
 mod transaction;
 pub(crate) mod typed;
 mod view;
-mod writer_lock;
 
 pub use blob::{Blob, BlobWriter};
 pub use copies::{CopyOptions, compact, salvage};
+pub use diff::Diff;
 pub use options::{DEFAULT_PAGE_SIZE, OpenOptions};
 pub use paths::{Descending, LocalPath, PathIn, SortKey, Takes, TakesElement};
 pub use query::{
-    Aggregate, Condition, Cursor, Group, Hit, Query, Reached, Results, Traversal, UnionCursor,
+    Aggregate, Condition, Cursor, Group, Hit, LiveQuery, LiveUpdate, Moved, Query, Reached,
+    Results, Traversal, UnionCursor,
 };
 pub use store::Store;
+pub use subscription::Subscription;
 pub use transaction::{Savepoint, Transaction};
 pub use typed::{Object, Steps, Typed};
 pub use view::{Snapshot, View};

@@ -36,6 +36,7 @@ pub struct OpenOptions {
     page_size: u32,
     least_page_size: u32,
     wait: Duration,
+    is_sole_writer: bool,
     io: Arc<dyn Io>,
 }
 
@@ -45,6 +46,7 @@ impl Default for OpenOptions {
             page_size: DEFAULT_PAGE_SIZE,
             least_page_size: 1 << 20,
             wait: Duration::ZERO,
+            is_sole_writer: false,
             io: Arc::new(SystemIo),
         }
     }
@@ -64,7 +66,16 @@ impl OpenOptions {
         Self { page_size: bytes, least_page_size: *storage::PAGE_SIZES.start(), ..self }
     }
 
-    /// How long opening waits for another process to close the store. By default it does not.
+    /// Keeps every other writer out until the store is closed. Readers can still open it.
+    ///
+    /// Opening then fails with [`StorageError::Locked`](crate::StorageError::Locked) if the store is open for
+    /// writing elsewhere.
+    pub fn sole_writer(self) -> Self {
+        Self { is_sole_writer: true, ..self }
+    }
+
+    /// How long opening waits for a process that is in the way to close the store: a
+    /// [sole writer](Self::sole_writer), or a compaction. By default it does not.
     pub fn wait_for_writer(self, wait: Duration) -> Self {
         Self { wait, ..self }
     }
@@ -76,7 +87,10 @@ impl OpenOptions {
 
     /// See [`Store::open`].
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Store> {
-        self.open_with(path.as_ref(), Access::ReadWrite)
+        self.open_with(
+            path.as_ref(),
+            if self.is_sole_writer { Access::SoleWriter } else { Access::ReadWrite },
+        )
     }
 
     /// See [`Store::open_read_only`].
@@ -130,6 +144,7 @@ impl OpenOptions {
         }
         Ok(CreateOptions {
             page_size: self.page_size,
+            is_sole_writer: self.is_sole_writer,
             io: self.io.clone(),
             ..CreateOptions::default()
         })
@@ -146,6 +161,7 @@ impl fmt::Debug for OpenOptions {
         options
             .field("page_size", &self.page_size)
             .field("wait", &self.wait)
+            .field("is_sole_writer", &self.is_sole_writer)
             .finish_non_exhaustive()
     }
 }

@@ -1,27 +1,35 @@
 //! What the clones of a store share, and its transactions and staged blobs keep open.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
-use smolsoup_storage::{Pager, Publish};
+use parking_lot::Mutex;
+use smolsoup_storage::{CommitSignal, Pager, Publish, Refusal, Transaction, fork_count};
 
+use super::feed::Feed;
+use super::listener::{Interest, Listener};
 use super::throttle::Throttle;
 use super::view::Snapshot;
-use super::writer_lock::{WriterGuard, WriterLock};
-use crate::engine::{Objects, StoreFile};
-use crate::error::Result;
-use crate::history::Subscribers;
+use crate::engine::StoreFile;
+use crate::error::{Error, Result};
 use crate::query::State;
 
 pub(super) struct Shared {
-    /// Dropped before the file, so that closing finds nothing pinned.
-    latest: RwLock<Snapshot>,
+    feed: Arc<Feed>,
+    reading: Reading,
     file: Arc<StoreFile>,
-    writer_lock: Arc<WriterLock>,
-    file_check: Throttle,
-    subscribers: Subscribers,
     standing: Mutex<Standing>,
+    fork_count: u32,
+}
+
+/// How the latest commit is found.
+enum Reading {
+    /// By asking the file each time.
+    FromFile,
+    /// By asking it now and then, and when the signal shows a later one. Only a writer's mapping is sure to.
+    OnSignal(CommitSignal, Throttle),
+    /// The store was opened at a named snapshot.
+    Fixed(Snapshot),
 }
 
 /// Whether a store's file has a name.
@@ -33,16 +41,21 @@ pub(super) enum Standing {
 }
 
 impl Shared {
-    pub(super) fn open(pager: Arc<Pager>, standing: Standing) -> Result<Self> {
-        let (file, objects) = StoreFile::open(pager)?;
-        Ok(Self {
-            latest: RwLock::new(Snapshot::new(State::of(objects))),
-            file,
-            writer_lock: Arc::default(),
-            file_check: Throttle::new(),
-            subscribers: Subscribers::default(),
-            standing: standing.into(),
-        })
+    pub(super) fn open(
+        pager: Arc<Pager>,
+        standing: Standing,
+        snapshot: Option<&str>,
+    ) -> Result<Self> {
+        let (file, objects) = StoreFile::open(pager.clone())?;
+        let reading = match snapshot {
+            Some(name) => Reading::Fixed(Snapshot::new(State::of(objects.snapshot(name)?))),
+            None if pager.is_writable() => {
+                Reading::OnSignal(pager.commit_signal()?, Throttle::new())
+            }
+            None => Reading::FromFile,
+        };
+        let feed = Arc::new(Feed::new(pager, objects));
+        Ok(Self { feed, reading, file, standing: standing.into(), fork_count: fork_count() })
     }
 
     pub(super) fn file(&self) -> &Arc<StoreFile> {
@@ -54,8 +67,8 @@ impl Shared {
         self.file.pager()
     }
 
-    pub(super) fn subscribers(&self) -> &Subscribers {
-        &self.subscribers
+    pub(super) fn feed(&self) -> &Feed {
+        &self.feed
     }
 
     pub(super) fn standing(&self) -> Standing {
@@ -71,36 +84,42 @@ impl Shared {
         Ok(())
     }
 
-    /// Waits for the turn to write, and gives the commit that the writer starts from.
-    pub(super) fn take_turn(&self, patience: Option<Duration>) -> Result<(WriterGuard, Snapshot)> {
-        // Before the wait, since in a forked child the turn may never come.
-        self.pager().require_own_file()?;
-        Ok((self.writer_lock.enter(patience)?, self.latest.read().clone()))
+    /// Waits for the right to write, and gives the commit that the writer starts from.
+    pub(super) fn begin(&self, patience: Option<Duration>) -> Result<(Transaction, Snapshot)> {
+        let transaction =
+            self.pager().begin_within(patience)?.map_err(|refusal| match refusal {
+                Refusal::AlreadyWriting => Error::AlreadyWriting,
+                Refusal::Busy => Error::Busy,
+            })?;
+        self.feed.base(transaction.base()).map(|base| (transaction, base))
     }
 
     #[inline]
     pub(super) fn latest(&self) -> Result<Snapshot> {
-        if self.pager().is_writable() {
-            self.file_check.run_if_due(|| self.pager().require_own_file())?;
-            return Ok(self.latest.read().clone());
+        match &self.reading {
+            Reading::OnSignal(signal, throttle) => {
+                throttle.run_if_due(|| self.feed.latest().map(drop))?;
+                let known = self.feed.known();
+                if signal.shows_commit_after(known.state().commit().number()) {
+                    self.feed.latest()
+                } else {
+                    Ok(known)
+                }
+            }
+            Reading::FromFile => self.feed.latest(),
+            Reading::Fixed(snapshot) => Ok(snapshot.clone()),
         }
-        let (known, commit) = (self.latest.read().clone(), self.pager().latest()?);
-        if Arc::ptr_eq(known.state().commit(), &commit) {
-            return Ok(known);
-        }
-        Ok(self.show(known.state().moved_to(commit)?))
     }
 
-    /// Shows readers the objects of a commit, unless they see a later one.
-    pub(super) fn show(&self, objects: Objects) -> Snapshot {
-        let snapshot = Snapshot::new(State::of(objects));
-        let mut latest = self.latest.write();
-        let is_newest = snapshot.commit_number() >= latest.commit_number();
-        let old = is_newest.then(|| std::mem::replace(&mut *latest, snapshot.clone()));
-        // In this order, so that readers do not wait for the old snapshot to be freed.
-        drop(latest);
-        drop(old);
-        snapshot
+    pub(super) fn listen(&self, interest: Interest) -> Result<(Listening, Snapshot)> {
+        if let Reading::Fixed(snapshot) = &self.reading {
+            let listener = Arc::new(Listener::new(interest));
+            listener.ring(true);
+            return Ok((Listening { listener, feed: Weak::new() }, snapshot.clone()));
+        }
+        let (listener, snapshot) =
+            self.feed.listen(interest, self.standing() != Standing::Temporary)?;
+        Ok((Listening { listener, feed: Arc::downgrade(&self.feed) }, snapshot))
     }
 }
 
@@ -109,5 +128,30 @@ impl Drop for Shared {
         if *self.standing.get_mut() != Standing::Named {
             self.file.forget_aborted_ids();
         }
+        // A forked child has none of the parent's threads, and they may have held any lock.
+        if self.fork_count == fork_count() {
+            self.feed.close();
+            if Arc::strong_count(&self.feed) > 1 {
+                // A listener is looking at the file just now, and closing has to wait for it.
+                _ = self.pager().flush();
+            }
+        }
+    }
+}
+
+/// A listener, which does not keep its store open.
+pub(super) struct Listening {
+    listener: Arc<Listener>,
+    feed: Weak<Feed>,
+}
+
+impl Listening {
+    pub(super) fn listener(&self) -> &Listener {
+        &self.listener
+    }
+
+    /// Takes in the commits that have been made by now, without waiting for the watcher to notice them.
+    pub(super) fn poll(&self) -> Result<()> {
+        self.feed.upgrade().map_or(Ok(()), |feed| feed.poll())
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smolsoup_storage::Pager;
+use smolsoup_storage::{Access, Pager};
 
 use super::blob::BlobWriter;
 use super::copies::CopyOptions;
@@ -17,14 +17,13 @@ use super::typed::{Object, Steps, description_of};
 use super::view::Snapshot;
 use crate::engine::Soup;
 use crate::error::Result;
-use crate::history::Subscription;
 use crate::maintain::{self, BackedUp, CheckReport, Stats};
 use crate::write::Migration;
 
 /// An open store: one file of soups, named roots and loose objects.
 ///
-/// Clone it to share it among threads. It closes when the last clone is dropped. One process has
-/// a store open for writing at a time, and any number read beside it.
+/// Clone it to share it among threads. It closes when the last clone is dropped. Any number of
+/// processes can have it open. Those that write take turns, a transaction at a time.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -43,6 +42,8 @@ use crate::write::Migration;
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
+    /// How long `write` waits.
+    patience: Option<Duration>,
 }
 
 impl Store {
@@ -55,7 +56,7 @@ impl Store {
     ///
     /// # Errors
     /// [`Error::Storage`](crate::Error::Storage) if the file is missing, is not a store, is cut
-    /// short, has a newer format or is open for writing elsewhere. The file is left untouched.
+    /// short, has a newer format or has a [sole writer](OpenOptions::sole_writer). The file is left untouched.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::options().open(path)
     }
@@ -73,10 +74,20 @@ impl Store {
         Self::options().create(path)
     }
 
-    /// Opens a store for reading. It never writes to the file, works beside a writer in another
-    /// process, and each [`read`](Self::read) sees that writer's latest durable commit.
+    /// Opens a store for reading. It never writes to the file, works beside writers in other
+    /// processes, and each [`read`](Self::read) sees their latest durable commit.
     pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
         Self::options().open_read_only(path)
+    }
+
+    /// Opens a store for reading as it was in a [named snapshot](Self::create_snapshot). Every read, check and
+    /// backup is then of that.
+    pub fn open_snapshot(path: impl AsRef<Path>, name: &str) -> Result<Self> {
+        let pager = Pager::open(path.as_ref(), Self::options().for_access(Access::ReadOnly))?;
+        Ok(Self {
+            shared: Arc::new(Shared::open(pager.into(), Standing::Named, Some(name))?),
+            patience: None,
+        })
     }
 
     /// Makes a store in a private file with no name, which is gone once the store and its snapshots are.
@@ -95,7 +106,7 @@ impl Store {
     }
 
     pub(super) fn over(pager: impl Into<Arc<Pager>>, standing: Standing) -> Result<Self> {
-        Ok(Self { shared: Arc::new(Shared::open(pager.into(), standing)?) })
+        Ok(Self { shared: Arc::new(Shared::open(pager.into(), standing, None)?), patience: None })
     }
 
     pub(super) fn shared(&self) -> &Shared {
@@ -110,7 +121,7 @@ impl Store {
         self.shared.publish()
     }
 
-    /// A snapshot of the latest commit. It does not wait for the writer.
+    /// A snapshot of the latest commit. It does not wait for any writer.
     ///
     /// # Errors
     /// If another program has overwritten the file. A store that is open for reading only also
@@ -123,18 +134,19 @@ impl Store {
         self.shared.latest()
     }
 
-    /// Starts a write transaction. Threads that wait for one get their turns in the order of asking.
+    /// Starts a write transaction. Threads and processes that wait for one get their turns in the order of asking.
     ///
     /// # Errors
     /// [`Error::AlreadyWriting`](crate::Error::AlreadyWriting) if this thread has one, or an error if the store is read-only.
     pub fn write(&self) -> Result<Transaction> {
-        Transaction::begin(&self.shared, None)
+        Transaction::begin(&self.shared, self.patience)
     }
 
-    /// Like [`write`](Self::write), but does not wait.
+    /// Like [`write`](Self::write), but waits for no transaction. It waits a moment for a process that
+    /// only has deferred commits to flush.
     ///
     /// # Errors
-    /// [`Error::Busy`](crate::Error::Busy) if another thread is writing.
+    /// [`Error::Busy`](crate::Error::Busy) if another thread or process is writing.
     pub fn try_write(&self) -> Result<Transaction> {
         self.write_within(Duration::ZERO)
     }
@@ -142,9 +154,15 @@ impl Store {
     /// Like [`write`](Self::write), but waits only so long.
     ///
     /// # Errors
-    /// [`Error::Busy`](crate::Error::Busy) if another thread is still writing by then.
+    /// [`Error::Busy`](crate::Error::Busy) if another thread or process is still writing by then.
     pub fn write_within(&self, patience: Duration) -> Result<Transaction> {
         Transaction::begin(&self.shared, Some(patience))
+    }
+
+    /// The same store, on which [`write`](Self::write) and every call that makes a commit of its own wait only so long.
+    #[must_use]
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
     }
 
     /// The soup with this name, for entries of a struct that derives [`Object`]. Call it each time that the
@@ -190,25 +208,6 @@ impl Store {
     pub fn stage_blob(&self) -> Result<BlobWriter> {
         self.shared.pager().require_own_file()?;
         Ok(BlobWriter::new(self.shared.clone()))
-    }
-
-    /// Subscribes to the changes that this process commits to any soup.
-    ///
-    /// # Errors
-    /// If the store is read-only, since another process's commits bring no notices.
-    pub fn subscribe(&self) -> Result<Subscription> {
-        self.shared.pager().require_own_file()?;
-        Ok(self.shared.subscribers().subscribe(None))
-    }
-
-    /// Subscribes to the changes of one soup, which need not be committed yet.
-    pub fn subscribe_to<T>(&self, soup: Soup<T>) -> Result<Subscription> {
-        self.shared.pager().require_own_file()?;
-        let snapshot = self.read()?;
-        if soup.first_tag() != snapshot.state().tag() {
-            snapshot.state().current(soup)?;
-        }
-        Ok(self.shared.subscribers().subscribe(Some(soup.untyped())))
     }
 
     /// Makes [deferred commits](crate::Transaction::commit_deferred) durable.
@@ -327,7 +326,7 @@ impl Store {
     /// Writes the latest commit as text from which [`restore`](Self::restore) makes the same store:
     /// ids, roots, cycles, blobs, every type of number, times and index definitions.
     ///
-    /// Unreachable loose objects are left out. Equal stores give equal bytes.
+    /// Named snapshots and unreachable loose objects are left out. Equal stores give equal bytes.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;

@@ -66,8 +66,8 @@ impl StagedBlob {
         self.written_bytes
     }
 
-    pub(super) fn into_pieces(self) -> Vec<Page> {
-        self.pieces
+    pub(super) fn into_pieces(mut self) -> Vec<Page> {
+        std::mem::take(&mut self.pieces)
     }
 
     fn piece_bytes(&self) -> usize {
@@ -83,6 +83,15 @@ impl StagedBlob {
         self.written_bytes += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())
+    }
+}
+
+impl Drop for StagedBlob {
+    fn drop(&mut self) {
+        if !std::mem::take(&mut self.pieces).is_empty() {
+            // If this fails, later commits give the space back.
+            _ = self.file.pager().trim();
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, printable};
 use crate::heap::{LinkNames, Linker, NamedSoup};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag, Strength};
 use crate::pages::IndexNumber;
-use crate::schema::{Description, Rule, StoredIndex};
+use crate::schema::{Description, Index, Rule, StoredIndex};
 
 pub(crate) const CATALOG: SoupNumber = SoupNumber(u32::MAX - 1);
 /// Holds one entry, a dict of the named roots.
@@ -80,6 +80,8 @@ pub(crate) struct Catalog {
     with_stale_index: SharedMap<SoupNumber, ()>,
     with_description: SharedMap<SoupNumber, Arc<Description>>,
     gc_debt: Option<GcDebt>,
+    /// Above every id of every dropped soup, for one that is brought back.
+    dropped_id_floor: Id,
 }
 
 impl Catalog {
@@ -95,6 +97,7 @@ impl Catalog {
             with_stale_index,
             with_description,
             gc_debt: None,
+            dropped_id_floor: 0,
         };
         catalog.set_soup(SoupNumber::LOOSE, NameId::NONE, Lineage::of(store.family()));
         catalog
@@ -231,15 +234,46 @@ impl Catalog {
 
     /// Adds a soup, or gives it another name or lineage.
     pub(crate) fn set_soup(&mut self, number: SoupNumber, name: NameId, lineage: Lineage) {
-        self.name_of(number).into_iter().for_each(|old| self.numbers.set(old, None));
+        self.free_name(number);
         self.names.set(number, Some(NamedSoup { number, name, lineage }));
         self.numbers.set(name, (name != NameId::NONE).then_some(number));
     }
 
     pub(super) fn drop_soup(&mut self, soup: SoupNumber) {
-        self.name_of(soup).into_iter().for_each(|name| self.numbers.set(name, None));
+        self.free_name(soup);
         self.names.set(soup, None);
         self.set_settings(soup, None);
+    }
+
+    /// While soups swap names, another may have taken it already.
+    fn free_name(&mut self, soup: SoupNumber) {
+        let own = self.name_of(soup).filter(|&name| self.number_of(name) == Some(soup));
+        own.into_iter().for_each(|name| self.numbers.set(name, None));
+    }
+
+    pub(crate) fn dropped_id_floor(&self) -> Id {
+        self.dropped_id_floor
+    }
+
+    pub(super) fn raise_dropped_id_floor(&mut self, floor: Id) {
+        self.dropped_id_floor = self.dropped_id_floor.max(floor);
+    }
+
+    /// Whether both have a soup with the same name, indexes, description and keeping of times, or neither has it.
+    pub(crate) fn has_same_settings(&self, other: &Self, soup: SoupNumber) -> bool {
+        let [own, others] = [self, other]
+            .map(|catalog| catalog.indexes(soup).iter().map(|index| &index.definition));
+        self.name_of(soup) == other.name_of(soup)
+            && self.keeps_times(soup) == other.keeps_times(soup)
+            && own.map(Index::to_value).eq(others.map(Index::to_value))
+            && self.has_same_description(other, soup)
+    }
+
+    pub(crate) fn has_same_description(&self, other: &Self, soup: SoupNumber) -> bool {
+        match (self.description(soup), other.description(soup)) {
+            (Some(own), Some(other)) => Arc::ptr_eq(own, other) || own.is_same_as(other),
+            (own, other) => own.is_none() && other.is_none(),
+        }
     }
 
     pub(crate) fn edit(&mut self, soup: SoupNumber, edit: impl FnOnce(&mut Settings)) {

@@ -1,7 +1,6 @@
-//! What a write has done. Indexes, the collector and notices learn of a write in no other way.
+//! What a write has done. Indexes and the collector learn of a write in no other way.
 
 use super::catalog::times_of;
-use super::entries::Rows;
 use super::entry::Subject;
 use super::objects::Objects;
 use crate::error::Result;
@@ -134,18 +133,6 @@ impl<'e> Clearing<'e> {
         soup: SoupNumber,
     ) -> Self {
         Self { objects, pages, soup }
-    }
-
-    pub(crate) fn objects(&self) -> &Objects {
-        self.objects
-    }
-
-    pub(crate) fn soup(&self) -> SoupNumber {
-        self.soup
-    }
-
-    pub(crate) fn rows(&self) -> Rows<'_> {
-        self.objects.rows(self.soup)
     }
 
     pub(crate) fn released_a_link(&self) -> bool {

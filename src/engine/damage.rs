@@ -35,6 +35,9 @@ pub(super) fn describe(catalog: &Catalog, page: &Page) -> String {
             format!("the index {:?} of {}", catalog.indexes(soup)[place].name, printable(&name))
         }
         PageKind::BlobPiece => "a piece of a long blob".to_string(),
+        PageKind::NamedSnapshot => {
+            format!("the snapshot {:?}", String::from_utf8_lossy(page.low()))
+        }
         _ => "of an unknown kind".to_string(),
     }
 }

@@ -4,8 +4,8 @@ use super::change::Touched;
 use super::links::LinkRecorder;
 use crate::error::Result;
 use crate::heap::{
-    Arena, BlockKind, Collector, Link, LongBlob, Path, PathEdit, Place, Source, Update, Value,
-    Word, for_each_link, identical,
+    Arena, BlockKind, Collector, Delta, Link, LongBlob, Path, PathEdit, Place, Source, Update,
+    Value, Word, for_each_link, identical,
 };
 use crate::pages::Outcome;
 
@@ -20,11 +20,27 @@ pub(crate) enum Expects {
     Removal,
 }
 
+/// The time that an edit leaves an entry with, in a soup that keeps times.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    Now,
+    Kept,
+    /// In microseconds, or none at all.
+    Given(Option<i64>),
+}
+
 /// One write to an object. `'p` is the life of its path, if it has one.
 pub(crate) trait Edit<'p> {
     const EXPECTS: Expects;
-    /// Whether the entry keeps the time that it has.
-    const KEEPS_TIME: bool = false;
+
+    fn stamp(&self) -> Stamp {
+        Stamp::Now
+    }
+
+    /// Whether its result has to be checked against the soup's description.
+    fn needs_check(&self) -> bool {
+        true
+    }
 
     fn touched(&self) -> Touched<'p> {
         Touched::Whole
@@ -144,7 +160,10 @@ pub(crate) struct Migrate<B>(pub(crate) B);
 
 impl<B: Body> Edit<'_> for Migrate<B> {
     const EXPECTS: Expects = Expects::Present;
-    const KEEPS_TIME: bool = true;
+
+    fn stamp(&self) -> Stamp {
+        Stamp::Kept
+    }
 
     fn apply(
         self,
@@ -199,6 +218,51 @@ impl Edit<'_> for Update<'_> {
         let Some(updated) = updated.transpose()?.flatten() else { return Ok(Outcome::Unchanged) };
         updated.links.into_iter().for_each(|link| links.note(link));
         Ok(Outcome::Root(updated.root))
+    }
+}
+
+/// Gives an object what it has in another state of the store, at some places or as a whole.
+pub(crate) struct Patch<'p> {
+    /// The object has the old value of each.
+    pub(crate) deltas: &'p [Delta<'p>],
+    /// What it is to come to, unless it has changes of its own to keep.
+    pub(crate) whole: Option<Value<'p>>,
+    pub(crate) needs_check: bool,
+    pub(crate) stamp: Stamp,
+}
+
+impl Edit<'_> for Patch<'_> {
+    const EXPECTS: Expects = Expects::Either;
+
+    fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+
+    fn needs_check(&self) -> bool {
+        self.needs_check
+    }
+
+    fn apply(
+        self,
+        arena: &mut Arena,
+        old: Option<Place>,
+        links: &LinkRecorder<'_>,
+    ) -> Result<Outcome> {
+        /// Past this, one copy of the whole costs less than one of the way to each place.
+        const MAX_DELTAS: usize = 256;
+        let patch = |arena: &mut Arena, old| arena.patch(old, self.deltas, |link| links.note(link));
+        let Some(whole) = self.whole else {
+            return patch(arena, old.unwrap_or(Word::EMPTY_DICT.into())).map(Outcome::Root);
+        };
+        if let Some(old) = old.filter(|_| (1..=MAX_DELTAS).contains(&self.deltas.len())) {
+            let (mark, root) = (arena.mark(), patch(arena, old)?);
+            // A key that comes back is added last, which may not be where it was.
+            if identical(arena.value(root.into()), whole) {
+                return Ok(Outcome::Root(root));
+            }
+            arena.rewind(mark);
+        }
+        Put(Copied { value: whole, relink: &|link| link }).apply(arena, old, links)
     }
 }
 

@@ -1,23 +1,27 @@
 //! What all the transactions of one open file share.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use smolsoup_storage::Pager;
 
 use super::aborted_ids::AbortedIds;
+use super::catalog::CATALOG;
 use super::objects::Objects;
 use crate::error::Result;
-use crate::model::{SoupNumber, StoreTag};
-use crate::pages::{BLOB_OWNER, piece_key};
+use crate::model::{Id, SoupNumber, StoreTag};
 use crate::schema::Description;
 
 pub(crate) struct StoreFile {
     pager: Arc<Pager>,
     next_blob_key: AtomicU64,
     aborted_ids: AbortedIds,
+    /// Above the ids of this process's commits, whether or not they have succeeded.
+    submitted_ids: Mutex<BTreeMap<SoupNumber, Id>>,
     /// The descriptions that this program has declared. They have the checks that only its types can make.
     declared: Mutex<BTreeMap<SoupNumber, Arc<Description>>>,
 }
@@ -27,14 +31,15 @@ impl StoreFile {
     pub(crate) fn open(pager: Arc<Pager>) -> Result<(Arc<Self>, Objects)> {
         let tag = StoreTag::of_file(pager.store_id().0, pager.copy_id().0);
         let objects = Objects::empty(tag).moved_to(pager.latest()?)?;
-        let last_key =
-            objects.directory().pages(BLOB_OWNER).last().map_or(0, |last| piece_key(last).0);
-        let next_blob_key = AtomicU64::new(last_key.wrapping_add(1));
+        // Processes stage blobs side by side, so each starts at a random key.
+        let next_blob_key =
+            RandomState::new().hash_one((std::process::id(), SystemTime::now())).into();
         Ok((
             Arc::new(Self {
                 pager,
                 next_blob_key,
                 aborted_ids: AbortedIds::of(tag),
+                submitted_ids: Mutex::default(),
                 declared: Mutex::default(),
             }),
             objects,
@@ -52,6 +57,25 @@ impl StoreFile {
 
     pub(super) fn aborted_ids(&self) -> &AbortedIds {
         &self.aborted_ids
+    }
+
+    /// The least id from `from` on that no transaction of any live process has given out.
+    pub(super) fn first_unused_id(&self, soup: SoupNumber, from: Id) -> Result<Id> {
+        let aborted = self.aborted_ids.lock().by_soup.get(&soup).copied();
+        let submitted = self.submitted_ids.lock().get(&soup).copied();
+        Ok(self
+            .pager
+            .first_unreserved(counter_of(soup), from.max(aborted.max(submitted).unwrap_or(1)))?)
+    }
+
+    pub(super) fn note_submitted_ids(&self, next_ids: &BTreeMap<SoupNumber, Id>) {
+        self.submitted_ids.lock().extend(next_ids);
+    }
+
+    /// Keeps other processes from the ids below `end`, to which this one may hold references.
+    pub(super) fn reserve_ids(&self, soup: SoupNumber, end: Id) {
+        // An abort has no way to fail.
+        _ = self.pager.reserve(counter_of(soup), end);
     }
 
     pub(crate) fn note_declared(&self, soup: SoupNumber, description: Arc<Description>) {
@@ -76,4 +100,8 @@ impl StoreFile {
     pub(crate) fn forget_aborted_ids(&self) {
         *self.aborted_ids.lock() = Default::default();
     }
+}
+
+fn counter_of(soup: SoupNumber) -> u32 {
+    if soup == CATALOG { 0 } else { soup.0.saturating_add(1) }
 }

@@ -41,8 +41,8 @@ impl Ids {
         if let Some(&id) = self.next.get(&soup) {
             return Ok(id);
         }
-        let aborted = self.file.aborted_ids().lock().by_soup.get(&soup).copied();
-        Ok(*self.next.entry(soup).or_insert(in_file()?.max(aborted.unwrap_or(1))))
+        let unused = self.file.first_unused_id(soup, in_file()?)?;
+        Ok(*self.next.entry(soup).or_insert(unused))
     }
 
     #[inline]
@@ -77,6 +77,11 @@ impl Ids {
         self.next = mark.0;
     }
 
+    /// The commit may yet fail, after a later transaction has asked for ids.
+    pub(super) fn note_submission(&self) {
+        self.file.note_submitted_ids(&self.next);
+    }
+
     /// From now on the file knows the ids of every soup that it has.
     pub(super) fn note_commit(&mut self, catalog: &Catalog) {
         let mut aborted = self.file.aborted_ids().lock();
@@ -99,7 +104,9 @@ impl Drop for Ids {
         let aborted = &mut *self.file.aborted_ids().lock();
         let raise = |floor: &mut Id, next: Id| *floor = next.max(*floor);
         for (&soup, &next) in &self.next {
-            raise(aborted.by_soup.entry(soup).or_default(), next);
+            let floor = aborted.by_soup.entry(soup).or_default();
+            raise(floor, next);
+            self.file.reserve_ids(soup, *floor);
         }
         for (&name, made) in &self.made {
             raise(

@@ -123,7 +123,15 @@ impl Links {
 
     /// Gives a loose object that is held and has not come, if there is one.
     pub(super) fn stop_awaiting(&mut self) -> Option<Id> {
-        self.awaited.take()?.least()
+        self.awaited.take()?.iter().min()
+    }
+
+    /// The loose objects that are awaited, for the caller to write.
+    pub(super) fn take_awaited(&mut self) -> Vec<Id> {
+        let mut ids =
+            Vec::from_iter(self.awaited.as_mut().map(std::mem::take).iter().flat_map(IdSet::iter));
+        ids.sort_unstable();
+        ids
     }
 
     pub(super) fn linked_from_loose(&self) -> &BTreeSet<SoupNumber> {

@@ -17,6 +17,7 @@ mod ids;
 mod links;
 mod objects;
 mod record;
+mod snapshots;
 mod soup;
 mod writer;
 
@@ -26,7 +27,9 @@ pub(crate) use catalog::{
     CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
 };
 pub(crate) use change::{Change, Clearing, Touched};
-pub(crate) use edit::{Add, AtPath, Body, Copied, Edit, Expects, Migrate, Put, Remove, Replace};
+pub(crate) use edit::{
+    Add, AtPath, Body, Copied, Edit, Expects, Migrate, Patch, Put, Remove, Replace, Stamp,
+};
 pub use entries::Entries;
 pub(crate) use entries::Rows;
 pub(crate) use entry::Subject;
@@ -34,5 +37,6 @@ pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
 pub(crate) use objects::Objects;
 pub(crate) use record::read_record;
+pub use snapshots::SnapshotInfo;
 pub use soup::Soup;
 pub(crate) use writer::{Engine, EngineMark, Writer};

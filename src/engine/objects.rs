@@ -1,6 +1,6 @@
 //! The objects of a store, as one snapshot or transaction has them.
 
-use std::ops::RangeBounds;
+use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
 use smolsoup_storage::{Commit, Directory, Page, fork_count};
@@ -14,7 +14,7 @@ use super::soup::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
-use crate::pages::{Direction, PageSet, Row};
+use crate::pages::{Direction, PageKind, PageSet, Row, for_each_difference};
 use crate::schema::{Described, Description, StoredIndex};
 
 /// A clone takes constant time. Only objects that are not being written to may be cloned.
@@ -37,15 +37,24 @@ impl Objects {
     /// The objects of `commit`, with what these have learnt about the pages that it has too.
     pub(crate) fn moved_to(&self, commit: Arc<Commit>) -> Result<Self> {
         let mut moved = self.committed_as(commit);
-        if !moved.pages.has_same_pages(&self.pages, CATALOG) {
-            let mut catalog = Catalog::empty(self.tag());
-            for row in moved.rows(CATALOG) {
-                let (row, place) = (row?, || Some("the catalog".to_string()));
-                read_record(&mut catalog, row.id, row.nameless_value())
-                    .ok_or_else(|| Error::Malformed { place: place() })?;
-            }
-            moved.catalog = Arc::new(catalog);
+        if moved.pages.has_same_pages(&self.pages, CATALOG) {
+            return Ok(moved);
         }
+        let (mut catalog, mut ids) = (Catalog::clone(&self.catalog), Vec::new());
+        _ = moved.for_each_difference(self, CATALOG, |id, _| {
+            ids.push(id);
+            ControlFlow::Continue(())
+        })?;
+        // All of them first, since a soup may have taken the name of a later one.
+        let soups = ids.iter().filter_map(|&id| Catalog::soup_of_record(id));
+        soups.filter(|&soup| soup != SoupNumber::LOOSE).for_each(|soup| catalog.drop_soup(soup));
+        for id in ids {
+            let read = moved
+                .row((CATALOG, id))?
+                .map_or(Some(()), |row| read_record(&mut catalog, id, row.nameless_value()));
+            read.ok_or_else(|| Error::Malformed { place: Some("the catalog".into()) })?;
+        }
+        moved.catalog = Arc::new(catalog);
         Ok(moved)
     }
 
@@ -116,6 +125,27 @@ impl Objects {
         let is_same = |soup| std::ptr::eq(self.pages.run(soup), other.pages.run(soup));
         Arc::ptr_eq(&self.catalog, &other.catalog)
             && soup.map_or_else(|| self.pages.has_runs_of(&other.pages), is_same)
+    }
+
+    /// The soups, the store's own included, whose pages in the file are not the same in both.
+    pub(crate) fn soups_unlike(&self, other: &Self) -> impl Iterator<Item = SoupNumber> + use<> {
+        let kinds =
+            self.directory().changed_owners(other.directory()).into_iter().map(PageKind::of);
+        kinds.filter_map(|kind| if let PageKind::Heap(soup) = kind { Some(soup) } else { None })
+    }
+
+    /// Shows `visit` each id at which a soup differs from `old`, with whether it was there and whether it is.
+    pub(crate) fn for_each_difference(
+        &self,
+        old: &Self,
+        soup: SoupNumber,
+        visit: impl FnMut(Id, [bool; 2]) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        self.require_own_process()?;
+        old.require_own_process()?;
+        old.read_pages(|olds| {
+            self.read_pages(|pages| for_each_difference([olds.run(soup), pages.run(soup)], visit))
+        })
     }
 
     /// What a page holds, such as `people/1 and up`.

@@ -19,6 +19,7 @@ pub(crate) fn read_record(catalog: &mut Catalog, id: Id, record: Value<'_>) -> O
         catalog.set_soup(soup, NameId::NONE, lineage);
         let next_record = id_at("next_record")?;
         catalog.edit(CATALOG, |settings| settings.id_floor = next_record);
+        catalog.raise_dropped_id_floor(id_at("next_id_of_dropped").unwrap_or(0));
         let since = |key: &str| record.get("suspicion").get(key).as_u64();
         let gc_debt = since("commit").zip(since("loose_bytes"));
         catalog.set_gc_debt(gc_debt.map(|(commit, loose_bytes)| GcDebt { commit, loose_bytes }));
@@ -77,6 +78,7 @@ pub(super) fn record_of(catalog: &Catalog, soup: SoupNumber) -> Option<OwnedValu
         return Some(value!({
             "next_id": catalog.id_floor(soup),
             "next_record": catalog.id_floor(CATALOG),
+            "next_id_of_dropped": catalog.dropped_id_floor(),
             "suspicion": catalog.gc_debt().map(debt),
             "branches": branches,
         }));

@@ -4,13 +4,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use smolsoup_storage::Durability;
+use smolsoup_storage::{Durability, Page, Pager, Pending, Transaction};
 
 use super::blob::StagedBlob;
 use super::catalog::{CATALOG, Catalog, ROOTS, Settings, times_of};
 use super::change::{Change, Clearing, Touched};
 use super::conforming::conformed;
-use super::edit::{Edit, Expects, Put, Remove};
+use super::edit::{Edit, Expects, Put, Remove, Stamp};
 use super::file::StoreFile;
 use super::ids::{Ids, IdsMark};
 use super::links::{Links, LinksMark};
@@ -46,6 +46,11 @@ impl Writer {
     #[inline]
     pub(crate) fn on<'t>(&'t mut self, objects: &'t mut Objects) -> Engine<'t> {
         Engine { objects, writer: self }
+    }
+
+    /// Its commit has succeeded, so its ids do not count as aborted.
+    pub(crate) fn note_success(&mut self, committed: &Objects) {
+        self.ids.note_commit(committed.catalog());
     }
 }
 
@@ -95,7 +100,7 @@ impl Engine<'_> {
         let edit = Put(blob.finish(&self.writer.file)?);
         let written = self.write_object((SoupNumber::LOOSE, id), edit, &mut Touched::Whole)?;
         let bytes = blob.written_bytes();
-        self.writer.pages.add_pieces(self.objects.parts_mut().0, blob.into_pieces());
+        self.add_pages(blob.into_pieces());
         Ok(written.map(|pages| Change::new(self.objects, Touched::Whole, pages, bytes)))
     }
 
@@ -108,8 +113,9 @@ impl Engine<'_> {
     ) -> Result<Option<PageChanges>> {
         self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))?;
         let purpose = self.purpose(object, E::EXPECTS)?;
+        let stamp = if E::EXPECTS == Expects::Removal { Stamp::Given(None) } else { edit.stamp() };
         let Some(value) = self.edit_page(object, purpose, edit, touched)? else { return Ok(None) };
-        match self.check_and_stamp(object, (!E::KEEPS_TIME).then_some(E::EXPECTS)) {
+        match self.check_and_stamp(object, E::EXPECTS, stamp) {
             Ok(time) => Ok(Some((value, time))),
             Err(error) => {
                 value.undo(self.objects.parts_mut().0);
@@ -141,10 +147,13 @@ impl Engine<'_> {
         touched: &mut Touched<'_>,
     ) -> Result<Option<PageChange>> {
         let Writer { pages, links, file, description, .. } = &mut *self.writer;
-        let description = self.objects.catalog().description(soup).map(|stored| {
-            description.take_if(|(known, _)| !Arc::ptr_eq(known, stored));
-            &description.get_or_insert_with(|| (stored.clone(), file.declared_form(soup, stored))).1
-        });
+        let description =
+            self.objects.catalog().description(soup).filter(|_| edit.needs_check()).map(|stored| {
+                description.take_if(|(known, _)| !Arc::ptr_eq(known, stored));
+                &description
+                    .get_or_insert_with(|| (stored.clone(), file.declared_form(soup, stored)))
+                    .1
+            });
         let changed = self.objects.change_pages(|set, catalog| {
             let links = links.recorder(catalog);
             pages.change(set, (soup, id), purpose, |arena, old| {
@@ -168,26 +177,35 @@ impl Engine<'_> {
     fn check_and_stamp(
         &mut self,
         (soup, id): ObjectId,
-        stamping: Option<Expects>,
+        expects: Expects,
+        stamp: Stamp,
     ) -> Result<Option<Box<PageChange>>> {
         let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
         links.check_written(objects, (soup, id), |soup| next_id(objects, pages, ids, soup))?;
-        if let Some(expects) = stamping.filter(|_| self.catalog().keeps_times(soup)) {
-            Ok(self.stamp((times_of(soup), id), expects)?.map(Box::new))
-        } else {
-            Ok(None)
+        match self.catalog().keeps_times(soup) {
+            true => Ok(self.stamp((times_of(soup), id), expects, stamp)?.map(Box::new)),
+            false => Ok(None),
         }
     }
 
-    fn stamp(&mut self, time: ObjectId, expects: Expects) -> Result<Option<PageChange>> {
-        if expects == Expects::Removal {
-            return self.edit_page(time, Purpose::Remove, Remove, &mut Touched::Whole);
-        }
-        let now = OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now));
+    fn stamp(
+        &mut self,
+        time: ObjectId,
+        expects: Expects,
+        stamp: Stamp,
+    ) -> Result<Option<PageChange>> {
+        let value = match stamp {
+            Stamp::Kept => return Ok(None),
+            Stamp::Given(None) => {
+                return self.edit_page(time, Purpose::Remove, Remove, &mut Touched::Whole);
+            }
+            Stamp::Given(Some(micros)) => OwnedValue::from(micros),
+            Stamp::Now => OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now)),
+        };
         self.edit_page(
             time,
             self.purpose(time, expects)?,
-            Put(Serialized(&now)),
+            Put(Serialized(&value)),
             &mut Touched::Whole,
         )
     }
@@ -201,6 +219,18 @@ impl Engine<'_> {
         StagedBlob::new(self.writer.file.clone())
     }
 
+    pub(crate) fn pager(&self) -> &Pager {
+        self.writer.file.pager()
+    }
+
+    pub(crate) fn add_pages(&mut self, pages: Vec<Page>) {
+        self.writer.pages.add_pages(self.objects.parts_mut().0, pages);
+    }
+
+    pub(super) fn remove_page(&mut self, page: &Page) {
+        self.writer.pages.remove_page(self.objects.parts_mut().0, page);
+    }
+
     /// Drops the pieces of the long blobs whose keys `keeps` does not accept.
     pub(crate) fn retain_blobs(&mut self, keeps: impl Fn(u64) -> bool) {
         self.writer.pages.retain_blobs(self.objects.parts_mut().0, keeps);
@@ -209,6 +239,11 @@ impl Engine<'_> {
     /// From now on a loose object may be held before it is written, as in a copy of a cycle.
     pub(crate) fn await_loose_objects(&mut self) {
         self.writer.links.start_awaiting();
+    }
+
+    /// Those that are held and have not come. They are awaited no longer.
+    pub(crate) fn take_awaited(&mut self) -> Vec<Id> {
+        self.writer.links.take_awaited()
     }
 
     /// Ends that, and refuses if one of them has not come.
@@ -310,9 +345,18 @@ impl Engine<'_> {
 
     /// Takes a soup that has been cleared out of the catalog.
     pub(crate) fn drop_soup(&mut self, soup: NamedSoup) -> Result<()> {
+        let next_id = self.next_id(soup.number)?;
+        self.raise_dropped_id_floor(next_id)?;
         self.edit_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
         self.writer.ids.note_name_given_up(soup.name);
         Ok(())
+    }
+
+    pub(crate) fn raise_dropped_id_floor(&mut self, floor: Id) -> Result<()> {
+        if floor <= self.catalog().dropped_id_floor().max(1) {
+            return Ok(());
+        }
+        self.edit_catalog(SoupNumber::LOOSE, |catalog| catalog.raise_dropped_id_floor(floor))
     }
 
     /// Says that this program has a soup's struct, and so can make every check of its description.
@@ -434,11 +478,16 @@ impl Engine<'_> {
         }
     }
 
-    /// Commits what has been flushed, and gives the objects of that commit. Nothing may be written after.
-    pub(crate) fn commit(&mut self, durability: Durability) -> Result<Objects> {
-        let commit = self.writer.file.pager().commit(self.directory().clone(), durability)?;
-        self.writer.ids.note_commit(self.objects.catalog());
-        Ok(self.objects.committed_as(commit))
+    /// Starts to commit what has been flushed, and gives the objects of that commit. Nothing may be written after.
+    pub(crate) fn submit(
+        &mut self,
+        transaction: &mut Transaction,
+        durability: Durability,
+    ) -> Result<(Pending, Objects)> {
+        let pending = transaction.submit(self.directory().clone(), durability)?;
+        self.writer.ids.note_submission();
+        let objects = self.objects.committed_as(pending.commit().clone());
+        Ok((pending, objects))
     }
 }
 

@@ -80,7 +80,7 @@ pub(crate) use long_blob::LongBlob;
 pub(crate) use serde::{Scalar, Serialized, with_scalar};
 pub(crate) use space::Space;
 pub(crate) use undo::or_undo;
-pub(crate) use update::{Update, Written, identical};
+pub(crate) use update::{Delta, Update, Written, deltas, identical};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};
 pub(crate) use walk::{footprint, for_each_link, verified_block, verify_reach};

@@ -1,8 +1,12 @@
-//! Telling subscribers what each commit has changed.
+//! What differs between two states of a store. Notices, live queries, diffs and undo all start from this.
 
-mod notice_log;
+mod changes;
+mod differences;
 mod notices;
 
-pub(crate) use notice_log::{NoticeLog, NoticeMark};
-pub(crate) use notices::Subscribers;
-pub use notices::{Notice, SoupChanges, Subscription};
+pub use changes::Change;
+pub(crate) use changes::Changes;
+pub use differences::{Difference, Item};
+pub(crate) use differences::{differences, value_or_empty_roots};
+pub use notices::{LooseChanges, Notice, SoupChanges};
+pub(crate) use notices::{MAX_QUEUED_IDS, NoticeQueue};

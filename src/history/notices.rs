@@ -1,19 +1,18 @@
-//! Change notices: which entries each commit added, changed and removed.
+//! Change notices: what each commit added, changed and removed.
 //!
-//! The writer puts a notice in each subscriber's queue and never waits. A queue that is full
-//! counts the commits that it missed instead.
+//! A notice is put in each subscriber's queue, and nobody waits for room. A queue that is full counts the
+//! commits that it missed instead.
 
-use std::collections::VecDeque;
-use std::fmt;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::collections::{BTreeSet, VecDeque};
 
-use parking_lot::{Condvar, Mutex};
-
-use crate::engine::Soup;
+use super::changes::{Change, Changes};
+use super::differences::{changed_roots, latest_with};
+use crate::engine::{INFO, Objects, Soup};
+use crate::error::Result;
+use crate::model::{Id, Ref, SoupNumber};
 
 /// The most ids that a subscriber's queue holds. A commit that changes more is always missed.
-pub(super) const MAX_QUEUED_IDS: usize = 1 << 20;
+pub(crate) const MAX_QUEUED_IDS: usize = 1 << 20;
 const MAX_QUEUED_NOTICES: usize = 4096;
 
 /// What one commit did to one soup. Each list is in order of id, and no id is in two.
@@ -24,151 +23,122 @@ pub struct SoupChanges {
     pub soup: Soup,
     /// The entries that are new, or reinstated.
     pub added: Vec<u64>,
-    /// The entries that were written to.
+    /// The entries that have another value.
     pub changed: Vec<u64>,
     /// The entries that are gone.
     pub removed: Vec<u64>,
+    /// Whether the soup's [info](crate::View::info) is another.
+    pub has_new_info: bool,
 }
 
-/// What a [`Subscription`] is told.
+/// What one commit did to the loose objects. Each list is in order of id.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LooseChanges {
+    /// Those that are new, or that an undo has brought back.
+    pub added: Vec<Ref>,
+    /// Those that have another value.
+    pub changed: Vec<Ref>,
+    /// Those that were collected, which can be some commits after the last reference went.
+    pub removed: Vec<Ref>,
+}
+
+/// What a [`Subscription`](crate::Subscription) is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
-    /// A commit changed some entries.
+    /// A commit changed something. Commits that other processes make in quick succession may come as one.
+    #[non_exhaustive]
     Commit {
-        /// Its [number](crate::View::commit_number).
+        /// Its [number](crate::View::commit_number), or that of the last.
         number: u64,
-        /// What it did to each soup.
+        /// What it did to each soup whose entries or info it changed.
         soups: Vec<SoupChanges>,
+        /// What it did to the loose objects.
+        loose: LooseChanges,
+        /// The named roots that it set or removed.
+        roots: Vec<String>,
     },
     /// Some commits are not reported, so read the store afresh.
     ///
-    /// That happens when 4,096 notices or 1,048,576 ids are waiting, and for a transaction that
-    /// was already open when the store got its first subscriber.
+    /// That happens when 4,096 notices or 1,048,576 ids are waiting, and when the store cannot be read.
     Missed {
-        /// How many.
+        /// How many, as far as is known.
         commits: u64,
     },
 }
 
 impl Notice {
+    /// For a subscriber to one soup, or to all. `None` if there is nothing to tell it.
+    pub(crate) fn of(
+        changes: &Changes,
+        states: [&Objects; 2],
+        only: Option<SoupNumber>,
+    ) -> Result<Option<Self>> {
+        let with = |soup, wanted| {
+            changes.of(soup).iter().filter(move |&&(_, change)| change == wanted).map(|&(id, _)| id)
+        };
+        let with_info = changes.of(INFO).iter().map(|&(id, _)| SoupNumber(id as u32));
+        let touched = changes.of_objects().filter(|(_, ids)| !ids.is_empty()).map(|(soup, _)| soup);
+        let touched: BTreeSet<_> =
+            touched.chain(with_info).filter(|&soup| soup != SoupNumber::LOOSE).collect();
+        let soups: Vec<_> =
+            (touched.into_iter().filter(|&soup| only.is_none_or(|only| only == soup)))
+                .map(|soup| SoupChanges {
+                    soup: latest_with(states, soup).handle(soup),
+                    added: with(soup, Change::Added).collect(),
+                    changed: with(soup, Change::Changed).collect(),
+                    removed: with(soup, Change::Removed).collect(),
+                    has_new_info: changes
+                        .of(INFO)
+                        .binary_search_by_key(&Id::from(soup.0), |&(id, _)| id)
+                        .is_ok(),
+                })
+                .collect();
+        let (mut loose, mut roots) = (LooseChanges::default(), Vec::new());
+        if only.is_none() {
+            let refs = |change| {
+                with(SoupNumber::LOOSE, change)
+                    .map(|id| states[1].reference(SoupNumber::LOOSE, id))
+                    .collect()
+            };
+            loose = LooseChanges {
+                added: refs(Change::Added),
+                changed: refs(Change::Changed),
+                removed: refs(Change::Removed),
+            };
+            roots.extend(
+                changed_roots(changes, states)?.into_iter().map(|(name, _)| name.to_string()),
+            );
+        }
+        let is_empty = soups.is_empty() && roots.is_empty() && loose == LooseChanges::default();
+        Ok((!is_empty).then(|| Self::Commit {
+            number: states[1].commit().number().0,
+            soups,
+            loose,
+            roots,
+        }))
+    }
+
     fn id_count(&self) -> usize {
-        let Self::Commit { soups, .. } = self else { return 0 };
-        soups.iter().map(|soup| soup.added.len() + soup.changed.len() + soup.removed.len()).sum()
+        let Self::Commit { soups, loose, roots, .. } = self else { return 0 };
+        let in_soups: usize = soups
+            .iter()
+            .map(|soup| soup.added.len() + soup.changed.len() + soup.removed.len())
+            .sum();
+        in_soups + loose.added.len() + loose.changed.len() + loose.removed.len() + roots.len()
     }
 }
 
 #[derive(Default)]
-struct Queue {
+pub(crate) struct NoticeQueue {
     notices: VecDeque<Notice>,
     id_count: usize,
-    is_closed: bool,
 }
 
-struct Mailbox {
-    soup: Option<Soup>,
-    queue: Mutex<Queue>,
-    arrived: Condvar,
-}
-
-/// Notices of commits, in their order. It can go to any thread, and dropping it unsubscribes.
-///
-/// A notice comes after its commit is visible, and never for an abort. As an iterator it waits for
-/// each, and ends when the store is closed.
-///
-/// ```
-/// use smolsoup::{Notice, Store};
-///
-/// let store = Store::temporary()?;
-/// let subscription = store.subscribe()?;
-/// let mut tx = store.write()?;
-/// let scores = tx.soup("scores")?;
-/// tx.add(scores, &7)?;
-/// tx.commit()?;
-///
-/// let Some(Notice::Commit { soups, .. }) = subscription.try_next() else { unreachable!() };
-/// assert_eq!((soups[0].soup.name(), &soups[0].added[..]), ("scores", &[1][..]));
-/// # Ok::<(), smolsoup::Error>(())
-/// ```
-pub struct Subscription(Arc<Mailbox>);
-
-impl Subscription {
-    /// The next notice, if one is waiting.
-    pub fn try_next(&self) -> Option<Notice> {
-        self.next_within(Duration::ZERO)
-    }
-
-    /// The next notice, unless none comes in time or the store is closed.
-    pub fn next_within(&self, patience: Duration) -> Option<Notice> {
-        let deadline = Instant::now().checked_add(patience);
-        let mut queue = self.0.queue.lock();
-        let is_waiting = |queue: &mut Queue| queue.notices.is_empty() && !queue.is_closed;
-        match deadline {
-            Some(deadline) => _ = self.0.arrived.wait_while_until(&mut queue, is_waiting, deadline),
-            None => self.0.arrived.wait_while(&mut queue, is_waiting),
-        }
-        let notice = queue.notices.pop_front()?;
-        queue.id_count -= notice.id_count();
-        Some(notice)
-    }
-}
-
-impl Iterator for Subscription {
-    type Item = Notice;
-
-    fn next(&mut self) -> Option<Notice> {
-        self.next_within(Duration::MAX)
-    }
-}
-
-impl fmt::Debug for Subscription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Subscription").field(&self.0.soup).finish()
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Subscribers(Mutex<Vec<Weak<Mailbox>>>);
-
-impl Subscribers {
-    pub(crate) fn subscribe(&self, soup: Option<Soup>) -> Subscription {
-        let mailbox = Arc::new(Mailbox { soup, queue: Mutex::default(), arrived: Condvar::new() });
-        let mut mailboxes = self.0.lock();
-        mailboxes.retain(|mailbox| mailbox.strong_count() > 0);
-        mailboxes.push(Arc::downgrade(&mailbox));
-        Subscription(mailbox)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.lock().iter().all(|mailbox| mailbox.strong_count() == 0)
-    }
-
-    /// Tells everyone of a commit. `changes` is `None` if they were not all recorded.
-    pub(super) fn announce(&self, number: u64, changes: Option<&[SoupChanges]>) {
-        for mailbox in self.0.lock().iter().filter_map(Weak::upgrade) {
-            let is_wanted =
-                |changes: &&SoupChanges| mailbox.soup.is_none_or(|soup| soup == changes.soup);
-            let soups = changes
-                .map(|changes| changes.iter().filter(is_wanted).cloned().collect::<Vec<_>>());
-            if soups.as_ref().is_none_or(|soups| !soups.is_empty()) {
-                mailbox.queue.lock().push(soups.map(|soups| Notice::Commit { number, soups }));
-                mailbox.arrived.notify_all();
-            }
-        }
-    }
-}
-
-impl Drop for Subscribers {
-    fn drop(&mut self) {
-        for mailbox in self.0.get_mut().iter().filter_map(Weak::upgrade) {
-            mailbox.queue.lock().is_closed = true;
-            mailbox.arrived.notify_all();
-        }
-    }
-}
-
-impl Queue {
-    fn push(&mut self, notice: Option<Notice>) {
+impl NoticeQueue {
+    /// Adds a notice that stands for so many commits, or counts them as missed.
+    pub(crate) fn push(&mut self, notice: Option<Notice>, commit_count: u64) {
         let fits = |notice: &Notice| {
             self.notices.len() < MAX_QUEUED_NOTICES
                 && self.id_count + notice.id_count() <= MAX_QUEUED_IDS
@@ -178,8 +148,12 @@ impl Queue {
                 self.id_count += notice.id_count();
                 self.notices.push_back(notice);
             }
-            (None, Some(Notice::Missed { commits })) => *commits += 1,
-            (None, _) => self.notices.push_back(Notice::Missed { commits: 1 }),
+            (None, Some(Notice::Missed { commits })) => *commits += commit_count,
+            (None, _) => self.notices.push_back(Notice::Missed { commits: commit_count }),
         }
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<Notice> {
+        self.notices.pop_front().inspect(|notice| self.id_count -= notice.id_count())
     }
 }

@@ -5,15 +5,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use smolsoup_storage::{Access, CreateOptions, Durability, OpenOptions, Page, Pager};
+use foldhash::HashSet;
+use smolsoup_storage::{
+    Access, CommitNumber, CreateOptions, Durability, OpenOptions, Page, Pager, Tail,
+};
 
 use super::destination::{CopyJob, Destination};
+use super::loader::Loader;
 use crate::engine::{Objects, StoreFile, Writer};
 use crate::error::{Error, Result};
 use crate::gc::{Debt, Marks};
 use crate::index::{Indexes, Upkeep};
 use crate::model::SoupNumber;
-use crate::pages::{Repacking, repack_all};
+use crate::pages::{Packing, Repacking, repack_all};
+use crate::write::restore;
 
 /// What a [backup](crate::CopyOptions::backup) made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +95,7 @@ fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Pager, Destination, Creat
     Ok((pager, destination, options))
 }
 
-/// Writes a draft that holds `source`, and is no longer than its file.
+/// Writes a draft that holds `source`. With no named snapshots, it is no longer than that one's file.
 pub(super) fn write_live_copy(
     file: &Arc<StoreFile>,
     source: &Objects,
@@ -98,31 +103,100 @@ pub(super) fn write_live_copy(
     options: CreateOptions,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<Pager> {
+    let draft = |options| destination.draft(file.pager().original(), options);
+    if !source.snapshots().is_empty() {
+        return write_with_snapshots(file, source, draft, options, progress);
+    }
     // What was verified long ago may have rotted since.
     source.read_pages(|pages| Ok(pages.directory().iter().try_for_each(Page::verify_afresh)?))?;
-
-    let (source, marks) = (without_garbage(file, source)?, Marks::of(source)?);
-    let total = source.directory().iter().map(|page| page.body_len() as u64).sum();
-    let mut write = |keeps_layout| -> Result<Pager> {
-        let (copy, mut done) = (destination.draft(file.pager().original(), options.clone())?, 0);
-        let keeps_object = &|(soup, id)| soup != SoupNumber::LOOSE || marks.has(id);
-        let how = Repacking { keeps_object, keeps_blob: &|key| marks.has_blob(key), keeps_layout };
-        let directory = source.read_pages(|pages| {
-            repack_all(pages, &copy, how, |bytes| {
-                done += bytes as u64;
-                progress(done.min(total), total);
-            })
-        })?;
-        copy.commit(directory, Durability::Durable)?;
-        Ok(copy)
-    };
-    let copy = write(false)?;
+    let live = LiveData::of(file, source)?;
+    let copy = live.write(draft(options.clone())?, false, Tail::None, progress)?;
     if copy.file_bytes()? <= file.pager().file_bytes()? {
         return Ok(copy);
     }
     // Rarely, moving a page's boundary parts a long string from those who share it.
     drop(copy);
-    write(true)
+    live.write(draft(options)?, true, Tail::None, progress)
+}
+
+/// The oldest snapshot is packed, and each later state is written as its changes to the one before. So
+/// they share what has not changed, and hold nothing that none of them shows. A second pass takes away
+/// the room that those changes did not need.
+fn write_with_snapshots(
+    file: &Arc<StoreFile>,
+    source: &Objects,
+    draft: impl Fn(CreateOptions) -> Result<Pager>,
+    options: CreateOptions,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<Pager> {
+    let (snapshots, mut verified) = (source.snapshots(), HashSet::default());
+    let mut verify = |state: Objects| {
+        let mut pages = state
+            .directory()
+            .iter()
+            .filter(|page| verified.insert((page.extent(), page.body_len())));
+        state.read_pages(|_| Ok(pages.try_for_each(Page::verify_afresh)?))?;
+        drop(pages);
+        Ok::<_, Error>(state)
+    };
+    // Snapshots keep their numbers, so the store's must not start again.
+    let first_commit = source.commit().number();
+    let scratch = draft(CreateOptions {
+        first_commit: CommitNumber(first_commit.0.saturating_sub(1)),
+        ..options.clone()
+    })?;
+    let mut last = verify(source.snapshot(&snapshots[0].name)?)?;
+    let mut loader =
+        Loader::over(LiveData::of(file, &last)?.write(scratch, false, Tail::Quarter, progress)?)?;
+    for (place, snapshot) in snapshots.iter().enumerate() {
+        let next = snapshots
+            .get(place + 1)
+            .map_or_else(|| Ok(source.clone()), |next| source.snapshot(&next.name));
+        let (next, mut writing) = (verify(next?)?, loader.writing());
+        writing.engine().create_snapshot(snapshot)?;
+        restore(&mut writing, [&next, &last])?;
+        writing.prepare_commit(Packing::AsNeeded)?;
+        last = next;
+    }
+    let ((_scratch, loaded), copy) =
+        (loader.commit()?, draft(CreateOptions { first_commit, ..options })?);
+    let transaction = copy.begin()?;
+    transaction.commit(copy.write_copy(loaded.directory())?, Durability::Durable)?;
+    Ok(copy)
+}
+
+/// One state of a store, and which of its loose objects are reachable.
+struct LiveData {
+    objects: Objects,
+    marks: Marks,
+}
+
+impl LiveData {
+    fn of(file: &Arc<StoreFile>, source: &Objects) -> Result<Self> {
+        Ok(Self { objects: without_garbage(file, source)?, marks: Marks::of(source)? })
+    }
+
+    fn write(
+        &self,
+        draft: Pager,
+        keeps_layout: bool,
+        tail: Tail,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Pager> {
+        let (Self { objects, marks }, mut done) = (self, 0);
+        let total = objects.directory().iter().map(|page| page.body_len() as u64).sum();
+        let keeps_object = &|(soup, id)| soup != SoupNumber::LOOSE || marks.has(id);
+        let how =
+            Repacking { keeps_object, keeps_blob: &|key| marks.has_blob(key), keeps_layout, tail };
+        let directory = objects.read_pages(|pages| {
+            repack_all(pages, &draft, how, |bytes| {
+                done += bytes as u64;
+                progress(done.min(total), total);
+            })
+        })?;
+        draft.begin()?.commit(directory, Durability::Durable)?;
+        Ok(draft)
+    }
 }
 
 /// The store as it will be once its unreachable objects and stale keys are gone. This is never committed.

@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::{Durability, Pager};
+use smolsoup_storage::{Durability, Pager, Transaction};
 
 use crate::engine::{CATALOG, Catalog, Objects, StoreFile};
 use crate::error::Result;
-use crate::history::Subscribers;
 use crate::index::{Duplicates, Indexes};
 use crate::model::{Id, Lineage, NameId, SoupNumber};
 use crate::pages::Packing;
@@ -20,18 +19,24 @@ pub(super) struct Loader {
     objects: Objects,
     indexes: Indexes,
     parts: Parts,
+    transaction: Transaction,
     file: Arc<StoreFile>,
 }
 
 impl Loader {
     /// `draft` is empty. The soups that were ever made in it are to have numbers below `next_soup`.
     pub(super) fn new(draft: Pager, next_soup: SoupNumber) -> Result<Self> {
-        let (file, objects) = StoreFile::open(draft.into())?;
-        let parts = Parts::new(file.clone(), &Subscribers::default());
-        let mut loader = Self { objects, indexes: Indexes::default(), parts, file };
+        let mut loader = Self::over(draft)?;
         loader.give_out_ids_below(CATALOG, Catalog::record_id(next_soup))?;
         loader.writing().engine().await_loose_objects();
         Ok(loader)
+    }
+
+    /// Goes on from what `draft` has.
+    pub(super) fn over(draft: Pager) -> Result<Self> {
+        let (file, objects) = StoreFile::open(draft.into())?;
+        let (parts, transaction) = (Parts::new(file.clone()), file.pager().begin()?);
+        Ok(Self { objects, indexes: Indexes::default(), parts, transaction, file })
     }
 
     pub(super) fn objects(&self) -> &Objects {
@@ -85,7 +90,10 @@ impl Loader {
 
     pub(super) fn commit(mut self) -> Result<(Arc<StoreFile>, Objects)> {
         self.writing().prepare_commit(Packing::AsNeeded)?;
-        let committed = self.writing().commit(Durability::Durable)?;
+        let writing = self.parts.on((&mut self.objects, &mut self.indexes));
+        let (pending, committed) = writing.submit(&mut self.transaction, Durability::Durable)?;
+        pending.wait()?;
+        self.parts.note_success(&committed);
         Ok((self.file, committed))
     }
 }

@@ -11,7 +11,9 @@ pub(crate) use archive::{export_entry, export_soup, restore, write_archive};
 pub use copy::{BackedUp, Compacted};
 pub(crate) use copy::{backup, compact};
 pub(crate) use destination::CopyJob;
-pub use inspect::{CheckReport, IndexStats, PageInfo, PageOwner, Problem, SoupStats, Stats, Usage};
+pub use inspect::{
+    CheckReport, IndexStats, PageInfo, PageOwner, Problem, SnapshotStats, SoupStats, Stats, Usage,
+};
 pub(crate) use inspect::{check, page_blocks, page_infos, stats};
 pub use salvage::Salvaged;
 pub(crate) use salvage::salvage;

@@ -27,8 +27,11 @@ impl IdSet {
         self.0.get(&(id / 64)).is_some_and(|bits| bits & bit(id) != 0)
     }
 
-    pub(crate) fn least(&self) -> Option<Id> {
-        self.0.iter().map(|(group, bits)| group * 64 + Id::from(bits.trailing_zeros())).min()
+    /// In no order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Id> {
+        self.0.iter().flat_map(|(group, bits)| {
+            (group * 64..=group * 64 + 63).filter(move |&id| bits & bit(id) != 0)
+        })
     }
 }
 

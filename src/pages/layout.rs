@@ -1,6 +1,6 @@
 //! How heap pages are labelled in the root directory, and the blocks that they add to a heap.
 
-use smolsoup_storage::{Owner, Page, Summary};
+use smolsoup_storage::{NAMED_COMMITS, Owner, Page, Summary};
 
 use super::index::IndexNumber;
 use super::pieces::BLOB_OWNER;
@@ -13,6 +13,7 @@ pub(crate) enum PageKind {
     Heap(SoupNumber),
     Index(IndexNumber),
     BlobPiece,
+    NamedSnapshot,
     Unknown,
 }
 
@@ -21,6 +22,7 @@ impl PageKind {
         match u32::try_from(owner.0) {
             Ok(soup) => Self::Heap(SoupNumber(soup)),
             Err(_) if owner == BLOB_OWNER => Self::BlobPiece,
+            Err(_) if owner == NAMED_COMMITS => Self::NamedSnapshot,
             Err(_) => IndexNumber::of_owner(owner).map_or(Self::Unknown, Self::Index),
         }
     }

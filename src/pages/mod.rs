@@ -17,6 +17,7 @@ mod table;
 mod trie;
 
 // The pages of a store.
+mod differences;
 mod index;
 mod pieces;
 mod run;
@@ -33,6 +34,7 @@ mod audit;
 mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
+pub(crate) use differences::for_each_difference;
 pub(crate) use flush::Packing;
 pub(crate) use index::{IndexNumber, KeyChange, MergedKeys, Tree};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};

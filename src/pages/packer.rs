@@ -101,6 +101,10 @@ impl<'p> Packer<'p> {
         Self { cuts, ..Self::tight(pager, soup) }
     }
 
+    pub(super) fn with_tail(self, tail: Tail) -> Self {
+        Self { tail, ..self }
+    }
+
     /// Holds `turn` while it writes a page. Pages that are written side by side leave gaps.
     pub(super) fn taking_turns(self, turn: &'p Mutex<()>) -> Self {
         Self { turn: Some(turn), ..self }

@@ -46,6 +46,18 @@ impl Pieces {
         Ok(Self(own))
     }
 
+    /// The same pieces as pages of `pager`, which are copied unless they are that already.
+    pub(crate) fn into_pages_of(self, pager: &Pager) -> Result<Vec<Page>> {
+        let own = |piece: Page| {
+            if pager.owns(&piece) {
+                return Ok(piece);
+            }
+            piece.verify_all()?;
+            write_piece(pager, piece_key(&piece), &piece.unverified_body()[..Self::len_of(&piece)])
+        };
+        self.0.into_iter().map(own).collect()
+    }
+
     pub(crate) fn len_of(piece: &Page) -> usize {
         piece.body_len().saturating_sub(TRAILER_BYTES)
     }

@@ -1,11 +1,11 @@
-//! Packs a whole store into full pages with no tails, for a copy. A long run is shared among threads,
+//! Packs a whole store into full pages, for a copy. A long run is shared among threads,
 //! each of which leaves one page that is not full.
 
 use std::sync::mpsc;
 use std::{panic, thread};
 
 use parking_lot::Mutex;
-use smolsoup_storage::{Directory, Page, Pager};
+use smolsoup_storage::{Directory, Page, Pager, Tail};
 
 use super::index::repack;
 use super::packer::Packer;
@@ -26,6 +26,7 @@ pub(crate) struct Repacking<'r> {
     /// Whether each page stays one page and no map is given a shape. That saves less, but cannot make
     /// anything larger.
     pub(crate) keeps_layout: bool,
+    pub(crate) tail: Tail,
 }
 
 /// Writes a copy of `set`, and calls `progress` with the size of each page that it has read.
@@ -35,15 +36,15 @@ pub(crate) fn repack_all(
     how: Repacking<'_>,
     mut progress: impl FnMut(usize),
 ) -> Result<Directory> {
-    let (Repacking { keeps_object, keeps_blob, keeps_layout }, mut pages) = (how, Vec::new());
+    let (Repacking { keeps_object, keeps_blob, keeps_layout, tail }, mut pages) = (how, Vec::new());
     for (soup, run) in set.runs() {
         let keeps = |id| keeps_object((soup, id));
-        pages.extend(repack_run(to, (soup, run), keeps_layout, keeps, &mut progress)?);
+        pages.extend(repack_run(to, (soup, run), (keeps_layout, tail), keeps, &mut progress)?);
     }
     let mut packed = None;
     for (index, _) in set.trees() {
         if packed.replace(index.main()) != Some(index.main()) {
-            pages.extend(repack(to, set, index.main())?);
+            pages.extend(repack(to, set, index.main(), tail)?);
         }
         progress(set.directory.pages(index.owner()).iter().map(Page::body_len).sum());
     }
@@ -62,7 +63,7 @@ pub(crate) fn repack_all(
 fn repack_run(
     to: &Pager,
     (soup, run): (SoupNumber, &Run),
-    keeps_layout: bool,
+    (keeps_layout, tail): (bool, Tail),
     keeps: impl Fn(Id) -> bool + Sync,
     progress: impl FnMut(usize),
 ) -> Result<Vec<Page>> {
@@ -70,7 +71,12 @@ fn repack_run(
     let share = run.pages.len().div_ceil(threads).max(MIN_PAGES_PER_THREAD);
     let turn = Mutex::new(());
     let pack = |pages, progress: &mut dyn FnMut(usize)| {
-        Packer::tight(to, soup).taking_turns(&turn).pack_all(pages, keeps_layout, &keeps, progress)
+        Packer::tight(to, soup).with_tail(tail).taking_turns(&turn).pack_all(
+            pages,
+            keeps_layout,
+            &keeps,
+            progress,
+        )
     };
     if run.pages.len() <= share {
         return pack(&run.pages, &mut { progress });

@@ -41,7 +41,7 @@ impl PageSet {
                     let tree = (!pages.is_empty()).then(|| Tree::of(pages, self.tree(index)));
                     self.trees.set(index, tree.map(Arc::new));
                 }
-                PageKind::BlobPiece | PageKind::Unknown => {}
+                PageKind::BlobPiece | PageKind::NamedSnapshot | PageKind::Unknown => {}
             }
         }
         self.directory = directory;

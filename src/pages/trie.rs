@@ -178,6 +178,36 @@ impl Trie {
         write_node(arena, &children)
     }
 
+    /// The ids whose words are not those of an `older` trie of the same page, in order.
+    pub(super) fn ids_changed_since(&self, space: &Space, older: &Self) -> Result<Vec<Id>, Fault> {
+        let subtree = |trie: &Self| (trie.height > 0).then_some((trie.root, trie.height));
+        let (mut ids, mut steps_left) = (Vec::new(), space.len());
+        let mut pending = Vec::from_iter(subtree(self).map(|own| (0, own, subtree(older))));
+        while let Some((key, own @ (word, height), old)) = pending.pop() {
+            // Each step takes a word of the page, unless a malformed trie shares its nodes.
+            steps_left = steps_left.checked_sub(1).ok_or(Fault::Malformed)?;
+            if old == Some(own) {
+                continue;
+            } else if height == 0 {
+                ids.push(self.low.checked_add(key).ok_or(Fault::Malformed)?);
+                continue;
+            }
+            let (node, level) = (Node::at(space, word)?, height - 1);
+            let old_node =
+                old.filter(|old| old.1 == height).map(|old| Node::at(space, old.0)).transpose()?;
+            for digit in (0..FANOUT as u32).rev() {
+                let Some(child) = node.child(digit) else { continue };
+                let old = match old_node {
+                    Some(node) => node.child(digit).map(|child| (child.word, level)),
+                    // The trie has grown, and the older one is its first subtree.
+                    None => old.filter(|_| digit == 0),
+                };
+                pending.push((key << DIGIT_BITS | u64::from(digit), (child.word, level), old));
+            }
+        }
+        Ok(ids)
+    }
+
     /// Shows `is_new` each node, and goes below those that it has not seen.
     pub(super) fn for_each_node(
         &self,

@@ -320,8 +320,13 @@ impl PageWriter {
         set.set_directory(directory);
     }
 
-    pub(crate) fn add_pieces(&mut self, set: &mut PageSet, pieces: Vec<Page>) {
-        pieces.into_iter().for_each(|piece| set.directory.put(piece));
+    /// For pages that are no heap and no index: pieces of blobs, and named snapshots.
+    pub(crate) fn add_pages(&mut self, set: &mut PageSet, pages: Vec<Page>) {
+        pages.into_iter().for_each(|page| set.directory.put(page));
+    }
+
+    pub(crate) fn remove_page(&mut self, set: &mut PageSet, page: &Page) {
+        set.directory.remove(page.owner(), page.low());
     }
 
     /// Drops the pieces of the long blobs whose keys `keeps` does not accept.

@@ -7,6 +7,7 @@ mod aggregate;
 mod candidates;
 mod compile;
 mod fit;
+mod live;
 mod lookup;
 mod operand;
 mod plan;
@@ -23,6 +24,7 @@ mod walker;
 
 pub(crate) use aggregate::{Function, Totals, aggregate};
 pub(crate) use compile::bad_query;
+pub(crate) use live::{ListEdits, Live};
 pub use lookup::SoupIndex;
 pub(crate) use operand::Operand;
 pub use plan::Explanation;

@@ -64,7 +64,7 @@ impl State {
     }
 
     /// That of a snapshot is itself.
-    pub(super) fn base(&self) -> &Self {
+    pub(crate) fn base(&self) -> &Self {
         self.base.as_deref().unwrap_or(self)
     }
 

@@ -32,7 +32,7 @@ pub(crate) fn move_entry(
         }
         plan.carry_out(writing, None)?;
         writing.write(old, Remove)?;
-        refuse_if_held(writing, old).map(|()| new)
+        refuse_if_held(writing, (old.0, Some(old.1))).map(|()| new)
     })
 }
 

@@ -5,6 +5,7 @@ mod import;
 mod labelled;
 mod migration;
 mod removal;
+mod revert;
 mod writing;
 
 pub(crate) use copy::{copy_entries, move_entry};
@@ -12,4 +13,5 @@ pub use import::Split;
 pub(crate) use import::{add_json, import_json, replace_json};
 pub(crate) use migration::Migration;
 pub(crate) use removal::{clear_soup, drop_soup, remove};
+pub(crate) use revert::{restore, revert};
 pub(crate) use writing::{Mark, Parts, Writing};

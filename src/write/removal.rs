@@ -45,12 +45,9 @@ pub(crate) fn drop_soup(writing: &mut Writing<'_>, soup: Soup) -> Result<()> {
     })
 }
 
-/// For an entry that has been moved. No rule is meant for that, so any holder with one refuses it.
-pub(super) fn refuse_if_held(writing: &Writing<'_>, (soup, id): ObjectId) -> Result<()> {
-    writing
-        .catalog()
-        .rules()
-        .try_for_each(|(holders, rule)| refuse(writing, (holders, rule), (soup, Some(id))))
+/// For what has gone by a move or an undo. No rule is meant for that, so any holder with one refuses it.
+pub(super) fn refuse_if_held(writing: &Writing<'_>, gone: Gone) -> Result<()> {
+    writing.catalog().rules().try_for_each(|(holders, rule)| refuse(writing, (holders, rule), gone))
 }
 
 fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {

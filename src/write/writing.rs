@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use smolsoup_storage::Durability;
+use smolsoup_storage::{Durability, Pending, Transaction};
 
 use crate::engine::{
     Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
@@ -12,7 +12,6 @@ use crate::engine::{
 use crate::error::{ErrorKind, Result};
 use crate::gc::{Debt, Marks};
 use crate::heap::or_undo;
-use crate::history::{NoticeLog, NoticeMark, Subscribers};
 use crate::index::{Indexes, IndexesMark, Upkeep};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::Packing;
@@ -21,16 +20,11 @@ use crate::pages::Packing;
 pub(crate) struct Parts {
     writer: Writer,
     debt: Debt,
-    notices: NoticeLog,
 }
 
 impl Parts {
-    pub(crate) fn new(file: Arc<StoreFile>, subscribers: &Subscribers) -> Self {
-        Self {
-            writer: Writer::new(file),
-            debt: Debt::default(),
-            notices: NoticeLog::new(subscribers),
-        }
+    pub(crate) fn new(file: Arc<StoreFile>) -> Self {
+        Self { writer: Writer::new(file), debt: Debt::default() }
     }
 
     #[inline]
@@ -38,13 +32,13 @@ impl Parts {
         &'t mut self,
         (objects, indexes): (&'t mut Objects, &'t mut Indexes),
     ) -> Writing<'t> {
-        let Self { writer, debt, notices } = self;
-        Writing { engine: writer.on(objects), readers: Readers { indexes, debt, notices } }
+        let Self { writer, debt } = self;
+        Writing { engine: writer.on(objects), readers: Readers { indexes, debt } }
     }
 
-    /// Tells the subscribers, once the commit with this number is visible.
-    pub(crate) fn announce(&mut self, subscribers: &Subscribers, commit: u64) {
-        self.notices.announce(subscribers, commit);
+    /// The commit that was submitted has succeeded.
+    pub(crate) fn note_success(&mut self, committed: &Objects) {
+        self.writer.note_success(committed);
     }
 }
 
@@ -58,7 +52,6 @@ pub(crate) struct Writing<'t> {
 struct Readers<'t> {
     indexes: &'t mut Indexes,
     debt: &'t mut Debt,
-    notices: &'t mut NoticeLog,
 }
 
 /// A moment that all the parts can go back to. Making one takes constant time.
@@ -66,7 +59,6 @@ pub(crate) struct Mark {
     engine: EngineMark,
     indexes: IndexesMark,
     debt: Debt,
-    notices: NoticeMark,
 }
 
 impl Readers<'_> {
@@ -79,7 +71,6 @@ impl Readers<'_> {
             return Err(refusal);
         }
         self.debt.note(&change);
-        self.notices.note(&change);
         Ok(true)
     }
 }
@@ -138,7 +129,6 @@ impl<'t> Writing<'t> {
         let clearing = self.engine.clear(soup);
         self.readers.indexes.forget_stale_keys();
         self.readers.debt.note_clearing(&clearing);
-        self.readers.notices.note_clearing(&clearing);
         clearing.finish();
         Ok(())
     }
@@ -187,19 +177,18 @@ impl<'t> Writing<'t> {
         self.upkeep().flush(packing)
     }
 
-    /// Commits what has been prepared, and gives the objects of that commit.
-    pub(crate) fn commit(mut self, durability: Durability) -> Result<Objects> {
-        self.engine.commit(durability)
+    /// Starts to commit what has been prepared, and gives the objects of that commit.
+    pub(crate) fn submit(
+        mut self,
+        transaction: &mut Transaction,
+        durability: Durability,
+    ) -> Result<(Pending, Objects)> {
+        self.engine.submit(transaction, durability)
     }
 
     pub(crate) fn mark(&mut self) -> Mark {
-        let Readers { indexes, debt, notices } = &mut self.readers;
-        Mark {
-            engine: self.engine.mark(),
-            indexes: indexes.mark(),
-            debt: **debt,
-            notices: notices.mark(),
-        }
+        let Readers { indexes, debt } = &mut self.readers;
+        Mark { engine: self.engine.mark(), indexes: indexes.mark(), debt: **debt }
     }
 
     /// Keeps what was done since `mark`.
@@ -213,7 +202,6 @@ impl<'t> Writing<'t> {
         self.engine.rewind(mark.engine);
         self.readers.indexes.rewind(mark.indexes);
         *self.readers.debt = mark.debt;
-        self.readers.notices.rewind(mark.notices);
     }
 
     /// Runs `work` so that it happens whole or not at all.

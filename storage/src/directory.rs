@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{Owner, Page, SharedMap};
+use crate::ranges::RangeSet;
+use crate::{NAMED_COMMITS, Owner, Page, SharedMap};
 
 /// Each owner's pages, sorted by their low keys. Clones share all that they have not changed.
 #[derive(Clone, Debug, Default)]
@@ -92,6 +93,17 @@ impl Directory {
             }
         }
         directory
+    }
+
+    /// Where the pages of its named commits lie.
+    pub(crate) fn named_extents(&self) -> RangeSet {
+        let commits: Vec<_> =
+            self.pages(NAMED_COMMITS).iter().flat_map(Page::named_commit).collect();
+        commits
+            .iter()
+            .flat_map(|commit| commit.directory().iter())
+            .map(|page| page.extent().range())
+            .collect()
     }
 
     pub(crate) fn find(&self, owner: Owner, low: &[u8]) -> Option<&Page> {

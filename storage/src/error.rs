@@ -39,8 +39,8 @@ pub enum Error {
     NewerFormat { path: PathBuf, version: u32, features: u64 },
 
     #[error(
-        "{path} is open for writing in another process, or elsewhere in this one. \
-         Reading works; to write, close it there."
+        "{path} is open for writing elsewhere, and that program or this one has asked to be its only \
+         writer. Reading works; to write, close it there."
     )]
     Locked { path: PathBuf },
 
@@ -125,6 +125,25 @@ impl Error {
 
     pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Self {
         Error::Damaged { path: path.into(), problem: problem.into() }
+    }
+
+    /// The same failure of a commit, for another thread that shared it.
+    pub(crate) fn duplicate(&self) -> Self {
+        match self {
+            Error::Io { path, action, source } => {
+                let described = || io::Error::new(source.kind(), source.to_string());
+                Error::io(path, action)(
+                    source.raw_os_error().map_or_else(described, io::Error::from_raw_os_error),
+                )
+            }
+            Error::SyncFailed { path, cause } => {
+                Error::SyncFailed { path: path.clone(), cause: cause.clone() }
+            }
+            Error::Overwritten { path } => Error::Overwritten { path: path.clone() },
+            other => {
+                Error::io(Path::new("the store"), "commit to")(io::Error::other(other.to_string()))
+            }
+        }
     }
 
     /// Whether the file's bytes are at fault, and not the attempt to read them.

@@ -112,6 +112,10 @@ impl StoreFile {
         None
     }
 
+    pub fn identity(&self) -> FileIdentity {
+        self.identity
+    }
+
     /// Differs from that of any copy of the file.
     pub fn id(&self) -> CopyId {
         self.id

@@ -1,130 +1,151 @@
-//! A reader that follows the commits of a writer in another process.
+//! Following the commits of other processes.
 //!
-//! The writer reuses an extent only after the slots have moved on from the commits that refer to
+//! A writer reuses an extent only after the slots have moved on from the commits that refer to
 //! it, and only if it is not pinned. So a commit is safe to read if its extents were pinned before
 //! a moment at which the slots named it.
 
 use std::sync::Arc;
 
 use crate::format::header::Header;
-use crate::recovery::{self, Listing};
-use crate::slots::{Slots, Verdict};
+use crate::recorded::Recorded;
+use crate::recovery::{self, Recovered, Sealing};
+use crate::slots::Slots;
 use crate::space::{FileSpace, Hold};
-use crate::{Commit, CommitNumber, Directory, Error, Extent, Result, inspect};
+use crate::{Commit, Error, Result, inspect};
 
 /// How often to chase a busy writer's new extents before pinning the whole file for a moment.
 const CHASES: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Follower {
-    /// What `commit` was loaded from.
+    /// What `recovered` was loaded from.
     slots: Option<Slots>,
-    commit: Arc<Commit>,
-    checkpoint: Option<Extent>,
-    dropped: Option<CommitNumber>,
-    has_seen_a_change: bool,
-    /// Where the commit's last page ends.
-    needed_bytes: u64,
+    recovered: Recovered,
+    /// Whether the mappings are known to show the file that writers write to.
+    has_fresh_mappings: bool,
 }
 
 impl Follower {
+    /// For a process that has opened the file for writing.
+    pub fn of_writer() -> Self {
+        Self { has_fresh_mappings: true, ..Self::default() }
+    }
+
     pub fn latest(&mut self, space: &Arc<FileSpace>) -> Result<Arc<Commit>> {
+        if !self.is_current(space)? {
+            let mut previous = self.recovered.recorded.clone();
+            // The first writer may have moved the file, on an overlay file system.
+            if self.slots.is_some() && !self.has_fresh_mappings {
+                space.map_afresh();
+                previous = Arc::default();
+            }
+            let (hold, had_slots) = (space.hold_pins(), self.slots.is_some());
+            let (slots, recovered) = match Self::chase(&hold, &previous)? {
+                Some(found) => found,
+                None => Self::recover(&hold, &previous)?,
+            };
+            self.move_on(space, slots, recovered)?;
+            self.has_fresh_mappings |= had_slots;
+        } else if space.is_cut_short()? {
+            return Err(overwritten(space));
+        }
+        Ok(self.recovered.recorded.commit().clone())
+    }
+
+    /// Catches up while this process has the turn, so that the slots keep still.
+    pub fn catch_up_in_turn(&mut self, space: &Arc<FileSpace>) -> Result<&Recovered> {
+        if !self.is_current(space)? || matches!(self.recovered.sealing, Sealing::Unsealed(_)) {
+            let (hold, slots) = (space.hold_pins(), Slots::read_as_writer(space.file(), false)?);
+            let recovered = recovery::recover(&hold, &slots, &self.recovered.recorded)?;
+            self.move_on(space, slots, recovered)?;
+        }
+        Ok(&self.recovered)
+    }
+
+    /// Lets go of the commit during a turn, in which the writer has later ones.
+    pub fn forget(&mut self) {
+        (self.slots, self.recovered) = Default::default();
+    }
+
+    /// Goes on from this process's own last commit, before its turn ends. `slots` are as it left them.
+    pub fn resume(&mut self, slots: Slots, recovered: Recovered) {
+        (self.slots, self.recovered) = (Some(slots), recovered);
+    }
+
+    pub fn recovered(&self) -> &Recovered {
+        &self.recovered
+    }
+
+    /// Whether all that any slot may name, on disk too, is leased here or pinned by a writer.
+    pub fn knows_all_in_use(&self, space: &FileSpace) -> Result<bool> {
+        let now = Slots::read_as_reader(space.file())?;
+        Ok(self.slots.as_ref().is_some_and(|slots| slots.have_bytes_of(&now))
+            && (matches!(self.recovered.sealing, Sealing::Sealed(_)) || now.has_commit_in_flight()))
+    }
+
+    /// Lists what is wrong with the header, the slots and the directory.
+    pub fn check(&mut self, space: &Arc<FileSpace>) -> Result<Vec<String>> {
+        let hold = space.hold_pins();
+        hold.pin_everything()?;
+        let slots = Slots::read_as_reader(space.file())?;
+        inspect::check(space.file(), Some(&slots), slots.writer_is_live())
+    }
+
+    /// Whether the slots are as they were. It refuses a file that now holds another store.
+    fn is_current(&self, space: &FileSpace) -> Result<bool> {
         let file = space.file();
         file.require_own_process()?;
-        let overwritten = || Error::Overwritten { path: file.path().into() };
-        let is_unchanged =
-            self.slots.as_ref().map(|slots| slots.are_unchanged(file).unwrap_or(false));
-        if is_unchanged != Some(true) {
-            let own_header = |header: Header| {
-                (header.store_id, header.birth) == (space.header().store_id, space.header().birth)
-            };
-            if is_unchanged.is_some() && !inspect::read_header(file).is_ok_and(own_header) {
-                return Err(overwritten());
-            }
-            // The first writer may have moved the file, on an overlay file system.
-            let mut previous = self.commit.directory().clone();
-            if is_unchanged.is_some() && !self.has_seen_a_change {
-                space.map_afresh();
-                previous = Directory::default();
-            }
-            let hold = space.hold_pins();
-            let mut next = match Self::chase(space, &hold, &previous)? {
-                Some(next) => next,
-                None => Self::recover(space, &hold, &previous)?,
-            };
-            if next.commit.number() < self.commit.number() {
-                return Err(overwritten());
-            }
-            next.has_seen_a_change = is_unchanged.is_some();
-            // Sealing changes the slots but not the commit.
-            if next.commit.number() == self.commit.number()
-                && next.commit.directory().differences_from(self.commit.directory()).is_empty()
-            {
-                next.commit = self.commit.clone();
-            }
-            next.needed_bytes =
-                next.commit.directory().iter().map(|page| page.extent().end()).max().unwrap_or(0);
-            *self = next;
-        } else if file.len()? < self.needed_bytes {
-            return Err(overwritten());
+        let own_header = |header: Header| {
+            (header.store_id, header.birth) == (space.header().store_id, space.header().birth)
+        };
+        match &self.slots {
+            None => Ok(false),
+            Some(slots) if slots.are_unchanged(file).unwrap_or(false) => Ok(true),
+            Some(_) if inspect::read_header(file).is_ok_and(own_header) => Ok(false),
+            Some(_) => Err(overwritten(space)),
         }
-        Ok(self.commit.clone())
     }
 
-    pub fn checkpoint(&self) -> Option<Extent> {
-        self.checkpoint
-    }
-
-    pub fn dropped(&self) -> Option<CommitNumber> {
-        self.dropped
+    fn move_on(&mut self, space: &FileSpace, slots: Slots, recovered: Recovered) -> Result<()> {
+        if recovered.recorded.record().number < self.recovered.recorded.record().number {
+            return Err(overwritten(space));
+        }
+        self.resume(slots, recovered);
+        Ok(())
     }
 
     /// The usual way, which pins no more than it needs. Gives up on anything unusual.
-    fn chase(space: &Arc<FileSpace>, hold: &Hold, previous: &Directory) -> Result<Option<Self>> {
-        let file = space.file();
+    fn chase(hold: &Hold, previous: &Recorded) -> Result<Option<(Slots, Recovered)>> {
+        let file = hold.space().file();
         for _ in 0..CHASES {
             let slots = Slots::read_as_reader(file)?;
-            let (Verdict::Sealed(found) | Verdict::Durable { found, lost_successor: None }) =
-                slots.verdict(file)?
-            else {
+            if !slots.verdict(file).is_ok_and(|verdict| verdict.is_plain()) {
                 break;
-            };
-            // This fails if the writer has just reused the checkpoint. Real damage is found again.
-            let Ok(listing) = Listing::read(file, &found.record) else {
-                continue;
-            };
-            let pinned_more = hold.pin(listing.extents().map(|extent| extent.range()).collect())?;
-            if !pinned_more || slots.are_unchanged(file)? {
-                let commit = listing.into_commit(space, found.record.number, previous)?;
-                let checkpoint = found.record.checkpoint_extent();
-                return Ok(Some(Self {
-                    slots: Some(slots),
-                    commit,
-                    checkpoint,
-                    ..Self::default()
-                }));
+            }
+            // This fails if a writer has just reused the checkpoint. Real damage is found again.
+            let Ok(recovered) = recovery::recover(hold, &slots, previous) else { continue };
+            if slots.are_unchanged(file)? {
+                return Ok(Some((slots, recovered)));
             }
         }
         Ok(None)
     }
 
-    fn recover(space: &Arc<FileSpace>, hold: &Hold, previous: &Directory) -> Result<Self> {
+    fn recover(hold: &Hold, previous: &Recorded) -> Result<(Slots, Recovered)> {
+        let file = hold.space().file();
         hold.pin_everything()?;
         loop {
-            let slots = Slots::read_as_reader(space.file())?;
-            let recovered = recovery::recover(space, &slots, previous);
+            let slots = Slots::read_as_reader(file)?;
+            let is_plain = slots.verdict(file).is_ok_and(|verdict| verdict.is_plain());
+            let recovered = recovery::recover(hold, &slots, previous);
             // A writer that started meanwhile may have erased the record and reused its tails.
-            if slots.writer_is_live() || slots.are_unchanged(space.file())? {
-                let recovery::Recovered { found, commit, dropped, .. } = recovered?;
-                let checkpoint = found.record.checkpoint_extent();
-                return Ok(Self {
-                    slots: Some(slots),
-                    commit,
-                    checkpoint,
-                    dropped,
-                    ..Self::default()
-                });
+            if is_plain || slots.are_unchanged(file)? {
+                return Ok((slots, recovered?));
             }
         }
     }
+}
+
+fn overwritten(space: &FileSpace) -> Error {
+    Error::Overwritten { path: space.file().path().into() }
 }

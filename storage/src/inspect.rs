@@ -4,9 +4,9 @@ use crate::file::StoreFile;
 use crate::format::header::Header;
 use crate::format::slot::Slot;
 use crate::format::{BLOCK_BYTES, DATA_START};
+use crate::listing::Listing;
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
-use crate::recovery::Listing;
 use crate::slots::{Side, Slots, Verdict};
 use crate::space::FileSpace;
 use crate::{Commit, Error, Extent, Page, Result};
@@ -23,6 +23,8 @@ pub struct Layout {
     pub checkpoint: Option<Extent>,
     /// The extents of the commit's pages, free tails included.
     pub page_bytes: u64,
+    /// The extents that only named commits hold.
+    pub named_bytes: u64,
     /// Held only by other snapshots, in any process, or by this process's uncommitted pages.
     pub snapshot_bytes: u64,
     /// The rest.
@@ -37,7 +39,8 @@ pub(crate) fn layout(
     let file_bytes = space.file().len()?;
     let pages = || commit.directory().iter().map(Page::extent);
     let own = pages().chain(checkpoint).map(|extent| extent.range()).collect();
-    let rest = RangeSet::of(DATA_START..file_bytes).without(&own);
+    let named = commit.directory().named_extents().without(&own);
+    let rest = RangeSet::of(DATA_START..file_bytes).without(&own).without(&named);
     let unleased = rest.clone().without(&space.leased());
     let pinned = space.file().locks().claimed_by_others(Claim::Pin, &unleased)?;
     let free_bytes = unleased.total_bytes() - pinned.total_bytes();
@@ -46,6 +49,7 @@ pub(crate) fn layout(
         header_bytes: DATA_START,
         checkpoint,
         page_bytes: pages().map(|extent| extent.capacity_bytes()).sum(),
+        named_bytes: named.total_bytes(),
         snapshot_bytes: rest.total_bytes() - free_bytes,
         free_bytes,
     })
@@ -82,7 +86,7 @@ pub(crate) fn damaged_slots(slots: &Slots) -> impl Iterator<Item = String> {
 
 fn check_directory(file: &StoreFile, slots: &Slots) -> Result<()> {
     match slots.verdict(file)? {
-        Verdict::Sealed(found) | Verdict::Durable { found, .. } => {
+        Verdict::Sealed(found) | Verdict::Equal(found) | Verdict::Durable { found, .. } => {
             Listing::read(file, &found.record)
         }
         Verdict::Unsealed { newer, older } => {

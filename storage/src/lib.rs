@@ -2,7 +2,7 @@
 //!
 //! A store is a [`Directory`] of [`Page`]s, whose contents mean nothing to this crate. Both are
 //! immutable and cheap to clone, so a savepoint is a clone and an abort is a drop. A [`Pager`]
-//! writes pages and turns a directory into the next [`Commit`].
+//! writes pages, and its [`Transaction`] turns a directory into the next [`Commit`].
 //!
 //! ```
 //! use smolsoup_storage::{Durability, NewPage, Owner, Pager, Publish, Summary, Tail};
@@ -12,7 +12,8 @@
 //! let pager = Pager::draft(&path, Default::default())?;
 //! pager.publish(Publish::New)?;
 //!
-//! let mut directory = pager.latest()?.directory().clone();
+//! let transaction = pager.begin()?;
+//! let mut directory = transaction.base().directory().clone();
 //! directory.put(pager.write_page(NewPage {
 //!     owner: Owner(1),
 //!     low: b"",
@@ -20,7 +21,7 @@
 //!     summary: Summary::default(),
 //!     tail: Tail::Quarter,
 //! })?);
-//! let commit = pager.commit(directory, Durability::Durable)?;
+//! let commit = transaction.commit(directory, Durability::Durable)?;
 //!
 //! let page = &commit.directory().pages(Owner(1))[0];
 //! page.verify(0..5)?;
@@ -46,16 +47,20 @@ mod format;
 mod inspect;
 mod io;
 mod labels;
+mod listing;
 mod locks;
 mod mapping;
+mod named;
 mod options;
 mod original;
 mod page;
 mod pager;
 mod platform;
 mod ranges;
+mod recorded;
 mod recovery;
 mod shared_map;
+mod signal;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod slots;
@@ -72,10 +77,13 @@ pub use format::{CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, TRAILE
 pub use inspect::Layout;
 pub use io::{Io, Naming, SystemIo};
 pub use labels::{CommitNumber, CopyId, Owner, StoreId, Summary};
+pub use named::NAMED_COMMITS;
 pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
 pub use original::Original;
 pub use page::Page;
 pub use pager::Pager;
 pub use platform::fork_count;
 pub use shared_map::SharedMap;
+pub use signal::{CommitSignal, Seen};
 pub use sole_use::SoleUse;
+pub use write::{Pending, Refusal, Transaction};

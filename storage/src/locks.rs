@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::file::StoreFile;
 use crate::format::{BLOCK_BYTES, MAX_FILE_BYTES};
@@ -14,10 +15,48 @@ use crate::{Access, Error, Result};
 const FLAGS: u64 = 1 << 62;
 /// Shared by every opener, or held by an exclusive one alone.
 const OPEN: Range<u64> = FLAGS..FLAGS + 1;
-/// Held by the one writer.
-const WRITER: Range<u64> = FLAGS + 2..FLAGS + 3;
-/// Held by the writer once any unsealed record is its own commit in flight.
+/// Held by the writer whose turn it is.
+const TURN: Range<u64> = FLAGS + 2..FLAGS + 3;
+/// Held by that writer once any unsealed record is its own commit in flight.
 const RECOVERED: Range<u64> = FLAGS + 4..FLAGS + 5;
+/// Held by that writer while it has no transaction, and will give up its turn when asked.
+const IDLE: Range<u64> = FLAGS + 6..FLAGS + 7;
+/// Held while a writer takes free space or changes the file's length.
+const SPACE: Range<u64> = FLAGS + 8..FLAGS + 9;
+/// Shared by every opener that may write, or held by a sole writer alone.
+const WRITERS: Range<u64> = FLAGS + 10..FLAGS + 11;
+/// A writer that waits for its turn locks the byte at its [`Ticket`].
+const QUEUE: Range<u64> = FLAGS + (1 << 61)..FLAGS + (1 << 61) + (1 << 60);
+
+/// Each counter has a stretch from here on, in which a lock covers the numbers that are reserved.
+const COUNTERS: u64 = 1 << 59;
+const COUNTER_BITS: u32 = 37;
+
+/// How long to go on waiting for an idle writer, which has only to notice and flush.
+const IDLE_GRACE: Duration = Duration::from_secs(2);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+
+/// When a writer asked for its turn. A wrong clock can only make the order unfair.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket(u64);
+
+impl Ticket {
+    pub const LAST: Self = Self(QUEUE.end - 1);
+
+    pub fn now() -> Self {
+        let micros = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64);
+        Self(QUEUE.start + 1 + micros % (1 << 59))
+    }
+
+    fn own(self) -> Range<u64> {
+        self.0..self.0 + 1
+    }
+
+    fn earlier(self) -> Range<u64> {
+        QUEUE.start..self.0
+    }
+}
 
 /// Where the system cannot say which part of a range is locked, it is found to within this share.
 const PARTS_OF_A_RANGE: u64 = 32;
@@ -57,10 +96,107 @@ impl<'a> Locks<'a> {
         if !self.try_lock(OPEN, kind)? {
             return Err(Error::InUse { path: path(), reason });
         }
-        if access != Access::ReadOnly && !self.try_lock(WRITER, Exclusive)? {
-            return Err(Error::Locked { path: path() });
+        let may_write = match access {
+            Access::ReadOnly => true,
+            Access::ReadWrite => self.try_lock(WRITERS, Shared)?,
+            Access::SoleWriter | Access::Exclusive => {
+                self.try_lock(WRITERS, Exclusive)? && self.try_lock(TURN, Exclusive)?
+            }
+        };
+        if may_write { Ok(()) } else { Err(Error::Locked { path: path() }) }
+    }
+
+    /// Takes the turn if it is free and nobody has asked before `ticket`.
+    pub fn try_turn(&self, ticket: Ticket) -> Result<bool> {
+        Ok(!self.has_waiter_before(ticket)? && self.try_lock(TURN, Exclusive)?)
+    }
+
+    /// Waits behind those with earlier tickets. Says whether the turn came in time.
+    pub fn wait_for_turn(&self, ticket: Ticket, deadline: Option<Instant>) -> Result<bool> {
+        if self.try_turn(ticket)? {
+            return Ok(true);
         }
-        Ok(())
+        let mut held = None;
+        let has_come = self.wait_in_queue(ticket, deadline, &mut held);
+        _ = held.map(|ticket| self.unlock(ticket.own()));
+        has_come
+    }
+
+    fn wait_in_queue(
+        &self,
+        mut ticket: Ticket,
+        deadline: Option<Instant>,
+        held: &mut Option<Ticket>,
+    ) -> Result<bool> {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            match held {
+                None if self.try_lock(ticket.own(), Exclusive)? => *held = Some(ticket),
+                None => ticket.0 += 1,
+                Some(_) => {}
+            }
+            if held.is_some() && deadline.is_none() && RangeLocks::CAN_WAIT_BESIDE_OTHER_CALLS {
+                self.lock(ticket.earlier(), Shared)?;
+                self.unlock(ticket.earlier())?;
+                return self.lock(TURN, Exclusive).map(|()| true);
+            }
+            // Asked first, since the idle writer may let go of both locks at any moment.
+            let is_idle = self.conflict(IDLE, Shared)?.is_some();
+            if self.try_turn(ticket)? {
+                return Ok(true);
+            }
+            let overdue =
+                deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
+            if overdue.is_some_and(|overdue| !is_idle || overdue > IDLE_GRACE) {
+                return Ok(false);
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 3 / 2);
+        }
+    }
+
+    pub fn has_waiter_before(&self, ticket: Ticket) -> Result<bool> {
+        Ok(self.conflict(ticket.earlier(), Shared)?.is_some())
+    }
+
+    pub fn set_idle(&self, is_idle: bool) -> Result<()> {
+        if is_idle { self.lock(IDLE, Exclusive) } else { self.unlock(IDLE) }
+    }
+
+    pub fn end_turn(&self) -> Result<()> {
+        self.unlock(TURN.start..IDLE.end)
+    }
+
+    /// Runs `work` while no other opener takes free space or changes the file's length.
+    pub fn with_space<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.lock(SPACE, Exclusive)?;
+        let _unlock = Unlock(self, SPACE);
+        work()
+    }
+
+    /// Tells other openers that a counter's numbers below `end` are taken, for as long as this one lasts.
+    pub fn reserve(&self, counter: u32, end: u64) -> Result<()> {
+        let Some(own) = stretch_of(counter) else { return Ok(()) };
+        self.unlock(own.clone())?;
+        self.lock(own.start..own.end.min(own.start.saturating_add(end.max(1))), Shared)
+    }
+
+    /// The least number from `from` on that no other opener has reserved.
+    pub fn first_unreserved(&self, counter: u32, from: u64) -> Result<u64> {
+        let Some(own) = stretch_of(counter) else { return Ok(from) };
+        let is_reserved = |number: u64| -> Result<bool> {
+            let at = own.start.saturating_add(number);
+            Ok(at < own.end && self.conflict(at..at + 1, Exclusive)?.is_some())
+        };
+        if !is_reserved(from)? {
+            return Ok(from);
+        }
+        let (mut reserved, mut free) = (from, own.end - own.start);
+        while reserved + 1 < free {
+            let middle = reserved.midpoint(free);
+            *if is_reserved(middle)? { &mut reserved } else { &mut free } = middle;
+        }
+        Ok(free)
     }
 
     pub fn is_open_elsewhere(&self) -> Result<bool> {
@@ -78,27 +214,29 @@ impl<'a> Locks<'a> {
     }
 
     pub fn stop_writing(&self) -> Result<()> {
-        if self.file.keeps_locks() { Ok(()) } else { self.unlock(WRITER.start..RECOVERED.end) }
+        if self.file.keeps_locks() { Ok(()) } else { self.unlock(TURN.start..QUEUE.end) }
     }
 
     pub fn leave(&self) -> Result<()> {
-        self.unlock(Claim::Tail as u64..if self.file.keeps_locks() { FLAGS } else { RECOVERED.end })
+        self.unlock(COUNTERS..if self.file.keeps_locks() { FLAGS } else { QUEUE.end })
     }
 
     pub fn claim(&self, claim: Claim, file_range: Range<u64>) -> Result<()> {
         self.lock(claim.lock_range(file_range), Shared)
     }
 
-    pub fn unpin(&self, file_range: Range<u64>) -> Result<()> {
-        self.unlock(Claim::Pin.lock_range(file_range))
+    pub fn release(&self, claim: Claim, file_range: Range<u64>) -> Result<()> {
+        self.unlock(claim.lock_range(file_range))
+    }
+
+    pub fn is_any_claimed_by_others(&self, claim: Claim) -> Result<bool> {
+        Ok(self.conflict(claim.lock_range(0..MAX_FILE_BYTES), Exclusive)?.is_some())
     }
 
     /// The part of `ranges` on which other openers of the file make a claim.
     pub fn claimed_by_others(&self, claim: Claim, ranges: &RangeSet) -> Result<RangeSet> {
         let mut claimed = RangeSet::default();
-        if ranges.is_empty()
-            || self.conflict(claim.lock_range(0..MAX_FILE_BYTES), Exclusive)?.is_none()
-        {
+        if ranges.is_empty() || !self.is_any_claimed_by_others(claim)? {
             return Ok(claimed);
         }
         let least_bytes =
@@ -141,5 +279,20 @@ impl<'a> Locks<'a> {
     fn call<T>(&self, call: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
         self.file.require_own_process()?;
         call(self.file.handle()).map_err(Error::io(self.file.path(), "lock"))
+    }
+}
+
+/// `None` for a counter that is too high to have one.
+fn stretch_of(counter: u32) -> Option<Range<u64>> {
+    let start = COUNTERS.checked_add(u64::from(counter).checked_mul(1 << COUNTER_BITS)?)?;
+    (start < Claim::Tail as u64).then(|| start..start + (1 << COUNTER_BITS))
+}
+
+/// Unlocks even after a panic.
+struct Unlock<'a>(&'a Locks<'a>, Range<u64>);
+
+impl Drop for Unlock<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.unlock(self.1.clone());
     }
 }

@@ -9,10 +9,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::format::DATA_START;
 use crate::platform::{self, MAPPING_ALIGNMENT};
 use crate::space::Lease;
 
@@ -79,6 +81,28 @@ impl Mapping {
 
     fn end(&self) -> u64 {
         self.start + self.map.len() as u64
+    }
+}
+
+/// The header and the slots, which other processes write to at any time.
+pub(crate) struct MappedSlots(Mapping);
+
+impl MappedSlots {
+    pub fn new(file: &File) -> io::Result<Self> {
+        Mapping::new(file, 0..DATA_START).map(Self)
+    }
+
+    /// The number at an aligned offset.
+    #[inline]
+    pub fn number_at(&self, offset: u64) -> u64 {
+        assert!(offset.is_multiple_of(8) && offset < DATA_START);
+        // SAFETY: the address is aligned and lies in the mapping, and a relaxed load may read read-only memory.
+        let number = unsafe { &*self.0.map.as_ptr().add(offset as usize).cast::<AtomicU64>() };
+        u64::from_le(number.load(Relaxed))
+    }
+
+    pub fn map(&self) -> &MmapRaw {
+        &self.0.map
     }
 }
 

@@ -8,11 +8,13 @@ use crate::{CommitNumber, CopyId, Io, Owner, SoleUse, StoreId, Summary, SystemIo
 /// What an opener may do, and whom it tolerates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Access {
-    /// Reads, beside other readers and a writer.
+    /// Reads, beside other readers and writers.
     ReadOnly,
-    /// Reads and writes, beside readers.
+    /// Reads and writes, beside readers, and in turns with other writers.
     #[default]
     ReadWrite,
+    /// Reads and writes, beside readers only.
+    SoleWriter,
     /// Reads and writes alone: fails if anyone has the file open, and keeps others out.
     Exclusive,
 }
@@ -45,6 +47,8 @@ pub struct CreateOptions {
     pub copy_id: Option<CopyId>,
     /// The number of the first commit: 1, unless this is a copy of a later one.
     pub first_commit: CommitNumber,
+    /// Whether to keep other writers out, once the store has a name. By default they may come.
+    pub is_sole_writer: bool,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
@@ -56,6 +60,7 @@ impl Default for CreateOptions {
             store_id: None,
             copy_id: None,
             first_commit: CommitNumber(1),
+            is_sole_writer: false,
             io: Arc::new(SystemIo),
         }
     }
@@ -75,7 +80,8 @@ pub enum Durability {
     /// Before it returns.
     #[default]
     Durable,
-    /// With the next durable commit, flush or close. Until then other processes do not see it.
+    /// With the next durable commit, flush or close, or when another process wants to write. Until then
+    /// other processes do not see it.
     Deferred,
 }
 

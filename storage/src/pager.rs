@@ -4,19 +4,19 @@ use std::fmt;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::file::StoreFile;
 use crate::follower::Follower;
 use crate::format::header::Header;
-use crate::slots::Slots;
 use crate::space::FileSpace;
 use crate::write::{Draft, Writer};
 use crate::{
-    Access, Commit, CommitNumber, CopyId, CreateOptions, Directory, Durability, Error, Layout,
-    NewPage, OpenOptions, Original, PAGE_SIZES, Page, Publish, Result, SoleUse, StoreId, Summary,
-    inspect, platform,
+    Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Error, Layout, NewPage,
+    OpenOptions, Original, PAGE_SIZES, Page, Publish, Refusal, Result, SoleUse, StoreId, Summary,
+    Transaction, inspect, platform,
 };
 
 /// An open store. Dropping it closes it.
@@ -32,7 +32,7 @@ pub struct Pager {
 
 enum Role {
     Reader(Mutex<Follower>),
-    Writer(Box<Writer>),
+    Writer(Arc<Writer>),
 }
 
 impl Pager {
@@ -53,11 +53,11 @@ impl Pager {
         if access == Access::ReadOnly {
             let mut follower = Follower::default();
             follower.latest(&space)?;
-            let dropped = follower.dropped();
+            let dropped = follower.recovered().dropped;
             return Ok(Self::new(space, Role::Reader(Mutex::new(follower)), dropped));
         }
-        let (writer, dropped) = Writer::open(&space)?;
-        Ok(Self::new(space, Role::Writer(Box::new(writer)), dropped))
+        let (writer, dropped) = Writer::open(&space, access)?;
+        Ok(Self::new(space, Role::Writer(writer), dropped))
     }
 
     /// Starts a new, writable store in the folder of `path`, with no name until it is
@@ -92,7 +92,8 @@ impl Pager {
         options: CreateOptions,
         create: impl FnOnce() -> std::io::Result<(Draft, File)>,
     ) -> Result<Pager> {
-        let CreateOptions { page_size, store_id, copy_id, first_commit, io } = options;
+        let CreateOptions { page_size, store_id, copy_id, first_commit, is_sole_writer, io } =
+            options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
                 [page_size, *PAGE_SIZES.start(), *PAGE_SIZES.end()].map(|n| n as usize);
@@ -107,11 +108,12 @@ impl Pager {
         let store_id = store_id.map_or_else(random_id, Ok).map_err(Error::io(path, "create"))?;
         let (draft, handle) = create().map_err(Error::io(path, "create"))?;
         let file = StoreFile::new(handle, path, io)?;
-        file.locks().enter(Access::ReadWrite)?;
+        let access = if is_sole_writer { Access::SoleWriter } else { Access::ReadWrite };
+        file.locks().enter(access)?;
         let birth = [file.id(), copy_id.unwrap_or(file.id())];
         let space = FileSpace::new(Arc::new(file), Header::new(page_size, store_id, birth));
-        let writer = Writer::create(&space, draft, first_commit)?;
-        Ok(Self::new(space, Role::Writer(Box::new(writer)), None))
+        let writer = Writer::create(&space, access, draft, first_commit)?;
+        Ok(Self::new(space, Role::Writer(writer), None))
     }
 
     fn new(space: Arc<FileSpace>, role: Role, dropped_commit: Option<CommitNumber>) -> Self {
@@ -134,47 +136,78 @@ impl Pager {
         self.space.file().require_in_place()
     }
 
-    /// Refuses a writer whose file was overwritten, or that came into this process by a fork.
+    /// Refuses a store that is open for reading only, was overwritten, or came into this process by a fork.
     pub fn require_own_file(&self) -> Result<()> {
-        self.with_writer(Writer::require_own_file)
+        self.with_writer(|writer| writer.latest().map(drop))
     }
 
     /// The latest commit: the same `Arc` for as long as nothing has changed.
     ///
-    /// It never waits for the writer. A reader sees another process's durable commits only.
+    /// It never waits for a transaction. Of other processes it sees the durable commits only.
     pub fn latest(&self) -> Result<Arc<Commit>> {
         self.with_role(|role| match role {
             Role::Reader(follower) => follower.lock().latest(&self.space),
-            Role::Writer(writer) => writer.require_own_file().map(|()| writer.latest()),
+            Role::Writer(writer) => writer.latest(),
         })
+    }
+
+    /// A cheap way to learn of other processes' commits.
+    pub fn commit_signal(&self) -> Result<CommitSignal> {
+        CommitSignal::new(&self.space)
+    }
+
+    /// Waits until no other thread or process has a transaction. They get theirs in the order of asking.
+    pub fn begin(&self) -> Result<Transaction> {
+        let refusal =
+            |_| Error::InUse { path: self.path().into(), reason: "this thread is writing to it" };
+        self.begin_within(None)?.map_err(refusal)
+    }
+
+    /// Like [`begin`](Self::begin), but gives up after `patience`, if there is one. A process that has only
+    /// deferred commits to flush gets a moment more.
+    pub fn begin_within(&self, patience: Option<Duration>) -> Result<Result<Transaction, Refusal>> {
+        self.with_writer(|writer| writer.begin(patience))
+    }
+
+    /// Keeps other processes from giving out a counter's numbers below `end`, while this pager is open.
+    pub fn reserve(&self, counter: u32, end: u64) -> Result<()> {
+        self.with_writer(|_| self.space.file().locks().reserve(counter, end))
+    }
+
+    /// The least number from `from` on that no other process has [reserved](Self::reserve).
+    pub fn first_unreserved(&self, counter: u32, from: u64) -> Result<u64> {
+        self.space.file().locks().first_unreserved(counter, from)
     }
 
     /// Writes a page to a free extent, which is free again if the page is dropped uncommitted.
     ///
-    /// Any thread may call this at any time.
+    /// Any thread may call this at any time, and it waits for no transaction.
     pub fn write_page(&self, page: NewPage<'_>) -> Result<Page> {
         self.with_writer(|writer| writer.write_page(page))
+    }
+
+    pub(crate) fn write_page_as_is(&self, page: &Page) -> Result<Page> {
+        self.with_writer(|writer| writer.write_page_as_is(page))
+    }
+
+    /// Cuts off the free end of the file, unless someone is writing. This is for pages that were written
+    /// outside a transaction and then dropped.
+    pub fn trim(&self) -> Result<()> {
+        self.with_writer(Writer::trim)
+    }
+
+    /// Whether a page was read or written by this pager, and so may be put in its directories.
+    pub fn owns(&self, page: &Page) -> bool {
+        std::ptr::eq(page.space(), &*self.space)
     }
 
     /// Writes up to [`Page::room`] bytes and a trailer after the body, and returns the longer page.
     ///
     /// # Panics
     ///
-    /// If the page came from another pager.
+    /// If the page came from another pager, or there is no transaction.
     pub fn append(&self, page: &Page, bytes: &[u8], summary: Summary) -> Result<Page> {
         self.with_writer(|writer| writer.append(page, bytes, summary))
-    }
-
-    /// Makes `directory` the store's. On an error the latest commit stays as it was.
-    ///
-    /// A durable commit may also move a page to shrink the file, so build the next directory from
-    /// the one that is returned.
-    ///
-    /// # Panics
-    ///
-    /// If a page came from another pager.
-    pub fn commit(&self, directory: Directory, durability: Durability) -> Result<Arc<Commit>> {
-        self.with_writer(|writer| writer.commit(directory, durability))
     }
 
     /// Makes deferred commits durable.
@@ -193,11 +226,11 @@ impl Pager {
         let Some(role) = guard.take() else {
             return Ok(());
         };
-        let (finished, overgrown) = match &role {
-            Role::Reader(_) => (Ok(()), Vec::new()),
-            Role::Writer(writer) => (writer.finish(), writer.overgrown_extents()),
+        let finished = match &role {
+            Role::Reader(_) => Ok(()),
+            Role::Writer(writer) => writer.close(),
         };
-        finished.and(self.space.close(&overgrown, || drop(role)))
+        finished.and(self.space.close(|| drop(role)))
     }
 
     /// The id chosen at creation.
@@ -239,7 +272,9 @@ impl Pager {
     pub fn layout(&self, commit: &Commit) -> Result<Layout> {
         self.with_role(|role| {
             let checkpoint = match role {
-                Role::Reader(follower) => follower.lock().checkpoint(),
+                Role::Reader(follower) => {
+                    follower.lock().recovered().recorded.record().checkpoint_extent()
+                }
                 Role::Writer(writer) => writer.checkpoint(),
             };
             inspect::layout(&self.space, commit, checkpoint)
@@ -250,18 +285,9 @@ impl Pager {
     ///
     /// [`Page::recheck`] does the same for a page.
     pub fn check(&self) -> Result<Vec<String>> {
-        let file = self.space.file();
         self.with_role(|role| match role {
-            Role::Writer(writer) => {
-                writer.inspect_slots(|slots| inspect::check(file, slots.as_ref(), false))
-            }
-            Role::Reader(follower) => {
-                let _only_holder = follower.lock();
-                let hold = self.space.hold_pins();
-                hold.pin_everything()?;
-                let slots = Slots::read_as_reader(file)?;
-                inspect::check(file, Some(&slots), slots.writer_is_live())
-            }
+            Role::Writer(writer) => writer.check(),
+            Role::Reader(follower) => follower.lock().check(&self.space),
         })
     }
 
@@ -272,7 +298,7 @@ impl Pager {
         }
     }
 
-    fn with_writer<T>(&self, call: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+    fn with_writer<T>(&self, call: impl FnOnce(&Arc<Writer>) -> Result<T>) -> Result<T> {
         self.with_role(|role| match role {
             Role::Writer(writer) => call(writer),
             Role::Reader(_) => Err(Error::ReadOnly { path: self.path().into() }),

@@ -30,6 +30,10 @@ impl RangeSet {
         self.last_starting_before(offset + 1).is_some_and(|range| offset < range.end)
     }
 
+    pub fn covers(&self, range: &Range<u64>) -> bool {
+        self.last_starting_before(range.start + 1).is_some_and(|own| range.end <= own.end)
+    }
+
     pub fn insert(&mut self, mut range: Range<u64>) {
         if range.is_empty() {
             return;

@@ -3,7 +3,7 @@
 use crate::file::StoreFile;
 use crate::format::BLOCK_BYTES;
 use crate::format::record::Record;
-use crate::format::slot::{self, Slot};
+use crate::format::slot::{self, Mark, Slot};
 use crate::{CommitNumber, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,15 +31,27 @@ pub(crate) struct Found {
 }
 
 pub(crate) enum Verdict {
-    /// Both slots hold this record.
+    /// Both slots hold this record, and the one that it was found in has been synced.
     Sealed(Found),
+    /// Both hold it, but the disk may hold something else in either.
+    Equal(Found),
     /// This record was synced before the other slot began to change. That may have held a later one.
     Durable { found: Found, lost_successor: Option<CommitNumber> },
     /// A writer stopped between writing `newer` and sealing it.
     Unsealed { newer: Found, older: Found },
 }
 
-#[derive(PartialEq, Eq)]
+impl Verdict {
+    /// Whether it takes no recovery to tell which commit counts.
+    pub fn is_plain(&self) -> bool {
+        matches!(
+            self,
+            Self::Sealed(_) | Self::Equal(_) | Self::Durable { lost_successor: None, .. }
+        )
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Slots {
     bytes: Vec<u8>,
     writer_is_live: bool,
@@ -72,8 +84,18 @@ impl Slots {
         Ok(Self::read_bytes(file)? == self.bytes)
     }
 
+    pub fn have_bytes_of(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+
     pub fn writer_is_live(&self) -> bool {
         self.writer_is_live
+    }
+
+    /// Whether a writer has written a record whole, and is now syncing it.
+    pub fn has_commit_in_flight(&self) -> bool {
+        self.writer_is_live
+            && matches!(Side::BOTH.map(|side| self.slot(side)), [Slot::Whole(a, _), Slot::Whole(b, _)] if a.number != b.number)
     }
 
     pub fn slot(&self, side: Side) -> Slot {
@@ -97,11 +119,18 @@ impl Slots {
             Ok(Verdict::Durable { found, lost_successor })
         };
         match Side::BOTH.map(|side| self.slot(side)) {
-            [Slot::Whole(first), Slot::Whole(second)] => {
+            [Slot::Whole(first, own), Slot::Whole(second, other)] if first == second => {
+                Ok(match (own, other) {
+                    (Mark::None, Mark::Seal) => Verdict::Sealed(found(Side::First, first)),
+                    (Mark::Seal, Mark::None) => Verdict::Sealed(found(Side::Second, second)),
+                    _ => Verdict::Equal(found(Side::First, first)),
+                })
+            }
+            [Slot::Whole(first, _), Slot::Whole(second, _)] => {
                 self.compare([found(Side::First, first), found(Side::Second, second)], file)
             }
-            [Slot::Whole(record), other] => alone(found(Side::First, record), other),
-            [other, Slot::Whole(record)] => alone(found(Side::Second, record), other),
+            [Slot::Whole(record, _), other] => alone(found(Side::First, record), other),
+            [other, Slot::Whole(record, _)] => alone(found(Side::Second, record), other),
             _ => Err(Error::damaged(file.path(), "neither commit slot can be read")),
         }
     }
@@ -109,9 +138,7 @@ impl Slots {
     fn compare(&self, mut both: [Found; 2], file: &StoreFile) -> Result<Verdict> {
         both.sort_by_key(|found| found.record.number);
         let [older, newer] = both;
-        if older.record == newer.record {
-            Ok(Verdict::Sealed(older))
-        } else if older.record.number == newer.record.number {
+        if older.record.number == newer.record.number {
             Err(Error::damaged(file.path(), "the commit slots disagree about one commit"))
         } else if self.writer_is_live {
             // The newer is in flight, and a power cut could still undo it.

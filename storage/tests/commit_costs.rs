@@ -62,9 +62,9 @@ fn a_deferred_commit_syncs_nothing_and_is_private_until_flushed() {
     let (pager, disk) = scratch.create_simulated();
     let reader = scratch.open(Access::ReadOnly).unwrap();
     let (syncs, empty) = (disk.syncs(), reader.latest().unwrap());
-    let mut directory = Directory::default();
+    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
     directory.put(write(&pager, 0, b"later", Tail::None).unwrap());
-    let commit = pager.commit(directory, Durability::Deferred).unwrap();
+    let commit = transaction.commit(directory, Durability::Deferred).unwrap();
 
     assert!(Arc::ptr_eq(&commit, &pager.latest().unwrap()));
     assert!(Arc::ptr_eq(&empty, &reader.latest().unwrap()));

@@ -104,7 +104,10 @@ fn an_unsealed_commit_whose_append_was_lost_is_dropped_and_reported() {
     let pager = scratch.create();
     put_pages(&pager, 0..1, b"base");
     // An earlier append of the same length, whose own checksum is just as valid.
-    pager.append(&first_page(&pager), b"stale", Summary::default()).unwrap();
+    pager
+        .begin()
+        .and_then(|_aborted| pager.append(&first_page(&pager), b"stale", Summary::default()))
+        .unwrap();
     drop(pager);
     let mut crashed = scratch.bytes();
     append_to_first(&scratch.open(Access::ReadWrite).unwrap(), b"fresh");

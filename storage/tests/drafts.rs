@@ -24,13 +24,20 @@ fn an_unpublished_draft_never_syncs_and_leaves_nothing() {
 }
 
 #[test]
-fn publishing_makes_every_commit_durable_and_keeps_the_writer_lock() {
+fn publishing_makes_every_commit_durable_and_lets_other_writers_in() {
     let scratch = Scratch::new();
     let mut history = History::new(SimulatedDisk::new(Vec::new()), 5);
     let draft = scratch.draft_on(history.disk.clone()).unwrap();
     history.run(&draft, 30).unwrap();
     draft.publish(Publish::New).unwrap();
-    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Locked { .. })));
+    assert!(
+        scratch
+            .open(Access::ReadWrite)
+            .unwrap()
+            .begin_within(Some(Default::default()))
+            .unwrap()
+            .is_ok()
+    );
 
     let crashed = Scratch::new();
     crashed.set_bytes(&history.disk.after_power_cut(history.disk.operations(), 0));

@@ -68,10 +68,13 @@ fn writing_works_again_once_a_full_disk_has_room() {
 fn a_commit_whose_sync_failed_does_not_turn_up_later() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
-    let mut directory = Directory::default();
+    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
     directory.put(write(&pager, 0, b"never", Tail::None).unwrap());
     disk.inject(disk.operations() + 1, Fault::FailOnce);
-    assert!(matches!(pager.commit(directory, Durability::Durable), Err(Error::SyncFailed { .. })));
+    assert!(matches!(
+        transaction.commit(directory, Durability::Durable),
+        Err(Error::SyncFailed { .. })
+    ));
     drop(pager);
     assert_eq!(scratch.open(Access::ReadWrite).unwrap().latest().unwrap().number().0, 0);
 }
@@ -121,10 +124,10 @@ fn a_failed_commit_whose_record_may_have_been_written_keeps_its_extents() {
     let pager = scratch.create_on(disk.clone()).unwrap();
     let pages =
         |body| (0..70).map(|id| write(&pager, id, body, Tail::None).unwrap()).collect::<Vec<_>>();
-    let mut directory = Directory::default();
+    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
     pages(b"large, so not verified by recovery").into_iter().for_each(|page| directory.put(page));
     disk.armed.store(true, Relaxed);
-    assert!(pager.commit(directory, Durability::Durable).is_err());
+    assert!(transaction.commit(directory, Durability::Durable).is_err());
 
     let _next_transaction = pages(b"other");
     crashed.set_bytes(&scratch.bytes());

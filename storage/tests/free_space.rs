@@ -43,6 +43,7 @@ fn an_aborted_transaction_gives_its_space_back_at_once() {
     let pager = scratch.create();
     put_pages(&pager, 0..2, BODY);
     let before = pager.file_bytes().unwrap();
+    let _transaction = pager.begin().unwrap();
     for body in [BODY, &vec![2; 3 << 20]] {
         let pages: Vec<_> =
             (0..5).map(|id| write(&pager, id, body, Tail::Eighth).unwrap()).collect();

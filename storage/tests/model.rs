@@ -16,22 +16,24 @@ fn every_snapshot_keeps_showing_what_was_committed() {
         let mut snapshots = Vec::new();
         for _ in 0..400 {
             let mut model = latest.clone();
-            let mut directory = pager.latest().unwrap().directory().clone();
+            let transaction = pager.begin().unwrap();
+            let mut directory = transaction.base().directory().clone();
+            model.edit_names(&pager, &mut directory, &mut rng).unwrap();
             model.edit(&pager, &mut directory, &mut rng).unwrap();
             match rng.u8(..20) {
                 0 => {
-                    drop(directory);
+                    drop((directory, transaction));
                     pager.close().unwrap();
                     pager = scratch.open(Access::ReadWrite).unwrap();
                     durable = latest.clone();
                 }
-                1..4 => drop(directory),
+                1..4 => drop((directory, transaction)),
                 4..8 => {
-                    pager.commit(directory, Durability::Deferred).unwrap();
+                    transaction.commit(directory, Durability::Deferred).unwrap();
                     latest = model;
                 }
                 _ => {
-                    pager.commit(directory, Durability::Durable).unwrap();
+                    transaction.commit(directory, Durability::Durable).unwrap();
                     (latest, durable) = (model.clone(), model);
                 }
             }

@@ -93,7 +93,7 @@ fn readers_see_whole_commits_while_a_writer_rewrites_and_shrinks() {
     let mut writer =
         Other::start("readers_see_whole_commits_while_a_writer_rewrites_and_shrinks", &scratch);
     writer.next_report().unwrap();
-    assert!(matches!(scratch.open(Access::ReadWrite), Err(Error::Locked { .. })));
+    assert!(matches!(scratch.open(Access::SoleWriter), Err(Error::Locked { .. })));
 
     let mut earlier = reader.latest().unwrap();
     for round in 0..400 {
@@ -141,7 +141,8 @@ fn a_killed_reader_pins_nothing() {
     reader.next_report().unwrap();
     let pager = scratch.open(Access::ReadWrite).unwrap();
     let commit = change(&pager, |directory| directory.remove_owner(OWNER));
-    assert_eq!(pager.layout(&commit).unwrap().snapshot_bytes, ACCOUNTS * 4096);
+    let checkpoint_bytes = 8192;
+    assert_eq!(pager.layout(&commit).unwrap().snapshot_bytes, ACCOUNTS * 4096 + checkpoint_bytes);
 
     drop(reader);
     let layout = pager.layout(&change(&pager, |_| {})).unwrap();

@@ -11,6 +11,7 @@ use smolsoup_storage::*;
 fn an_append_accepts_exactly_the_room() {
     let scratch = Scratch::new();
     let pager = scratch.create();
+    let _transaction = pager.begin().unwrap();
     let page = write(&pager, 0, &[1; 40_000], Tail::Quarter).unwrap();
     assert!(page.room() >= 10_000 - TRAILER_BYTES);
     let append = |len| pager.append(&page, &vec![2; len], Summary([7; 16]));
@@ -26,15 +27,16 @@ fn an_aborted_append_is_never_overwritten_even_after_reopening() {
     let scratch = Scratch::new();
     let pager = scratch.create();
     put_pages(&pager, 0..2, b"base");
-    let page = first_page(&pager);
+    let (transaction, page) = (pager.begin().unwrap(), first_page(&pager));
     let in_view = pager.append(&page, b"aborted", Summary::default()).unwrap().unverified_body();
     assert_eq!(page.room(), 0);
     assert!(matches!(pager.append(&page, b"x", Summary::default()), Err(Error::NoRoom { .. })));
-    drop((page, pager));
+    drop((page, transaction, pager));
 
     let has_room = || {
-        let commit = scratch.open(Access::ReadWrite).unwrap().latest().unwrap();
-        commit.directory().iter().map(|page| page.room() > 0).collect::<Vec<_>>()
+        let pager = scratch.open(Access::ReadWrite).unwrap();
+        let transaction = pager.begin().unwrap();
+        transaction.base().directory().iter().map(|page| page.room() > 0).collect::<Vec<_>>()
     };
     assert_eq!(has_room(), [false, true]);
     drop(in_view);

@@ -63,14 +63,16 @@ fn a_reader_cannot_write() {
     let reader = scratch.open(Access::ReadOnly).unwrap();
     assert!(!reader.is_writable());
     assert!(matches!(write(&reader, 0, b"", Tail::None), Err(Error::ReadOnly { .. })));
-    let commit = reader.commit(Directory::default(), Durability::Durable);
-    assert!(matches!(commit, Err(Error::ReadOnly { .. })));
+    assert!(matches!(reader.begin(), Err(Error::ReadOnly { .. })));
 }
 
 #[test]
-fn a_second_writer_is_refused_by_any_name() {
+fn a_sole_writer_refuses_and_is_refused_by_other_writers_by_any_name() {
     let scratch = Scratch::new();
-    let first = scratch.create();
+    let ordinary = scratch.create();
+    assert!(matches!(scratch.open(Access::SoleWriter), Err(Error::Locked { .. })));
+    drop(ordinary);
+    let first = scratch.open(Access::SoleWriter).unwrap();
     let alias = scratch.folder.path().join("alias");
     std::fs::hard_link(&scratch.path, &alias).unwrap();
     let open = || {
@@ -85,7 +87,8 @@ fn a_second_writer_is_refused_by_any_name() {
 #[cfg_attr(windows, ignore = "a file that is mapped cannot be replaced")]
 fn a_waiting_writer_opens_the_file_that_has_the_name_by_then() {
     let scratch = Scratch::new();
-    let first = scratch.create();
+    drop(scratch.create());
+    let first = scratch.open(Access::SoleWriter).unwrap();
     std::thread::scope(|scope| {
         let options = OpenOptions { wait: Duration::MAX, ..Default::default() };
         let waiting = scope.spawn(|| Pager::open(&scratch.path, options).unwrap().store_id());

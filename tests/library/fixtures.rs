@@ -123,7 +123,7 @@ pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
     use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
 
     let pager = Pager::open(path, Default::default()).unwrap();
-    let commit = pager.latest().unwrap();
+    let (transaction, commit) = (pager.begin().unwrap(), pager.latest().unwrap());
     let mut directory = commit.directory().clone();
     for page in commit.directory().iter() {
         let mut body = page.unverified_body()[..page.body_len() - TRAILER_BYTES].to_vec();
@@ -134,7 +134,7 @@ pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
         let page = NewPage { owner, low, body: &body, summary, tail: Tail::Quarter };
         directory.put(pager.write_page(page).unwrap());
     }
-    pager.commit(directory, Durability::Durable).unwrap();
+    transaction.commit(directory, Durability::Durable).unwrap();
 }
 
 pub fn archive_of(store: &Store) -> String {

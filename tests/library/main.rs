@@ -35,4 +35,6 @@ mod wrapped_references;
 mod archives;
 mod notices;
 mod queries;
+mod snapshots;
 mod typed;
+mod undo;

@@ -98,7 +98,10 @@ fn each_way_of_opening_does_only_what_it_says() {
 
     let writer = Store::create(&site.path).unwrap();
     assert!(Store::create(&site.path).is_err());
-    assert!(matches!(Store::open(&site.path), Err(Error::Storage(StorageError::Locked { .. }))));
+    assert!(matches!(
+        Store::options().sole_writer().open(&site.path),
+        Err(Error::Storage(StorageError::Locked { .. }))
+    ));
     let reader = Store::open_read_only(&site.path).unwrap();
     assert!(matches!(reader.write(), Err(Error::Storage(StorageError::ReadOnly { .. }))));
     let (people, _) = fill(&writer, 5);

@@ -1,6 +1,6 @@
 //! Money that moves between entries on different pages, and always adds up.
 
-use smolsoup::{Index, Soup, Store, View, value};
+use smolsoup::{Index, Soup, Store, Transaction, View, value};
 
 use crate::fixtures::Site;
 
@@ -23,7 +23,12 @@ pub fn found() -> Site {
 /// split and merge, and the file grows and shrinks.
 pub fn transfer(store: &Store) -> u64 {
     let mut tx = store.write().unwrap();
-    let (accounts, number): (Soup, _) = (tx.soup("accounts").unwrap(), transfers(&tx) + 1);
+    let number = transfer_in(&mut tx);
+    tx.commit().map(|()| number).unwrap()
+}
+
+pub fn transfer_in(tx: &mut Transaction) -> u64 {
+    let (accounts, number): (Soup, _) = (tx.soup("accounts").unwrap(), transfers(tx) + 1);
     let mut rng = fastrand::Rng::with_seed(number);
     let amount = rng.i64(1..50);
     for change in [amount, -amount] {
@@ -34,7 +39,6 @@ pub fn transfer(store: &Store) -> u64 {
         tx.replace(account, &value!({"balance": balance + change, "memo": memo})).unwrap();
     }
     tx.set_root("transfers", &number).unwrap();
-    tx.commit().unwrap();
     number
 }
 

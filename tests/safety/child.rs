@@ -40,10 +40,15 @@ impl Child {
     }
 
     /// Gives the last report that had not been read.
-    pub fn kill(mut self) -> Option<u64> {
+    pub fn kill(self) -> Option<u64> {
+        self.kill_for_reports().pop()
+    }
+
+    /// Gives every report that had not been read.
+    pub fn kill_for_reports(mut self) -> Vec<u64> {
         assert!(self.process.try_wait().unwrap().is_none(), "the child ended on its own");
         self.process.kill().unwrap();
-        std::iter::from_fn(|| self.next_report()).last()
+        std::iter::from_fn(|| self.next_report()).collect()
     }
 }
 

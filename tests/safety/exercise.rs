@@ -124,7 +124,7 @@ pub fn store(edits: &[u8]) -> bool {
 fn edit_pages(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
     let options = smolsoup_storage::OpenOptions { io: Arc::new(Unsynced), ..Default::default() };
     let pager = Pager::open(path, options).unwrap();
-    let commit = pager.latest().unwrap();
+    let (transaction, commit) = (pager.begin().unwrap(), pager.latest().unwrap());
     let (mut directory, count) = (commit.directory().clone(), commit.directory().iter().count());
     for (number, page) in commit.directory().iter().enumerate() {
         let is_own =
@@ -140,7 +140,7 @@ fn edit_pages(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
             directory.put(pager.write_page(page).unwrap());
         }
     }
-    pager.commit(directory, Durability::Durable).unwrap();
+    transaction.commit(directory, Durability::Durable).unwrap();
 }
 
 /// Edits the commit record in both slots.

@@ -14,7 +14,7 @@ use crate::fixtures::{Site, assert_sound, fill};
 use crate::watched::Watched;
 
 fn transfer_for_ever(path: &Path) {
-    let store = Site::new().options.open(path).unwrap();
+    let store = Site::new().options.sole_writer().open(path).unwrap();
     loop {
         child::report(transfer(&store));
     }
@@ -77,7 +77,7 @@ fn a_reader_does_not_see_a_commit_before_its_sync() {
 }
 
 #[test]
-fn a_second_writer_is_refused_by_any_path_or_waits_if_asked_to() {
+fn beside_a_sole_writer_another_is_refused_by_any_path_or_waits_if_asked_to() {
     if let Some(path) = child::store_path() {
         return transfer_for_ever(&path);
     }

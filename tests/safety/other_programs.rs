@@ -151,7 +151,7 @@ fn a_forked_child_can_neither_write_nor_unlock() {
         let site = Site::new();
         return assert_eq!(crate::child::Child::start(&site.path).next_report(), Some(2));
     };
-    let store = Store::create(&path).unwrap();
+    let store = Store::options().sole_writer().create(&path).unwrap();
     add_one(&store).unwrap();
     let snapshot = store.read().unwrap();
     let first = snapshot.soup::<()>("people").unwrap().reference(1);

@@ -13,6 +13,7 @@ mod progress;
 mod condition;
 mod input;
 mod names;
+mod reading;
 mod writing;
 
 mod parts;
@@ -59,9 +60,10 @@ fn advice(error: &anyhow::Error, can_force: bool) -> Option<&'static str> {
         Error::Storage(StorageError::AlreadyExists { .. }) if can_force => {
             Some("To replace it, add --force.")
         }
-        Error::Storage(StorageError::Locked { .. }) if !can_force => {
-            Some("To wait for it, add --wait SECONDS.")
+        Error::Busy | Error::Storage(StorageError::Locked { .. }) if !can_force => {
+            Some("To wait longer for it, add --wait SECONDS.")
         }
+        Error::NoSuchSnapshot { .. } => Some("`smolsoup snapshot list STORE` shows the names."),
         _ => None,
     }
 }

@@ -16,14 +16,25 @@ const TIME_TO_ABORT: Duration = Duration::from_secs(1);
 /// The options of every command that writes.
 #[derive(clap::Args)]
 pub struct Writing {
-    /// Wait this long for another process to close the store
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    wait: Option<Duration>,
+    /// Wait this long for another process that is in the way
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "5")]
+    wait: Duration,
 }
 
 impl Writing {
     pub fn options(&self) -> OpenOptions {
-        Store::options().wait_for_writer(self.wait.unwrap_or_default())
+        Store::options().wait_for_writer(self.wait)
+    }
+
+    /// Opens a store that exists.
+    pub fn open(&self, path: &Path) -> smolsoup::Result<Store> {
+        let store = self.options().open(path)?.with_patience(self.wait);
+        if let Some(number) = store.dropped_commit() {
+            console::note(format_args!(
+                "Commit {number}, if there was one, is dropped: a crash cut it short, or its record is damaged."
+            ));
+        }
+        Ok(store)
     }
 
     /// Changes a store that exists.
@@ -32,7 +43,7 @@ impl Writing {
         path: &Path,
         change: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
-        commit(&self.options().open(path)?, change)
+        commit(&self.open(path)?, change)
     }
 
     /// Changes a store, or makes one that appears only once the change has succeeded.
@@ -43,7 +54,7 @@ impl Writing {
         change: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
         let options = self.options().page_size(page_size.unwrap_or(smolsoup::DEFAULT_PAGE_SIZE));
-        let store = match options.open(path) {
+        let store = match self.open(path) {
             Err(Error::Storage(StorageError::NotFound { .. })) => {
                 let draft = options.draft(path)?;
                 let result = commit(&draft, change)?;
@@ -62,11 +73,6 @@ impl Writing {
 }
 
 fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
-    if let Some(number) = store.dropped_commit() {
-        console::note(format_args!(
-            "Commit {number}, if there was one, is dropped: a crash cut it short, or its record is damaged."
-        ));
-    }
     let mut tx = store.write()?;
     let result = change(&mut tx)?;
     interrupt::check()?;

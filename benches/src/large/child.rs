@@ -8,7 +8,8 @@ use std::{env, fs, panic, thread};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{blob, import, index, kill};
+use super::{blob, import, index, kill, sharing};
+use crate::stores::StoreName;
 use crate::timing::timed;
 
 /// The kernel keeps no peak of anonymous memory alone, so it is sampled.
@@ -20,6 +21,8 @@ pub enum Job {
     Blob { folder: PathBuf },
     AddIndex { folder: PathBuf },
     CommitForEver { folder: PathBuf },
+    CommitWhenTold { store: StoreName, folder: PathBuf },
+    Listen { folder: PathBuf },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +50,8 @@ impl Job {
             Self::Import { json, folder } => import::import(json, folder),
             Self::Blob { folder } => blob::write_and_read(folder),
             Self::AddIndex { folder } => index::add_index(folder),
+            Self::CommitWhenTold { store, folder } => sharing::commit_when_told(*store, folder),
+            Self::Listen { folder } => sharing::listen(folder),
             Self::CommitForEver { folder } => kill::commit_for_ever(folder),
         }
     }
@@ -55,6 +60,10 @@ impl Job {
 /// The child's side: does the job, and prints its [`Cost`].
 pub fn serve(job: &str) -> Result<()> {
     let (job, mut peak_bytes) = (serde_json::from_str::<Job>(job)?, anonymous_bytes()?);
+    if matches!(job, Job::CommitWhenTold { .. } | Job::Listen { .. }) {
+        // The parent times these, and sampling would disturb them.
+        return job.run();
+    }
     let worker = thread::spawn(move || timed(|| job.run()));
     while !worker.is_finished() {
         peak_bytes = peak_bytes.max(anonymous_bytes()?);

@@ -11,6 +11,7 @@ pub mod index;
 mod kill;
 pub mod leaves;
 pub mod scale;
+pub mod sharing;
 
 pub use child::serve;
 

@@ -15,6 +15,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 
 pub use self::in_memory::InMemory;
 pub use self::smolsoup::{Linked, Smolsoup};
@@ -81,7 +82,7 @@ pub trait Contender: Sync {
     fn close(self: Box<Self>) -> Result<()>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 pub enum StoreName {
     Smolsoup,
     Lmdb,
@@ -115,6 +116,14 @@ impl StoreName {
             Self::Sqlite => Box::new(Sqlite::open(folder)?),
             Self::Vec => bail!("a Vec has no file to open"),
         })
+    }
+
+    /// Opens a store that other processes write to as well.
+    pub fn open_shared(self, folder: &Path) -> Result<Box<dyn Contender>> {
+        match self {
+            Self::Redb => Ok(Box::new(Redb::open_shared(folder)?)),
+            _ => self.open(folder, Indexes::None),
+        }
     }
 
     /// Compacts a closed store, durably.

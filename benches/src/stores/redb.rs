@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use redb::{
-    Builder, CompactionMode, Database, ReadOnlyTable, ReadableDatabase, ReadableTable,
-    TableDefinition,
+    Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyTable, ReadableDatabase,
+    ReadableTable, TableDefinition,
 };
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,12 @@ impl Redb {
     pub fn create(folder: &Path, indexes: Indexes) -> Result<Self> {
         let database = Builder::new().set_cache_size(CACHE_BYTES).create(folder.join(FILE))?;
         Ok(Self { database, indexes })
+    }
+
+    pub fn open_shared(folder: &Path) -> Result<Self> {
+        let mut builder = Builder::new();
+        builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::MultiWriter);
+        Ok(Self { database: builder.open(folder.join(FILE))?, indexes: Indexes::None })
     }
 
     pub fn open(folder: &Path, indexes: Indexes) -> Result<Self> {

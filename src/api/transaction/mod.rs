@@ -3,6 +3,7 @@
 mod declare;
 mod entries;
 mod graph;
+mod history;
 mod paths;
 mod savepoint;
 mod soups;
@@ -16,17 +17,20 @@ use std::time::Duration;
 pub use savepoint::Savepoint;
 use smolsoup_storage::Durability;
 
+use super::diff::Diff;
 use super::shared::Shared;
-use super::view::View;
-use super::writer_lock::WriterGuard;
+use super::view::{Snapshot, View};
+use crate::engine::Objects;
 use crate::error::Result;
+use crate::history::Changes;
 use crate::pages::Packing;
+use crate::query::State;
 use crate::write::{Parts, Writing};
 
 /// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
 ///
-/// A call that fails or panics changes nothing, so the transaction can go on. There is one transaction at a
-/// time, of any size: finished pages go to the file as it runs, unseen until the commit.
+/// A call that fails or panics changes nothing, so the transaction can go on. A store has one transaction at a
+/// time, in all processes. It can be of any size: finished pages go to the file as it runs, unseen until the commit.
 ///
 /// ```
 /// use smolsoup::{Store, value};
@@ -63,16 +67,16 @@ use crate::write::{Parts, Writing};
 pub struct Transaction {
     view: View,
     parts: Parts,
+    /// After those, so that the next writer finds this one's pages released.
+    right_to_write: smolsoup_storage::Transaction,
     store: Arc<Shared>,
-    /// Last, so that the next writer finds this one's pages released.
-    _turn: WriterGuard,
 }
 
 impl Transaction {
     pub(super) fn begin(store: &Arc<Shared>, patience: Option<Duration>) -> Result<Self> {
-        let (turn, base) = store.take_turn(patience)?;
-        let parts = Parts::new(store.file().clone(), store.subscribers());
-        Ok(Self { view: View::new(base.state().fork()), parts, store: store.clone(), _turn: turn })
+        let (right_to_write, base) = store.begin(patience)?;
+        let (view, parts) = (View::new(base.state().fork()), Parts::new(store.file().clone()));
+        Ok(Self { view, parts, right_to_write, store: store.clone() })
     }
 
     /// Every write goes by this.
@@ -83,25 +87,38 @@ impl Transaction {
 
     /// Makes the changes durable and visible, all at once. When it returns they survive a power cut.
     ///
+    /// Threads that commit at about the same time share one sync.
+    ///
     /// A page that it touched is collected if its tail is full or too much of it is dead, and now
     /// and then unreachable loose objects are too.
     ///
     /// # Errors
     /// If the file cannot be written, or a reference was stored to an id that has not been given
-    /// out. The transaction is then aborted, and the store is as it was.
+    /// out. The transaction is then aborted, and the store is as it was. It also fails if it started from
+    /// another thread's commit that has failed.
     ///
     /// [`StorageError::Replaced`](crate::StorageError::Replaced) if the file was removed, or another
     /// was put in its place. The open store then has the changes, and no file does, so save it with
     /// [`Store::backup`](crate::Store::backup).
     pub fn commit(self) -> Result<()> {
-        self.finish(Packing::AsNeeded, Durability::Durable)
+        self.finish(Packing::AsNeeded, Durability::Durable).map(drop)
+    }
+
+    /// Like [`commit`](Self::commit), and gives just what this transaction has changed, to
+    /// [revert](Self::revert) later.
+    pub fn commit_with_diff(mut self) -> Result<Diff> {
+        // Before the commit, so that an error still means that there was none.
+        self.writing().prepare_commit(Packing::AsNeeded)?;
+        let before = Snapshot::new(State::of(Objects::clone(self.state().base())));
+        let changes = Changes::between(before.state(), self.state())?;
+        Ok(Diff::new(before, self.submit(Durability::Durable)?, changes))
     }
 
     /// Commits without waiting for the disk.
     ///
     /// This process sees the changes at once. They become durable, and visible to other processes,
-    /// at the next durable commit, [`flush`](crate::Store::flush) or closing. A crash before that
-    /// loses them whole, and cannot damage the store.
+    /// at the next durable commit, [`flush`](crate::Store::flush) or closing, or when another process
+    /// wants to write. A crash before that loses them whole, and cannot damage the store.
     ///
     /// ```
     /// # let store = smolsoup::Store::temporary()?;
@@ -114,27 +131,38 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn commit_deferred(self) -> Result<()> {
-        self.finish(Packing::AsNeeded, Durability::Deferred)
+        self.finish(Packing::AsNeeded, Durability::Deferred).map(drop)
     }
 
     /// Like [`commit`](Self::commit), but collects every page that was touched.
     pub fn commit_and_compact(self) -> Result<()> {
-        self.finish(Packing::Always, Durability::Durable)
+        self.finish(Packing::Always, Durability::Durable).map(drop)
     }
 
     /// Undoes everything, as dropping does.
     pub fn abort(self) {}
 
-    fn finish(mut self, packing: Packing, durability: Durability) -> Result<()> {
+    fn finish(mut self, packing: Packing, durability: Durability) -> Result<Snapshot> {
         self.writing().prepare_commit(packing)?;
+        self.submit(durability)
+    }
+
+    fn submit(mut self, durability: Durability) -> Result<Snapshot> {
         self.view.state_mut().release_base();
-        let committed = self.writing().commit(durability)?;
-        let number = self.store.show(committed).commit_number();
-        self.parts.announce(self.store.subscribers(), number);
+        let writing = self.parts.on(self.view.state_mut().parts_mut());
+        let (pending, objects) = writing.submit(&mut self.right_to_write, durability)?;
+        let Self { store, mut parts, view, right_to_write } = self;
+        let committed = store.feed().note_submission(pending.clone(), objects);
+        // The next transaction runs while this one waits for the disk, and may share its sync.
+        drop((view, right_to_write));
+        let outcome = pending.wait();
+        store.feed().show_submitted_and(None)?;
+        outcome?;
+        parts.note_success(committed.state());
         if durability == Durability::Durable {
-            self.store.pager().require_in_place()?;
+            store.pager().require_in_place()?;
         }
-        Ok(())
+        Ok(committed)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod array;
 mod dict;
+mod patch;
 mod path;
 
 pub(super) use array::Splice;

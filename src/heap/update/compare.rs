@@ -54,6 +54,7 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
         return own == other && a.is_symbol() == b.is_symbol();
     }
     match outline(a) {
+        _ if is_shared(a, b) => true,
         own if own != outline(b) => false,
         Outline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,
         Outline::Array(_) | Outline::Keyed(_) => {
@@ -61,6 +62,15 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
         }
         _ => true,
     }
+}
+
+/// Whether both are the same stored block, as in two versions of a page that has only been appended to.
+#[inline]
+pub(super) fn is_shared(a: Value<'_>, b: Value<'_>) -> bool {
+    let (own, other) = (a.scope.space.frozen(), b.scope.space.frozen());
+    a.place.word == b.place.word
+        && own.as_ptr() == other.as_ptr()
+        && a.place.word.target().is_some_and(|at| at.index() < own.len().min(other.len()))
 }
 
 /// Equal for values that are [`identical`].

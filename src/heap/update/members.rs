@@ -32,9 +32,6 @@ impl Kind {
         if value.text_bytes().is_some() {
             return Self::Scalar;
         }
-        if value.text_bytes().is_some() {
-            return Self::Scalar;
-        }
         match value.content() {
             Content::Array(_) => Self::Array,
             Content::Dict(_) => Self::Dict,

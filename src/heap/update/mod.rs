@@ -9,6 +9,7 @@
 
 mod align;
 mod compare;
+mod delta;
 mod members;
 mod merge;
 mod moves;
@@ -24,6 +25,7 @@ use foldhash::HashSet;
 
 pub(crate) use self::compare::identical;
 use self::compare::trail_to_difference;
+pub(crate) use self::delta::{Delta, deltas};
 use self::members::{Key, Location, members};
 use self::merge::Merge;
 use self::probe::Prober;

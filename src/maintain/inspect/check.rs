@@ -32,8 +32,7 @@ pub(crate) fn check(
     store: &Objects,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<CheckReport> {
-    let (report, next_ids, blobs) = Default::default();
-    let mut checker = Checker { store, report, next_ids, blobs };
+    let mut checker = Checker::new(store);
     checker.report.problems.extend(pager.check()?.into_iter().map(Problem::about_no_object));
     let infos = page_infos(store);
     for (info, page) in infos.iter().zip(store.directory().iter()) {
@@ -42,7 +41,31 @@ pub(crate) fn check(
         progress(checker.report.pages, infos.len() as u64);
     }
     checker.indexes();
+    check_snapshots(store, &mut checker.report);
     Ok(checker.report)
+}
+
+/// Checks each version of a page that only named snapshots have, once.
+fn check_snapshots(store: &Objects, report: &mut CheckReport) {
+    let version = |page: &Page| (page.extent(), page.body_len());
+    let mut seen: foldhash::HashSet<_> = store.directory().iter().map(version).collect();
+    for name in store.snapshots().into_iter().map(|snapshot| snapshot.name) {
+        let problems = match store.snapshot(&name) {
+            Err(error) => vec![Problem::about_no_object(error.to_string())],
+            Ok(snapshot) => {
+                let mut checker = Checker::new(&snapshot);
+                let pages = page_infos(&snapshot).into_iter().zip(snapshot.directory().iter());
+                for (info, page) in pages.filter(|(_, page)| seen.insert(version(page))) {
+                    checker.page(&info, page);
+                    report.pages += 1;
+                }
+                checker.report.problems
+            }
+        };
+        let in_snapshot =
+            |problem| Problem::about_no_object(format!("in the snapshot {name:?}, {problem}"));
+        report.problems.extend(problems.into_iter().map(in_snapshot));
+    }
 }
 
 struct Checker<'v> {
@@ -54,7 +77,12 @@ struct Checker<'v> {
     blobs: BTreeMap<u64, Id>,
 }
 
-impl Checker<'_> {
+impl<'v> Checker<'v> {
+    fn new(store: &'v Objects) -> Self {
+        let (report, next_ids, blobs) = Default::default();
+        Self { store, report, next_ids, blobs }
+    }
+
     fn page(&mut self, info: &PageInfo, page: &Page) {
         const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
         let (store, damaged) = (self.store, page.recheck());

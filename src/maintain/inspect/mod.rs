@@ -13,4 +13,4 @@ pub(crate) use pages::{page_blocks, page_infos};
 pub(super) use problem::IdRanges;
 pub use problem::Problem;
 pub(crate) use stats::stats;
-pub use stats::{IndexStats, SoupStats, Stats, Usage};
+pub use stats::{IndexStats, SnapshotStats, SoupStats, Stats, Usage};

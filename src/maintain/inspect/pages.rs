@@ -28,6 +28,8 @@ pub enum PageOwner {
     Catalog,
     /// A long blob.
     Blob,
+    /// The list of the pages of a named snapshot.
+    Snapshot,
     /// Nothing that this version knows, which `check` reports.
     Unknown,
 }
@@ -78,7 +80,7 @@ pub(super) fn blocks_of(
             pages::blocks(&StoredPage::new(page.clone()), store.catalog().names(), with_contents)
         }
         PageKind::Index(_) => pages::index_blocks(page),
-        PageKind::BlobPiece | PageKind::Unknown => Ok(Vec::new()),
+        PageKind::BlobPiece | PageKind::NamedSnapshot | PageKind::Unknown => Ok(Vec::new()),
     });
     blocks.map_err(|error| match error {
         Error::Malformed { .. } => {
@@ -105,11 +107,13 @@ fn page_info(store: &Objects, number: usize, page: &Page, next: Option<&Page>) -
             PageOwner::Index(store.handle(soup), place)
         }
         PageKind::BlobPiece => PageOwner::Blob,
+        PageKind::NamedSnapshot => PageOwner::Snapshot,
         _ => PageOwner::Unknown,
     };
     let next = next.filter(|next| next.owner() == page.owner());
     let last_id = next.map_or(Id::MAX, |next| low_id(next).saturating_sub(1));
-    let (counts, _) = Counts::of(page);
+    let counts =
+        if kind == PageKind::NamedSnapshot { Counts::default() } else { Counts::of(page).0 };
     PageInfo {
         number,
         owner,

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use smolsoup_storage::Pager;
+use smolsoup_storage::{Extent, NAMED_COMMITS, Page, Pager};
 
 use super::pages::{PageInfo, PageOwner, blocks_of, page_infos};
-use crate::engine::Objects;
+use crate::engine::{Objects, SnapshotInfo};
 use crate::error::Result;
 use crate::index::KeyRange;
 use crate::model::SoupNumber;
@@ -59,6 +59,18 @@ pub struct IndexStats {
     pub usage: Usage,
 }
 
+/// What a named snapshot costs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SnapshotStats {
+    /// Which it is.
+    pub snapshot: SnapshotInfo,
+    /// In pages that only it has. Dropping it frees these.
+    pub own_bytes: u64,
+    /// In pages that the latest commit or another named snapshot has too.
+    pub shared_bytes: u64,
+}
+
 /// Where the bytes of a store go. [`Store::stats`](crate::Store::stats) measures it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -71,6 +83,10 @@ pub struct Stats {
     pub page_size: u32,
     /// The file's header, its commit slots and the root directory.
     pub directory_bytes: u64,
+    /// Held only by named snapshots.
+    pub named_snapshot_bytes: u64,
+    /// Each named snapshot, oldest first.
+    pub snapshots: Vec<SnapshotStats>,
     /// Held only by older snapshots in any process, or by writes that are not yet committed.
     pub snapshot_bytes: u64,
     /// Between extents, ready to be used again.
@@ -87,7 +103,7 @@ pub struct Stats {
     pub loose: Usage,
     /// The pages of long blobs.
     pub blobs: Usage,
-    /// The pages of the catalog and the named roots.
+    /// The pages of the catalog, the named roots and the lists of the named snapshots.
     pub catalog: Usage,
     /// For each [kind of block](crate::heap::BlockInfo::kind), how many are live and their bytes.
     pub blocks: BTreeMap<&'static str, (u64, u64)>,
@@ -105,6 +121,8 @@ pub(crate) fn stats(
         page_size: pager.page_size(),
         directory_bytes: layout.header_bytes
             + layout.checkpoint.map_or(0, |extent| extent.capacity_bytes()),
+        named_snapshot_bytes: layout.named_bytes,
+        snapshots: snapshot_stats(store),
         snapshot_bytes: layout.snapshot_bytes,
         free_bytes: layout.free_bytes,
         loose_objects: store.entry_count(SoupNumber::LOOSE),
@@ -158,4 +176,32 @@ pub(crate) fn stats(
         });
     }
     Ok(stats)
+}
+
+fn snapshot_stats(store: &Objects) -> Vec<SnapshotStats> {
+    let pages = store.directory().pages(NAMED_COMMITS);
+    let extents = |page: &Page| {
+        Vec::from_iter(
+            page.named_commit()
+                .iter()
+                .flat_map(|commit| commit.directory().iter())
+                .map(Page::extent),
+        )
+    };
+    let mut users = foldhash::HashMap::<Extent, u32>::default();
+    let all = store.directory().iter().map(Page::extent).chain(pages.iter().flat_map(extents));
+    all.for_each(|extent| *users.entry(extent).or_default() += 1);
+    let of_page = |page: &Page| {
+        let (own, shared) = extents(page).into_iter().partition(|extent| users[extent] == 1);
+        let [own_bytes, shared_bytes] = [own, shared]
+            .map(|all: Vec<Extent>| all.iter().map(Extent::capacity_bytes).sum::<u64>());
+        SnapshotStats {
+            snapshot: SnapshotInfo::of(page),
+            own_bytes: own_bytes + page.extent().capacity_bytes(),
+            shared_bytes,
+        }
+    };
+    let mut all: Vec<_> = pages.iter().map(of_page).collect();
+    all.sort_by_key(|stats| stats.snapshot.commit);
+    all
 }

@@ -11,13 +11,15 @@ mod survey;
 
 use std::path::Path;
 
-use smolsoup_storage::{CreateOptions, DamagedFile};
+use smolsoup_storage::{CreateOptions, DamagedFile, NAMED_COMMITS};
 
 use self::copier::Copier;
 pub use self::report::Salvaged;
 use self::survey::Survey;
 use super::copy::write_live_copy;
 use super::destination::{CopyJob, Destination};
+use super::inspect::Problem;
+use crate::engine::SnapshotInfo;
 use crate::error::Result;
 
 pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Salvaged> {
@@ -27,7 +29,13 @@ pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Sa
         CreateOptions { store_id: Some(damaged.store_id), ..job.for_creation(damaged.page_size) };
     let (draft, survey) =
         (destination.draft(damaged.original(), options.clone())?, Survey::of(&damaged));
-    let (report, loader) = Copier::new(draft, &survey)?.run(job.progress)?;
+    let (mut report, loader) = Copier::new(draft, &survey)?.run(job.progress)?;
+    report.losses.extend(damaged.listed.pages(NAMED_COMMITS).iter().map(|page| {
+        let name = SnapshotInfo::of(page).name;
+        Problem::about_no_object(format!(
+            "the snapshot {name:?} is not copied; if it is sound, back it up by itself"
+        ))
+    }));
     let (file, loaded) = loader.commit()?;
     // Loose objects turn out to be unreachable only once they have been copied.
     let copy = write_live_copy(&file, &loaded, &destination, options, &mut |_, _| {})?;

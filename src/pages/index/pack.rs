@@ -93,8 +93,13 @@ impl<'p> KeyPacker<'p> {
 }
 
 /// Packs a whole index into full pages with no tails, for offline compaction.
-pub(crate) fn repack(to: &Pager, set: &PageSet, index: IndexNumber) -> Result<Vec<Page>> {
-    let mut packer = KeyPacker::new(to, index, &[], Tail::None, Cuts::full(to));
+pub(crate) fn repack(
+    to: &Pager,
+    set: &PageSet,
+    index: IndexNumber,
+    tail: Tail,
+) -> Result<Vec<Page>> {
+    let mut packer = KeyPacker::new(to, index, &[], tail, Cuts::full(to));
     let (mut keys, mut key) =
         (MergedKeys::new(set, (index, true), |tree| Ok(0..tree.len()))?, Vec::new());
     while keys.next(Direction::Forward, &mut key)? {

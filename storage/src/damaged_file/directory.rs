@@ -9,7 +9,7 @@ use super::scan::Scan;
 use crate::file::StoreFile;
 use crate::format::entry::{self, Claimed, Entry};
 use crate::format::record::Record;
-use crate::recovery::read_checkpoint;
+use crate::listing::read_checkpoint;
 use crate::{Owner, Result};
 
 type SortKey = (Owner, Arc<[u8]>);

@@ -16,9 +16,10 @@ use crate::format::BLOCK_BYTES;
 use crate::format::entry::Entry;
 use crate::format::header::Header;
 use crate::format::record::Record;
+use crate::recorded::Recorded;
 use crate::recovery;
 use crate::slots::{Slots, Verdict};
-use crate::space::FileSpace;
+use crate::space::{FileSpace, Hold};
 use crate::{
     Access, CommitNumber, CreateOptions, Directory, Error, Extent, OpenOptions, Original, Owner,
     Page, Result, StoreId, inspect,
@@ -70,7 +71,7 @@ impl DamagedFile {
         };
         let hold = space.hold_pins();
         hold.pin_everything()?;
-        remains.find_pages(&space)?;
+        remains.find_pages(&hold)?;
         Ok(remains)
     }
 
@@ -89,15 +90,15 @@ impl DamagedFile {
         self.gaps.is_empty()
     }
 
-    fn find_pages(&mut self, space: &Arc<FileSpace>) -> Result<()> {
-        let file = space.file();
+    fn find_pages(&mut self, hold: &Hold) -> Result<()> {
+        let (space, file) = (hold.space(), hold.space().file());
         let slots = Slots::read_as_reader(file)?;
         if !slots.writer_is_live() {
             self.problems.extend(inspect::damaged_slots(&slots));
         }
-        match recovery::recover(space, &slots, &Directory::default()) {
+        match recovery::recover(hold, &slots, &Recorded::default()) {
             Ok(recovered) => {
-                self.listed = recovered.commit.directory().clone();
+                self.listed = recovered.recorded.commit().directory().clone();
                 self.dropped_commit = recovered.dropped;
                 return Ok(());
             }
@@ -108,7 +109,9 @@ impl DamagedFile {
             Err(error) => return Err(error),
         }
         let record = match slots.verdict(file) {
-            Ok(Verdict::Sealed(found) | Verdict::Durable { found, .. }) => Some(found.record),
+            Ok(Verdict::Sealed(found) | Verdict::Equal(found) | Verdict::Durable { found, .. }) => {
+                Some(found.record)
+            }
             Ok(Verdict::Unsealed { newer, .. }) => Some(newer.record),
             Err(_) => None,
         };
@@ -123,7 +126,7 @@ impl DamagedFile {
             // The file may have been cut off in the page's free tail.
             let (start, end) = (entry.extent.start(), entry.extent.end().min(file_bytes));
             entry.extent = Extent::new(start, end - start);
-            let lease = space.lease(entry.extent);
+            let lease = space.lease_even_if_overlapping(entry.extent)?;
             Page::new(entry, lease)
         };
         for entry in entries {

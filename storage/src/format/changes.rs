@@ -71,6 +71,34 @@ impl Changes {
         self.added.values()
     }
 
+    /// Where the extents start that this and `other` say different things about.
+    pub fn starts_unlike(&self, other: &Self) -> BTreeSet<u64> {
+        let at = |changes: &Self, start| {
+            (
+                changes.removes(start),
+                changes.grown.get(&start).cloned(),
+                changes.added.get(&start).cloned(),
+            )
+        };
+        let all = [self, other].into_iter().flat_map(|changes| {
+            changes.removed.iter().chain(changes.grown.keys()).chain(changes.added.keys())
+        });
+        all.copied().filter(|&start| at(self, start) != at(other, start)).collect()
+    }
+
+    /// The commit's entry at `start`, given the checkpoint's. `None` if they do not go together.
+    pub fn entry_at(&self, start: u64, listed: Option<&Entry>) -> Option<Option<Entry>> {
+        match (listed.cloned(), self.removes(start), self.grown.get(&start), self.added.get(&start))
+        {
+            (Some(_), true, None, added) | (None, false, None, added) => Some(added.cloned()),
+            (Some(mut entry), false, Some(growth), None) => {
+                growth.apply(&mut entry).map(|()| Some(entry))
+            }
+            (listed, false, None, None) => Some(listed),
+            _ => None,
+        }
+    }
+
     /// Turns the checkpoint's entries into the commit's, in no particular order.
     pub fn apply(&self, mut entries: Vec<Entry>) -> Option<Vec<Entry>> {
         let listed = entries.len();

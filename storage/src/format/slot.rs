@@ -14,29 +14,45 @@ const SECTORS: usize = BLOCK_BYTES as usize / SECTOR_BYTES;
 /// The record's length and checksum.
 const PREFIX_BYTES: usize = 8;
 
-pub(crate) const MAX_RECORD_BYTES: usize = SECTORS * PAYLOAD_BYTES - PREFIX_BYTES;
+const MARK_BYTES: usize = 4;
+
+/// The most that leaves room for a mark. Format 1 left none.
+pub(crate) const MAX_RECORD_BYTES: usize = SECTORS * PAYLOAD_BYTES - PREFIX_BYTES - MARK_BYTES;
+
+/// Where in a slot the commit number lies.
+pub(crate) const NUMBER_AT: u64 = PREFIX_BYTES as u64;
+
+/// What follows the record in a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mark {
+    None,
+    /// The other slot has been synced with this record, and no commit has been tried since.
+    Seal,
+}
 
 pub(crate) enum Slot {
-    Whole(Record),
+    Whole(Record, Mark),
     /// Sound sectors of different records. The first belongs to this commit.
     Torn(CommitNumber),
     Damaged,
 }
 
 /// Only the sectors that the encoded `record` needs.
-pub(crate) fn encode(record: &[u8]) -> Vec<u8> {
-    encode_sectors(record, (PREFIX_BYTES + record.len()).div_ceil(PAYLOAD_BYTES))
+pub(crate) fn encode(record: &[u8], mark: Mark) -> Vec<u8> {
+    let sectors = (PREFIX_BYTES + record.len() + MARK_BYTES).div_ceil(PAYLOAD_BYTES);
+    encode_sectors(record, mark, sectors.min(SECTORS))
 }
 
 /// The whole slot, which makes its unused sectors sound too.
-pub(crate) fn encode_whole(record: &[u8]) -> Vec<u8> {
-    encode_sectors(record, SECTORS)
+pub(crate) fn encode_whole(record: &[u8], mark: Mark) -> Vec<u8> {
+    encode_sectors(record, mark, SECTORS)
 }
 
-fn encode_sectors(record: &[u8], sectors: usize) -> Vec<u8> {
-    assert!(record.len() <= MAX_RECORD_BYTES);
+fn encode_sectors(record: &[u8], mark: Mark, sectors: usize) -> Vec<u8> {
+    assert!(record.len() <= MAX_RECORD_BYTES + MARK_BYTES);
     let (len, checksum) = (record.len() as u32, checksum::embedded(&[record]));
-    let mut payload = [&len.to_le_bytes(), &checksum.to_le_bytes(), record].concat();
+    let mark = if mark == Mark::Seal { seal_mark(checksum) } else { [0; MARK_BYTES] };
+    let mut payload = [&len.to_le_bytes(), &checksum.to_le_bytes(), record, &mark].concat();
     payload.resize(sectors * PAYLOAD_BYTES, 0);
     let mut out = Vec::with_capacity(sectors * SECTOR_BYTES);
     for piece in payload.chunks(PAYLOAD_BYTES) {
@@ -46,11 +62,16 @@ fn encode_sectors(record: &[u8], sectors: usize) -> Vec<u8> {
     out
 }
 
-/// Whether a damaged slot shows that it held the same record as a whole one, by either checksum.
+/// It depends on the record, so that what an older record left in the slot does not pass for it.
+fn seal_mark(checksum: u32) -> [u8; MARK_BYTES] {
+    (checksum | 1).to_le_bytes()
+}
+
+/// Whether a damaged slot shows that it held the same record as a whole one, by its checksum or its number.
 pub(crate) fn are_of_one_record(a: &[u8], b: &[u8]) -> bool {
-    [4..PREFIX_BYTES, PAYLOAD_BYTES..SECTOR_BYTES]
+    [4..PREFIX_BYTES, PREFIX_BYTES..PREFIX_BYTES + 8]
         .into_iter()
-        .any(|checksum| a[checksum.clone()] == b[checksum])
+        .any(|field| a[field.clone()] == b[field])
 }
 
 pub(crate) fn decode(block: &[u8]) -> Slot {
@@ -70,7 +91,8 @@ fn decode_payload(payload: &[u8]) -> Option<Slot> {
     let (len, stored) = (cursor.u32()?, cursor.u32()?);
     let record = cursor.bytes(len as usize)?;
     if stored == checksum::embedded(&[record]) {
-        Record::decode(record).map(Slot::Whole)
+        let is_seal = cursor.array() == Some(seal_mark(stored));
+        Some(Slot::Whole(Record::decode(record)?, if is_seal { Mark::Seal } else { Mark::None }))
     } else {
         Cursor(record).u64().map(CommitNumber).map(Slot::Torn)
     }

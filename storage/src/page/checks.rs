@@ -86,7 +86,7 @@ impl Page {
         frame::is_header_of(header, self.space().header().store_id, self.entry())
     }
 
-    fn damaged(&self, body_range: Range<usize>) -> Error {
+    pub(super) fn damaged(&self, body_range: Range<usize>) -> Error {
         let start = self.entry().body_start();
         Error::DamagedPage {
             path: self.space().file().path().into(),

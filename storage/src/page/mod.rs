@@ -8,8 +8,8 @@ mod tail;
 mod verified;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -17,7 +17,7 @@ use self::verified::Verified;
 use crate::format::entry::Entry;
 use crate::mapping::MappedExtent;
 use crate::space::{FileSpace, Lease};
-use crate::{CommitNumber, Extent, Owner, Result, Summary};
+use crate::{Commit, CommitNumber, Extent, Owner, Result, Summary};
 
 /// An immutable version of a page. Holding it, or bytes from it, pins its extent and its mapping.
 #[derive(Clone)]
@@ -33,6 +33,8 @@ struct Placement {
     extent: MappedExtent,
     longest_body_len: AtomicUsize,
     verified: Verified,
+    /// What a page of named commits lists, or `None` if that is damaged.
+    named_commit: OnceLock<Option<Arc<Commit>>>,
 }
 
 /// Lends a body to [`Bytes`].
@@ -90,12 +92,40 @@ impl Page {
         Bytes::from_owner(Body(self.clone()))
     }
 
+    /// Whether this is `older` or has only been appended to since, wherever it may have moved.
+    /// Both must be of one store, and verified.
+    pub fn continues(&self, older: &Page) -> bool {
+        let is_in_place = (self.extent(), self.born()) == (older.extent(), older.born());
+        self.body_len() >= older.body_len()
+            && (is_in_place && std::ptr::eq(self.space(), older.space())
+                || self.body().starts_with(older.body()))
+    }
+
+    /// The commit that a page of [`NAMED_COMMITS`](crate::NAMED_COMMITS) stands for.
+    pub fn named_commit(&self) -> Result<Arc<Commit>> {
+        let commit = self.0.placement.named_commit.get().cloned().flatten();
+        commit.ok_or_else(|| self.damaged(0..self.body_len()))
+    }
+
+    pub(crate) fn has_loaded_named_commit(&self) -> bool {
+        self.0.placement.named_commit.get().is_some()
+    }
+
+    pub(crate) fn set_named_commit(&self, commit: Option<Arc<Commit>>) {
+        self.0.placement.named_commit.get_or_init(|| commit);
+    }
+
     /// The page that `entry` describes, whose bytes are in the file under `lease`.
     pub(crate) fn new(entry: Entry, lease: Lease) -> Result<Self> {
         let longest_body_len = AtomicUsize::new(entry.body_len);
         let verified = Verified::nothing(entry.extent.capacity_bytes());
         let extent = MappedExtent::new(lease.space().mapping(entry.extent.range())?, lease);
-        let placement = Arc::new(Placement { extent, longest_body_len, verified });
+        let placement = Arc::new(Placement {
+            extent,
+            longest_body_len,
+            verified,
+            named_commit: OnceLock::new(),
+        });
         Ok(Self(Arc::new(Version { entry, placement })))
     }
 

@@ -10,6 +10,7 @@ mod forks;
 mod unix;
 #[cfg(unix)]
 mod unix_access;
+mod waiting;
 #[cfg(windows)]
 mod windows;
 
@@ -19,6 +20,7 @@ pub(crate) use forks::start_counting_forks;
 pub(crate) use unix::*;
 #[cfg(unix)]
 pub(crate) use unix_access::*;
+pub(crate) use waiting::{wait_at, wake_at};
 #[cfg(windows)]
 pub(crate) use windows::*;
 

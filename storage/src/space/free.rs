@@ -1,8 +1,8 @@
 //! The writer's free space: what no lease covers.
 //!
-//! A reader in another process may still pin some of it, so the locks are asked each time that
-//! free space is about to be overwritten or truncated. A pin taken after that is of no concern: a
-//! reader trusts its pins only for a commit that was still the latest once it held them.
+//! Another process may pin some of it, or have grown the file, so the locks and the length are asked
+//! each time that free space is about to be overwritten or truncated. A pin taken after that is of no
+//! concern: a reader trusts its pins only for a commit that was still the latest once it held them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,16 +12,28 @@ use crate::file::StoreFile;
 use crate::format::{BLOCK_BYTES, DATA_START, MAX_CAPACITY_BYTES};
 use crate::locks::Claim;
 use crate::ranges::RangeSet;
-use crate::{Extent, Result};
+use crate::{Error, Extent, Result};
 
 /// An aligned run of this size that is first written in one piece is mapped as one huge page.
 pub(crate) const HUGE_PAGE_BYTES: u64 = 2 << 20;
 
+#[derive(Default)]
 pub(super) struct FreeSpace {
     ranges: RangeSet,
+    /// As it was last seen.
     file_bytes: u64,
-    /// The file's length at the last commit. Growth past it is undone as soon as it is free.
-    committed_file_bytes: u64,
+    /// During a turn, the file's length at the last commit. Growth past it is undone as soon as it is free.
+    committed_file_bytes: Option<u64>,
+}
+
+/// Where an extent may be put.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Anywhere,
+    /// In a hole that ends by this offset.
+    Below(u64),
+    /// Past the end of the file, which no commit can refer to.
+    PastTheEnd,
 }
 
 /// The capacities that would do for an extent.
@@ -73,15 +85,8 @@ impl Size {
 }
 
 impl FreeSpace {
-    pub fn release(&mut self, extent: Extent, file: &StoreFile) {
-        self.ranges.insert(extent.range());
-        let end = self.free_end(&self.ranges);
-        let is_mere_padding =
-            end.start > self.committed_file_bytes && end.end - end.start < HUGE_PAGE_BYTES;
-        if extent.end() > self.committed_file_bytes && !is_mere_padding {
-            // On failure the space stays free, and a later commit tries again.
-            let _ = self.truncate(self.committed_file_bytes, file);
-        }
+    pub fn remove(&mut self, extent: Extent) {
+        self.ranges.remove(extent.range());
     }
 
     /// The free ranges that no other process pins.
@@ -96,26 +101,6 @@ impl FreeSpace {
         last.unwrap_or(self.file_bytes..self.file_bytes)
     }
 
-    /// Cuts off the usable end of the file, but not below `least_file_bytes`.
-    fn truncate(&mut self, least_file_bytes: u64, file: &StoreFile) -> Result<()> {
-        let end =
-            RangeSet::of(self.free_end(&self.ranges).start.max(least_file_bytes)..self.file_bytes);
-        let pinned = file.locks().claimed_by_others(Claim::Pin, &end)?;
-        let cut = self.free_end(&end.without(&pinned));
-        if !cut.is_empty() {
-            // A resize that is reported as failed may have happened all the same.
-            if let Err(error) = file.resize(cut.start)
-                && file.len().is_ok_and(|file_bytes| file_bytes >= cut.end)
-            {
-                return Err(error);
-            }
-            self.file_bytes = cut.start;
-            self.committed_file_bytes = self.committed_file_bytes.min(cut.start);
-            self.ranges.remove(cut);
-        }
-        Ok(())
-    }
-
     fn grow(&mut self, file_bytes: u64, file: &StoreFile) -> Result<()> {
         file.resize(file_bytes)?;
         self.ranges.insert(self.file_bytes..file_bytes);
@@ -125,74 +110,146 @@ impl FreeSpace {
 }
 
 impl State {
-    fn free(&mut self) -> &mut FreeSpace {
-        self.free.as_mut().expect("only an open writer manages free space")
+    pub(super) fn release_space(&mut self, extent: Extent, file: &StoreFile) {
+        let free = &mut self.free;
+        free.ranges.insert(extent.start()..extent.end().min(free.file_bytes));
+        let Some(committed) = free.committed_file_bytes else { return };
+        let end = free.free_end(&free.ranges);
+        let is_mere_padding = end.start > committed && end.end - end.start < HUGE_PAGE_BYTES;
+        if extent.end() > committed && !is_mere_padding {
+            // On failure the space stays free, and a later commit tries again.
+            let _ = self.truncate(committed, file);
+        }
+    }
+
+    fn measure(&mut self, file: &StoreFile) -> Result<()> {
+        // Part of a block at the end is left by a crash, and holds nothing.
+        let file_bytes = file.len()? / BLOCK_BYTES * BLOCK_BYTES;
+        if file_bytes < self.least_file_bytes() {
+            return Err(Error::Overwritten { path: file.path().into() });
+        }
+        let gained = self.unleased(self.free.file_bytes.max(DATA_START)..file_bytes);
+        gained.iter().for_each(|range| self.free.ranges.insert(range));
+        self.free.ranges.remove(file_bytes..u64::MAX);
+        self.free.file_bytes = file_bytes;
+        Ok(())
+    }
+
+    /// No other process cuts off what is pinned, or anything at all during this one's turn.
+    fn least_file_bytes(&self) -> u64 {
+        match self.free.committed_file_bytes {
+            Some(_) => self.free.file_bytes,
+            None => self.lease_counts.last_key_value().map_or(DATA_START, |(last, _)| last.end()),
+        }
+    }
+
+    /// Cuts off the usable end of the file, but not below `least_file_bytes`.
+    fn truncate(&mut self, least_file_bytes: u64, file: &StoreFile) -> Result<()> {
+        let end = |free: &FreeSpace| {
+            RangeSet::of(free.free_end(&free.ranges).start.max(least_file_bytes)..free.file_bytes)
+        };
+        if end(&self.free).is_empty() {
+            return Ok(());
+        }
+        file.locks().with_space(|| {
+            self.measure(file)?;
+            let (end, free) = (end(&self.free), &mut self.free);
+            let pinned = file.locks().claimed_by_others(Claim::Pin, &end)?;
+            let cut = free.free_end(&end.without(&pinned));
+            if !cut.is_empty() {
+                // A resize that is reported as failed may have happened all the same.
+                if let Err(error) = file.resize(cut.start)
+                    && file.len().is_ok_and(|file_bytes| file_bytes >= cut.end)
+                {
+                    return Err(error);
+                }
+                free.file_bytes = cut.start;
+                free.committed_file_bytes = free.committed_file_bytes.map(|own| own.min(cut.start));
+                free.ranges.remove(cut);
+            }
+            Ok(())
+        })
     }
 }
 
 impl FileSpace {
-    /// Takes all that is not leased by now to be free.
-    pub fn start_writing(&self) -> Result<()> {
-        // Part of a block at the end is left by a crash, and holds nothing.
-        let file_bytes = self.file.len()? / BLOCK_BYTES * BLOCK_BYTES;
-        let mut state = self.state.lock();
-        let ranges = RangeSet::of(DATA_START..file_bytes).without(&state.leased());
-        state.free = Some(FreeSpace { ranges, file_bytes, committed_file_bytes: file_bytes });
+    /// From now on the file may be cut. The latest commit must be leased.
+    pub fn start_turn(&self) -> Result<()> {
+        let state = &mut *self.state.lock();
+        state.measure(&self.file)?;
+        state.free.committed_file_bytes = Some(state.free.file_bytes);
         Ok(())
     }
 
-    /// Leases the lowest hole that fits, or else the end of the file.
-    pub fn allocate(self: &Arc<Self>, size: Size) -> Result<Allocation> {
-        let state = &mut *self.state.lock();
-        let free = state.free();
-        let mut holes = free.usable(&self.file)?;
-        let end = free.free_end(&holes);
-        holes.remove(end.clone());
-        let extent = size.first_fit(&holes).unwrap_or(Extent::new(end.start, size.wanted_bytes));
-
-        let grew_file = extent.end() > free.file_bytes;
-        let mut padding = None;
-        if grew_file {
-            // Windows has no use for the padding, and could not cut it off again.
-            let is_padded = extent.capacity_bytes() >= HUGE_PAGE_BYTES && !cfg!(windows);
-            let step = if is_padded { HUGE_PAGE_BYTES } else { 1 };
-            let padding_bytes = extent.end().next_multiple_of(step) - extent.end();
-            free.grow(extent.end() + padding_bytes, &self.file)?;
-            padding = (padding_bytes > 0)
-                .then(|| self.take(state, Extent::new(extent.end(), padding_bytes)));
-        }
-        Ok(Allocation { lease: self.take(state, extent), grew_file, padding })
+    pub fn end_turn(&self) {
+        self.state.lock().free.committed_file_bytes = None;
     }
 
-    /// Leases the lowest hole that fits below `limit`, if there is one.
-    pub fn allocate_below(self: &Arc<Self>, size: Size, limit: u64) -> Result<Option<Allocation>> {
-        let state = &mut *self.state.lock();
-        let fit = size.first_fit(&state.free().usable(&self.file)?);
-        let lease = fit.filter(|fit| fit.end() <= limit).map(|fit| self.take(state, fit));
-        Ok(lease.map(|lease| Allocation { lease, grew_file: false, padding: None }))
+    /// Leases the lowest hole that fits, or else the end of the file. `None` if that is out of reach.
+    pub fn allocate(self: &Arc<Self>, size: Size, reach: Reach) -> Result<Option<Allocation>> {
+        // Made outside the lock, since dropping a lease takes it.
+        let (mut lease, mut padding, mut grew_file) = (None, None, false);
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        let allocated = self.file.locks().with_space(|| {
+            state.measure(&self.file)?;
+            let free = &mut state.free;
+            let mut holes = if reach == Reach::PastTheEnd {
+                RangeSet::default()
+            } else {
+                free.usable(&self.file)?
+            };
+            if let Reach::Below(limit) = reach {
+                let fit = size.first_fit(&holes).filter(|fit| fit.end() <= limit);
+                lease = fit.map(|fit| self.lease_within(state, fit)).transpose()?;
+                return Ok(());
+            }
+            let end = free.free_end(&holes);
+            holes.remove(end.clone());
+            let extent =
+                size.first_fit(&holes).unwrap_or(Extent::new(end.start, size.wanted_bytes));
+
+            grew_file = extent.end() > free.file_bytes;
+            if grew_file {
+                // Windows has no use for the padding, and could not cut it off again.
+                let is_padded = extent.capacity_bytes() >= HUGE_PAGE_BYTES
+                    && reach == Reach::Anywhere
+                    && !cfg!(windows);
+                let step = if is_padded { HUGE_PAGE_BYTES } else { 1 };
+                let padding_bytes = extent.end().next_multiple_of(step) - extent.end();
+                free.grow(extent.end() + padding_bytes, &self.file)?;
+                if padding_bytes > 0 {
+                    padding =
+                        Some(self.lease_within(state, Extent::new(extent.end(), padding_bytes))?);
+                }
+            }
+            lease = Some(self.lease_within(state, extent)?);
+            Ok(())
+        });
+        drop(guard);
+        allocated.map(|()| lease.map(|lease| Allocation { lease, grew_file, padding }))
     }
 
-    fn take(self: &Arc<Self>, state: &mut State, extent: Extent) -> Lease {
-        state.free().ranges.remove(extent.range());
-        self.lease_within(state, extent)
+    /// The same, where the file may grow.
+    pub fn allocate_or_grow(self: &Arc<Self>, size: Size, reach: Reach) -> Result<Allocation> {
+        Ok(self.allocate(size, reach)?.expect("the end of the file is within reach"))
     }
 
     /// The free ranges below `limit` that no other process pins.
     pub fn holes_below(&self, limit: u64) -> Result<RangeSet> {
-        let mut holes = self.state.lock().free().usable(&self.file)?;
+        let mut holes = self.state.lock().free.usable(&self.file)?;
         holes.remove(limit..u64::MAX);
         Ok(holes)
     }
 
-    /// Whether the file is shorter than this writer left it.
+    /// Whether the file is shorter than any smolsoup would have made it.
     pub fn is_cut_short(&self) -> Result<bool> {
-        let mut state = self.state.lock();
-        Ok(self.file.len()? < state.free().file_bytes)
+        let state = self.state.lock();
+        Ok(self.file.len()? < state.least_file_bytes())
     }
 
     pub fn usage(&self) -> Usage {
-        let mut state = self.state.lock();
-        let free = state.free();
+        let free = &self.state.lock().free;
         let free_end_bytes = free.file_bytes - free.free_end(&free.ranges).start;
         Usage {
             leased_bytes: free.file_bytes - DATA_START - free.ranges.total_bytes(),
@@ -205,10 +262,9 @@ impl FileSpace {
     ///
     /// A failure is not reported, since the commit stands and the space is still free.
     pub fn trim(&self, most_bytes: u64) {
-        let mut state = self.state.lock();
-        let free = state.free();
-        let least_file_bytes = free.file_bytes.saturating_sub(most_bytes);
-        let _ = free.truncate(least_file_bytes.next_multiple_of(BLOCK_BYTES), &self.file);
-        free.committed_file_bytes = free.file_bytes;
+        let state = &mut *self.state.lock();
+        let least_file_bytes = state.free.file_bytes.saturating_sub(most_bytes);
+        let _ = state.truncate(least_file_bytes.next_multiple_of(BLOCK_BYTES), &self.file);
+        state.free.committed_file_bytes = Some(state.free.file_bytes);
     }
 }

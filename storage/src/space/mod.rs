@@ -1,8 +1,8 @@
 //! Who is using which part of the file.
 //!
 //! Everything in this process that refers to an extent does so through a [`Lease`]: pages,
-//! snapshots and the last durable commit alike. In a writer, what is not leased is free. Anywhere
-//! else, what is leased is pinned with a lock, so that the writer leaves it alone.
+//! snapshots and the last durable commit alike. What is leased is pinned with a lock, so that other
+//! processes leave it alone. To a writer that knows the latest commit, what nobody pins is free.
 
 mod free;
 mod pins;
@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-pub(crate) use free::{Allocation, HUGE_PAGE_BYTES, Size};
+pub(crate) use free::{Allocation, HUGE_PAGE_BYTES, Reach, Size};
 pub(crate) use pins::Hold;
 
 use self::free::FreeSpace;
@@ -37,8 +37,7 @@ pub(crate) struct FileSpace {
 #[derive(Default)]
 struct State {
     lease_counts: BTreeMap<Extent, u32>,
-    /// Present while this process is the writer.
-    free: Option<FreeSpace>,
+    free: FreeSpace,
     pins: Pins,
 }
 
@@ -79,18 +78,37 @@ impl FileSpace {
         *self.mappings.lock() = Mappings::default();
     }
 
-    /// Leases an extent that a commit in the file refers to. A reader must have pinned it.
-    pub fn lease(self: &Arc<Self>, extent: Extent) -> Lease {
+    /// Leases an extent that a commit in the file refers to. It is safe to read if the slots name that
+    /// commit afterwards.
+    pub fn lease(self: &Arc<Self>, extent: Extent) -> Result<Lease> {
+        let state = &mut *self.state.lock();
+        if state.leases_meeting(extent.range()).any(|other| other != extent) {
+            return Err(Error::damaged(
+                self.file.path(),
+                "the directory lists extents that overlap",
+            ));
+        }
+        self.lease_within(state, extent)
+    }
+
+    /// For the pages that are found in a damaged file, which is never written to.
+    pub fn lease_even_if_overlapping(self: &Arc<Self>, extent: Extent) -> Result<Lease> {
         self.lease_within(&mut self.state.lock(), extent)
     }
 
-    pub fn leased(&self) -> RangeSet {
-        self.state.lock().leased()
+    pub fn is_leased(&self, extent: Extent) -> bool {
+        self.state.lock().lease_counts.contains_key(&extent)
     }
 
-    fn lease_within(self: &Arc<Self>, state: &mut State, extent: Extent) -> Lease {
+    pub fn leased(&self) -> RangeSet {
+        self.state.lock().lease_counts.keys().map(Extent::range).collect()
+    }
+
+    fn lease_within(self: &Arc<Self>, state: &mut State, extent: Extent) -> Result<Lease> {
+        state.pins.pin(extent.range(), &self.file)?;
+        state.free.remove(extent);
         *state.lease_counts.entry(extent).or_default() += 1;
-        Lease { space: self.clone(), extent }
+        Ok(Lease { space: self.clone(), extent })
     }
 
     fn release(&self, extent: Extent) {
@@ -101,16 +119,29 @@ impl FileSpace {
             return;
         }
         state.lease_counts.remove(&extent);
-        match &mut state.free {
-            Some(free) => free.release(extent, &self.file),
-            None => state.pins.release(extent, state.lease_counts.is_empty(), &self.file),
-        }
+        state.pins.release(extent, state.lease_counts.is_empty(), &self.file);
+        state.release_space(extent, &self.file);
     }
 }
 
 impl State {
-    fn leased(&self) -> RangeSet {
-        self.lease_counts.keys().map(Extent::range).collect()
+    fn leases_meeting(&self, range: Range<u64>) -> impl Iterator<Item = Extent> {
+        let before_end = self.lease_counts.range(..Extent::new(range.end, 0)).rev();
+        before_end.map(|(extent, _)| *extent).take_while(move |extent| extent.end() > range.start)
+    }
+
+    /// The part of `range` that is not leased.
+    fn unleased(&self, range: Range<u64>) -> RangeSet {
+        let mut rest = RangeSet::of(range.clone());
+        let from = self
+            .leases_meeting(range.start..range.start + 1)
+            .last()
+            .unwrap_or(Extent::new(range.start, 0));
+        let leases = self.lease_counts.range(from..).map(|(extent, _)| extent);
+        leases
+            .take_while(|extent| extent.start() < range.end)
+            .for_each(|extent| rest.remove(extent.range()));
+        rest
     }
 }
 

@@ -1,6 +1,10 @@
-//! The locks that keep another process's writer off the extents leased here.
+//! The locks that keep other processes' writers off the extents leased here.
 //!
 //! A failure to unlock is ignored throughout: it only delays the reuse of some space.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::FileSpace;
 use crate::file::StoreFile;
@@ -12,91 +16,107 @@ use crate::{Extent, Result};
 #[derive(Default)]
 pub(super) struct Pins {
     locked: RangeSet,
-    /// Whether a [`Hold`] is putting off every unlock.
-    held: bool,
+    /// The extents whose tails are claimed too.
+    tails: BTreeSet<Extent>,
+    /// While a [`Hold`] is putting off every unlock, what may need one.
+    held: Option<RangeSet>,
     /// Whether the pager has closed, so that the last lease takes all locks with it.
     closed: bool,
 }
 
 /// While this lives, pins only grow. Dropping it lets go of those that no lease needs.
-pub(crate) struct Hold<'a>(&'a FileSpace);
+pub(crate) struct Hold<'a>(&'a Arc<FileSpace>);
 
 impl Pins {
     pub fn release(&mut self, extent: Extent, was_last: bool, file: &StoreFile) {
-        if self.held {
-            return;
+        if self.tails.remove(&extent) {
+            let _ = file.locks().release(Claim::Tail, extent.range());
         }
-        self.locked.remove(extent.range());
-        let _ = match was_last && self.closed {
-            true => file.locks().leave(),
-            false => file.locks().unpin(extent.range()),
-        };
+        match &mut self.held {
+            Some(held) => held.insert(extent.range()),
+            None if was_last && self.closed => _ = file.locks().leave(),
+            None => self.unpin(extent.range(), file),
+        }
     }
 
-    /// Returns whether anything was not pinned before.
-    fn pin(&mut self, ranges: RangeSet, file: &StoreFile) -> Result<bool> {
-        let missing = ranges.without(&self.locked);
-        for range in missing.iter() {
-            file.locks().claim(Claim::Pin, range.clone())?;
-            self.locked.insert(range);
+    pub fn pin(&mut self, range: Range<u64>, file: &StoreFile) -> Result<()> {
+        if self.locked.covers(&range) {
+            return Ok(());
         }
-        Ok(!missing.is_empty())
+        for missing in RangeSet::of(range).without(&self.locked).iter() {
+            file.locks().claim(Claim::Pin, missing.clone())?;
+            self.locked.insert(missing);
+        }
+        Ok(())
+    }
+
+    fn unpin(&mut self, range: Range<u64>, file: &StoreFile) {
+        self.locked.remove(range.clone());
+        let _ = file.locks().release(Claim::Pin, range);
     }
 }
 
 impl FileSpace {
     /// There must be only one hold at a time.
-    pub fn hold_pins(&self) -> Hold<'_> {
-        self.state.lock().pins.held = true;
+    pub fn hold_pins(self: &Arc<Self>) -> Hold<'_> {
+        self.state.lock().pins.held = Some(RangeSet::default());
         Hold(self)
     }
 
-    /// Gives up writing and every lock, except what the pages that outlive the pager need.
+    /// Keeps other processes from appending to a leased extent, for as long as it is leased.
+    pub fn claim_tail(&self, extent: Extent) -> Result<()> {
+        let pins = &mut self.state.lock().pins;
+        if !pins.tails.contains(&extent) {
+            self.file.locks().claim(Claim::Tail, extent.range())?;
+            pins.tails.insert(extent);
+        }
+        Ok(())
+    }
+
+    /// Gives up every lock, except what the pages that outlive the pager need.
     ///
-    /// `drop_own` drops the pager's own leases. `overgrown` are the committed extents that hold
-    /// an uncommitted append.
-    pub fn close(&self, overgrown: &[Extent], drop_own: impl FnOnce()) -> Result<()> {
+    /// `drop_own` drops the pager's own leases.
+    pub fn close(self: &Arc<Self>, drop_own: impl FnOnce()) -> Result<()> {
         let hold = self.hold_pins();
-        self.state.lock().free = None;
+        self.end_turn();
         drop_own();
         self.forget_mappings();
-        {
-            let mut state = self.state.lock();
-            state.pins.closed = true;
-            for extent in overgrown.iter().filter(|&extent| state.lease_counts.contains_key(extent))
-            {
-                self.file.locks().claim(Claim::Tail, extent.range())?;
-            }
-            let leased = state.leased();
-            state.pins.pin(leased, &self.file)?;
-        }
+        self.state.lock().pins.closed = true;
         drop(hold);
         self.file.locks().stop_writing()
     }
 }
 
 impl Hold<'_> {
-    /// Returns whether anything was not pinned before.
-    pub fn pin(&self, ranges: RangeSet) -> Result<bool> {
-        self.0.state.lock().pins.pin(ranges, &self.0.file)
+    pub fn space(&self) -> &Arc<FileSpace> {
+        self.0
+    }
+
+    /// Pins neighbours with one lock, which is quicker than a lock for each lease.
+    pub fn pin(&self, ranges: &RangeSet) -> Result<()> {
+        let pins = &mut self.0.state.lock().pins;
+        for range in ranges.iter() {
+            pins.held.get_or_insert_default().insert(range.clone());
+            pins.pin(range, &self.0.file)?;
+        }
+        Ok(())
     }
 
     pub fn pin_everything(&self) -> Result<()> {
-        self.pin(RangeSet::of(0..MAX_FILE_BYTES)).map(drop)
+        self.pin(&RangeSet::of(0..MAX_FILE_BYTES))
     }
 }
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
-        let (mut state, locks) = (self.0.state.lock(), self.0.file.locks());
-        state.pins.held = false;
+        let (state, file) = (&mut *self.0.state.lock(), &*self.0.file);
+        let held = state.pins.held.take().unwrap_or_default();
         if state.pins.closed && state.lease_counts.is_empty() {
-            let _ = locks.leave();
+            let _ = file.locks().leave();
             return;
         }
-        for range in state.pins.locked.clone().without(&state.leased()).iter() {
-            state.pins.locked.remove(range.clone());
-            let _ = locks.unpin(range);
+        for range in held.iter() {
+            state.unleased(range).iter().for_each(|range| state.pins.unpin(range, file));
         }
     }
 }

@@ -5,95 +5,103 @@
 
 use std::sync::Arc;
 
-use super::recorded::Recorded;
 use super::slot_watch::SlotWatch;
-use crate::format::slot;
-use crate::recovery::{self, Recovered};
+use super::successor::successor;
+use crate::format::slot::{self, Mark};
+use crate::listing::read_checkpoint;
+use crate::recorded::Recorded;
+use crate::recovery::{Recovered, Sealing};
 use crate::slots::Side;
 use crate::space::FileSpace;
 use crate::{Commit, Extent, Result};
 
+/// It lasts for one turn.
 pub(super) struct Journal {
     space: Arc<FileSpace>,
     watch: Arc<SlotWatch>,
-    durable: Recorded,
+    durable: Arc<Recorded>,
     /// The slot that is known to hold `durable` on disk.
     side: Side,
     seal: Seal,
+    /// No seal may say that all is well while the disk may hold a record that has failed.
+    mark: Mark,
     /// What the other slot may still name, because a write to it failed.
-    in_doubt: Vec<Recorded>,
+    in_doubt: Vec<Arc<Recorded>>,
 }
 
 /// How far the other slot is from holding a copy of the last durable record.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seal {
+pub(super) enum Seal {
     Owed,
     Written,
     Synced,
 }
 
 impl Journal {
-    pub fn empty(space: &Arc<FileSpace>) -> Result<Self> {
-        Self::new(space, Recorded::default(), Side::First)
-    }
-
     /// Carries on from what recovery found. If that is not sealed, makes it durable and seals it.
-    pub fn resume(space: &Arc<FileSpace>, recovered: Recovered) -> Result<Self> {
-        if !recovered.is_sealed {
-            rewrite_unsynced(space, &recovered)?;
-        }
-        let Recovered { found, commit, is_sealed, .. } = recovered;
-        let journal = Self::new(space, Recorded::found(space, commit, found.record), found.side)?;
-        if !is_sealed {
-            for side in [journal.side, journal.side.other()] {
-                journal.rewrite_slot(side)?;
-                space.file().sync()?;
+    pub fn resume(
+        space: &Arc<FileSpace>,
+        watch: &Arc<SlotWatch>,
+        recovered: &Recovered,
+    ) -> Result<Self> {
+        watch.start(space.file())?;
+        let (side, mark) = match recovered.sealing {
+            Sealing::Sealed(side) => (side, Mark::Seal),
+            Sealing::Unsealed(side) => (side, Mark::None),
+            Sealing::Equal => (Side::First, Mark::None),
+        };
+        let (space, watch, durable) = (space.clone(), watch.clone(), recovered.recorded.clone());
+        let journal =
+            Self { space, watch, durable, side, seal: Seal::Synced, mark, in_doubt: Vec::new() };
+        if let Sealing::Unsealed(_) = recovered.sealing {
+            rewrite_unsynced(&journal.space, recovered)?;
+            for side in [side, side.other()] {
+                journal.rewrite_slot(side, Mark::None)?;
+                journal.space.file().sync()?;
             }
         }
         Ok(journal)
     }
 
-    fn new(space: &Arc<FileSpace>, durable: Recorded, side: Side) -> Result<Self> {
-        let watch = Arc::new(SlotWatch::new(space.file())?);
-        Ok(Self {
-            space: space.clone(),
-            watch,
-            durable,
-            side,
-            seal: Seal::Synced,
-            in_doubt: Vec::new(),
-        })
-    }
-
-    pub fn watch(&self) -> &Arc<SlotWatch> {
-        &self.watch
+    /// What the next turn is to find.
+    pub fn outcome(&self) -> Recovered {
+        let sealing = match (self.seal, self.mark) {
+            (Seal::Owed, _) => Sealing::Unsealed(self.side),
+            (_, Mark::Seal) => Sealing::Sealed(self.side),
+            (_, Mark::None) => Sealing::Equal,
+        };
+        Recovered { recorded: self.durable.clone(), sealing, dropped: None }
     }
 
     pub fn durable(&self) -> &Arc<Commit> {
-        &self.durable.commit
+        self.durable.commit()
     }
 
     pub fn checkpoint(&self) -> Option<Extent> {
-        self.durable.record.checkpoint_extent()
+        self.durable.record().checkpoint_extent()
+    }
+
+    pub fn seal(&self) -> Seal {
+        self.seal
     }
 
     pub fn make_durable(&mut self, commit: &Arc<Commit>, move_checkpoint: bool) -> Result<()> {
         if Arc::ptr_eq(commit, self.durable()) {
             return self.write_owed_seal();
         }
-        let (next, is_small) = self.durable.successor(&self.space, commit, move_checkpoint)?;
+        let (next, is_small) = successor(&self.durable, &self.space, commit, move_checkpoint)?;
         if !is_small {
             self.space.file().sync()?;
         }
-        self.seal = Seal::Owed;
+        (self.seal, self.mark) = (Seal::Owed, Mark::None);
         if let Err(error) = self.write_and_sync(&next) {
-            self.in_doubt.push(next);
+            self.in_doubt.push(next.into());
             let _ = self.write_owed_seal();
             return Err(error);
         }
         self.in_doubt.clear();
-        self.side = self.side.other();
-        let replaced = std::mem::replace(&mut self.durable, next);
+        (self.side, self.mark) = (self.side.other(), Mark::Seal);
+        let replaced = std::mem::replace(&mut self.durable, next.into());
         // The commit stands without its seal, but until then readers take the one before.
         if self.write_owed_seal().is_err() {
             self.in_doubt.push(replaced);
@@ -103,11 +111,11 @@ impl Journal {
 
     fn write_and_sync(&self, next: &Recorded) -> Result<()> {
         let side = self.side.other();
-        self.write_slot(side, &slot::encode(&next.encoded))?;
+        self.write_slot(side, &slot::encode(next.encoded(), Mark::None))?;
         // A commit that is reported as failed should not turn up after reopening.
         self.space.file().sync_or_undo(|| {
             self.watch.give_up();
-            (side.offset(), slot::encode(&self.durable.encoded))
+            (side.offset(), slot::encode(self.durable.encoded(), Mark::None))
         })
     }
 
@@ -118,35 +126,33 @@ impl Journal {
 
     fn write_owed_seal(&mut self) -> Result<()> {
         if self.seal == Seal::Owed {
-            self.write_slot(self.side.other(), &slot::encode(&self.durable.encoded))?;
+            self.write_slot(self.side.other(), &slot::encode(self.durable.encoded(), self.mark))?;
             self.seal = Seal::Written;
-        }
-        Ok(())
-    }
-
-    pub fn sync_seal(&mut self) -> Result<()> {
-        self.write_owed_seal()?;
-        if self.seal == Seal::Written {
-            self.space.file().sync()?;
-            self.seal = Seal::Synced;
         }
         Ok(())
     }
 
     /// Puts `commit` in both slots of a file that nobody can find yet, so that order is no matter.
     pub fn record_unpublished(&mut self, commit: &Arc<Commit>) -> Result<()> {
-        (self.durable, _) = self.durable.successor(&self.space, commit, false)?;
-        self.rewrite_slots()
+        self.durable = successor(&self.durable, &self.space, commit, false)?.0.into();
+        self.mark = Mark::Seal;
+        self.rewrite_slot(self.side, Mark::None)?;
+        self.rewrite_slot(self.side.other(), Mark::Seal)
     }
 
     /// Equal slots in the page cache may be unequal on disk, and after a failed sync the kernel no
-    /// longer knows it. Writing them again makes the next sync cover both.
-    pub fn rewrite_slots(&self) -> Result<()> {
-        Side::BOTH.into_iter().try_for_each(|side| self.rewrite_slot(side))
+    /// longer knows it. So this writes both again, and syncs them.
+    pub fn settle(&mut self) -> Result<()> {
+        self.mark = Mark::None;
+        Side::BOTH.into_iter().try_for_each(|side| self.rewrite_slot(side, Mark::None))?;
+        self.space.file().sync()?;
+        self.write_slot(self.side.other(), &slot::encode(self.durable.encoded(), Mark::Seal))?;
+        self.mark = Mark::Seal;
+        Ok(())
     }
 
-    fn rewrite_slot(&self, side: Side) -> Result<()> {
-        self.write_slot(side, &slot::encode_whole(&self.durable.encoded))
+    fn rewrite_slot(&self, side: Side, mark: Mark) -> Result<()> {
+        self.write_slot(side, &slot::encode_whole(self.durable.encoded(), mark))
     }
 }
 
@@ -160,8 +166,8 @@ fn rewrite_unsynced(space: &FileSpace, recovered: &Recovered) -> Result<()> {
         };
         file.write(start, &file.read(start, (page.entry().body_end() - start) as usize)?)?;
     }
-    match recovered.found.record.checkpoint {
-        Some(at) => file.write(at.start, &recovery::read_checkpoint(file, at)?),
+    match recovered.recorded.record().checkpoint {
+        Some(at) => file.write(at.start, &read_checkpoint(file, at)?),
         None => Ok(()),
     }
 }

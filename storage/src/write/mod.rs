@@ -1,110 +1,181 @@
-//! The writer: new pages, commits, and giving a draft its name.
+//! The writer: turns, new pages, commits, and giving a draft its name.
+//!
+//! A process has the *turn* from the start of a transaction until all that it has committed is durable
+//! and no thread has a transaction. In between turns it follows the other processes, as a reader does.
 
+mod commits;
 mod draft;
 mod journal;
 mod pages;
-mod recorded;
+mod queue;
 mod shrink;
 mod slot_watch;
+mod successor;
+mod transaction;
+mod turns;
 
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Condvar, Mutex, RwLock};
 
+use self::commits::Submission;
 pub(crate) use self::draft::Draft;
 use self::journal::Journal;
 use self::pages::ExtentWriter;
+use self::queue::Queue;
+pub use self::queue::Refusal;
 use self::shrink::Shrinker;
 use self::slot_watch::SlotWatch;
-use crate::directory::Difference;
+pub use self::transaction::{Pending, Transaction};
+use crate::follower::Follower;
 use crate::format::header::VERSION_AT;
 use crate::format::{DATA_START, FORMAT_VERSION};
-use crate::locks::Claim;
-use crate::ranges::RangeSet;
+use crate::locks::Ticket;
+use crate::recovery::Sealing;
 use crate::slots::Slots;
-use crate::space::FileSpace;
+use crate::space::{Allocation, FileSpace, Reach, Size};
 use crate::{
-    Commit, CommitNumber, Directory, Durability, Error, Extent, NewPage, Page, Publish, Result,
-    Summary, recovery,
+    Access, Commit, CommitNumber, CommitSignal, Error, Extent, NewPage, Owner, Page, Publish,
+    Result, Summary, inspect,
 };
 
+/// How often to try for a hole between other processes' commits, before growing the file.
+const STAGING_TRIES: usize = 8;
+
+/// Its locks are taken in the order `state`, `journal`, `follower`.
 pub(crate) struct Writer {
     space: Arc<FileSpace>,
     pages: ExtentWriter,
     watch: Arc<SlotWatch>,
-    /// Locked only to clone or swap, so that snapshots never wait for a commit.
-    latest: RwLock<Arc<Commit>>,
-    /// Whether the disk is known to hold the slots that this process saw, and the file's name. Until
-    /// it is, nothing else may be written. It is put off so that a store that is only read is not touched.
-    has_begun: AtomicBool,
+    signal: CommitSignal,
+    queue: Arc<Queue>,
+    /// Whether no other process may write, so that the turn never ends.
+    is_sole: bool,
     state: Mutex<State>,
+    /// Signalled when a sync is over.
+    synced: Condvar,
+    /// Signalled when the flusher has something to look after, or is to stop.
+    needs_flusher: Condvar,
+    /// Present during a turn. A sync holds this and not `state`, so that the next transaction can run.
+    journal: Mutex<Option<Journal>>,
+    follower: Mutex<Follower>,
+    /// What snapshots see in place of the follower's commit. It is locked only to clone or swap, and comes
+    /// and goes only while `follower` is locked.
+    own: RwLock<Option<Arc<Commit>>>,
 }
 
+#[derive(Default)]
 struct State {
-    journal: Journal,
+    turn: Option<Turn>,
+    has_transaction: bool,
+    is_syncing: bool,
+    /// The commits that nobody may see yet, oldest first.
+    waiting: VecDeque<Arc<Submission>>,
+    /// Why commits were last taken back.
+    failure: Option<Arc<Error>>,
     shrinker: Shrinker,
     /// Present until the file has a name.
     draft: Option<Draft>,
     is_of_older_format: bool,
+    has_written: bool,
+    /// Whether the file's name is known to be durable.
+    has_synced_name: bool,
+    has_unsynced_seal: bool,
+    /// The thread that flushes deferred commits when another process wants to write.
+    flusher: Option<JoinHandle<()>>,
+    is_flusher_asleep: bool,
+    is_closed: bool,
+}
+
+struct Turn {
+    /// What the next transaction starts from.
+    tip: Arc<Commit>,
+    checkpoint: Option<Extent>,
+    /// Whether the disk is known to hold the slots that this process saw. Until it is, nothing else may
+    /// be written. It is put off so that a store that is only read is not touched.
+    is_settled: bool,
+    /// Whether the slots lack something: a deferred commit, or a seal.
+    owes_flush: bool,
+    /// Whether other processes have been told that this one is idle.
+    is_idle: bool,
+    /// The pages that may have an append which no durable commit has.
+    appended: BTreeSet<(Owner, Arc<[u8]>)>,
 }
 
 impl Writer {
     /// Recovers the store, and says which commit had to be dropped, if any.
-    pub fn open(space: &Arc<FileSpace>) -> Result<(Self, Option<CommitNumber>)> {
-        let slots = Slots::read_as_writer(space.file(), false)?;
-        let recovered = recovery::recover(space, &slots, &Directory::default())?;
-        let dropped = recovered.dropped;
-        let extents: RangeSet =
-            recovered.commit.directory().iter().map(|page| page.extent().range()).collect();
-        let tails_in_view = space.file().locks().claimed_by_others(Claim::Tail, &extents)?;
-        (recovered.commit.directory().iter())
-            .filter(|page| tails_in_view.contains(page.extent().start()))
-            .for_each(Page::forbid_appends);
-        let journal = Journal::resume(space, recovered)?;
-        Ok((Self::start(space, journal, None, false)?, dropped))
+    pub fn open(
+        space: &Arc<FileSpace>,
+        access: Access,
+    ) -> Result<(Arc<Self>, Option<CommitNumber>)> {
+        let is_of_older_format = space.header().version < FORMAT_VERSION;
+        let writer = Self::new(space, access, State { is_of_older_format, ..State::default() })?;
+        let recovered = {
+            let mut follower = writer.follower.lock();
+            follower.latest(space)?;
+            follower.recovered().clone()
+        };
+        let needs_turn = matches!(recovered.sealing, Sealing::Unsealed(_));
+        if writer.is_sole || needs_turn && space.file().locks().try_turn(Ticket::now())? {
+            let state = &mut *writer.state.lock();
+            writer.start_turn(state)?;
+            writer.end_turn_if_done(state);
+        }
+        Ok((writer, recovered.dropped))
     }
 
     pub fn create(
         space: &Arc<FileSpace>,
+        access: Access,
         draft: Draft,
         first_commit: CommitNumber,
-    ) -> Result<Self> {
+    ) -> Result<Arc<Self>> {
         let mut start = space.header().encode();
         start.resize(DATA_START as usize, 0);
         space.file().write(0, &start)?;
-        let writer = Self::start(space, Journal::empty(space)?, Some(draft), true)?;
+        let state = State { draft: Some(draft), has_synced_name: true, ..State::default() };
+        let writer = Self::new(space, access, state)?;
+        if !writer.is_sole {
+            space.file().locks().wait_for_turn(Ticket::now(), None)?;
+        }
+        writer.start_turn(&mut writer.state.lock())?;
         writer.pages.set_next_commit(first_commit);
         Ok(writer)
     }
 
-    fn start(
-        space: &Arc<FileSpace>,
-        journal: Journal,
-        draft: Option<Draft>,
-        has_begun: bool,
-    ) -> Result<Self> {
-        space.start_writing()?;
-        space.file().locks().announce_recovered()?;
-        let latest = journal.durable().clone();
-        let is_of_older_format = space.file().read(VERSION_AT as u64, 1)? != [FORMAT_VERSION as u8];
-        Ok(Self {
+    fn new(space: &Arc<FileSpace>, access: Access, state: State) -> Result<Arc<Self>> {
+        let (watch, synced, needs_flusher, journal, own) = Default::default();
+        Ok(Arc::new(Self {
             space: space.clone(),
-            pages: ExtentWriter::new(space, latest.number().next()),
-            watch: journal.watch().clone(),
-            latest: RwLock::new(latest),
-            has_begun: AtomicBool::new(has_begun),
-            state: Mutex::new(State {
-                journal,
-                shrinker: Shrinker::default(),
-                draft,
-                is_of_older_format,
-            }),
-        })
+            pages: ExtentWriter::new(space, CommitNumber::default()),
+            watch,
+            signal: CommitSignal::new(space)?,
+            queue: Queue::new(space.file().identity()),
+            is_sole: access != Access::ReadWrite,
+            state: Mutex::new(state),
+            synced,
+            needs_flusher,
+            journal,
+            follower: Mutex::new(Follower::of_writer()),
+            own,
+        }))
     }
 
-    /// Refuses to go on if the file is no longer this process's own.
-    pub fn require_own_file(&self) -> Result<()> {
+    /// It refuses to go on if the file is no longer this process's own.
+    pub fn latest(&self) -> Result<Arc<Commit>> {
+        self.space.file().require_own_process()?;
+        let mut follower = self.follower.lock();
+        let own = self.own.read().clone();
+        match own {
+            Some(own) => self.require_own_file().map(|()| own),
+            None => follower.latest(&self.space),
+        }
+    }
+
+    /// For use during a turn.
+    fn require_own_file(&self) -> Result<()> {
         self.space.file().require_own_process()?;
         if self.space.is_cut_short()? {
             return Err(Error::Overwritten { path: self.space.file().path().into() });
@@ -112,146 +183,159 @@ impl Writer {
         self.watch.require_unchanged(self.space.file())
     }
 
-    pub fn latest(&self) -> Arc<Commit> {
-        self.latest.read().clone()
+    pub fn write_page(&self, page: NewPage<'_>) -> Result<Page> {
+        self.pages.write(page, |size| self.allocate(size))
     }
 
-    pub fn write_page(&self, page: NewPage<'_>) -> Result<Page> {
-        self.begin()?;
-        self.pages.write(page)
+    pub fn write_page_as_is(&self, page: &Page) -> Result<Page> {
+        self.pages.copy(
+            page,
+            self.allocate(Size::new(page.extent().capacity_bytes() - page.tail_bytes(), 0))?,
+        )
     }
 
     pub fn append(&self, page: &Page, bytes: &[u8], summary: Summary) -> Result<Page> {
         self.assert_own(page);
-        self.begin()?;
+        self.space.file().require_own_process()?;
+        let mut state = self.state.lock();
+        assert!(state.has_transaction, "only a transaction may append");
+        self.prepare_to_write(&mut state)?
+            .appended
+            .insert((page.owner(), page.entry().low.clone()));
+        drop(state);
         page.append(bytes, self.pages.next_commit(), summary)
     }
 
-    pub fn commit(&self, mut directory: Directory, durability: Durability) -> Result<Arc<Commit>> {
-        self.space.file().require_no_failed_sync()?;
-        self.require_own_file()?;
-        let State { journal, shrinker, draft, is_of_older_format } = &mut *self.state.lock();
-        let mut commit = self.latest();
-        let mut changed = self.note_differences(&directory, &commit, shrinker);
-        if changed || shrinker.may_have_work(&self.space) {
-            self.begin_with(journal)?;
+    fn allocate(&self, size: Size) -> Result<Allocation> {
+        self.space.file().require_own_process()?;
+        let state = &mut *self.state.lock();
+        if state.turn.is_some() {
+            self.prepare_to_write(state)?;
+            return self.space.allocate_or_grow(size, Reach::Anywhere);
         }
+        // A writer pins what it takes until the slots name it. So a hole that nobody pins is free if the
+        // slots have not moved on by the time that it is pinned here.
+        state.has_written = true;
+        let mut follower = self.follower.lock();
+        for _ in 0..STAGING_TRIES {
+            self.pages.set_next_commit(follower.latest(&self.space)?.number().next());
+            if follower.knows_all_in_use(&self.space)? {
+                let allocation = self.space.allocate_or_grow(size, Reach::Anywhere)?;
+                if follower.knows_all_in_use(&self.space)? {
+                    return Ok(allocation);
+                }
+            }
+        }
+        self.space.allocate_or_grow(size, Reach::PastTheEnd)
+    }
 
-        // What a deferred commit moved would stay pinned by the last durable one.
-        let mut move_checkpoint = false;
-        if durability == Durability::Durable || draft.is_some() {
-            let checkpoint = journal.checkpoint().filter(|_| draft.is_none());
-            let moved = shrinker.move_down(&self.pages, &mut directory, checkpoint);
-            changed |= moved.pages || moved.checkpoint;
-            move_checkpoint = moved.checkpoint;
+    /// Comes before any write of a turn.
+    fn prepare_to_write<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
+        let (file, turn) = (self.space.file(), state.turn.as_mut().expect("a write has the turn"));
+        self.watch.require_unchanged(file)?;
+        if !turn.is_settled {
+            self.with_journal(Journal::settle)?;
+            turn.is_settled = true;
         }
-        if changed || commit.number().next() < self.pages.next_commit() {
-            commit = Commit::new(self.pages.next_commit(), directory);
+        if !state.has_synced_name {
+            // Whoever made the file may have been killed before its name was durable.
+            file.sync_link_count()?;
+            file.sync_folder()?;
+            state.has_synced_name = true;
         }
-        if changed && *is_of_older_format {
-            // Not before now, so that an aborted transaction leaves the file to older programs.
+        state.has_written = true;
+        Ok(turn)
+    }
+
+    /// Not before the first commit, so that an aborted transaction leaves the file to older programs.
+    fn upgrade_format(&self, state: &mut State) -> Result<()> {
+        if state.is_of_older_format {
             self.space.file().write(VERSION_AT as u64, &[FORMAT_VERSION as u8])?;
             self.space.file().sync()?;
-            *is_of_older_format = false;
+            state.is_of_older_format = false;
         }
-        if durability == Durability::Durable && draft.is_none() {
-            journal.make_durable(&commit, move_checkpoint)?;
-        }
-
-        // Only now: a snapshot must not see a durable commit that a power cut could undo.
-        self.pages.set_next_commit(commit.number().next());
-        let replaced = std::mem::replace(&mut *self.latest.write(), commit.clone());
-        drop(replaced);
-        shrinker.trim(&self.space);
-        Ok(commit)
+        Ok(())
     }
 
-    pub fn flush(&self) -> Result<()> {
-        self.space.file().require_no_failed_sync()?;
-        self.require_own_file()?;
-        let mut state = self.state.lock();
-        match state.draft {
-            Some(_) => Ok(()),
-            None => state.journal.make_durable(&self.latest(), false),
-        }
+    fn with_journal<T>(&self, call: impl FnOnce(&mut Journal) -> T) -> T {
+        call(self.journal.lock().as_mut().expect("a turn has a journal"))
     }
 
-    pub fn publish(&self, how: Publish) -> Result<()> {
+    pub fn publish(self: &Arc<Self>, how: Publish) -> Result<()> {
         let (file, state) = (self.space.file(), &mut *self.state.lock());
-        let Some(draft) = &mut state.draft else {
+        let (Some(draft), Some(turn)) = (&mut state.draft, &mut state.turn) else {
             return Err(Error::AlreadyExists { path: file.path().into() });
         };
-        state.journal.record_unpublished(&self.latest())?;
+        turn.checkpoint = self.with_journal(|journal| {
+            journal.record_unpublished(&turn.tip).map(|()| journal.checkpoint())
+        })?;
         self.space.trim(u64::MAX);
         draft.name(file, how)?;
-        let draft = state.draft.take();
-        draft.map_or(Ok(()), |draft| draft.make_name_durable(file))
+        turn.owes_flush = false;
+        let named = state.draft.take().map_or(Ok(()), |draft| draft.make_name_durable(file));
+        self.end_turn_if_done(state);
+        named
     }
 
-    /// Leaves the file as a closed store should be: flushed, trimmed and sealed on disk.
-    pub fn finish(&self) -> Result<()> {
-        self.flush()?;
+    /// Cuts off the free end of the file, unless someone is writing.
+    pub fn trim(self: &Arc<Self>) -> Result<()> {
+        let Some(_transaction) = self.begin_if_free()? else { return Ok(()) };
+        let state = &mut *self.state.lock();
+        if self.space.usage().free_end_bytes > 0 {
+            self.prepare_to_write(state)?;
+            self.space.trim(u64::MAX);
+        }
+        Ok(())
+    }
+
+    /// Leaves the file as a closed store should be: flushed, trimmed and sealed on disk. The turn ends
+    /// even if that fails.
+    pub fn close(self: &Arc<Self>) -> Result<()> {
+        // A forked child has no flusher to stop, and no turn to end.
+        self.space.file().require_own_process()?;
+        let finished = self.finish();
         let mut state = self.state.lock();
-        if state.draft.is_some() || !self.has_begun.load(Ordering::Acquire) {
+        state.is_closed = true;
+        let flusher = state.flusher.take();
+        drop(state);
+        self.needs_flusher.notify_all();
+        _ = flusher.map(JoinHandle::join);
+        self.end_turn(&mut self.state.lock());
+        finished
+    }
+
+    fn finish(self: &Arc<Self>) -> Result<()> {
+        self.flush()?;
+        let state = self.state.lock();
+        let (has_work, has_unsynced_seal) =
+            (state.draft.is_none() && state.has_written, state.has_unsynced_seal);
+        drop(state);
+        if !has_work {
             return Ok(());
         }
-        self.space.trim(u64::MAX);
-        state.journal.sync_seal()?;
+        self.trim()?;
+        if has_unsynced_seal {
+            self.space.file().sync()?;
+        }
         self.space.file().require_in_place()
     }
 
-    /// The extents of the last durable commit that hold an append which is not part of it.
-    pub fn overgrown_extents(&self) -> Vec<Extent> {
-        let durable = self.state.lock().journal.durable().clone();
-        durable.directory().iter().filter(|page| !page.is_longest()).map(Page::extent).collect()
-    }
-
     pub fn checkpoint(&self) -> Option<Extent> {
-        self.state.lock().journal.checkpoint()
-    }
-
-    /// Runs `inspect` on the slots between commits. A draft has none yet.
-    pub fn inspect_slots<T>(&self, inspect: impl FnOnce(Option<Slots>) -> Result<T>) -> Result<T> {
         let state = self.state.lock();
-        let read = || Slots::read_as_writer(self.space.file(), true);
-        inspect(state.draft.is_none().then(read).transpose()?)
+        let followed = || self.follower.lock().recovered().recorded.record().checkpoint_extent();
+        state.turn.as_ref().map_or_else(followed, |turn| turn.checkpoint)
     }
 
-    /// Returns whether there are any.
-    fn note_differences(
-        &self,
-        directory: &Directory,
-        latest: &Commit,
-        shrinker: &mut Shrinker,
-    ) -> bool {
-        let differences = directory.differences_from(latest.directory());
-        for difference in &differences {
-            if let Difference::Added(page) = difference {
-                self.assert_own(page);
-            }
+    /// Lists what is wrong with the header, the slots and the directory. A draft has no slots yet.
+    pub fn check(&self) -> Result<Vec<String>> {
+        let (file, state) = (self.space.file(), self.state.lock());
+        if state.turn.is_none() {
+            return self.follower.lock().check(&self.space);
         }
-        shrinker.note(&differences);
-        !differences.is_empty()
-    }
-
-    fn begin(&self) -> Result<()> {
-        self.watch.require_unchanged(self.space.file())?;
-        match self.has_begun.load(Ordering::Acquire) {
-            true => Ok(()),
-            false => self.begin_with(&mut self.state.lock().journal),
-        }
-    }
-
-    fn begin_with(&self, journal: &mut Journal) -> Result<()> {
-        if !self.has_begun.load(Ordering::Acquire) {
-            journal.rewrite_slots()?;
-            self.space.file().sync()?;
-            // Whoever made the file may have been killed before its name was durable.
-            self.space.file().sync_link_count()?;
-            self.space.file().sync_folder()?;
-            self.has_begun.store(true, Ordering::Release);
-        }
-        Ok(())
+        self.with_journal(|_| {
+            let slots = state.draft.is_none().then(|| Slots::read_as_writer(file, true));
+            inspect::check(file, slots.transpose()?.as_ref(), false)
+        })
     }
 
     fn assert_own(&self, page: &Page) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::format::entry::Entry;
 use crate::format::{checksum, frame};
-use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Size};
+use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Reach, Size};
 use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, TRAILER_BYTES, platform};
 
 /// A shorter tail than this is not worth staggering.
@@ -39,7 +39,11 @@ impl ExtentWriter {
         self.next_commit.store(number.0, Ordering::Release);
     }
 
-    pub fn write(&self, page: NewPage<'_>) -> Result<Page> {
+    pub fn write(
+        &self,
+        page: NewPage<'_>,
+        allocate: impl FnOnce(Size) -> Result<Allocation>,
+    ) -> Result<Page> {
         let NewPage { owner, low, body, summary, tail } = page;
         let bytes = body.len() + low.len();
         if bytes > MAX_BODY_BYTES {
@@ -54,9 +58,8 @@ impl ExtentWriter {
         }
         let body_len = body.len() + TRAILER_BYTES;
         let used_bytes = frame::header_bytes(low.len()) + body_len as u64;
-        let allocation = self
-            .space
-            .allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(body_len as u64))))?;
+        let allocation =
+            allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(body_len as u64))))?;
 
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let trailer = frame::trailer(0, body, born, summary);
@@ -81,13 +84,20 @@ impl ExtentWriter {
     /// Copies a page, as it is, to a hole below it. Returns `None` if none fits.
     pub fn move_down(&self, page: &Page) -> Result<Option<Page>> {
         let size = Size::new(page.extent().capacity_bytes() - page.tail_bytes(), page.tail_bytes());
-        let Some(allocation) = self.space.allocate_below(size, page.extent().start())? else {
+        let Some(allocation) = self.space.allocate(size, Reach::Below(page.extent().start()))?
+        else {
             return Ok(None);
         };
+        let moved = self.copy(page, allocation)?;
+        moved.set_named_commit(page.named_commit().ok());
+        Ok(Some(moved))
+    }
+
+    pub fn copy(&self, page: &Page, allocation: Allocation) -> Result<Page> {
         page.verify_all()?;
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let entry = Entry { extent, born, ..page.entry().clone() };
-        self.place(allocation, entry, page.body(), &[]).map(Some)
+        self.place(allocation, entry, page.body(), &[])
     }
 
     fn place(

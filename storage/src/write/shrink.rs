@@ -91,11 +91,15 @@ impl Shrinker {
             let holes = space.holes_below(extent.start())?;
             Ok(holes.total_bytes() > tolerated.max(extent.capacity_bytes() * 5 / 4))
         };
-        let mut highest: Vec<Page> = directory.iter().cloned().collect();
+        // The pages of named commits stay where they are, so moving those below them gains nothing.
+        let floor = directory.named_extents().iter().next_back().map_or(0, |last| last.end);
+        let is_above = |extent: Extent| extent.start() >= floor;
+        let mut highest: Vec<Page> =
+            directory.iter().filter(|page| is_above(page.extent())).cloned().collect();
         highest.sort_unstable_by_key(|page| Reverse(page.extent()));
 
         if let Some(checkpoint) =
-            checkpoint.filter(|&at| highest.first().map(Page::extent) < Some(at))
+            checkpoint.filter(|&at| is_above(at) && highest.first().map(Page::extent) < Some(at))
         {
             let holes = space.holes_below(checkpoint.start())?;
             let fits = Size::new(checkpoint.capacity_bytes(), 0).first_fit(&holes).is_some();

@@ -11,11 +11,14 @@ use crate::{Error, Result};
 
 type Start = [u8; 16];
 
+#[derive(Default)]
 pub(super) struct SlotWatch(RwLock<Option<Start>>);
 
 impl SlotWatch {
-    pub fn new(file: &StoreFile) -> Result<Self> {
-        Ok(Self(RwLock::new(Some(read_start(file)?))))
+    /// For a turn, in which nobody else may write to the slots.
+    pub fn start(&self, file: &StoreFile) -> Result<()> {
+        *self.0.write() = Some(read_start(file)?);
+        Ok(())
     }
 
     pub fn require_unchanged(&self, file: &StoreFile) -> Result<()> {

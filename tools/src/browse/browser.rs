@@ -43,6 +43,8 @@ pub struct Browser {
     pub(super) message: Option<Line>,
     /// The columns of a sheet and the rows of what has the focus, as last drawn.
     pub(super) room: (usize, usize),
+    /// Whether it stays at its commit.
+    is_paused: bool,
     pub(super) has_quit: bool,
 }
 
@@ -64,6 +66,7 @@ impl Browser {
             prompt: None,
             message: None,
             room: (0, 0),
+            is_paused: false,
             has_quit: false,
         };
         start.map(|start| browser.go_to(start)).transpose()?;
@@ -194,12 +197,33 @@ impl Browser {
         Ok(())
     }
 
-    pub(super) fn refresh(&mut self) -> Result<()> {
-        let before = std::mem::replace(&mut self.snapshot, self.store.read()?).commit_number();
-        let now = self.snapshot.commit_number();
-        let news = if now == before { "is still the newest" } else { "is now shown" };
-        self.message = Some(format!("Commit {now} {news}.").into());
-        self.here.listing.catch_up(&self.snapshot)
+    /// Moves to the newest commit, and says whether there is anything new to draw.
+    pub(super) fn follow(&mut self) -> bool {
+        // A sheet is of the commit that it was made from.
+        if self.is_paused || !self.sheets.is_empty() {
+            return false;
+        }
+        let moved = self.store.read().map_err(Into::into).and_then(|latest| {
+            let is_new = latest.commit_number()
+                != std::mem::replace(&mut self.snapshot, latest).commit_number();
+            self.here.listing.catch_up(&self.snapshot).map(|()| is_new)
+        });
+        moved.unwrap_or_else(|error| {
+            (self.message, self.is_paused) = (Some(Line::of(Role::Problem, error)), true);
+            true
+        })
+    }
+
+    pub(super) fn pause_or_resume(&mut self) {
+        self.is_paused = !self.is_paused;
+        self.message = Some(match self.is_paused {
+            true => format!(
+                "Staying at commit {}. Press r to follow again.",
+                self.snapshot.commit_number()
+            )
+            .into(),
+            false => Line::of(Role::Plain, "Following commits."),
+        });
     }
 
     fn go_to(&mut self, place: &SoupOrObject) -> Result<()> {

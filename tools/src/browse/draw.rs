@@ -14,8 +14,7 @@ use super::listing::{Item, Name, Shelf};
 use crate::render::preview::headline;
 use crate::text::{Line, Role, counted, grouped};
 
-const PANE_HELP: &str =
-    "Enter:follow Bksp:back g:go /:filter w:who p:pages r:refresh ?:keys q:quit";
+const PANE_HELP: &str = "Enter:follow Bksp:back g:go /:filter w:who p:pages r:pause ?:keys q:quit";
 const SHEET_HELP: &str = "↑↓:move Enter:open Esc:close q:quit";
 
 impl Browser {

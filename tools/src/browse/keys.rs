@@ -84,7 +84,7 @@ impl Browser {
             (KeyCode::Esc, _) if self.here.listing.matches.is_some() => self.filter("")?,
             (KeyCode::Char('w'), _) => self.show_referrers()?,
             (KeyCode::Char('p'), _) => self.show_pages()?,
-            (KeyCode::Char('r'), _) => self.refresh()?,
+            (KeyCode::Char('r'), _) => self.pause_or_resume(),
             (KeyCode::Char('?'), _) => self.sheets.push(Sheet::keys()),
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! The terminal browser.
 //!
 //! Its state holds ids and positions, never values. Each frame reads what it shows from the
-//! snapshot, so the size of the store does not matter, and a refresh only swaps the snapshot.
+//! snapshot, so the size of the store does not matter, and a new commit only swaps the snapshot.
 
 mod listing;
 mod outline;

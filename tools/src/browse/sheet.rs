@@ -21,7 +21,7 @@ const KEYS: [(&str, &str); 14] = [
     ("Esc", "drop the filter, or close this"),
     ("w", "who refers to this"),
     ("p", "the map of pages; Enter shows a page's blocks"),
-    ("r", "refresh to the newest commit"),
+    ("r", "stop or start following commits"),
     ("q  Ctrl-C", "quit"),
 ];
 

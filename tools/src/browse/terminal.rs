@@ -1,6 +1,7 @@
 //! Running the browser on the terminal, which is put back as it was however the browser ends.
 
 use std::io::{self, IsTerminal};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ratatui::crossterm::event::{self, Event};
@@ -9,6 +10,9 @@ use signal_hook::consts::signal;
 
 use super::browser::Browser;
 use crate::interrupt;
+
+/// How often to look for a new commit while no key is pressed.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 const SIGNALS: &[std::ffi::c_int] = &[
     signal::SIGINT,
@@ -35,7 +39,9 @@ pub fn interact(mut browser: Browser) -> Result<()> {
     let mut terminal = ratatui::try_init()?;
     while !browser.has_quit {
         terminal.draw(|frame| browser.draw(frame))?;
-        if let Event::Key(key) = event::read()?
+        while !event::poll(FOLLOW_INTERVAL)? && !browser.follow() {}
+        if event::poll(Duration::ZERO)?
+            && let Event::Key(key) = event::read()?
             && !key.is_release()
         {
             browser.press(key);

@@ -100,7 +100,7 @@ fn the_page_map_opens_a_page_and_the_keys_are_listed() {
 }
 
 #[test]
-fn a_filter_narrows_the_soup_and_follows_a_refresh() {
+fn a_filter_narrows_the_soup_and_follows_commits() {
     let mut visit = Visit::over_dishes();
     visit.enter("/name = Gazpacho\n").shows("double quotes");
     visit.enter("/minutes < 40 and tags has \"vegan\" and name != \"this and that\"\n");
@@ -109,7 +109,8 @@ fn a_filter_narrows_the_soup_and_follows_a_refresh() {
     let dishes: Soup = tx.soup("dishes").unwrap();
     tx.set(dishes.reference(1), "minutes", &5).unwrap();
     tx.commit().unwrap();
-    visit.enter("r").shows("4 entries where").press(&[Esc]).shows("Minestrone");
+    assert!(visit.browser.follow());
+    visit.shows("4 entries where").press(&[Esc]).shows("Minestrone");
 }
 
 #[test]
@@ -125,13 +126,15 @@ fn a_wrong_name_is_explained_and_goes_nowhere() {
 }
 
 #[test]
-fn a_commit_shows_only_after_a_refresh() {
+fn a_commit_shows_by_itself_unless_the_browser_is_paused() {
     let mut visit = Visit::over_dishes();
     let mut tx = visit.store.write().unwrap();
     let dishes: Soup = tx.soup("dishes").unwrap();
     tx.remove(dishes.reference(1)).unwrap();
     tx.commit().unwrap();
-    visit.shows("celery").enter("r").shows("is now shown").shows("→ dishes/1 gone");
+    assert!(!visit.enter("r").shows("Staying at commit 1").browser.follow());
+    assert!(visit.shows("celery").enter("r").browser.follow());
+    assert!(!visit.shows("→ dishes/1 gone").browser.follow());
 }
 
 #[test]

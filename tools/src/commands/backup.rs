@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{BackedUp, Store};
+use smolsoup::BackedUp;
 
+use crate::reading::Reading;
 use crate::text::size;
 use crate::writing::nothing_was;
 use crate::{console, progress};
 
 const EXAMPLES: &str = "\
 It copies the latest commit while other processes go on writing, and verifies every page on the \
-way. OUT holds no deleted data, and appears only once it is complete and on disk.
+way. OUT holds no deleted data that no named snapshot shows, and appears only once it is complete and on disk.
 
 Examples:
   smolsoup backup team.soup monday.soup
@@ -29,11 +30,13 @@ pub struct Backup {
     /// Replace OUT if it exists
     #[arg(short, long)]
     force: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Backup {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.reading.open(&self.store)?;
         let options = smolsoup::CopyOptions::new().overwrite(self.force);
         let done = options.on_progress(progress::of_steps("Copying")).backup(&store, &self.output);
         let BackedUp { commit, file_bytes, .. } =

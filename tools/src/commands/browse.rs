@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::Store;
 
 use crate::browse::{Browser, interact};
 use crate::names::SoupOrObject;
+use crate::reading::Reading;
 
 const EXAMPLES: &str = "\
 It only reads. Enter follows a reference, Backspace returns, ? lists the keys and q quits.
@@ -24,10 +24,12 @@ pub struct Browse {
     /// The soup or object to start at
     #[arg(value_name = "SOUP[/ID]")]
     start: Option<SoupOrObject>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Browse {
     pub fn run(self) -> Result<()> {
-        interact(Browser::new(Store::open_read_only(&self.store)?, self.start.as_ref())?)
+        interact(Browser::new(self.reading.open(&self.store)?, self.start.as_ref())?)
     }
 }

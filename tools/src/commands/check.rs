@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use smolsoup::Store;
 
+use crate::reading::Reading;
 use crate::text::{Line, counted};
 use crate::{console, progress};
 
@@ -20,11 +20,13 @@ Examples:
 pub struct Check {
     /// The store's file
     store: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Check {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.reading.open(&self.store)?;
         let report = store.check_with_progress(progress::of_steps("Checking"))?;
         let path = self.store.display();
         if report.problems.is_empty() {

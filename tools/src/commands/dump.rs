@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Snapshot, Store};
+use smolsoup::Snapshot;
 
 use crate::console;
 use crate::names::{SoupOrObject, find_soup};
+use crate::reading::Reading;
 use crate::render::dot::Graph;
 use crate::render::tree::{Bounds, Tree, heading};
 use crate::render::{blocks, page_map::page_map};
@@ -58,11 +59,13 @@ pub struct Dump {
     /// Print the whole store as text that `restore` reads back, with nothing lost
     #[arg(long, group = "layout")]
     archive: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Dump {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.reading.open(&self.store)?;
         if self.archive {
             let mut out = console::data();
             store.write_archive(&mut out)?;

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::Store;
 
 use super::json_form::JsonForm;
 use crate::console;
 use crate::names::find_soup;
+use crate::reading::Reading;
 
 const EXAMPLES: &str = "\
 With --typed, the lines of a soup that has references, or is referred to, start with a label. By \
@@ -27,11 +27,13 @@ pub struct Export {
     soup: String,
     #[command(flatten)]
     form: JsonForm,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let snapshot = self.reading.open(&self.store)?.read()?;
         let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
         snapshot.export_json(soup, self.form.dialect(), &mut out)?;
         Ok(out.flush()?)

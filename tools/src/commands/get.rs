@@ -4,11 +4,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use smolsoup::{Content, Entry, OwnedValue, Path, Step, Store, Value, View};
+use smolsoup::{Content, Entry, OwnedValue, Path, Step, Value, View};
 
 use super::json_form::JsonForm;
 use crate::console;
 use crate::names::{ObjectName, suggestion};
+use crate::reading::Reading;
 use crate::render::preview::extent;
 use crate::text::Line;
 
@@ -34,11 +35,13 @@ pub struct Get {
     /// Write the bytes of a blob or a string, with nothing added
     #[arg(long, conflicts_with = "typed")]
     raw: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Get {
     pub fn run(self) -> Result<()> {
-        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let snapshot = self.reading.open(&self.store)?.read()?;
         let object = self.object.find(&snapshot)?;
         let (path, mut out) = (self.path.unwrap_or_default(), console::data());
         if path.has_each() && !self.raw {

@@ -8,6 +8,7 @@ use smolsoup::{Error, Path, Store, Transaction};
 use crate::condition::Condition;
 use crate::console;
 use crate::names::{find_soup, suggestion};
+use crate::reading::Reading;
 use crate::text::{Align, Line, Role, Table, counted, grouped};
 use crate::writing::{Writing, abort_on_ctrl_c, nothing_was};
 
@@ -47,6 +48,8 @@ enum Action {
         store: PathBuf,
         /// Only this soup
         soup: Option<String>,
+        #[command(flatten)]
+        reading: Reading,
     },
     /// Drop an index
     #[command(after_help = EXAMPLES)]
@@ -101,7 +104,7 @@ impl Index {
                 named.change(|tx| named.add(tx, definition.index()?))
             }
             Action::Drop(named) => named.change(|tx| named.remove(tx)),
-            Action::List { store, soup } => list(&Store::open_read_only(store)?, soup.as_deref()),
+            Action::List { store, soup, reading } => list(&reading.open(&store)?, soup.as_deref()),
         }
     }
 }

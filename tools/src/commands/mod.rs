@@ -6,6 +6,7 @@ mod check;
 mod compact;
 mod completions;
 mod delete;
+mod diff;
 mod dump;
 mod export;
 mod get;
@@ -16,7 +17,9 @@ mod query;
 mod restore;
 mod salvage;
 mod set;
+mod snapshot;
 mod stats;
+mod watch;
 mod why;
 
 mod beyond_json;
@@ -43,6 +46,9 @@ pub enum Command {
     Delete(delete::Delete),
     Query(Box<query::Query>),
     Index(index::Index),
+    Watch(watch::Watch),
+    Snapshot(snapshot::Snapshot),
+    Diff(diff::Compare),
     Dump(dump::Dump),
     Browse(browse::Browse),
     Stats(stats::Stats),
@@ -70,6 +76,9 @@ impl Command {
             Self::Delete(command) => command.run(),
             Self::Query(command) => command.run(),
             Self::Index(command) => command.run(),
+            Self::Watch(command) => command.run(),
+            Self::Snapshot(command) => command.run(),
+            Self::Diff(command) => command.run(),
             Self::Dump(command) => command.run(),
             Self::Browse(command) => command.run(),
             Self::Stats(command) => command.run(),

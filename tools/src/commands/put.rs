@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use smolsoup::{Error, Ref, Soup, Transaction};
+use smolsoup::{Error, Ref, Soup, StorageError, Transaction};
 
 use super::beyond_json::BeyondJson;
 use super::json_form::JsonForm;
@@ -44,13 +44,27 @@ impl Put {
         // Read before the store is locked: the input may come from a slow pipeline.
         let json = self.text()?;
         match &self.target {
-            SoupOrObject::Soup(name) => self.writing.change_or_create(&self.store, None, |tx| {
-                let soup: Soup = tx.soup(name)?;
-                Ok(Some(
-                    tx.add_json(soup, &json, self.form.dialect())
-                        .map_err(|error| self.blame(error))?,
-                ))
-            }),
+            SoupOrObject::Soup(name) => {
+                let add = |tx: &mut Transaction| {
+                    let soup: Soup = tx.soup(name)?;
+                    Ok(Some(
+                        tx.add_json(soup, &json, self.form.dialect())
+                            .map_err(|error| self.blame(error))?,
+                    ))
+                };
+                match self.writing.change_or_create(&self.store, None, add) {
+                    // Another process has made the store meanwhile.
+                    Err(error)
+                        if matches!(
+                            error.downcast_ref(),
+                            Some(smolsoup::Error::Storage(StorageError::AlreadyExists { .. }))
+                        ) =>
+                    {
+                        self.writing.change(&self.store, add)
+                    }
+                    added => added,
+                }
+            }
             SoupOrObject::Object(name) => {
                 self.writing.change(&self.store, |tx| self.replace(tx, name, &json)).map(|()| None)
             }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
-use smolsoup::{Store, Usage};
+use smolsoup::Usage;
 
+use crate::reading::Reading;
 use crate::render::tree::heading;
 use crate::render::usage::{overview, reclaimable_bytes, report};
 use crate::text::printable;
@@ -26,11 +27,13 @@ pub struct Stats {
     /// Print one JSON object, with sizes in bytes
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.reading.open(&self.store)?;
         let stats = store.stats_with_progress(progress::of_steps("Measuring"))?;
         if self.json {
             let mut out = console::data();
@@ -54,12 +57,18 @@ fn as_json(stats: &smolsoup::Stats) -> Value {
         .blocks
         .iter()
         .map(|(kind, (count, bytes))| (kind.to_string(), json!({"count": count, "bytes": bytes})));
+    let snapshots = stats.snapshots.iter().map(|own| {
+        let costs = json!({"commit": own.snapshot.commit, "own_bytes": own.own_bytes, "shared_bytes": own.shared_bytes});
+        (own.snapshot.name.clone(), costs)
+    });
     let file = json!({
         "commit": stats.commit,
         "file_bytes": stats.file_bytes,
         "page_size": stats.page_size,
         "directory_bytes": stats.directory_bytes,
         "snapshot_bytes": stats.snapshot_bytes,
+        "named_snapshot_bytes": stats.named_snapshot_bytes,
+        "snapshots": Map::from_iter(snapshots),
         "free_bytes": stats.free_bytes,
         "reclaimable_bytes": reclaimable_bytes(stats),
         "soups": Map::from_iter(soups),

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::Store;
 
 use crate::console;
 use crate::names::ObjectName;
+use crate::reading::Reading;
 use crate::render::referrers::{count, described, life};
 
 const EXAMPLES: &str = "\
@@ -26,11 +26,13 @@ pub struct Why {
     /// An entry, or @ID for a loose object
     #[arg(value_name = "SOUP/ID")]
     object: ObjectName,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Why {
     pub fn run(self) -> Result<()> {
-        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let snapshot = self.reading.open(&self.store)?.read()?;
         let object = self.object.reference(&snapshot)?;
         let (life, found) = (life(&snapshot, object)?, snapshot.referrers(object)?);
         let listed = found.iter().map(|referrer| described(&snapshot, referrer));

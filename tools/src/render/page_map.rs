@@ -70,6 +70,7 @@ pub fn holdings(view: &View, page: &PageInfo) -> Line {
         PageOwner::Times(soup) => Line::of(Role::Key, format_args!("{} times", soup.name())),
         PageOwner::Roots => Line::of(Role::Plain, "named roots"),
         PageOwner::Catalog => Line::of(Role::Plain, "catalog"),
+        PageOwner::Snapshot => Line::of(Role::Plain, "named snapshot"),
         PageOwner::Blob => Line::of(Role::Plain, "long blob"),
         _ => Line::of(Role::Problem, "unknown"),
     }

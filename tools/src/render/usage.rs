@@ -14,13 +14,16 @@ const BAR_CELLS: u64 = 20;
 pub fn reclaimable_bytes(stats: &Stats) -> u64 {
     let packed = |live_bytes: u64| (live_bytes + 1).next_multiple_of(EXTENT_UNIT_BYTES);
     let pages: u64 = stats.pages.iter().map(|(_, usage)| packed(usage.live_bytes)).sum();
-    stats.file_bytes.saturating_sub(stats.directory_bytes + pages)
+    stats.file_bytes.saturating_sub(stats.directory_bytes + stats.named_snapshot_bytes + pages)
 }
 
 pub fn report(stats: &Stats) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut add = |section: Vec<Line>| lines.extend([Line::default()].into_iter().chain(section));
     add(by_owner(stats).into_lines().collect());
+    if !stats.snapshots.is_empty() {
+        add(by_snapshot(stats).into_lines().collect());
+    }
     add(by_use(stats).into_lines().collect());
     add(by_block(stats).into_lines().collect());
     add(vec![Line::from(match reclaimable_bytes(stats) {
@@ -74,6 +77,17 @@ fn by_owner(stats: &Stats) -> Table<6> {
     table
 }
 
+fn by_snapshot(stats: &Stats) -> Table<4> {
+    let mut table =
+        Table::new([("snapshot", Left), ("commit", Right), ("its own", Right), ("shared", Right)]);
+    for own in &stats.snapshots {
+        let (name, commit) =
+            (Line::of(Role::Key, &own.snapshot.name), grouped(own.snapshot.commit));
+        table.add([name, commit.into(), size(own.own_bytes).into(), size(own.shared_bytes).into()]);
+    }
+    table
+}
+
 fn by_use(stats: &Stats) -> Table<4> {
     let mut table = Table::new([("the file", Left), ("size", Right), ("share", Right), ("", Left)]);
     for (name, role, bytes) in [
@@ -81,7 +95,7 @@ fn by_use(stats: &Stats) -> Table<4> {
         ("dead blocks", Role::Dead, stats.total.dead_bytes),
         ("free tails of pages", Role::Tail, stats.total.tail_bytes),
         ("free between pages", Role::Faint, stats.free_bytes),
-        ("held by snapshots", Role::Faint, stats.snapshot_bytes),
+        ("held by snapshots", Role::Faint, stats.snapshot_bytes + stats.named_snapshot_bytes),
         ("header and directory", Role::Faint, stats.directory_bytes),
     ] {
         let [size, share, bar] = share(role, bytes, stats.file_bytes);

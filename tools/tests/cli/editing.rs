@@ -38,18 +38,35 @@ fn a_name_that_is_not_there_gets_a_suggestion() {
 }
 
 #[test]
-fn beside_a_writer_reading_works_and_writing_waits_if_asked_to() {
+fn beside_a_transaction_reading_works_and_writing_waits_its_turn() {
     let sandbox = Sandbox::with_entries("1");
     let writer = Store::open(sandbox.path("s")).unwrap();
-    let before = sandbox.bytes("s");
+    let (tx, before) = (writer.write().unwrap(), sandbox.bytes("s"));
     for line in ["export s t", "get s t/1", "dump s", "stats s", "why s t/1", "check s"] {
         sandbox.run(line).ok();
     }
-    sandbox.run("put s t 2").fails(1, &["open for writing in another process"]);
+    for line in ["put s t 2 --wait 0.05", "snapshot create s a --wait 0"] {
+        sandbox.run(line).fails(1, &["has the store's write transaction", "--wait"]);
+    }
     assert!(sandbox.bytes("s") == before);
 
-    let waiting = sandbox.command("put s t 2 --wait 600").spawn().unwrap();
+    let waiting = sandbox.command("put s t 2").spawn().unwrap();
     std::thread::sleep(std::time::Duration::from_millis(100));
-    drop(writer);
+    drop(tx);
     assert_eq!(waiting.wait_with_output().unwrap().stdout, b"t/2\n");
+
+    drop(writer);
+    let _sole = Store::options().sole_writer().open(sandbox.path("s")).unwrap();
+    sandbox.run("put s t 3 --wait 0").fails(1, &["its only writer"]);
+}
+
+#[test]
+fn puts_that_all_find_no_store_all_end_up_in_one() {
+    let sandbox = Sandbox::new();
+    let puts: Vec<_> =
+        (0..6).map(|_| sandbox.command("put s t 1 --wait 600").spawn().unwrap()).collect();
+    for put in puts {
+        assert!(put.wait_with_output().unwrap().status.success());
+    }
+    assert_eq!(sandbox.run("query s t --count").ok(), "6\n");
 }

@@ -12,6 +12,7 @@ mod damage;
 mod dumping;
 mod editing;
 mod graphs;
+mod history;
 mod linking;
 mod manners;
 mod queries;

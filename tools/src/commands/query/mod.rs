@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Descending, Path, Soup, Store, Traversal, View};
+use smolsoup::{Descending, Path, Soup, Traversal, View};
 
 use self::columns::Columns;
 use self::order::Order;
@@ -15,6 +15,7 @@ use super::json_form::JsonForm;
 use crate::condition::{Condition, SoupQuery, remark_on};
 use crate::console;
 use crate::names::{ObjectName, find_soup};
+use crate::reading::Reading;
 use crate::text::printable;
 
 const EXAMPLES: &str = r#"A comparison is PATH OP JSON, where OP is =, !=, <, <=, >, >=, in, has, prefix or words. Join them with and, or, not and parentheses. One matches only values of its own type, and `= null` matches what is missing too. A PATH follows references, and with [*] a comparison holds if it does for any element.
@@ -92,13 +93,15 @@ pub struct Query {
     explain: bool,
     #[command(flatten)]
     form: JsonForm,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 const SNIPPET_WORDS: usize = 16;
 
 impl Query {
     pub fn run(self) -> Result<()> {
-        let snapshot = Store::open_read_only(&self.store)?.read()?;
+        let snapshot = self.reading.open(&self.store)?.read()?;
         let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
         let query = self.build(&snapshot, soup)?;
         self.remark_on_paths(&snapshot, soup)?;

@@ -1,0 +1,54 @@
+//! Giving a value what one in another heap has at some paths.
+
+use super::path::PathEdit;
+use crate::error::Result;
+use crate::heap::element::Item;
+use crate::heap::{
+    Arena, Collector, Delta, Link, Path, Place, Value, Word, for_each_link, identical,
+};
+
+/// An array that differs in more elements than this is written afresh.
+const MAX_SPLICED_ELEMENTS: usize = 64;
+
+impl Arena {
+    /// Puts each delta's new value where `root` has its old one, and gives the new root.
+    pub(crate) fn patch(
+        &mut self,
+        root: Place,
+        deltas: &[Delta<'_>],
+        mut on_link: impl FnMut(Link),
+    ) -> Result<Word> {
+        let mut root = root;
+        for (path, edit) in deltas.iter().flat_map(edits) {
+            let edit = edit.written(&path, |value, _| match value.item() {
+                Item::Word(word) => {
+                    for_each_link(value.scope.space, word, &mut on_link)?;
+                    Ok(Item::Word(Collector::new(value.scope.space).copy(word, self)?))
+                }
+                number => Ok(number),
+            })?;
+            root = self.edit(root, &path, edit)?.map_or(root, Place::from);
+        }
+        Ok(root.word)
+    }
+}
+
+fn edits<'v>(Delta { path, old, new }: &Delta<'v>) -> Vec<(Path, PathEdit<Value<'v>>)> {
+    if let (Some(old), Some(new)) = (old.as_array(), new.as_array()) {
+        let shorter = old.len().min(new.len());
+        let start = old.iter().zip(new).take_while(|&(old, new)| identical(old, new)).count();
+        let is_kept =
+            |back: &usize| identical(old.get(old.len() - back), new.get(new.len() - back));
+        let end = (1..=shorter - start).take_while(is_kept).count();
+        let (removed, inserted) = (start..old.len() - end, start..new.len() - end);
+        if start + end > 0
+            && removed.len() + inserted.len() <= MAX_SPLICED_ELEMENTS.min(start + end)
+        {
+            let removals = removed.map(|_| (path.clone().index(start), PathEdit::Remove));
+            return removals
+                .chain(inserted.map(|at| (path.clone().index(at), PathEdit::Insert(new.get(at)))))
+                .collect();
+        }
+    }
+    vec![(path.clone(), if new.is_missing() { PathEdit::Remove } else { PathEdit::Set(*new) })]
+}

@@ -1,0 +1,85 @@
+//! The entries in which two versions of a soup differ.
+//!
+//! A page that both have is passed over. If one page is the other with more appended, their tries say where
+//! to look. Any others are compared entry by entry.
+
+use std::ops::ControlFlow;
+
+use super::rows::Direction;
+use super::run::{HeapPage, Row, Run};
+use crate::error::Result;
+use crate::heap::identical;
+use crate::model::Id;
+
+/// Shows `visit` each id that differs, in order, with whether each run has it.
+pub(crate) fn for_each_difference(
+    runs: [&Run; 2],
+    mut visit: impl FnMut(Id, [bool; 2]) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    let mut lows: Vec<_> =
+        runs.iter().flat_map(|run| run.pages.iter().map(HeapPage::low)).collect();
+    lows.sort();
+    lows.dedup();
+    let mut compare = |id, rows: [Option<Row<'_>>; 2]| match rows {
+        [None, None] => ControlFlow::Continue(()),
+        [Some(a), Some(b)] if identical(a.nameless_value(), b.nameless_value()) => {
+            ControlFlow::Continue(())
+        }
+        _ => visit(id, rows.map(|row| row.is_some())),
+    };
+    for (place, &first) in lows.iter().enumerate() {
+        let last = lows.get(place + 1).map_or(Id::MAX, |next| next - 1);
+        let Some(ids) =
+            ids_appended(runs.map(|run| run.index_of(first).map(|index| &run.pages[index])))?
+        else {
+            if compare_all(runs, first, last, &mut compare)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            continue;
+        };
+        for id in ids.into_iter().filter(|id| (first..=last).contains(id)) {
+            if compare(id, [runs[0].get(id)?, runs[1].get(id)?]).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+    }
+    Ok(ControlFlow::Continue(()))
+}
+
+/// The ids that may differ, if the shorter page is the start of the longer.
+fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
+    let [Some(HeapPage::Stored(a)), Some(HeapPage::Stored(b))] = pages else { return Ok(None) };
+    if a.page.same(&b.page) {
+        return Ok(Some(Vec::new()));
+    }
+    let (shorter, longer) = if a.page.body_len() <= b.page.body_len() { (a, b) } else { (b, a) };
+    let (old, new) = (shorter.readable()?, longer.readable()?);
+    let is_continued = shorter.page.low() == longer.page.low()
+        && old.table.base_pointer == new.table.base_pointer
+        && longer.page.continues(&shorter.page);
+    Ok(is_continued
+        .then(|| new.table.trie.ids_changed_since(new.space, &old.table.trie))
+        .transpose()?)
+}
+
+fn compare_all<'p>(
+    runs: [&'p Run; 2],
+    first: Id,
+    last: Id,
+    compare: &mut impl FnMut(Id, [Option<Row<'p>>; 2]) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    let mut walks = runs.map(|run| run.rows_between(first, last, Direction::Forward));
+    let mut next =
+        |side: usize| walks[side].next().transpose().map(|row| row.filter(|row| row.id <= last));
+    let mut heads = [next(0)?, next(1)?];
+    while let Some(id) = heads.iter().flatten().map(|row| row.id).min() {
+        let rows = heads.map(|head| head.filter(|row| row.id == id));
+        if compare(id, rows).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        for side in (0..2).filter(|&side| rows[side].is_some()) {
+            heads[side] = next(side)?;
+        }
+    }
+    Ok(ControlFlow::Continue(()))
+}

@@ -1,0 +1,208 @@
+//! Giving objects the values that they had.
+
+use foldhash::HashSet;
+
+use super::{Reversal, conflict};
+use crate::engine::{INFO, Patch, ROOTS, ROOTS_ID, Remove, Stamp, timed_by, times_of};
+use crate::error::{Error, Result};
+use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
+use crate::history::{Change, Item, value_or_empty_roots};
+use crate::model::{ObjectId, SoupNumber};
+use crate::pages::Pieces;
+use crate::write::Writing;
+use crate::write::removal::refuse_if_held;
+
+impl Reversal<'_> {
+    pub(super) fn write_infos(&self, writing: &mut Writing<'_>) -> Result<()> {
+        for &(id, change) in self.changes.of(INFO) {
+            let soup = SoupNumber(id as u32);
+            if self.source.catalog().has(soup) && !writing.catalog().has(soup) {
+                return Err(conflict(Item::Soup(self.source.handle(soup)), None));
+            }
+            self.write_object(writing, (INFO, id), change)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_objects(&self, writing: &mut Writing<'_>) -> Result<()> {
+        let soups = self.changes.of_objects().filter(|(soup, _)| self.target.catalog().has(*soup));
+        let all =
+            soups.flat_map(|(soup, ids)| ids.iter().map(move |&(id, change)| ((soup, id), change)));
+        // In this order, unique keys are given up before they are taken.
+        let mut held_up = Vec::new();
+        for wanted in [Change::Added, Change::Changed] {
+            for (object, change) in all.clone().filter(|&(_, change)| change == wanted) {
+                match self.write_object(writing, object, change) {
+                    Err(Error::Duplicate { .. }) => held_up.push(object),
+                    other => other?,
+                }
+            }
+        }
+        // Entries may have swapped their keys.
+        let (mut taken_out, mut merged) = (Vec::new(), Vec::new());
+        for object in held_up.into_iter().chain(self.only_retimed()?) {
+            match identical(writing.value(object)?, self.source.value(object)?) {
+                true => writing.write(object, Remove).map(|_| taken_out.push(object))?,
+                false => merged.push(object),
+            }
+        }
+        merged
+            .into_iter()
+            .try_for_each(|object| self.write_object(writing, object, Change::Changed))?;
+        taken_out.into_iter().try_for_each(|object| self.patch(writing, object, &[], true))?;
+        let roots = self.changes.of(ROOTS).iter().map(|_| ((ROOTS, ROOTS_ID), Change::Changed));
+        for (object, change) in all.filter(|&(_, change)| change == Change::Removed).chain(roots) {
+            self.write_object(writing, object, change)?;
+        }
+        self.bring_back_loose_objects(writing)
+    }
+
+    /// The entries that differ only in their times, if those are wanted.
+    fn only_retimed(&self) -> Result<Vec<ObjectId>> {
+        let mut entries = Vec::new();
+        let soups = self.changes.soups().filter_map(timed_by);
+        for soup in soups.filter(|&soup| self.is_exact() && self.target.catalog().keeps_times(soup))
+        {
+            for &(id, _) in self.changes.of(times_of(soup)) {
+                let has_other_value =
+                    self.changes.of(soup).binary_search_by_key(&id, |&(id, _)| id).is_ok();
+                entries.extend(
+                    (!has_other_value && self.target.row((soup, id))?.is_some())
+                        .then_some((soup, id)),
+                );
+            }
+        }
+        Ok(entries)
+    }
+
+    /// `change` is what led from the target to the source.
+    fn write_object(
+        &self,
+        writing: &mut Writing<'_>,
+        object: ObjectId,
+        change: Change,
+    ) -> Result<()> {
+        let (soup, id) = object;
+        let (now, source) =
+            (value_or_empty_roots(writing, object)?, value_or_empty_roots(self.source, object)?);
+        let is_loose = soup == SoupNumber::LOOSE;
+        if is_loose
+            && (now.is_missing()
+                || change == Change::Removed
+                || self.exact.is_some_and(|marks| !marks.has(id)))
+        {
+            return Ok(());
+        } else if !soup.is_hidden() && !writing.catalog().has(soup) {
+            return Err(conflict(Item::Soup(self.target.handle(soup)), None));
+        }
+        let later = if self.is_exact() { Vec::new() } else { deltas(source, now) };
+        let own = deltas(source, value_or_empty_roots(self.target, object)?);
+        if let Some(path) = first_overlap(&own, &later) {
+            return Err(self.conflict_at(object, path));
+        }
+        let is_as_it_was_left = later.is_empty();
+        match change {
+            Change::Added if is_loose => Ok(()),
+            Change::Added => writing.write(object, Remove).map(drop),
+            _ => self.patch(writing, object, &own, is_as_it_was_left),
+        }
+    }
+
+    fn patch(
+        &self,
+        writing: &mut Writing<'_>,
+        object: ObjectId,
+        deltas: &[Delta<'_>],
+        is_whole: bool,
+    ) -> Result<()> {
+        let (soup, id) = object;
+        let stamp = match self.is_exact() && !soup.is_hidden() {
+            true => Stamp::Given(self.target.value((times_of(soup), id))?.as_i64()),
+            false => Stamp::Now,
+        };
+        // A value that fitted this description once needs no check, which only some programs could make.
+        let needs_check =
+            !is_whole || !writing.catalog().has_same_description(self.target.catalog(), soup);
+        let whole = is_whole.then(|| value_or_empty_roots(self.target, object)).transpose()?;
+        writing.write(object, Patch { deltas, whole, needs_check, stamp }).map(drop)
+    }
+
+    fn bring_back_loose_objects(&self, writing: &mut Writing<'_>) -> Result<()> {
+        while let ids @ [_, ..] = &writing.engine().take_awaited()[..] {
+            for object in ids.iter().map(|&id| (SoupNumber::LOOSE, id)) {
+                let value =
+                    self.target.entry(self.target.reference::<()>(object.0, object.1))?.value();
+                if let Some(blob) = LongBlob::of(value) {
+                    let pieces = Pieces::of(self.target.directory(), blob)?
+                        .into_pages_of(writing.engine().pager())?;
+                    writing.engine().add_pages(pieces);
+                }
+                self.patch(writing, object, &[], true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses to leave a link that has a rule for removals without its target.
+    pub(super) fn check_rules(&self, writing: &Writing<'_>) -> Result<()> {
+        if self.is_exact() || writing.catalog().rules().next().is_none() {
+            return Ok(());
+        }
+        for (soup, ids) in self.changes.of_objects().filter(|(soup, _)| *soup != SoupNumber::LOOSE)
+        {
+            let mut gone = ids.iter().filter(|(_, change)| *change == Change::Added);
+            gone.try_for_each(|&(id, _)| refuse_if_held(writing, (soup, Some(id))))?;
+        }
+        for (soup, rule) in writing.catalog().rules() {
+            let require_target =
+                |value: Value<'_>| match value.link().map(|link| (link.soup, link.id)) {
+                    Some(target)
+                        if writing.row(target)?.is_none() && self.target.row(target)?.is_some() =>
+                    {
+                        Err(self.conflict_at(target, &Path::new()))
+                    }
+                    _ => Ok(false),
+                };
+            for &(id, _) in self.changes.of(soup) {
+                writing.any_at(writing.value((soup, id))?, &rule.path, require_target)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn conflict_at(&self, (soup, id): ObjectId, path: &Path) -> Error {
+        let named = |soup| if self.source.catalog().has(soup) { self.source } else { self.target };
+        match (soup, path.steps().next()) {
+            (ROOTS, Some(Step::Key(name))) => {
+                conflict(Item::Root(name.into()), Some(&path.steps().skip(1).collect()))
+            }
+            (ROOTS, _) => conflict(Item::Root(String::new()), None),
+            (INFO, _) => conflict(
+                Item::Info(named(SoupNumber(id as u32)).handle(SoupNumber(id as u32))),
+                Some(path),
+            ),
+            _ => conflict(Item::Object(named(soup).reference(soup, id)), Some(path)),
+        }
+    }
+}
+
+/// The first of the `later` places that is at, around or inside one of `own`.
+fn first_overlap<'d>(own: &[Delta<'_>], later: &'d [Delta<'_>]) -> Option<&'d Path> {
+    if later.is_empty() {
+        return None;
+    }
+    let outer = |path: &Path| {
+        Vec::from_iter(
+            (0..=path.steps().len()).map(|len| Path::from_iter(path.steps().take(len)).to_string()),
+        )
+    };
+    let places: HashSet<_> = own.iter().map(|delta| delta.path.to_string()).collect();
+    let around: HashSet<_> = own.iter().flat_map(|delta| outer(&delta.path)).collect();
+    let overlaps = |delta: &&Delta<'_>| {
+        // Two dicts are one place only if just the order of their keys differs, which leaves what is inside alone.
+        let is_reordering = delta.old.as_dict().is_some() && delta.new.as_dict().is_some();
+        outer(&delta.path).iter().any(|path| places.contains(path))
+            || !is_reordering && around.contains(&delta.path.to_string())
+    };
+    later.iter().find(overlaps).map(|delta| &delta.path)
+}

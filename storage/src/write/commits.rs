@@ -1,0 +1,205 @@
+//! Group commit: one sync for all the commits that were made while the last sync ran.
+//!
+//! A commit becomes the tip at once, so that the next transaction can start from it. Whichever waiting
+//! thread finds no sync under way records the newest tip. If that fails, every commit that was waiting
+//! is taken back.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::MutexGuard;
+
+use super::journal::Seal;
+use super::{State, Writer};
+use crate::directory::Difference;
+use crate::{Commit, Directory, Durability, Error, Result};
+
+/// A commit on its way to being seen.
+pub(super) struct Submission {
+    pub commit: Arc<Commit>,
+    durability: Durability,
+    moves_checkpoint: bool,
+    pub outcome: OnceLock<Result<(), Arc<Error>>>,
+}
+
+impl Writer {
+    /// Makes `directory` the tip, if `base` still is.
+    pub(super) fn submit(
+        &self,
+        base: Arc<Commit>,
+        mut directory: Directory,
+        durability: Durability,
+    ) -> Result<Arc<Submission>> {
+        self.space.file().require_no_failed_sync()?;
+        self.require_own_file()?;
+        let state = &mut *self.state.lock();
+        let Some(turn) = state.turn.as_ref().filter(|turn| Arc::ptr_eq(&turn.tip, &base)) else {
+            let closed = || Error::Closed { path: self.space.file().path().into() };
+            return Err(state.failure.as_deref().map_or_else(closed, Error::duplicate));
+        };
+        let checkpoint = turn.checkpoint;
+        let differences = directory.differences_from(base.directory());
+        for difference in &differences {
+            if let Difference::Added(page) = difference {
+                self.assert_own(page);
+            }
+        }
+        state.shrinker.note(&differences);
+        let mut changed = !differences.is_empty();
+        if changed || state.shrinker.may_have_work(&self.space) {
+            self.prepare_to_write(state)?;
+        }
+
+        // What a deferred commit moved would stay pinned by the last durable one.
+        let mut moves_checkpoint = false;
+        if durability == Durability::Durable || state.draft.is_some() {
+            let moved = state.shrinker.move_down(&self.pages, &mut directory, checkpoint);
+            changed |= moved.pages || moved.checkpoint;
+            moves_checkpoint = moved.checkpoint;
+        }
+        if changed {
+            self.upgrade_format(state)?;
+        }
+        let commit = match changed || base.number().next() < self.pages.next_commit() {
+            true => Commit::new(self.pages.next_commit(), directory),
+            false => base.clone(),
+        };
+        drop(base);
+        let durability = if state.draft.is_some() { Durability::Deferred } else { durability };
+        Ok(self.enqueue(
+            state,
+            Submission { commit, durability, moves_checkpoint, outcome: OnceLock::new() },
+        ))
+    }
+
+    pub fn flush(self: &Arc<Self>) -> Result<()> {
+        self.space.file().require_own_process()?;
+        self.space.file().require_no_failed_sync()?;
+        let mut state = self.state.lock();
+        let Some(turn) = state.turn.as_ref().filter(|_| state.draft.is_none()) else {
+            drop(state);
+            return self.latest().map(drop);
+        };
+        self.require_own_file()?;
+        let (commit, durability) = (turn.tip.clone(), Durability::Durable);
+        let submission =
+            Submission { commit, durability, moves_checkpoint: false, outcome: OnceLock::new() };
+        let submission = self.enqueue(&mut state, submission);
+        drop(state);
+        self.wait_for(&submission)
+    }
+
+    fn enqueue(&self, state: &mut State, submission: Submission) -> Arc<Submission> {
+        let (submission, turn) =
+            (Arc::new(submission), state.turn.as_mut().expect("a commit has the turn"));
+        if !Arc::ptr_eq(&turn.tip, &submission.commit) {
+            turn.tip = submission.commit.clone();
+            self.pages.set_next_commit(turn.tip.number().next());
+        }
+        state.waiting.push_back(submission.clone());
+        self.show(state, 0);
+        submission
+    }
+
+    /// Shows the oldest `durable` submissions, and the deferred ones that only they held up.
+    fn show(&self, state: &mut State, durable: usize) {
+        let deferred = state
+            .waiting
+            .iter()
+            .skip(durable)
+            .take_while(|next| next.durability == Durability::Deferred);
+        let count = durable + deferred.count();
+        let (Some(last), Some(turn)) = (count.checked_sub(1), &mut state.turn) else { return };
+        // Only now: a snapshot must not see a durable commit that a power cut could undo.
+        let (commit, mut own) = (&state.waiting[last].commit, self.own.write());
+        let replaced = own.replace(commit.clone());
+        let previous =
+            durable.checked_sub(1).map(|last| &state.waiting[last].commit).or(replaced.as_ref());
+        turn.owes_flush |= !previous.is_some_and(|previous| Arc::ptr_eq(previous, commit));
+        // Under the same lock, so that whoever sees the one sees the other.
+        state.waiting.iter().take(count).for_each(|shown| _ = shown.outcome.set(Ok(())));
+        drop((own, replaced));
+        state.waiting.drain(..count);
+        if turn.is_settled {
+            state.shrinker.trim(&self.space);
+        }
+    }
+
+    pub(super) fn wait_for(self: &Arc<Self>, submission: &Submission) -> Result<()> {
+        if submission.outcome.get().is_none() {
+            self.space.file().require_own_process()?;
+            let mut state = self.state.lock();
+            while submission.outcome.get().is_none() {
+                if state.is_syncing {
+                    self.synced.wait(&mut state)
+                } else {
+                    self.sync_waiting(&mut state)
+                }
+            }
+        }
+        submission.outcome.wait().as_ref().map_err(|error| error.duplicate()).copied()
+    }
+
+    fn sync_waiting(self: &Arc<Self>, state: &mut MutexGuard<'_, State>) {
+        let (count, commit) =
+            (state.waiting.len(), state.waiting.back().expect("one is waiting").commit.clone());
+        let moves_checkpoint = state.waiting.iter().any(|submission| submission.moves_checkpoint);
+        state.is_syncing = true;
+        let recorded = MutexGuard::unlocked(state, || {
+            let record =
+                || self.with_journal(|journal| journal.make_durable(&commit, moves_checkpoint));
+            // The other threads must not wait for ever for one whose `Io` has panicked.
+            panic::catch_unwind(AssertUnwindSafe(record))
+        });
+        drop(commit);
+        let state = &mut **state;
+        state.is_syncing = false;
+        let (recorded, cause) = match recorded {
+            Ok(recorded) => (recorded, None),
+            Err(cause) => {
+                let path = self.space.file().path().into();
+                (Err(Error::SyncFailed { path, cause: "a panic".into() }), Some(cause))
+            }
+        };
+        self.note_sync(state, recorded.is_ok());
+        match recorded {
+            Ok(()) => self.show(state, count),
+            Err(error) => self.take_back_waiting(state, error.into()),
+        }
+        self.end_turn_if_done(state);
+        self.synced.notify_all();
+        self.signal.wake();
+        if let Some(cause) = cause {
+            panic::resume_unwind(cause);
+        }
+    }
+
+    fn note_sync(&self, state: &mut State, has_succeeded: bool) {
+        let turn = state.turn.as_mut().expect("a sync has the turn");
+        self.with_journal(|journal| {
+            state.has_unsynced_seal |= journal.seal() == Seal::Written;
+            turn.checkpoint = journal.checkpoint();
+            turn.owes_flush = journal.seal() == Seal::Owed || turn.owes_flush && !has_succeeded;
+            let durable = journal.durable().directory();
+            // A transaction that is running may be about to write the append that it has noted.
+            if !state.has_transaction
+                && state
+                    .waiting
+                    .back()
+                    .is_some_and(|last| Arc::ptr_eq(&last.commit, journal.durable()))
+            {
+                turn.appended.retain(|(owner, low)| {
+                    durable.find(*owner, low).is_some_and(|page| !page.is_longest())
+                });
+            }
+        });
+    }
+
+    fn take_back_waiting(&self, state: &mut State, error: Arc<Error>) {
+        let turn = state.turn.as_mut().expect("a sync has the turn");
+        turn.tip = self.own.read().clone().expect("a turn shows its own commit");
+        self.pages.set_next_commit(turn.tip.number().next());
+        state.waiting.drain(..).for_each(|failed| _ = failed.outcome.set(Err(error.clone())));
+        state.failure = Some(error);
+    }
+}

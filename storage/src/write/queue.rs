@@ -1,0 +1,105 @@
+//! Lets one thread of a process write at a time, in the order of asking.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::thread::{self, Thread};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use crate::platform::FileIdentity;
+
+thread_local! {
+    /// The files that this thread is writing to. To wait for one again, by any opening, would never end.
+    static WRITING: RefCell<Vec<FileIdentity>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) struct Queue {
+    file: FileIdentity,
+    /// The first may write.
+    threads: Mutex<VecDeque<Thread>>,
+}
+
+/// The front of a queue. It stays on its thread, which is how a second try there is noticed.
+pub(super) struct Front {
+    queue: Arc<Queue>,
+    _not_send: PhantomData<*const ()>,
+}
+
+/// Why a transaction did not start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// This thread has one on the same file.
+    AlreadyWriting,
+    /// Another thread or process still had one when time was up.
+    Busy,
+}
+
+impl Queue {
+    pub fn new(file: FileIdentity) -> Arc<Self> {
+        Arc::new(Self { file, threads: Mutex::default() })
+    }
+
+    pub fn enter(self: &Arc<Self>, deadline: Option<Instant>) -> Result<Front, Refusal> {
+        if WRITING.try_with(|files| files.borrow().contains(&self.file)) == Ok(true) {
+            return Err(Refusal::AlreadyWriting);
+        }
+        let this = thread::current();
+        let is_this = |thread: &Thread| thread.id() == this.id();
+        let mut threads = self.threads.lock();
+        threads.push_back(this.clone());
+        while !threads.front().is_some_and(is_this) {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left.is_some_and(|left| left.is_zero()) {
+                threads.retain(|thread| !is_this(thread));
+                return Err(Refusal::Busy);
+            }
+            drop(threads);
+            left.map_or_else(thread::park, thread::park_timeout);
+            threads = self.threads.lock();
+        }
+        _ = WRITING.try_with(|files| files.borrow_mut().push(self.file));
+        Ok(Front { queue: self.clone(), _not_send: PhantomData })
+    }
+}
+
+impl Drop for Front {
+    fn drop(&mut self) {
+        _ = WRITING.try_with(|files| files.borrow_mut().retain(|&file| file != self.queue.file));
+        let mut threads = self.queue.threads.lock();
+        threads.pop_front();
+        let next = threads.front().cloned();
+        drop(threads);
+        next.iter().for_each(Thread::unpark);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn threads_take_turns_in_the_order_of_asking() {
+        let (queue, order) = (Queue::new(FileIdentity::default()), Mutex::new(Vec::new()));
+        let take_turn = |name| queue.enter(None).map(|_front| order.lock().push(name)).unwrap();
+        thread::scope(|scope| {
+            let first = queue.enter(None).unwrap();
+            for name in 1..=4 {
+                scope.spawn(move || take_turn(name));
+                while queue.threads.lock().len() <= name {
+                    thread::yield_now();
+                }
+                let impatient = scope
+                    .spawn(|| queue.enter(Some(Instant::now() + Duration::from_millis(1))).err());
+                assert_eq!(impatient.join().unwrap(), Some(Refusal::Busy));
+            }
+            drop(first);
+            take_turn(5);
+        });
+        assert_eq!(*order.lock(), [1, 2, 3, 4, 5]);
+    }
+}

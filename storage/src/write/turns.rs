@@ -1,0 +1,212 @@
+//! Taking the turn from other processes, and handing it on.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+
+use super::journal::Journal;
+use super::queue::{Front, Refusal};
+use super::{State, Transaction, Turn, Writer};
+use crate::locks::{Claim, Ticket};
+use crate::ranges::RangeSet;
+use crate::recovery::{Recovered, Sealing};
+use crate::slots::Slots;
+use crate::{Directory, Page, Result};
+
+/// The flusher looks for waiting processes this often, and less often the longer nothing is committed.
+const SHORTEST_LOOK: Duration = Duration::from_millis(2);
+const LONGEST_LOOK: Duration = Duration::from_millis(50);
+
+impl Writer {
+    /// Waits behind the threads and processes that asked earlier, for ever if there is no `patience`.
+    pub fn begin(
+        self: &Arc<Self>,
+        patience: Option<Duration>,
+    ) -> Result<Result<Transaction, Refusal>> {
+        let (file, ticket) = (self.space.file(), Ticket::now());
+        // Before the wait, since in a forked child the turn may never come.
+        file.require_own_process()?;
+        let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
+        let front = match self.queue.enter(deadline) {
+            Ok(front) => front,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let mut state = self.state.lock();
+        if state.turn.is_some()
+            && self.may_end_turn(&state)
+            && file.locks().has_waiter_before(ticket)?
+        {
+            // If that fails, the turn goes on, and so this transaction gets it.
+            _ = MutexGuard::unlocked(&mut state, || self.flush());
+        }
+        if state.turn.is_some() {
+            self.require_own_file()?;
+        } else if MutexGuard::unlocked(&mut state, || file.locks().wait_for_turn(ticket, deadline))?
+        {
+            self.start_turn(&mut state)?;
+        } else {
+            return Ok(Err(Refusal::Busy));
+        }
+        Ok(Ok(self.start_transaction(&mut state, front)))
+    }
+
+    /// Does not wait, or ask anyone to hand over.
+    pub(super) fn begin_if_free(self: &Arc<Self>) -> Result<Option<Transaction>> {
+        self.space.file().require_own_process()?;
+        let Ok(front) = self.queue.enter(Some(Instant::now())) else { return Ok(None) };
+        let mut state = self.state.lock();
+        if state.turn.is_none() {
+            if !self.space.file().locks().try_turn(Ticket::now())? {
+                return Ok(None);
+            }
+            self.start_turn(&mut state)?;
+        }
+        Ok(Some(self.start_transaction(&mut state, front)))
+    }
+
+    fn start_transaction(self: &Arc<Self>, state: &mut State, front: Front) -> Transaction {
+        let turn = state.turn.as_mut().expect("the turn has started");
+        self.set_idle(turn, false);
+        state.has_transaction = true;
+        Transaction::new(self.clone(), turn.tip.clone(), front)
+    }
+
+    pub(super) fn end_transaction(self: &Arc<Self>) {
+        if self.space.file().require_own_process().is_ok() {
+            let state = &mut *self.state.lock();
+            state.has_transaction = false;
+            self.end_turn_if_done(state);
+        }
+    }
+
+    /// Catches up, once the lock of the turn is held. On an error it is not held any more.
+    pub(super) fn start_turn(&self, state: &mut State) -> Result<()> {
+        self.try_start_turn(state).inspect_err(|_| {
+            self.watch.give_up();
+            self.space.end_turn();
+            let _ = self.space.file().locks().end_turn();
+        })
+    }
+
+    fn try_start_turn(&self, state: &mut State) -> Result<()> {
+        self.space.file().require_no_failed_sync()?;
+        let (mut journal, mut follower) = (self.journal.lock(), self.follower.lock());
+        let recovered = match state.draft {
+            Some(_) => Recovered::default(),
+            None => follower.catch_up_in_turn(&self.space)?.clone(),
+        };
+        let tip = recovered.recorded.commit().clone();
+        self.space.start_turn()?;
+        self.avoid_claimed_tails(tip.directory())?;
+        let resumed = Journal::resume(&self.space, &self.watch, &recovered)?;
+        self.space.file().locks().announce_recovered()?;
+
+        self.pages.set_next_commit(tip.number().next());
+        follower.forget();
+        *self.own.write() = Some(tip.clone());
+        let is_sealed = matches!(recovered.sealing, Sealing::Sealed(_));
+        state.turn = Some(Turn {
+            tip,
+            checkpoint: journal.insert(resumed).checkpoint(),
+            // A file that has only just been opened may be a copy, which nobody has synced.
+            is_settled: state.draft.is_some() || is_sealed && state.has_synced_name,
+            owes_flush: false,
+            is_idle: false,
+            appended: Default::default(),
+        });
+        Ok(())
+    }
+
+    fn avoid_claimed_tails(&self, directory: &Directory) -> Result<()> {
+        let locks = self.space.file().locks();
+        if locks.is_any_claimed_by_others(Claim::Tail)? {
+            let extents: RangeSet = directory.iter().map(|page| page.extent().range()).collect();
+            let claimed = locks.claimed_by_others(Claim::Tail, &extents)?;
+            directory
+                .iter()
+                .filter(|page| claimed.contains(page.extent().start()))
+                .for_each(Page::forbid_appends);
+        }
+        Ok(())
+    }
+
+    fn may_end_turn(&self, state: &State) -> bool {
+        !self.is_sole && state.draft.is_none()
+    }
+
+    /// Ends the turn if nothing needs it, or else leaves it to the flusher if only a flush does.
+    pub(super) fn end_turn_if_done(self: &Arc<Self>, state: &mut State) {
+        let is_busy = state.has_transaction || state.is_syncing || !state.waiting.is_empty();
+        let is_done = !is_busy && self.may_end_turn(state);
+        let Some(turn) = state.turn.as_mut().filter(|_| is_done) else { return };
+        if !turn.owes_flush || self.space.file().require_no_failed_sync().is_err() {
+            return self.end_turn(state);
+        }
+        self.set_idle(turn, true);
+        if state.flusher.is_none() && !state.is_closed {
+            let (writer, thread) =
+                (self.clone(), std::thread::Builder::new().name("smolsoup flusher".into()));
+            state.flusher = thread.spawn(move || writer.flush_when_asked()).ok();
+        } else if std::mem::take(&mut state.is_flusher_asleep) {
+            self.needs_flusher.notify_all();
+        }
+    }
+
+    pub(super) fn end_turn(&self, state: &mut State) {
+        let Some(turn) = state.turn.take() else { return };
+        let (file, journal) =
+            (self.space.file(), self.journal.lock().take().expect("a turn has a journal"));
+        let durable = journal.durable();
+        let appended =
+            turn.appended.iter().filter_map(|(owner, low)| durable.directory().find(*owner, low));
+        // Without the claim, another process could write over an append that this one still shows.
+        appended
+            .filter(|page| !page.is_longest())
+            .for_each(|page| _ = self.space.claim_tail(page.extent()));
+
+        let mut follower = self.follower.lock();
+        // If they are not as this process left them, the follower is to find out why.
+        let slots =
+            self.watch.require_unchanged(file).and_then(|()| Slots::read_as_writer(file, false));
+        follower.resume(slots.unwrap_or_default(), journal.outcome());
+        // Deferred commits that can never be flushed stay in view, so that a backup can save them.
+        let shown = self.own.write().take_if(|own| Arc::ptr_eq(own, durable));
+        self.watch.give_up();
+        self.space.end_turn();
+        if !file.keeps_locks() {
+            let _ = file.locks().end_turn();
+        }
+        drop((follower, shown));
+    }
+
+    fn set_idle(&self, turn: &mut Turn, is_idle: bool) {
+        // It is only a hint to those who would rather not wait.
+        if turn.is_idle != is_idle && self.space.file().locks().set_idle(is_idle).is_ok() {
+            turn.is_idle = is_idle;
+        }
+    }
+
+    /// The flusher's whole life.
+    fn flush_when_asked(self: Arc<Self>) {
+        let (mut state, mut pause, mut last) = (self.state.lock(), SHORTEST_LOOK, None);
+        while !state.is_closed {
+            let Some(turn) = state.turn.as_ref().filter(|turn| turn.owes_flush) else {
+                state.is_flusher_asleep = true;
+                self.needs_flusher.wait(&mut state);
+                continue;
+            };
+            let is_quiet = last.replace(turn.tip.number()) == Some(turn.tip.number());
+            pause = if is_quiet { LONGEST_LOOK.min(pause + pause / 16) } else { SHORTEST_LOOK };
+            let is_asked =
+                || self.space.file().locks().has_waiter_before(Ticket::LAST).unwrap_or(false);
+            // A failure is met again, and reported, by the program's own next flush or commit.
+            if state.has_transaction
+                || !is_asked()
+                || MutexGuard::unlocked(&mut state, || self.flush()).is_err()
+            {
+                self.needs_flusher.wait_for(&mut state, pause);
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Where a diff finds changes, and when reverting one is refused.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::{Deserialize, Serialize};
+use smolsoup::{Diff, Error, Object, OwnedValue, Ref, Result, Soup, Store, Transaction, value};
+
+use crate::fixtures::{Site, assert_sound, temporary};
+
+fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<Diff> {
+    let mut tx = store.write()?;
+    change(&mut tx)?;
+    tx.commit_with_diff()
+}
+
+fn with_entry(store: &Store, value: &OwnedValue) -> Ref {
+    let mut tx = store.write().unwrap();
+    let soup: Soup = tx.soup("things").unwrap();
+    let entry = tx.add(soup, value).unwrap();
+    tx.commit().map(|()| entry).unwrap()
+}
+
+#[test]
+fn a_diff_names_the_innermost_places_that_mean_the_same_in_both() {
+    let store = temporary(1024);
+    let old = value!({"a": {"b": 1, "c": 2}, "list": [{"n": 1}, {"n": 2}], "x": 1});
+    for (new, paths) in [
+        (
+            value!({"a": {"b": 1, "d": 2}, "list": [{"n": 1}, {"n": 3}], "x": 1.0}),
+            "a.d a.c list[1].n x",
+        ),
+        (value!({"a": {"b": 1, "c": 2}, "list": [{"n": 2}, {"n": 1}], "x": 1}), "list"),
+        (value!({"a": {"c": 2, "b": 1}, "list": [{"n": 1}], "x": 1}), "a list"),
+        (value!([]), ""),
+    ] {
+        let entry = with_entry(&store, &old);
+        let diff = commit(&store, |tx| tx.replace(entry, &new)).unwrap();
+        let found = diff.iter().next().unwrap().unwrap().paths;
+        assert_eq!(Vec::from_iter(found.iter().map(ToString::to_string)).join(" "), paths);
+        commit(&store, |tx| tx.revert(&diff)).unwrap();
+        assert_eq!(store.read().unwrap().entry(entry).unwrap().load().unwrap(), old);
+    }
+}
+
+#[test]
+fn a_revert_is_refused_once_its_index_stands_for_another_element() {
+    let store = temporary(1024);
+    let entry = with_entry(&store, &value!({"tasks": [{"done": false}]}));
+    let ticked = commit(&store, |tx| tx.set(entry, "tasks[0].done", &true)).unwrap();
+    commit(&store, |tx| tx.insert(entry, "tasks[0]", &value!({"done": true}))).unwrap();
+    let refusal = commit(&store, |tx| tx.revert(&ticked)).unwrap_err();
+    assert!(
+        matches!(refusal, Error::CannotRevert { object, path, .. } if object == Some(entry) && path == "tasks")
+    );
+}
+
+#[test]
+fn undoing_a_small_change_to_a_large_entry_writes_little() {
+    let site = Site::new();
+    let store = site.open();
+    let entry = with_entry(
+        &store,
+        &value!({"lines": OwnedValue::from_iter((0..50_000).map(|n| format!("line {n}")))}),
+    );
+    commit(&store, |tx| tx.push(entry, "lines", "last")).unwrap();
+    let diff = commit(&store, |tx| tx.remove_at(entry, "lines[700]")).unwrap();
+    let before = site.io.written_bytes.load(Relaxed);
+    commit(&store, |tx| tx.revert(&diff)).unwrap();
+    assert!(site.io.written_bytes.load(Relaxed) - before < 16 << 10);
+    assert!(diff.before().diff(&store.read().unwrap()).unwrap().is_empty());
+}
+
+#[derive(Serialize, Deserialize, Object)]
+struct Author {
+    name: String,
+}
+
+#[derive(Serialize, Deserialize, Object)]
+struct Book {
+    #[soup(on_remove = refuse)]
+    author: Ref<Author>,
+}
+
+#[test]
+fn a_revert_leaves_no_link_with_a_rule_dangling() {
+    let store = temporary(1024);
+    let (authors, books) =
+        (store.declare::<Author>("authors").unwrap(), store.declare::<Book>("books").unwrap());
+    let [first, second] = ["Ada", "Max"]
+        .map(|name| commit(&store, |tx| tx.add(authors, &Author { name: name.into() })).unwrap());
+    let [ada, max] = [1, 2].map(|id| authors.reference(id));
+    commit(&store, |tx| tx.add(books, &Book { author: ada })).unwrap();
+    assert!(matches!(commit(&store, |tx| tx.revert(&first)), Err(Error::StillReferredTo { .. })));
+
+    let reassigned =
+        commit(&store, |tx| tx.replace(books.reference(1), &Book { author: max })).unwrap();
+    commit(&store, |tx| tx.revert(&first)).unwrap();
+    assert!(
+        matches!(commit(&store, |tx| tx.revert(&reassigned)), Err(Error::CannotRevert { object, .. }) if object == Some(ada.cast()))
+    );
+    assert!(matches!(
+        commit(&temporary(1024), |tx| tx.revert(&second)),
+        Err(Error::OtherStore { .. })
+    ));
+}
+
+#[test]
+fn a_migration_is_undone_unless_an_entry_has_been_written_in_the_new_form() {
+    #[derive(Serialize, Deserialize, Object)]
+    #[serde(rename = "Author")]
+    struct Renamed {
+        #[serde(alias = "name")]
+        #[soup(unique)]
+        full_name: String,
+    }
+    let store = temporary(1024);
+    let authors = store.declare::<Author>("authors").unwrap();
+    commit(&store, |tx| tx.add(authors, &Author { name: "Ada".into() })).unwrap();
+    let migrated = commit(&store, |tx| tx.declare::<Renamed>("authors")).unwrap();
+    let added =
+        commit(&store, |tx| tx.add(authors.cast(), &Renamed { full_name: "Max".into() })).unwrap();
+    assert!(matches!(commit(&store, |tx| tx.revert(&migrated)), Err(Error::CannotRevert { .. })));
+
+    commit(&store, |tx| tx.revert(&added).and_then(|()| tx.revert(&migrated))).unwrap();
+    assert!(migrated.before().diff(&store.read().unwrap()).unwrap().is_empty());
+    store.declare::<Author>("authors").unwrap();
+    assert_sound(&store);
+}
