@@ -11,9 +11,10 @@ use smolsoup_storage::{Commit, CommitSignal, Pager, Pending, Seen};
 
 use super::listener::{Interest, Listener};
 use super::view::Snapshot;
-use crate::engine::{INFO, Objects};
+use crate::engine::{INFO, Objects, ROOTS};
 use crate::error::Result;
 use crate::history::{Changes, MAX_QUEUED_IDS, Notice};
+use crate::model::SoupNumber;
 use crate::query::State;
 
 pub(super) struct Feed {
@@ -65,7 +66,10 @@ impl Feed {
         } else if !self.pager.is_writable() {
             self.pager.require_in_place()?;
         }
-        self.latest().map(drop)
+        self.latest()?;
+        // Another thread may have shown the commit, and still be writing its notice.
+        drop(self.listeners.lock());
+        Ok(())
     }
 
     /// The objects that a transaction starts from, which readers may not see yet.
@@ -127,8 +131,8 @@ impl Feed {
         let old = std::mem::replace(&mut *self.latest.write(), snapshot.clone());
         let commit_count = snapshot.commit_number() - old.commit_number();
         let states: [&Objects; 2] = [old.state(), snapshot.state()];
-        let is_wanted = |soup| {
-            let wants = |listener: &Arc<Listener>| matches!(listener.interest(), Interest::Notices(only) if soup == INFO || only.is_none_or(|only| only == soup));
+        let is_wanted = |soup: SoupNumber| {
+            let wants = |listener: &Arc<Listener>| matches!(listener.interest(), Interest::Notices(only) if soup == INFO || only.map_or(soup == ROOTS || !soup.is_hidden(), |only| only == soup));
             listeners.iter().any(wants)
         };
         let mut changes = None;

@@ -142,8 +142,8 @@ impl Store {
         Transaction::begin(&self.shared, self.patience)
     }
 
-    /// Like [`write`](Self::write), but waits for no transaction. It waits a moment for a process that
-    /// only has deferred commits to flush.
+    /// Like [`write`](Self::write), but waits for no transaction. It waits up to a second for a process
+    /// that only has deferred commits to flush, or whose turn has come and is not taken.
     ///
     /// # Errors
     /// [`Error::Busy`](crate::Error::Busy) if another thread or process is writing.
@@ -151,7 +151,7 @@ impl Store {
         self.write_within(Duration::ZERO)
     }
 
-    /// Like [`write`](Self::write), but waits only so long.
+    /// Like [`write`](Self::write), but waits only so long, or as long as [`try_write`](Self::try_write) would.
     ///
     /// # Errors
     /// [`Error::Busy`](crate::Error::Busy) if another thread or process is still writing by then.

@@ -12,7 +12,7 @@ use super::entry::{Entry, Subject};
 use super::record::read_record;
 use super::soup::Soup;
 use crate::error::{Error, Result};
-use crate::heap::{Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
+use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
 use crate::pages::{Direction, PageKind, PageSet, Row, for_each_difference};
 use crate::schema::{Described, Description, StoredIndex};
@@ -380,6 +380,17 @@ impl Objects {
             path: path.steps().take(steps).collect::<Path>().to_string(),
             cause,
         })
+    }
+
+    /// Whether a delta in an object of `soup` is just that a map or a set came out in another order.
+    pub(crate) fn is_immaterial(&self, soup: SoupNumber, delta: &Delta<'_>) -> bool {
+        let is_set = || {
+            self.catalog
+                .description(soup)
+                .and_then(|own| own.root().follow_locally(&delta.path))
+                .is_some_and(Described::is_set)
+        };
+        (delta.old.as_array().is_none() || is_set()) && delta.is_reordering()
     }
 
     /// Takes a path from `value`, following each reference that the path goes on from.

@@ -42,14 +42,22 @@ pub struct Difference {
     /// How.
     pub change: Change,
     /// Where a changed value differs. The empty path is the value as a whole. An array is one place if
-    /// elements were added, removed or moved.
+    /// elements were added, removed or moved. A map or a declared set that is only in another order is listed if
+    /// nothing else differs.
     pub paths: Vec<Path>,
 }
 
 impl Difference {
-    fn of_values(item: Item, [old, new]: [Value<'_>; 2]) -> Self {
+    fn of_values(
+        item: Item,
+        [old, new]: [Value<'_>; 2],
+        (state, soup): (&Objects, SoupNumber),
+    ) -> Self {
         let change = Change::of([old, new].map(|value| !value.is_missing()));
-        let deltas = if change == Change::Changed { deltas(old, new) } else { Vec::new() };
+        let mut deltas = if change == Change::Changed { deltas(old, new) } else { Vec::new() };
+        if !deltas.iter().all(|delta| state.is_immaterial(soup, delta)) {
+            deltas.retain(|delta| !state.is_immaterial(soup, delta));
+        }
         Self { item, change, paths: deltas.into_iter().map(|delta| delta.path).collect() }
     }
 }
@@ -60,8 +68,12 @@ pub(crate) fn differences<'v>(
     states: [&'v Objects; 2],
 ) -> impl Iterator<Item = Result<Difference>> + 'v {
     let handle = move |soup| latest_with(states, soup).handle(soup);
-    let of_object = move |item, object| {
-        Ok(Difference::of_values(item, [states[0].value(object)?, states[1].value(object)?]))
+    let of_object = move |item, object: ObjectId| {
+        Ok(Difference::of_values(
+            item,
+            [states[0].value(object)?, states[1].value(object)?],
+            (states[1], object.0),
+        ))
     };
     let soups = changes.reset_soups(states).map(move |soup| {
         let change = Change::of(states.map(|state| state.catalog().has(soup)));
@@ -81,7 +93,9 @@ pub(crate) fn differences<'v>(
         |roots| {
             roots
                 .into_iter()
-                .map(|(name, values)| Ok(Difference::of_values(Item::Root(name.into()), values)))
+                .map(|(name, values)| {
+                    Ok(Difference::of_values(Item::Root(name.into()), values, (states[1], ROOTS)))
+                })
                 .collect()
         },
     );

@@ -220,6 +220,10 @@ impl<'d> Described<'d> {
         false
     }
 
+    pub(crate) fn is_set(self) -> bool {
+        matches!(self.kind, Kind::Array { is_set: true, .. })
+    }
+
     /// Whether only the program's own type can check it.
     pub(crate) fn is_checked(self) -> bool {
         self.checked.is_some()

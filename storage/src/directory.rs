@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ranges::RangeSet;
-use crate::{NAMED_COMMITS, Owner, Page, SharedMap};
+use crate::{Extent, NAMED_COMMITS, Owner, Page, SharedMap};
 
 /// Each owner's pages, sorted by their low keys. Clones share all that they have not changed.
 #[derive(Clone, Debug, Default)]
@@ -95,15 +94,10 @@ impl Directory {
         directory
     }
 
-    /// Where the pages of its named commits lie.
-    pub(crate) fn named_extents(&self) -> RangeSet {
-        let commits: Vec<_> =
-            self.pages(NAMED_COMMITS).iter().flat_map(Page::named_commit).collect();
-        commits
-            .iter()
-            .flat_map(|commit| commit.directory().iter())
-            .map(|page| page.extent().range())
-            .collect()
+    /// Where the pages of its named commits lie. One that several share comes for each.
+    pub(crate) fn named_extents(&self) -> impl Iterator<Item = Extent> {
+        let commits = self.pages(NAMED_COMMITS).iter().flat_map(Page::named_commit);
+        commits.flat_map(|commit| Vec::from_iter(commit.directory().iter().map(Page::extent)))
     }
 
     pub(crate) fn find(&self, owner: Owner, low: &[u8]) -> Option<&Page> {

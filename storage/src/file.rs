@@ -26,8 +26,8 @@ pub(crate) struct StoreFile {
     /// The absolute path without links, once the file has a name.
     real_path: OnceLock<PathBuf>,
     io: Arc<dyn Io>,
-    /// The process that opened it. A forked child shares its locks, and must leave them alone.
-    process: u32,
+    /// As it was in the process that opened it. A forked child shares its locks, and must leave them alone.
+    fork_count: u32,
     range_locks: RangeLocks,
     /// Whether the locks are to outlast the pager, until the file is dropped.
     keeps_locks: AtomicBool,
@@ -42,7 +42,7 @@ impl StoreFile {
         let (identity, lasting) = examined.map_err(Error::io(path, "examine"))?;
         let id = CopyId(crc32fast::hash(&lasting).clamp(1, u32::MAX - 1));
         let (real_path, range_locks, keeps_locks, sync_failure) = Default::default();
-        let (path, process) = (path.into(), std::process::id());
+        let (path, fork_count) = (path.into(), platform::fork_count());
         Ok(Self {
             handle,
             identity,
@@ -50,7 +50,7 @@ impl StoreFile {
             path,
             real_path,
             io,
-            process,
+            fork_count,
             range_locks,
             keeps_locks,
             sync_failure,
@@ -158,7 +158,7 @@ impl StoreFile {
     }
 
     pub fn require_own_process(&self) -> Result<()> {
-        match self.process == std::process::id() {
+        match self.fork_count == platform::fork_count() {
             true => Ok(()),
             false => Err(Error::Forked { path: self.path.clone() }),
         }

@@ -39,7 +39,9 @@ pub(crate) fn layout(
     let file_bytes = space.file().len()?;
     let pages = || commit.directory().iter().map(Page::extent);
     let own = pages().chain(checkpoint).map(|extent| extent.range()).collect();
-    let named = commit.directory().named_extents().without(&own);
+    let named =
+        RangeSet::from_iter(commit.directory().named_extents().map(|extent| extent.range()))
+            .without(&own);
     let rest = RangeSet::of(DATA_START..file_bytes).without(&own).without(&named);
     let unleased = rest.clone().without(&space.leased());
     let pinned = space.file().locks().claimed_by_others(Claim::Pin, &unleased)?;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use crate::file::StoreFile;
 use crate::format::{BLOCK_BYTES, MAX_FILE_BYTES};
@@ -32,16 +32,12 @@ const QUEUE: Range<u64> = FLAGS + (1 << 61)..FLAGS + (1 << 61) + (1 << 60);
 const COUNTERS: u64 = 1 << 59;
 const COUNTER_BITS: u32 = 37;
 
-/// How long to go on waiting for an idle writer, which has only to notice and flush.
-const IDLE_GRACE: Duration = Duration::from_secs(2);
-const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(1);
-
 /// When a writer asked for its turn. A wrong clock can only make the order unfair.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket(u64);
 
 impl Ticket {
+    pub const FIRST: Self = Self(QUEUE.start);
     pub const LAST: Self = Self(QUEUE.end - 1);
 
     pub fn now() -> Self {
@@ -51,10 +47,6 @@ impl Ticket {
 
     fn own(self) -> Range<u64> {
         self.0..self.0 + 1
-    }
-
-    fn earlier(self) -> Range<u64> {
-        QUEUE.start..self.0
     }
 }
 
@@ -106,57 +98,33 @@ impl<'a> Locks<'a> {
         if may_write { Ok(()) } else { Err(Error::Locked { path: path() }) }
     }
 
-    /// Takes the turn if it is free and nobody has asked before `ticket`.
-    pub fn try_turn(&self, ticket: Ticket) -> Result<bool> {
-        Ok(!self.has_waiter_before(ticket)? && self.try_lock(TURN, Exclusive)?)
+    pub fn try_turn(&self) -> Result<bool> {
+        self.try_lock(TURN, Exclusive)
     }
 
-    /// Waits behind those with earlier tickets. Says whether the turn came in time.
-    pub fn wait_for_turn(&self, ticket: Ticket, deadline: Option<Instant>) -> Result<bool> {
-        if self.try_turn(ticket)? {
-            return Ok(true);
+    pub fn is_turn_free(&self) -> Result<bool> {
+        Ok(self.conflict(TURN, Shared)?.is_none())
+    }
+
+    /// Joins the waiters with this ticket, or the next one that nobody has.
+    pub fn take_ticket(&self, mut ticket: Ticket) -> Result<Ticket> {
+        while !self.try_lock(ticket.own(), Exclusive)? {
+            ticket.0 += 1;
         }
-        let mut held = None;
-        let has_come = self.wait_in_queue(ticket, deadline, &mut held);
-        _ = held.map(|ticket| self.unlock(ticket.own()));
-        has_come
+        Ok(ticket)
     }
 
-    fn wait_in_queue(
-        &self,
-        mut ticket: Ticket,
-        deadline: Option<Instant>,
-        held: &mut Option<Ticket>,
-    ) -> Result<bool> {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            match held {
-                None if self.try_lock(ticket.own(), Exclusive)? => *held = Some(ticket),
-                None => ticket.0 += 1,
-                Some(_) => {}
-            }
-            if held.is_some() && deadline.is_none() && RangeLocks::CAN_WAIT_BESIDE_OTHER_CALLS {
-                self.lock(ticket.earlier(), Shared)?;
-                self.unlock(ticket.earlier())?;
-                return self.lock(TURN, Exclusive).map(|()| true);
-            }
-            // Asked first, since the idle writer may let go of both locks at any moment.
-            let is_idle = self.conflict(IDLE, Shared)?.is_some();
-            if self.try_turn(ticket)? {
-                return Ok(true);
-            }
-            let overdue =
-                deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
-            if overdue.is_some_and(|overdue| !is_idle || overdue > IDLE_GRACE) {
-                return Ok(false);
-            }
-            std::thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 3 / 2);
-        }
+    pub fn return_ticket(&self, ticket: Ticket) -> Result<()> {
+        self.unlock(ticket.own())
     }
 
-    pub fn has_waiter_before(&self, ticket: Ticket) -> Result<bool> {
-        Ok(self.conflict(ticket.earlier(), Shared)?.is_some())
+    pub fn has_waiter_among(&self, tickets: Range<Ticket>) -> Result<bool> {
+        let range = tickets.start.0..tickets.end.0;
+        Ok(!range.is_empty() && self.conflict(range, Shared)?.is_some())
+    }
+
+    pub fn is_writer_idle(&self) -> Result<bool> {
+        Ok(self.conflict(IDLE, Shared)?.is_some())
     }
 
     pub fn set_idle(&self, is_idle: bool) -> Result<()> {

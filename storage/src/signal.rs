@@ -55,6 +55,15 @@ impl CommitSignal {
         *seen = self.look();
     }
 
+    /// Sleeps until anyone [wakes](Self::wake) the sleepers, or for `longest`.
+    pub(crate) fn pause(&self, longest: Duration) {
+        let (offset, expected) =
+            (Side::First.offset() + NUMBER_AT, u32::from_ne_bytes(self.look().0[0]));
+        if !platform::wait_at(self.slots.map(), offset as usize, expected, longest) {
+            std::thread::sleep(longest.min(POLL_INTERVAL / 4));
+        }
+    }
+
     /// Ends every wait that is under way, in any process.
     pub fn wake(&self) {
         for side in Side::BOTH {

@@ -1,5 +1,6 @@
 //! Where a diff finds changes, and when reverting one is refused.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
@@ -125,4 +126,74 @@ fn a_migration_is_undone_unless_an_entry_has_been_written_in_the_new_form() {
     assert!(migrated.before().diff(&store.read().unwrap()).unwrap().is_empty());
     store.declare::<Author>("authors").unwrap();
     assert_sound(&store);
+}
+
+#[test]
+fn a_map_or_a_set_in_another_order_is_no_change() {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Card {
+        title: String,
+        stars: u32,
+        tags: HashSet<String>,
+        votes: HashMap<u32, bool>,
+        list: Vec<u32>,
+    }
+    let card = |title: &str, stars, list| Card {
+        title: title.into(),
+        stars,
+        tags: (0..20).map(|n| n.to_string()).collect(),
+        votes: (0..20).map(|n| (n, true)).collect(),
+        list,
+    };
+    let store = temporary(4096);
+    let cards = store.declare::<Card>("cards").unwrap();
+    let (entry, write) = (cards.reference(1), |card| {
+        commit(&store, |tx| tx.replace(cards.reference(1), &card)).unwrap()
+    });
+    commit(&store, |tx| tx.add(cards, &card("a", 1, vec![1, 2]))).unwrap();
+    let renamed = write(card("b", 1, vec![1, 2]));
+    assert_eq!(
+        Vec::from_iter(
+            renamed.iter().next().unwrap().unwrap().paths.iter().map(ToString::to_string)
+        ),
+        ["title"]
+    );
+    let turned = write(card("b", 2, vec![2, 1]));
+    write(card("b", 2, vec![2, 1]));
+    commit(&store, |tx| tx.revert(&renamed)).unwrap();
+    let now = store.read().unwrap().load(entry).unwrap().unwrap();
+    assert_eq!((&*now.title, now.stars, now.list, now.tags.len()), ("a", 2, vec![2, 1], 20));
+    let tagged = commit(&store, |tx| tx.push(entry, "tags", "new")).unwrap();
+    let mut again = card("a", 2, vec![1, 2]);
+    again.tags.insert("new".into());
+    write(again);
+    commit(&store, |tx| tx.revert(&tagged)).unwrap();
+    assert_eq!(store.read().unwrap().load(entry).unwrap().unwrap().tags, now.tags);
+    assert!(
+        matches!(commit(&store, |tx| tx.revert(&turned)), Err(Error::CannotRevert { path, .. }) if path == "list")
+    );
+}
+
+#[test]
+fn a_map_with_integers_for_keys_is_undone_by_key_even_when_it_is_empty() {
+    type Counts = (BTreeMap<u32, u32>, u32);
+    let store = temporary(1024);
+    let entry = with_entry(&store, &value!(null)).cast::<Counts>();
+    let write = |keys: &[u32], n| {
+        commit(&store, |tx| tx.replace(entry, &(keys.iter().map(|&key| (key, key)).collect(), n)))
+            .unwrap()
+    };
+    let after = |diff: &Diff| {
+        commit(&store, |tx| tx.revert(diff))
+            .map(|_| store.read().unwrap().load(entry).unwrap().unwrap())
+            .unwrap()
+    };
+    write(&[], 0);
+    let first = write(&[1], 0);
+    write(&[1, 2], 0);
+    assert_eq!(after(&first), ([(2, 2)].into(), 0));
+    let emptied = write(&[], 0);
+    write(&[], 7);
+    assert_eq!(after(&emptied), ([(2, 2)].into(), 7));
+    assert!(write(&[2], 7).is_empty());
 }

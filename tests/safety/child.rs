@@ -39,6 +39,15 @@ impl Child {
         self.lines.find_map(|line| line.unwrap().rsplit_once("report ")?.1.parse().ok())
     }
 
+    /// Returns once it has stopped.
+    #[cfg(unix)]
+    pub fn suspend(&self) {
+        use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+        let process = Pid::from_child(&self.process);
+        kill_process(process, Signal::STOP).unwrap();
+        waitpid(Some(process), WaitOptions::UNTRACED).unwrap();
+    }
+
     /// Gives the last report that had not been read.
     pub fn kill(self) -> Option<u64> {
         self.kill_for_reports().pop()

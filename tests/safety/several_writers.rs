@@ -197,3 +197,35 @@ fn the_ids_of_an_aborted_transaction_are_not_given_out_by_another_process() {
     let aborted = [(); 5].map(|()| add(&store).1.id());
     assert_eq!((aborted[4], Child::start(&site.path).next_report()), (6, Some(7)));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_waiter_that_is_suspended_is_passed_over() {
+    if let Some(path) = child::store_path() {
+        let store = Site::new().options.open(path).unwrap();
+        child::report(0);
+        return drop(store.write());
+    }
+    let site = Site::new();
+    let store = site.open();
+    let tx = store.write().unwrap();
+    let mut waiter = Child::start(&site.path);
+    waiter.next_report().unwrap();
+    thread::sleep(Duration::from_millis(200));
+    waiter.suspend();
+    drop(tx);
+    store.write_within(Duration::from_secs(20)).unwrap().commit().unwrap();
+    store.try_write().unwrap().abort();
+}
+
+#[test]
+fn a_subscriber_knows_of_every_commit_that_has_returned() {
+    let site = Site::new();
+    let (writer, reader) = (site.open(), site.options.open_read_only(&site.path).unwrap());
+    let notices = reader.subscribe().unwrap();
+    for number in 0..500 {
+        let mut tx = writer.write().unwrap();
+        tx.set_root("number", &number).and_then(|()| tx.commit()).unwrap();
+        assert!(notices.try_next().is_some(), "commit {number}");
+    }
+}

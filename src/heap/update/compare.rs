@@ -79,8 +79,21 @@ pub(super) fn fingerprint(value: Value<'_>) -> u64 {
     members(value).fold(hash(outline(value)), add)
 }
 
+/// Equal for values that differ only in the order of keys.
+pub(super) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
+    let is_array = value.as_array().is_some();
+    let of_member = |(place, member): (usize, Member<'_>)| {
+        hash((
+            is_array.then_some(place),
+            member.key.hash(),
+            fingerprint_in_any_key_order(member.value),
+        ))
+    };
+    hash((outline(value), members(value).enumerate().map(of_member).fold(0, u64::wrapping_add)))
+}
+
 /// Equal for values that differ only in the order of their members.
-fn unordered_fingerprint(value: Value<'_>) -> u64 {
+pub(super) fn unordered_fingerprint(value: Value<'_>) -> u64 {
     let of_member =
         |member: Member<'_>| hash((member.key.hash(), unordered_fingerprint(member.value)));
     hash((outline(value), members(value).map(of_member).fold(0, u64::wrapping_add)))

@@ -45,17 +45,21 @@ pub(crate) fn check(
     Ok(checker.report)
 }
 
-/// Checks each version of a page that only named snapshots have, once.
+/// Checks each page that only named snapshots have. A shorter version of a page holds no other bytes.
 fn check_snapshots(store: &Objects, report: &mut CheckReport) {
     let version = |page: &Page| (page.extent(), page.body_len());
-    let mut seen: foldhash::HashSet<_> = store.directory().iter().map(version).collect();
-    for name in store.snapshots().into_iter().map(|snapshot| snapshot.name) {
+    let mut checked: foldhash::HashMap<_, _> = store.directory().iter().map(version).collect();
+    let mut is_new = |page: &Page| {
+        let len = checked.entry(page.extent()).or_default();
+        std::mem::replace(len, page.body_len().max(*len)) < page.body_len()
+    };
+    for name in store.snapshots().into_iter().rev().map(|snapshot| snapshot.name) {
         let problems = match store.snapshot(&name) {
             Err(error) => vec![Problem::about_no_object(error.to_string())],
             Ok(snapshot) => {
                 let mut checker = Checker::new(&snapshot);
                 let pages = page_infos(&snapshot).into_iter().zip(snapshot.directory().iter());
-                for (info, page) in pages.filter(|(_, page)| seen.insert(version(page))) {
+                for (info, page) in pages.filter(|(_, page)| is_new(page)) {
                     checker.page(&info, page);
                     report.pages += 1;
                 }

@@ -95,12 +95,20 @@ impl Reversal<'_> {
         } else if !soup.is_hidden() && !writing.catalog().has(soup) {
             return Err(conflict(Item::Soup(self.target.handle(soup)), None));
         }
+        let target = value_or_empty_roots(self.target, object)?;
         let later = if self.is_exact() { Vec::new() } else { deltas(source, now) };
-        let own = deltas(source, value_or_empty_roots(self.target, object)?);
+        let (reordered, later): (Vec<_>, Vec<_>) =
+            later.into_iter().partition(|delta| writing.is_immaterial(soup, delta));
+        let (mut own, is_as_it_was_left) = (deltas(source, target), later.is_empty());
+        if !is_as_it_was_left {
+            own.retain(|delta| !self.source.is_immaterial(soup, delta));
+        }
+        for set in reordered.iter().filter(|delta| delta.old.as_array().is_some()) {
+            widen(&mut own, &set.path, target);
+        }
         if let Some(path) = first_overlap(&own, &later) {
             return Err(self.conflict_at(object, path));
         }
-        let is_as_it_was_left = later.is_empty();
         match change {
             Change::Added if is_loose => Ok(()),
             Change::Added => writing.write(object, Remove).map(drop),
@@ -186,6 +194,16 @@ impl Reversal<'_> {
     }
 }
 
+/// Makes the deltas in a set one that replaces it whole, for when its elements have changed places.
+fn widen<'v>(deltas: &mut Vec<Delta<'v>>, set: &Path, target: Value<'v>) {
+    let count = deltas.len();
+    deltas.retain(|delta| !delta.path.steps().take(set.steps().len()).eq(set.steps()));
+    if deltas.len() < count {
+        let new = set.steps().fold(target, |value, step| value.get(step));
+        deltas.push(Delta { path: set.clone(), old: Value::MISSING, new, has_integer_key: false });
+    }
+}
+
 /// The first of the `later` places that is at, around or inside one of `own`.
 fn first_overlap<'d>(own: &[Delta<'_>], later: &'d [Delta<'_>]) -> Option<&'d Path> {
     if later.is_empty() {
@@ -199,10 +217,8 @@ fn first_overlap<'d>(own: &[Delta<'_>], later: &'d [Delta<'_>]) -> Option<&'d Pa
     let places: HashSet<_> = own.iter().map(|delta| delta.path.to_string()).collect();
     let around: HashSet<_> = own.iter().flat_map(|delta| outer(&delta.path)).collect();
     let overlaps = |delta: &&Delta<'_>| {
-        // Two dicts are one place only if just the order of their keys differs, which leaves what is inside alone.
-        let is_reordering = delta.old.as_dict().is_some() && delta.new.as_dict().is_some();
         outer(&delta.path).iter().any(|path| places.contains(path))
-            || !is_reordering && around.contains(&delta.path.to_string())
+            || around.contains(&delta.path.to_string())
     };
     later.iter().find(overlaps).map(|delta| &delta.path)
 }

@@ -35,8 +35,6 @@ pub(crate) struct RangeLocks {
 
 impl RangeLocks {
     pub const FINDS_EXACT_CONFLICTS: bool = false;
-    /// A call that waits holds up every other call on its handle.
-    pub const CAN_WAIT_BESIDE_OTHER_CALLS: bool = false;
 
     /// Returns false if another opener is in the way.
     pub fn try_lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<bool> {

@@ -6,8 +6,9 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
 
-use parking_lot::MutexGuard;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::journal::Seal;
 use super::{State, Writer};
@@ -20,6 +21,20 @@ pub(super) struct Submission {
     durability: Durability,
     moves_checkpoint: bool,
     pub outcome: OnceLock<Result<(), Arc<Error>>>,
+    /// The threads that sleep until there is an outcome, or until one of them is to sync.
+    sleepers: Mutex<Vec<Thread>>,
+}
+
+impl Submission {
+    fn new(commit: Arc<Commit>, durability: Durability, moves_checkpoint: bool) -> Arc<Self> {
+        Arc::new(Self {
+            commit,
+            durability,
+            moves_checkpoint,
+            outcome: OnceLock::new(),
+            sleepers: Mutex::default(),
+        })
+    }
 }
 
 impl Writer {
@@ -47,7 +62,7 @@ impl Writer {
         state.shrinker.note(&differences);
         let mut changed = !differences.is_empty();
         if changed || state.shrinker.may_have_work(&self.space) {
-            self.prepare_to_write(state)?;
+            self.settle(state)?;
         }
 
         // What a deferred commit moved would stay pinned by the last durable one.
@@ -66,10 +81,9 @@ impl Writer {
         };
         drop(base);
         let durability = if state.draft.is_some() { Durability::Deferred } else { durability };
-        Ok(self.enqueue(
-            state,
-            Submission { commit, durability, moves_checkpoint, outcome: OnceLock::new() },
-        ))
+        let submission = Submission::new(commit, durability, moves_checkpoint);
+        self.enqueue(state, submission.clone());
+        Ok(submission)
     }
 
     pub fn flush(self: &Arc<Self>) -> Result<()> {
@@ -81,24 +95,20 @@ impl Writer {
             return self.latest().map(drop);
         };
         self.require_own_file()?;
-        let (commit, durability) = (turn.tip.clone(), Durability::Durable);
-        let submission =
-            Submission { commit, durability, moves_checkpoint: false, outcome: OnceLock::new() };
-        let submission = self.enqueue(&mut state, submission);
+        let submission = Submission::new(turn.tip.clone(), Durability::Durable, false);
+        self.enqueue(&mut state, submission.clone());
         drop(state);
         self.wait_for(&submission)
     }
 
-    fn enqueue(&self, state: &mut State, submission: Submission) -> Arc<Submission> {
-        let (submission, turn) =
-            (Arc::new(submission), state.turn.as_mut().expect("a commit has the turn"));
+    fn enqueue(&self, state: &mut State, submission: Arc<Submission>) {
+        let turn = state.turn.as_mut().expect("a commit has the turn");
         if !Arc::ptr_eq(&turn.tip, &submission.commit) {
             turn.tip = submission.commit.clone();
             self.pages.set_next_commit(turn.tip.number().next());
         }
-        state.waiting.push_back(submission.clone());
+        state.waiting.push_back(submission);
         self.show(state, 0);
-        submission
     }
 
     /// Shows the oldest `durable` submissions, and the deferred ones that only they held up.
@@ -126,21 +136,26 @@ impl Writer {
     }
 
     pub(super) fn wait_for(self: &Arc<Self>, submission: &Submission) -> Result<()> {
-        if submission.outcome.get().is_none() {
+        loop {
+            if let Some(outcome) = submission.outcome.get() {
+                return outcome.as_ref().map_err(|error| error.duplicate()).copied();
+            }
             self.space.file().require_own_process()?;
-            let mut state = self.state.lock();
-            while submission.outcome.get().is_none() {
-                if state.is_syncing {
-                    self.synced.wait(&mut state)
-                } else {
-                    self.sync_waiting(&mut state)
-                }
+            let state = self.state.lock();
+            if submission.outcome.get().is_some() {
+                continue;
+            } else if state.is_syncing {
+                submission.sleepers.lock().push(thread::current());
+                drop(state);
+                thread::park();
+            } else {
+                self.sync_waiting(state);
             }
         }
-        submission.outcome.wait().as_ref().map_err(|error| error.duplicate()).copied()
     }
 
-    fn sync_waiting(self: &Arc<Self>, state: &mut MutexGuard<'_, State>) {
+    fn sync_waiting(self: &Arc<Self>, mut guard: MutexGuard<'_, State>) {
+        let state = &mut guard;
         let (count, commit) =
             (state.waiting.len(), state.waiting.back().expect("one is waiting").commit.clone());
         let moves_checkpoint = state.waiting.iter().any(|submission| submission.moves_checkpoint);
@@ -162,12 +177,24 @@ impl Writer {
             }
         };
         self.note_sync(state, recorded.is_ok());
+        let all = Vec::from_iter(state.waiting.iter().cloned());
         match recorded {
             Ok(()) => self.show(state, count),
             Err(error) => self.take_back_waiting(state, error.into()),
         }
+        // The thread that is to start the next sync comes first, so that the disk is not left idle.
+        let take_sleepers =
+            |submission: &Arc<Submission>| std::mem::take(&mut *submission.sleepers.lock());
+        let mut sleepers =
+            state.waiting.iter().map(take_sleepers).find(|own| !own.is_empty()).unwrap_or_default();
+        sleepers.extend(
+            all.into_iter()
+                .filter(|own| own.outcome.get().is_some())
+                .flat_map(|own| take_sleepers(&own)),
+        );
         self.end_turn_if_done(state);
-        self.synced.notify_all();
+        drop(guard);
+        sleepers.iter().for_each(Thread::unpark);
         self.signal.wake();
         if let Some(cause) = cause {
             panic::resume_unwind(cause);

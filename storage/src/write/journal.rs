@@ -120,8 +120,7 @@ impl Journal {
     }
 
     fn write_slot(&self, side: Side, bytes: &[u8]) -> Result<()> {
-        let file = self.space.file();
-        self.watch.write(file, || file.write(side.offset(), bytes))
+        self.watch.write(self.space.file(), side, bytes)
     }
 
     fn write_owed_seal(&mut self) -> Result<()> {

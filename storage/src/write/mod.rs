@@ -13,6 +13,7 @@ mod slot_watch;
 mod successor;
 mod transaction;
 mod turns;
+mod waiters;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use self::queue::Refusal;
 use self::shrink::Shrinker;
 use self::slot_watch::SlotWatch;
 pub use self::transaction::{Pending, Transaction};
+use self::waiters::Waiters;
 use crate::follower::Follower;
 use crate::format::header::VERSION_AT;
 use crate::format::{DATA_START, FORMAT_VERSION};
@@ -51,11 +53,10 @@ pub(crate) struct Writer {
     watch: Arc<SlotWatch>,
     signal: CommitSignal,
     queue: Arc<Queue>,
+    waiters: Waiters,
     /// Whether no other process may write, so that the turn never ends.
     is_sole: bool,
     state: Mutex<State>,
-    /// Signalled when a sync is over.
-    synced: Condvar,
     /// Signalled when the flusher has something to look after, or is to stop.
     needs_flusher: Condvar,
     /// Present during a turn. A sync holds this and not `state`, so that the next transaction can run.
@@ -118,7 +119,9 @@ impl Writer {
             follower.recovered().clone()
         };
         let needs_turn = matches!(recovered.sealing, Sealing::Unsealed(_));
-        if writer.is_sole || needs_turn && space.file().locks().try_turn(Ticket::now())? {
+        if writer.is_sole
+            || needs_turn && writer.waiters.try_turn(&space.file().locks(), Ticket::now())?
+        {
             let state = &mut *writer.state.lock();
             writer.start_turn(state)?;
             writer.end_turn_if_done(state);
@@ -138,7 +141,7 @@ impl Writer {
         let state = State { draft: Some(draft), has_synced_name: true, ..State::default() };
         let writer = Self::new(space, access, state)?;
         if !writer.is_sole {
-            space.file().locks().wait_for_turn(Ticket::now(), None)?;
+            writer.wait_for_turn(Ticket::now(), None)?;
         }
         writer.start_turn(&mut writer.state.lock())?;
         writer.pages.set_next_commit(first_commit);
@@ -146,16 +149,16 @@ impl Writer {
     }
 
     fn new(space: &Arc<FileSpace>, access: Access, state: State) -> Result<Arc<Self>> {
-        let (watch, synced, needs_flusher, journal, own) = Default::default();
+        let (watch, needs_flusher, journal, own) = Default::default();
         Ok(Arc::new(Self {
             space: space.clone(),
             pages: ExtentWriter::new(space, CommitNumber::default()),
             watch,
             signal: CommitSignal::new(space)?,
             queue: Queue::new(space.file().identity()),
+            waiters: Waiters::new(),
             is_sole: access != Access::ReadWrite,
             state: Mutex::new(state),
-            synced,
             needs_flusher,
             journal,
             follower: Mutex::new(Follower::of_writer()),
@@ -231,8 +234,13 @@ impl Writer {
 
     /// Comes before any write of a turn.
     fn prepare_to_write<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
+        self.watch.require_unchanged(self.space.file())?;
+        self.settle(state)
+    }
+
+    /// Makes sure that the disk holds what this turn builds on.
+    fn settle<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
         let (file, turn) = (self.space.file(), state.turn.as_mut().expect("a write has the turn"));
-        self.watch.require_unchanged(file)?;
         if !turn.is_settled {
             self.with_journal(Journal::settle)?;
             turn.is_settled = true;

@@ -5,11 +5,14 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::thread::{self, Thread};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use crate::platform::FileIdentity;
+
+/// Waking a thread takes longer than a small transaction does, so the next in line stays awake this long.
+const STAY_AWAKE: Duration = Duration::from_micros(100);
 
 thread_local! {
     /// The files that this thread is writing to. To wait for one again, by any opening, would never end.
@@ -48,7 +51,7 @@ impl Queue {
         }
         let this = thread::current();
         let is_this = |thread: &Thread| thread.id() == this.id();
-        let mut threads = self.threads.lock();
+        let (mut threads, mut next_since) = (self.threads.lock(), None);
         threads.push_back(this.clone());
         while !threads.front().is_some_and(is_this) {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -56,8 +59,12 @@ impl Queue {
                 threads.retain(|thread| !is_this(thread));
                 return Err(Refusal::Busy);
             }
+            let is_next = threads.get(1).is_some_and(is_this);
             drop(threads);
-            left.map_or_else(thread::park, thread::park_timeout);
+            match is_next && next_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE {
+                true => thread::yield_now(),
+                false => left.map_or_else(thread::park, thread::park_timeout),
+            }
             threads = self.threads.lock();
         }
         _ = WRITING.try_with(|files| files.borrow_mut().push(self.file));
@@ -70,16 +77,14 @@ impl Drop for Front {
         _ = WRITING.try_with(|files| files.borrow_mut().retain(|&file| file != self.queue.file));
         let mut threads = self.queue.threads.lock();
         threads.pop_front();
-        let next = threads.front().cloned();
+        let next_two = [0, 1].map(|place| threads.get(place).cloned());
         drop(threads);
-        next.iter().for_each(Thread::unpark);
+        next_two.iter().flatten().for_each(Thread::unpark);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]

@@ -92,7 +92,7 @@ impl Shrinker {
             Ok(holes.total_bytes() > tolerated.max(extent.capacity_bytes() * 5 / 4))
         };
         // The pages of named commits stay where they are, so moving those below them gains nothing.
-        let floor = directory.named_extents().iter().next_back().map_or(0, |last| last.end);
+        let floor = directory.named_extents().map(|extent| extent.end()).max().unwrap_or(0);
         let is_above = |extent: Extent| extent.start() >= floor;
         let mut highest: Vec<Page> =
             directory.iter().filter(|page| is_above(page.extent())).cloned().collect();

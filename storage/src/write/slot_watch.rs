@@ -26,17 +26,20 @@ impl SlotWatch {
         require(*expected, file)
     }
 
-    /// Lets `write` change the slots.
-    pub fn write(&self, file: &StoreFile, write: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn write(&self, file: &StoreFile, side: Side, bytes: &[u8]) -> Result<()> {
         let mut expected = self.0.write();
         require(*expected, file)?;
-        let written = write();
-        // Read back, since a write that fails may have been carried out in part.
-        *expected = read_start(file).ok();
+        let written = file.write(side.offset(), bytes);
+        *expected = match (side, &written) {
+            (Side::First, Ok(())) => bytes.first_chunk().copied(),
+            // A write that fails may have been carried out in part.
+            (Side::First, Err(_)) => read_start(file).ok(),
+            (Side::Second, _) => *expected,
+        };
         written
     }
 
-    /// For a write that was not made through [`write`](Self::write), after which no other follows.
+    /// For the end of a turn, or a last write that was not made through [`write`](Self::write).
     pub fn give_up(&self) {
         *self.0.write() = None;
     }

@@ -35,20 +35,23 @@ impl Writer {
         let mut state = self.state.lock();
         if state.turn.is_some()
             && self.may_end_turn(&state)
-            && file.locks().has_waiter_before(ticket)?
+            && self.waiters.has_one_before(&file.locks(), ticket)?
         {
             // If that fails, the turn goes on, and so this transaction gets it.
             _ = MutexGuard::unlocked(&mut state, || self.flush());
         }
         if state.turn.is_some() {
             self.require_own_file()?;
-        } else if MutexGuard::unlocked(&mut state, || file.locks().wait_for_turn(ticket, deadline))?
-        {
+        } else if MutexGuard::unlocked(&mut state, || self.wait_for_turn(ticket, deadline))? {
             self.start_turn(&mut state)?;
         } else {
             return Ok(Err(Refusal::Busy));
         }
         Ok(Ok(self.start_transaction(&mut state, front)))
+    }
+
+    pub(super) fn wait_for_turn(&self, ticket: Ticket, deadline: Option<Instant>) -> Result<bool> {
+        self.waiters.wait_for_turn((&self.space.file().locks(), &self.signal), ticket, deadline)
     }
 
     /// Does not wait, or ask anyone to hand over.
@@ -57,7 +60,7 @@ impl Writer {
         let Ok(front) = self.queue.enter(Some(Instant::now())) else { return Ok(None) };
         let mut state = self.state.lock();
         if state.turn.is_none() {
-            if !self.space.file().locks().try_turn(Ticket::now())? {
+            if !self.waiters.try_turn(&self.space.file().locks(), Ticket::now())? {
                 return Ok(None);
             }
             self.start_turn(&mut state)?;
@@ -77,6 +80,9 @@ impl Writer {
             let state = &mut *self.state.lock();
             state.has_transaction = false;
             self.end_turn_if_done(state);
+            if state.turn.is_none() {
+                self.signal.wake();
+            }
         }
     }
 
@@ -198,8 +204,13 @@ impl Writer {
             };
             let is_quiet = last.replace(turn.tip.number()) == Some(turn.tip.number());
             pause = if is_quiet { LONGEST_LOOK.min(pause + pause / 16) } else { SHORTEST_LOOK };
-            let is_asked =
-                || self.space.file().locks().has_waiter_before(Ticket::LAST).unwrap_or(false);
+            let is_asked = || {
+                self.space
+                    .file()
+                    .locks()
+                    .has_waiter_among(Ticket::FIRST..Ticket::LAST)
+                    .unwrap_or(false)
+            };
             // A failure is met again, and reported, by the program's own next flush or commit.
             if state.has_transaction
                 || !is_asked()
