@@ -364,6 +364,8 @@ pub enum ErrorKind {
     BadInput,
     /// Another thread or process has the store. Try again later.
     Busy,
+    /// The key or password is wrong or missing, or was given for a store that is not encrypted.
+    Key,
     /// The store's bytes are damaged. Restore a backup, or salvage it.
     Damage,
     /// The disk, or a reader or writer that the caller gave, has failed or is full.
@@ -418,8 +420,15 @@ impl Error {
             Self::DamagedPage { .. }
             | Self::Malformed { .. }
             | Self::Storage(
-                File::CutShort { .. } | File::Damaged { .. } | File::DamagedPage { .. },
+                File::CutShort { .. }
+                | File::Damaged { .. }
+                | File::DamagedPage { .. }
+                | File::KeyLost { .. },
             ) => ErrorKind::Damage,
+
+            Self::Storage(
+                File::KeyNeeded { .. } | File::WrongKey { .. } | File::NotEncrypted { .. },
+            ) => ErrorKind::Key,
 
             Self::Io(_)
             | Self::Storage(

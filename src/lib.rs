@@ -91,7 +91,7 @@ pub use query::{Explanation, Position, Snippet, SoupIndex};
 pub use schema::{Index, IndexPart};
 #[cfg(feature = "derive")]
 pub use smolsoup_derive::Object;
-pub use smolsoup_storage::{Error as StorageError, Io, Naming, SystemIo};
+pub use smolsoup_storage::{Error as StorageError, Io, Key, Naming, SystemIo};
 pub use write::Split;
 
 /// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
@@ -128,5 +128,6 @@ pub mod derived {
     include_str!("../docs/structs.md"),
     include_str!("../docs/queries.md"),
     include_str!("../docs/changes.md"),
+    include_str!("../docs/encryption.md"),
 )]
 struct Manual;

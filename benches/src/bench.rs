@@ -13,7 +13,7 @@ use crate::lineup::Lineup;
 use crate::options::{STANDARD_RECORDS, Settings};
 use crate::page_cache;
 use crate::person::{Id, Person};
-use crate::stores::Indexes;
+use crate::stores::{Indexes, StoreName};
 
 pub struct Bench {
     settings: Settings,
@@ -39,6 +39,14 @@ impl Bench {
         );
         let (people, plain, indexed) = Default::default();
         Ok(Self { settings, people, plain, indexed, root })
+    }
+
+    /// Another with the same records, for other stores.
+    pub fn with_stores(&self, stores: Vec<StoreName>) -> Result<Self> {
+        Ok(Self {
+            people: self.people().clone().into(),
+            ..Self::new(Settings { stores, ..self.settings.clone() })?
+        })
     }
 
     pub fn people(&self) -> &Arc<Vec<Person>> {

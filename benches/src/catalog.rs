@@ -7,9 +7,11 @@ use anyhow::{Context, Result, ensure};
 use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
-use crate::workloads::{documents, files, loads, packages, reads, threads, typed, writes};
+use crate::workloads::{
+    documents, encryption, files, loads, packages, reads, threads, typed, writes,
+};
 
-type Measure = fn(&Bench) -> Result<Vec<Figure>>;
+pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
 
 /// Something to measure, which gives one figure or several.
 #[derive(Clone, Copy)]
@@ -88,6 +90,11 @@ const GROUPS: &[Group] = &[
         ],
     },
     Group {
+        name: "encryption",
+        is_standard: false,
+        workloads: &[("encrypted", encryption::measure)],
+    },
+    Group {
         name: "large",
         is_standard: false,
         workloads: &[
@@ -142,5 +149,5 @@ pub fn listing() -> String {
         let names: Vec<_> = group.workloads.iter().map(|&(name, _)| name).collect();
         text += &format!("  {:<10} {}\n", group.name, names.join(", "));
     }
-    text + "  standard   every group but large\n  all        every group"
+    text + "  standard   every group up to sharing\n  all        every group"
 }

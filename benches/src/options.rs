@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum, value_parser};
+use clap::{Args, Parser, value_parser};
 
 use crate::catalog;
 use crate::stores::StoreName;
@@ -50,7 +50,7 @@ pub struct Settings {
     pub records: u64,
 
     /// The stores to measure. Answers are checked against the Vec either way
-    #[arg(long, value_name = "STORE,...", value_delimiter = ',', default_values_t = StoreName::value_variants().to_vec())]
+    #[arg(long, value_name = "STORE,...", value_delimiter = ',', default_values_t = StoreName::USUAL)]
     pub stores: Vec<StoreName>,
 
     /// How many interleaved runs each median is taken from

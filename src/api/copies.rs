@@ -3,12 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
-use smolsoup_storage::Access;
+use smolsoup_storage::{Access, Key};
 
 use super::options::OpenOptions;
 use super::store::Store;
 use crate::error::Result;
-use crate::maintain::{self, BackedUp, Compacted, CopyJob, Salvaged};
+use crate::maintain::{self, BackedUp, Compacted, CopyJob, Protection, Salvaged};
 
 /// Compacts the store at `path` in place. See [`CopyOptions::compact`].
 ///
@@ -67,13 +67,19 @@ pub fn salvage(path: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Salva
 pub struct CopyOptions<'p> {
     overwrites: bool,
     files: OpenOptions,
+    protection: Protection,
     progress: Box<dyn FnMut(u64, u64) + 'p>,
 }
 
 impl<'p> CopyOptions<'p> {
     /// The defaults.
     pub fn new() -> Self {
-        Self { overwrites: false, files: OpenOptions::default(), progress: Box::new(|_, _| {}) }
+        Self {
+            overwrites: false,
+            files: OpenOptions::default(),
+            protection: Protection::AsOriginal,
+            progress: Box::new(|_, _| {}),
+        }
     }
 
     /// Whether a file that is at the output's path may be replaced. By default that is an error.
@@ -82,9 +88,20 @@ impl<'p> CopyOptions<'p> {
         Self { overwrites, ..self }
     }
 
-    /// Opens and writes the files with these options. The page size is always the original's.
+    /// Opens and writes the files with these options. Their [key](OpenOptions::key) is the original's, and the
+    /// page size is always.
     pub fn files(self, files: OpenOptions) -> Self {
         Self { files, ..self }
+    }
+
+    /// Encrypts the copy with a new data key, which `key` opens. By default a copy is encrypted just as its original is.
+    pub fn encrypt(self, key: Key) -> Self {
+        Self { protection: Protection::NewKey(key), ..self }
+    }
+
+    /// Writes the copy in the clear.
+    pub fn decrypt(self) -> Self {
+        Self { protection: Protection::Plain, ..self }
     }
 
     /// Calls `progress` with the work that is done and its total: bytes, or for a salvage pages.
@@ -148,7 +165,12 @@ impl<'p> CopyOptions<'p> {
 
     fn job(&mut self) -> CopyJob<'_> {
         let files = self.files.for_access(Access::Exclusive);
-        CopyJob { overwrites: self.overwrites, files, progress: &mut self.progress }
+        CopyJob {
+            overwrites: self.overwrites,
+            files,
+            protection: self.protection.clone(),
+            progress: &mut self.progress,
+        }
     }
 }
 

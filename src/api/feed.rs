@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use smolsoup_storage::{Commit, CommitSignal, Pager, Pending, Seen};
+use smolsoup_storage::{Commit, CommitSignal, Meter, Pager, Pending, Seen};
 
 use super::listener::{Interest, Listener};
 use super::view::Snapshot;
@@ -15,6 +15,7 @@ use crate::engine::{INFO, Objects, ROOTS};
 use crate::error::Result;
 use crate::history::{Changes, MAX_QUEUED_IDS, Notice};
 use crate::model::SoupNumber;
+use crate::pages::Renew;
 use crate::query::State;
 
 pub(super) struct Feed {
@@ -27,19 +28,44 @@ pub(super) struct Feed {
     /// The thread that looks out for other processes' commits while somebody listens.
     watcher: Mutex<Option<(JoinHandle<()>, Arc<CommitSignal>)>>,
     is_closed: AtomicBool,
+    /// For an encrypted store, `latest` is the cache of plaintext. This says when to let some go.
+    meter: Mutex<Meter>,
+    /// Whether it has, since the last transaction ended. One that began earlier still has those pages.
+    has_renewed: AtomicBool,
     pager: Arc<Pager>,
 }
 
 impl Feed {
-    pub(super) fn new(pager: Arc<Pager>, objects: Objects) -> Self {
-        let (submitted, listeners, watcher, is_closed) = Default::default();
-        Self {
-            latest: RwLock::new(Snapshot::new(State::of(objects))),
+    pub(super) fn new(pager: Arc<Pager>, objects: Objects) -> Arc<Self> {
+        let (submitted, listeners, watcher, is_closed, has_renewed) = Default::default();
+        let (latest, meter) =
+            (Snapshot::new(State::of(objects)).into(), pager.meter().keeping_recent_pages().into());
+        let feed = Arc::new(Self {
+            latest,
             submitted,
             listeners,
             watcher,
             is_closed,
+            meter,
+            has_renewed,
             pager,
+        });
+        let own = Arc::downgrade(&feed);
+        feed.pager
+            .on_memory_pressure(move || own.upgrade().iter().for_each(|feed| feed.renew_if_due()));
+        feed
+    }
+
+    /// Snapshots that have been given out keep what they have.
+    fn renew_if_due(&self) {
+        let Some(mut meter) = self.meter.try_lock().filter(|meter| meter.is_due()) else { return };
+        let known = self.known();
+        let renewed = Snapshot::new(known.state().renewed(&meter));
+        let mut latest = self.latest.write();
+        if std::ptr::eq(latest.state(), known.state()) {
+            *latest = renewed;
+            meter.restart();
+            self.has_renewed.store(true, Relaxed);
         }
     }
 
@@ -87,7 +113,10 @@ impl Feed {
         })
     }
 
-    pub(super) fn note_submission(&self, pending: Pending, objects: Objects) -> Snapshot {
+    pub(super) fn note_submission(&self, pending: Pending, mut objects: Objects) -> Snapshot {
+        if self.has_renewed.swap(false, Relaxed) {
+            objects = objects.renewed(&self.meter.lock());
+        }
         let snapshot = Snapshot::new(State::of(objects));
         self.submitted.lock().push_back((pending, snapshot.clone()));
         snapshot

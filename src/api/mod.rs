@@ -3,6 +3,7 @@
 mod blob;
 mod copies;
 mod diff;
+mod encryption;
 mod feed;
 mod listener;
 mod options;

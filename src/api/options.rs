@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smolsoup_storage::{self as storage, Access, CreateOptions, Io, Pager, SystemIo};
+use smolsoup_storage::{
+    self as storage, Access, CreateOptions, Encryption, Io, Key, Pager, SystemIo,
+};
 
 use super::shared::Standing;
 use super::store::Store;
@@ -37,6 +39,8 @@ pub struct OpenOptions {
     least_page_size: u32,
     wait: Duration,
     is_sole_writer: bool,
+    key: Option<Key>,
+    budget_bytes: usize,
     io: Arc<dyn Io>,
 }
 
@@ -47,6 +51,8 @@ impl Default for OpenOptions {
             least_page_size: 1 << 20,
             wait: Duration::ZERO,
             is_sole_writer: false,
+            key: None,
+            budget_bytes: storage::DEFAULT_BUDGET_BYTES,
             io: Arc::new(SystemIo),
         }
     }
@@ -80,6 +86,28 @@ impl OpenOptions {
         Self { wait, ..self }
     }
 
+    /// Opens an encrypted store with this key, and encrypts a new one. A store that is not encrypted is then refused.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (path, from_keychain) = (folder.path().join("diary.soup"), [7; 32]);
+    /// use smolsoup::{ErrorKind, Key, Store};
+    ///
+    /// Store::options().key(Key::from_bytes(&from_keychain)).create(&path)?;
+    /// assert_eq!(Store::open(&path).unwrap_err().kind(), ErrorKind::Key);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn key(self, key: impl Into<Option<Key>>) -> Self {
+        Self { key: key.into(), ..self }
+    }
+
+    /// How much decrypted data an encrypted store keeps in memory, beside what live snapshots have read.
+    ///
+    /// It is 512 MiB by default, and never less than 24 pages.
+    pub fn plaintext_budget(self, bytes: usize) -> Self {
+        Self { budget_bytes: bytes, ..self }
+    }
+
     /// Passes every write, sync and resize through `io`, to count them or make them fail.
     pub fn io(self, io: Arc<dyn Io>) -> Self {
         Self { io, ..self }
@@ -96,6 +124,11 @@ impl OpenOptions {
     /// See [`Store::open_read_only`].
     pub fn open_read_only(&self, path: impl AsRef<Path>) -> Result<Store> {
         self.open_with(path.as_ref(), Access::ReadOnly)
+    }
+
+    /// See [`Store::open_snapshot`].
+    pub fn open_snapshot(&self, path: impl AsRef<Path>, name: &str) -> Result<Store> {
+        Store::at_snapshot(Pager::open(path.as_ref(), self.for_access(Access::ReadOnly))?, name)
     }
 
     fn open_with(&self, path: &Path, access: Access) -> Result<Store> {
@@ -123,35 +156,49 @@ impl OpenOptions {
 
     /// See [`Store::temporary`].
     pub fn temporary(&self) -> Result<Store> {
-        Store::over(Pager::temporary(self.for_new_store()?)?, Standing::Temporary)
+        Store::over(
+            Pager::temporary(self.for_new_store(Path::new("a temporary store"))?)?,
+            Standing::Temporary,
+        )
     }
 
     /// Starts a new store that appears at `path` only on [`Store::publish`], whole. If it is
     /// dropped first, or the program is killed, nothing is left.
     pub fn draft(&self, path: impl AsRef<Path>) -> Result<Store> {
-        Store::over(Pager::draft(path.as_ref(), self.for_new_store()?)?, Standing::Draft)
+        Store::over(
+            Pager::draft(path.as_ref(), self.for_new_store(path.as_ref())?)?,
+            Standing::Draft,
+        )
     }
 
     /// See [`Store::restore`]. The page size is the archive's.
     pub fn restore(&self, path: impl AsRef<Path>, mut archive: impl Read) -> Result<Store> {
-        let options = |page_size| self.clone().page_size(page_size).for_new_store();
+        let options = |page_size| self.clone().page_size(page_size).for_new_store(path.as_ref());
         Store::over(maintain::restore(path.as_ref(), &mut archive, &options)?, Standing::Named)
     }
 
-    fn for_new_store(&self) -> Result<CreateOptions> {
+    fn for_new_store(&self, path: &Path) -> Result<CreateOptions> {
         if !(self.least_page_size..=*storage::PAGE_SIZES.end()).contains(&self.page_size) {
             return Err(Error::BadPageSize { bytes: self.page_size });
         }
         Ok(CreateOptions {
             page_size: self.page_size,
             is_sole_writer: self.is_sole_writer,
+            encryption: self.key.as_ref().map(|key| Encryption::new(key, path)).transpose()?,
+            budget_bytes: self.budget_bytes,
             io: self.io.clone(),
             ..CreateOptions::default()
         })
     }
 
     pub(super) fn for_access(&self, access: Access) -> storage::OpenOptions {
-        storage::OpenOptions { access, wait: self.wait, io: self.io.clone() }
+        storage::OpenOptions {
+            access,
+            wait: self.wait,
+            key: self.key.clone(),
+            budget_bytes: self.budget_bytes,
+            io: self.io.clone(),
+        }
     }
 }
 
@@ -162,6 +209,7 @@ impl fmt::Debug for OpenOptions {
             .field("page_size", &self.page_size)
             .field("wait", &self.wait)
             .field("is_sole_writer", &self.is_sole_writer)
+            .field("key", &self.key)
             .finish_non_exhaustive()
     }
 }

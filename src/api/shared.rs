@@ -12,7 +12,6 @@ use super::throttle::Throttle;
 use super::view::Snapshot;
 use crate::engine::StoreFile;
 use crate::error::{Error, Result};
-use crate::query::State;
 
 pub(super) struct Shared {
     feed: Arc<Feed>,
@@ -29,7 +28,7 @@ enum Reading {
     /// By asking it now and then, and when the signal shows a later one. Only a writer's mapping is sure to.
     OnSignal(CommitSignal, Throttle),
     /// The store was opened at a named snapshot.
-    Fixed(Snapshot),
+    Fixed,
 }
 
 /// Whether a store's file has a name.
@@ -47,14 +46,16 @@ impl Shared {
         snapshot: Option<&str>,
     ) -> Result<Self> {
         let (file, objects) = StoreFile::open(pager.clone())?;
+        let objects =
+            snapshot.map_or_else(|| Ok(objects.clone()), |name| objects.snapshot(name))?;
         let reading = match snapshot {
-            Some(name) => Reading::Fixed(Snapshot::new(State::of(objects.snapshot(name)?))),
+            Some(_) => Reading::Fixed,
             None if pager.is_writable() => {
                 Reading::OnSignal(pager.commit_signal()?, Throttle::new())
             }
             None => Reading::FromFile,
         };
-        let feed = Arc::new(Feed::new(pager, objects));
+        let feed = Feed::new(pager, objects);
         Ok(Self { feed, reading, file, standing: standing.into(), fork_count: fork_count() })
     }
 
@@ -107,15 +108,15 @@ impl Shared {
                 }
             }
             Reading::FromFile => self.feed.latest(),
-            Reading::Fixed(snapshot) => Ok(snapshot.clone()),
+            Reading::Fixed => Ok(self.feed.known()),
         }
     }
 
     pub(super) fn listen(&self, interest: Interest) -> Result<(Listening, Snapshot)> {
-        if let Reading::Fixed(snapshot) = &self.reading {
+        if let Reading::Fixed = self.reading {
             let listener = Arc::new(Listener::new(interest));
             listener.ring(true);
-            return Ok((Listening { listener, feed: Weak::new() }, snapshot.clone()));
+            return Ok((Listening { listener, feed: Weak::new() }, self.feed.known()));
         }
         let (listener, snapshot) =
             self.feed.listen(interest, self.standing() != Standing::Temporary)?;

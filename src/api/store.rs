@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smolsoup_storage::{Access, Pager};
+use smolsoup_storage::Pager;
 
 use super::blob::BlobWriter;
 use super::copies::CopyOptions;
@@ -83,7 +83,10 @@ impl Store {
     /// Opens a store for reading as it was in a [named snapshot](Self::create_snapshot). Every read, check and
     /// backup is then of that.
     pub fn open_snapshot(path: impl AsRef<Path>, name: &str) -> Result<Self> {
-        let pager = Pager::open(path.as_ref(), Self::options().for_access(Access::ReadOnly))?;
+        Self::options().open_snapshot(path, name)
+    }
+
+    pub(super) fn at_snapshot(pager: Pager, name: &str) -> Result<Self> {
         Ok(Self {
             shared: Arc::new(Shared::open(pager.into(), Standing::Named, Some(name))?),
             patience: None,
@@ -111,6 +114,10 @@ impl Store {
 
     pub(super) fn shared(&self) -> &Shared {
         &self.shared
+    }
+
+    pub(super) fn patience(&self) -> Option<Duration> {
+        self.patience
     }
 
     /// Gives a [draft](OpenOptions::draft) its name, durably and with all that was committed.

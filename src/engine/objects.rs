@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
-use smolsoup_storage::{Commit, Directory, Page, fork_count};
+use smolsoup_storage::{Commit, Directory, Meter, Page, fork_count};
 
 use super::catalog::{CATALOG, Catalog, ROOTS, ROOTS_ID, times_of};
 use super::damage::{describe, explain};
@@ -14,7 +14,7 @@ use super::soup::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
-use crate::pages::{Direction, PageKind, PageSet, Row, for_each_difference};
+use crate::pages::{Bounded, Direction, PageKind, PageSet, Renew, Row, for_each_difference};
 use crate::schema::{Described, Description, StoredIndex};
 
 /// A clone takes constant time. Only objects that are not being written to may be cloned.
@@ -256,8 +256,49 @@ impl Objects {
     pub(crate) fn holding_rows(&self) -> impl Iterator<Item = Result<(SoupNumber, Row<'_>)>> {
         let holders = self.pages.runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
         holders.flat_map(|(soup, run)| {
-            Rows::new(self, run.holding_rows()).map(move |row| Ok((soup, row?)))
+            Rows::new(self, run.holding_rows(0)).map(move |row| Ok((soup, row?)))
         })
+    }
+
+    /// Those of one soup, from an id on.
+    pub(crate) fn holding_rows_of(&self, soup: SoupNumber, from: Id) -> Rows<'_> {
+        Rows::new(self, self.pages.run(soup).holding_rows(from))
+    }
+
+    /// Shows `visit` each object of a soup from an id on, within the budget of an encrypted store, until it says `true`.
+    /// Says whether it did.
+    pub(crate) fn any_row_from(
+        &self,
+        (soup, first): ObjectId,
+        mut visit: impl FnMut(&Self, Row<'_>) -> Result<bool>,
+    ) -> Result<bool> {
+        let (mut steps, mut next) = (Bounded::new(self), Some(first));
+        while let Some(from) = next.take() {
+            let (objects, meter) = steps.step();
+            for row in objects.rows_between(soup, from, Id::MAX, Direction::Forward) {
+                let row = row?;
+                if visit(objects, row)? {
+                    return Ok(true);
+                } else if meter.is_due() {
+                    next = row.id.checked_add(1);
+                    break;
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The same for every entry.
+    pub(crate) fn for_each_entry(
+        &self,
+        soup: Soup,
+        mut visit: impl FnMut(&Self, Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let soup = self.current(soup)?;
+        self.any_row_from((soup.number(), 0), |objects, row| {
+            visit(objects, objects.entry_of(soup, row)).map(|()| false)
+        })
+        .map(drop)
     }
 
     /// The soups that have pages, the store's own included.
@@ -411,5 +452,16 @@ impl Objects {
             value = value.get(step);
         }
         Ok(value)
+    }
+}
+
+impl Renew for Objects {
+    fn meter(&self) -> Meter {
+        self.pages.meter()
+    }
+
+    fn renewed(&self, meter: &Meter) -> Self {
+        let (commit, catalog) = (self.commit.clone(), self.catalog.clone());
+        Self { commit, pages: self.pages.renewed(meter), catalog, fork_count: self.fork_count }
     }
 }

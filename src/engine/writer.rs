@@ -111,7 +111,7 @@ impl Engine<'_> {
         edit: E,
         touched: &mut Touched<'_>,
     ) -> Result<Option<PageChanges>> {
-        self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))?;
+        self.limit_memory()?;
         let purpose = self.purpose(object, E::EXPECTS)?;
         let stamp = if E::EXPECTS == Expects::Removal { Stamp::Given(None) } else { edit.stamp() };
         let Some(value) = self.edit_page(object, purpose, edit, touched)? else { return Ok(None) };
@@ -122,6 +122,20 @@ impl Engine<'_> {
                 Err(error)
             }
         }
+    }
+
+    /// Every write does this. Long work that only reads calls it now and then.
+    #[inline(always)]
+    pub(crate) fn limit_memory(&mut self) -> Result<()> {
+        self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))
+    }
+
+    /// Comes before work in [steps](crate::pages::Bounded), which cannot renew a soup that has an open page.
+    pub(crate) fn prepare_for_steps(&mut self) -> Result<()> {
+        if self.pager().plaintext_bytes().is_none() {
+            return Ok(());
+        }
+        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
     }
 
     #[inline(always)]

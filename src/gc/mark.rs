@@ -9,9 +9,9 @@ use crate::engine::Objects;
 use crate::error::Result;
 use crate::heap::LongBlob;
 use crate::model::{Id, IdSet, SoupNumber};
-use crate::pages::{Direction, Row};
+use crate::pages::{Bounded, Row};
 
-const SWEEP_BATCH_LEN: usize = 4096;
+const BATCH_LEN: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Marks {
@@ -22,14 +22,28 @@ pub(crate) struct Marks {
 
 impl Marks {
     pub(crate) fn of(objects: &Objects) -> Result<Self> {
-        let (mut marks, mut pending) = (Self::default(), Vec::new());
-        for holder in objects.holding_rows() {
-            marks.visit(holder?.1, &mut pending)?;
-            while let Some(id) = pending.pop() {
-                if let Some(row) = objects.row((SoupNumber::LOOSE, id))? {
-                    marks.count += 1;
-                    marks.blob_keys.extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
-                    marks.visit(row, &mut pending)?;
+        let (mut marks, mut pending, mut steps) =
+            (Self::default(), Vec::new(), Bounded::new(objects));
+        for soup in objects.filled_soups().filter(|&soup| soup != SoupNumber::LOOSE) {
+            let mut next = Some(0);
+            while let Some(from) = next.take() {
+                let (objects, meter) = steps.step();
+                for holder in objects.holding_rows_of(soup, from) {
+                    let holder = holder?;
+                    marks.visit(holder, &mut pending)?;
+                    if meter.is_due() || pending.len() >= BATCH_LEN {
+                        next = holder.id.checked_add(1);
+                        break;
+                    }
+                }
+                while let Some(id) = pending.pop() {
+                    if let Some(row) = steps.step().0.row((SoupNumber::LOOSE, id))? {
+                        marks.count += 1;
+                        marks
+                            .blob_keys
+                            .extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
+                        marks.visit(row, &mut pending)?;
+                    }
                 }
             }
         }
@@ -59,13 +73,11 @@ impl Marks {
 
     /// The next few loose objects after `last` that are not reachable.
     pub(crate) fn unmarked_after(&self, objects: &Objects, last: Id) -> Result<Vec<Id>> {
-        let rows = objects.rows_between(
-            SoupNumber::LOOSE,
-            last.saturating_add(1),
-            Id::MAX,
-            Direction::Forward,
-        );
-        let ids = rows.map(|row| Ok(row?.id)).filter(|id| !matches!(id, Ok(id) if self.has(*id)));
-        ids.take(SWEEP_BATCH_LEN).collect()
+        let mut ids = Vec::new();
+        objects.any_row_from((SoupNumber::LOOSE, last.saturating_add(1)), |_, row| {
+            ids.extend(Some(row.id).filter(|&id| !self.has(id)));
+            Ok(ids.len() == BATCH_LEN)
+        })?;
+        Ok(ids)
     }
 }

@@ -8,7 +8,7 @@ use crate::engine::Objects;
 use crate::error::{Error, Result};
 use crate::heap::{Content, Value, identical};
 use crate::model::{Id, SoupNumber};
-use crate::pages::Direction;
+use crate::pages::{Bounded, Direction};
 use crate::schema::StoredIndex;
 
 /// What a unique index that is being built makes of entries with the same key.
@@ -28,35 +28,52 @@ pub(crate) fn check_unique(
     index: &StoredIndex,
     duplicates: Duplicates,
 ) -> Result<bool> {
-    let mut scan =
-        indexes.scan(objects, index, KeyRange::starting_with(&[]), Direction::Forward)?;
     let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
-    // The values of a key that has to be unique.
-    let values_of = |id: Id, key: &[u8]| {
+    let (mut steps, mut next) = (Bounded::new(objects), Some(KeyRange::starting_with(&[])));
+    while let Some(rest) = next.take() {
+        let (objects, meter) = steps.step();
+        let mut scan = indexes.scan(objects, index, rest.clone(), Direction::Forward)?;
+        while let Some(Posting { key, id, .. }) = scan.next_key()? {
+            if key != previous && meter.is_due() && *key > *rest.low {
+                next = Some(KeyRange { low: key.to_vec(), ..rest });
+                break;
+            } else if key == previous
+                && let Some(was_distinct) = clash(objects, index, key, soup, [holder, id])?
+            {
+                match duplicates {
+                    Duplicates::Kept => return Ok(true),
+                    Duplicates::KeptIfOnceDistinct if was_distinct => has_duplicates = true,
+                    _ => return Err(duplicate(objects, index, key, soup, [holder, id])),
+                }
+            }
+            key.clone_into(&mut previous);
+            holder = id;
+        }
+    }
+    Ok(has_duplicates)
+}
+
+/// If `key` has to be unique in both entries, whether older rules may have told their values apart.
+fn clash(
+    objects: &Objects,
+    index: &StoredIndex,
+    key: &[u8],
+    soup: SoupNumber,
+    [holder, other]: [Id; 2],
+) -> Result<Option<bool>> {
+    let values_of = |id: Id| {
         let (subject, mut keys) = (objects.subject_at((soup, id))?, KeyList::default());
         keys.fill(index, subject)?;
         let is_whole = keys.iter().any(|other| other.bytes == key && other.is_whole);
         is_whole.then(|| keys.values_of(key, &index.definition, subject)).transpose()
     };
-    while let Some(Posting { key, id, .. }) = scan.next_key()? {
-        if key == previous
-            && let Some((own, others)) = values_of(id, key)?.zip(values_of(holder, key)?)
-        {
-            let is_container = |value: Value<'_>| {
-                matches!(value.content(), Content::Array(_) | Content::Dict(_) | Content::Pairs(_))
-            };
-            let was_distinct =
-                || own.iter().zip(&others).any(|(&a, &b)| is_container(a) || !identical(a, b));
-            match duplicates {
-                Duplicates::Kept => return Ok(true),
-                Duplicates::KeptIfOnceDistinct if was_distinct() => has_duplicates = true,
-                _ => return Err(duplicate(objects, index, key, soup, [holder, id])),
-            }
-        }
-        key.clone_into(&mut previous);
-        holder = id;
-    }
-    Ok(has_duplicates)
+    let is_container = |value: Value<'_>| {
+        matches!(value.content(), Content::Array(_) | Content::Dict(_) | Content::Pairs(_))
+    };
+    let both = values_of(other)?.zip(values_of(holder)?);
+    Ok(both.map(|(own, others)| {
+        own.iter().zip(&others).any(|(&a, &b)| is_container(a) || !identical(a, b))
+    }))
 }
 
 /// The error for the second of two entries that have the same key.

@@ -317,6 +317,7 @@ impl<'u, 't> Upkeep<'u, 't> {
                     duplicates == Duplicates::Refused,
                 )?;
                 upkeep.write_keys_if_many()?;
+                upkeep.engine.limit_memory()?;
             }
             upkeep.write_keys(Packing::AsNeeded)?;
             if index.definition.is_unique() {

@@ -10,7 +10,7 @@ use smolsoup_storage::{
     Access, CommitNumber, CreateOptions, Durability, OpenOptions, Page, Pager, Tail,
 };
 
-use super::destination::{CopyJob, Destination};
+use super::destination::{CopyJob, Destination, Protection};
 use super::loader::Loader;
 use crate::engine::{Objects, StoreFile, Writer};
 use crate::error::{Error, Result};
@@ -47,11 +47,18 @@ pub(crate) fn backup(
     job: CopyJob<'_>,
 ) -> Result<BackedUp> {
     let (pager, commit) = (file.pager(), source.commit().number());
+    if job.files.key.is_some()
+        && pager.encryption().is_none()
+        && matches!(job.protection, Protection::AsOriginal)
+    {
+        // The caller may have meant the key for the copy, which must not then be written in the clear.
+        return Err(smolsoup_storage::Error::NotEncrypted { path: pager.path().into() }.into());
+    }
     let destination = Destination::other_than(pager.original(), output, &job)?;
     let options = CreateOptions {
         store_id: Some(pager.store_id()),
         first_commit: commit,
-        ..job.for_creation(pager.page_size())
+        ..job.for_creation((pager.page_size(), pager.encryption()), &destination)?
     };
     let copy = write_live_copy(file, source, &destination, options, job.progress)?;
     Ok(BackedUp { commit: commit.0, file_bytes: destination.publish(&copy)? })
@@ -80,7 +87,7 @@ fn to_other_file(
         Err(Error::CopyOntoItself { .. }) if job.overwrites => return Ok(None),
         other => other?,
     };
-    let options = job.for_creation(pager.page_size());
+    let options = job.for_creation((pager.page_size(), pager.encryption()), &destination)?;
     Ok(Some((pager, destination, options)))
 }
 
@@ -90,7 +97,7 @@ fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Pager, Destination, Creat
         store_id: Some(pager.store_id()),
         copy_id: Some(pager.copy_id()),
         first_commit: pager.latest()?.number(),
-        ..job.for_creation(pager.page_size())
+        ..job.for_creation((pager.page_size(), pager.encryption()), &destination)?
     };
     Ok((pager, destination, options))
 }
@@ -111,7 +118,8 @@ pub(super) fn write_live_copy(
     source.read_pages(|pages| Ok(pages.directory().iter().try_for_each(Page::verify_afresh)?))?;
     let live = LiveData::of(file, source)?;
     let copy = live.write(draft(options.clone())?, false, Tail::None, progress)?;
-    if copy.file_bytes()? <= file.pager().file_bytes()? {
+    let is_newly_encrypted = options.encryption.is_some() && file.pager().encryption().is_none();
+    if is_newly_encrypted || copy.file_bytes()? <= file.pager().file_bytes()? {
         return Ok(copy);
     }
     // Rarely, moving a page's boundary parts a long string from those who share it.

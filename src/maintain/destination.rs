@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use smolsoup_storage::Error::{AlreadyExists, Irreplaceable, NotFound};
-use smolsoup_storage::{CreateOptions, OpenOptions, Original, Pager, Publish, SoleUse};
+use smolsoup_storage::{
+    CreateOptions, Encryption, Key, OpenOptions, Original, Pager, Publish, SoleUse,
+};
 
 use crate::error::{Error, Result};
 
@@ -12,12 +14,32 @@ pub(crate) struct CopyJob<'p> {
     pub(crate) overwrites: bool,
     /// How to take a file that is to be replaced.
     pub(crate) files: OpenOptions,
+    pub(crate) protection: Protection,
     pub(crate) progress: &'p mut dyn FnMut(u64, u64),
 }
 
+/// Whether and how a copy is encrypted.
+#[derive(Clone)]
+pub(crate) enum Protection {
+    AsOriginal,
+    NewKey(Key),
+    Plain,
+}
+
 impl CopyJob<'_> {
-    pub(super) fn for_creation(&self, page_size: u32) -> CreateOptions {
-        CreateOptions { page_size, io: self.files.io.clone(), ..CreateOptions::default() }
+    /// For a copy of a store that has this page size and encryption.
+    pub(super) fn for_creation(
+        &self,
+        (page_size, original): (u32, Option<Encryption>),
+        to: &Destination,
+    ) -> Result<CreateOptions> {
+        let encryption = match &self.protection {
+            Protection::AsOriginal => original,
+            Protection::NewKey(key) => Some(Encryption::new(key, &to.path)?),
+            Protection::Plain => None,
+        };
+        let (budget_bytes, io) = (self.files.budget_bytes, self.files.io.clone());
+        Ok(CreateOptions { page_size, encryption, budget_bytes, io, ..CreateOptions::default() })
     }
 }
 
@@ -50,7 +72,7 @@ impl Destination {
     pub(super) fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Self, Pager)> {
         let sole_use = SoleUse::of(path, &job.files)?;
         let sole_use = sole_use.ok_or_else(|| NotFound { path: path.into() })?;
-        let original = Pager::open_in_sole_use(path, &sole_use)?;
+        let original = Pager::open_in_sole_use(path, &sole_use, job.files.clone())?;
         if sole_use.has_other_names()? {
             let reason = "it has other names (hard links), which would keep the old contents. \
                           Remove them, or compact into another file";

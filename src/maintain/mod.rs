@@ -10,7 +10,7 @@ mod salvage;
 pub(crate) use archive::{export_entry, export_soup, restore, write_archive};
 pub use copy::{BackedUp, Compacted};
 pub(crate) use copy::{backup, compact};
-pub(crate) use destination::CopyJob;
+pub(crate) use destination::{CopyJob, Protection};
 pub use inspect::{
     CheckReport, IndexStats, PageInfo, PageOwner, Problem, SnapshotStats, SoupStats, Stats, Usage,
 };

@@ -81,7 +81,7 @@ pub(crate) fn blocks(
 
 /// Every block of an index page, in order.
 pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
-    let (page, mut live) = (IndexPage::new(page.clone()), LiveBlocks::default());
+    let (page, mut live) = (IndexPage::new(page.reader()), LiveBlocks::default());
     page.verify_all()?;
     let mut pending = vec![page.root];
     while let Some(pointer) = pending.pop() {

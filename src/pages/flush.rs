@@ -51,7 +51,9 @@ impl Flush<'_> {
         match page {
             HeapPage::Open(open) if open.counts().entries == 0 => return Ok(self.replacing_own([])),
             HeapPage::Open(open) if as_needed && !open.is_changed() => {
-                return Ok(self.replacing_own(open.stored.iter().map(|stored| stored.page.clone())));
+                return Ok(
+                    self.replacing_own(open.stored.iter().map(|stored| Page::clone(&stored.page)))
+                );
             }
             _ => {}
         }

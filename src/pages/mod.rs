@@ -17,6 +17,7 @@ mod table;
 mod trie;
 
 // The pages of a store.
+mod bounded;
 mod differences;
 mod index;
 mod pieces;
@@ -34,6 +35,7 @@ mod audit;
 mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
+pub(crate) use bounded::{Bounded, Renew};
 pub(crate) use differences::for_each_difference;
 pub(crate) use flush::Packing;
 pub(crate) use index::{IndexNumber, KeyChange, MergedKeys, Tree};

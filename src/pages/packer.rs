@@ -121,7 +121,14 @@ impl<'p> Packer<'p> {
             self.cuts.last_bytes = usize::MAX;
         }
         for page in pages {
-            self.add(page, keeps_layout, &keeps)?;
+            // A reader of its own, so that what it decrypts is gone with it.
+            let own = match page {
+                HeapPage::Stored(stored) if !stored.page.is_verified() => {
+                    Some(HeapPage::new(stored.page.reader()))
+                }
+                _ => None,
+            };
+            self.add(own.as_ref().unwrap_or(page), keeps_layout, &keeps)?;
             if keeps_layout {
                 self.cut(self.next_id)?;
             }

@@ -52,14 +52,20 @@ impl Pieces {
             if pager.owns(&piece) {
                 return Ok(piece);
             }
-            piece.verify_all()?;
-            write_piece(pager, piece_key(&piece), &piece.unverified_body()[..Self::len_of(&piece)])
+            write_piece(pager, piece_key(&piece), &Self::bytes_of(&piece)?)
         };
         self.0.into_iter().map(own).collect()
     }
 
     pub(crate) fn len_of(piece: &Page) -> usize {
         piece.body_len().saturating_sub(TRAILER_BYTES)
+    }
+
+    /// All of one piece, verified.
+    pub(crate) fn bytes_of(piece: &Page) -> Result<Bytes> {
+        let reader = piece.reader();
+        reader.verify_all()?;
+        Ok(reader.unverified_body().slice(..Self::len_of(piece)))
     }
 
     /// Up to `most` verified bytes from `offset`. Empty past the end.
@@ -71,7 +77,8 @@ impl Pieces {
         let len = Self::len_of(page);
         let start = (offset - piece_key(page).1).min(len as u64) as usize;
         let range = start..start + most.min(len - start);
-        page.verify(range.clone())?;
-        Ok(page.unverified_body().slice(range))
+        let reader = page.reader();
+        reader.verify(range.clone())?;
+        Ok(reader.unverified_body().slice(range))
     }
 }

@@ -50,8 +50,7 @@ pub(crate) fn repack_all(
     }
     for piece in set.directory.pages(BLOB_OWNER) {
         if keeps_blob(piece_key(piece).0) {
-            let body = &piece.unverified_body()[..Pieces::len_of(piece)];
-            pages.push(write_piece(to, piece_key(piece), body)?);
+            pages.push(write_piece(to, piece_key(piece), &Pieces::bytes_of(piece)?)?);
         }
         progress(piece.body_len());
     }

@@ -27,18 +27,17 @@ pub(crate) enum Rescued<'p> {
 
 /// Above every id that a page has held, unless damage hides that.
 pub(crate) fn sound_next_id(page: &Page) -> Option<Id> {
-    StoredPage::new(page.clone()).next_id().ok()
+    StoredPage::new(page.reader()).next_id().ok()
 }
 
-/// Shows `visit`, in order, what has become of the ids that a page owns, given the `damaged`
-/// ranges of its body.
+/// Shows `visit`, in order, what has become of the ids that a page owns.
 pub(crate) fn rescue<E>(
     page: &Page,
     owned: RangeInclusive<Id>,
-    damaged: &[Range<usize>],
     mut visit: impl FnMut(Rescued<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let stored = StoredPage::new(page.clone());
+    let stored = StoredPage::new(page.reader());
+    let damaged = &stored.page.recheck();
     let Ok(table) = stored.table_checked_by(|range| Ok(verify(damaged, range)?)) else {
         return visit(Rescued::Lost(owned));
     };

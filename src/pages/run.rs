@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::Page;
+use smolsoup_storage::{Meter, Page, PageReader};
 
 use super::layout::{Counts, low_id};
 use super::open::OpenPage;
@@ -20,7 +20,7 @@ pub(super) enum HeapPage {
 }
 
 impl HeapPage {
-    pub(super) fn new(page: Page) -> Self {
+    pub(super) fn new(page: PageReader) -> Self {
         Self::Stored(Arc::new(StoredPage::new(page)))
     }
 
@@ -114,8 +114,10 @@ impl Run {
         let pages = pages.iter().zip(&lows).map(|(page, low)| {
             while known.next_if(|(other, _)| *other < low).is_some() {}
             let stored = known.peek().and_then(|(_, known)| known.stored());
-            let stored = stored.filter(|stored| stored.page.same(page));
-            stored.cloned().map_or_else(|| HeapPage::new(page.clone()), HeapPage::Stored)
+            match stored {
+                Some(stored) if stored.page.same(page) => HeapPage::Stored(stored.clone()),
+                _ => HeapPage::new(page.reader_beside(stored.map(|stored| &stored.page))),
+            }
         });
         Self { pages: pages.collect(), lows }
     }
@@ -127,6 +129,22 @@ impl Run {
             HeapPage::Open(_) => unreachable!("an open page is never shared"),
         };
         Self { lows: self.lows.clone(), pages: self.pages.iter().map(stored).collect() }
+    }
+
+    /// `None` if it has an open page, and so cannot be copied.
+    pub(super) fn renewed(&self, meter: &Meter) -> Option<Self> {
+        let renewed = |page: &HeapPage| match page {
+            HeapPage::Stored(stored) => Some(
+                meter
+                    .renew(&stored.page)
+                    .map_or_else(|| HeapPage::Stored(stored.clone()), HeapPage::new),
+            ),
+            HeapPage::Open(_) => None,
+        };
+        Some(Self {
+            pages: self.pages.iter().map(renewed).collect::<Option<_>>()?,
+            lows: self.lows.clone(),
+        })
     }
 
     /// Puts `pages` in the place of those at `range`, and gives those back.
@@ -205,13 +223,9 @@ impl Run {
         RunRows { pages: pages.iter(), rows: None, from, direction, only_holding: false }
     }
 
-    pub(crate) fn rows(&self) -> RunRows<'_> {
-        self.rows_between(0, Id::MAX, Direction::Forward)
-    }
-
-    /// The entries of the pages that keep a loose object alive.
-    pub(crate) fn holding_rows(&self) -> RunRows<'_> {
-        RunRows { only_holding: true, ..self.rows() }
+    /// The entries, from an id on, of the pages that keep a loose object alive.
+    pub(crate) fn holding_rows(&self, from: Id) -> RunRows<'_> {
+        RunRows { only_holding: true, ..self.rows_between(from, Id::MAX, Direction::Forward) }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::{Directory, SharedMap};
+use smolsoup_storage::{Directory, Meter, SharedMap};
 
+use super::bounded::Renew;
 use super::index::{IndexNumber, Tree};
 use super::layout::{PageKind, owner_of};
 use super::run::Run;
@@ -103,5 +104,23 @@ impl PageSet {
             *run = Arc::new(run.unshared());
         }
         Arc::get_mut(run).expect("the run was just made our own")
+    }
+}
+
+impl Renew for PageSet {
+    fn meter(&self) -> Meter {
+        Meter::of(self.directory.iter().next())
+    }
+
+    /// A run with an open page is shared, so the copy has to be gone before the next write.
+    fn renewed(&self, meter: &Meter) -> Self {
+        let mut set = self.clone();
+        for (soup, run) in self.runs().filter_map(|(soup, run)| Some((soup, run.renewed(meter)?))) {
+            set.runs.set(soup, Some(Arc::new(run)));
+        }
+        for (index, tree) in self.trees() {
+            set.trees.set(index, Some(Arc::new(tree.renewed(meter))));
+        }
+        set
     }
 }

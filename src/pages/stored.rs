@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use smolsoup_storage::Page;
+use smolsoup_storage::PageReader;
 
 use super::layout::{Counts, low_id};
 use super::prefetch_hints::PrefetchHints;
@@ -25,7 +25,7 @@ pub(crate) struct StoredPage {
     /// Set once the whole page is verified.
     table: OnceLock<Table>,
     pub(super) space: Space,
-    pub(super) page: Page,
+    pub(super) page: PageReader,
     /// Set once the page has been read often.
     hints: OnceLock<PrefetchHints>,
     /// Counted only until then.
@@ -33,7 +33,7 @@ pub(crate) struct StoredPage {
 }
 
 impl StoredPage {
-    pub(crate) fn new(page: Page) -> Self {
+    pub(crate) fn new(page: PageReader) -> Self {
         let space = Space::new(page.unverified_body());
         Self {
             table: OnceLock::new(),
@@ -57,7 +57,9 @@ impl StoredPage {
     fn get_early(&self, id: Id) -> Result<Option<Place>> {
         let reads = self.reads.fetch_add(1, Relaxed);
         // Tried just once, so that the sound entries of a damaged page stay cheap to read.
-        if reads == READS_BEFORE_VERIFYING_ALL || self.page.is_verified() {
+        if reads == READS_BEFORE_VERIFYING_ALL.max(self.page.reads_worth_the_whole())
+            || self.page.is_verified()
+        {
             _ = self.readable();
         }
         let Some(table) = self.table.get() else {

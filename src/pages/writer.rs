@@ -7,8 +7,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use smolsoup_storage::{Page, Pager};
+use smolsoup_storage::{Meter, Page, Pager};
 
+use super::bounded::Renew;
 use super::flush::{Flush, Packing};
 use super::index::{IndexNumber, KeyChange, apply_changes, toggle_keys};
 use super::layout::owner_of;
@@ -49,6 +50,7 @@ pub(crate) struct PageWriter {
     savepoints: Savepoints,
     /// An empty arena with its memory still allocated.
     spare: Option<Arena>,
+    meter: Meter,
 }
 
 /// One object's change in its page. It holds until the next write to that soup or the next flush.
@@ -103,6 +105,7 @@ impl PageWriter {
     pub(crate) fn new(pager: Arc<Pager>) -> Self {
         Self {
             page_size: pager.page_size() as usize,
+            meter: pager.meter(),
             pager,
             touched: BTreeSet::new(),
             emptied: BTreeMap::new(),
@@ -115,12 +118,21 @@ impl PageWriter {
         }
     }
 
-    /// Writes the open pages to the file if they take too much memory.
+    /// Writes the open pages to the file if they take too much memory, and keeps plaintext to its budget.
     #[inline]
     pub(crate) fn limit_memory(&mut self, set: &mut PageSet) -> Result<()> {
         if self.open_bytes > MAX_OPEN_BYTES.clamp(3 * self.page_size, 16 * self.page_size) {
             self.flush_all(set, Packing::AsNeeded)?;
         }
+        if self.meter.is_due() { self.renew(set) } else { Ok(()) }
+    }
+
+    /// An open page keeps all of its plaintext, so those go to the file first.
+    #[cold]
+    fn renew(&mut self, set: &mut PageSet) -> Result<()> {
+        self.flush_all(set, Packing::AsNeeded)?;
+        *set = set.renewed(&self.meter);
+        self.meter.restart();
         Ok(())
     }
 
@@ -257,7 +269,10 @@ impl PageWriter {
         self.is_running_out |= flushed.is_running_out && !soup.is_hidden();
 
         let (pages, start) = (flushed.pages, flushed.replaced.start);
-        let old = run.replace(flushed.replaced, pages.iter().cloned().map(HeapPage::new).collect());
+        let appended_to = run.pages[index].stored().map(|stored| &stored.page);
+        let readers =
+            pages.iter().map(|page| HeapPage::new(page.reader_beside(appended_to))).collect();
+        let old = run.replace(flushed.replaced, readers);
         for page in old.iter().filter_map(HeapPage::stored).map(|stored| &stored.page) {
             if !pages.iter().any(|new| new.low() == page.low()) {
                 set.directory.remove(page.owner(), page.low());

@@ -10,6 +10,7 @@ use super::stream::Stream;
 use crate::engine::Entry;
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
+use crate::pages::Bounded;
 
 /// It is good for one state.
 pub(super) struct Prepared<'f> {
@@ -166,6 +167,39 @@ pub(crate) fn stream<'v, 'f>(state: &'v State, spec: &Spec<'f>) -> Result<Stream
     Stream::new(Prepared::new(state, Plan::new(state, spec)?, spec.limit)?, state, None, true)
 }
 
+/// Shows `visit` each result up to the limit, within the budget of an encrypted store.
+pub(super) fn for_each_result(
+    state: &State,
+    spec: &Spec<'_>,
+    mut visit: impl FnMut(&State, Entry<'_>) -> Result<()>,
+) -> Result<()> {
+    let prepared = Prepared::new(state, Plan::new(state, spec)?, spec.limit)?;
+    let (mut steps, mut from, mut left) =
+        (Bounded::new(state), None, spec.limit.unwrap_or(u64::MAX));
+    loop {
+        let (state, meter) = steps.step();
+        let mut results = Stream::new(prepared.clone(), state, from.as_ref(), true)?;
+        if from.is_some() {
+            results.next_candidate()?;
+        }
+        loop {
+            let Some((entry, is_result)) =
+                (left > 0).then(|| results.next_candidate()).transpose()?.flatten()
+            else {
+                return Ok(());
+            };
+            if is_result {
+                visit(state, entry)?;
+                left -= 1;
+            }
+            if meter.is_due() {
+                from = Some(results.spot(entry)?);
+                break;
+            }
+        }
+    }
+}
+
 /// The id of each result. No entry is read that need not be tested.
 pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
     let (plan, most) = (Plan::new(state, spec)?, spec.limit.unwrap_or(u64::MAX));
@@ -185,6 +219,15 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
     let (most, mut plan) =
         (spec.limit.unwrap_or(u64::MAX), Plan::new(state, &Spec { order, ..spec.clone() })?);
     match &plan.access {
+        _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
+            let mut count = 0;
+            let spec = Spec { order: plan.order, ..spec.clone() };
+            return for_each_result(state, &spec, |_, _| {
+                count += 1;
+                Ok(())
+            })
+            .map(|()| count);
+        }
         Access::Scan if plan.tests.is_empty() => {
             return Ok(state.entry_count(plan.soup.number()).min(most));
         }

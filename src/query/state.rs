@@ -3,11 +3,13 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use smolsoup_storage::Meter;
+
 use crate::engine::Objects;
 use crate::error::Result;
 use crate::index::{Indexes, KeyRange, Scan};
 use crate::model::{Id, SoupNumber};
-use crate::pages::Direction;
+use crate::pages::{Direction, Renew};
 use crate::schema::StoredIndex;
 
 pub(crate) struct State {
@@ -73,6 +75,11 @@ impl State {
         self.shares_entries_with(self.base(), soup)
     }
 
+    /// Whether all of the store can be read with no thought of the budget.
+    pub(super) fn fits_in_a_step(&self) -> bool {
+        self.meter().allows(self.directory().iter())
+    }
+
     /// The indexes of a soup that the planner may use.
     pub(super) fn usable_indexes(&self, soup: SoupNumber) -> impl Iterator<Item = &StoredIndex> {
         self.catalog().indexes(soup).iter().filter(|index| !index.is_stale)
@@ -110,5 +117,16 @@ impl Deref for State {
     #[inline]
     fn deref(&self) -> &Objects {
         &self.objects
+    }
+}
+
+impl Renew for State {
+    /// Never due in a transaction that has written, whose pending keys cannot be copied.
+    fn meter(&self) -> Meter {
+        if self.is_as_in_base(None) { self.objects.meter() } else { Meter::default() }
+    }
+
+    fn renewed(&self, meter: &Meter) -> Self {
+        Self::of(self.objects.renewed(meter))
     }
 }

@@ -143,14 +143,23 @@ impl<'v, 'f> Stream<'v, 'f> {
 
     #[inline]
     fn find_next(&mut self) -> Result<Option<Entry<'v>>> {
+        while let Some((entry, is_result)) = self.next_candidate()? {
+            if is_result {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next entry that has to be tested, and whether it passes.
+    #[inline(always)]
+    pub(super) fn next_candidate(&mut self) -> Result<Option<(Entry<'v>, bool)>> {
         while !self.batch.is_empty() || self.fill_batch()? {
             let Some((row, listed_at)) = self.batch.pop_front() else { continue };
             let plan = &self.prepared.plan;
             let entry = self.state.entry_of(plan.soup, row);
-            if self.tester.passes_all(&plan.tests[..self.tests], entry)? {
-                self.last_listed = Some(listed_at);
-                return Ok(Some(entry));
-            }
+            self.last_listed = Some(listed_at);
+            return Ok(Some((entry, self.tester.passes_all(&plan.tests[..self.tests], entry)?)));
         }
         Ok(None)
     }

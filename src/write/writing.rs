@@ -145,6 +145,7 @@ impl<'t> Writing<'t> {
     /// Removes the loose objects that nothing reaches, and says how many there were.
     pub(crate) fn collect(&mut self) -> Result<u64> {
         self.atomically(|writing| {
+            writing.engine.prepare_for_steps()?;
             let (marks, mut collected, mut last) = (Marks::of(writing)?, 0, 0);
             while let batch @ [.., batch_last] = &marks.unmarked_after(writing, last)?[..] {
                 batch

@@ -44,6 +44,28 @@ pub enum Error {
     )]
     Locked { path: PathBuf },
 
+    #[error("{path} is encrypted. Give its {takes} to open it.")]
+    KeyNeeded { path: PathBuf, takes: &'static str },
+
+    #[error("{path} is encrypted with a {takes} other than the one that was given.")]
+    WrongKey { path: PathBuf, takes: &'static str },
+
+    #[error("{path} is not encrypted. Open it with no key or password, or encrypt it first.")]
+    NotEncrypted { path: PathBuf },
+
+    #[error(
+        "{path} is encrypted, and this program was built without smolsoup's feature `encryption`."
+    )]
+    EncryptionNotBuilt { path: PathBuf },
+
+    #[error("{path} cannot be given that key: {reason}.")]
+    UnusableKey { path: PathBuf, reason: &'static str },
+
+    #[error(
+        "{path} is encrypted, and both copies of its key are damaged, so nothing can be read. Restore a backup."
+    )]
+    KeyLost { path: PathBuf },
+
     #[error("{path} is in use: {reason}. Try again once it is closed there.")]
     InUse { path: PathBuf, reason: &'static str },
 

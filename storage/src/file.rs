@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use crate::crypto::Cipher;
+use crate::keys::Unlocked;
 use crate::locks::Locks;
 use crate::platform::{self, FileIdentity, RangeLocks};
 use crate::{Access, CopyId, Error, Io, Naming, OpenOptions, Result};
@@ -32,6 +34,8 @@ pub(crate) struct StoreFile {
     /// Whether the locks are to outlast the pager, until the file is dropped.
     keeps_locks: AtomicBool,
     sync_failure: OnceLock<String>,
+    /// Set before anything but the header is read, if the file is encrypted.
+    unlocked: OnceLock<Unlocked>,
 }
 
 impl StoreFile {
@@ -54,6 +58,7 @@ impl StoreFile {
             range_locks,
             keeps_locks,
             sync_failure,
+            unlocked: OnceLock::new(),
         })
     }
 
@@ -110,6 +115,19 @@ impl StoreFile {
         .ok();
         #[cfg(not(target_os = "linux"))]
         None
+    }
+
+    #[inline]
+    pub fn unlocked(&self) -> Option<&Unlocked> {
+        self.unlocked.get()
+    }
+
+    pub fn set_unlocked(&self, unlocked: Unlocked) {
+        self.unlocked.get_or_init(|| unlocked);
+    }
+
+    pub fn cipher(&self) -> Option<&Cipher> {
+        self.unlocked().map(|own| own.encryption.cipher())
     }
 
     pub fn identity(&self) -> FileIdentity {

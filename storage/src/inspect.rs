@@ -9,7 +9,7 @@ use crate::locks::Claim;
 use crate::ranges::RangeSet;
 use crate::slots::{Side, Slots, Verdict};
 use crate::space::FileSpace;
-use crate::{Commit, Error, Extent, Page, Result};
+use crate::{Commit, Error, Extent, Page, Result, keys};
 
 /// How the file divides, seen from one commit. The parts add up to `file_bytes`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +71,7 @@ pub(crate) fn check(
     may_be_mid_write: bool,
 ) -> Result<Vec<String>> {
     let mut problems = Vec::from_iter(problem(read_header(file).map(drop))?);
+    problems.extend(keys::problems(file)?);
     let Some(slots) = slots else {
         return Ok(problems);
     };

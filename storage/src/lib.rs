@@ -23,7 +23,7 @@
 //! })?);
 //! let commit = transaction.commit(directory, Durability::Durable)?;
 //!
-//! let page = &commit.directory().pages(Owner(1))[0];
+//! let page = commit.directory().pages(Owner(1))[0].reader();
 //! page.verify(0..5)?;
 //! assert_eq!(&page.unverified_body()[..5], b"hello");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -36,7 +36,9 @@ compile_error!("smolsoup maps whole files, which takes a 64-bit address space");
 #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
 compile_error!("smolsoup needs the file locks of Linux, macOS or Windows");
 
+mod budget;
 mod commit;
+mod crypto;
 mod damaged_file;
 mod directory;
 mod error;
@@ -46,6 +48,7 @@ mod follower;
 mod format;
 mod inspect;
 mod io;
+mod keys;
 mod labels;
 mod listing;
 mod locks;
@@ -68,7 +71,9 @@ mod sole_use;
 mod space;
 mod write;
 
+pub use budget::{DEFAULT_BUDGET_BYTES, Meter};
 pub use commit::Commit;
+pub use crypto::{Encryption, Key, WrappedKey};
 pub use damaged_file::DamagedFile;
 pub use directory::Directory;
 pub use error::{Error, Result};
@@ -80,7 +85,7 @@ pub use labels::{CommitNumber, CopyId, Owner, StoreId, Summary};
 pub use named::NAMED_COMMITS;
 pub use options::{Access, CreateOptions, Durability, NewPage, OpenOptions, Publish, Tail};
 pub use original::Original;
-pub use page::Page;
+pub use page::{Page, PageReader};
 pub use pager::Pager;
 pub use platform::fork_count;
 pub use shared_map::SharedMap;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::file::StoreFile;
 use crate::format::DATA_START;
+use crate::format::encrypted::{self, Chain};
 use crate::format::entry::{self, Entry};
 use crate::format::record::{Checkpoint, Record};
 use crate::ranges::RangeSet;
@@ -82,8 +83,21 @@ pub(crate) fn checkpoint_entries(
     checkpoint: Option<Checkpoint>,
 ) -> Result<Vec<Entry>> {
     let Some(checkpoint) = checkpoint else { return Ok(Vec::new()) };
-    entry::decode_checkpoint(&read_checkpoint(file, checkpoint)?)
+    decode_list(file, &read_checkpoint(file, checkpoint)?, checkpoint.chain)
         .ok_or_else(|| Error::damaged(file.path(), "the directory's checkpoint is malformed"))
+}
+
+/// The entries in the stored bytes of a list, which has a `chain` if it is encrypted.
+pub(crate) fn decode_list(
+    file: &StoreFile,
+    stored: &[u8],
+    chain: Option<Chain>,
+) -> Option<Vec<Entry>> {
+    let Some((cipher, chain)) = file.cipher().zip(chain) else {
+        return entry::decode_checkpoint(stored, false);
+    };
+    let (bytes, is_whole) = encrypted::decrypt_single(cipher, stored, chain);
+    entry::decode_checkpoint(&bytes, true).filter(|_| is_whole)
 }
 
 /// Copied, not mapped: it is not pinned yet, so a writer may have truncated it away.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::format::entry::{self, Entry};
 use crate::format::{TRAILER_BYTES, checksum};
-use crate::listing::{Listing, load_page};
+use crate::listing::{Listing, decode_list, load_page};
 use crate::space::Hold;
 use crate::{
     Commit, CommitNumber, Directory, Error, Extent, NewPage, Owner, Page, Pager, Result, Summary,
@@ -45,6 +45,7 @@ impl Pager {
     }
 
     /// Copies another pager's directory with its named commits. Pages lose their tails, and share what they did.
+    /// Both pagers must have the same data key, or none.
     pub fn write_copy(&self, source: &Directory) -> Result<Directory> {
         let named = source.pages(NAMED_COMMITS);
         let commits = named.iter().map(Page::named_commit).collect::<Result<Vec<_>>>()?;
@@ -56,7 +57,7 @@ impl Pager {
             .chain([source])
             .flat_map(pages)
             .collect();
-        all.sort_by_key(|page| (page.extent(), std::cmp::Reverse(page.body_len())));
+        all.sort_by_key(|page| (page.extent(), std::cmp::Reverse(page.stored_len())));
         all.dedup_by_key(|page| page.extent());
         let copies: BTreeMap<_, _> = all
             .into_iter()
@@ -123,7 +124,8 @@ fn load(
     // Copied, not mapped, since the page is not yet known to be safe to read.
     let body = space.file().read(own.body_start(), own.body_len)?;
     let is_sound = checksum::extend_chunks(&[], 0, &[&body]) == own.checksums;
-    let entries = entry::decode_checkpoint(&body[..body.len() - TRAILER_BYTES])
+    let list = &body[..body.len() - if own.chain.is_some() { 0 } else { TRAILER_BYTES }];
+    let entries = decode_list(space.file(), list, own.chain)
         .filter(|entries| is_sound && entries.iter().all(|entry| entry.owner != NAMED_COMMITS));
     let listing = Listing::of(space.file(), entries.ok_or_else(malformed)?, None)?;
     let directory =

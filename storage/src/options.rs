@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{CommitNumber, CopyId, Io, Owner, SoleUse, StoreId, Summary, SystemIo};
+use crate::{
+    CommitNumber, CopyId, DEFAULT_BUDGET_BYTES, Encryption, Io, Key, Owner, SoleUse, StoreId,
+    Summary, SystemIo,
+};
 
 /// What an opener may do, and whom it tolerates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,13 +29,23 @@ pub struct OpenOptions {
     pub access: Access,
     /// How long to wait for those who are in the way to close the store. Zero by default.
     pub wait: Duration,
+    /// The key, if and only if the store is encrypted.
+    pub key: Option<Key>,
+    /// How much plaintext an encrypted store is to keep in memory.
+    pub budget_bytes: usize,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { access: Access::default(), wait: Duration::ZERO, io: Arc::new(SystemIo) }
+        Self {
+            access: Access::default(),
+            wait: Duration::ZERO,
+            key: None,
+            budget_bytes: DEFAULT_BUDGET_BYTES,
+            io: Arc::new(SystemIo),
+        }
     }
 }
 
@@ -49,6 +62,10 @@ pub struct CreateOptions {
     pub first_commit: CommitNumber,
     /// Whether to keep other writers out, once the store has a name. By default they may come.
     pub is_sole_writer: bool,
+    /// The data key, if the store is to be encrypted.
+    pub encryption: Option<Encryption>,
+    /// How much plaintext an encrypted store is to keep in memory.
+    pub budget_bytes: usize,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
@@ -61,6 +78,8 @@ impl Default for CreateOptions {
             copy_id: None,
             first_commit: CommitNumber(1),
             is_sole_writer: false,
+            encryption: None,
+            budget_bytes: DEFAULT_BUDGET_BYTES,
             io: Arc::new(SystemIo),
         }
     }

@@ -11,12 +11,13 @@ use parking_lot::{Mutex, RwLock};
 use crate::file::StoreFile;
 use crate::follower::Follower;
 use crate::format::header::Header;
+use crate::keys::{self, Unlocked};
 use crate::space::FileSpace;
 use crate::write::{Draft, Writer};
 use crate::{
-    Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Error, Layout, NewPage,
-    OpenOptions, Original, PAGE_SIZES, Page, Publish, Refusal, Result, SoleUse, StoreId, Summary,
-    Transaction, inspect, platform,
+    Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Encryption, Error, Layout,
+    Meter, NewPage, OpenOptions, Original, PAGE_SIZES, Page, Publish, Refusal, Result, SoleUse,
+    StoreId, Summary, Transaction, WrappedKey, inspect, platform,
 };
 
 /// An open store. Dropping it closes it.
@@ -38,17 +39,22 @@ enum Role {
 impl Pager {
     /// Opens an existing store, and recovers it if its last writer was cut off.
     pub fn open(path: &Path, options: OpenOptions) -> Result<Pager> {
-        Self::over(Arc::new(StoreFile::open(path, &options)?), options.access)
+        Self::over(Arc::new(StoreFile::open(path, &options)?), &options)
     }
 
     /// Opens for reading the store at `path`, which is about to be replaced.
-    pub fn open_in_sole_use(path: &Path, sole_use: &SoleUse) -> Result<Pager> {
+    pub fn open_in_sole_use(
+        path: &Path,
+        sole_use: &SoleUse,
+        options: OpenOptions,
+    ) -> Result<Pager> {
         let file = sole_use.file().ok_or_else(|| Error::NotFound { path: path.into() })?;
-        Self::over(file.clone(), Access::ReadOnly)
+        Self::over(file.clone(), &OpenOptions { access: Access::ReadOnly, ..options })
     }
 
-    fn over(file: Arc<StoreFile>, access: Access) -> Result<Pager> {
-        let header = inspect::read_header(&file)?;
+    fn over(file: Arc<StoreFile>, options: &OpenOptions) -> Result<Pager> {
+        let (header, access) = (inspect::read_header(&file)?, options.access);
+        keys::unlock(&file, &header, options)?;
         let space = FileSpace::new(file, header);
         if access == Access::ReadOnly {
             let mut follower = Follower::default();
@@ -92,8 +98,16 @@ impl Pager {
         options: CreateOptions,
         create: impl FnOnce() -> std::io::Result<(Draft, File)>,
     ) -> Result<Pager> {
-        let CreateOptions { page_size, store_id, copy_id, first_commit, is_sole_writer, io } =
-            options;
+        let CreateOptions {
+            page_size,
+            store_id,
+            copy_id,
+            first_commit,
+            is_sole_writer,
+            encryption,
+            budget_bytes,
+            io,
+        } = options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
                 [page_size, *PAGE_SIZES.start(), *PAGE_SIZES.end()].map(|n| n as usize);
@@ -111,7 +125,11 @@ impl Pager {
         let access = if is_sole_writer { Access::SoleWriter } else { Access::ReadWrite };
         file.locks().enter(access)?;
         let birth = [file.id(), copy_id.unwrap_or(file.id())];
-        let space = FileSpace::new(Arc::new(file), Header::new(page_size, store_id, birth));
+        let header = Header::new(page_size, store_id, birth, encryption.is_some());
+        if let Some(encryption) = encryption {
+            file.set_unlocked(Unlocked::new(encryption, &header, budget_bytes));
+        }
+        let space = FileSpace::new(Arc::new(file), header);
         let writer = Writer::create(&space, access, draft, first_commit)?;
         Ok(Self::new(space, Role::Writer(writer), None))
     }
@@ -231,6 +249,37 @@ impl Pager {
             Role::Writer(writer) => writer.close(),
         };
         finished.and(self.space.close(|| drop(role)))
+    }
+
+    /// The data key, wrapped as the file has it now. `None` if the store is not encrypted.
+    pub fn encryption(&self) -> Option<Encryption> {
+        keys::encryption(self.space.file())
+    }
+
+    /// Atomically wraps the store's own data key in another way.
+    pub fn change_key(&self, transaction: &Transaction, key: WrappedKey) -> Result<()> {
+        assert!(
+            self.encryption().is_some_and(|own| own.wrapped().has_key_of(&key)),
+            "the data key is another"
+        );
+        self.with_writer(|writer| writer.change_key(transaction, key))
+    }
+
+    /// For work that goes through this store.
+    pub fn meter(&self) -> Meter {
+        Meter::new(self.space.file().unlocked().map(|own| &own.budget))
+    }
+
+    /// How much plaintext is in memory. `None` if the store is not encrypted.
+    pub fn plaintext_bytes(&self) -> Option<u64> {
+        self.space.file().unlocked().map(|own| own.budget.resident_bytes())
+    }
+
+    /// Has `call` told, on the thread that reads, whenever a frame is decrypted while the budget is nearly used up.
+    pub fn on_memory_pressure(&self, call: impl Fn() + Send + Sync + 'static) {
+        if let Some(unlocked) = self.space.file().unlocked() {
+            unlocked.budget.on_pressure(Box::new(call));
+        }
     }
 
     /// The id chosen at creation.

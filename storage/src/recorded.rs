@@ -9,10 +9,12 @@ use crate::space::{FileSpace, Hold, Lease};
 use crate::{Commit, Directory, Result, named};
 
 /// Holds the leases of everything that the record refers to.
+#[derive(Default)]
 pub(crate) struct Recorded {
     commit: Arc<Commit>,
     record: Record,
-    encoded: Vec<u8>,
+    /// The record as a slot holds it.
+    stored: Vec<u8>,
     checkpoint: Option<Arc<Checkpointed>>,
 }
 
@@ -30,15 +32,13 @@ impl Checkpointed {
     }
 }
 
-impl Default for Recorded {
-    fn default() -> Self {
-        Self::new(Arc::default(), Record::default(), None)
-    }
-}
-
 impl Recorded {
-    pub fn new(commit: Arc<Commit>, record: Record, checkpoint: Option<Arc<Checkpointed>>) -> Self {
-        Self { commit, encoded: record.encode(), record, checkpoint }
+    pub fn new(
+        commit: Arc<Commit>,
+        (record, stored): (Record, Vec<u8>),
+        checkpoint: Option<Arc<Checkpointed>>,
+    ) -> Self {
+        Self { commit, record, stored, checkpoint }
     }
 
     pub fn commit(&self) -> &Arc<Commit> {
@@ -49,8 +49,8 @@ impl Recorded {
         &self.record
     }
 
-    pub fn encoded(&self) -> &[u8] {
-        &self.encoded
+    pub fn stored(&self) -> &[u8] {
+        &self.stored
     }
 
     pub fn checkpoint(&self) -> Option<&Arc<Checkpointed>> {
@@ -59,9 +59,9 @@ impl Recorded {
 
     /// Loads another record, which shares the pages that have not changed. They are safe to read if the
     /// slots still name it afterwards.
-    pub fn followed_by(&self, hold: &Hold, record: Record) -> Result<Self> {
+    pub fn followed_by(&self, hold: &Hold, record: Record, stored: Vec<u8>) -> Result<Self> {
         if record == self.record {
-            return Ok(Self::new(self.commit.clone(), record, self.checkpoint.clone()));
+            return Ok(Self::new(self.commit.clone(), (record, stored), self.checkpoint.clone()));
         }
         let (space, previous) = (hold.space(), self.commit.directory());
         let (directory, checkpoint) = match self.with_changes_of(space, &record) {
@@ -79,7 +79,7 @@ impl Recorded {
             }
         };
         named::load_all(hold, &directory, previous)?;
-        Ok(Self::new(Commit::new(record.number, directory), record, checkpoint))
+        Ok(Self::new(Commit::new(record.number, directory), (record, stored), checkpoint))
     }
 
     /// The directory of a record with the same checkpoint, at the cost of what differs. It gives up on

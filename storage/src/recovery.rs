@@ -30,13 +30,14 @@ pub(crate) enum Sealing {
 
 /// Decides which commit counts, and loads it. Pages of `previous` keep what was verified of them.
 pub(crate) fn recover(hold: &Hold, slots: &Slots, previous: &Recorded) -> Result<Recovered> {
-    let load = |Found { side, record }, sealing: fn(Side) -> Sealing, dropped| -> Result<_> {
-        Ok(Recovered {
-            recorded: previous.followed_by(hold, record)?.into(),
-            sealing: sealing(side),
-            dropped,
-        })
-    };
+    let load =
+        |Found { side, record, stored }, sealing: fn(Side) -> Sealing, dropped| -> Result<_> {
+            Ok(Recovered {
+                recorded: previous.followed_by(hold, record, stored)?.into(),
+                sealing: sealing(side),
+                dropped,
+            })
+        };
     match slots.verdict(hold.space().file())? {
         Verdict::Sealed(found) => load(found, Sealing::Sealed, None),
         Verdict::Equal(found) => load(found, |_| Sealing::Equal, None),
@@ -61,7 +62,7 @@ impl Recovered {
         self.recorded.commit().directory().iter().filter_map(|page| {
             let mut unsynced = self.recorded.record().unsynced.iter();
             let found = unsynced.find(|unsynced| unsynced.extent_start == page.extent().start())?;
-            Some((page, page.body_len().min(found.body_offset as usize)))
+            Some((page, page.stored_len().min(found.body_offset as usize)))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use crate::file::StoreFile;
 use crate::format::BLOCK_BYTES;
-use crate::format::record::Record;
+use crate::format::record::{Record, RecordCipher};
 use crate::format::slot::{self, Mark, Slot};
 use crate::{CommitNumber, Error, Result};
 
@@ -28,6 +28,8 @@ impl Side {
 pub(crate) struct Found {
     pub side: Side,
     pub record: Record,
+    /// Its bytes. Encrypting it again would give others, and a slot must be rewritten with the same.
+    pub stored: Vec<u8>,
 }
 
 pub(crate) enum Verdict {
@@ -55,12 +57,17 @@ impl Verdict {
 pub(crate) struct Slots {
     bytes: Vec<u8>,
     writer_is_live: bool,
+    cipher: Option<RecordCipher>,
 }
 
 impl Slots {
     /// Reads the slots while this process is the writer, so that nobody else changes them.
     pub fn read_as_writer(file: &StoreFile, recovered: bool) -> Result<Self> {
-        Ok(Self { bytes: Self::read_bytes(file)?, writer_is_live: recovered })
+        Ok(Self::new(file, Self::read_bytes(file)?, recovered))
+    }
+
+    fn new(file: &StoreFile, bytes: Vec<u8>, writer_is_live: bool) -> Self {
+        Self { bytes, writer_is_live, cipher: file.unlocked().map(|own| own.records.clone()) }
     }
 
     /// Reads the slots as they stood at a moment when the writer's lock was tested.
@@ -70,7 +77,7 @@ impl Slots {
             let writer_is_live = file.locks().another_writer_has_recovered()?;
             let again = Self::read_bytes(file)?;
             if again == bytes {
-                return Ok(Self { bytes, writer_is_live });
+                return Ok(Self::new(file, bytes, writer_is_live));
             }
             bytes = again;
         }
@@ -95,11 +102,11 @@ impl Slots {
     /// Whether a writer has written a record whole, and is now syncing it.
     pub fn has_commit_in_flight(&self) -> bool {
         self.writer_is_live
-            && matches!(Side::BOTH.map(|side| self.slot(side)), [Slot::Whole(a, _), Slot::Whole(b, _)] if a.number != b.number)
+            && matches!(Side::BOTH.map(|side| self.slot(side)), [Slot::Whole(a, ..), Slot::Whole(b, ..)] if a.number != b.number)
     }
 
     pub fn slot(&self, side: Side) -> Slot {
-        slot::decode(self.block(side))
+        slot::decode(self.block(side), self.cipher.as_ref())
     }
 
     fn block(&self, side: Side) -> &[u8] {
@@ -107,7 +114,7 @@ impl Slots {
     }
 
     pub fn verdict(&self, file: &StoreFile) -> Result<Verdict> {
-        let found = |side, record| Found { side, record };
+        let found = |side, record, stored| Found { side, record, stored };
         let alone = |found: Found, other| {
             let lost_successor = match other {
                 _ if self.writer_is_live => None,
@@ -119,18 +126,22 @@ impl Slots {
             Ok(Verdict::Durable { found, lost_successor })
         };
         match Side::BOTH.map(|side| self.slot(side)) {
-            [Slot::Whole(first, own), Slot::Whole(second, other)] if first == second => {
+            [Slot::Whole(first, a, own), Slot::Whole(second, b, other)] if first == second => {
                 Ok(match (own, other) {
-                    (Mark::None, Mark::Seal) => Verdict::Sealed(found(Side::First, first)),
-                    (Mark::Seal, Mark::None) => Verdict::Sealed(found(Side::Second, second)),
-                    _ => Verdict::Equal(found(Side::First, first)),
+                    (Mark::None, Mark::Seal) => Verdict::Sealed(found(Side::First, first, a)),
+                    (Mark::Seal, Mark::None) => Verdict::Sealed(found(Side::Second, second, b)),
+                    _ => Verdict::Equal(found(Side::First, first, a)),
                 })
             }
-            [Slot::Whole(first, _), Slot::Whole(second, _)] => {
-                self.compare([found(Side::First, first), found(Side::Second, second)], file)
+            [Slot::Whole(first, a, _), Slot::Whole(second, b, _)] => {
+                self.compare([found(Side::First, first, a), found(Side::Second, second, b)], file)
             }
-            [Slot::Whole(record, _), other] => alone(found(Side::First, record), other),
-            [other, Slot::Whole(record, _)] => alone(found(Side::Second, record), other),
+            [Slot::Whole(record, stored, _), other] => {
+                alone(found(Side::First, record, stored), other)
+            }
+            [other, Slot::Whole(record, stored, _)] => {
+                alone(found(Side::Second, record, stored), other)
+            }
             _ => Err(Error::damaged(file.path(), "neither commit slot can be read")),
         }
     }

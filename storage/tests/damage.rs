@@ -22,7 +22,9 @@ fn closed_store(scratch: &Scratch) -> (Vec<u8>, Extent) {
 
 /// Each page's body, or `None` where it does not verify.
 fn bodies(pager: &Pager) -> Vec<Option<Vec<u8>>> {
-    let body = |page: &Page| page.verify_all().ok().map(|()| page.unverified_body().to_vec());
+    let body = |page: &Page| {
+        page.reader().verify_all().ok().map(|()| page.reader().unverified_body().to_vec())
+    };
     pager.latest().unwrap().directory().iter().map(body).collect()
 }
 
@@ -66,8 +68,11 @@ fn a_damaged_chunk_is_named_and_spares_the_others() {
     scratch.set_bytes(&bytes);
 
     let page = first_page(&scratch.open(Access::ReadWrite).unwrap());
-    page.verify(0..CHUNK_BYTES).and(page.verify(2 * CHUNK_BYTES..usize::MAX)).unwrap();
-    let Err(Error::DamagedPage { owner, low, file_range, .. }) = page.verify_all() else {
+    page.reader()
+        .verify(0..CHUNK_BYTES)
+        .and(page.reader().verify(2 * CHUNK_BYTES..usize::MAX))
+        .unwrap();
+    let Err(Error::DamagedPage { owner, low, file_range, .. }) = page.reader().verify_all() else {
         panic!("the damage went unnoticed");
     };
     assert!(owner == OWNER && low == 7u64.to_be_bytes() && file_range.contains(&flipped));
@@ -83,7 +88,7 @@ fn an_append_does_not_vouch_for_the_damaged_chunk_that_it_continues() {
     scratch.set_bytes(&bytes);
     let pager = scratch.open(Access::ReadWrite).unwrap();
     append_to_first(&pager, b"sound");
-    assert!(first_page(&pager).verify(1040..1041).is_err());
+    assert!(first_page(&pager).reader().verify(1040..1041).is_err());
 }
 
 #[test]

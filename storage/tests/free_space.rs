@@ -90,7 +90,12 @@ fn small_commits_move_survivors_down_one_at_a_time_and_then_stop() {
     }
     assert_eq!(moves, 10);
     assert!(kept_bytes(&pager) < 11 * EXTENT_BYTES);
-    assert!(before.directory().iter().all(|page| page.is_verified() && page.recheck().is_empty()));
+    assert!(
+        before
+            .directory()
+            .iter()
+            .all(|page| page.reader().is_verified() && page.recheck().is_empty())
+    );
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn child_store(access: Access) -> Option<Pager> {
 /// Each page is an account, whose balance ends its last write.
 fn balance(page: &Page) -> i64 {
     let end = page.body_len() - TRAILER_BYTES;
-    i64::from_le_bytes(page.unverified_body()[end - 8..end].try_into().unwrap())
+    i64::from_le_bytes(page.reader().unverified_body()[end - 8..end].try_into().unwrap())
 }
 
 fn assert_balanced(commit: &Commit) {

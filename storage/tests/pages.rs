@@ -19,7 +19,7 @@ fn an_append_accepts_exactly_the_room() {
     assert!(matches!(append(page.room() + 1), Err(Error::NoRoom { .. })));
     let full = append(page.room()).unwrap();
     assert_eq!((full.room(), full.summary(), full.extent()), (0, Summary([7; 16]), page.extent()));
-    assert!(full.is_verified() && full.recheck().is_empty());
+    assert!(full.reader().is_verified() && full.recheck().is_empty());
 }
 
 #[test]
@@ -28,7 +28,8 @@ fn an_aborted_append_is_never_overwritten_even_after_reopening() {
     let pager = scratch.create();
     put_pages(&pager, 0..2, b"base");
     let (transaction, page) = (pager.begin().unwrap(), first_page(&pager));
-    let in_view = pager.append(&page, b"aborted", Summary::default()).unwrap().unverified_body();
+    let in_view =
+        pager.append(&page, b"aborted", Summary::default()).unwrap().reader().unverified_body();
     assert_eq!(page.room(), 0);
     assert!(matches!(pager.append(&page, b"x", Summary::default()), Err(Error::NoRoom { .. })));
     drop((page, transaction, pager));
@@ -48,7 +49,7 @@ fn borrowed_bytes_outlive_their_page_their_pager_and_the_next_writer() {
     let scratch = Scratch::new();
     let pager = scratch.create();
     put_pages(&pager, 0..1, &[1; 50_000]);
-    let borrowed = first_page(&pager).unverified_body();
+    let borrowed = first_page(&pager).reader().unverified_body();
     put_pages(&pager, 0..1, &[2; 50_000]);
     drop(pager);
 
@@ -68,7 +69,7 @@ fn the_file_outgrows_its_mappings_and_4_gib_while_old_bytes_stay_in_place() {
     let pager = scratch.create();
     put_pages(&pager, 0..1, b"early");
     let reader = scratch.open(Access::ReadOnly).unwrap();
-    let early = [&pager, &reader].map(|pager| first_page(pager).unverified_body());
+    let early = [&pager, &reader].map(|pager| first_page(pager).reader().unverified_body());
 
     put_pages(&pager, 1..6, &vec![7; 1 << 30]);
     for commit in [pager.latest().unwrap(), reader.latest().unwrap()] {
@@ -86,18 +87,18 @@ fn verification_is_by_chunk_and_carries_over_to_later_commits() {
     put_pages(&writer, 0..1, &vec![1; 3 * CHUNK_BYTES]);
     let page = first_page(&reader);
     for chunk in [3, 1, 0, 2] {
-        assert!(!page.is_verified());
-        page.verify(chunk * CHUNK_BYTES..chunk * CHUNK_BYTES + 1).unwrap();
+        assert!(!page.reader().is_verified());
+        page.reader().verify(chunk * CHUNK_BYTES..chunk * CHUNK_BYTES + 1).unwrap();
     }
-    assert!(page.is_verified());
+    assert!(page.reader().is_verified());
 
     put_pages(&writer, 1..2, b"another page");
     assert!(first_page(&reader).same(&page));
     append_to_first(&writer, b"more");
     let longer = first_page(&reader);
-    assert!(!longer.is_verified());
-    longer.verify(longer.body_len() - 1..usize::MAX).unwrap();
-    assert!(longer.is_verified());
+    assert!(!longer.reader().is_verified());
+    longer.reader().verify(longer.body_len() - 1..usize::MAX).unwrap();
+    assert!(longer.reader().is_verified());
 }
 
 #[test]
@@ -149,6 +150,8 @@ fn threads_stage_pages_while_another_commits() {
     let commit = scratch.open(Access::ReadOnly).unwrap().latest().unwrap();
     assert_eq!(commit.directory().iter().count(), 61);
     for page in commit.directory().iter() {
-        assert!(page.recheck().is_empty() && page.unverified_body()[19_999] == page.low()[7]);
+        assert!(
+            page.recheck().is_empty() && page.reader().unverified_body()[19_999] == page.low()[7]
+        );
     }
 }

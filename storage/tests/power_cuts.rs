@@ -96,6 +96,6 @@ fn the_simulation_notices_a_large_commit_that_does_not_sync_its_data_first() {
     assert!((0..40).any(|seed| {
         crashed.set_bytes(&disk.after_power_cut(record_written, seed));
         let commit = crashed.open(smolsoup_storage::Access::ReadOnly).unwrap().latest().unwrap();
-        commit.directory().iter().any(|page| page.verify_all().is_err())
+        commit.directory().iter().any(|page| page.reader().verify_all().is_err())
     }));
 }

@@ -49,9 +49,9 @@ fn a_store_cut_short_anywhere_is_refused() {
 
 #[test]
 fn a_newer_version_or_an_unknown_required_feature_is_refused() {
-    for offset in [8, 16] {
+    for (offset, unknown) in [(8, 3), (16, 2)] {
         let mut store = sound_store();
-        store[offset] += 1;
+        store[offset] = unknown;
         assert_refused(&store, |error| matches!(error, Error::NewerFormat { .. }));
     }
 }

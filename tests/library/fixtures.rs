@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smolsoup::{
-    Io, OpenOptions, OwnedValue, PageInfo, PageOwner, Ref, Snapshot, Soup, Store, SystemIo, value,
+    Io, Key, OpenOptions, OwnedValue, PageInfo, PageOwner, Ref, Snapshot, Soup, Store, SystemIo,
+    value,
 };
 use tempfile::TempDir;
 
@@ -50,13 +51,18 @@ pub struct Site {
     pub path: PathBuf,
     pub io: Arc<CountingIo>,
     pub options: OpenOptions,
+    pub key: Option<Key>,
 }
 
 impl Site {
     pub fn with_page_size(bytes: u32) -> Self {
         let (folder, io) = (tempfile::tempdir().unwrap(), Arc::new(CountingIo::default()));
         let options = Store::options().tiny_page_size(bytes).io(io.clone());
-        Self { path: folder.path().join("test.soup"), folder, io, options }
+        Self { path: folder.path().join("test.soup"), folder, io, options, key: None }
+    }
+
+    pub fn with_key(self, key: Option<Key>) -> Self {
+        Self { options: self.options.key(key.clone()), key, ..self }
     }
 
     pub fn new() -> Self {
@@ -70,6 +76,10 @@ impl Site {
     pub fn bytes(&self) -> Vec<u8> {
         std::fs::read(&self.path).unwrap()
     }
+}
+
+pub fn key() -> Option<Key> {
+    Some(Key::from_bytes(&[7; 32]))
 }
 
 pub fn temporary(page_size: u32) -> Store {
@@ -126,7 +136,7 @@ pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
     let (transaction, commit) = (pager.begin().unwrap(), pager.latest().unwrap());
     let mut directory = commit.directory().clone();
     for page in commit.directory().iter() {
-        let mut body = page.unverified_body()[..page.body_len() - TRAILER_BYTES].to_vec();
+        let mut body = page.reader().unverified_body()[..page.body_len() - TRAILER_BYTES].to_vec();
         while let Some(at) = body.windows(old.len()).position(|bytes| bytes == old) {
             body[at..at + new.len()].copy_from_slice(new);
         }

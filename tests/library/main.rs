@@ -22,6 +22,7 @@ mod accessors;
 mod blobs;
 mod copies;
 mod copying;
+mod encryption;
 mod exports;
 mod panics;
 mod reachability;

@@ -31,7 +31,8 @@ fn a_diff_names_the_innermost_places_that_mean_the_same_in_both() {
             "a.d a.c list[1].n x",
         ),
         (value!({"a": {"b": 1, "c": 2}, "list": [{"n": 2}, {"n": 1}], "x": 1}), "list"),
-        (value!({"a": {"c": 2, "b": 1}, "list": [{"n": 1}], "x": 1}), "a list"),
+        (value!({"a": {"c": 2, "b": 1}, "list": [{"n": 1}], "x": 1}), "list"),
+        (value!({"a": {"c": 2, "b": 1}, "list": [{"n": 1}, {"n": 2}], "x": 1}), "a"),
         (value!([]), ""),
     ] {
         let entry = with_entry(&store, &old);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use smolsoup::{CopyOptions, Error, PageInfo, Ref, Salvaged, Soup, StorageError, Store};
+use smolsoup::{CopyOptions, Error, Key, PageInfo, Ref, Salvaged, Soup, StorageError, Store};
 
 use crate::contents::{Contents, contents, object};
-use crate::fixtures::{Site, assert_sound, fill};
+use crate::fixtures::{Site, assert_sound, fill, key};
 use crate::specimen::{PAGE_BYTES, fill_specimen};
 
 const BLOCK_BYTES: usize = 4096;
@@ -43,8 +43,8 @@ impl Patient {
         }
     }
 
-    fn specimen() -> Self {
-        let site = Site::with_page_size(PAGE_BYTES);
+    fn specimen(key: Option<Key>) -> Self {
+        let site = Site::with_page_size(PAGE_BYTES).with_key(key);
         fill_specimen(&site.open()).unwrap();
         Self::of(site)
     }
@@ -59,7 +59,7 @@ impl Patient {
     /// The objects that cannot be read, or `None` if the store does not open.
     fn unreadable(&self) -> Option<BTreeSet<Ref>> {
         use StorageError::{CutShort, Damaged, NewerFormat, NotAStore};
-        let store = match Store::open_read_only(&self.site.path) {
+        let store = match self.site.options.open_read_only(&self.site.path) {
             Ok(store) => store,
             Err(Error::Storage(
                 Damaged { .. } | NotAStore { .. } | NewerFormat { .. } | CutShort { .. },
@@ -94,7 +94,7 @@ impl Patient {
         let output = self.site.path.with_extension("saved");
         let salvage = CopyOptions::new().files(self.site.options.clone());
         let report = salvage.overwrite(true).salvage(&self.site.path, &output).unwrap();
-        let store = Store::open_read_only(&output).unwrap();
+        let store = self.site.options.open_read_only(&output).unwrap();
         assert_sound(&store);
         let (snapshot, mut gone) = (store.read().unwrap(), BTreeSet::new());
         for (&name, text) in &self.objects {
@@ -129,15 +129,16 @@ impl Patient {
 
 #[test]
 fn any_zeroed_block_is_harmless_or_reported_and_costs_at_most_a_page() {
-    let patient = Patient::specimen();
-    for start in (0..patient.bytes.len()).step_by(BLOCK_BYTES) {
-        patient.damage(|bytes| bytes[start..start + BLOCK_BYTES].fill(0));
-        patient.examine();
+    for patient in [None, key()].map(Patient::specimen) {
+        for start in (0..patient.bytes.len()).step_by(BLOCK_BYTES) {
+            patient.damage(|bytes| bytes[start..start + BLOCK_BYTES].fill(0));
+            patient.examine();
+        }
     }
 }
 
-fn flip_bits(stride: usize, salvage_stride: usize) {
-    let patient = Patient::specimen();
+fn flip_bits(key: Option<Key>, stride: usize, salvage_stride: usize) {
+    let patient = Patient::specimen(key);
     // Zeros are nearly all free space.
     let places = (0..patient.bytes.len()).filter(|&at| patient.bytes[at] != 0 || at % 16 == 0);
     for (count, at) in places.step_by(stride).enumerate() {
@@ -148,19 +149,26 @@ fn flip_bits(stride: usize, salvage_stride: usize) {
 
 #[test]
 fn a_flipped_bit_is_harmless_or_reported() {
-    flip_bits(61, 8);
+    flip_bits(None, 61, 8);
+}
+
+#[test]
+fn so_it_is_in_an_encrypted_store() {
+    flip_bits(key(), 131, 8);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn slow_a_flipped_bit_in_every_byte_is_harmless_or_reported() {
-    flip_bits(1, 8);
+    [None, key()].into_iter().for_each(|key| flip_bits(key, 1, 8));
 }
 
 #[test]
 fn one_damaged_slot_loses_nothing() {
-    let patient = Patient::specimen();
-    for start in SLOTS.step_by(BLOCK_BYTES) {
+    let patients = [None, key()].map(Patient::specimen);
+    for (patient, start) in
+        patients.iter().flat_map(|own| SLOTS.step_by(BLOCK_BYTES).map(move |start| (own, start)))
+    {
         patient.damage(|bytes| bytes[start + 9] ^= 1);
         assert_eq!(patient.unreadable(), Some(BTreeSet::new()));
         assert!(patient.salvage().0.is_complete());
@@ -169,7 +177,11 @@ fn one_damaged_slot_loses_nothing() {
 
 #[test]
 fn a_damaged_chunk_of_a_large_page_costs_only_what_depends_on_it() {
-    let site = Site::new();
+    [None, key()].into_iter().for_each(damage_a_chunk);
+}
+
+fn damage_a_chunk(key: Option<Key>) {
+    let site = Site::new().with_key(key);
     fill(&site.open(), 5000);
     let patient = Patient::of(site);
     patient.damage(|bytes| bytes[patient.pages[0].file_offset as usize + 200_000] ^= 1);
@@ -180,27 +192,39 @@ fn a_damaged_chunk_of_a_large_page_costs_only_what_depends_on_it() {
 
 #[test]
 fn with_the_root_directory_gone_pages_are_found_by_their_own_headers() {
-    let patient = Patient::specimen();
-    for lost in [SLOTS, 0..SLOTS.end] {
+    let [plain, encrypted] = [None, key()].map(Patient::specimen);
+    // The last sector has the second copy of the key.
+    for (patient, lost) in [
+        (&plain, SLOTS),
+        (&plain, 0..SLOTS.end),
+        (&encrypted, SLOTS),
+        (&encrypted, 0..SLOTS.end - 512),
+    ] {
         patient.damage(|bytes| bytes[lost].fill(0));
         assert_eq!(patient.unreadable(), None);
         assert!(!patient.salvage().0.doubts.is_empty());
-        let saved = Store::open_read_only(patient.site.path.with_extension("saved")).unwrap();
+        let saved =
+            patient.site.options.open_read_only(patient.site.path.with_extension("saved")).unwrap();
         assert!(contents(&saved.read().unwrap()).unwrap() == patient.contents);
     }
 }
 
 #[test]
 fn a_file_that_is_cut_short_gives_up_the_pages_that_it_still_has() {
-    let patient = Patient::specimen();
-    for quarters in 1..4 {
+    let patients = [None, key()].map(Patient::specimen);
+    for (patient, quarters) in
+        patients.iter().flat_map(|own| (1..4).map(move |quarters| (own, quarters)))
+    {
         patient.damage(|bytes| bytes.truncate(bytes.len() * quarters / 4));
         assert_eq!(patient.unreadable(), None);
         let output = patient.site.path.with_extension("saved");
-        let report =
-            CopyOptions::new().overwrite(true).salvage(&patient.site.path, &output).unwrap();
+        let report = CopyOptions::new()
+            .files(patient.site.options.clone())
+            .overwrite(true)
+            .salvage(&patient.site.path, &output)
+            .unwrap();
         assert!(report.objects > 0 && !report.is_complete());
-        assert_sound(&Store::open(output).unwrap());
+        assert_sound(&patient.site.options.open(output).unwrap());
     }
 }
 

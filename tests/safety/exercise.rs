@@ -129,7 +129,7 @@ fn edit_pages(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
     for (number, page) in commit.directory().iter().enumerate() {
         let is_own =
             |edit: &&[u8; EDIT_BYTES]| edit[0] < 248 && usize::from(edit[0]) % count == number;
-        let (mut summary, body) = (page.summary(), page.unverified_body());
+        let (mut summary, body) = (page.summary(), page.reader().unverified_body());
         let mut bytes = [page.low(), &summary.0, &body[..body.len() - TRAILER_BYTES]].concat();
         if edits.iter().filter(is_own).map(|edit| apply(edit, &mut bytes)).count() > 0 {
             let (low, rest) = bytes.split_at(page.low().len());

@@ -2,25 +2,28 @@
 
 use std::path::Path;
 
-use smolsoup::{CopyOptions, Error, OpenOptions, Result, StorageError, Store};
+use smolsoup::{CopyOptions, Error, Key, OpenOptions, Result, StorageError, Store};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::contents::contents;
-use crate::fixtures::{Site, assert_sound, fill};
-use crate::workload::{Workload, options_on};
+use crate::fixtures::{Site, assert_sound, fill, key};
+use crate::workload::{ENCRYPTED, Workload, options_on};
 
 const TRANSACTIONS: usize = 12;
 
 /// Strikes each operation of a workload in turn, and then lets the disk work again.
 fn strike_everywhere(fault: Fault) {
     let mut failures = 0;
-    for (seed, struck) in (0..2).flat_map(|seed| (0..operations_of(seed)).map(move |n| (seed, n))) {
+    for (seed, struck) in [0, 1, ENCRYPTED]
+        .into_iter()
+        .flat_map(|seed| (0..operations_of(seed)).map(move |n| (seed, n)))
+    {
         let (mut workload, mut store) = Workload::create(seed);
         workload.disk.inject(workload.created + struck, fault);
         let outcome = workload.run(&store, TRANSACTIONS);
         failures += u32::from(outcome.is_err());
         assert!(contents(&store.read().unwrap()).unwrap() == workload.visible, "{seed}, {struck}");
-        let reader = Store::open_read_only(&workload.site.path).unwrap();
+        let reader = workload.site.options.open_read_only(&workload.site.path).unwrap();
         assert!(workload.may_show(&contents(&reader.read().unwrap()).unwrap()), "{seed}, {struck}");
         drop(reader);
 
@@ -70,14 +73,21 @@ fn after_a_full_disk_readers_go_on_and_writing_works_once_there_is_room() {
 
 #[test]
 fn a_new_file_that_cannot_be_finished_never_appears_and_the_old_one_is_untouched() {
-    let site = Site::with_page_size(1024);
+    [None, key()].into_iter().for_each(fail_to_make_files);
+}
+
+fn fail_to_make_files(key: Option<Key>) {
+    let site = Site::with_page_size(1024).with_key(key);
     fill(&site.open(), 40);
     let (original, output) = (site.bytes(), site.folder.path().join("new.soup"));
     type Job = fn(OpenOptions, &Path, &Path) -> Result<()>;
     let jobs: [Job; 4] = [
         |options, _, to| options.create(to).map(drop),
         |options, from, to| {
-            CopyOptions::new().files(options).backup(&Store::open_read_only(from)?, to).map(drop)
+            CopyOptions::new()
+                .files(options.clone())
+                .backup(&options.open_read_only(from)?, to)
+                .map(drop)
         },
         |options, from, to| CopyOptions::new().files(options).salvage(from, to).map(drop),
         |options, from, _| CopyOptions::new().files(options).compact(from).map(drop),
@@ -91,13 +101,16 @@ fn a_new_file_that_cannot_be_finished_never_appears_and_the_old_one_is_untouched
             disk.inject(*struck, Fault::FailForGood);
             // A file that has been replaced cannot be put back, and the error says so.
             matches!(
-                job(options_on(&disk), &site.path, &output),
+                job(options_on(&site, &disk), &site.path, &output),
                 Ok(()) | Err(Error::Storage(StorageError::NameNotDurable { .. }))
             )
         };
         assert!((0..).find(succeeds_when_struck_at) > Some(2));
         assert_sound(
-            &Store::open_read_only(if output.exists() { &output } else { &site.path }).unwrap(),
+            &site
+                .options
+                .open_read_only(if output.exists() { &output } else { &site.path })
+                .unwrap(),
         );
         _ = std::fs::remove_file(&output);
     }

@@ -13,6 +13,7 @@ mod watched;
 mod workload;
 
 mod damage;
+mod encryption;
 mod failing_io;
 mod format_1;
 mod history;

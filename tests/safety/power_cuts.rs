@@ -7,7 +7,7 @@ use smolsoup::{Io, Soup};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::fixtures::fill;
-use crate::workload::{Workload, options_on};
+use crate::workload::{ENCRYPTED, Workload, options_on};
 
 /// A workload that has run to its end, or to where `fault` stopped it.
 fn finished(seed: u64, transactions: usize, fault: Option<(usize, Fault)>) -> Workload {
@@ -47,7 +47,7 @@ fn cut_again_during_recovery(seeds: Range<u64>) -> u64 {
             let image = workload.disk.after_power_cut(cut, cut as u64);
             std::fs::write(&workload.site.path, &image).unwrap();
             let disk = SimulatedDisk::new(image);
-            drop(options_on(&disk).open(&workload.site.path).unwrap());
+            drop(options_on(&workload.site, &disk).open(&workload.site.path).unwrap());
             for second in 1..=disk.operations() {
                 let image = disk.after_power_cut(second, (cut + second) as u64);
                 assert!(workload.survives_as(&image, cut), "seed {seed}, cuts at {cut}, {second}");
@@ -92,6 +92,13 @@ fn a_second_cut_during_recovery_loses_nothing_either() {
 #[test]
 fn a_kill_then_a_restart_then_a_cut_loses_nothing() {
     assert_at_least(2_000, kill_restart_and_cut(0..2));
+}
+
+#[test]
+fn an_encrypted_store_survives_the_same_cuts() {
+    assert_at_least(4_000, cut_once(ENCRYPTED..ENCRYPTED + 4));
+    assert_at_least(300, cut_again_during_recovery(ENCRYPTED..ENCRYPTED + 2));
+    assert_at_least(300, kill_restart_and_cut(ENCRYPTED..ENCRYPTED + 1));
 }
 
 #[test]

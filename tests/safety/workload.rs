@@ -8,13 +8,16 @@ use smolsoup::{Index, OpenOptions, PageOwner, Result, Soup, Store, Transaction, 
 use smolsoup_storage::simulation::SimulatedDisk;
 
 use crate::contents::{Contents, contents};
-use crate::fixtures::{Site, person};
+use crate::fixtures::{Site, key, person};
 use crate::watched::Watched;
 
 pub const PAGE_BYTES: u32 = 1024;
 
-pub fn options_on(disk: &Arc<SimulatedDisk>) -> OpenOptions {
-    Store::options().tiny_page_size(PAGE_BYTES).io(disk.clone())
+/// A seed with this bit makes an encrypted store.
+pub const ENCRYPTED: u64 = 1 << 30;
+
+pub fn options_on(site: &Site, disk: &Arc<SimulatedDisk>) -> OpenOptions {
+    Store::options().key(site.key.clone()).tiny_page_size(PAGE_BYTES).io(disk.clone())
 }
 
 /// Contents that were to be made durable, by the disk's count of operations.
@@ -39,7 +42,10 @@ pub struct Workload {
 
 impl Workload {
     pub fn create(seed: u64) -> (Self, Store) {
-        let (site, disk) = (Site::new(), SimulatedDisk::new(Vec::new()));
+        let (site, disk) = (
+            Site::new().with_key(key().filter(|_| seed & ENCRYPTED != 0)),
+            SimulatedDisk::new(Vec::new()),
+        );
         let (named, path, log) = (Arc::new(OnceLock::new()), site.path.clone(), disk.clone());
         let noted = named.clone();
         let watched = Watched(disk.clone(), move |_| {
@@ -47,7 +53,7 @@ impl Workload {
                 noted.get_or_init(|| log.operations());
             }
         });
-        let store = options_on(&disk).io(Arc::new(watched)).create(&site.path).unwrap();
+        let store = options_on(&site, &disk).io(Arc::new(watched)).create(&site.path).unwrap();
         let created = *named.get_or_init(|| disk.operations());
         let (visible, events) = (Contents::new(), BTreeSet::new());
         let promises = vec![Promise { contents: Contents::new(), begun: 0, acknowledged: Some(0) }];
@@ -57,7 +63,7 @@ impl Workload {
     /// Opens the file as a new process would. What it finds must be allowed, and then stay.
     pub fn restart(&mut self) -> Store {
         let begun = self.disk.operations();
-        let store = options_on(&self.disk).open(&self.site.path).unwrap();
+        let store = options_on(&self.site, &self.disk).open(&self.site.path).unwrap();
         self.visible = contents(&store.read().unwrap()).unwrap();
         assert!(self.allows(&self.visible, begun), "a restart found other contents");
         self.promises.push(Promise { contents: self.visible.clone(), begun, acknowledged: None });

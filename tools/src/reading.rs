@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use smolsoup::{Result, Store};
+use anyhow::Result;
+use smolsoup::Store;
+
+use crate::keys::Keys;
 
 /// The options of every command that only reads.
 #[derive(clap::Args)]
@@ -10,13 +13,15 @@ pub struct Reading {
     /// Read this named snapshot, and not the latest commit
     #[arg(long, value_name = "NAME")]
     snapshot: Option<String>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Reading {
     pub fn open(&self, path: &Path) -> Result<Store> {
-        match &self.snapshot {
-            Some(name) => Store::open_snapshot(path, name),
-            None => Store::open_read_only(path),
-        }
+        self.keys.open(Store::options(), |options| match &self.snapshot {
+            Some(name) => options.open_snapshot(path, name),
+            None => options.open_read_only(path),
+        })
     }
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use smolsoup::{Error, OpenOptions, StorageError, Store, Transaction};
 
+use crate::keys::Keys;
 use crate::text::size;
 use crate::{console, interrupt};
 
@@ -19,6 +20,8 @@ pub struct Writing {
     /// Wait this long for another process that is in the way
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "5")]
     wait: Duration,
+    #[command(flatten)]
+    pub keys: Keys,
 }
 
 impl Writing {
@@ -26,9 +29,13 @@ impl Writing {
         Store::options().wait_for_writer(self.wait)
     }
 
+    pub fn patient(&self, store: Store) -> Store {
+        store.with_patience(self.wait)
+    }
+
     /// Opens a store that exists.
-    pub fn open(&self, path: &Path) -> smolsoup::Result<Store> {
-        let store = self.options().open(path)?.with_patience(self.wait);
+    pub fn open(&self, path: &Path) -> Result<Store> {
+        let store = self.patient(self.keys.open(self.options(), |options| options.open(path))?);
         if let Some(number) = store.dropped_commit() {
             console::note(format_args!(
                 "Commit {number}, if there was one, is dropped: a crash cut it short, or its record is damaged."
@@ -55,8 +62,13 @@ impl Writing {
     ) -> Result<T> {
         let options = self.options().page_size(page_size.unwrap_or(smolsoup::DEFAULT_PAGE_SIZE));
         let store = match self.open(path) {
-            Err(Error::Storage(StorageError::NotFound { .. })) => {
-                let draft = options.draft(path)?;
+            Err(error)
+                if matches!(
+                    error.downcast_ref(),
+                    Some(Error::Storage(StorageError::NotFound { .. }))
+                ) =>
+            {
+                let draft = options.key(self.keys.given()?).draft(path)?;
                 let result = commit(&draft, change)?;
                 draft.publish()?;
                 console::note(format_args!("Created {}.", path.display()));

@@ -89,9 +89,15 @@ pub enum StoreName {
     Redb,
     Sqlite,
     Vec,
+    /// smolsoup with a key
+    Encrypted,
+    /// Needs the feature `sqlcipher`
+    Sqlcipher,
 }
 
 impl StoreName {
+    pub const USUAL: [Self; 5] = [Self::Smolsoup, Self::Lmdb, Self::Redb, Self::Sqlite, Self::Vec];
+
     pub fn has_files(self) -> bool {
         self != Self::Vec
     }
@@ -100,9 +106,13 @@ impl StoreName {
     pub fn create(self, folder: &Path, indexes: Indexes) -> Result<Box<dyn Contender>> {
         Ok(match self {
             Self::Smolsoup => Box::new(Smolsoup::create(folder, indexes)?),
+            Self::Encrypted => {
+                Box::new(Smolsoup::create_with(&Smolsoup::encrypted(), folder, indexes)?)
+            }
+            Self::Sqlcipher => Box::new(Sqlite::open(folder)?.encrypted().with_tables(indexes)?),
             Self::Lmdb => Box::new(Lmdb::create(folder, indexes)?),
             Self::Redb => Box::new(Redb::create(folder, indexes)?),
-            Self::Sqlite => Box::new(Sqlite::create(folder, indexes)?),
+            Self::Sqlite => Box::new(Sqlite::open(folder)?.with_tables(indexes)?),
             Self::Vec => Box::new(InMemory::sharing(Default::default(), indexes)),
         })
     }
@@ -111,6 +121,10 @@ impl StoreName {
     pub fn open(self, folder: &Path, indexes: Indexes) -> Result<Box<dyn Contender>> {
         Ok(match self {
             Self::Smolsoup => Box::new(Smolsoup::open(folder)?),
+            Self::Encrypted => {
+                Box::new(Smolsoup::over(Smolsoup::encrypted().open(Smolsoup::file(folder))?)?)
+            }
+            Self::Sqlcipher => Box::new(Sqlite::open(folder)?.encrypted()),
             Self::Lmdb => Box::new(Lmdb::open(folder, indexes)?),
             Self::Redb => Box::new(Redb::open(folder, indexes)?),
             Self::Sqlite => Box::new(Sqlite::open(folder)?),
@@ -129,10 +143,12 @@ impl StoreName {
     /// Compacts a closed store, durably.
     pub fn compact(self, folder: &Path) -> Result<()> {
         match self {
-            Self::Smolsoup => Smolsoup::compact(folder),
+            Self::Smolsoup => Smolsoup::compact(::smolsoup::Store::options(), folder),
+            Self::Encrypted => Smolsoup::compact(Smolsoup::encrypted(), folder),
+            Self::Sqlcipher => Sqlite::open(folder)?.encrypted().compact(),
             Self::Lmdb => Lmdb::compact(folder),
             Self::Redb => Redb::compact(folder),
-            Self::Sqlite => Sqlite::compact(folder),
+            Self::Sqlite => Sqlite::open(folder)?.compact(),
             Self::Vec => bail!("a Vec has no file to compact"),
         }
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use smolsoup::{Index, Path, Ref, Soup, Store, Value};
+use smolsoup::{CopyOptions, Index, Key, OpenOptions, Path, Ref, Soup, Store, Value};
 
 use super::{Change, Contender, Indexes, MISSING};
 use crate::answer::Answer;
@@ -53,7 +53,19 @@ impl Smolsoup {
     }
 
     pub fn create(folder: &std::path::Path, indexes: Indexes) -> Result<Self> {
-        let store = Store::create(Self::file(folder))?;
+        Self::create_with(&Store::options(), folder, indexes)
+    }
+
+    pub fn encrypted() -> OpenOptions {
+        Store::options().key(Key::from_bytes(&[7; 32]))
+    }
+
+    pub fn create_with(
+        options: &OpenOptions,
+        folder: &std::path::Path,
+        indexes: Indexes,
+    ) -> Result<Self> {
+        let store = options.create(Self::file(folder))?;
         let mut tx = store.write()?;
         let people: Soup = tx.create_soup(PEOPLE)?;
         if indexes == Indexes::EmailAndAge {
@@ -74,8 +86,8 @@ impl Smolsoup {
         Ok(Self { store, people, zip, score, age })
     }
 
-    pub fn compact(folder: &std::path::Path) -> Result<()> {
-        smolsoup::compact(Self::file(folder))?;
+    pub fn compact(options: OpenOptions, folder: &std::path::Path) -> Result<()> {
+        CopyOptions::new().files(options).compact(Self::file(folder))?;
         Ok(())
     }
 

@@ -29,26 +29,30 @@ const ZIP_BY_ID: &str = "SELECT doc ->> '$.address.zip' FROM people WHERE id = ?
 
 pub struct Sqlite {
     path: PathBuf,
+    is_encrypted: bool,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Sqlite {
-    pub fn create(folder: &Path, indexes: Indexes) -> Result<Self> {
-        let sqlite = Self::open(folder)?;
-        let indexes = if indexes == Indexes::None { "" } else { INDEXES };
-        sqlite.connected(|connection| Ok(connection.execute_batch(&[TABLE, indexes].concat())?))?;
-        Ok(sqlite)
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { path: folder.join("people.sqlite"), is_encrypted: false, idle: Mutex::default() })
     }
 
-    pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { path: folder.join("people.sqlite"), idle: Mutex::default() })
+    /// As SQLCipher, with a raw key so that no time goes to stretching it.
+    pub fn encrypted(self) -> Self {
+        Self { is_encrypted: true, ..self }
+    }
+
+    pub fn with_tables(self, indexes: Indexes) -> Result<Self> {
+        let indexes = if indexes == Indexes::None { "" } else { INDEXES };
+        self.connected(|connection| Ok(connection.execute_batch(&[TABLE, indexes].concat())?))?;
+        Ok(self)
     }
 
     /// Closing the connection checkpoints the log and deletes it.
-    pub fn compact(folder: &Path) -> Result<()> {
-        let sqlite = Box::new(Self::open(folder)?);
-        sqlite.connected(|connection| Ok(connection.execute_batch("VACUUM")?))?;
-        sqlite.close()
+    pub fn compact(self) -> Result<()> {
+        self.connected(|connection| Ok(connection.execute_batch("VACUUM")?))?;
+        Box::new(self).close()
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
@@ -62,6 +66,10 @@ impl Sqlite {
             Some(connection) => connection,
             None => {
                 let connection = Connection::open(&self.path)?;
+                if self.is_encrypted {
+                    ensure!(cfg!(feature = "sqlcipher"), "SQLCipher needs `--features sqlcipher`");
+                    connection.pragma_update(None, "key", format!("x'{}'", "07".repeat(32)))?;
+                }
                 connection.execute_batch(SETTINGS)?;
                 connection
             }

@@ -1,7 +1,8 @@
 //! Workloads that start from a closed store: its size, compacting it, opening it, reading it cold.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
@@ -134,10 +135,19 @@ pub fn get_cold(bench: &Bench) -> Result<Vec<Figure>> {
         eprintln!("skipping the cold reads: evicting a file needs Linux");
         return Ok(Vec::new());
     }
+    first_gets(bench, "get-cold", page_cache::evict)
+}
+
+/// The first random reads after opening, once `prepare` has seen each file.
+pub fn first_gets(
+    bench: &Bench,
+    workload: &str,
+    prepare: fn(&Path) -> io::Result<()>,
+) -> Result<Vec<Figure>> {
     let (closed, model) = (Closed::load_each(bench)?, model(bench));
     let medians = interleaved(bench.runs, closed.len(), |run, store| {
         let (closed, ids) = (&closed[store], bench.random_ids(&mut Rng::with_seed(run), COLD_GETS));
-        closed.files()?.iter().try_for_each(|path| page_cache::evict(path))?;
+        closed.files()?.iter().try_for_each(|path| prepare(path))?;
         // Opening is timed too, or a store could read ahead for free.
         let ((answer, store), seconds) =
             timed(|| closed.open().and_then(|store| Ok((store.get_field(&ids)?, store))))?;
@@ -145,5 +155,5 @@ pub fn get_cold(bench: &Bench) -> Result<Vec<Figure>> {
         answer.check(model.get_field(&ids)?).context(closed.name)?;
         Ok(seconds / ids.len() as f64)
     })?;
-    Ok(Figure::each("get-cold", stores(bench), medians, Unit::Microseconds))
+    Ok(Figure::each(workload, stores(bench), medians, Unit::Microseconds))
 }

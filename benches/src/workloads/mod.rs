@@ -1,6 +1,7 @@
 //! The workloads that set smolsoup beside something else.
 
 pub mod documents;
+pub mod encryption;
 pub mod files;
 pub mod loads;
 pub mod packages;

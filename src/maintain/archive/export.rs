@@ -6,7 +6,7 @@ use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
 use crate::heap::{Dialect, Label, for_each_link};
 use crate::model::SoupNumber;
-use crate::pages::Row;
+use crate::pages::{Bounded, Row};
 
 pub(crate) fn export_soup(
     store: &Objects,
@@ -14,10 +14,13 @@ pub(crate) fn export_soup(
     dialect: Dialect,
     out: &mut impl Write,
 ) -> Result<()> {
-    let is_labelled = dialect == Dialect::Typed && is_linked(store, store.current(soup)?.number());
-    store
-        .entries(soup, ..)
-        .try_for_each(|entry| write_line(store, entry?, dialect, is_labelled, out))
+    let mut steps = Bounded::new(store);
+    let is_labelled =
+        dialect == Dialect::Typed && is_linked(&mut steps, store.current(soup)?.number());
+    steps
+        .step()
+        .0
+        .for_each_entry(soup, |store, entry| write_line(store, entry, dialect, is_labelled, out))
 }
 
 pub(crate) fn export_entry(
@@ -50,14 +53,15 @@ fn write_line(
 }
 
 /// Whether a link leads from or to the soup. One that damage hides may.
-fn is_linked(store: &Objects, soup: SoupNumber) -> bool {
+fn is_linked(steps: &mut Bounded<'_, Objects>, soup: SoupNumber) -> bool {
     let has_link = |holder: SoupNumber, row: Row<'_>| {
         let mut has_link = false;
         let walked = row.for_each_link(|link| has_link |= holder == soup || link.soup == soup);
         has_link || walked.is_err()
     };
-    let mut own_first =
-        [soup].into_iter().chain(store.filled_soups().filter(|&other| other != soup));
-    own_first
-        .any(|holder| store.rows(holder).any(|row| row.map_or(true, |row| has_link(holder, row))))
+    let others = Vec::from_iter(steps.step().0.filled_soups().filter(|&other| other != soup));
+    let mut own_first = [soup].into_iter().chain(others);
+    own_first.any(|holder| {
+        steps.step().0.any_row_from((holder, 0), |_, row| Ok(has_link(holder, row))).unwrap_or(true)
+    })
 }

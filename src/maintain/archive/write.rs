@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::gc::Marks;
 use crate::heap::{Dialect, Heap, LongBlob, Value};
 use crate::model::{OwnedValue, SoupNumber};
+use crate::pages::Bounded;
 use crate::value;
 
 const PIECE_BYTES: u64 = 48 << 10;
@@ -67,7 +68,7 @@ impl ArchiveWriter<'_> {
     }
 
     fn objects(&mut self) -> Result<()> {
-        let store = self.store;
+        let (store, mut steps) = (self.store, Bounded::new(self.store));
         for (name, value) in store.roots()? {
             self.line(value!({"root": name}), Some(value))?;
         }
@@ -77,31 +78,27 @@ impl ArchiveWriter<'_> {
             {
                 self.line(value!({"info": soup.name()}), Some(info))?;
             }
-            store.entries(soup, ..).try_for_each(|entry| self.object(entry?))?;
+            steps.step().0.for_each_entry(soup, |store, entry| self.object(store, entry))?;
         }
-        let marks = Marks::of(store)?;
-        let reachable =
-            |object: &Result<Entry<'_>>| !matches!(object, Ok(object) if !marks.has(object.id()));
-        store
-            .entries(store.handle(SoupNumber::LOOSE), ..)
-            .filter(reachable)
-            .try_for_each(|object| self.object(object?))
+        let marks = Marks::of(steps.step().0)?;
+        steps.step().0.for_each_entry(store.handle(SoupNumber::LOOSE), |store, object| {
+            if marks.has(object.id()) { self.object(store, object) } else { Ok(()) }
+        })
     }
 
-    fn object(&mut self, object: Entry<'_>) -> Result<()> {
+    fn object(&mut self, store: &Objects, object: Entry<'_>) -> Result<()> {
         let name = object.reference().to_string();
         if LongBlob::of(object.value()).is_some() {
-            return self.long_blob(name, object);
+            return self.long_blob(name, BlobReader::open(store, object.reference())?);
         }
-        let head = match self.store.subject(object, true)?.modified.as_i64() {
+        let head = match store.subject(object, true)?.modified.as_i64() {
             Some(time) => value!({"object": name, "modified": time}),
             None => value!({"object": name}),
         };
         self.line(head, Some(object.value())).map_err(|error| error.in_object(object.reference()))
     }
 
-    fn long_blob(&mut self, name: String, object: Entry<'_>) -> Result<()> {
-        let mut blob = BlobReader::open(self.store, object.reference())?;
+    fn long_blob(&mut self, name: String, mut blob: BlobReader) -> Result<()> {
         self.line(value!({"blob": name, "bytes": blob.len()}), None)?;
         for _ in 0..blob.len().div_ceil(PIECE_BYTES) {
             let mut piece = Vec::new();

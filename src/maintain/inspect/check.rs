@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
 
-use smolsoup_storage::{Page, Pager};
+use smolsoup_storage::{Page, PageReader, Pager};
 
 use super::check_index::check_index;
 use super::pages::{PageInfo, PageOwner, page_infos};
@@ -13,7 +13,7 @@ use crate::engine::{CATALOG, Objects, Soup};
 use crate::error::{Error, Result, printable};
 use crate::heap::{Link, LongBlob};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
+use crate::pages::{Bounded, PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
 
 /// What [`Store::check`](crate::Store::check) found.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +74,8 @@ fn check_snapshots(store: &Objects, report: &mut CheckReport) {
 
 struct Checker<'v> {
     store: &'v Objects,
+    /// For all that is read through the store, and not page by page.
+    steps: Bounded<'v, Objects>,
     report: CheckReport,
     /// `None` where damage hides it.
     next_ids: BTreeMap<SoupNumber, Option<Id>>,
@@ -84,12 +86,13 @@ struct Checker<'v> {
 impl<'v> Checker<'v> {
     fn new(store: &'v Objects) -> Self {
         let (report, next_ids, blobs) = Default::default();
-        Self { store, report, next_ids, blobs }
+        Self { store, steps: Bounded::new(store), report, next_ids, blobs }
     }
 
     fn page(&mut self, info: &PageInfo, page: &Page) {
         const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
-        let (store, damaged) = (self.store, page.recheck());
+        let (store, reader) = (self.store, page.reader());
+        let damaged = reader.recheck();
         let mut found: Vec<(IdRanges, String)> = Vec::new();
         let soup = match (PageKind::of(page.owner()), info.ids.clone()) {
             _ if info.owner == PageOwner::Unknown => {
@@ -98,7 +101,7 @@ impl<'v> Checker<'v> {
             }
             (PageKind::Heap(soup), Some(ids)) if !damaged.is_empty() => {
                 let mut affected = IdRanges::default();
-                let Ok(()) = rescue::<Infallible>(page, ids, &damaged, |rescued| {
+                let Ok(()) = rescue::<Infallible>(page, ids, |rescued| {
                     if let Rescued::Lost(ids) = rescued {
                         affected.add(ids);
                     }
@@ -108,7 +111,7 @@ impl<'v> Checker<'v> {
                 soup
             }
             (PageKind::Heap(soup), Some(ids)) => {
-                found = self.heap_page(soup, ids, page);
+                found = self.heap_page(soup, ids, reader);
                 soup
             }
             _ => {
@@ -136,7 +139,7 @@ impl<'v> Checker<'v> {
         let store = self.store;
         for (soup, index) in store.catalog().all_indexes() {
             let handle: Soup = store.handle(soup);
-            let (cause, ids) = match check_index(store, handle, index) {
+            let (cause, ids) = match check_index(&mut self.steps, handle, index) {
                 Ok(None) | Err(Error::DamagedPage { .. }) => continue,
                 Ok(Some(problem)) => problem,
                 Err(error) => (format!("cannot be checked, because {error}"), Vec::new()),
@@ -156,10 +159,10 @@ impl<'v> Checker<'v> {
         &mut self,
         soup: SoupNumber,
         ids: RangeInclusive<Id>,
-        page: &Page,
+        page: PageReader,
     ) -> Vec<(IdRanges, String)> {
         let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
-        let audited = audit(&StoredPage::new(page.clone()), ids.clone(), |row| {
+        let audited = audit(&StoredPage::new(page), ids.clone(), |row| {
             self.report.objects += u64::from(!soup.is_hidden());
             if let Some(cause) = self.object(soup, row) {
                 by_cause.entry(cause).or_default().push(row.id);
@@ -188,7 +191,7 @@ impl<'v> Checker<'v> {
     }
 
     fn link(&mut self, link: Link) -> Option<&'static str> {
-        let store = self.store;
+        let (store, _) = self.steps.step();
         if link.is_holding() {
             let is_gone =
                 matches!(store.row((link.soup, link.id)), Ok(None) | Err(Error::Malformed { .. }));

@@ -5,17 +5,17 @@ use crate::error::{Error, Result};
 use crate::index::key::{LENGTH, Posting, TOTAL_LENGTH, read_number};
 use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
 use crate::model::Id;
-use crate::pages::Direction;
+use crate::pages::{Bounded, Direction};
 use crate::schema::StoredIndex;
 
 /// What is wrong with an index, and the entries that this affects.
 pub(super) fn check_index(
-    store: &Objects,
+    steps: &mut Bounded<'_, Objects>,
     soup: Soup,
     index: &StoredIndex,
 ) -> Result<Option<(String, Vec<Id>)>> {
     let (indexes, number) = (&Indexes::default(), index.number);
-    match store.read_pages(|pages| {
+    match steps.step().0.read_pages(|pages| {
         pages
             .trees()
             .filter(|(tree, _)| tree.main() == number)
@@ -32,8 +32,7 @@ pub(super) fn check_index(
     }
     let mut keys = KeyList::default();
     let (mut affected, mut matched, mut total_length) = (Vec::new(), 0, 0);
-    for entry in store.entries(soup, ..) {
-        let entry = entry?;
+    steps.step().0.for_each_entry(soup, |store, entry| {
         keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
         for key in keys.iter() {
             let is_there = indexes
@@ -42,7 +41,9 @@ pub(super) fn check_index(
             total_length += if key.bytes == [LENGTH] { read_number(key.payload) } else { 0 };
             if is_there { matched += 1 } else { affected.push(entry.id()) }
         }
-    }
+        Ok(())
+    })?;
+    let (store, _) = steps.step();
     if matched + u64::from(total_length > 0) < indexes.count(store, index, KeyRange::default())? {
         affected.extend(stray_ids(store, soup, index)?);
     }

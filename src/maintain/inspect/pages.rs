@@ -77,7 +77,7 @@ pub(super) fn blocks_of(
 ) -> Result<Vec<BlockInfo>> {
     let blocks = store.read_pages(|_| match PageKind::of(page.owner()) {
         PageKind::Heap(_) => {
-            pages::blocks(&StoredPage::new(page.clone()), store.catalog().names(), with_contents)
+            pages::blocks(&StoredPage::new(page.reader()), store.catalog().names(), with_contents)
         }
         PageKind::Index(_) => pages::index_blocks(page),
         PageKind::BlobPiece | PageKind::NamedSnapshot | PageKind::Unknown => Ok(Vec::new()),

@@ -113,18 +113,17 @@ impl<'s> Copier<'s> {
         let mut blob_keys = HashSet::default();
         for source in self.survey.run(SoupNumber::LOOSE) {
             let Some(page) = &source.page else { continue };
-            let Ok(()) =
-                rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
-                    if let Rescued::Intact(row) = found
-                        && self.has_sound_links(row)
-                        && long_blob(row).is_none_or(|blob| {
-                            blob_keys.insert(blob.key) && self.survey.pieces_of(blob).is_some()
-                        })
-                    {
-                        self.loose.insert(row.id);
-                    }
-                    Ok(())
-                });
+            let Ok(()) = rescue::<Infallible>(page, source.owned.clone(), |found| {
+                if let Rescued::Intact(row) = found
+                    && self.has_sound_links(row)
+                    && long_blob(row).is_none_or(|blob| {
+                        blob_keys.insert(blob.key) && self.survey.pieces_of(blob).is_some()
+                    })
+                {
+                    self.loose.insert(row.id);
+                }
+                Ok(())
+            });
         }
     }
 
@@ -142,7 +141,7 @@ impl<'s> Copier<'s> {
                 "lies past the end of the file"
             }
             Some(page) => {
-                rescue(page, source.owned.clone(), &page.recheck(), |found| match found {
+                rescue(page, source.owned.clone(), |found| match found {
                     Rescued::Intact(row) => self.copy_object(soup, row, &mut outcome),
                     Rescued::Lost(ids) => {
                         outcome.lost.add(ids);
@@ -220,7 +219,7 @@ impl<'s> Copier<'s> {
         let (pieces, are_listed) = self.survey.pieces_of(blob).expect("they were found before");
         let mut staged = self.loader.writing().engine().stage_blob();
         for piece in pieces {
-            staged.write_all(&piece.unverified_body()[..Pieces::len_of(piece)])?;
+            staged.write_all(&Pieces::bytes_of(piece)?)?;
         }
         if !are_listed {
             outcome.doubtful.add(id..=id);

@@ -23,10 +23,12 @@ use crate::engine::SnapshotInfo;
 use crate::error::Result;
 
 pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Salvaged> {
-    let damaged = DamagedFile::of(path)?;
+    let damaged = DamagedFile::of(path, job.files.clone())?;
     let destination = Destination::other_than(damaged.original(), output, &job)?;
-    let options =
-        CreateOptions { store_id: Some(damaged.store_id), ..job.for_creation(damaged.page_size) };
+    let options = CreateOptions {
+        store_id: Some(damaged.store_id),
+        ..job.for_creation((damaged.page_size, damaged.encryption()), &destination)?
+    };
     let (draft, survey) =
         (destination.draft(damaged.original(), options.clone())?, Survey::of(&damaged));
     let (mut report, loader) = Copier::new(draft, &survey)?.run(job.progress)?;

@@ -92,19 +92,18 @@ impl<'s> Records<'s> {
                 lost.push(source.owned.clone());
                 continue;
             };
-            let Ok(()) =
-                rescue::<Infallible>(page, source.owned.clone(), &page.recheck(), |found| {
-                    match found {
-                        Rescued::Lost(ids) => lost.push(ids),
-                        Rescued::Intact(row) => {
-                            let record = row.nameless_value();
-                            if read_record(&mut catalog, row.id, record).is_none() {
-                                lost.push(row.id..=row.id);
-                            }
+            let Ok(()) = rescue::<Infallible>(page, source.owned.clone(), |found| {
+                match found {
+                    Rescued::Lost(ids) => lost.push(ids),
+                    Rescued::Intact(row) => {
+                        let record = row.nameless_value();
+                        if read_record(&mut catalog, row.id, record).is_none() {
+                            lost.push(row.id..=row.id);
                         }
                     }
-                    Ok(())
-                });
+                }
+                Ok(())
+            });
         }
         Self { survey, catalog, lost }
     }

@@ -116,7 +116,7 @@ impl<'r> Survey<'r> {
         let (mut pieces, mut offset, mut are_listed) = (Vec::new(), 0, true);
         while offset < blob.len {
             let &(piece, is_listed) = self.pieces.get(&(blob.key, offset))?;
-            if Pieces::len_of(piece) == 0 || piece.verify_all().is_err() {
+            if Pieces::len_of(piece) == 0 || Pieces::bytes_of(piece).is_err() {
                 return None;
             }
             offset += Pieces::len_of(piece) as u64;

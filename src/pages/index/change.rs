@@ -12,6 +12,7 @@ use super::page::{IndexPage, seal};
 use super::tree::{Keys, Tree};
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Space, Tally, Word};
+use crate::pages::bounded::Bounded;
 use crate::pages::flush::{Packing, has_too_much_garbage, with_thin_neighbours};
 use crate::pages::packer::Cuts;
 use crate::pages::rows::Direction;
@@ -40,8 +41,9 @@ pub(crate) fn apply_changes(
     mut changes: &[KeyChange<'_>],
     packing: Packing,
 ) -> Result<()> {
-    let mut done = 0;
+    let (mut done, mut steps) = (0, Bounded::new(tree));
     while let Some(first) = changes.first() {
+        let (tree, _) = steps.step();
         let at = tree.page_of(first.key);
         let before = |end: usize| {
             let next = tree.pages.get(end);

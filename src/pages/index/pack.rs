@@ -9,6 +9,7 @@ use super::node::{Level, shared_len};
 use super::page::seal;
 use crate::error::Result;
 use crate::heap::{Arena, Fault};
+use crate::pages::bounded::Bounded;
 use crate::pages::packer::Cuts;
 use crate::pages::rows::Direction;
 use crate::pages::set::PageSet;
@@ -100,10 +101,19 @@ pub(crate) fn repack(
     tail: Tail,
 ) -> Result<Vec<Page>> {
     let mut packer = KeyPacker::new(to, index, &[], tail, Cuts::full(to));
-    let (mut keys, mut key) =
-        (MergedKeys::new(set, (index, true), |tree| Ok(0..tree.len()))?, Vec::new());
-    while keys.next(Direction::Forward, &mut key)? {
-        packer.push(&key)?;
+    let (mut steps, mut key) = (Bounded::new(set), Vec::new());
+    loop {
+        let (set, meter) = steps.step();
+        let mut keys =
+            MergedKeys::new(set, (index, true), |tree| Ok(tree.rank_of(&key)?..tree.len()))?;
+        loop {
+            if !keys.next(Direction::Forward, &mut key)? {
+                return packer.finish();
+            }
+            packer.push(&key)?;
+            if meter.is_due() {
+                break key.push(0);
+            }
+        }
     }
-    packer.finish()
 }

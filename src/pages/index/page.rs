@@ -1,8 +1,9 @@
 //! One index page as it lies in the file. Its summary points at its root node.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use smolsoup_storage::{Page, Summary, TRAILER_BYTES};
+use smolsoup_storage::{PageReader, Summary, TRAILER_BYTES};
 
 use super::node::Node;
 use crate::error::Result;
@@ -15,7 +16,7 @@ const NODES_BEFORE_VERIFYING_ALL: u32 = 64;
 
 pub(crate) struct IndexPage {
     pub(in crate::pages) space: Space,
-    pub(super) page: Page,
+    pub(super) page: PageReader,
     pub(super) counts: Counts,
     pub(in crate::pages) root: Word,
     is_verified: AtomicBool,
@@ -23,7 +24,7 @@ pub(crate) struct IndexPage {
 }
 
 impl IndexPage {
-    pub(crate) fn new(page: Page) -> Self {
+    pub(crate) fn new(page: PageReader) -> Self {
         let (counts, root) = Counts::of(&page);
         let (space, is_verified) = (Space::new(page.unverified_body()), page.is_verified().into());
         Self {
@@ -42,14 +43,14 @@ impl IndexPage {
 
     pub(in crate::pages) fn verify_all(&self) -> Result<()> {
         self.page.verify_all()?;
-        self.is_verified.store(true, Relaxed);
+        self.is_verified.store(true, Release);
         Ok(())
     }
 
     #[inline(always)]
     pub(in crate::pages) fn node(&self, pointer: Word) -> Result<Node<'_>> {
         let at = pointer.target().ok_or(Fault::Malformed)?;
-        if !self.is_verified.load(Relaxed) {
+        if !self.is_verified.load(Acquire) {
             self.verify_node(at)?;
         }
         prefetch::node(self.space.bytes_from(at));
@@ -58,7 +59,8 @@ impl IndexPage {
 
     #[cold]
     fn verify_node(&self, at: Offset) -> Result<()> {
-        if self.nodes_read.fetch_add(1, Relaxed) != NODES_BEFORE_VERIFYING_ALL
+        if self.nodes_read.fetch_add(1, Relaxed)
+            != NODES_BEFORE_VERIFYING_ALL.max(3 * self.page.reads_worth_the_whole())
             || self.verify_all().is_err()
         {
             verified_block(&self.space, at, |range| self.page.verify(range))?;

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smolsoup_storage::Page;
+use smolsoup_storage::{Meter, Page};
 
 use super::node::Node;
 use super::page::IndexPage;
 use crate::error::Result;
 use crate::heap::Fault;
+use crate::pages::bounded::{Bounded, Renew};
 use crate::pages::rows::Direction;
 
 #[derive(Default)]
@@ -29,8 +30,12 @@ impl Tree {
         let (mut known, mut tree) = (previous.pages.iter().peekable(), Self::default());
         for page in pages {
             while known.next_if(|other| other.page.low() < page.low()).is_some() {}
-            let same = known.next_if(|other| other.page.same(page)).cloned();
-            let page = same.unwrap_or_else(|| Arc::new(IndexPage::new(page.clone())));
+            let page = match known.peek() {
+                Some(&other) if other.page.same(page) => other.clone(),
+                other => {
+                    Arc::new(IndexPage::new(page.reader_beside(other.map(|other| &other.page))))
+                }
+            };
             // A key takes two bytes at least, which bounds a walk through malformed nodes.
             tree.ends.push(tree.len() + page.counts.entries.min(page.space.len()) as u64);
             tree.pages.push(page);
@@ -82,24 +87,46 @@ impl Tree {
 
     /// Whether the keys are in order, each in the page that owns it and where a search finds it.
     pub(crate) fn is_well_formed(&self) -> Result<bool> {
-        let (mut previous, mut key) = (Vec::new(), Vec::new());
-        let mut keys = self.keys(0..self.len());
-        for rank in 0..self.len() {
-            keys.next(Direction::Forward, &mut key)?;
-            // A search for the two ends of a leaf passes every branch key that bears on it.
-            let is_at_an_end = keys
-                .leaf
-                .is_some_and(|(leaf, start)| rank == start || rank + 1 == start + leaf.len as u64);
-            if key <= previous
-                || (is_at_an_end
-                    && (self.rank_of(&key)? != rank
-                        || self.rank_of(&[&key[..], &[0]].concat())? != rank + 1))
-            {
-                return Ok(false);
+        let (mut previous, mut key, mut steps, mut rank) =
+            (Vec::new(), Vec::new(), Bounded::new(self), 0);
+        while rank < self.len() {
+            let (tree, meter) = steps.step();
+            let mut keys = tree.keys(rank..tree.len());
+            while keys.next(Direction::Forward, &mut key)? {
+                // A search for the two ends of a leaf passes every branch key that bears on it.
+                let is_at_an_end = keys.leaf.is_some_and(|(leaf, start)| {
+                    rank == start || rank + 1 == start + leaf.len as u64
+                });
+                if key <= previous
+                    || (is_at_an_end
+                        && (tree.rank_of(&key)? != rank
+                            || tree.rank_of(&[&key[..], &[0]].concat())? != rank + 1))
+                {
+                    return Ok(false);
+                }
+                std::mem::swap(&mut previous, &mut key);
+                rank += 1;
+                if meter.is_due() {
+                    break;
+                }
             }
-            std::mem::swap(&mut previous, &mut key);
         }
         Ok(true)
+    }
+}
+
+impl Renew for Tree {
+    fn meter(&self) -> Meter {
+        Meter::of(self.pages.first().map(|first| &*first.page))
+    }
+
+    fn renewed(&self, meter: &Meter) -> Self {
+        let renewed = |own: &Arc<IndexPage>| {
+            meter
+                .renew(&own.page)
+                .map_or_else(|| own.clone(), |page| Arc::new(IndexPage::new(page)))
+        };
+        Self { pages: self.pages.iter().map(renewed).collect(), ends: self.ends.clone() }
     }
 }
 

@@ -4,11 +4,11 @@ use super::Group;
 use super::running::{Argument, Function, Running, Shown};
 use super::sum::Sum;
 use crate::error::Result;
-use crate::heap::{Field, Reading};
+use crate::heap::{Field, Reading, Value};
 use crate::index::KeyRange;
 use crate::index::key::{self, MISSING};
 use crate::model::{Id, SoupNumber};
-use crate::pages::Direction;
+use crate::pages::{Direction, Renew};
 use crate::query::spec::{Order, Spec};
 use crate::query::state::State;
 use crate::schema::StoredIndex;
@@ -17,12 +17,12 @@ use crate::schema::StoredIndex;
 const LEAST_GROUP_LEN: u64 = 4;
 
 /// `None` if no index has all that it takes.
-pub(super) fn groups<'v>(
-    state: &'v State,
+pub(super) fn groups(
+    state: &State,
     spec: &Spec<'_>,
     by: &Field,
     arguments: &[Argument],
-) -> Result<Option<Vec<Group<'v>>>> {
+) -> Result<Option<Vec<Group>>> {
     let soup = spec.soup.number();
     if !spec.clauses.is_empty()
         || spec.search.is_some()
@@ -38,6 +38,7 @@ pub(super) fn groups<'v>(
             && !(parts[0].is_descending || definition.has_many_keys() || definition.uses_times())
             && definition.collation() == spec.collation
             && arguments.iter().all(|argument| is_second(argument.field()))
+            && state.meter().allows(state.directory().pages(index.number.owner()))
             && !state.meets_references(index)?
             && state.indexes().count(state, index, KeyRange::starting_with(&[]))?
                 == state.entry_count(soup)
@@ -57,17 +58,21 @@ struct Walk<'w, 'v> {
 }
 
 impl<'v> Walk<'_, 'v> {
-    fn shown(&self, id: Id, field: &Field) -> Result<Shown<'v>> {
-        Ok(Shown { id, value: self.state.subject_at((self.soup, id))?.get(self.state, field)? })
+    fn value(&self, id: Id, field: &Field) -> Result<Value<'v>> {
+        self.state.subject_at((self.soup, id))?.get(self.state, field)
     }
 
-    fn groups(&self) -> Result<Option<Vec<Group<'v>>>> {
+    fn shown(&self, id: Id, field: &Field) -> Result<Shown> {
+        Shown::new(id, self.value(id, field)?)
+    }
+
+    fn groups(&self) -> Result<Option<Vec<Group>>> {
         let (mut groups, mut rest, mut count) = (Vec::new(), KeyRange::starting_with(&[]), 0);
         while let Some(first) =
             self.state.scan(self.index, rest.clone(), Direction::Forward)?.next_key()?
         {
             // Only the value tells where its part of the key ends.
-            let (value, mut prefix) = (self.shown(first.id, self.by)?.value, Vec::new());
+            let (value, mut prefix) = (self.value(first.id, self.by)?, Vec::new());
             key::write_as(
                 value,
                 self.by.reading(),
@@ -87,7 +92,7 @@ impl<'v> Walk<'_, 'v> {
     }
 
     /// `None` if a value is not an integer.
-    fn group(&self, prefix: &[u8]) -> Result<Option<Group<'v>>> {
+    fn group(&self, prefix: &[u8]) -> Result<Option<Group>> {
         let (mut count, mut least_id, mut is_usable, has_arguments) =
             (0, Id::MAX, true, !self.arguments.is_empty());
         // The values come in order, and equal ones by id.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 pub(crate) use self::running::Function;
 use self::running::{Argument, Running, Shown};
 use super::compile::{Compiler, refuse_many_spellings};
-use super::prepared::stream;
+use super::prepared::for_each_result;
 use super::spec::{Order, Spec};
 use super::state::State;
 use crate::engine::{Entry, Subject};
@@ -28,23 +28,22 @@ pub(crate) struct Totals {
     pub(crate) values: Vec<OwnedValue>,
 }
 
-struct Group<'v> {
-    key: Shown<'v>,
+struct Group {
+    key: Shown,
     count: u64,
     /// The entry that was last counted, which may have this key again.
     last: Id,
-    running: Vec<Running<'v>>,
+    running: Vec<Running>,
 }
 
-impl Group<'_> {
-    fn totals(self, arguments: &[Argument]) -> Result<Totals> {
-        let values =
-            self.running.iter().zip(arguments).map(|(running, argument)| running.result(argument));
-        Ok(Totals {
-            key: self.key.owned()?,
-            count: self.count,
-            values: values.collect::<Result<_>>()?,
-        })
+impl Group {
+    fn totals(self, arguments: &[Argument]) -> Totals {
+        let values = self
+            .running
+            .into_iter()
+            .zip(arguments)
+            .map(|(running, argument)| running.result(argument));
+        Totals { key: self.key.value, count: self.count, values: values.collect() }
     }
 }
 
@@ -70,22 +69,18 @@ pub(crate) fn aggregate(
     if let Some(by) = &by
         && let Some(groups) = from_index::groups(state, spec, by, &arguments)?
     {
-        return groups.into_iter().map(|group| group.totals(&arguments)).collect();
+        return Ok(groups.into_iter().map(|group| group.totals(&arguments)).collect());
     }
-    let mut tally = Tally::new(state, spec.collation, by.as_ref(), &arguments);
+    let mut tally = Tally::new(spec.collation, by.as_ref(), &arguments)?;
     // The order only matters if it decides which results there are.
     let is_ordered = spec.limit.is_some() || matches!(spec.order, Order::Index(_));
-    let mut results = stream(
-        state,
-        &Spec { order: if is_ordered { spec.order.clone() } else { Order::Id }, ..spec.clone() },
-    )?;
-    for _ in 0..spec.limit.unwrap_or(u64::MAX) {
-        let Some(entry) = results.next()? else { break };
-        tally
-            .add(entry, state.subject(entry, compiler.uses_times())?)
-            .map_err(|error| error.in_object(entry.reference()))?;
-    }
-    tally.finish()
+    let spec =
+        Spec { order: if is_ordered { spec.order.clone() } else { Order::Id }, ..spec.clone() };
+    for_each_result(state, &spec, |state, entry| {
+        let subject = state.subject(entry, compiler.uses_times())?;
+        tally.add(state, entry, subject).map_err(|error| error.in_object(entry.reference()))
+    })?;
+    Ok(tally.finish())
 }
 
 /// An array that both the groups' path and an argument's go through. Each element then counts under its own key.
@@ -114,36 +109,30 @@ impl SharedArray {
     }
 }
 
-struct Tally<'t, 'v> {
-    state: &'v State,
+struct Tally<'t> {
     collation: Collation,
     by: Option<&'t Field>,
     arguments: &'t [Argument],
     /// For each argument.
     shared: Vec<Option<SharedArray>>,
-    groups: Vec<Group<'v>>,
+    groups: Vec<Group>,
     places: HashMap<Vec<u8>, usize>,
     scratch: Vec<u8>,
 }
 
-impl<'t, 'v> Tally<'t, 'v> {
-    fn new(
-        state: &'v State,
-        collation: Collation,
-        by: Option<&'t Field>,
-        arguments: &'t [Argument],
-    ) -> Self {
+impl<'t> Tally<'t> {
+    fn new(collation: Collation, by: Option<&'t Field>, arguments: &'t [Argument]) -> Result<Self> {
         let shared =
             arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
         let (groups, places, scratch) = Default::default();
-        let mut tally = Self { state, collation, by, arguments, shared, groups, places, scratch };
+        let mut tally = Self { collation, by, arguments, shared, groups, places, scratch };
         if by.is_none() {
-            tally.add_group(Shown { id: 0, value: Value::MISSING });
+            tally.add_group(Shown::new(0, Value::MISSING)?);
         }
-        tally
+        Ok(tally)
     }
 
-    fn add_group(&mut self, key: Shown<'v>) -> usize {
+    fn add_group(&mut self, key: Shown) -> usize {
         self.places.insert(self.scratch.clone(), self.groups.len());
         self.groups.push(Group {
             key,
@@ -164,14 +153,15 @@ impl<'t, 'v> Tally<'t, 'v> {
         Ok(self.places.get(&self.scratch).copied())
     }
 
-    fn add(&mut self, entry: Entry<'v>, subject: Subject<'v>) -> Result<()> {
-        let Some(by) = self.by else { return self.add_to(0, entry, subject) };
-        let (state, mut has_value) = (self.state, false);
+    fn add<'v>(&mut self, state: &'v State, entry: Entry<'v>, subject: Subject<'v>) -> Result<()> {
+        let Some(by) = self.by else { return self.add_to(state, 0, entry, subject) };
+        let mut has_value = false;
         let mut add_under = |value| {
-            let shown = Shown { id: entry.id(), value };
-            let place = self.place_of(by, value)?.unwrap_or_else(|| self.add_group(shown));
-            self.groups[place].key.prefer(shown);
-            self.add_to(place, entry, subject)
+            let place = match self.place_of(by, value)? {
+                Some(place) => self.groups[place].key.prefer(entry.id(), value).map(|()| place)?,
+                None => self.add_group(Shown::new(entry.id(), value)?),
+            };
+            self.add_to(state, place, entry, subject)
         };
         subject.any_at(state, by, |value| {
             has_value = true;
@@ -180,12 +170,18 @@ impl<'t, 'v> Tally<'t, 'v> {
         if !has_value {
             add_under(Value::MISSING)?;
         }
-        (0..self.shared.len()).try_for_each(|number| self.add_elements(by, number, entry))
+        (0..self.shared.len()).try_for_each(|number| self.add_elements(state, by, number, entry))
     }
 
     /// Counts an entry once in a group, with the arguments that are of the whole entry.
     #[inline]
-    fn add_to(&mut self, place: usize, entry: Entry<'v>, subject: Subject<'v>) -> Result<()> {
+    fn add_to<'v>(
+        &mut self,
+        state: &'v State,
+        place: usize,
+        entry: Entry<'v>,
+        subject: Subject<'v>,
+    ) -> Result<()> {
         let group = &mut self.groups[place];
         if std::mem::replace(&mut group.last, entry.id()) != entry.id() {
             group.count += 1;
@@ -196,7 +192,7 @@ impl<'t, 'v> Tally<'t, 'v> {
                 .zip(&self.shared)
                 .filter(|(_, shared)| shared.is_none())
             {
-                subject.any_at(self.state, argument.field(), |value| {
+                subject.any_at(state, argument.field(), |value| {
                     running
                         .add((argument, self.collation), entry, value, &mut self.scratch)
                         .map(|()| false)
@@ -207,8 +203,14 @@ impl<'t, 'v> Tally<'t, 'v> {
     }
 
     /// Gives one argument the values of each element, in that element's groups.
-    fn add_elements(&mut self, by: &Field, number: usize, entry: Entry<'v>) -> Result<()> {
-        let (state, Some(shared)) = (self.state, self.shared[number].take()) else { return Ok(()) };
+    fn add_elements<'v>(
+        &mut self,
+        state: &'v State,
+        by: &Field,
+        number: usize,
+        entry: Entry<'v>,
+    ) -> Result<()> {
+        let Some(shared) = self.shared[number].take() else { return Ok(()) };
         let values_in =
             |element: Value<'v>, path: &Path, visit: &mut dyn FnMut(Value<'v>) -> Result<()>| {
                 let target = element
@@ -241,7 +243,7 @@ impl<'t, 'v> Tally<'t, 'v> {
         added.map(drop)
     }
 
-    fn finish(self) -> Result<Vec<Totals>> {
+    fn finish(self) -> Vec<Totals> {
         let mut keys = vec![Vec::new(); self.groups.len()];
         self.places.into_iter().for_each(|(key, place)| keys[place] = key);
         let mut groups: Vec<_> = keys.into_iter().zip(self.groups).collect();

@@ -54,33 +54,33 @@ impl Argument {
 }
 
 /// Equal values can be spelled in several ways. That of the entry with the least id is the one that is shown.
-#[derive(Clone, Copy)]
-pub(super) struct Shown<'v> {
-    pub(super) id: Id,
-    pub(super) value: Value<'v>,
+pub(super) struct Shown {
+    id: Id,
+    pub(super) value: OwnedValue,
 }
 
-impl Shown<'_> {
+impl Shown {
+    pub(super) fn new(id: Id, value: Value<'_>) -> Result<Self> {
+        Ok(Self { id, value: if value.is_missing() { OwnedValue::Null } else { value.decode()? } })
+    }
+
     /// Takes an equal value in its place, if that is to be shown.
     #[inline]
-    pub(super) fn prefer(&mut self, other: Self) {
-        if other.id < self.id {
-            *self = other;
+    pub(super) fn prefer(&mut self, id: Id, value: Value<'_>) -> Result<()> {
+        if id < self.id {
+            *self = Self::new(id, value)?;
         }
-    }
-
-    pub(super) fn owned(self) -> Result<OwnedValue> {
-        if self.value.is_missing() { Ok(OwnedValue::Null) } else { self.value.decode() }
+        Ok(())
     }
 }
 
-pub(super) enum Running<'v> {
+pub(super) enum Running {
     Sum(Sum),
     /// With its key.
-    Extreme(Option<(Vec<u8>, Shown<'v>)>),
+    Extreme(Option<(Vec<u8>, Shown)>),
 }
 
-impl<'v> Running<'v> {
+impl Running {
     pub(super) fn new(argument: &Argument) -> Self {
         match argument.function {
             Function::Sum | Function::Mean => Self::Sum(Sum::default()),
@@ -93,7 +93,7 @@ impl<'v> Running<'v> {
         &mut self,
         (Argument { function, of }, collation): (&Argument, Collation),
         entry: Entry<'_>,
-        value: Value<'v>,
+        value: Value<'_>,
         key: &mut Vec<u8>,
     ) -> Result<()> {
         let best = match self {
@@ -112,24 +112,20 @@ impl<'v> Running<'v> {
         };
         key.clear();
         key::write_as(value, of.field.reading(), collation, key)?;
-        let shown = Shown { id: entry.id(), value };
         match best {
             _ if of.unordered().contains(&key[0]) => return Err(of.refusal(entry, key[0])),
-            Some((own, first)) if own == key => first.prefer(shown),
+            Some((own, first)) if own == key => first.prefer(entry.id(), value)?,
             Some((own, _)) if (*own < *key) == (*function == Function::Min) => {}
-            _ => *best = Some((key.clone(), shown)),
+            _ => *best = Some((key.clone(), Shown::new(entry.id(), value)?)),
         }
         Ok(())
     }
 
-    pub(super) fn result(&self, argument: &Argument) -> Result<OwnedValue> {
+    pub(super) fn result(self, argument: &Argument) -> OwnedValue {
         match self {
-            Self::Sum(sum) => {
-                Ok(if argument.function == Function::Mean { sum.mean() } else { sum.total() })
-            }
-            Self::Extreme(best) => {
-                best.as_ref().map_or(Ok(OwnedValue::Null), |(_, shown)| shown.owned())
-            }
+            Self::Sum(sum) if argument.function == Function::Mean => sum.mean(),
+            Self::Sum(sum) => sum.total(),
+            Self::Extreme(best) => best.map_or(OwnedValue::Null, |(_, shown)| shown.value),
         }
     }
 }

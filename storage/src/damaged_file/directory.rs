@@ -9,7 +9,8 @@ use super::scan::Scan;
 use crate::file::StoreFile;
 use crate::format::entry::{self, Claimed, Entry};
 use crate::format::record::Record;
-use crate::listing::read_checkpoint;
+use crate::format::{TRAILER_BYTES, encrypted};
+use crate::listing::{decode_list, read_checkpoint};
 use crate::{Owner, Result};
 
 type SortKey = (Owner, Arc<[u8]>);
@@ -48,18 +49,20 @@ impl Readable {
         let mut readable = Self::default();
         if let Some(checkpoint) = record.checkpoint {
             let sound = read_checkpoint(file, checkpoint).ok();
-            let listed = sound.and_then(|bytes| entry::decode_checkpoint(&bytes));
+            let listed = sound.and_then(|bytes| decode_list(file, &bytes, checkpoint.chain));
             if let Some(entries) = listed.and_then(|listed| record.changes.apply(listed)) {
                 return Ok(Self { entries, gaps: Vec::new() });
             }
             let len = u64::from(checkpoint.len).min(file.len()?.saturating_sub(checkpoint.start));
             let bytes = file.read(checkpoint.start, len as usize)?;
-            readable.add_confirmed_entries(
-                file,
-                (&bytes, checkpoint.len as usize),
-                record,
-                scan,
-            )?;
+            let (bytes, len) = match file.cipher().zip(checkpoint.chain) {
+                Some((cipher, chain)) => (
+                    encrypted::decrypt_single(cipher, &bytes, chain).0,
+                    chain.plain_len.saturating_sub(TRAILER_BYTES),
+                ),
+                None => (bytes, checkpoint.len as usize),
+            };
+            readable.add_confirmed_entries(file, (&bytes, len), record, scan)?;
         }
         readable.entries.extend(record.changes.added().cloned());
         Ok(readable)
@@ -92,9 +95,13 @@ impl Readable {
                 self.gaps.push(Gap { after, before: key.clone() });
             }
             if !record.changes.removes(claimed.start) {
-                self.entries.push(found.entry_after(write, file)?);
+                self.entries.extend(found.entry_after(write, file)?);
             }
-            offset += entry::encoded_len(found.sort_key().1.len(), claimed.body_len);
+            offset += entry::encoded_len(
+                found.sort_key().1.len(),
+                claimed.body_len,
+                file.cipher().is_some(),
+            );
             after = key;
         }
         if is_in_gap || offset != len {

@@ -12,17 +12,17 @@ use std::sync::Arc;
 use self::directory::{Gap, Readable};
 use self::scan::Scan;
 use crate::file::StoreFile;
-use crate::format::BLOCK_BYTES;
 use crate::format::entry::Entry;
 use crate::format::header::Header;
 use crate::format::record::Record;
+use crate::format::{BLOCK_BYTES, DATA_START, PAGE_SIZES};
 use crate::recorded::Recorded;
 use crate::recovery;
 use crate::slots::{Slots, Verdict};
 use crate::space::{FileSpace, Hold};
 use crate::{
-    Access, CommitNumber, CreateOptions, Directory, Error, Extent, OpenOptions, Original, Owner,
-    Page, Result, StoreId, inspect,
+    Access, CommitNumber, CreateOptions, Directory, Encryption, Error, Extent, OpenOptions,
+    Original, Owner, Page, Result, StoreId, inspect, keys,
 };
 
 /// The pages that can still be found in a store, however damaged. No body has been verified.
@@ -52,11 +52,13 @@ impl DamagedFile {
     ///
     /// # Errors
     /// If it cannot be read, has a newer format, or shows no trace of being a store.
-    pub fn of(path: &Path) -> Result<Self> {
-        let options = OpenOptions { access: Access::ReadOnly, ..OpenOptions::default() };
+    pub fn of(path: &Path, options: OpenOptions) -> Result<Self> {
+        let options = OpenOptions { access: Access::ReadOnly, ..options };
         let file = StoreFile::open(path, &options)?;
         let mut problems = Vec::new();
         let header = header_or_stand_in(&file, &mut problems)?;
+        keys::unlock(&file, &header, &options)?;
+        problems.extend(keys::problems(&file)?);
         let space = FileSpace::new(Arc::new(file), header);
         let mut remains = Self {
             store_id: header.store_id,
@@ -78,6 +80,11 @@ impl DamagedFile {
     /// The file, for a copy to take after.
     pub fn original(&self) -> Original<'_> {
         Original(self.space.file())
+    }
+
+    /// The data key, if the store is encrypted.
+    pub fn encryption(&self) -> Option<Encryption> {
+        keys::encryption(self.space.file())
     }
 
     /// Whether a part of the directory is lost in which pages of `owner` could have been listed.
@@ -142,7 +149,7 @@ impl DamagedFile {
                 && gaps.iter().any(|gap| gap.contains(owner, low))
                 && self.listed.find(owner, low).is_none()
             {
-                self.unlisted.push(page(found.longest_entry(file)?)?);
+                self.unlisted.extend(found.longest_entry(file)?.map(page).transpose()?);
             }
         }
         self.gaps = gaps;
@@ -164,9 +171,20 @@ fn header_or_stand_in(file: &StoreFile, problems: &mut Vec<String>) -> Result<He
     {
         return Err(error);
     }
-    let store_id = Scan::usual_store_id(file)?.ok_or_else(|| nothing_left(file))?;
+    let sector = if file.len()? < DATA_START { None } else { keys::read(file)? };
+    if let Some(sector) = sector.filter(|sector| PAGE_SIZES.contains(&sector.page_size)) {
+        problems.push("the file's header is damaged".into());
+        return Ok(Header::new(sector.page_size, sector.store_id, Default::default(), true));
+    }
+    let store_id = match Scan::usual_store_id(file, false)? {
+        Some(store_id) => store_id,
+        None if Scan::usual_store_id(file, true)?.is_some() => {
+            return Err(Error::KeyLost { path: file.path().into() });
+        }
+        None => return Err(nothing_left(file)),
+    };
     problems.push("the file's header is damaged, so the page size is the default".into());
-    Ok(Header::new(CreateOptions::default().page_size, store_id, Default::default()))
+    Ok(Header::new(CreateOptions::default().page_size, store_id, Default::default(), false))
 }
 
 fn nothing_left(file: &StoreFile) -> Error {

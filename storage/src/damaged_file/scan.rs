@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::file::StoreFile;
+use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
 use crate::format::frame::{self, PageHeader, Trailer};
 use crate::format::{BLOCK_BYTES, DATA_START, MAX_CAPACITY_BYTES, checksum};
@@ -32,7 +33,9 @@ impl Scan {
         last_commit: Option<CommitNumber>,
     ) -> Result<Self> {
         let mut starts = Vec::new();
-        for_each_header(file, |start, id| starts.extend((id == store_id).then_some(start)))?;
+        for_each_header(file, file.cipher().is_some(), |start, id| {
+            starts.extend((id == store_id).then_some(start))
+        })?;
         starts.push(file.len()?);
         let (mut pages, last_commit) = (BTreeMap::new(), last_commit.map_or(u64::MAX, |n| n.0));
         // A body that had reached the next header would have overwritten it.
@@ -44,9 +47,9 @@ impl Scan {
     }
 
     /// The store id that most page headers have.
-    pub fn usual_store_id(file: &StoreFile) -> Result<Option<StoreId>> {
+    pub fn usual_store_id(file: &StoreFile, is_encrypted: bool) -> Result<Option<StoreId>> {
         let mut counts = BTreeMap::<u128, u64>::new();
-        for_each_header(file, |_, id| *counts.entry(id.0).or_default() += 1)?;
+        for_each_header(file, is_encrypted, |_, id| *counts.entry(id.0).or_default() += 1)?;
         Ok(counts.into_iter().max_by_key(|&(_, count)| count).map(|(id, _)| StoreId(id)))
     }
 
@@ -74,7 +77,9 @@ impl FoundPage {
         let first_block = file.read(start, room.min(BLOCK_BYTES) as usize)?;
         let Some(birth_bytes) = frame::claimed_birth_bytes(&first_block) else { return Ok(None) };
         let bytes = file.read(start, room.min(2 * birth_bytes + MAX_EXTRA_TAIL_BYTES) as usize)?;
-        let Some((header, body)) = PageHeader::decode(&bytes) else { return Ok(None) };
+        let Some((header, body)) = PageHeader::decode(&bytes, file.cipher()) else {
+            return Ok(None);
+        };
         let writes: Vec<_> = frame::sound_trailers(body)
             .skip_while(|write| write.body_len < header.birth_len)
             .take_while(|write| {
@@ -104,20 +109,24 @@ impl FoundPage {
         found.ok().map(|index| self.writes[index])
     }
 
-    pub fn longest_entry(&self, file: &StoreFile) -> Result<Entry> {
+    pub fn longest_entry(&self, file: &StoreFile) -> Result<Option<Entry>> {
         self.entry_after(self.last_write(), file)
     }
 
-    /// What the directory would say of it after one of its writes.
-    pub fn entry_after(&self, write: Trailer, file: &StoreFile) -> Result<Entry> {
+    /// What the directory would say of it after one of its writes. `None` if those are not an encrypted page's.
+    pub fn entry_after(&self, write: Trailer, file: &StoreFile) -> Result<Option<Entry>> {
         let PageHeader { owner, ref low, born, .. } = self.header;
         let Trailer { body_len, summary, .. } = write;
-        let header_bytes = frame::header_bytes(low.len());
+        let header_bytes = frame::header_bytes(low.len(), file.cipher().is_some());
         let body = file.read(self.start + header_bytes, body_len)?;
         let capacity_bytes = (header_bytes + body_len as u64).next_multiple_of(BLOCK_BYTES);
         let (low, extent) = (Arc::clone(low), Extent::new(self.start, capacity_bytes));
         let checksums = checksum::extend_chunks(&[], 0, &[&body]);
-        Ok(Entry { owner, low, extent, born, body_len, summary, checksums })
+        let writes =
+            file.cipher().and_then(|_| encrypted::writes(&body, (Chain::start(owner, &low), 0)));
+        let chain = writes.and_then(|writes| Some(writes.last()?.chain));
+        let entry = Entry { owner, low, extent, born, body_len, summary, checksums, chain };
+        Ok((chain.is_some() == file.cipher().is_some()).then_some(entry))
     }
 
     fn last_write(&self) -> Trailer {
@@ -126,12 +135,16 @@ impl FoundPage {
 }
 
 /// Shows `visit` the offset and store id of each block that starts as a page does.
-fn for_each_header(file: &StoreFile, mut visit: impl FnMut(u64, StoreId)) -> Result<()> {
+fn for_each_header(
+    file: &StoreFile,
+    is_encrypted: bool,
+    mut visit: impl FnMut(u64, StoreId),
+) -> Result<()> {
     let file_bytes = file.len()?;
     for from in (DATA_START..file_bytes).step_by(READ_BYTES as usize) {
         let bytes = file.read(from, READ_BYTES.min(file_bytes - from) as usize)?;
         for (index, block) in (0..).zip(bytes.chunks(BLOCK_BYTES as usize)) {
-            if let Some(store_id) = frame::claimed_store_id(block) {
+            if let Some(store_id) = frame::claimed_store_id(block, is_encrypted) {
                 visit(from + index * BLOCK_BYTES, store_id);
             }
         }

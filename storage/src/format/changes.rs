@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::CHUNK_BYTES;
 use super::cursor::{Cursor, put_checksums, put_list};
+use super::encrypted::Chain;
 use super::entry::Entry;
 use crate::Summary;
 
@@ -25,6 +26,7 @@ struct Growth {
     /// How many of the checkpoint's checksums still hold.
     kept_chunks: usize,
     later_checksums: Arc<[u32]>,
+    chain: Option<Chain>,
 }
 
 impl Changes {
@@ -40,8 +42,8 @@ impl Changes {
         let earlier = self.grown.get(&start).map(|growth| growth.kept_chunks);
         let kept_chunks = earlier.unwrap_or(usize::MAX).min(old_body_len / CHUNK_BYTES);
         let later_checksums = entry.checksums[kept_chunks..].into();
-        let Entry { body_len, summary, .. } = *entry;
-        self.grown.insert(start, Growth { body_len, summary, kept_chunks, later_checksums });
+        let Entry { body_len, summary, chain, .. } = *entry;
+        self.grown.insert(start, Growth { body_len, summary, kept_chunks, later_checksums, chain });
     }
 
     pub fn remove(&mut self, entry: &Entry) {
@@ -124,12 +126,13 @@ impl Changes {
         put_list(out, self.added.values(), Entry::encode);
     }
 
-    pub(super) fn decode(cursor: &mut Cursor) -> Option<Self> {
+    pub(super) fn decode(cursor: &mut Cursor, is_encrypted: bool) -> Option<Self> {
         let by_start = |entry: Entry| (entry.extent.start(), entry);
         Some(Self {
             removed: cursor.list(Cursor::u64)?,
-            grown: cursor.list(|cursor| Some((cursor.u64()?, Growth::decode(cursor)?)))?,
-            added: cursor.list(|cursor| Entry::decode(cursor).map(by_start))?,
+            grown: cursor
+                .list(|cursor| Some((cursor.u64()?, Growth::decode(cursor, is_encrypted)?)))?,
+            added: cursor.list(|cursor| Entry::decode(cursor, is_encrypted).map(by_start))?,
         })
     }
 }
@@ -140,6 +143,7 @@ impl Growth {
         entry.checksums = kept.iter().chain(&*self.later_checksums).copied().collect();
         entry.body_len = self.body_len;
         entry.summary = self.summary;
+        entry.chain = self.chain;
         entry.is_possible().then_some(())
     }
 
@@ -148,14 +152,16 @@ impl Growth {
         out.extend(self.summary.0);
         out.extend((self.kept_chunks as u32).to_le_bytes());
         put_checksums(out, &self.later_checksums);
+        Chain::encode(self.chain, out);
     }
 
-    fn decode(cursor: &mut Cursor) -> Option<Self> {
+    fn decode(cursor: &mut Cursor, is_encrypted: bool) -> Option<Self> {
         let body_len = cursor.u32()? as usize;
         let summary = Summary(cursor.array()?);
         let kept_chunks = cursor.u32()? as usize;
         let later_chunks = body_len.div_ceil(CHUNK_BYTES).checked_sub(kept_chunks)?;
         let later_checksums = cursor.checksums(later_chunks)?;
-        Some(Self { body_len, summary, kept_chunks, later_checksums })
+        let chain = Chain::decode(cursor, is_encrypted)?;
+        Some(Self { body_len, summary, kept_chunks, later_checksums, chain })
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cursor::{Cursor, can_start_an_extent, put_checksums, put_list};
+use super::encrypted::Chain;
 use super::{BLOCK_BYTES, CHUNK_BYTES, TRAILER_BYTES, frame};
 use crate::{CommitNumber, Extent, Owner, Summary};
 
@@ -16,6 +17,8 @@ pub(crate) struct Entry {
     pub summary: Summary,
     /// One for each chunk of the body.
     pub checksums: Arc<[u32]>,
+    /// Only in an encrypted store, where the body's length and checksums are those of the ciphertext.
+    pub chain: Option<Chain>,
 }
 
 /// The fields of an entry that come before its low key, as yet unchecked.
@@ -51,7 +54,7 @@ impl Claimed {
 impl Entry {
     /// The file offset of the body.
     pub fn body_start(&self) -> u64 {
-        self.extent.start() + frame::header_bytes(self.low.len())
+        self.extent.start() + frame::header_bytes(self.low.len(), self.chain.is_some())
     }
 
     pub fn body_end(&self) -> u64 {
@@ -71,13 +74,16 @@ impl Entry {
     }
 
     pub fn encoded_len(&self) -> usize {
-        encoded_len(self.low.len(), self.body_len)
+        encoded_len(self.low.len(), self.body_len, self.chain.is_some())
     }
 
     pub(super) fn is_possible(&self) -> bool {
         can_start_an_extent(self.extent.start())
             && self.extent.capacity_bytes().is_multiple_of(BLOCK_BYTES)
             && self.body_len >= TRAILER_BYTES
+            && self
+                .chain
+                .is_none_or(|chain| (TRAILER_BYTES..self.body_len).contains(&chain.plain_len))
             && self.body_end() <= self.extent.end()
             && self.checksums.len() == self.body_len.div_ceil(CHUNK_BYTES)
     }
@@ -92,22 +98,26 @@ impl Entry {
         out.extend((self.low.len() as u32).to_le_bytes());
         out.extend_from_slice(&self.low);
         put_checksums(out, &self.checksums);
+        Chain::encode(self.chain, out);
     }
 
-    pub(super) fn decode(cursor: &mut Cursor) -> Option<Self> {
+    pub(super) fn decode(cursor: &mut Cursor, is_encrypted: bool) -> Option<Self> {
         let Claimed { owner, start, capacity_bytes, born, body_len, summary } =
             Claimed::read(cursor)?;
         let extent = Extent::new(start, capacity_bytes.into());
         let low_len = cursor.u32()? as usize;
         let low = cursor.bytes(low_len)?.into();
         let checksums = cursor.checksums(body_len.div_ceil(CHUNK_BYTES))?;
-        Some(Self { owner, low, extent, born, body_len, summary, checksums })
+        let chain = Chain::decode(cursor, is_encrypted)?;
+        Some(Self { owner, low, extent, born, body_len, summary, checksums, chain })
             .filter(Self::is_possible)
     }
 }
 
-pub(crate) fn encoded_len(low_len: usize, body_len: usize) -> usize {
-    52 + low_len + 4 * body_len.div_ceil(CHUNK_BYTES)
+pub(crate) fn encoded_len(low_len: usize, body_len: usize, is_encrypted: bool) -> usize {
+    52 + low_len
+        + 4 * body_len.div_ceil(CHUNK_BYTES)
+        + usize::from(is_encrypted) * Chain::ENCODED_BYTES
 }
 
 pub(crate) fn encode_checkpoint<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u8> {
@@ -116,8 +126,8 @@ pub(crate) fn encode_checkpoint<'a>(entries: impl Iterator<Item = &'a Entry>) ->
     out
 }
 
-pub(crate) fn decode_checkpoint(bytes: &[u8]) -> Option<Vec<Entry>> {
+pub(crate) fn decode_checkpoint(bytes: &[u8], is_encrypted: bool) -> Option<Vec<Entry>> {
     let mut cursor = Cursor(bytes);
-    let entries = cursor.list(Entry::decode)?;
+    let entries = cursor.list(|cursor| Entry::decode(cursor, is_encrypted))?;
     cursor.finish(entries)
 }

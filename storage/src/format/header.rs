@@ -1,4 +1,4 @@
-//! The first block of the file. Only its version ever changes.
+//! The first block of the file. Only its version and its copy of the key ever change.
 
 use std::path::Path;
 
@@ -8,6 +8,8 @@ use crate::{CopyId, Error, Result, StoreId};
 
 const MAGIC: &[u8; 8] = b"smolsoup";
 const CHECKED_BYTES: usize = 48;
+/// The only required feature.
+const ENCRYPTED: u64 = 1;
 /// The lowest byte of the version. An upgrade writes only this, which no power cut can tear.
 pub(crate) const VERSION_AT: usize = 8;
 
@@ -16,13 +18,14 @@ pub(crate) struct Header {
     pub page_size: u32,
     pub store_id: StoreId,
     pub version: u32,
+    pub is_encrypted: bool,
     /// The file that the header was written to, and the id that the store has while it is in that.
     pub birth: [CopyId; 2],
 }
 
 impl Header {
-    pub fn new(page_size: u32, store_id: StoreId, birth: [CopyId; 2]) -> Self {
-        Self { page_size, store_id, version: FORMAT_VERSION, birth }
+    pub fn new(page_size: u32, store_id: StoreId, birth: [CopyId; 2], is_encrypted: bool) -> Self {
+        Self { page_size, store_id, version: FORMAT_VERSION, is_encrypted, birth }
     }
 
     /// Which copy of the store this is, given which file it is in.
@@ -35,7 +38,8 @@ impl Header {
         let mut out = MAGIC.to_vec();
         out.extend(self.version.to_le_bytes());
         out.extend(self.page_size.to_le_bytes());
-        out.extend([0; 16]); // No required and no optional features.
+        out.extend((if self.is_encrypted { ENCRYPTED } else { 0 }).to_le_bytes());
+        out.extend([0; 8]); // No optional features.
         out.extend(self.store_id.0.to_le_bytes());
         out.extend(Self::checksum(&out).to_le_bytes());
         self.birth.iter().for_each(|id| out.extend(id.0.to_le_bytes()));
@@ -54,7 +58,7 @@ impl Header {
         let (header, features) = Self::fields(fields).ok_or_else(cut_short)?;
         let version = header.version;
         // Before the checksum, which a newer format may compute differently.
-        if version > FORMAT_VERSION || features != 0 {
+        if version > FORMAT_VERSION || features & !ENCRYPTED != 0 {
             return Err(Error::NewerFormat { path: path.into(), version, features });
         }
         if file_bytes < DATA_START {
@@ -63,7 +67,7 @@ impl Header {
         if !Self::passes_checksum(block) {
             return Err(Error::damaged(path, "the header fails its checksum"));
         }
-        if version == 0 || !PAGE_SIZES.contains(&header.page_size) {
+        if version <= u32::from(header.is_encrypted) || !PAGE_SIZES.contains(&header.page_size) {
             return Err(Error::damaged(path, "the header's version or page size is impossible"));
         }
         Ok(header)
@@ -88,6 +92,9 @@ impl Header {
         let (required, _optional) = (cursor.u64()?, cursor.u64()?);
         let (store_id, _checksum) = (StoreId(u128::from_le_bytes(cursor.array()?)), cursor.u32());
         let birth = [(); 2].map(|()| CopyId(cursor.u32().unwrap_or(0)));
-        Some((Self { page_size, store_id, version, birth }, required))
+        Some((
+            Self { page_size, store_id, version, is_encrypted: required & ENCRYPTED != 0, birth },
+            required,
+        ))
     }
 }

@@ -6,9 +6,11 @@
 pub(crate) mod changes;
 pub(crate) mod checksum;
 mod cursor;
+pub(crate) mod encrypted;
 pub(crate) mod entry;
 pub(crate) mod frame;
 pub(crate) mod header;
+pub(crate) mod key_sector;
 pub(crate) mod record;
 pub(crate) mod slot;
 

@@ -4,11 +4,12 @@
 //! cut, which is normal, from damage, which is worth reporting.
 
 use super::cursor::Cursor;
-use super::record::Record;
+use super::record::{Record, RecordCipher};
 use super::{BLOCK_BYTES, checksum};
 use crate::CommitNumber;
+use crate::crypto::MESSAGE_EXTRA_BYTES;
 
-const SECTOR_BYTES: usize = 512;
+pub(super) const SECTOR_BYTES: usize = 512;
 const PAYLOAD_BYTES: usize = SECTOR_BYTES - 4;
 const SECTORS: usize = BLOCK_BYTES as usize / SECTOR_BYTES;
 /// The record's length and checksum.
@@ -16,8 +17,18 @@ const PREFIX_BYTES: usize = 8;
 
 const MARK_BYTES: usize = 4;
 
-/// The most that leaves room for a mark. Format 1 left none.
-pub(crate) const MAX_RECORD_BYTES: usize = SECTORS * PAYLOAD_BYTES - PREFIX_BYTES - MARK_BYTES;
+/// In an encrypted store the last sector is kept for the key.
+fn sectors(is_encrypted: bool) -> usize {
+    SECTORS - usize::from(is_encrypted)
+}
+
+/// The longest encoding of a record that leaves room for a mark. Format 1 left none.
+pub(crate) fn max_record_bytes(is_encrypted: bool) -> usize {
+    sectors(is_encrypted) * PAYLOAD_BYTES
+        - PREFIX_BYTES
+        - MARK_BYTES
+        - usize::from(is_encrypted) * MESSAGE_EXTRA_BYTES
+}
 
 /// Where in a slot the commit number lies.
 pub(crate) const NUMBER_AT: u64 = PREFIX_BYTES as u64;
@@ -31,7 +42,8 @@ pub(crate) enum Mark {
 }
 
 pub(crate) enum Slot {
-    Whole(Record, Mark),
+    /// With the record as it is stored.
+    Whole(Record, Vec<u8>, Mark),
     /// Sound sectors of different records. The first belongs to this commit.
     Torn(CommitNumber),
     Damaged,
@@ -44,12 +56,12 @@ pub(crate) fn encode(record: &[u8], mark: Mark) -> Vec<u8> {
 }
 
 /// The whole slot, which makes its unused sectors sound too.
-pub(crate) fn encode_whole(record: &[u8], mark: Mark) -> Vec<u8> {
-    encode_sectors(record, mark, SECTORS)
+pub(crate) fn encode_whole(record: &[u8], mark: Mark, is_encrypted: bool) -> Vec<u8> {
+    encode_sectors(record, mark, sectors(is_encrypted))
 }
 
 fn encode_sectors(record: &[u8], mark: Mark, sectors: usize) -> Vec<u8> {
-    assert!(record.len() <= MAX_RECORD_BYTES + MARK_BYTES);
+    assert!(PREFIX_BYTES + record.len() <= sectors * PAYLOAD_BYTES);
     let (len, checksum) = (record.len() as u32, checksum::embedded(&[record]));
     let mark = if mark == Mark::Seal { seal_mark(checksum) } else { [0; MARK_BYTES] };
     let mut payload = [&len.to_le_bytes(), &checksum.to_le_bytes(), record, &mark].concat();
@@ -74,7 +86,7 @@ pub(crate) fn are_of_one_record(a: &[u8], b: &[u8]) -> bool {
         .any(|field| a[field.clone()] == b[field])
 }
 
-pub(crate) fn decode(block: &[u8]) -> Slot {
+pub(crate) fn decode(block: &[u8], cipher: Option<&RecordCipher>) -> Slot {
     let mut payload = Vec::with_capacity(block.len());
     for sector in block.chunks_exact(SECTOR_BYTES) {
         let (piece, stored) = sector.split_at(PAYLOAD_BYTES);
@@ -83,16 +95,18 @@ pub(crate) fn decode(block: &[u8]) -> Slot {
         }
         payload.extend_from_slice(piece);
     }
-    decode_payload(&payload).unwrap_or(Slot::Damaged)
+    decode_payload(&payload, cipher).unwrap_or(Slot::Damaged)
 }
 
-fn decode_payload(payload: &[u8]) -> Option<Slot> {
+fn decode_payload(payload: &[u8], cipher: Option<&RecordCipher>) -> Option<Slot> {
     let mut cursor = Cursor(payload);
     let (len, stored) = (cursor.u32()?, cursor.u32()?);
     let record = cursor.bytes(len as usize)?;
     if stored == checksum::embedded(&[record]) {
         let is_seal = cursor.array() == Some(seal_mark(stored));
-        Some(Slot::Whole(Record::decode(record)?, if is_seal { Mark::Seal } else { Mark::None }))
+        let decoded = cipher
+            .map_or_else(|| Record::decode(record, false), |cipher| cipher.decrypt(record))?;
+        Some(Slot::Whole(decoded, record.to_vec(), if is_seal { Mark::Seal } else { Mark::None }))
     } else {
         Cursor(record).u64().map(CommitNumber).map(Slot::Torn)
     }

@@ -7,35 +7,20 @@ use crate::format::frame;
 use crate::{CHUNK_BYTES, Error, Result};
 
 impl Page {
-    /// Checks the chunks that cover a range of the body, unless that has been done.
+    /// Checks the chunks that cover a range of the stored body, unless that has been done.
     #[inline]
-    pub fn verify(&self, body_range: Range<usize>) -> Result<()> {
-        let end = body_range.end.min(self.body_len());
-        if self.verified().covers_prefix(end) || body_range.start >= end {
+    pub(crate) fn verify_stored(&self, range: Range<usize>) -> Result<()> {
+        if self.verified().covers_prefix(range.end) || range.is_empty() {
             return Ok(());
         }
-        self.verify_chunks(body_range.start / CHUNK_BYTES..end.div_ceil(CHUNK_BYTES))
+        self.verify_chunks(range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
     }
 
-    /// Checks the whole body, unless that has been done.
-    pub fn verify_all(&self) -> Result<()> {
-        self.verify(0..self.body_len())?;
+    pub(crate) fn verify_all_stored(&self) -> Result<()> {
+        self.verify_stored(0..self.stored_len())?;
         // Threads that verified neighbouring chunks at once may each have missed the other's.
         self.verified().extend_prefix();
         Ok(())
-    }
-
-    /// Whether the whole body has been verified, or was written by this process.
-    #[inline]
-    pub fn is_verified(&self) -> bool {
-        self.verified().covers_prefix(self.body_len())
-    }
-
-    /// Checks everything afresh and returns the damaged ranges of the body.
-    ///
-    /// A damaged page header, which harms no read, is reported as the empty range `0..0`.
-    pub fn recheck(&self) -> Vec<Range<usize>> {
-        self.damage_from(0)
     }
 
     /// Refuses a page that came into this process by a fork. Nothing keeps its bytes as they were.
@@ -43,7 +28,7 @@ impl Page {
         self.space().file().require_own_process()
     }
 
-    /// Like [`verify_all`](Self::verify_all), but trusts nothing that was found earlier.
+    /// Checks the whole stored body, and trusts nothing that was found earlier.
     pub fn verify_afresh(&self) -> Result<()> {
         let damaged = (0..self.entry().checksums.len()).find(|&chunk| !self.chunk_is_sound(chunk));
         damaged.map_or(Ok(()), |chunk| Err(self.damaged(self.chunk_range(chunk))))
@@ -73,17 +58,23 @@ impl Page {
     }
 
     fn chunk_range(&self, chunk: usize) -> Range<usize> {
-        chunk * CHUNK_BYTES..self.body_len().min((chunk + 1) * CHUNK_BYTES)
+        chunk * CHUNK_BYTES..self.stored_len().min((chunk + 1) * CHUNK_BYTES)
     }
 
     fn chunk_is_sound(&self, chunk: usize) -> bool {
-        crc32fast::hash(&self.body()[self.chunk_range(chunk)]) == self.entry().checksums[chunk]
+        crc32fast::hash(&self.stored_body()[self.chunk_range(chunk)])
+            == self.entry().checksums[chunk]
     }
 
     fn header_is_sound(&self) -> bool {
         let header =
             &self.header_and_body()[..(self.entry().body_start() - self.extent().start()) as usize];
-        frame::is_header_of(header, self.space().header().store_id, self.entry())
+        frame::is_header_of(
+            header,
+            self.space().header().store_id,
+            self.entry(),
+            self.space().file().cipher(),
+        )
     }
 
     pub(super) fn damaged(&self, body_range: Range<usize>) -> Error {

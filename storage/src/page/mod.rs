@@ -4,6 +4,8 @@
 //! extent, and only the longest version ever made may be appended to.
 
 mod checks;
+mod plaintext;
+mod reader;
 mod tail;
 mod verified;
 
@@ -11,8 +13,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-
+pub use self::reader::PageReader;
 use self::verified::Verified;
 use crate::format::entry::Entry;
 use crate::mapping::MappedExtent;
@@ -37,15 +38,6 @@ struct Placement {
     named_commit: OnceLock<Option<Arc<Commit>>>,
 }
 
-/// Lends a body to [`Bytes`].
-struct Body(Page);
-
-impl AsRef<[u8]> for Body {
-    fn as_ref(&self) -> &[u8] {
-        self.0.body()
-    }
-}
-
 impl Page {
     /// What it belongs to.
     #[inline]
@@ -68,6 +60,12 @@ impl Page {
     /// The length of its body: every write so far, each followed by its trailer.
     #[inline]
     pub fn body_len(&self) -> usize {
+        self.0.entry.chain.map_or(self.stored_len(), |chain| chain.plain_len)
+    }
+
+    /// The length of its body in the file, which is more if it is encrypted.
+    #[inline]
+    pub fn stored_len(&self) -> usize {
         self.0.entry.body_len
     }
 
@@ -87,24 +85,10 @@ impl Page {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// The body, straight from the mapping. [`verify`](Self::verify) a range before trusting it.
-    pub fn unverified_body(&self) -> Bytes {
-        Bytes::from_owner(Body(self.clone()))
-    }
-
-    /// Whether this is `older` or has only been appended to since, wherever it may have moved.
-    /// Both must be of one store, and verified.
-    pub fn continues(&self, older: &Page) -> bool {
-        let is_in_place = (self.extent(), self.born()) == (older.extent(), older.born());
-        self.body_len() >= older.body_len()
-            && (is_in_place && std::ptr::eq(self.space(), older.space())
-                || self.body().starts_with(older.body()))
-    }
-
     /// The commit that a page of [`NAMED_COMMITS`](crate::NAMED_COMMITS) stands for.
     pub fn named_commit(&self) -> Result<Arc<Commit>> {
         let commit = self.0.placement.named_commit.get().cloned().flatten();
-        commit.ok_or_else(|| self.damaged(0..self.body_len()))
+        commit.ok_or_else(|| self.damaged(0..self.stored_len()))
     }
 
     pub(crate) fn has_loaded_named_commit(&self) -> bool {
@@ -149,7 +133,7 @@ impl Page {
         &self.0.placement.verified
     }
 
-    pub(crate) fn body(&self) -> &[u8] {
+    pub(crate) fn stored_body(&self) -> &[u8] {
         &self.header_and_body()[(self.entry().body_start() - self.extent().start()) as usize..]
     }
 
@@ -161,7 +145,7 @@ impl Page {
     }
 
     pub(crate) fn extends(&self, older: &Page) -> bool {
-        Arc::ptr_eq(&self.0.placement, &older.0.placement) && self.body_len() > older.body_len()
+        Arc::ptr_eq(&self.0.placement, &older.0.placement) && self.stored_len() > older.stored_len()
     }
 }
 

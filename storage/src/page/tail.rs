@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::Page;
 use crate::format::entry::Entry;
-use crate::format::{checksum, frame};
+use crate::format::{checksum, encrypted, frame};
 use crate::{CommitNumber, Error, Result, Summary, TRAILER_BYTES};
 
 impl Page {
@@ -14,6 +14,7 @@ impl Page {
     /// may still be in view are never overwritten.
     pub fn room(&self) -> usize {
         match self.is_longest() {
+            true if self.entry().chain.is_some() => encrypted::room(self.tail_bytes() as usize),
             true => (self.tail_bytes() as usize).saturating_sub(TRAILER_BYTES),
             false => 0,
         }
@@ -27,7 +28,17 @@ impl Page {
         summary: Summary,
     ) -> Result<Self> {
         let (entry, file) = (self.entry(), self.space().file());
-        let (old_len, body_len) = (entry.body_len, entry.body_len + bytes.len() + TRAILER_BYTES);
+        let (write, chain) = match file.cipher().zip(entry.chain) {
+            None => {
+                ([bytes, &frame::trailer(entry.body_len, bytes, commit, summary)].concat(), None)
+            }
+            Some((cipher, chain)) => {
+                encrypted::encrypt(cipher, (chain, entry.body_len), bytes, (commit, summary))
+                    .map(|(write, chain)| (write, Some(chain)))
+                    .map_err(Error::io(file.path(), "encrypt"))?
+            }
+        };
+        let (old_len, body_len) = (entry.body_len, entry.body_len + write.len());
         let longest = &self.0.placement.longest_body_len;
         if (body_len - old_len) as u64 > self.tail_bytes()
             || longest
@@ -36,14 +47,13 @@ impl Page {
         {
             return Err(Error::NoRoom { path: file.path().into(), bytes: bytes.len() });
         }
-        let write = [bytes, &frame::trailer(old_len, bytes, commit, summary)].concat();
         self.prepare_for_small_appends(body_len);
         // Nobody has seen the bytes of a failed write, so their place can be used again.
         file.write(entry.body_end(), &write)
             .inspect_err(|_| longest.store(old_len, Ordering::Release))?;
         self.verified().insert(old_len..body_len);
         let checksums = checksum::extend_chunks(&entry.checksums, old_len, &[&write]);
-        Ok(self.version(Entry { body_len, summary, checksums, ..entry.clone() }))
+        Ok(self.version(Entry { body_len, summary, checksums, chain, ..entry.clone() }))
     }
 
     pub(crate) fn tail_bytes(&self) -> u64 {
@@ -51,7 +61,7 @@ impl Page {
     }
 
     pub(crate) fn is_longest(&self) -> bool {
-        self.0.placement.longest_body_len.load(Ordering::Acquire) == self.body_len()
+        self.0.placement.longest_body_len.load(Ordering::Acquire) == self.stored_len()
     }
 
     pub(crate) fn forbid_appends(&self) {
@@ -63,8 +73,8 @@ impl Page {
     fn prepare_for_small_appends(&self, next_body_len: usize) {
         const SMALL_BYTES: usize = 2 << 10;
         const EVERY_BYTES: usize = 16 << 10;
-        if next_body_len - self.body_len() <= SMALL_BYTES
-            && next_body_len / EVERY_BYTES > self.body_len() / EVERY_BYTES
+        if next_body_len - self.stored_len() <= SMALL_BYTES
+            && next_body_len / EVERY_BYTES > self.stored_len() / EVERY_BYTES
         {
             self.0.placement.extent.split_huge_page(self.entry().body_end());
         }

@@ -268,3 +268,18 @@ pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
 fn descriptor_path(file: &File) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
+
+/// Asks for the start of an anonymous mapping to be kept in huge pages. It is only a hint.
+#[cfg(target_os = "linux")]
+pub(crate) fn use_huge_pages(map: &MmapRaw, len: usize) {
+    /// Not every C library names it.
+    const MADV_COLLAPSE: libc::c_int = 25;
+    assert!(len <= map.len());
+    for advice in [libc::MADV_HUGEPAGE, MADV_COLLAPSE].into_iter().filter(|_| len > 0) {
+        // SAFETY: the range lies in the mapping, and neither advice changes its contents.
+        unsafe { libc::madvise(map.as_mut_ptr().cast(), len, advice) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn use_huge_pages(_: &MmapRaw, _: usize) {}

@@ -265,3 +265,5 @@ pub(crate) fn create_unnamed(_: &Path, _: bool) -> Option<File> {
 pub(crate) fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+pub(crate) fn use_huge_pages(_: &MmapRaw, _: usize) {}

@@ -111,11 +111,11 @@ impl Journal {
 
     fn write_and_sync(&self, next: &Recorded) -> Result<()> {
         let side = self.side.other();
-        self.write_slot(side, &slot::encode(next.encoded(), Mark::None))?;
+        self.write_slot(side, &slot::encode(next.stored(), Mark::None))?;
         // A commit that is reported as failed should not turn up after reopening.
         self.space.file().sync_or_undo(|| {
             self.watch.give_up();
-            (side.offset(), slot::encode(self.durable.encoded(), Mark::None))
+            (side.offset(), slot::encode(self.durable.stored(), Mark::None))
         })
     }
 
@@ -125,7 +125,7 @@ impl Journal {
 
     fn write_owed_seal(&mut self) -> Result<()> {
         if self.seal == Seal::Owed {
-            self.write_slot(self.side.other(), &slot::encode(self.durable.encoded(), self.mark))?;
+            self.write_slot(self.side.other(), &slot::encode(self.durable.stored(), self.mark))?;
             self.seal = Seal::Written;
         }
         Ok(())
@@ -145,13 +145,16 @@ impl Journal {
         self.mark = Mark::None;
         Side::BOTH.into_iter().try_for_each(|side| self.rewrite_slot(side, Mark::None))?;
         self.space.file().sync()?;
-        self.write_slot(self.side.other(), &slot::encode(self.durable.encoded(), Mark::Seal))?;
+        self.write_slot(self.side.other(), &slot::encode(self.durable.stored(), Mark::Seal))?;
         self.mark = Mark::Seal;
         Ok(())
     }
 
     fn rewrite_slot(&self, side: Side, mark: Mark) -> Result<()> {
-        self.write_slot(side, &slot::encode_whole(self.durable.encoded(), mark))
+        self.write_slot(
+            side,
+            &slot::encode_whole(self.durable.stored(), mark, self.space.header().is_encrypted),
+        )
     }
 }
 

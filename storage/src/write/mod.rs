@@ -33,6 +33,7 @@ pub use self::transaction::{Pending, Transaction};
 use self::waiters::Waiters;
 use crate::follower::Follower;
 use crate::format::header::VERSION_AT;
+use crate::format::key_sector::{KeySector, OFFSETS};
 use crate::format::{DATA_START, FORMAT_VERSION};
 use crate::locks::Ticket;
 use crate::recovery::Sealing;
@@ -40,7 +41,7 @@ use crate::slots::Slots;
 use crate::space::{Allocation, FileSpace, Reach, Size};
 use crate::{
     Access, Commit, CommitNumber, CommitSignal, Error, Extent, NewPage, Owner, Page, Publish,
-    Result, Summary, inspect,
+    Result, Summary, WrappedKey, inspect, keys,
 };
 
 /// How often to try for a hole between other processes' commits, before growing the file.
@@ -137,6 +138,12 @@ impl Writer {
     ) -> Result<Arc<Self>> {
         let mut start = space.header().encode();
         start.resize(DATA_START as usize, 0);
+        if let Some(unlocked) = space.file().unlocked() {
+            let sector = key_sector(space, unlocked.encryption.wrapped()).encode();
+            OFFSETS
+                .iter()
+                .for_each(|&at| start[at as usize..][..sector.len()].copy_from_slice(&sector));
+        }
         space.file().write(0, &start)?;
         let state = State { draft: Some(draft), has_synced_name: true, ..State::default() };
         let writer = Self::new(space, access, state)?;
@@ -249,6 +256,7 @@ impl Writer {
             // Whoever made the file may have been killed before its name was durable.
             file.sync_link_count()?;
             file.sync_folder()?;
+            keys::mend(file)?;
             state.has_synced_name = true;
         }
         state.has_written = true;
@@ -283,6 +291,12 @@ impl Writer {
         let named = state.draft.take().map_or(Ok(()), |draft| draft.make_name_durable(file));
         self.end_turn_if_done(state);
         named
+    }
+
+    /// It takes a transaction, so that two changes do not mix.
+    pub fn change_key(&self, _: &Transaction, key: WrappedKey) -> Result<()> {
+        self.prepare_to_write(&mut self.state.lock())?;
+        keys::change(self.space.file(), &key_sector(&self.space, key))
     }
 
     /// Cuts off the free end of the file, unless someone is writing.
@@ -349,4 +363,8 @@ impl Writer {
     fn assert_own(&self, page: &Page) {
         assert!(std::ptr::eq(page.space(), &*self.space), "{page:?} belongs to another pager");
     }
+}
+
+fn key_sector(space: &FileSpace, key: WrappedKey) -> KeySector {
+    KeySector { store_id: space.header().store_id, page_size: space.header().page_size, key }
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
 use crate::format::{checksum, frame};
 use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Reach, Size};
-use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, TRAILER_BYTES, platform};
+use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, platform};
 
 /// A shorter tail than this is not worth staggering.
 const LONG_TAIL_BYTES: u64 = 128 << 10;
@@ -56,16 +57,27 @@ impl ExtentWriter {
                 max: MAX_BODY_BYTES,
             });
         }
-        let body_len = body.len() + TRAILER_BYTES;
-        let used_bytes = frame::header_bytes(low.len()) + body_len as u64;
+        let (file, born) = (self.space.file(), self.next_commit());
+        let encrypted = file.cipher().map(|cipher| {
+            encrypted::encrypt(cipher, (Chain::start(owner, low), 0), body, (born, summary))
+        });
+        let encrypted = encrypted.transpose().map_err(Error::io(file.path(), "encrypt"))?;
+        let (parts, chain): ([&[u8]; 2], _) = match &encrypted {
+            Some((stored, chain)) => ([stored, &[]], Some(*chain)),
+            None => ([body, &frame::trailer(0, body, born, summary)], None),
+        };
+        let body_len = parts[0].len() + parts[1].len();
+        let used_bytes = frame::header_bytes(low.len(), chain.is_some()) + body_len as u64;
         let allocation =
             allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(body_len as u64))))?;
 
-        let (extent, born) = (allocation.lease.extent(), self.next_commit());
-        let trailer = frame::trailer(0, body, born, summary);
-        let checksums = checksum::extend_chunks(&[], 0, &[body, &trailer]);
-        let entry = Entry { owner, low: low.into(), extent, born, body_len, summary, checksums };
-        self.place(allocation, entry, body, &trailer)
+        let (extent, checksums) =
+            (allocation.lease.extent(), checksum::extend_chunks(&[], 0, &parts));
+        // Outside a turn, finding space has caught up with the other processes.
+        let born = self.next_commit();
+        let entry =
+            Entry { owner, low: low.into(), extent, born, body_len, summary, checksums, chain };
+        self.place(allocation, entry, parts[0], parts[1])
     }
 
     /// Between half and all of a long tail.
@@ -94,10 +106,10 @@ impl ExtentWriter {
     }
 
     pub fn copy(&self, page: &Page, allocation: Allocation) -> Result<Page> {
-        page.verify_all()?;
+        page.verify_all_stored()?;
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let entry = Entry { extent, born, ..page.entry().clone() };
-        self.place(allocation, entry, page.body(), &[])
+        self.place(allocation, entry, page.stored_body(), &[])
     }
 
     fn place(
@@ -107,10 +119,12 @@ impl ExtentWriter {
         body: &[u8],
         trailer: &[u8],
     ) -> Result<Page> {
-        let header = frame::header(self.space.header().store_id, &entry, entry.body_len as u32);
+        let file = self.space.file();
+        let header = frame::header(self.space.header().store_id, &entry, file.cipher())
+            .map_err(Error::io(file.path(), "encrypt"))?;
         let lease = fill(allocation, &[&header, body, trailer])?;
         let page = Page::new(entry, lease)?;
-        page.verified().insert(0..page.body_len());
+        page.verified().insert(0..page.stored_len());
         Ok(page)
     }
 }

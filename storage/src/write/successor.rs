@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::pages;
 use crate::directory::Difference;
 use crate::format::changes::Changes;
+use crate::format::encrypted::{self, Chain};
 use crate::format::entry;
 use crate::format::record::{Checkpoint, Record, Unsynced};
-use crate::format::slot::MAX_RECORD_BYTES;
+use crate::format::slot::max_record_bytes;
 use crate::recorded::{Checkpointed, Recorded};
 use crate::space::{FileSpace, Reach, Size};
 use crate::{Commit, Directory, Error, Page, Result};
@@ -35,8 +36,8 @@ pub(super) fn successor(
                 continue;
             }
             Difference::Grown { old, new } => {
-                record.changes.grow(old.body_len(), new.entry());
-                (new, old.body_len())
+                record.changes.grow(old.stored_len(), new.entry());
+                (new, old.stored_len())
             }
             Difference::Added(page) => {
                 record.changes.add(page.entry());
@@ -44,7 +45,7 @@ pub(super) fn successor(
                 (page, 0)
             }
         };
-        written_bytes += page.body_len() - old_len;
+        written_bytes += page.stored_len() - old_len;
         let extent_start = page.extent().start();
         record.unsynced.push(Unsynced { extent_start, body_offset: old_len as u32 });
     }
@@ -56,11 +57,21 @@ pub(super) fn successor(
     }
 
     let is_mostly_dead = record.changes.removed_count() > commit.directory().page_count();
-    let next = Recorded::new(commit.clone(), record, last.checkpoint().cloned());
-    match next.encoded().len() <= MAX_RECORD_BYTES && !is_mostly_dead && !move_checkpoint {
-        true => Ok((next, is_small)),
-        false => Ok((started_afresh(&next, space)?, is_small)),
+    let (mut encoded, mut checkpoint) = (record.encode(), last.checkpoint().cloned());
+    if encoded.len() > max_record_bytes(space.header().is_encrypted)
+        || is_mostly_dead
+        || move_checkpoint
+    {
+        checkpoint = start_afresh(&mut record, commit.directory(), space)?;
+        encoded = record.encode();
     }
+    if let Some(unlocked) = space.file().unlocked() {
+        encoded = unlocked
+            .records
+            .encrypt(&encoded)
+            .map_err(Error::io(space.file().path(), "encrypt"))?;
+    }
+    Ok((Recorded::new(commit.clone(), (record, encoded), checkpoint), is_small))
 }
 
 /// Whether `page` names a commit with bytes that are not `durable`. Recovery would not verify those.
@@ -71,19 +82,27 @@ fn names_pages_beyond(page: &Page, durable: &Directory) -> bool {
     })
 }
 
-/// The same commit without the old checkpoint: all in the record, or all in a new checkpoint.
-fn started_afresh(own: &Recorded, space: &Arc<FileSpace>) -> Result<Recorded> {
-    let commit = own.commit().clone();
-    let entries = || own.commit().directory().iter().map(Page::entry);
-    let mut record =
-        Record { checkpoint: None, changes: Changes::default(), ..own.record().clone() };
+/// Makes a record do without the old checkpoint: all is in the record, or all in a new checkpoint.
+fn start_afresh(
+    record: &mut Record,
+    directory: &Directory,
+    space: &Arc<FileSpace>,
+) -> Result<Option<Arc<Checkpointed>>> {
+    let entries = || directory.iter().map(Page::entry);
+    (record.checkpoint, record.changes) = (None, Changes::default());
     let listed_bytes: usize = entries().map(|entry| entry.encoded_len()).sum();
-    if record.encode().len() + listed_bytes <= MAX_RECORD_BYTES {
+    if record.encode().len() + listed_bytes <= max_record_bytes(space.header().is_encrypted) {
         entries().for_each(|entry| record.changes.add(entry));
-        return Ok(Recorded::new(commit, record, None));
+        return Ok(None);
     }
 
-    let bytes = entry::encode_checkpoint(entries());
+    let (mut bytes, mut chain) = (entry::encode_checkpoint(entries()), None);
+    if let Some(cipher) = space.file().cipher() {
+        let (stored, after) =
+            encrypted::encrypt(cipher, (Chain::of_checkpoint(), 0), &bytes, Default::default())
+                .map_err(Error::io(space.file().path(), "encrypt"))?;
+        (bytes, chain) = (stored, Some(after));
+    }
     let len = u32::try_from(bytes.len()).map_err(|_| Error::OutOfRange {
         path: space.file().path().into(),
         what: "a directory",
@@ -94,6 +113,6 @@ fn started_afresh(own: &Recorded, space: &Arc<FileSpace>) -> Result<Recorded> {
     let lease =
         pages::fill(space.allocate_or_grow(Size::new(len.into(), 0), Reach::Anywhere)?, &[&bytes])?;
     let (start, checksum) = (lease.extent().start(), crc32fast::hash(&bytes));
-    record.checkpoint = Some(Checkpoint { start, len, checksum });
-    Ok(Recorded::new(commit, record, Some(Checkpointed::new(lease, entries().cloned().collect()))))
+    record.checkpoint = Some(Checkpoint { start, len, checksum, chain });
+    Ok(Some(Checkpointed::new(lease, entries().cloned().collect())))
 }

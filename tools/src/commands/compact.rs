@@ -35,16 +35,19 @@ pub struct Compact {
 
 impl Compact {
     pub fn run(self) -> Result<()> {
-        let options = CopyOptions::new().files(self.writing.options()).overwrite(self.force);
-        let options = options.on_progress(progress::of_steps("Compacting"));
         let mut name = self.store.display().to_string();
-        let Compacted { bytes_before, bytes_after, .. } = match &self.output {
-            Some(output) => {
-                name += &format!(" into {}", output.display());
-                options.compact_into(&self.store, output)?
-            }
-            None => options.compact(&self.store)?,
-        };
+        name.extend(self.output.iter().map(|output| format!(" into {}", output.display())));
+        let Compacted { bytes_before, bytes_after, .. } =
+            self.writing.keys.open(self.writing.options(), |files| {
+                let options = CopyOptions::new()
+                    .files(files)
+                    .overwrite(self.force)
+                    .on_progress(progress::of_steps("Compacting"));
+                match &self.output {
+                    Some(output) => options.compact_into(&self.store, output),
+                    None => options.compact(&self.store),
+                }
+            })?;
         let saved = percent(bytes_before.saturating_sub(bytes_after), bytes_before);
         let (before, after) = (size(bytes_before), size(bytes_after));
         Ok(console::print([format!(

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
-use smolsoup::{Change, Diff, Difference, Item, Store};
+use smolsoup::{Change, Diff, Difference, Item};
 
 use crate::console;
+use crate::keys::Keys;
 use crate::text::printable;
 
 const EXAMPLES: &str = "\
@@ -25,11 +26,13 @@ pub struct Compare {
     from: String,
     /// Another; by default, the latest commit
     to: Option<String>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.keys.open_read_only(&self.store)?;
         let from = store.read_snapshot(&self.from)?;
         let to = self.to.as_ref().map_or_else(|| store.read(), |name| store.read_snapshot(name))?;
         let (diff, mut out) = (from.diff(&to)?, console::data());

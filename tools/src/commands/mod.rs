@@ -8,6 +8,7 @@ mod completions;
 mod delete;
 mod diff;
 mod dump;
+mod encryption;
 mod export;
 mod get;
 mod import;
@@ -58,6 +59,9 @@ pub enum Command {
     Backup(backup::Backup),
     Salvage(salvage::Salvage),
     Restore(restore::Restore),
+    Encrypt(encryption::Encrypt),
+    Decrypt(encryption::Decrypt),
+    Rekey(encryption::Rekey),
     Completions(completions::Completions),
 }
 
@@ -88,6 +92,9 @@ impl Command {
             Self::Backup(command) => command.run(),
             Self::Salvage(command) => command.run(),
             Self::Restore(command) => command.run(),
+            Self::Encrypt(command) => command.run(),
+            Self::Decrypt(command) => command.run(),
+            Self::Rekey(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

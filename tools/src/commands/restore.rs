@@ -7,6 +7,7 @@ use smolsoup::Store;
 
 use crate::console;
 use crate::input::Input;
+use crate::keys::Keys;
 use crate::text::counted;
 use crate::writing::{abort_on_ctrl_c, nothing_was};
 
@@ -26,12 +27,15 @@ pub struct Restore {
     /// The archive; - is standard input
     #[arg(value_name = "FILE")]
     archive: Input,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Restore {
     pub fn run(self) -> Result<()> {
         abort_on_ctrl_c()?;
-        let restored = self.archive.read(|text| Store::restore(&self.store, text));
+        let options = Store::options().key(self.keys.given()?);
+        let restored = self.archive.read(|text| options.restore(&self.store, text));
         let snapshot = restored.map_err(nothing_was("restored"))?.read()?;
         let entries = snapshot.soups().map(|soup| snapshot.count(soup)).sum::<Result<_, _>>()?;
         let (entries, soups) =

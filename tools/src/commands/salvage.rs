@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Problem, Salvaged};
+use smolsoup::{CopyOptions, Problem, Salvaged, Store};
 
+use crate::keys::Keys;
 use crate::text::{Line, Role, counted};
 use crate::{console, progress};
 
@@ -31,14 +32,16 @@ pub struct Salvage {
     /// Replace OUT if it exists
     #[arg(short, long)]
     force: bool,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Salvage {
     pub fn run(self) -> Result<()> {
-        let options = smolsoup::CopyOptions::new().overwrite(self.force);
-        let report = options
-            .on_progress(progress::of_steps("Salvaging"))
-            .salvage(&self.store, &self.output)?;
+        let report = self.keys.open(Store::options(), |files| {
+            let options = CopyOptions::new().files(files).overwrite(self.force);
+            options.on_progress(progress::of_steps("Salvaging")).salvage(&self.store, &self.output)
+        })?;
         let Salvaged { objects, losses, doubts, notes, .. } = &report;
 
         let mut lines: Vec<Line> =

@@ -8,6 +8,7 @@ use serde_json::json;
 use smolsoup::Store;
 
 use crate::console;
+use crate::keys::Keys;
 use crate::text::printable;
 use crate::writing::{Writing, nothing_was};
 
@@ -38,6 +39,8 @@ enum Action {
     List {
         /// The store's file
         store: PathBuf,
+        #[command(flatten)]
+        keys: Keys,
     },
     /// Make the store what it was in a snapshot, by a new commit
     #[command(after_help = EXAMPLES)]
@@ -65,7 +68,7 @@ impl Snapshot {
             }
             Action::Restore(named) => named.change("Restored", Store::restore_snapshot),
             Action::Drop(named) => named.change("Dropped", Store::drop_snapshot),
-            Action::List { store } => list(&Store::open_read_only(store)?),
+            Action::List { store, keys } => list(&keys.open_read_only(&store)?),
         }
     }
 }
@@ -76,8 +79,9 @@ impl Named {
         done: &str,
         change: impl FnOnce(&Store, &str) -> smolsoup::Result<()>,
     ) -> Result<()> {
-        let changed = self.writing.open(&self.store).and_then(|store| change(&store, &self.name));
-        changed.map_err(Into::into).map_err(nothing_was("changed"))?;
+        let changed =
+            self.writing.open(&self.store).and_then(|store| Ok(change(&store, &self.name)?));
+        changed.map_err(nothing_was("changed"))?;
         console::note(format_args!("{done} the snapshot {:?}.", self.name));
         Ok(())
     }

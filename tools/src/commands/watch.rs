@@ -8,6 +8,7 @@ use serde_json::json;
 use smolsoup::{Notice, SoupChanges, Store};
 
 use crate::console;
+use crate::keys::Keys;
 use crate::names::find_soup;
 use crate::text::printable;
 
@@ -25,11 +26,13 @@ pub struct Watch {
     store: PathBuf,
     /// Only this soup
     soup: Option<String>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Watch {
     pub fn run(self) -> Result<()> {
-        let store = Store::open_read_only(&self.store)?;
+        let store = self.keys.open_read_only(&self.store)?;
         let subscription = match &self.soup {
             Some(name) => store.subscribe_to(find_soup(&*store.read()?, name)?)?,
             None => store.subscribe()?,

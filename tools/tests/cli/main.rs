@@ -2,6 +2,7 @@
 //!
 //! Those named `data_…` need public data sets, in the folder that `SMOLSOUP_DATA` names.
 
+mod encryption;
 mod exact;
 mod sandbox;
 

@@ -87,11 +87,15 @@ impl Sandbox {
         names
     }
 
-    /// `line` is split into arguments as a shell would.
+    /// `line` is split into variables and arguments as a shell would.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_smolsoup"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.0);
-        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        let words = shlex::split(line).unwrap();
+        let (variables, arguments) =
+            words.split_at(words.iter().take_while(|word| word.starts_with("SMOLSOUP_")).count());
+        command.args(arguments).current_dir(&self.0);
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("SMOLSOUP_PASSWORD");
+        command.envs(variables.iter().filter_map(|word| word.split_once('=')));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

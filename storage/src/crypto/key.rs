@@ -1,0 +1,85 @@
+//! What a program gives to open an encrypted store.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Cipher, Secret};
+
+/// The key or password of an encrypted store. It is zeroed when its last clone is dropped, and never printed.
+///
+/// Making one takes the feature `encryption`.
+#[derive(Clone)]
+pub struct Key(pub(super) Material);
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "encryption"), expect(dead_code))]
+pub(super) enum Material {
+    Bytes(Cipher),
+    Password(Arc<Secret>, Cost),
+    /// The data key itself, which is good whatever wraps it.
+    Data(Cipher),
+}
+
+/// The parameters of Argon2id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Cost {
+    pub memory_kib: u32,
+    pub passes: u32,
+    pub lanes: u32,
+}
+
+impl Cost {
+    /// That of a key that is not a password.
+    pub const NONE: Self = Self { memory_kib: 0, passes: 0, lanes: 0 };
+
+    /// The limits keep a file from asking for more time or memory than a machine has.
+    pub fn is_within_limits(self) -> bool {
+        (1 << 10..=1 << 20).contains(&self.memory_kib)
+            && (1..=16).contains(&self.passes)
+            && (1..=16).contains(&self.lanes)
+    }
+}
+
+#[cfg(feature = "encryption")]
+impl Key {
+    /// A key of 32 random bytes, such as from the system's keychain.
+    pub fn from_bytes(bytes: &[u8; 32]) -> Self {
+        Self(Material::Bytes(Cipher(Arc::new(bytes.to_vec().into()))))
+    }
+
+    /// The same as 64 hexadecimal digits, as `openssl rand -hex 32` prints them. `None` for any other text.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        let (digits, mut bytes) = (text.trim().as_bytes(), Secret::new(Vec::with_capacity(32)));
+        for pair in (digits.len() == 64).then(|| digits.chunks(2))? {
+            let digit = |at: usize| char::from(pair[at]).to_digit(16);
+            bytes.push((digit(0)? << 4 | digit(1)?) as u8);
+        }
+        Some(Self(Material::Bytes(Cipher(Arc::new(bytes)))))
+    }
+
+    /// A password, which must not be empty. Each opening stretches it with Argon2id, in 3 passes over 64 MiB.
+    ///
+    /// It is normalized to NFC, so an accent may be typed either way.
+    pub fn password(password: &str) -> Self {
+        Self::password_with_cost(password, 64, 3)
+    }
+
+    /// A password that is stretched in 1 to 16 `passes` over 1 to 1,024 MiB.
+    ///
+    /// The cost counts when the password is set. The file records it, so [`password`](Self::password) opens the store too.
+    pub fn password_with_cost(password: &str, memory_mib: u32, passes: u32) -> Self {
+        use unicode_normalization::UnicodeNormalization;
+
+        // NFC at most triples a text. A buffer that grew would leave a copy behind.
+        let mut normalized = String::with_capacity(3 * password.len());
+        normalized.extend(password.nfc());
+        let cost = Cost { memory_kib: memory_mib.saturating_mul(1 << 10), passes, lanes: 4 };
+        Self(Material::Password(Arc::new(normalized.into_bytes().into()), cost))
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Key(..)")
+    }
+}

@@ -1,0 +1,196 @@
+//! The decrypted body of a page, in memory that is taken only as frames are read.
+//!
+//! Each frame is written once, under the lock, and nobody reads it before that has succeeded.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::Mutex;
+
+use super::Page;
+use crate::budget::Budget;
+use crate::format::encrypted::{self, Chain, FRAME_BYTES, Write};
+use crate::space::HUGE_PAGE_BYTES;
+use crate::{Error, Result, platform};
+
+const MEMORY_PAGE_BYTES: usize = 4096;
+
+/// It serves every version of a page in one extent.
+pub(crate) struct Plaintext {
+    memory: Result<MmapRaw, io::ErrorKind>,
+    /// Everything before this body offset has been decrypted.
+    prefix: AtomicUsize,
+    frames: Mutex<Frames>,
+    budget: Arc<Budget>,
+    first_use: OnceLock<u64>,
+    /// The number of the meter that made it, or 0.
+    maker: u64,
+}
+
+#[derive(Default)]
+struct Frames {
+    /// Each with the number of its first frame in the page.
+    writes: Vec<(Write, usize)>,
+    is_decrypted: Vec<bool>,
+    /// How many frames the prefix has.
+    prefix_count: usize,
+    /// For each page of memory.
+    is_resident: Vec<bool>,
+    resident_bytes: u64,
+    has_huge_pages: bool,
+}
+
+/// Some bytes that are not authentic: where they lie in the plaintext, and in the stored body.
+pub(super) type Damage = [Range<usize>; 2];
+
+impl Plaintext {
+    pub(super) fn new(capacity_bytes: u64, budget: &Arc<Budget>, maker: u64) -> Self {
+        // Linux aligns a mapping for huge pages if its length is a multiple of theirs.
+        let step = if capacity_bytes >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 1 };
+        let memory =
+            MmapOptions::new().len(capacity_bytes.next_multiple_of(step) as usize).map_anon();
+        let (memory, budget) =
+            (memory.map(MmapRaw::from).map_err(|error| error.kind()), budget.clone());
+        let (prefix, frames, first_use) = Default::default();
+        Self { memory, prefix, frames, budget, first_use, maker }
+    }
+
+    /// When its first frame was decrypted, by the budget's clock.
+    pub fn first_use(&self) -> Option<u64> {
+        self.first_use.get().copied()
+    }
+
+    pub fn maker(&self) -> u64 {
+        self.maker
+    }
+
+    #[inline]
+    pub(super) fn covers_prefix(&self, end: usize) -> bool {
+        end <= self.prefix.load(Ordering::Acquire)
+    }
+
+    /// The first `len` bytes, of which only those that have been decrypted may be read.
+    pub(super) fn bytes(&self, len: usize) -> &[u8] {
+        // SAFETY: the range lies in the mapping, which lives as long as the borrow. A byte that may be read is
+        // never written again.
+        self.memory.as_ref().map_or(&[], |map| unsafe {
+            std::slice::from_raw_parts(map.as_ptr(), len.min(map.len()))
+        })
+    }
+
+    /// Whether the writes that are known of this page include one that ended so.
+    pub(super) fn has_passed_through(&self, chain: Chain) -> bool {
+        let writes = &self.frames.lock().writes;
+        let found =
+            writes.binary_search_by_key(&chain.plain_len, |(write, _)| write.chain.plain_len);
+        found.is_ok_and(|at| writes[at].0.chain == chain)
+    }
+
+    /// Decrypts the frames that cover a range of `page`'s body, and gives those that are damaged.
+    pub(super) fn decrypt(&self, page: &Page, range: Range<usize>) -> Result<Vec<Damage>> {
+        let file = page.space().file();
+        let map = self
+            .memory
+            .as_ref()
+            .map_err(|&kind| Error::io(file.path(), "find memory for")(kind.into()))?;
+        let (cipher, mut frames) =
+            (file.cipher().expect("only an encrypted page has plaintext"), self.frames.lock());
+        if frames.learn_writes(page).is_none() {
+            return Ok(vec![[0..page.body_len(), 0..page.stored_len()]]);
+        }
+        self.first_use.get_or_init(|| self.budget.now());
+        let (before, mut damage) = (frames.resident_bytes, Vec::new());
+        if range.len() == page.body_len() && !std::mem::replace(&mut frames.has_huge_pages, true) {
+            let huge = HUGE_PAGE_BYTES as usize;
+            let len = (range.len() + huge / 8).min(map.len()) / huge * huge;
+            platform::use_huge_pages(map, len);
+            frames.note_resident(0..len);
+        }
+        let start = range.start.max(self.prefix.load(Ordering::Relaxed));
+        for at in frames.writes.partition_point(|(write, _)| write.chain.plain_len <= start)
+            ..frames.writes.len()
+        {
+            let (write, first) = frames.writes[at];
+            let Some(end) = range.end.checked_sub(write.plain_start()).filter(|&end| end > 0)
+            else {
+                break;
+            };
+            for frame in start.saturating_sub(write.plain_start()) / FRAME_BYTES
+                ..end.div_ceil(FRAME_BYTES).min(write.frame_count())
+            {
+                if frames.is_decrypted[first + frame] {
+                    continue;
+                }
+                let place = write.plain_range(frame);
+                assert!(place.end <= map.len());
+                // SAFETY: the range lies in the mapping. The lock keeps other writers out, and nobody reads a
+                // frame that has not been decrypted.
+                let out = unsafe {
+                    std::slice::from_raw_parts_mut(map.as_mut_ptr().add(place.start), place.len())
+                };
+                frames.note_resident(place.clone());
+                match write.decrypt(cipher, frame, page.stored_body(), out) {
+                    Some(()) => frames.is_decrypted[first + frame] = true,
+                    None => damage.push([place, write.stored_range(frame)]),
+                }
+            }
+        }
+        self.prefix.store(frames.extend_prefix(), Ordering::Release);
+        let taken_bytes = frames.resident_bytes - before;
+        drop(frames);
+        if taken_bytes > 0 {
+            self.budget.take(taken_bytes);
+        }
+        Ok(damage)
+    }
+}
+
+impl Frames {
+    /// `None` if the page's writes do not lead to the chain that the directory has.
+    fn learn_writes(&mut self, page: &Page) -> Option<()> {
+        let known = match self.writes.last() {
+            Some((last, _)) if last.stored_end() >= page.stored_len() => return Some(()),
+            Some((last, _)) => (last.chain, last.stored_end()),
+            None => (Chain::start(page.owner(), page.low()), 0),
+        };
+        let writes = encrypted::writes(page.stored_body(), known)?;
+        (Some(writes.last()?.chain) == page.entry().chain).then_some(())?;
+        for write in writes {
+            self.writes.push((write, self.is_decrypted.len()));
+            self.is_decrypted.resize(self.is_decrypted.len() + write.frame_count(), false);
+        }
+        Some(())
+    }
+
+    /// Gives the body offset at which the prefix now ends.
+    fn extend_prefix(&mut self) -> usize {
+        self.prefix_count +=
+            self.is_decrypted[self.prefix_count..].iter().take_while(|&&is| is).count();
+        let (write, first) =
+            self.writes[self.writes.partition_point(|&(_, first)| first <= self.prefix_count) - 1];
+        match self.prefix_count - first {
+            frame if frame < write.frame_count() => write.plain_range(frame).start,
+            _ => write.chain.plain_len,
+        }
+    }
+
+    fn note_resident(&mut self, range: Range<usize>) {
+        let pages = range.start / MEMORY_PAGE_BYTES..range.end.div_ceil(MEMORY_PAGE_BYTES);
+        self.is_resident.resize(self.is_resident.len().max(pages.end), false);
+        for is_resident in &mut self.is_resident[pages] {
+            self.resident_bytes +=
+                if std::mem::replace(is_resident, true) { 0 } else { MEMORY_PAGE_BYTES as u64 };
+        }
+    }
+}
+
+impl Drop for Plaintext {
+    fn drop(&mut self) {
+        self.budget.give_back(self.frames.get_mut().resident_bytes);
+    }
+}

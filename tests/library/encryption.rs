@@ -1,0 +1,205 @@
+//! Keys, copies of encrypted stores, and the budget of plaintext.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use smolsoup::{Aggregate, CopyOptions, Dialect, ErrorKind, Index, Key, Soup, Store, value};
+
+use crate::fixtures::{Site, archive_of, assert_sound, fill, key, person};
+
+fn password(text: &str) -> Key {
+    Key::password_with_cost(text, 1, 1)
+}
+
+#[test]
+fn a_wrong_or_missing_key_says_so_and_changes_nothing() {
+    let (site, plain) = (Site::new().with_key(Some(password("leek"))), Site::new());
+    [&site, &plain].iter().for_each(|site| drop(fill(&site.open(), 10)));
+    for (site, key, phrase) in [
+        (&site, None, "Give its password"),
+        (&site, Some(password("Leek")), "a password other than"),
+        (&site, key(), "a password other than"),
+        (&plain, site.key.clone(), "is not encrypted"),
+    ] {
+        let (before, options, output) =
+            (site.bytes(), Store::options().key(key), site.path.with_extension("out"));
+        let copy = || CopyOptions::new().files(options.clone());
+        for error in [
+            options.open(&site.path).unwrap_err(),
+            options.open_or_create(&site.path).unwrap_err(),
+            options.open_read_only(&site.path).unwrap_err(),
+            copy().compact(&site.path).unwrap_err(),
+            copy().salvage(&site.path, &output).unwrap_err(),
+        ] {
+            assert!(
+                error.kind() == ErrorKind::Key && error.to_string().contains(phrase),
+                "{error}"
+            );
+        }
+        assert!(site.bytes() == before && !output.exists());
+    }
+    assert!(!format!("{:?}", site.options).contains("leek"));
+    for unusable in [
+        password(""),
+        Key::password_with_cost("leek", 1025, 1),
+        Key::password_with_cost("leek", 1, 0),
+    ] {
+        assert_eq!(
+            Store::options().key(unusable).temporary().unwrap_err().kind(),
+            ErrorKind::BadInput
+        );
+    }
+}
+
+#[test]
+fn a_new_key_rewrites_no_data_and_open_stores_go_on() {
+    let site = Site::new().with_key(key());
+    let (store, other, copy) = (site.open(), site.open(), site.path.with_extension("copy"));
+    fill(&store, 2000);
+    let written = site.io.written_bytes.load(Relaxed);
+    store.change_key(&password("new")).unwrap();
+    assert!(site.io.written_bytes.load(Relaxed) - written < 1024);
+
+    fill(&other, 1);
+    other.backup(&copy).unwrap();
+    for path in [&site.path, &copy] {
+        assert_eq!(site.options.open(path).unwrap_err().kind(), ErrorKind::Key);
+        let reopened = Store::options().key(Key::password("new")).open(path).unwrap();
+        assert_eq!(archive_of(&reopened), archive_of(&store));
+        assert_sound(&reopened);
+    }
+    assert_eq!(
+        Store::temporary().unwrap().change_key(&password("new")).unwrap_err().kind(),
+        ErrorKind::Key
+    );
+}
+
+#[test]
+fn a_store_is_encrypted_and_decrypted_with_its_snapshots_and_references() {
+    let site = Site::with_page_size(4096);
+    let (store, keyed) = (site.open(), site.options.clone().key(key()));
+    let (_, people) = fill(&store, 300);
+    store.create_snapshot("before").unwrap();
+    let mut tx = store.write().unwrap();
+    tx.set(people[7], "age", &200).unwrap();
+    let blob = tx.add_blob(&[5; 20_000][..]).unwrap();
+    tx.set_root("blob", &blob).and_then(|()| tx.commit()).unwrap();
+    let archive = archive_of(&store);
+    drop(store);
+
+    for (options, change, after) in [
+        (&site.options, CopyOptions::new().encrypt(key().unwrap()), &keyed),
+        (&keyed, CopyOptions::new(), &keyed),
+        (&keyed, CopyOptions::new().decrypt(), &site.options),
+    ] {
+        change.files(options.clone()).compact(&site.path).unwrap();
+        let store = after.open(&site.path).unwrap();
+        assert_eq!(archive_of(&store), archive);
+        assert_eq!(
+            store.read_snapshot("before").unwrap().load(people[7]).unwrap(),
+            Some(person(8))
+        );
+        assert_sound(&store);
+    }
+}
+
+#[test]
+fn a_read_decrypts_only_what_it_needs() {
+    let site = Site::new().with_key(key());
+    let (_, people) = fill(&site.open(), 20_000);
+    let store = site.open();
+    assert_eq!(store.read().unwrap().load(people[12_345]).unwrap(), Some(person(12_346)));
+    assert!(
+        (1..128 << 10).contains(&store.plaintext_bytes()) && store.file_bytes().unwrap() > 2 << 20
+    );
+}
+
+const BUDGET: u64 = 512 << 10;
+
+/// What `work` gives. The plaintext in memory must keep to the budget meanwhile.
+#[track_caller]
+fn within_budget<T>(store: &Store, work: impl FnOnce() -> smolsoup::Result<T>) -> T {
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let peak = scope.spawn(|| {
+            let samples = std::iter::repeat_with(|| store.plaintext_bytes())
+                .take_while(|_| !is_done.load(Relaxed));
+            samples.inspect(|_| std::thread::yield_now()).max().unwrap_or(0)
+        });
+        let result = work();
+        is_done.store(true, Relaxed);
+        let peak = peak.join().unwrap().max(store.plaintext_bytes());
+        assert!(peak <= BUDGET, "{peak} bytes");
+        result.unwrap()
+    })
+}
+
+#[test]
+fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
+    let sites = [Site::with_page_size(8192), Site::with_page_size(8192).with_key(key())];
+    let results = sites.each_ref().map(|site| {
+        let store =
+            site.options.clone().plaintext_budget(BUDGET as usize).create(&site.path).unwrap();
+        let people: Soup = within_budget(&store, || {
+            let mut tx = store.write()?;
+            let people = tx.soup("people")?;
+            for n in 1..=30_000 {
+                let (friend, note) = (people.reference(n / 2 + 1), tx.add_loose(&person(n * 7))?);
+                tx.add(people, &value!({"own": person(n), "friend": friend, "note": note}))?;
+            }
+            tx.commit().map(|()| people)
+        });
+        assert!(store.file_bytes().unwrap() > 12 * BUDGET);
+        within_budget(&store, || {
+            let mut tx = store.write()?;
+            tx.add_index(people, Index::on("own.email").unique())?;
+            tx.add_index(people, Index::on("own.age"))?;
+            (1..30_000).step_by(37).try_for_each(|id| tx.set(people.reference(id), "note", &()))?;
+            assert_eq!(tx.collect()?, 811);
+            tx.commit()
+        });
+        within_budget(&store, || {
+            (1..30_000).step_by(53).try_for_each(|id| {
+                let mut tx = store.write()?;
+                tx.set(people.reference(id), "own.score", &1).and_then(|()| tx.commit_deferred())
+            })
+        });
+        assert!(within_budget(&store, || store.check()).problems.is_empty());
+        within_budget(&store, || store.stats());
+        within_budget(&store, || store.backup(site.path.with_extension("copy")));
+        let (mut export, mut archive) = (Vec::new(), Vec::new());
+        within_budget(&store, || store.read()?.export_json(people, Dialect::Plain, &mut export));
+        within_budget(&store, || store.write_archive(&mut archive));
+        let totals = || [Aggregate::sum("own.score"), Aggregate::max("friend.own.name")];
+        let groups =
+            within_budget(&store, || store.read()?.query(people).group_by("own.age", totals()));
+        let some = within_budget(&store, || {
+            store
+                .read()?
+                .query(people)
+                .range("own.age", 10..80)
+                .order_by("own.age")
+                .limit(20_000)
+                .aggregate(totals())
+        });
+        let count = within_budget(&store, || {
+            store.read()?.query(people).eq("own.address.zip", 10_001).count()
+        });
+        let copy = site.options.open(site.path.with_extension("copy")).unwrap();
+        assert!(
+            archive_of(&copy).as_bytes() == archive && copy.check().unwrap().problems.is_empty()
+        );
+
+        // What a snapshot has lent out stays until it is dropped.
+        let snapshot = store.read().unwrap();
+        let names: Vec<_> = snapshot
+            .entries(people)
+            .map(|entry| entry.unwrap().get("own").get("name").as_str().unwrap())
+            .collect();
+        assert!(names.iter().zip(1..).all(|(name, n)| *name == format!("Person number {n}")));
+        assert_eq!(store.plaintext_bytes() > BUDGET, store.is_encrypted());
+        drop(snapshot);
+        assert!(store.plaintext_bytes() <= BUDGET);
+        (export, archive, groups, some, count)
+    });
+    assert!(results[0] == results[1]);
+}
