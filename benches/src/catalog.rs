@@ -95,6 +95,14 @@ const GROUPS: &[Group] = &[
         workloads: &[("encrypted", encryption::measure)],
     },
     Group {
+        name: "replicas",
+        is_standard: false,
+        workloads: &[
+            ("litestream", large::replica::beside_litestream),
+            ("large-replica", large::replica::large_store),
+        ],
+    },
+    Group {
         name: "large",
         is_standard: false,
         workloads: &[

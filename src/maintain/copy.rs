@@ -96,6 +96,7 @@ fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Pager, Destination, Creat
     let options = CreateOptions {
         store_id: Some(pager.store_id()),
         copy_id: Some(pager.copy_id()),
+        descent: pager.descent(),
         first_commit: pager.latest()?.number(),
         ..job.for_creation((pager.page_size(), pager.encryption()), &destination)?
     };

@@ -77,6 +77,11 @@ impl Directory {
         self.lists.set(owner, (!pages.is_empty()).then(|| Arc::new(pages)));
     }
 
+    /// The same pages, in the very lists of `previous` where that has them. What has changed is then quick to find.
+    pub fn sharing_with(&self, previous: &Directory) -> Self {
+        Self::from_sorted(&Vec::from_iter(self.iter().cloned()), previous)
+    }
+
     /// A directory of `sorted` pages, which shares the lists that `previous` has already.
     pub(crate) fn from_sorted(sorted: &[Page], previous: &Directory) -> Self {
         let mut directory = previous.clone();

@@ -69,6 +69,11 @@ pub enum Error {
     #[error("{path} is in use: {reason}. Try again once it is closed there.")]
     InUse { path: PathBuf, reason: &'static str },
 
+    #[error(
+        "{path} follows a replica, so only that changes it. Open it for reading only, or promote it."
+    )]
+    Follower { path: PathBuf },
+
     #[error("{path} is open for reading only. Open it for writing to change it.")]
     ReadOnly { path: PathBuf },
 

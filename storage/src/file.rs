@@ -15,7 +15,7 @@ use crate::crypto::Cipher;
 use crate::keys::Unlocked;
 use crate::locks::Locks;
 use crate::platform::{self, FileIdentity, RangeLocks};
-use crate::{Access, CopyId, Error, Io, Naming, OpenOptions, Result};
+use crate::{Access, CopyId, Error, Io, Naming, OpenOptions, Result, inspect};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -95,6 +95,11 @@ impl StoreFile {
         let writable = options.access != Access::ReadOnly;
         let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
         let file = Self::new(handle, path, options.io.clone())?;
+        let is_follower =
+            || inspect::read_header(&file).is_ok_and(|header| header.descent.is_follower);
+        if matches!(options.access, Access::ReadWrite | Access::SoleWriter) && is_follower() {
+            return Err(Error::Follower { path: path.into() });
+        }
         file.locks().enter(options.access)?;
         file.set_real_path(real_path(path).map_err(refusal)?);
         Ok(file.is_at(path).map_err(refusal)?.then_some(file))

@@ -91,7 +91,7 @@ impl<'a> Locks<'a> {
         let may_write = match access {
             Access::ReadOnly => true,
             Access::ReadWrite => self.try_lock(WRITERS, Shared)?,
-            Access::SoleWriter | Access::Exclusive => {
+            Access::SoleWriter | Access::Follower | Access::Exclusive => {
                 self.try_lock(WRITERS, Exclusive)? && self.try_lock(TURN, Exclusive)?
             }
         };

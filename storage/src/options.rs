@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    CommitNumber, CopyId, DEFAULT_BUDGET_BYTES, Encryption, Io, Key, Owner, SoleUse, StoreId,
-    Summary, SystemIo,
+    CommitNumber, CopyId, DEFAULT_BUDGET_BYTES, Descent, Encryption, Io, Key, Owner, SoleUse,
+    StoreId, Summary, SystemIo,
 };
 
 /// What an opener may do, and whom it tolerates.
@@ -18,6 +18,8 @@ pub enum Access {
     ReadWrite,
     /// Reads and writes, beside readers only.
     SoleWriter,
+    /// The same, for a store that follows a replica, which nobody else may write to.
+    Follower,
     /// Reads and writes alone: fails if anyone has the file open, and keeps others out.
     Exclusive,
 }
@@ -62,6 +64,10 @@ pub struct CreateOptions {
     pub first_commit: CommitNumber,
     /// Whether to keep other writers out, once the store has a name. By default they may come.
     pub is_sole_writer: bool,
+    /// What the file has to do with a replica.
+    pub descent: Descent,
+    /// Whether only its owner may open it.
+    pub is_private: bool,
     /// The data key, if the store is to be encrypted.
     pub encryption: Option<Encryption>,
     /// How much plaintext an encrypted store is to keep in memory.
@@ -78,6 +84,8 @@ impl Default for CreateOptions {
             copy_id: None,
             first_commit: CommitNumber(1),
             is_sole_writer: false,
+            descent: Descent::default(),
+            is_private: false,
             encryption: None,
             budget_bytes: DEFAULT_BUDGET_BYTES,
             io: Arc::new(SystemIo),

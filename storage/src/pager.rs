@@ -15,9 +15,10 @@ use crate::keys::{self, Unlocked};
 use crate::space::FileSpace;
 use crate::write::{Draft, Writer};
 use crate::{
-    Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Encryption, Error, Layout,
-    Meter, NewPage, OpenOptions, Original, PAGE_SIZES, Page, Publish, Refusal, Result, SoleUse,
-    StoreId, Summary, Transaction, WrappedKey, inspect, platform,
+    Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Descent, Directory,
+    Encryption, Error, Layout, Meter, NAMED_COMMITS, NewPage, OpenOptions, Original, PAGE_SIZES,
+    Page, PageImage, Publish, Refusal, Result, SoleUse, StoreId, Summary, Tail, Transaction,
+    WrappedKey, inspect, platform,
 };
 
 /// An open store. Dropping it closes it.
@@ -69,7 +70,8 @@ impl Pager {
     /// Starts a new, writable store in the folder of `path`, with no name until it is
     /// [published](Self::publish). Until then it never syncs, and dropping it leaves nothing.
     pub fn draft(path: &Path, options: CreateOptions) -> Result<Pager> {
-        Self::create(path, options, || Draft::create(path, false))
+        let is_private = options.is_private;
+        Self::create(path, options, || Draft::create(path, is_private))
     }
 
     /// A draft that is never open to anyone whom `original` or the file that it is to replace keeps
@@ -107,6 +109,8 @@ impl Pager {
             encryption,
             budget_bytes,
             io,
+            descent,
+            ..
         } = options;
         if !PAGE_SIZES.contains(&page_size) {
             let [bytes, min, max] =
@@ -125,7 +129,8 @@ impl Pager {
         let access = if is_sole_writer { Access::SoleWriter } else { Access::ReadWrite };
         file.locks().enter(access)?;
         let birth = [file.id(), copy_id.unwrap_or(file.id())];
-        let header = Header::new(page_size, store_id, birth, encryption.is_some());
+        let header =
+            Header { descent, ..Header::new(page_size, store_id, birth, encryption.is_some()) };
         if let Some(encryption) = encryption {
             file.set_unlocked(Unlocked::new(encryption, &header, budget_bytes));
         }
@@ -206,6 +211,55 @@ impl Pager {
 
     pub(crate) fn write_page_as_is(&self, page: &Page) -> Result<Page> {
         self.with_writer(|writer| writer.write_page_as_is(page))
+    }
+
+    /// Makes the page of `image` from a page that it starts with, if any, and the `rest` of its stored bytes.
+    /// `None` if those are not what it is made of.
+    ///
+    /// `start` is appended to if it is in the transaction's base and has room.
+    pub fn write_image(
+        &self,
+        base: &Directory,
+        image: &PageImage,
+        (start, rest): (Option<&Page>, &[u8]),
+        tail: Tail,
+    ) -> Result<Option<Page>> {
+        if !image.is_made_of(start, rest) || image.sort_key().0 == NAMED_COMMITS {
+            return Ok(None);
+        }
+        let is_in_base =
+            |page: &Page| base.find(page.owner(), page.low()).is_some_and(|own| own.same(page));
+        self.with_writer(|writer| match start {
+            Some(page)
+                if is_in_base(page)
+                    && page.is_longest()
+                    && page.tail_bytes() >= rest.len() as u64 =>
+            {
+                writer.prepare_to_append(page)?;
+                page.grow(image.entry_at(page.extent(), page.born()), rest)
+            }
+            Some(page) => {
+                writer.write_image(image, [page.stored_bytes(0..page.stored_len())?, rest], tail)
+            }
+            None => writer.write_image(image, [rest, &[]], tail),
+        })
+        .map(Some)
+    }
+
+    /// What the file has to do with a replica, as it was when it was opened.
+    pub fn descent(&self) -> Descent {
+        self.space.header().descent
+    }
+
+    /// Changes that. It is durable with the next commit, unless the file stops being a follower: that is at once.
+    pub fn set_descent(&self, transaction: &Transaction, descent: Descent) -> Result<()> {
+        self.with_writer(|writer| writer.set_descent(transaction, descent))?;
+        if descent.is_follower { Ok(()) } else { self.space.file().sync() }
+    }
+
+    /// Tells this file from the one that a compaction puts in its place.
+    pub fn file_id(&self) -> CopyId {
+        self.space.file().id()
     }
 
     /// Cuts off the free end of the file, unless someone is writing. This is for pages that were written

@@ -59,14 +59,15 @@ impl Job {
 
 /// The child's side: does the job, and prints its [`Cost`].
 pub fn serve(job: &str) -> Result<()> {
-    let (job, mut peak_bytes) = (serde_json::from_str::<Job>(job)?, anonymous_bytes()?);
+    let (job, mut peak_bytes) =
+        (serde_json::from_str::<Job>(job)?, anonymous_bytes_of(std::process::id())?);
     if matches!(job, Job::CommitWhenTold { .. } | Job::Listen { .. }) {
         // The parent times these, and sampling would disturb them.
         return job.run();
     }
     let worker = thread::spawn(move || timed(|| job.run()));
     while !worker.is_finished() {
-        peak_bytes = peak_bytes.max(anonymous_bytes()?);
+        peak_bytes = peak_bytes.max(anonymous_bytes_of(std::process::id())?);
         thread::sleep(SAMPLING_PERIOD);
     }
     let ((), seconds) = worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
@@ -74,8 +75,9 @@ pub fn serve(job: &str) -> Result<()> {
     Ok(())
 }
 
-fn anonymous_bytes() -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status").context("measuring memory needs Linux")?;
+pub fn anonymous_bytes_of(process: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))
+        .context("measuring memory needs Linux")?;
     let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
     Ok(field.context("the kernel does not report RssAnon")?.trim().parse::<f64>()? * 1024.0)
 }

@@ -10,6 +10,7 @@ pub mod import;
 pub mod index;
 mod kill;
 pub mod leaves;
+pub mod replica;
 pub mod scale;
 pub mod sharing;
 

@@ -3,7 +3,8 @@
 use super::figure::{Figure, Unit};
 use super::targets::{Target, describe_share, targets};
 
-const COLUMNS: [&str; 6] = ["smolsoup", "lmdb", "redb", "sqlite", "serde_json", "vec"];
+const COLUMNS: [&str; 9] =
+    ["smolsoup", "plain", "sqlcipher", "litestream", "lmdb", "redb", "sqlite", "serde_json", "vec"];
 
 pub struct Table {
     pub(super) rows: Vec<Row>,

@@ -130,6 +130,16 @@ impl Encryption {
         Key(Material::Data(self.cipher.clone()))
     }
 
+    /// A message for use outside the store's file. It opens only with the same `context`.
+    pub fn encrypt(&self, context: &[u8], plaintext: &[u8]) -> io::Result<Vec<u8>> {
+        self.cipher.encrypt(&[b"o", context].concat(), plaintext)
+    }
+
+    /// `None` if the message is not authentic.
+    pub fn decrypt(&self, context: &[u8], message: &[u8]) -> Option<Vec<u8>> {
+        self.cipher.decrypt(&[b"o", context].concat(), message)
+    }
+
     pub(crate) fn cipher(&self) -> &Cipher {
         &self.cipher
     }

@@ -1,4 +1,4 @@
-//! The first block of the file. Only its version and its copy of the key ever change.
+//! The first block of the file. Only its version, its descent and its copy of the key ever change.
 
 use std::path::Path;
 
@@ -13,8 +13,29 @@ const ENCRYPTED: u64 = 1;
 /// The lowest byte of the version. An upgrade writes only this, which no power cut can tear.
 pub(crate) const VERSION_AT: usize = 8;
 
+pub(crate) const DESCENT_AT: usize = 60;
+/// No flipped bit makes this of 0, or 0 of this.
+const FOLLOWER: u8 = 0xf0;
+
+/// What a file has to do with a replica.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Descent {
+    /// Whether only [`Access::Follower`](crate::Access::Follower) may write to it.
+    pub is_follower: bool,
+    /// Tells the state of a replica that it was last made equal to. It is 0 if there is none.
+    pub origin: u64,
+}
+
+impl Descent {
+    pub(crate) fn encode(self) -> Vec<u8> {
+        [&[if self.is_follower { FOLLOWER } else { 0 }, 0, 0, 0][..], &self.origin.to_le_bytes()]
+            .concat()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Header {
+    pub descent: Descent,
     pub page_size: u32,
     pub store_id: StoreId,
     pub version: u32,
@@ -25,7 +46,14 @@ pub(crate) struct Header {
 
 impl Header {
     pub fn new(page_size: u32, store_id: StoreId, birth: [CopyId; 2], is_encrypted: bool) -> Self {
-        Self { page_size, store_id, version: FORMAT_VERSION, is_encrypted, birth }
+        Self {
+            page_size,
+            store_id,
+            version: FORMAT_VERSION,
+            is_encrypted,
+            birth,
+            descent: Descent::default(),
+        }
     }
 
     /// Which copy of the store this is, given which file it is in.
@@ -43,6 +71,7 @@ impl Header {
         out.extend(self.store_id.0.to_le_bytes());
         out.extend(Self::checksum(&out).to_le_bytes());
         self.birth.iter().for_each(|id| out.extend(id.0.to_le_bytes()));
+        out.extend(self.descent.encode());
         out.resize(BLOCK_BYTES as usize, 0);
         out
     }
@@ -92,8 +121,19 @@ impl Header {
         let (required, _optional) = (cursor.u64()?, cursor.u64()?);
         let (store_id, _checksum) = (StoreId(u128::from_le_bytes(cursor.array()?)), cursor.u32());
         let birth = [(); 2].map(|()| CopyId(cursor.u32().unwrap_or(0)));
+        let descent = Descent {
+            is_follower: cursor.u32().is_some_and(|flag| (flag as u8 & FOLLOWER).count_ones() > 2),
+            origin: cursor.u64().unwrap_or(0),
+        };
         Some((
-            Self { page_size, store_id, version, is_encrypted: required & ENCRYPTED != 0, birth },
+            Self {
+                page_size,
+                store_id,
+                version,
+                is_encrypted: required & ENCRYPTED != 0,
+                birth,
+                descent,
+            },
             required,
         ))
     }

@@ -38,22 +38,36 @@ impl Page {
                     .map_err(Error::io(file.path(), "encrypt"))?
             }
         };
-        let (old_len, body_len) = (entry.body_len, entry.body_len + write.len());
+        let checksums = checksum::extend_chunks(&entry.checksums, entry.body_len, &[&write]);
+        self.grow(
+            Entry {
+                body_len: entry.body_len + write.len(),
+                summary,
+                checksums,
+                chain,
+                ..entry.clone()
+            },
+            &write,
+        )
+    }
+
+    /// Writes stored bytes after the body, which make it what `longer` describes.
+    pub(crate) fn grow(&self, longer: Entry, write: &[u8]) -> Result<Self> {
+        let (file, old_len, body_len) = (self.space().file(), self.stored_len(), longer.body_len);
         let longest = &self.0.placement.longest_body_len;
         if (body_len - old_len) as u64 > self.tail_bytes()
             || longest
                 .compare_exchange(old_len, body_len, Ordering::AcqRel, Ordering::Acquire)
                 .is_err()
         {
-            return Err(Error::NoRoom { path: file.path().into(), bytes: bytes.len() });
+            return Err(Error::NoRoom { path: file.path().into(), bytes: write.len() });
         }
         self.prepare_for_small_appends(body_len);
         // Nobody has seen the bytes of a failed write, so their place can be used again.
-        file.write(entry.body_end(), &write)
+        file.write(self.entry().body_end(), write)
             .inspect_err(|_| longest.store(old_len, Ordering::Release))?;
         self.verified().insert(old_len..body_len);
-        let checksums = checksum::extend_chunks(&entry.checksums, old_len, &[&write]);
-        Ok(self.version(Entry { body_len, summary, checksums, chain, ..entry.clone() }))
+        Ok(self.version(longer))
     }
 
     pub(crate) fn tail_bytes(&self) -> u64 {

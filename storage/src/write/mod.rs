@@ -32,7 +32,7 @@ use self::slot_watch::SlotWatch;
 pub use self::transaction::{Pending, Transaction};
 use self::waiters::Waiters;
 use crate::follower::Follower;
-use crate::format::header::VERSION_AT;
+use crate::format::header::{DESCENT_AT, Descent, VERSION_AT};
 use crate::format::key_sector::{KeySector, OFFSETS};
 use crate::format::{DATA_START, FORMAT_VERSION};
 use crate::locks::Ticket;
@@ -40,8 +40,8 @@ use crate::recovery::Sealing;
 use crate::slots::Slots;
 use crate::space::{Allocation, FileSpace, Reach, Size};
 use crate::{
-    Access, Commit, CommitNumber, CommitSignal, Error, Extent, NewPage, Owner, Page, Publish,
-    Result, Summary, WrappedKey, inspect, keys,
+    Access, Commit, CommitNumber, CommitSignal, Error, Extent, NewPage, Owner, Page, PageImage,
+    Publish, Result, Summary, Tail, WrappedKey, inspect, keys,
 };
 
 /// How often to try for a hole between other processes' commits, before growing the file.
@@ -204,7 +204,16 @@ impl Writer {
         )
     }
 
+    pub fn write_image(&self, image: &PageImage, parts: [&[u8]; 2], tail: Tail) -> Result<Page> {
+        self.pages.write_image(image, parts, tail, |size| self.allocate(size))
+    }
+
     pub fn append(&self, page: &Page, bytes: &[u8], summary: Summary) -> Result<Page> {
+        self.prepare_to_append(page)?;
+        page.append(bytes, self.pages.next_commit(), summary)
+    }
+
+    pub fn prepare_to_append(&self, page: &Page) -> Result<()> {
         self.assert_own(page);
         self.space.file().require_own_process()?;
         let mut state = self.state.lock();
@@ -212,8 +221,7 @@ impl Writer {
         self.prepare_to_write(&mut state)?
             .appended
             .insert((page.owner(), page.entry().low.clone()));
-        drop(state);
-        page.append(bytes, self.pages.next_commit(), summary)
+        Ok(())
     }
 
     fn allocate(&self, size: Size) -> Result<Allocation> {
@@ -297,6 +305,12 @@ impl Writer {
     pub fn change_key(&self, _: &Transaction, key: WrappedKey) -> Result<()> {
         self.prepare_to_write(&mut self.state.lock())?;
         keys::change(self.space.file(), &key_sector(&self.space, key))
+    }
+
+    /// It is durable once the file is next synced.
+    pub fn set_descent(&self, _: &Transaction, descent: Descent) -> Result<()> {
+        self.prepare_to_write(&mut self.state.lock())?;
+        self.space.file().write(DESCENT_AT as u64, &descent.encode())
     }
 
     /// Cuts off the free end of the file, unless someone is writing.

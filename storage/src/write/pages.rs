@@ -8,7 +8,9 @@ use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
 use crate::format::{checksum, frame};
 use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Reach, Size};
-use crate::{CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, Result, platform};
+use crate::{
+    CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, PageImage, Result, Tail, platform,
+};
 
 /// A shorter tail than this is not worth staggering.
 const LONG_TAIL_BYTES: u64 = 128 << 10;
@@ -78,6 +80,21 @@ impl ExtentWriter {
         let entry =
             Entry { owner, low: low.into(), extent, born, body_len, summary, checksums, chain };
         self.place(allocation, entry, parts[0], parts[1])
+    }
+
+    pub fn write_image(
+        &self,
+        image: &PageImage,
+        [start, rest]: [&[u8]; 2],
+        tail: Tail,
+        allocate: impl FnOnce(Size) -> Result<Allocation>,
+    ) -> Result<Page> {
+        let len = image.stored_len() as u64;
+        let used_bytes =
+            frame::header_bytes(image.sort_key().1.len(), self.space.header().is_encrypted) + len;
+        let allocation = allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(len))))?;
+        let entry = image.entry_at(allocation.lease.extent(), self.next_commit());
+        self.place(allocation, entry, start, rest)
     }
 
     /// Between half and all of a long tail.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Writer;
 use super::commits::Submission;
 use super::queue::Front;
-use crate::{Commit, Directory, Durability, Result};
+use crate::{Commit, CommitNumber, Directory, Durability, Result};
 
 /// The right to make the next commit. No other thread or process has it until this is dropped.
 pub struct Transaction {
@@ -37,6 +37,11 @@ impl Transaction {
     /// If the transaction has committed.
     pub fn base(&self) -> &Arc<Commit> {
         self.base.as_ref().expect("a transaction commits once")
+    }
+
+    /// Gives the commit this number, if that is later than the one that it would have. It comes before any write.
+    pub fn skip_to(&self, number: CommitNumber) {
+        self.writer.pages.set_next_commit(number.max(self.base().number().next()));
     }
 
     /// Starts to make `directory` the store's. Drop the transaction before waiting, so that the next one

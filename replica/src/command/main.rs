@@ -1,0 +1,208 @@
+//! The `smolsoup-replica` command. Results go to standard output, and messages to standard error.
+
+mod arguments;
+mod keys;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use smolsoup_replica::{Error, Replica, Running, Shipment, State, StorageError, Target, promote};
+
+use crate::arguments::{Arguments, Command};
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_none_or(|cause: &io::Error| cause.kind() != io::ErrorKind::BrokenPipe) =>
+        {
+            tell(format_args!("error: {error:#}"));
+            error.downcast_ref().and_then(advice).into_iter().for_each(tell);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// The option that gets past an error of the library, which knows of no options.
+fn advice(error: &Error) -> Option<&'static str> {
+    Some(match error {
+        Error::Diverged { .. } => {
+            "To make this store the source from now on, add --new-timeline. The old states stay."
+        }
+        Error::Ambiguous { .. } => "Add --timeline N.",
+        Error::Storage(StorageError::KeyNeeded { .. }) => {
+            "Set SMOLSOUP_PASSWORD, or add --key-file FILE."
+        }
+        Error::Storage(StorageError::Locked { .. }) => {
+            "If `smolsoup-replica follow` has it open, stop that first."
+        }
+        _ => return None,
+    })
+}
+
+fn run(Arguments { command, keys }: Arguments) -> Result<()> {
+    match command {
+        Command::Push { store, url, once, interval, new_timeline } => keys.with(|key| {
+            let pusher = Replica::at(&url)?.with_key(key).pusher(&store);
+            let mut pusher = if new_timeline { pusher.with_new_timeline() } else { pusher };
+            let pushed = |Shipment { state, bytes, .. }| {
+                tell(format_args!("Pushed commit {} ({}).", state.commit, HumanBytes(bytes)))
+            };
+            if once {
+                return pusher.push().map(|shipment| {
+                    shipment.map_or_else(|| tell("There is nothing new."), pushed)
+                });
+            }
+            until_stopped(|| pusher.run(interval, reporter(pushed)))
+        }),
+        Command::Follow { url, store, once, interval } => keys.with(|key| {
+            let mut follower = Replica::at(&url)?.with_key(key).follower(&store);
+            let reached = |state: State| {
+                tell(format_args!("At commit {}, of {}.", state.commit, state.time_as_text()))
+            };
+            if once {
+                return follower.catch_up().map(|state| state.into_iter().for_each(reached));
+            }
+            until_stopped(|| follower.run(interval, reporter(reached)))
+        }),
+        Command::Restore { url, store, commit, timeline, time } => {
+            let target = match (commit, timeline) {
+                (Some(commit), Some(timeline)) => Target::CommitIn { commit, timeline },
+                (Some(commit), None) => Target::Commit(commit),
+                (None, _) => time.map_or(Target::Newest, Target::Time),
+            };
+            let state = keys.with(|key| {
+                Replica::at(&url)?.with_key(key).restore_with_progress(
+                    &store,
+                    target,
+                    progress("Restoring"),
+                )
+            })?;
+            tell(format_args!(
+                "Restored commit {}, of {}, to {}.",
+                state.commit,
+                state.time_as_text(),
+                store.display()
+            ));
+            Ok(())
+        }
+        Command::Promote { store } => {
+            keys.with(|key| promote(&store, key))?;
+            tell(format_args!("Promoted {}. Programs can now write to it.", store.display()));
+            Ok(())
+        }
+        Command::List { url } => list(&Replica::at(&url)?),
+        Command::Verify { url } => verify(&Replica::at(&url)?),
+        Command::Prune { url, keep } => {
+            let pruned = Replica::at(&url)?.prune(keep)?;
+            Ok(writeln!(
+                io::stdout(),
+                "States pruned: {}. Objects deleted: {}.",
+                pruned.states,
+                pruned.objects
+            )?)
+        }
+    }
+}
+
+fn list(replica: &Replica) -> Result<()> {
+    let (mut out, mut is_whole) = (io::BufWriter::new(io::stdout().lock()), true);
+    for state in replica.states()? {
+        match state {
+            Ok(own) => writeln!(
+                out,
+                r#"{{"commit":{},"time":"{}","timeline":{}}}"#,
+                own.commit,
+                own.time_as_text(),
+                own.timeline
+            )?,
+            Err(error @ Error::Damaged { .. }) => {
+                tell(format_args!("error: {error}"));
+                is_whole = false;
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    out.flush()?;
+    ensure!(
+        is_whole,
+        "some states are damaged. `smolsoup-replica verify` says how many can be restored."
+    );
+    Ok(())
+}
+
+fn verify(replica: &Replica) -> Result<()> {
+    let (verified, mut out) = (replica.verify(progress("Verifying"))?, io::stdout());
+    verified.problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
+    let counts =
+        format!("States that can be restored: {} of {}.", verified.sound_states, verified.states);
+    match verified.newest_sound {
+        _ if verified.problems.is_empty() => Ok(writeln!(out, "{counts}")?),
+        Some(newest) => bail!(
+            "the replica is damaged. {counts} The newest of those is commit {}.",
+            newest.commit
+        ),
+        None => bail!("the replica is damaged. {counts}"),
+    }
+}
+
+/// The first Ctrl-C lets the job run one last time, and the second ends it at once.
+fn until_stopped(
+    start: impl FnOnce() -> smolsoup_replica::Result<Running>,
+) -> smolsoup_replica::Result<()> {
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, is_stopped.clone())?;
+        signal_hook::flag::register(signal, is_stopped.clone())?;
+    }
+    let running = start()?;
+    while !is_stopped.load(Relaxed) && !running.has_ended() {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    running.stop()
+}
+
+/// Tells of every failure, and of the first success at the start and after each. `main` tells of an error that ends the job.
+fn reporter<T>(done: impl Fn(T)) -> impl FnMut(Result<T, &Error>) {
+    let mut is_well = false;
+    move |outcome| match outcome {
+        Ok(own) if !std::mem::replace(&mut is_well, true) => done(own),
+        Err(error) if error.is_transient() => {
+            is_well = false;
+            tell(format_args!("error, to be tried again: {error}"));
+        }
+        _ => {}
+    }
+}
+
+/// It shows only on a terminal.
+fn progress(doing: &'static str) -> impl FnMut(u64, u64) {
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left")
+            .expect("the template is valid");
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear);
+    move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}
+
+fn tell(message: impl Display) {
+    let escaped =
+        |own: char| if own.is_control() { own.escape_default().to_string() } else { own.into() };
+    // If standard error is closed, there is nowhere left to say so.
+    _ = writeln!(io::stderr(), "{}", String::from_iter(message.to_string().chars().map(escaped)));
+}

@@ -1,0 +1,70 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+
+/// The result of a call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. `replica` is its address, and `object` that of one thing in it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message explains its variant's fields")]
+pub enum Error {
+    #[error("the replica's address cannot be used: {cause}.")]
+    BadAddress { cause: String },
+
+    #[error("could not {action} {object}: {cause}")]
+    Remote { object: String, action: &'static str, cause: String },
+
+    #[error("{object} {problem}. The states that do not need it can still be restored.")]
+    Damaged { object: String, problem: &'static str },
+
+    #[error("{object} has a newer format than this program reads. Upgrade smolsoup-replica.")]
+    NewerFormat { object: String },
+
+    #[error("{replica} has no state. Check the address, or push to it first.")]
+    Empty { replica: String },
+
+    #[error("{replica} has no state {wanted}. {nearest}")]
+    NoSuchState { replica: String, wanted: String, nearest: String },
+
+    #[error("{replica} has commit {commit} in the timelines {timelines:?}. Say which is meant.")]
+    Ambiguous { replica: String, commit: u64, timelines: Vec<u64> },
+
+    #[error(
+        "{path} does not continue the newest state in {replica}: {cause}. Nothing was pushed. Push it to another place, or start a new timeline."
+    )]
+    Diverged { path: PathBuf, replica: String, cause: &'static str },
+
+    #[error("{path} cannot follow {replica}: {cause}. Follow into a new file.")]
+    CannotFollow { path: PathBuf, replica: String, cause: &'static str },
+
+    #[error("{path} does not follow a replica, so there is nothing to promote.")]
+    NotAFollower { path: PathBuf },
+
+    /// The local store, or its key.
+    #[error(transparent)]
+    Storage(#[from] smolsoup_storage::Error),
+
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether the same call may succeed later with nobody's help. A [`Running`](crate::Running) job ends at any other error.
+    pub fn is_transient(&self) -> bool {
+        use smolsoup_storage::Error::{InUse, Io};
+        matches!(
+            self,
+            Self::Remote { .. }
+                | Self::Damaged { .. }
+                | Self::Empty { .. }
+                | Self::Io(_)
+                | Self::Storage(InUse { .. } | Io { .. })
+        )
+    }
+
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged { .. })
+    }
+}

@@ -1,0 +1,146 @@
+//! Keeping a local store at a replica's newest state.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use smolsoup_storage::{Access, Descent, Key, OpenOptions, Pager};
+
+use crate::apply::{Application, unlock};
+use crate::chain::Chain;
+use crate::error::{Error, Result};
+use crate::history::{self, State};
+use crate::manifest::{Manifest, StateNumber, name_of};
+use crate::remote::Remote;
+use crate::running::Running;
+
+/// Asking for the next few manifests by name costs less than a listing. But they may have been pruned.
+const PROBED_STATES: u64 = 3;
+const POLLS_PER_LISTING: u32 = 8;
+
+/// Keeps a local store up to date, and makes it if there is none. Programs open that store read-only.
+pub struct Follower {
+    remote: Arc<Remote>,
+    path: PathBuf,
+    key: Option<Key>,
+    pager: Option<Pager>,
+    /// That of the state that the store is at.
+    chain: Chain,
+    idle_polls: u32,
+}
+
+impl Follower {
+    pub(crate) fn new(remote: Arc<Remote>, path: PathBuf, key: Option<Key>) -> Self {
+        Self { remote, path, key, pager: None, chain: Chain::default(), idle_polls: 0 }
+    }
+
+    /// Takes the store to the newest state in one commit, and gives that state. `None` if there is no new one.
+    ///
+    /// # Errors
+    /// [`Error::CannotFollow`] if there is a store at the path that is not a follower of this one. The store is as it was.
+    pub fn catch_up(&mut self) -> Result<Option<State>> {
+        self.try_to_catch_up().inspect_err(|_| self.chain = Chain::default())
+    }
+
+    /// Catches up at each `interval`, on a thread of its own. `report` is told of each new state and each failure.
+    pub fn run(
+        mut self,
+        interval: Duration,
+        report: impl FnMut(Result<State, &Error>) + Send + 'static,
+    ) -> Result<Running> {
+        Running::start(interval, move || self.catch_up(), report)
+    }
+
+    fn try_to_catch_up(&mut self) -> Result<Option<State>> {
+        if self.pager.is_none() && self.path.exists() {
+            self.open()?;
+        }
+        let Some(number) = self.newer_state()? else { return Ok(None) };
+        let chain = self.chain.moved_to(&self.remote, Manifest::fetch(&self.remote, number)?)?;
+        let manifest = chain.manifest().expect("it was just given one");
+        let state = match &self.pager {
+            Some(pager) => {
+                let (encryption, head) = (pager.encryption(), manifest.head());
+                let has_key = match (&encryption, head.wrapped_key()) {
+                    (Some(own), Some(key)) => own.wrapped().has_key_of(&key),
+                    (own, key) => own.is_none() && key.is_none(),
+                };
+                if (pager.store_id().0, pager.page_size()) != (head.store_id, head.page_size) {
+                    return Err(self.refusal("that holds another store"));
+                } else if !has_key {
+                    return Err(self.refusal(
+                        "the source has been encrypted, decrypted or given a new data key",
+                    ));
+                }
+                Application::new(&self.remote, &chain, encryption)?.update(pager)?
+            }
+            None => {
+                let encryption = unlock(&self.remote, manifest, None, self.key.as_ref())?;
+                self.key = encryption.as_ref().map(|own| own.as_key());
+                let state = Application::new(&self.remote, &chain, encryption)?.create(
+                    &self.path,
+                    true,
+                    &mut |_, _| {},
+                )?;
+                self.open().map(|()| state)?
+            }
+        };
+        self.chain = chain;
+        Ok(Some(state))
+    }
+
+    fn open(&mut self) -> Result<()> {
+        let options = OpenOptions { key: self.key.clone(), ..OpenOptions::default() };
+        // Read-only first, so that somebody's only copy is not even recovered by mistake.
+        let reader =
+            Pager::open(&self.path, OpenOptions { access: Access::ReadOnly, ..options.clone() })?;
+        let key = reader.encryption().map(|own| own.as_key());
+        let pager = reader.descent().is_follower.then(|| {
+            Pager::open(&self.path, OpenOptions { access: Access::Follower, key, ..options })
+        });
+        let pager = pager.transpose()?.filter(|pager| pager.descent().is_follower);
+        self.pager = Some(pager.ok_or_else(|| {
+            self.refusal("it is a store of its own, whose contents would be lost")
+        })?);
+        Ok(())
+    }
+
+    fn newer_state(&mut self) -> Result<Option<StateNumber>> {
+        let own = self.chain.manifest().map(|own| own.head().number);
+        self.idle_polls += 1;
+        if let Some(own) = own.filter(|_| self.idle_polls < POLLS_PER_LISTING) {
+            let mut last = own;
+            while last < own + PROBED_STATES
+                && self.remote.sizes(&[name_of(last + 1)])?[0].is_some()
+            {
+                last += 1;
+            }
+            if last < own + PROBED_STATES {
+                return Ok((last > own).then_some(last).inspect(|_| self.idle_polls = 0));
+            }
+        }
+        self.idle_polls = 0;
+        let newest = history::newest(&self.remote)?
+            .ok_or_else(|| Error::Empty { replica: self.remote.name() })?;
+        Ok(Some(newest).filter(|_| Some(newest) != own))
+    }
+
+    fn refusal(&self, cause: &'static str) -> Error {
+        Error::CannotFollow { path: self.path.clone(), replica: self.remote.name(), cause }
+    }
+}
+
+/// Makes a follower's store an ordinary one, which programs can write to. Its [`Follower`] must have stopped.
+///
+/// If it was at the newest state, it can then push to the same replica, and the old source no longer can.
+pub fn promote(path: impl AsRef<Path>, key: Option<Key>) -> Result<()> {
+    let pager = Pager::open(
+        path.as_ref(),
+        OpenOptions { access: Access::Follower, key, ..OpenOptions::default() },
+    )?;
+    if !pager.descent().is_follower {
+        return Err(Error::NotAFollower { path: path.as_ref().into() });
+    }
+    pager.set_descent(&pager.begin()?, Descent { is_follower: false, ..pager.descent() })?;
+    Ok(pager.close()?)
+}

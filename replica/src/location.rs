@@ -1,0 +1,105 @@
+//! From an address to an object store.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::local::LocalFileSystem;
+use object_store::prefix::PrefixStore;
+use object_store::{BackoffConfig, ObjectStore, RetryConfig};
+use url::Url;
+
+use crate::error::{Error, Result};
+
+pub(crate) struct Location {
+    pub store: Arc<dyn ObjectStore>,
+    /// For messages.
+    pub name: String,
+    /// Where it is, if it is a folder.
+    pub folder: Option<PathBuf>,
+    /// What a server's answer may repeat, and no message may.
+    pub secrets: Vec<String>,
+}
+
+fn refusal(cause: impl ToString) -> Error {
+    Error::BadAddress { cause: cause.to_string() }
+}
+
+impl Location {
+    /// No error repeats the address, since it may have a secret in it.
+    pub fn of_url(text: &str) -> Result<Self> {
+        const FORMS: &str = "expected file:///FOLDER or s3://BUCKET/PREFIX";
+        let url = Url::parse(text).map_err(|_| refusal(FORMS))?;
+        if !url.username().is_empty()
+            || url.password().is_some()
+            || url.query().is_some()
+            || url.fragment().is_some()
+            || url.port().is_some()
+        {
+            return Err(refusal(
+                "it can have no user, password, port, `?` or `#`. Give those in the AWS_* variables",
+            ));
+        }
+        match (url.scheme(), url.host_str()) {
+            ("file", None) if text[5..].starts_with("//") => {
+                Self::of_folder(&url.to_file_path().map_err(|()| refusal(FORMS))?)
+            }
+            ("s3", Some(bucket)) => {
+                Self::of_bucket(AmazonS3Builder::from_env().with_bucket_name(bucket), &url)
+            }
+            _ => Err(refusal(FORMS)),
+        }
+    }
+
+    pub fn of_folder(path: &Path) -> Result<Self> {
+        let folder = std::path::absolute(path)?;
+        let folder = folder.canonicalize().unwrap_or(folder);
+        let prefix = object_store::path::Path::from_absolute_path(&folder).map_err(refusal)?;
+        let files = LocalFileSystem::new().with_fsync(true).with_automatic_cleanup(true);
+        let (store, name) =
+            (Arc::new(PrefixStore::new(files, prefix)), folder.display().to_string());
+        Ok(Self { store, name, folder: Some(folder), secrets: Vec::new() })
+    }
+
+    fn of_bucket(builder: AmazonS3Builder, url: &Url) -> Result<Self> {
+        use AmazonS3ConfigKey::*;
+        let setting = |key: &AmazonS3ConfigKey| {
+            builder.get_config_value(key).filter(|value| !value.is_empty() && value != "false")
+        };
+        let sources = [
+            AccessKeyId,
+            WebIdentityTokenFile,
+            ContainerCredentialsRelativeUri,
+            ContainerCredentialsFullUri,
+            MetadataEndpoint,
+            SkipSignature,
+        ];
+        // Otherwise the client would ask whatever answers at the address of EC2's metadata service.
+        if sources.iter().all(|key| setting(key).is_none()) {
+            return Err(refusal(
+                "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role AWS_METADATA_ENDPOINT",
+            ));
+        }
+        let secrets = [AccessKeyId, SecretAccessKey, Token].iter().filter_map(setting).collect();
+        let endpoint = [S3Endpoint, Endpoint]
+            .iter()
+            .find_map(setting)
+            .map(|text| Url::parse(&text).ok().filter(Url::has_host));
+        if endpoint
+            .as_ref()
+            .is_some_and(|url| url.as_ref().is_none_or(|url| url.password().is_some()))
+        {
+            return Err(refusal("the endpoint must be like https://HOST:PORT, with no password"));
+        }
+        let is_http = endpoint.flatten().is_some_and(|url| url.scheme() == "http");
+        // A few quick tries. The caller reports what outlasts them, and tries again.
+        let backoff =
+            BackoffConfig { max_backoff: Duration::from_secs(2), ..BackoffConfig::default() };
+        let retry = RetryConfig { backoff, max_retries: 4, retry_timeout: Duration::from_secs(15) };
+        let bucket = builder.with_allow_http(is_http).with_retry(retry).build().map_err(refusal)?;
+        let prefix = object_store::path::Path::from_url_path(url.path()).map_err(refusal)?;
+        let name = url.as_str().trim_end_matches('/').into();
+        Ok(Self { store: Arc::new(PrefixStore::new(bucket, prefix)), name, folder: None, secrets })
+    }
+}

@@ -1,0 +1,178 @@
+//! A manifest: one state of the store, as its changes to an earlier one. `docs/format-replica.md` has the bytes.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+use smolsoup_storage::{Encryption, WrappedKey};
+
+use crate::error::{Error, Result};
+use crate::remote::Remote;
+
+const MAGIC: &[u8; 7] = b"smolrep";
+const VERSION: u8 = 1;
+/// Enough for a store of many terabytes.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// Manifests lie in folders of this many, so that the newest is found with a few requests. The first of each is whole.
+pub(crate) const GROUP_LEN: u64 = 4096;
+pub(crate) const STATES: &str = "states";
+
+pub(crate) type Hash = [u8; 32];
+/// Counts a replica's states from 1, across timelines.
+pub(crate) type StateNumber = u64;
+/// Stays with a page for as long as it is only appended to or moved.
+pub(crate) type PartId = u64;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub number: StateNumber,
+    pub timeline: u64,
+    pub timeline_start: StateNumber,
+    pub commit: u64,
+    /// Since 1970. It never goes back from one state to the next.
+    pub micros: u64,
+    pub store_id: u128,
+    pub copy_id: u32,
+    pub file_id: u32,
+    pub page_size: u32,
+    pub is_private: bool,
+    /// Empty unless the store is encrypted.
+    pub wrapped_key: Vec<u8>,
+    pub next_part: PartId,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Body {
+    pub head: Head,
+    /// The states that it builds on, from a whole one up.
+    pub bases: Vec<StateNumber>,
+    /// That of the last of them.
+    pub base_hash: Hash,
+    pub removed: Vec<PartId>,
+    /// Each has the segments that follow those that it has in the base.
+    pub changed: BTreeMap<PartId, Part>,
+}
+
+/// A page or a named snapshot.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// It is encrypted if the store is.
+    pub description: Vec<u8>,
+    pub segments: Vec<Segment>,
+}
+
+/// A stretch of a page's stored body, and where it lies in a pack.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    pub pack: PackId,
+    pub offset: u32,
+    /// Less than `len` if it is compressed.
+    pub packed_len: u32,
+    pub len: u32,
+    pub hash: [u8; 16],
+}
+
+/// The state that a pack was written for, and a random number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct PackId(pub StateNumber, pub u64);
+
+pub(crate) struct Manifest {
+    pub body: Body,
+    /// Of the body's bytes.
+    pub hash: Hash,
+    /// For an encrypted store, an empty message with the hash as its context.
+    signature: Vec<u8>,
+}
+
+impl Head {
+    pub fn wrapped_key(&self) -> Option<WrappedKey> {
+        self.wrapped_key[..].try_into().ok().map(WrappedKey)
+    }
+}
+
+pub(crate) fn group_name(group: u64) -> String {
+    format!("{STATES}/{group:010}")
+}
+
+pub(crate) fn name_of(number: StateNumber) -> String {
+    format!("{}/{number:014}", group_name(number / GROUP_LEN))
+}
+
+impl Manifest {
+    /// The manifest and the bytes of its object.
+    pub fn encode(body: Body, encryption: Option<&Encryption>) -> Result<(Self, Vec<u8>)> {
+        let plain = postcard::to_stdvec(&body).expect("a manifest can be encoded");
+        let (hash, packed) = (*blake3::hash(&plain).as_bytes(), zstd::bulk::compress(&plain, 3)?);
+        let signature = encryption.map_or(Ok(Vec::new()), |own| own.encrypt(&hash, &[]))?;
+        let mut bytes =
+            [&MAGIC[..], &[VERSION, signature.len() as u8], &signature, &packed].concat();
+        bytes.extend(blake3::hash(&bytes).as_bytes());
+        Ok((Self { body, hash, signature }, bytes))
+    }
+
+    pub fn fetch_each(remote: &Remote, numbers: &[StateNumber]) -> Vec<Result<Self>> {
+        let names: Vec<_> = numbers.iter().map(|&number| name_of(number)).collect();
+        remote
+            .get_each(&names)
+            .into_iter()
+            .zip(numbers)
+            .map(|(bytes, &number)| Self::decode(remote, number, &bytes?))
+            .collect()
+    }
+
+    pub fn fetch(remote: &Remote, number: StateNumber) -> Result<Self> {
+        Self::fetch_each(remote, &[number]).remove(0)
+    }
+
+    fn decode(remote: &Remote, number: StateNumber, bytes: &[u8]) -> Result<Self> {
+        let (name, sound) = (
+            name_of(number),
+            bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash),
+        );
+        let rest = match sound.and_then(|(own, _)| own.strip_prefix(MAGIC)) {
+            Some([VERSION, rest @ ..]) => rest,
+            Some(_) => return Err(Error::NewerFormat { object: remote.name_of(&name) }),
+            None => return Err(remote.damaged(&name, "is cut short or altered")),
+        };
+        let parse = || {
+            let (&signature_len, rest) = rest.split_first()?;
+            let ((signature, packed), mut plain) =
+                (rest.split_at_checked(signature_len.into())?, Vec::new());
+            zstd::Decoder::with_buffer(packed)
+                .ok()?
+                .take(MAX_BYTES)
+                .read_to_end(&mut plain)
+                .ok()?;
+            let body: Body = postcard::from_bytes(&plain).ok()?;
+            let is_sound = body.head.number == number
+                && body.head.timeline_start <= number
+                && body.head.wrapped_key().is_some() != body.head.wrapped_key.is_empty()
+                && body.bases.iter().chain([&number]).is_sorted_by(|a, b| a < b);
+            is_sound.then(|| Self {
+                body,
+                hash: *blake3::hash(&plain).as_bytes(),
+                signature: signature.into(),
+            })
+        };
+        parse().ok_or_else(|| remote.damaged(&name, "is not the manifest of this state"))
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.body.head
+    }
+
+    /// What a file that was made of this state remembers of it.
+    pub fn origin(&self) -> u64 {
+        u64::from_le_bytes(self.hash.as_chunks().0[0]) | 1
+    }
+
+    /// Through the hashes that it has, this vouches for its bases and all their bytes too.
+    pub fn require_signed(&self, remote: &Remote, encryption: Option<&Encryption>) -> Result<()> {
+        match encryption.map(|own| own.decrypt(&self.hash, &self.signature)) {
+            Some(None) => Err(remote
+                .damaged(&name_of(self.head().number), "was not written with the store's key")),
+            _ => Ok(()),
+        }
+    }
+}

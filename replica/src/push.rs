@@ -1,0 +1,358 @@
+//! Shipping a store's commits: the packs first, and then a manifest that nothing may overwrite.
+//!
+//! The store is open only during a push, and for reading. So a pusher holds up no writer, keeps no old pages
+//! while the object store is down, and lets the store be compacted.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use smolsoup_storage::{Access, Commit, Encryption, Key, OpenOptions, Page, Pager};
+
+use crate::chain::{Chain, Descriptions};
+use crate::error::{Error, Result};
+use crate::history::{self, History, State};
+use crate::manifest::{
+    Body, GROUP_LEN, Head, Manifest, PackId, Part, Segment, StateNumber, name_of,
+};
+use crate::packs::PackWriter;
+use crate::plan::Plan;
+use crate::remote::Remote;
+use crate::running::Running;
+
+/// When manifests are merged, shorter segments than this are shipped again, joined to their neighbours.
+const SMALL_SEGMENT_BYTES: u32 = 128 << 10;
+/// How often to look again at once when another has added the next state.
+const TRIES: usize = 3;
+
+/// Ships the durable commits of one store. It can run inside the program that writes, or beside it.
+pub struct Pusher {
+    remote: Arc<Remote>,
+    path: PathBuf,
+    key: Option<Key>,
+    /// It spares stretching the password at each push, and outlasts a change of that.
+    data_key: Option<Key>,
+    starts_timeline: bool,
+    /// `None` until the replica has been looked at, and after any failure.
+    known: Option<Known>,
+}
+
+/// What a push has shipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shipment {
+    /// The new state.
+    pub state: State,
+    /// The bytes of its objects.
+    pub bytes: u64,
+}
+
+/// The end of the replica's history.
+#[derive(Default)]
+struct Known {
+    last_number: StateNumber,
+    /// The newest state that can be read, with its origin.
+    newest: Option<(Head, u64)>,
+    /// What the next state can build on. It is empty if any of that is damaged.
+    chain: Chain,
+}
+
+/// The store as a push finds it.
+struct Source {
+    pager: Pager,
+    commit: Arc<Commit>,
+    encryption: Option<Encryption>,
+    time: SystemTime,
+}
+
+impl Pusher {
+    pub(crate) fn new(remote: Arc<Remote>, path: PathBuf, key: Option<Key>) -> Self {
+        Self { remote, path, key, data_key: None, starts_timeline: false, known: None }
+    }
+
+    /// Makes the next push start a new timeline with all of the store, whatever the replica holds. The old states stay.
+    #[must_use]
+    pub fn with_new_timeline(self) -> Self {
+        Self { starts_timeline: true, ..self }
+    }
+
+    /// Ships what has changed since the newest state. `None` if nothing has.
+    ///
+    /// # Errors
+    /// [`Error::Diverged`] if the newest state is of another source, or the store was put back to an older one.
+    pub fn push(&mut self) -> Result<Option<Shipment>> {
+        for _ in 0..TRIES {
+            // The replica before the store, so that the store cannot seem to be behind another pusher of it.
+            let mut known = match self.known.take() {
+                Some(known) => known,
+                None => self.open().and_then(|_is_there| Known::of(&self.remote))?,
+            };
+            let source = self.open()?;
+            let shipped = self.shipped(&known, &source)?;
+            let plan = Plan::of(
+                &source.commit,
+                &shipped,
+                known.newest.as_ref().map_or(0, |(head, _)| head.next_part),
+            )?;
+            let Some(head) = self.next_head(&known, &source, (&shipped, &plan))? else {
+                self.known = Some(known);
+                return Ok(None);
+            };
+            if !known.is_still_there(&self.remote)? {
+                continue;
+            } else if shipped.is_empty() {
+                known.chain = Chain::default();
+            }
+            if let Some(shipment) = self.ship(&mut known, head, &source, (&shipped, &plan))? {
+                (self.known, self.starts_timeline) = (Some(known), false);
+                return Ok(Some(shipment));
+            }
+        }
+        Err(Error::Remote {
+            object: self.remote.name(),
+            action: "push to",
+            cause: "another pusher keeps getting there first".into(),
+        })
+    }
+
+    /// Pushes at each `interval`, on a thread of its own. `report` is told of each shipment and each failure.
+    ///
+    /// After a [transient](Error::is_transient) failure it tries again, within 15 seconds or the interval.
+    pub fn run(
+        mut self,
+        interval: Duration,
+        report: impl FnMut(Result<Shipment, &Error>) + Send + 'static,
+    ) -> Result<Running> {
+        Running::start(interval, move || self.push(), report)
+    }
+
+    fn open(&mut self) -> Result<Source> {
+        let open = |key: &Option<Key>| {
+            Pager::open(
+                &self.path,
+                OpenOptions {
+                    access: Access::ReadOnly,
+                    key: key.clone(),
+                    ..OpenOptions::default()
+                },
+            )
+        };
+        let pager = match open(if self.data_key.is_some() { &self.data_key } else { &self.key }) {
+            Err(smolsoup_storage::Error::WrongKey { .. }) if self.data_key.is_some() => {
+                open(&self.key)
+            }
+            opened => opened,
+        }?;
+        let (commit, encryption) = (pager.latest()?, pager.encryption());
+        self.data_key = encryption.as_ref().map(Encryption::as_key);
+        Ok(Source { pager, commit, encryption, time: SystemTime::now() })
+    }
+
+    /// The parts of the newest state, if the next can use them.
+    fn shipped(&self, known: &Known, source: &Source) -> Result<Descriptions> {
+        let has_same_key = |head: &Head| match (head.wrapped_key(), &source.encryption) {
+            (Some(key), Some(own)) => own.wrapped().has_key_of(&key),
+            (key, own) => key.is_none() && own.is_none(),
+        };
+        match known.chain.manifest().is_some_and(|own| has_same_key(own.head()))
+            && !self.starts_timeline
+        {
+            true => known.chain.descriptions(&self.remote, source.encryption.as_ref()),
+            false => Ok(Descriptions::new()),
+        }
+    }
+
+    /// `None` if there is nothing new.
+    fn next_head(
+        &self,
+        known: &Known,
+        source: &Source,
+        (shipped, plan): (&Descriptions, &Plan),
+    ) -> Result<Option<Head>> {
+        let (pager, number) = (&source.pager, known.last_number + 1);
+        let mut head = Head {
+            number,
+            timeline: 1,
+            timeline_start: number,
+            commit: source.commit.number().0,
+            micros: source
+                .time
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .map_or(0, |since| since.as_micros() as u64),
+            store_id: pager.store_id().0,
+            copy_id: pager.copy_id().0,
+            file_id: pager.file_id().0,
+            page_size: pager.page_size(),
+            is_private: is_private(&self.path),
+            wrapped_key: source
+                .encryption
+                .as_ref()
+                .map_or(Vec::new(), |own| own.wrapped().0.into()),
+            next_part: plan.next_part,
+        };
+        let Some((newest, origin)) = &known.newest else { return Ok(Some(head)) };
+        (head.timeline, head.micros) = (newest.timeline + 1, head.micros.max(newest.micros + 1));
+        let (is_same_copy, is_same_file) =
+            (head.copy_id == newest.copy_id, head.file_id == newest.file_id);
+        let is_as_shipped = plan.descriptions == *shipped;
+        let has_gone_another_way = || {
+            !shipped.is_empty()
+                && (plan.contradicts(shipped, newest.commit)
+                    || head.commit == newest.commit && !is_as_shipped)
+        };
+        let cause = match () {
+            () if self.starts_timeline => return Ok(Some(head)),
+            () if head.store_id != newest.store_id => "that is of another store",
+            () if !is_same_copy && pager.descent().is_follower => {
+                "it is a follower, and has not been promoted"
+            }
+            () if !is_same_copy && pager.descent().origin != *origin => {
+                "another copy of the store has pushed that"
+            }
+            () if head.commit < newest.commit => "it is at an earlier commit",
+            () if is_same_file && has_gone_another_way() => {
+                "it was put back to an earlier commit, and has gone another way"
+            }
+            () => {
+                if is_same_copy {
+                    (head.timeline, head.timeline_start) = (newest.timeline, newest.timeline_start);
+                }
+                let is_whole = known.chain.manifest().is_some();
+                let is_new = head.commit != newest.commit
+                    || head.wrapped_key != newest.wrapped_key
+                    || !is_as_shipped
+                    || !is_whole;
+                return Ok(is_new.then_some(head));
+            }
+        };
+        Err(Error::Diverged { path: self.path.clone(), replica: self.remote.name(), cause })
+    }
+
+    /// `None` if the state's number has been taken meanwhile.
+    fn ship(
+        &self,
+        known: &mut Known,
+        head: Head,
+        source: &Source,
+        (shipped, plan): (&Descriptions, &Plan),
+    ) -> Result<Option<Shipment>> {
+        self.remote.prepare()?;
+        let (encryption, mut base) =
+            (source.encryption.as_ref(), known.chain.base_for(head.number));
+        let (mut packs, mut changed) =
+            (PackWriter::new(&self.remote, head.number, encryption.is_none())?, BTreeMap::new());
+        for (id, description) in &plan.descriptions {
+            let (last, in_base) = (known.chain.parts().get(id), base.parts().get(id));
+            let description = match last.filter(|_| shipped.get(id) == Some(description)) {
+                Some(last) => last.description.clone(),
+                None => description.encode(encryption)?,
+            };
+            let (all, kept) = (
+                last.map_or(&[][..], |own| &own.segments),
+                in_base.map_or(0, |own| own.segments.len()),
+            );
+            let segments = match plan.pages.get(id) {
+                Some(page) => segments_after(page, all.split_at(kept), &mut packs)?,
+                None => all[kept..].to_vec(),
+            };
+            if !segments.is_empty() || in_base.is_none_or(|own| own.description != description) {
+                changed.insert(*id, Part { description, segments });
+            }
+        }
+        let removed =
+            base.parts().keys().copied().filter(|id| !plan.descriptions.contains_key(id)).collect();
+        let (bases, base_hash) =
+            (base.numbers().collect(), base.manifest().map(|own| own.hash).unwrap_or_default());
+        let (manifest, object) = Manifest::encode(
+            Body { head: head.clone(), bases, base_hash, removed, changed },
+            encryption,
+        )?;
+        let shipment =
+            Shipment { state: State::of(&head), bytes: packs.finish()? + object.len() as u64 };
+        // A request that is tried again finds its own first try in the way.
+        if !self.remote.create(&name_of(head.number), object)?
+            && Manifest::fetch(&self.remote, head.number)?.hash != manifest.hash
+        {
+            return Ok(None);
+        }
+        (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));
+        base.push(manifest);
+        known.chain = base;
+        Ok(Some(shipment))
+    }
+}
+
+/// The segments of `page` that follow the `kept` ones. Of those that were shipped `later`, the large stay where they are.
+fn segments_after(
+    page: &Page,
+    (kept, later): (&[Segment], &[Segment]),
+    packs: &mut PackWriter<'_>,
+) -> Result<Vec<Segment>> {
+    let start: usize = kept.iter().map(|segment| segment.len as usize).sum();
+    let (mut segments, mut unshipped) = (Vec::new(), start..start);
+    for segment in later {
+        let end = unshipped.end + segment.len as usize;
+        if segment.len >= SMALL_SEGMENT_BYTES {
+            packs.add(page.stored_bytes(unshipped.clone())?, &mut segments)?;
+            segments.push(*segment);
+            unshipped.start = end;
+        }
+        unshipped.end = end;
+    }
+    packs.add(page.stored_bytes(unshipped.start..page.stored_len())?, &mut segments)?;
+    Ok(segments)
+}
+
+impl Known {
+    fn of(remote: &Remote) -> Result<Self> {
+        let history = match History::of(remote) {
+            Err(Error::Empty { .. }) => return Ok(Self::default()),
+            history => history?,
+        };
+        let last_number = *history.numbers.end();
+        let Some(manifest) = history.sound_up_to(last_number)? else {
+            return Ok(Self { last_number, ..Self::default() });
+        };
+        let (newest, is_last) = (
+            Some((manifest.head().clone(), manifest.origin())),
+            manifest.head().number == last_number,
+        );
+        let chain = match Chain::default().moved_to(remote, manifest) {
+            Ok(chain) if is_last && has_its_packs(remote, &chain)? => chain,
+            Err(error) if !error.is_damage() => return Err(error),
+            _ => Chain::default(),
+        };
+        Ok(Self { last_number, newest, chain })
+    }
+
+    /// Whether what the next state would build on is still there. All its packs are looked for only now and then.
+    fn is_still_there(&self, remote: &Remote) -> Result<bool> {
+        let Some(manifest) = self.chain.manifest() else { return Ok(true) };
+        // A prune frees the names of old states, and taking one of those would fork the history unseen.
+        let newest_pack = self.chain.segments().map(|own| own.pack).max().map(PackId::name);
+        let samples =
+            Vec::from_iter(newest_pack.into_iter().chain([name_of(manifest.head().number)]));
+        Ok(history::floor(remote)? <= self.last_number
+            && remote.sizes(&samples)?.iter().all(Option::is_some)
+            && (!(self.last_number + 1).is_multiple_of(GROUP_LEN)
+                || has_its_packs(remote, &self.chain)?))
+    }
+}
+
+fn has_its_packs(remote: &Remote, chain: &Chain) -> Result<bool> {
+    chain
+        .require_packs(remote)
+        .map(|()| true)
+        .or_else(|error| if error.is_damage() { Ok(false) } else { Err(error) })
+}
+
+/// Whether some users cannot read the file. A restored store is then for its owner alone.
+fn is_private(path: &std::path::Path) -> bool {
+    #[cfg(unix)]
+    return !path
+        .metadata()
+        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o044 == 0o044);
+    #[cfg(not(unix))]
+    path.exists()
+}

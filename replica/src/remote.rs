@@ -1,0 +1,193 @@
+//! The object store, with calls that block and errors that name the object.
+
+use std::ops::Range;
+use std::sync::mpsc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use object_store::{Error as RemoteError, ObjectStoreExt, PutMode};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::error::{Error, Result};
+use crate::location::Location;
+
+/// How many small requests are under way at a time.
+const REQUESTS: usize = 16;
+
+pub(crate) struct Remote {
+    location: Location,
+    /// `None` only while it is dropped.
+    runtime: Option<Runtime>,
+}
+
+impl Remote {
+    pub fn new(location: Location) -> Result<Self> {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(2)
+            .thread_name("smolsoup replica")
+            .enable_all()
+            .build()?;
+        Ok(Self { location, runtime: Some(runtime) })
+    }
+
+    pub fn name(&self) -> String {
+        self.location.name.clone()
+    }
+
+    pub fn name_of(&self, object: &str) -> String {
+        format!("{}/{object}", self.location.name)
+    }
+
+    pub fn damaged(&self, object: &str, problem: &'static str) -> Error {
+        Error::Damaged { object: self.name_of(object), problem }
+    }
+
+    /// Makes a folder that only its owner can look into, since it is to hold all that the store does.
+    pub fn prepare(&self) -> Result<()> {
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let made = self
+            .location
+            .folder
+            .iter()
+            .try_for_each(|folder| builder.recursive(true).create(folder));
+        made.map_err(|cause| Error::Remote {
+            object: self.name(),
+            action: "make",
+            cause: cause.to_string(),
+        })
+    }
+
+    /// Says whether it was stored, which it is not if the name is taken.
+    pub fn create(&self, object: &str, bytes: Vec<u8>) -> Result<bool> {
+        let (store, path) = (self.location.store.clone(), Path::from(object));
+        match self
+            .run(async move { store.put_opts(&path, bytes.into(), PutMode::Create.into()).await })
+        {
+            Err(RemoteError::AlreadyExists { .. }) => Ok(false),
+            stored => stored.map(|_| true).map_err(|error| self.failure("write", object, error)),
+        }
+    }
+
+    pub fn get_each(&self, objects: &[String]) -> Vec<Result<Bytes>> {
+        let (store, paths) = (self.location.store.clone(), paths(objects));
+        let get = move |path| {
+            let store = store.clone();
+            async move { store.get(&path).await?.bytes().await }
+        };
+        let all: Vec<_> = self.run(stream::iter(paths).map(get).buffered(REQUESTS).collect());
+        all.into_iter()
+            .zip(objects)
+            .map(|(got, object)| got.map_err(|error| self.read_failure(object, error)))
+            .collect()
+    }
+
+    /// Some ranges of each object.
+    pub fn get_ranges(&self, wanted: &[(String, Vec<Range<u64>>)]) -> Vec<Result<Vec<Bytes>>> {
+        let store = self.location.store.clone();
+        let get = move |(object, ranges): (String, Vec<_>)| {
+            let store = store.clone();
+            async move { store.get_ranges(&object.into(), &ranges).await }
+        };
+        let all: Vec<_> =
+            self.run(stream::iter(wanted.to_vec()).map(get).buffered(REQUESTS).collect());
+        let explained = all.into_iter().zip(wanted).map(|(got, (object, ranges))| {
+            // Each kind of store has an error of its own for a range that lies past the end.
+            got.map_err(|error| match self.sizes(std::slice::from_ref(object)).as_deref() {
+                Ok(&[Some(len)]) if ranges.iter().any(|range| range.end > len) => {
+                    self.damaged(object, "is cut short")
+                }
+                _ => self.read_failure(object, error),
+            })
+        });
+        explained.collect()
+    }
+
+    /// `None` for one that is missing.
+    pub fn sizes(&self, objects: &[String]) -> Result<Vec<Option<u64>>> {
+        let store = self.location.store.clone();
+        let head = move |path: Path| {
+            let store = store.clone();
+            async move {
+                match store.head(&path).await {
+                    Err(RemoteError::NotFound { .. }) => Ok(None),
+                    found => found.map(|found| Some(found.size)).map_err(|error| (path, error)),
+                }
+            }
+        };
+        let all = self.run(stream::iter(paths(objects)).map(head).buffered(REQUESTS).try_collect());
+        all.map_err(|(path, error)| self.failure("read", path.as_ref(), error))
+    }
+
+    /// The names of the objects and folders that lie directly in a folder, in order.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let (store, path) = (self.location.store.clone(), Path::from(folder));
+        let found = self.run(async move { store.list_with_delimiter(Some(&path)).await });
+        let found = found.map_err(|error| self.failure("list", folder, error))?;
+        let all =
+            found.objects.into_iter().map(|object| object.location).chain(found.common_prefixes);
+        let mut names: Vec<_> = all.filter_map(|path| path.filename().map(String::from)).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn delete(&self, objects: &[String]) -> Result<()> {
+        let deleted =
+            self.location.store.delete_stream(stream::iter(paths(objects)).map(Ok).boxed());
+        let is_failure =
+            |outcome: &Result<_, _>| !matches!(outcome, Ok(_) | Err(RemoteError::NotFound { .. }));
+        let failed = self.run(async move {
+            deleted.filter(|outcome| std::future::ready(is_failure(outcome))).next().await
+        });
+        failed.transpose().map(drop).map_err(|error| self.failure("delete from", "", error))
+    }
+
+    /// Not by `block_on`, which panics inside another runtime.
+    fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
+        let (sender, receiver) = mpsc::channel();
+        self.runtime
+            .as_ref()
+            .expect("it is not being dropped")
+            .spawn(async move { _ = sender.send(work.await) });
+        receiver.recv().expect("the object store has panicked")
+    }
+
+    fn read_failure(&self, object: &str, error: RemoteError) -> Error {
+        match error {
+            RemoteError::NotFound { .. } => self.damaged(object, "is missing"),
+            other => self.failure("read", object, other),
+        }
+    }
+
+    fn failure(&self, action: &'static str, object: &str, error: RemoteError) -> Error {
+        let mut cause = error.to_string();
+        let root =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
+                .last();
+        if let Some(root) = root.map(ToString::to_string).filter(|root| !cause.contains(root)) {
+            cause = format!("{cause}: {root}");
+        }
+        let cause = self
+            .location
+            .secrets
+            .iter()
+            .fold(cause, |cause, secret| cause.replace(secret, "[hidden]"));
+        Error::Remote {
+            object: self.name_of(object),
+            action,
+            cause: cause.replace(char::is_control, " "),
+        }
+    }
+}
+
+fn paths(objects: &[String]) -> Vec<Path> {
+    objects.iter().map(|object| Path::from(&**object)).collect()
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

@@ -1,0 +1,11 @@
+//! Replicas in folders, on an object store that fails, and on a real S3 server.
+
+mod faulty;
+mod site;
+
+mod command;
+mod damage;
+mod failures;
+mod following;
+mod s3;
+mod sources;
