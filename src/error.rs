@@ -427,7 +427,10 @@ impl Error {
             ) => ErrorKind::Damage,
 
             Self::Storage(
-                File::KeyNeeded { .. } | File::WrongKey { .. } | File::NotEncrypted { .. },
+                File::KeyNeeded { .. }
+                | File::WrongKey { .. }
+                | File::OtherKindOfKey { .. }
+                | File::NotEncrypted { .. },
             ) => ErrorKind::Key,
 
             Self::Io(_)

@@ -83,5 +83,7 @@ pub(crate) use undo::or_undo;
 pub(crate) use update::{Delta, Update, Written, deltas, identical};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};
-pub(crate) use walk::{footprint, for_each_link, verified_block, verify_reach};
+pub(crate) use walk::{
+    block_with_verified_start, footprint, for_each_link, verified_block, verify_reach,
+};
 pub(crate) use word::{Offset, WORD_BYTES, Word};

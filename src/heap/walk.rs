@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::block::{Block, BlockKind, LONG_HEADER_BYTES, SHORT_HEADER_BYTES};
+use super::block::{Block, BlockKind, LONG_HEADER_BYTES};
 use super::fault::Fault;
 use super::link::Link;
 use super::space::Space;
@@ -78,9 +78,25 @@ pub(crate) fn verified_block<E>(
     at: Offset,
     mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
 ) -> Result<Option<Block<'_>>, E> {
-    verify(at.index()..at.index() + SHORT_HEADER_BYTES)?;
+    // As much as the longest header, since parsing may read that.
+    verify(at.index()..at.index() + LONG_HEADER_BYTES)?;
     let block = space.block(at);
-    verify(at.index()..block.map_or(at + LONG_HEADER_BYTES, |block| block.end()).index())?;
+    block.map_or(Ok(()), |block| verify(at.index()..block.end().index()))?;
+    Ok(block)
+}
+
+/// The same, but of its payload only the first bytes are verified, as many as `len` says once it has seen the `first`.
+pub(crate) fn block_with_verified_start<E>(
+    space: &Space,
+    at: Offset,
+    (first, len): (usize, impl FnOnce(Block<'_>) -> usize),
+    mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
+) -> Result<Option<Block<'_>>, E> {
+    verify(at.index()..at.index() + LONG_HEADER_BYTES + first)?;
+    let block = space.block(at);
+    block.map_or(Ok(()), |block| {
+        verify(at.index()..block.at.index() + len(block).min(block.payload.len()))
+    })?;
     Ok(block)
 }
 

@@ -4,9 +4,13 @@
 //! count of groups, the groups, and a word for each entry. A group covers 64 ids: its first id, a
 //! bitmap of those in use, and the number of entries before it.
 
+use std::ops::Range;
+
 use super::layout::Own;
 use super::rows::Direction;
-use crate::heap::{Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word};
+use crate::heap::{
+    Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word, block_with_verified_start,
+};
 use crate::model::Id;
 
 const GROUP_IDS: Id = 64;
@@ -68,7 +72,20 @@ impl Base {
     pub(super) const EMPTY: Self =
         Self { slots: Offset(0), slot_count: 0, form: Form::Flat { first: 1 } };
 
-    pub(super) fn read(block: Block<'_>) -> Option<Self> {
+    /// Reads the table at `at`, once `verify` has passed all of it but its slots.
+    pub(super) fn read<E: From<Fault>>(
+        space: &Space,
+        at: Offset,
+        verify: impl FnMut(Range<usize>) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let before_slots = |block: Block<'_>| {
+            Self::of(block).map_or(0, |own| own.slots.index() - block.at.index())
+        };
+        let block = block_with_verified_start(space, at, (Own::FIELDS + 8, before_slots), verify)?;
+        Ok(block.and_then(Self::of).ok_or(Fault::Malformed)?)
+    }
+
+    fn of(block: Block<'_>) -> Option<Self> {
         let (form, slots_byte) = match Own::of(&block)? {
             Own::FlatTable => {
                 let first = block.u64_at(Own::FIELDS).filter(|first| *first <= Id::MAX / 2)?;
@@ -122,6 +139,20 @@ impl Base {
         (slot < self.slot_count.into()).then(|| Place { at, word: space.word(at) })
     }
 
+    /// The same place, with its word read once `verify` has passed it.
+    pub(super) fn verified<E>(
+        space: &Space,
+        slot: Place,
+        verify: impl FnOnce(Range<usize>) -> Result<(), E>,
+    ) -> Result<Place, E> {
+        // A malformed table can give a place that is no slot.
+        if slot.at == Place::from(Word::INVALID).at {
+            return Ok(slot);
+        }
+        verify(slot.at.index()..slot.at.index() + WORD_BYTES)
+            .map(|()| Place { at: slot.at, word: space.word(slot.at) })
+    }
+
     /// The word for `id`, which may be absent.
     #[inline(always)]
     pub(super) fn get(&self, space: &Space, id: Id) -> Option<Place> {
@@ -155,13 +186,13 @@ impl Base {
     }
 
     /// The ids that have slots, if the table is flat.
-    pub(super) fn flat_ids(&self) -> std::ops::Range<Id> {
+    pub(super) fn flat_ids(&self) -> Range<Id> {
         let Form::Flat { first } = self.form else { return 0..0 };
         first..first + u64::from(self.slot_count)
     }
 
     /// The slots of `ids`, if the table is flat and has one for the first.
-    pub(super) fn stretch<'p>(&self, space: &'p Space, ids: std::ops::Range<Id>) -> Stretch<'p> {
+    pub(super) fn stretch<'p>(&self, space: &'p Space, ids: Range<Id>) -> Stretch<'p> {
         let Form::Flat { first } = self.form else { return Stretch::default() };
         let slot = ids.start.wrapping_sub(first);
         let Some(Place { at, .. }) = self.slot(space, slot) else { return Stretch::default() };

@@ -28,7 +28,8 @@ impl<'g, T: Renew> Bounded<'g, T> {
     /// Starts a step, which should end once it has got somewhere and the meter is due.
     #[inline]
     pub(crate) fn step(&mut self) -> (&T, &Meter) {
-        if self.meter.is_due() {
+        // The given pages outlive the job, so a step of each job in them would add up.
+        if self.meter.is_due() || (self.own.is_none() && self.meter.is_under_pressure()) {
             self.own = Some(self.own.as_ref().unwrap_or(self.given).renewed(&self.meter));
             self.meter.restart();
         }

@@ -104,7 +104,7 @@ impl OpenPage {
     pub(super) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
         match self.changes.get(id) {
             Some(word) => Ok((word != Word::ABSENT).then(|| word.into())),
-            None => self.table.get(self.arena.space(), id, |_| Ok(())),
+            None => self.table.get(self.arena.space(), id),
         }
     }
 

@@ -7,6 +7,7 @@ use std::ops::{Range, RangeInclusive};
 
 use smolsoup_storage::Page;
 
+use super::base::Base;
 use super::rows::Direction;
 use super::run::Row;
 use super::stored::StoredPage;
@@ -89,7 +90,9 @@ fn look_up(
             let unchanged_to =
                 if depth == 0 { Id::MAX } else { table.trie.last_id_beside(id, depth) };
             match table.base.seek(space, id, Direction::Forward) {
-                Some((next, place)) if next == id => (Ok(Some(place)), id),
+                Some((next, slot)) if next == id => {
+                    (Base::verified(space, slot, |range| verify(damaged, range)).map(Some), id)
+                }
                 Some((next, _)) if next < id => (Err(Fault::Malformed), unchanged_to),
                 Some((next, _)) => (Ok(None), unchanged_to.min(next - 1)),
                 None => (Ok(None), unchanged_to),

@@ -14,8 +14,8 @@ use super::layout::{Counts, low_id};
 use super::prefetch_hints::PrefetchHints;
 use super::rows::Readable;
 use super::table::Table;
-use crate::error::{Error, Result};
-use crate::heap::{Fault, Place, Space, verified_block, verify_reach};
+use crate::error::Result;
+use crate::heap::{Place, Space, verify_reach};
 use crate::model::Id;
 
 const READS_BEFORE_VERIFYING_ALL: u32 = 16;
@@ -50,7 +50,7 @@ impl StoredPage {
             return self.get_early(id);
         };
         hints.prefetch(&self.space, id);
-        Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
+        Ok(table.get(&self.space, id)?)
     }
 
     #[cold]
@@ -68,7 +68,7 @@ impl StoredPage {
         if reads >= READS_BEFORE_HINTS {
             self.hints.get_or_init(|| PrefetchHints::of(&table.base, &self.space));
         }
-        Ok(table.get(&self.space, id, |_| Ok::<_, Fault>(()))?)
+        Ok(table.get(&self.space, id)?)
     }
 
     /// Finds an entry, showing `verify` every byte that finding and reading it depend on.
@@ -78,8 +78,7 @@ impl StoredPage {
         mut verify: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<Option<Place>> {
         let table = self.table_checked_by(&mut verify)?;
-        let verify_node = |at| verified_block(&self.space, at, &mut verify).map(drop);
-        let place = table.get::<Error>(&self.space, id, verify_node)?;
+        let place = table.get_verified(&self.space, id, &mut verify)?;
         place.map_or(Ok(()), |place| verify_reach(&self.space, place.word, verify))?;
         Ok(place)
     }

@@ -35,6 +35,7 @@ impl Table {
     }
 
     /// Reads the root block at `root` and the base table, once `verify` has passed their bytes.
+    /// The slots of that table are left for [`get_verified`](Self::get_verified).
     pub(super) fn read<E: From<Fault>>(
         space: &Space,
         root: Offset,
@@ -60,21 +61,41 @@ impl Table {
             is_sound.then_some((table, table.base_pointer.target()?))
         };
         let (table, base_at) = fields().ok_or(Fault::Malformed)?;
-        let base = verified_block(space, base_at, verify)?.and_then(Base::read);
-        Ok(Self { base: base.ok_or(Fault::Malformed)?, ..table })
+        Ok(Self { base: Base::read(space, base_at, verify)?, ..table })
     }
 
-    /// The value of `id`. `before_reading` is shown each trie node first.
+    /// The value of `id`, in a page that is all verified.
     #[inline(always)]
-    pub(super) fn get<E: From<Fault>>(
+    pub(super) fn get(&self, space: &Space, id: Id) -> Result<Option<Place>, Fault> {
+        let changed = if self.trie.height == 0 {
+            None
+        } else {
+            self.trie.get(space, id, |_| Ok::<_, Fault>(()))?
+        };
+        Ok(changed.or_else(|| self.base.get(space, id)).filter(|place| place.word != Word::ABSENT))
+    }
+
+    /// The same in any page. `verify` is shown each byte before it counts.
+    pub(super) fn get_verified<E: From<Fault>>(
         &self,
         space: &Space,
         id: Id,
-        before_reading: impl FnMut(Offset) -> Result<(), E>,
+        mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
     ) -> Result<Option<Place>, E> {
-        let changed =
-            if self.trie.height == 0 { None } else { self.trie.get(space, id, before_reading)? };
-        Ok(changed.or_else(|| self.base.get(space, id)).filter(|place| place.word != Word::ABSENT))
+        let verify_node = |at| verified_block(space, at, &mut verify).map(drop);
+        let place = match if self.trie.height == 0 {
+            None
+        } else {
+            self.trie.get(space, id, verify_node)?
+        } {
+            Some(changed) => Some(changed),
+            None => self
+                .base
+                .get(space, id)
+                .map(|slot| Base::verified(space, slot, verify))
+                .transpose()?,
+        };
+        Ok(place.filter(|place| place.word != Word::ABSENT))
     }
 
     /// Ends a write: lists new symbols, adds the root block, and opens a block for the trailer.

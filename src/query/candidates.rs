@@ -15,7 +15,7 @@ use crate::heap::{Fault, Field, Path};
 use crate::index::KeyRange;
 use crate::index::key::{self, ARRAY, REFERENCE, STRING, TIME};
 use crate::model::{Id, SoupNumber, sort_ids};
-use crate::pages::Direction;
+use crate::pages::{Bounded, Direction};
 use crate::schema::{Collation, StoredIndex};
 
 /// Reading and testing an entry takes about as long as reading this many keys.
@@ -305,20 +305,31 @@ impl Join {
         soup: SoupNumber,
         found: Option<&Candidates>,
     ) -> Result<Vec<Id>> {
-        let (mut tester, mut passing) = (Tester::new(state, self.collation, false), Vec::new());
-        let mut test = |row| {
-            let entry = state.entry_of(state.handle(soup), row);
-            tester
-                .passes_all(std::slice::from_ref(&self.test), entry)
-                .map(|passes| passing.extend(passes.then(|| entry.id())))
-        };
-        match found {
+        let listed = match found {
             Some(found) if !found.decided.is_empty() => return found.ids(state),
-            Some(found) => found
-                .ids(state)?
-                .into_iter()
-                .try_for_each(|id| test(state.row((soup, id))?.ok_or(Fault::Malformed)?))?,
-            None => state.rows(soup).try_for_each(|row| test(row?))?,
+            _ => found.map(|found| found.ids(state)).transpose()?,
+        };
+        let (mut steps, mut next, mut passing) = (Bounded::new(state), Some(0), Vec::new());
+        while let Some(from) = next.take() {
+            let (state, meter) = steps.step();
+            let mut tester = Tester::new(state, self.collation, false);
+            let ids = listed.iter().flat_map(|ids| &ids[ids.partition_point(|&id| id < from)..]);
+            let all = listed
+                .is_none()
+                .then(|| state.rows_between(soup, from, Id::MAX, Direction::Forward));
+            for row in ids
+                .map(|&id| Ok(state.row((soup, id))?.ok_or(Fault::Malformed)?))
+                .chain(all.into_iter().flatten())
+            {
+                let entry = state.entry_of(state.handle(soup), row?);
+                passing.extend(
+                    tester.passes_all(std::slice::from_ref(&self.test), entry)?.then(|| entry.id()),
+                );
+                if meter.is_due() {
+                    next = entry.id().checked_add(1);
+                    break;
+                }
+            }
         }
         Ok(passing)
     }

@@ -88,23 +88,53 @@ impl<'f> Prepared<'f> {
             spots.sort_by(|a, b| a.compare(b, plan.is_reversed));
             spots.truncate(most);
         };
-        let (mut stream, mut spots, mut last_key) =
-            (Stream::new(self.clone(), state, None, true)?, Vec::new(), None);
-        while let Some(entry) = stream.next()? {
+        let (mut spots, mut last_key) = (Vec::new(), None);
+        self.visit_until(state, |state, stream, entry| {
             // If they come in the order of the first field, only the ties of the last that is wanted can get ahead of it.
             if matches!(plan.given_order, Order::Fields(_)) && spots.len() + 1 >= most {
                 let key = stream.spot(entry)?.key;
                 if *last_key.get_or_insert_with(|| key.clone()) != key {
-                    break;
+                    return Ok(true);
                 }
             }
             spots.extend(plan.spot_in(&plan.order, state, entry)?);
             if spots.len() > most.saturating_mul(2).max(1024) {
                 sort(&mut spots);
             }
-        }
+            Ok(false)
+        })?;
         sort(&mut spots);
         Ok(spots)
+    }
+
+    /// Shows `visit` each result until it says `true`, within the budget of an encrypted store.
+    pub(super) fn visit_until(
+        self: &Arc<Self>,
+        state: &State,
+        mut visit: impl FnMut(&State, &Stream<'_, 'f>, Entry<'_>) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut steps, mut last) = (Bounded::new(state), None);
+        // A batch could decrypt more than a step may.
+        let reads_ahead = state.fits_in_a_step();
+        loop {
+            let (state, meter) = steps.step();
+            let mut stream = Stream::new(self.clone(), state, last.as_ref(), true)?;
+            if !reads_ahead {
+                stream.one_at_a_time();
+            }
+            if last.is_some() {
+                stream.next_candidate()?;
+            }
+            loop {
+                let Some((entry, is_result)) = stream.next_candidate()? else { return Ok(()) };
+                if is_result && visit(state, &stream, entry)? {
+                    return Ok(());
+                } else if meter.is_due() {
+                    last = Some(stream.spot(entry)?);
+                    break;
+                }
+            }
+        }
     }
 
     /// Where an entry sorts, as the list has it if there is one. `None` if it is no result.
@@ -173,31 +203,17 @@ pub(super) fn for_each_result(
     spec: &Spec<'_>,
     mut visit: impl FnMut(&State, Entry<'_>) -> Result<()>,
 ) -> Result<()> {
-    let prepared = Prepared::new(state, Plan::new(state, spec)?, spec.limit)?;
-    let (mut steps, mut from, mut left) =
-        (Bounded::new(state), None, spec.limit.unwrap_or(u64::MAX));
-    loop {
-        let (state, meter) = steps.step();
-        let mut results = Stream::new(prepared.clone(), state, from.as_ref(), true)?;
-        if from.is_some() {
-            results.next_candidate()?;
-        }
-        loop {
-            let Some((entry, is_result)) =
-                (left > 0).then(|| results.next_candidate()).transpose()?.flatten()
-            else {
-                return Ok(());
-            };
-            if is_result {
-                visit(state, entry)?;
-                left -= 1;
-            }
-            if meter.is_due() {
-                from = Some(results.spot(entry)?);
-                break;
-            }
-        }
+    let (prepared, mut left) = (
+        Prepared::new(state, Plan::new(state, spec)?, spec.limit)?,
+        spec.limit.unwrap_or(u64::MAX),
+    );
+    if left == 0 {
+        return Ok(());
     }
+    prepared.visit_until(state, |state, _, entry| {
+        left -= 1;
+        visit(state, entry).map(|()| left == 0)
+    })
 }
 
 /// The id of each result. No entry is read that need not be tested.
@@ -210,6 +226,14 @@ pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
     match &plan.access {
         Access::List(list) if is_every_candidate => list.ids(state),
         Access::Walk(fit) if is_every_candidate => fit.ids(state),
+        _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
+            let mut ids = Vec::new();
+            for_each_result(state, spec, |_, entry| {
+                ids.push(entry.id());
+                Ok(())
+            })
+            .map(|()| ids)
+        }
         _ => Stream::new(Prepared::new(state, plan, spec.limit)?, state, None, true)?.ids(most),
     }
 }

@@ -53,6 +53,7 @@ pub(crate) struct Stream<'v, 'f> {
     /// Candidates that have been found, each with its place in the list if there is one.
     batch: VecDeque<(Row<'v>, usize)>,
     batch_len: usize,
+    max_batch_len: usize,
     last_listed: Option<usize>,
 }
 
@@ -124,8 +125,14 @@ impl<'v, 'f> Stream<'v, 'f> {
             tester,
             batch,
             batch_len: 1,
+            max_batch_len: MAX_BATCH_LEN,
             last_listed: None,
         })
+    }
+
+    /// Reads no entry before it is asked for.
+    pub(super) fn one_at_a_time(&mut self) {
+        self.max_batch_len = 1;
     }
 
     /// The scores of the query's search, if it has one.
@@ -192,7 +199,7 @@ impl<'v, 'f> Stream<'v, 'f> {
         if !has_more {
             self.sources.pop_front();
         }
-        self.batch_len = MAX_BATCH_LEN.min(2 * self.batch_len);
+        self.batch_len = self.max_batch_len.min(2 * self.batch_len);
         Ok(true)
     }
 

@@ -109,6 +109,12 @@ impl Meter {
             .is_some_and(|own| own.now() - self.started > own.step_bytes && own.is_under_pressure())
     }
 
+    /// Whether the budget is nearly spent.
+    #[inline]
+    pub fn is_under_pressure(&self) -> bool {
+        self.budget.as_ref().is_some_and(|own| own.is_under_pressure())
+    }
+
     /// Whether all these can be read with no renewal.
     pub fn allows<'p>(&self, pages: impl IntoIterator<Item = &'p Page>) -> bool {
         self.budget.as_ref().is_none_or(|own| {

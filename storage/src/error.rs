@@ -50,6 +50,9 @@ pub enum Error {
     #[error("{path} is encrypted with a {takes} other than the one that was given.")]
     WrongKey { path: PathBuf, takes: &'static str },
 
+    #[error("{path} is encrypted with a {takes}, and not with a {given}.")]
+    OtherKindOfKey { path: PathBuf, takes: &'static str, given: &'static str },
+
     #[error("{path} is not encrypted. Open it with no key or password, or encrypt it first.")]
     NotEncrypted { path: PathBuf },
 

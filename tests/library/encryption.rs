@@ -1,10 +1,13 @@
 //! Keys, copies of encrypted stores, and the budget of plaintext.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use smolsoup::{Aggregate, CopyOptions, Dialect, ErrorKind, Index, Key, Soup, Store, value};
+use smolsoup::{
+    Aggregate, CopyOptions, Dialect, ErrorKind, Index, Key, OwnedValue, Query, Soup, Store, value,
+};
 
-use crate::fixtures::{Site, archive_of, assert_sound, fill, key, person};
+use crate::fixtures::{Site, archive_of, assert_sound, fill, key, pages_of, person};
 
 fn password(text: &str) -> Key {
     Key::password_with_cost(text, 1, 1)
@@ -17,7 +20,7 @@ fn a_wrong_or_missing_key_says_so_and_changes_nothing() {
     for (site, key, phrase) in [
         (&site, None, "Give its password"),
         (&site, Some(password("Leek")), "a password other than"),
-        (&site, key(), "a password other than"),
+        (&site, key(), "a password, and not with a key"),
         (&plain, site.key.clone(), "is not encrypted"),
     ] {
         let (before, options, output) =
@@ -113,12 +116,47 @@ fn a_read_decrypts_only_what_it_needs() {
     );
 }
 
+#[test]
+fn a_first_read_is_right_wherever_a_frame_ends() {
+    let long_values = |n: u64| {
+        let text = |letter: &str| format!("{n:04}{}", letter.repeat(2100 + n as usize % 7));
+        value!({"a": text("a"), "list": (0..600).map(|own| value!(own % 7 == 0)).collect::<OwnedValue>(), "b": [text("b"), text("cd")]})
+    };
+    let site = Site::with_page_size(64 << 20).with_key(key());
+    let mut tx = site.open().write().unwrap();
+    let values: Soup = tx.soup("values").unwrap();
+    for n in 1..=5000 {
+        tx.add(values, &long_values(n)).unwrap();
+    }
+    // The same for the header of a long table.
+    for pad in 4060..4100 {
+        let numbers: Soup = tx.soup(&format!("numbers {pad}")).unwrap();
+        tx.add(numbers, &value!(" ".repeat(pad))).unwrap();
+        (2..=3000).for_each(|n| _ = tx.add(numbers, &value!(n)).unwrap());
+    }
+    tx.commit().unwrap();
+
+    let afresh = || site.options.open_read_only(&site.path).unwrap().read().unwrap();
+    let blocks = afresh().page_blocks(pages_of(&afresh(), values)[0].number).unwrap();
+    let long_starts =
+        blocks.iter().filter(|block| block.bytes > 2100).map(|block| block.offset % 4096);
+    assert!(BTreeSet::from_iter(long_starts).is_superset(&(4091..4096).collect()));
+    for n in 1..=5000 {
+        assert!(afresh().load(values.reference(n)).unwrap() == Some(long_values(n)), "{n}");
+    }
+    for (pad, id) in (4060..4100).flat_map(|pad| [2, 1020, 3000].map(|id| (pad, id))) {
+        let snapshot = afresh();
+        let numbers: Soup<u64> = snapshot.soup(&format!("numbers {pad}")).unwrap();
+        assert_eq!(snapshot.load(numbers.reference(id)).unwrap(), Some(id));
+    }
+}
+
 const BUDGET: u64 = 512 << 10;
 
 /// What `work` gives. The plaintext in memory must keep to the budget meanwhile.
 #[track_caller]
 fn within_budget<T>(store: &Store, work: impl FnOnce() -> smolsoup::Result<T>) -> T {
-    let is_done = AtomicBool::new(false);
+    let (is_done, caller) = (AtomicBool::new(false), std::panic::Location::caller());
     std::thread::scope(|scope| {
         let peak = scope.spawn(|| {
             let samples = std::iter::repeat_with(|| store.plaintext_bytes())
@@ -128,7 +166,7 @@ fn within_budget<T>(store: &Store, work: impl FnOnce() -> smolsoup::Result<T>) -
         let result = work();
         is_done.store(true, Relaxed);
         let peak = peak.join().unwrap().max(store.plaintext_bytes());
-        assert!(peak <= BUDGET, "{peak} bytes");
+        assert!(peak <= BUDGET, "{peak} bytes at {caller}");
         result.unwrap()
     })
 }
@@ -184,6 +222,19 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
         let count = within_budget(&store, || {
             store.read()?.query(people).eq("own.address.zip", 10_001).count()
         });
+        within_budget(&store, || {
+            let snapshot = store.read()?;
+            (18..38).try_for_each(|age| {
+                snapshot.query(people).eq("own.age", age).aggregate(totals()).map(drop)
+            })
+        });
+        let rare = || Query::on(people).eq("own.address.zip", 10_002);
+        let mut live = within_budget(&store, || store.live(rare().order_by("own.name").limit(5)));
+        let first = Vec::from_iter(
+            live.next().unwrap().unwrap().inserted.iter().map(|(_, entry)| entry.id()),
+        );
+        drop(live);
+        let removed = within_budget(&store, || store.write()?.remove_where(&rare()));
         let copy = site.options.open(site.path.with_extension("copy")).unwrap();
         assert!(
             archive_of(&copy).as_bytes() == archive && copy.check().unwrap().problems.is_empty()
@@ -199,7 +250,7 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
         assert_eq!(store.plaintext_bytes() > BUDGET, store.is_encrypted());
         drop(snapshot);
         assert!(store.plaintext_bytes() <= BUDGET);
-        (export, archive, groups, some, count)
+        (export, archive, groups, some, count, first, removed)
     });
     assert!(results[0] == results[1]);
 }

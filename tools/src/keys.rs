@@ -101,6 +101,8 @@ fn can_ask() -> bool {
     io::stderr().is_terminal()
 }
 
-fn ask(prompt: &str) -> io::Result<Zeroizing<String>> {
-    rpassword::prompt_password(prompt).map(Zeroizing::new)
+fn ask(prompt: &str) -> Result<Zeroizing<String>> {
+    rpassword::prompt_password(prompt)
+        .map(Zeroizing::new)
+        .map_err(|cause| anyhow!("no password was typed ({cause})."))
 }

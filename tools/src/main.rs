@@ -64,10 +64,13 @@ fn advice(error: &anyhow::Error, can_force: bool) -> Option<&'static str> {
         Error::Busy | Error::Storage(StorageError::Locked { .. }) if !can_force => {
             Some("To wait longer for it, add --wait SECONDS.")
         }
-        Error::Storage(StorageError::KeyNeeded { takes: "password", .. }) => {
-            Some("Set SMOLSOUP_PASSWORD.")
+        Error::Storage(
+            StorageError::KeyNeeded { takes: "password", .. }
+            | StorageError::OtherKindOfKey { takes: "password", .. },
+        ) => Some("Set SMOLSOUP_PASSWORD."),
+        Error::Storage(StorageError::KeyNeeded { .. } | StorageError::OtherKindOfKey { .. }) => {
+            Some("Add --key-file FILE.")
         }
-        Error::Storage(StorageError::KeyNeeded { .. }) => Some("Add --key-file FILE."),
         Error::Storage(StorageError::NotEncrypted { .. }) => Some(
             "It takes no SMOLSOUP_PASSWORD and no --key-file until `smolsoup encrypt` has encrypted it.",
         ),

@@ -21,7 +21,6 @@ use super::position::Spot;
 use super::prepared::Prepared;
 use super::spec::Spec;
 use super::state::State;
-use super::stream::Stream;
 use crate::engine::{CATALOG, times_of};
 use crate::error::Result;
 use crate::history::Changes;
@@ -192,13 +191,10 @@ fn run(
     let (kept, mut spots) = (kept_of(spec), Vec::new());
     let mut prepared =
         Prepared::new(state, Plan::new(state, spec)?, spec.limit.map(|_| kept as u64))?;
-    let mut stream = Stream::new(prepared.clone(), state, None, true)?;
-    while spots.len() < kept
-        && let Some(entry) = stream.next()?
-    {
+    prepared.visit_until(state, |_, stream, entry| {
         spots.push(stream.spot(entry)?);
-    }
-    drop(stream);
+        Ok(spots.len() >= kept)
+    })?;
     Arc::get_mut(&mut prepared).expect("no stream is left").listed = None;
     let boundary = spots.last().filter(|_| spots.len() == kept).cloned();
     Ok((prepared, spots, boundary))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::engine::Objects;
 use crate::error::Result;
 use crate::heap::{Field, Path, Step, Value};
 use crate::model::{Id, ObjectId, SoupNumber};
@@ -33,9 +34,10 @@ impl Reads {
             must_look |= !index_rules_out_references(state, soup, path)?;
         }
         let mut links = Vec::new();
-        for row in state.rows(soup).take_while(|_| must_look) {
-            let row = row?;
-            reads.find(state, row.id, state.value_of(row), &mut links)?;
+        if must_look {
+            state.any_row_from((soup, 0), |state, row| {
+                reads.find(state, row.id, state.value_of(row), &mut links).map(|()| false)
+            })?;
         }
         Ok(Self { links: links.into_iter().collect(), ..reads })
     }
@@ -66,7 +68,7 @@ impl Reads {
 
     fn find<'v>(
         &self,
-        state: &'v State,
+        state: &'v Objects,
         id: Id,
         value: Value<'v>,
         links: &mut Vec<Read>,

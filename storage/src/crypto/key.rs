@@ -64,7 +64,7 @@ impl Key {
         Self::password_with_cost(password, 64, 3)
     }
 
-    /// A password that is stretched in 1 to 16 `passes` over 1 to 1,024 MiB.
+    /// A password that is stretched with `memory_mib` from 1 to 1,024, in 1 to 16 `passes`.
     ///
     /// The cost counts when the password is set. The file records it, so [`password`](Self::password) opens the store too.
     pub fn password_with_cost(password: &str, memory_mib: u32, passes: u32) -> Self {

@@ -53,7 +53,13 @@ impl WrappedKey {
             Some(Material::Password(password, _)) if cost != Cost::NONE => {
                 Some(stretched(password, &self.0, cost).map_err(Error::io(path, "unlock"))?)
             }
-            Some(_) => None,
+            Some(Material::Data(_)) => None,
+            Some(Material::Bytes(_)) => {
+                return Err(Error::OtherKindOfKey { path: path_buf(), takes, given: "key" });
+            }
+            Some(Material::Password(..)) => {
+                return Err(Error::OtherKindOfKey { path: path_buf(), takes, given: "password" });
+            }
         };
         let (mut secret, (context, message)) =
             (Secret::from(vec![0; KEY_BYTES]), self.0.split_at(MESSAGE_AT));

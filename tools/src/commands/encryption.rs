@@ -110,7 +110,8 @@ impl Rekey {
         } else {
             self.writing.patient(store).change_key(&key)?;
         }
-        console::note(format_args!("Changed the key of {}.", self.store.display()));
+        let also = if self.data_key { ", and encrypted its data afresh" } else { "" };
+        console::note(format_args!("Changed the key of {}{also}.", self.store.display()));
         Ok(())
     }
 }
