@@ -16,7 +16,7 @@ pub enum Error {
     #[error("could not {action} {object}: {cause}")]
     Remote { object: String, action: &'static str, cause: String },
 
-    #[error("{object} {problem}. The states that do not need it can still be restored.")]
+    #[error("{object} {problem}.")]
     Damaged { object: String, problem: &'static str },
 
     #[error("{object} has a newer format than this program reads. Upgrade smolsoup-replica.")]
@@ -42,6 +42,9 @@ pub enum Error {
     #[error("{path} does not follow a replica, so there is nothing to promote.")]
     NotAFollower { path: PathBuf },
 
+    #[error("{path} is gone. Nothing is pushed until it is back.")]
+    SourceGone { path: PathBuf },
+
     /// The local store, or its key.
     #[error(transparent)]
     Storage(#[from] smolsoup_storage::Error),
@@ -53,15 +56,16 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later with nobody's help. A [`Running`](crate::Running) job ends at any other error.
     pub fn is_transient(&self) -> bool {
+        use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+
         use smolsoup_storage::Error::{InUse, Io};
-        matches!(
-            self,
-            Self::Remote { .. }
-                | Self::Damaged { .. }
-                | Self::Empty { .. }
-                | Self::Io(_)
-                | Self::Storage(InUse { .. } | Io { .. })
-        )
+        match self {
+            Self::Io(source) | Self::Storage(Io { source, .. }) => {
+                !matches!(source.kind(), NotFound | NotADirectory | IsADirectory)
+            }
+            Self::Storage(InUse { .. }) | Self::SourceGone { .. } => true,
+            _ => matches!(self, Self::Remote { .. } | Self::Damaged { .. } | Self::Empty { .. }),
+        }
     }
 
     pub(crate) fn is_damage(&self) -> bool {

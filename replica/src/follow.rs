@@ -48,7 +48,7 @@ impl Follower {
         interval: Duration,
         report: impl FnMut(Result<State, &Error>) + Send + 'static,
     ) -> Result<Running> {
-        Running::start(interval, move || self.catch_up(), report)
+        Running::start(interval, move |_| self.catch_up(), report)
     }
 
     fn try_to_catch_up(&mut self) -> Result<Option<State>> {

@@ -26,6 +26,13 @@ fn refusal(cause: impl ToString) -> Error {
     Error::BadAddress { cause: cause.to_string() }
 }
 
+/// The name of an `AWS_*` variable whose value is at fault.
+fn variable_where(is_at_fault: impl Fn(&str) -> bool) -> Option<String> {
+    let mut all = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    all.find(|(name, value)| name.starts_with("AWS_") && is_at_fault(value)).map(|(name, _)| name)
+}
+
 impl Location {
     /// No error repeats the address, since it may have a secret in it.
     pub fn of_url(text: &str) -> Result<Self> {
@@ -37,9 +44,12 @@ impl Location {
             || url.fragment().is_some()
             || url.port().is_some()
         {
-            return Err(refusal(
-                "it can have no user, password, port, `?` or `#`. Give those in the AWS_* variables",
-            ));
+            return Err(refusal(match url.scheme() {
+                "file" => "in a folder's name, write `?` as `%3F` and `#` as `%23`",
+                _ => {
+                    "it can have no user, password, port, `?` or `#`. Give those in the AWS_* variables"
+                }
+            }));
         }
         match (url.scheme(), url.host_str()) {
             ("file", None) if text[5..].starts_with("//") => {
@@ -55,6 +65,9 @@ impl Location {
     pub fn of_folder(path: &Path) -> Result<Self> {
         let folder = std::path::absolute(path)?;
         let folder = folder.canonicalize().unwrap_or(folder);
+        if folder.is_file() {
+            return Err(refusal("it names a file, and a replica is a folder"));
+        }
         let prefix = object_store::path::Path::from_absolute_path(&folder).map_err(refusal)?;
         let files = LocalFileSystem::new().with_fsync(true).with_automatic_cleanup(true);
         let (store, name) =
@@ -67,6 +80,9 @@ impl Location {
         let setting = |key: &AmazonS3ConfigKey| {
             builder.get_config_value(key).filter(|value| !value.is_empty() && value != "false")
         };
+        if let Some(name) = variable_where(|value| value.trim() != value) {
+            return Err(refusal(format!("{name} has a space or a line break at one end")));
+        }
         let sources = [
             AccessKeyId,
             WebIdentityTokenFile,
@@ -97,7 +113,12 @@ impl Location {
         let backoff =
             BackoffConfig { max_backoff: Duration::from_secs(2), ..BackoffConfig::default() };
         let retry = RetryConfig { backoff, max_retries: 4, retry_timeout: Duration::from_secs(15) };
-        let bucket = builder.with_allow_http(is_http).with_retry(retry).build().map_err(refusal)?;
+        let bucket =
+            builder.with_allow_http(is_http).with_retry(retry).build().map_err(|error| {
+                let name =
+                    variable_where(|value| error.to_string().contains(&format!("\"{value}\"")));
+                name.map_or_else(|| refusal(&error), |name| refusal(format!("in {name}, {error}")))
+            })?;
         let prefix = object_store::path::Path::from_url_path(url.path()).map_err(refusal)?;
         let name = url.as_str().trim_end_matches('/').into();
         Ok(Self { store: Arc::new(PrefixStore::new(bucket, prefix)), name, folder: None, secrets })

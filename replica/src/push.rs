@@ -3,19 +3,17 @@
 //! The store is open only during a push, and for reading. So a pusher holds up no writer, keeps no old pages
 //! while the object store is down, and lets the store be compacted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use smolsoup_storage::{Access, Commit, Encryption, Key, OpenOptions, Page, Pager};
 
 use crate::chain::{Chain, Descriptions};
 use crate::error::{Error, Result};
 use crate::history::{self, History, State};
-use crate::manifest::{
-    Body, GROUP_LEN, Head, Manifest, PackId, Part, Segment, StateNumber, name_of,
-};
+use crate::manifest::{Body, Head, Manifest, PackId, Part, Segment, StateNumber, name_of};
 use crate::packs::PackWriter;
 use crate::plan::Plan;
 use crate::remote::Remote;
@@ -25,6 +23,7 @@ use crate::running::Running;
 const SMALL_SEGMENT_BYTES: u32 = 128 << 10;
 /// How often to look again at once when another has added the next state.
 const TRIES: usize = 3;
+const MIN_PUSHES_PER_AUDIT: u64 = 10;
 
 /// Ships the durable commits of one store. It can run inside the program that writes, or beside it.
 pub struct Pusher {
@@ -34,6 +33,9 @@ pub struct Pusher {
     /// It spares stretching the password at each push, and outlasts a change of that.
     data_key: Option<Key>,
     starts_timeline: bool,
+    has_opened: bool,
+    /// When all of the newest state was last looked for, and how many pushes there have been since.
+    audit: (Instant, u64),
     /// `None` until the replica has been looked at, and after any failure.
     known: Option<Known>,
 }
@@ -68,7 +70,16 @@ struct Source {
 
 impl Pusher {
     pub(crate) fn new(remote: Arc<Remote>, path: PathBuf, key: Option<Key>) -> Self {
-        Self { remote, path, key, data_key: None, starts_timeline: false, known: None }
+        Self {
+            remote,
+            path,
+            key,
+            data_key: None,
+            starts_timeline: false,
+            has_opened: false,
+            audit: (Instant::now(), 0),
+            known: None,
+        }
     }
 
     /// Makes the next push start a new timeline with all of the store, whatever the replica holds. The old states stay.
@@ -82,11 +93,19 @@ impl Pusher {
     /// # Errors
     /// [`Error::Diverged`] if the newest state is of another source, or the store was put back to an older one.
     pub fn push(&mut self) -> Result<Option<Shipment>> {
+        self.audit.1 += 1;
+        // An audit makes a request for each object, so this comes to about one more for each push.
+        let waited = self.audit.1.max(self.audit.0.elapsed().as_secs());
+        self.known
+            .take_if(|known| waited >= MIN_PUSHES_PER_AUDIT && waited >= known.object_count());
         for _ in 0..TRIES {
             // The replica before the store, so that the store cannot seem to be behind another pusher of it.
             let mut known = match self.known.take() {
                 Some(known) => known,
-                None => self.open().and_then(|_is_there| Known::of(&self.remote))?,
+                None => {
+                    self.audit = (Instant::now(), 0);
+                    self.open().and_then(|_is_there| Known::of(&self.remote))?
+                }
             };
             let source = self.open()?;
             let shipped = self.shipped(&known, &source)?;
@@ -124,7 +143,12 @@ impl Pusher {
         interval: Duration,
         report: impl FnMut(Result<Shipment, &Error>) + Send + 'static,
     ) -> Result<Running> {
-        Running::start(interval, move || self.push(), report)
+        let push = move |is_last| {
+            // The last push vouches for the replica, so it looks at all of it.
+            self.known.take_if(|_| is_last);
+            self.push()
+        };
+        Running::start(interval, push, report)
     }
 
     fn open(&mut self) -> Result<Source> {
@@ -143,7 +167,14 @@ impl Pusher {
                 open(&self.key)
             }
             opened => opened,
-        }?;
+        };
+        let pager = match pager {
+            Err(smolsoup_storage::Error::NotFound { path }) if self.has_opened => {
+                return Err(Error::SourceGone { path });
+            }
+            opened => opened?,
+        };
+        self.has_opened = true;
         let (commit, encryption) = (pager.latest()?, pager.encryption());
         self.data_key = encryption.as_ref().map(Encryption::as_key);
         Ok(Source { pager, commit, encryption, time: SystemTime::now() })
@@ -326,7 +357,13 @@ impl Known {
         Ok(Self { last_number, newest, chain })
     }
 
-    /// Whether what the next state would build on is still there. All its packs are looked for only now and then.
+    /// How many manifests and packs the newest state needs.
+    fn object_count(&self) -> u64 {
+        let packs = BTreeSet::from_iter(self.chain.segments().map(|segment| segment.pack));
+        (self.chain.numbers().count() + packs.len()) as u64
+    }
+
+    /// Whether the newest objects that the next state would build on are still there.
     fn is_still_there(&self, remote: &Remote) -> Result<bool> {
         let Some(manifest) = self.chain.manifest() else { return Ok(true) };
         // A prune frees the names of old states, and taking one of those would fork the history unseen.
@@ -334,9 +371,7 @@ impl Known {
         let samples =
             Vec::from_iter(newest_pack.into_iter().chain([name_of(manifest.head().number)]));
         Ok(history::floor(remote)? <= self.last_number
-            && remote.sizes(&samples)?.iter().all(Option::is_some)
-            && (!(self.last_number + 1).is_multiple_of(GROUP_LEN)
-                || has_its_packs(remote, &self.chain)?))
+            && remote.sizes(&samples)?.iter().all(Option::is_some))
     }
 }
 

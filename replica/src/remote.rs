@@ -125,7 +125,7 @@ impl Remote {
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         let (store, path) = (self.location.store.clone(), Path::from(folder));
         let found = self.run(async move { store.list_with_delimiter(Some(&path)).await });
-        let found = found.map_err(|error| self.failure("list", folder, error))?;
+        let found = found.map_err(|error| self.failure("list", "", error))?;
         let all =
             found.objects.into_iter().map(|object| object.location).chain(found.common_prefixes);
         let mut names: Vec<_> = all.filter_map(|path| path.filename().map(String::from)).collect();
@@ -168,6 +168,12 @@ impl Remote {
                 .last();
         if let Some(root) = root.map(ToString::to_string).filter(|root| !cause.contains(root)) {
             cause = format!("{cause}: {root}");
+        }
+        // S3 says why in XML, after all that the client says of the request.
+        if let Some((said, _)) =
+            cause.split_once("<Message>").and_then(|(_, rest)| rest.split_once("</Message>"))
+        {
+            cause = format!("the server says: {said}");
         }
         let cause = self
             .location

@@ -87,11 +87,21 @@ impl Replica {
             return Err(smolsoup_storage::Error::AlreadyExists { path: path.into() }.into());
         }
         let history = History::of(remote)?;
-        let manifest = history.find(target)?;
+        let mut manifest = history.find(target)?;
         let is_older = manifest.head().number < *history.numbers.end() && self.key.is_some();
         let newest =
             is_older.then(|| history.sound_up_to(*history.numbers.end())).transpose()?.flatten();
-        let encryption = unlock(remote, &manifest, newest.as_ref(), self.key.as_ref())?;
+        let mut unlocked = unlock(remote, &manifest, newest.as_ref(), self.key.as_ref());
+        // A change of key is a state of its own, with the commit of the one before it.
+        while unlocked.is_err()
+            && matches!(target, Target::Commit(_) | Target::CommitIn { .. })
+            && let Some(before) = history.sound_up_to(manifest.head().number - 1)?
+            && (before.head().commit, before.head().timeline)
+                == (manifest.head().commit, manifest.head().timeline)
+        {
+            (unlocked, manifest) = (unlock(remote, &before, None, self.key.as_ref()), before);
+        }
+        let encryption = unlocked?;
         let chain = Chain::default().moved_to(remote, manifest)?;
         Application::new(remote, &chain, encryption)?.create(path, false, &mut progress)
     }

@@ -18,16 +18,17 @@ pub struct Running {
 }
 
 impl Running {
+    /// `job` is told whether it runs for the last time.
     pub(crate) fn start<T>(
         interval: Duration,
-        mut job: impl FnMut() -> Result<Option<T>> + Send + 'static,
+        mut job: impl FnMut(bool) -> Result<Option<T>> + Send + 'static,
         mut report: impl FnMut(Result<T, &Error>) + Send + 'static,
     ) -> Result<Self> {
         let (stop, stopped) = mpsc::channel();
         let work = move || {
             let (mut wait, mut is_last) = (interval, false);
             loop {
-                let (started, outcome) = (Instant::now(), job());
+                let (started, outcome) = (Instant::now(), job(is_last));
                 wait = match outcome {
                     Ok(done) => {
                         done.into_iter().for_each(|done| report(Ok(done)));

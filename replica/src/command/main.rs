@@ -25,7 +25,11 @@ fn main() -> ExitCode {
                 .downcast_ref()
                 .is_none_or(|cause: &io::Error| cause.kind() != io::ErrorKind::BrokenPipe) =>
         {
-            tell(format_args!("error: {error:#}"));
+            match error.downcast_ref::<Error>() {
+                // Its message has its cause already.
+                Some(own) => tell(format_args!("error: {own}")),
+                None => tell(format_args!("error: {error:#}")),
+            }
             error.downcast_ref().and_then(advice).into_iter().for_each(tell);
             ExitCode::FAILURE
         }
@@ -152,7 +156,9 @@ fn verify(replica: &Replica) -> Result<()> {
             "the replica is damaged. {counts} The newest of those is commit {}.",
             newest.commit
         ),
-        None => bail!("the replica is damaged. {counts}"),
+        None => bail!(
+            "the replica is damaged. {counts} If you still have the store, push it with --new-timeline."
+        ),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Objects that are missing, cut, altered or forged.
 
 use std::fs;
+use std::time::Duration;
 
 use smolsoup_replica::{Error, Target};
 
@@ -81,6 +82,55 @@ fn a_prune_keeps_the_old_states_while_the_one_that_would_stay_is_damaged() {
 }
 
 #[test]
+fn a_running_pusher_finds_that_an_old_pack_is_lost_even_with_nothing_to_push() {
+    for is_stopped in [false, true] {
+        let mut site = Site::new(2, None);
+        let (store, replica) = (site.open("s"), site.replica());
+        let mut pusher = replica.pusher(store.path());
+        for _ in 0..5 {
+            site.change(&store);
+            pusher.push().unwrap();
+        }
+        let is_fatal = |pack: &&std::path::PathBuf| {
+            let bytes = fs::read(pack).unwrap();
+            fs::remove_file(pack).unwrap();
+            site.restores(&replica, Target::Newest)
+                .map_or(true, |_| fs::write(pack, bytes).is_err())
+        };
+        assert!(
+            site.objects().iter().find(is_fatal).unwrap().starts_with(site.path("replica/packs"))
+        );
+        match is_stopped {
+            true => pusher.run(Duration::from_secs(3600), |_| {}).unwrap().stop().unwrap(),
+            false => (0..10).for_each(|_| _ = pusher.push().unwrap()),
+        }
+        site.restores(&replica, Target::Newest).unwrap();
+    }
+}
+
+#[test]
+fn a_store_that_goes_is_waited_for_and_a_wrong_path_is_not() {
+    let mut site = Site::new(2, None);
+    let (store, replica) = (site.open("s"), site.replica());
+    let mut pusher = replica.pusher(store.path());
+    site.change(&store);
+    pusher.push().unwrap();
+    drop(store);
+    fs::remove_file(site.path("s")).unwrap();
+    assert!(pusher.push().unwrap_err().is_transient());
+    assert!(!replica.pusher(site.path("s")).push().unwrap_err().is_transient());
+    assert!(!replica.follower(site.path("no/folder")).catch_up().unwrap_err().is_transient());
+
+    replica.restore(site.path("s"), Target::Newest).unwrap();
+    let store = site.open("s");
+    site.change(&store);
+    assert_eq!(
+        pusher.push().unwrap().unwrap().state,
+        site.restores(&replica, Target::Newest).unwrap()
+    );
+}
+
+#[test]
 fn an_encrypted_store_is_shipped_as_ciphertext_and_restored_only_with_its_key() {
     let mut site = Site::new(4, key());
     let (store, replica) = (site.open("s"), site.replica());
@@ -114,6 +164,9 @@ fn an_encrypted_store_is_shipped_as_ciphertext_and_restored_only_with_its_key() 
     pusher.push().unwrap().unwrap();
     site.assert_holds(&site.path("follower"), follower.catch_up().unwrap().unwrap().commit);
     site.assert_every_state_restores(&site.replica());
+    replica
+        .restore(site.path("by the old key"), Target::Commit(store.read().unwrap().commit_number()))
+        .unwrap();
 
     // Another commit number, under a good hash.
     let newest = site.objects().pop().unwrap();
