@@ -251,6 +251,12 @@ impl Store {
         self.shared.pager().page_size()
     }
 
+    /// Gives each commit only this much collecting to do, so that tests meet unfinished collections all the time.
+    #[doc(hidden)]
+    pub fn use_tiny_slices(&self, bytes: u64) {
+        self.shared.file().set_tiny_slice_bytes(bytes);
+    }
+
     /// The length of the file.
     pub fn file_bytes(&self) -> Result<u64> {
         Ok(self.shared.pager().file_bytes()?)

@@ -11,10 +11,11 @@ use serde::Deserialize;
 use super::blob::Blob;
 use super::paths::PathIn;
 use super::query::Query;
-use crate::engine::{BlobReader, Entries, Entry, INFO, Soup};
+use crate::engine::{BlobReader, Entries, Entry, INFO, Soup, overlapped};
 use crate::error::Result;
 use crate::gc::{self, Referrer};
 use crate::heap::{BlockInfo, Dialect, Dict, ToPath, Value};
+use crate::index::holders_of;
 use crate::maintain::{self, PageInfo};
 use crate::model::{Ref, SoupNumber};
 use crate::query::{SoupIndex, State};
@@ -234,6 +235,29 @@ impl View {
         self.0.get(reference.into())
     }
 
+    /// What [`get`](Self::get) gives for each of many references, in their order.
+    ///
+    /// In a large store this is quicker, since it waits for the memory of several objects at once.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// let numbers = tx.soup::<u64>("numbers")?;
+    /// let all = (0..100).map(|n| tx.add(numbers, &n)).collect::<Result<Vec<_>, _>>()?;
+    /// tx.remove(all[40])?;
+    ///
+    /// let found = tx.get_many(all.into_iter().rev()).map(|entry| entry?.map(|entry| entry.load()).transpose());
+    /// let expected = (0..100).rev().map(|n| (n != 40).then_some(n));
+    /// assert_eq!(found.collect::<Result<Vec<_>, _>>()?, Vec::from_iter(expected));
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn get_many<T>(
+        &self,
+        references: impl IntoIterator<Item = Ref<T>>,
+    ) -> impl Iterator<Item = Result<Option<Entry<'_, T>>>> {
+        let object_of = |reference: Ref<T>| (reference.address.soup, reference.address.id);
+        overlapped(&self.0, references, object_of, |reference| self.0.get(reference))
+    }
+
     /// Like [`get`](Self::get), where the object should exist.
     ///
     /// # Errors
@@ -340,7 +364,10 @@ impl View {
         BlobReader::open(&self.0, blob.into().cast())
     }
 
-    /// Every reference to an object, which need not exist any more. This reads the whole store.
+    /// Every reference to an object, which need not exist any more.
+    ///
+    /// A [declared](crate::Store::declare) soup is not read if each of its fields that can hold a reference
+    /// has an index. Every other soup is read whole, and so are the loose objects.
     ///
     /// ```
     /// # use smolsoup::value;
@@ -353,7 +380,9 @@ impl View {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn referrers<T>(&self, object: impl Into<Ref<T>>) -> Result<Vec<Referrer>> {
-        gc::referrers(&self.0, object.into().address)
+        gc::referrers(&self.0, object.into().address, |soup, target| {
+            holders_of(self.0.indexes(), &self.0, soup, target)
+        })
     }
 
     /// A shortest chain of strong references that keeps an object alive, from an entry or a named

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use smolsoup_storage::SharedMap;
 
+use super::collection::Collection;
 use crate::error::{Error, Result, printable};
 use crate::heap::{LinkNames, Linker, NamedSoup};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag, Strength};
@@ -62,7 +63,7 @@ pub(crate) struct Imported {
     pub(crate) ids: Range<Id>,
 }
 
-/// Some loose object may have been unreachable since this moment.
+/// Some loose object may be unreachable, and no collecting has been done for the writes since this moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct GcDebt {
     pub(crate) commit: u64,
@@ -80,6 +81,7 @@ pub(crate) struct Catalog {
     with_stale_index: SharedMap<SoupNumber, ()>,
     with_description: SharedMap<SoupNumber, Arc<Description>>,
     gc_debt: Option<GcDebt>,
+    collection: Option<Collection>,
     /// Above every id of every dropped soup, for one that is brought back.
     dropped_id_floor: Id,
 }
@@ -97,6 +99,7 @@ impl Catalog {
             with_stale_index,
             with_description,
             gc_debt: None,
+            collection: None,
             dropped_id_floor: 0,
         };
         catalog.set_soup(SoupNumber::LOOSE, NameId::NONE, Lineage::of(store.family()));
@@ -155,6 +158,11 @@ impl Catalog {
 
     pub(crate) fn gc_debt(&self) -> Option<GcDebt> {
         self.gc_debt
+    }
+
+    #[inline]
+    pub(crate) fn collection(&self) -> Option<Collection> {
+        self.collection
     }
 
     /// Every index, with its soup.
@@ -293,8 +301,8 @@ impl Catalog {
         self.settings.set(soup, settings.map(Arc::new));
     }
 
-    pub(crate) fn set_gc_debt(&mut self, gc_debt: Option<GcDebt>) {
-        self.gc_debt = gc_debt;
+    pub(crate) fn set_gc(&mut self, gc_debt: Option<GcDebt>, collection: Option<Collection>) {
+        (self.gc_debt, self.collection) = (gc_debt, collection);
     }
 }
 

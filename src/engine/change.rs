@@ -5,7 +5,7 @@ use super::entry::Subject;
 use super::objects::Objects;
 use crate::error::Result;
 use crate::heap::{Path, Value};
-use crate::model::{ObjectId, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::{PageChange, PageWriter};
 
 /// The part of an object that a change is confined to.
@@ -42,6 +42,7 @@ pub(crate) struct Change<'e> {
     /// The change to the entry's time, if it has one and that is new.
     time: Option<Box<PageChange>>,
     blob_bytes: u64,
+    unmarked: &'e [Id],
 }
 
 impl<'e> Change<'e> {
@@ -51,8 +52,9 @@ impl<'e> Change<'e> {
         touched: Touched<'e>,
         (value, time): (PageChange, Option<Box<PageChange>>),
         blob_bytes: u64,
+        unmarked: &'e [Id],
     ) -> Self {
-        Self { objects, touched, value, time, blob_bytes }
+        Self { objects, touched, value, time, blob_bytes, unmarked }
     }
 
     /// The objects as they are now.
@@ -100,6 +102,12 @@ impl<'e> Change<'e> {
     #[inline]
     pub(crate) fn released_a_link(&self) -> bool {
         self.value.released_a_link()
+    }
+
+    /// The loose objects that it has stored a link to, and that the collection under way has not marked.
+    #[inline]
+    pub(crate) fn unmarked(&self) -> &[Id] {
+        self.unmarked
     }
 
     /// About how much it has written.

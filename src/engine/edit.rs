@@ -82,7 +82,7 @@ impl Body for Copied<'_> {
     }
 }
 
-pub(super) enum BlobBody<'b> {
+pub(crate) enum BlobBody<'b> {
     Short(&'b [u8]),
     Long(LongBlob),
 }

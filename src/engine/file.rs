@@ -20,6 +20,8 @@ pub(crate) struct StoreFile {
     pager: Arc<Pager>,
     next_blob_key: AtomicU64,
     aborted_ids: AbortedIds,
+    /// Zero, unless a test has chosen the size of every slice of a collection.
+    tiny_slice_bytes: AtomicU64,
     /// Above the ids of this process's commits, whether or not they have succeeded.
     submitted_ids: Mutex<BTreeMap<SoupNumber, Id>>,
     /// The descriptions that this program has declared. They have the checks that only its types can make.
@@ -38,6 +40,7 @@ impl StoreFile {
             Arc::new(Self {
                 pager,
                 next_blob_key,
+                tiny_slice_bytes: AtomicU64::new(0),
                 aborted_ids: AbortedIds::of(tag),
                 submitted_ids: Mutex::default(),
                 declared: Mutex::default(),
@@ -49,6 +52,14 @@ impl StoreFile {
     #[inline]
     pub(crate) fn pager(&self) -> &Arc<Pager> {
         &self.pager
+    }
+
+    pub(crate) fn tiny_slice_bytes(&self) -> Option<u64> {
+        Some(self.tiny_slice_bytes.load(Relaxed)).filter(|&bytes| bytes > 0)
+    }
+
+    pub(crate) fn set_tiny_slice_bytes(&self, bytes: u64) {
+        self.tiny_slice_bytes.store(bytes, Relaxed);
     }
 
     pub(super) fn take_blob_key(&self) -> u64 {

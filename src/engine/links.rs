@@ -18,6 +18,10 @@ use crate::model::{Address, Id, IdSet, ObjectId, SoupNumber, Strength};
 pub(super) struct Links {
     /// Those of the write that is under way.
     written: Vec<Link>,
+    /// The loose objects that it holds, and that the collection under way has not marked.
+    unmarked: Vec<Id>,
+    /// Objects that are being swept, and were found to lack nothing that they reach.
+    whole: IdSet,
     /// For each soup, the highest id that was referred to before it was given out.
     early: SharedMap<SoupNumber, Id>,
     /// While loose objects may be held before they are written, those that are yet to come.
@@ -74,14 +78,15 @@ impl Links {
         holder: ObjectId,
         mut next_id: impl FnMut(SoupNumber) -> Result<Id>,
     ) -> Result<()> {
+        self.unmarked.clear();
         for link in self.written.iter().filter(|link| link.is_holding()) {
-            match (objects.row((link.soup, link.id))?, &mut self.awaited) {
-                (Some(_), _) => {}
-                (None, Some(awaited)) => _ = awaited.insert(link.id),
-                (None, None) => {
-                    return Err(Error::NoSuchObject(objects.reference(link.soup, link.id)));
-                }
+            if objects.row((link.soup, link.id))?.is_none() {
+                await_or_refuse(&mut self.awaited, objects, link.id, link.id)?;
             }
+            self.unmarked.extend(objects.is_unmarked(link.id).then_some(link.id));
+        }
+        if !self.unmarked.is_empty() {
+            self.check_revived(objects).inspect_err(|_| self.whole = IdSet::default())?;
         }
         for link in self.written.iter().filter(|link| !link.is_holding()) {
             let (counter, id) = objects.catalog().id_behind((link.soup, link.id));
@@ -99,6 +104,33 @@ impl Links {
             awaited.remove(holder.1);
         }
         Ok(())
+    }
+
+    /// Garbage goes over several commits, so an object can outlast what it holds. It then counts as gone.
+    fn check_revived(&mut self, objects: &Objects) -> Result<()> {
+        for &revived in &self.unmarked {
+            let mut left = vec![revived];
+            while let Some(id) = left.pop() {
+                if objects.is_being_swept(id) && self.whole.insert(id) {
+                    match objects.row((SoupNumber::LOOSE, id))? {
+                        Some(row) => row.for_each_link(|link| {
+                            left.extend(link.is_holding().then_some(link.id))
+                        })?,
+                        None => await_or_refuse(&mut self.awaited, objects, id, revived)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn unmarked(&self) -> &[Id] {
+        &self.unmarked
+    }
+
+    /// For when objects have gone back to what they were, or have been removed.
+    pub(super) fn forget_whole(&mut self) {
+        self.whole = IdSet::default();
     }
 
     /// Refuses a link to an id that has still not been given out.
@@ -144,6 +176,18 @@ impl Links {
 
     pub(super) fn rewind(&mut self, mark: LinksMark) {
         self.early = mark.early;
+        self.forget_whole();
         self.awaited.take_if(|_| !mark.is_awaiting);
     }
+}
+
+/// For a loose object that is missing, and that `held` is or reaches.
+fn await_or_refuse(
+    awaited: &mut Option<IdSet>,
+    objects: &Objects,
+    missing: Id,
+    held: Id,
+) -> Result<()> {
+    let refusal = || Error::NoSuchObject(objects.reference(SoupNumber::LOOSE, held));
+    awaited.as_mut().map(|awaited| _ = awaited.insert(missing)).ok_or_else(refusal)
 }

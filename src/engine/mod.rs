@@ -7,6 +7,7 @@ mod aborted_ids;
 mod blob;
 mod catalog;
 mod change;
+mod collection;
 mod conforming;
 mod damage;
 mod edit;
@@ -16,6 +17,7 @@ mod file;
 mod ids;
 mod links;
 mod objects;
+mod overlap;
 mod record;
 mod snapshots;
 mod soup;
@@ -27,8 +29,11 @@ pub(crate) use catalog::{
     CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
 };
 pub(crate) use change::{Change, Clearing, Touched};
+pub(crate) use collection::{
+    Collection, MARK_SOUPS, MarkBlock, PENDING_MARKS, RECENT_MARKS, Stage,
+};
 pub(crate) use edit::{
-    Add, AtPath, Body, Copied, Edit, Expects, Migrate, Patch, Put, Remove, Replace, Stamp,
+    Add, AtPath, BlobBody, Body, Copied, Edit, Expects, Migrate, Patch, Put, Remove, Replace, Stamp,
 };
 pub use entries::Entries;
 pub(crate) use entries::Rows;
@@ -36,6 +41,7 @@ pub(crate) use entry::Subject;
 pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
 pub(crate) use objects::Objects;
+pub(crate) use overlap::overlapped;
 pub(crate) use record::read_record;
 pub use snapshots::SnapshotInfo;
 pub use soup::Soup;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::catalog::{CATALOG, Catalog, GcDebt, Imported, Settings};
+use super::collection::{Collection, Stage};
 use crate::heap::Value;
 use crate::model::{Id, Lineage, NameId, OwnedValue, SoupNumber, StoreTag, check_soup_name};
 use crate::schema::{Description, StoredIndex};
@@ -22,7 +23,14 @@ pub(crate) fn read_record(catalog: &mut Catalog, id: Id, record: Value<'_>) -> O
         catalog.raise_dropped_id_floor(id_at("next_id_of_dropped").unwrap_or(0));
         let since = |key: &str| record.get("suspicion").get(key).as_u64();
         let gc_debt = since("commit").zip(since("loose_bytes"));
-        catalog.set_gc_debt(gc_debt.map(|(commit, loose_bytes)| GcDebt { commit, loose_bytes }));
+        let collection = match record.get("collection") {
+            none if none.is_missing() || none.is_null() => None,
+            collection => Some(read_collection(collection)?),
+        };
+        catalog.set_gc(
+            gc_debt.map(|(commit, loose_bytes)| GcDebt { commit, loose_bytes }),
+            collection,
+        );
         return Some(());
     }
     let name = record.get("name").as_str().filter(|name| check_soup_name(name).is_ok())?;
@@ -61,6 +69,29 @@ fn read_lineage(store: StoreTag, branches: Value<'_>) -> Option<Lineage> {
     Some(lineage.unwrap_or(Lineage::of(store.family())))
 }
 
+fn read_collection(value: Value<'_>) -> Option<Collection> {
+    let (soup, id) =
+        (SoupNumber(value.get("soup").as_u64()?.try_into().ok()?), value.get("id").as_u64()?);
+    let stage = if value.get("sweeping").as_bool()? {
+        Stage::Sweeping(id)
+    } else {
+        Stage::Marking((soup, id))
+    };
+    Some(Collection {
+        end: value.get("end").as_u64()?,
+        stage,
+        needs_another: value.get("again").as_bool()?,
+    })
+}
+
+fn collection_record(Collection { end, stage, needs_another }: Collection) -> OwnedValue {
+    let (is_sweeping, (soup, id)) = match stage {
+        Stage::Marking(next) => (false, next),
+        Stage::Sweeping(next) => (true, (SoupNumber::LOOSE, next)),
+    };
+    value!({"end": end, "sweeping": is_sweeping, "soup": soup.0, "id": id, "again": needs_another})
+}
+
 fn read_imported(value: Value<'_>) -> Option<Imported> {
     let (store, soup) =
         (StoreTag(value.get("store").as_u64()?), value.get("soup").as_str()?.into());
@@ -80,6 +111,7 @@ pub(super) fn record_of(catalog: &Catalog, soup: SoupNumber) -> Option<OwnedValu
             "next_record": catalog.id_floor(CATALOG),
             "next_id_of_dropped": catalog.dropped_id_floor(),
             "suspicion": catalog.gc_debt().map(debt),
+            "collection": catalog.collection().map(collection_record),
             "branches": branches,
         }));
     }

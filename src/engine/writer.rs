@@ -7,8 +7,9 @@ use std::time::SystemTime;
 use smolsoup_storage::{Durability, Page, Pager, Pending, Transaction};
 
 use super::blob::StagedBlob;
-use super::catalog::{CATALOG, Catalog, ROOTS, Settings, times_of};
+use super::catalog::{CATALOG, Catalog, GcDebt, ROOTS, Settings, times_of};
 use super::change::{Change, Clearing, Touched};
+use super::collection::{Collection, MARK_SOUPS};
 use super::conforming::conformed;
 use super::edit::{Edit, Expects, Put, Remove, Stamp};
 use super::file::StoreFile;
@@ -17,10 +18,10 @@ use super::links::{Links, LinksMark};
 use super::objects::Objects;
 use super::record::record_of;
 use crate::error::{Error, Result};
-use crate::heap::{NamedSoup, Serialized};
+use crate::heap::{LongBlob, NamedSoup, Serialized};
 use crate::model::{Id, Lineage, NameId, ObjectId, OwnedValue, SoupNumber, check_soup_name};
 use crate::pages::{
-    IndexNumber, KeyChange, Outcome, Packing, PageChange, PageWriter, Purpose, WriterMark,
+    IndexNumber, KeyChange, Outcome, Packing, PageChange, PageWriter, Purpose, Row, WriterMark,
 };
 use crate::schema::Description;
 
@@ -88,7 +89,9 @@ impl Engine<'_> {
     ) -> Result<Option<Change<'e>>> {
         let mut touched = edit.touched();
         let written = self.write_object(object, edit, &mut touched)?;
-        Ok(written.map(|pages| Change::new(self.objects, touched, pages, 0)))
+        Ok(written.map(|pages| {
+            Change::new(self.objects, touched, pages, 0, self.writer.links.unmarked())
+        }))
     }
 
     /// Makes a staged blob the value of a loose object whose id has been given out.
@@ -101,7 +104,7 @@ impl Engine<'_> {
         let written = self.write_object((SoupNumber::LOOSE, id), edit, &mut Touched::Whole)?;
         let bytes = blob.written_bytes();
         self.add_pages(blob.into_pieces());
-        Ok(written.map(|pages| Change::new(self.objects, Touched::Whole, pages, bytes)))
+        Ok(written.map(|pages| Change::new(self.objects, Touched::Whole, pages, bytes, &[])))
     }
 
     #[inline(always)]
@@ -116,12 +119,58 @@ impl Engine<'_> {
         let stamp = if E::EXPECTS == Expects::Removal { Stamp::Given(None) } else { edit.stamp() };
         let Some(value) = self.edit_page(object, purpose, edit, touched)? else { return Ok(None) };
         match self.check_and_stamp(object, E::EXPECTS, stamp) {
-            Ok(time) => Ok(Some((value, time))),
+            Ok(time) => {
+                if object.0 == SoupNumber::LOOSE && E::EXPECTS != Expects::New {
+                    self.drop_replaced_blob(&value);
+                }
+                Ok(Some((value, time)))
+            }
             Err(error) => {
+                self.writer.links.forget_whole();
                 value.undo(self.objects.parts_mut().0);
                 Err(error)
             }
         }
+    }
+
+    /// The pieces of a long blob belong to one object, and go with its value.
+    fn drop_replaced_blob(&mut self, change: &PageChange) {
+        let key = |row: Option<Row<'_>>| Some(LongBlob::of(row?.nameless_value())?.key);
+        if let [Some(before), after] = change.rows(self.objects.page_set()).map(key)
+            && after != Some(before)
+        {
+            self.writer.pages.drop_blob(self.objects.parts_mut().0, before);
+        }
+    }
+
+    /// Writes to one of the [`MARK_SOUPS`], which nothing else need learn of.
+    pub(crate) fn write_marks<'p>(&mut self, object: ObjectId, edit: impl Edit<'p>) -> Result<()> {
+        self.write_object(object, edit, &mut Touched::Whole).map(drop)
+    }
+
+    /// Records how far collecting has got. Marks go with their collection.
+    pub(crate) fn set_gc(
+        &mut self,
+        debt: Option<GcDebt>,
+        collection: Option<Collection>,
+    ) -> Result<()> {
+        let before = (self.catalog().gc_debt(), self.catalog().collection());
+        if before != (debt, collection) {
+            self.edit_catalog(SoupNumber::LOOSE, |catalog| catalog.set_gc(debt, collection))?;
+        }
+        if before.1.is_some() && collection.is_none() {
+            MARK_SOUPS.into_iter().for_each(|soup| self.clear(soup).finish());
+        }
+        Ok(())
+    }
+
+    /// Writes the open pages now, to learn whether the disk has room for them.
+    pub(crate) fn flush_pages(&mut self) -> Result<()> {
+        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
+    }
+
+    pub(crate) fn file(&self) -> &StoreFile {
+        &self.writer.file
     }
 
     /// Every write does this. Long work that only reads calls it now and then.
@@ -132,10 +181,7 @@ impl Engine<'_> {
 
     /// Comes before work in [steps](crate::pages::Bounded), which cannot renew a soup that has an open page.
     pub(crate) fn prepare_for_steps(&mut self) -> Result<()> {
-        if self.pager().plaintext_bytes().is_none() {
-            return Ok(());
-        }
-        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
+        self.pager().plaintext_bytes().map_or(Ok(()), |_| self.flush_pages())
     }
 
     #[inline(always)]
@@ -144,7 +190,7 @@ impl Engine<'_> {
             Expects::New => Purpose::Add,
             Expects::Removal => Purpose::Remove,
             Expects::Present => Purpose::Change,
-            Expects::Either if soup == CATALOG => Purpose::Record,
+            Expects::Either if soup == CATALOG || MARK_SOUPS.contains(&soup) => Purpose::Record,
             Expects::Either if id >= self.objects.read_pages(|set| set.run(soup).next_id())? => {
                 Purpose::Add
             }
@@ -454,6 +500,7 @@ impl Engine<'_> {
 
     /// Refuses a link to an id that has not been given out, and records which soups loose objects link to.
     pub(crate) fn finish_links(&mut self) -> Result<()> {
+        self.writer.links.forget_whole();
         let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
         links.check_early(objects, |soup| next_id(objects, pages, ids, soup))?;
         for soup in links.linked_from_loose().clone() {

@@ -1,14 +1,11 @@
 //! Who refers to an object, and what keeps it alive.
 
-use std::collections::VecDeque;
 use std::fmt;
 
-use foldhash::HashMap;
-
-use crate::engine::{CATALOG, INFO, Objects, ROOTS, Soup};
+use crate::engine::{INFO, Objects, ROOTS, Soup};
 use crate::error::{Result, printable};
-use crate::heap::{Content, Link, Path, Step, Value};
-use crate::model::{Address, Id, ObjectId, Ref, SoupNumber, Strength};
+use crate::heap::{Content, Fault, Link, Path, Step, Value};
+use crate::model::{Address, Id, IdSet, ObjectId, Ref, SoupNumber, Strength};
 use crate::pages::Row;
 
 /// Something that can hold a reference.
@@ -48,17 +45,31 @@ impl fmt::Display for Referrer {
     }
 }
 
-pub(crate) fn referrers(objects: &Objects, address: Address) -> Result<Vec<Referrer>> {
+/// `holders_in` gives the entries of a soup that may refer to an object, if it can tell without reading them.
+pub(crate) fn referrers(
+    objects: &Objects,
+    address: Address,
+    holders_in: impl Fn(SoupNumber, ObjectId) -> Result<Option<Vec<Id>>>,
+) -> Result<Vec<Referrer>> {
     let Some(target_soup) = objects.catalog().soup_of(address)? else { return Ok(Vec::new()) };
-    let is_it = |link: Link| (link.soup, link.id) == (target_soup, address.id);
-    let mut referrers = Vec::new();
-    for soup in objects.filled_soups().filter(|soup| *soup != CATALOG) {
-        for row in objects.rows(soup) {
-            let (row, mut has_it) = (row?, false);
+    let (target, mut referrers) = ((target_soup, address.id), Vec::new());
+    let is_it = |link: Link| (link.soup, link.id) == target;
+    for soup in
+        objects.filled_soups().filter(|&soup| !soup.is_hidden() || soup == ROOTS || soup == INFO)
+    {
+        let mut read = |objects: &Objects, row: Row<'_>| -> Result<bool> {
+            let mut has_it = false;
             row.for_each_link(|link| has_it |= is_it(link))?;
             if has_it {
                 referrers.extend(references_in(objects, soup, row, is_it)?);
             }
+            Ok(false)
+        };
+        match holders_in(soup, target)? {
+            Some(ids) => ids.into_iter().try_for_each(|id| {
+                read(objects, objects.row((soup, id))?.ok_or(Fault::Malformed)?).map(drop)
+            })?,
+            None => _ = objects.any_row_from((soup, 0), read)?,
         }
     }
     Ok(referrers)
@@ -66,44 +77,66 @@ pub(crate) fn referrers(objects: &Objects, address: Address) -> Result<Vec<Refer
 
 pub(crate) fn why_alive(objects: &Objects, object: Ref) -> Result<Option<Vec<Referrer>>> {
     let Some(entry) = objects.get(object)? else { return Ok(None) };
-    let Address { mut soup, mut id, .. } = entry.reference().address;
+    let Address { soup, id, .. } = entry.reference().address;
     if soup != SoupNumber::LOOSE {
         return Ok(Some(Vec::new()));
     }
-    let (holders, mut chain) = (first_holders(objects, id)?, Vec::new());
-    while soup == SoupNumber::LOOSE {
-        let (held, Some(&holder)) = (id, holders.get(&id)) else { return Ok(None) };
-        (soup, id) = holder;
-        let Some(row) = objects.row(holder)? else { return Ok(None) };
-        let references =
-            references_in(objects, soup, row, |link| link.is_holding() && link.id == held)?;
-        chain.extend(references.into_iter().next());
+    let Some(way) = shortest_way(objects, id)? else { return Ok(None) };
+    let mut chain = Vec::new();
+    for (&holder, &(_, held)) in way.iter().zip(&way[1..]) {
+        let row = objects.row(holder)?.ok_or(Fault::Malformed)?;
+        chain.extend(
+            references_in(objects, holder.0, row, |link| link.is_holding() && link.id == held)?
+                .into_iter()
+                .next(),
+        );
     }
-    chain.reverse();
     Ok(Some(chain))
 }
 
-/// What first reaches each loose object, breadth first, until `wanted` is reached.
-fn first_holders(objects: &Objects, wanted: Id) -> Result<HashMap<Id, ObjectId>> {
-    let (mut holders, mut pending) = (HashMap::default(), VecDeque::new());
-    let mut outside = objects.holding_rows();
-    while !holders.contains_key(&wanted) {
-        let (soup, row) = match outside.next().transpose()? {
+/// From an entry or a root to the loose object `wanted`, both included. It goes breadth first, and stops there.
+fn shortest_way(objects: &Objects, wanted: Id) -> Result<Option<Vec<ObjectId>>> {
+    // The loose objects in the order that they were reached. Each holder that reached any is listed with the place of its first.
+    let (mut reached, mut seen) = (Vec::new(), IdSet::default());
+    let (mut outside, mut inside) = (Vec::<(usize, ObjectId)>::new(), Vec::<(usize, usize)>::new());
+    let (mut holders, mut next, mut is_found) = (objects.holding_rows(), 0, false);
+    while !is_found {
+        let (soup, row) = match holders.next().transpose()? {
             Some((soup, row)) => (soup, Some(row)),
-            None => match pending.pop_front() {
-                Some(id) => (SoupNumber::LOOSE, objects.row((SoupNumber::LOOSE, id))?),
-                None => break,
-            },
+            None if next == reached.len() => return Ok(None),
+            None => (SoupNumber::LOOSE, objects.row((SoupNumber::LOOSE, reached[next]))?),
         };
-        let Some(row) = row else { continue };
-        row.for_each_link(|link| {
-            if link.is_holding() && !holders.contains_key(&link.id) {
-                holders.insert(link.id, (soup, row.id));
-                pending.push_back(link.id);
-            }
+        let first = reached.len();
+        row.map_or(Ok(()), |row| {
+            row.for_each_link(|link| {
+                if !is_found && link.is_holding() && seen.insert(link.id) {
+                    reached.push(link.id);
+                    is_found = link.id == wanted;
+                }
+            })
         })?;
+        match row.filter(|_| reached.len() > first) {
+            Some(_) if soup == SoupNumber::LOOSE => inside.push((first, next)),
+            Some(row) => outside.push((first, (soup, row.id))),
+            None => {}
+        }
+        next += usize::from(soup == SoupNumber::LOOSE);
     }
-    Ok(holders)
+    fn holder_of<T: Copy>(holders: &[(usize, T)], place: usize) -> Option<T> {
+        holders[..holders.partition_point(|&(first, _)| first <= place)]
+            .last()
+            .map(|&(_, holder)| holder)
+    }
+    let places = Vec::from_iter(std::iter::successors(Some(reached.len() - 1), |&place| {
+        holder_of(&inside, place)
+    }));
+    let start = places.last().and_then(|&place| holder_of(&outside, place));
+    Ok(Some(
+        start
+            .into_iter()
+            .chain(places.iter().rev().map(|&place| (SoupNumber::LOOSE, reached[place])))
+            .collect(),
+    ))
 }
 
 fn references_in(

@@ -1,65 +1,164 @@
-//! Finding the loose objects that are reachable.
+//! Finding the loose objects that are reachable, at once or a slice at a time.
 //!
 //! The mark starts from the pages that hold a strong reference to a loose object, and skips the
 //! rest. It keeps its own stack, so a chain can be of any length.
 
 use foldhash::HashSet;
 
-use crate::engine::Objects;
+use super::allowance::Allowance;
+use super::saved::Saved;
+use crate::engine::{Objects, Stage};
 use crate::error::Result;
 use crate::heap::LongBlob;
-use crate::model::{Id, IdSet, SoupNumber};
+use crate::model::{Id, IdSet, ObjectId, SoupNumber};
 use crate::pages::{Bounded, Row};
 
-const BATCH_LEN: usize = 4096;
+const BATCH_LEN: usize = 1024;
 
-#[derive(Default)]
+// What each piece of work is charged.
+const OBJECT_BYTES: u64 = 32;
+const LINK_BYTES: u64 = 8;
+const PASSING_BYTES: u64 = 4;
+
 pub(crate) struct Marks {
-    objects: IdSet,
+    /// Ids from here on count as marked.
+    end: Id,
+    stage: Stage,
+    /// The marks that are in no block.
+    marked: IdSet,
+    /// Marked, with links that are yet to be followed.
+    pending: Vec<Id>,
+    /// What earlier slices have left in the store. `None` for a mark that is done at once.
+    saved: Option<Saved>,
     count: u64,
     blob_keys: HashSet<u64>,
 }
 
 impl Marks {
+    pub(crate) const START: Stage = Stage::Marking((SoupNumber(1), 0));
+
     pub(crate) fn of(objects: &Objects) -> Result<Self> {
-        let (mut marks, mut pending, mut steps) =
-            (Self::default(), Vec::new(), Bounded::new(objects));
-        for soup in objects.filled_soups().filter(|&soup| soup != SoupNumber::LOOSE) {
-            let mut next = Some(0);
-            while let Some(from) = next.take() {
-                let (objects, meter) = steps.step();
+        let mut marks = Self::unstarted();
+        marks.advance(objects, &mut Allowance::whole()).map(|_| marks)
+    }
+
+    pub(crate) fn unstarted() -> Self {
+        Self::new(Id::MAX, Self::START, IdSet::default(), None)
+    }
+
+    pub(super) fn new(end: Id, stage: Stage, marked: IdSet, saved: Option<Saved>) -> Self {
+        Self {
+            end,
+            stage,
+            marked,
+            pending: Vec::new(),
+            saved,
+            count: 0,
+            blob_keys: HashSet::default(),
+        }
+    }
+
+    /// The end, the stage, the marks that are in no block, the pending ids, and what it started from.
+    pub(super) fn into_parts(self) -> (Id, Stage, IdSet, Vec<Id>, Option<Saved>) {
+        (self.end, self.stage, self.marked, self.pending, self.saved)
+    }
+
+    /// Marks on, and says whether all that is reachable is marked now.
+    pub(crate) fn advance(&mut self, objects: &Objects, allowance: &mut Allowance) -> Result<bool> {
+        let (mut steps, mut soups) =
+            (Bounded::new(objects), Vec::from_iter(objects.filled_soups()));
+        soups.sort_unstable();
+        while !allowance.is_spent() {
+            let (objects, meter) = steps.step();
+            if let Some(id) = self.pending.pop() {
+                if let Some(row) = objects.row((SoupNumber::LOOSE, id))? {
+                    self.count += 1;
+                    self.blob_keys.extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
+                    self.visit(objects, row, allowance)?;
+                }
+            } else if let Some((are_marked, ids)) =
+                self.saved.as_mut().map_or(Ok(None), |saved| saved.pop(objects))?
+            {
+                if are_marked {
+                    self.pending = ids;
+                } else {
+                    ids.into_iter().try_for_each(|id| self.reach(objects, id))?;
+                }
+            } else if let Stage::Marking(next) = self.stage {
+                let Some((soup, from)) = first_from(&soups, next) else {
+                    self.stage = Stage::Sweeping(0);
+                    continue;
+                };
+                self.stage = Stage::Marking((SoupNumber(soup.0.saturating_add(1)), 0));
                 for holder in objects.holding_rows_of(soup, from) {
                     let holder = holder?;
-                    marks.visit(holder, &mut pending)?;
-                    if meter.is_due() || pending.len() >= BATCH_LEN {
-                        next = holder.id.checked_add(1);
+                    self.visit(objects, holder, allowance)?;
+                    if meter.is_due() || self.pending.len() >= BATCH_LEN || allowance.is_spent() {
+                        self.stage = Stage::Marking((soup, holder.id.saturating_add(1)));
                         break;
                     }
                 }
-                while let Some(id) = pending.pop() {
-                    if let Some(row) = steps.step().0.row((SoupNumber::LOOSE, id))? {
-                        marks.count += 1;
-                        marks
-                            .blob_keys
-                            .extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
-                        marks.visit(row, &mut pending)?;
-                    }
-                }
+            } else {
+                return Ok(true);
             }
         }
-        Ok(marks)
+        Ok(false)
     }
 
-    fn visit(&mut self, row: Row<'_>, pending: &mut Vec<Id>) -> Result<()> {
+    fn visit(&mut self, objects: &Objects, row: Row<'_>, allowance: &mut Allowance) -> Result<()> {
+        let (mut links, mut result) = (0, Ok(()));
         row.for_each_link(|link| {
-            if link.is_holding() && self.objects.insert(link.id) {
-                pending.push(link.id);
+            links += 1;
+            if link.is_holding()
+                && let Err(error) = self.reach(objects, link.id)
+            {
+                result = Err(error);
             }
-        })
+        })?;
+        allowance.spend_on(row, OBJECT_BYTES + links * LINK_BYTES);
+        result
     }
+
+    #[inline]
+    fn reach(&mut self, objects: &Objects, id: Id) -> Result<()> {
+        if !self.was_marked_earlier(objects, id)? && self.marked.insert(id) {
+            self.pending.push(id);
+            self.saved.iter_mut().for_each(|saved| saved.note_mark(id));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn was_marked_earlier(&self, objects: &Objects, id: Id) -> Result<bool> {
+        Ok(id >= self.end || (self.saved.is_some() && objects.has_mark(id)?))
+    }
+
+    /// The next few loose objects that are not reachable, and whether they are the last. The mark must be complete.
+    pub(crate) fn next_unmarked(
+        &mut self,
+        objects: &Objects,
+        allowance: &mut Allowance,
+    ) -> Result<(Vec<Id>, bool)> {
+        // Removing them comes after the last look at the clock.
+        let most = if allowance.is_whole() { 4096 } else { 256 };
+        let Stage::Sweeping(mut next) = self.stage else { unreachable!("the mark is complete") };
+        let mut ids = Vec::new();
+        let has_more = objects.any_row_from((SoupNumber::LOOSE, next), |objects, row| {
+            let is_garbage =
+                !self.marked.contains(row.id) && !self.was_marked_earlier(objects, row.id)?;
+            allowance.spend_on(row, if is_garbage { OBJECT_BYTES } else { PASSING_BYTES });
+            ids.extend(is_garbage.then_some(row.id));
+            next = row.id.saturating_add(1);
+            Ok(next >= self.end || ids.len() == most || allowance.is_spent())
+        })?;
+        self.stage = Stage::Sweeping(next);
+        Ok((ids, !has_more || next >= self.end))
+    }
+
+    // These three are for a mark that was done at once.
 
     pub(crate) fn has(&self, id: Id) -> bool {
-        self.objects.contains(id)
+        self.marked.contains(id)
     }
 
     pub(crate) fn has_blob(&self, key: u64) -> bool {
@@ -70,14 +169,10 @@ impl Marks {
     pub(crate) fn count(&self) -> u64 {
         self.count
     }
+}
 
-    /// The next few loose objects after `last` that are not reachable.
-    pub(crate) fn unmarked_after(&self, objects: &Objects, last: Id) -> Result<Vec<Id>> {
-        let mut ids = Vec::new();
-        objects.any_row_from((SoupNumber::LOOSE, last.saturating_add(1)), |_, row| {
-            ids.extend(Some(row.id).filter(|&id| !self.has(id)));
-            Ok(ids.len() == BATCH_LEN)
-        })?;
-        Ok(ids)
-    }
+/// Where the first holder from `next` on can be, among some sorted soups.
+fn first_from(soups: &[SoupNumber], next: ObjectId) -> Option<ObjectId> {
+    let soup = *soups.get(soups.partition_point(|&soup| soup < next.0))?;
+    Some((soup, if soup == next.0 { next.1 } else { 0 }))
 }

@@ -5,6 +5,7 @@
 
 mod affected;
 mod extract;
+mod holders;
 mod indexes;
 pub(crate) mod key;
 mod pending;
@@ -14,6 +15,7 @@ mod upkeep;
 pub(crate) mod words;
 
 pub(crate) use extract::{KeyList, literal_key};
+pub(crate) use holders::holders_of;
 pub(crate) use indexes::{Indexes, IndexesMark};
 pub use key::MAX_KEY_BYTES;
 pub(crate) use scan::{KeyRange, Scan};

@@ -14,7 +14,7 @@ use super::destination::{CopyJob, Destination, Protection};
 use super::loader::Loader;
 use crate::engine::{Objects, StoreFile, Writer};
 use crate::error::{Error, Result};
-use crate::gc::{Debt, Marks};
+use crate::gc::Marks;
 use crate::index::{Indexes, Upkeep};
 use crate::model::SoupNumber;
 use crate::pages::{Packing, Repacking, repack_all};
@@ -216,7 +216,7 @@ fn without_garbage(file: &Arc<StoreFile>, source: &Objects) -> Result<Objects> {
         let next_id = engine.stored_next_id(SoupNumber::LOOSE)?;
         engine.edit_settings(SoupNumber::LOOSE, |settings| settings.id_floor = next_id)?;
     }
-    Debt::default().clear(engine)?;
+    engine.set_gc(None, None)?;
     Upkeep::new(engine, &mut Indexes::default()).drop_stale_keys()?;
     Ok(objects)
 }

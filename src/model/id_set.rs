@@ -29,8 +29,11 @@ impl IdSet {
 
     /// In no order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Id> {
-        self.0.iter().flat_map(|(group, bits)| {
-            (group * 64..=group * 64 + 63).filter(move |&id| bits & bit(id) != 0)
+        self.0.iter().flat_map(|(group, &bits)| {
+            let left = std::iter::successors(Some(bits), |bits| {
+                Some(bits & (bits - 1)).filter(|&rest| rest != 0)
+            });
+            left.map(move |bits| group * 64 + Id::from(bits.trailing_zeros()))
         })
     }
 }

@@ -50,11 +50,12 @@ pub(crate) fn audit(
     Ok(problems)
 }
 
-/// Every block of a page, in order.
+/// Every block of a page, in order. Only the entries that `counts` accepts make blocks live.
 pub(crate) fn blocks(
     stored: &StoredPage,
     names: &LinkNames,
     with_contents: bool,
+    counts: impl Fn(Id) -> bool,
 ) -> Result<Vec<BlockInfo>> {
     let page = stored.readable()?;
     let (space, table, mut live) = (page.space, page.table, LiveBlocks::default());
@@ -69,7 +70,9 @@ pub(crate) fn blocks(
     let mut entries = foldhash::HashMap::default();
     let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
     while let Some((id, place)) = rows.next()? {
-        live.add_value(space, place.word)?;
+        if counts(id) {
+            live.add_value(space, place.word)?;
+        }
         entries.extend(place.word.target().map(|at| (at.0, id)));
     }
     let mut blocks = live.list(Scope { space, names }, with_contents, describe)?;

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::layout::Own;
+use super::prefetch;
 use super::rows::Direction;
 use crate::heap::{
     Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word, block_with_verified_start,
@@ -137,6 +138,16 @@ impl Base {
     fn slot(&self, space: &Space, slot: u64) -> Option<Place> {
         let at = self.slots + slot as u32 as usize * WORD_BYTES;
         (slot < self.slot_count.into()).then(|| Place { at, word: space.word(at) })
+    }
+
+    #[inline]
+    pub(super) fn prefetch_slot(&self, space: &Space, id: Id) {
+        if let Form::Flat { first } = self.form
+            && let slot = id.wrapping_sub(first)
+            && slot < self.slot_count.into()
+        {
+            prefetch::start(space.bytes_from(self.slots + slot as usize * WORD_BYTES));
+        }
     }
 
     /// The same place, with its word read once `verify` has passed it.

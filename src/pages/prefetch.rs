@@ -13,6 +13,12 @@ pub(super) fn around(bytes: &[u8]) {
     }
 }
 
+/// Starts loading the first cache line of `bytes`.
+#[inline(always)]
+pub(super) fn start(bytes: &[u8]) {
+    line(bytes.as_ptr());
+}
+
 /// Starts loading the rest of the index node that `bytes` start with.
 #[inline(always)]
 pub(super) fn node(bytes: &[u8]) {

@@ -191,6 +191,16 @@ impl Run {
         Ok(place.map(|place| Row { id, space, place }))
     }
 
+    /// Starts to load what [`get`](Self::get) reads first.
+    #[inline]
+    pub(crate) fn prefetch_slot(&self, id: Id) {
+        if let Some(HeapPage::Stored(stored)) =
+            self.index_of(id).and_then(|index| self.pages.get(index))
+        {
+            stored.prefetch_slot(id);
+        }
+    }
+
     pub(crate) fn entry_count(&self) -> u64 {
         self.pages.iter().map(|page| page.counts().entries as u64).sum()
     }

@@ -53,6 +53,11 @@ impl StoredPage {
         Ok(table.get(&self.space, id)?)
     }
 
+    #[inline]
+    pub(super) fn prefetch_slot(&self, id: Id) {
+        self.table.get().into_iter().for_each(|table| table.base.prefetch_slot(&self.space, id));
+    }
+
     #[cold]
     fn get_early(&self, id: Id) -> Result<Option<Place>> {
         let reads = self.reads.fetch_add(1, Relaxed);

@@ -344,6 +344,13 @@ impl PageWriter {
         set.directory.remove(page.owner(), page.low());
     }
 
+    pub(crate) fn drop_blob(&mut self, set: &mut PageSet, key: u64) {
+        let all = set.directory.pages(BLOB_OWNER);
+        let own = all[all.partition_point(|piece| piece_key(piece).0 < key)..].iter();
+        let own: Vec<_> = own.take_while(|piece| piece_key(piece).0 == key).cloned().collect();
+        own.iter().rev().for_each(|piece| self.remove_page(set, piece));
+    }
+
     /// Drops the pieces of the long blobs whose keys `keeps` does not accept.
     pub(crate) fn retain_blobs(&mut self, set: &mut PageSet, keeps: impl Fn(u64) -> bool) {
         let before = set.directory.clone();

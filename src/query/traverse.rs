@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::candidates::links_path;
 use super::compile::bad_query;
 use super::state::State;
+use crate::engine::overlapped;
 use crate::error::{Error, Result};
 use crate::heap::{Path, Step, Value};
 use crate::index::key;
@@ -74,8 +75,9 @@ impl Tree {
                     holders.find(state, &from, |parent, id| found(parent, (*soup, id)))
                 })?;
             } else {
-                for (object, parent) in from {
-                    let value = state.value(object)?;
+                let find = |(object, parent)| (state.value(object), parent);
+                for (value, parent) in overlapped(state, from, |(object, _)| object, find) {
+                    let value = value?;
                     reach.paths.iter().try_for_each(|path| {
                         for_each_target(state, value, path, |target| found(parent, target))
                     })?;
@@ -92,8 +94,9 @@ impl Tree {
 
     /// Leaves out the nodes from `first` on whose objects are gone.
     fn drop_dangling(&mut self, state: &State, first: usize) -> Result<()> {
-        for node in self.nodes.split_off(first) {
-            self.nodes.extend(state.row(node.object)?.map(|_| node));
+        let find = |node: Node| state.row(node.object).map(|row| row.map(|_| node));
+        for node in overlapped(state, self.nodes.split_off(first), |node| node.object, find) {
+            self.nodes.extend(node?);
         }
         Ok(())
     }

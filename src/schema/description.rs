@@ -220,6 +220,44 @@ impl<'d> Described<'d> {
         false
     }
 
+    /// Each path that can have a reference. `None` if one can be where no path leads, or anywhere.
+    pub(crate) fn reference_paths(self) -> Option<Vec<Path>> {
+        const MAX_PLACES: usize = 1024;
+        // A place with no way to it is inside a map or an enum.
+        let (mut paths, mut left) = (Vec::new(), vec![(self, Some(Vec::new()))]);
+        for _ in 0..MAX_PLACES {
+            let Some((own, way)) = left.pop() else { return Some(paths) };
+            let at = |kind, step| {
+                (own.at(kind), way.clone().map(|way: Vec<_>| [way, vec![step]].concat()))
+            };
+            match own.kind {
+                Kind::Any => return None,
+                Kind::Reference { .. } => paths.push(way?.into_iter().collect()),
+                Kind::Array { element, .. } => left.push(at(element, Step::Each)),
+                Kind::Tuple(kinds) => left.extend(
+                    kinds.iter().enumerate().map(|(place, kind)| at(kind, Step::Index(place))),
+                ),
+                Kind::Record(record) => {
+                    left.extend(
+                        record
+                            .members
+                            .iter()
+                            .map(|member| at(&member.kind, Step::Key(&member.name))),
+                    );
+                    left.extend(record.rest.iter().map(|rest| (own.at(rest), None)));
+                }
+                Kind::Map { key, value } => {
+                    left.extend([key, value].map(|kind| (own.at(kind), None)))
+                }
+                Kind::Enum(of) => {
+                    left.extend(of.variants.iter().map(|variant| (own.content(of, variant), None)))
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     pub(crate) fn is_set(self) -> bool {
         matches!(self.kind, Kind::Array { is_set: true, .. })
     }

@@ -1,5 +1,6 @@
 //! Writing, with all that goes with it. The parts know nothing of each other, and meet only here.
 
+mod collect;
 mod copy;
 mod import;
 mod labelled;
@@ -8,6 +9,7 @@ mod removal;
 mod revert;
 mod writing;
 
+pub(crate) use collect::collect;
 pub(crate) use copy::{copy_entries, move_entry};
 pub use import::Split;
 pub(crate) use import::{add_json, import_json, replace_json};

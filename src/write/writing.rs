@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use smolsoup_storage::{Durability, Pending, Transaction};
 
+use super::collect::collect_if_due;
 use crate::engine::{
     Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
     StoreFile, Writer,
 };
-use crate::error::{ErrorKind, Result};
-use crate::gc::{Debt, Marks};
+use crate::error::Result;
+use crate::gc::{Debt, DebtMark};
 use crate::heap::or_undo;
 use crate::index::{Indexes, IndexesMark, Upkeep};
 use crate::model::{Id, ObjectId, SoupNumber};
@@ -58,7 +59,7 @@ struct Readers<'t> {
 pub(crate) struct Mark {
     engine: EngineMark,
     indexes: IndexesMark,
-    debt: Debt,
+    debt: DebtMark,
 }
 
 impl Readers<'_> {
@@ -142,39 +143,15 @@ impl<'t> Writing<'t> {
         self.engine.drop_soup(soup.named())
     }
 
-    /// Removes the loose objects that nothing reaches, and says how many there were.
-    pub(crate) fn collect(&mut self) -> Result<u64> {
-        self.atomically(|writing| {
-            writing.engine.prepare_for_steps()?;
-            let (marks, mut collected, mut last) = (Marks::of(writing)?, 0, 0);
-            while let batch @ [.., batch_last] = &marks.unmarked_after(writing, last)?[..] {
-                batch
-                    .iter()
-                    .try_for_each(|&id| writing.write((SoupNumber::LOOSE, id), Remove).map(drop))?;
-                (collected, last) = (collected + batch.len() as u64, *batch_last);
-            }
-            writing.engine.retain_blobs(|key| marks.has_blob(key));
-            writing.readers.debt.clear(&mut writing.engine)?;
-            Ok(collected)
-        })
-    }
-
-    fn collect_if_due(&mut self) -> Result<()> {
-        if !self.readers.debt.is_due(&self.engine)? {
-            return self.readers.debt.postpone(&mut self.engine);
-        }
-        match self.collect() {
-            // Damage elsewhere hides what is reachable. It must not stop this commit.
-            Err(error) if error.kind() == ErrorKind::Damage => Debt::restart(&mut self.engine),
-            other => other.map(drop),
-        }
+    pub(super) fn debt(&mut self) -> (&mut Debt, &mut Engine<'t>) {
+        (self.readers.debt, &mut self.engine)
     }
 
     /// Does all that comes before a commit.
     pub(crate) fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
         self.engine.finish_links()?;
         self.upkeep().rebuild_all_stale()?;
-        self.collect_if_due()?;
+        collect_if_due(self)?;
         self.upkeep().flush(packing)
     }
 
@@ -189,7 +166,7 @@ impl<'t> Writing<'t> {
 
     pub(crate) fn mark(&mut self) -> Mark {
         let Readers { indexes, debt } = &mut self.readers;
-        Mark { engine: self.engine.mark(), indexes: indexes.mark(), debt: **debt }
+        Mark { engine: self.engine.mark(), indexes: indexes.mark(), debt: debt.mark() }
     }
 
     /// Keeps what was done since `mark`.
@@ -202,7 +179,7 @@ impl<'t> Writing<'t> {
     pub(crate) fn rewind(&mut self, mark: Mark) {
         self.engine.rewind(mark.engine);
         self.readers.indexes.rewind(mark.indexes);
-        *self.readers.debt = mark.debt;
+        self.readers.debt.rewind(mark.debt);
     }
 
     /// Runs `work` so that it happens whole or not at all.

@@ -152,3 +152,10 @@ pub fn archive_of(store: &Store) -> String {
     store.write_archive(&mut archive).unwrap();
     String::from_utf8(archive).unwrap()
 }
+
+/// Flips a bit in the middle of a page of a closed store.
+pub fn damage(site: &Site, page: &PageInfo) {
+    let mut bytes = site.bytes();
+    bytes[(page.file_offset + page.used_bytes / 2) as usize] ^= 1;
+    std::fs::write(&site.path, bytes).unwrap();
+}

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 use smolsoup::{Error, Holder, Ref, Store, Transaction, Weak, value};
 
-use crate::fixtures::{Site, assert_sound, kept_bytes, temporary};
+use crate::fixtures::{Site, assert_sound, damage, kept_bytes, temporary};
 use crate::strategies::seeded;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -101,6 +101,269 @@ proptest! {
         }
         assert_sound(&store);
     }
+}
+
+/// Stores a link to any loose object that there has been. It must be refused just if something that it reaches has gone.
+fn revive(graph: &mut Graph, tx: &mut Transaction, choice: usize) -> Option<()> {
+    let node = *graph
+        .nodes
+        .keys()
+        .nth(choice.checked_rem(graph.nodes.len())?)
+        .filter(|node| node.is_loose())?;
+    let loose = graph
+        .nodes
+        .iter()
+        .filter(|(node, _)| node.is_loose())
+        .map(|(node, value)| (*node, value.clone()));
+    let alone = Graph { nodes: loose.collect(), roots: [(String::new(), node)].into() };
+    let is_whole = alone.reachable().into_iter().all(|node| tx.get(node).unwrap().is_some());
+    match tx.set_root("revived", &node) {
+        Ok(()) if is_whole => _ = graph.roots.insert("revived".into(), node),
+        Err(Error::NoSuchObject(_)) if !is_whole => {}
+        other => panic!("{other:?} for {node}, where wholeness is {is_whole}"),
+    }
+    Some(())
+}
+
+fn assert_has(view: &smolsoup::View, graph: &Graph) {
+    for node in graph.reachable() {
+        assert_eq!(view.load(node).unwrap().as_ref(), Some(&graph.nodes[&node]), "{node}");
+    }
+}
+
+impl Graph {
+    /// Makes a change among the reachable nodes, and goes on knowing the others.
+    fn apply_to_reachable(&mut self, tx: &mut Transaction, change: (u8, usize, usize)) {
+        let reachable = self.reachable();
+        let garbage: Vec<_> =
+            self.nodes.extract_if(.., |node, _| !reachable.contains(node)).collect();
+        self.apply(tx, change);
+        self.nodes.extend(garbage);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn collections_in_tiny_slices_lose_nothing_and_get_to_their_end(
+        slice_bytes in 1..300_u64,
+        transactions in vec((vec((0..15_u8, any::<usize>(), any::<usize>()), 0..8), 0..24_u8), 20..90),
+    ) {
+        let site = Site::with_page_size(256);
+        let open = || Some(site.open()).inspect(|store| store.use_tiny_slices(slice_bytes)).unwrap();
+        let (mut writers, mut graph, mut snapshots) = ([open(), open()], Graph::default(), Vec::new());
+        for (number, (changes, end)) in transactions.into_iter().enumerate() {
+            if end == 0 {
+                writers[number % 2] = open();
+            }
+            let (store, before) = (&writers[number % 2], graph.clone());
+            let mut tx = store.write()?;
+            if end == 1 {
+                let (mut savepoint, mut doomed) = (tx.savepoint(), graph.clone());
+                changes.iter().for_each(|&(_, a, _)| _ = revive(&mut doomed, &mut savepoint, a));
+                savepoint.collect()?;
+            }
+            for change in changes {
+                match change.0 {
+                    12 | 13 => _ = revive(&mut graph, &mut tx, change.1),
+                    14 => prop_assert_eq!(tx.remove_root("revived")?, graph.roots.remove("revived").is_some()),
+                    _ => graph.apply_to_reachable(&mut tx, change),
+                }
+            }
+            match end {
+                2 => (_, graph) = (tx.abort(), before),
+                3 | 4 => {
+                    // Other commits come between, and sweep some of what the undo needs.
+                    let diff = tx.commit_with_diff()?;
+                    (0..number % 12).try_for_each(|_| store.write()?.commit())?;
+                    let mut tx = store.write()?;
+                    tx.revert(&diff).and_then(|()| tx.commit())?;
+                    graph = before;
+                }
+                _ => tx.commit()?,
+            }
+            if end == 5 {
+                store.create_snapshot(&number.to_string())?;
+                snapshots.push((number.to_string(), graph.clone()));
+            }
+            assert_has(&store.read().unwrap(), &graph);
+            if end % 4 == 0 {
+                assert_sound(store);
+            }
+        }
+        let (store, live) = (&writers[0], graph.reachable().iter().filter(|node| node.is_loose()).count() as u64);
+        prop_assert_eq!(store.stats()?.unreachable_objects, store.read()?.loose_count() - live);
+        let copy = site.path.with_extension("copy");
+        store.backup(&copy)?;
+        let copy = Store::open(copy)?;
+        prop_assert_eq!(copy.read()?.loose_count(), live);
+        for _ in 0..8 * (graph.nodes.len() as u64 + store.read()?.loose_count()) + 20 {
+            if store.read()?.loose_count() > live {
+                store.write()?.commit()?;
+            }
+        }
+        prop_assert_eq!(store.read()?.loose_count(), live);
+        for store in [store, &copy] {
+            assert_has(&store.read().unwrap(), &graph);
+            snapshots.iter().for_each(|(name, graph)| assert_has(&store.read_snapshot(name).unwrap(), graph));
+            assert_sound(store);
+        }
+    }
+}
+
+/// A store in which a sweep has removed the far end of a chain, and has not got to its head.
+fn half_swept(site: &Site) -> (Store, Ref) {
+    let store = site.open();
+    store.use_tiny_slices(64);
+    let mut tx = store.write().unwrap();
+    let end = tx.add_loose(&value!("end")).unwrap();
+    let head = (0..20).fold(end, |next, _| tx.add_loose(&value!([next])).unwrap());
+    tx.commit().unwrap();
+    let snapshot = store.read().unwrap();
+    assert!(snapshot.get(end).unwrap().is_none() && snapshot.get(head).unwrap().is_some());
+    (store, head)
+}
+
+#[test]
+fn garbage_that_is_half_swept_cannot_be_revived_and_is_no_damage() {
+    let site = Site::new();
+    let (store, head) = half_swept(&site);
+    assert!(
+        matches!(store.write().unwrap().set_root("back", &head), Err(Error::NoSuchObject(named)) if named == head)
+    );
+    assert_sound(&store);
+    store.close().unwrap();
+    let report = smolsoup::salvage(&site.path, site.path.with_extension("saved")).unwrap();
+    assert!(report.losses.is_empty(), "{:?}", report.losses);
+}
+
+#[test]
+fn damaged_marks_lose_nothing_and_stop_no_commit() {
+    for is_linking in [false, true] {
+        let site = Site::new();
+        let store = site.open();
+        store.use_tiny_slices(1000);
+        let mut tx = store.write().unwrap();
+        let (ring, _) = (add_ring(&mut tx, 500), add_ring(&mut tx, 10));
+        tx.set_root("ring", &ring).and_then(|()| tx.commit()).unwrap();
+        let pages = store.read().unwrap().pages();
+        store.close().unwrap();
+        // The catalog's own page is the last of those that it owns.
+        let marks: Vec<_> = pages
+            .iter()
+            .filter(|page| page.owner == smolsoup::PageOwner::Catalog)
+            .rev()
+            .skip(1)
+            .collect();
+        assert_eq!(marks.len(), 2);
+        marks.into_iter().for_each(|page| damage(&site, page));
+
+        let store = site.open();
+        store.use_tiny_slices(1000);
+        let mut tx = store.write().unwrap();
+        tx.set_root("other", &is_linking.then_some(ring)).and_then(|()| tx.commit()).unwrap();
+        assert_eq!(store.read().unwrap().loose_count(), 500);
+        assert_sound(&store);
+    }
+}
+
+#[test]
+fn deleted_photos_show_as_garbage_and_go_within_a_hundred_short_runs() {
+    let site = Site::with_page_size(1 << 20);
+    let mut tx = site.open().write().unwrap();
+    let photos: Vec<_> = [60 << 10; 400]
+        .into_iter()
+        .chain([3 << 20])
+        .zip(0_u64..)
+        .map(|(len, n)| tx.add_blob(&[&n.to_le_bytes()[..], &vec![0; len]].concat()[..]).unwrap())
+        .collect();
+    tx.set_root("photos", &photos).and_then(|()| tx.commit()).unwrap();
+    let mut tx = site.open().write().unwrap();
+    tx.set_root("photos", &photos[..100]).and_then(|()| tx.commit()).unwrap();
+
+    let (stats, deleted) = (site.open().stats().unwrap(), 300 * (60 << 10) + (3 << 20));
+    assert_eq!((stats.loose_objects, stats.unreachable_objects), (401, 301));
+    assert!((deleted..deleted + deleted / 100).contains(&stats.unreachable_bytes));
+    assert!(stats.total.live_bytes < 101 * (60 << 10) && stats.total.dead_bytes >= deleted);
+    for n in 0..100 {
+        let mut tx = site.open().write().unwrap();
+        tx.set_root("other work", &n).and_then(|()| tx.commit()).unwrap();
+    }
+    let stats = site.open().stats().unwrap();
+    assert_eq!((stats.loose_objects, stats.unreachable_bytes, stats.blobs.pages), (100, 0, 0));
+}
+
+#[test]
+fn a_long_blob_that_is_replaced_goes_at_once_and_an_undo_brings_it_back() {
+    let (store, bytes) = (temporary(4096), vec![7; 20_000]);
+    let mut tx = store.write().unwrap();
+    let blob = tx.add_blob(&bytes[..]).unwrap();
+    tx.set_root("blob", &blob).and_then(|()| tx.commit()).unwrap();
+    let mut tx = store.write().unwrap();
+    let object = tx.root("blob").unwrap().as_reference().unwrap();
+    tx.replace(object, &value!("no blob")).unwrap();
+    let diff = tx.commit_with_diff().unwrap();
+    assert_eq!(store.stats().unwrap().blobs.pages, 0);
+
+    let mut tx = store.write().unwrap();
+    tx.revert(&diff).and_then(|()| tx.commit()).unwrap();
+    assert_eq!(
+        std::io::read_to_string(store.read().unwrap().open_blob(blob).unwrap()).unwrap().as_bytes(),
+        bytes
+    );
+    assert_sound(&store);
+}
+
+#[test]
+fn referrers_reads_no_more_of_a_soup_than_its_indexes_say() {
+    #[derive(Serialize, Deserialize, smolsoup::Object)]
+    struct Indexed {
+        #[soup(index)]
+        first: Option<Ref>,
+        #[soup(index)]
+        others: Vec<Weak>,
+        text: String,
+    }
+    #[derive(Serialize, Deserialize, smolsoup::Object)]
+    struct Partly {
+        #[soup(index)]
+        first: Option<Ref>,
+        by_name: BTreeMap<String, Ref>,
+    }
+    let site = Site::with_page_size(1024);
+    let store = site.open();
+    let (indexed, partly) =
+        (store.declare::<Indexed>("indexed").unwrap(), store.declare::<Partly>("partly").unwrap());
+    let mut tx = store.write().unwrap();
+    let target = tx.add_loose(&value!(1)).unwrap();
+    for n in 1..=500 {
+        let (first, others) =
+            ((n == 400).then_some(target), vec![target.downgrade(); if n == 450 { 2 } else { 0 }]);
+        tx.add(indexed, &Indexed { first, others, text: format!("entry number {n}") }).unwrap();
+    }
+    tx.add(partly, &Partly { first: None, by_name: [("x".into(), target)].into() }).unwrap();
+    let expected = [
+        "indexed/400 at first",
+        "indexed/450 at others[0] (weak)",
+        "indexed/450 at others[1] (weak)",
+        "partly/1 at by_name.x",
+    ];
+    let listed = |view: &smolsoup::View| {
+        Vec::from_iter(view.referrers(target).unwrap().iter().map(ToString::to_string))
+    };
+    assert_eq!(listed(&tx), expected);
+    tx.commit().unwrap();
+    let pages = store.read().unwrap().pages();
+    store.close().unwrap();
+
+    damage(
+        &site,
+        pages.iter().find(|page| matches!(page.owner, smolsoup::PageOwner::Soup(_))).unwrap(),
+    );
+    let snapshot = site.open().read().unwrap();
+    assert!(snapshot.get(indexed.reference(1)).is_err());
+    assert_eq!(listed(&snapshot), expected);
 }
 
 fn add_ring(tx: &mut Transaction, len: u64) -> Ref {

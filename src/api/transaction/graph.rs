@@ -96,7 +96,7 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn collect(&mut self) -> Result<u64> {
-        self.writing().collect()
+        crate::write::collect(&mut self.writing())
     }
 
     /// Moves an entry to another soup, where it gets a new id.

@@ -185,8 +185,13 @@ impl<'v> Checker<'v> {
             let is_whole = is_own && Pieces::of(self.store.directory(), blob).is_ok();
             return (!is_whole).then_some("a long blob lacks some of its pieces");
         }
-        let mut cause = None;
-        let walked = row.for_each_link(|link| cause = cause.or_else(|| self.link(link)));
+        let (mut cause, is_garbage) =
+            (None, soup == SoupNumber::LOOSE && self.steps.step().0.is_being_swept(row.id));
+        let walked = row.for_each_link(|link| {
+            if !(is_garbage && link.is_holding()) {
+                cause = cause.or_else(|| self.link(link));
+            }
+        });
         walked.map_or(Some("a value is malformed"), |()| cause)
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use smolsoup_storage::Page;
 
-use crate::engine::{CATALOG, INFO, Objects, ROOTS, Soup, timed_by};
+use crate::engine::{CATALOG, INFO, MARK_SOUPS, Objects, ROOTS, Soup, timed_by};
 use crate::error::{Error, Result};
 use crate::heap::BlockInfo;
 use crate::model::{Id, SoupNumber};
@@ -67,18 +67,23 @@ pub(crate) fn page_infos(store: &Objects) -> Vec<PageInfo> {
 
 pub(crate) fn page_blocks(store: &Objects, number: usize) -> Result<Vec<BlockInfo>> {
     let missing = || Error::NoSuchPage { number, count: store.directory().iter().count() };
-    blocks_of(store, store.directory().iter().nth(number).ok_or_else(missing)?, true)
+    blocks_of(store, store.directory().iter().nth(number).ok_or_else(missing)?, true, |_| true)
 }
 
+/// Only the objects that `counts` accepts make blocks live.
 pub(super) fn blocks_of(
     store: &Objects,
     page: &Page,
     with_contents: bool,
+    counts: impl Fn(Id) -> bool,
 ) -> Result<Vec<BlockInfo>> {
     let blocks = store.read_pages(|_| match PageKind::of(page.owner()) {
-        PageKind::Heap(_) => {
-            pages::blocks(&StoredPage::new(page.reader()), store.catalog().names(), with_contents)
-        }
+        PageKind::Heap(_) => pages::blocks(
+            &StoredPage::new(page.reader()),
+            store.catalog().names(),
+            with_contents,
+            counts,
+        ),
         PageKind::Index(_) => pages::index_blocks(page),
         PageKind::BlobPiece | PageKind::NamedSnapshot | PageKind::Unknown => Ok(Vec::new()),
     });
@@ -95,6 +100,7 @@ fn page_info(store: &Objects, number: usize, page: &Page, next: Option<&Page>) -
     let owner = match kind {
         PageKind::Heap(SoupNumber::LOOSE) => PageOwner::Loose,
         PageKind::Heap(CATALOG | INFO) => PageOwner::Catalog,
+        PageKind::Heap(soup) if MARK_SOUPS.contains(&soup) => PageOwner::Catalog,
         PageKind::Heap(ROOTS) => PageOwner::Roots,
         PageKind::Heap(soup) if store.catalog().has(soup) => PageOwner::Soup(store.handle(soup)),
         PageKind::Heap(soup)

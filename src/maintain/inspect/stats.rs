@@ -7,8 +7,10 @@ use smolsoup_storage::{Extent, NAMED_COMMITS, Page, Pager};
 use super::pages::{PageInfo, PageOwner, blocks_of, page_infos};
 use crate::engine::{Objects, SnapshotInfo};
 use crate::error::Result;
+use crate::gc::Marks;
 use crate::index::KeyRange;
 use crate::model::SoupNumber;
+use crate::pages::piece_key;
 
 /// How the extents of some pages divide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +20,7 @@ pub struct Usage {
     pub pages: u64,
     /// In blocks that something reaches.
     pub live_bytes: u64,
-    /// In blocks that the next collection drops.
+    /// In garbage: old versions, removed entries and unreachable loose objects.
     pub dead_bytes: u64,
     /// The rest of the extents: free tails, and each page's header.
     pub tail_bytes: u64,
@@ -99,11 +101,15 @@ pub struct Stats {
     pub soups: Vec<SoupStats>,
     /// How many loose objects there are.
     pub loose_objects: u64,
-    /// Their pages.
+    /// How many of them nothing reaches. They are waiting to be collected.
+    pub unreachable_objects: u64,
+    /// What only those take. It is a part of the dead bytes of `loose` and `blobs`.
+    pub unreachable_bytes: u64,
+    /// The pages of the loose objects.
     pub loose: Usage,
     /// The pages of long blobs.
     pub blobs: Usage,
-    /// The pages of the catalog, the named roots and the lists of the named snapshots.
+    /// The pages of the catalog, the named roots, the collector's marks and the lists of the named snapshots.
     pub catalog: Usage,
     /// For each [kind of block](crate::heap::BlockInfo::kind), how many are live and their bytes.
     pub blocks: BTreeMap<&'static str, (u64, u64)>,
@@ -129,12 +135,33 @@ pub(crate) fn stats(
         ..Stats::default()
     };
     let mut by_soup = foldhash::HashMap::<_, Usage>::default();
-    let infos = page_infos(store);
+    let marks = store.catalog().gc_debt().map(|_| Marks::of(store)).transpose()?;
+    stats.unreachable_objects =
+        marks.as_ref().map_or(0, |marks| stats.loose_objects - marks.count());
+    let (marks, infos) = (marks.filter(|_| stats.unreachable_objects > 0), page_infos(store));
     let count = infos.len() as u64;
     for (info, page) in infos.into_iter().zip(store.directory().iter()) {
         let tail_bytes = info.extent_bytes - info.used_bytes;
         let mut usage = Usage { pages: 1, live_bytes: info.used_bytes, dead_bytes: 0, tail_bytes };
-        for block in blocks_of(store, page, false)? {
+        let mut blocks = blocks_of(store, page, false, |_| true)?;
+        match (&marks, &info.owner) {
+            (Some(marks), PageOwner::Loose) => {
+                let all = std::mem::replace(
+                    &mut blocks,
+                    blocks_of(store, page, false, |id| marks.has(id))?,
+                );
+                let only_all =
+                    all.iter().zip(&blocks).filter(|(old, new)| old.is_live && !new.is_live);
+                stats.unreachable_bytes +=
+                    only_all.map(|(block, _)| u64::from(block.bytes)).sum::<u64>();
+            }
+            (Some(marks), PageOwner::Blob) if !marks.has_blob(piece_key(page).0) => {
+                (usage.live_bytes, usage.dead_bytes) = (0, info.used_bytes);
+                stats.unreachable_bytes += info.used_bytes;
+            }
+            _ => {}
+        }
+        for block in blocks {
             let bytes = u64::from(block.bytes);
             if block.is_live {
                 let (kind_count, kind_bytes) = stats.blocks.entry(block.kind).or_default();

@@ -28,6 +28,8 @@ pub(super) struct Copier<'s> {
     loose: HashSet<Id>,
     /// Whether something that kept a loose object alive may be lost.
     may_have_orphans: bool,
+    /// For each page, the loose objects that hold one that is lost. Garbage among them is no loss.
+    bereft_loose: Vec<(Option<usize>, Vec<Id>)>,
     report: Salvaged,
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Copier<'s> {
 struct Outcome {
     lost: IdRanges,
     /// Saved, but holding a loose object that was not.
-    bereft: IdRanges,
+    bereft: Vec<Id>,
     /// Long blobs whose pieces the directory does not vouch for.
     doubtful: IdRanges,
 }
@@ -50,7 +52,15 @@ impl<'s> Copier<'s> {
         let loader = Loader::new(draft, SoupNumber(soups.unused_number().0 + 1))?;
         let may_have_orphans = !survey.damaged.is_directory_whole();
         let report = Salvaged { notes: survey.damaged.problems.clone(), ..Salvaged::default() };
-        Ok(Self { loader, survey, soups, loose, may_have_orphans, report })
+        Ok(Self {
+            loader,
+            survey,
+            soups,
+            loose,
+            may_have_orphans,
+            bereft_loose: Vec::new(),
+            report,
+        })
     }
 
     pub(super) fn run(mut self, progress: &mut dyn FnMut(u64, u64)) -> Result<(Salvaged, Loader)> {
@@ -70,7 +80,14 @@ impl<'s> Copier<'s> {
         self.list_doubts();
         let store = self.loader.objects();
         let entries: u64 = store.catalog().soups().map(|soup| store.entry_count(soup.number)).sum();
-        self.report.objects = entries + Marks::of(store)?.count();
+        let marks = Marks::of(store)?;
+        self.report.objects = entries + marks.count();
+        for (page, ids) in std::mem::take(&mut self.bereft_loose) {
+            let (soup, ids) =
+                (SoupNumber::LOOSE, ids.into_iter().filter(|&id| marks.has(id)).collect());
+            let loss = self.problem(soup, &ids, self.lost_references(soup), page);
+            self.report.losses.extend(loss);
+        }
         Ok((self.report, self.loader))
     }
 
@@ -154,6 +171,9 @@ impl<'s> Copier<'s> {
         let holds = source.page.as_ref().is_none_or(|page| Counts::of(page).0.holding_links > 0);
         self.may_have_orphans |= holds && !outcome.lost.is_empty();
 
+        if soup == SoupNumber::LOOSE {
+            self.bereft_loose.push((source.number, std::mem::take(&mut outcome.bereft)));
+        }
         let page = source.number.map_or("a page".into(), |number| format!("page {number}"));
         let contents = self.contents(soup);
         let [lost, bereft, doubtful] = [
@@ -166,7 +186,7 @@ impl<'s> Copier<'s> {
                     _ => format!("{page} ({contents}) {cause}"),
                 },
             ),
-            (outcome.bereft, format!("references from {contents} to lost loose objects")),
+            (IdRanges::from_iter(outcome.bereft), self.lost_references(soup)),
             (outcome.doubtful, "the directory's list of a long blob's pieces is lost".into()),
         ]
         .map(|(ids, what)| self.problem(soup, &ids, what, source.number));
@@ -210,7 +230,7 @@ impl<'s> Copier<'s> {
             .writing()
             .write((soup, row.id), Put(Copied { value: row.nameless_value(), relink: &relink }))?;
         if is_bereft.get() {
-            outcome.bereft.add(row.id..=row.id);
+            outcome.bereft.push(row.id);
         }
         Ok(())
     }
@@ -281,6 +301,10 @@ impl<'s> Copier<'s> {
         let objects =
             if soup.is_hidden() { Vec::new() } else { ids.objects_of(self.loader.objects(), soup) };
         (!ids.is_empty()).then_some(Problem { page, objects, description })
+    }
+
+    fn lost_references(&self, soup: SoupNumber) -> String {
+        format!("references from {} to lost loose objects", self.contents(soup))
     }
 
     /// What the pages of a soup hold.

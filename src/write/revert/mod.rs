@@ -37,7 +37,7 @@ pub(crate) fn revert(
 pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
     let (changes, marks) = (&Changes::between(target, source)?, &Marks::of(target)?);
     Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
-    writing.collect().map(drop)
+    super::collect(writing).map(drop)
 }
 
 impl Reversal<'_> {

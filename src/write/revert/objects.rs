@@ -132,19 +132,18 @@ impl Reversal<'_> {
         let needs_check =
             !is_whole || !writing.catalog().has_same_description(self.target.catalog(), soup);
         let whole = is_whole.then(|| value_or_empty_roots(self.target, object)).transpose()?;
+        if let Some(blob) = whole.and_then(LongBlob::of) {
+            let pieces = Pieces::of(self.target.directory(), blob)?
+                .into_pages_of(writing.engine().pager())?;
+            writing.engine().add_pages(pieces);
+        }
         writing.write(object, Patch { deltas, whole, needs_check, stamp }).map(drop)
     }
 
     fn bring_back_loose_objects(&self, writing: &mut Writing<'_>) -> Result<()> {
         while let ids @ [_, ..] = &writing.engine().take_awaited()[..] {
             for object in ids.iter().map(|&id| (SoupNumber::LOOSE, id)) {
-                let value =
-                    self.target.entry(self.target.reference::<()>(object.0, object.1))?.value();
-                if let Some(blob) = LongBlob::of(value) {
-                    let pieces = Pieces::of(self.target.directory(), blob)?
-                        .into_pages_of(writing.engine().pager())?;
-                    writing.engine().add_pages(pieces);
-                }
+                self.target.entry(self.target.reference::<()>(object.0, object.1))?;
                 self.patch(writing, object, &[], true)?;
             }
         }

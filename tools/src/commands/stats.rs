@@ -73,6 +73,7 @@ fn as_json(stats: &smolsoup::Stats) -> Value {
         "reclaimable_bytes": reclaimable_bytes(stats),
         "soups": Map::from_iter(soups),
         "loose": with_usage(json!({"objects": stats.loose_objects}), stats.loose),
+        "unreachable": {"objects": stats.unreachable_objects, "bytes": stats.unreachable_bytes},
         "long_blobs": with_usage(json!({}), stats.blobs),
         "catalog": with_usage(json!({}), stats.catalog),
         "blocks": Map::from_iter(blocks),

@@ -90,14 +90,20 @@ fn by_snapshot(stats: &Stats) -> Table<4> {
 
 fn by_use(stats: &Stats) -> Table<4> {
     let mut table = Table::new([("the file", Left), ("size", Right), ("share", Right), ("", Left)]);
-    for (name, role, bytes) in [
+    let unreachable = format!("unreachable objects ({})", grouped(stats.unreachable_objects));
+    let of_pages = [
         ("live blocks", Role::Live, stats.total.live_bytes),
-        ("dead blocks", Role::Dead, stats.total.dead_bytes),
+        ("dead blocks", Role::Dead, stats.total.dead_bytes - stats.unreachable_bytes),
+        (&unreachable, Role::Dead, stats.unreachable_bytes),
+    ];
+    let others = [
         ("free tails of pages", Role::Tail, stats.total.tail_bytes),
         ("free between pages", Role::Faint, stats.free_bytes),
         ("held by snapshots", Role::Faint, stats.snapshot_bytes + stats.named_snapshot_bytes),
         ("header and directory", Role::Faint, stats.directory_bytes),
-    ] {
+    ];
+    let shown = of_pages.into_iter().take(if stats.unreachable_objects > 0 { 3 } else { 2 });
+    for (name, role, bytes) in shown.chain(others) {
         let [size, share, bar] = share(role, bytes, stats.file_bytes);
         table.add([Line::of(Role::Plain, name), size, share, bar]);
     }

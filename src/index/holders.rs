@@ -1,0 +1,45 @@
+//! Finding the entries that refer to an object by indexes alone.
+
+use super::KeyRange;
+use super::indexes::Indexes;
+use super::key::write_link;
+use crate::engine::Objects;
+use crate::error::Result;
+use crate::heap::Path;
+use crate::model::{Id, ObjectId, SoupNumber, sort_ids};
+use crate::pages::Direction;
+use crate::schema::StoredIndex;
+
+/// `None` unless the soup's description lists every path that can have a reference, and each has an index.
+pub(crate) fn holders_of(
+    indexes: &Indexes,
+    objects: &Objects,
+    soup: SoupNumber,
+    target: ObjectId,
+) -> Result<Option<Vec<Id>>> {
+    let catalog = objects.catalog();
+    let index_on =
+        |path: Path| catalog.indexes(soup).iter().find(|index| has_every_value_at(index, &path));
+    let paths = catalog.description(soup).and_then(|own| own.root().reference_paths());
+    let Some(used) =
+        paths.and_then(|paths| paths.into_iter().map(index_on).collect::<Option<Vec<_>>>())
+    else {
+        return Ok(None);
+    };
+    let (mut key, mut ids) = (Vec::new(), Vec::new());
+    write_link(target, &mut key);
+    for index in used {
+        indexes
+            .scan(objects, index, KeyRange::starting_with(&key), Direction::Forward)?
+            .for_each(|posting| ids.push(posting.id))?;
+    }
+    sort_ids(&mut ids);
+    Ok(Some(ids))
+}
+
+fn has_every_value_at(index: &StoredIndex, path: &Path) -> bool {
+    let (definition, [part]) = (&index.definition, index.definition.parts()) else { return false };
+    let is_plain = !(index.is_stale || definition.is_words() || part.is_descending)
+        && definition.only().is_empty();
+    is_plain && part.keyed.as_path().is_some_and(|own| own.steps().eq(path.steps()))
+}

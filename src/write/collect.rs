@@ -1,0 +1,100 @@
+//! Removing the loose objects that nothing reaches.
+
+use super::writing::Writing;
+use crate::engine::{Remove, Stage};
+use crate::error::{ErrorKind, Result};
+use crate::gc::{self, Allowance, Debt, Marks};
+use crate::model::SoupNumber;
+
+/// Removes them all now, and says how many there were.
+pub(crate) fn collect(writing: &mut Writing<'_>) -> Result<u64> {
+    writing.atomically(|writing| {
+        let (before, mut marks) = (writing.entry_count(SoupNumber::LOOSE), Marks::unstarted());
+        mark_and_sweep(writing, &mut marks, &mut Allowance::whole())?;
+        let (debt, engine) = writing.debt();
+        engine.retain_blobs(|key| marks.has_blob(key));
+        engine.set_gc(None, None)?;
+        debt.note_collection();
+        Ok(before - writing.entry_count(SoupNumber::LOOSE))
+    })
+}
+
+/// Does a commit's share of collecting.
+pub(super) fn collect_if_due(writing: &mut Writing<'_>) -> Result<()> {
+    let (debt, engine) = writing.debt();
+    debt.record(engine)?;
+    if let Err(error) = gc::note_links(engine, debt.unmarked()) {
+        // The collection cannot go on without them, so one that needs no stored marks takes its place.
+        return if error.kind() == ErrorKind::Damage {
+            collect(writing).map(drop)
+        } else {
+            Err(error)
+        };
+    }
+    let only_removes = engine.pages().only_removes();
+    let result = match debt.allowance(engine)? {
+        None => Ok(()),
+        Some(allowance) if allowance.is_whole() => collect(writing).map(drop),
+        Some(allowance) => writing.atomically(|writing| {
+            run_slice(writing, allowance)?;
+            if only_removes { writing.engine().flush_pages() } else { Ok(()) }
+        }),
+    };
+    match result {
+        // A slice needs room for its marks, and a removal has to work on a full disk.
+        Err(error) if error.is_full() && only_removes => collect_despite_damage(writing),
+        Err(error) if error.kind() == ErrorKind::Damage => collect_despite_damage(writing),
+        other => other,
+    }?;
+    // What the sweep has released was garbage, and is no cause for another.
+    *writing.debt().0 = Debt::default();
+    Ok(())
+}
+
+/// A collection that is done at once reads no stored marks. Damage elsewhere hides what is reachable, and must not stop a commit.
+fn collect_despite_damage(writing: &mut Writing<'_>) -> Result<()> {
+    match collect(writing) {
+        Err(error) if error.kind() == ErrorKind::Damage => {
+            // A sweep that has begun is never dropped, since it says which objects may lack what they hold.
+            let sweep = writing
+                .catalog()
+                .collection()
+                .filter(|own| matches!(own.stage, Stage::Sweeping(_)));
+            let debt = Debt::after_damage(writing)?;
+            writing.engine().set_gc(Some(debt), sweep)
+        }
+        other => other.map(drop),
+    }
+}
+
+fn run_slice(writing: &mut Writing<'_>, mut allowance: Allowance) -> Result<()> {
+    let mut marks = gc::resume(writing)?;
+    let is_done = mark_and_sweep(writing, &mut marks, &mut allowance)?;
+    let (debt, engine) = (Debt::after(writing, &allowance)?, writing.engine());
+    if is_done {
+        let needs_another = engine.catalog().collection().is_some_and(|own| own.needs_another);
+        return engine.set_gc(needs_another.then_some(debt), None);
+    }
+    let collection = gc::save(engine, marks)?;
+    engine.set_gc(Some(debt), Some(collection))
+}
+
+/// Says whether it got to the end.
+fn mark_and_sweep(
+    writing: &mut Writing<'_>,
+    marks: &mut Marks,
+    allowance: &mut Allowance,
+) -> Result<bool> {
+    writing.engine().prepare_for_steps()?;
+    let is_marked = marks.advance(writing, allowance)?;
+    while is_marked && !allowance.is_spent() {
+        writing.engine().prepare_for_steps()?;
+        let (ids, are_last) = marks.next_unmarked(writing, allowance)?;
+        ids.into_iter()
+            .try_for_each(|id| writing.write((SoupNumber::LOOSE, id), Remove).map(drop))?;
+        if are_last {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
