@@ -65,6 +65,16 @@ impl Bench {
         Ok(cell.get_or_init(|| lineup))
     }
 
+    /// The chosen stores that have the workloads on graphs.
+    pub fn graph_stores(&self) -> Vec<StoreName> {
+        use StoreName::{Canopydb, Fjall, Lmdb, Redb, Smolsoup, Sqlite};
+        self.stores
+            .iter()
+            .copied()
+            .filter(|store| matches!(store, Smolsoup | Lmdb | Redb | Sqlite | Fjall | Canopydb))
+            .collect()
+    }
+
     /// An empty folder that is deleted when dropped.
     pub fn folder(&self) -> Result<TempDir> {
         Ok(TempDir::new_in(&self.root)?)

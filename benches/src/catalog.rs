@@ -8,7 +8,7 @@ use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
 use crate::workloads::{
-    documents, encryption, files, loads, packages, reads, threads, typed, writes,
+    documents, encryption, files, loads, oo7, packages, reads, social, threads, typed, writes,
 };
 
 pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
@@ -34,6 +34,7 @@ const GROUPS: &[Group] = &[
         workloads: &[
             ("get-field", reads::get_field),
             ("get-field-keys", reads::get_field_by_keys),
+            ("get-many", reads::get_many),
             ("chase", reads::chase),
             ("scan", reads::scan),
             ("get-struct", reads::get_struct),
@@ -80,6 +81,11 @@ const GROUPS: &[Group] = &[
         workloads: &[("packages", packages::measure), ("typed-fields", typed::fields)],
     },
     Group {
+        name: "graphs",
+        is_standard: true,
+        workloads: &[("oo7", oo7::measure), ("social", social::measure)],
+    },
+    Group {
         name: "sharing",
         is_standard: true,
         workloads: &[
@@ -116,6 +122,8 @@ const GROUPS: &[Group] = &[
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
             ("index-build", large::index::build),
+            ("collection", large::garbage::pauses),
+            ("photos", large::garbage::photos),
             ("growth", large::growth::tenfold),
             ("scale", large::scale::tenfold),
         ],

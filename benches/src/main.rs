@@ -1,4 +1,4 @@
-//! Measures smolsoup beside LMDB, redb, SQLite and a plain `Vec`, and alone at large sizes.
+//! Measures smolsoup beside other embedded stores and a plain `Vec`, and alone at large sizes.
 //!
 //! Run `cargo run --release -p smolsoup-bench -- --help` for the options and the workloads.
 
@@ -12,6 +12,7 @@ mod page_cache;
 mod person;
 mod report;
 mod stores;
+mod tables;
 mod timing;
 mod workloads;
 

@@ -10,7 +10,7 @@ use crate::stores::StoreName;
 /// The number of records at which the targets are stated.
 pub const STANDARD_RECORDS: u64 = 1_000_000;
 
-/// Measures smolsoup beside LMDB, redb, SQLite and a plain Vec.
+/// Measures smolsoup beside other embedded stores and a plain Vec.
 #[derive(Parser)]
 #[command(after_help = catalog::listing())]
 pub struct Options {

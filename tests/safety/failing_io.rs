@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use smolsoup::{CopyOptions, Error, Key, OpenOptions, Result, StorageError, Store};
+use smolsoup::{CopyOptions, Error, Key, OpenOptions, Result, StorageError};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::contents::contents;
@@ -131,7 +131,7 @@ fn a_real_limit_on_the_files_size_is_an_error_until_it_is_raised() {
         assert_eq!(crate::child::Child::through(shell, &site.path).next_report(), Some(21_000));
         return assert_sound(&site.open());
     };
-    let (store, unlimited) = (Store::create(path).unwrap(), getrlimit(Resource::Fsize));
+    let (store, unlimited) = (smolsoup::Store::create(path).unwrap(), getrlimit(Resource::Fsize));
     let (people, _) = fill(&store, 1000);
     let add_many = || -> Result<()> {
         let mut tx = store.write()?;

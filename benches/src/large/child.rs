@@ -8,7 +8,7 @@ use std::{env, fs, panic, thread};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{blob, import, index, kill, sharing};
+use super::{blob, garbage, import, index, kill, sharing};
 use crate::stores::StoreName;
 use crate::timing::timed;
 
@@ -20,6 +20,7 @@ pub enum Job {
     Import { json: PathBuf, folder: PathBuf },
     Blob { folder: PathBuf },
     AddIndex { folder: PathBuf },
+    ChangeLinks { folder: PathBuf },
     CommitForEver { folder: PathBuf },
     CommitWhenTold { store: StoreName, folder: PathBuf },
     Listen { folder: PathBuf },
@@ -50,6 +51,7 @@ impl Job {
             Self::Import { json, folder } => import::import(json, folder),
             Self::Blob { folder } => blob::write_and_read(folder),
             Self::AddIndex { folder } => index::add_index(folder),
+            Self::ChangeLinks { folder } => garbage::change_links(folder),
             Self::CommitWhenTold { store, folder } => sharing::commit_when_told(*store, folder),
             Self::Listen { folder } => sharing::listen(folder),
             Self::CommitForEver { folder } => kill::commit_for_ever(folder),

@@ -5,6 +5,7 @@ mod child;
 pub mod churn;
 pub mod commits;
 mod counting_io;
+pub mod garbage;
 pub mod growth;
 pub mod import;
 pub mod index;

@@ -184,9 +184,22 @@ pub fn beside_litestream(bench: &Bench) -> Result<Vec<Figure>> {
             .map(|id| (id, Change::Score(random_score(rng))))
             .collect();
         model.update(&changes)?;
-        for ((_, contender, counter, ..), name) in sides.iter_mut().zip(NAMES) {
+        let expected = model.scan()?;
+        for ((side, contender, counter, ..), name) in sides.iter_mut().zip(NAMES) {
             let before = counter.settled();
-            changes.chunks(1).try_for_each(|change| contender.update(change))?;
+            // With no pauses, Litestream falls minutes behind.
+            for burst in changes.chunks(5_000) {
+                burst.chunks(1).try_for_each(|change| contender.update(change))?;
+                thread::sleep(Duration::from_millis(1500));
+            }
+            // A shipper can be silent while it packs what it is about to send.
+            wait_until(|| {
+                let (folder, _) = (bench.folder()?, counter.settled());
+                side.restore(folder.path())?;
+                let restored =
+                    side.store.open(folder.path(), Indexes::None)?.scan()?.check(expected);
+                Ok(restored.inspect_err(|_| eprintln!("{name} has yet to catch up")).is_ok())
+            })?;
             figures.push(Figure::new(
                 &format!("shipped/{case}"),
                 name,
@@ -235,7 +248,7 @@ fn longest_lag(bench: &Bench, url: &str, source: &mut dyn Contender) -> Result<f
 fn wait_until(is_so: impl Fn() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !is_so()? {
-        ensure!(start.elapsed() < Duration::from_secs(60), "the follower does not catch up");
+        ensure!(start.elapsed() < Duration::from_secs(900), "a replica does not catch up");
         thread::sleep(Duration::from_millis(2));
     }
     Ok(())

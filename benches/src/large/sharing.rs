@@ -69,7 +69,8 @@ fn change_of(id: Id) -> [(Id, Change); 1] {
 
 /// The `commit` workload, with every other commit made by a second process. A pipe passes the turn.
 pub fn two_writers(bench: &Bench) -> Result<Vec<Figure>> {
-    let names: Vec<_> = bench.stores.iter().copied().filter(|name| name.has_files()).collect();
+    let names: Vec<_> =
+        bench.stores.iter().copied().filter(|name| name.takes_several_writers()).collect();
     let mut seats = Vec::new();
     for &store in &names {
         let folder = Seat::load(bench, store, Indexes::None)?.0.close()?;

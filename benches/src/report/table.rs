@@ -3,8 +3,23 @@
 use super::figure::{Figure, Unit};
 use super::targets::{Target, describe_share, targets};
 
-const COLUMNS: [&str; 9] =
-    ["smolsoup", "plain", "sqlcipher", "litestream", "lmdb", "redb", "sqlite", "serde_json", "vec"];
+const COLUMNS: [&str; 12] = [
+    "smolsoup",
+    "plain",
+    "sqlcipher",
+    "litestream",
+    "lmdb",
+    "redb",
+    "sqlite",
+    "fjall",
+    "canopydb",
+    "native-db",
+    "serde_json",
+    "vec",
+];
+
+/// They count where they ran, and a verdict does not wait for them.
+const FURTHER_PEERS: [&str; 3] = ["fjall", "canopydb", "native-db"];
 
 pub struct Table {
     pub(super) rows: Vec<Row>,
@@ -37,7 +52,9 @@ impl Row {
         match self.target? {
             target @ Target::Share(_, peers) => {
                 let is_met = target.is_met_by(self.share()?.1);
-                let all_ran = peers.iter().all(|peer| self.value_of(peer).is_some());
+                let all_ran = peers
+                    .iter()
+                    .all(|peer| FURTHER_PEERS.contains(peer) || self.value_of(peer).is_some());
                 (all_ran || !is_met).then_some(is_met)
             }
             target => Some(target.is_met_by(self.value_of("smolsoup")?)),

@@ -12,23 +12,27 @@ pub enum Target {
     AtLeast(f64),
 }
 
-const PEERS: &[&str] = &["lmdb", "redb", "sqlite"];
+const PEERS: &[&str] = &["lmdb", "redb", "sqlite", "fjall", "canopydb", "native-db"];
 
 /// The targets of a workload, whatever its case.
 pub fn targets(workload: &str) -> Vec<Target> {
     use Target::{AtLeast, AtMost, Share, Under};
     let as_fast = |times: f64, peers| Share(1.0 / times, peers);
     match workload.split('/').next().unwrap_or_default() {
-        "load" => vec![Share(1.5, PEERS)],
-        "get-field" => vec![as_fast(3.5, PEERS)],
+        "oo7-hot" if workload.ends_with("/t1") => vec![as_fast(6.0, PEERS)],
+        "social" if workload.ends_with("/16-threads") => vec![as_fast(3.0, PEERS)],
+        "oo7-hot" | "oo7-cold" | "social" | "commit" | "commit-indexed" | "get-cold" => {
+            vec![Share(1.0, PEERS)]
+        }
+        "load" => vec![Share(1.2, PEERS)],
+        "get-field" | "scan" | "index-range" => vec![as_fast(4.0, PEERS)],
         "get-field-keys" => vec![as_fast(2.0, PEERS)],
-        "chase" => vec![as_fast(2.4, PEERS)],
-        "scan" | "index-range" => vec![as_fast(4.0, PEERS)],
-        "get-struct" => vec![as_fast(1.2, PEERS)],
-        "index-get" => vec![as_fast(1.8, PEERS)],
+        "get-many" => vec![as_fast(12.0, PEERS)],
+        "chase" => vec![as_fast(3.5, PEERS)],
+        "scan-query" => vec![as_fast(6.0, PEERS)],
+        "get-struct" => vec![as_fast(1.4, PEERS)],
+        "index-get" => vec![as_fast(3.0, PEERS)],
         "load-indexed" | "batch" => vec![as_fast(1.5, PEERS)],
-        "commit" => vec![Share(1.0, &["lmdb", "redb"]), Share(1.5, &["sqlite"])],
-        "commit-indexed" => vec![Share(1.0, &["lmdb", "redb"])],
         // LMDB's copy leaves half-empty pages as they are, so it does not count.
         "compact" => vec![as_fast(2.0, &["redb", "sqlite"])],
         "size" => vec![Share(0.8, &["sqlite"]), Share(1.0, &["lmdb"])],
@@ -54,8 +58,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "open" => vec![Under(500.0)],
         "get-snapshot" => vec![Share(1.0, &["lmdb"])],
         "two-readers" => vec![AtMost(1.0 / 1.8)],
-        "parse" => vec![Share(1.0, &["serde_json"])],
-        "enumerate" => vec![as_fast(2.0, &["serde_json"])],
+        "parse" | "enumerate" => vec![Share(1.0, &["serde_json"])],
         "sum" => vec![Share(1.3, &["vec"])],
         "collect" | "commit-syncs-median" => vec![AtMost(1.0)],
         "import-pages" => vec![AtLeast(24.0)],
@@ -70,6 +73,9 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "reopen-after-kill" => vec![Under(50.0)],
         "blob-memory" => vec![Under(64.0)],
         "index-build-memory" => vec![Under(512.0)],
+        "collection-commit-slowest" => vec![AtMost(20.0)],
+        "collection-memory" => vec![Under(128.0)],
+        "photos-commits" => vec![AtMost(100.0)],
         "scale" => vec![AtMost(1.5)],
         _ => vec![],
     }

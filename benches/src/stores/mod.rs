@@ -5,6 +5,8 @@
 
 mod in_memory;
 mod lmdb;
+mod native;
+mod on_tables;
 mod redb;
 mod smolsoup;
 mod sqlite;
@@ -19,12 +21,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::in_memory::InMemory;
 pub use self::smolsoup::{Linked, Smolsoup};
-pub use self::sqlite::SETTINGS as SQLITE_SETTINGS;
-use self::{lmdb::Lmdb, redb::Redb, sqlite::Sqlite};
+pub use self::sqlite::{SETTINGS as SQLITE_SETTINGS, Sqlite};
+use self::{lmdb::Lmdb, on_tables::OnTables, redb::Redb};
 use crate::answer::Answer;
 use crate::person::{Id, Person};
 
-const MISSING: &str = "a record or one of its fields is missing";
+pub const MISSING: &str = "a record or one of its fields is missing";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Indexes {
@@ -58,6 +60,11 @@ pub trait Contender: Sync {
         ids.chunks(1).try_fold(Answer::default(), |all, id| Ok(all.merge(self.get_field(id)?)))
     }
 
+    /// The same, in calls that take many ids each.
+    fn get_many(&self, ids: &[Id]) -> Result<Answer> {
+        self.get_field(ids)
+    }
+
     /// Each record as an owned struct.
     fn get_struct(&self, ids: &[Id]) -> Result<Answer>;
 
@@ -66,6 +73,11 @@ pub trait Contender: Sync {
 
     /// The sum of `score` where `active`.
     fn scan(&self) -> Result<Answer>;
+
+    /// The same as a query. A store with no queries keeps its quickest way.
+    fn scan_by_query(&self) -> Result<Answer> {
+        self.scan()
+    }
 
     /// The `address.zip` of the record with each email.
     fn index_get(&self, emails: &[String]) -> Result<Answer>;
@@ -88,6 +100,9 @@ pub enum StoreName {
     Lmdb,
     Redb,
     Sqlite,
+    Fjall,
+    Canopydb,
+    NativeDb,
     Vec,
     /// smolsoup with a key
     Encrypted,
@@ -102,6 +117,11 @@ impl StoreName {
         self != Self::Vec
     }
 
+    /// Whether several processes can have it open for writing.
+    pub fn takes_several_writers(self) -> bool {
+        !matches!(self, Self::Vec | Self::Fjall | Self::Canopydb | Self::NativeDb)
+    }
+
     /// Makes an empty store in `folder`, with its indexes declared.
     pub fn create(self, folder: &Path, indexes: Indexes) -> Result<Box<dyn Contender>> {
         Ok(match self {
@@ -113,6 +133,7 @@ impl StoreName {
             Self::Lmdb => Box::new(Lmdb::create(folder, indexes)?),
             Self::Redb => Box::new(Redb::create(folder, indexes)?),
             Self::Sqlite => Box::new(Sqlite::open(folder)?.with_tables(indexes)?),
+            Self::Fjall | Self::Canopydb | Self::NativeDb => self.open(folder, indexes)?,
             Self::Vec => Box::new(InMemory::sharing(Default::default(), indexes)),
         })
     }
@@ -128,6 +149,8 @@ impl StoreName {
             Self::Lmdb => Box::new(Lmdb::open(folder, indexes)?),
             Self::Redb => Box::new(Redb::open(folder, indexes)?),
             Self::Sqlite => Box::new(Sqlite::open(folder)?),
+            Self::Fjall | Self::Canopydb => Box::new(OnTables::open(self, folder, indexes)?),
+            Self::NativeDb => native::open(folder, indexes)?,
             Self::Vec => bail!("a Vec has no file to open"),
         })
     }
@@ -149,6 +172,10 @@ impl StoreName {
             Self::Lmdb => Lmdb::compact(folder),
             Self::Redb => Redb::compact(folder),
             Self::Sqlite => Sqlite::open(folder)?.compact(),
+            Self::Fjall | Self::Canopydb => {
+                OnTables::open(self, folder, Indexes::None)?.tables.compact()
+            }
+            Self::NativeDb => native::compact(folder),
             Self::Vec => bail!("a Vec has no file to compact"),
         }
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use smolsoup::{CopyOptions, Index, Key, OpenOptions, Path, Ref, Soup, Store, Value};
+use smolsoup::{Aggregate, CopyOptions, Index, Key, OpenOptions, Path, Ref, Soup, Store, Value};
 
 use super::{Change, Contender, Indexes, MISSING};
 use crate::answer::Answer;
@@ -122,6 +122,23 @@ impl Contender for Smolsoup {
 
     fn get_field_by_keys(&self, ids: &[Id]) -> Result<Answer> {
         self.get_texts(ids, |person| person.get("address").get("zip"))
+    }
+
+    fn get_many(&self, ids: &[Id]) -> Result<Answer> {
+        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        for ids in ids.chunks(1000) {
+            for entry in snapshot.get_many(ids.iter().map(|&id| self.people.reference(id))) {
+                answer.add_text(entry?.context(MISSING)?.get(&self.zip).as_str().context(MISSING)?);
+            }
+        }
+        Ok(answer)
+    }
+
+    fn scan_by_query(&self) -> Result<Answer> {
+        let snapshot = self.store.read()?;
+        let totals =
+            snapshot.query(self.people).eq("active", true).aggregate([Aggregate::sum("score")])?;
+        Ok(Answer::total(totals.count(), totals.value(0)?))
     }
 
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {

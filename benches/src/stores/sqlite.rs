@@ -60,7 +60,7 @@ impl Sqlite {
     }
 
     /// Lends `work` an idle connection, or a new one.
-    fn connected<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn connected<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = self.idle().pop();
         let connection = match idle {
             Some(connection) => connection,
@@ -79,7 +79,7 @@ impl Sqlite {
         Ok(result)
     }
 
-    fn in_transaction<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn in_transaction<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.connected(|connection| {
             connection.prepare_cached("BEGIN")?.execute([])?;
             let result = work(connection)?;

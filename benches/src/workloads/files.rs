@@ -45,6 +45,7 @@ impl Closed {
         let folder = bench.folder()?;
         for path in self.files()? {
             let copy = folder.path().join(path.strip_prefix(&self.folder)?);
+            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::copy(path, &copy)?;
             File::options().write(true).open(copy)?.sync_all()?;
         }
@@ -56,7 +57,7 @@ impl Closed {
     }
 
     fn files(&self) -> Result<Vec<PathBuf>> {
-        self.folder.path().read_dir()?.map(|entry| Ok(entry?.path())).collect()
+        files_in(self.folder.path())
     }
 
     fn bytes(&self) -> Result<f64> {
@@ -72,6 +73,16 @@ impl Closed {
         store.close()?;
         Ok(seconds)
     }
+}
+
+/// Those in the folders below it too.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().collect::<Result<Vec<_>, _>>()?;
+    Ok(entries
+        .into_iter()
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
+        .collect())
 }
 
 fn stores(bench: &Bench) -> Vec<StoreName> {

@@ -35,6 +35,10 @@ pub fn get_field_by_keys(bench: &Bench) -> Result<Vec<Figure>> {
     by_id(bench, "get-field-keys", |store, ids| store.get_field_by_keys(ids))
 }
 
+pub fn get_many(bench: &Bench) -> Result<Vec<Figure>> {
+    by_id(bench, "get-many", |store, ids| store.get_many(ids))
+}
+
 pub fn get_struct(bench: &Bench) -> Result<Vec<Figure>> {
     by_id(bench, "get-struct", |store, ids| store.get_struct(ids))
 }
@@ -51,6 +55,12 @@ pub fn chase(bench: &Bench) -> Result<Vec<Figure>> {
 pub fn scan(bench: &Bench) -> Result<Vec<Figure>> {
     let lineup = bench.shared_lineup(Indexes::None)?;
     let mut figures = lineup.race(bench.runs, "scan", |_| (), |store, ()| store.scan())?;
+    figures.extend(lineup.race(
+        bench.runs,
+        "scan-query",
+        |_| (),
+        |store, ()| store.scan_by_query(),
+    )?);
     // The answer counts the rows that match, but every row is read.
     let matching_share = lineup.model.scan()?.rows as f64 / bench.records as f64;
     figures.iter_mut().for_each(|figure| figure.value *= matching_share);

@@ -266,4 +266,4 @@ pub(crate) fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn use_huge_pages(_: &MmapRaw, _: usize) {}
+pub(crate) fn use_huge_pages(_: &memmap2::MmapRaw, _: usize) {}
