@@ -211,12 +211,14 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
                 for seat in (0..names.len()).map(|turn| (turn + run as usize) % names.len()) {
                     let ((database, folder), name) = (&mut seats[seat], names[seat]);
                     let mut own = database.take().expect("it is put back");
+                    let mut opening_seconds = 0.0;
                     if is_cold {
                         own.close()?;
                         files_in(folder.path())?
                             .iter()
                             .try_for_each(|path| page_cache::evict(path))?;
-                        own = open(name, folder.path())?;
+                        // Opening is timed too, or a store could read ahead for free.
+                        (own, opening_seconds) = timed(|| open(name, folder.path()))?;
                     }
                     let (answer, seconds) =
                         timed(|| operation.run(&mut *own, &round)).context(name)?;
@@ -227,7 +229,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
                             .check(*expected)
                             .with_context(|| format!("{check:?} after {operation:?} of {name}"))?;
                     }
-                    samples[usize::from(is_cold)][seat].extend((run > 0).then_some(seconds));
+                    samples[usize::from(is_cold)][seat]
+                        .extend((run > 0).then_some(opening_seconds + seconds));
                     *database = Some(own);
                 }
             }
