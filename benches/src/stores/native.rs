@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Change, Contender, Indexes, MISSING};
 use crate::answer::Answer;
 use crate::person::{Id, Person};
+use crate::tables::CACHE_BYTES;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[native_model(id = 1, version = 1)]
@@ -76,7 +77,7 @@ struct Native<R>(Database<'static>, PhantomData<R>);
 
 fn database(folder: &Path) -> Result<Database<'static>> {
     let (mut builder, path) = (Builder::new(), folder.join("people.native"));
-    builder.set_cache_size(4 << 30);
+    builder.set_cache_size(CACHE_BYTES);
     Ok(if path.exists() { builder.open(&MODELS, path) } else { builder.create(&MODELS, path) }?)
 }
 

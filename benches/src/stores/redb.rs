@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::{Change, Contender, Indexes, MISSING};
 use crate::answer::Answer;
 use crate::person::{Id, Person};
+use crate::tables::CACHE_BYTES;
 
 const FILE: &str = "people.redb";
-const CACHE_BYTES: usize = 4 << 30;
 
 const PEOPLE: TableDefinition<Id, &[u8]> = TableDefinition::new("people");
 /// Keys of bytes compare with no check for UTF-8.

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use canopydb::{Database, DbOptions, EnvOptions, Transaction, Tree};
 
-use super::{CACHE_BYTES, Reader, Table, Tables, Visit, Writer, name_of};
+use super::{CACHE_BYTES, Reader, Table, Tables, Visit, VisitValue, Writer, name_of};
 
 pub struct Canopydb(Database);
 
@@ -63,12 +63,7 @@ impl<'t> Opened<'t> {
 }
 
 impl Reader for Opened<'_> {
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool> {
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool> {
         Ok(self.tree(table)?.get(key)?.map(|value| visit(&value)).transpose()?.is_some())
     }
 

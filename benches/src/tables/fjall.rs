@@ -10,7 +10,7 @@ use fjall::{
     SingleWriterWriteTx,
 };
 
-use super::{CACHE_BYTES, Reader, Rows, Table, Tables, Visit, Writer, name_of};
+use super::{CACHE_BYTES, Reader, Rows, Table, Tables, Visit, VisitValue, Writer, name_of};
 
 pub struct Fjall {
     tables: Vec<SingleWriterTxKeyspace>,
@@ -63,12 +63,7 @@ impl Tables for Fjall {
 struct Opened<'t, T>(&'t [SingleWriterTxKeyspace], T);
 
 impl<T: Readable> Reader for Opened<'_, T> {
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool> {
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool> {
         Ok(self
             .1
             .get(&self.0[table.number], key)?

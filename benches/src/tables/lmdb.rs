@@ -11,7 +11,7 @@ use heed::{
     RoTxn, RwTxn, WithTls,
 };
 
-use super::{Reader, Rows, Table, Tables, Visit, Writer, id_in, key_of, name_of};
+use super::{Reader, Rows, Table, Tables, Visit, VisitValue, Writer, id_in, key_of, name_of};
 use crate::person::Id;
 
 pub struct Lmdb {
@@ -97,12 +97,7 @@ struct Reading<'t>(&'t [Handle], &'t RoTxn<'t>);
 struct Writing<'t>(&'t [Handle], RwTxn<'t>);
 
 impl Reader for Reading<'_> {
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool> {
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool> {
         Ok(with!(&self.0[table.number], key, own => own.get(self.1, key))?
             .map(visit)
             .transpose()?
@@ -134,12 +129,7 @@ impl Reader for Reading<'_> {
 }
 
 impl Reader for Writing<'_> {
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool> {
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool> {
         Reading(self.0, &self.1).find(table, key, visit)
     }
 

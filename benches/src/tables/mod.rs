@@ -15,7 +15,7 @@ use anyhow::{Result, bail, ensure};
 use crate::person::Id;
 use crate::stores::StoreName;
 
-const CACHE_BYTES: usize = 4 << 30;
+pub const CACHE_BYTES: usize = 4 << 30;
 
 #[derive(Clone, Copy)]
 pub struct Table {
@@ -38,6 +38,7 @@ pub fn id_in(key: &[u8]) -> Id {
 pub type Rows<'r> = &'r mut dyn Iterator<Item = (Vec<u8>, Vec<u8>)>;
 /// Takes a key and its value.
 pub type Visit<'v> = &'v mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
+pub type VisitValue<'v> = &'v mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub trait Tables: Sync {
     /// Fills an empty table with rows that come in order, in the store's quickest way.
@@ -63,12 +64,7 @@ pub trait Tables: Sync {
 
 pub trait Reader {
     /// Says whether the key is there.
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool>;
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool>;
 
     fn range(&self, table: Table, keys: Range<&[u8]>, visit: Visit<'_>) -> Result<()>;
 }

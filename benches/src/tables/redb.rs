@@ -10,7 +10,9 @@ use redb::{
     TableDefinition, WriteTransaction,
 };
 
-use super::{CACHE_BYTES, Reader, Rows, Table, Tables, Visit, Writer, id_in, key_of, name_of};
+use super::{
+    CACHE_BYTES, Reader, Rows, Table, Tables, Visit, VisitValue, Writer, id_in, key_of, name_of,
+};
 use crate::person::Id;
 
 type Bytes = &'static [u8];
@@ -120,12 +122,7 @@ impl<T: Transaction> Opened<T> {
 }
 
 impl<T: Transaction> Reader for Opened<T> {
-    fn find(
-        &self,
-        table: Table,
-        key: &[u8],
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<bool> {
+    fn find(&self, table: Table, key: &[u8], visit: VisitValue<'_>) -> Result<bool> {
         let found = match self.table(table)? {
             Handle::ById(own) => own.get(id_in(key))?,
             Handle::ByKey(own) => own.get(key)?,
