@@ -27,6 +27,12 @@ pub(crate) struct Collection {
     pub(crate) needs_another: bool,
 }
 
+impl Collection {
+    pub(crate) fn is_sweeping(&self) -> bool {
+        matches!(self.stage, Stage::Sweeping(_))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     /// It has followed the links of the entries and roots before this one.
@@ -79,10 +85,13 @@ impl Objects {
             .is_some_and(|own| id < own.end && !self.has_mark(id).unwrap_or(false))
     }
 
+    pub(crate) fn is_sweeping(&self) -> bool {
+        self.catalog().collection().is_some_and(|own| own.is_sweeping())
+    }
+
     /// Whether a loose object is garbage that is being swept, so that what it holds may be gone already.
     pub(crate) fn is_being_swept(&self, id: Id) -> bool {
-        self.catalog().collection().is_some_and(|own| matches!(own.stage, Stage::Sweeping(_)))
-            && self.is_unmarked(id)
+        self.is_sweeping() && self.is_unmarked(id)
     }
 }
 

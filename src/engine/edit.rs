@@ -76,7 +76,7 @@ pub(crate) struct Copied<'c> {
 impl Body for Copied<'_> {
     fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>) -> Result<Word> {
         let mut collector = Collector::relinking(self.value.scope.space, self.relink);
-        let root = collector.copy_root(self.value.place.word, arena)?;
+        let root = collector.copy_root(self.value.place.word(), arena)?;
         for_each_link(arena.space(), root, |link| links.note(link))?;
         Ok(root)
     }
@@ -131,7 +131,7 @@ impl<B: Body> Edit<'_> for Put<B> {
             Some(old) if identical(arena.value(old), arena.value(root.into())) => {
                 return Ok(Outcome::Unchanged);
             }
-            Some(old) => arena.discard(old.word)?,
+            Some(old) => arena.discard(old.word())?,
             None => {}
         }
         Ok(Outcome::Root(root))
@@ -273,7 +273,7 @@ impl Edit<'_> for Remove {
 
     fn apply(self, arena: &mut Arena, old: Option<Place>, _: &LinkRecorder<'_>) -> Result<Outcome> {
         let Some(old) = old else { return Ok(Outcome::Unchanged) };
-        arena.discard(old.word)?;
+        arena.discard(old.word())?;
         Ok(Outcome::Removed)
     }
 }

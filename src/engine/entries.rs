@@ -20,6 +20,11 @@ impl<'v> Rows<'v> {
     pub(super) fn new(objects: &'v Objects, rows: RunRows<'v>) -> Self {
         Self { objects, rows }
     }
+
+    /// Takes rows until `batch` has `len`, or there are no more.
+    pub(crate) fn fill(&mut self, batch: &mut Vec<Row<'v>>, len: usize) -> Result<()> {
+        self.objects.read_pages(|_| self.rows.fill(batch, len))
+    }
 }
 
 impl<'v> Iterator for Rows<'v> {
@@ -27,7 +32,10 @@ impl<'v> Iterator for Rows<'v> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        self.rows.next().map(|row| self.objects.read_pages(|_| row))
+        match self.rows.next_nearby() {
+            Some(row) => Some(Ok(row)),
+            None => self.rows.next().map(|row| self.objects.read_pages(|_| row)),
+        }
     }
 }
 

@@ -76,16 +76,28 @@ impl Links {
         &mut self,
         objects: &Objects,
         holder: ObjectId,
-        mut next_id: impl FnMut(SoupNumber) -> Result<Id>,
+        next_id: impl FnMut(SoupNumber) -> Result<Id>,
     ) -> Result<()> {
         self.unmarked.clear();
+        if self.written.is_empty() && self.awaited.is_none() {
+            return Ok(());
+        }
+        self.check_each(objects, holder, next_id)
+    }
+
+    fn check_each(
+        &mut self,
+        objects: &Objects,
+        holder: ObjectId,
+        mut next_id: impl FnMut(SoupNumber) -> Result<Id>,
+    ) -> Result<()> {
         for link in self.written.iter().filter(|link| link.is_holding()) {
             if objects.row((link.soup, link.id))?.is_none() {
                 await_or_refuse(&mut self.awaited, objects, link.id, link.id)?;
             }
             self.unmarked.extend(objects.is_unmarked(link.id).then_some(link.id));
         }
-        if !self.unmarked.is_empty() {
+        if !self.unmarked.is_empty() && objects.is_sweeping() {
             self.check_revived(objects).inspect_err(|_| self.whole = IdSet::default())?;
         }
         for link in self.written.iter().filter(|link| !link.is_holding()) {

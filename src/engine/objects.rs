@@ -229,7 +229,9 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
-        self.read_pages(|pages| pages.run(soup).get(id))
+        // A closure of this size would not be inlined.
+        let row = self.pages.run(soup).get(id);
+        self.read_pages(|_| row)
     }
 
     /// A missing value if there is no such object.

@@ -233,7 +233,7 @@ impl Engine<'_> {
     }
 
     /// Checks the links that were just written, and sets or removes the entry's time.
-    #[inline]
+    #[inline(always)]
     fn check_and_stamp(
         &mut self,
         (soup, id): ObjectId,
@@ -462,7 +462,15 @@ impl Engine<'_> {
     }
 
     pub(crate) fn toggle_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
-        self.objects.change_pages(|set, _| self.writer.pages.toggle_keys(set, index, keys))
+        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).toggle(keys))
+    }
+
+    pub(crate) fn spill_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
+        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).spill(keys))
+    }
+
+    pub(crate) fn merge_side_trees(&mut self, index: IndexNumber, packing: Packing) -> Result<()> {
+        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).merge_all(packing))
     }
 
     pub(crate) fn clear_keys(&mut self, index: IndexNumber) {

@@ -5,6 +5,9 @@ use std::time::Instant;
 use crate::heap::Content;
 use crate::pages::Row;
 
+/// Less is not worth the writes that save a collection's progress.
+pub(super) const SLICE_BYTES: u64 = 256 << 10;
+
 /// Work is counted in bytes, about as many as it reads.
 pub(crate) struct Allowance {
     left_bytes: u64,
@@ -29,6 +32,15 @@ impl Allowance {
         self.left_bytes > u64::MAX / 2
     }
 
+    /// Whether its time has gone on other work, and its own commit has earned little of it.
+    pub(crate) fn can_wait(&self) -> bool {
+        self.assured_bytes < SLICE_BYTES / 4 && self.is_past_deadline()
+    }
+
+    fn is_past_deadline(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() > deadline)
+    }
+
     pub(super) fn left_bytes(&self) -> u64 {
         self.left_bytes
     }
@@ -45,7 +57,7 @@ impl Allowance {
         self.assured_bytes = self.assured_bytes.saturating_sub(bytes);
         self.calls = self.calls.wrapping_add(1);
         if self.assured_bytes == 0 && self.calls.is_multiple_of(CALLS_PER_LOOK) {
-            self.is_late |= self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+            self.is_late |= self.is_past_deadline();
         }
     }
 

@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::allowance::Allowance;
-use crate::engine::{Change, Clearing, Collection, Engine, GcDebt, Objects, Stage};
+use super::allowance::{Allowance, SLICE_BYTES};
+use crate::engine::{Change, Clearing, Collection, Engine, GcDebt, Objects};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
 use crate::pages::{BLOB_OWNER, Run};
@@ -15,8 +15,6 @@ use crate::pages::{BLOB_OWNER, Run};
 const CREDIT_BYTES_PER_COMMIT: u64 = 16 << 10;
 /// More than it takes to mark an object and to sweep it, so that garbage cannot be made faster than it goes.
 const CREDIT_BYTES_PER_OBJECT: u64 = 128;
-/// Less is not worth the writes that save a collection's progress.
-const SLICE_BYTES: u64 = 256 << 10;
 const SLICE_TIME: Duration = Duration::from_millis(4);
 const COMMITS_AFTER_DAMAGE: u64 = 1000;
 
@@ -85,13 +83,16 @@ impl Debt {
         engine.set_gc(Some(since), collection)
     }
 
-    /// What this commit is to do, if anything. It comes after [`record`](Self::record).
+    /// What this commit is to do, if anything.
     pub(crate) fn allowance(&self, engine: &Engine<'_>) -> Result<Option<Allowance>> {
-        let Some(since) = engine.catalog().gc_debt() else { return Ok(None) };
+        if !self.has_cause && engine.catalog().gc_debt().is_none() {
+            return Ok(None);
+        }
         if let Some(bytes) = engine.file().tiny_slice_bytes() {
             return Ok(Some(Allowance::new(bytes, bytes, None)));
         }
         let now = now(engine)?;
+        let since = engine.catalog().gc_debt().unwrap_or(now);
         let Some(commits) = now.commit.checked_sub(since.commit) else { return Ok(None) };
         let own = CREDIT_BYTES_PER_COMMIT + self.earned_bytes;
         // Growth counts double, since it adds to the cost as well.
@@ -103,11 +104,7 @@ impl Debt {
             return Ok(Some(Allowance::whole()));
         }
         // A sweep waits for no credit. It costs little more than the mark did, or than making the garbage.
-        let is_sweeping = engine
-            .catalog()
-            .collection()
-            .is_some_and(|own| matches!(own.stage, Stage::Sweeping(_)));
-        let is_due = is_sweeping || credit >= SLICE_BYTES;
+        let is_due = engine.is_sweeping() || credit >= SLICE_BYTES;
         Ok(is_due.then(|| {
             Allowance::new(credit.max(SLICE_BYTES), own, Some(Instant::now() + SLICE_TIME))
         }))

@@ -86,6 +86,9 @@ impl Marks {
                 }
             } else if let Stage::Marking(next) = self.stage {
                 let Some((soup, from)) = first_from(&soups, next) else {
+                    if !self.saved.as_mut().is_none_or(Saved::try_to_finish) {
+                        break;
+                    }
                     self.stage = Stage::Sweeping(0);
                     continue;
                 };

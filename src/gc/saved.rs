@@ -16,16 +16,31 @@ use crate::pages::Row;
 const MAX_LIST_LEN: usize = 1024;
 /// Marks fall all over their blocks, so writing those for each slice would cost many times what it reads.
 const MAX_RECENT_MARKS: u64 = 64 << 10;
+/// And to move them all to their blocks at once would be a pause, so a slice moves one of this many shares.
+const SHARES: u64 = 4;
 
 /// What a slice knows of the stored lists. Those of a soup have the ids from 1 up.
 pub(super) struct Saved {
     /// How many lists of pending ids it has not taken.
     pending_lists: Id,
     recent_count: u64,
+    most_recent: u64,
     new_marks: Vec<Id>,
+    /// Whether the mark is complete, and only waits for its marks to get into blocks.
+    is_finishing: bool,
 }
 
 impl Saved {
+    /// For a mark that is complete. Says whether this slice can put the rest of the marks in blocks.
+    pub(super) fn try_to_finish(&mut self) -> bool {
+        self.is_finishing = true;
+        self.recent_count <= self.share()
+    }
+
+    fn share(&self) -> u64 {
+        self.most_recent.div_ceil(SHARES).max(1)
+    }
+
     /// The last list of pending ids, and whether they are marked already.
     pub(super) fn pop(&mut self, objects: &Objects) -> Result<Option<(bool, Vec<Id>)>> {
         if self.pending_lists == 0 {
@@ -48,7 +63,7 @@ pub(crate) fn note_links(engine: &mut Engine<'_>, ids: &[Id]) -> Result<()> {
 }
 
 /// The collection that is under way, or a new one.
-pub(crate) fn resume(objects: &Objects) -> Result<Marks> {
+pub(crate) fn resume(objects: &Engine<'_>) -> Result<Marks> {
     let (end, stage) = match objects.catalog().collection() {
         Some(own) => (own.end, own.stage),
         None => (objects.stored_next_id(SoupNumber::LOOSE)?, Marks::START),
@@ -60,7 +75,9 @@ pub(crate) fn resume(objects: &Objects) -> Result<Marks> {
     let saved = Saved {
         pending_lists: objects.entry_count(PENDING_MARKS),
         recent_count,
+        most_recent: objects.file().tiny_slice_bytes().map_or(MAX_RECENT_MARKS, |bytes| bytes / 16),
         new_marks: Vec::new(),
+        is_finishing: false,
     };
     Ok(Marks::new(end, stage, marked, Some(saved)))
 }
@@ -73,27 +90,42 @@ pub(crate) fn save(engine: &mut Engine<'_>, marks: Marks) -> Result<Collection> 
         engine.write_marks((PENDING_MARKS, taken), Remove)?;
     }
     push(engine, PENDING_MARKS, true, &pending)?;
-    let most = engine.file().tiny_slice_bytes().map_or(MAX_RECENT_MARKS, |bytes| bytes / 16);
-    if matches!(stage, Stage::Marking(_))
-        && saved.recent_count + (saved.new_marks.len() as u64) < most
-    {
-        push(engine, RECENT_MARKS, true, &saved.new_marks)?;
-    } else {
-        write_blocks(engine, marked.iter().collect())?;
+    match stage {
+        Stage::Sweeping(_) => write_blocks(engine, &marked, 0)?,
+        _ if saved.is_finishing
+            || saved.recent_count + saved.new_marks.len() as u64 >= saved.most_recent =>
+        {
+            write_blocks(engine, &marked, saved.recent_count.saturating_sub(saved.share()))?
+        }
+        _ => push(engine, RECENT_MARKS, true, &saved.new_marks)?,
     }
     let needs_another = engine.catalog().collection().is_some_and(|own| own.needs_another);
     Ok(Collection { end, stage, needs_another })
 }
 
-fn write_blocks(engine: &mut Engine<'_>, mut ids: Vec<Id>) -> Result<()> {
+/// Leaves at most so many of the recent marks in their lists. The blocks that have most of them are written first.
+fn write_blocks(engine: &mut Engine<'_>, recent: &IdSet, most_left: u64) -> Result<()> {
+    let mut ids = Vec::from_iter(recent.iter());
     sort_ids(&mut ids);
-    for own in ids.chunk_by(|&a, &b| MarkBlock::entry_of(a) == MarkBlock::entry_of(b)) {
+    let mut by_block =
+        Vec::from_iter(ids.chunk_by(|&a, &b| MarkBlock::entry_of(a) == MarkBlock::entry_of(b)));
+    by_block.sort_by_key(|own| own.len());
+    let (mut left, mut written) = (Vec::new(), Vec::new());
+    for own in by_block {
+        if (left.len() + own.len()) as u64 <= most_left {
+            left.extend(own)
+        } else {
+            written.push(own)
+        }
+    }
+    written.sort_unstable_by_key(|own| own[0]);
+    for own in written {
         let mut block = MarkBlock::read(engine, own[0])?;
         own.iter().for_each(|&id| block.insert(id));
         engine.write_marks(MarkBlock::entry_of(own[0]), Put(BlobBody::Short(&block.to_bytes())))?;
     }
     engine.clear(RECENT_MARKS).finish();
-    Ok(())
+    push(engine, RECENT_MARKS, true, &left)
 }
 
 fn push(engine: &mut Engine<'_>, soup: SoupNumber, are_marked: bool, ids: &[Id]) -> Result<()> {

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::block::{Block, BlockKind};
 use super::element::ElementKind;
-use super::value::{Scope, Value};
+use super::value::{Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
 
 pub(super) const SEGMENT_BYTES: usize = WORD_BYTES + 4;
@@ -140,7 +140,9 @@ impl<'h> Array<'h> {
 
     #[inline(always)]
     pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
-        let len = if block.kind == BlockKind::SEGMENTS {
+        let len = if block.kind == BlockKind::ARRAY {
+            Some(block.payload.len()).filter(|bytes| bytes % WORD_BYTES == 0)? / WORD_BYTES
+        } else if block.kind == BlockKind::SEGMENTS {
             let segments = Segments(block);
             // An element takes at least one bit, so a greater length is a lie.
             Some(segments.start(segments.count())).filter(|len| len / 8 <= scope.space.len())?
@@ -165,12 +167,19 @@ impl<'h> Array<'h> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'h> {
         if index >= self.len {
-            return self.scope.immediate(Word::ABSENT);
+            self.scope.immediate(Word::ABSENT)
+        } else if self.block.kind == BlockKind::ARRAY {
+            self.scope.slot(&self.block, index)
+        } else {
+            self.scope.at(self.place_in_leaf(index))
         }
+    }
+
+    fn place_in_leaf(self, index: usize) -> Place {
         match self.leaf_of(index) {
-            Some((leaf, index)) if leaf.is_hole(index) => self.scope.immediate(Word::NULL),
-            Some((leaf, index)) => leaf.stored(self.scope, leaf.rank(index)),
-            None => self.scope.immediate(Word::INVALID),
+            Some((leaf, index)) if leaf.is_hole(index) => Word::NULL.into(),
+            Some((leaf, index)) => leaf.stored(self.scope, leaf.rank(index)).place,
+            None => Word::INVALID.into(),
         }
     }
 

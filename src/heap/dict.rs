@@ -119,8 +119,9 @@ pub struct Fields<'h> {
     scope: Scope<'h>,
     block: Block<'h>,
     position: usize,
-    /// Where in `text` each key of a shape that is still to come ends.
+    /// Where each key of a shape that is still to come ends.
     ends: std::slice::Iter<'h, [u8; 2]>,
+    /// From `key_start` on.
     text: &'h str,
     key_start: usize,
     left_in_map: usize,
@@ -146,11 +147,13 @@ impl<'h> Iterator for Fields<'h> {
     fn next(&mut self) -> Option<Self::Item> {
         if let Some(end) = self.ends.next() {
             let end = usize::from(u16::from_le_bytes(*end));
-            let key = self.text.get(std::mem::replace(&mut self.key_start, end)..end);
+            let len = end.wrapping_sub(std::mem::replace(&mut self.key_start, end));
             self.position += 1;
-            if let Some(key) = key {
+            if let Some((key, rest)) = self.text.split_at_checked(len) {
+                self.text = rest;
                 return Some((key, self.scope.slot(&self.block, self.position)));
             }
+            self.text = "";
         } else {
             self.left_in_map = self.left_in_map.checked_sub(1)?;
             if let Some((key, place, next)) = next_in_map(self.scope, self.block, self.position) {

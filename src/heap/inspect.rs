@@ -117,7 +117,7 @@ fn contents(scope: Scope<'_>, at: Offset, block: Block<'_>) -> String {
     let value = scope.immediate(Word::pointer(at));
     let word = |slot| {
         let value = scope.slot(&block, slot);
-        value.place.word.target().map_or_else(|| value.to_string(), |at| format!("→{}", at.0))
+        value.place.word().target().map_or_else(|| value.to_string(), |at| format!("→{}", at.0))
     };
     let words = |first| preview((first..block.word_count()).map(word));
     match (block.kind, Leaf::new(block)) {

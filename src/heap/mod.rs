@@ -26,8 +26,10 @@ mod word;
 
 // Reading.
 mod array;
+mod column;
 mod dict;
 mod field;
+mod identity;
 mod map;
 mod numbers;
 mod path;
@@ -70,9 +72,12 @@ pub(crate) use arena::{Arena, Mark, Tally, spread};
 pub(crate) use block::{Block, BlockKind};
 pub(crate) use builder::{Builder, Source};
 pub(crate) use collector::Collector;
+pub(crate) use column::Column;
 pub(crate) use detached::Detached;
 pub(crate) use edit::PathEdit;
+pub(crate) use element::Item;
 pub(crate) use fault::Fault;
+pub(crate) use identity::Identity;
 pub(crate) use inspect::LiveBlocks;
 pub(crate) use json::{Gap, JsonReader, Label, WholeText};
 pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};

@@ -12,7 +12,7 @@ use super::fault::Fault;
 use super::json::{read_string_prefix, write_string};
 use super::reading::Reading;
 use super::shape::{Key, value_if_at};
-use super::value::{Place, Value};
+use super::value::{Place, Scope, Value};
 use super::word::Word;
 use crate::error::{Error, Result};
 
@@ -76,6 +76,7 @@ impl Prepared {
         }
     }
 
+    #[inline]
     fn step(&self) -> Step<'_> {
         match self {
             Self::Key { text, .. } => Step::Key(text),
@@ -87,29 +88,28 @@ impl Prepared {
 
     #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
-        match self {
-            Self::Index(index) => value.element(*index),
-            Self::Each | Self::Tagged(_) => value.scope.at(select_rarely(self, value)),
-            Self::Key { text, digest, likely_slot } => {
-                let key = Key { text: text.as_bytes(), digest: *digest };
-                let (space, guess) = (value.scope.space, likely_slot.load(Relaxed).into());
-                let place = value_if_at(space, value.place.word, guess, key);
-                value.scope.at(place.unwrap_or_else(|| search(value, key, likely_slot)))
-            }
-        }
+        let Self::Key { text, digest, likely_slot } = self else {
+            return value.scope.at(select_without_key(self, value.scope, value.place));
+        };
+        let key = Key { text: text.as_bytes(), digest: *digest };
+        let (space, guess) = (value.scope.space, likely_slot.load(Relaxed).into());
+        let place = value_if_at(space, value.place.word(), guess, key);
+        value.scope.at(place.unwrap_or_else(|| search(self, value.scope, value.place)))
     }
 }
 
+/// Takes the value in pieces, which are passed in registers.
 #[cold]
 #[inline(never)]
-fn search(value: Value<'_>, key: Key<'_>, likely_slot: &AtomicU8) -> Place {
-    value.field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
+fn search(step: &Prepared, scope: Scope<'_>, dict: Place) -> Place {
+    let Prepared::Key { text, digest, likely_slot } = step else { unreachable!("it is a key") };
+    let key = Key { text: text.as_bytes(), digest: *digest };
+    scope.at(dict).field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
 }
 
-#[cold]
 #[inline(never)]
-fn select_rarely(step: &Prepared, value: Value<'_>) -> Place {
-    step.step().select(value).place
+fn select_without_key(step: &Prepared, scope: Scope<'_>, container: Place) -> Place {
+    step.step().select(scope.at(container)).place
 }
 
 impl Clone for Prepared {
@@ -176,6 +176,7 @@ impl Path {
     }
 
     /// Refuses a `[*]`, where the path has to lead to one value.
+    #[inline]
     pub(crate) fn require_single(&self) -> Result<()> {
         let cause = "`[*]` leads to many values, and only one will do here";
         if self.has_each() { Err(Error::BadPath { text: self.to_string(), cause }) } else { Ok(()) }
@@ -194,16 +195,50 @@ impl Path {
 
     /// Shows `visit` each value that the path leads to, until it says `true`, and says whether it did.
     /// Where a step after the first finds nothing in a value, `detour` may give another to try it on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn walk<'h>(
         &self,
-        value: Value<'h>,
+        mut value: Value<'h>,
         detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
         visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
     ) -> Result<bool> {
-        self.walk_from(0, value, detour, visit)
+        for (at, step) in self.steps.iter().enumerate() {
+            match step.select(value) {
+                found if !found.is_missing() && !matches!(step, Prepared::Each) => value = found,
+                _ => return self.walk_from(at, value, detour, visit),
+            }
+        }
+        visit(value)
     }
 
+    /// Takes the steps from `first` on.
+    #[inline(always)]
+    pub(super) fn select_from<'h>(&self, first: usize, mut value: Value<'h>) -> Value<'h> {
+        for step in &self.steps[first..] {
+            value = step.select(value);
+        }
+        value
+    }
+
+    /// The slot of its first key, if `dict` has that where it was last found.
+    pub(super) fn first_slot_in(&self, dict: Value<'_>) -> Option<usize> {
+        let Prepared::Key { text, digest, likely_slot } = self.steps.first()? else { return None };
+        let (key, slot) =
+            (Key { text: text.as_bytes(), digest: *digest }, likely_slot.load(Relaxed).into());
+        value_if_at(dict.scope.space, dict.place.word(), slot, key).map(|_| slot)
+    }
+
+    /// The step at `position`, and what it finds in `value`.
+    #[inline]
+    pub(super) fn take_step<'h>(
+        &self,
+        position: usize,
+        value: Value<'h>,
+    ) -> Option<(Step<'_>, Value<'h>)> {
+        self.steps.get(position).map(|step| (step.step(), step.select(value)))
+    }
+
+    #[inline(never)]
     fn walk_from<'h>(
         &self,
         first: usize,
@@ -389,11 +424,8 @@ impl Selector for Step<'_> {
 
 impl Selector for Path {
     #[inline(always)]
-    fn select<'h>(&self, mut value: Value<'h>) -> Value<'h> {
-        for step in &self.steps {
-            value = step.select(value);
-        }
-        value
+    fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
+        self.select_from(0, value)
     }
 }
 

@@ -94,18 +94,33 @@ impl<'h> Shape<'h> {
 /// things that it needs and parses no block. `None` means only that the long way must be taken.
 #[inline(always)]
 pub(super) fn value_if_at(space: &Space, dict: Word, slot: usize, key: Key<'_>) -> Option<Place> {
-    let dict = dict.target()?;
-    let &[low, high, ref shape @ ..] =
-        space.bytes_at::<{ SHORT_HEADER_BYTES + WORD_BYTES }>(dict)?;
-    let value_byte = (1 + slot) * WORD_BYTES;
-    short_size([low, high], BlockKind::DICT).filter(|&size| value_byte + WORD_BYTES <= size)?;
-    let shape_word = Word::load(*shape, dict + SHORT_HEADER_BYTES);
-    let shape = shape_word.target()?;
-    short_size(*space.bytes_at(shape)?, BlockKind::SHAPE)?;
-    let digest = space.bytes_at(shape + (SHORT_HEADER_BYTES + 1 + slot * DIGEST_BYTES))?;
-    let is_there = u64::from_le_bytes(*digest) == key.digest
-        && (key.text.len() <= DIGESTED_BYTES
-            || Shape::at(space, shape_word)?.key(slot) == Some(key.text));
-    let at = dict + (SHORT_HEADER_BYTES + value_byte);
-    is_there.then_some(Place { at, word: Word::load(*space.bytes_at(at)?, at) })
+    let (header, shape_word) = start_of_dict(space, dict)?;
+    short_size(header, BlockKind::DICT).filter(|&size| (2 + slot) * WORD_BYTES <= size)?;
+    let shape = space.bytes_from(shape_word.target()?);
+    let digest_byte = SHORT_HEADER_BYTES + 1 + slot * DIGEST_BYTES;
+    let shape = shape.get(..digest_byte + DIGEST_BYTES)?;
+    short_size(*shape.first_chunk()?, BlockKind::SHAPE)?;
+    let is_there = u64::from_le_bytes(*shape.last_chunk()?) == key.digest
+        && (key.text.len() <= DIGESTED_BYTES || has_long_key(space, shape_word, slot, key.text));
+    value_in_slot(space, dict, slot).filter(|_| is_there)
+}
+
+#[inline(never)]
+fn has_long_key(space: &Space, shape: Word, slot: usize, text: &[u8]) -> bool {
+    Shape::at(space, shape).and_then(|shape| shape.key(slot)) == Some(text)
+}
+
+/// The header and the shape, if `dict` has those. Dicts of a heap that start alike have the same keys.
+#[inline(always)]
+pub(super) fn start_of_dict(space: &Space, dict: Word) -> Option<([u8; SHORT_HEADER_BYTES], Word)> {
+    let at = dict.target()?;
+    let &[low, high, ref shape @ ..] = space.bytes_at::<{ SHORT_HEADER_BYTES + WORD_BYTES }>(at)?;
+    Some(([low, high], Word::load(*shape, at + SHORT_HEADER_BYTES)))
+}
+
+/// For a dict that is known to have a short header and that slot.
+#[inline(always)]
+pub(super) fn value_in_slot(space: &Space, dict: Word, slot: usize) -> Option<Place> {
+    let at = dict.target()? + (SHORT_HEADER_BYTES + (1 + slot) * WORD_BYTES);
+    Some(Place::new(at, Word::load(*space.bytes_at(at)?, at)))
 }

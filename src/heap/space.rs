@@ -43,10 +43,10 @@ impl Space {
     /// The bytes from `at` to the end of the part that it lies in. Empty past the heap's end.
     #[inline(always)]
     pub(crate) fn bytes_from(&self, at: Offset) -> &[u8] {
-        match at.index().checked_sub(self.frozen.len()) {
-            None => &self.frozen[at.index()..],
-            Some(in_tail) => self.tail.get(in_tail..).unwrap_or_default(),
+        if at.index() < self.frozen.len() {
+            return &self.frozen[at.index()..];
         }
+        self.tail.get(at.index() - self.frozen.len()..).unwrap_or_default()
     }
 
     #[inline(always)]

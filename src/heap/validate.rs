@@ -40,7 +40,7 @@ impl Validator {
 
     pub(crate) fn value(&mut self, value: Value<'_>, depth: usize) -> Result<(), Fault> {
         if value.text_bytes().is_some_and(|text| text.len() > LONG_TEXT_BYTES)
-            && self.has_passed(value.place.word)
+            && self.has_passed(value.place.word())
         {
             return Ok(());
         }
@@ -81,7 +81,7 @@ impl Validator {
         }
         let leads_to = |(key, value): (&str, Value<'_>)| {
             let found = dict.get(key).place;
-            found.at == value.place.at && found.word == value.place.word
+            found.at() == value.place.at() && found.word() == value.place.word()
         };
         if dict.iter().all(leads_to) { Ok(()) } else { Err(Fault::Malformed) }
     }

@@ -21,18 +21,34 @@ pub(crate) struct Scope<'h> {
 }
 
 /// A value without its heap, to carry across a change to that heap.
+///
+/// It is one number, since a processor stalls when two stored halves are loaded as a whole.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Place(u64);
+
+impl Place {
+    #[inline(always)]
+    pub(crate) const fn new(at: Offset, word: Word) -> Self {
+        Self((at.0 as u64) << 32 | word.bits() as u64)
+    }
+
     /// Where the word lies. Only short strings and packed numbers need it.
-    pub(crate) at: Offset,
-    pub(crate) word: Word,
+    #[inline(always)]
+    pub(crate) fn at(self) -> Offset {
+        Offset((self.0 >> 32) as u32)
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(self) -> Word {
+        Word::from_bits(self.0 as u32)
+    }
 }
 
 impl From<Word> for Place {
     /// For a word that lies nowhere, and so cannot be a short string.
     #[inline]
     fn from(word: Word) -> Self {
-        Self { at: Offset(u32::MAX >> 1), word }
+        Self::new(Offset(u32::MAX >> 1), word)
     }
 }
 
@@ -48,7 +64,7 @@ impl<'h> Scope<'h> {
 
     #[inline(always)]
     pub(super) fn value(self, at: Offset, word: Word) -> Value<'h> {
-        self.at(Place { at, word })
+        self.at(Place::new(at, word))
     }
 
     #[inline(always)]
@@ -146,7 +162,7 @@ impl<'h> Value<'h> {
     const fn constant(word: Word) -> Self {
         Self {
             scope: Scope { space: &NO_SPACE, names: &NO_NAMES },
-            place: Place { at: Offset(0), word },
+            place: Place::new(Offset(0), word),
         }
     }
 
@@ -158,7 +174,7 @@ impl<'h> Value<'h> {
 
     #[inline]
     fn read(self) -> Option<Content<'h>> {
-        Some(match self.place.word.tagged() {
+        Some(match self.place.word().tagged() {
             Tagged::Int(n) => Content::Int(n.into()),
             Tagged::Pointer(target) => return self.read_block(self.scope.space.block(target)?),
             Tagged::Link(link) => self.reference(link),
@@ -218,10 +234,10 @@ impl<'h> Value<'h> {
     #[inline(always)]
     pub(crate) fn item(self) -> Item {
         let space = self.scope.space;
-        let number = match self.place.word.tagged() {
+        let number = match self.place.word().tagged() {
             Tagged::Int(n) => Some(Item::Int(n.into())),
             Tagged::ShortFloat(x) => Some(Item::F64(x)),
-            Tagged::Element(kind) => kind.read(space.bytes_from(self.place.at)),
+            Tagged::Element(kind) => kind.read(space.bytes_from(self.place.at())),
             Tagged::Pointer(target) => space.block(target).and_then(|block| match block.kind {
                 BlockKind::F64 => ElementKind::F64.read(block.payload),
                 BlockKind::INT => ElementKind::I64.read(block.payload),
@@ -230,12 +246,12 @@ impl<'h> Value<'h> {
             }),
             _ => None,
         };
-        number.unwrap_or(Item::Word(self.place.word))
+        number.unwrap_or(Item::Word(self.place.word()))
     }
 
     #[inline(always)]
     pub(super) fn block(self) -> Option<Block<'h>> {
-        self.scope.space.follow(self.place.word)
+        self.scope.space.follow(self.place.word())
     }
 
     /// Looks inside this value, by one key (`&str`), one index (`usize`) or a [`Path`](super::Path).
@@ -290,7 +306,7 @@ impl<'h> Value<'h> {
     /// Whether the key or index that was asked for is not there.
     #[inline]
     pub fn is_missing(self) -> bool {
-        self.place.word == Word::ABSENT
+        self.place.word() == Word::ABSENT
     }
 
     /// Whether these bytes are not a value.
@@ -301,13 +317,13 @@ impl<'h> Value<'h> {
     /// Whether this is null. A missing value is not.
     #[inline]
     pub fn is_null(self) -> bool {
-        self.place.word == Word::NULL
+        self.place.word() == Word::NULL
     }
 
     /// The boolean, if this is one.
     #[inline]
     pub fn as_bool(self) -> Option<bool> {
-        let is = |value| self.place.word == Word::bool(value);
+        let is = |value| self.place.word() == Word::bool(value);
         (is(true) | is(false)).then_some(is(true))
     }
 
@@ -354,7 +370,7 @@ impl<'h> Value<'h> {
     /// Any number, as the nearest `f64`.
     #[inline(always)]
     pub fn as_f64(self) -> Option<f64> {
-        if let Some(x) = self.place.word.decimal() {
+        if let Some(x) = self.place.word().decimal() {
             return Some(x);
         }
         match self.item() {
@@ -374,12 +390,14 @@ impl<'h> Value<'h> {
     /// The bytes of a string or a symbol, not checked for UTF-8.
     #[inline(always)]
     pub(crate) fn text_bytes(self) -> Option<&'h [u8]> {
-        match self.place.word.tagged() {
+        match self.place.word().tagged() {
             Tagged::Pointer(target) => {
                 let block = self.scope.space.block(target)?;
                 matches!(block.kind, BlockKind::STRING | BlockKind::SYMBOL).then_some(block.payload)
             }
-            Tagged::ShortString { len } => self.scope.space.bytes_from(self.place.at).get(1..=len),
+            Tagged::ShortString { len } => {
+                self.scope.space.bytes_from(self.place.at()).get(1..=len)
+            }
             _ => None,
         }
     }
@@ -402,7 +420,7 @@ impl<'h> Value<'h> {
     pub fn as_array(self) -> Option<Array<'h>> {
         match self.block() {
             Some(block) => Array::new(self.scope, block),
-            None => (self.place.word == Word::EMPTY_ARRAY).then(|| Array::empty(self.scope)),
+            None => (self.place.word() == Word::EMPTY_ARRAY).then(|| Array::empty(self.scope)),
         }
     }
 
@@ -411,7 +429,7 @@ impl<'h> Value<'h> {
     pub fn as_dict(self) -> Option<Dict<'h>> {
         match self.block() {
             Some(block) if block.kind.is_dict() => Dict::new(self.scope, block),
-            _ => (self.place.word == Word::EMPTY_DICT).then(|| Dict::empty(self.scope)),
+            _ => (self.place.word() == Word::EMPTY_DICT).then(|| Dict::empty(self.scope)),
         }
     }
 
@@ -424,7 +442,7 @@ impl<'h> Value<'h> {
 
     #[inline(always)]
     pub(crate) fn link(self) -> Option<Link> {
-        match self.place.word.tagged() {
+        match self.place.word().tagged() {
             Tagged::Link(link) => Some(link),
             _ => link_in(self.block()?),
         }

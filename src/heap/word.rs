@@ -158,6 +158,16 @@ impl Word {
         if self.0 & 0b11 == 0 { self.0.wrapping_sub(at.0 << 2) } else { self.0 }.to_le_bytes()
     }
 
+    #[inline(always)]
+    pub(super) const fn bits(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
     #[inline]
     pub(crate) fn target(self) -> Option<Offset> {
         (self.0 & 0b11 == 0).then_some(Offset(self.0 >> 2))
@@ -172,7 +182,7 @@ impl Word {
 
     /// Whether this is a stored value that refers to nothing, and so is copied as it is.
     #[inline(always)]
-    pub(super) fn is_plain(self) -> bool {
+    pub(crate) fn is_plain(self) -> bool {
         const CODES: u32 = ((1 << ABSENT) - 1) | 0xFF << DECIMAL;
         (self.0 & 1 == 1) | (self.0 & 0b111 == 0b110) & (CODES >> (self.0 as u8 >> 3) & 1 == 1)
     }

@@ -34,10 +34,10 @@ pub(super) fn affected<'v>(
         return Affected::AnyKey;
     };
     let index = &stored.definition;
-    let is_touched = |field: &Field| field.as_path().is_none_or(|own| overlaps(own, path));
-    let mut parts = index.parts().iter().enumerate().filter(|(_, part)| is_touched(&part.keyed));
+    let mut parts =
+        index.parts().iter().enumerate().filter(|(_, part)| is_touched(&part.keyed, path));
     match (parts.next(), parts.next()) {
-        (None, _) if !index.only().iter().any(|(own, _)| overlaps(own, path)) => Affected::NoKey,
+        _ if !may_affect(stored, path) => Affected::NoKey,
         (Some((part, own)), None)
             if index.only().is_empty()
                 && let Field::Path(own) = &own.keyed =>
@@ -49,6 +49,18 @@ pub(super) fn affected<'v>(
         }
         _ => Affected::AnyKey,
     }
+}
+
+/// Whether a change at `path`, to an entry that stays, can give or take a key.
+#[inline]
+pub(super) fn may_affect(index: &StoredIndex, path: &Path) -> bool {
+    index.definition.parts().iter().any(|part| is_touched(&part.keyed, path))
+        || index.definition.only().iter().any(|(own, _)| overlaps(own, path))
+}
+
+#[inline]
+fn is_touched(field: &Field, path: &Path) -> bool {
+    field.as_path().is_none_or(|own| overlaps(own, path))
 }
 
 struct Edit<'p, 'v> {
@@ -140,10 +152,15 @@ impl<'v> Edit<'_, 'v> {
 
 fn overlaps(own: &Path, other: &Path) -> bool {
     // Keys that are numbers can be spelled in more than one way.
-    let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && own.parse::<i128>().is_err());
+    let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && !is_integer(own));
     let is_tagged = |step: &Step<'_>| matches!(step, Step::Tagged(..));
     !own.steps()
         .zip(other.steps())
         .take_while(|(own, other)| !is_tagged(own) && !is_tagged(other))
         .any(are_apart)
+}
+
+#[inline]
+fn is_integer(key: &str) -> bool {
+    key.ends_with(|last: char| last.is_ascii_digit()) && key.parse::<i128>().is_ok()
 }

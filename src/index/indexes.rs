@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::affected::{Affected, affected};
+use super::affected::{Affected, affected, may_affect};
 use super::extract::KeyList;
 use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, write_id, write_id_start};
 use super::pending::{Overlay, Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
+use super::spilled::SpilledKeys;
 use super::unique::duplicate;
 use crate::engine::{Change, Objects, Subject};
 use crate::error::Result;
@@ -21,6 +22,8 @@ use crate::schema::{Collation, StoredIndex};
 pub(crate) struct Indexes {
     /// Empty in a snapshot.
     pending: Pending,
+    /// Present once the pending keys have taken too much memory, so that any index may have side trees.
+    spilled: Option<SpilledKeys>,
     /// The keys of the stale indexes that have been asked for.
     stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
     /// For each index, an entry's keys before and after a change. Kept for the sake of their memory.
@@ -35,6 +38,13 @@ impl Indexes {
     pub(crate) fn note(&mut self, change: &Change<'_>) -> Result<()> {
         match change.objects().catalog().indexes(change.object().0) {
             [] => Ok(()),
+            indexes
+                if let (Some(path), [true, true]) =
+                    (change.touched().path(), change.presence())
+                    && !indexes.iter().any(|index| may_affect(index, path)) =>
+            {
+                Ok(())
+            }
             indexes => self.note_in(change, indexes),
         }
     }
@@ -123,10 +133,16 @@ impl Indexes {
         self.stale_keys.get_mut().clear();
     }
 
-    /// Whether the pages have every key.
+    /// Whether the main trees are known to have every key, but for those of words.
     #[inline]
     pub(crate) fn are_written(&self) -> bool {
-        self.pending.is_empty()
+        self.pending.is_empty() && self.spilled.is_none()
+    }
+
+    /// Comes before the pending keys go to side trees.
+    pub(super) fn note_spill(&mut self, filter_bytes: usize) {
+        let spilled = self.spilled.get_or_insert_with(|| SpilledKeys::new(filter_bytes));
+        self.pending.unique_keys().for_each(|(index, key)| spilled.insert(index, key));
     }
 
     #[inline]
@@ -145,13 +161,7 @@ impl Indexes {
             true => (IndexNumber::NONE, Some(self.keys_in_memory(objects, index)?)),
             false => (index.number, self.pending.overlay(index.number)),
         };
-        Scan::new(
-            objects,
-            (number, index.definition.is_words()),
-            (overlay, self.pending.detours()),
-            range,
-            direction,
-        )
+        Scan::new(objects, number, (overlay, self.pending.detours()), range, direction)
     }
 
     /// Stands in for the pages of a stale index, for a program that asks for it by name.
@@ -290,7 +300,7 @@ impl Indexes {
         index: &StoredIndex,
         prefix: &[u8],
     ) -> Result<Option<Id>> {
-        if self.pending.is_empty() && !index.is_stale && !index.definition.is_words() {
+        if self.are_written() && !index.is_stale && !index.definition.is_words() {
             return first_stored_holder(objects, index.number, prefix);
         }
         let mut scan =
@@ -309,9 +319,13 @@ impl Indexes {
         if index.has_duplicates {
             return self.first_holder(objects, index, key);
         }
-        self.pending
-            .holder(index.number, key)
-            .map_or_else(|| first_stored_holder(objects, index.number, key), Ok)
+        match (self.pending.holder(index.number, key), &self.spilled) {
+            (Some(known), _) => Ok(known),
+            (None, Some(spilled)) if spilled.may_contain(index.number, key) => {
+                first_id_in_all_trees(objects, index.number, key)
+            }
+            (None, _) => first_stored_holder(objects, index.number, key),
+        }
     }
 
     pub(crate) fn mark(&mut self) -> IndexesMark {
@@ -344,9 +358,16 @@ fn first_stored_holder(objects: &Objects, index: IndexNumber, prefix: &[u8]) -> 
     })
 }
 
+fn first_id_in_all_trees(
+    objects: &Objects,
+    index: IndexNumber,
+    prefix: &[u8],
+) -> Result<Option<Id>> {
+    let (range, detours) = (KeyRange::starting_with(prefix), &Default::default());
+    let mut scan = Scan::new(objects, index, (None, detours), range, Direction::Forward)?;
+    Ok(scan.next_key()?.map(|posting| posting.id))
+}
+
 pub(super) fn stored_total_length(objects: &Objects, index: IndexNumber) -> Result<u64> {
-    let (range, detours) = (KeyRange::starting_with(&[TOTAL_LENGTH]), &Default::default());
-    Ok(Scan::new(objects, (index, true), (None, detours), range, Direction::Forward)?
-        .next_key()?
-        .map_or(0, |total| total.id))
+    Ok(first_id_in_all_trees(objects, index, &[TOTAL_LENGTH])?.unwrap_or(0))
 }

@@ -10,6 +10,7 @@ mod indexes;
 pub(crate) mod key;
 mod pending;
 mod scan;
+mod spilled;
 mod unique;
 mod upkeep;
 pub(crate) mod words;

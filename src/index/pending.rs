@@ -124,6 +124,12 @@ impl Pending {
         self.log.growth.get(&index).copied().unwrap_or(0)
     }
 
+    /// Each unique key that has been given or taken.
+    pub(super) fn unique_keys(&self) -> impl Iterator<Item = (IndexNumber, &[u8])> {
+        let unique = self.log.changes.iter().enumerate().filter(|(_, change)| change.is_unique);
+        unique.map(|(position, change)| (change.index, self.log.split(position).key))
+    }
+
     /// The entry that has a unique key, or that none has, if the log knows.
     pub(super) fn holder(&mut self, index: IndexNumber, key: &[u8]) -> Option<Option<Id>> {
         let log = &self.log;
@@ -166,7 +172,7 @@ impl Pending {
     /// Shows `write` each index that has changes, with what they come to for each key, in order.
     pub(super) fn for_each_index<E>(
         &self,
-        mut write: impl FnMut(IndexNumber, &[KeyChange<'_>]) -> Result<(), E>,
+        mut write: impl FnMut(IndexNumber, Vec<KeyChange<'_>>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut by_index = BTreeMap::<_, Vec<_>>::new();
         for (position, change) in self.log.changes.iter().enumerate() {
@@ -185,7 +191,7 @@ impl Pending {
                     changes.push(change);
                 }
             }
-            write(index, &changes)?;
+            write(index, changes)?;
         }
         Ok(())
     }

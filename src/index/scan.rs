@@ -38,11 +38,10 @@ impl KeyRange {
         Self { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
     }
 
-    /// How many keys an index's pages have in this range. For words, it is the most that there can be.
+    /// How many keys an index's pages have in this range. With side trees, it is the most that there can be.
     pub(crate) fn stored_count(&self, objects: &Objects, index: &StoredIndex) -> Result<u64> {
-        let trees = (index.number, index.definition.is_words());
         objects.read_pages(|pages| {
-            Ok(MergedKeys::new(pages, trees, |tree| self.ranks(tree))?.most_left())
+            Ok(MergedKeys::new(pages, index.number, |tree| self.ranks(tree))?.most_left())
         })
     }
 
@@ -74,13 +73,13 @@ struct Changes {
 impl<'t> Scan<'t> {
     pub(super) fn new(
         objects: &'t Objects,
-        trees: (IndexNumber, bool),
+        index: IndexNumber,
         (overlay, detours): (Option<Arc<Overlay>>, &'t AtomicUsize),
         range: KeyRange,
         direction: Direction,
     ) -> Result<Self> {
         let keys =
-            objects.read_pages(|pages| MergedKeys::new(pages, trees, |tree| range.ranks(tree)))?;
+            objects.read_pages(|pages| MergedKeys::new(pages, index, |tree| range.ranks(tree)))?;
         let changes = overlay.filter(|_| !range.is_empty()).map(|overlay| {
             let left =
                 (Bound::Included(range.low), range.high.map_or(Bound::Unbounded, Bound::Excluded));
@@ -167,13 +166,14 @@ impl<'t> Scan<'t> {
         self.objects.read_pages(|_| {
             let mut passed = self.pass_unchanged(count)?;
             while passed < count {
-                if self.changes.is_some() && self.merge_next()? {
-                    self.detours.fetch_add(1, Relaxed);
-                } else if self.changes.is_some()
-                    || !self.keys.next(self.direction, &mut self.key)?
-                {
+                let has_key = match self.changes {
+                    Some(_) => self.merge_next()?,
+                    None => self.keys.next(self.direction, &mut self.key)?,
+                };
+                if !has_key {
                     break;
                 }
+                self.detours.fetch_add(1, Relaxed);
                 passed += 1 + self.pass_unchanged(count - passed - 1)?;
             }
             Ok(passed)

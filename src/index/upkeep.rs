@@ -14,10 +14,19 @@ use crate::model::{Id, SoupNumber};
 use crate::pages::{IndexNumber, KeyChange, Packing};
 use crate::schema::{Collation, Index, StoredIndex};
 
-/// Past this, the pending keys are written to their pages.
+/// Past this, the pending keys are written to side trees.
 const MAX_PENDING_BYTES: usize = 192 << 20;
 /// While an index is built, its keys are looked at for writing after this many entries.
 const BUILD_BATCH_LEN: usize = 256;
+
+/// Where pending keys are written to.
+#[derive(Clone, Copy)]
+enum Destination {
+    /// With the side trees that the transaction has made.
+    MainTree(Packing),
+    /// To rewrite the main tree for each batch of a large transaction would take quadratic time.
+    SideTree,
+}
 
 /// A call that fails changes nothing that a program can see.
 pub(crate) struct Upkeep<'u, 't> {
@@ -32,7 +41,7 @@ impl<'u, 't> Upkeep<'u, 't> {
     }
 
     /// Gets a soup's indexes ready for a write to one of its entries.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare(&mut self, soup: SoupNumber, is_removal: bool) -> Result<()> {
         match self.engine.catalog().indexes(soup) {
             [] => return Ok(()),
@@ -220,13 +229,17 @@ impl<'u, 't> Upkeep<'u, 't> {
         soups.into_iter().try_for_each(|soup| self.make_stale(soup, |index| index.is_stale))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_keys_if_many(&mut self) -> Result<()> {
-        let (pending, most_bytes) = (self.indexes.pending(), 48 * self.engine.page_size());
-        if pending.is_in_the_way() || pending.memory_bytes() > MAX_PENDING_BYTES.min(most_bytes) {
-            self.write_keys(Packing::AsNeeded)?;
+        let most_bytes = MAX_PENDING_BYTES.min(48 * self.engine.page_size());
+        if self.indexes.pending().is_in_the_way() {
+            self.write_keys(Packing::AsNeeded)
+        } else if self.indexes.pending().memory_bytes() > most_bytes {
+            self.indexes.note_spill(most_bytes / 6);
+            self.write_pending(Destination::SideTree)
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     /// Writes the pending keys to their pages, all or none. This comes before any other change to
@@ -236,21 +249,38 @@ impl<'u, 't> Upkeep<'u, 't> {
             self.indexes.pending().clear();
             return Ok(());
         }
+        self.write_pending(Destination::MainTree(packing))
+    }
+
+    fn write_pending(&mut self, destination: Destination) -> Result<()> {
         self.atomically(|upkeep| {
             let (Self { engine, indexes }, mut without_room) = (&mut *upkeep, Vec::new());
-            let pending = &*indexes.pending();
-            pending.for_each_index(|index, changes| {
-                match write_changes(engine, (index, pending.growth(index)), changes, packing) {
+            let mut unless_full =
+                |engine: &mut Engine<'_>, index, written: Result<()>| match written {
                     Err(error) if error.is_full() && engine.pages().only_removes() => {
+                        engine.clear_keys(index);
                         without_room.extend(
                             engine.catalog().find_index(index).map(|(soup, _)| (soup, index)),
                         );
                         Ok(())
                     }
                     other => other,
-                }
+                };
+            let pending = &*indexes.pending();
+            pending.for_each_index(|index, changes| {
+                let written =
+                    write_changes(engine, (index, pending.growth(index)), changes, destination);
+                unless_full(engine, index, written)
             })?;
             indexes.pending().clear();
+            if let (Destination::MainTree(packing), false) = (destination, indexes.are_written()) {
+                for index in engine.read_pages(|pages| Ok(pages.indexes_with_side_trees()))? {
+                    if !keeps_side_trees(engine, index) {
+                        let merged = engine.merge_side_trees(index, packing);
+                        unless_full(engine, index, merged)?;
+                    }
+                }
+            }
             without_room
                 .into_iter()
                 .try_for_each(|(soup, full)| upkeep.make_stale(soup, |index| index.number == full))
@@ -381,40 +411,52 @@ impl<'u, 't> Upkeep<'u, 't> {
     }
 }
 
+/// An index of words does, unless it is being built and so is not in the catalog yet.
+fn keeps_side_trees(engine: &Engine<'_>, index: IndexNumber) -> bool {
+    let catalog = engine.catalog();
+    catalog
+        .find_index(index)
+        .is_some_and(|(soup, place)| catalog.indexes(soup)[place].definition.is_words())
+}
+
 /// `growth` is how many words the changes add.
 fn write_changes(
     engine: &mut Engine<'_>,
     (index, growth): (IndexNumber, i64),
-    changes: &[KeyChange<'_>],
-    packing: Packing,
+    changes: Vec<KeyChange<'_>>,
+    destination: Destination,
 ) -> Result<()> {
-    let catalog = engine.catalog();
-    // One that is being built is not in the catalog yet, and gets a single tree.
-    let has_side_trees = catalog
-        .find_index(index)
-        .is_some_and(|(soup, place)| catalog.indexes(soup)[place].definition.is_words());
-    if !has_side_trees && growth == 0 {
-        return engine.change_keys(index, changes, packing);
+    let mut totals = Vec::new();
+    if growth != 0 {
+        let old = stored_total_length(engine, index)?;
+        for (total, is_present) in [(old, false), (old.saturating_add_signed(growth), true)] {
+            let mut key = vec![TOTAL_LENGTH];
+            write_id(total, &[], &mut key);
+            totals.extend((total > 0).then_some((key, is_present)));
+        }
+        totals.sort();
     }
-    let (old_total, mut totals) = (stored_total_length(engine, index)?, Vec::new());
-    for (total, is_present) in [(old_total, false), (old_total.saturating_add_signed(growth), true)]
-    {
-        let mut key = vec![TOTAL_LENGTH];
-        write_id(total, &[], &mut key);
-        totals.extend((growth != 0 && total > 0).then_some((key, is_present)));
+    let (at, mut changes) =
+        (changes.partition_point(|change| *change.key < [TOTAL_LENGTH][..]), changes);
+    changes.splice(
+        at..at,
+        totals.iter().map(|(key, is_present)| KeyChange { key, is_present: Some(*is_present) }),
+    );
+
+    let (is_of_words, has_side_trees) = (
+        keeps_side_trees(engine, index),
+        engine.read_pages(|pages| Ok(pages.side_trees(index).next().is_some()))?,
+    );
+    match destination {
+        _ if changes.is_empty() => return Ok(()),
+        Destination::MainTree(packing) if !is_of_words && !has_side_trees => {
+            return engine.change_keys(index, &changes, packing);
+        }
+        _ => changes.iter_mut().for_each(|change| *change = KeyChange::toggling(change.key)),
     }
-    totals.sort();
-    let (before, after) =
-        changes.split_at(changes.partition_point(|change| *change.key < [TOTAL_LENGTH][..]));
-    let totals =
-        totals.iter().map(|(key, is_present)| KeyChange { key, is_present: Some(*is_present) });
-    let all = before.iter().copied().chain(totals).chain(after.iter().copied());
-    match has_side_trees {
-        true if changes.is_empty() => Ok(()),
-        true => engine.toggle_keys(
-            index,
-            &all.map(|change| KeyChange::toggling(change.key)).collect::<Vec<_>>(),
-        ),
-        false => engine.change_keys(index, &all.collect::<Vec<_>>(), packing),
+    if is_of_words {
+        engine.toggle_keys(index, &changes)
+    } else {
+        engine.spill_keys(index, &changes)
     }
 }

@@ -33,7 +33,7 @@ pub(crate) fn audit(
         } else if validator.value(Scope::nameless(page.space).at(place), 0).is_err() {
             problems.push((Some(id), "its value is malformed"));
         } else {
-            found.holding_links += footprint(page.space, place.word)?.holding_links;
+            found.holding_links += footprint(page.space, place.word())?.holding_links;
             on_entry(Row { id, space: page.space, place });
         }
     }
@@ -71,9 +71,9 @@ pub(crate) fn blocks(
     let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
     while let Some((id, place)) = rows.next()? {
         if counts(id) {
-            live.add_value(space, place.word)?;
+            live.add_value(space, place.word())?;
         }
-        entries.extend(place.word.target().map(|at| (at.0, id)));
+        entries.extend(place.word().target().map(|at| (at.0, id)));
     }
     let mut blocks = live.list(Scope { space, names }, with_contents, describe)?;
     for block in &mut blocks {

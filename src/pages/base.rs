@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::layout::Own;
-use super::prefetch;
+use super::prefetch::{self, ROWS_AHEAD};
 use super::rows::Direction;
 use crate::heap::{
     Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word, block_with_verified_start,
@@ -44,8 +44,31 @@ impl Stretch<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn next(&mut self) -> Option<(Id, Place)> {
-        let row = (self.id, Place { at: self.at, word: Word::load(*self.slots.next()?, self.at) });
+    pub(super) fn prefetch_ahead(&self) {
+        self.slots.as_slice().get(ROWS_AHEAD).into_iter().for_each(prefetch::target_of);
+    }
+
+    /// Takes up to `most` slots from the front, and asks memory for the entries that come next.
+    #[inline(always)]
+    pub(super) fn split_off(&mut self, most: usize) -> Self {
+        let (front, rest) = self.slots.as_slice().split_at(most.min(self.len()));
+        let taken = Self { slots: front.iter(), ..*self };
+        *self = Self {
+            slots: rest.iter(),
+            id: self.id + front.len() as Id,
+            at: self.at + front.len() * WORD_BYTES,
+        };
+        rest.iter().take(ROWS_AHEAD).for_each(prefetch::target_of);
+        taken
+    }
+}
+
+impl Iterator for Stretch<'_> {
+    type Item = (Id, Place);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(Id, Place)> {
+        let row = (self.id, Place::new(self.at, Word::load(*self.slots.next()?, self.at)));
         (self.id, self.at) = (self.id + 1, self.at + WORD_BYTES);
         Some(row)
     }
@@ -137,7 +160,7 @@ impl Base {
     #[inline(always)]
     fn slot(&self, space: &Space, slot: u64) -> Option<Place> {
         let at = self.slots + slot as u32 as usize * WORD_BYTES;
-        (slot < self.slot_count.into()).then(|| Place { at, word: space.word(at) })
+        (slot < self.slot_count.into()).then(|| Place::new(at, space.word(at)))
     }
 
     #[inline]
@@ -157,11 +180,11 @@ impl Base {
         verify: impl FnOnce(Range<usize>) -> Result<(), E>,
     ) -> Result<Place, E> {
         // A malformed table can give a place that is no slot.
-        if slot.at == Place::from(Word::INVALID).at {
+        if slot.at() == Place::from(Word::INVALID).at() {
             return Ok(slot);
         }
-        verify(slot.at.index()..slot.at.index() + WORD_BYTES)
-            .map(|()| Place { at: slot.at, word: space.word(slot.at) })
+        verify(slot.at().index()..slot.at().index() + WORD_BYTES)
+            .map(|()| Place::new(slot.at(), space.word(slot.at())))
     }
 
     /// The word for `id`, which may be absent.
@@ -206,7 +229,7 @@ impl Base {
     pub(super) fn stretch<'p>(&self, space: &'p Space, ids: Range<Id>) -> Stretch<'p> {
         let Form::Flat { first } = self.form else { return Stretch::default() };
         let slot = ids.start.wrapping_sub(first);
-        let Some(Place { at, .. }) = self.slot(space, slot) else { return Stretch::default() };
+        let Some(at) = self.slot(space, slot).map(Place::at) else { return Stretch::default() };
         let len = ids.end.saturating_sub(ids.start).min(u64::from(self.slot_count) - slot);
         let slots = space.bytes_from(at).as_chunks().0.get(..len as usize).unwrap_or_default();
         Stretch { slots: slots.iter(), id: ids.start, at }

@@ -1,100 +1,104 @@
 //! The new word of each id that a transaction has changed in one page.
 //!
-//! New entries come in order of id and so need only a list. The rest are in a map.
+//! Ids are kept in small groups, which are found by hash. Only a new group has to be put in order.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::rows::Direction;
 use crate::heap::Word;
 use crate::model::Id;
 
-/// No id is in both parts.
+const GROUP_IDS: Id = 16;
+
+type Group = [Option<Word>; GROUP_IDS as usize];
+
 #[derive(Default)]
 pub(super) struct Changes {
-    appended: Vec<(Id, Word)>,
-    others: BTreeMap<Id, Word>,
+    /// None of them is empty.
+    groups: HashMap<Id, Group>,
+    numbers: BTreeSet<Id>,
+    len: usize,
+}
+
+#[inline]
+fn place_in_group(id: Id) -> usize {
+    (id % GROUP_IDS) as usize
 }
 
 impl Changes {
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.appended.len() + self.others.len()
+        self.len
     }
 
     #[inline]
-    fn position(&self, id: Id) -> Result<usize, usize> {
-        match self.appended.last() {
-            Some(&(last, _)) if last == id => Ok(self.appended.len() - 1),
-            _ => self.appended.binary_search_by_key(&id, |&(id, _)| id),
-        }
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.groups.len() * 2 * size_of::<Group>()
     }
 
     #[inline]
     pub(super) fn get(&self, id: Id) -> Option<Word> {
-        self.position(id)
-            .map_or_else(|_| self.others.get(&id).copied(), |at| Some(self.appended[at].1))
-    }
-
-    /// `id` must be above every id that has changed.
-    #[inline]
-    pub(super) fn append(&mut self, id: Id, word: Word) {
-        self.appended.push((id, word));
+        self.groups.get(&(id / GROUP_IDS))?[place_in_group(id)]
     }
 
     /// Gives the word that it had.
+    #[inline]
     pub(super) fn set(&mut self, id: Id, word: Word) -> Option<Word> {
-        match self.position(id) {
-            Ok(at) => Some(std::mem::replace(&mut self.appended[at].1, word)),
-            Err(_) => self.others.insert(id, word),
-        }
+        let group = self.groups.entry(id / GROUP_IDS).or_insert_with_key(|&number| {
+            self.numbers.insert(number);
+            Group::default()
+        });
+        let before = group[place_in_group(id)].replace(word);
+        self.len += usize::from(before.is_none());
+        before
     }
 
-    /// Forgets the id that came last.
     pub(super) fn forget(&mut self, id: Id) {
-        if self.appended.pop_if(|(last, _)| *last == id).is_none() {
-            self.others.remove(&id);
+        let number = id / GROUP_IDS;
+        let Some(group) = self.groups.get_mut(&number) else { return };
+        self.len -= group[place_in_group(id)].take().iter().len();
+        if group.iter().all(Option::is_none) {
+            self.groups.remove(&number);
+            self.numbers.remove(&number);
         }
     }
 
     /// The nearest change, starting at `from`.
     pub(super) fn seek(&self, from: Id, direction: Direction) -> Option<(Id, Word)> {
-        let position = self.position(from);
-        let (Ok(at) | Err(at), is_at) = (position, position.is_ok());
-        let pair = |(&id, &word)| (id, word);
         match direction {
-            Direction::Forward => {
-                let other = self.others.range(from..).next().map(pair);
-                self.appended.get(at).copied().into_iter().chain(other).min_by_key(|&(id, _)| id)
-            }
-            Direction::Backward => {
-                let other = self.others.range(..=from).next_back().map(pair);
-                let appended = self.appended[..at + usize::from(is_at)].last().copied();
-                appended.into_iter().chain(other).max_by_key(|&(id, _)| id)
-            }
+            Direction::Forward => self.forward(from).next(),
+            Direction::Backward => self.backward(from).next(),
         }
     }
 
     /// The last of the removed ids that follow `id` with no gap, or `id` itself.
     pub(super) fn last_removed_after(&self, id: Id, direction: Direction) -> Id {
-        let (Ok(at) | Err(at)) = self.position(id);
-        let pair = |(&id, &word)| (id, word);
         match direction {
-            Direction::Forward => {
-                let appended = direction.last_removed(id, self.appended[at..].iter().copied());
-                appended.max(direction.last_removed(id, self.others.range(id..).map(pair)))
-            }
-            Direction::Backward => {
-                let appended =
-                    direction.last_removed(id, self.appended[..at].iter().rev().copied());
-                appended.min(direction.last_removed(id, self.others.range(..id).rev().map(pair)))
-            }
+            Direction::Forward => direction.last_removed(id, self.forward(id)),
+            Direction::Backward => direction.last_removed(id, self.backward(id)),
         }
     }
 
     pub(super) fn in_order(&self) -> Vec<(Id, Word)> {
-        let mut all: Vec<_> = self.others.iter().map(|(&id, &word)| (id, word)).collect();
-        all.extend_from_slice(&self.appended);
-        all.sort_by_key(|&(id, _)| id);
+        let mut all = Vec::with_capacity(self.len);
+        self.forward(0).for_each(|change| all.push(change));
         all
+    }
+
+    fn forward(&self, from: Id) -> impl Iterator<Item = (Id, Word)> {
+        let groups = self.numbers.range(from / GROUP_IDS..);
+        groups.flat_map(|&number| self.in_group(number)).filter(move |&(id, _)| id >= from)
+    }
+
+    fn backward(&self, from: Id) -> impl Iterator<Item = (Id, Word)> {
+        let groups = self.numbers.range(..=from / GROUP_IDS).rev();
+        groups.flat_map(|&number| self.in_group(number).rev()).filter(move |&(id, _)| id <= from)
+    }
+
+    fn in_group(&self, number: Id) -> impl DoubleEndedIterator<Item = (Id, Word)> {
+        let words = self.groups[&number].iter().enumerate();
+        words.filter_map(move |(place, word)| Some((number * GROUP_IDS + place as Id, (*word)?)))
     }
 }

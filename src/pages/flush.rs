@@ -40,6 +40,7 @@ pub(super) struct Flush<'f> {
 pub(super) struct Flushed {
     pub(super) replaced: Range<usize>,
     pub(super) pages: Vec<Page>,
+    pub(super) is_collected: bool,
     /// Whether half of the page's reserve is used up.
     pub(super) is_running_out: bool,
 }
@@ -73,7 +74,7 @@ impl Flush<'_> {
 
     fn replacing_own(&self, pages: impl IntoIterator<Item = Page>) -> Flushed {
         let (replaced, pages) = (self.index..self.index + 1, pages.into_iter().collect());
-        Flushed { replaced, pages, is_running_out: false }
+        Flushed { replaced, pages, is_collected: false, is_running_out: false }
     }
 
     fn write_on_full_disk(&mut self, reserve: usize) -> Result<Flushed> {
@@ -139,7 +140,7 @@ impl Flush<'_> {
         all[replaced.clone()].iter().try_for_each(|page| packer.add(page, false, |_| true))?;
         let pages = packer.finish()?;
         *self.spare = Some(packer.arena);
-        Ok(Flushed { replaced, pages, is_running_out: false })
+        Ok(Flushed { replaced, pages, is_collected: true, is_running_out: false })
     }
 }
 

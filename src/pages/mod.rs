@@ -20,6 +20,7 @@ mod trie;
 mod bounded;
 mod differences;
 mod index;
+mod lows;
 mod pieces;
 mod run;
 mod set;

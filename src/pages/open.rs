@@ -25,8 +25,8 @@ pub(crate) enum Outcome {
     Removed,
 }
 
-/// About what the change list and the undo log take for each change.
-const CHANGE_MEMORY_BYTES: usize = 48;
+/// About what the undo log takes for each change, with its room to grow.
+const CHANGE_MEMORY_BYTES: usize = 32;
 
 pub(super) struct OpenPage {
     /// Counts up as a transaction opens pages.
@@ -90,7 +90,9 @@ impl OpenPage {
 
     #[inline]
     pub(super) fn memory_bytes(&self) -> usize {
-        self.arena.memory_bytes() + self.undo_log.len() * CHANGE_MEMORY_BYTES
+        self.arena.memory_bytes()
+            + self.changes.memory_bytes()
+            + self.undo_log.len() * CHANGE_MEMORY_BYTES
     }
 
     pub(super) fn is_changed(&self) -> bool {
@@ -101,6 +103,7 @@ impl OpenPage {
         Readable { space: self.arena.space(), table: &self.table, changes: Some(&self.changes) }
     }
 
+    #[inline]
     pub(super) fn get(&self, id: Id) -> Result<Option<Place>, Fault> {
         match self.changes.get(id) {
             Some(word) => Ok((word != Word::ABSENT).then(|| word.into())),
@@ -112,14 +115,11 @@ impl OpenPage {
     #[inline]
     pub(super) fn insert(&mut self, id: Id, root: Word) {
         self.entries += 1;
-        if id < self.table.next_id {
-            return self.record(id, root);
-        }
-        self.table.next_id = id + 1;
-        self.changes.append(id, root);
-        self.undo_log.push((id, None));
+        self.table.next_id = self.table.next_id.max(id + 1);
+        self.record(id, root);
     }
 
+    #[inline]
     pub(super) fn update(&mut self, id: Id, root: Word) -> Result<(), Fault> {
         let space = self.arena.space();
         if space.len() > MAX_ENTRY_BYTES && footprint(space, root)?.bytes > MAX_ENTRY_BYTES {
@@ -149,6 +149,12 @@ impl OpenPage {
             entries: self.entries,
             next_id: self.table.next_id,
         }
+    }
+
+    /// For when no mark is held. Gives the memory that this frees.
+    #[inline]
+    pub(super) fn forget_undo_log(&mut self) -> usize {
+        self.undo_log.drain(..).len() * CHANGE_MEMORY_BYTES
     }
 
     pub(super) fn rewind(&mut self, mark: PageMark) {

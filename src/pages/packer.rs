@@ -163,14 +163,14 @@ impl<'p> Packer<'p> {
                 collector.start_another_heap();
             }
             let (mark, start) = (self.arena.mark(), self.filled_bytes());
-            let mut root = collector.copy(place.word, &mut self.arena)?;
+            let mut root = collector.copy(place.word(), &mut self.arena)?;
             let is_oversized =
                 !keeps_layout && self.filled_bytes() - start > self.pager.page_size() as usize;
             if is_oversized && !self.rows.is_empty() {
                 self.arena.rewind(mark);
                 self.cut(id)?;
                 collector = new_collector();
-                root = collector.copy(place.word, &mut self.arena)?;
+                root = collector.copy(place.word(), &mut self.arena)?;
             }
             self.low.get_or_insert(id);
             self.rows.push((id, root));

@@ -16,6 +16,12 @@ pub(crate) fn piece_key(page: &Page) -> (u64, u64) {
     }
 }
 
+pub(super) fn pieces_with_key(directory: &Directory, key: u64) -> &[Page] {
+    let all = directory.pages(BLOB_OWNER);
+    let from_first = &all[all.partition_point(|piece| piece_key(piece).0 < key)..];
+    &from_first[..from_first.partition_point(|piece| piece_key(piece).0 == key)]
+}
+
 pub(crate) fn write_piece(pager: &Pager, (key, offset): (u64, u64), body: &[u8]) -> Result<Page> {
     let low = [key, offset].map(u64::to_be_bytes);
     let (summary, tail) = (Summary::default(), Tail::None);
@@ -34,10 +40,7 @@ pub(crate) struct Pieces(Vec<Page>);
 
 impl Pieces {
     pub(crate) fn of(directory: &Directory, blob: LongBlob) -> Result<Self> {
-        let all = directory.pages(BLOB_OWNER);
-        let from = all.partition_point(|page| piece_key(page).0 < blob.key);
-        let own: Vec<_> =
-            all[from..].iter().take_while(|page| piece_key(page).0 == blob.key).cloned().collect();
+        let own = pieces_with_key(directory, blob.key).to_vec();
         let next =
             |end, page: &Page| (piece_key(page).1 == end).then(|| end + Self::len_of(page) as u64);
         if own.iter().try_fold(0, next) != Some(blob.len) {

@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+/// A walk asks memory for the entry that is this far ahead.
+pub(super) const ROWS_AHEAD: usize = 24;
+
 /// An entry's root block is at its start after a collection and at its end before one.
 const NEIGHBOURS: [isize; 5] = [0, -64, 64, -128, 128];
 
@@ -17,6 +20,19 @@ pub(super) fn around(bytes: &[u8]) {
 #[inline(always)]
 pub(super) fn start(bytes: &[u8]) {
     line(bytes.as_ptr());
+}
+
+/// Starts loading the block that a stored word points at. For any other word it loads something useless.
+#[inline(always)]
+pub(super) fn target_of(word: &[u8; 4]) {
+    block(word.as_ptr().wrapping_offset((i32::from_le_bytes(*word) >> 2) as isize));
+}
+
+/// Starts loading as much as a dict of a dozen fields takes.
+#[inline(always)]
+pub(super) fn block(start: *const u8) {
+    line(start);
+    line(start.wrapping_add(48));
 }
 
 /// Starts loading the rest of the index node that `bytes` start with.

@@ -21,7 +21,7 @@ pub(super) struct PrefetchHints {
 impl PrefetchHints {
     pub(super) fn of(base: &Base, space: &Space) -> Self {
         let ids = base.flat_ids();
-        let offset = |id| base.get(space, id).and_then(|place| place.word.target());
+        let offset = |id| base.get(space, id).and_then(|place| place.word().target());
         let offsets = ids.clone().step_by(STEP as usize).map(|id| offset(id).unwrap_or_default().0);
         Self { first: ids.start, offsets: offsets.collect() }
     }

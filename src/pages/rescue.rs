@@ -55,9 +55,9 @@ pub(crate) fn rescue<E>(
         let end = span_end.min(last);
         match found {
             Err(_) => visit(Rescued::Lost(from..=end))?,
-            Ok(Some(place)) if place.word != Word::ABSENT => {
+            Ok(Some(place)) if place.word() != Word::ABSENT => {
                 let is_intact = (damaged.is_empty()
-                    || verify_reach(space, place.word, |range| verify(damaged, range)).is_ok())
+                    || verify_reach(space, place.word(), |range| verify(damaged, range)).is_ok())
                     && validator.value(Scope::nameless(space).at(place), 0).is_ok();
                 visit(match is_intact {
                     true => Rescued::Intact(Row { id: from, space, place }),

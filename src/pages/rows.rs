@@ -88,6 +88,22 @@ impl<'p> Rows<'p> {
         }
     }
 
+    /// The next row, if the stretch of slots that it is in has that.
+    #[inline(always)]
+    pub(super) fn next_nearby(&mut self) -> Option<(Id, Place)> {
+        self.stretch.prefetch_ahead();
+        self.stretch.find(|(_, place)| place.word() != Word::ABSENT)
+    }
+
+    /// Up to `most` such rows.
+    #[inline(always)]
+    pub(super) fn take_nearby(
+        &mut self,
+        most: usize,
+    ) -> impl Iterator<Item = (Id, Place)> + use<'p> {
+        self.stretch.split_off(most).filter(|(_, place)| place.word() != Word::ABSENT)
+    }
+
     #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<(Id, Place)>, Fault> {
         loop {
@@ -95,7 +111,7 @@ impl<'p> Rows<'p> {
                 Some(row) => Some(row),
                 None => self.seek()?,
             };
-            if row.is_none_or(|(_, place)| place.word != Word::ABSENT) {
+            if row.is_none_or(|(_, place)| place.word() != Word::ABSENT) {
                 return Ok(row);
             }
         }
@@ -120,7 +136,7 @@ impl<'p> Rows<'p> {
                         self.change = None;
                         let (id, place) = change;
                         (
-                            if place.word == Word::ABSENT {
+                            if place.word() == Word::ABSENT {
                                 self.last_removed_after(id)?
                             } else {
                                 id

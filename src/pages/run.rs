@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smolsoup_storage::{Meter, Page, PageReader};
 
 use super::layout::{Counts, low_id};
+use super::lows::Lows;
 use super::open::OpenPage;
 use super::prefetch;
 use super::rows::{Direction, Readable, Rows};
@@ -86,6 +87,15 @@ pub(crate) struct Row<'p> {
 }
 
 impl<'p> Row<'p> {
+    /// Starts to load the row that a walk of `rows` will come to a while after the one `at`.
+    #[inline(always)]
+    pub(crate) fn prefetch_ahead(rows: &[Self], at: usize) {
+        if let Some(later) = rows.get(at + prefetch::ROWS_AHEAD) {
+            let offset = later.place.word().target().unwrap_or_default();
+            prefetch::block(later.space.frozen().as_ptr().wrapping_add(offset.index()));
+        }
+    }
+
     /// Its value, with no catalog to name what it refers to.
     pub(crate) fn nameless_value(&self) -> Value<'p> {
         Scope::nameless(self.space).at(self.place)
@@ -93,24 +103,23 @@ impl<'p> Row<'p> {
 
     #[inline]
     pub(crate) fn for_each_link(&self, visit: impl FnMut(Link)) -> Result<()> {
-        Ok(for_each_link(self.space, self.place.word, visit)?)
+        Ok(for_each_link(self.space, self.place.word(), visit)?)
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Run {
-    /// Each page's lowest id, side by side for searching.
-    lows: Vec<Id>,
+    lows: Lows,
     pub(super) pages: Vec<HeapPage>,
 }
 
 impl Run {
-    pub(super) const EMPTY: Self = Self { lows: Vec::new(), pages: Vec::new() };
+    pub(super) const EMPTY: Self = Self { lows: Lows::NONE, pages: Vec::new() };
 
     /// The run of `pages`, with what `previous` has learnt about those that it has too.
     pub(super) fn of(pages: &[Page], previous: &Self) -> Self {
         let lows: Vec<_> = pages.iter().map(low_id).collect();
-        let mut known = previous.lows.iter().zip(&previous.pages).peekable();
+        let mut known = previous.lows.all().iter().zip(&previous.pages).peekable();
         let pages = pages.iter().zip(&lows).map(|(page, low)| {
             while known.next_if(|(other, _)| *other < low).is_some() {}
             let stored = known.peek().and_then(|(_, known)| known.stored());
@@ -119,7 +128,7 @@ impl Run {
                 _ => HeapPage::new(page.reader_beside(stored.map(|stored| &stored.page))),
             }
         });
-        Self { pages: pages.collect(), lows }
+        Self { pages: pages.collect(), lows: Lows::new(lows) }
     }
 
     /// A copy for a transaction to change. A run that is shared has no open page.
@@ -153,7 +162,7 @@ impl Run {
         range: std::ops::Range<usize>,
         pages: Vec<HeapPage>,
     ) -> Vec<HeapPage> {
-        self.lows.splice(range.clone(), pages.iter().map(HeapPage::low));
+        self.lows.replace(range.clone(), pages.iter().map(HeapPage::low));
         self.pages.splice(range, pages).collect()
     }
 
@@ -175,7 +184,7 @@ impl Run {
     /// The page that owns `id`.
     #[inline(always)]
     pub(super) fn index_of(&self, id: Id) -> Option<usize> {
-        self.lows.partition_point(|&low| low <= id).checked_sub(1)
+        self.lows.index_of(id)
     }
 
     #[inline(always)]
@@ -185,7 +194,7 @@ impl Run {
             Some(HeapPage::Stored(stored)) => (&stored.space, stored.get(id)?),
             Some(HeapPage::Open(open)) => (open.arena.space(), open.get(id)?),
         };
-        if let Some(target) = place.and_then(|place| place.word.target()) {
+        if let Some(target) = place.and_then(|place| place.word().target()) {
             prefetch::around(space.bytes_from(target));
         }
         Ok(place.map(|place| Row { id, space, place }))
@@ -225,6 +234,12 @@ impl Run {
         }
     }
 
+    /// Splits the pages evenly into at most so many parts, and gives the id at which each starts.
+    pub(crate) fn starts_of_parts(&self, most: usize) -> Vec<Id> {
+        let (lows, parts) = (self.lows.all(), most.min(self.pages.len()));
+        [0].into_iter().chain((1..parts).map(|part| lows[lows.len() * part / parts])).collect()
+    }
+
     /// The entries from `from` to `to`, both included.
     pub(crate) fn rows_between(&self, from: Id, to: Id, direction: Direction) -> RunRows<'_> {
         let (low, high) = if direction == Direction::Forward { (from, to) } else { (to, from) };
@@ -250,7 +265,28 @@ pub(crate) struct RunRows<'p> {
     only_holding: bool,
 }
 
-impl RunRows<'_> {
+impl<'p> RunRows<'p> {
+    /// The next row, if it is in the next slot of a table. That cannot fail, and so is much quicker.
+    #[inline(always)]
+    pub(crate) fn next_nearby(&mut self) -> Option<Row<'p>> {
+        let rows = self.rows.as_mut()?;
+        rows.next_nearby().map(|(id, place)| Row { id, space: rows.page.space, place })
+    }
+
+    /// Takes rows until `batch` has `len`, or there are no more.
+    pub(crate) fn fill(&mut self, batch: &mut Vec<Row<'p>>, len: usize) -> Result<()> {
+        while batch.len() < len
+            && let Some(row) = self.next().transpose()?
+        {
+            batch.push(row);
+            if let Some(rows) = &mut self.rows {
+                let (space, nearby) = (rows.page.space, rows.take_nearby(len - batch.len()));
+                batch.extend(nearby.map(|(id, place)| Row { id, space, place }));
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     fn turn_page(&mut self) -> Option<Result<()>> {
         let is_wanted = |page: &&HeapPage| !self.only_holding || page.counts().holding_links > 0;
@@ -270,7 +306,6 @@ impl RunRows<'_> {
 impl<'p> Iterator for RunRows<'p> {
     type Item = Result<Row<'p>>;
 
-    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(rows) = &mut self.rows {

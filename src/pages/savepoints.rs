@@ -37,6 +37,11 @@ impl Savepoints {
         WriterMark(self.0.len() - 1)
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn note_run(&mut self, soup: SoupNumber) {
         if let Some(savepoint) = self.0.last_mut() {
             savepoint.soups.insert(soup);

@@ -1,5 +1,6 @@
 //! All the pages of a store, as one snapshot or transaction sees them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smolsoup_storage::{Directory, Meter, SharedMap};
@@ -72,6 +73,21 @@ impl PageSet {
         self.trees.iter().map(|(index, tree)| (index, &**tree))
     }
 
+    /// The trees that an index has beside its main one.
+    #[inline]
+    pub(crate) fn side_trees(
+        &self,
+        index: IndexNumber,
+    ) -> impl Iterator<Item = (IndexNumber, &Tree)> {
+        let after = |tree| self.trees.first_after(tree).map(|(next, tree)| (next, &**tree));
+        std::iter::successors(after(index), move |&(last, _)| after(last))
+            .take_while(move |(tree, _)| tree.main() == index)
+    }
+
+    pub(crate) fn indexes_with_side_trees(&self) -> BTreeSet<IndexNumber> {
+        self.trees().filter(|(tree, _)| tree.main() != *tree).map(|(tree, _)| tree.main()).collect()
+    }
+
     #[inline(always)]
     pub(crate) fn run(&self, soup: SoupNumber) -> &Run {
         self.runs.get(soup).map_or(&NO_PAGES, |run| run)
@@ -97,7 +113,7 @@ impl PageSet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut Run {
         let run = self.runs.get_mut(soup).expect("the run was added");
         if Arc::strong_count(run) > 1 {

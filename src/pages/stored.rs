@@ -84,7 +84,7 @@ impl StoredPage {
     ) -> Result<Option<Place>> {
         let table = self.table_checked_by(&mut verify)?;
         let place = table.get_verified(&self.space, id, &mut verify)?;
-        place.map_or(Ok(()), |place| verify_reach(&self.space, place.word, verify))?;
+        place.map_or(Ok(()), |place| verify_reach(&self.space, place.word(), verify))?;
         Ok(place)
     }
 
@@ -96,7 +96,7 @@ impl StoredPage {
     }
 
     fn verify(&self, range: Range<usize>) -> Result<()> {
-        Ok(self.page.verify(range)?)
+        Ok(self.page.verify_scattered(range)?)
     }
 
     /// Verifies the whole page.

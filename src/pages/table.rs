@@ -72,7 +72,9 @@ impl Table {
         } else {
             self.trie.get(space, id, |_| Ok::<_, Fault>(()))?
         };
-        Ok(changed.or_else(|| self.base.get(space, id)).filter(|place| place.word != Word::ABSENT))
+        Ok(changed
+            .or_else(|| self.base.get(space, id))
+            .filter(|place| place.word() != Word::ABSENT))
     }
 
     /// The same in any page. `verify` is shown each byte before it counts.
@@ -95,7 +97,7 @@ impl Table {
                 .map(|slot| Base::verified(space, slot, verify))
                 .transpose()?,
         };
-        Ok(place.filter(|place| place.word != Word::ABSENT))
+        Ok(place.filter(|place| place.word() != Word::ABSENT))
     }
 
     /// Ends a write: lists new symbols, adds the root block, and opens a block for the trailer.

@@ -45,7 +45,7 @@ impl<'h> Node<'h> {
         let byte =
             Self::WORDS + (self.bitmap & !(u16::MAX << digit)).count_ones() as usize * WORD_BYTES;
         let word = self.block.word_at(byte).filter(|_| self.bitmap >> digit & 1 == 1)?;
-        Some(Place { at: self.block.at + byte, word })
+        Some(Place::new(self.block.at + byte, word))
     }
 }
 
@@ -78,8 +78,8 @@ impl Trie {
         };
         let mut place = Place::from(self.root);
         for level in (0..self.height).rev() {
-            before_reading(place.word.target().ok_or(Fault::Malformed)?)?;
-            let Some(child) = Node::at(space, place.word)?.child(digit(key, level)) else {
+            before_reading(place.word().target().ok_or(Fault::Malformed)?)?;
+            let Some(child) = Node::at(space, place.word())?.child(digit(key, level)) else {
                 return Ok(None);
             };
             place = child;
@@ -128,7 +128,7 @@ impl Trie {
         }
         let (node, own) = (Node::at(space, Word::pointer(bottom))?, digit(id - self.low, 0));
         let change = |digit: u32| {
-            Some(((id - Id::from(own)).checked_add(digit.into())?, node.child(digit)?.word))
+            Some(((id - Id::from(own)).checked_add(digit.into())?, node.child(digit)?.word()))
         };
         Ok(match direction {
             Direction::Forward => {
@@ -163,7 +163,7 @@ impl Trie {
         if let Some(pointer) = node {
             let node = Node::at(arena.space(), pointer)?;
             children =
-                std::array::from_fn(|digit| node.child(digit as u32).map(|place| place.word));
+                std::array::from_fn(|digit| node.child(digit as u32).map(|place| place.word()));
             arena.tally.dead_bytes += node.block.total_bytes();
         }
         let digit = |change: &(Id, Word)| digit(change.0 - self.low, level) as usize;
@@ -198,11 +198,11 @@ impl Trie {
             for digit in (0..FANOUT as u32).rev() {
                 let Some(child) = node.child(digit) else { continue };
                 let old = match old_node {
-                    Some(node) => node.child(digit).map(|child| (child.word, level)),
+                    Some(node) => node.child(digit).map(|child| (child.word(), level)),
                     // The trie has grown, and the older one is its first subtree.
                     None => old.filter(|_| digit == 0),
                 };
-                pending.push((key << DIGIT_BITS | u64::from(digit), (child.word, level), old));
+                pending.push((key << DIGIT_BITS | u64::from(digit), (child.word(), level), old));
             }
         }
         Ok(ids)
@@ -219,7 +219,7 @@ impl Trie {
             if height > 0 && pointer.target().is_none_or(&mut is_new) {
                 let node = Node::at(space, pointer)?;
                 let children = (0..FANOUT as u32).filter_map(|digit| node.child(digit));
-                pending.extend(children.map(|child| (child.word, height - 1)));
+                pending.extend(children.map(|child| (child.word(), height - 1)));
             }
         }
         Ok(())
@@ -235,7 +235,7 @@ fn seek_below(
     direction: Direction,
 ) -> Result<Option<(u64, Place)>, Fault> {
     let Some(level) = height.checked_sub(1) else { return Ok(Some((0, place))) };
-    let node = Node::at(space, place.word)?;
+    let node = Node::at(space, place.word())?;
     let own_digit = bound.map(|key| digit(key, level));
     let mut candidates = u64::from(node.bitmap)
         & own_digit.map_or(u64::MAX, |digit| match direction {

@@ -11,10 +11,10 @@ use smolsoup_storage::{Meter, Page, Pager};
 
 use super::bounded::Renew;
 use super::flush::{Flush, Packing};
-use super::index::{IndexNumber, KeyChange, apply_changes, toggle_keys};
+use super::index::{Forest, IndexNumber, KeyChange, apply_changes};
 use super::layout::owner_of;
 use super::open::{OpenPage, Outcome, PageMark};
-use super::pieces::{BLOB_OWNER, piece_key};
+use super::pieces::{BLOB_OWNER, piece_key, pieces_with_key};
 use super::run::{HeapPage, Row, Run};
 use super::savepoints::{Savepoints, WriterMark};
 use super::set::PageSet;
@@ -45,6 +45,7 @@ pub(crate) struct PageWriter {
     only_removes: bool,
     /// Whether a page has used up half of that room.
     is_running_out: bool,
+    has_collected: bool,
     open_bytes: usize,
     next_serial: u64,
     savepoints: Savepoints,
@@ -111,6 +112,7 @@ impl PageWriter {
             emptied: BTreeMap::new(),
             only_removes: true,
             is_running_out: false,
+            has_collected: false,
             open_bytes: 0,
             next_serial: 0,
             savepoints: Savepoints::default(),
@@ -152,6 +154,9 @@ impl PageWriter {
         };
         let page = set.run_mut(soup).open_page(index);
         self.savepoints.note_page(soup, page);
+        if self.savepoints.is_empty() {
+            self.open_bytes = self.open_bytes.saturating_sub(page.forget_undo_log());
+        }
         let (mark, bytes_before) = (page.mark(), page.memory_bytes());
         let released_before = page.arena.tally.released_links;
         let before = if purpose == Purpose::Add { None } else { page.get(id)? };
@@ -266,6 +271,7 @@ impl PageWriter {
         }
         let (pager, spare, may_use_reserve) = (&*self.pager, &mut self.spare, self.only_removes);
         let flushed = Flush { pager, spare, soup, run, index, packing, may_use_reserve }.run()?;
+        self.has_collected |= flushed.is_collected;
         self.is_running_out |= flushed.is_running_out && !soup.is_hidden();
 
         let (pages, start) = (flushed.pages, flushed.replaced.start);
@@ -319,14 +325,9 @@ impl PageWriter {
         Ok(())
     }
 
-    /// The same for an index that may be several trees. A failure can leave some of it done.
-    pub(crate) fn toggle_keys(
-        &mut self,
-        set: &mut PageSet,
-        index: IndexNumber,
-        keys: &[KeyChange<'_>],
-    ) -> Result<()> {
-        toggle_keys(&self.pager, set, index, keys)
+    /// For changes to an index that may be several trees. A failure can leave some of one done.
+    pub(crate) fn forest<'f>(&'f self, set: &'f mut PageSet, index: IndexNumber) -> Forest<'f> {
+        Forest::new(&self.pager, set, index)
     }
 
     pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {
@@ -345,9 +346,7 @@ impl PageWriter {
     }
 
     pub(crate) fn drop_blob(&mut self, set: &mut PageSet, key: u64) {
-        let all = set.directory.pages(BLOB_OWNER);
-        let own = all[all.partition_point(|piece| piece_key(piece).0 < key)..].iter();
-        let own: Vec<_> = own.take_while(|piece| piece_key(piece).0 == key).cloned().collect();
+        let own = pieces_with_key(&set.directory, key).to_vec();
         own.iter().rev().for_each(|piece| self.remove_page(set, piece));
     }
 
@@ -370,6 +369,11 @@ impl PageWriter {
     /// Keeps this transaction out of the room that is kept for removals.
     pub(crate) fn forgo_reserve(&mut self) {
         self.only_removes = false;
+    }
+
+    /// Whether it has collected a heap page.
+    pub(crate) fn has_collected(&self) -> bool {
+        self.has_collected
     }
 
     pub(crate) fn is_running_out(&self) -> bool {

@@ -4,6 +4,7 @@
 //! says where the candidates come from, and a stream gives those that pass.
 
 mod aggregate;
+mod batches;
 mod candidates;
 mod compile;
 mod fit;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::batches::Batches;
 use super::plan::{Access, Plan};
 use super::position::Spot;
 use super::spec::{Order, Spec};
@@ -200,13 +201,10 @@ pub(crate) fn stream<'v, 'f>(state: &'v State, spec: &Spec<'f>) -> Result<Stream
 /// Shows `visit` each result up to the limit, within the budget of an encrypted store.
 pub(super) fn for_each_result(
     state: &State,
-    spec: &Spec<'_>,
+    (plan, limit): (Plan<'_>, Option<u64>),
     mut visit: impl FnMut(&State, Entry<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (prepared, mut left) = (
-        Prepared::new(state, Plan::new(state, spec)?, spec.limit)?,
-        spec.limit.unwrap_or(u64::MAX),
-    );
+    let (prepared, mut left) = (Prepared::new(state, plan, limit)?, limit.unwrap_or(u64::MAX));
     if left == 0 {
         return Ok(());
     }
@@ -228,7 +226,7 @@ pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
         Access::Walk(fit) if is_every_candidate => fit.ids(state),
         _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
             let mut ids = Vec::new();
-            for_each_result(state, spec, |_, entry| {
+            for_each_result(state, (plan, spec.limit), |_, entry| {
                 ids.push(entry.id());
                 Ok(())
             })
@@ -245,8 +243,7 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
     match &plan.access {
         _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
             let mut count = 0;
-            let spec = Spec { order: plan.order, ..spec.clone() };
-            return for_each_result(state, &spec, |_, _| {
+            return for_each_result(state, (plan, spec.limit), |_, _| {
                 count += 1;
                 Ok(())
             })
@@ -254,6 +251,13 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
         }
         Access::Scan if plan.tests.is_empty() => {
             return Ok(state.entry_count(plan.soup.number()).min(most));
+        }
+        Access::Scan if let Some(batches) = Batches::new(state, spec, &plan) => {
+            let add = |count: &mut u64, rows: &[_]| {
+                *count += rows.len() as u64;
+                Ok(())
+            };
+            return Ok(batches.fold(|| Ok(0), add)?.into_iter().sum());
         }
         // For counting, the index's own order is as good as any, and needs no list of ids.
         Access::List(list) if let Some(fit) = list.fit().filter(|fit| fit.has_each_once()) => {

@@ -23,6 +23,8 @@ pub(crate) struct Spec<'f> {
     pub(crate) order: Order,
     pub(crate) is_reversed: bool,
     pub(crate) limit: Option<u64>,
+    /// The most threads that may work on it.
+    pub(crate) threads: usize,
     pub(crate) flaw: Flaw,
 }
 

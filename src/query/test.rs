@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::span::Span;
 use super::spec::{EntryFilter, KeyFilter};
 use super::state::State;
-use crate::engine::{Entry, Subject};
+use crate::engine::{Entry, Soup, Subject};
 use crate::error::Result;
-use crate::heap::{Fault, Field, Path, Value};
+use crate::heap::{Column, Fault, Field, Identity, Path, Value};
 use crate::index::key;
 use crate::index::words::{Sought, for_each_string};
 use crate::model::{Id, SoupNumber};
+use crate::pages::Row;
 use crate::schema::{Collation, Described};
 
 pub(super) enum Test<'f> {
@@ -53,6 +54,44 @@ impl Test<'_> {
     }
 }
 
+impl Check<'_> {
+    fn calls_a_closure(&self) -> bool {
+        match self {
+            Self::Filter(_) => true,
+            Self::NoneOf(checks) => checks.iter().any(Self::calls_a_closure),
+            _ => false,
+        }
+    }
+}
+
+/// What one check has said of some values. A heap has equal strings once, so most repeats have one word.
+struct Verdicts<'v>([Option<(Identity<'v>, bool)>; VERDICTS]);
+
+const VERDICTS: usize = 32;
+
+impl<'v> Verdicts<'v> {
+    fn new() -> Self {
+        Self([None; VERDICTS])
+    }
+
+    #[inline(always)]
+    fn get(&self, value: Value<'v>) -> Option<bool> {
+        let identity = value.identity();
+        self.0[identity.place_among(VERDICTS)]
+            .filter(|(known, _)| *known == identity)
+            .map(|(_, passes)| passes)
+    }
+
+    /// A missing value may lie beyond a reference, so its verdict holds for no other.
+    #[inline]
+    fn insert(&mut self, value: Value<'v>, passes: bool) -> bool {
+        if value.has_identity() {
+            self.0[value.identity().place_among(VERDICTS)] = Some((value.identity(), passes));
+        }
+        passes
+    }
+}
+
 /// Puts the entries of one state to tests.
 pub(super) struct Tester<'v> {
     state: &'v State,
@@ -75,6 +114,43 @@ impl<'v> Tester<'v> {
             }
         }
         Ok(true)
+    }
+
+    /// Keeps the entries that pass.
+    pub(super) fn retain(
+        &mut self,
+        test: &Test<'_>,
+        soup: Soup,
+        rows: &mut Vec<Row<'v>>,
+    ) -> Result<()> {
+        let mut column = match test {
+            Test::At(Field::Path(path), check) if !check.calls_a_closure() => {
+                Some(Column::new(path))
+            }
+            _ => None,
+        };
+        let (state, all, mut verdicts, mut kept) = (self.state, &mut rows[..], Verdicts::new(), 0);
+        for at in 0..all.len() {
+            Row::prefetch_ahead(all, at);
+            let row = all[at];
+            let value = match &mut column {
+                Some(column) => column.get(state.value_of(row)),
+                None => Value::MISSING,
+            };
+            let passes = match verdicts.get(value) {
+                Some(known) => known,
+                None => verdicts.insert(value, self.passes_row(test, soup, &all[at])?),
+            };
+            all[kept] = row;
+            kept += usize::from(passes);
+        }
+        rows.truncate(kept);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn passes_row(&mut self, test: &Test<'_>, soup: Soup, &row: &Row<'v>) -> Result<bool> {
+        self.passes_all(std::slice::from_ref(test), self.state.entry_of(soup, row))
     }
 
     fn passes(&mut self, test: &Test<'_>, entry: Entry<'v>, subject: Subject<'v>) -> Result<bool> {
@@ -144,8 +220,9 @@ impl<'v> Tester<'v> {
     }
 }
 
+#[inline]
 pub(super) fn is_null(value: Value<'_>) -> Result<bool, Fault> {
-    if value.is_invalid() {
+    if !value.place.word().is_plain() && value.is_invalid() {
         Err(Fault::Malformed)
     } else {
         Ok(value.is_null() || value.is_missing())

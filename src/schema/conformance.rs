@@ -58,7 +58,7 @@ impl<'d, 'v> Checker<'d, 'v> {
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
-        let is_shared = new.place.word.target().is_some() && old.place.word == new.place.word;
+        let is_shared = new.place.word().target().is_some() && old.place.word() == new.place.word();
         if is_shared
             || (own.is_optional && matches!(new.content(), Content::Null | Content::SomeNull(_)))
         {

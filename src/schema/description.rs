@@ -431,7 +431,7 @@ impl<'d> Described<'d> {
             array.and_then(|_| Some(self.step(Step::Each, None).ok()?.kind))
         {
             let key = record.members.iter().find(|member| member.is_key);
-            found.extend(key.map(|key| (value.place.word, key.name.clone())));
+            found.extend(key.map(|key| (value.place.word(), key.name.clone())));
         }
         let elements = array
             .into_iter()

@@ -1,10 +1,11 @@
 //! Removing the loose objects that nothing reaches.
 
 use super::writing::Writing;
-use crate::engine::{Remove, Stage};
+use crate::engine::{Collection, Remove};
 use crate::error::{ErrorKind, Result};
 use crate::gc::{self, Allowance, Debt, Marks};
 use crate::model::SoupNumber;
+use crate::pages::Packing;
 
 /// Removes them all now, and says how many there were.
 pub(crate) fn collect(writing: &mut Writing<'_>) -> Result<u64> {
@@ -20,9 +21,8 @@ pub(crate) fn collect(writing: &mut Writing<'_>) -> Result<u64> {
 }
 
 /// Does a commit's share of collecting.
-pub(super) fn collect_if_due(writing: &mut Writing<'_>) -> Result<()> {
+pub(super) fn collect_if_due(writing: &mut Writing<'_>, packing: Packing) -> Result<()> {
     let (debt, engine) = writing.debt();
-    debt.record(engine)?;
     if let Err(error) = gc::note_links(engine, debt.unmarked()) {
         // The collection cannot go on without them, so one that needs no stored marks takes its place.
         return if error.kind() == ErrorKind::Damage {
@@ -31,24 +31,42 @@ pub(super) fn collect_if_due(writing: &mut Writing<'_>) -> Result<()> {
             Err(error)
         };
     }
-    let only_removes = engine.pages().only_removes();
-    let result = match debt.allowance(engine)? {
-        None => Ok(()),
-        Some(allowance) if allowance.is_whole() => collect(writing).map(drop),
-        Some(allowance) => writing.atomically(|writing| {
-            run_slice(writing, allowance)?;
-            if only_removes { writing.engine().flush_pages() } else { Ok(()) }
-        }),
-    };
-    match result {
+    match debt.allowance(engine)? {
+        Some(allowance) if allowance.is_whole() => collect_despite_damage(writing)?,
+        slice => {
+            debt.record(engine)?;
+            slice.map_or(Ok(()), |allowance| run_slice_or_collect(writing, allowance, packing))?;
+        }
+    }
+    // What the sweep has released was garbage, and is no cause for another.
+    *writing.debt().0 = Debt::default();
+    Ok(())
+}
+
+fn run_slice_or_collect(
+    writing: &mut Writing<'_>,
+    allowance: Allowance,
+    packing: Packing,
+) -> Result<()> {
+    let only_removes = writing.engine().pages().only_removes();
+    let sliced = writing.atomically(|writing| {
+        // The pause of a slice is not added to that of collecting a large page. Its credit keeps.
+        writing.upkeep().flush(packing)?;
+        if packing == Packing::AsNeeded
+            && writing.engine().pages().has_collected()
+            && allowance.can_wait()
+        {
+            return Ok(());
+        }
+        run_slice(writing, allowance)?;
+        if only_removes { writing.engine().flush_pages() } else { Ok(()) }
+    });
+    match sliced {
         // A slice needs room for its marks, and a removal has to work on a full disk.
         Err(error) if error.is_full() && only_removes => collect_despite_damage(writing),
         Err(error) if error.kind() == ErrorKind::Damage => collect_despite_damage(writing),
         other => other,
-    }?;
-    // What the sweep has released was garbage, and is no cause for another.
-    *writing.debt().0 = Debt::default();
-    Ok(())
+    }
 }
 
 /// A collection that is done at once reads no stored marks. Damage elsewhere hides what is reachable, and must not stop a commit.
@@ -56,10 +74,8 @@ fn collect_despite_damage(writing: &mut Writing<'_>) -> Result<()> {
     match collect(writing) {
         Err(error) if error.kind() == ErrorKind::Damage => {
             // A sweep that has begun is never dropped, since it says which objects may lack what they hold.
-            let sweep = writing
-                .catalog()
-                .collection()
-                .filter(|own| matches!(own.stage, Stage::Sweeping(_)));
+            let sweep = writing.catalog().collection().filter(Collection::is_sweeping);
+            let sweep = sweep.map(|own| Collection { needs_another: true, ..own });
             let debt = Debt::after_damage(writing)?;
             writing.engine().set_gc(Some(debt), sweep)
         }
@@ -68,7 +84,7 @@ fn collect_despite_damage(writing: &mut Writing<'_>) -> Result<()> {
 }
 
 fn run_slice(writing: &mut Writing<'_>, mut allowance: Allowance) -> Result<()> {
-    let mut marks = gc::resume(writing)?;
+    let mut marks = gc::resume(writing.engine())?;
     let is_done = mark_and_sweep(writing, &mut marks, &mut allowance)?;
     let (debt, engine) = (Debt::after(writing, &allowance)?, writing.engine());
     if is_done {

@@ -85,7 +85,7 @@ impl Plan {
             // By way of a heap of its own, since the old page may be the one that is written to.
             scratch = scratch.recycled();
             let root =
-                Collector::new(entry.scope.space).copy_root(entry.place.word, &mut scratch)?;
+                Collector::new(entry.scope.space).copy_root(entry.place.word(), &mut scratch)?;
             writing.write(new, Put(Copied { value: scratch.value(root.into()), relink }))?;
         }
         writing.engine().require_loose_objects()
@@ -184,6 +184,6 @@ impl Plan {
 
 fn links_of(objects: &Objects, (soup, id): ObjectId) -> Result<Vec<Link>> {
     let (object, mut links) = (objects.entry::<()>(objects.reference(soup, id))?, Vec::new());
-    for_each_link(object.scope.space, object.place.word, |link| links.push(link))?;
+    for_each_link(object.scope.space, object.place.word(), |link| links.push(link))?;
     Ok(links)
 }

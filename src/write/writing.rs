@@ -151,7 +151,7 @@ impl<'t> Writing<'t> {
     pub(crate) fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
         self.engine.finish_links()?;
         self.upkeep().rebuild_all_stale()?;
-        collect_if_due(self)?;
+        collect_if_due(self, packing)?;
         self.upkeep().flush(packing)
     }
 

@@ -127,6 +127,12 @@ impl MappedExtent {
         platform::split_huge_page(&self.mapping.map, (offset - self.mapping.start) as usize);
     }
 
+    /// Asks the kernel to read just this range of the file, where a fault would read far around it.
+    pub fn will_need(&self, range: Range<u64>) {
+        let offset = (range.start - self.mapping.start) as usize;
+        platform::will_need(&self.mapping.map, offset, (range.end - range.start) as usize);
+    }
+
     /// Borrows bytes of the file that lie in this extent.
     ///
     /// # Safety

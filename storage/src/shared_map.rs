@@ -33,7 +33,10 @@ impl<K: Copy + Ord, V: Clone> SharedMap<K, V> {
         let mut node = self.0.as_ref()?;
         loop {
             match node {
-                Node::Leaf(items) => return position(items, key).ok().map(|at| &items[at].1),
+                // The same few keys are asked for again and again, so the processor foresees this search.
+                Node::Leaf(items) => {
+                    return items.iter().find(|item| item.0 == key).map(|item| &item.1);
+                }
                 Node::Branch(children) => node = &children[child_of(children, key)].1,
             }
         }
@@ -46,7 +49,8 @@ impl<K: Copy + Ord, V: Clone> SharedMap<K, V> {
         loop {
             match node {
                 Node::Leaf(items) => {
-                    return position(items, key).ok().map(|at| &mut Arc::make_mut(items)[at].1);
+                    let at = items.iter().position(|item| item.0 == key)?;
+                    return Some(&mut Arc::make_mut(items)[at].1);
                 }
                 Node::Branch(children) => {
                     let at = child_of(children, key);
@@ -69,6 +73,12 @@ impl<K: Copy + Ord, V: Clone> SharedMap<K, V> {
             0 | 1 => nodes.pop().map(|(_, root)| root),
             _ => Some(Node::Branch(nodes.into())),
         };
+    }
+
+    /// The least key that is above `key`, with its value.
+    #[inline]
+    pub fn first_after(&self, key: K) -> Option<(K, &V)> {
+        self.0.as_ref()?.first_after(key)
     }
 
     /// The greatest key.
@@ -173,7 +183,19 @@ impl<K: Copy + Ord, V: Clone> Node<K, V> {
     }
 }
 
-#[inline(always)]
+impl<K: Copy + Ord, V> Node<K, V> {
+    fn first_after(&self, key: K) -> Option<(K, &V)> {
+        match self {
+            Self::Leaf(items) => {
+                items.iter().find(|item| item.0 > key).map(|item| (item.0, &item.1))
+            }
+            Self::Branch(children) => children[child_of(children, key)..]
+                .iter()
+                .find_map(|child| child.1.first_after(key)),
+        }
+    }
+}
+
 fn position<K: Copy + Ord, T>(items: &[(K, T)], key: K) -> Result<usize, usize> {
     items.binary_search_by_key(&key, |item| item.0)
 }

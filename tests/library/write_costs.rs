@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smolsoup::{ErrorKind, Index, OwnedValue, Query, Soup, Transaction, value};
+use smolsoup::{ErrorKind, Index, OwnedValue, PageOwner, Query, Soup, Transaction, value};
 
 use crate::fixtures::{Site, assert_sound, fill, person, temporary};
 
@@ -131,4 +131,25 @@ fn a_cursor_that_starts_a_transaction_gives_each_result_once_as_it_is_now() {
         tx.remove(entry).unwrap();
     }
     assert_eq!(tx.query(people).eq("age", 49).count().unwrap(), 0);
+}
+
+#[test]
+fn a_small_graph_is_collected_without_a_write_to_the_catalog() {
+    let store = temporary(1 << 20);
+    let catalog_bytes = |n: u64| {
+        let mut tx = store.write().unwrap();
+        let newest = tx.add_loose(&n).unwrap();
+        tx.set_root("newest", &newest).unwrap();
+        tx.commit().unwrap();
+        assert_eq!(store.read().unwrap().loose_count(), 1);
+        let pages = store.read().unwrap().pages();
+        Vec::from_iter(
+            pages
+                .iter()
+                .filter(|page| page.owner == PageOwner::Catalog)
+                .map(|page| page.used_bytes),
+        )
+    };
+    let first = catalog_bytes(0);
+    assert!((1..5).all(|n| catalog_bytes(n) == first));
 }

@@ -29,6 +29,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "get-field-keys" => vec![as_fast(2.0, PEERS)],
         "get-many" => vec![as_fast(12.0, PEERS)],
         "chase" => vec![as_fast(3.5, PEERS)],
+        "scan-query" if workload.ends_with("/2-threads") => vec![as_fast(10.0, PEERS)],
         "scan-query" => vec![as_fast(6.0, PEERS)],
         "get-struct" => vec![as_fast(1.4, PEERS)],
         "index-get" => vec![as_fast(3.0, PEERS)],

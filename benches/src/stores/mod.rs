@@ -75,7 +75,7 @@ pub trait Contender: Sync {
     fn scan(&self) -> Result<Answer>;
 
     /// The same as a query. A store with no queries keeps its quickest way.
-    fn scan_by_query(&self) -> Result<Answer> {
+    fn scan_by_query(&self, _threads: usize) -> Result<Answer> {
         self.scan()
     }
 

@@ -10,7 +10,7 @@ use rkyv::rancor;
 use super::{Change, Contender, Indexes, StoreName};
 use crate::answer::Answer;
 use crate::person::{ArchivedPerson, Id, Person};
-use crate::tables::{self, Reader, Table, Tables, archive, id_in, key_of};
+use crate::tables::{self, Reader, Table, Tables, id_in, key_of};
 
 const PEOPLE: Table = Table { number: 0, has_ids: true };
 const BY_EMAIL: Table = Table { number: 1, has_ids: false };
@@ -53,10 +53,17 @@ fn with_person<T: Default>(
 
 impl Contender for OnTables {
     fn load(&mut self, people: &[Person]) -> Result<()> {
-        self.tables.load(
-            PEOPLE,
-            &mut people.iter().map(|person| (key_of(person.id).into(), archive(person))),
-        )?;
+        let mut bytes = Vec::new();
+        self.tables.load(PEOPLE, &mut |put| {
+            people.iter().try_for_each(|person| {
+                bytes.clear();
+                bytes = rkyv::api::high::to_bytes_in::<_, rancor::Error>(
+                    person,
+                    std::mem::take(&mut bytes),
+                )?;
+                put(&key_of(person.id), &bytes)
+            })
+        })?;
         if self.indexes == Indexes::None {
             return Ok(());
         }

@@ -134,10 +134,13 @@ impl Contender for Smolsoup {
         Ok(answer)
     }
 
-    fn scan_by_query(&self) -> Result<Answer> {
+    fn scan_by_query(&self, threads: usize) -> Result<Answer> {
         let snapshot = self.store.read()?;
-        let totals =
-            snapshot.query(self.people).eq("active", true).aggregate([Aggregate::sum("score")])?;
+        let totals = snapshot
+            .query(self.people)
+            .eq("active", true)
+            .threads(threads)
+            .aggregate([Aggregate::sum("score")])?;
         Ok(Answer::total(totals.count(), totals.value(0)?))
     }
 

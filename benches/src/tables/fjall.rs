@@ -34,9 +34,9 @@ impl Fjall {
 }
 
 impl Tables for Fjall {
-    fn load(&self, table: Table, mut rows: Rows<'_>) -> Result<()> {
+    fn load(&self, table: Table, rows: Rows<'_>) -> Result<()> {
         let mut ingestion = self.tables[table.number].inner().start_ingestion()?;
-        Iterator::try_for_each(&mut rows, |(key, value)| ingestion.write(key, value))?;
+        rows(&mut |key, value| Ok(ingestion.write(key, value)?))?;
         Ok(ingestion.finish()?)
     }
 

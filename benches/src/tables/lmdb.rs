@@ -69,10 +69,11 @@ impl Lmdb {
 impl Tables for Lmdb {
     fn load(&self, table: Table, rows: Rows<'_>) -> Result<()> {
         let mut tx = self.env.write_txn()?;
-        for (key, value) in rows {
-            let key = &key[..];
-            with!(&self.tables[table.number], key, own => own.put_with_flags(&mut tx, PutFlags::APPEND, key, &value))?;
-        }
+        rows(&mut |key, value| {
+            Ok(
+                with!(&self.tables[table.number], key, own => own.put_with_flags(&mut tx, PutFlags::APPEND, key, value))?,
+            )
+        })?;
         Ok(tx.commit()?)
     }
 

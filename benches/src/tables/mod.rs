@@ -35,17 +35,16 @@ pub fn id_in(key: &[u8]) -> Id {
     Id::from_be_bytes(*key.last_chunk().expect("the key ends with an id"))
 }
 
-pub type Rows<'r> = &'r mut dyn Iterator<Item = (Vec<u8>, Vec<u8>)>;
+/// Shows each of some rows to its argument.
+pub type Rows<'r> = &'r mut dyn FnMut(Visit<'_>) -> Result<()>;
 /// Takes a key and its value.
 pub type Visit<'v> = &'v mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
 pub type VisitValue<'v> = &'v mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub trait Tables: Sync {
     /// Fills an empty table with rows that come in order, in the store's quickest way.
-    fn load(&self, table: Table, mut rows: Rows<'_>) -> Result<()> {
-        self.write(&mut |writer| {
-            Iterator::try_for_each(&mut rows, |(key, value)| writer.put(table, &key, &value))
-        })
+    fn load(&self, table: Table, rows: Rows<'_>) -> Result<()> {
+        self.write(&mut |writer| rows(&mut |key, value| writer.put(table, key, value)))
     }
 
     fn read(&self, work: &mut dyn FnMut(&dyn Reader) -> Result<()>) -> Result<()>;
@@ -59,6 +58,16 @@ pub trait Tables: Sync {
 
     fn close(self: Box<Self>) -> Result<()> {
         Ok(())
+    }
+}
+
+impl dyn Tables {
+    pub fn load_from(
+        &self,
+        table: Table,
+        mut rows: impl Iterator<Item = (Vec<u8>, Vec<u8>)>,
+    ) -> Result<()> {
+        self.load(table, &mut |put| rows.try_for_each(|(key, value)| put(&key, &value)))
     }
 }
 

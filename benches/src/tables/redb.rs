@@ -30,21 +30,17 @@ impl Redb {
 }
 
 impl Tables for Redb {
-    fn load(&self, table: Table, mut rows: Rows<'_>) -> Result<()> {
+    fn load(&self, table: Table, rows: Rows<'_>) -> Result<()> {
         let tx = self.0.begin_write()?;
         if table.has_ids {
             let mut own = tx.open_table(definition::<Id>(table))?;
             let mut end = own.upper_bound_mut(Bound::<Id>::Unbounded)?;
-            Iterator::try_for_each(&mut rows, |(key, value)| {
-                end.insert_before(id_in(&key), &value[..])
-            })?;
+            rows(&mut |key, value| Ok(end.insert_before(id_in(key), value)?))?;
             end.close()?;
         } else {
             let mut own = tx.open_table(definition::<Bytes>(table))?;
             let mut end = own.upper_bound_mut(Bound::<&[u8]>::Unbounded)?;
-            Iterator::try_for_each(&mut rows, |(key, value)| {
-                end.insert_before(&key[..], &value[..])
-            })?;
+            rows(&mut |key, value| Ok(end.insert_before(key, value)?))?;
             end.close()?;
         }
         Ok(tx.commit()?)

@@ -55,12 +55,14 @@ pub fn chase(bench: &Bench) -> Result<Vec<Figure>> {
 pub fn scan(bench: &Bench) -> Result<Vec<Figure>> {
     let lineup = bench.shared_lineup(Indexes::None)?;
     let mut figures = lineup.race(bench.runs, "scan", |_| (), |store, ()| store.scan())?;
-    figures.extend(lineup.race(
-        bench.runs,
-        "scan-query",
-        |_| (),
-        |store, ()| store.scan_by_query(),
-    )?);
+    for (workload, threads) in [("scan-query/1-thread", 1), ("scan-query/2-threads", 2)] {
+        figures.extend(lineup.race(
+            bench.runs,
+            workload,
+            |_| (),
+            |store, ()| store.scan_by_query(threads),
+        )?);
+    }
     // The answer counts the rows that match, but every row is read.
     let matching_share = lineup.model.scan()?.rows as f64 / bench.records as f64;
     figures.iter_mut().for_each(|figure| figure.value *= matching_share);

@@ -68,6 +68,7 @@ impl<'f, T> Query<'f, T> {
             order: Order::Id,
             is_reversed: false,
             limit: None,
+            threads: 1,
             flaw,
         };
         Self { spec, view: (), depth: 0, entries: PhantomData }
@@ -355,6 +356,28 @@ impl<'f, T, V> Query<'f, T, V> {
     /// Keeps only the first `count` results.
     pub fn limit(mut self, count: u64) -> Self {
         self.spec.limit = Some(count);
+        self
+    }
+
+    /// Lets a [count](Self::count), an [aggregate](Self::aggregate) or a [grouping](Self::group_by) that has to read
+    /// the whole soup share its pages among up to `count` threads. Without this, a query runs on the caller's alone.
+    ///
+    /// Floats are then added up in parts, so their sum can round differently in its last digit.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let sales = tx.soup("sales")?;
+    /// # tx.add(sales, &smolsoup::value!({"paid": true, "cents": 250}))?;
+    /// let cores = std::thread::available_parallelism()?.get();
+    /// let paid: u64 = tx.query(sales).eq("paid", true).threads(cores).sum("cents")?;
+    /// assert_eq!(paid, 250);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn threads(mut self, count: usize) -> Self {
+        if count == 0 {
+            self.spec.flaw.note(Err(bad_query("it needs at least one thread")), ());
+        }
+        self.spec.threads = count;
         self
     }
 }

@@ -36,7 +36,7 @@ impl Arena {
             && !matches!(dict.as_map(), Some(Map::Segmented { .. }))
             && let (field, Some(block)) = (dict.get(key), self.space.follow(word))
             && !field.is_missing()
-            && let Some(byte) = field.place.at.index().checked_sub(block.at.index())
+            && let Some(byte) = field.place.at().index().checked_sub(block.at.index())
         {
             return self.copy_with_word(word, byte / WORD_BYTES, item);
         }
@@ -146,5 +146,9 @@ impl Arena {
 
 /// A value as an item of a new dict, in the block that it has if it has one.
 fn kept(value: Value<'_>) -> Item {
-    if value.place.word.target().is_some() { Item::Word(value.place.word) } else { value.item() }
+    if value.place.word().target().is_some() {
+        Item::Word(value.place.word())
+    } else {
+        value.item()
+    }
 }

@@ -40,7 +40,7 @@ impl Arena {
             };
             root = self.edit(root, &path, edit)?.map_or(root, Place::from);
         }
-        Ok(root.word)
+        Ok(root.word())
     }
 
     /// If the map that `path` ends in is empty, the edit that makes it one with an integer for a key.

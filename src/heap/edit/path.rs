@@ -10,7 +10,7 @@ use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::path::{Path, Step};
 use crate::heap::update::identical;
 use crate::heap::value::{Content, Place, Value};
-use crate::heap::word::Word;
+use crate::heap::word::{WORD_BYTES, Word};
 
 /// A change with the value that it brings, first as a source and then as a written item.
 #[derive(Clone, Copy)]
@@ -50,70 +50,104 @@ impl Arena {
         change: PathEdit<Item>,
     ) -> Result<Option<Word>> {
         path.require_single()?;
-        let (mut steps, mut places) = (Vec::with_capacity(path.steps().len()), vec![root]);
-        for (position, step) in path.steps().enumerate() {
-            let container = self.value(places[steps.len()]);
-            let inside = container.get(step);
-            if inside.is_invalid() {
-                return Err(Fault::Malformed.into());
-            } else if inside.is_missing() && matches!(change, PathEdit::Remove) {
-                return Ok(None);
-            }
+        match self.edit_inside(root, (path, 0), change)? {
+            None => Ok(None),
+            Some(Splice::Set(root)) => Ok(Some(self.root_for(root)?)),
+            Some(_) => unreachable!("only a step can insert or remove"),
+        }
+    }
+
+    /// What is to become of the value at `place`, which the steps before `position` lead to.
+    fn edit_inside(
+        &mut self,
+        place: Place,
+        (path, position): (&Path, usize),
+        change: PathEdit<Item>,
+    ) -> Result<Option<Splice>> {
+        let container = self.value(place);
+        let Some((step, Value { place: inside, .. })) = path.take_step(position, container) else {
+            return self.edit_target(place, path, change);
+        };
+        if inside.word() == Word::INVALID {
+            return Err(Fault::Malformed.into());
+        } else if inside.word() == Word::ABSENT {
             let may_append =
                 position + 1 == path.steps().len() && matches!(change, PathEdit::Insert(_));
-            if let Some(cause) = obstacle(container, step, may_append) {
-                return Err(refusal(path, &steps, &cause));
-            } else if let Step::Tagged(..) = step {
-                continue;
+            if let PathEdit::Remove = change {
+                return Ok(None);
+            } else if let Some(cause) = obstacle(container, step, may_append) {
+                return Err(refusal(path, position, &cause));
             }
-            steps.push(step);
-            places.push(inside.place);
         }
-
-        let target = places.pop().unwrap_or(root);
-        if let PathEdit::Set(item) = change
-            && self.holds(target, item)?
-        {
+        let Some(splice) = self.edit_inside(inside, (path, position + 1), change)? else {
             return Ok(None);
-        }
-        let mut splice = match (change, steps.last()) {
-            (PathEdit::Set(item), _) => Splice::Set(item),
-            (PathEdit::Push(item), _) => Splice::Set(self.push(target, item, path, &steps)?),
-            (PathEdit::Insert(item), Some(Step::Index(_))) => Splice::Insert(item),
-            (PathEdit::Insert(_), _) => {
-                return Err(refusal(path, &steps, "is not an array element"));
-            }
-            (PathEdit::Remove, Some(_)) => Splice::Remove,
-            (PathEdit::Remove, None) => {
-                return Err(refusal(path, &steps, "has nothing to be removed from"));
-            }
         };
-        if matches!(change, PathEdit::Set(_) | PathEdit::Remove) {
-            self.discard(target.word)?;
+        let word = match (step, splice) {
+            (Step::Index(index), _) => self.splice(place.word(), &[(index, splice)])?,
+            (Step::Key(_), Splice::Set(item))
+                if let Some(slot) = self.slot_in_dict(place, inside) =>
+            {
+                self.copy_with_word(place.word(), slot, item)?
+            }
+            (Step::Key(key), _) if let Some(key) = pair_key(self.value(place), key) => {
+                self.change_pair(place, key, splice)?
+            }
+            (Step::Key(key), _) => {
+                let dict = if is_nothing(place) { Word::EMPTY_DICT } else { place.word() };
+                let value = if let Splice::Set(item) = splice { Some(item) } else { None };
+                self.change_fields(dict, &[(key, value)])?
+            }
+            _ => return Ok(Some(splice)),
+        };
+        Ok(Some(Splice::Set(Item::Word(word))))
+    }
+
+    /// The same for the value that the whole path leads to.
+    fn edit_target(
+        &mut self,
+        target: Place,
+        path: &Path,
+        change: PathEdit<Item>,
+    ) -> Result<Option<Splice>> {
+        let is_plain = target.word().is_plain();
+        if !is_plain && self.value(target).is_invalid() {
+            return Err(Fault::Malformed.into());
         }
-        for (step, container) in steps.iter().zip(places).rev() {
-            splice = Splice::Set(Item::Word(match (*step, splice) {
-                (Step::Index(index), splice) => self.splice(container.word, &[(index, splice)])?,
-                (Step::Key(key), splice)
-                    if let Some(key) = pair_key(self.value(container), key) =>
-                {
-                    self.change_pair(container, key, splice)?
-                }
-                (Step::Key(key), splice) => {
-                    let dict =
-                        if is_nothing(container) { Word::EMPTY_DICT } else { container.word };
-                    let value = if let Splice::Set(item) = splice { Some(item) } else { None };
-                    self.change_fields(dict, &[(key, value)])?
-                }
-                _ => unreachable!("no other step was kept"),
-            }));
+        let last_step = || path.steps().rfind(|step| !matches!(step, Step::Tagged(..)));
+        let refuse = |cause| Err(refusal(path, path.steps().len(), cause));
+        let splice = match change {
+            PathEdit::Set(item) if self.holds(target, item)? => return Ok(None),
+            PathEdit::Set(item) => Splice::Set(item),
+            PathEdit::Push(item) => Splice::Set(self.push(target, item, path)?),
+            PathEdit::Insert(item) if let Some(Step::Index(_)) = last_step() => {
+                Splice::Insert(item)
+            }
+            PathEdit::Insert(_) => return refuse("is not an array element"),
+            PathEdit::Remove if last_step().is_some() => Splice::Remove,
+            PathEdit::Remove => return refuse("has nothing to be removed from"),
+        };
+        if !is_plain && matches!(change, PathEdit::Set(_) | PathEdit::Remove) {
+            self.discard(target.word())?;
         }
-        let Splice::Set(root) = splice else { unreachable!("only a step can insert or remove") };
-        Ok(Some(self.root_for(root)?))
+        Ok(Some(splice))
+    }
+
+    /// Which word of a dict `field` is, if it is there and the dict has a shape.
+    #[inline]
+    fn slot_in_dict(&self, dict: Place, field: Place) -> Option<usize> {
+        let block = self.space.follow(dict.word()).filter(|block| block.kind == BlockKind::DICT)?;
+        (field.word() != Word::ABSENT)
+            .then(|| field.at().index().wrapping_sub(block.at.index()) / WORD_BYTES)
     }
 
     /// Whether the value at `place` is the same as `item` in every way that a program can see.
+    #[inline]
     pub(crate) fn holds(&mut self, place: Place, item: Item) -> Result<bool, Fault> {
+        match (self.value(place).item(), item) {
+            (Item::Int(old), Item::Int(new)) => return Ok(old == new),
+            (Item::F64(old), Item::F64(new)) => return Ok(old.to_bits() == new.to_bits()),
+            _ => {}
+        }
         let mark = self.mark();
         let new = self.root_for(item)?;
         let is_same = identical(self.value(place), self.value(new.into()));
@@ -141,12 +175,16 @@ impl Arena {
         self.block_of_words(BlockKind::PAIRS, &[list])
     }
 
-    fn push(&mut self, array: Place, item: Item, path: &Path, steps: &[Step<'_>]) -> Result<Item> {
+    fn push(&mut self, array: Place, item: Item, path: &Path) -> Result<Item> {
         let array = self.value(if is_nothing(array) { Word::EMPTY_ARRAY.into() } else { array });
         let Some(len) = array.as_array().map(|array| array.len()) else {
-            return Err(refusal(path, steps, &format!("is {}, not an array", array.type_name())));
+            return Err(refusal(
+                path,
+                path.steps().len(),
+                &format!("is {}, not an array", array.type_name()),
+            ));
         };
-        Ok(Item::Word(self.splice(array.place.word, &[(len, Splice::Insert(item))])?))
+        Ok(Item::Word(self.splice(array.place.word(), &[(len, Splice::Insert(item))])?))
     }
 }
 
@@ -156,7 +194,7 @@ fn pair_key(container: Value<'_>, key: &str) -> Option<i64> {
 
 /// A dict or array is made where there is nothing yet.
 fn is_nothing(place: Place) -> bool {
-    place.word == Word::ABSENT || place.word == Word::NULL
+    place.word() == Word::ABSENT || place.word() == Word::NULL
 }
 
 /// Why `step` cannot be taken into `container`.
@@ -174,10 +212,14 @@ fn obstacle(container: Value<'_>, step: Step<'_>, may_append: bool) -> Option<St
     }
 }
 
-fn refusal(path: &Path, culprit: &[Step<'_>], cause: &str) -> Error {
-    let cause = match culprit {
-        [] => format!("the value {cause}"),
-        steps => format!("`{}` {cause}", steps.iter().copied().collect::<Path>()),
+/// The first `steps` of the path lead to the value that is in the way.
+#[cold]
+fn refusal(path: &Path, steps: usize, cause: &str) -> Error {
+    let culprit: Path =
+        path.steps().take(steps).filter(|step| !matches!(step, Step::Tagged(..))).collect();
+    let cause = match culprit.steps().len() {
+        0 => format!("the value {cause}"),
+        _ => format!("`{culprit}` {cause}"),
     };
     Error::CannotChange { entry: None, path: path.to_string(), cause }
 }

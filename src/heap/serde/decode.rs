@@ -240,7 +240,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.place.word.tagged() {
+        match self.value.place.word().tagged() {
             Tagged::Null { inside_somes: 0 } => visitor.visit_none(),
             Tagged::Null { inside_somes } => visitor.visit_some(
                 self.at(self.value.scope.immediate(Word::null_inside(inside_somes - 1))),
@@ -328,7 +328,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_ignored_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        if self.value.place.word == Word::INVALID {
+        if self.value.place.word() == Word::INVALID {
             return Err(Fault::Malformed.into());
         }
         visitor.visit_unit()

@@ -68,9 +68,9 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
 #[inline]
 pub(super) fn is_shared(a: Value<'_>, b: Value<'_>) -> bool {
     let (own, other) = (a.scope.space.frozen(), b.scope.space.frozen());
-    a.place.word == b.place.word
+    a.place.word() == b.place.word()
         && own.as_ptr() == other.as_ptr()
-        && a.place.word.target().is_some_and(|at| at.index() < own.len().min(other.len()))
+        && a.place.word().target().is_some_and(|at| at.index() < own.len().min(other.len()))
 }
 
 /// Equal for values that are [`identical`].

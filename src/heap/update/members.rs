@@ -13,7 +13,7 @@ pub(super) struct Location(Offset, Word);
 
 impl Location {
     pub(super) fn of(value: Value<'_>) -> Self {
-        Self(value.place.at, value.place.word)
+        Self(value.place.at(), value.place.word())
     }
 }
 

@@ -86,7 +86,7 @@ impl Writer<'_> {
     }
 
     fn copy(&mut self, new: Value<'_>, depth: usize) -> Result<Item> {
-        for_each_link(new.scope.space, new.place.word, |link| self.links.push(link))?;
+        for_each_link(new.scope.space, new.place.word(), |link| self.links.push(link))?;
         self.arena.build(&NumbersOnly, depth, Serialized(&Copy::of(new).root()))
     }
 

@@ -33,7 +33,7 @@ impl Written {
 
     /// The name and fields of the struct or variant that wrote `part`, if one did.
     pub(super) fn type_of(&self, part: Value<'_>) -> Option<(&'static str, Vec<u64>)> {
-        let at = part.place.word.target()?;
+        let at = part.place.word().target()?;
         let found = self.struct_names.binary_search_by_key(&at, |&(at, _)| at).ok()?;
         Some((self.struct_names[found].1, members(part).map(|field| field.key.hash()).collect()))
     }

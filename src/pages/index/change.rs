@@ -9,13 +9,12 @@ use super::IndexNumber;
 use super::node::{Level, Node};
 use super::pack::KeyPacker;
 use super::page::{IndexPage, seal};
-use super::tree::{Keys, Tree};
+use super::tree::Tree;
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Space, Tally, Word};
 use crate::pages::bounded::Bounded;
 use crate::pages::flush::{Packing, has_too_much_garbage, with_thin_neighbours};
 use crate::pages::packer::Cuts;
-use crate::pages::rows::Direction;
 
 /// Less than any change adds to a page that it is not alone in.
 const LEAST_BYTES_PER_CHANGE: usize = 4;
@@ -110,7 +109,7 @@ fn collect(
     pager: &Pager,
     (index, tree): (IndexNumber, &Tree),
     range: Range<usize>,
-    changes: &[KeyChange<'_>],
+    mut changes: &[KeyChange<'_>],
 ) -> Result<Vec<Page>> {
     let pages = &tree.pages[range.clone()];
     // The first page owns every key below the second's, whatever low key it was left with.
@@ -120,9 +119,25 @@ fn collect(
         _ => (Cuts::even(pager, bytes_after(pages, changes)), Tail::Quarter),
     };
     let mut packer = KeyPacker::new(pager, index, low, tail, cuts);
-    let mut keys: Keys<'_> = tree.keys_of_pages(range);
-    merge(|key| keys.next(Direction::Forward, key), changes, |key| packer.push(key))?;
+    let (mut keys, mut last) = (tree.keys_of_pages(range), Vec::new());
+    while let Some(leaf) = keys.next_leaf()? {
+        leaf.read_key(leaf.len - 1, &mut last)?;
+        let own;
+        (own, changes) =
+            changes.split_at(changes.iter().take_while(|change| *change.key <= *last).count());
+        match own {
+            [] if !leaf.is_thin() => packer.push_leaf(&leaf)?,
+            _ => merge(keys_of(leaf), own, |key| packer.push(key))?,
+        }
+    }
+    merge(|_| Ok(false), changes, |key| packer.push(key))?;
     packer.finish()
+}
+
+/// Each call reads the next key of a node, and says whether there was one.
+fn keys_of(node: Node<'_>) -> impl FnMut(&mut Vec<u8>) -> Result<bool> {
+    let mut indexes = 0..node.len;
+    move |key| Ok(indexes.next().map(|index| node.read_key(index, key)).transpose()?.is_some())
 }
 
 /// Gives `emit` the keys that `next_old` reads, as `changes` leave them.
@@ -196,11 +211,7 @@ impl PathCopier<'_> {
         parent: &mut Level,
     ) -> Result<bool> {
         self.arena.tally.dead_bytes += node.bytes().len();
-        let (mut level, mut indexes) = (Level::default(), 0..node.len);
-        let mut read_key = |key: &mut Vec<u8>| {
-            key.clear();
-            Ok(indexes.next().map(|index| node.write_key(index, key)).transpose()?.is_some())
-        };
+        let (mut level, mut read_key) = (Level::default(), keys_of(node));
         if node.height == 0 {
             merge(read_key, changes, |key| {
                 level.push(key, None);

@@ -5,6 +5,7 @@
 
 mod change;
 mod forest;
+mod merged;
 mod node;
 mod pack;
 mod page;
@@ -12,8 +13,8 @@ mod tree;
 
 pub(crate) use change::KeyChange;
 pub(super) use change::apply_changes;
-pub(crate) use forest::MergedKeys;
-pub(super) use forest::toggle_keys;
+pub(crate) use forest::Forest;
+pub(crate) use merged::MergedKeys;
 pub(super) use node::Node;
 pub(super) use pack::repack;
 pub(crate) use page::IndexPage;
@@ -21,7 +22,7 @@ pub(crate) use tree::Tree;
 
 use smolsoup_storage::Owner;
 
-/// An index's number in its store, and which of its trees is meant. Only an index of words has several.
+/// An index's number in its store, and which of its trees is meant. Only an index of words has several in a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct IndexNumber {
     number: u32,

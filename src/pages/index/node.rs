@@ -4,7 +4,7 @@
 //! a branch a pointer and a running count for each child, then the prefix and the suffixes. A
 //! branch's keys are its children's first keys.
 
-use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 
 use crate::heap::{Arena, Block, Fault, WORD_BYTES, Word};
 use crate::pages::layout::Own;
@@ -66,9 +66,10 @@ impl<'h> Node<'h> {
         self.text.get(self.end(index)?..self.end(index + 1)?)
     }
 
-    /// Adds key `index` to the end of `out`.
+    /// Puts key `index` in `out`.
     #[inline]
-    pub(super) fn write_key(&self, index: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
+    pub(super) fn read_key(&self, index: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
+        out.clear();
         let (prefix, suffix) = self.prefix().zip(self.suffix(index)).ok_or(Fault::Malformed)?;
         out.extend_from_slice(prefix);
         out.extend_from_slice(suffix);
@@ -112,19 +113,32 @@ impl<'h> Node<'h> {
     #[inline]
     pub(super) fn count_below(&self, key: &[u8]) -> Result<usize, Fault> {
         let prefix = self.prefix().ok_or(Fault::Malformed)?;
-        let Some(rest) = key.strip_prefix(prefix) else {
-            return Ok(if key < prefix { 0 } else { self.len });
-        };
-        let (mut low, mut high) = (0, self.len);
-        while low < high {
-            let middle = low.midpoint(high);
-            if compare(self.suffix(middle).ok_or(Fault::Malformed)?, rest).is_lt() {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
+        let (_, rest) = key.split_at(shared_len(prefix, key));
+        if let Some(own) = prefix.get(key.len() - rest.len()) {
+            return Ok(if rest.first() < Some(own) { 0 } else { self.len });
         }
-        Ok(low)
+        let wanted = head(rest, rest.len());
+        let (mut low, mut len) = (0, self.len);
+        while len > 1 {
+            let middle = low + len / 2;
+            low = select_unpredictable(self.is_below(middle, (rest, wanted))?, middle, low);
+            len -= len / 2;
+        }
+        Ok(low + usize::from(self.is_below(low, (rest, wanted))?))
+    }
+
+    /// Whether suffix `index` is less than some bytes, which come with their [`head`].
+    #[inline(always)]
+    fn is_below(&self, index: usize, (bytes, wanted): (&[u8], u64)) -> Result<bool, Fault> {
+        let (start, end) = self.end(index).zip(self.end(index + 1)).ok_or(Fault::Malformed)?;
+        let suffix = self.text.get(start..end).ok_or(Fault::Malformed)?;
+        let own = head(&self.text[start..], suffix.len());
+        Ok(if own == wanted { suffix < bytes } else { own < wanted })
+    }
+
+    /// Whether it is so small that it should share a node with its neighbours.
+    pub(super) fn is_thin(&self) -> bool {
+        self.block.payload.len() < NODE_BYTES / 3
     }
 
     #[inline]
@@ -145,15 +159,18 @@ impl<'h> Node<'h> {
     }
 }
 
-/// Most comparisons end at the first byte, where a call to `memcmp` would cost more than it saves.
+/// The first eight of the `len` bytes that `bytes` start with, as a number. Where two of those differ, the
+/// bytes compare in the same way.
 #[inline(always)]
-fn compare(a: &[u8], b: &[u8]) -> Ordering {
-    match (a.first_chunk::<4>(), b.first_chunk::<4>()) {
-        (Some(a), Some(b)) if a != b => u32::from_be_bytes(*a).cmp(&u32::from_be_bytes(*b)),
-        _ => a.cmp(b),
-    }
+fn head(bytes: &[u8], len: usize) -> u64 {
+    let eight = match bytes.first_chunk() {
+        Some(eight) => u64::from_be_bytes(*eight),
+        None => bytes.iter().rfold(0, |head, &byte| head >> 8 | u64::from(byte) << 56),
+    };
+    eight & !u64::MAX.unbounded_shr(8 * len.min(8) as u32)
 }
 
+#[inline]
 pub(super) fn shared_len(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -63,7 +63,7 @@ impl IndexPage {
             != NODES_BEFORE_VERIFYING_ALL.max(3 * self.page.reads_worth_the_whole())
             || self.verify_all().is_err()
         {
-            verified_block(&self.space, at, |range| self.page.verify(range))?;
+            verified_block(&self.space, at, |range| self.page.verify_scattered(range))?;
         }
         Ok(())
     }

@@ -171,9 +171,22 @@ impl<'t> Keys<'t> {
         };
         let Some(rank) = rank else { return Ok(false) };
         let (leaf, start) = self.leaf_with(rank)?;
-        key.clear();
-        leaf.write_key((rank - start) as usize, key)?;
+        leaf.read_key((rank - start) as usize, key)?;
         Ok(true)
+    }
+
+    /// Takes a whole leaf from the front.
+    pub(super) fn next_leaf(&mut self) -> Result<Option<Node<'t>>> {
+        if self.ranks.is_empty() {
+            return Ok(None);
+        }
+        let (leaf, start) = self.leaf_with(self.ranks.start)?;
+        let end = start + leaf.len as u64;
+        if start != self.ranks.start || end > self.ranks.end {
+            return Err(Fault::Malformed.into());
+        }
+        self.ranks.start = end;
+        Ok(Some(leaf))
     }
 
     /// Takes keys from the front while `visit` accepts them. `key` is scratch.

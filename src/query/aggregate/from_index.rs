@@ -1,8 +1,8 @@
 //! Groups of a whole soup from the keys of an index alone: one on the field of the groups, and then on an integer.
 
-use super::Group;
 use super::running::{Argument, Function, Running, Shown};
 use super::sum::Sum;
+use super::tally::Group;
 use crate::error::Result;
 use crate::heap::{Field, Reading, Value};
 use crate::index::KeyRange;

@@ -72,6 +72,13 @@ impl Shown {
         }
         Ok(())
     }
+
+    /// The same for one that has been taken already.
+    pub(super) fn prefer_shown(&mut self, other: Self) {
+        if other.id < self.id {
+            *self = other;
+        }
+    }
 }
 
 pub(super) enum Running {
@@ -86,6 +93,31 @@ impl Running {
             Function::Sum | Function::Mean => Self::Sum(Sum::default()),
             Function::Min | Function::Max => Self::Extreme(None),
         }
+    }
+
+    /// Adds a value if that is quick and cannot fail, and says whether it did.
+    #[inline(always)]
+    pub(super) fn add_if_plain(&mut self, value: Value<'_>) -> bool {
+        match self {
+            Self::Sum(sum) => sum.add_if_plain(value),
+            Self::Extreme(_) => false,
+        }
+    }
+
+    /// Takes in what has been made of other entries.
+    pub(super) fn merge(&mut self, other: Self, argument: &Argument) -> Result<()> {
+        match (self, other) {
+            (Self::Sum(own), Self::Sum(other)) => own.merge(other).map_err(|what| {
+                bad_query(format!("at `{}`, there is {what}", argument.of.field))
+            })?,
+            (Self::Extreme(best), Self::Extreme(Some((key, shown)))) => match best {
+                Some((own, first)) if *own == key => first.prefer_shown(shown),
+                Some((own, _)) if (*own < key) == (argument.function == Function::Min) => {}
+                _ => *best = Some((key, shown)),
+            },
+            _ => {}
+        }
+        Ok(())
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Adding numbers up, exactly where they are exact.
 
-use crate::heap::{Content, Reading, Value};
+use crate::heap::{Content, Item, Reading, Value};
 use crate::model::{NumberText, OwnedValue};
 
 #[derive(Clone, Default)]
@@ -21,12 +21,34 @@ impl Sum {
         Self { count, exact: sum, ..Self::default() }
     }
 
+    /// Adds an integer or an `f64`, unless it has to be scaled or is too much, and says whether it did.
+    #[inline(always)]
+    pub(super) fn add_if_plain(&mut self, value: Value<'_>) -> bool {
+        let integer = match value.item() {
+            Item::Int(n) => n,
+            Item::F64(x) if let Some(n) = whole(x) => n,
+            Item::F64(x) => {
+                self.add_float(x);
+                self.count += 1;
+                return true;
+            }
+            _ => return false,
+        };
+        let Some(sum) = self.exact.checked_add(integer.into()).filter(|_| self.scale == 0) else {
+            return false;
+        };
+        (self.exact, self.count) = (sum, self.count + 1);
+        true
+    }
+
     /// The error says what the value is.
     #[inline]
     pub(super) fn add(&mut self, value: Value<'_>, reading: &Reading) -> Result<(), &'static str> {
-        const TWO_TO_THE_63: f64 = 9_223_372_036_854_775_808.0;
+        if self.add_if_plain(value) {
+            return Ok(());
+        }
         match (value.content(), value.as_str()) {
-            (Content::Int(n), _) => return self.add_integer(n),
+            (Content::Int(n), _) => self.add_exact(n.into(), 0)?,
             (Content::BigInt(digits), _) => {
                 self.add_exact(digits.parse().map_err(|_| TOO_LONG)?, 0)?
             }
@@ -35,29 +57,28 @@ impl Sum {
                 return Err("text; to read it as a number, end the path with `[number]`");
             }
             _ => match value.as_f64().ok_or("something other than a number")? {
-                // An index has one key for 2 and 2.0, so they have to count alike.
-                x if x.fract() == 0.0 && (-TWO_TO_THE_63..TWO_TO_THE_63).contains(&x) => {
-                    return self.add_integer(x as i64);
-                }
-                x => {
-                    let [sum, lost] = self.floats.get_or_insert_default();
-                    let (next, [greater, less]) =
-                        (*sum + x, if sum.abs() >= x.abs() { [*sum, x] } else { [x, *sum] });
-                    (*sum, *lost) = (
-                        next,
-                        if next.is_finite() { *lost + (greater - next + less) } else { 0.0 },
-                    );
-                }
+                x if let Some(n) = whole(x) => self.add_exact(n.into(), 0)?,
+                x => self.add_float(x),
             },
         }
         self.count += 1;
         Ok(())
     }
 
-    #[inline]
-    fn add_integer(&mut self, n: i64) -> Result<(), &'static str> {
-        self.count += 1;
-        self.add_exact(n.into(), 0)
+    pub(super) fn merge(&mut self, other: Self) -> Result<(), &'static str> {
+        self.count += other.count;
+        self.has_text |= other.has_text;
+        other.floats.into_iter().flatten().for_each(|x| self.add_float(x));
+        self.add_exact(other.exact, other.scale)
+    }
+
+    #[inline(always)]
+    fn add_float(&mut self, x: f64) {
+        let [sum, lost] = self.floats.get_or_insert_default();
+        let (next, [greater, less]) =
+            (*sum + x, if sum.abs() >= x.abs() { [*sum, x] } else { [x, *sum] });
+        (*sum, *lost) =
+            (next, if next.is_finite() { *lost + (greater - next + less) } else { 0.0 });
     }
 
     fn add_decimal(&mut self, text: &str) -> Result<(), &'static str> {
@@ -111,6 +132,13 @@ impl Sum {
     pub(super) fn mean(&self) -> OwnedValue {
         if self.count == 0 { OwnedValue::Null } else { (self.as_f64() / self.count as f64).into() }
     }
+}
+
+/// An index has one key for 2 and 2.0, so they have to count alike.
+#[inline(always)]
+fn whole(x: f64) -> Option<i64> {
+    // 2⁶³ is cut down to the greatest integer, which rounds to 2⁶³ again.
+    Some(x as i64).filter(|&n| n as f64 == x && n != i64::MAX)
 }
 
 fn shifted(units: i128, places: u32) -> Result<i128, &'static str> {

@@ -16,6 +16,16 @@ impl Page {
         self.verify_chunks(range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
     }
 
+    /// Starts to read those chunks from the disk, and nothing around them.
+    pub(super) fn fetch_unverified(&self, range: Range<usize>) {
+        let chunks = (range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
+            .map(|chunk| self.chunk_range(chunk));
+        for chunk in chunks.filter(|chunk| !self.verified().covers_chunk_up_to(chunk.end)) {
+            let start = self.entry().body_start();
+            self.0.placement.extent.will_need(start + chunk.start as u64..start + chunk.end as u64);
+        }
+    }
+
     pub(crate) fn verify_all_stored(&self) -> Result<()> {
         self.verify_stored(0..self.stored_len())?;
         // Threads that verified neighbouring chunks at once may each have missed the other's.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::Page;
 use super::plaintext::Plaintext;
-use crate::Result;
 use crate::format::encrypted::FRAME_BYTES;
+use crate::{CHUNK_BYTES, Result};
 
 /// A page with the means to read its body. For an encrypted page it owns what has been decrypted, which its
 /// clones share.
@@ -78,6 +78,15 @@ impl PageReader {
         }
     }
 
+    /// The same for a read whose neighbours are not likely to be read next.
+    pub fn verify_scattered(&self, body_range: Range<usize>) -> Result<()> {
+        let range = body_range.start..body_range.end.min(self.body_len());
+        if self.plaintext.is_none() && !range.is_empty() {
+            self.page.fetch_unverified(range.clone());
+        }
+        self.verify(range)
+    }
+
     /// The same for the whole body.
     pub fn verify_all(&self) -> Result<()> {
         match self.plaintext {
@@ -95,9 +104,10 @@ impl PageReader {
         }
     }
 
-    /// About how many scattered reads cost as much as verifying all of the page, where they verify little at a time.
+    /// About how many scattered reads cost as much as verifying all of the page.
     pub fn reads_worth_the_whole(&self) -> u32 {
-        self.plaintext.as_ref().map_or(0, |_| (self.body_len() / FRAME_BYTES / 2) as u32)
+        let bytes_per_read = if self.plaintext.is_some() { 2 * FRAME_BYTES } else { CHUNK_BYTES };
+        (self.body_len() / bytes_per_read) as u32
     }
 
     /// As [`Page::recheck`]. Every other range can be read afterwards.

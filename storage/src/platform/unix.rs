@@ -230,6 +230,11 @@ pub(crate) fn start_write_back(file: &File, range: Range<u64>) {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn start_write_back(_: &File, _: Range<u64>) {}
 
+/// Starts to read a part of a mapping from the disk. It is only a hint.
+pub(crate) fn will_need(map: &MmapRaw, offset: usize, len: usize) {
+    _ = map.advise_range(memmap2::Advice::WillNeed, offset, len);
+}
+
 /// Splits the huge page that caches `offset`, if it is clean and no other process maps it.
 #[cfg(target_os = "linux")]
 pub(crate) fn split_huge_page(map: &MmapRaw, offset: usize) {

@@ -258,6 +258,8 @@ pub(crate) fn start_write_back(_: &File, _: Range<u64>) {}
 
 pub(crate) fn split_huge_page(_: &memmap2::MmapRaw, _: usize) {}
 
+pub(crate) fn will_need(_: &memmap2::MmapRaw, _: usize, _: usize) {}
+
 pub(crate) fn create_unnamed(_: &Path, _: bool) -> Option<File> {
     None
 }

@@ -4,8 +4,10 @@ mod samples;
 
 mod cursors;
 mod indexes;
+mod large_transactions;
 mod operands;
 mod order;
 mod random;
 mod real_data;
 mod text;
+mod totals;

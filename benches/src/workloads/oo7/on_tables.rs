@@ -40,24 +40,24 @@ fn date_key(date: u32, part: Id) -> [u8; 12] {
 impl Database for Box<dyn Tables> {
     fn load(&mut self, design: &Design) -> Result<()> {
         let (tables, row) = (&**self, |id: Id, value: Vec<u8>| (key_of(id).to_vec(), value));
-        tables.load(
+        tables.load_from(
             ASSEMBLIES,
             &mut (1..)
                 .zip(&design.assemblies)
                 .map(|(id, children)| row(id, list(children.clone()))),
         )?;
-        tables.load(
+        tables.load_from(
             COMPOSITES,
             &mut design.composites.values().map(|own| row(own.id, record(own))),
         )?;
-        tables.load(
+        tables.load_from(
             DOCUMENTS,
             &mut design.composites.values().map(|own| row(own.id, own.document.clone().into())),
         )?;
-        tables.load(PARTS, &mut design.parts().map(|(id, part)| row(id, archive(part))))?;
+        tables.load_from(PARTS, &mut design.parts().map(|(id, part)| row(id, archive(part))))?;
         let mut keys: Vec<_> = design.parts().map(|(id, part)| date_key(part.date, id)).collect();
         keys.sort_unstable();
-        tables.load(BY_DATE, &mut keys.into_iter().map(|key| (key.into(), Vec::new())))
+        tables.load_from(BY_DATE, &mut keys.into_iter().map(|key| (key.into(), Vec::new())))
     }
 
     fn read(&self, work: &mut dyn FnMut(&dyn Reading) -> Result<()>) -> Result<()> {

@@ -76,14 +76,14 @@ impl Network for Box<dyn Tables> {
         let mut nodes = graph
             .with_ids()
             .filter_map(|(id, (node, _))| Some((key_of(id).into(), node_value(node.as_ref()?))));
-        (**self).load(NODES, &mut nodes)?;
+        self.load_from(NODES, &mut nodes)?;
         let mut links = graph.with_ids().flat_map(|(id, (_, links))| {
             let mut rows: Vec<_> = links.iter().flat_map(|link| link_rows(id, link)).collect();
             rows.push((key(id, COUNT, 0).into(), key_of(links.len() as u64).into()));
             rows.sort();
             rows
         });
-        (**self).load(LINKS, &mut links)
+        self.load_from(LINKS, &mut links)
     }
 
     fn serve(&self, id: Id, request: &Request, answer: &mut Answer) -> Result<()> {

@@ -43,16 +43,16 @@ impl<'v> Merge<'_, 'v> {
             if self.survey.findings(contents.stored[dropped].value).is_unknown {
                 return Err(Refusal::risking(Location::of(old.written), Risk::UnreadElements));
             }
-            self.discarded.push(contents.stored[dropped].value.place.word);
+            self.discarded.push(contents.stored[dropped].value.place.word());
         }
-        let key = self.element_keys.get(&old.stored.place.word);
+        let key = self.element_keys.get(&old.stored.place.word());
         let by_key = key.and_then(|key| match_by_key(key, &contents.written, &after));
         if findings.is_unknown && by_key.is_none() {
             self.check_twins(&contents, &after)?;
         }
         let elements = self.elements(&contents, &after, by_key)?;
         let splices = splices(elements, &contents.stored);
-        Ok(Some(Plan::Array { base: old.stored.place.word, splices }))
+        Ok(Some(Plan::Array { base: old.stored.place.word(), splices }))
     }
 
     /// For scalars that are stored just as they are written. There can be very many.
@@ -85,8 +85,8 @@ impl<'v> Merge<'_, 'v> {
             return self.replace(old, new);
         }
         let displaced = splices.iter().filter(|(_, splice)| !matches!(splice, Splice::Insert(_)));
-        self.discarded.extend(displaced.map(|&(index, _)| stored.get(index).place.word));
-        Ok(Plan::Array { base: old.stored.place.word, splices })
+        self.discarded.extend(displaced.map(|&(index, _)| stored.get(index).place.word()));
+        Ok(Plan::Array { base: old.stored.place.word(), splices })
     }
 
     /// Its elements may still gain fields.
@@ -103,7 +103,7 @@ impl<'v> Merge<'_, 'v> {
             }
         }
         splices.sort_by_key(|(origin, _)| *origin);
-        Ok((!splices.is_empty()).then_some(Plan::Array { base: stored.place.word, splices }))
+        Ok((!splices.is_empty()).then_some(Plan::Array { base: stored.place.word(), splices }))
     }
 
     /// Elements that look the same, and are not, have to stay where they are or all go.

@@ -51,7 +51,7 @@ impl<'v> Merge<'_, 'v> {
         }
         for (member, fate) in contents.stored.iter().zip(&outcome.fates) {
             if let (Key::Other(key), Fate::Removed) = (member.key, fate) {
-                self.discarded.push(key.place.word);
+                self.discarded.push(key.place.word());
             }
         }
         Ok(Some(match old.stored.content() {
@@ -131,7 +131,7 @@ impl<'v> Merge<'_, 'v> {
         if findings.is_unknown && !(findings.is_read && Kind::of(extra) == Kind::Scalar) {
             return Err(Refusal::risking(Location::of(container.written), Risk::Overwritten));
         }
-        self.discarded.push(extra.place.word);
+        self.discarded.push(extra.place.word());
         Ok(())
     }
 }
@@ -171,7 +171,7 @@ impl<'v> Outcome<'v> {
         };
         let mut changes: Vec<_> = stored.iter().zip(self.fates).filter_map(change).collect();
         changes.extend(added);
-        Plan::Dict { base: dict.place.word, changes }
+        Plan::Dict { base: dict.place.word(), changes }
     }
 
     fn in_pairs(self, pairs: Value<'_>) -> Plan {

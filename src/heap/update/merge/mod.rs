@@ -126,7 +126,7 @@ impl<'m, 'v> Merge<'m, 'v> {
             if findings.is_unknown {
                 return Err(Refusal::risking(at, Risk::ChangedOrReplaced));
             }
-            self.discarded.push(old.stored.place.word);
+            self.discarded.push(old.stored.place.word());
             return Ok(Some(plan));
         } else if is_at_risk && !self.is_second_pass {
             self.moves.add_change(old.written, new.value);
@@ -142,7 +142,7 @@ impl<'m, 'v> Merge<'m, 'v> {
 
     /// Drops a stored value from its place. It `is_replaced` if something new may stand for it.
     fn leave(&mut self, old: Old<'v>, is_replaced: bool) {
-        self.discarded.push(old.stored.place.word);
+        self.discarded.push(old.stored.place.word());
         if !self.survey.findings(old.stored).is_unknown {
             self.note_known_departure(old);
         } else if !self.is_second_pass {
@@ -179,7 +179,7 @@ impl<'m, 'v> Merge<'m, 'v> {
             return Ok(None);
         }
         let Some(old) = self.moves.recognise(new.value)? else { return Ok(None) };
-        self.moved.push(old.stored.place.word);
+        self.moved.push(old.stored.place.word());
         Ok(Some(self.value(old, new)?.unwrap_or(Plan::Stored(old.stored.place))))
     }
 

@@ -260,7 +260,9 @@ fn ask_for_totals(view: &View, soup: Soup, world: &mut World) {
             ],
         )
     });
-    let query = wanted.iter().map(in_store).fold(view.query(soup), Query::matching);
+    let threads = 1 + groups.len() % 3;
+    let query =
+        wanted.iter().map(in_store).fold(view.query(soup).threads(threads), Query::matching);
     let found = query
         .group_by(
             by,

@@ -1,0 +1,56 @@
+//! Taking one path into many values.
+
+use super::block::SHORT_HEADER_BYTES;
+use super::path::Path;
+use super::shape::{start_of_dict, value_in_slot};
+use super::space::{NO_SPACE, Space};
+use super::value::{Place, Value};
+use super::word::Word;
+
+/// A path that remembers the shape that its first key was last found in, and so checks a shape only once
+/// for a run of dicts that have it. It borrows their heap, which therefore cannot change.
+pub(crate) struct Column<'p, 'h> {
+    path: &'p Path,
+    space: &'h Space,
+    start: ([u8; SHORT_HEADER_BYTES], Word),
+    slot: usize,
+}
+
+impl<'p, 'h> Column<'p, 'h> {
+    pub(crate) fn new(path: &'p Path) -> Self {
+        Self { path, space: &NO_SPACE, start: ([0; SHORT_HEADER_BYTES], Word::NULL), slot: 0 }
+    }
+
+    /// What [`Value::get`] gives for the path.
+    #[inline(always)]
+    pub(crate) fn get(&mut self, value: Value<'h>) -> Value<'h> {
+        let (space, dict) = (value.scope.space, value.place.word());
+        if std::ptr::eq(space, self.space)
+            && start_of_dict(space, dict) == Some(self.start)
+            && let Some(first) = value_in_slot(space, dict, self.slot)
+        {
+            return value.scope.at(if self.path.steps().len() == 1 {
+                first
+            } else {
+                self.rest_from(value.scope.at(first))
+            });
+        }
+        value.scope.at(self.learn(value))
+    }
+
+    #[inline(never)]
+    fn rest_from(&self, first: Value<'h>) -> Place {
+        self.path.select_from(1, first).place
+    }
+
+    #[cold]
+    fn learn(&mut self, value: Value<'h>) -> Place {
+        let (found, space) = (self.path.select_from(0, value), value.scope.space);
+        if let Some(known) =
+            start_of_dict(space, value.place.word()).zip(self.path.first_slot_in(value))
+        {
+            (self.space, (self.start, self.slot)) = (space, known);
+        }
+        found.place
+    }
+}
