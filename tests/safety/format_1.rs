@@ -1,12 +1,10 @@
 //! Every later version must read `format-1.soup` as the archive beside it says. Neither may change.
 
-use std::collections::BTreeSet;
-
 use smolsoup::{CopyOptions, Error, Soup, Store, View, value};
 use smolsoup_storage::simulation::SimulatedDisk;
 
 use crate::fixtures::{Site, archive_of, assert_sound, person};
-use crate::specimen::{PAGE_BYTES, fill_specimen};
+use crate::specimen::PAGE_BYTES;
 
 const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
 const ARCHIVE: &str = include_str!("../formats/format-1.jsonl");
@@ -142,24 +140,5 @@ fn a_power_cut_in_the_upgrade_leaves_the_old_commit_or_a_file_of_format_2() {
         let is_upgraded = !store.read().unwrap().root("upgraded").unwrap().is_missing();
         assert_eq!(assert_answers_by_the_new_keys(&store.read().unwrap()), is_upgraded);
         assert!(if is_upgraded { image[VERSION_AT] == 2 } else { operations < acknowledged });
-    }
-}
-
-/// `SMOLSOUP_SAVE_SPECIMEN=PATH` saves it and its archive, as the fixture of a new format.
-#[test]
-fn the_specimen_has_every_kind_of_block() {
-    let site = Site::with_page_size(PAGE_BYTES);
-    fill_specimen(&site.open()).unwrap();
-    let store = site.open();
-    let kinds: BTreeSet<_> = store.stats().unwrap().blocks.into_keys().collect();
-    let wanted = "array,blob,dict,f32,f64,holey array,index branch,index leaf,integer,long blob,\
-        map,object table,packed f32,packed f64,packed i16,packed i32,packed i64,packed i8,\
-        packed u8,pairs,reference,root,segmented map,segments,shape,string,symbol,symbol table,\
-        trailer,trie node,weak reference";
-    assert_eq!(kinds, wanted.split(',').collect());
-
-    if let Some(path) = std::env::var_os("SMOLSOUP_SAVE_SPECIMEN").map(std::path::PathBuf::from) {
-        std::fs::write(path.with_extension("soup"), site.bytes()).unwrap();
-        std::fs::write(path.with_extension("jsonl"), archive_of(&store)).unwrap();
     }
 }

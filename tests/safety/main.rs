@@ -16,6 +16,7 @@ mod damage;
 mod encryption;
 mod failing_io;
 mod format_1;
+mod format_2;
 mod history;
 mod kills;
 mod leaks;
