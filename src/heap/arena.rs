@@ -150,7 +150,7 @@ impl Arena {
     ) -> Result<T, E> {
         let mark = self.mark();
         self.ceiling = MAX_HEAP_BYTES.min(self.space.len() + MAX_ENTRY_BYTES);
-        let undo = |arena: &mut Self| {
+        let undo = move |arena: &mut Self| {
             arena.ceiling = MAX_HEAP_BYTES;
             arena.rewind(mark);
         };

@@ -81,22 +81,23 @@ impl Marked {
         }
     }
 
+    /// The tag comes last, so that an address is read back in the pieces that it was written in.
     #[inline(always)]
     fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
         match self {
             Self::Reference(address, strength) => {
                 let mut bytes = [*strength as u8; 1 + Address::BYTES];
-                bytes[1..].copy_from_slice(&address.to_bytes());
+                bytes[..Address::BYTES].copy_from_slice(&address.to_bytes());
                 take(&bytes)
             }
-            Self::Symbol(text) => take(&[&[2], text.as_bytes()].concat()),
-            Self::Number(text) => take(&[&[3], text.as_bytes()].concat()),
+            Self::Symbol(text) => take(&[text.as_bytes(), &[2]].concat()),
+            Self::Number(text) => take(&[text.as_bytes(), &[3]].concat()),
         }
     }
 
     #[inline(always)]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (tag, rest) = bytes.split_first()?;
+        let (tag, rest) = bytes.split_last()?;
         let text = || str::from_utf8(rest).ok().map(String::from);
         match tag {
             0 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Strong)),

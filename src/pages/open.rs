@@ -40,6 +40,7 @@ pub(super) struct OpenPage {
     /// Each change's id, and what `changes` held for it before.
     undo_log: Vec<(Id, Option<Word>)>,
     entries: usize,
+    before_last_change: PageMark,
 }
 
 /// A moment that an open page can go back to.
@@ -55,6 +56,12 @@ impl OpenPage {
     pub(super) fn fresh(serial: u64, low: Id, arena: Arena) -> Self {
         let (changes, undo_log) = Default::default();
         Self {
+            before_last_change: PageMark {
+                arena: arena.mark(),
+                changes: 0,
+                entries: 0,
+                next_id: low,
+            },
             serial,
             stored: None,
             arena,
@@ -149,6 +156,16 @@ impl OpenPage {
             entries: self.entries,
             next_id: self.table.next_id,
         }
+    }
+
+    /// Notes the moment that [`undo_last_change`](Self::undo_last_change) goes back to.
+    #[inline(always)]
+    pub(super) fn start_change(&mut self) {
+        self.before_last_change = self.mark();
+    }
+
+    pub(super) fn undo_last_change(&mut self) {
+        self.rewind(self.before_last_change);
     }
 
     /// For when no mark is held. Gives the memory that this frees.

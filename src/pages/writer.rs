@@ -13,7 +13,7 @@ use super::bounded::Renew;
 use super::flush::{Flush, Packing};
 use super::index::{Forest, IndexNumber, KeyChange, apply_changes};
 use super::layout::owner_of;
-use super::open::{OpenPage, Outcome, PageMark};
+use super::open::{OpenPage, Outcome};
 use super::pieces::{BLOB_OWNER, piece_key, pieces_with_key};
 use super::run::{HeapPage, Row, Run};
 use super::savepoints::{Savepoints, WriterMark};
@@ -59,7 +59,6 @@ pub(crate) struct PageChange {
     object: ObjectId,
     /// The page's place in its run.
     index: usize,
-    mark: PageMark,
     before: Option<Place>,
     after: Option<Place>,
     added_bytes: usize,
@@ -98,7 +97,7 @@ impl PageChange {
     }
 
     pub(crate) fn undo(self, set: &mut PageSet) {
-        set.run_mut(self.object.0).open_page(self.index).rewind(self.mark);
+        set.run_mut(self.object.0).open_page(self.index).undo_last_change();
     }
 }
 
@@ -157,20 +156,21 @@ impl PageWriter {
         if self.savepoints.is_empty() {
             self.open_bytes = self.open_bytes.saturating_sub(page.forget_undo_log());
         }
-        let (mark, bytes_before) = (page.mark(), page.memory_bytes());
-        let released_before = page.arena.tally.released_links;
+        page.start_change();
+        let (bytes_before, released_before) =
+            (page.memory_bytes(), page.arena.tally.released_links);
         let before = if purpose == Purpose::Add { None } else { page.get(id)? };
         let change = |page: &mut OpenPage| -> Result<_> {
             let outcome = write(&mut page.arena, before)?;
             match outcome {
-                Outcome::Unchanged => page.rewind(mark),
+                Outcome::Unchanged => page.undo_last_change(),
                 Outcome::Root(root) if before.is_none() => page.insert(id, root),
                 Outcome::Root(root) => page.update(id, root)?,
                 Outcome::Removed => page.remove(id)?,
             }
             Ok(outcome)
         };
-        let after = match or_undo(page, change, |page| page.rewind(mark))? {
+        let after = match or_undo(page, change, OpenPage::undo_last_change)? {
             Outcome::Unchanged => return Ok(None),
             Outcome::Root(root) => Some(root.into()),
             Outcome::Removed => None,
@@ -179,7 +179,7 @@ impl PageWriter {
         self.open_bytes += added_bytes;
         let released_a_link = page.arena.tally.released_links > released_before;
         let object = (soup, id);
-        Ok(Some(PageChange { object, index, mark, before, after, added_bytes, released_a_link }))
+        Ok(Some(PageChange { object, index, before, after, added_bytes, released_a_link }))
     }
 
     /// The place in the run of the page for `id`, if it is plain that it can be changed as it is.

@@ -9,19 +9,10 @@ use crate::options::Settings;
 use crate::report::{Figure, Unit};
 use crate::stores::StoreName;
 
-/// The workloads whose figure is for a number of items that stops growing at the standard size.
-const PER_ITEM: &[&str] = &[
-    "get-field",
-    "get-field-keys",
-    "chase",
-    "scan",
-    "get-struct",
-    "index-get",
-    "index-range",
-    "commit",
-    "commit-indexed",
-    "batch",
-];
+// The figure of these is for a number of items that stops growing at the standard size.
+const READS: &[&str] = &["get-field", "get-many", "chase", "scan", "get-struct"];
+const INDEXED_READS: &[&str] = &["index-get", "index-range"];
+const WRITES: &[&str] = &["commit", "commit-indexed", "batch"];
 /// Those whose figure is for all the records.
 const PER_STORE: &[&str] = &["load", "load-indexed", "compact", "size"];
 /// Those that are reported as they are at the larger size.
@@ -34,23 +25,40 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
         if ABSOLUTE.contains(&name) {
             return Some(Figure { workload: format!("{name}/tenfold"), ..large });
         }
-        let per_item = match (PER_ITEM.contains(&name), PER_STORE.contains(&name)) {
+        let per_item = match (
+            [READS, INDEXED_READS, WRITES].concat().contains(&name),
+            PER_STORE.contains(&name),
+        ) {
             (true, _) => growth,
             (_, true) => growth / GROWTH as f64,
             _ => return None,
         };
-        Some(Figure::ours(&format!("scale/{name}"), per_item, Unit::Ratio))
+        Some(Figure {
+            workload: format!("scale/{name}"),
+            value: per_item,
+            unit: Unit::Ratio,
+            ..large
+        })
     };
     Ok(small.into_iter().zip(large).filter_map(compare).collect())
 }
 
 fn measure(bench: &Bench, records: u64) -> Result<Vec<Figure>> {
     eprintln!("at {records} records:");
-    let stores = vec![StoreName::Smolsoup];
-    let bench = Bench::new(Settings { records, stores, ..Settings::clone(bench) })?;
-    let mut figures = Vec::new();
-    for workload in catalog::select(&[PER_ITEM, PER_STORE, ABSOLUTE].concat())? {
-        figures.extend(workload.run(&bench)?);
+    let (all, mut figures) =
+        (Bench::new(Settings { records, ..Settings::clone(bench) })?, Vec::new());
+    // The `Vec` shows how much slower memory itself gets. Each of its copies is large, so it has one at a time.
+    let (alone, beside_vec) =
+        (&[StoreName::Smolsoup][..], &[StoreName::Smolsoup, StoreName::Vec][..]);
+    for (names, stores) in [
+        (READS, beside_vec),
+        (INDEXED_READS, beside_vec),
+        (&[WRITES, PER_STORE, ABSOLUTE].concat(), alone),
+    ] {
+        let bench = all.with_stores(stores.to_vec())?;
+        for workload in catalog::select(names)? {
+            figures.extend(workload.run(&bench)?);
+        }
     }
     Ok(figures)
 }

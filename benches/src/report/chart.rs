@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::{Result, ensure};
 
 use super::table::{Row, Table};
-use super::targets::{Target, describe_share};
+use super::targets::describe_share;
 
 const WIDTH: f64 = 920.0;
 const PLOT_LEFT: f64 = 200.0;
@@ -16,7 +16,7 @@ const ROW_HEIGHT: f64 = 22.0;
 /// Blue and orange, which colour-blind readers can tell apart too.
 const STYLE: &str = "text{font:13px sans-serif;fill:#222}.title{font-size:16px;font-weight:bold}\
     .note{fill:#555}.end{text-anchor:end}.middle{text-anchor:middle}.win{fill:#2b6cb0}\
-    .loss{fill:#dd6b20}.grid{stroke:#ddd}.even{stroke:#555}.target{stroke:#000;stroke-width:2}";
+    .loss{fill:#dd6b20}.grid{stroke:#ddd}.even{stroke:#555}";
 
 /// Lengths are in doublings of smolsoup's advantage.
 struct Bar<'t> {
@@ -24,15 +24,11 @@ struct Bar<'t> {
     peer: &'static str,
     share: f64,
     length: f64,
-    target: f64,
 }
 
 impl<'t> Bar<'t> {
     fn of(row: &'t Row) -> Option<Self> {
-        let (Target::Share(target, _), (peer, share)) = (row.target?, row.share()?) else {
-            return None;
-        };
-        Some(Self { row, peer, share, length: -share.log2(), target: -target.log2() })
+        row.share().map(|(peer, share)| Self { row, peer, share, length: -share.log2() })
     }
 
     fn draw(&self, svg: &mut String, top: f64, x: impl Fn(f64) -> f64) -> std::fmt::Result {
@@ -43,20 +39,17 @@ impl<'t> Bar<'t> {
             svg,
             r#"<rect class="{class}" x="{left:.1}" y="{y}" width="{width:.1}" height="14"/>"#
         )?;
-        line(svg, "target", x(self.target), top + 2.0, top + ROW_HEIGHT - 2.0)?;
-        let missed = if self.row.is_met() == Some(false) { ", target missed" } else { "" };
-        let result =
-            format!("{} ({}){missed}", describe_share(self.share, self.row.unit), self.peer);
+        let result = format!("{} ({})", describe_share(self.share, self.row.unit), self.peer);
         text(svg, "end", PLOT_LEFT - 12.0, top + 15.0, &self.row.workload)?;
         text(svg, "result", PLOT_RIGHT + 12.0, top + 15.0, &result)
     }
 }
 
-/// An SVG image with a bar for each target that is set against a peer.
+/// An SVG image with a bar for each workload that a peer ran too.
 pub fn chart(table: &Table) -> Result<String> {
-    let bars: Vec<_> = table.rows.iter().filter_map(Bar::of).collect();
+    let bars: Vec<_> = table.workloads().filter_map(Bar::of).collect();
     ensure!(!bars.is_empty(), "there is nothing to chart: no workload ran on smolsoup and a peer");
-    let ends = || bars.iter().flat_map(|bar| [bar.length, bar.target]);
+    let ends = || bars.iter().map(|bar| bar.length);
     let (least, most) = (ends().fold(-1.0, f64::min).floor(), ends().fold(1.0, f64::max).ceil());
     let x = |doublings| PLOT_LEFT + (PLOT_RIGHT - PLOT_LEFT) * (doublings - least) / (most - least);
     let bottom = PLOT_TOP + ROW_HEIGHT * bars.len() as f64;
@@ -64,8 +57,8 @@ pub fn chart(table: &Table) -> Result<String> {
     let (mut svg, height) = (String::new(), bottom + 30.0);
     writeln!(svg, r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}">"#)?;
     writeln!(svg, r#"<style>{STYLE}</style><rect width="100%" height="100%" fill="white"/>"#)?;
-    text(&mut svg, "title", 16.0, 26.0, "smolsoup against the best peer for each target")?;
-    text(&mut svg, "note", 16.0, 46.0, "The scale is logarithmic. A black mark is the target.")?;
+    text(&mut svg, "title", 16.0, 26.0, "smolsoup against the best peer in each workload")?;
+    text(&mut svg, "note", 16.0, 46.0, "The scale is logarithmic.")?;
     text(&mut svg, "loss end", x(0.0) - 8.0, PLOT_TOP - 10.0, "← worse")?;
     text(&mut svg, "win", x(0.0) + 8.0, PLOT_TOP - 10.0, "better →")?;
     for doublings in least as i32..=most as i32 {

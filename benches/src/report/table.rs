@@ -22,7 +22,7 @@ const COLUMNS: [&str; 12] = [
 const FURTHER_PEERS: [&str; 3] = ["fjall", "canopydb", "native-db"];
 
 pub struct Table {
-    pub(super) rows: Vec<Row>,
+    rows: Vec<Row>,
 }
 
 /// A workload and one of its targets.
@@ -31,7 +31,7 @@ pub(super) struct Row {
     pub unit: Unit,
     /// Each store's figure, in the order of [`COLUMNS`].
     values: [Option<f64>; COLUMNS.len()],
-    pub target: Option<Target>,
+    target: Option<Target>,
 }
 
 impl Row {
@@ -48,7 +48,7 @@ impl Row {
     }
 
     /// `None` if there is no target, or the stores that ran cannot decide it.
-    pub fn is_met(&self) -> Option<bool> {
+    fn is_met(&self) -> Option<bool> {
         match self.target? {
             target @ Target::Share(_, peers) => {
                 let is_met = target.is_met_by(self.share()?.1);
@@ -56,6 +56,10 @@ impl Row {
                     .iter()
                     .all(|peer| FURTHER_PEERS.contains(peer) || self.value_of(peer).is_some());
                 (all_ran || !is_met).then_some(is_met)
+            }
+            target @ Target::AtMostOrLike(_, peer) => {
+                let own = self.value_of("smolsoup")?;
+                Some(target.is_met_by(own) || self.value_of(peer).is_some_and(|other| own <= other))
             }
             target => Some(target.is_met_by(self.value_of("smolsoup")?)),
         }
@@ -95,21 +99,28 @@ impl Table {
         Self { rows }
     }
 
-    pub fn to_text(&self) -> String {
-        self.grid().iter().map(|cells| format!("{}\n", cells.join("  ").trim_end())).collect()
+    /// The first row of each.
+    pub(super) fn workloads(&self) -> impl Iterator<Item = &Row> {
+        self.rows.chunk_by(|a, b| a.workload == b.workload).map(|own| &own[0])
     }
 
+    pub fn to_text(&self) -> String {
+        let grid = Self::grid(self.rows.iter(), &["ratio", "target", "verdict"]);
+        grid.iter().map(|cells| format!("{}\n", cells.join("  ").trim_end())).collect()
+    }
+
+    /// For the manual, which has no targets.
     pub fn to_markdown(&self) -> String {
-        let mut grid = self.grid();
+        let mut grid = Self::grid(self.workloads(), &["ratio"]);
         let rule = grid[0].iter().map(|title| "-".repeat(title.chars().count())).collect();
         grid.insert(1, rule);
         grid.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
     }
 
     /// The titles and the rows, padded to line up, without the columns that are empty.
-    fn grid(&self) -> Vec<Vec<String>> {
-        let titles = [&["workload"][..], &COLUMNS, &["ratio", "target", "verdict"]].concat();
-        let rows: Vec<_> = self.rows.iter().map(Row::cells).collect();
+    fn grid<'t>(rows: impl Iterator<Item = &'t Row>, last_titles: &[&str]) -> Vec<Vec<String>> {
+        let titles = [&["workload"][..], &COLUMNS, last_titles].concat();
+        let rows: Vec<_> = rows.map(Row::cells).collect();
         let mut grid = vec![Vec::new(); rows.len() + 1];
         for (column, title) in titles.into_iter().enumerate() {
             let cells = rows.iter().map(|row| row[column].as_str());

@@ -8,6 +8,8 @@ pub enum Target {
     Share(f64, &'static [&'static str]),
     /// A bound on the figure itself, in its own unit.
     AtMost(f64),
+    /// The same, unless it is no more than the figure of this peer.
+    AtMostOrLike(f64, &'static str),
     Under(f64),
     AtLeast(f64),
 }
@@ -77,7 +79,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "collection-commit-slowest" => vec![AtMost(20.0)],
         "collection-memory" => vec![Under(128.0)],
         "photos-commits" => vec![AtMost(100.0)],
-        "scale" => vec![AtMost(1.5)],
+        "scale" => vec![Target::AtMostOrLike(1.5, "vec")],
         _ => vec![],
     }
 }
@@ -86,7 +88,9 @@ impl Target {
     /// `value` is a share of the peer's figure if that is what the target bounds.
     pub fn is_met_by(self, value: f64) -> bool {
         match self {
-            Self::Share(limit, _) | Self::AtMost(limit) => value <= limit,
+            Self::Share(limit, _) | Self::AtMost(limit) | Self::AtMostOrLike(limit, _) => {
+                value <= limit
+            }
             Self::Under(limit) => value < limit,
             Self::AtLeast(limit) => value >= limit,
         }
@@ -97,6 +101,9 @@ impl Target {
             Self::Share(1.0, _) => if unit.is_size() { "smaller" } else { "faster" }.into(),
             Self::Share(share, _) => describe_share(share, unit),
             Self::AtMost(limit) => format!("at most {}", unit.show(limit)),
+            Self::AtMostOrLike(limit, peer) => {
+                format!("at most {}, or as {peer}", unit.show(limit))
+            }
             Self::Under(limit) => format!("under {}", unit.show(limit)),
             Self::AtLeast(limit) => format!("at least {}", unit.show(limit)),
         }

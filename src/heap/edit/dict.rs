@@ -48,6 +48,7 @@ impl Arena {
     }
 
     /// Copies a block with one of its words replaced.
+    #[inline]
     pub(in crate::heap) fn copy_with_word(
         &mut self,
         old: Word,

@@ -201,11 +201,13 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_f64<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match (self.value.item(), self.value.as_f64()) {
-            (Item::F32(x), _) => visitor.visit_f32(x),
-            (Item::Int(n), _) => visitor.visit_i64(n),
-            (Item::F64(x), _) => visitor.visit_f64(x),
-            (_, Some(x)) if x.is_finite() => visitor.visit_f64(x),
+        match self.value.item() {
+            Item::F32(x) => visitor.visit_f32(x),
+            Item::Int(n) => visitor.visit_i64(n),
+            Item::F64(x) => visitor.visit_f64(x),
+            _ if let Some(x) = self.value.as_f64().filter(|x| x.is_finite()) => {
+                visitor.visit_f64(x)
+            }
             _ => self.deserialize_any(visitor),
         }
     }
