@@ -15,7 +15,7 @@ use super::unique::duplicate;
 use crate::engine::{Change, Objects, Subject};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
-use crate::pages::{Direction, IndexNumber};
+use crate::pages::{Bounded, Direction, IndexNumber};
 use crate::schema::{Collation, StoredIndex};
 
 #[derive(Default)]
@@ -162,6 +162,32 @@ impl Indexes {
             false => (index.number, self.pending.overlay(index.number)),
         };
         Scan::new(objects, number, (overlay, self.pending.detours()), range, direction)
+    }
+
+    /// Shows `visit` each key in a range, within the budget of an encrypted store, until it says `true`. Says whether it did.
+    pub(crate) fn any_key(
+        &self,
+        (objects, index): (&Objects, &StoredIndex),
+        range: KeyRange,
+        mut visit: impl FnMut(&Objects, Posting<'_>) -> Result<bool>,
+    ) -> Result<bool> {
+        let (mut steps, mut next) = (Bounded::new(objects), Some(range));
+        while let Some(rest) = next.take() {
+            let (objects, meter) = steps.step();
+            let mut scan = self.scan(objects, index, rest.clone(), Direction::Forward)?;
+            while let Some(posting) = scan.next_key()? {
+                if visit(objects, posting)? {
+                    return Ok(true);
+                } else if meter.is_due() {
+                    let mut low = posting.key.to_vec();
+                    write_id(posting.id, posting.payload, &mut low);
+                    low.push(0);
+                    next = Some(KeyRange { low, ..rest });
+                    break;
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Stands in for the pages of a stale index, for a program that asks for it by name.

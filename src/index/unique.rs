@@ -8,7 +8,6 @@ use crate::engine::Objects;
 use crate::error::{Error, Result};
 use crate::heap::{Content, Value, identical};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{Bounded, Direction};
 use crate::schema::StoredIndex;
 
 /// What a unique index that is being built makes of entries with the same key.
@@ -29,27 +28,25 @@ pub(crate) fn check_unique(
     duplicates: Duplicates,
 ) -> Result<bool> {
     let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
-    let (mut steps, mut next) = (Bounded::new(objects), Some(KeyRange::starting_with(&[])));
-    while let Some(rest) = next.take() {
-        let (objects, meter) = steps.step();
-        let mut scan = indexes.scan(objects, index, rest.clone(), Direction::Forward)?;
-        while let Some(Posting { key, id, .. }) = scan.next_key()? {
-            if key != previous && meter.is_due() && *key > *rest.low {
-                next = Some(KeyRange { low: key.to_vec(), ..rest });
-                break;
-            } else if key == previous
+    indexes.any_key(
+        (objects, index),
+        KeyRange::starting_with(&[]),
+        |objects, Posting { key, id, .. }| {
+            if key == previous
                 && let Some(was_distinct) = clash(objects, index, key, soup, [holder, id])?
             {
+                has_duplicates = true;
                 match duplicates {
                     Duplicates::Kept => return Ok(true),
-                    Duplicates::KeptIfOnceDistinct if was_distinct => has_duplicates = true,
+                    Duplicates::KeptIfOnceDistinct if was_distinct => {}
                     _ => return Err(duplicate(objects, index, key, soup, [holder, id])),
                 }
             }
             key.clone_into(&mut previous);
             holder = id;
-        }
-    }
+            Ok(false)
+        },
+    )?;
     Ok(has_duplicates)
 }
 

@@ -1,11 +1,14 @@
 //! Checking that an index has exactly the keys of its soup's entries.
 
+use std::hash::{BuildHasher, RandomState};
+use std::num::Wrapping;
+
 use crate::engine::{Objects, Soup};
 use crate::error::{Error, Result};
 use crate::index::key::{LENGTH, Posting, TOTAL_LENGTH, read_number};
 use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
-use crate::model::Id;
-use crate::pages::{Bounded, Direction};
+use crate::model::{Id, sort_ids};
+use crate::pages::Bounded;
 use crate::schema::StoredIndex;
 
 /// What is wrong with an index, and the entries that this affects.
@@ -30,27 +33,9 @@ pub(super) fn check_index(
     if index.is_stale {
         return Ok(None);
     }
-    let mut keys = KeyList::default();
-    let (mut affected, mut matched, mut total_length) = (Vec::new(), 0, 0);
-    steps.step().0.for_each_entry(soup, |store, entry| {
-        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
-        for key in keys.iter() {
-            let is_there = indexes
-                .payload(store, index, key.bytes, entry.id())?
-                .is_some_and(|own| own == key.payload);
-            total_length += if key.bytes == [LENGTH] { read_number(key.payload) } else { 0 };
-            if is_there { matched += 1 } else { affected.push(entry.id()) }
-        }
-        Ok(())
-    })?;
     let (store, _) = steps.step();
-    if matched + u64::from(total_length > 0) < indexes.count(store, index, KeyRange::default())? {
-        affected.extend(stray_ids(store, soup, index)?);
-    }
-    affected.sort_unstable();
-    affected.dedup();
-    if !affected.is_empty() || total_length != indexes.total_length(store, number)? {
-        return Ok(Some(("disagrees with its soup".into(), affected)));
+    if !has_keys_of_entries(store, soup, index)? {
+        return Ok(Some(("disagrees with its soup".into(), misindexed_ids(store, soup, index)?)));
     }
     let is_unique = index.definition.is_unique() && !index.has_duplicates;
     match is_unique
@@ -63,17 +48,56 @@ pub(super) fn check_index(
     }
 }
 
-/// The ids that the index has under a key that is not theirs.
-fn stray_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
-    let indexes = Indexes::default();
-    let mut scan = indexes.scan(store, index, KeyRange::default(), Direction::Forward)?;
-    let (mut keys, mut strays) = (KeyList::default(), Vec::new());
-    while let Some(Posting { key, id, payload }) = scan.next_key()? {
-        match store.get(soup.reference(id))? {
-            Some(entry) => keys.fill(index, store.subject(entry, true)?)?,
-            None => keys.clear(),
+/// Compares sums of hashes, so that it reads both the soup and the index in their own order.
+fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<bool> {
+    let (hasher, mut keys) = (RandomState::new(), KeyList::default());
+    let hash = |key: &[u8], id: Id, payload: &[u8]| Wrapping(hasher.hash_one((key, id, payload)));
+    let (mut sum, mut total_length) = (Wrapping(0), 0);
+    store.for_each_entry(soup, |store, entry| {
+        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
+        for key in keys.iter() {
+            sum += hash(key.bytes, entry.id(), key.payload);
+            total_length += if key.bytes == [LENGTH] { read_number(key.payload) } else { 0 };
         }
-        strays.extend((key != [TOTAL_LENGTH] && !keys.contains(key, payload)).then_some(id));
+        Ok(())
+    })?;
+    if total_length > 0 {
+        sum += hash(&[TOTAL_LENGTH], total_length, &[]);
     }
-    Ok(strays)
+    Indexes::default().any_key(
+        (store, index),
+        KeyRange::default(),
+        |_, Posting { key, id, payload }| {
+            sum -= hash(key, id, payload);
+            Ok(false)
+        },
+    )?;
+    Ok(sum.0 == 0)
+}
+
+/// The ids that lack one of their keys in the index, or are there under another.
+fn misindexed_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
+    let (indexes, mut keys, mut ids) = (Indexes::default(), KeyList::default(), Vec::new());
+    store.for_each_entry(soup, |store, entry| {
+        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
+        for key in keys.iter() {
+            let stored = indexes.payload(store, index, key.bytes, entry.id())?;
+            ids.extend(stored.is_none_or(|own| own != key.payload).then(|| entry.id()));
+        }
+        Ok(())
+    })?;
+    indexes.any_key(
+        (store, index),
+        KeyRange::default(),
+        |store, Posting { key, id, payload }| {
+            match store.get(soup.reference(id))? {
+                Some(entry) => keys.fill(index, store.subject(entry, true)?)?,
+                None => keys.clear(),
+            }
+            ids.extend((key != [TOTAL_LENGTH] && !keys.contains(key, payload)).then_some(id));
+            Ok(false)
+        },
+    )?;
+    sort_ids(&mut ids);
+    Ok(ids)
 }
