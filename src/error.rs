@@ -195,7 +195,7 @@ pub enum Error {
     TooManySoups,
 
     /// An object was removed or collected, or never existed.
-    #[error("{} does not exist", printable(.0))]
+    #[error("{} does not exist{}", printable(.0), if .0.is_loose() { OR_IS_GOING } else { "" })]
     NoSuchObject(Ref),
 
     /// An entry cannot be reinstated, because it is there.
@@ -469,6 +469,8 @@ impl Error {
         self
     }
 }
+
+const OR_IS_GOING: &str = ", or is being collected since nothing refers to it";
 
 /// A soup's name can hold control characters, which a message must not.
 pub(crate) fn printable(text: &impl ToString) -> String {

@@ -18,14 +18,15 @@ pub(super) fn conformed(
 ) -> Result<Outcome> {
     let steps: Vec<_> = touched.path().into_iter().flat_map(|path| path.steps()).collect();
     let is_last_element = matches!(touched, Touched::End(_));
-    let values = [old.map_or(Value::MISSING, |old| arena.value(old)), arena.value(root.into())];
+    let (scope, sets) = arena.with_sets();
+    let values = [old.map_or(Value::MISSING, |old| scope.at(old)), scope.at(root.into())];
     // A name that no soup has may be a struct that reads part of another, or one that is yet to be renamed.
     let other_type = &|soup, name: &str| {
         let own = catalog.description(soup).filter(|own| own.name() != name)?;
         catalog.description_named(name).map(|_| own.name().to_string())
     };
     let defaults =
-        conform(description, values, Focus { steps: &steps, is_last_element }, other_type)?;
+        conform(description, values, Focus { steps: &steps, is_last_element }, (other_type, sets))?;
     for (path, json) in &defaults {
         let default = PathEdit::Set(WholeText(json.as_bytes(), Dialect::Typed));
         let default = default.written(path, |source, depth| arena.build(links, depth, source))?;

@@ -12,6 +12,7 @@ use super::element::Item;
 use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
+use super::sets::KnownSets;
 use super::space::Space;
 use super::undo::or_undo;
 use super::value::{Place, Scope, Value};
@@ -27,6 +28,7 @@ pub(crate) struct Arena {
     pub(super) interned: Interned,
     pub(super) stacks: Stacks,
     pub(crate) tally: Tally,
+    sets: KnownSets,
     /// The heap may not grow past this length.
     ceiling: usize,
 }
@@ -65,6 +67,7 @@ impl Arena {
             interned: Interned::listed_at(interned),
             stacks: Stacks::default(),
             tally,
+            sets: KnownSets::default(),
             ceiling: MAX_HEAP_BYTES,
         }
     }
@@ -97,9 +100,17 @@ impl Arena {
         Scope::nameless(&self.space).at(place)
     }
 
+    /// Its bytes, and what it knows of the sets among them.
+    pub(crate) fn with_sets(&mut self) -> (Scope<'_>, &mut KnownSets) {
+        (Scope::nameless(&self.space), &mut self.sets)
+    }
+
     /// About how much memory the tail and its tables take.
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.space.tail.len() + 16 * self.strings.len() + self.interned.memory_bytes()
+        self.space.tail.len()
+            + 16 * self.strings.len()
+            + self.interned.memory_bytes()
+            + self.sets.memory_bytes()
     }
 
     #[inline]
@@ -110,6 +121,7 @@ impl Arena {
     pub(crate) fn rewind(&mut self, mark: Mark) {
         if self.space.end() > mark.end {
             self.forget_strings_from(mark.end);
+            self.sets.forget_from(mark.end);
             self.space.truncate(mark.end);
             self.interned.forget_from(mark.end, mark.listing);
         }

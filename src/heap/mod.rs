@@ -47,6 +47,7 @@ mod containers;
 mod edit;
 mod intern;
 mod long_blob;
+mod sets;
 
 // In and out.
 mod detached;
@@ -83,6 +84,7 @@ pub(crate) use json::{Gap, JsonReader, Label, WholeText};
 pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
 pub(crate) use serde::{Scalar, Serialized, with_scalar};
+pub(crate) use sets::KnownSets;
 pub(crate) use space::Space;
 pub(crate) use undo::or_undo;
 pub(crate) use update::{Delta, Update, Written, deltas, identical};

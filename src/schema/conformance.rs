@@ -3,7 +3,7 @@
 use super::description::{Described, Description, Tag};
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
 use crate::error::{Error, Result};
-use crate::heap::{Content, Detached, MAX_DEPTH, Path, Reading, Step, Value, identical};
+use crate::heap::{Content, Detached, KnownSets, MAX_DEPTH, Path, Reading, Step, Value, identical};
 use crate::model::{Instant, NumberText, OwnedValue, Precision, SoupNumber};
 
 /// The only part of a value that can have changed.
@@ -23,15 +23,22 @@ pub(crate) fn conform<'d>(
     description: &'d Description,
     [old, new]: [Value<'_>; 2],
     focus: Focus<'_>,
-    other_type: OtherType<'d>,
+    (other_type, sets): (OtherType<'d>, &mut KnownSets),
 ) -> Result<Vec<(Path, &'d str)>> {
-    let mut checker =
-        Checker { description, other_type, steps: Vec::new(), defaults: Vec::new(), depth: 0 };
+    let mut checker = Checker {
+        description,
+        other_type,
+        sets,
+        steps: Vec::new(),
+        defaults: Vec::new(),
+        depth: 0,
+    };
     checker.value(description.root(), [old, new], focus)?;
     Ok(checker.defaults)
 }
 
-struct Checker<'d, 'v> {
+struct Checker<'d, 'v, 's> {
+    sets: &'s mut KnownSets,
     description: &'d Description,
     other_type: OtherType<'d>,
     steps: Vec<Step<'v>>,
@@ -39,7 +46,7 @@ struct Checker<'d, 'v> {
     depth: usize,
 }
 
-impl<'d, 'v> Checker<'d, 'v> {
+impl<'d, 'v> Checker<'d, 'v, '_> {
     fn refuse(&self, last: Option<&str>, cause: String) -> Error {
         let path: Path = self.steps.iter().copied().chain(last.map(Step::Key)).collect();
         Error::Mismatch { entry: None, path: path.to_string(), cause }
@@ -103,7 +110,9 @@ impl<'d, 'v> Checker<'d, 'v> {
             }
             (Kind::Reference { is_weak, .. }, Content::Ref(_)) => !is_weak,
             (Kind::Reference { is_weak, .. }, Content::Weak(_)) => *is_weak,
-            (Kind::Array { is_set: true, .. }, _) if has_repeats([old, new], focus) => false,
+            (Kind::Array { is_set: true, .. }, _) if has_repeats([old, new], focus, self.sets) => {
+                false
+            }
             (Kind::Array { element, len, .. }, Content::Blob(bytes)) => {
                 len.is_none_or(|len| len == bytes.len())
                     && bytes
@@ -232,6 +241,7 @@ impl<'d, 'v> Checker<'d, 'v> {
                 let mut inside = Checker {
                     description: self.description,
                     other_type: self.other_type,
+                    sets: self.sets,
                     steps: path.steps().collect(),
                     defaults: Vec::new(),
                     depth: self.depth,
@@ -284,7 +294,12 @@ impl<'d, 'v> Checker<'d, 'v> {
             Kind::Bool => key.parse::<bool>().is_ok(),
             _ => {
                 let (text, steps) = (Detached::of(key)?, self.steps.clone());
-                let mut checker = Checker { steps, defaults: Vec::new(), ..*self };
+                let mut checker = Checker {
+                    steps,
+                    defaults: Vec::new(),
+                    sets: &mut KnownSets::default(),
+                    ..*self
+                };
                 return checker.value(own, [Value::MISSING, text.value()], Focus::default());
             }
         };
@@ -297,18 +312,18 @@ impl<'d, 'v> Checker<'d, 'v> {
 }
 
 /// Whether an array has come to have an element twice.
-fn has_repeats([old, new]: [Value<'_>; 2], focus: Focus<'_>) -> bool {
+fn has_repeats([old, new]: [Value<'_>; 2], focus: Focus<'_>, sets: &mut KnownSets) -> bool {
     let Some(array) = new.as_array() else { return false };
     let changed = match focus.steps.first() {
-        Some(_) if old.as_array().is_some_and(|old| old.len() > array.len()) => return false,
-        Some(Step::Index(index)) => new.get(*index),
-        _ if focus.is_last_element => new.get(array.len().saturating_sub(1)),
+        Some(_) if old.as_array().is_some_and(|old| old.len() > array.len()) => None,
+        Some(&Step::Index(index)) => Some(index),
+        None if focus.is_last_element => array.len().checked_sub(1),
         _ => {
             let mut seen = foldhash::HashSet::default();
             return !array.iter().all(|element| seen.insert(element.to_string()));
         }
     };
-    array.iter().filter(|element| identical(*element, changed)).count() > 1
+    sets.has_twice([old, new], changed)
 }
 
 fn fits_integer(kind: &Kind, digits: &str) -> bool {

@@ -145,9 +145,12 @@ impl Migration {
             stored = Detached::of(&value)?;
         }
         // A write checks only what it changes.
-        conform(&self.description, [Value::MISSING, stored.value()], Focus::default(), &|_, _| {
-            None
-        })
+        conform(
+            &self.description,
+            [Value::MISSING, stored.value()],
+            Focus::default(),
+            (&|_, _| None, &mut Default::default()),
+        )
         .map_err(unfit)?;
         writing.write((self.soup.number(), id), Migrate(Serialized(&value))).map(drop)
     }

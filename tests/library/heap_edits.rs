@@ -133,7 +133,10 @@ fn a_refused_change_names_what_is_in_the_way_and_changes_nothing() {
         (heap.set("name.first", "a long enough string"), "`name` is a string, not a dict"),
         (heap.set("tags[1]", &1), "`tags` is an array of length 1"),
         (heap.insert("tags[2]", &1), "`tags` is an array of length 1"),
-        (heap.insert("name", &1), "`name` is not an array element"),
+        (
+            heap.insert("name", &1),
+            "`name` is not an array element; end the path with an index, or use `push`",
+        ),
         (heap.push("name", &1), "`name` is a string, not an array"),
         (heap.set("[0]", &1), "the value is a dict, not an array"),
     ];

@@ -188,3 +188,24 @@ fn an_abort_in_a_backup_does_not_free_the_ids_of_an_abort_in_the_original() {
     drop((many, few));
     assert!(fill(&store, 5).1.iter().all(|added| !lost.contains(added)));
 }
+
+#[test]
+fn no_change_by_path_goes_through_a_reference() {
+    let mut tx = smolsoup::Store::temporary().unwrap().write().unwrap();
+    let notes: smolsoup::Soup = tx.soup("notes").unwrap();
+    let target = tx.add(notes, &value!({"place": "here", "tags": [1]})).unwrap();
+    let holder = tx.add(notes, &value!({"strong": target, "weak": [target.downgrade()]})).unwrap();
+    let refusals = [
+        tx.remove_at(holder, "strong.place").map(drop),
+        tx.remove_at(holder, "weak[0].tags[0]").map(drop),
+        tx.set(holder, "strong.place", "there"),
+        tx.push(holder, "strong.tags", 2),
+        tx.insert(holder, "strong[0]", 2),
+    ];
+    for refusal in refusals {
+        let message = refusal.unwrap_err().to_string();
+        assert!(message.contains("is a reference, which a change does not follow"), "{message}");
+    }
+    assert_eq!(tx.entry(target).unwrap().to_json().unwrap(), r#"{"place":"here","tags":[1]}"#);
+    assert!(tx.remove_at(holder, "strong").unwrap());
+}

@@ -8,16 +8,19 @@ use smolsoup::{Index, OwnedValue, Query, Ref, Soup, Store, Transaction, value};
 use super::GROWTH;
 use crate::bench::Bench;
 use crate::report::{Figure, Unit};
+use crate::stores::Smolsoup;
 use crate::timing::timed;
 
 /// Sets up a job of this size, and gives the seconds that the job itself takes.
 type Case = fn(&Store, u64) -> Result<f64>;
 
 /// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
-const CASES: [(&str, u64, Case); 17] = [
+const CASES: [(&str, u64, Case); 19] = [
     ("savepoints", 100, savepoints),
     ("pushes", 1_000, |store, count| pushes(store, count, Index::on("tags").each())),
     ("pushes-of-words", 1_000, |store, count| pushes(store, count, Index::words())),
+    ("pushes-to-a-set", 10_000, pushes_to_a_set),
+    ("check-past-the-budget", 50_000, |_, count| check_past_the_budget(count)),
     ("set-beside-text-flat", 5_000, |store, bytes| {
         set_beside_text(store, bytes, Index::words_in(["body"]))
     }),
@@ -83,6 +86,33 @@ fn pushes(store: &Store, count: u64, index: Index) -> Result<f64> {
         seconds(|| Ok((0..count).try_for_each(|n| tx.push(entry, "tags", format!("tag {n}")))?))?;
     let last = format!("tag {}", count - 1);
     ensure!(tx.query(soup).has("tags", &last).whole_words(&last).count()? == 1, "a tag is lost");
+    Ok(time)
+}
+
+fn pushes_to_a_set(store: &Store, count: u64) -> Result<f64> {
+    #[derive(Default, serde::Serialize, serde::Deserialize, smolsoup::Object)]
+    struct Post {
+        likes: std::collections::BTreeSet<u64>,
+    }
+    let posts = store.declare::<Post>("posts")?;
+    let mut tx = store.write()?;
+    let post = tx.add(posts, &Post::default())?;
+    let time = seconds(|| Ok((0..count).try_for_each(|n| tx.push(post, "likes", n))?))?;
+    ensure!(tx.push(post, "likes", 0).is_err(), "a set took an element twice");
+    Ok(time)
+}
+
+/// The larger store does not fit in its budget of plaintext.
+fn check_past_the_budget(count: u64) -> Result<f64> {
+    let store = Smolsoup::encrypted().page_size(1 << 20).plaintext_budget(32 << 20).temporary()?;
+    let ((mut tx, soup), mut rng) =
+        (indexed(&store, Index::on("key"))?, fastrand::Rng::with_seed(0));
+    (0..count).try_for_each(|_| {
+        tx.add(soup, &value!({"key": format!("{:x}", rng.u128(..))})).map(drop)
+    })?;
+    tx.commit()?;
+    let (report, time) = timed(|| Ok(store.check()?))?;
+    ensure!(report.problems.is_empty(), "the store is not sound");
     Ok(time)
 }
 

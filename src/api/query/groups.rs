@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
@@ -9,7 +10,7 @@ use super::builder::Query;
 use super::condition::field_of;
 use crate::api::View;
 use crate::api::paths::PathIn;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::heap::{Detached, Field};
 use crate::model::OwnedValue;
 use crate::query::{Function, Totals, aggregate, bad_query};
@@ -54,7 +55,7 @@ impl<T> Aggregate<T> {
 
 /// The results of a query that have one value at some field.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Group(Totals);
+pub struct Group(Totals, Arc<[(Function, Field)]>);
 
 impl Group {
     /// That value. It is null for the entries that have none, so take an `Option` if there may be some.
@@ -75,7 +76,16 @@ impl Group {
                 self.0.values.len()
             ))
         };
-        decoded(self.0.values.get(place).ok_or_else(lacking)?)
+        decoded(self.0.values.get(place).ok_or_else(lacking)?).map_err(|mut error| {
+            if let (Error::Mismatch { cause, .. }, (function, field)) = (&mut error, &self.1[place])
+            {
+                *cause = format!(
+                    "{cause}, as the {} of `{field}`",
+                    format!("{function:?}").to_lowercase()
+                );
+            }
+            error
+        })
     }
 }
 
@@ -127,10 +137,9 @@ impl<T> Query<'_, T, &View> {
             spec.flaw.add(flaw);
             functions.push((function, field));
         }
-        Ok(aggregate(self.view.state(), &spec, by.as_ref(), &functions)?
-            .into_iter()
-            .map(Group)
-            .collect())
+        let functions = Arc::<[_]>::from(functions);
+        let groups = aggregate(self.view.state(), &spec, by.as_ref(), &functions)?;
+        Ok(groups.into_iter().map(|totals| Group(totals, functions.clone())).collect())
     }
 
     /// The distinct values at `field`, in order, without null.

@@ -72,7 +72,8 @@ impl Transaction {
     /// Removes the key or element at a path, and says whether it was there.
     ///
     /// # Errors
-    /// [`Error::NoSuchObject`](crate::Error::NoSuchObject) or [`Error::BadPath`](crate::Error::BadPath).
+    /// [`Error::NoSuchObject`](crate::Error::NoSuchObject), [`Error::BadPath`](crate::Error::BadPath), or
+    /// [`Error::CannotChange`](crate::Error::CannotChange) if the path goes on from a reference.
     pub fn remove_at<T>(
         &mut self,
         object: Ref<T>,

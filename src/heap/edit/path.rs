@@ -73,7 +73,14 @@ impl Arena {
         } else if inside.word() == Word::ABSENT {
             let may_append =
                 position + 1 == path.steps().len() && matches!(change, PathEdit::Insert(_));
-            if let PathEdit::Remove = change {
+            // A query would find something there, so "it was not there" would mislead.
+            if container.link().is_some() {
+                return Err(refusal(
+                    path,
+                    position,
+                    "is a reference, which a change does not follow; change its target",
+                ));
+            } else if let PathEdit::Remove = change {
                 return Ok(None);
             } else if let Some(cause) = obstacle(container, step, may_append) {
                 return Err(refusal(path, position, &cause));
@@ -122,7 +129,11 @@ impl Arena {
             PathEdit::Insert(item) if let Some(Step::Index(_)) = last_step() => {
                 Splice::Insert(item)
             }
-            PathEdit::Insert(_) => return refuse("is not an array element"),
+            PathEdit::Insert(_) => {
+                return refuse(
+                    "is not an array element; end the path with an index, or use `push`",
+                );
+            }
             PathEdit::Remove if last_step().is_some() => Splice::Remove,
             PathEdit::Remove => return refuse("has nothing to be removed from"),
         };

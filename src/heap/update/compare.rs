@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::quality::FixedState;
 
 use super::members::{Kind, Location, Member, match_keys, members};
-use crate::heap::{Content, Link, Value};
+use crate::heap::{Content, Item, Link, Value};
 
 /// What a value is, leaving out what it contains.
 #[derive(PartialEq, Eq, Hash)]
@@ -52,6 +52,10 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
     if let (Some(own), Some(other)) = (a.text_bytes(), b.text_bytes()) {
         // As bytes, which spares both the check for UTF-8.
         return own == other && a.is_symbol() == b.is_symbol();
+    } else if let (Item::Int(own), Item::Int(other)) = (a.item(), b.item()) {
+        return own == other;
+    } else if let Some(own) = a.link() {
+        return b.link() == Some(own);
     }
     match outline(a) {
         _ if is_shared(a, b) => true,
@@ -74,7 +78,7 @@ pub(super) fn is_shared(a: Value<'_>, b: Value<'_>) -> bool {
 }
 
 /// Equal for values that are [`identical`].
-pub(super) fn fingerprint(value: Value<'_>) -> u64 {
+pub(in crate::heap) fn fingerprint(value: Value<'_>) -> u64 {
     let add = |sum, member: Member<'_>| hash((sum, member.key.hash(), fingerprint(member.value)));
     members(value).fold(hash(outline(value)), add)
 }

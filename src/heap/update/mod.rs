@@ -23,6 +23,7 @@ use std::{panic, thread};
 
 use foldhash::HashSet;
 
+pub(super) use self::compare::fingerprint;
 pub(crate) use self::compare::identical;
 use self::compare::trail_to_difference;
 pub(crate) use self::delta::{Delta, deltas};

@@ -107,6 +107,8 @@ fn threads_share_the_pages_and_pass_on_errors_and_panics() {
 
     let error = snapshot.query(things).threads(3).sum::<u64>("n").unwrap_err();
     assert!(error.to_string().contains("things/2001 has text"), "{error}");
+    let error = snapshot.query(things).eq("n", 1).sum::<u8>("n").unwrap_err();
+    assert_eq!(error.to_string(), "expected u8, found integer `2000`, as the sum of `n`");
     let panicking =
         snapshot.query(things).filter(|entry| entry.id() < 2001 || panic!("the last")).threads(3);
     let cause = panic::catch_unwind(AssertUnwindSafe(|| panicking.count())).unwrap_err();

@@ -6,6 +6,7 @@ mod kinds;
 mod migrations;
 mod orders;
 mod rules;
+mod sets;
 
 /// What an error prints.
 fn refusal<T: std::fmt::Debug>(result: smolsoup::Result<T>) -> String {
