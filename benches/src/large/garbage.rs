@@ -4,14 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use smolsoup::{Blob, Ref, Store, Transaction, value};
+use serde::{Deserialize, Serialize};
+use smolsoup::{Blob, PageOwner, Ref, Store, Transaction, value};
 
 use super::GROWTH;
 use super::child::Job;
 use crate::bench::Bench;
 use crate::report::{Figure, Unit};
 use crate::stores::Smolsoup;
-use crate::timing::{percentile, timed};
+use crate::timing::timed;
 
 const CHANGES_PER_COMMIT: usize = 4;
 const MAX_COMMITS: usize = 1_000_000;
@@ -42,84 +43,93 @@ pub fn pauses(bench: &Bench) -> Result<Vec<Figure>> {
     drop(tx);
     store.close()?;
 
+    // Where the file has to grow, a page collection takes longer. So the commits without garbage start from the same file.
+    let twin = bench.folder()?;
+    std::fs::copy(Smolsoup::file(folder.path()), Smolsoup::file(twin.path()))?;
+    std::fs::File::options().write(true).open(Smolsoup::file(twin.path()))?.sync_all()?;
+
     let cost = Job::ChangeLinks { folder: folder.path().into() }.run_in_child()?;
-    let mut seconds: Vec<f64> =
-        serde_json::from_slice(&std::fs::read(folder.path().join("seconds"))?)?;
+    let commits: Vec<Commit> =
+        serde_json::from_slice(&std::fs::read(folder.path().join("commits"))?)?;
     let store = Store::open(Smolsoup::file(folder.path()))?;
     ensure!(
         store.read()?.loose_count() == count && store.check()?.problems.is_empty(),
         "the graph has changed"
     );
-    // As many commits again, which give no cause to collect.
-    let mut tx = store.write()?;
-    tx.collect().and_then(|_| tx.commit())?;
-    let mut plain = (0..seconds.len())
-        .map(|_| {
-            commit_changes(&store, count, rng, |tx, node, other| tx.set(node, "n", &other.id()))
-        })
-        .collect::<Result<Vec<_>>>()?;
-    let slow = seconds.iter().filter(|&&seconds| seconds > 0.02).count();
-    Ok(vec![
-        Figure::ours("collection-commits", seconds.len() as f64, Unit::Count),
-        Figure::ours(
-            "collection-commit-mean",
-            seconds.iter().sum::<f64>() / seconds.len() as f64,
-            Unit::Microseconds,
-        ),
-        Figure::ours(
-            "collection-commit-p99.9",
-            percentile(&mut seconds, 0.999),
-            Unit::Milliseconds,
-        ),
-        Figure::ours(
-            "collection-commit-slowest",
-            percentile(&mut seconds, 1.0),
-            Unit::Milliseconds,
-        ),
-        Figure::ours("collection-commits-over-20-ms", slow as f64, Unit::Count),
+    let store = Store::open(Smolsoup::file(twin.path()))?;
+    let set_number = |tx: &mut Transaction, node, other: Ref| tx.set(node, "n", &other.id());
+    let plain = commits.iter().map(|_| commit_changes(&store, count, rng, set_number));
+    let mut figures = vec![Figure::ours("collection-commits", commits.len() as f64, Unit::Count)];
+    figures.extend(figures_of("collection", &commits));
+    figures.extend(figures_of("no-collection", &plain.collect::<Result<Vec<_>>>()?));
+    figures.extend([
         Figure::ours("collection-memory", cost.peak_bytes, Unit::Mebibytes),
-        Figure::ours(
-            "no-collection-commit-mean",
-            plain.iter().sum::<f64>() / plain.len() as f64,
-            Unit::Microseconds,
-        ),
-        Figure::ours(
-            "no-collection-commit-slowest",
-            percentile(&mut plain, 1.0),
-            Unit::Milliseconds,
-        ),
         Figure::ours("why-alive/found", chain_seconds, Unit::Seconds),
         Figure::ours("why-alive/garbage", no_chain_seconds, Unit::Seconds),
-    ])
+    ]);
+    Ok(figures)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Commit {
+    seconds: f64,
+    /// Whether it wrote a page of loose objects afresh, as one whose tail is full has to be.
+    has_collected_a_page: bool,
+}
+
+fn figures_of(case: &str, commits: &[Commit]) -> [Figure; 4] {
+    let all = || commits.iter().map(|commit| commit.seconds);
+    let others =
+        commits.iter().filter(|commit| !commit.has_collected_a_page).map(|commit| commit.seconds);
+    let figure = |name, value, unit| Figure::ours(&format!("{case}-{name}"), value, unit);
+    [
+        figure("commit-mean", all().sum::<f64>() / commits.len() as f64, Unit::Microseconds),
+        figure("commit-slowest", all().fold(0.0, f64::max), Unit::Milliseconds),
+        figure(
+            "commits-over-20-ms",
+            all().filter(|&seconds| seconds > 0.02).count() as f64,
+            Unit::Count,
+        ),
+        figure("slowest-with-no-page", others.fold(0.0, f64::max), Unit::Milliseconds),
+    ]
 }
 
 /// Changes random links until a collection has passed over the whole graph, and writes down each commit's time.
 pub(super) fn change_links(folder: &Path) -> Result<()> {
-    let (store, rng, mut seconds) =
+    let (store, rng, mut commits) =
         (Store::open(Smolsoup::file(folder))?, &mut Rng::with_seed(1), Vec::new());
     let mut tx = store.write()?;
     // It has the last id, so it is the last to be swept.
     let (count, garbage) = (tx.loose_count(), tx.add_loose(&value!("garbage"))?);
     tx.commit()?;
     while store.read()?.get(garbage)?.is_some() {
-        ensure!(seconds.len() < MAX_COMMITS, "the garbage stays");
-        seconds.push(commit_changes(&store, count, rng, |tx, node, other| {
+        ensure!(commits.len() < MAX_COMMITS, "the garbage stays");
+        commits.push(commit_changes(&store, count, rng, |tx, node, other| {
             tx.set(node, "other", &other)
         })?);
     }
-    Ok(std::fs::write(folder.join("seconds"), serde_json::to_vec(&seconds)?)?)
+    Ok(std::fs::write(folder.join("commits"), serde_json::to_vec(&commits)?)?)
 }
 
-/// Gives `change` a few pairs of random nodes, and gives the time of the commit.
+/// Gives `change` a few pairs of random nodes, and commits.
 fn commit_changes(
     store: &Store,
     count: u64,
     rng: &mut Rng,
     change: impl Fn(&mut Transaction, Ref, Ref) -> smolsoup::Result<()>,
-) -> Result<f64> {
+) -> Result<Commit> {
+    let places = || -> Result<Vec<u64>> {
+        let pages = store.read()?.pages().into_iter();
+        Ok(pages
+            .filter(|page| page.owner == PageOwner::Loose)
+            .map(|page| page.file_offset)
+            .collect())
+    };
+    let before = places()?;
     let (mut tx, mut node) = (store.write()?, || format!("@{}", rng.u64(1..=count)).parse::<Ref>());
     (0..CHANGES_PER_COMMIT).try_for_each(|_| change(&mut tx, node()?, node()?))?;
-    Ok(timed(|| Ok(tx.commit()?))?.1)
+    let ((), seconds) = timed(|| Ok(tx.commit()?))?;
+    Ok(Commit { seconds, has_collected_a_page: places()? != before })
 }
 
 /// 10,000 photos of 100 KiB are deleted, and small commits follow.

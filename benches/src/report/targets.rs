@@ -76,7 +76,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "reopen-after-kill" => vec![Under(50.0)],
         "blob-memory" => vec![Under(64.0)],
         "index-build-memory" => vec![Under(512.0)],
-        "collection-commit-slowest" => vec![AtMost(20.0)],
+        "collection-commit-slowest" | "collection-slowest-with-no-page" => vec![AtMost(20.0)],
         "collection-memory" => vec![Under(128.0)],
         "photos-commits" => vec![AtMost(100.0)],
         "scale" => vec![Target::AtMostOrLike(1.5, "vec")],
