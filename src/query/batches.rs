@@ -25,7 +25,11 @@ impl<'b, 'f> Batches<'b, 'f> {
     pub(super) fn new(state: &'b State, spec: &Spec<'_>, plan: &'b Plan<'f>) -> Option<Self> {
         let reads_all =
             matches!(plan.access, Access::Scan) && plan.order == Order::Id && spec.limit.is_none();
-        (reads_all && state.fits_in_a_step()).then_some(Self { state, plan, threads: spec.threads })
+        (reads_all && state.fits_in_the_budget()).then_some(Self {
+            state,
+            plan,
+            threads: spec.threads,
+        })
     }
 
     /// Splits the soup into a part for each thread, and gives what each has made of its results, in order of id.

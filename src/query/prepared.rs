@@ -116,7 +116,7 @@ impl<'f> Prepared<'f> {
     ) -> Result<()> {
         let (mut steps, mut last) = (Bounded::new(state), None);
         // A batch could decrypt more than a step may.
-        let reads_ahead = state.fits_in_a_step();
+        let reads_ahead = state.fits_in_the_budget();
         loop {
             let (state, meter) = steps.step();
             let mut stream = Stream::new(self.clone(), state, last.as_ref(), true)?;
@@ -224,7 +224,7 @@ pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
     match &plan.access {
         Access::List(list) if is_every_candidate => list.ids(state),
         Access::Walk(fit) if is_every_candidate => fit.ids(state),
-        _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
+        _ if plan.open_tests > 0 && !state.fits_in_the_budget() => {
             let mut ids = Vec::new();
             for_each_result(state, (plan, spec.limit), |_, entry| {
                 ids.push(entry.id());
@@ -241,7 +241,7 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
     let (most, mut plan) =
         (spec.limit.unwrap_or(u64::MAX), Plan::new(state, &Spec { order, ..spec.clone() })?);
     match &plan.access {
-        _ if plan.open_tests > 0 && !state.fits_in_a_step() => {
+        _ if plan.open_tests > 0 && !state.fits_in_the_budget() => {
             let mut count = 0;
             return for_each_result(state, (plan, spec.limit), |_, _| {
                 count += 1;

@@ -76,8 +76,8 @@ impl State {
     }
 
     /// Whether all of the store can be read with no thought of the budget.
-    pub(super) fn fits_in_a_step(&self) -> bool {
-        self.meter().allows(self.directory().iter())
+    pub(super) fn fits_in_the_budget(&self) -> bool {
+        self.meter().allows_all_of(self.directory())
     }
 
     /// The indexes of a soup that the planner may use.

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use crate::{Page, PageReader};
+use crate::{Directory, Page, PageReader};
 
 /// The budget of a store unless another is chosen: 512 MiB.
 pub const DEFAULT_BUDGET_BYTES: usize = 512 << 20;
@@ -65,9 +65,13 @@ impl Budget {
         self.on_pressure.get_or_init(|| call);
     }
 
-    /// It leaves room for the steps of a job, and of the jobs inside that.
     fn is_under_pressure(&self) -> bool {
-        self.resident_bytes() > self.bytes - 5 * self.step_bytes
+        self.resident_bytes() > self.pressure_bytes()
+    }
+
+    /// It leaves room for the steps of a job, and of the jobs inside that.
+    fn pressure_bytes(&self) -> u64 {
+        self.bytes - 5 * self.step_bytes
     }
 }
 
@@ -117,8 +121,14 @@ impl Meter {
 
     /// Whether all these can be read with no renewal.
     pub fn allows<'p>(&self, pages: impl IntoIterator<Item = &'p Page>) -> bool {
+        self.budget.as_ref().is_none_or(|own| bytes_of(pages) <= own.step_bytes)
+    }
+
+    /// The same for a whole store, which may take more, since what is in memory already is a part of it.
+    pub fn allows_all_of(&self, directory: &Directory) -> bool {
         self.budget.as_ref().is_none_or(|own| {
-            pages.into_iter().map(|page| page.body_len() as u64).sum::<u64>() <= own.step_bytes
+            bytes_of(directory.iter())
+                <= if own.is_under_pressure() { own.step_bytes } else { own.pressure_bytes() }
         })
     }
 
@@ -138,4 +148,8 @@ impl Meter {
         };
         (!stays).then(|| PageReader::new(Page::clone(reader), self.number))
     }
+}
+
+fn bytes_of<'p>(pages: impl IntoIterator<Item = &'p Page>) -> u64 {
+    pages.into_iter().map(|page| page.body_len() as u64).sum()
 }

@@ -1,14 +1,14 @@
 //! Counts and totals that read a whole soup, a batch at a time and on several threads.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::thread;
 
-use smolsoup::{Aggregate, ErrorKind, OwnedValue, value};
+use smolsoup::{Aggregate, ErrorKind, OwnedValue, Store, value};
 
 use super::samples::{put_things, store_of};
-use crate::fixtures::{pages_of, temporary};
+use crate::fixtures::{fill, key, pages_of, temporary};
 
 #[test]
 fn any_number_of_threads_gives_what_going_entry_by_entry_does() {
@@ -91,11 +91,11 @@ fn threads_share_the_pages_and_pass_on_errors_and_panics() {
     let mut values = vec![value!({"n": 1}); 2000];
     values.push(value!({"n": "one"}));
     let (store, things) = store_of(&values, &[]);
-    let (snapshot, seen) = (store.read().unwrap(), Mutex::new(BTreeSet::new()));
+    let (snapshot, seen) = (store.read().unwrap(), Mutex::new(HashSet::new()));
     assert!(pages_of(&snapshot, things).len() > 3);
     for threads in [1, 3] {
         let note_thread = |_: smolsoup::Entry<'_, OwnedValue>| {
-            seen.lock().unwrap().insert(format!("{:?}", thread::current().id()));
+            seen.lock().unwrap().insert(thread::current().id());
             true
         };
         assert_eq!(
@@ -114,4 +114,23 @@ fn threads_share_the_pages_and_pass_on_errors_and_panics() {
     let cause = panic::catch_unwind(AssertUnwindSafe(|| panicking.count())).unwrap_err();
     assert_eq!(cause.downcast_ref(), Some(&"the last"));
     assert_eq!(snapshot.query(things).threads(0).count().unwrap_err().kind(), ErrorKind::BadInput);
+}
+
+#[test]
+fn an_encrypted_store_is_shared_among_threads_if_it_fits_in_its_budget() {
+    for (count, expected_threads) in [(3_000, 2), (20_000, 1)] {
+        let options =
+            Store::options().tiny_page_size(16 << 10).key(key()).plaintext_budget(1 << 20);
+        let (store, seen) = (options.temporary().unwrap(), Mutex::new(HashSet::new()));
+        let (people, _) = fill(&store, count);
+        let note_thread = |_: smolsoup::Entry<'_, OwnedValue>| {
+            seen.lock().unwrap().insert(thread::current().id());
+            true
+        };
+        assert_eq!(
+            store.read().unwrap().query(people).filter(note_thread).threads(2).count().unwrap(),
+            count
+        );
+        assert_eq!(seen.lock().unwrap().len(), expected_threads);
+    }
 }
