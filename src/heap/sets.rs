@@ -42,12 +42,8 @@ impl KnownSets {
             self.memory_bytes += MAX_COUNTED_BYTES.min(32 * known.table.len());
         }
         // A change that is refused is undone, and the old version is the newest again.
-        if let Some(at) = if has_twice { old } else { new }
-            .place
-            .word()
-            .target()
-            .filter(|_| array.len() >= MIN_LEN)
-        {
+        let newest = if has_twice { old } else { new };
+        if let Some(at) = newest.place.word().target().filter(|_| array.len() >= MIN_LEN) {
             self.by_array.insert(at, known);
         }
         has_twice
@@ -60,13 +56,9 @@ impl KnownSets {
 
     /// For when the bytes from `end` on are undone.
     pub(super) fn forget_from(&mut self, end: Offset) {
-        while self
-            .by_array
-            .last_entry()
-            .filter(|last| *last.key() >= end)
-            .map(|last| last.remove())
-            .is_some()
-        {}
+        while self.by_array.last_key_value().is_some_and(|(&at, _)| at >= end) {
+            self.by_array.pop_last();
+        }
     }
 }
 
@@ -83,8 +75,9 @@ impl Known {
             let elements = old.as_array().into_iter().flatten();
             self.table.extend(elements.map(fingerprint).zip(0..));
         }
-        let Some(&hint) = self.table.get(&fingerprint(added)) else {
-            self.table.insert(fingerprint(added), index);
+        let fingerprint = fingerprint(added);
+        let Some(&hint) = self.table.get(&fingerprint) else {
+            self.table.insert(fingerprint, index);
             return false;
         };
         is_twin((hint, array.get(hint))) || array.iter().enumerate().any(is_twin)

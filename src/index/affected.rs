@@ -37,7 +37,7 @@ pub(super) fn affected<'v>(
     let mut parts =
         index.parts().iter().enumerate().filter(|(_, part)| is_touched(&part.keyed, path));
     match (parts.next(), parts.next()) {
-        _ if !may_affect(stored, path) => Affected::NoKey,
+        (None, _) if !may_affect(stored, path) => Affected::NoKey,
         (Some((part, own)), None)
             if index.only().is_empty()
                 && let Field::Path(own) = &own.keyed =>
