@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use smolsoup_storage::{
-    self as storage, Access, CreateOptions, Encryption, Io, Key, Pager, SystemIo,
+    self as storage, Access, CreateOptions, Encryption, Io, Key, Pager, SystemIo, Upkeep,
 };
 
 use super::shared::Standing;
@@ -41,6 +41,7 @@ pub struct OpenOptions {
     is_sole_writer: bool,
     key: Option<Key>,
     budget_bytes: usize,
+    upkeep: Upkeep,
     io: Arc<dyn Io>,
 }
 
@@ -53,6 +54,7 @@ impl Default for OpenOptions {
             is_sole_writer: false,
             key: None,
             budget_bytes: storage::DEFAULT_BUDGET_BYTES,
+            upkeep: Upkeep { keeps_reserve: true, ..Upkeep::default() },
             io: Arc::new(SystemIo),
         }
     }
@@ -106,6 +108,12 @@ impl OpenOptions {
     /// It is 512 MiB by default, and never less than 24 pages.
     pub fn plaintext_budget(self, bytes: usize) -> Self {
         Self { budget_bytes: bytes, ..self }
+    }
+
+    /// How long a [deferred commit](crate::Transaction::commit_deferred) may wait before a background thread
+    /// makes it durable. It is one second by default.
+    pub fn flush_delay(self, flush_delay: Duration) -> Self {
+        Self { upkeep: Upkeep { flush_delay, ..self.upkeep }, ..self }
     }
 
     /// Passes every write, sync and resize through `io`, to count them or make them fail.
@@ -184,8 +192,13 @@ impl OpenOptions {
         Ok(CreateOptions {
             page_size: self.page_size,
             is_sole_writer: self.is_sole_writer,
-            encryption: self.key.as_ref().map(|key| Encryption::new(key, path)).transpose()?,
+            encryption: self
+                .key
+                .as_ref()
+                .map(|key| Encryption::new(key, None, path))
+                .transpose()?,
             budget_bytes: self.budget_bytes,
+            upkeep: self.upkeep,
             io: self.io.clone(),
             ..CreateOptions::default()
         })
@@ -197,6 +210,7 @@ impl OpenOptions {
             wait: self.wait,
             key: self.key.clone(),
             budget_bytes: self.budget_bytes,
+            upkeep: self.upkeep,
             io: self.io.clone(),
         }
     }

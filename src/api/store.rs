@@ -262,7 +262,7 @@ impl Store {
         Ok(self.shared.pager().file_bytes()?)
     }
 
-    /// The number of a commit that opening had to drop, or may have.
+    /// The number of a commit that recovery has had to drop since the store was opened, or may have.
     ///
     /// Usually a crash cut it short, so it had not returned and no program was told that it was
     /// safe. But a finished commit whose record was damaged, with a crash right after it, looks the same.
@@ -337,9 +337,9 @@ impl Store {
     }
 
     /// Writes the latest commit as text from which [`restore`](Self::restore) makes the same store:
-    /// ids, roots, cycles, blobs, every type of number, times and index definitions.
+    /// ids, roots, cycles, blobs, every type of number, times, index definitions and named snapshots.
     ///
-    /// Named snapshots and unreachable loose objects are left out. Equal stores give equal bytes.
+    /// Unreachable loose objects are left out. Equal stores give equal bytes.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;

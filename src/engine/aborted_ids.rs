@@ -1,7 +1,8 @@
-//! The ids that aborted transactions gave out.
+//! The ids that aborted transactions gave out, as this process remembers them.
 //!
-//! The file forgets them, but the program may still hold references to them, even after it has closed
-//! the store and opened it again. So each open store has these, and the process keeps them in between.
+//! The program may still hold references to them, even after it has closed the store and opened it again. The
+//! page manager puts them in the file for all processes, but it knows no names of soups, and a failing disk may
+//! refuse that write. So each open store has these too, and the process keeps them in between.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

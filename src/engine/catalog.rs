@@ -253,6 +253,16 @@ impl Catalog {
         self.set_settings(soup, None);
     }
 
+    /// Forgets what a soup's record has said. An earlier state may lack even that of the loose objects.
+    pub(super) fn forget_record(&mut self, soup: SoupNumber) {
+        if soup != SoupNumber::LOOSE {
+            return self.drop_soup(soup);
+        }
+        self.set_settings(SoupNumber::LOOSE, None);
+        self.set_settings(CATALOG, None);
+        self.set_gc(None, None);
+    }
+
     /// While soups swap names, another may have taken it already.
     fn free_name(&mut self, soup: SoupNumber) {
         let own = self.name_of(soup).filter(|&name| self.number_of(name) == Some(soup));

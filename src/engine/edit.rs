@@ -4,8 +4,8 @@ use super::change::Touched;
 use super::links::LinkRecorder;
 use crate::error::Result;
 use crate::heap::{
-    Arena, BlockKind, Collector, Delta, Link, LongBlob, Path, PathEdit, Place, Source, Update,
-    Value, Word, for_each_link, identical,
+    Arena, BlockKind, Collector, Delta, Link, LongBlob, Path, PathEdit, Place, Serialized, Source,
+    Update, Value, Word, for_each_link, identical,
 };
 use crate::pages::Outcome;
 
@@ -42,6 +42,11 @@ pub(crate) trait Edit<'p> {
         true
     }
 
+    /// Whether it only takes something away, which a full disk must not prevent.
+    fn is_removal(&self) -> bool {
+        Self::EXPECTS == Expects::Removal
+    }
+
     fn touched(&self) -> Touched<'p> {
         Touched::Whole
     }
@@ -75,6 +80,7 @@ pub(crate) struct Copied<'c> {
 
 impl Body for Copied<'_> {
     fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>) -> Result<Word> {
+        arena.originals.note(self.value)?;
         let mut collector = Collector::relinking(self.value.scope.space, self.relink);
         let root = collector.copy_root(self.value.place.word(), arena)?;
         for_each_link(arena.space(), root, |link| links.note(link))?;
@@ -138,6 +144,33 @@ impl<B: Body> Edit<'_> for Put<B> {
     }
 }
 
+/// Like [`Put`], for a value that fitted its soup in another file, with the time that it had there.
+pub(crate) struct Restored<B> {
+    pub(crate) body: B,
+    pub(crate) micros: Option<i64>,
+}
+
+impl<B: Body> Edit<'_> for Restored<B> {
+    const EXPECTS: Expects = Expects::Either;
+
+    fn stamp(&self) -> Stamp {
+        Stamp::Given(self.micros)
+    }
+
+    fn needs_check(&self) -> bool {
+        false
+    }
+
+    fn apply(
+        self,
+        arena: &mut Arena,
+        old: Option<Place>,
+        links: &LinkRecorder<'_>,
+    ) -> Result<Outcome> {
+        Put(self.body).apply(arena, old, links)
+    }
+}
+
 /// Sets the value of an object that is there.
 pub(crate) struct Replace<B>(pub(crate) B);
 
@@ -180,6 +213,10 @@ pub(crate) struct AtPath<'p, S>(pub(crate) &'p Path, pub(crate) PathEdit<S>);
 impl<'p, S: Source> Edit<'p> for AtPath<'p, S> {
     const EXPECTS: Expects = Expects::Present;
 
+    fn is_removal(&self) -> bool {
+        matches!(self.1, PathEdit::Remove)
+    }
+
     fn touched(&self) -> Touched<'p> {
         match self.1 {
             PathEdit::Set(_) => Touched::At(self.0),
@@ -202,6 +239,30 @@ impl<'p, S: Source> Edit<'p> for AtPath<'p, S> {
             arena.edit(old, path, edit)
         })?;
         Ok(root.map_or(Outcome::Unchanged, Outcome::Root))
+    }
+}
+
+/// Puts null in the place of a link whose target has been removed.
+pub(crate) struct ClearLink<'p>(pub(crate) &'p Path);
+
+impl<'p> Edit<'p> for ClearLink<'p> {
+    const EXPECTS: Expects = Expects::Present;
+
+    fn is_removal(&self) -> bool {
+        true
+    }
+
+    fn touched(&self) -> Touched<'p> {
+        Touched::At(self.0)
+    }
+
+    fn apply(
+        self,
+        arena: &mut Arena,
+        old: Option<Place>,
+        links: &LinkRecorder<'_>,
+    ) -> Result<Outcome> {
+        AtPath(self.0, PathEdit::Set(Serialized(&()))).apply(arena, old, links)
     }
 }
 

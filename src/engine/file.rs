@@ -22,8 +22,6 @@ pub(crate) struct StoreFile {
     aborted_ids: AbortedIds,
     /// Zero, unless a test has chosen the size of every slice of a collection.
     tiny_slice_bytes: AtomicU64,
-    /// Above the ids of this process's commits, whether or not they have succeeded.
-    submitted_ids: Mutex<BTreeMap<SoupNumber, Id>>,
     /// The descriptions that this program has declared. They have the checks that only its types can make.
     declared: Mutex<BTreeMap<SoupNumber, Arc<Description>>>,
 }
@@ -42,7 +40,6 @@ impl StoreFile {
                 next_blob_key,
                 tiny_slice_bytes: AtomicU64::new(0),
                 aborted_ids: AbortedIds::of(tag),
-                submitted_ids: Mutex::default(),
                 declared: Mutex::default(),
             }),
             objects,
@@ -70,23 +67,16 @@ impl StoreFile {
         &self.aborted_ids
     }
 
-    /// The least id from `from` on that no transaction of any live process has given out.
+    /// The least id from `from` on that no transaction of any process has given out.
     pub(super) fn first_unused_id(&self, soup: SoupNumber, from: Id) -> Result<Id> {
         let aborted = self.aborted_ids.lock().by_soup.get(&soup).copied();
-        let submitted = self.submitted_ids.lock().get(&soup).copied();
-        Ok(self
-            .pager
-            .first_unreserved(counter_of(soup), from.max(aborted.max(submitted).unwrap_or(1)))?)
+        Ok(self.pager.first_unused(counter_of(soup), from.max(aborted.unwrap_or(1)))?)
     }
 
-    pub(super) fn note_submitted_ids(&self, next_ids: &BTreeMap<SoupNumber, Id>) {
-        self.submitted_ids.lock().extend(next_ids);
-    }
-
-    /// Keeps other processes from the ids below `end`, to which this one may hold references.
-    pub(super) fn reserve_ids(&self, soup: SoupNumber, end: Id) {
-        // An abort has no way to fail.
-        _ = self.pager.reserve(counter_of(soup), end);
+    /// Keeps every process from the ids below `end`, whatever becomes of the running transaction.
+    pub(super) fn note_ids_given_out(&self, soup: SoupNumber, end: Id) {
+        // This fails only in a store that has been closed or forked, whose transaction cannot commit.
+        _ = self.pager.note_given_out(counter_of(soup), end);
     }
 
     pub(crate) fn note_declared(&self, soup: SoupNumber, description: Arc<Description>) {

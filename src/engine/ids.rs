@@ -13,6 +13,9 @@ pub(super) struct Ids {
     file: Arc<StoreFile>,
     /// For each soup that has been asked about.
     next: BTreeMap<SoupNumber, Id>,
+    /// What `next` had for those soups at first.
+    first: BTreeMap<SoupNumber, Id>,
+    is_submitted: bool,
     /// The soup that was last made under each name.
     made: BTreeMap<NameId, Made>,
 }
@@ -28,7 +31,13 @@ pub(crate) struct IdsMark(BTreeMap<SoupNumber, Id>);
 
 impl Ids {
     pub(super) fn new(file: Arc<StoreFile>) -> Self {
-        Self { file, next: BTreeMap::new(), made: BTreeMap::new() }
+        Self {
+            file,
+            next: BTreeMap::new(),
+            first: BTreeMap::new(),
+            is_submitted: false,
+            made: BTreeMap::new(),
+        }
     }
 
     /// The id that `soup` gives out next. `in_file` is asked only the first time.
@@ -42,7 +51,9 @@ impl Ids {
             return Ok(id);
         }
         let unused = self.file.first_unused_id(soup, in_file()?)?;
-        Ok(*self.next.entry(soup).or_insert(unused))
+        self.first.insert(soup, unused);
+        self.next.insert(soup, unused);
+        Ok(unused)
     }
 
     #[inline]
@@ -77,9 +88,21 @@ impl Ids {
         self.next = mark.0;
     }
 
-    /// The commit may yet fail, after a later transaction has asked for ids.
-    pub(super) fn note_submission(&self) {
-        self.file.note_submitted_ids(&self.next);
+    /// Nothing holds any of them, so they may be given out again.
+    pub(super) fn take_back_all(&mut self) {
+        self.next.clear();
+    }
+
+    /// Tells the page manager which ids are used. It comes while the transaction still has the write lock.
+    pub(super) fn submit(&mut self) {
+        if std::mem::replace(&mut self.is_submitted, true) {
+            return;
+        }
+        for (&soup, &next) in &self.next {
+            if self.first.get(&soup) != Some(&next) {
+                self.file.note_ids_given_out(soup, next);
+            }
+        }
     }
 
     /// From now on the file knows the ids of every soup that it has.
@@ -101,12 +124,11 @@ impl Drop for Ids {
         if self.next.is_empty() {
             return;
         }
+        self.submit();
         let aborted = &mut *self.file.aborted_ids().lock();
         let raise = |floor: &mut Id, next: Id| *floor = next.max(*floor);
         for (&soup, &next) in &self.next {
-            let floor = aborted.by_soup.entry(soup).or_default();
-            raise(floor, next);
-            self.file.reserve_ids(soup, *floor);
+            raise(aborted.by_soup.entry(soup).or_default(), next);
         }
         for (&name, made) in &self.made {
             raise(

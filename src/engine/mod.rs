@@ -33,7 +33,8 @@ pub(crate) use collection::{
     Collection, MARK_SOUPS, MarkBlock, PENDING_MARKS, RECENT_MARKS, Stage,
 };
 pub(crate) use edit::{
-    Add, AtPath, BlobBody, Body, Copied, Edit, Expects, Migrate, Patch, Put, Remove, Replace, Stamp,
+    Add, AtPath, BlobBody, Body, ClearLink, Copied, Edit, Expects, Migrate, Patch, Put, Remove,
+    Replace, Restored, Stamp,
 };
 pub use entries::Entries;
 pub(crate) use entries::Rows;

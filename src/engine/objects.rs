@@ -14,7 +14,9 @@ use super::soup::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
-use crate::pages::{Bounded, Direction, PageKind, PageSet, Renew, Row, for_each_difference};
+use crate::pages::{
+    Bounded, Direction, PageKind, PageSet, Renew, Row, for_each_difference, owner_of,
+};
 use crate::schema::{Described, Description, StoredIndex};
 
 /// A clone takes constant time. Only objects that are not being written to may be cloned.
@@ -47,7 +49,9 @@ impl Objects {
         })?;
         // All of them first, since a soup may have taken the name of a later one.
         let soups = ids.iter().filter_map(|&id| Catalog::soup_of_record(id));
-        soups.filter(|&soup| soup != SoupNumber::LOOSE).for_each(|soup| catalog.drop_soup(soup));
+        for soup in soups {
+            catalog.forget_record(soup);
+        }
         for id in ids {
             let read = moved
                 .row((CATALOG, id))?
@@ -81,6 +85,13 @@ impl Objects {
 
     pub(crate) fn directory(&self) -> &Directory {
         self.pages.directory()
+    }
+
+    /// Comes before a soup's entries are copied or written again. What was verified long ago may have been
+    /// damaged since.
+    pub(crate) fn verify_afresh(&self, soup: SoupNumber) -> Result<()> {
+        let pages = self.directory().pages(owner_of(soup));
+        self.read_pages(|_| Ok(pages.iter().try_for_each(Page::verify_afresh)?))
     }
 
     /// The way to the pages for the layers above. Damage that `read` meets is put in the store's terms.

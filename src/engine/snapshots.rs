@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashSet;
 use smolsoup_storage::{CommitNumber, NAMED_COMMITS, Page};
 
 use super::objects::Objects;
@@ -27,14 +28,20 @@ impl SnapshotInfo {
         Self { name: name.into(), commit, created: SystemTime::now() }
     }
 
+    /// `micros` is when it was made, in microseconds since 1970.
+    pub(crate) fn at(name: &str, commit: u64, micros: u64) -> Self {
+        let created = SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros));
+        Self { name: name.into(), commit, created: created.unwrap_or(SystemTime::UNIX_EPOCH) }
+    }
+
     pub(crate) fn of(page: &Page) -> Self {
         let (CommitNumber(commit), micros) = page.number_and_note();
-        let created = SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros));
-        Self {
-            name: String::from_utf8_lossy(page.low()).into(),
-            commit,
-            created: created.unwrap_or(SystemTime::UNIX_EPOCH),
-        }
+        Self::at(&String::from_utf8_lossy(page.low()), commit, micros)
+    }
+
+    pub(crate) fn created_micros(&self) -> u64 {
+        let since_1970 = self.created.duration_since(SystemTime::UNIX_EPOCH);
+        since_1970.map_or(0, |since| since.as_micros() as u64)
     }
 }
 
@@ -50,6 +57,18 @@ impl Objects {
     pub(crate) fn snapshot(&self, name: &str) -> Result<Self> {
         let page = self.snapshot_page(name)?;
         self.moved_to(self.read_pages(|_| Ok(page.named_commit()?))?)
+    }
+
+    /// Comes before a whole store is copied. It verifies every page afresh, those of named snapshots too.
+    pub(crate) fn verify_all_afresh(&self) -> Result<()> {
+        let mut verified = HashSet::default();
+        let mut verify = |state: &Self| {
+            let pages = state.directory().iter();
+            let mut new = pages.filter(|page| verified.insert((page.extent(), page.body_len())));
+            state.read_pages(|_| Ok(new.try_for_each(Page::verify_afresh)?))
+        };
+        verify(self)?;
+        self.snapshots().iter().try_for_each(|snapshot| verify(&self.snapshot(&snapshot.name)?))
     }
 
     fn snapshot_page(&self, name: &str) -> Result<&Page> {
@@ -72,13 +91,9 @@ impl Engine<'_> {
         } else if self.snapshot_page(&info.name).is_ok() {
             return Err(Error::SnapshotExists { name: info.name.clone() });
         }
-        let micros = info
-            .created
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .map_or(0, |since| since.as_micros() as u64);
         let page = self.pager().write_named_commit(
             info.name.as_bytes(),
-            (CommitNumber(info.commit), micros),
+            (CommitNumber(info.commit), info.created_micros()),
             self.directory(),
         )?;
         self.add_pages(vec![page]);

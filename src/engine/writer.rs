@@ -30,6 +30,8 @@ pub(crate) struct Writer {
     pages: PageWriter,
     ids: Ids,
     links: Links,
+    /// Whether it has done nothing but remove, so that it may use the room that is kept for a full disk.
+    only_removes: bool,
     /// The time that changed entries are given, once there is one.
     time: Option<SystemTime>,
     /// The description that was last written by, as it is stored and as this program has it.
@@ -40,7 +42,15 @@ pub(crate) struct Writer {
 impl Writer {
     pub(crate) fn new(file: Arc<StoreFile>) -> Self {
         let (pages, ids) = (PageWriter::new(file.pager().clone()), Ids::new(file.clone()));
-        Self { pages, ids, links: Links::default(), time: None, description: None, file }
+        Self {
+            pages,
+            ids,
+            links: Links::default(),
+            only_removes: true,
+            time: None,
+            description: None,
+            file,
+        }
     }
 
     /// The engine that writes to `objects`. A writer serves one set of objects all its life.
@@ -88,6 +98,7 @@ impl Engine<'_> {
         edit: E,
     ) -> Result<Option<Change<'e>>> {
         let mut touched = edit.touched();
+        self.writer.only_removes &= edit.is_removal();
         let written = self.write_object(object, edit, &mut touched)?;
         Ok(written.map(|pages| {
             Change::new(self.objects, touched, pages, 0, self.writer.links.unmarked())
@@ -164,11 +175,6 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// Writes the open pages now, to learn whether the disk has room for them.
-    pub(crate) fn flush_pages(&mut self) -> Result<()> {
-        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
-    }
-
     pub(crate) fn file(&self) -> &StoreFile {
         &self.writer.file
     }
@@ -181,16 +187,18 @@ impl Engine<'_> {
 
     /// Comes before work in [steps](crate::pages::Bounded), which cannot renew a soup that has an open page.
     pub(crate) fn prepare_for_steps(&mut self) -> Result<()> {
-        self.pager().plaintext_bytes().map_or(Ok(()), |_| self.flush_pages())
+        if self.pager().plaintext_bytes().is_none() {
+            return Ok(());
+        }
+        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
     }
 
     #[inline(always)]
     fn purpose(&self, (soup, id): ObjectId, expects: Expects) -> Result<Purpose> {
         Ok(match expects {
             Expects::New => Purpose::Add,
-            Expects::Removal => Purpose::Remove,
-            Expects::Present => Purpose::Change,
-            Expects::Either if soup == CATALOG || MARK_SOUPS.contains(&soup) => Purpose::Record,
+            Expects::Removal | Expects::Present => Purpose::Change,
+            Expects::Either if soup == CATALOG || MARK_SOUPS.contains(&soup) => Purpose::Change,
             Expects::Either if id >= self.objects.read_pages(|set| set.run(soup).next_id())? => {
                 Purpose::Add
             }
@@ -257,7 +265,7 @@ impl Engine<'_> {
         let value = match stamp {
             Stamp::Kept => return Ok(None),
             Stamp::Given(None) => {
-                return self.edit_page(time, Purpose::Remove, Remove, &mut Touched::Whole);
+                return self.edit_page(time, Purpose::Change, Remove, &mut Touched::Whole);
             }
             Stamp::Given(Some(micros)) => OwnedValue::from(micros),
             Stamp::Now => OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now)),
@@ -284,6 +292,7 @@ impl Engine<'_> {
     }
 
     pub(crate) fn add_pages(&mut self, pages: Vec<Page>) {
+        self.note_addition();
         self.writer.pages.add_pages(self.objects.parts_mut().0, pages);
     }
 
@@ -359,6 +368,11 @@ impl Engine<'_> {
         self.writer.ids.rewind(mark);
     }
 
+    /// The same for all that the transaction has given out. Nothing may be written after.
+    pub(crate) fn take_back_all_ids(&mut self) {
+        self.writer.ids.take_back_all();
+    }
+
     // The catalog.
 
     /// Changes what the catalog says of `soup`, in memory and in its record alike.
@@ -390,6 +404,7 @@ impl Engine<'_> {
 
     pub(crate) fn create_soup(&mut self, name: &str) -> Result<SoupNumber> {
         let (name, lineage) = (self.unused_name(name)?, Lineage::of(self.tag()));
+        self.note_addition();
         let soup = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
         self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
         self.writer.ids.note_made(name, soup);
@@ -461,8 +476,14 @@ impl Engine<'_> {
             .change_pages(|set, _| self.writer.pages.change_keys(set, index, changes, packing))
     }
 
-    pub(crate) fn toggle_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
-        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).toggle(keys))
+    pub(crate) fn toggle_keys(
+        &mut self,
+        index: IndexNumber,
+        keys: &[KeyChange<'_>],
+        packing: Packing,
+    ) -> Result<()> {
+        self.objects
+            .change_pages(|set, _| self.writer.pages.forest(set, index).toggle(keys, packing))
     }
 
     pub(crate) fn spill_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
@@ -477,9 +498,18 @@ impl Engine<'_> {
         self.writer.pages.clear_keys(self.objects.parts_mut().0, index);
     }
 
-    /// What it has done to pages, for the decisions that a full disk needs.
-    pub(crate) fn pages(&mut self) -> &mut PageWriter {
-        &mut self.writer.pages
+    /// Whether it has collected a heap page.
+    pub(crate) fn has_collected(&self) -> bool {
+        self.writer.pages.has_collected()
+    }
+
+    pub(crate) fn only_removes(&self) -> bool {
+        self.writer.only_removes
+    }
+
+    /// For something that takes space, and is no write to an object.
+    pub(crate) fn note_addition(&mut self) {
+        self.writer.only_removes = false;
     }
 
     #[inline]
@@ -553,8 +583,11 @@ impl Engine<'_> {
         transaction: &mut Transaction,
         durability: Durability,
     ) -> Result<(Pending, Objects)> {
+        self.writer.ids.submit();
+        if self.only_removes() {
+            transaction.note_removal();
+        }
         let pending = transaction.submit(self.directory().clone(), durability)?;
-        self.writer.ids.note_submission();
         let objects = self.objects.committed_as(pending.commit().clone());
         Ok((pending, objects))
     }

@@ -12,6 +12,7 @@ use super::element::Item;
 use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
+use super::originals::{CopiedChunks, Originals};
 use super::sets::KnownSets;
 use super::space::Space;
 use super::undo::or_undo;
@@ -29,6 +30,9 @@ pub(crate) struct Arena {
     pub(super) stacks: Stacks,
     pub(crate) tally: Tally,
     sets: KnownSets,
+    /// What the tail has copies of: in the frozen part, and in other heaps.
+    own_originals: Option<CopiedChunks>,
+    pub(crate) originals: Originals,
     /// The heap may not grow past this length.
     ceiling: usize,
 }
@@ -61,6 +65,8 @@ impl Arena {
     /// Continues a heap whose symbols and shapes are listed at `interned`.
     pub(crate) fn over(space: Space, interned: Word, tally: Tally) -> Self {
         Self {
+            own_originals: CopiedChunks::of(&space),
+            originals: Originals::default(),
             space,
             strings: HashTable::new(),
             hasher: foldhash::fast::RandomState::default(),
@@ -284,6 +290,36 @@ impl Arena {
             }
             _ => Ok(word),
         }
+    }
+
+    /// Notes that the tail is getting a copy of some of this heap's bytes.
+    #[inline]
+    pub(crate) fn note_copy_of(&self, bytes: &[u8]) {
+        let frozen = self.space.frozen();
+        let start = bytes.as_ptr().addr().wrapping_sub(frozen.as_ptr().addr());
+        if let Some(chunks) = self.own_originals.as_ref().filter(|_| start < frozen.len()) {
+            // The header of a block comes before its payload.
+            chunks.note(start.saturating_sub(LONG_HEADER_BYTES)..start + bytes.len());
+        }
+    }
+
+    /// The same for a member of a container that is being written again. Only a number leaves its block.
+    #[inline]
+    pub(super) fn note_kept(&self, value: Value<'_>) {
+        if let Some(block) = value.block().filter(|block| block.payload.len() <= size_of::<u64>()) {
+            self.note_copy_of(block.payload);
+        }
+    }
+
+    /// The same for a whole value that a new one has been made from.
+    pub(super) fn note_copy_of_value(&self, root: Word) -> crate::error::Result<()> {
+        self.own_originals.as_ref().map_or(Ok(()), |chunks| chunks.note_value(&self.space, root))
+    }
+
+    /// Refuses to go on if something that the tail has a copy of is damaged in the file.
+    pub(crate) fn verify_originals(&self) -> crate::error::Result<()> {
+        self.own_originals.iter().try_for_each(CopiedChunks::verify)?;
+        self.originals.verify()
     }
 
     /// Counts a value, and everything in it, as dead.

@@ -3,6 +3,7 @@
 //! The header is a `u16`, the size above a 5-bit kind. The largest size means that the real one
 //! follows as a `u32`. A block that holds words has them first, which is all the collector needs.
 
+use super::space::Space;
 use super::word::{Offset, WORD_BYTES, Word};
 
 const KIND_BITS: u32 = 5;
@@ -59,20 +60,44 @@ pub(crate) struct Block<'h> {
     pub(crate) payload: &'h [u8],
 }
 
-impl<'h> Block<'h> {
-    /// Reads the block that `bytes`, which lie at `at`, start with.
+/// What the first bytes of a block say.
+#[derive(Clone, Copy)]
+pub(crate) struct BlockHeader {
+    kind: BlockKind,
+    /// Where the payload starts.
+    pub(crate) at: Offset,
+    pub(crate) payload_len: usize,
+}
+
+impl BlockHeader {
+    /// Reads the header that `bytes`, which lie at `at`, start with, and gives the bytes after it.
     #[inline(always)]
-    pub(crate) fn parse(bytes: &'h [u8], at: Offset) -> Option<Self> {
+    pub(super) fn parse(bytes: &[u8], at: Offset) -> Option<(Self, &[u8])> {
         let (header, rest) = bytes.split_first_chunk()?;
         let header = u16::from_le_bytes(*header);
         let kind = BlockKind(header as u8 & ((1 << KIND_BITS) - 1));
         let size = usize::from(header >> KIND_BITS);
         if size < LONG_SIZE {
-            return Some(Self { kind, at: at + SHORT_HEADER_BYTES, payload: rest.get(..size)? });
+            return Some((Self { kind, at: at + SHORT_HEADER_BYTES, payload_len: size }, rest));
         }
         let (size, rest) = rest.split_first_chunk()?;
-        let payload = rest.get(..u32::from_le_bytes(*size) as usize)?;
-        Some(Self { kind, at: at + LONG_HEADER_BYTES, payload })
+        let payload_len = u32::from_le_bytes(*size) as usize;
+        Some((Self { kind, at: at + LONG_HEADER_BYTES, payload_len }, rest))
+    }
+
+    /// The block as if its payload ended after at most `len` bytes.
+    pub(crate) fn start_of_block(self, space: &Space, len: usize) -> Option<Block<'_>> {
+        let payload = space.bytes_from(self.at).get(..len.min(self.payload_len))?;
+        Some(Block { kind: self.kind, at: self.at, payload })
+    }
+}
+
+impl<'h> Block<'h> {
+    /// Reads the block that `bytes`, which lie at `at`, start with.
+    #[inline(always)]
+    pub(crate) fn parse(bytes: &'h [u8], at: Offset) -> Option<Self> {
+        let (BlockHeader { kind, at, payload_len }, rest) = BlockHeader::parse(bytes, at)?;
+        Some(Self { kind, at, payload: rest.get(..payload_len)? })
     }
 
     #[inline]

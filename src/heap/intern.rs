@@ -207,6 +207,7 @@ impl Arena {
             }
             members.extend(run.words().skip(1));
             older = run.word_at(0).ok_or(Fault::Malformed)?;
+            self.note_copy_of(run.payload);
             self.tally.dead_bytes += run.total_bytes();
         }
         members.sort_by_cached_key(|&member| name_of(&self.space, member));

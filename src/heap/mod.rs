@@ -47,6 +47,7 @@ mod containers;
 mod edit;
 mod intern;
 mod long_blob;
+mod originals;
 mod sets;
 
 // In and out.
@@ -83,14 +84,13 @@ pub(crate) use inspect::LiveBlocks;
 pub(crate) use json::{Gap, JsonReader, Label, WholeText};
 pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
+pub(crate) use originals::Originals;
 pub(crate) use serde::{Scalar, Serialized, with_scalar};
 pub(crate) use sets::KnownSets;
-pub(crate) use space::Space;
+pub(crate) use space::{MappedBytes, PartialBytes, Space};
 pub(crate) use undo::or_undo;
 pub(crate) use update::{Delta, Update, Written, deltas, identical};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};
-pub(crate) use walk::{
-    block_with_verified_start, footprint, for_each_link, verified_block, verify_reach,
-};
+pub(crate) use walk::{footprint, for_each_link, verified_block, verified_header, verify_reach};
 pub(crate) use word::{Offset, WORD_BYTES, Word};

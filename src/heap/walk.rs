@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::block::{Block, BlockKind, LONG_HEADER_BYTES};
+use super::block::{Block, BlockHeader, BlockKind, LONG_HEADER_BYTES};
 use super::fault::Fault;
 use super::link::Link;
 use super::space::Space;
@@ -78,26 +78,21 @@ pub(crate) fn verified_block<E>(
     at: Offset,
     mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
 ) -> Result<Option<Block<'_>>, E> {
-    // As much as the longest header, since parsing may read that.
-    verify(at.index()..at.index() + LONG_HEADER_BYTES)?;
-    let block = space.block(at);
-    block.map_or(Ok(()), |block| verify(at.index()..block.end().index()))?;
-    Ok(block)
+    let Some(header) = verified_header(space, at, &mut verify)? else { return Ok(None) };
+    verify(at.index()..header.at.index() + header.payload_len)?;
+    Ok(space.block(at))
 }
 
-/// The same, but of its payload only the first bytes are verified, as many as `len` says once it has seen the `first`.
-pub(crate) fn block_with_verified_start<E>(
+/// Reads the header of the block at `at`, once `verify` has passed it. `None` if the block ends past the heap.
+pub(crate) fn verified_header<E>(
     space: &Space,
     at: Offset,
-    (first, len): (usize, impl FnOnce(Block<'_>) -> usize),
     mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
-) -> Result<Option<Block<'_>>, E> {
-    verify(at.index()..at.index() + LONG_HEADER_BYTES + first)?;
-    let block = space.block(at);
-    block.map_or(Ok(()), |block| {
-        verify(at.index()..block.at.index() + len(block).min(block.payload.len()))
-    })?;
-    Ok(block)
+) -> Result<Option<BlockHeader>, E> {
+    // As much as the longest header, since parsing may read that.
+    verify(at.index()..at.index() + LONG_HEADER_BYTES)?;
+    let header = BlockHeader::parse(space.bytes_from(at), at).map(|(header, _)| header);
+    Ok(header.filter(|header| header.at.index() + header.payload_len <= space.len()))
 }
 
 /// Shows `verify` every byte that a read of the value at `root` can reach.

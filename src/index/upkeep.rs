@@ -1,7 +1,7 @@
 //! The work on indexes that writes pages: building and dropping them, and writing the pending keys.
 //!
-//! On a full disk a removal needs no room for keys: the index goes *stale*, which gives up its pages
-//! until a later write rebuilds it.
+//! An index is *stale* if its keys were made by other rules than this program's, such as those of another
+//! version of Unicode. It is not used until a write has rebuilt it.
 
 use super::extract::KeyList;
 use super::indexes::{Indexes, stored_total_length};
@@ -47,7 +47,7 @@ impl<'u, 't> Upkeep<'u, 't> {
             [] => return Ok(()),
             indexes if !indexes.iter().any(|index| index.is_stale) => {}
             // A removal leaves them stale. A program with their rules must not go on using them.
-            _ if is_removal => self.make_stale(soup, |index| index.is_stale)?,
+            _ if is_removal => self.drop_stale_keys_of(soup)?,
             _ => self.rebuild_stale(soup)?,
         }
         self.write_keys_if_many()
@@ -103,6 +103,7 @@ impl<'u, 't> Upkeep<'u, 't> {
                 definition: existing.definition.to_string(),
             }),
             Err(_) => {
+                self.engine.note_addition();
                 let number = self.engine.catalog().unused_index_number();
                 self.build(
                     soup.number(),
@@ -196,27 +197,14 @@ impl<'u, 't> Upkeep<'u, 't> {
     /// Writes the keys and the open pages, for a commit.
     pub(crate) fn flush(&mut self, packing: Packing) -> Result<()> {
         self.write_keys(packing)?;
-        self.engine.flush(packing)?;
-        if self.engine.pages().is_running_out() {
-            // This makes room to collect that page next time. The commit is good without it.
-            let soups: Vec<_> = self.engine.catalog().all_indexes().map(|(soup, _)| soup).collect();
-            _ = self.atomically(|upkeep| {
-                soups.into_iter().try_for_each(|soup| upkeep.make_stale(soup, |_| true))?;
-                upkeep.engine.flush(packing)
-            });
-        }
-        Ok(())
+        self.engine.flush(packing)
     }
 
-    /// Rebuilds the stale indexes, unless the transaction only removes. One stays stale if its soup
-    /// is damaged or there is no room.
+    /// Rebuilds the stale indexes. One stays stale if its soup is damaged.
     pub(crate) fn rebuild_all_stale(&mut self) -> Result<()> {
-        if self.engine.pages().only_removes() {
-            return Ok(());
-        }
         for soup in self.engine.catalog().soups_with_stale_index() {
             match self.rebuild_stale(soup) {
-                Err(error) if error.kind() == ErrorKind::Damage || error.is_full() => {}
+                Err(error) if error.kind() == ErrorKind::Damage => {}
                 other => other?,
             }
         }
@@ -226,7 +214,7 @@ impl<'u, 't> Upkeep<'u, 't> {
     /// Drops the pages of the stale indexes, which may have the keys of removed entries.
     pub(crate) fn drop_stale_keys(&mut self) -> Result<()> {
         let soups = self.engine.catalog().soups_with_stale_index();
-        soups.into_iter().try_for_each(|soup| self.make_stale(soup, |index| index.is_stale))
+        soups.into_iter().try_for_each(|soup| self.drop_stale_keys_of(soup))
     }
 
     #[inline(always)]
@@ -254,50 +242,26 @@ impl<'u, 't> Upkeep<'u, 't> {
 
     fn write_pending(&mut self, destination: Destination) -> Result<()> {
         self.atomically(|upkeep| {
-            let (Self { engine, indexes }, mut without_room) = (&mut *upkeep, Vec::new());
-            let mut unless_full =
-                |engine: &mut Engine<'_>, index, written: Result<()>| match written {
-                    Err(error) if error.is_full() && engine.pages().only_removes() => {
-                        engine.clear_keys(index);
-                        without_room.extend(
-                            engine.catalog().find_index(index).map(|(soup, _)| (soup, index)),
-                        );
-                        Ok(())
-                    }
-                    other => other,
-                };
+            let Self { engine, indexes } = upkeep;
             let pending = &*indexes.pending();
             pending.for_each_index(|index, changes| {
-                let written =
-                    write_changes(engine, (index, pending.growth(index)), changes, destination);
-                unless_full(engine, index, written)
+                write_changes(engine, (index, pending.growth(index)), changes, destination)
             })?;
             indexes.pending().clear();
             if let (Destination::MainTree(packing), false) = (destination, indexes.are_written()) {
                 for index in engine.read_pages(|pages| Ok(pages.indexes_with_side_trees()))? {
                     if !keeps_side_trees(engine, index) {
-                        let merged = engine.merge_side_trees(index, packing);
-                        unless_full(engine, index, merged)?;
+                        engine.merge_side_trees(index, packing)?;
                     }
                 }
             }
-            without_room
-                .into_iter()
-                .try_for_each(|(soup, full)| upkeep.make_stale(soup, |index| index.number == full))
+            Ok(())
         })
     }
 
-    fn make_stale(
-        &mut self,
-        soup: SoupNumber,
-        is_chosen: impl Fn(&StoredIndex) -> bool,
-    ) -> Result<()> {
-        let chosen = self
-            .engine
-            .catalog()
-            .indexes(soup)
-            .iter()
-            .filter(|index| index.has_keys() && is_chosen(index));
+    fn drop_stale_keys_of(&mut self, soup: SoupNumber) -> Result<()> {
+        let indexes = self.engine.catalog().indexes(soup).iter();
+        let chosen = indexes.filter(|index| index.is_stale && index.has_keys());
         let chosen: Vec<IndexNumber> = chosen.map(|index| index.number).collect();
         if chosen.is_empty() {
             return Ok(());
@@ -307,13 +271,13 @@ impl<'u, 't> Upkeep<'u, 't> {
             let indexes = settings.indexes.iter_mut();
             indexes
                 .filter(|index| chosen.contains(&index.number))
-                .for_each(StoredIndex::make_stale);
+                .for_each(StoredIndex::give_up_keys);
         })?;
         chosen.into_iter().for_each(|index| self.engine.clear_keys(index));
         Ok(())
     }
 
-    fn rebuild_stale(&mut self, soup: SoupNumber) -> Result<()> {
+    pub(crate) fn rebuild_stale(&mut self, soup: SoupNumber) -> Result<()> {
         while let Some(stale) =
             self.engine.catalog().indexes(soup).iter().find(|index| index.is_stale)
         {
@@ -333,7 +297,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         mut index: StoredIndex,
         duplicates: Duplicates,
     ) -> Result<()> {
-        self.engine.pages().forgo_reserve();
+        self.engine.verify_afresh(soup)?;
         self.indexes.forget_stale_keys();
         self.atomically(|upkeep| {
             upkeep.write_keys(Packing::AsNeeded)?;
@@ -454,9 +418,9 @@ fn write_changes(
         }
         _ => changes.iter_mut().for_each(|change| *change = KeyChange::toggling(change.key)),
     }
-    if is_of_words {
-        engine.toggle_keys(index, &changes)
-    } else {
-        engine.spill_keys(index, &changes)
+    match destination {
+        _ if !is_of_words => engine.spill_keys(index, &changes),
+        Destination::MainTree(packing) => engine.toggle_keys(index, &changes, packing),
+        Destination::SideTree => engine.toggle_keys(index, &changes, Packing::AsNeeded),
     }
 }

@@ -5,10 +5,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::HashSet;
-use smolsoup_storage::{
-    Access, CommitNumber, CreateOptions, Durability, OpenOptions, Page, Pager, Tail,
-};
+use smolsoup_storage::{Access, CommitNumber, CreateOptions, Durability, OpenOptions, Pager, Tail};
 
 use super::destination::{CopyJob, Destination, Protection};
 use super::loader::Loader;
@@ -97,6 +94,7 @@ fn in_place(path: &Path, job: &CopyJob<'_>) -> Result<(Pager, Destination, Creat
         store_id: Some(pager.store_id()),
         copy_id: Some(pager.copy_id()),
         descent: pager.descent(),
+        reservations: pager.reservations()?,
         first_commit: pager.latest()?.number(),
         ..job.for_creation((pager.page_size(), pager.encryption()), &destination)?
     };
@@ -112,11 +110,10 @@ pub(super) fn write_live_copy(
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<Pager> {
     let draft = |options| destination.draft(file.pager().original(), options);
+    source.verify_all_afresh()?;
     if !source.snapshots().is_empty() {
         return write_with_snapshots(file, source, draft, options, progress);
     }
-    // What was verified long ago may have rotted since.
-    source.read_pages(|pages| Ok(pages.directory().iter().try_for_each(Page::verify_afresh)?))?;
     let live = LiveData::of(file, source)?;
     let copy = live.write(draft(options.clone())?, false, Tail::None, progress)?;
     let is_newly_encrypted = options.encryption.is_some() && file.pager().encryption().is_none();
@@ -138,30 +135,22 @@ fn write_with_snapshots(
     options: CreateOptions,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<Pager> {
-    let (snapshots, mut verified) = (source.snapshots(), HashSet::default());
-    let mut verify = |state: Objects| {
-        let mut pages = state
-            .directory()
-            .iter()
-            .filter(|page| verified.insert((page.extent(), page.body_len())));
-        state.read_pages(|_| Ok(pages.try_for_each(Page::verify_afresh)?))?;
-        drop(pages);
-        Ok::<_, Error>(state)
-    };
+    let snapshots = source.snapshots();
     // Snapshots keep their numbers, so the store's must not start again.
     let first_commit = source.commit().number();
     let scratch = draft(CreateOptions {
         first_commit: CommitNumber(first_commit.0.saturating_sub(1)),
         ..options.clone()
     })?;
-    let mut last = verify(source.snapshot(&snapshots[0].name)?)?;
+    let mut last = source.snapshot(&snapshots[0].name)?;
     let mut loader =
         Loader::over(LiveData::of(file, &last)?.write(scratch, false, Tail::Quarter, progress)?)?;
     for (place, snapshot) in snapshots.iter().enumerate() {
         let next = snapshots
             .get(place + 1)
             .map_or_else(|| Ok(source.clone()), |next| source.snapshot(&next.name));
-        let (next, mut writing) = (verify(next?)?, loader.writing());
+        let next = next?;
+        let mut writing = loader.writing();
         writing.engine().create_snapshot(snapshot)?;
         restore(&mut writing, [&next, &last])?;
         writing.prepare_commit(Packing::AsNeeded)?;

@@ -35,7 +35,7 @@ impl CopyJob<'_> {
     ) -> Result<CreateOptions> {
         let encryption = match &self.protection {
             Protection::AsOriginal => original,
-            Protection::NewKey(key) => Some(Encryption::new(key, &to.path)?),
+            Protection::NewKey(key) => Some(Encryption::new(key, original.as_ref(), &to.path)?),
             Protection::Plain => None,
         };
         let (budget_bytes, io) = (self.files.budget_bytes, self.files.io.clone());

@@ -85,7 +85,7 @@ pub(crate) fn blocks(
 /// Every block of an index page, in order.
 pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
     let (page, mut live) = (IndexPage::new(page.reader()), LiveBlocks::default());
-    page.verify_all()?;
+    let space = page.whole()?;
     let mut pending = vec![page.root];
     while let Some(pointer) = pending.pop() {
         let node = page.node(pointer)?;
@@ -93,7 +93,7 @@ pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
             pending.extend((0..node.len).filter_map(|child| node.child(child).ok()));
         }
     }
-    let mut blocks = live.list(Scope::nameless(&page.space), false, describe)?;
+    let mut blocks = live.list(Scope::nameless(space), false, describe)?;
     blocks.last_mut().into_iter().for_each(|trailer| trailer.is_live = true);
     Ok(blocks)
 }

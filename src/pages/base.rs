@@ -9,11 +9,11 @@ use std::ops::Range;
 use super::layout::Own;
 use super::prefetch::{self, ROWS_AHEAD};
 use super::rows::Direction;
-use crate::heap::{
-    Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word, block_with_verified_start,
-};
+use crate::heap::{Arena, Block, Fault, Offset, Place, Space, WORD_BYTES, Word, verified_header};
 use crate::model::Id;
 
+/// Enough of a table to tell its form, and where its slots start.
+const FIXED_BYTES: usize = Own::FIELDS + 8;
 const GROUP_IDS: Id = 64;
 const GROUP_BYTES: usize = 8 + 8 + 4;
 
@@ -100,16 +100,20 @@ impl Base {
     pub(super) fn read<E: From<Fault>>(
         space: &Space,
         at: Offset,
-        verify: impl FnMut(Range<usize>) -> Result<(), E>,
+        mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let before_slots = |block: Block<'_>| {
-            Self::of(block).map_or(0, |own| own.slots.index() - block.at.index())
-        };
-        let block = block_with_verified_start(space, at, (Own::FIELDS + 8, before_slots), verify)?;
-        Ok(block.and_then(Self::of).ok_or(Fault::Malformed)?)
+        let header = verified_header(space, at, &mut verify)?.ok_or(Fault::Malformed)?;
+        let start = header.at.index();
+        verify(start..start + FIXED_BYTES)?;
+        let fixed = header.start_of_block(space, FIXED_BYTES);
+        let base = fixed.and_then(|block| Self::of(block, header.payload_len));
+        let base = base.ok_or(Fault::Malformed)?;
+        verify(start..base.slots.index())?;
+        Ok(base)
     }
 
-    fn of(block: Block<'_>) -> Option<Self> {
+    /// `block` is only the start of a payload of `payload_len` bytes.
+    fn of(block: Block<'_>, payload_len: usize) -> Option<Self> {
         let (form, slots_byte) = match Own::of(&block)? {
             Own::FlatTable => {
                 let first = block.u64_at(Own::FIELDS).filter(|first| *first <= Id::MAX / 2)?;
@@ -122,7 +126,7 @@ impl Base {
             }
             _ => return None,
         };
-        let slot_count = (block.payload.len().checked_sub(slots_byte)? / WORD_BYTES) as u32;
+        let slot_count = (payload_len.checked_sub(slots_byte)? / WORD_BYTES) as u32;
         Some(Self { slots: block.at + slots_byte, slot_count, form })
     }
 

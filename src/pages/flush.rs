@@ -16,11 +16,14 @@ use crate::model::SoupNumber;
 
 /// Less garbage than this is not worth a collection, whatever its share of the page.
 const MIN_DEAD_BYTES: usize = 8 << 10;
-const MIN_RESERVE_BYTES: usize = 1 << 10;
 
 /// When a page that has changed is collected.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Packing {
+    /// Only if the change does not fit in its tail. It is then cut into small pages, which fit whatever holes
+    /// the file has. This needs the least room.
+    Least,
+    /// Also if it has too much garbage, or should be split.
     AsNeeded,
     Always,
 }
@@ -33,7 +36,6 @@ pub(super) struct Flush<'f> {
     pub(super) run: &'f mut Run,
     pub(super) index: usize,
     pub(super) packing: Packing,
-    pub(super) may_use_reserve: bool,
 }
 
 /// The pages that are to take the place of some in the run.
@@ -41,51 +43,33 @@ pub(super) struct Flushed {
     pub(super) replaced: Range<usize>,
     pub(super) pages: Vec<Page>,
     pub(super) is_collected: bool,
-    /// Whether half of the page's reserve is used up.
-    pub(super) is_running_out: bool,
 }
 
 impl Flush<'_> {
     pub(super) fn run(mut self) -> Result<Flushed> {
-        let (page, as_needed) = (&self.run.pages[self.index], self.packing == Packing::AsNeeded);
-        let reserve = reserve_bytes(self.pager, page.used_bytes());
-        match page {
+        match &self.run.pages[self.index] {
             HeapPage::Open(open) if open.counts().entries == 0 => return Ok(self.replacing_own([])),
-            HeapPage::Open(open) if as_needed && !open.is_changed() => {
+            HeapPage::Open(open) if self.packing != Packing::Always && !open.is_changed() => {
                 return Ok(
                     self.replacing_own(open.stored.iter().map(|stored| Page::clone(&stored.page)))
                 );
             }
             _ => {}
         }
-        if as_needed
-            && !self.is_crowded()
-            && let Some(page) = self.write_tail(reserve)?
-        {
+        let may_write_tail = match self.packing {
+            Packing::Least => self.run.pages[self.index].stored().is_some() || !self.is_crowded(),
+            Packing::AsNeeded => !self.is_crowded(),
+            Packing::Always => false,
+        };
+        if may_write_tail && let Some(page) = self.write_tail()? {
             return Ok(self.replacing_own([page]));
         }
-        match self.collect() {
-            Err(error) if error.is_full() && self.may_use_reserve && as_needed => {
-                self.write_on_full_disk(reserve)
-            }
-            collected => collected,
-        }
+        self.collect()
     }
 
     fn replacing_own(&self, pages: impl IntoIterator<Item = Page>) -> Flushed {
-        let (replaced, pages) = (self.index..self.index + 1, pages.into_iter().collect());
-        Flushed { replaced, pages, is_collected: false, is_running_out: false }
-    }
-
-    fn write_on_full_disk(&mut self, reserve: usize) -> Result<Flushed> {
-        if let Some(page) = self.write_tail(0)? {
-            return Ok(Flushed {
-                is_running_out: page.room() < reserve / 2,
-                ..self.replacing_own([page])
-            });
-        }
-        let (packer, own) = (Packer::for_holes(self.pager, self.soup), self.index..=self.index);
-        Ok(self.replacing_own(packer.pack_all(&self.run.pages[own], false, |_| true, |_| {})?))
+        let replaced = self.index..self.index + 1;
+        Flushed { replaced, pages: pages.into_iter().collect(), is_collected: false }
     }
 
     /// Whether the page has too much garbage, or should be split.
@@ -99,16 +83,17 @@ impl Flush<'_> {
             || (page.counts().entries > 1 && page.live_bytes() > most_bytes)
     }
 
-    /// Writes an open page's tail as it is, if that leaves `reserve` bytes of its room.
-    fn write_tail(&mut self, reserve: usize) -> Result<Option<Page>> {
+    /// Writes an open page's tail as it is, if the stored page has room for that.
+    fn write_tail(&mut self) -> Result<Option<Page>> {
         let (page, pager) = (self.run.open_page(self.index), self.pager);
         let stored = page.stored.as_ref();
-        let room = stored.map_or(usize::MAX, |stored| stored.page.room().saturating_sub(reserve));
+        let room = stored.map_or(usize::MAX, |stored| stored.page.room());
         if page.arena.space().tail().len() > room {
             return Ok(None);
         }
         let mark = page.mark();
         let written = page.seal().map_err(Into::into).and_then(|summary| {
+            page.arena.verify_originals()?;
             let body = page.arena.space().tail();
             Ok(match &page.stored {
                 Some(_) if body.len() > room => None,
@@ -131,22 +116,23 @@ impl Flush<'_> {
     fn collect(&mut self) -> Result<Flushed> {
         let (all, pager) = (&self.run.pages, self.pager);
         let (own_bytes, size) = (all[self.index].live_bytes(), HeapPage::live_bytes);
-        let is_readable = |page: &HeapPage| page.readable().is_ok();
-        let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, is_readable);
+        let may_merge =
+            |page: &HeapPage| self.packing != Packing::Least && page.readable_afresh().is_ok();
+        let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, may_merge);
         let live_bytes = all[replaced.clone()].iter().map(size).sum();
-        let mut packer =
-            Packer::even(pager, self.soup, live_bytes, self.spare.take().unwrap_or_default());
+        let mut packer = Packer::even(
+            pager,
+            self.soup,
+            live_bytes,
+            self.packing,
+            self.spare.take().unwrap_or_default(),
+        );
         packer.arena.reserve(live_bytes.min(most_bytes(pager)));
         all[replaced.clone()].iter().try_for_each(|page| packer.add(page, false, |_| true))?;
         let pages = packer.finish()?;
         *self.spare = Some(packer.arena);
-        Ok(Flushed { replaced, pages, is_collected: true, is_running_out: false })
+        Ok(Flushed { replaced, pages, is_collected: true })
     }
-}
-
-/// The end of a page's tail that is kept for removals on a full disk, where it cannot be collected.
-fn reserve_bytes(pager: &Pager, used_bytes: usize) -> usize {
-    (used_bytes / 128).max(MIN_RESERVE_BYTES.min(pager.page_size() as usize / 16))
 }
 
 /// Whether more than one `share`th of a page is dead.
@@ -166,7 +152,7 @@ pub(super) fn with_thin_neighbours<P>(
     index: usize,
     mut live_bytes: usize,
     live_bytes_of: impl Fn(&P) -> usize,
-    is_readable: impl Fn(&P) -> bool,
+    may_merge: impl Fn(&P) -> bool,
 ) -> Range<usize> {
     let page_size = pager.page_size() as usize;
     if live_bytes >= page_size / 2 {
@@ -174,7 +160,7 @@ pub(super) fn with_thin_neighbours<P>(
     }
     // A damaged neighbour is left alone, so that it does not stop this commit.
     let mut takes = |page: &&P| {
-        let fits = live_bytes + live_bytes_of(page) <= page_size && is_readable(page);
+        let fits = live_bytes + live_bytes_of(page) <= page_size && may_merge(page);
         live_bytes += if fits { live_bytes_of(page) } else { 0 };
         fits
     };

@@ -6,6 +6,7 @@
 
 // One page.
 mod base;
+mod body;
 mod changes;
 mod layout;
 mod open;

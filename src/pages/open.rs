@@ -12,9 +12,7 @@ use super::rows::Readable;
 use super::stored::StoredPage;
 use super::table::{SEAL_BYTES, Table};
 use crate::error::Result;
-use crate::heap::{
-    Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Space, Tally, WORD_BYTES, Word, footprint,
-};
+use crate::heap::{Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Tally, WORD_BYTES, Word, footprint};
 use crate::model::Id;
 
 /// What a write makes of an object. The writer has already discarded the parts that it replaced.
@@ -76,7 +74,7 @@ impl OpenPage {
         let table = *stored.readable()?.table;
         let (Counts { entries, dead_bytes, holding_links }, _) = Counts::of(&stored.page);
         let tally = Tally { dead_bytes, holding_links, released_links: 0 };
-        let arena = Arena::over(Space::new(stored.page.unverified_body()), table.interned, tally);
+        let arena = Arena::over(stored.verified_space()?, table.interned, tally);
         Ok(Self { stored: Some(stored.clone()), table, entries, ..Self::fresh(serial, 0, arena) })
     }
 

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::base::Base;
+use super::flush::Packing;
 use super::layout::owner_of;
 use super::rows::{Direction, Rows};
 use super::run::HeapPage;
@@ -30,8 +31,11 @@ impl Cuts {
         Self { even: (0, 0), last_bytes: pager.page_size() as usize }
     }
 
-    /// Shares about `live_bytes` evenly among as few pages as will hold them.
-    pub(super) fn even(pager: &Pager, live_bytes: usize) -> Self {
+    /// Shares about `live_bytes` evenly among as few pages as will hold them, unless they are to be small.
+    pub(super) fn even(pager: &Pager, live_bytes: usize, packing: Packing) -> Self {
+        if packing == Packing::Least {
+            return Self { even: (0, 0), last_bytes: pager.page_size() as usize / 4 };
+        }
         let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
         Self {
             even: (parts - 1, live_bytes / parts),
@@ -69,11 +73,12 @@ impl<'p> Packer<'p> {
         pager: &'p Pager,
         soup: SoupNumber,
         live_bytes: usize,
+        packing: Packing,
         arena: Arena,
     ) -> Self {
         Self {
             tail: Tail::Quarter,
-            cuts: Cuts::even(pager, live_bytes),
+            cuts: Cuts::even(pager, live_bytes, packing),
             arena,
             ..Self::tight(pager, soup)
         }
@@ -93,12 +98,6 @@ impl<'p> Packer<'p> {
             written: Vec::new(),
             turn: None,
         }
-    }
-
-    /// A packer for a full disk. Its pages are small, to fit whatever holes the file has.
-    pub(super) fn for_holes(pager: &'p Pager, soup: SoupNumber) -> Self {
-        let cuts = Cuts { even: (0, 0), last_bytes: pager.page_size() as usize / 16 };
-        Self { cuts, ..Self::tight(pager, soup) }
     }
 
     pub(super) fn with_tail(self, tail: Tail) -> Self {
@@ -143,7 +142,7 @@ impl<'p> Packer<'p> {
         keeps_layout: bool,
         keeps: impl Fn(Id) -> bool,
     ) -> Result<()> {
-        let readable = page.readable()?;
+        let readable = page.readable_afresh()?;
         let new_collector =
             || Collector::of_whole_heap(readable.space).making_shapes(!keeps_layout);
         let mut collector = new_collector();

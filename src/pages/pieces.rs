@@ -64,11 +64,15 @@ impl Pieces {
         piece.body_len().saturating_sub(TRAILER_BYTES)
     }
 
-    /// All of one piece, verified.
+    /// All of one piece, verified afresh.
     pub(crate) fn bytes_of(piece: &Page) -> Result<Bytes> {
-        let reader = piece.reader();
-        reader.verify_all()?;
-        Ok(reader.unverified_body().slice(..Self::len_of(piece)))
+        piece.verify_afresh()?;
+        Ok(piece.reader().verified_bytes(0..Self::len_of(piece))?)
+    }
+
+    /// Comes before they are copied.
+    pub(crate) fn verify_afresh(&self) -> Result<()> {
+        Ok(self.0.iter().try_for_each(Page::verify_afresh)?)
     }
 
     /// Up to `most` verified bytes from `offset`. Empty past the end.
@@ -80,8 +84,6 @@ impl Pieces {
         let len = Self::len_of(page);
         let start = (offset - piece_key(page).1).min(len as u64) as usize;
         let range = start..start + most.min(len - start);
-        let reader = page.reader();
-        reader.verify(range.clone())?;
-        Ok(reader.unverified_body().slice(range))
+        Ok(page.reader().verified_bytes(range)?)
     }
 }

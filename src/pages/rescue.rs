@@ -42,7 +42,7 @@ pub(crate) fn rescue<E>(
     let Ok(table) = stored.table_checked_by(|range| Ok(verify(damaged, range)?)) else {
         return visit(Rescued::Lost(owned));
     };
-    let (space, mut validator) = (&stored.space, Validator::new(&stored.space));
+    let (space, mut validator) = (&stored.unverified, Validator::new(&stored.unverified));
     let (mut from, last) =
         (*owned.start().max(&1), table.next_id.saturating_sub(1).min(*owned.end()));
     let mut steps_left = MAX_STEPS_PER_BYTE * space.len();

@@ -49,17 +49,9 @@ impl HeapPage {
     }
 
     #[inline]
-    pub(super) fn space(&self) -> &Space {
-        match self {
-            Self::Stored(stored) => &stored.space,
-            Self::Open(open) => open.arena.space(),
-        }
-    }
-
-    #[inline]
     pub(super) fn used_bytes(&self) -> usize {
         match self {
-            Self::Stored(stored) => stored.space.len(),
+            Self::Stored(stored) => stored.page.body_len(),
             Self::Open(open) => open.used_bytes(),
         }
     }
@@ -75,6 +67,17 @@ impl HeapPage {
             Self::Stored(stored) => stored.readable(),
             Self::Open(open) => Ok(open.readable()),
         }
+    }
+
+    /// The same for a copy, which must not give a fresh checksum to bytes that were damaged since they were read.
+    pub(super) fn readable_afresh(&self) -> Result<Readable<'_>> {
+        if let Some(stored) = self.stored() {
+            stored.page.verify_afresh()?;
+        }
+        if let Self::Open(open) = self {
+            open.arena.originals.verify()?;
+        }
+        self.readable()
     }
 }
 
@@ -191,7 +194,7 @@ impl Run {
     pub(crate) fn get(&self, id: Id) -> Result<Option<Row<'_>>> {
         let (space, place) = match self.index_of(id).and_then(|index| self.pages.get(index)) {
             None => return Ok(None),
-            Some(HeapPage::Stored(stored)) => (&stored.space, stored.get(id)?),
+            Some(HeapPage::Stored(stored)) => stored.get(id)?,
             Some(HeapPage::Open(open)) => (open.arena.space(), open.get(id)?),
         };
         if let Some(target) = place.and_then(|place| place.word().target()) {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::PageReader;
 
+use super::body::{unverified_space, verified_space};
 use super::layout::{Counts, low_id};
 use super::prefetch_hints::PrefetchHints;
 use super::rows::Readable;
@@ -23,8 +24,9 @@ const READS_BEFORE_HINTS: u32 = 256;
 
 pub(crate) struct StoredPage {
     /// Set once the whole page is verified.
-    table: OnceLock<Table>,
-    pub(super) space: Space,
+    whole: OnceLock<Whole>,
+    /// Until then, for what has been verified in part.
+    pub(super) unverified: Space,
     pub(super) page: PageReader,
     /// Set once the page has been read often.
     hints: OnceLock<PrefetchHints>,
@@ -32,34 +34,42 @@ pub(crate) struct StoredPage {
     reads: AtomicU32,
 }
 
+struct Whole {
+    table: Table,
+    space: Space,
+}
+
 impl StoredPage {
     pub(crate) fn new(page: PageReader) -> Self {
-        let space = Space::new(page.unverified_body());
         Self {
-            table: OnceLock::new(),
-            space,
+            whole: OnceLock::new(),
+            unverified: unverified_space(&page),
             page,
             hints: OnceLock::new(),
             reads: AtomicU32::new(0),
         }
     }
 
+    /// The value of `id` if it has one, and the heap in which to read it.
     #[inline(always)]
-    pub(super) fn get(&self, id: Id) -> Result<Option<Place>> {
-        let (Some(table), Some(hints)) = (self.table.get(), self.hints.get()) else {
+    pub(super) fn get(&self, id: Id) -> Result<(&Space, Option<Place>)> {
+        let (Some(Whole { table, space }), Some(hints)) = (self.whole.get(), self.hints.get())
+        else {
             return self.get_early(id);
         };
-        hints.prefetch(&self.space, id);
-        Ok(table.get(&self.space, id)?)
+        hints.prefetch(space, id);
+        Ok((space, table.get(space, id)?))
     }
 
     #[inline]
     pub(super) fn prefetch_slot(&self, id: Id) {
-        self.table.get().into_iter().for_each(|table| table.base.prefetch_slot(&self.space, id));
+        if let Some(Whole { table, space }) = self.whole.get() {
+            table.base.prefetch_slot(space, id);
+        }
     }
 
     #[cold]
-    fn get_early(&self, id: Id) -> Result<Option<Place>> {
+    fn get_early(&self, id: Id) -> Result<(&Space, Option<Place>)> {
         let reads = self.reads.fetch_add(1, Relaxed);
         // Tried just once, so that the sound entries of a damaged page stay cheap to read.
         if reads == READS_BEFORE_VERIFYING_ALL.max(self.page.reads_worth_the_whole())
@@ -67,13 +77,16 @@ impl StoredPage {
         {
             _ = self.readable();
         }
-        let Some(table) = self.table.get() else {
-            return self.get_checked_by(id, |range| self.verify(range));
+        let Some(Whole { table, space }) = self.whole.get() else {
+            let place = self.get_checked_by(id, |range| self.verify(range))?;
+            // An entry that fills its page is much quicker to walk in one piece.
+            let whole = self.page.is_verified().then(|| self.readable()).and_then(Result::ok);
+            return Ok((whole.map_or(&self.unverified, |whole| whole.space), place));
         };
         if reads >= READS_BEFORE_HINTS {
-            self.hints.get_or_init(|| PrefetchHints::of(&table.base, &self.space));
+            self.hints.get_or_init(|| PrefetchHints::of(&table.base, space));
         }
-        Ok(table.get(&self.space, id)?)
+        Ok((space, table.get(space, id)?))
     }
 
     /// Finds an entry, showing `verify` every byte that finding and reading it depend on.
@@ -83,8 +96,8 @@ impl StoredPage {
         mut verify: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<Option<Place>> {
         let table = self.table_checked_by(&mut verify)?;
-        let place = table.get_verified(&self.space, id, &mut verify)?;
-        place.map_or(Ok(()), |place| verify_reach(&self.space, place.word(), verify))?;
+        let place = table.get_verified(&self.unverified, id, &mut verify)?;
+        place.map_or(Ok(()), |place| verify_reach(&self.unverified, place.word(), verify))?;
         Ok(place)
     }
 
@@ -92,7 +105,7 @@ impl StoredPage {
         &self,
         verify: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<Table> {
-        Table::read(&self.space, Counts::of(&self.page).1, low_id(&self.page), verify)
+        Table::read(&self.unverified, Counts::of(&self.page).1, low_id(&self.page), verify)
     }
 
     fn verify(&self, range: Range<usize>) -> Result<()> {
@@ -101,20 +114,24 @@ impl StoredPage {
 
     /// Verifies the whole page.
     pub(super) fn readable(&self) -> Result<Readable<'_>> {
-        let table = match self.table.get() {
-            Some(table) => table,
+        let Whole { table, space } = match self.whole.get() {
+            Some(whole) => whole,
             None => {
-                self.page.verify_all()?;
+                let space = self.verified_space()?;
                 let table = self.table_checked_by(|_| Ok(()))?;
-                self.table.get_or_init(|| table)
+                self.whole.get_or_init(|| Whole { table, space })
             }
         };
-        Ok(Readable { space: &self.space, table, changes: None })
+        Ok(Readable { space, table, changes: None })
+    }
+
+    pub(super) fn verified_space(&self) -> Result<Space> {
+        verified_space(&self.page, &self.unverified)
     }
 
     pub(super) fn next_id(&self) -> Result<Id> {
-        match self.table.get() {
-            Some(table) => Ok(table.next_id),
+        match self.whole.get() {
+            Some(whole) => Ok(whole.table.next_id),
             None => Ok(self.table_checked_by(|range| self.verify(range))?.next_id),
         }
     }

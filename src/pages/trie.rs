@@ -164,6 +164,7 @@ impl Trie {
             let node = Node::at(arena.space(), pointer)?;
             children =
                 std::array::from_fn(|digit| node.child(digit as u32).map(|place| place.word()));
+            arena.note_copy_of(node.block.payload);
             arena.tally.dead_bytes += node.block.total_bytes();
         }
         let digit = |change: &(Id, Word)| digit(change.0 - self.low, level) as usize;

@@ -29,9 +29,6 @@ pub(crate) enum Purpose {
     /// The id is above all others, so it can start a page.
     Add,
     Change,
-    Remove,
-    /// A change to the store's own records, which a removal may need too.
-    Record,
 }
 
 pub(crate) struct PageWriter {
@@ -41,10 +38,6 @@ pub(crate) struct PageWriter {
     touched: BTreeSet<SoupNumber>,
     /// The next ids that emptied pages took with them.
     emptied: BTreeMap<SoupNumber, Id>,
-    /// Whether it has done nothing but remove, so that it may use the room kept for a full disk.
-    only_removes: bool,
-    /// Whether a page has used up half of that room.
-    is_running_out: bool,
     has_collected: bool,
     open_bytes: usize,
     next_serial: u64,
@@ -81,7 +74,10 @@ impl PageChange {
     #[inline]
     pub(crate) fn rows<'p>(&self, set: &'p PageSet) -> [Option<Row<'p>>; 2] {
         let (soup, id) = self.object;
-        let space = set.run(soup).pages[self.index].space();
+        let HeapPage::Open(page) = &set.run(soup).pages[self.index] else {
+            unreachable!("a change is read before its page is flushed")
+        };
+        let space = page.arena.space();
         [self.before, self.after].map(|place| Some(Row { id, space, place: place? }))
     }
 
@@ -109,8 +105,6 @@ impl PageWriter {
             pager,
             touched: BTreeSet::new(),
             emptied: BTreeMap::new(),
-            only_removes: true,
-            is_running_out: false,
             has_collected: false,
             open_bytes: 0,
             next_serial: 0,
@@ -146,7 +140,6 @@ impl PageWriter {
         purpose: Purpose,
         write: impl FnOnce(&mut Arena, Option<Place>) -> Result<Outcome>,
     ) -> Result<Option<PageChange>> {
-        self.only_removes &= matches!(purpose, Purpose::Remove | Purpose::Record);
         let index = match self.ready(set.run(soup), id, purpose) {
             Some(index) => index,
             None => self.open(set, soup, id, purpose)?,
@@ -259,7 +252,7 @@ impl PageWriter {
     ) -> Result<usize> {
         let run = set.run_mut(soup);
         match &run.pages[index] {
-            HeapPage::Stored(_) if packing == Packing::AsNeeded => return Ok(index + 1),
+            HeapPage::Stored(_) if packing != Packing::Always => return Ok(index + 1),
             HeapPage::Stored(_) => self.savepoints.note_run(soup),
             HeapPage::Open(page) => {
                 self.savepoints.note_page(soup, page);
@@ -269,10 +262,9 @@ impl PageWriter {
                 }
             }
         }
-        let (pager, spare, may_use_reserve) = (&*self.pager, &mut self.spare, self.only_removes);
-        let flushed = Flush { pager, spare, soup, run, index, packing, may_use_reserve }.run()?;
+        let flush = Flush { pager: &self.pager, spare: &mut self.spare, soup, run, index, packing };
+        let flushed = flush.run()?;
         self.has_collected |= flushed.is_collected;
-        self.is_running_out |= flushed.is_running_out && !soup.is_hidden();
 
         let (pages, start) = (flushed.pages, flushed.replaced.start);
         let appended_to = run.pages[index].stored().map(|stored| &stored.page);
@@ -362,22 +354,9 @@ impl PageWriter {
         &self.emptied
     }
 
-    pub(crate) fn only_removes(&self) -> bool {
-        self.only_removes
-    }
-
-    /// Keeps this transaction out of the room that is kept for removals.
-    pub(crate) fn forgo_reserve(&mut self) {
-        self.only_removes = false;
-    }
-
     /// Whether it has collected a heap page.
     pub(crate) fn has_collected(&self) -> bool {
         self.has_collected
-    }
-
-    pub(crate) fn is_running_out(&self) -> bool {
-        self.is_running_out
     }
 
     pub(crate) fn mark(&mut self, set: &PageSet) -> WriterMark {

@@ -52,8 +52,9 @@ impl StoredIndex {
         }
     }
 
-    pub(crate) fn make_stale(&mut self) {
-        (self.rules, self.is_stale) = (Some(NO_KEYS.into()), true);
+    pub(crate) fn give_up_keys(&mut self) {
+        debug_assert!(self.is_stale, "an index that is in use keeps its keys");
+        self.rules = Some(NO_KEYS.into());
     }
 
     /// Whether it has kept its pages, stale or not.

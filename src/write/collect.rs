@@ -31,15 +31,15 @@ pub(super) fn collect_if_due(writing: &mut Writing<'_>, packing: Packing) -> Res
             Err(error)
         };
     }
-    match debt.allowance(engine)? {
+    // Collecting can wait for a later commit.
+    let allowance = if packing == Packing::Least { None } else { debt.allowance(engine)? };
+    match allowance {
         Some(allowance) if allowance.is_whole() => collect_despite_damage(writing)?,
         slice => {
             debt.record(engine)?;
             slice.map_or(Ok(()), |allowance| run_slice_or_collect(writing, allowance, packing))?;
         }
     }
-    // What the sweep has released was garbage, and is no cause for another.
-    *writing.debt().0 = Debt::default();
     Ok(())
 }
 
@@ -48,22 +48,16 @@ fn run_slice_or_collect(
     allowance: Allowance,
     packing: Packing,
 ) -> Result<()> {
-    let only_removes = writing.engine().pages().only_removes();
     let sliced = writing.atomically(|writing| {
         // The pause of a slice is not added to that of collecting a large page. Its credit keeps.
         writing.upkeep().flush(packing)?;
-        if packing == Packing::AsNeeded
-            && writing.engine().pages().has_collected()
-            && allowance.can_wait()
+        if packing == Packing::AsNeeded && writing.engine().has_collected() && allowance.can_wait()
         {
             return Ok(());
         }
-        run_slice(writing, allowance)?;
-        if only_removes { writing.engine().flush_pages() } else { Ok(()) }
+        run_slice(writing, allowance)
     });
     match sliced {
-        // A slice needs room for its marks, and a removal has to work on a full disk.
-        Err(error) if error.is_full() && only_removes => collect_despite_damage(writing),
         Err(error) if error.kind() == ErrorKind::Damage => collect_despite_damage(writing),
         other => other,
     }

@@ -8,8 +8,9 @@ use super::removal::refuse_if_held;
 use super::writing::Writing;
 use crate::engine::{BlobReader, Copied, Objects, Put, Remove};
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Collector, Link, LongBlob, for_each_link};
+use crate::heap::{Arena, Collector, Link, LongBlob, Originals, for_each_link};
 use crate::model::{Address, ObjectId, Ref, SoupNumber, Strength};
+use crate::pages::Pieces;
 
 /// Which objects are to be written, and what each link becomes.
 #[derive(Default)]
@@ -68,15 +69,18 @@ impl Plan {
             Link { soup, id, ..link }
         };
         let mut scratch = Arena::default();
+        let mut originals = Originals::default();
         writing.engine().await_loose_objects();
         for old in &self.to_write {
             let (new, objects) = (self.new_ids[old], source.unwrap_or(writing));
             let entry = objects.entry(objects.reference(old.0, old.1))?;
-            if LongBlob::of(entry.value()).is_some() {
+            originals.note(entry.value())?;
+            if let Some(blob) = LongBlob::of(entry.value()) {
                 if new.0 != SoupNumber::LOOSE {
                     let cause = "a long blob cannot be an entry; add an entry that refers to it";
                     return Err(Error::BadReference { text: entry.reference().to_string(), cause });
                 }
+                Pieces::of(objects.directory(), blob)?.verify_afresh()?;
                 let bytes = BlobReader::open(objects, entry.reference())?;
                 let staged = writing.engine().stage_blob().filled_from(bytes)?;
                 writing.write_blob(new.1, staged)?;
@@ -88,6 +92,7 @@ impl Plan {
                 Collector::new(entry.scope.space).copy_root(entry.place.word(), &mut scratch)?;
             writing.write(new, Put(Copied { value: scratch.value(root.into()), relink }))?;
         }
+        source.unwrap_or(writing).read_pages(|_| originals.verify())?;
         writing.engine().require_loose_objects()
     }
 

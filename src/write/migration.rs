@@ -54,6 +54,7 @@ impl Migration {
             }
             _ => {}
         }
+        writing.verify_afresh(number)?;
         let is_declared = |name: &str| {
             old.as_ref()
                 .is_some_and(|old| old.declared().indexes.iter().any(|index| index.name() == name))

@@ -5,7 +5,7 @@
 use foldhash::HashSet;
 
 use super::writing::Writing;
-use crate::engine::{AtPath, Remove, Soup};
+use crate::engine::{AtPath, ClearLink, Remove, Soup};
 use crate::error::{Error, Result};
 use crate::heap::{Fault, Path, PathEdit, Serialized, Step, Value};
 use crate::index::{KeyRange, key};
@@ -149,12 +149,11 @@ fn clear_links(
         paths.dedup();
         // From the back, so that the other elements keep their indexes.
         for path in paths.iter().rev() {
-            let edit = if steps[rule.cleared_steps - 1] == Step::Each {
-                PathEdit::Remove
+            if steps[rule.cleared_steps - 1] == Step::Each {
+                writing.write((soup, holder), AtPath(path, PathEdit::<Serialized<()>>::Remove))?;
             } else {
-                PathEdit::Set(Serialized(&()))
-            };
-            writing.write((soup, holder), AtPath(path, edit))?;
+                writing.write((soup, holder), ClearLink(path))?;
+            }
         }
     }
     Ok(())

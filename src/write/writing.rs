@@ -123,7 +123,7 @@ impl<'t> Writing<'t> {
     }
 
     /// Removes every entry of a soup.
-    pub(super) fn clear(&mut self, soup: SoupNumber) -> Result<()> {
+    pub(crate) fn clear(&mut self, soup: SoupNumber) -> Result<()> {
         // Once the pages are gone, only the transaction knows which ids they had.
         self.engine.next_id(soup)?;
         self.upkeep().write_keys(Packing::AsNeeded)?;
@@ -135,7 +135,7 @@ impl<'t> Writing<'t> {
     }
 
     /// Drops a soup that has been cleared.
-    pub(super) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
+    pub(crate) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
         let info = (INFO, soup.number().0.into());
         if self.row(info)?.is_some() {
             self.write(info, Remove)?;
@@ -150,9 +150,25 @@ impl<'t> Writing<'t> {
     /// Does all that comes before a commit.
     pub(crate) fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
         self.engine.finish_links()?;
-        self.upkeep().rebuild_all_stale()?;
+        if !self.engine.only_removes() {
+            self.upkeep().rebuild_all_stale()?;
+            return self.collect_and_flush(packing);
+        }
+        // A removal has to work on a full disk, so there it puts off all the work that can wait.
+        match self.atomically(|writing| writing.collect_and_flush(packing)) {
+            Err(error) if error.is_full() && packing == Packing::AsNeeded => {
+                self.collect_and_flush(Packing::Least)
+            }
+            prepared => prepared,
+        }
+    }
+
+    fn collect_and_flush(&mut self, packing: Packing) -> Result<()> {
         collect_if_due(self, packing)?;
-        self.upkeep().flush(packing)
+        self.upkeep().flush(packing)?;
+        // What the sweep has released was garbage, and is no cause for another.
+        *self.readers.debt = Debt::default();
+        Ok(())
     }
 
     /// Starts to commit what has been prepared, and gives the objects of that commit.

@@ -10,6 +10,10 @@ pub struct Directory {
     /// No list is empty.
     lists: SharedMap<Owner, Arc<Vec<Page>>>,
     page_count: usize,
+    /// Of all its pages' extents.
+    capacity_bytes: u64,
+    /// It does not fall when that page goes.
+    largest_extent_bytes: u64,
 }
 
 /// One way in which a directory differs from an older one.
@@ -43,15 +47,17 @@ impl Directory {
 
     /// Inserts a page, in place of any with the same owner and low key.
     pub fn put(&mut self, page: Page) {
-        let Some(pages) = self.lists.get_mut(page.owner()).map(Arc::make_mut) else {
+        if self.lists.get(page.owner()).is_none() {
             return self.set_pages(page.owner(), vec![page]);
-        };
+        }
+        self.count_in(&page);
+        let pages = self.lists.get_mut(page.owner()).map(Arc::make_mut).expect("it has a list");
         match position(pages, page.low()) {
-            Ok(index) => pages[index] = page,
-            Err(index) => {
-                pages.insert(index, page);
-                self.page_count += 1;
+            Ok(index) => {
+                let old = std::mem::replace(&mut pages[index], page);
+                self.count_out(&old);
             }
+            Err(index) => pages.insert(index, page),
         }
     }
 
@@ -60,8 +66,8 @@ impl Directory {
         let Ok(index) = position(self.pages(owner), low) else { return };
         match self.lists.get_mut(owner).filter(|pages| pages.len() > 1) {
             Some(pages) => {
-                Arc::make_mut(pages).remove(index);
-                self.page_count -= 1;
+                let old = Arc::make_mut(pages).remove(index);
+                self.count_out(&old);
             }
             None => self.remove_owner(owner),
         }
@@ -73,8 +79,24 @@ impl Directory {
     }
 
     fn set_pages(&mut self, owner: Owner, pages: Vec<Page>) {
-        self.page_count = self.page_count - self.pages(owner).len() + pages.len();
+        for old in self.lists.get(owner).cloned().unwrap_or_default().iter() {
+            self.count_out(old);
+        }
+        for page in &pages {
+            self.count_in(page);
+        }
         self.lists.set(owner, (!pages.is_empty()).then(|| Arc::new(pages)));
+    }
+
+    fn count_in(&mut self, page: &Page) {
+        self.page_count += 1;
+        self.capacity_bytes += page.extent().capacity_bytes();
+        self.largest_extent_bytes = self.largest_extent_bytes.max(page.extent().capacity_bytes());
+    }
+
+    fn count_out(&mut self, page: &Page) {
+        self.page_count -= 1;
+        self.capacity_bytes -= page.extent().capacity_bytes();
     }
 
     /// The same pages, in the very lists of `previous` where that has them. What has changed is then quick to find.
@@ -112,6 +134,15 @@ impl Directory {
 
     pub(crate) fn page_count(&self) -> usize {
         self.page_count
+    }
+
+    pub(crate) fn capacity_bytes(&self) -> u64 {
+        self.capacity_bytes
+    }
+
+    /// At least that of its largest page.
+    pub(crate) fn largest_extent_bytes(&self) -> u64 {
+        self.largest_extent_bytes
     }
 
     /// What turns `old` into this. A page's removal comes before its replacement's addition.

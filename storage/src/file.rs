@@ -14,21 +14,25 @@ use std::time::{Duration, Instant};
 use crate::crypto::Cipher;
 use crate::keys::Unlocked;
 use crate::locks::Locks;
-use crate::platform::{self, FileIdentity, RangeLocks};
+use crate::platform::{self, FileIdentity, RangeLocks, UnsharedFile};
 use crate::{Access, CopyId, Error, Io, Naming, OpenOptions, Result, inspect};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub(crate) struct StoreFile {
-    handle: File,
+    /// It has the locks.
+    handle: UnsharedFile,
+    /// What to sync through, where the system needs another handle for that.
+    sync_handle: OnceLock<Option<File>>,
     identity: FileIdentity,
-    id: CopyId,
+    /// The file's id, and the id that it has for a program that cannot learn its time of birth.
+    ids: [CopyId; 2],
     /// As it was given, for messages.
     path: PathBuf,
     /// The absolute path without links, once the file has a name.
     real_path: OnceLock<PathBuf>,
     io: Arc<dyn Io>,
-    /// As it was in the process that opened it. A forked child shares its locks, and must leave them alone.
+    /// As it was in the process that opened it. A forked child has neither the file nor its locks.
     fork_count: u32,
     range_locks: RangeLocks,
     /// Whether the locks are to outlast the pager, until the file is dropped.
@@ -39,25 +43,19 @@ pub(crate) struct StoreFile {
 }
 
 impl StoreFile {
-    pub fn new(handle: File, path: &Path, io: Arc<dyn Io>) -> Result<Self> {
-        platform::start_counting_forks();
-        let examined = platform::identity(&handle)
-            .and_then(|identity| Ok((identity, platform::lasting_identity(&handle)?)));
-        let (identity, lasting) = examined.map_err(Error::io(path, "examine"))?;
-        let id = CopyId(crc32fast::hash(&lasting).clamp(1, u32::MAX - 1));
-        let (real_path, range_locks, keeps_locks, sync_failure) = Default::default();
-        let (path, fork_count) = (path.into(), platform::fork_count());
+    pub fn new(handle: UnsharedFile, path: &Path, io: Arc<dyn Io>) -> Result<Self> {
         Ok(Self {
+            identity: platform::identity(&handle).map_err(Error::io(path, "examine"))?,
+            ids: ids_of(&handle).map_err(Error::io(path, "examine"))?,
             handle,
-            identity,
-            id,
-            path,
-            real_path,
+            sync_handle: OnceLock::new(),
+            path: path.into(),
+            real_path: OnceLock::new(),
             io,
-            fork_count,
-            range_locks,
-            keeps_locks,
-            sync_failure,
+            fork_count: platform::fork_count(),
+            range_locks: RangeLocks::default(),
+            keeps_locks: AtomicBool::new(false),
+            sync_failure: OnceLock::new(),
             unlocked: OnceLock::new(),
         })
     }
@@ -93,7 +91,8 @@ impl StoreFile {
             return Err(Error::NotAStore { path: path.into(), reason });
         }
         let writable = options.access != Access::ReadOnly;
-        let handle = File::options().read(true).write(writable).open(path).map_err(refusal)?;
+        let open = || File::options().read(true).write(writable).open(path);
+        let handle = UnsharedFile::open(open).map_err(refusal)?;
         let file = Self::new(handle, path, options.io.clone())?;
         let is_follower =
             || inspect::read_header(&file).is_ok_and(|header| header.descent.is_follower);
@@ -109,17 +108,11 @@ impl StoreFile {
         &self.handle
     }
 
-    /// The file as it is now, to map. An overlay file system copies a file when it is first opened for
-    /// writing, and a mapping through an older handle goes on showing the original.
-    pub fn opened_afresh(&self) -> Option<File> {
-        #[cfg(target_os = "linux")]
-        return File::open(format!(
-            "/proc/self/fd/{}",
-            std::os::fd::AsRawFd::as_raw_fd(&self.handle)
-        ))
-        .ok();
-        #[cfg(not(target_os = "linux"))]
-        None
+    /// Makes a mapping of the file as it is now.
+    pub fn map<T>(&self, map: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        self.require_own_process()?;
+        let reopened = platform::reopen_to_map(&self.handle);
+        map(reopened.as_ref().unwrap_or(&self.handle)).map_err(Error::io(&self.path, "map"))
     }
 
     #[inline]
@@ -141,7 +134,17 @@ impl StoreFile {
 
     /// Differs from that of any copy of the file.
     pub fn id(&self) -> CopyId {
-        self.id
+        self.ids[0]
+    }
+
+    /// Whether `id` is what some program has taken for this file's.
+    pub fn has_id(&self, id: CopyId) -> bool {
+        self.ids.contains(&id)
+    }
+
+    /// The same, though an overlay file system may have moved the file since it was opened.
+    pub fn has_id_now(&self, id: CopyId) -> bool {
+        self.has_id(id) || self.map(ids_of).is_ok_and(|ids| ids.contains(&id))
     }
 
     pub fn path(&self) -> &Path {
@@ -225,6 +228,13 @@ impl StoreFile {
             .map_err(Error::io(&self.path, "write to"))
     }
 
+    /// Writes a note for the other processes that are running. It need not reach the disk, so it is tried even
+    /// after a failed sync.
+    pub fn write_note(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.require_own_process()?;
+        self.io.write(&self.handle, offset, bytes).map_err(Error::io(&self.path, "write to"))
+    }
+
     pub fn resize(&self, file_bytes: u64) -> Result<()> {
         self.change(|io| io.resize(&self.handle, file_bytes))?
             .map_err(Error::io(&self.path, "resize"))
@@ -239,13 +249,13 @@ impl StoreFile {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.sync_with(|io| io.sync(&self.handle))
+        self.sync_with(|io| io.sync(self.sync_handle()))
     }
 
     /// Syncs. If that fails, one last write is tried: the offset and bytes that `undo` gives.
     pub fn sync_or_undo(&self, undo: impl FnOnce() -> (u64, Vec<u8>)) -> Result<()> {
         self.sync_with(|io| {
-            io.sync(&self.handle).inspect_err(|_| {
+            io.sync(self.sync_handle()).inspect_err(|_| {
                 let (offset, bytes) = undo();
                 let _ = io.write(&self.handle, offset, &bytes);
             })
@@ -253,13 +263,20 @@ impl StoreFile {
     }
 
     pub fn sync_link_count(&self) -> Result<()> {
-        self.sync_with(|io| io.sync_link_count(&self.handle))
+        self.sync_with(|io| io.sync_link_count(self.sync_handle()))
     }
 
     /// Syncs the folder that holds the file's name.
     pub fn sync_folder(&self) -> Result<()> {
         let folder = self.real_path().and_then(Path::parent);
-        folder.map_or(Ok(()), |folder| self.sync_with(|io| io.sync_folder(&self.handle, folder)))
+        folder.map_or(Ok(()), |folder| {
+            self.sync_with(|io| io.sync_folder(self.sync_handle(), folder))
+        })
+    }
+
+    fn sync_handle(&self) -> &File {
+        let own = self.sync_handle.get_or_init(|| platform::reopen_to_sync(&self.handle));
+        own.as_ref().unwrap_or(&self.handle)
     }
 
     fn sync_with(&self, sync: impl FnOnce(&dyn Io) -> io::Result<()>) -> Result<()> {
@@ -289,10 +306,15 @@ impl StoreFile {
 
 impl Drop for StoreFile {
     fn drop(&mut self) {
-        // Closing is not enough: a mapping or a forked child keeps the locks alive.
+        // Closing is not enough: a mapping may keep the locks alive.
         *self.keeps_locks.get_mut() = false;
         let _ = self.locks().leave();
     }
+}
+
+fn ids_of(handle: &File) -> io::Result<[CopyId; 2]> {
+    let id = |identity: Vec<u8>| CopyId(crc32fast::hash(&identity).clamp(1, u32::MAX - 1));
+    Ok(platform::lasting_identities(handle)?.map(id))
 }
 
 /// Absolute, so that it outlasts a change of folder, and behind any links.

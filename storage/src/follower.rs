@@ -11,7 +11,7 @@ use crate::recorded::Recorded;
 use crate::recovery::{self, Recovered, Sealing};
 use crate::slots::Slots;
 use crate::space::{FileSpace, Hold};
-use crate::{Commit, Error, Result, inspect};
+use crate::{Commit, CommitNumber, Error, Result, inspect};
 
 /// How often to chase a busy writer's new extents before pinning the whole file for a moment.
 const CHASES: usize = 3;
@@ -23,6 +23,8 @@ pub(crate) struct Follower {
     recovered: Recovered,
     /// Whether the mappings are known to show the file that writers write to.
     has_fresh_mappings: bool,
+    /// The last commit that recovery has had to drop, or may have.
+    dropped: Option<CommitNumber>,
 }
 
 impl Follower {
@@ -36,7 +38,7 @@ impl Follower {
             let mut previous = self.recovered.recorded.clone();
             // The first writer may have moved the file, on an overlay file system.
             if self.slots.is_some() && !self.has_fresh_mappings {
-                space.map_afresh();
+                space.forget_mappings();
                 previous = Arc::default();
             }
             let (hold, had_slots) = (space.hold_pins(), self.slots.is_some());
@@ -76,6 +78,10 @@ impl Follower {
         &self.recovered
     }
 
+    pub fn dropped(&self) -> Option<CommitNumber> {
+        self.dropped
+    }
+
     /// Whether all that any slot may name, on disk too, is leased here or pinned by a writer.
     pub fn knows_all_in_use(&self, space: &FileSpace) -> Result<bool> {
         let now = Slots::read_as_reader(space.file())?;
@@ -91,18 +97,23 @@ impl Follower {
         inspect::check(space.file(), Some(&slots), slots.writer_is_live())
     }
 
-    /// Whether the slots are as they were. It refuses a file that now holds another store.
+    /// Whether the slots still mean the commit that was loaded. It refuses a file that now holds another store,
+    /// or another copy of this one.
     fn is_current(&self, space: &FileSpace) -> Result<bool> {
         let file = space.file();
         file.require_own_process()?;
-        let own_header = |header: Header| {
+        let is_own = |header: Header| {
             (header.store_id, header.birth) == (space.header().store_id, space.header().birth)
         };
         match &self.slots {
-            None => Ok(false),
-            Some(slots) if slots.are_unchanged(file).unwrap_or(false) => Ok(true),
-            Some(_) if inspect::read_header(file).is_ok_and(own_header) => Ok(false),
-            Some(_) => Err(overwritten(space)),
+            Some(slots) if slots.are_unchanged(file).unwrap_or(false) => {
+                // A commit that was in flight counts once its writer lets go, even with no seal.
+                let was_in_flight = slots.writer_is_live()
+                    && matches!(self.recovered.sealing, Sealing::Unsealed(_));
+                Ok(!was_in_flight || file.locks().another_writer_has_recovered()?)
+            }
+            Some(_) if !inspect::read_header(file).is_ok_and(is_own) => Err(overwritten(space)),
+            _ => space.epoch().require_same(file).map(|()| false),
         }
     }
 
@@ -110,6 +121,7 @@ impl Follower {
         if recovered.recorded.record().number < self.recovered.recorded.record().number {
             return Err(overwritten(space));
         }
+        self.dropped = recovered.dropped.or(self.dropped);
         self.resume(slots, recovered);
         Ok(())
     }

@@ -25,12 +25,15 @@ const IDLE: Range<u64> = FLAGS + 6..FLAGS + 7;
 const SPACE: Range<u64> = FLAGS + 8..FLAGS + 9;
 /// Shared by every opener that may write, or held by a sole writer alone.
 const WRITERS: Range<u64> = FLAGS + 10..FLAGS + 11;
+/// Shared by every opener that has seen the header's epoch, or held alone by a writer that starts another.
+const EPOCH: Range<u64> = FLAGS + 12..FLAGS + 13;
 /// A writer that waits for its turn locks the byte at its [`Ticket`].
 const QUEUE: Range<u64> = FLAGS + (1 << 61)..FLAGS + (1 << 61) + (1 << 60);
 
-/// Each counter has a stretch from here on, in which a lock covers the numbers that are reserved.
+/// From here on are two stretches, in which a lock covers numbers that are reserved: one for the first counter,
+/// and one for all the others together.
 const COUNTERS: u64 = 1 << 59;
-const COUNTER_BITS: u32 = 37;
+const STRETCH_LEN: u64 = 1 << 58;
 
 /// When a writer asked for its turn. A wrong clock can only make the order unfair.
 #[derive(Clone, Copy)]
@@ -142,27 +145,42 @@ impl<'a> Locks<'a> {
         work()
     }
 
-    /// Tells other openers that a counter's numbers below `end` are taken, for as long as this one lasts.
+    pub fn try_share_epoch(&self) -> Result<bool> {
+        self.try_lock(EPOCH, Shared)
+    }
+
+    /// Tells `work` whether no other opener relies on the epoch. If none does, none can start to meanwhile.
+    pub fn with_epoch_unshared(&self, work: impl FnOnce(bool) -> Result<()>) -> Result<()> {
+        // Windows would find this opener's own lock in the way.
+        self.unlock(EPOCH)?;
+        let worked = {
+            let _unlock = Unlock(self, EPOCH);
+            self.try_lock(EPOCH, Exclusive).and_then(work)
+        };
+        self.lock(EPOCH, Shared).and(worked)
+    }
+
+    /// Tells other openers that a counter's numbers below `end` are taken, for as long as this one lasts. Two
+    /// locks serve all counters, so this may take numbers from other counters too.
     pub fn reserve(&self, counter: u32, end: u64) -> Result<()> {
-        let Some(own) = stretch_of(counter) else { return Ok(()) };
-        self.unlock(own.clone())?;
-        self.lock(own.start..own.end.min(own.start.saturating_add(end.max(1))), Shared)
+        let start = stretch_of(counter);
+        self.lock(start..start + end.clamp(1, STRETCH_LEN), Shared)
     }
 
     /// The least number from `from` on that no other opener has reserved.
     pub fn first_unreserved(&self, counter: u32, from: u64) -> Result<u64> {
-        let Some(own) = stretch_of(counter) else { return Ok(from) };
         let is_reserved = |number: u64| -> Result<bool> {
-            let at = own.start.saturating_add(number);
-            Ok(at < own.end && self.conflict(at..at + 1, Exclusive)?.is_some())
+            let at = stretch_of(counter) + number;
+            Ok(self.conflict(at..at + 1, Exclusive)?.is_some())
         };
-        if !is_reserved(from)? {
+        if from >= STRETCH_LEN || !is_reserved(from)? {
             return Ok(from);
         }
-        let (mut reserved, mut free) = (from, own.end - own.start);
+        let mut reserved = from;
+        let mut free = STRETCH_LEN;
         while reserved + 1 < free {
             let middle = reserved.midpoint(free);
-            *if is_reserved(middle)? { &mut reserved } else { &mut free } = middle;
+            if is_reserved(middle)? { reserved = middle } else { free = middle }
         }
         Ok(free)
     }
@@ -175,6 +193,11 @@ impl<'a> Locks<'a> {
 
     pub fn announce_recovered(&self) -> Result<()> {
         self.lock(RECOVERED, Exclusive)
+    }
+
+    /// From now on readers take the newer of two records, if it verifies.
+    pub fn withdraw_recovered(&self) -> Result<()> {
+        self.unlock(RECOVERED)
     }
 
     pub fn another_writer_has_recovered(&self) -> Result<bool> {
@@ -250,10 +273,9 @@ impl<'a> Locks<'a> {
     }
 }
 
-/// `None` for a counter that is too high to have one.
-fn stretch_of(counter: u32) -> Option<Range<u64>> {
-    let start = COUNTERS.checked_add(u64::from(counter).checked_mul(1 << COUNTER_BITS)?)?;
-    (start < Claim::Tail as u64).then(|| start..start + (1 << COUNTER_BITS))
+/// Where the stretch starts that covers a counter.
+fn stretch_of(counter: u32) -> u64 {
+    if counter == 0 { COUNTERS } else { COUNTERS + STRETCH_LEN }
 }
 
 /// Unlocks even after a panic.

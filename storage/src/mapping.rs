@@ -14,6 +14,8 @@ use std::sync::{Arc, Weak};
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::Result;
+use crate::file::StoreFile;
 use crate::format::DATA_START;
 use crate::platform::{self, MAPPING_ALIGNMENT};
 use crate::space::Lease;
@@ -38,12 +40,16 @@ pub(crate) struct Mappings {
 
 impl Mappings {
     /// A mapping that covers `range`, which must lie in the file.
-    pub fn covering(&mut self, file: &File, range: Range<u64>) -> io::Result<Arc<Mapping>> {
+    pub fn covering(&mut self, file: &StoreFile, range: Range<u64>) -> Result<Arc<Mapping>> {
         let candidates = self.all.range(..=(range.start, u64::MAX)).rev().take(MAX_CANDIDATES);
         let mut covering = candidates.filter(|((_, end), _)| range.end <= *end);
-        if let Some(mapping) = covering.find_map(|(_, mapping)| mapping.upgrade()) {
-            return Ok(mapping);
+        match covering.find_map(|(_, mapping)| mapping.upgrade()) {
+            Some(mapping) => Ok(mapping),
+            None => file.map(|file| self.add(file, range)),
         }
+    }
+
+    fn add(&mut self, file: &File, range: Range<u64>) -> io::Result<Arc<Mapping>> {
         let (mapped_end, file_bytes) =
             (self.last.as_ref().map_or(0, |last| last.end()), file.metadata()?.len());
         let start = range.start.min(mapped_end) / MAPPING_ALIGNMENT * MAPPING_ALIGNMENT;

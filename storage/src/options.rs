@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    CommitNumber, CopyId, DEFAULT_BUDGET_BYTES, Descent, Encryption, Io, Key, Owner, SoleUse,
-    StoreId, Summary, SystemIo,
+    CommitNumber, CopyId, DEFAULT_BUDGET_BYTES, Descent, Encryption, Io, Key, Owner, Reservations,
+    SoleUse, StoreId, Summary, SystemIo,
 };
 
 /// What an opener may do, and whom it tolerates.
@@ -24,6 +24,21 @@ pub enum Access {
     Exclusive,
 }
 
+/// What a writer sees to without being asked.
+#[derive(Clone, Copy, Debug)]
+pub struct Upkeep {
+    /// How long a deferred commit may wait to be flushed. One second by default.
+    pub flush_delay: Duration,
+    /// Whether the file keeps free space for removals on a full disk. By default it does not.
+    pub keeps_reserve: bool,
+}
+
+impl Default for Upkeep {
+    fn default() -> Self {
+        Self { flush_delay: Duration::from_secs(1), keeps_reserve: false }
+    }
+}
+
 /// How to open a store.
 #[derive(Clone)]
 pub struct OpenOptions {
@@ -35,6 +50,8 @@ pub struct OpenOptions {
     pub key: Option<Key>,
     /// How much plaintext an encrypted store is to keep in memory.
     pub budget_bytes: usize,
+    /// What a writer sees to without being asked.
+    pub upkeep: Upkeep,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
@@ -46,6 +63,7 @@ impl Default for OpenOptions {
             wait: Duration::ZERO,
             key: None,
             budget_bytes: DEFAULT_BUDGET_BYTES,
+            upkeep: Upkeep::default(),
             io: Arc::new(SystemIo),
         }
     }
@@ -62,6 +80,8 @@ pub struct CreateOptions {
     pub copy_id: Option<CopyId>,
     /// The number of the first commit: 1, unless this is a copy of a later one.
     pub first_commit: CommitNumber,
+    /// The reservations to keep, when this file is to replace another.
+    pub reservations: Reservations,
     /// Whether to keep other writers out, once the store has a name. By default they may come.
     pub is_sole_writer: bool,
     /// What the file has to do with a replica.
@@ -72,6 +92,8 @@ pub struct CreateOptions {
     pub encryption: Option<Encryption>,
     /// How much plaintext an encrypted store is to keep in memory.
     pub budget_bytes: usize,
+    /// What a writer sees to without being asked.
+    pub upkeep: Upkeep,
     /// Carries out every change to the file.
     pub io: Arc<dyn Io>,
 }
@@ -83,11 +105,13 @@ impl Default for CreateOptions {
             store_id: None,
             copy_id: None,
             first_commit: CommitNumber(1),
+            reservations: Reservations::default(),
             is_sole_writer: false,
             descent: Descent::default(),
             is_private: false,
             encryption: None,
             budget_bytes: DEFAULT_BUDGET_BYTES,
+            upkeep: Upkeep::default(),
             io: Arc::new(SystemIo),
         }
     }
@@ -107,8 +131,8 @@ pub enum Durability {
     /// Before it returns.
     #[default]
     Durable,
-    /// With the next durable commit, flush or close, or when another process wants to write. Until then
-    /// other processes do not see it.
+    /// After the [delay](Upkeep::flush_delay), with the next durable commit, flush or close, or when another
+    /// process wants to write. Until then other processes do not see it.
     Deferred,
 }
 

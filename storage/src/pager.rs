@@ -1,7 +1,6 @@
 //! The front door: an open store.
 
 use std::fmt;
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,13 +11,14 @@ use crate::file::StoreFile;
 use crate::follower::Follower;
 use crate::format::header::Header;
 use crate::keys::{self, Unlocked};
+use crate::platform::UnsharedFile;
 use crate::space::FileSpace;
-use crate::write::{Draft, Writer};
+use crate::write::{Draft, Writer, read_reservations};
 use crate::{
     Access, Commit, CommitNumber, CommitSignal, CopyId, CreateOptions, Descent, Directory,
     Encryption, Error, Layout, Meter, NAMED_COMMITS, NewPage, OpenOptions, Original, PAGE_SIZES,
-    Page, PageImage, Publish, Refusal, Result, SoleUse, StoreId, Summary, Tail, Transaction,
-    WrappedKey, inspect, platform,
+    Page, PageImage, Publish, Refusal, Reservations, Result, SoleUse, StoreId, Summary, Tail,
+    Transaction, WrappedKey, inspect, platform,
 };
 
 /// An open store. Dropping it closes it.
@@ -27,7 +27,6 @@ use crate::{
 pub struct Pager {
     space: Arc<FileSpace>,
     is_writable: bool,
-    dropped_commit: Option<CommitNumber>,
     /// `None` once closed. Every call holds it shared, so that closing waits for them.
     role: RwLock<Option<Role>>,
 }
@@ -60,11 +59,10 @@ impl Pager {
         if access == Access::ReadOnly {
             let mut follower = Follower::default();
             follower.latest(&space)?;
-            let dropped = follower.recovered().dropped;
-            return Ok(Self::new(space, Role::Reader(Mutex::new(follower)), dropped));
+            return Ok(Self::new(space, Role::Reader(Mutex::new(follower))));
         }
-        let (writer, dropped) = Writer::open(&space, access)?;
-        Ok(Self::new(space, Role::Writer(writer), dropped))
+        let writer = Writer::open(&space, access, options.upkeep)?;
+        Ok(Self::new(space, Role::Writer(writer)))
     }
 
     /// Starts a new, writable store in the folder of `path`, with no name until it is
@@ -98,7 +96,7 @@ impl Pager {
     fn create(
         path: &Path,
         options: CreateOptions,
-        create: impl FnOnce() -> std::io::Result<(Draft, File)>,
+        create: impl FnOnce() -> std::io::Result<(Draft, UnsharedFile)>,
     ) -> Result<Pager> {
         let CreateOptions {
             page_size,
@@ -110,6 +108,8 @@ impl Pager {
             budget_bytes,
             io,
             descent,
+            upkeep,
+            reservations,
             ..
         } = options;
         if !PAGE_SIZES.contains(&page_size) {
@@ -135,13 +135,13 @@ impl Pager {
             file.set_unlocked(Unlocked::new(encryption, &header, budget_bytes));
         }
         let space = FileSpace::new(Arc::new(file), header);
-        let writer = Writer::create(&space, access, draft, first_commit)?;
-        Ok(Self::new(space, Role::Writer(writer), None))
+        let writer = Writer::create(&space, access, upkeep, draft, first_commit, &reservations)?;
+        Ok(Self::new(space, Role::Writer(writer)))
     }
 
-    fn new(space: Arc<FileSpace>, role: Role, dropped_commit: Option<CommitNumber>) -> Self {
+    fn new(space: Arc<FileSpace>, role: Role) -> Self {
         let is_writable = matches!(role, Role::Writer(_));
-        Self { space, is_writable, dropped_commit, role: RwLock::new(Some(role)) }
+        Self { space, is_writable, role: RwLock::new(Some(role)) }
     }
 
     /// Gives a draft its name, durably and with all its commits. The pager stays usable.
@@ -192,14 +192,21 @@ impl Pager {
         self.with_writer(|writer| writer.begin(patience))
     }
 
-    /// Keeps other processes from giving out a counter's numbers below `end`, while this pager is open.
-    pub fn reserve(&self, counter: u32, end: u64) -> Result<()> {
-        self.with_writer(|_| self.space.file().locks().reserve(counter, end))
+    /// Says that the running transaction has given out a counter's numbers below `end`. They stay used, for
+    /// every process, even if the transaction is dropped or its commit fails.
+    pub fn note_given_out(&self, counter: u32, end: u64) -> Result<()> {
+        self.with_writer(|writer| writer.note_given_out(counter, end))
     }
 
-    /// The least number from `from` on that no other process has [reserved](Self::reserve).
-    pub fn first_unreserved(&self, counter: u32, from: u64) -> Result<u64> {
-        self.space.file().locks().first_unreserved(counter, from)
+    /// The least number of a counter, from `from` on, that no transaction has
+    /// [given out](Self::note_given_out) and lost. `from` is what the latest commit has recorded.
+    pub fn first_unused(&self, counter: u32, from: u64) -> Result<u64> {
+        self.with_writer(|writer| writer.first_unused(counter, from))
+    }
+
+    /// The numbers of lost transactions, for a file that is to replace this one.
+    pub fn reservations(&self) -> Result<Reservations> {
+        read_reservations(self.space.file())
     }
 
     /// Writes a page to a free extent, which is free again if the page is dropped uncommitted.
@@ -343,7 +350,8 @@ impl Pager {
 
     /// Which copy of the store this file is.
     pub fn copy_id(&self) -> CopyId {
-        self.space.header().copy_id(self.space.file().id())
+        let [first_file, copy_id] = self.space.header().birth;
+        if self.space.file().has_id(first_file) { copy_id } else { self.file_id() }
     }
 
     /// The page size chosen at creation.
@@ -366,9 +374,12 @@ impl Pager {
         self.space.file().len()
     }
 
-    /// The commit that opening had to drop, or may have: it was unfinished, or its record damaged.
+    /// The last commit that recovery has had to drop, or may have: it was unfinished, or damaged.
     pub fn dropped_commit(&self) -> Option<CommitNumber> {
-        self.dropped_commit
+        match self.role.read().as_ref()? {
+            Role::Reader(follower) => follower.lock().dropped(),
+            Role::Writer(writer) => writer.dropped_commit(),
+        }
     }
 
     /// How the file divides, seen from `commit`.

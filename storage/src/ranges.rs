@@ -27,7 +27,12 @@ impl RangeSet {
     }
 
     pub fn contains(&self, offset: u64) -> bool {
-        self.last_starting_before(offset + 1).is_some_and(|range| offset < range.end)
+        self.around(offset).is_some()
+    }
+
+    /// The range that has `offset`.
+    pub fn around(&self, offset: u64) -> Option<Range<u64>> {
+        self.last_starting_before(offset + 1).filter(|range| offset < range.end)
     }
 
     pub fn covers(&self, range: &Range<u64>) -> bool {

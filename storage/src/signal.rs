@@ -7,7 +7,7 @@ use crate::format::slot::NUMBER_AT;
 use crate::mapping::MappedSlots;
 use crate::slots::Side;
 use crate::space::FileSpace;
-use crate::{CommitNumber, Error, Result, platform};
+use crate::{CommitNumber, Result, platform};
 
 /// A writer may be killed before it wakes anyone.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
@@ -26,8 +26,7 @@ pub struct Seen([[u8; 4]; 2]);
 
 impl CommitSignal {
     pub(crate) fn new(space: &Arc<FileSpace>) -> Result<Self> {
-        let file = space.file();
-        let slots = MappedSlots::new(file.handle()).map_err(Error::io(file.path(), "map"))?;
+        let slots = space.file().map(MappedSlots::new)?;
         Ok(Self { slots, space: space.clone() })
     }
 

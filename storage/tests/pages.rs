@@ -45,6 +45,68 @@ fn an_aborted_append_is_never_overwritten_even_after_reopening() {
 }
 
 #[test]
+fn an_aborted_append_gives_its_room_back_once_nothing_shows_it() {
+    let scratch = Scratch::new();
+    let pager = scratch.create();
+    put_pages(&pager, 0..1, b"base");
+    let (transaction, page) = (pager.begin().unwrap(), first_page(&pager));
+    let room = page.room();
+    let aborted = pager.append(&page, &[1; 100], Summary::default()).unwrap();
+    assert_eq!(page.room(), 0);
+    drop((aborted, transaction));
+    assert_eq!(page.room(), room);
+
+    // What another process then writes there has not been verified.
+    append_to_first(&scratch.open(Access::ReadWrite).unwrap(), b"other");
+    let longer = first_page(&pager);
+    assert_eq!((longer.extent(), page.room()), (page.extent(), 0));
+    assert!(!longer.reader().is_verified() && longer.recheck().is_empty());
+}
+
+#[test]
+fn no_slice_of_an_encrypted_page_covers_bytes_that_are_yet_to_be_decrypted() {
+    let scratch = Scratch::new();
+    let encryption = Encryption::new(&Key::from_bytes(&[7; 32]), None, &scratch.path).unwrap();
+    let options = CreateOptions { encryption: Some(encryption), ..Default::default() };
+    let pager = Pager::draft(&scratch.path, options).unwrap();
+    put_pages(&pager, 0..1, &[1; 20_000]);
+    let reader = first_page(&pager).reader();
+    assert!(reader.unverified_body().is_empty());
+
+    reader.verify(5000..5001).unwrap();
+    assert_eq!(reader.unverified_bytes(5000..20_000), [1; 8192 - 5000]);
+    assert!(reader.unverified_bytes(0..20_000).is_empty());
+    reader.verify(0..1).unwrap();
+    assert_eq!(reader.unverified_body().len(), 8192);
+    reader.verify_all().unwrap();
+    assert_eq!(reader.unverified_body().len(), reader.body_len());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_files_id_comes_from_its_inode_and_time_of_birth_whatever_the_c_library() {
+    let scratch = Scratch::new();
+    let pager = scratch.create();
+    let stat = std::process::Command::new("stat")
+        .args(["--format=%i %.9W %d"])
+        .arg(&scratch.path)
+        .output();
+    let stat = String::from_utf8(stat.unwrap().stdout).unwrap().replace(['.', ','], "");
+    let numbers: Vec<u64> = stat.split_whitespace().map(|number| number.parse().unwrap()).collect();
+    let [inode, birth, device] = numbers[..] else { panic!("{stat}") };
+    let id_with =
+        |other: u64| CopyId(crc32fast::hash(&[inode.to_le_bytes(), other.to_le_bytes()].concat()));
+    assert_eq!(pager.file_id(), id_with(if birth == 0 { device } else { birth }));
+    drop(pager);
+
+    // A header that was written by a program that could not learn the time of birth.
+    let header_ids = [id_with(device).0.to_le_bytes(), 77_u32.to_le_bytes()].concat();
+    let file = std::fs::File::options().write(true).open(&scratch.path).unwrap();
+    SystemIo.write(&file, 52, &header_ids).unwrap();
+    assert_eq!(scratch.open(Access::ReadOnly).unwrap().copy_id(), CopyId(77));
+}
+
+#[test]
 fn borrowed_bytes_outlive_their_page_their_pager_and_the_next_writer() {
     let scratch = Scratch::new();
     let pager = scratch.create();

@@ -54,6 +54,28 @@ fn a_wrong_or_missing_key_says_so_and_changes_nothing() {
 }
 
 #[test]
+fn a_new_password_keeps_a_raised_cost_unless_it_is_given_another() {
+    const COST_AT: usize = 512 + 28;
+    let site = Site::new().with_key(Some(Key::password_with_cost("leek", 65, 1)));
+    let cost = || {
+        let number = |at: usize| u32::from_le_bytes(*site.bytes()[at..].first_chunk().unwrap());
+        (number(COST_AT) >> 10, number(COST_AT + 4))
+    };
+    site.open().change_key(&Key::password("onion")).unwrap();
+    assert_eq!(cost(), (65, 3));
+
+    let files = |password| site.options.clone().key(Key::password(password));
+    CopyOptions::new()
+        .files(files("onion"))
+        .encrypt(Key::password("garlic"))
+        .compact(&site.path)
+        .unwrap();
+    assert_eq!(cost(), (65, 3));
+    files("garlic").open(&site.path).unwrap().change_key(&password("chives")).unwrap();
+    assert_eq!(cost(), (1, 1));
+}
+
+#[test]
 fn a_new_key_rewrites_no_data_and_open_stores_go_on() {
     let site = Site::new().with_key(key());
     let (store, other, copy) = (site.open(), site.open(), site.path.with_extension("copy"));

@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use smolsoup::{
     Io, Key, OpenOptions, OwnedValue, PageInfo, PageOwner, Ref, Snapshot, Soup, Store, SystemIo,
@@ -57,7 +58,9 @@ pub struct Site {
 impl Site {
     pub fn with_page_size(bytes: u32) -> Self {
         let (folder, io) = (tempfile::tempdir().unwrap(), Arc::new(CountingIo::default()));
-        let options = Store::options().tiny_page_size(bytes).io(io.clone());
+        // What a test sees of deferred commits must not depend on how long it takes.
+        let options =
+            Store::options().tiny_page_size(bytes).io(io.clone()).flush_delay(Duration::MAX);
         Self { path: folder.path().join("test.soup"), folder, io, options, key: None }
     }
 

@@ -77,8 +77,7 @@ fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
         let (reader, mut tx) = (Store::open_read_only(&site.path).unwrap(), store.write().unwrap());
         tx.set_root("late", &1).unwrap();
 
-        let mut file = fs::File::options().write(true).open(&site.path).unwrap();
-        std::io::Write::write_all(&mut file, &bytes).unwrap();
+        overwrite(&site, &bytes);
         let overwritten = site.bytes();
         for result in [tx.commit(), reader.read().map(drop), store.read().map(drop), store.close()]
         {
@@ -90,9 +89,67 @@ fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
     }
 }
 
+fn overwrite(site: &Site, bytes: &[u8]) {
+    let mut file = fs::File::options().write(true).open(&site.path).unwrap();
+    std::io::Write::write_all(&mut file, bytes).unwrap();
+}
+
+/// The file is overwritten by `diverged` after a writer and a reader have seen a commit that that lacks.
+#[track_caller]
+fn assert_notices(site: &Site, store: Store, diverged: &[u8]) {
+    let idle_reader = Store::open_read_only(&site.path).unwrap();
+    add_one(&store).unwrap();
+    let reader = Store::open_read_only(&site.path).unwrap();
+    overwrite(site, diverged);
+    let overwritten = site.bytes();
+    for result in [add_one(&store), store.read().map(drop), reader.read().map(drop)] {
+        assert!(matches!(cause(result), StorageError::Overwritten { .. }));
+    }
+    drop((store, idle_reader));
+    assert!(site.bytes() == overwritten);
+}
+
+#[test]
+fn a_copy_that_has_had_more_commits_in_another_file_is_noticed() {
+    for (commits, has_reader) in [(1, false), (5, false), (5, true)] {
+        let (site, copy) = (Site::new(), Site::new());
+        let store = site.open();
+        fill(&store, 10);
+        fs::write(&copy.path, site.bytes()).unwrap();
+        let _reader = has_reader.then(|| Store::open_read_only(&copy.path).unwrap());
+        let elsewhere = copy.open();
+        (0..commits).for_each(|_| _ = fill(&elsewhere, 2));
+        assert_notices(&site, store, &copy.bytes());
+    }
+}
+
+#[test]
+fn a_later_state_of_the_same_file_that_was_put_back_since_is_noticed() {
+    let site = Site::new();
+    fill(&site.open(), 10);
+    let earlier = site.bytes();
+    (0..5).for_each(|_| _ = fill(&site.open(), 2));
+    let later = site.bytes();
+    fs::write(&site.path, earlier).unwrap();
+    assert_notices(&site, site.open(), &later);
+}
+
+#[test]
+fn writers_that_come_and_go_are_not_taken_for_a_copy() {
+    let (original, site) = (Site::new(), Site::new());
+    fill(&original.open(), 1);
+    fs::write(&site.path, original.bytes()).unwrap();
+    let idle = [site.open(), Store::open_read_only(&site.path).unwrap()];
+    (0..3).for_each(|_| add_one(&site.open()).unwrap());
+    assert_eq!(idle.each_ref().map(count), [4; 2]);
+    add_one(&idle[0]).unwrap();
+    add_one(&site.open()).unwrap();
+    assert_eq!(idle.each_ref().map(count), [6; 2]);
+}
+
 #[test]
 #[cfg_attr(windows, ignore = "Windows does not truncate a mapped file")]
-fn so_is_one_that_was_cut_short() {
+fn a_file_that_was_cut_short_is_noticed() {
     let site = Site::new();
     let store = site.open();
     fill(&store, 1000);
@@ -172,4 +229,41 @@ fn a_forked_child_can_neither_write_nor_unlock() {
     assert!(matches!(cause(Store::open(&path)), StorageError::Locked { .. }));
     add_one(&store).unwrap();
     crate::child::report(count(&store));
+}
+
+#[cfg(unix)]
+#[test]
+#[expect(unsafe_code)]
+fn a_killed_writer_holds_nothing_though_a_child_that_it_forked_lives_on() {
+    use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+
+    if let Some(path) = crate::child::store_path() {
+        let store = Store::options().sole_writer().open_or_create(&path).unwrap();
+        add_one(&store).unwrap();
+        let (snapshot, tx) = (store.read().unwrap(), store.write().unwrap());
+        assert_eq!(count(&store), 1);
+        // SAFETY: this process runs one test, so no other thread holds a lock.
+        if unsafe { libc::fork() } == 0 {
+            crate::child::report(std::process::id().into());
+        }
+        std::thread::sleep(std::time::Duration::from_secs(120));
+        drop((snapshot, tx));
+        // SAFETY: it only ends the process.
+        unsafe { libc::_exit(0) }
+    }
+    for exists in [false, true] {
+        let site = Site::new();
+        if exists {
+            site.open();
+        }
+        let mut writer = crate::child::Child::start(&site.path);
+        let forked = Pid::from_raw(writer.next_report().unwrap() as i32).unwrap();
+        drop(writer);
+        let written = Store::open(&site.path).and_then(|store| store.try_write()?.commit());
+        let compacted = smolsoup::compact(&site.path);
+        assert!(test_kill_process(forked).is_ok(), "the forked child is alive");
+        kill_process(forked, Signal::KILL).unwrap();
+        written.unwrap();
+        compacted.unwrap();
+    }
 }

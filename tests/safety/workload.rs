@@ -17,7 +17,9 @@ pub const PAGE_BYTES: u32 = 1024;
 pub const ENCRYPTED: u64 = 1 << 30;
 
 pub fn options_on(site: &Site, disk: &Arc<SimulatedDisk>) -> OpenOptions {
-    Store::options().key(site.key.clone()).tiny_page_size(PAGE_BYTES).io(disk.clone())
+    // A flush in the background would come at another operation in each run.
+    let options = Store::options().flush_delay(std::time::Duration::MAX);
+    options.key(site.key.clone()).tiny_page_size(PAGE_BYTES).io(disk.clone())
 }
 
 /// Contents that were to be made durable, by the disk's count of operations.

@@ -86,10 +86,15 @@ impl Writing {
 
 fn commit<T>(store: &Store, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
     let mut tx = store.write()?;
-    let result = change(&mut tx)?;
-    interrupt::check()?;
-    tx.commit()?;
-    Ok(result)
+    let changed = change(&mut tx).and_then(|result| {
+        interrupt::check()?;
+        Ok(result)
+    });
+    match changed {
+        Ok(_) => tx.commit()?,
+        Err(_) => tx.abort_and_reuse_ids(),
+    }
+    changed
 }
 
 /// Makes Ctrl-C abort a long change, which gives back the space that it took. One that is stuck,

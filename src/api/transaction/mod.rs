@@ -67,7 +67,7 @@ use crate::write::{Parts, Writing};
 pub struct Transaction {
     view: View,
     parts: Parts,
-    /// After those, so that the next writer finds this one's pages released.
+    /// After those, so that the next writer finds this one's pages released and its ids reserved.
     right_to_write: smolsoup_storage::Transaction,
     store: Arc<Shared>,
 }
@@ -117,8 +117,9 @@ impl Transaction {
     /// Commits without waiting for the disk.
     ///
     /// This process sees the changes at once. They become durable, and visible to other processes,
-    /// at the next durable commit, [`flush`](crate::Store::flush) or closing, or when another process
-    /// wants to write. A crash before that loses them whole, and cannot damage the store.
+    /// after [about a second](crate::OpenOptions::flush_delay). That happens sooner at a durable commit,
+    /// a [`flush`](crate::Store::flush) or closing, or when another process wants to write. A crash before
+    /// then loses them whole, and cannot damage the store.
     ///
     /// ```
     /// # let store = smolsoup::Store::temporary()?;
@@ -139,8 +140,16 @@ impl Transaction {
         self.finish(Packing::Always, Durability::Durable).map(drop)
     }
 
-    /// Undoes everything, as dropping does.
+    /// Undoes everything, as dropping does. The ids that it has given out are never used again.
     pub fn abort(self) {}
+
+    /// Like [`abort`](Self::abort), but leaves no gap in the ids: the next transaction gives them out again.
+    ///
+    /// A reference or a soup's handle from this transaction would then mean another object. So this is for a
+    /// program that keeps none, such as a command that is about to end.
+    pub fn abort_and_reuse_ids(mut self) {
+        self.writing().engine().take_back_all_ids();
+    }
 
     fn finish(mut self, packing: Packing, durability: Durability) -> Result<Snapshot> {
         self.writing().prepare_commit(packing)?;

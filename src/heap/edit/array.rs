@@ -53,7 +53,10 @@ impl Arena {
         depth: usize,
     ) -> Result<Vec<Segment>, Fault> {
         let block = self.space.follow(segment);
-        self.tally.dead_bytes += block.map_or(0, |block| block.total_bytes());
+        if let Some(block) = block {
+            self.note_copy_of(block.payload);
+            self.tally.dead_bytes += block.total_bytes();
+        }
         let Some(node) = block.filter(|block| block.kind == BlockKind::SEGMENTS).map(Segments)
         else {
             return self.splice_leaf(segment, start, splices);
@@ -94,6 +97,7 @@ impl Arena {
                 if let (Item::Int(_) | Item::F32(_) | Item::F64(_), Some(block)) =
                     (item, value.block())
                 {
+                    self.note_copy_of(block.payload);
                     unboxed_bytes += block.total_bytes();
                 }
                 item

@@ -62,6 +62,7 @@ impl Arena {
         if slot >= words {
             return Err(Fault::Malformed);
         }
+        self.note_copy_of(block.payload);
         self.tally.dead_bytes += block.total_bytes();
         let (pointer, to) = (self.begin(kind, len)?, self.space.end());
         self.space.repeat(from, len);
@@ -83,6 +84,7 @@ impl Arena {
                 values.push(value);
             }
         };
+        self.note_copy_of_dict(word)?;
         for (key, value) in dict {
             add(key, pending.remove(key).unwrap_or(Some(kept(value))));
         }
@@ -94,6 +96,21 @@ impl Arena {
             _ => (1 + dict.len()) * WORD_BYTES,
         };
         self.dict(KeyList(&keys), &mut values)
+    }
+
+    /// Notes all that goes into a new form of a dict: its block, its keys, and the words of its values.
+    fn note_copy_of_dict(&self, word: Word) -> Result<(), Fault> {
+        if let Some(block) = self.space.follow(word) {
+            self.note_copy_of(block.payload);
+        }
+        for (key, value) in self.read_dict(word)? {
+            self.note_copy_of(key.as_bytes());
+            self.note_copy_of(
+                self.space.bytes_from(value.place.at()).get(..WORD_BYTES).unwrap_or_default(),
+            );
+            self.note_kept(value);
+        }
+        Ok(())
     }
 
     fn change_long_map(&mut self, word: Word, change: &FieldChange<'_>) -> Result<Word, Fault> {
@@ -128,11 +145,13 @@ impl Arena {
     /// The keys, values and order of a map that is about to be replaced, as arrays.
     fn lists_of_map(&mut self, word: Word) -> Result<[Word; 3], Fault> {
         let block = self.space.follow(word).ok_or(Fault::Malformed)?;
+        self.note_copy_of(block.payload);
         self.tally.dead_bytes += block.total_bytes();
         let Some(map @ Map::Flat { len, .. }) = self.read_dict(word)?.as_map() else {
             let list = |slot| block.word_at(slot * WORD_BYTES).ok_or(Fault::Malformed);
             return Ok([list(0)?, list(1)?, list(2)?]);
         };
+        self.note_copy_of_dict(word)?;
         let mut keys: Vec<_> = (0..len).map(|at| kept(map.key(at))).collect();
         let mut values: Vec<_> = (0..len).map(|at| map.value(at).item()).collect();
         let order = (0..len).map(|rank| map.position(rank).map(|at| Item::Int(at as i64)));

@@ -25,12 +25,11 @@ impl Arena {
         let all =
             deltas.iter().flat_map(|delta| edits(delta).into_iter().map(move |edit| (delta, edit)));
         for (delta, (path, edit)) in all {
-            let edit = edit.written(&path, |value, _| match value.item() {
-                Item::Word(word) => {
-                    for_each_link(value.scope.space, word, &mut on_link)?;
-                    Ok(Item::Word(Collector::new(value.scope.space).copy(word, self)?))
-                }
-                number => Ok(number),
+            let edit = edit.written(&path, |value, _| {
+                self.originals.note(value)?;
+                let Item::Word(word) = value.item() else { return Ok(value.item()) };
+                for_each_link(value.scope.space, word, &mut on_link)?;
+                Ok(Item::Word(Collector::new(value.scope.space).copy(word, self)?))
             })?;
             let (path, edit) = match edit {
                 PathEdit::Set(item) if delta.has_integer_key => {

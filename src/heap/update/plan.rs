@@ -50,7 +50,11 @@ impl Edits {
             arena.tally.holding_links += footprint.holding_links;
             moved_bytes += footprint.bytes;
         }
-        self.discarded.iter().try_for_each(|&word| arena.discard(word))?;
+        for &word in &self.discarded {
+            // The program has made what takes its place from what it read there.
+            arena.note_copy_of_value(word)?;
+            arena.discard(word)?;
+        }
         arena.tally.dead_bytes = arena.tally.dead_bytes.saturating_sub(moved_bytes);
 
         let mut writer = Writer { arena, after, links: Vec::new() };

@@ -14,6 +14,7 @@ pub(crate) fn export_soup(
     dialect: Dialect,
     out: &mut impl Write,
 ) -> Result<()> {
+    store.verify_afresh(store.current(soup)?.number())?;
     let mut steps = Bounded::new(store);
     let is_labelled =
         dialect == Dialect::Typed && is_linked(&mut steps, store.current(soup)?.number());

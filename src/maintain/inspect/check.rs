@@ -25,6 +25,9 @@ pub struct CheckReport {
     pub objects: u64,
     /// Empty if the store is sound.
     pub problems: Vec<Problem>,
+    /// A commit that has been [rolled back](crate::Store::dropped_commit). That is no problem with what the store
+    /// holds now, and it is usual after a power cut. But if the commit had returned, it was damaged and is lost.
+    pub dropped_commit: Option<u64>,
 }
 
 pub(crate) fn check(
@@ -34,6 +37,7 @@ pub(crate) fn check(
 ) -> Result<CheckReport> {
     let mut checker = Checker::new(store);
     checker.report.problems.extend(pager.check()?.into_iter().map(Problem::about_no_object));
+    checker.report.dropped_commit = pager.dropped_commit().map(|number| number.0);
     let infos = page_infos(store);
     for (info, page) in infos.iter().zip(store.directory().iter()) {
         checker.page(info, page);

@@ -11,7 +11,7 @@ use super::pack::KeyPacker;
 use super::page::{IndexPage, seal};
 use super::tree::Tree;
 use crate::error::Result;
-use crate::heap::{Arena, Fault, Space, Tally, Word};
+use crate::heap::{Arena, Fault, Tally, Word};
 use crate::pages::bounded::Bounded;
 use crate::pages::flush::{Packing, has_too_much_garbage, with_thin_neighbours};
 use crate::pages::packer::Cuts;
@@ -50,19 +50,19 @@ pub(crate) fn apply_changes(
                 &changes[..changes.partition_point(|change| change.key < next.page.low())]
             })
         };
-        let appended = |even_if_crowded| -> Result<_> {
-            let page = tree.pages.get(at).filter(|_| packing == Packing::AsNeeded);
-            let page = page.map(|page| append(pager, page, before(at + 1), even_if_crowded));
-            Ok(page.transpose()?.flatten().map(|page| (at..at + 1, vec![page])))
+        let appended = match tree.pages.get(at) {
+            Some(page) if packing != Packing::Always => {
+                append(pager, page, before(at + 1), packing)?
+            }
+            _ => None,
         };
-        let (range, pages) = match appended(false)? {
-            Some(replaced) => replaced,
+        let (range, pages) = match appended {
+            Some(page) => (at..at + 1, vec![page]),
             None => {
-                let range = to_collect(pager, tree, done, at, before(at + 1));
-                match collect(pager, (index, tree), range.clone(), before(range.end)) {
-                    Err(error) if error.is_full() => appended(true)?.ok_or(error)?,
-                    collected => (range, collected?),
-                }
+                let range = to_collect(pager, tree, done, at, before(at + 1), packing);
+                let pages =
+                    collect(pager, (index, tree), range.clone(), before(range.end), packing)?;
+                (range, pages)
             }
         };
         changes = &changes[before(range.end).len().max(1)..];
@@ -91,6 +91,7 @@ fn to_collect(
     done: usize,
     at: usize,
     changes: &[KeyChange<'_>],
+    packing: Packing,
 ) -> Range<usize> {
     let Some(own) = tree.pages.get(at..=at) else { return 0..0 };
     let size = |page: &std::sync::Arc<IndexPage>| page.live_bytes();
@@ -100,7 +101,7 @@ fn to_collect(
         at - done,
         bytes_after(own, changes),
         size,
-        |page| page.verify_all().is_ok(),
+        |page| packing != Packing::Least && page.verify_afresh().is_ok(),
     );
     done + range.start..done + range.end
 }
@@ -110,13 +111,15 @@ fn collect(
     (index, tree): (IndexNumber, &Tree),
     range: Range<usize>,
     mut changes: &[KeyChange<'_>],
+    packing: Packing,
 ) -> Result<Vec<Page>> {
     let pages = &tree.pages[range.clone()];
+    pages.iter().try_for_each(|page| page.verify_afresh())?;
     // The first page owns every key below the second's, whatever low key it was left with.
     let low = pages.first().filter(|_| range.start > 0).map_or(&[][..], |page| page.page.low());
     let (cuts, tail) = match pages {
         [] => (Cuts::full(pager), Tail::Eighth),
-        _ => (Cuts::even(pager, bytes_after(pages, changes)), Tail::Quarter),
+        _ => (Cuts::even(pager, bytes_after(pages, changes), packing), Tail::Quarter),
     };
     let mut packer = KeyPacker::new(pager, index, low, tail, cuts);
     let (mut keys, mut last) = (tree.keys_of_pages(range), Vec::new());
@@ -169,14 +172,14 @@ fn append(
     pager: &Pager,
     page: &IndexPage,
     changes: &[KeyChange<'_>],
-    even_if_crowded: bool,
+    packing: Packing,
 ) -> Result<Option<Page>> {
     let room = page.page.room();
     if changes.len() * LEAST_BYTES_PER_CHANGE > room {
         return Ok(None);
     }
     let tally = Tally { dead_bytes: page.counts.dead_bytes + TRAILER_BYTES, ..Tally::default() };
-    let arena = Arena::over(Space::new(page.page.unverified_body()), Word::NULL, tally);
+    let arena = Arena::over(page.to_append_to(), Word::NULL, tally);
     let (mut copier, mut top) = (PathCopier { page, arena, room }, Level::default());
     let root = page.node(page.root)?;
     if !copier.rewrite(root, changes, &mut top)? {
@@ -189,11 +192,11 @@ fn append(
     let is_crowded = has_too_much_garbage(pager, used_bytes, arena.tally.dead_bytes, 3)
         || used_bytes.saturating_sub(arena.tally.dead_bytes) > 2 * pager.page_size() as usize
             && root.1 > 1;
-    Ok(if body.len() > room || is_crowded && !even_if_crowded {
-        None
-    } else {
-        Some(pager.append(&page.page, body, summary)?)
-    })
+    if body.len() > room || is_crowded && packing != Packing::Least {
+        return Ok(None);
+    }
+    arena.verify_originals()?;
+    Ok(Some(pager.append(&page.page, body, summary)?))
 }
 
 struct PathCopier<'p> {
@@ -211,6 +214,7 @@ impl PathCopier<'_> {
         parent: &mut Level,
     ) -> Result<bool> {
         self.arena.tally.dead_bytes += node.bytes().len();
+        self.arena.note_copy_of(node.bytes());
         let (mut level, mut read_key) = (Level::default(), keys_of(node));
         if node.height == 0 {
             merge(read_key, changes, |key| {

@@ -7,7 +7,7 @@
 //! An index of words keeps its side trees. In any other they are the runs of a merge sort, which ends
 //! before the commit.
 
-use smolsoup_storage::{Meter, Pager};
+use smolsoup_storage::{Meter, Page, Pager};
 
 use super::change::{KeyChange, apply_changes};
 use super::merged::MergedKeys;
@@ -43,10 +43,14 @@ impl<'f> Forest<'f> {
     }
 
     /// Adds the keys that the index lacks, and removes those that it has. It leaves few enough trees to keep.
-    pub(crate) fn toggle(&mut self, keys: &[KeyChange<'_>]) -> Result<()> {
+    pub(crate) fn toggle(&mut self, keys: &[KeyChange<'_>], packing: Packing) -> Result<()> {
         let (smallest_len, smallest) = self.by_size()[0];
         let unused = self.unused().filter(|_| smallest_len > SMALL_TREE_LEN);
-        self.toggle_in(unused.unwrap_or(smallest), keys, Packing::AsNeeded)?;
+        let tree = unused.unwrap_or(smallest);
+        if packing == Packing::Least {
+            return self.toggle_in(tree, keys, packing);
+        }
+        self.toggle_in(tree, keys, Packing::AsNeeded)?;
         while let Some((into, from)) = self.to_merge() {
             self.merge(into, &from, Packing::AsNeeded)?;
         }
@@ -83,6 +87,9 @@ impl<'f> Forest<'f> {
     }
 
     fn merge(&mut self, into: IndexNumber, from: &[IndexNumber], packing: Packing) -> Result<()> {
+        for tree in from {
+            self.set.directory.pages(tree.owner()).iter().try_for_each(Page::verify_afresh)?;
+        }
         let (mut after, mut meter) = (Vec::new(), self.pager.meter());
         while let Some((text, ends)) = self.batch_from(from, &after, &meter)? {
             let batch: Vec<_> =

@@ -1,13 +1,14 @@
 //! One index page as it lies in the file. Its summary points at its root node.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::{PageReader, Summary, TRAILER_BYTES};
 
 use super::node::Node;
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Offset, Space, Word, verified_block};
+use crate::pages::body::{unverified_space, verified_space};
 use crate::pages::layout::{Counts, Own};
 use crate::pages::prefetch;
 
@@ -15,57 +16,74 @@ use crate::pages::prefetch;
 const NODES_BEFORE_VERIFYING_ALL: u32 = 64;
 
 pub(crate) struct IndexPage {
-    pub(in crate::pages) space: Space,
+    /// Set once the whole page is verified.
+    whole: OnceLock<Space>,
+    /// Until then, for the nodes that have been verified.
+    unverified: Space,
     pub(super) page: PageReader,
     pub(super) counts: Counts,
     pub(in crate::pages) root: Word,
-    is_verified: AtomicBool,
     nodes_read: AtomicU32,
 }
 
 impl IndexPage {
     pub(crate) fn new(page: PageReader) -> Self {
         let (counts, root) = Counts::of(&page);
-        let (space, is_verified) = (Space::new(page.unverified_body()), page.is_verified().into());
         Self {
-            space,
+            whole: OnceLock::new(),
+            unverified: unverified_space(&page),
             page,
             counts,
             root: Word::pointer(root),
-            is_verified,
             nodes_read: AtomicU32::new(0),
         }
     }
 
     pub(super) fn live_bytes(&self) -> usize {
-        self.space.len().saturating_sub(self.counts.dead_bytes)
+        self.page.body_len().saturating_sub(self.counts.dead_bytes)
     }
 
-    pub(in crate::pages) fn verify_all(&self) -> Result<()> {
-        self.page.verify_all()?;
-        self.is_verified.store(true, Release);
-        Ok(())
+    /// Verifies the whole page.
+    pub(in crate::pages) fn whole(&self) -> Result<&Space> {
+        let space = verified_space(&self.page, &self.unverified)?;
+        Ok(self.whole.get_or_init(|| space))
+    }
+
+    /// The same for a copy, which must not give a fresh checksum to bytes that were damaged since they were read.
+    pub(super) fn verify_afresh(&self) -> Result<()> {
+        self.page.verify_afresh()?;
+        self.whole().map(drop)
+    }
+
+    /// A heap to append to, through which nothing of the page is read.
+    pub(super) fn to_append_to(&self) -> Space {
+        self.unverified.share_frozen().unwrap_or_else(|| Space::after(self.page.body_len()))
     }
 
     #[inline(always)]
     pub(in crate::pages) fn node(&self, pointer: Word) -> Result<Node<'_>> {
         let at = pointer.target().ok_or(Fault::Malformed)?;
-        if !self.is_verified.load(Acquire) {
-            self.verify_node(at)?;
-        }
-        prefetch::node(self.space.bytes_from(at));
-        Ok(self.space.block(at).and_then(Node::read).ok_or(Fault::Malformed)?)
+        let space = match self.whole.get() {
+            Some(whole) => whole,
+            None => self.verify_node(at)?,
+        };
+        prefetch::node(space.bytes_from(at));
+        Ok(space.block(at).and_then(Node::read).ok_or(Fault::Malformed)?)
     }
 
+    /// Gives the heap in which to read it.
     #[cold]
-    fn verify_node(&self, at: Offset) -> Result<()> {
-        if self.nodes_read.fetch_add(1, Relaxed)
-            != NODES_BEFORE_VERIFYING_ALL.max(3 * self.page.reads_worth_the_whole())
-            || self.verify_all().is_err()
+    fn verify_node(&self, at: Offset) -> Result<&Space> {
+        let nodes_read = self.nodes_read.fetch_add(1, Relaxed);
+        let is_time =
+            nodes_read == NODES_BEFORE_VERIFYING_ALL.max(3 * self.page.reads_worth_the_whole());
+        if (is_time || self.page.is_verified())
+            && let Ok(whole) = self.whole()
         {
-            verified_block(&self.space, at, |range| self.page.verify_scattered(range))?;
+            return Ok(whole);
         }
-        Ok(())
+        verified_block(&self.unverified, at, |range| self.page.verify_scattered(range))?;
+        Ok(&self.unverified)
     }
 
     /// A child is lower than its parent, which is what ends every descent.

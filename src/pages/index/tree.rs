@@ -37,7 +37,7 @@ impl Tree {
                 }
             };
             // A key takes two bytes at least, which bounds a walk through malformed nodes.
-            tree.ends.push(tree.len() + page.counts.entries.min(page.space.len()) as u64);
+            tree.ends.push(tree.len() + page.counts.entries.min(page.page.body_len()) as u64);
             tree.pages.push(page);
         }
         tree

@@ -15,7 +15,8 @@ pub struct Key(pub(super) Material);
 #[cfg_attr(not(feature = "encryption"), expect(dead_code))]
 pub(super) enum Material {
     Bytes(Cipher),
-    Password(Arc<Secret>, Cost),
+    /// With the cost that the program has chosen, if it has.
+    Password(Arc<Secret>, Option<Cost>),
     /// The data key itself, which is good whatever wraps it.
     Data(Cipher),
 }
@@ -31,6 +32,15 @@ pub(super) struct Cost {
 impl Cost {
     /// That of a key that is not a password.
     pub const NONE: Self = Self { memory_kib: 0, passes: 0, lanes: 0 };
+
+    /// That of a password for which no other is chosen.
+    pub const DEFAULT: Self = Self { memory_kib: 64 << 10, passes: 3, lanes: 4 };
+
+    /// Neither less memory nor fewer passes than either has.
+    pub fn at_least(self, other: Self) -> Self {
+        let memory_kib = self.memory_kib.max(other.memory_kib);
+        Self { memory_kib, passes: self.passes.max(other.passes), ..self }
+    }
 
     /// The limits keep a file from asking for more time or memory than a machine has.
     pub fn is_within_limits(self) -> bool {
@@ -59,21 +69,26 @@ impl Key {
 
     /// A password, which must not be empty. Each opening stretches it with Argon2id, in 3 passes over 64 MiB.
     ///
-    /// It is normalized to NFC, so an accent may be typed either way.
+    /// If it takes the place of a password with a higher cost, it gets that cost. It is normalized to NFC, so an
+    /// accent may be typed either way.
     pub fn password(password: &str) -> Self {
-        Self::password_with_cost(password, 64, 3)
+        Self::of_password(password, None)
     }
 
     /// A password that is stretched with `memory_mib` from 1 to 1,024, in 1 to 16 `passes`.
     ///
     /// The cost counts when the password is set. The file records it, so [`password`](Self::password) opens the store too.
     pub fn password_with_cost(password: &str, memory_mib: u32, passes: u32) -> Self {
+        let memory_kib = memory_mib.saturating_mul(1 << 10);
+        Self::of_password(password, Some(Cost { memory_kib, passes, ..Cost::DEFAULT }))
+    }
+
+    fn of_password(password: &str, cost: Option<Cost>) -> Self {
         use unicode_normalization::UnicodeNormalization;
 
         // NFC at most triples a text. A buffer that grew would leave a copy behind.
         let mut normalized = String::with_capacity(3 * password.len());
         normalized.extend(password.nfc());
-        let cost = Cost { memory_kib: memory_mib.saturating_mul(1 << 10), passes, lanes: 4 };
         Self(Material::Password(Arc::new(normalized.into_bytes().into()), cost))
     }
 }

@@ -81,30 +81,33 @@ impl WrappedKey {
 }
 
 impl Encryption {
-    /// A new data key. `path` is for messages.
-    pub fn new(key: &Key, path: &Path) -> Result<Self> {
+    /// A new data key, for a new store or in place of `replaced`. `path` is for messages.
+    pub fn new(key: &Key, replaced: Option<&Self>, path: &Path) -> Result<Self> {
         let mut secret = Secret::from(vec![0; KEY_BYTES]);
         getrandom::fill(&mut secret)
             .map_err(io::Error::from)
             .map_err(Error::io(path, "make a key for"))?;
-        Self::wrapping(Cipher(Arc::new(secret)), key, path)
+        Self::wrapping(Cipher(Arc::new(secret)), key, replaced, path)
     }
 
     /// The same data key under another key.
     pub fn rewrapped(&self, key: &Key, path: &Path) -> Result<Self> {
-        Self::wrapping(self.cipher.clone(), key, path)
+        Self::wrapping(self.cipher.clone(), key, Some(self), path)
     }
 
-    fn wrapping(cipher: Cipher, key: &Key, path: &Path) -> Result<Self> {
+    fn wrapping(cipher: Cipher, key: &Key, replaced: Option<&Self>, path: &Path) -> Result<Self> {
         let refusal = |reason| Err(Error::UnusableKey { path: path.into(), reason });
         let cost = match &key.0 {
             Material::Password(password, _) if password.is_empty() => {
                 return refusal("the password is empty");
             }
-            Material::Password(_, cost) if !cost.is_within_limits() => {
+            Material::Password(_, Some(cost)) if !cost.is_within_limits() => {
                 return refusal("a password's cost is 1 to 16 passes over 1 to 1,024 MiB");
             }
-            Material::Password(_, cost) => *cost,
+            Material::Password(_, Some(cost)) => *cost,
+            Material::Password(_, None) => {
+                Cost::DEFAULT.at_least(replaced.map_or(Cost::NONE, |old| old.wrapped.cost()))
+            }
             Material::Bytes(_) => Cost::NONE,
             Material::Data(_) => return refusal("a data key cannot wrap another"),
         };

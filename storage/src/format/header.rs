@@ -1,4 +1,4 @@
-//! The first block of the file. Only its version, its descent and its copy of the key ever change.
+//! The first block of the file. Its version, descent, epoch, copy of the key and reservations can change.
 
 use std::path::Path;
 
@@ -33,6 +33,29 @@ impl Descent {
     }
 }
 
+pub(crate) const EPOCH_AT: usize = 72;
+
+/// Tells a stretch of one file's commits from those of any other stretch or file. It is zero in a new store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Epoch {
+    /// The file in which it was started.
+    pub file: CopyId,
+    pub random: u64,
+}
+
+impl Epoch {
+    pub const BYTES: usize = 12;
+
+    pub fn encode(self) -> Vec<u8> {
+        [&self.file.0.to_le_bytes()[..], &self.random.to_le_bytes()].concat()
+    }
+
+    pub fn decode(bytes: [u8; Self::BYTES]) -> Self {
+        let [a, b, c, d, random @ ..] = bytes;
+        Self { file: CopyId(u32::from_le_bytes([a, b, c, d])), random: u64::from_le_bytes(random) }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Header {
     pub descent: Descent,
@@ -54,12 +77,6 @@ impl Header {
             birth,
             descent: Descent::default(),
         }
-    }
-
-    /// Which copy of the store this is, given which file it is in.
-    pub fn copy_id(&self, file: CopyId) -> CopyId {
-        let [first_file, copy_id] = self.birth;
-        if file == first_file { copy_id } else { file }
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -12,6 +12,7 @@ pub(crate) mod frame;
 pub(crate) mod header;
 pub(crate) mod key_sector;
 pub(crate) mod record;
+pub(crate) mod reservations;
 pub(crate) mod slot;
 
 use std::ops::RangeInclusive;

@@ -40,8 +40,19 @@ impl Page {
 
     /// Checks the whole stored body, and trusts nothing that was found earlier.
     pub fn verify_afresh(&self) -> Result<()> {
-        let damaged = (0..self.entry().checksums.len()).find(|&chunk| !self.chunk_is_sound(chunk));
-        damaged.map_or(Ok(()), |chunk| Err(self.damaged(self.chunk_range(chunk))))
+        self.verify_stored_afresh(0..self.stored_len())
+    }
+
+    /// The same for the chunks that cover a range of the stored body.
+    pub fn verify_stored_afresh(&self, range: Range<usize>) -> Result<()> {
+        let end = range.end.min(self.stored_len());
+        for chunk in range.start / CHUNK_BYTES..end.div_ceil(CHUNK_BYTES) {
+            if !self.chunk_is_sound(chunk) {
+                return Err(self.damaged(self.chunk_range(chunk)));
+            }
+            self.verified().insert(self.chunk_range(chunk));
+        }
+        Ok(())
     }
 
     /// The damaged ranges from the chunk of `body_offset` on. At 0 the header is checked too.

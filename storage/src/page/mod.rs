@@ -1,7 +1,7 @@
 //! One version of a page.
 //!
 //! The bytes that a version can see never change: an append makes a longer version in the same
-//! extent, and only the longest version ever made may be appended to.
+//! extent, and only a version that no longer one may be in view of can be appended to.
 
 mod checks;
 mod plaintext;
@@ -10,10 +10,12 @@ mod tail;
 mod verified;
 
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+
 pub use self::reader::PageReader;
+use self::tail::Lengths;
 use self::verified::Verified;
 use crate::format::entry::Entry;
 use crate::mapping::MappedExtent;
@@ -27,12 +29,14 @@ pub struct Page(Arc<Version>);
 struct Version {
     entry: Entry,
     placement: Arc<Placement>,
+    /// Whether an append in this process has made it.
+    is_appended: bool,
 }
 
 /// What the versions of a page in one extent share.
 struct Placement {
     extent: MappedExtent,
-    longest_body_len: AtomicUsize,
+    lengths: Mutex<Lengths>,
     verified: Verified,
     /// What a page of named commits lists, or `None` if that is damaged.
     named_commit: OnceLock<Option<Arc<Commit>>>,
@@ -101,23 +105,20 @@ impl Page {
 
     /// The page that `entry` describes, whose bytes are in the file under `lease`.
     pub(crate) fn new(entry: Entry, lease: Lease) -> Result<Self> {
-        let longest_body_len = AtomicUsize::new(entry.body_len);
+        let lengths = Mutex::new(Lengths::of(entry.body_len));
         let verified = Verified::nothing(entry.extent.capacity_bytes());
         let extent = MappedExtent::new(lease.space().mapping(entry.extent.range())?, lease);
-        let placement = Arc::new(Placement {
-            extent,
-            longest_body_len,
-            verified,
-            named_commit: OnceLock::new(),
-        });
-        Ok(Self(Arc::new(Version { entry, placement })))
+        let placement =
+            Arc::new(Placement { extent, lengths, verified, named_commit: OnceLock::new() });
+        Ok(Self(Arc::new(Version { entry, placement, is_appended: false })))
     }
 
     /// Another version in the same extent.
     pub(crate) fn version(&self, entry: Entry) -> Self {
         let placement = self.0.placement.clone();
-        placement.longest_body_len.fetch_max(entry.body_len, Ordering::AcqRel);
-        Self(Arc::new(Version { entry, placement }))
+        let version = Self(Arc::new(Version { entry, placement, is_appended: false }));
+        version.keep_for_good();
+        version
     }
 
     pub(crate) fn entry(&self) -> &Entry {
@@ -139,8 +140,8 @@ impl Page {
 
     #[expect(unsafe_code)]
     fn header_and_body(&self) -> &[u8] {
-        // SAFETY: a version is made only once its bytes are in the file, and appends go only past the
-        // longest version.
+        // SAFETY: a version is made only once its bytes are in the file, and appends go only past
+        // every version that is alive.
         unsafe { self.0.placement.extent.bytes(self.extent().start()..self.entry().body_end()) }
     }
 

@@ -1,6 +1,6 @@
 //! The decrypted body of a page, in memory that is taken only as frames are read.
 //!
-//! Each frame is written once, under the lock, and nobody reads it before that has succeeded.
+//! Each frame is written once, under the lock. No reference covers it before that has succeeded.
 
 #![allow(unsafe_code)]
 
@@ -15,8 +15,9 @@ use parking_lot::Mutex;
 use super::Page;
 use crate::budget::Budget;
 use crate::format::encrypted::{self, Chain, FRAME_BYTES, Write};
+use crate::ranges::RangeSet;
 use crate::space::HUGE_PAGE_BYTES;
-use crate::{Error, Result, platform};
+use crate::{Error, Result, TRAILER_BYTES, platform};
 
 const MEMORY_PAGE_BYTES: usize = 4096;
 
@@ -36,9 +37,11 @@ pub(crate) struct Plaintext {
 struct Frames {
     /// Each with the number of its first frame in the page.
     writes: Vec<(Write, usize)>,
+    /// The version that has all those writes. While it is held, no other append can take their place.
+    longest: Option<Page>,
     is_decrypted: Vec<bool>,
-    /// How many frames the prefix has.
-    prefix_count: usize,
+    /// The body offsets that are never written again: the decrypted frames, and the zeros after each write.
+    finished: RangeSet,
     /// For each page of memory.
     is_resident: Vec<bool>,
     resident_bytes: u64,
@@ -74,13 +77,17 @@ impl Plaintext {
         end <= self.prefix.load(Ordering::Acquire)
     }
 
-    /// The first `len` bytes, of which only those that have been decrypted may be read.
-    pub(super) fn bytes(&self, len: usize) -> &[u8] {
-        // SAFETY: the range lies in the mapping, which lives as long as the borrow. A byte that may be read is
-        // never written again.
-        self.memory.as_ref().map_or(&[], |map| unsafe {
-            std::slice::from_raw_parts(map.as_ptr(), len.min(map.len()))
-        })
+    /// The bytes from the start of `range` on, as far as they have been decrypted.
+    pub(super) fn decrypted(&self, range: Range<usize>) -> &[u8] {
+        let end = match self.covers_prefix(range.end) {
+            true => range.end,
+            false => range.end.min(self.frames.lock().finished_end(range.start)),
+        };
+        let Some(map) = self.memory.as_ref().ok().filter(|_| range.start < end) else { return &[] };
+        assert!(end <= map.len());
+        // SAFETY: the range lies in the mapping, which lives as long as the borrow. All of it is finished, and
+        // so is never written again.
+        unsafe { std::slice::from_raw_parts(map.as_ptr().add(range.start), end - range.start) }
     }
 
     /// Whether the writes that are known of this page include one that ended so.
@@ -128,19 +135,22 @@ impl Plaintext {
                 }
                 let place = write.plain_range(frame);
                 assert!(place.end <= map.len());
-                // SAFETY: the range lies in the mapping. The lock keeps other writers out, and nobody reads a
-                // frame that has not been decrypted.
+                // SAFETY: the range lies in the mapping. The lock keeps other writers out, and no reference
+                // covers a frame that is not finished.
                 let out = unsafe {
                     std::slice::from_raw_parts_mut(map.as_mut_ptr().add(place.start), place.len())
                 };
                 frames.note_resident(place.clone());
                 match write.decrypt(cipher, frame, page.stored_body(), out) {
-                    Some(()) => frames.is_decrypted[first + frame] = true,
+                    Some(()) => {
+                        frames.is_decrypted[first + frame] = true;
+                        frames.finish(place);
+                    }
                     None => damage.push([place, write.stored_range(frame)]),
                 }
             }
         }
-        self.prefix.store(frames.extend_prefix(), Ordering::Release);
+        self.prefix.store(frames.finished_end(0), Ordering::Release);
         let taken_bytes = frames.resident_bytes - before;
         drop(frames);
         if taken_bytes > 0 {
@@ -163,20 +173,19 @@ impl Frames {
         for write in writes {
             self.writes.push((write, self.is_decrypted.len()));
             self.is_decrypted.resize(self.is_decrypted.len() + write.frame_count(), false);
+            self.finish(write.chain.plain_len - TRAILER_BYTES..write.chain.plain_len);
         }
+        self.longest = Some(page.clone());
         Some(())
     }
 
-    /// Gives the body offset at which the prefix now ends.
-    fn extend_prefix(&mut self) -> usize {
-        self.prefix_count +=
-            self.is_decrypted[self.prefix_count..].iter().take_while(|&&is| is).count();
-        let (write, first) =
-            self.writes[self.writes.partition_point(|&(_, first)| first <= self.prefix_count) - 1];
-        match self.prefix_count - first {
-            frame if frame < write.frame_count() => write.plain_range(frame).start,
-            _ => write.chain.plain_len,
-        }
+    fn finish(&mut self, range: Range<usize>) {
+        self.finished.insert(range.start as u64..range.end as u64);
+    }
+
+    /// Where the finished bytes that start at `offset` end. That is `offset` itself if there are none.
+    fn finished_end(&self, offset: usize) -> usize {
+        self.finished.around(offset as u64).map_or(offset, |range| range.end as usize)
     }
 
     fn note_resident(&mut self, range: Range<usize>) {

@@ -18,13 +18,12 @@ pub struct PageReader {
     plaintext: Option<Arc<Plaintext>>,
 }
 
-/// Lends a body to [`Bytes`].
-struct Body(PageReader);
+/// Lends a part of a body to [`Bytes`].
+struct Part(PageReader, Range<usize>);
 
-impl AsRef<[u8]> for Body {
+impl AsRef<[u8]> for Part {
     fn as_ref(&self) -> &[u8] {
-        let PageReader { page, plaintext } = &self.0;
-        plaintext.as_ref().map_or_else(|| page.stored_body(), |own| own.bytes(page.body_len()))
+        self.0.unverified_bytes(self.1.clone())
     }
 }
 
@@ -59,9 +58,32 @@ impl PageReader {
         Self { page, plaintext }
     }
 
-    /// The body. [`verify`](Self::verify) a range before reading it.
+    /// The [`unverified_bytes`](Self::unverified_bytes) of the whole body.
     pub fn unverified_body(&self) -> Bytes {
-        Bytes::from_owner(Body(self.clone()))
+        Bytes::from_owner(Part(self.clone(), 0..self.body_len()))
+    }
+
+    /// A range of the body, which is not fit to read until it has been [verified](Self::verify).
+    ///
+    /// In an encrypted page the bytes stop short at the first one that has not been, since it is yet to be
+    /// written to memory.
+    pub fn unverified_bytes(&self, body_range: Range<usize>) -> &[u8] {
+        let range = body_range.start..body_range.end.min(self.body_len());
+        match &self.plaintext {
+            None => self.page.stored_body().get(range).unwrap_or_default(),
+            Some(plaintext) => plaintext.decrypted(range),
+        }
+    }
+
+    /// A range of the body, verified.
+    pub fn verified_bytes(&self, body_range: Range<usize>) -> Result<Bytes> {
+        self.verify(body_range.clone())?;
+        Ok(Bytes::from_owner(Part(self.clone(), body_range)))
+    }
+
+    /// Whether its bytes are read where they lie in the file. Otherwise they are decrypted into memory.
+    pub fn is_mapped(&self) -> bool {
+        self.plaintext.is_none()
     }
 
     /// Makes a range of the body fit to read, unless that has been done.

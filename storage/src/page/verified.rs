@@ -53,6 +53,14 @@ impl Verified {
         self.extend_prefix();
     }
 
+    /// Forgets the bytes from `len` on, since others may take their place.
+    pub fn truncate(&self, len: usize) {
+        let chunk_ends = self.chunk_ends.get().map_or(&[][..], |ends| ends);
+        for end in chunk_ends.iter().chain([&self.prefix]) {
+            end.fetch_min(len as u32, Relaxed);
+        }
+    }
+
     /// Takes the good chunks that follow the prefix into it.
     pub fn extend_prefix(&self) {
         let Some(ends) = self.chunk_ends.get() else {

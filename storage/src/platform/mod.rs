@@ -14,8 +14,8 @@ mod waiting;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use forks::UnsharedFile;
 pub use forks::fork_count;
-pub(crate) use forks::start_counting_forks;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(unix)]

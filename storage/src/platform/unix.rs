@@ -8,7 +8,6 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use memmap2::MmapRaw;
 
@@ -108,10 +107,8 @@ pub(crate) fn identity(file: &File) -> io::Result<FileIdentity> {
 }
 
 pub(crate) fn identity_at(path: &Path) -> io::Result<FileIdentity> {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Ok(name) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())
-        && let Some((identity, _)) = examine_without_times(libc::AT_FDCWD, &name, 0)
-    {
+    #[cfg(target_os = "linux")]
+    if let Some((identity, _)) = statx::without_times(statx::CWD, path) {
         return Ok(identity);
     }
     fs::metadata(path).map(|found| [found.dev(), found.ino()])
@@ -122,42 +119,80 @@ pub(crate) fn file_bytes(file: &File) -> io::Result<u64> {
 }
 
 fn examine(file: &File) -> io::Result<(FileIdentity, u64)> {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Some(found) = examine_without_times(file.as_raw_fd(), c"", libc::AT_EMPTY_PATH) {
+    #[cfg(target_os = "linux")]
+    if let Some(found) = statx::without_times(file, Path::new("")) {
         return Ok(found);
     }
     file.metadata().map(|found| ([found.dev(), found.ino()], found.len()))
 }
 
-/// Once a file's times have been asked for, Linux records a new one at the next write, which makes
-/// a small commit half as slow again.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn examine_without_times(
-    from: libc::c_int,
-    name: &std::ffi::CStr,
-    flags: libc::c_int,
-) -> Option<(FileIdentity, u64)> {
-    let wanted = libc::STATX_INO | libc::STATX_SIZE;
-    // SAFETY: the structure is only numbers, the name ends in NUL, and both outlive the call.
-    let found = unsafe {
-        let mut found: libc::statx = std::mem::zeroed();
-        (libc::statx(from, name.as_ptr(), flags, wanted, &mut found) == 0).then_some(found)?
-    };
-    let device = libc::makedev(found.stx_dev_major, found.stx_dev_minor);
-    (found.stx_mask & wanted == wanted).then_some(([device, found.stx_ino], found.stx_size))
+/// Linux is asked directly, since what the standard library can tell of a file depends on the C library.
+#[cfg(target_os = "linux")]
+mod statx {
+    use std::fs::File;
+    use std::os::fd::AsFd;
+    use std::path::Path;
+
+    pub(super) use rustix::fs::CWD;
+    use rustix::fs::{AtFlags, Statx, StatxFlags, makedev, statx};
+
+    use super::FileIdentity;
+
+    /// An empty `path` means `from` itself.
+    fn ask(from: impl AsFd, path: &Path, wanted: StatxFlags) -> Option<Statx> {
+        let found = statx(from, path, AtFlags::EMPTY_PATH, wanted).ok()?;
+        StatxFlags::from_bits_retain(found.stx_mask).contains(wanted).then_some(found)
+    }
+
+    /// A file's identity and length. Once its times have been asked for, Linux records a new one at the next
+    /// write, which makes a small commit half as slow again.
+    pub(super) fn without_times(from: impl AsFd, path: &Path) -> Option<(FileIdentity, u64)> {
+        let found = ask(from, path, StatxFlags::INO | StatxFlags::SIZE)?;
+        let device = makedev(found.stx_dev_major, found.stx_dev_minor);
+        Some(([device, found.stx_ino], found.stx_size))
+    }
+
+    pub(super) fn birth_nanos(file: &File) -> Option<u64> {
+        let birth = ask(file, Path::new(""), StatxFlags::BTIME)?.stx_btime;
+        let seconds = u64::try_from(birth.tv_sec).ok()?;
+        Some(seconds.wrapping_mul(1_000_000_000).wrapping_add(birth.tv_nsec.into()))
+    }
+}
+
+#[cfg(target_os = "linux")]
+use statx::birth_nanos;
+
+#[cfg(not(target_os = "linux"))]
+fn birth_nanos(file: &File) -> Option<u64> {
+    let birth = file.metadata().ok()?.created().ok()?;
+    Some(birth.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos() as u64)
 }
 
 pub(crate) fn link_count(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.nlink())
 }
 
-/// Bytes that stay the same through renames and restarts. Inode numbers are reused, and those of
-/// devices can change, so the time of birth is preferred.
-pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
-    let found = file.metadata()?;
-    let birth = found.created().ok().and_then(|birth| birth.duration_since(UNIX_EPOCH).ok());
-    let birth = birth.map_or(found.dev(), |birth| birth.as_nanos() as u64);
-    Ok([found.ino(), birth].map(u64::to_le_bytes).concat())
+/// Bytes that stay the same through renames and restarts, in the form that counts and in the form for when the
+/// time of birth cannot be had. Inode numbers are reused, and those of devices can change, so that time is
+/// preferred.
+pub(crate) fn lasting_identities(file: &File) -> io::Result<[Vec<u8>; 2]> {
+    let [device, inode] = identity(file)?;
+    let birth = birth_nanos(file).unwrap_or(device);
+    Ok([birth, device].map(|other| [inode, other].map(u64::to_le_bytes).concat()))
+}
+
+/// The same file, opened afresh for reading, where the system can do that without its name.
+///
+/// A mapping holds the locks of the opening that it was made from, in a forked child too. And an overlay file
+/// system copies a file when it is first written to, while older openings go on showing the original.
+pub(crate) fn reopen_to_map(file: &File) -> Option<File> {
+    let has_paths = cfg!(any(target_os = "linux", target_os = "android"));
+    has_paths.then(|| File::open(descriptor_path(file)).ok())?
+}
+
+/// Here a sync holds up no other call on its descriptor.
+pub(crate) fn reopen_to_sync(_: &File) -> Option<File> {
+    None
 }
 
 /// This is `fdatasync` on Linux, and `F_FULLFSYNC` on macOS.

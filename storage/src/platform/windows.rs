@@ -5,21 +5,23 @@ use std::io;
 use std::ops::Range;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::Path;
 
 use parking_lot::Mutex;
 use windows_sys::Win32::Foundation::{
     ERROR_INVALID_FUNCTION, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED, GENERIC_READ, GENERIC_WRITE,
+    INVALID_HANDLE_VALUE,
 };
 use windows_sys::Win32::Security::{
     DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, SE_DACL_PROTECTED, SetKernelObjectSecurity,
     SetSecurityDescriptorControl,
 };
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_STANDARD_INFO, FileStandardInfo,
-    GetFileInformationByHandle, GetFileInformationByHandleEx, LOCKFILE_EXCLUSIVE_LOCK,
-    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, MoveFileExW, UnlockFileEx, WRITE_DAC,
+    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_SHARE_DELETE, FILE_SHARE_READ,
+    FILE_SHARE_WRITE, FILE_STANDARD_INFO, FileStandardInfo, GetFileInformationByHandle,
+    GetFileInformationByHandleEx, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
+    MoveFileExW, ReOpenFile, UnlockFileEx, WRITE_DAC,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -156,9 +158,28 @@ pub(crate) fn identity_at(path: &Path) -> io::Result<FileIdentity> {
     identity(&File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)?)
 }
 
-/// Bytes that stay the same through renames and restarts.
-pub(crate) fn lasting_identity(file: &File) -> io::Result<Vec<u8>> {
-    Ok(identity(file)?.map(u32::to_le_bytes).concat())
+/// Bytes that stay the same through renames and restarts. Both forms are one here.
+pub(crate) fn lasting_identities(file: &File) -> io::Result<[Vec<u8>; 2]> {
+    let bytes = identity(file)?.map(u32::to_le_bytes).concat();
+    Ok([bytes.clone(), bytes])
+}
+
+/// Here a mapping holds no locks, and always shows the file as it is.
+pub(crate) fn reopen_to_map(_: &File) -> Option<File> {
+    None
+}
+
+/// A second handle for syncs. Windows carries out the calls on one handle one after another, so every read and
+/// lock would otherwise wait for the disk. A flush covers what was written through any handle of the file.
+///
+/// A temporary file cannot be opened again, and is never synced.
+pub(crate) fn reopen_to_sync(file: &File) -> Option<File> {
+    let access = GENERIC_READ | GENERIC_WRITE;
+    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    // SAFETY: the handle is open, and the call takes no pointers.
+    let handle = unsafe { ReOpenFile(file.as_raw_handle(), access, sharing, 0) };
+    // SAFETY: a handle that the call has just opened belongs to nothing else.
+    (handle != INVALID_HANDLE_VALUE).then(|| unsafe { File::from_raw_handle(handle) })
 }
 
 /// A file that is to be deleted once it is closed has none.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{FileSpace, Lease, State};
+use super::{FileSpace, Lease, Reserve, State};
 use crate::file::StoreFile;
 use crate::format::{BLOCK_BYTES, DATA_START, MAX_CAPACITY_BYTES};
 use crate::locks::Claim;
@@ -24,6 +24,7 @@ pub(super) struct FreeSpace {
     file_bytes: u64,
     /// During a turn, the file's length at the last commit. Growth past it is undone as soon as it is free.
     committed_file_bytes: Option<u64>,
+    pub(super) reserve: Reserve,
 }
 
 /// Where an extent may be put.
@@ -58,6 +59,8 @@ pub(crate) struct Usage {
     pub leased_bytes: u64,
     pub hole_bytes: u64,
     pub free_end_bytes: u64,
+    /// How much of the free end is never cut off, if it has that much.
+    pub reserve_bytes: u64,
 }
 
 impl Size {
@@ -69,6 +72,12 @@ impl Size {
                 .next_multiple_of(BLOCK_BYTES)
                 .min(MAX_CAPACITY_BYTES),
         }
+    }
+
+    /// The same page with whatever tail a hole has room for, up to a third of what it wanted.
+    pub fn tight(used_bytes: u64, tail_bytes: u64) -> Self {
+        let least_bytes = used_bytes.next_multiple_of(BLOCK_BYTES);
+        Self { least_bytes, ..Self::new(used_bytes, tail_bytes / 3) }
     }
 
     /// The lowest fit, which keeps the end of the file free.
@@ -90,13 +99,13 @@ impl FreeSpace {
     }
 
     /// The free ranges that no other process pins.
-    fn usable(&self, file: &StoreFile) -> Result<RangeSet> {
+    pub(super) fn usable(&self, file: &StoreFile) -> Result<RangeSet> {
         let pinned = file.locks().claimed_by_others(Claim::Pin, &self.ranges)?;
         Ok(self.ranges.clone().without(&pinned))
     }
 
     /// The one of `ranges` that ends the file, or else an empty range there.
-    fn free_end(&self, ranges: &RangeSet) -> Range<u64> {
+    pub(super) fn free_end(&self, ranges: &RangeSet) -> Range<u64> {
         let last = ranges.iter().next_back().filter(|last| last.end == self.file_bytes);
         last.unwrap_or(self.file_bytes..self.file_bytes)
     }
@@ -255,15 +264,24 @@ impl FileSpace {
             leased_bytes: free.file_bytes - DATA_START - free.ranges.total_bytes(),
             hole_bytes: free.ranges.total_bytes() - free_end_bytes,
             free_end_bytes,
+            reserve_bytes: free.reserve.bytes,
         }
     }
 
-    /// After a commit: cuts up to `most_bytes` off the free end of the file.
+    /// The file keeps what it has grown by, though that may come to be free.
+    pub fn keep_growth(&self) {
+        let free = &mut self.state.lock().free;
+        free.committed_file_bytes = Some(free.file_bytes);
+    }
+
+    /// After a commit: cuts up to `most_bytes` off the free end of the file, and leaves the reserve.
     ///
     /// A failure is not reported, since the commit stands and the space is still free.
     pub fn trim(&self, most_bytes: u64) {
         let state = &mut *self.state.lock();
-        let least_file_bytes = state.free.file_bytes.saturating_sub(most_bytes);
+        let free = &state.free;
+        let end_of_reserve = free.free_end(&free.ranges).start + free.reserve.bytes;
+        let least_file_bytes = free.file_bytes.saturating_sub(most_bytes).max(end_of_reserve);
         let _ = state.truncate(least_file_bytes.next_multiple_of(BLOCK_BYTES), &self.file);
         state.free.committed_file_bytes = Some(state.free.file_bytes);
     }

@@ -6,19 +6,21 @@
 
 mod free;
 mod pins;
+mod reserve;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 pub(crate) use free::{Allocation, HUGE_PAGE_BYTES, Reach, Size};
 pub(crate) use pins::Hold;
+pub(crate) use reserve::Reserve;
 
 use self::free::FreeSpace;
 use self::pins::Pins;
+use crate::epoch::EpochWatch;
 use crate::file::StoreFile;
 use crate::format::header::Header;
 use crate::mapping::{Mapping, Mappings};
@@ -28,9 +30,8 @@ use crate::{Error, Extent, Result};
 pub(crate) struct FileSpace {
     file: Arc<StoreFile>,
     header: Header,
+    epoch: EpochWatch,
     mappings: Mutex<Mappings>,
-    /// What to map in place of the file's own handle.
-    newer_handle: OnceLock<File>,
     state: Mutex<State>,
 }
 
@@ -49,8 +50,13 @@ pub(crate) struct Lease {
 
 impl FileSpace {
     pub fn new(file: Arc<StoreFile>, header: Header) -> Arc<Self> {
-        let (mappings, newer_handle, state) = Default::default();
-        Arc::new(Self { file, header, mappings, newer_handle, state })
+        Arc::new(Self {
+            file,
+            header,
+            epoch: EpochWatch::default(),
+            mappings: Mutex::default(),
+            state: Mutex::default(),
+        })
     }
 
     pub fn file(&self) -> &StoreFile {
@@ -61,20 +67,16 @@ impl FileSpace {
         self.header
     }
 
+    pub fn epoch(&self) -> &EpochWatch {
+        &self.epoch
+    }
+
     pub fn mapping(&self, range: Range<u64>) -> Result<Arc<Mapping>> {
-        self.mappings
-            .lock()
-            .covering(self.newer_handle.get().unwrap_or(self.file.handle()), range)
-            .map_err(Error::io(self.file.path(), "map"))
+        self.mappings.lock().covering(&self.file, range)
     }
 
     /// Pages that are loaded from now on are mapped from the file as it is now.
-    pub fn map_afresh(&self) {
-        _ = self.file.opened_afresh().map(|handle| self.newer_handle.set(handle));
-        self.forget_mappings();
-    }
-
-    fn forget_mappings(&self) {
+    pub fn forget_mappings(&self) {
         *self.mappings.lock() = Mappings::default();
     }
 

@@ -10,10 +10,12 @@ use std::thread::{self, Thread};
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::flusher::Owed;
 use super::journal::Seal;
-use super::{State, Writer};
+use super::{State, Writer, pages};
 use crate::directory::Difference;
-use crate::{Commit, Directory, Durability, Error, Result};
+use crate::space::{Reach, Reserve, Size};
+use crate::{Commit, Directory, Durability, Error, NAMED_COMMITS, Result};
 
 /// A commit on its way to being seen.
 pub(super) struct Submission {
@@ -44,6 +46,7 @@ impl Writer {
         base: Arc<Commit>,
         mut directory: Directory,
         durability: Durability,
+        is_removal: bool,
     ) -> Result<Arc<Submission>> {
         self.space.file().require_no_failed_sync()?;
         self.require_own_file()?;
@@ -64,6 +67,14 @@ impl Writer {
         if changed || state.shrinker.may_have_work(&self.space) {
             self.settle(state)?;
         }
+        if changed {
+            self.keep_reserve(state, &directory, &differences, is_removal)?;
+        }
+        for difference in &differences {
+            if let Difference::Added(page) | Difference::Grown { new: page, .. } = difference {
+                page.keep_for_good();
+            }
+        }
 
         // What a deferred commit moved would stay pinned by the last durable one.
         let mut moves_checkpoint = false;
@@ -82,8 +93,58 @@ impl Writer {
         drop(base);
         let durability = if state.draft.is_some() { Durability::Deferred } else { durability };
         let submission = Submission::new(commit, durability, moves_checkpoint);
+        let turn = state.turn.as_mut().expect("a commit has the turn");
+        turn.counters.note_submission();
         self.enqueue(state, submission.clone());
         Ok(submission)
+    }
+
+    /// A draft has none, so that a copy is as small as it can be.
+    pub(super) fn reserve_for(&self, state: &State, directory: &Directory) -> Reserve {
+        match self.keeps_reserve && state.draft.is_none() {
+            true => Reserve::of(directory, self.space.header().page_size),
+            false => Reserve::default(),
+        }
+    }
+
+    /// Grows the file until it has the reserve that `directory` needs. On a full disk it refuses a commit that
+    /// takes free space, unless that is a removal.
+    fn keep_reserve(
+        &self,
+        state: &mut State,
+        directory: &Directory,
+        differences: &[Difference],
+        is_removal: bool,
+    ) -> Result<()> {
+        let reserve = self.reserve_for(state, directory);
+        let takes_space = differences.iter().any(|own| matches!(own, Difference::Added(_)));
+        if takes_space || !state.has_reserve {
+            // A named commit may go on holding what this one gives up.
+            let frees_space = directory.pages(NAMED_COMMITS).is_empty();
+            let freed = differences.iter().filter_map(|difference| match difference {
+                Difference::Removed(page) if frees_space => Some(page.extent()),
+                _ => None,
+            });
+            let grown = self.grow_by(self.space.shortfall(reserve, freed)?);
+            state.has_reserve = grown.is_ok() && state.draft.is_none();
+            self.pages.set_short_of_space(grown.is_err());
+            match grown {
+                Err(error) if error.is_full() && (is_removal || !takes_space) => {}
+                other => other?,
+            }
+        }
+        self.space.set_reserve(reserve);
+        Ok(())
+    }
+
+    /// The new space is written, since only that takes it from the disk.
+    fn grow_by(&self, bytes: u64) -> Result<()> {
+        if bytes > 0 {
+            let allocation = self.space.allocate_or_grow(Size::new(bytes, 0), Reach::PastTheEnd)?;
+            let _zeros = pages::fill(allocation, &[])?;
+            self.space.keep_growth();
+        }
+        Ok(())
     }
 
     pub fn flush(self: &Arc<Self>) -> Result<()> {
@@ -125,7 +186,10 @@ impl Writer {
         let replaced = own.replace(commit.clone());
         let previous =
             durable.checked_sub(1).map(|last| &state.waiting[last].commit).or(replaced.as_ref());
-        turn.owes_flush |= !previous.is_some_and(|previous| Arc::ptr_eq(previous, commit));
+        if !previous.is_some_and(|previous| Arc::ptr_eq(previous, commit)) {
+            turn.owed_flush =
+                Some(turn.owed_flush.map_or_else(Owed::from_now, Owed::after_another_commit));
+        }
         // Under the same lock, so that whoever sees the one sees the other.
         state.waiting.iter().take(count).for_each(|shown| _ = shown.outcome.set(Ok(())));
         drop((own, replaced));
@@ -149,15 +213,18 @@ impl Writer {
                 drop(state);
                 thread::park();
             } else {
-                self.sync_waiting(state);
+                self.sync_tip(state);
             }
         }
     }
 
-    fn sync_waiting(self: &Arc<Self>, mut guard: MutexGuard<'_, State>) {
+    /// Makes the tip durable, and says whether that has succeeded.
+    ///
+    /// If no submission is waiting, this flushes the deferred commits, and later ones need not wait for it.
+    pub(super) fn sync_tip(&self, mut guard: MutexGuard<'_, State>) -> bool {
         let state = &mut guard;
-        let (count, commit) =
-            (state.waiting.len(), state.waiting.back().expect("one is waiting").commit.clone());
+        let count = state.waiting.len();
+        let commit = state.turn.as_ref().expect("a sync has the turn").tip.clone();
         let moves_checkpoint = state.waiting.iter().any(|submission| submission.moves_checkpoint);
         state.is_syncing = true;
         let recorded = MutexGuard::unlocked(state, || {
@@ -176,12 +243,14 @@ impl Writer {
                 (Err(Error::SyncFailed { path, cause: "a panic".into() }), Some(cause))
             }
         };
-        self.note_sync(state, recorded.is_ok());
+        let has_succeeded = recorded.is_ok();
         let all = Vec::from_iter(state.waiting.iter().cloned());
         match recorded {
             Ok(()) => self.show(state, count),
-            Err(error) => self.take_back_waiting(state, error.into()),
+            Err(error) if count > 0 => self.take_back_waiting(state, error.into()),
+            Err(_) => {}
         }
+        self.note_sync(state);
         // The thread that is to start the next sync comes first, so that the disk is not left idle.
         let take_sleepers =
             |submission: &Arc<Submission>| std::mem::take(&mut *submission.sleepers.lock());
@@ -199,24 +268,26 @@ impl Writer {
         if let Some(cause) = cause {
             panic::resume_unwind(cause);
         }
+        has_succeeded
     }
 
-    fn note_sync(&self, state: &mut State, has_succeeded: bool) {
+    fn note_sync(&self, state: &mut State) {
         let turn = state.turn.as_mut().expect("a sync has the turn");
+        let shown = self.own.read().clone().expect("a turn shows its own commit");
         self.with_journal(|journal| {
             state.has_unsynced_seal |= journal.seal() == Seal::Written;
             turn.checkpoint = journal.checkpoint();
-            turn.owes_flush = journal.seal() == Seal::Owed || turn.owes_flush && !has_succeeded;
-            let durable = journal.durable().directory();
+            let durable = journal.durable();
+            let owes_flush = journal.seal() == Seal::Owed || !Arc::ptr_eq(&shown, durable);
+            turn.owed_flush = owes_flush.then(Owed::from_now);
+            if !Arc::ptr_eq(&turn.tip, durable) {
+                return;
+            }
+            turn.counters.note_durable();
             // A transaction that is running may be about to write the append that it has noted.
-            if !state.has_transaction
-                && state
-                    .waiting
-                    .back()
-                    .is_some_and(|last| Arc::ptr_eq(&last.commit, journal.durable()))
-            {
+            if !state.has_transaction {
                 turn.appended.retain(|(owner, low)| {
-                    durable.find(*owner, low).is_some_and(|page| !page.is_longest())
+                    durable.directory().find(*owner, low).is_some_and(|page| !page.is_longest())
                 });
             }
         });
@@ -225,6 +296,7 @@ impl Writer {
     fn take_back_waiting(&self, state: &mut State, error: Arc<Error>) {
         let turn = state.turn.as_mut().expect("a sync has the turn");
         turn.tip = self.own.read().clone().expect("a turn shows its own commit");
+        turn.counters.note_failure();
         self.pages.set_next_commit(turn.tip.number().next());
         state.waiting.drain(..).for_each(|failed| _ = failed.outcome.set(Err(error.clone())));
         state.failure = Some(error);

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::{Builder, TempPath};
 
 use crate::file::{StoreFile, real_path};
+use crate::platform::UnsharedFile;
 use crate::{Error, Naming, Publish, Result, platform};
 
 pub(crate) struct Draft {
@@ -22,22 +23,27 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// A private draft can be opened only by its owner, until it is given other permissions.
-    pub fn create(path: &Path, is_private: bool) -> io::Result<(Self, File)> {
+    pub fn create(path: &Path, is_private: bool) -> io::Result<(Self, UnsharedFile)> {
         let target = std::path::absolute(path)?;
         let (Some(folder), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(io::ErrorKind::IsADirectory.into());
         };
         let folder = real_path(folder)?;
-        let (file, stand_in) = match platform::create_unnamed(&folder, is_private) {
-            Some(file) => (file, None),
-            None => create_hidden(&folder, is_private).map(|(file, name)| (file, Some(name)))?,
-        };
+        let mut stand_in = None;
+        let file = UnsharedFile::open(|| {
+            if let Some(file) = platform::create_unnamed(&folder, is_private) {
+                return Ok(file);
+            }
+            let (file, name) = create_hidden(&folder, is_private)?;
+            stand_in = Some(name);
+            Ok(file)
+        })?;
         Ok((Self { target: Some(folder.join(name)), stand_in, has_replaced: false }, file))
     }
 
     /// It never gets a name, and nothing is left of it even after a kill.
-    pub fn temporary() -> io::Result<(Self, File)> {
-        let file = tempfile::tempfile()?;
+    pub fn temporary() -> io::Result<(Self, UnsharedFile)> {
+        let file = UnsharedFile::open(tempfile::tempfile)?;
         platform::make_private(&file)?;
         Ok((Self { target: None, stand_in: None, has_replaced: false }, file))
     }

@@ -89,6 +89,10 @@ impl Journal {
         if Arc::ptr_eq(commit, self.durable()) {
             return self.write_owed_seal();
         }
+        // Readers could not tell a record in flight from the last commit, while that has no seal.
+        if self.mark == Mark::Seal {
+            self.write_owed_seal()?;
+        }
         let (next, is_small) = successor(&self.durable, &self.space, commit, move_checkpoint)?;
         if !is_small {
             self.space.file().sync()?;
@@ -102,8 +106,9 @@ impl Journal {
         self.in_doubt.clear();
         (self.side, self.mark) = (self.side.other(), Mark::Seal);
         let replaced = std::mem::replace(&mut self.durable, next.into());
-        // The commit stands without its seal, but until then readers take the one before.
-        if self.write_owed_seal().is_err() {
+        if self.write_other_slot().is_err() {
+            // The commit stands without its seal, so readers must not take it for one that is in flight.
+            let _ = self.space.file().locks().withdraw_recovered();
             self.in_doubt.push(replaced);
         }
         Ok(())
@@ -124,10 +129,16 @@ impl Journal {
     }
 
     fn write_owed_seal(&mut self) -> Result<()> {
-        if self.seal == Seal::Owed {
-            self.write_slot(self.side.other(), &slot::encode(self.durable.stored(), self.mark))?;
-            self.seal = Seal::Written;
+        if self.seal != Seal::Owed {
+            return Ok(());
         }
+        self.write_other_slot()?;
+        self.space.file().locks().announce_recovered().inspect_err(|_| self.seal = Seal::Owed)
+    }
+
+    fn write_other_slot(&mut self) -> Result<()> {
+        self.write_slot(self.side.other(), &slot::encode(self.durable.stored(), self.mark))?;
+        self.seal = Seal::Written;
         Ok(())
     }
 

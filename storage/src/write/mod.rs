@@ -4,7 +4,9 @@
 //! and no thread has a transaction. In between turns it follows the other processes, as a reader does.
 
 mod commits;
+mod counters;
 mod draft;
+mod flusher;
 mod journal;
 mod pages;
 mod queue;
@@ -17,12 +19,15 @@ mod waiters;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, RwLock};
+use parking_lot::{Mutex, RwLock};
 
 use self::commits::Submission;
+use self::counters::Counters;
+pub(crate) use self::counters::read_reservations;
 pub(crate) use self::draft::Draft;
+use self::flusher::{FlushHandle, Owed};
 use self::journal::Journal;
 use self::pages::ExtentWriter;
 use self::queue::Queue;
@@ -34,6 +39,7 @@ use self::waiters::Waiters;
 use crate::follower::Follower;
 use crate::format::header::{DESCENT_AT, Descent, VERSION_AT};
 use crate::format::key_sector::{KeySector, OFFSETS};
+use crate::format::reservations::{RESERVATIONS_AT, Reservations};
 use crate::format::{DATA_START, FORMAT_VERSION};
 use crate::locks::Ticket;
 use crate::recovery::Sealing;
@@ -41,7 +47,7 @@ use crate::slots::Slots;
 use crate::space::{Allocation, FileSpace, Reach, Size};
 use crate::{
     Access, Commit, CommitNumber, CommitSignal, Error, Extent, NewPage, Owner, Page, PageImage,
-    Publish, Result, Summary, Tail, WrappedKey, inspect, keys,
+    Publish, Result, Summary, Tail, Upkeep, WrappedKey, inspect, keys,
 };
 
 /// How often to try for a hole between other processes' commits, before growing the file.
@@ -57,9 +63,10 @@ pub(crate) struct Writer {
     waiters: Waiters,
     /// Whether no other process may write, so that the turn never ends.
     is_sole: bool,
+    keeps_reserve: bool,
+    flush_delay: Duration,
+    flush_handle: FlushHandle,
     state: Mutex<State>,
-    /// Signalled when the flusher has something to look after, or is to stop.
-    needs_flusher: Condvar,
     /// Present during a turn. A sync holds this and not `state`, so that the next transaction can run.
     journal: Mutex<Option<Journal>>,
     follower: Mutex<Follower>,
@@ -85,10 +92,11 @@ struct State {
     /// Whether the file's name is known to be durable.
     has_synced_name: bool,
     has_unsynced_seal: bool,
-    /// The thread that flushes deferred commits when another process wants to write.
-    flusher: Option<JoinHandle<()>>,
-    is_flusher_asleep: bool,
-    is_closed: bool,
+    has_renewed_epoch: bool,
+    /// Whether the file has been seen to have its reserve, since it was opened or last lacked it.
+    has_reserve: bool,
+    /// Whether the flusher has this writer on its agenda.
+    is_scheduled: bool,
 }
 
 struct Turn {
@@ -98,8 +106,9 @@ struct Turn {
     /// Whether the disk is known to hold the slots that this process saw. Until it is, nothing else may
     /// be written. It is put off so that a store that is only read is not touched.
     is_settled: bool,
-    /// Whether the slots lack something: a deferred commit, or a seal.
-    owes_flush: bool,
+    /// Present if the slots lack something: a deferred commit, or a seal.
+    owed_flush: Option<Owed>,
+    counters: Counters,
     /// Whether other processes have been told that this one is idle.
     is_idle: bool,
     /// The pages that may have an append which no durable commit has.
@@ -107,13 +116,11 @@ struct Turn {
 }
 
 impl Writer {
-    /// Recovers the store, and says which commit had to be dropped, if any.
-    pub fn open(
-        space: &Arc<FileSpace>,
-        access: Access,
-    ) -> Result<(Arc<Self>, Option<CommitNumber>)> {
+    /// Recovers the store.
+    pub fn open(space: &Arc<FileSpace>, access: Access, upkeep: Upkeep) -> Result<Arc<Self>> {
         let is_of_older_format = space.header().version < FORMAT_VERSION;
-        let writer = Self::new(space, access, State { is_of_older_format, ..State::default() })?;
+        let state = State { is_of_older_format, ..State::default() };
+        let writer = Self::new(space, access, upkeep, state)?;
         let recovered = {
             let mut follower = writer.follower.lock();
             follower.latest(space)?;
@@ -127,14 +134,16 @@ impl Writer {
             writer.start_turn(state)?;
             writer.end_turn_if_done(state);
         }
-        Ok((writer, recovered.dropped))
+        Ok(writer)
     }
 
     pub fn create(
         space: &Arc<FileSpace>,
         access: Access,
+        upkeep: Upkeep,
         draft: Draft,
         first_commit: CommitNumber,
+        reservations: &Reservations,
     ) -> Result<Arc<Self>> {
         let mut start = space.header().encode();
         start.resize(DATA_START as usize, 0);
@@ -144,9 +153,14 @@ impl Writer {
                 .iter()
                 .for_each(|&at| start[at as usize..][..sector.len()].copy_from_slice(&sector));
         }
+        if *reservations != Reservations::default() {
+            let bytes = reservations.encode();
+            start[RESERVATIONS_AT as usize..][..bytes.len()].copy_from_slice(&bytes);
+        }
         space.file().write(0, &start)?;
+        space.epoch().require_same(space.file())?;
         let state = State { draft: Some(draft), has_synced_name: true, ..State::default() };
-        let writer = Self::new(space, access, state)?;
+        let writer = Self::new(space, access, upkeep, state)?;
         if !writer.is_sole {
             writer.wait_for_turn(Ticket::now(), None)?;
         }
@@ -155,22 +169,49 @@ impl Writer {
         Ok(writer)
     }
 
-    fn new(space: &Arc<FileSpace>, access: Access, state: State) -> Result<Arc<Self>> {
-        let (watch, needs_flusher, journal, own) = Default::default();
-        Ok(Arc::new(Self {
+    fn new(
+        space: &Arc<FileSpace>,
+        access: Access,
+        upkeep: Upkeep,
+        state: State,
+    ) -> Result<Arc<Self>> {
+        let signal = CommitSignal::new(space)?;
+        Ok(Arc::new_cyclic(|own| Self {
             space: space.clone(),
             pages: ExtentWriter::new(space, CommitNumber::default()),
-            watch,
-            signal: CommitSignal::new(space)?,
+            watch: Arc::default(),
+            signal,
             queue: Queue::new(space.file().identity()),
             waiters: Waiters::new(),
             is_sole: access != Access::ReadWrite,
+            keeps_reserve: upkeep.keeps_reserve,
+            flush_delay: upkeep.flush_delay,
+            flush_handle: FlushHandle::of(own.clone()),
             state: Mutex::new(state),
-            needs_flusher,
-            journal,
+            journal: Mutex::default(),
             follower: Mutex::new(Follower::of_writer()),
-            own,
+            own: RwLock::default(),
         }))
+    }
+
+    pub fn dropped_commit(&self) -> Option<CommitNumber> {
+        self.follower.lock().dropped()
+    }
+
+    /// The least number of a counter, from `from` on, that no transaction has given out.
+    pub fn first_unused(&self, counter: u32, from: u64) -> Result<u64> {
+        match &mut self.state.lock().turn {
+            Some(turn) => turn.counters.first_unused(self.space.file(), counter, from),
+            None => Counters::default().first_unused(self.space.file(), counter, from),
+        }
+    }
+
+    pub fn note_given_out(&self, counter: u32, end: u64) -> Result<()> {
+        self.space.file().require_own_process()?;
+        if let Some(turn) = &mut self.state.lock().turn {
+            turn.counters.note_given_out(counter, end);
+        }
+        Ok(())
     }
 
     /// It refuses to go on if the file is no longer this process's own.
@@ -194,7 +235,7 @@ impl Writer {
     }
 
     pub fn write_page(&self, page: NewPage<'_>) -> Result<Page> {
-        self.pages.write(page, |size| self.allocate(size))
+        self.pages.write(page, |size| self.allocate(size), |size| self.allocate_in_hole(size))
     }
 
     pub fn write_page_as_is(&self, page: &Page) -> Result<Page> {
@@ -247,6 +288,15 @@ impl Writer {
         self.space.allocate_or_grow(size, Reach::PastTheEnd)
     }
 
+    /// For when the file cannot grow. Outside a turn it finds nothing.
+    fn allocate_in_hole(&self, size: Size) -> Result<Option<Allocation>> {
+        let state = self.state.lock();
+        match &state.turn {
+            Some(turn) if turn.is_settled => self.space.allocate(size, Reach::Below(u64::MAX)),
+            _ => Ok(None),
+        }
+    }
+
     /// Comes before any write of a turn.
     fn prepare_to_write<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
         self.watch.require_unchanged(self.space.file())?;
@@ -266,6 +316,10 @@ impl Writer {
             file.sync_folder()?;
             keys::mend(file)?;
             state.has_synced_name = true;
+        }
+        if !state.has_renewed_epoch && state.draft.is_none() {
+            self.space.epoch().renew(file)?;
+            state.has_renewed_epoch = true;
         }
         state.has_written = true;
         Ok(turn)
@@ -295,7 +349,8 @@ impl Writer {
         })?;
         self.space.trim(u64::MAX);
         draft.name(file, how)?;
-        turn.owes_flush = false;
+        turn.owed_flush = None;
+        turn.counters.note_durable();
         let named = state.draft.take().map_or(Ok(()), |draft| draft.make_name_durable(file));
         self.end_turn_if_done(state);
         named
@@ -317,7 +372,8 @@ impl Writer {
     pub fn trim(self: &Arc<Self>) -> Result<()> {
         let Some(_transaction) = self.begin_if_free()? else { return Ok(()) };
         let state = &mut *self.state.lock();
-        if self.space.usage().free_end_bytes > 0 {
+        let usage = self.space.usage();
+        if usage.free_end_bytes > usage.reserve_bytes {
             self.prepare_to_write(state)?;
             self.space.trim(u64::MAX);
         }
@@ -329,13 +385,8 @@ impl Writer {
     pub fn close(self: &Arc<Self>) -> Result<()> {
         // A forked child has no flusher to stop, and no turn to end.
         self.space.file().require_own_process()?;
+        self.flush_handle.close();
         let finished = self.finish();
-        let mut state = self.state.lock();
-        state.is_closed = true;
-        let flusher = state.flusher.take();
-        drop(state);
-        self.needs_flusher.notify_all();
-        _ = flusher.map(JoinHandle::join);
         self.end_turn(&mut self.state.lock());
         finished
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
@@ -19,6 +19,9 @@ pub(super) struct ExtentWriter {
     space: Arc<FileSpace>,
     next_commit: AtomicU64,
     long_tails: AtomicU64,
+    /// Whether the disk has had no room for the reserve. New pages then get short tails, so that a removal gives
+    /// space back.
+    is_short_of_space: AtomicBool,
 }
 
 impl ExtentWriter {
@@ -27,6 +30,7 @@ impl ExtentWriter {
             space: space.clone(),
             next_commit: AtomicU64::new(next_commit.0),
             long_tails: AtomicU64::new(0),
+            is_short_of_space: AtomicBool::new(false),
         }
     }
 
@@ -42,10 +46,15 @@ impl ExtentWriter {
         self.next_commit.store(number.0, Ordering::Release);
     }
 
+    pub fn set_short_of_space(&self, is_short: bool) {
+        self.is_short_of_space.store(is_short, Ordering::Relaxed);
+    }
+
     pub fn write(
         &self,
         page: NewPage<'_>,
         allocate: impl FnOnce(Size) -> Result<Allocation>,
+        allocate_in_hole: impl FnOnce(Size) -> Result<Option<Allocation>>,
     ) -> Result<Page> {
         let NewPage { owner, low, body, summary, tail } = page;
         let bytes = body.len() + low.len();
@@ -70,16 +79,31 @@ impl ExtentWriter {
         };
         let body_len = parts[0].len() + parts[1].len();
         let used_bytes = frame::header_bytes(low.len(), chain.is_some()) + body_len as u64;
-        let allocation =
-            allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(body_len as u64))))?;
-
-        let (extent, checksums) =
-            (allocation.lease.extent(), checksum::extend_chunks(&[], 0, &parts));
-        // Outside a turn, finding space has caught up with the other processes.
-        let born = self.next_commit();
-        let entry =
-            Entry { owner, low: low.into(), extent, born, body_len, summary, checksums, chain };
-        self.place(allocation, entry, parts[0], parts[1])
+        let mut tail_bytes = self.staggered(tail.bytes_after(body_len as u64));
+        if self.is_short_of_space.load(Ordering::Relaxed) {
+            tail_bytes /= 8;
+        }
+        let checksums = checksum::extend_chunks(&[], 0, &parts);
+        let place = |allocation: Allocation| {
+            let entry = Entry {
+                owner,
+                low: low.into(),
+                extent: allocation.lease.extent(),
+                // Outside a turn, finding space has caught up with the other processes.
+                born: self.next_commit(),
+                body_len,
+                summary,
+                checksums: checksums.clone(),
+                chain,
+            };
+            self.place(allocation, entry, parts[0], parts[1])
+        };
+        match allocate(Size::new(used_bytes, tail_bytes)).and_then(place) {
+            Err(error) if error.is_full() => {
+                place(allocate_in_hole(Size::tight(used_bytes, tail_bytes))?.ok_or(error)?)
+            }
+            placed => placed,
+        }
     }
 
     pub fn write_image(
@@ -123,7 +147,7 @@ impl ExtentWriter {
     }
 
     pub fn copy(&self, page: &Page, allocation: Allocation) -> Result<Page> {
-        page.verify_all_stored()?;
+        page.verify_afresh()?;
         let (extent, born) = (allocation.lease.extent(), self.next_commit());
         let entry = Entry { extent, born, ..page.entry().clone() };
         self.place(allocation, entry, page.stored_body(), &[])

@@ -132,7 +132,8 @@ impl Shrinker {
 
     fn trim_bytes(&self, space: &FileSpace) -> u64 {
         let usage = space.usage();
-        let spare_bytes = usage.free_end_bytes.saturating_sub(self.turnover_bytes);
+        let spare_bytes =
+            usage.free_end_bytes.saturating_sub(self.turnover_bytes.max(usage.reserve_bytes));
         match spare_bytes > (usage.leased_bytes / 32).max(LEAST_WASTE_BYTES) {
             true => spare_bytes.min(TRIM_STEP_BYTES.max(spare_bytes / 8)),
             false => 0,

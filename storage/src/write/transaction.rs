@@ -12,6 +12,7 @@ pub struct Transaction {
     writer: Arc<Writer>,
     /// `None` once it has committed.
     base: Option<Arc<Commit>>,
+    is_removal: bool,
     _front: Front,
 }
 
@@ -27,7 +28,7 @@ pub struct Pending {
 
 impl Transaction {
     pub(super) fn new(writer: Arc<Writer>, base: Arc<Commit>, front: Front) -> Self {
-        Self { writer, base: Some(base), _front: front }
+        Self { writer, base: Some(base), is_removal: false, _front: front }
     }
 
     /// The commit to start from. It may still be [`Pending`].
@@ -42,6 +43,11 @@ impl Transaction {
     /// Gives the commit this number, if that is later than the one that it would have. It comes before any write.
     pub fn skip_to(&self, number: CommitNumber) {
         self.writer.pages.set_next_commit(number.max(self.base().number().next()));
+    }
+
+    /// Says that it only removes data, and so may use up the file's reserve if the disk is full.
+    pub fn note_removal(&mut self) {
+        self.is_removal = true;
     }
 
     /// Starts to make `directory` the store's. Drop the transaction before waiting, so that the next one
@@ -59,7 +65,7 @@ impl Transaction {
     pub fn submit(&mut self, directory: Directory, durability: Durability) -> Result<Pending> {
         let base = self.base.take().expect("a transaction commits once");
         Ok(Pending {
-            submission: self.writer.submit(base, directory, durability)?,
+            submission: self.writer.submit(base, directory, durability, self.is_removal)?,
             writer: self.writer.clone(),
         })
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 
+use super::counters::Counters;
 use super::journal::Journal;
 use super::queue::{Front, Refusal};
 use super::{State, Transaction, Turn, Writer};
@@ -13,10 +14,6 @@ use crate::ranges::RangeSet;
 use crate::recovery::{Recovered, Sealing};
 use crate::slots::Slots;
 use crate::{Directory, Page, Result};
-
-/// The flusher looks for waiting processes this often, and less often the longer nothing is committed.
-const SHORTEST_LOOK: Duration = Duration::from_millis(2);
-const LONGEST_LOOK: Duration = Duration::from_millis(50);
 
 impl Writer {
     /// Waits behind the threads and processes that asked earlier, for ever if there is no `patience`.
@@ -75,10 +72,13 @@ impl Writer {
         Transaction::new(self.clone(), turn.tip.clone(), front)
     }
 
-    pub(super) fn end_transaction(self: &Arc<Self>) {
+    pub(super) fn end_transaction(&self) {
         if self.space.file().require_own_process().is_ok() {
             let state = &mut *self.state.lock();
             state.has_transaction = false;
+            if let Some(turn) = &mut state.turn {
+                turn.counters.note_end_of_transaction();
+            }
             self.end_turn_if_done(state);
             if state.turn.is_none() {
                 self.signal.wake();
@@ -104,6 +104,7 @@ impl Writer {
         };
         let tip = recovered.recorded.commit().clone();
         self.space.start_turn()?;
+        self.space.set_reserve(self.reserve_for(state, tip.directory()));
         self.avoid_claimed_tails(tip.directory())?;
         let resumed = Journal::resume(&self.space, &self.watch, &recovered)?;
         self.space.file().locks().announce_recovered()?;
@@ -117,7 +118,8 @@ impl Writer {
             checkpoint: journal.insert(resumed).checkpoint(),
             // A file that has only just been opened may be a copy, which nobody has synced.
             is_settled: state.draft.is_some() || is_sealed && state.has_synced_name,
-            owes_flush: false,
+            owed_flush: None,
+            counters: Counters::default(),
             is_idle: false,
             appended: Default::default(),
         });
@@ -141,21 +143,16 @@ impl Writer {
         !self.is_sole && state.draft.is_none()
     }
 
-    /// Ends the turn if nothing needs it, or else leaves it to the flusher if only a flush does.
-    pub(super) fn end_turn_if_done(self: &Arc<Self>, state: &mut State) {
+    /// Ends the turn if nothing needs it. A flush that is owed is left to the flusher.
+    pub(super) fn end_turn_if_done(&self, state: &mut State) {
+        self.schedule_flush(state);
         let is_busy = state.has_transaction || state.is_syncing || !state.waiting.is_empty();
         let is_done = !is_busy && self.may_end_turn(state);
         let Some(turn) = state.turn.as_mut().filter(|_| is_done) else { return };
-        if !turn.owes_flush || self.space.file().require_no_failed_sync().is_err() {
-            return self.end_turn(state);
-        }
-        self.set_idle(turn, true);
-        if state.flusher.is_none() && !state.is_closed {
-            let (writer, thread) =
-                (self.clone(), std::thread::Builder::new().name("smolsoup flusher".into()));
-            state.flusher = thread.spawn(move || writer.flush_when_asked()).ok();
-        } else if std::mem::take(&mut state.is_flusher_asleep) {
-            self.needs_flusher.notify_all();
+        if turn.owed_flush.is_some() && self.space.file().require_no_failed_sync().is_ok() {
+            self.set_idle(turn, true);
+        } else {
+            self.end_turn(state);
         }
     }
 
@@ -172,9 +169,12 @@ impl Writer {
             .for_each(|page| _ = self.space.claim_tail(page.extent()));
 
         let mut follower = self.follower.lock();
+        let is_unchanged = self.watch.require_unchanged(file);
+        if is_unchanged.is_ok() && state.draft.is_none() {
+            turn.counters.hand_over(file);
+        }
         // If they are not as this process left them, the follower is to find out why.
-        let slots =
-            self.watch.require_unchanged(file).and_then(|()| Slots::read_as_writer(file, false));
+        let slots = is_unchanged.and_then(|()| Slots::read_as_writer(file, false));
         follower.resume(slots.unwrap_or_default(), journal.outcome());
         // Deferred commits that can never be flushed stay in view, so that a backup can save them.
         let shown = self.own.write().take_if(|own| Arc::ptr_eq(own, durable));
@@ -190,34 +190,6 @@ impl Writer {
         // It is only a hint to those who would rather not wait.
         if turn.is_idle != is_idle && self.space.file().locks().set_idle(is_idle).is_ok() {
             turn.is_idle = is_idle;
-        }
-    }
-
-    /// The flusher's whole life.
-    fn flush_when_asked(self: Arc<Self>) {
-        let (mut state, mut pause, mut last) = (self.state.lock(), SHORTEST_LOOK, None);
-        while !state.is_closed {
-            let Some(turn) = state.turn.as_ref().filter(|turn| turn.owes_flush) else {
-                state.is_flusher_asleep = true;
-                self.needs_flusher.wait(&mut state);
-                continue;
-            };
-            let is_quiet = last.replace(turn.tip.number()) == Some(turn.tip.number());
-            pause = if is_quiet { LONGEST_LOOK.min(pause + pause / 16) } else { SHORTEST_LOOK };
-            let is_asked = || {
-                self.space
-                    .file()
-                    .locks()
-                    .has_waiter_among(Ticket::FIRST..Ticket::LAST)
-                    .unwrap_or(false)
-            };
-            // A failure is met again, and reported, by the program's own next flush or commit.
-            if state.has_transaction
-                || !is_asked()
-                || MutexGuard::unlocked(&mut state, || self.flush()).is_err()
-            {
-                self.needs_flusher.wait_for(&mut state, pause);
-            }
         }
     }
 }

@@ -1,0 +1,84 @@
+//! The stored bytes that have been copied, and that are to be verified again before the copy is stored.
+//!
+//! A process verifies a byte once, but the file can be damaged at any time afterwards. A copy of such a byte
+//! would get a fresh checksum, and nothing could tell it from sound data. So whatever copies notes what it has
+//! read, and each chunk that was read is verified once more before the copy goes to the file.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use foldhash::HashMap;
+use smolsoup_storage::CHUNK_BYTES;
+
+use super::space::{MappedBytes, Space};
+use super::value::Value;
+use super::walk::verify_reach;
+use super::word::{WORD_BYTES, Word};
+use crate::error::Result;
+
+/// The chunks of one mapped heap that have been copied from.
+pub(super) struct CopiedChunks {
+    mapped: Arc<dyn MappedBytes>,
+    /// Atomic only so that a chunk can be noted while values are borrowed from the heap.
+    is_copied: Box<[AtomicBool]>,
+}
+
+/// The same for any number of heaps.
+#[derive(Default)]
+pub(crate) struct Originals {
+    /// By the address of the heap's bytes, which stays theirs while they are held here.
+    heaps: HashMap<usize, CopiedChunks>,
+}
+
+impl CopiedChunks {
+    /// `None` for a heap that is in memory, which damage to the file cannot reach.
+    pub(super) fn of(space: &Space) -> Option<Self> {
+        let mapped = space.mapped_bytes()?.clone();
+        let chunks = 0..space.frozen().len().div_ceil(CHUNK_BYTES);
+        Some(Self { mapped, is_copied: chunks.map(|_| AtomicBool::new(false)).collect() })
+    }
+
+    /// Offsets past the frozen part mean nothing.
+    #[inline]
+    pub(super) fn note(&self, range: Range<usize>) {
+        let chunks = self.is_copied.iter().take(range.end.div_ceil(CHUNK_BYTES));
+        for is_copied in chunks.skip(range.start / CHUNK_BYTES) {
+            is_copied.store(true, Relaxed);
+        }
+    }
+
+    /// Notes all that can be read of the value at `root`.
+    pub(super) fn note_value(&self, space: &Space, root: Word) -> Result<()> {
+        verify_reach(space, root, |range| {
+            self.note(range);
+            Ok(())
+        })
+    }
+
+    pub(super) fn verify(&self) -> Result<()> {
+        for (chunk, is_copied) in self.is_copied.iter().enumerate() {
+            if is_copied.load(Relaxed) {
+                self.mapped.verify_afresh(chunk * CHUNK_BYTES..(chunk + 1) * CHUNK_BYTES)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Originals {
+    /// Notes a value that is being copied out of its heap.
+    pub(crate) fn note(&mut self, value: Value<'_>) -> Result<()> {
+        let space = value.scope.space;
+        let Some(mapped) = space.mapped_bytes() else { return Ok(()) };
+        let chunks = self.heaps.entry(Arc::as_ptr(mapped).addr());
+        let chunks = chunks.or_insert_with(|| CopiedChunks::of(space).expect("it is mapped"));
+        // A small value lies in the word that leads to it.
+        chunks.note(value.place.at().index()..value.place.at().index() + WORD_BYTES);
+        chunks.note_value(space, value.place.word())
+    }
+
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.heaps.values().try_for_each(CopiedChunks::verify)
+    }
+}
