@@ -115,3 +115,22 @@ fn damage_to_a_snapshot_is_named_and_goes_with_it() {
         assert_sound(&store);
     }
 }
+
+#[test]
+fn a_copy_takes_references_to_loose_objects_that_are_all_newer_than_its_first_snapshot() {
+    let site = Site::new();
+    let store = site.open();
+    store.create_snapshot("empty").unwrap();
+    let mut tx = store.write().unwrap();
+    let loose = tx.add_loose(&7).unwrap();
+    tx.set_root("kept", &loose).unwrap();
+    tx.commit().unwrap();
+
+    let copy = site.path.with_extension("copy");
+    store.backup(&copy).unwrap();
+    drop(store);
+    smolsoup::compact(&site.path).unwrap();
+    for path in [&copy, &site.path] {
+        assert_eq!(Store::open(path).unwrap().read().unwrap().load(loose).unwrap(), Some(7));
+    }
+}

@@ -109,7 +109,8 @@ impl Reversal<'_> {
         let (own, settings) = (now.names().find(soup).unwrap_or(wanted), target.settings(soup));
         // The branches of the ids that have been given out stay, as the ids do.
         let has_more_branches = wanted.lineage.branches().len() > own.lineage.branches().len();
-        let lineage = if has_more_branches { wanted.lineage } else { own.lineage };
+        let has_no_ids = writing.stored_next_id(soup)? == 1;
+        let lineage = if has_more_branches || has_no_ids { wanted.lineage } else { own.lineage };
         let is_described_alike = now.has_same_description(target, soup);
         if is_reset && now.has(soup) {
             let is_wanted = |index: &StoredIndex| {
