@@ -1,19 +1,18 @@
 //! Filling a new store with objects whose ids are known: what a restore and a salvage do.
 //!
-//! Objects go by the one write path, in any order. Times and indexes are switched on last, so that the
-//! entries keep the times that they had and each index is built once.
+//! Objects go by the one write path, in any order. Indexes are added last, so that each is built once.
 
 use std::sync::Arc;
 
 use smolsoup_storage::{Durability, Pager, Transaction};
 
-use crate::engine::{CATALOG, Catalog, Objects, StoreFile};
+use crate::engine::{CATALOG, Catalog, Objects, SnapshotInfo, Soup, StoreFile};
 use crate::error::Result;
 use crate::index::{Duplicates, Indexes};
 use crate::model::{Id, Lineage, NameId, SoupNumber};
 use crate::pages::Packing;
 use crate::schema::{Description, Index};
-use crate::write::{Parts, Writing};
+use crate::write::{Parts, Writing, collect};
 
 pub(super) struct Loader {
     objects: Objects,
@@ -86,6 +85,21 @@ impl Loader {
     pub(super) fn add_index(&mut self, soup: SoupNumber, index: Index) -> Result<()> {
         let soup = self.objects.handle(soup);
         self.writing().upkeep().add_index(soup, index, Duplicates::KeptIfOnceDistinct)
+    }
+
+    /// Drops a soup, whatever refers to its entries.
+    pub(super) fn drop_soup(&mut self, soup: Soup) -> Result<()> {
+        self.writing().clear(soup.number())?;
+        self.writing().drop_soup(soup)
+    }
+
+    /// Keeps what has been loaded so far as a named snapshot.
+    pub(super) fn create_snapshot(&mut self, info: &SnapshotInfo) -> Result<()> {
+        let mut writing = self.writing();
+        // A collection that was under way would take the objects that come back later for garbage.
+        collect(&mut writing)?;
+        writing.prepare_commit(Packing::AsNeeded)?;
+        writing.engine().create_snapshot(info)
     }
 
     pub(super) fn commit(mut self) -> Result<(Arc<StoreFile>, Objects)> {

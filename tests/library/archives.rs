@@ -2,9 +2,9 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use smolsoup::{Error, Index, OwnedValue, Ref, Soup, Transaction, value};
+use smolsoup::{Error, Index, OwnedValue, Ref, Soup, Store, Transaction, value};
 
-use crate::fixtures::{Site, archive_of, assert_sound, temporary};
+use crate::fixtures::{Site, archive_of, assert_sound, fill, temporary};
 use crate::strategies::{key, seeded, value as any_value};
 
 #[derive(Clone, Debug)]
@@ -105,4 +105,70 @@ proptest! {
             prop_assert_eq!(old, new);
         }
     }
+
+    #[test]
+    fn each_named_snapshot_of_a_restored_store_is_what_it_was(
+        states in vec(vec((proptest::sample::select(vec!["a", "b"]), step()), 0..20), 1..5),
+        goes_back in vec(proptest::option::weighted(0.3, any::<usize>()), 5),
+    ) {
+        let (store, site) = (Site::with_page_size(1024), Site::with_page_size(1024));
+        let (original, path) = (store.open(), &store.path);
+        let mut objects = Vec::new();
+        for (number, steps) in states.into_iter().enumerate() {
+            let mut tx = original.write()?;
+            objects.push(tx.add_loose(&value!({}))?);
+            for (name, step) in steps {
+                let soup = tx.soup(name)?;
+                _ = take(&mut tx, soup, &mut objects, step);
+            }
+            tx.commit()?;
+            original.create_snapshot(&number.to_string())?;
+            if let Some(choice) = goes_back[number] {
+                original.restore_snapshot(&(choice % (number + 1)).to_string())?;
+            }
+        }
+        let archive = archive_of(&original);
+        let restored = site.options.restore(&site.path, archive.as_bytes())?;
+        assert_sound(&restored);
+        prop_assert_eq!(archive_of(&restored), archive);
+        prop_assert_eq!(restored.snapshots()?, original.snapshots()?);
+        // An archive of one state is written in full, and so does not depend on any difference.
+        for snapshot in original.snapshots()? {
+            let [old, new] = [path, &site.path].map(|path| Store::open_snapshot(path, &snapshot.name));
+            prop_assert_eq!(archive_of(&new?), archive_of(&old?));
+        }
+    }
+}
+
+#[test]
+fn a_named_snapshot_adds_only_its_changes_to_an_archive_and_to_the_restored_store() {
+    let (site, restored) = (Site::with_page_size(64 << 10), Site::with_page_size(64 << 10));
+    let store = site.open();
+    let (people, all) = fill(&store, 5000);
+    let mut tx = store.write().unwrap();
+    tx.add_index(people, Index::on("email").unique()).unwrap();
+    tx.commit().unwrap();
+    let alone = archive_of(&store).len();
+    for (n, pair) in all.chunks(2).take(10).enumerate() {
+        store.create_snapshot(&format!("before exchange {n}")).unwrap();
+        let mut tx = store.write().unwrap();
+        let emails = [pair[0], pair[1]]
+            .map(|person| tx.entry(person).unwrap().get("email").decode::<String>().unwrap());
+        tx.set(pair[0], "email", "none").unwrap();
+        tx.set(pair[1], "email", &emails[0]).unwrap();
+        tx.set(pair[0], "email", &emails[1]).unwrap();
+        tx.commit().unwrap();
+    }
+    let archive = archive_of(&store);
+    assert!(archive.len() < alone + 10_000);
+    let restored = restored.options.restore(&restored.path, archive.as_bytes()).unwrap();
+    assert!(restored.file_bytes().unwrap() < store.file_bytes().unwrap());
+    assert_sound(&restored);
+    restored.restore_snapshot("before exchange 0").unwrap();
+    let view = restored.read().unwrap();
+    let first = view
+        .index(view.soup::<()>("people").unwrap(), "email")
+        .unwrap()
+        .get("person.1@example.org");
+    assert_eq!(first.unwrap().unwrap().id(), 1);
 }

@@ -67,13 +67,21 @@ fn add_to_specimen(store: &Store) -> Result<()> {
     (0..4).try_for_each(|_| store.write()?.commit())
 }
 
+/// The saved archives have only the latest commit. This takes it from a whole archive, by way of a restore.
+fn archive_of_latest(store: &Store) -> String {
+    let site = Site::with_page_size(PAGE_BYTES);
+    let restored = site.options.restore(&site.path, archive_of(store).as_bytes()).unwrap();
+    restored.drop_snapshot("before the chain").unwrap();
+    archive_of(&restored)
+}
+
 #[test]
 fn stores_of_format_2_read_whole_and_can_be_changed_and_compacted() {
     for ((site, bytes), archive) in sites().iter().zip(STORES).zip(ARCHIVES) {
         std::fs::write(&site.path, bytes).unwrap();
         let store = site.open();
         assert_sound(&store);
-        assert_eq!(archive_of(&store), archive);
+        assert_eq!(archive_of_latest(&store), archive);
         assert_eq!(store.stats().unwrap().unreachable_objects, 40);
         let earlier = store.read_snapshot("before the chain").unwrap();
         assert!(earlier.root("chain").unwrap().is_missing());
@@ -99,7 +107,7 @@ fn stores_of_format_2_read_whole_and_can_be_changed_and_compacted() {
         drop(earlier);
         store.close().unwrap();
         CopyOptions::new().files(site.options.clone()).compact(&site.path).unwrap();
-        assert_eq!(archive_of(&site.open()), archive);
+        assert_eq!(archive_of_latest(&site.open()), archive);
     }
 }
 

@@ -9,7 +9,7 @@ use smolsoup::{
 };
 
 use crate::contents::{Contents, contents};
-use crate::fixtures::{Site, assert_sound};
+use crate::fixtures::{Site, archive_of, assert_sound};
 
 const WORDS: [&str; 4] = ["leek", "pea", "bean", "kale"];
 
@@ -297,8 +297,24 @@ fn exactly(view: &View, people: Soup) -> (Contents, Vec<u64>) {
     (contents(view).unwrap(), view.query(people).order_by(Field::Modified).ids().unwrap())
 }
 
+fn assert_archive_keeps_snapshots(store: &Store) {
+    let site = Site::with_page_size(2048);
+    let archive = archive_of(store);
+    let restored = site.options.restore(&site.path, archive.as_bytes()).unwrap();
+    assert_sound(&restored);
+    assert!(archive_of(&restored) == archive);
+    assert_eq!(restored.snapshots().unwrap(), store.snapshots().unwrap());
+    let exactly = |view: &View| exactly(view, view.soup("people").unwrap());
+    assert_eq!(exactly(&restored.read().unwrap()), exactly(&store.read().unwrap()));
+    for snapshot in store.snapshots().unwrap() {
+        let [old, new] =
+            [store, &restored].map(|store| store.read_snapshot(&snapshot.name).unwrap());
+        assert_eq!(exactly(&new), exactly(&old));
+    }
+}
+
 #[test]
-fn named_snapshots_stay_what_they_were_through_restores_compactions_and_backups() {
+fn named_snapshots_stay_what_they_were_through_restores_compactions_backups_and_archives() {
     for seed in 0..4 {
         let site = Site::with_page_size(2048);
         let mut store = site.open();
@@ -345,6 +361,7 @@ fn named_snapshots_stay_what_they_were_through_restores_compactions_and_backups(
                     assert_eq!(exactly(&store.read().unwrap(), people), state, "seed {seed}");
                     assert_sound(&store);
                 }
+                (6, _) => assert_archive_keeps_snapshots(&store),
                 _ => {}
             }
             let reader = Store::open_read_only(&site.path).unwrap();

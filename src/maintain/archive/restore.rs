@@ -5,18 +5,20 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use smolsoup_storage::{CreateOptions, Pager, Publish};
+use smolsoup_storage::{CommitNumber, CreateOptions, Pager, Publish};
 
-use super::VERSION;
-use crate::engine::{AtPath, CATALOG, Catalog, INFO, Put, ROOTS, ROOTS_ID, times_of};
+use super::lines::{Head, Lines};
+use crate::engine::{
+    AtPath, CATALOG, Catalog, INFO, Put, ROOTS, ROOTS_ID, Remove, Restored, SnapshotInfo,
+};
 use crate::error::{Error, Result};
-use crate::heap::{self, Dialect, Heap, JsonReader, PathEdit, Serialized, Value};
+use crate::heap::{self, Dialect, JsonReader, PathEdit, Value};
 use crate::maintain::loader::Loader;
-use crate::model::{Id, Lineage, NameId, ObjectId, Ref, SoupNumber, check_soup_name};
+use crate::model::{Lineage, NameId, ObjectId, Ref, SoupNumber, check_soup_name};
 use crate::schema::{Description, Index};
 
-/// No kind of line has more.
-const MAX_FIELDS: usize = 8;
+/// Far beyond any real commit, and far below the highest that a file can have.
+const MAX_COMMIT: u64 = 1 << 61;
 
 /// `options` says how to make a store with the archive's page size.
 pub(crate) fn restore(
@@ -30,9 +32,17 @@ pub(crate) fn restore(
     let mut lines = Lines { reader: JsonReader::new(archive, Dialect::Typed), count: 0 };
     let header = lines.header()?;
     let page_size = lines.number(&header, "page_size")?.try_into().unwrap_or(u32::MAX);
-    let next_soup = lines.field(&header, "next_soup", |number| number.as_u64()?.try_into().ok())?;
-    let loader = Loader::new(Pager::draft(path, options(page_size)?)?, SoupNumber(next_soup))?;
-    let mut restorer = Restorer { loader, lines, declared: BTreeMap::new() };
+    let last_snapshot =
+        lines.field(&header, "last_snapshot", |commit| match commit.is_missing() {
+            true => Some(0),
+            false => commit.as_u64().filter(|&commit| commit < MAX_COMMIT),
+        })?;
+    let next_soup = next_soup(&mut lines, &header)?;
+    // Snapshots keep their numbers, so the store's must not start again.
+    let options =
+        CreateOptions { first_commit: CommitNumber(last_snapshot + 1), ..options(page_size)? };
+    let loader = Loader::new(Pager::draft(path, options)?, next_soup)?;
+    let mut restorer = Restorer { loader, lines, last_snapshot, unfinished: BTreeMap::new() };
     restorer.all(&header).map_err(|error| match error {
         Error::Json { .. } | Error::Io(_) | Error::Storage(_) => error,
         other => restorer.lines.reader.error(other),
@@ -42,105 +52,47 @@ pub(crate) fn restore(
     Ok(pager)
 }
 
-/// The fields of a line, up to any `value`. The first says what the line is.
-struct Head {
-    fields: Vec<(String, Heap)>,
-    has_value: bool,
-}
-
-impl Head {
-    fn kind(&self) -> &str {
-        self.fields.first().map_or("", |(key, _)| key)
-    }
-
-    fn get(&self, key: &str) -> Value<'_> {
-        self.fields
-            .iter()
-            .find(|(other, _)| other == key)
-            .map_or(Value::MISSING, |(_, heap)| heap.root())
-    }
-}
-
-struct Lines<'r> {
-    reader: JsonReader<'r>,
-    count: u64,
-}
-
-impl Lines<'_> {
-    fn header(&mut self) -> Result<Head> {
-        const NOT_AN_ARCHIVE: &str =
-            "this is not a smolsoup archive; to read plain JSON, import it";
-        if self.reader.peek()? != Some(b'{') {
-            return Err(self.reader.error(NOT_AN_ARCHIVE));
-        }
-        let head = self.head()?;
-        match head.get("smolsoup_archive").as_u64() {
-            Some(VERSION) => Ok(head),
-            Some(_) => Err(self
-                .reader
-                .error("this archive has a newer version; upgrade smolsoup to read it")),
-            None => Err(self.reader.error(NOT_AN_ARCHIVE)),
-        }
-    }
-
-    fn head(&mut self) -> Result<Head> {
-        if self.reader.peek()?.is_none() {
-            return Err(self.reader.error("the archive is cut off: it has no `end` line"));
-        } else if !self.reader.eat(b'{') {
-            return Err(self.reader.expected("`{`"));
-        }
-        self.count += 1;
-        let mut head = Head { fields: Vec::new(), has_value: false };
-        while head.fields.len() < MAX_FIELDS {
-            let key = self.reader.next_key()?;
-            head.has_value = key == "value";
-            if head.has_value {
-                break;
-            }
-            head.fields.push((key, Heap::from_source(&mut self.reader)?));
-            if !self.reader.has_next(b'}')? {
-                break;
-            }
-        }
-        Ok(head)
-    }
-
-    fn field<'h, T>(
-        &mut self,
-        head: &'h Head,
-        key: &str,
-        read: impl FnOnce(Value<'h>) -> Option<T>,
-    ) -> Result<T> {
-        read(head.get(key))
-            .ok_or_else(|| self.reader.error(format_args!("`{key}` is missing or wrong")))
-    }
-
-    fn number(&mut self, head: &Head, key: &str) -> Result<u64> {
-        self.field(head, key, |value| value.as_u64().filter(|&n| n <= Id::MAX / 4))
-    }
+fn next_soup(lines: &mut Lines<'_>, head: &Head) -> Result<SoupNumber> {
+    lines.field(head, "next_soup", |number| number.as_u64()?.try_into().ok()).map(SoupNumber)
 }
 
 struct Restorer<'r> {
     loader: Loader,
     lines: Lines<'r>,
-    declared: BTreeMap<SoupNumber, Declared>,
+    /// The commit of the newest snapshot.
+    last_snapshot: u64,
+    /// The soups that are to be given their description and indexes at the end of this state.
+    unfinished: BTreeMap<SoupNumber, Declared>,
 }
 
 /// What a soup is given once its entries are in.
 struct Declared {
-    keeps_times: bool,
     indexes: Vec<Index>,
     description: Option<Arc<Description>>,
+}
+
+impl Declared {
+    fn of(catalog: &Catalog, soup: SoupNumber) -> Self {
+        let indexes = catalog.indexes(soup).iter().map(|index| index.definition.clone());
+        Self { indexes: indexes.collect(), description: catalog.description(soup).cloned() }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        let stored = |own: &Self| own.description.as_deref().and_then(Description::to_value);
+        self.indexes.iter().map(Index::to_value).eq(other.indexes.iter().map(Index::to_value))
+            && stored(self) == stored(other)
+    }
 }
 
 impl Restorer<'_> {
     fn all(&mut self, header: &Head) -> Result<()> {
         self.loader
             .give_out_ids_below(SoupNumber::LOOSE, self.lines.number(header, "next_loose_id")?)?;
+        let mut is_first_state = true;
         loop {
             let head = self.lines.head()?;
             match (head.kind(), head.has_value) {
-                ("soup", false) => self.soup(&head)?,
+                ("soup", false) => self.soup(&head, is_first_state)?,
                 ("blob", false) => self.long_blob(&head)?,
                 ("end", false) => return self.finish(&head),
                 ("object" | "root" | "info", true) => {
@@ -149,29 +101,35 @@ impl Restorer<'_> {
                         return Err(self.lines.reader.expected("`}` after the value"));
                     }
                 }
+                ("snapshot", false) => {
+                    self.snapshot(&head)?;
+                    self.begin_later_state()?;
+                    is_first_state = false;
+                }
+                ("dropped" | "removed" | "removed_root" | "removed_info", false)
+                    if !is_first_state =>
+                {
+                    self.removal(&head)?
+                }
                 _ => return Err(self.lines.reader.error("an archive has no line like this")),
             }
         }
     }
 
-    fn soup(&mut self, head: &Head) -> Result<()> {
+    /// In a later state the soup may be there already, and may take the name of one whose line is yet to come.
+    fn soup(&mut self, head: &Head, is_first_state: bool) -> Result<()> {
         let next_record = self.loader.writing().engine().next_id(CATALOG)?;
         let (lines, catalog) = (&mut self.lines, self.loader.objects().catalog());
         let name = lines.field(head, "soup", |name| {
-            name.as_str().filter(|name| catalog.number_named(name).is_none())
+            name.as_str().filter(|name| !is_first_state || catalog.number_named(name).is_none())
         })?;
         check_soup_name(name)?;
         let number = lines.field(head, "number", |number| {
             let record = number.as_u64()?.checked_add(1).filter(|&record| record < next_record)?;
-            Catalog::soup_of_record(record).filter(|&soup| !catalog.has(soup))
+            let soup = Catalog::soup_of_record(record).filter(|&soup| soup != SoupNumber::LOOSE)?;
+            (!is_first_state || !catalog.has(soup)).then_some(soup)
         })?;
-        let lineage = Lineage::of(self.loader.objects().tag());
-        self.loader.declare(
-            number,
-            NameId::of_soup(name),
-            lineage,
-            lines.number(head, "next_id")?,
-        )?;
+        let next_id = lines.number(head, "next_id")?;
         let indexes = lines.field(head, "indexes", |list| {
             list.as_array()?.iter().map(Index::from_value).collect()
         })?;
@@ -182,15 +140,77 @@ impl Restorer<'_> {
                 Description::from_value(value).map(|own| Some(Arc::new(own)))
             }
         })?;
-        self.declared.insert(
-            number,
-            Declared {
-                keeps_times: lines.field(head, "times", Value::as_bool)?,
-                indexes,
-                description,
-            },
-        );
+        let keeps_times = lines.field(head, "times", Value::as_bool)?;
+        let declared = Declared { indexes, description };
+        let is_unchanged = !self.unfinished.contains_key(&number)
+            && declared.is_same_as(&Declared::of(catalog, number));
+
+        let lineage = Lineage::of(self.loader.objects().tag());
+        self.loader.declare(number, NameId::of_soup(name), lineage, next_id)?;
+        if !is_unchanged {
+            self.declare_at_end(number, declared)?;
+        }
+        self.loader.writing().engine().keep_times(number, keeps_times)
+    }
+
+    fn declare_at_end(&mut self, soup: SoupNumber, declared: Declared) -> Result<()> {
+        self.unfinished.insert(soup, declared);
+        self.loader.writing().upkeep().drop_indexes(soup, |_| true)
+    }
+
+    fn snapshot(&mut self, head: &Head) -> Result<()> {
+        let name = self.lines.field(head, "snapshot", Value::as_str)?;
+        let last_snapshot = self.last_snapshot;
+        let commit = self
+            .lines
+            .field(head, "commit", |commit| commit.as_u64().filter(|&own| own <= last_snapshot))?;
+        let created = self.lines.field(head, "created", Value::as_u64)?;
+        self.end_state()?;
+        self.loader.create_snapshot(&SnapshotInfo::at(name, commit, created))
+    }
+
+    fn begin_later_state(&mut self) -> Result<()> {
+        let head = self.lines.head()?;
+        let next_record = Catalog::record_id(next_soup(&mut self.lines, &head)?);
+        self.loader.give_out_ids_below(CATALOG, next_record)?;
+        self.loader
+            .give_out_ids_below(SoupNumber::LOOSE, self.lines.number(&head, "next_loose_id")?)?;
+        let mut writing = self.loader.writing();
+        writing.engine().raise_dropped_id_floor(self.lines.number(&head, "next_id_of_dropped")?)?;
+        writing.engine().await_loose_objects();
+
+        // Entries whose keys were distinct only by older rules could not be added under such an index.
+        let catalog = writing.catalog().clone();
+        for (soup, _) in catalog.all_indexes().filter(|(_, index)| index.has_duplicates) {
+            self.declare_at_end(soup, Declared::of(&catalog, soup))?;
+        }
         Ok(())
+    }
+
+    fn removal(&mut self, head: &Head) -> Result<()> {
+        let name = self.lines.field(head, head.kind(), Value::as_str)?;
+        let mut writing = self.loader.writing();
+        let was_there = match head.kind() {
+            "dropped" => {
+                let soup = writing.soup(name)?;
+                self.unfinished.remove(&soup.number());
+                return self.loader.drop_soup(soup);
+            }
+            "removed_root" => {
+                let remove = PathEdit::<&mut JsonReader<'_>>::Remove;
+                writing.write((ROOTS, ROOTS_ID), AtPath(&heap::Path::new().key(name), remove))?
+            }
+            "removed_info" => {
+                writing.write((INFO, writing.soup::<()>(name)?.number().0.into()), Remove)?
+            }
+            _ => writing.write(writing.target(name.parse::<Ref>()?)?, Remove)?,
+        };
+        match was_there {
+            true => Ok(()),
+            false => {
+                Err(self.lines.reader.error("it removes something that the archive has not added"))
+            }
+        }
     }
 
     /// The object that a line names, which must have an id that was given out, and be new.
@@ -211,17 +231,18 @@ impl Restorer<'_> {
             let (path, set) = (heap::Path::new().key(name), PathEdit::Set(&mut self.lines.reader));
             return self.loader.writing().write((ROOTS, ROOTS_ID), AtPath(&path, set)).map(drop);
         }
-        let (soup, id) = match head.kind() {
-            "info" => (INFO, self.loader.objects().soup::<()>(name)?.number().0.into()),
-            _ => self.new_object(head)?,
-        };
-        self.loader.writing().write((soup, id), Put(&mut self.lines.reader))?;
-        if head.get("modified").is_missing() {
-            return Ok(());
+        if head.kind() == "info" {
+            let info = (INFO, self.loader.objects().soup::<()>(name)?.number().0.into());
+            return self.loader.writing().write(info, Put(&mut self.lines.reader)).map(drop);
         }
-        let is_timed = self.declared.get(&soup).is_some_and(|own| own.keeps_times);
-        let time = self.lines.field(head, "modified", |time| time.as_i64().filter(|_| is_timed))?;
-        self.loader.writing().write((times_of(soup), id), Put(Serialized(&time))).map(drop)
+        let (soup, id) = self.new_object(head)?;
+        let is_timed = self.loader.objects().catalog().keeps_times(soup);
+        let micros = self.lines.field(head, "modified", |time| match time.is_missing() {
+            true => Some(None),
+            false => time.as_i64().filter(|_| is_timed).map(Some),
+        })?;
+        let restored = Restored { body: &mut self.lines.reader, micros };
+        self.loader.writing().write((soup, id), restored).map(drop)
     }
 
     fn long_blob(&mut self, head: &Head) -> Result<()> {
@@ -249,12 +270,19 @@ impl Restorer<'_> {
         } else if self.lines.reader.peek()?.is_some() {
             return Err(self.lines.reader.expected("the end of the archive"));
         }
-        self.loader.end_objects()?;
-        for (soup, Declared { keeps_times, indexes, description }) in
-            std::mem::take(&mut self.declared)
+        self.end_state()
+    }
+
+    fn end_state(&mut self) -> Result<()> {
+        let catalog = self.loader.objects().catalog();
+        if let Some(soup) =
+            catalog.soups().find(|soup| catalog.number_of(soup.name) != Some(soup.number))
         {
+            return Err(Error::SoupExists { name: soup.name.text().unwrap_or_default().into() });
+        }
+        self.loader.end_objects()?;
+        for (soup, Declared { indexes, description }) in std::mem::take(&mut self.unfinished) {
             self.loader.describe(soup, description)?;
-            self.loader.writing().engine().keep_times(soup, keeps_times)?;
             indexes.into_iter().try_for_each(|index| self.loader.add_index(soup, index))?;
         }
         Ok(())

@@ -1,28 +1,86 @@
 //! Writing an archive.
 
 use std::io::{BufWriter, Read, Write};
+use std::ops::ControlFlow;
 
-use super::VERSION;
-use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects};
+use foldhash::HashMap;
+
+use super::{VERSION_WITH_ONE_STATE, VERSION_WITH_SNAPSHOTS};
+use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects, times_of};
 use crate::error::Result;
 use crate::gc::Marks;
-use crate::heap::{Dialect, Heap, LongBlob, Value};
-use crate::model::{OwnedValue, SoupNumber};
+use crate::heap::{Dialect, Heap, LongBlob, Value, identical};
+use crate::model::{Id, ObjectId, OwnedValue, SoupNumber, sort_ids};
 use crate::pages::Bounded;
 use crate::value;
 
 const PIECE_BYTES: u64 = 48 << 10;
 
 pub(crate) fn write_archive(store: &Objects, page_size: u32, out: &mut dyn Write) -> Result<()> {
-    let mut writer = ArchiveWriter { store, out: BufWriter::new(out), lines: 0 };
-    writer.declarations(page_size)?;
-    writer.objects()?;
+    store.verify_all_afresh()?;
+    let snapshots = store.snapshots();
+    let state = |place: usize| match snapshots.get(place) {
+        Some(snapshot) => State::of(store.snapshot(&snapshot.name)?),
+        None => State::of(store.clone()),
+    };
+    let mut writer = ArchiveWriter { out: BufWriter::new(out), lines: 0 };
+    let mut last = state(0)?;
+    writer.header(&last.objects, page_size, snapshots.last().map(|newest| newest.commit))?;
+    writer.first_state(&last)?;
+    for (place, snapshot) in snapshots.iter().enumerate() {
+        let created = snapshot.created_micros();
+        let head =
+            value!({"snapshot": &snapshot.name, "commit": snapshot.commit, "created": created});
+        writer.line(head, None)?;
+        let next = state(place + 1)?;
+        writer.later_state(&last, &next)?;
+        last = next;
+    }
     writer.line(value!({"end": writer.lines}), None)?;
     Ok(writer.out.flush()?)
 }
 
+/// A state of the store, and which of its loose objects are reachable.
+struct State {
+    objects: Objects,
+    marks: Marks,
+}
+
+impl State {
+    fn of(objects: Objects) -> Result<Self> {
+        let marks = Marks::of(Bounded::new(&objects).step().0)?;
+        Ok(Self { objects, marks })
+    }
+
+    /// Whether an archive of this state has the object.
+    fn has(&self, (soup, id): ObjectId) -> Result<bool> {
+        Ok((soup != SoupNumber::LOOSE || self.marks.has(id))
+            && self.objects.row((soup, id))?.is_some())
+    }
+
+    /// The ids at which an archive of this state differs from one of `old`, in order.
+    fn ids_unlike(&self, old: &Self, soup: SoupNumber) -> Result<Vec<Id>> {
+        let mut ids = Vec::new();
+        for part in [soup, times_of(soup)] {
+            _ = self.objects.for_each_difference(&old.objects, part, |id, _| {
+                ids.push(id);
+                ControlFlow::Continue(())
+            })?;
+        }
+        if soup == SoupNumber::LOOSE {
+            self.objects.for_each_entry(self.objects.handle(soup), |_, object| {
+                if self.marks.has(object.id()) != old.marks.has(object.id()) {
+                    ids.push(object.id());
+                }
+                Ok(())
+            })?;
+        }
+        sort_ids(&mut ids);
+        Ok(ids)
+    }
+}
+
 struct ArchiveWriter<'w> {
-    store: &'w Objects,
     out: BufWriter<&'w mut dyn Write>,
     lines: u64,
 }
@@ -40,50 +98,122 @@ impl ArchiveWriter<'_> {
         Ok(self.out.write_all(b"}\n")?)
     }
 
-    fn declarations(&mut self, page_size: u32) -> Result<()> {
-        let store = self.store;
-        let head = value!({
-            "smolsoup_archive": VERSION,
-            "page_size": page_size,
-            "next_soup": store.stored_next_id(CATALOG)? - 1,
-            "next_loose_id": store.stored_next_id(SoupNumber::LOOSE)?,
-        });
-        self.line(head, None)?;
-        for soup in store.catalog().soups() {
-            let settings = store.catalog().settings(soup.number);
-            let mut head = value!({
-                "soup": soup.name.text(),
-                "number": soup.number.0,
-                "next_id": store.stored_next_id(soup.number)?,
-                "times": settings.keeps_times,
-                "indexes": settings.indexes.iter().map(|index| index.definition.to_value()).collect::<OwnedValue>(),
-            });
-            if let Some(description) = settings.description.as_ref().and_then(|own| own.to_value())
-            {
-                head.insert("description", description);
-            }
-            self.line(head, None)?;
+    fn header(
+        &mut self,
+        first: &Objects,
+        page_size: u32,
+        last_snapshot: Option<u64>,
+    ) -> Result<()> {
+        let version = last_snapshot.map_or(VERSION_WITH_ONE_STATE, |_| VERSION_WITH_SNAPSHOTS);
+        let mut head = value!({"smolsoup_archive": version, "page_size": page_size});
+        add_next_ids(&mut head, first)?;
+        if let Some(commit) = last_snapshot {
+            head.insert("last_snapshot", commit);
         }
-        Ok(())
+        self.line(head, None)
     }
 
-    fn objects(&mut self) -> Result<()> {
-        let (store, mut steps) = (self.store, Bounded::new(self.store));
+    fn first_state(&mut self, State { objects: store, marks }: &State) -> Result<()> {
+        for soup in store.catalog().soups() {
+            self.line(soup_line(store, soup.number)?, None)?;
+        }
         for (name, value) in store.roots()? {
             self.line(value!({"root": name}), Some(value))?;
         }
+        let mut steps = Bounded::new(store);
         for soup in store.catalog().soups().map(|soup| store.handle(soup.number)) {
-            if let Some(info) =
-                Some(store.value((INFO, soup.number().0.into()))?).filter(|info| !info.is_missing())
-            {
+            let info = info_of(store, soup.number())?;
+            if !info.is_missing() {
                 self.line(value!({"info": soup.name()}), Some(info))?;
             }
             steps.step().0.for_each_entry(soup, |store, entry| self.object(store, entry))?;
         }
-        let marks = Marks::of(steps.step().0)?;
         steps.step().0.for_each_entry(store.handle(SoupNumber::LOOSE), |store, object| {
             if marks.has(object.id()) { self.object(store, object) } else { Ok(()) }
         })
+    }
+
+    fn later_state(&mut self, old: &State, new: &State) -> Result<()> {
+        let store = &new.objects;
+        let mut head = value!({});
+        add_next_ids(&mut head, store)?;
+        head.insert("next_id_of_dropped", store.catalog().dropped_id_floor());
+        self.line(head, None)?;
+        self.changed_soups(&old.objects, store)?;
+        self.changed_roots(&old.objects, store)?;
+        for soup in store.catalog().soups() {
+            self.changed_info(&old.objects, store, soup.number)?;
+            self.changed_objects(old, new, soup.number)?;
+        }
+        self.changed_objects(old, new, SoupNumber::LOOSE)
+    }
+
+    fn changed_soups(&mut self, old: &Objects, new: &Objects) -> Result<()> {
+        for soup in old.catalog().soups().filter(|soup| !new.catalog().has(soup.number)) {
+            self.line(value!({"dropped": soup.name.text()}), None)?;
+        }
+        for soup in new.catalog().soups() {
+            let line = soup_line(new, soup.number)?;
+            if !old.catalog().has(soup.number) || soup_line(old, soup.number)? != line {
+                self.line(line, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A root that is added comes last. So to keep their order, all roots from the first that is out of its old
+    /// order on are removed and added again.
+    fn changed_roots(&mut self, old: &Objects, new: &Objects) -> Result<()> {
+        let old_roots = old.roots()?.into_iter().enumerate();
+        let old_roots: HashMap<_, _> =
+            old_roots.map(|(place, (name, value))| (name, (place, value))).collect();
+        let mut staying = HashMap::default();
+        let mut next_place = 0;
+        for (name, _) in new.roots()? {
+            match old_roots.get(name) {
+                Some(&(place, value)) if place >= next_place => {
+                    staying.insert(name, value);
+                    next_place = place + 1;
+                }
+                _ => break,
+            }
+        }
+        for (name, _) in old.roots()?.into_iter().filter(|(name, _)| !staying.contains_key(name)) {
+            self.line(value!({"removed_root": name}), None)?;
+        }
+        for (name, value) in new.roots()? {
+            if !staying.get(name).is_some_and(|&old_value| identical(old_value, value)) {
+                self.line(value!({"root": name}), Some(value))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn changed_info(&mut self, old: &Objects, new: &Objects, soup: SoupNumber) -> Result<()> {
+        let name = new.handle::<()>(soup).name();
+        match info_of(new, soup)? {
+            info if identical(info, info_of(old, soup)?) => Ok(()),
+            info if info.is_missing() => self.line(value!({"removed_info": name}), None),
+            info => self.line(value!({"info": name}), Some(info)),
+        }
+    }
+
+    /// An object that has changed is removed and added again. All removals come first, so that entries can
+    /// exchange their unique keys.
+    fn changed_objects(&mut self, old: &State, new: &State, soup: SoupNumber) -> Result<()> {
+        let store = &new.objects;
+        let ids = new.ids_unlike(old, soup)?;
+        for &id in &ids {
+            if old.has((soup, id))? {
+                self.line(value!({"removed": store.reference::<()>(soup, id).to_string()}), None)?;
+            }
+        }
+        for &id in &ids {
+            if new.has((soup, id))? {
+                self.object(store, store.entry(store.reference(soup, id))?)?;
+            }
+        }
+        Ok(())
     }
 
     fn object(&mut self, store: &Objects, object: Entry<'_>) -> Result<()> {
@@ -107,4 +237,30 @@ impl ArchiveWriter<'_> {
         }
         Ok(())
     }
+}
+
+fn add_next_ids(head: &mut OwnedValue, store: &Objects) -> Result<()> {
+    head.insert("next_soup", store.stored_next_id(CATALOG)? - 1);
+    head.insert("next_loose_id", store.stored_next_id(SoupNumber::LOOSE)?);
+    Ok(())
+}
+
+fn soup_line(store: &Objects, soup: SoupNumber) -> Result<OwnedValue> {
+    let settings = store.catalog().settings(soup);
+    let indexes = settings.indexes.iter().map(|index| index.definition.to_value());
+    let mut head = value!({
+        "soup": store.handle::<()>(soup).name(),
+        "number": soup.0,
+        "next_id": store.stored_next_id(soup)?,
+        "times": settings.keeps_times,
+        "indexes": indexes.collect::<OwnedValue>(),
+    });
+    if let Some(description) = settings.description.as_ref().and_then(|own| own.to_value()) {
+        head.insert("description", description);
+    }
+    Ok(head)
+}
+
+fn info_of(store: &Objects, soup: SoupNumber) -> Result<Value<'_>> {
+    store.value((INFO, soup.0.into()))
 }
