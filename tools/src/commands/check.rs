@@ -29,6 +29,12 @@ impl Check {
         let store = self.reading.open(&self.store)?;
         let report = store.check_with_progress(progress::of_steps("Checking"))?;
         let path = self.store.display();
+        if let Some(number) = report.dropped_commit {
+            console::note(format_args!(
+                "Commit {number}, if there was one, has been rolled back, since it does not verify. That is usual \
+                 after a power cut. But if that commit had returned, it was damaged afterwards, and its changes are lost."
+            ));
+        }
         if report.problems.is_empty() {
             let (objects, pages) =
                 (counted(report.objects, "object"), counted(report.pages, "page"));

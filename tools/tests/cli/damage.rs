@@ -59,6 +59,22 @@ fn check_names_what_is_damaged_and_no_command_prints_it() {
 }
 
 #[test]
+fn check_tells_of_a_commit_that_was_rolled_back() {
+    let sandbox = Sandbox::with_entries("1");
+    let before = sandbox.bytes("s");
+    sandbox.run("put s t '\"acknowledged\"'").ok();
+    // A power cut has lost the commit's seal, and then its data was damaged.
+    let mut bytes = sandbox.bytes("s");
+    bytes[4096..8192].copy_from_slice(&before[4096..8192]);
+    let at = bytes.windows(12).position(|text| text == b"acknowledged").unwrap();
+    bytes[at] ^= 1;
+    sandbox.save("s", bytes);
+    let checked = sandbox.run("check s");
+    assert_says(&checked.stderr, &["Commit 2", "rolled back"]);
+    assert_says(&String::from_utf8_lossy(&checked.stdout), &["sound", "1 object"]);
+}
+
+#[test]
 fn salvage_lists_what_was_lost_and_makes_a_sound_store() {
     let sandbox = damaged_store();
     assert_says(&sandbox.run("salvage s saved").ok(), &["lost: ", "t/1", "Saved 1 object"]);
