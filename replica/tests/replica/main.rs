@@ -7,5 +7,6 @@ mod command;
 mod damage;
 mod failures;
 mod following;
+mod released;
 mod s3;
 mod sources;
