@@ -25,6 +25,7 @@
 // From the bottom up. Each module uses only those before it.
 mod error;
 
+mod credentials;
 mod location;
 mod remote;
 

@@ -10,6 +10,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use url::Url;
 
+use crate::credentials;
 use crate::error::{Error, Result};
 
 pub(crate) struct Location {
@@ -78,25 +79,12 @@ impl Location {
     fn of_bucket(builder: AmazonS3Builder, url: &Url) -> Result<Self> {
         use AmazonS3ConfigKey::*;
         let setting = |key: &AmazonS3ConfigKey| {
-            builder.get_config_value(key).filter(|value| !value.is_empty() && value != "false")
+            builder.get_config_value(key).filter(|value| !value.is_empty())
         };
         if let Some(name) = variable_where(|value| value.trim() != value) {
             return Err(refusal(format!("{name} has a space or a line break at one end")));
         }
-        let sources = [
-            AccessKeyId,
-            WebIdentityTokenFile,
-            ContainerCredentialsRelativeUri,
-            ContainerCredentialsFullUri,
-            MetadataEndpoint,
-            SkipSignature,
-        ];
-        // Otherwise the client would ask whatever answers at the address of EC2's metadata service.
-        if sources.iter().all(|key| setting(key).is_none()) {
-            return Err(refusal(
-                "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role AWS_METADATA_ENDPOINT",
-            ));
-        }
+        credentials::require_source(&builder).map_err(refusal)?;
         let secrets = [AccessKeyId, SecretAccessKey, Token].iter().filter_map(setting).collect();
         let endpoint = [S3Endpoint, Endpoint]
             .iter()
