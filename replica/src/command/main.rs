@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -19,22 +19,16 @@ use smolsoup_replica::{Error, Replica, Running, Shipment, State, StorageError, T
 use crate::arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_none_or(|cause: &io::Error| cause.kind() != io::ErrorKind::BrokenPipe) =>
-        {
-            match error.downcast_ref::<Error>() {
-                // Its message has its cause already.
-                Some(own) => tell(format_args!("error: {own}")),
-                None => tell(format_args!("error: {error:#}")),
-            }
-            error.downcast_ref().and_then(advice).into_iter().for_each(tell);
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    match error.downcast_ref::<Error>() {
+        // Its message has its cause already.
+        Some(own) => tell(format_args!("error: {own}")),
+        None => tell(format_args!("error: {error:#}")),
     }
+    if let Some(advice) = error.downcast_ref().and_then(advice) {
+        tell(advice);
+    }
+    ExitCode::FAILURE
 }
 
 /// The option that gets past an error of the library, which knows of no options.
@@ -109,27 +103,31 @@ fn run(Arguments { command, keys }: Arguments) -> Result<()> {
         Command::Verify { url } => verify(&Replica::at(&url)?),
         Command::Prune { url, keep } => {
             let pruned = Replica::at(&url)?.prune(keep)?;
-            Ok(writeln!(
-                io::stdout(),
+            print(format_args!(
                 "States pruned: {}. Objects deleted: {}.",
-                pruned.states,
-                pruned.objects
-            )?)
+                pruned.states, pruned.objects
+            ))
         }
     }
 }
 
 fn list(replica: &Replica) -> Result<()> {
-    let (mut out, mut is_whole) = (io::BufWriter::new(io::stdout().lock()), true);
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut is_whole = true;
     for state in replica.states()? {
         match state {
-            Ok(own) => writeln!(
-                out,
-                r#"{{"commit":{},"time":"{}","timeline":{}}}"#,
-                own.commit,
-                own.time_as_text(),
-                own.timeline
-            )?,
+            Ok(own) => {
+                let written = writeln!(
+                    out,
+                    r#"{{"commit":{},"time":"{}","timeline":{}}}"#,
+                    own.commit,
+                    own.time_as_text(),
+                    own.timeline
+                );
+                if !has_reader(written)? {
+                    break;
+                }
+            }
             Err(error @ Error::Damaged { .. }) => {
                 tell(format_args!("error: {error}"));
                 is_whole = false;
@@ -137,7 +135,7 @@ fn list(replica: &Replica) -> Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
-    out.flush()?;
+    has_reader(out.flush())?;
     ensure!(
         is_whole,
         "some states are damaged. `smolsoup-replica verify` says how many can be restored."
@@ -146,12 +144,12 @@ fn list(replica: &Replica) -> Result<()> {
 }
 
 fn verify(replica: &Replica) -> Result<()> {
-    let (verified, mut out) = (replica.verify(progress("Verifying"))?, io::stdout());
-    verified.problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
+    let verified = replica.verify(progress("Verifying"))?;
+    verified.problems.iter().try_for_each(print)?;
     let counts =
         format!("States that can be restored: {} of {}.", verified.sound_states, verified.states);
     match verified.newest_sound {
-        _ if verified.problems.is_empty() => Ok(writeln!(out, "{counts}")?),
+        _ if verified.problems.is_empty() => print(counts),
         Some(newest) => bail!(
             "the replica is damaged. {counts} The newest of those is commit {}.",
             newest.commit
@@ -204,6 +202,18 @@ fn progress(doing: &'static str) -> impl FnMut(u64, u64) {
         bar.set_length(total);
         bar.set_position(done);
     }
+}
+
+/// A reader that has gone, as `head` does, is no failure. It must not hide one either, so the command goes on to its outcome.
+fn has_reader(written: io::Result<()>) -> Result<bool> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("could not write to standard output"),
+    }
+}
+
+fn print(line: impl Display) -> Result<()> {
+    has_reader(writeln!(io::stdout(), "{line}")).map(drop)
 }
 
 fn tell(message: impl Display) {

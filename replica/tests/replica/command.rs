@@ -103,3 +103,42 @@ fn the_replica_and_the_restore_of_a_private_store_are_private() {
         [0, 0]
     );
 }
+
+/// The exit status of a command that nobody listens to.
+fn status_with_closed_pipes(site: &Site, arguments: &[&str]) -> i32 {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = site.command(arguments);
+    command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code().unwrap()
+}
+
+#[test]
+fn a_closed_pipe_changes_no_exit_status() {
+    let mut site = Site::new(4, None);
+    let store = site.open("s");
+    site.push_changes(&store, &site.replica(), 3);
+    let url = site.url();
+    let calls = [
+        &["verify", &url][..],
+        &["list", &url],
+        &["restore", &url, "restored"],
+        &["follow", &url, "follower", "--once"],
+        &["promote", "follower"],
+        &["push", "s", &url, "--once"],
+        &["prune", &url, "--keep", "0s"],
+    ];
+    for call in calls {
+        assert_eq!(status_with_closed_pipes(&site, call), 0, "{call:?}");
+    }
+
+    // The oldest state is sound, so `list` has a line to print.
+    site.push_changes(&store, &site.replica(), 2);
+    std::fs::write(site.objects().iter().nth_back(1).unwrap(), "damage").unwrap();
+    drop(store);
+    for name in ["restored", "follower", "s"] {
+        std::fs::remove_file(site.path(name)).unwrap();
+    }
+    for call in calls {
+        assert_eq!(status_with_closed_pipes(&site, call), 1, "{call:?}");
+    }
+}
