@@ -134,8 +134,7 @@ impl<'r> PackWriter<'r> {
     fn end_pack(&mut self) -> Result<()> {
         if !self.bytes.is_empty() {
             self.written_bytes += self.bytes.len() as u64;
-            // The name is random, so if it is taken, that is by an earlier try of this very request.
-            self.remote.create(&self.id.name(), std::mem::take(&mut self.bytes))?;
+            self.remote.create_own(&self.id.name(), std::mem::take(&mut self.bytes))?;
             self.id.1 = self.id.1.wrapping_add(1);
         }
         Ok(())

@@ -34,7 +34,7 @@ pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
     // Older states may be the only ones that can still be restored.
     chain.require_packs(remote)?;
     // First, so that no state is listed whose objects are going.
-    remote.create(&format!("{FLOORS}/{floor:014}"), Vec::new())?;
+    remote.create_own(&format!("{FLOORS}/{floor:014}"), Vec::new())?;
 
     let (manifests, packs) = (
         BTreeSet::from_iter(chain.numbers()),

@@ -301,10 +301,7 @@ impl Pusher {
         )?;
         let shipment =
             Shipment { state: State::of(&head), bytes: packs.finish()? + object.len() as u64 };
-        // A request that is tried again finds its own first try in the way.
-        if !self.remote.create(&name_of(head.number), object)?
-            && Manifest::fetch(&self.remote, head.number)?.hash != manifest.hash
-        {
+        if !self.remote.create(&name_of(head.number), object)? {
             return Ok(None);
         }
         (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));

@@ -14,6 +14,8 @@ use crate::location::Location;
 
 /// How many small requests are under way at a time.
 const REQUESTS: usize = 16;
+/// How often a put is sent whose name is said to be taken and is not.
+const CONFLICT_TRIES: usize = 3;
 
 pub(crate) struct Remote {
     location: Location,
@@ -60,15 +62,45 @@ impl Remote {
         })
     }
 
-    /// Says whether it was stored, which it is not if the name is taken.
+    /// Says whether the object now has these bytes, which it has not if the name is taken by others.
     pub fn create(&self, object: &str, bytes: Vec<u8>) -> Result<bool> {
-        let (store, path) = (self.location.store.clone(), Path::from(object));
-        match self
-            .run(async move { store.put_opts(&path, bytes.into(), PutMode::Create.into()).await })
-        {
-            Err(RemoteError::AlreadyExists { .. }) => Ok(false),
-            stored => stored.map(|_| true).map_err(|error| self.failure("write", object, error)),
+        let bytes = Bytes::from(bytes);
+        for _ in 0..CONFLICT_TRIES {
+            if self.put_if_absent(object, bytes.clone())? {
+                return Ok(true);
+            }
+            // A request that is sent again finds its own first try in the way. And S3 gives the same
+            // refusal for a conflict with another request, after which there may be no object at all.
+            match self.get_each(&[object.into()]).remove(0) {
+                Err(error) if error.is_damage() => {}
+                found => return Ok(found? == bytes),
+            }
         }
+        Err(self.unwritten(object, "the server says that it exists, but does not have it"))
+    }
+
+    /// For an object that nobody else would give other bytes.
+    pub fn create_own(&self, object: &str, bytes: Vec<u8>) -> Result<()> {
+        match self.create(object, bytes)? {
+            true => Ok(()),
+            false => Err(self.unwritten(object, "another object has that name")),
+        }
+    }
+
+    /// `false` if the answer is that the name is taken.
+    fn put_if_absent(&self, object: &str, bytes: Bytes) -> Result<bool> {
+        let store = self.location.store.clone();
+        let path = Path::from(object);
+        let put = async move { store.put_opts(&path, bytes.into(), PutMode::Create.into()).await };
+        match self.run(put) {
+            Ok(_) => Ok(true),
+            Err(RemoteError::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(self.failure("write", object, error)),
+        }
+    }
+
+    fn unwritten(&self, object: &str, cause: impl ToString) -> Error {
+        Error::Remote { object: self.name_of(object), action: "write", cause: cause.to_string() }
     }
 
     pub fn get_each(&self, objects: &[String]) -> Vec<Result<Bytes>> {

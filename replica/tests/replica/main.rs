@@ -4,6 +4,7 @@ mod faulty;
 mod site;
 
 mod command;
+mod conflicts;
 mod damage;
 mod failures;
 mod following;
