@@ -13,6 +13,7 @@ use smolsoup_storage::{
 
 use crate::chain::{Chain, Descriptions};
 use crate::error::Result;
+use crate::folder::Readers;
 use crate::history::State;
 use crate::manifest::{Manifest, PartId, Segment, name_of};
 use crate::packs;
@@ -81,6 +82,7 @@ impl<'a> Application<'a> {
         &self,
         path: &std::path::Path,
         is_follower: bool,
+        readers: Readers,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<State> {
         let head = self.manifest.head();
@@ -89,7 +91,7 @@ impl<'a> Application<'a> {
             store_id: Some(StoreId(head.store_id)),
             first_commit: CommitNumber(head.commit),
             descent: Descent { is_follower, origin: self.manifest.origin() },
-            is_private: head.is_private,
+            is_private: readers == Readers::Owner,
             encryption: self.encryption.clone(),
             ..CreateOptions::default()
         };

@@ -9,6 +9,7 @@ use smolsoup_storage::{Access, Descent, Key, OpenOptions, Pager};
 use crate::apply::{Application, unlock};
 use crate::chain::Chain;
 use crate::error::{Error, Result};
+use crate::folder;
 use crate::history::{self, State};
 use crate::manifest::{Manifest, StateNumber, name_of};
 use crate::remote::Remote;
@@ -72,6 +73,11 @@ impl Follower {
                         "the source has been encrypted, decrypted or given a new data key",
                     ));
                 }
+                // Only at the change, so that permissions which the file's owner has given since then stay.
+                let was_public = self.chain.manifest().is_some_and(|own| !own.head().is_private);
+                if was_public && head.is_private {
+                    folder::make_private(&self.path)?;
+                }
                 Application::new(&self.remote, &chain, encryption)?.update(pager)?
             }
             None => {
@@ -80,6 +86,7 @@ impl Follower {
                 let state = Application::new(&self.remote, &chain, encryption)?.create(
                     &self.path,
                     true,
+                    manifest.head().readers(),
                     &mut |_, _| {},
                 )?;
                 self.open().map(|()| state)?

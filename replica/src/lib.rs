@@ -26,6 +26,7 @@
 mod error;
 
 mod credentials;
+mod folder;
 mod location;
 mod remote;
 

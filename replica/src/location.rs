@@ -1,6 +1,6 @@
 //! From an address to an object store.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,13 +12,14 @@ use url::Url;
 
 use crate::credentials;
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 
 pub(crate) struct Location {
     pub store: Arc<dyn ObjectStore>,
     /// For messages.
     pub name: String,
     /// Where it is, if it is a folder.
-    pub folder: Option<PathBuf>,
+    pub folder: Option<Folder>,
     /// What a server's answer may repeat, and no message may.
     pub secrets: Vec<String>,
 }
@@ -70,10 +71,10 @@ impl Location {
             return Err(refusal("it names a file, and a replica is a folder"));
         }
         let prefix = object_store::path::Path::from_absolute_path(&folder).map_err(refusal)?;
-        let files = LocalFileSystem::new().with_fsync(true).with_automatic_cleanup(true);
+        let files = LocalFileSystem::new().with_automatic_cleanup(true);
         let (store, name) =
             (Arc::new(PrefixStore::new(files, prefix)), folder.display().to_string());
-        Ok(Self { store, name, folder: Some(folder), secrets: Vec::new() })
+        Ok(Self { store, name, folder: Some(Folder(folder)), secrets: Vec::new() })
     }
 
     fn of_bucket(builder: AmazonS3Builder, url: &Url) -> Result<Self> {

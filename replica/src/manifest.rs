@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use smolsoup_storage::{Encryption, WrappedKey};
 
 use crate::error::{Error, Result};
+use crate::folder::Readers;
 use crate::remote::Remote;
 
 const MAGIC: &[u8; 7] = b"smolrep";
@@ -86,6 +87,10 @@ pub(crate) struct Manifest {
 }
 
 impl Head {
+    pub fn readers(&self) -> Readers {
+        if self.is_private { Readers::Owner } else { Readers::Usual }
+    }
+
     pub fn wrapped_key(&self) -> Option<WrappedKey> {
         self.wrapped_key[..].try_into().ok().map(WrappedKey)
     }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::manifest::{PackId, Segment, StateNumber};
+use crate::folder::Readers;
+use crate::manifest::{Head, PackId, Segment};
 use crate::remote::Remote;
 
 pub(crate) const PACKS: &str = "packs";
@@ -91,6 +92,7 @@ pub(crate) fn fetch(
 pub(crate) struct PackWriter<'r> {
     remote: &'r Remote,
     id: PackId,
+    readers: Readers,
     bytes: Vec<u8>,
     /// `None` for ciphertext, which does not compress.
     compressor: Option<zstd::bulk::Compressor<'static>>,
@@ -98,10 +100,18 @@ pub(crate) struct PackWriter<'r> {
 }
 
 impl<'r> PackWriter<'r> {
-    pub fn new(remote: &'r Remote, state: StateNumber, compresses: bool) -> Result<Self> {
+    pub fn new(remote: &'r Remote, head: &Head) -> Result<Self> {
+        let compresses = head.wrapped_key.is_empty();
         let compressor = compresses.then(|| zstd::bulk::Compressor::new(ZSTD_LEVEL)).transpose()?;
-        let id = PackId(state, getrandom::u64().map_err(std::io::Error::from)?);
-        Ok(Self { remote, id, bytes: Vec::new(), compressor, written_bytes: 0 })
+        let id = PackId(head.number, getrandom::u64().map_err(std::io::Error::from)?);
+        Ok(Self {
+            remote,
+            id,
+            readers: head.readers(),
+            bytes: Vec::new(),
+            compressor,
+            written_bytes: 0,
+        })
     }
 
     pub fn add(&mut self, bytes: &[u8], segments: &mut Vec<Segment>) -> Result<()> {
@@ -134,7 +144,11 @@ impl<'r> PackWriter<'r> {
     fn end_pack(&mut self) -> Result<()> {
         if !self.bytes.is_empty() {
             self.written_bytes += self.bytes.len() as u64;
-            self.remote.create_own(&self.id.name(), std::mem::take(&mut self.bytes))?;
+            self.remote.create_own(
+                &self.id.name(),
+                std::mem::take(&mut self.bytes),
+                self.readers,
+            )?;
             self.id.1 = self.id.1.wrapping_add(1);
         }
         Ok(())

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::chain::Chain;
 use crate::error::Result;
+use crate::folder::Readers;
 use crate::history::{self, FLOORS, History, State};
 use crate::manifest::{PackId, name_of};
 use crate::packs::PACKS;
@@ -33,8 +34,8 @@ pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
     let chain = Chain::default().moved_to(remote, oldest)?;
     // Older states may be the only ones that can still be restored.
     chain.require_packs(remote)?;
-    // First, so that no state is listed whose objects are going.
-    remote.create_own(&format!("{FLOORS}/{floor:014}"), Vec::new())?;
+    // First, so that no state is listed whose objects are going. It is empty, and a pusher has to see it whoever prunes.
+    remote.create_own(&format!("{FLOORS}/{floor:014}"), Vec::new(), Readers::Usual)?;
 
     let (manifests, packs) = (
         BTreeSet::from_iter(chain.numbers()),

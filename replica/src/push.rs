@@ -12,9 +12,10 @@ use smolsoup_storage::{Access, Commit, Encryption, Key, OpenOptions, Page, Pager
 
 use crate::chain::{Chain, Descriptions};
 use crate::error::{Error, Result};
+use crate::folder;
 use crate::history::{self, History, State};
-use crate::manifest::{Body, Head, Manifest, PackId, Part, Segment, StateNumber, name_of};
-use crate::packs::PackWriter;
+use crate::manifest::{Body, Head, Manifest, PackId, Part, STATES, Segment, StateNumber, name_of};
+use crate::packs::{PACKS, PackWriter};
 use crate::plan::Plan;
 use crate::remote::Remote;
 use crate::running::Running;
@@ -65,6 +66,7 @@ struct Source {
     pager: Pager,
     commit: Arc<Commit>,
     encryption: Option<Encryption>,
+    is_private: bool,
     time: SystemTime,
 }
 
@@ -114,7 +116,12 @@ impl Pusher {
                 &shipped,
                 known.newest.as_ref().map_or(0, |(head, _)| head.next_part),
             )?;
-            let Some(head) = self.next_head(&known, &source, (&shipped, &plan))? else {
+            let head = self.next_head(&known, &source, (&shipped, &plan))?;
+            if source.is_private {
+                self.remote.make_private(PACKS)?;
+                self.remote.make_private(STATES)?;
+            }
+            let Some(head) = head else {
                 self.known = Some(known);
                 return Ok(None);
             };
@@ -177,7 +184,8 @@ impl Pusher {
         self.has_opened = true;
         let (commit, encryption) = (pager.latest()?, pager.encryption());
         self.data_key = encryption.as_ref().map(Encryption::as_key);
-        Ok(Source { pager, commit, encryption, time: SystemTime::now() })
+        let is_private = folder::is_private(&self.path);
+        Ok(Source { pager, commit, encryption, is_private, time: SystemTime::now() })
     }
 
     /// The parts of the newest state, if the next can use them.
@@ -215,7 +223,7 @@ impl Pusher {
             copy_id: pager.copy_id().0,
             file_id: pager.file_id().0,
             page_size: pager.page_size(),
-            is_private: is_private(&self.path),
+            is_private: source.is_private,
             wrapped_key: source
                 .encryption
                 .as_ref()
@@ -268,11 +276,9 @@ impl Pusher {
         source: &Source,
         (shipped, plan): (&Descriptions, &Plan),
     ) -> Result<Option<Shipment>> {
-        self.remote.prepare()?;
         let (encryption, mut base) =
             (source.encryption.as_ref(), known.chain.base_for(head.number));
-        let (mut packs, mut changed) =
-            (PackWriter::new(&self.remote, head.number, encryption.is_none())?, BTreeMap::new());
+        let (mut packs, mut changed) = (PackWriter::new(&self.remote, &head)?, BTreeMap::new());
         for (id, description) in &plan.descriptions {
             let (last, in_base) = (known.chain.parts().get(id), base.parts().get(id));
             let description = match last.filter(|_| shipped.get(id) == Some(description)) {
@@ -301,7 +307,7 @@ impl Pusher {
         )?;
         let shipment =
             Shipment { state: State::of(&head), bytes: packs.finish()? + object.len() as u64 };
-        if !self.remote.create(&name_of(head.number), object)? {
+        if !self.remote.create(&name_of(head.number), object, head.readers())? {
             return Ok(None);
         }
         (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));
@@ -377,14 +383,4 @@ fn has_its_packs(remote: &Remote, chain: &Chain) -> Result<bool> {
         .require_packs(remote)
         .map(|()| true)
         .or_else(|error| if error.is_damage() { Ok(false) } else { Err(error) })
-}
-
-/// Whether some users cannot read the file. A restored store is then for its owner alone.
-fn is_private(path: &std::path::Path) -> bool {
-    #[cfg(unix)]
-    return !path
-        .metadata()
-        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o044 == 0o044);
-    #[cfg(not(unix))]
-    path.exists()
 }

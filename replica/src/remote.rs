@@ -1,5 +1,6 @@
 //! The object store, with calls that block and errors that name the object.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::mpsc;
 
@@ -10,6 +11,7 @@ use object_store::{Error as RemoteError, ObjectStoreExt, PutMode};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::error::{Error, Result};
+use crate::folder::{self, Folder, Readers};
 use crate::location::Location;
 
 /// How many small requests are under way at a time.
@@ -45,28 +47,18 @@ impl Remote {
         Error::Damaged { object: self.name_of(object), problem }
     }
 
-    /// Makes a folder that only its owner can look into, since it is to hold all that the store does.
-    pub fn prepare(&self) -> Result<()> {
-        let mut builder = std::fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let made = self
-            .location
-            .folder
-            .iter()
-            .try_for_each(|folder| builder.recursive(true).create(folder));
-        made.map_err(|cause| Error::Remote {
-            object: self.name(),
-            action: "make",
-            cause: cause.to_string(),
-        })
+    /// Keeps other users out of what was written into a subfolder before. A bucket has its own rules for that.
+    pub fn make_private(&self, subfolder: &str) -> Result<()> {
+        let Some(Folder(root)) = &self.location.folder else { return Ok(()) };
+        folder::make_private(&root.join(subfolder))
+            .map_err(|cause| self.unwritten(subfolder, cause))
     }
 
     /// Says whether the object now has these bytes, which it has not if the name is taken by others.
-    pub fn create(&self, object: &str, bytes: Vec<u8>) -> Result<bool> {
+    pub fn create(&self, object: &str, bytes: Vec<u8>, readers: Readers) -> Result<bool> {
         let bytes = Bytes::from(bytes);
         for _ in 0..CONFLICT_TRIES {
-            if self.put_if_absent(object, bytes.clone())? {
+            if self.put_if_absent(object, bytes.clone(), readers)? {
                 return Ok(true);
             }
             // A request that is sent again finds its own first try in the way. And S3 gives the same
@@ -80,15 +72,22 @@ impl Remote {
     }
 
     /// For an object that nobody else would give other bytes.
-    pub fn create_own(&self, object: &str, bytes: Vec<u8>) -> Result<()> {
-        match self.create(object, bytes)? {
+    pub fn create_own(&self, object: &str, bytes: Vec<u8>, readers: Readers) -> Result<()> {
+        match self.create(object, bytes, readers)? {
             true => Ok(()),
             false => Err(self.unwritten(object, "another object has that name")),
         }
     }
 
     /// `false` if the answer is that the name is taken.
-    fn put_if_absent(&self, object: &str, bytes: Bytes) -> Result<bool> {
+    fn put_if_absent(&self, object: &str, bytes: Bytes, readers: Readers) -> Result<bool> {
+        if let Some(folder) = &self.location.folder {
+            return match folder.create(object, &bytes, readers) {
+                Ok(()) => Ok(true),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+                Err(error) => Err(self.unwritten(object, error)),
+            };
+        }
         let store = self.location.store.clone();
         let path = Path::from(object);
         let put = async move { store.put_opts(&path, bytes.into(), PutMode::Create.into()).await };

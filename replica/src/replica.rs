@@ -11,6 +11,7 @@ use smolsoup_storage::Key;
 use crate::apply::{Application, unlock};
 use crate::chain::Chain;
 use crate::error::Result;
+use crate::folder::Readers;
 use crate::follow::Follower;
 use crate::history::{History, State, Target};
 use crate::location::Location;
@@ -88,7 +89,7 @@ impl Replica {
         }
         let history = History::of(remote)?;
         let mut manifest = history.find(target)?;
-        let is_older = manifest.head().number < *history.numbers.end() && self.key.is_some();
+        let is_older = manifest.head().number < *history.numbers.end();
         let newest =
             is_older.then(|| history.sound_up_to(*history.numbers.end())).transpose()?.flatten();
         let mut unlocked = unlock(remote, &manifest, newest.as_ref(), self.key.as_ref());
@@ -102,8 +103,13 @@ impl Replica {
             (unlocked, manifest) = (unlock(remote, &before, None, self.key.as_ref()), before);
         }
         let encryption = unlocked?;
+        // The store may have been made private since, and its past is then private too.
+        let readers = match &newest {
+            Some(newest) if newest.head().is_private => Readers::Owner,
+            _ => manifest.head().readers(),
+        };
         let chain = Chain::default().moved_to(remote, manifest)?;
-        Application::new(remote, &chain, encryption)?.create(path, false, &mut progress)
+        Application::new(remote, &chain, encryption)?.create(path, false, readers, &mut progress)
     }
 
     /// Reads every object that some state needs, and checks it against its hash. It needs no key.

@@ -8,6 +8,8 @@ mod conflicts;
 mod damage;
 mod failures;
 mod following;
+#[cfg(unix)]
+mod permissions;
 mod released;
 mod s3;
 mod sources;
