@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smolsoup_storage::Encryption;
 
 use crate::error::Result;
-use crate::manifest::{GROUP_LEN, Manifest, Part, PartId, Segment, StateNumber, name_of};
+use crate::manifest::{GROUP_LEN, Head, Manifest, Part, PartId, Segment, StateNumber, name_of};
 use crate::parts::Description;
 use crate::remote::Remote;
 
@@ -53,7 +53,12 @@ impl Chain {
     }
 
     /// The start of this chain that the state after it is to build on.
-    pub fn base_for(&self, number: StateNumber) -> Self {
+    pub fn base_for(&self, next: &Head) -> Self {
+        // A base outlasts its own state, and an old key would open the data key for as long.
+        if self.has_other_key_than(next) {
+            return Self::default();
+        }
+        let number = next.number;
         let reach = [GROUP_LEN, 256, 16, 1]
             .into_iter()
             .find(|&step| number.is_multiple_of(step))
@@ -64,6 +69,15 @@ impl Chain {
         } else {
             self.0.iter().take(kept).cloned().collect()
         })
+    }
+
+    /// Whether the state builds on a manifest from before a change of key, as those of the first release do.
+    pub fn has_old_key(&self) -> bool {
+        self.manifest().is_some_and(|own| self.has_other_key_than(own.head()))
+    }
+
+    fn has_other_key_than(&self, head: &Head) -> bool {
+        self.0.iter().any(|link| link.0.head().wrapped_key != head.wrapped_key)
     }
 
     pub fn manifest(&self) -> Option<&Manifest> {

@@ -39,6 +39,11 @@ pub enum Error {
     #[error("{path} cannot follow {replica}: {cause}. Follow into a new file.")]
     CannotFollow { path: PathBuf, replica: String, cause: &'static str },
 
+    #[error(
+        "{replica} has been pruned, but its newest state builds on a manifest from before a change of key, which the old key still opens. Push the store, and prune again."
+    )]
+    OldKeyKept { replica: String },
+
     #[error("{path} does not follow a replica, so there is nothing to promote.")]
     NotAFollower { path: PathBuf },
 

@@ -51,6 +51,40 @@ impl Folder {
         draft.persist_noclobber(&path)?;
         sync_folder(subfolder)
     }
+
+    /// Deletes the drafts that killed processes have left of the objects that `is_settled` names, and counts them.
+    pub fn delete_drafts(
+        &self,
+        subfolder: &str,
+        is_settled: impl Fn(&str) -> bool,
+    ) -> io::Result<u64> {
+        delete_drafts(&self.0.join(subfolder), &is_settled)
+    }
+}
+
+fn delete_drafts(folder: &Path, is_settled: &dyn Fn(&str) -> bool) -> io::Result<u64> {
+    // A draft or a folder can go at any moment, beside a pusher or another prune.
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+        entries => entries?,
+    };
+    let mut count = 0;
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            count += delete_drafts(&entry.path(), is_settled)?;
+        } else if let Some((object, _)) = name.to_string_lossy().split_once(DRAFT_MARK)
+            && is_settled(object)
+        {
+            match fs::remove_file(entry.path()) {
+                Ok(()) => count += 1,
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(count)
 }
 
 fn make_folders(path: &Path, readers: Readers) -> io::Result<()> {

@@ -31,6 +31,8 @@ mod location;
 mod remote;
 
 mod manifest;
+
+mod leftovers;
 mod packs;
 mod parts;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use smolsoup_storage::{Encryption, WrappedKey};
@@ -18,6 +19,7 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Manifests lie in folders of this many, so that the newest is found with a few requests. The first of each is whole.
 pub(crate) const GROUP_LEN: u64 = 4096;
 pub(crate) const STATES: &str = "states";
+pub(crate) const PACKS: &str = "packs";
 
 pub(crate) type Hash = [u8; 32];
 /// Counts a replica's states from 1, across timelines.
@@ -84,6 +86,23 @@ pub(crate) struct Manifest {
     pub hash: Hash,
     /// For an encrypted store, an empty message with the hash as its context.
     signature: Vec<u8>,
+}
+
+impl PackId {
+    pub fn name(self) -> String {
+        format!("{PACKS}/{:014}-{:016x}", self.0, self.1)
+    }
+
+    pub fn parse(file_name: &str) -> Option<Self> {
+        let (state, random) = file_name.split_once('-')?;
+        Some(Self(state.parse().ok()?, u64::from_str_radix(random, 16).ok()?))
+    }
+}
+
+impl Segment {
+    pub fn range(&self) -> Range<u64> {
+        self.offset.into()..u64::from(self.offset) + u64::from(self.packed_len)
+    }
 }
 
 impl Head {

@@ -1,17 +1,17 @@
-//! Retention: deleting what only old states need.
+//! Retention: deleting what only old states need, and what failed pushes have left.
 //!
 //! A state uses older packs and manifests only by way of the state before it. So all that the states from the
 //! oldest kept one on can need of the past, a pusher's next one included, that oldest one needs too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use crate::chain::Chain;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::folder::Readers;
 use crate::history::{self, FLOORS, History, State};
-use crate::manifest::{PackId, name_of};
-use crate::packs::PACKS;
+use crate::leftovers::{note_name, pack_of_note};
+use crate::manifest::{Manifest, PACKS, PackId, STATES, StateNumber, name_of};
 use crate::remote::Remote;
 
 /// What a prune did.
@@ -25,39 +25,105 @@ pub struct Pruned {
 }
 
 pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
-    let (history, limit) = (History::of(remote)?, SystemTime::now().checked_sub(keep));
+    let history = History::of(remote)?;
+    let newest = *history.numbers.end();
     // The state that was in force at the limit stays, so that every time since can be restored.
-    let in_force =
-        history.last_where(*history.numbers.end(), |head| Some(State::of(head).time) <= limit)?;
-    let Some(oldest) = in_force else { return Ok(Pruned::default()) };
-    let floor = oldest.head().number;
-    let chain = Chain::default().moved_to(remote, oldest)?;
-    // Older states may be the only ones that can still be restored.
-    chain.require_packs(remote)?;
-    // First, so that no state is listed whose objects are going. It is empty, and a pusher has to see it whoever prunes.
-    remote.create_own(&format!("{FLOORS}/{floor:014}"), Vec::new(), Readers::Usual)?;
-
-    let (manifests, packs) = (
-        BTreeSet::from_iter(chain.numbers()),
-        BTreeSet::from_iter(chain.segments().map(|own| own.pack)),
-    );
-    let old_manifests = history::stored_before(remote, floor)?
-        .into_iter()
-        .filter(|number| !manifests.contains(number));
-    let old_packs = remote
-        .list(PACKS)?
-        .into_iter()
-        .filter_map(|name| PackId::parse(&name))
-        .filter(|pack| pack.0 <= floor && !packs.contains(pack));
-    let old_floors = remote
-        .list(FLOORS)?
-        .into_iter()
-        .filter(|name| name.parse().is_ok_and(|own: u64| own < floor));
-    let objects: Vec<_> = old_manifests
-        .map(name_of)
-        .chain(old_packs.map(PackId::name))
-        .chain(old_floors.map(|name| format!("{FLOORS}/{name}")))
-        .collect();
+    let limit = SystemTime::now().checked_sub(keep);
+    let in_force = history.last_where(newest, |head| Some(State::of(head).time) <= limit)?;
+    let mut pruned = Pruned::default();
+    let mut objects = Vec::new();
+    let mut kept = Chain::default();
+    if let Some(oldest) = in_force {
+        let floor = oldest.head().number;
+        kept = kept.moved_to(remote, oldest)?;
+        // Older states may be the only ones that can still be restored.
+        kept.require_packs(remote)?;
+        pruned.states = floor - history.numbers.start();
+        if pruned.states > 0 {
+            // First, so that no state is listed whose objects are going. It is empty, and a pusher has to
+            // see it whoever prunes.
+            remote.create_own(&format!("{FLOORS}/{floor:014}"), Vec::new(), Readers::Usual)?;
+        }
+        objects = old_manifests_and_floors(remote, &kept, floor)?;
+    }
+    objects.extend(unused_packs_and_notes(remote, &kept, newest)?);
     remote.delete(&objects)?;
-    Ok(Pruned { states: floor - history.numbers.start(), objects: objects.len() as u64 })
+    pruned.objects = objects.len() as u64 + delete_drafts(remote, newest)?;
+    if kept.numbers().last() == Some(newest) && kept.has_old_key() {
+        return Err(Error::OldKeyKept { replica: remote.name() });
+    }
+    Ok(pruned)
+}
+
+fn old_manifests_and_floors(
+    remote: &Remote,
+    kept: &Chain,
+    floor: StateNumber,
+) -> Result<Vec<String>> {
+    let mut manifests = history::stored_before(remote, floor)?;
+    manifests.retain(|&number| kept.numbers().all(|base| base != number));
+    let mut floors = remote.list(FLOORS)?;
+    floors.retain(|name| name.parse().is_ok_and(|own: StateNumber| own < floor));
+    let floors = floors.iter().map(|name| format!("{FLOORS}/{name}"));
+    Ok(manifests.into_iter().map(name_of).chain(floors).collect())
+}
+
+/// `kept` is the chain of the oldest state that stays, or is empty if none is to go.
+///
+/// What was written for a state after the `newest` stays: a pusher may be at work on it, or will use it.
+fn unused_packs_and_notes(
+    remote: &Remote,
+    kept: &Chain,
+    newest: StateNumber,
+) -> Result<Vec<String>> {
+    let mut unused = Vec::new();
+    let mut packs_by_state = BTreeMap::<StateNumber, Vec<PackId>>::new();
+    let mut states_with_notes = BTreeSet::new();
+    for name in remote.list(PACKS)? {
+        if let Some(pack) = PackId::parse(&name).filter(|pack| pack.0 <= newest) {
+            packs_by_state.entry(pack.0).or_default().push(pack);
+        } else if let Some(pack) = pack_of_note(&name).filter(|pack| pack.0 <= newest) {
+            states_with_notes.insert(pack.0);
+            unused.push(note_name(pack));
+        }
+    }
+    let floor = kept.numbers().last().unwrap_or(0);
+    let kept_packs = BTreeSet::from_iter(kept.segments().map(|segment| segment.pack));
+    for (state, mut packs) in packs_by_state {
+        if state <= floor {
+            packs.retain(|pack| !kept_packs.contains(pack));
+        } else if packs.len() > 1 || states_with_notes.contains(&state) {
+            packs = not_in_manifest(remote, state, packs)?;
+        } else {
+            // Most states have one pack, and it is not worth a request each to see that they use it.
+            continue;
+        }
+        unused.extend(packs.into_iter().map(PackId::name));
+    }
+    Ok(unused)
+}
+
+/// Those of a state's `packs` that failed pushes wrote in vain. A later state has a pack only by way of this one.
+fn not_in_manifest(
+    remote: &Remote,
+    state: StateNumber,
+    mut packs: Vec<PackId>,
+) -> Result<Vec<PackId>> {
+    let manifest = match Manifest::fetch(remote, state) {
+        Err(error) if error.is_damage() => return Ok(Vec::new()),
+        manifest => manifest?,
+    };
+    let segments = manifest.body.changed.values().flat_map(|part| &part.segments);
+    let used = BTreeSet::from_iter(segments.map(|segment| segment.pack));
+    packs.retain(|pack| !used.contains(pack));
+    Ok(packs)
+}
+
+/// The draft of a manifest has a key as the manifest does. The name of every object starts with its state.
+fn delete_drafts(remote: &Remote, newest: StateNumber) -> Result<u64> {
+    let is_settled = |name: &str| {
+        let state = name.split_once('-').map_or(name, |(state, _)| state);
+        state.parse().is_ok_and(|state: StateNumber| state <= newest)
+    };
+    Ok(remote.delete_drafts(STATES, is_settled)? + remote.delete_drafts(PACKS, is_settled)?)
 }

@@ -14,8 +14,11 @@ use crate::chain::{Chain, Descriptions};
 use crate::error::{Error, Result};
 use crate::folder;
 use crate::history::{self, History, State};
-use crate::manifest::{Body, Head, Manifest, PackId, Part, STATES, Segment, StateNumber, name_of};
-use crate::packs::{PACKS, PackWriter};
+use crate::leftovers::Leftovers;
+use crate::manifest::{
+    Body, Head, Manifest, PACKS, PackId, Part, STATES, Segment, StateNumber, name_of,
+};
+use crate::packs::PackWriter;
 use crate::plan::Plan;
 use crate::remote::Remote;
 use crate::running::Running;
@@ -59,6 +62,8 @@ struct Known {
     newest: Option<(Head, u64)>,
     /// What the next state can build on. It is empty if any of that is damaged.
     chain: Chain,
+    /// Whether this pusher has just added the newest state, so that no push of its own has failed since.
+    is_own: bool,
 }
 
 /// The store as a push finds it.
@@ -261,7 +266,8 @@ impl Pusher {
                 let is_new = head.commit != newest.commit
                     || head.wrapped_key != newest.wrapped_key
                     || !is_as_shipped
-                    || !is_whole;
+                    || !is_whole
+                    || is_same_copy && known.chain.has_old_key();
                 return Ok(is_new.then_some(head));
             }
         };
@@ -276,9 +282,14 @@ impl Pusher {
         source: &Source,
         (shipped, plan): (&Descriptions, &Plan),
     ) -> Result<Option<Shipment>> {
-        let (encryption, mut base) =
-            (source.encryption.as_ref(), known.chain.base_for(head.number));
-        let (mut packs, mut changed) = (PackWriter::new(&self.remote, &head)?, BTreeMap::new());
+        let encryption = source.encryption.as_ref();
+        let mut base = known.chain.base_for(&head);
+        let leftovers = match known.is_own {
+            true => Leftovers::default(),
+            false => Leftovers::of(&self.remote, head.number)?,
+        };
+        let mut packs = PackWriter::new(&self.remote, &head, leftovers)?;
+        let mut changed = BTreeMap::new();
         for (id, description) in &plan.descriptions {
             let (last, in_base) = (known.chain.parts().get(id), base.parts().get(id));
             let description = match last.filter(|_| shipped.get(id) == Some(description)) {
@@ -305,14 +316,17 @@ impl Pusher {
             Body { head: head.clone(), bases, base_hash, removed, changed },
             encryption,
         )?;
-        let shipment =
-            Shipment { state: State::of(&head), bytes: packs.finish()? + object.len() as u64 };
-        if !self.remote.create(&name_of(head.number), object, head.readers())? {
+        let manifest_bytes = object.len() as u64;
+        let (is_stored, pack_bytes) =
+            packs.finish(|| self.remote.create(&name_of(head.number), object, head.readers()))?;
+        if !is_stored {
             return Ok(None);
         }
+        let shipment = Shipment { state: State::of(&head), bytes: pack_bytes + manifest_bytes };
         (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));
         base.push(manifest);
         known.chain = base;
+        known.is_own = true;
         Ok(Some(shipment))
     }
 }
@@ -357,7 +371,7 @@ impl Known {
             Err(error) if !error.is_damage() => return Err(error),
             _ => Chain::default(),
         };
-        Ok(Self { last_number, newest, chain })
+        Ok(Self { last_number, newest, chain, is_own: false })
     }
 
     /// How many manifests and packs the newest state needs.

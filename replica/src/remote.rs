@@ -1,5 +1,6 @@
 //! The object store, with calls that block and errors that name the object.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::mpsc;
@@ -162,6 +163,29 @@ impl Remote {
         let mut names: Vec<_> = all.filter_map(|path| path.filename().map(String::from)).collect();
         names.sort();
         Ok(names)
+    }
+
+    /// The names and sizes of the objects in a folder with no subfolders that come after the name `last`.
+    pub fn list_after(&self, folder: &str, last: &str) -> Result<BTreeMap<String, u64>> {
+        let offset = Path::from(format!("{folder}/{last}"));
+        let store = self.location.store.clone();
+        let path = Path::from(folder);
+        let found: Vec<_> = self
+            .run(async move { store.list_with_offset(Some(&path), &offset).try_collect().await })
+            .map_err(|error| self.failure("list", "", error))?;
+        let named =
+            found.iter().filter_map(|own| Some((own.location.filename()?.into(), own.size)));
+        Ok(named.collect())
+    }
+
+    /// Deletes what killed processes have half written of the objects that `is_settled` names. Only a folder has such drafts.
+    pub fn delete_drafts(&self, subfolder: &str, is_settled: impl Fn(&str) -> bool) -> Result<u64> {
+        let Some(folder) = &self.location.folder else { return Ok(0) };
+        folder.delete_drafts(subfolder, is_settled).map_err(|cause| Error::Remote {
+            object: self.name_of(subfolder),
+            action: "delete from",
+            cause: cause.to_string(),
+        })
     }
 
     pub fn delete(&self, objects: &[String]) -> Result<()> {

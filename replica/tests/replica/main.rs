@@ -8,8 +8,10 @@ mod conflicts;
 mod damage;
 mod failures;
 mod following;
+mod keys;
 #[cfg(unix)]
 mod permissions;
 mod released;
+mod resuming;
 mod s3;
 mod sources;

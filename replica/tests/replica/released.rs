@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use smolsoup::{Blob, Key, Ref, Soup, Store};
 use smolsoup_replica::{Replica, Target, promote};
 
+use crate::keys::{wrapped_key_of, wrapped_keys};
 use crate::site::{Site, states};
 
 const NOTES: u64 = 120;
@@ -192,4 +193,20 @@ fn a_promoted_follower_goes_on_pushing_to_a_released_replica_which_can_then_be_p
         released.replica.prune(Duration::ZERO).unwrap();
         assert_eq!(released.site.assert_every_state_restores(&released.replica), 1);
     }
+}
+
+#[test]
+fn the_old_key_in_a_released_replica_is_reported_by_a_prune_and_gone_after_a_push_and_a_prune() {
+    let mut released = Released::copy_of(ENCRYPTED, password("second"));
+    let error = released.replica.prune(Duration::ZERO).unwrap_err();
+    assert!(error.to_string().contains("from before a change of key"), "{error}");
+    assert_eq!(wrapped_keys(&released.site).len(), 2);
+
+    let path = released.site.path("successor");
+    released.replica.restore(&path, Target::Newest).unwrap();
+    let store = released.site.open("successor");
+    released.site.push_changes(&store, &released.replica, 1);
+    released.replica.prune(Duration::ZERO).unwrap();
+    assert_eq!(wrapped_keys(&released.site), [wrapped_key_of(&path)].into());
+    assert_eq!(released.site.assert_every_state_restores(&released.replica), 1);
 }
