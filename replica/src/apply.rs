@@ -101,7 +101,7 @@ impl<'a> Application<'a> {
         transaction.commit(directory, Durability::Durable)?;
         pager.publish(Publish::New)?;
         pager.close()?;
-        Ok(State::of(head))
+        Ok(State::of(self.manifest))
     }
 
     /// Takes a follower to the state, in one commit.
@@ -127,7 +127,7 @@ impl<'a> Application<'a> {
             Descent { is_follower: true, origin: self.manifest.origin() },
         )?;
         pager.require_in_place()?;
-        Ok(State::of(self.manifest.head()))
+        Ok(State::of(self.manifest))
     }
 
     fn directory(

@@ -32,6 +32,13 @@ pub enum Error {
     Ambiguous { replica: String, commit: u64, timelines: Vec<u64> },
 
     #[error(
+        "a clock was wrong, so {replica} does not tell whether commit {} or a later one, such as {}, was the newest at that time. List its states, and restore one by its commit.",
+        commits[0],
+        commits[1]
+    )]
+    UncertainTime { replica: String, commits: [u64; 2] },
+
+    #[error(
         "{path} does not continue the newest state in {replica}: {cause}. Nothing was pushed. Push it to another place, or start a new timeline."
     )]
     Diverged { path: PathBuf, replica: String, cause: &'static str },

@@ -1,12 +1,12 @@
 //! Which states a replica has, and finding one with few requests.
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
 use crate::error::{Error, Result};
-use crate::manifest::{Head, Manifest, STATES, StateNumber, group_name};
+use crate::manifest::{Manifest, STATES, StateNumber, group_name};
 use crate::remote::Remote;
 
 /// Each object here is named for a state, and says that those before it have been pruned.
@@ -19,7 +19,7 @@ const FETCHED_AT_A_TIME: usize = 64;
 pub struct State {
     /// The store's commit.
     pub commit: u64,
-    /// When the pusher saw it.
+    /// When the pusher saw it, by its own clock. If that is in the future, it is the object store's time for the state.
     pub time: SystemTime,
     /// It counts up from 1, whenever another file takes over as the source.
     pub timeline: u64,
@@ -45,12 +45,9 @@ pub enum Target {
 }
 
 impl State {
-    pub(crate) fn of(head: &Head) -> Self {
-        Self {
-            commit: head.commit,
-            time: SystemTime::UNIX_EPOCH + Duration::from_micros(head.micros),
-            timeline: head.timeline,
-        }
+    pub(crate) fn of(manifest: &Manifest) -> Self {
+        let head = manifest.head();
+        Self { commit: head.commit, time: manifest.time(), timeline: head.timeline }
     }
 
     /// Its time in the form of RFC 3339.
@@ -90,6 +87,18 @@ pub(crate) fn stored_before(remote: &Remote, end: StateNumber) -> Result<Vec<Sta
     Ok(all)
 }
 
+/// States of one timeline whose stamps rise.
+pub(crate) struct Era {
+    pub numbers: RangeInclusive<StateNumber>,
+    pub timeline: u64,
+}
+
+/// The sound manifests on either side of the place where a predicate stops holding.
+pub(crate) struct Split {
+    pub last: Option<Manifest>,
+    pub next: Option<Manifest>,
+}
+
 /// The states that have not been pruned.
 pub(crate) struct History<'r> {
     remote: &'r Remote,
@@ -122,65 +131,79 @@ impl<'r> History<'r> {
         all.find(|found| !found.as_ref().is_err_and(Error::is_damage)).transpose()
     }
 
-    /// The last sound manifest up to `end` that `holds` for. It must hold for all before that one.
-    pub fn last_where(
+    /// Oldest first.
+    pub fn eras(&self) -> Result<Vec<Era>> {
+        let mut eras = Vec::new();
+        let mut end = *self.numbers.end();
+        while let Some(last) = self.sound_up_to(end)? {
+            let head = last.head();
+            let start = head.era_start.max(*self.numbers.start());
+            eras.push(Era { numbers: start..=head.number, timeline: head.timeline });
+            end = start - 1;
+        }
+        eras.reverse();
+        Ok(eras)
+    }
+
+    /// A binary search, so `holds` should hold up to some state and for none after it.
+    pub fn split(
         &self,
-        end: StateNumber,
-        holds: impl Fn(&Head) -> bool,
-    ) -> Result<Option<Manifest>> {
-        let (mut low, mut high, mut last) = (*self.numbers.start(), end + 1, None);
+        numbers: RangeInclusive<StateNumber>,
+        holds: impl Fn(&Manifest) -> bool,
+    ) -> Result<Split> {
+        let mut split = Split { last: None, next: None };
+        let mut low = *numbers.start();
+        let mut high = numbers.end() + 1;
+        // The last state first, since that is the one most often wanted.
+        let mut probe = *numbers.end();
         while low < high {
-            let middle = low.midpoint(high);
-            match self.sound_up_to(middle)? {
-                Some(found) if !holds(found.head()) => high = found.head().number,
-                found => (low, last) = (middle + 1, found),
+            match self.sound_up_to(probe)?.filter(|found| found.head().number >= low) {
+                Some(found) if !holds(&found) => {
+                    high = found.head().number;
+                    split.next = Some(found);
+                }
+                found => {
+                    low = probe + 1;
+                    split.last = found.or(split.last);
+                }
             }
+            probe = low.midpoint(high);
         }
-        Ok(last)
+        Ok(split)
     }
 
-    pub fn find(&self, target: Target) -> Result<Manifest> {
-        match target {
-            Target::Newest => Manifest::fetch(self.remote, *self.numbers.end()),
-            Target::Commit(commit) => self.of_commit(commit, None),
-            Target::CommitIn { commit, timeline } => self.of_commit(commit, Some(timeline)),
-            Target::Time(time) => {
-                let found =
-                    self.last_where(*self.numbers.end(), |head| State::of(head).time <= time)?;
-                // A damaged one that follows may be the one that is meant, unless this has the very time.
-                let is_exact = found.as_ref().is_some_and(|own| State::of(own.head()).time == time);
-                let next = if is_exact { None } else { self.after(found.as_ref())? };
-                let nearest = next.map(|oldest| {
-                    format!("The oldest is of {}.", State::of(oldest.head()).time_as_text())
-                });
-                found.ok_or_else(|| self.lacking("as old as that".into(), nearest))
-            }
-        }
+    /// The first sound manifest.
+    pub fn first_in(&self, numbers: RangeInclusive<StateNumber>) -> Result<Option<Manifest>> {
+        let mut all = numbers.map(|number| Manifest::fetch(self.remote, number));
+        all.find(|found| !found.as_ref().is_err_and(Error::is_damage)).transpose()
     }
 
-    fn after(&self, manifest: Option<&Manifest>) -> Result<Option<Manifest>> {
+    /// The manifest that follows, or the oldest. It is an error if that is damaged.
+    pub fn after(&self, manifest: Option<&Manifest>) -> Result<Option<Manifest>> {
         let next = manifest.map_or(*self.numbers.start(), |own| own.head().number + 1);
         self.numbers.contains(&next).then(|| Manifest::fetch(self.remote, next)).transpose()
     }
 
-    fn of_commit(&self, commit: u64, timeline: Option<u64>) -> Result<Manifest> {
-        let (mut end, mut found, mut before) = (*self.numbers.end(), Vec::new(), None);
-        while let Some(last) = self.sound_up_to(end)? {
-            let (start, is_wanted) = (
-                last.head().timeline_start,
-                timeline.is_none_or(|own| own == last.head().timeline),
-            );
-            if is_wanted {
-                match self.last_where(last.head().number, |head| {
-                    head.number < start || head.commit <= commit
-                })? {
-                    Some(own) if own.head().number >= start && own.head().commit == commit => {
-                        found.push(own)
-                    }
-                    own => _ = before.get_or_insert((own, last.head().timeline)),
-                }
+    pub fn of_commit(&self, commit: u64, timeline: Option<u64>) -> Result<Manifest> {
+        let mut found = Vec::new();
+        let mut before = None;
+        for eras in self.eras()?.chunk_by(|a, b| a.timeline == b.timeline).rev() {
+            let own_timeline = eras[0].timeline;
+            if timeline.is_some_and(|wanted| wanted != own_timeline) {
+                continue;
             }
-            end = start.saturating_sub(1);
+            let start = *eras[0].numbers.start();
+            let end = *eras[eras.len() - 1].numbers.end();
+            // From the oldest state, so that a commit below the timeline's first has a neighbour.
+            let from = *self.numbers.start();
+            let is_reached =
+                |own: &Manifest| own.head().number < start || own.head().commit <= commit;
+            match self.split(from..=end, is_reached)?.last {
+                Some(own) if own.head().number >= start && own.head().commit == commit => {
+                    found.push(own)
+                }
+                own => _ = before.get_or_insert((own, own_timeline)),
+            }
         }
         if found.len() > 1 {
             let timelines = found.iter().rev().map(|own| own.head().timeline).collect();
@@ -200,7 +223,11 @@ impl<'r> History<'r> {
         Err(self.lacking(format!("of commit {commit}"), Some(nearest)))
     }
 
-    fn lacking(&self, wanted: String, nearest: Option<String>) -> Error {
+    pub fn replica_name(&self) -> String {
+        self.remote.name()
+    }
+
+    pub fn lacking(&self, wanted: String, nearest: Option<String>) -> Error {
         Error::NoSuchState {
             replica: self.remote.name(),
             wanted,

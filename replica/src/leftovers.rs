@@ -82,11 +82,11 @@ impl Leftovers {
         }
         let names = Vec::from_iter(packs.keys().map(|&pack| note_name(pack)));
         let mut leftovers = Self::default();
-        for ((pack, size), bytes) in packs.into_iter().zip(remote.get_each(&names)) {
+        for ((pack, size), object) in packs.into_iter().zip(remote.get_each(&names)) {
             // Without its note, a pack is only shipped again.
-            let note = match bytes {
+            let note = match object {
                 Err(error) if error.is_damage() => None,
-                bytes => decode_note(&bytes?),
+                object => decode_note(&object?.bytes),
             };
             for noted in note.into_iter().flatten() {
                 let segment = noted.segment;

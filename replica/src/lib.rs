@@ -38,6 +38,7 @@ mod parts;
 
 mod chain;
 mod history;
+mod times;
 
 mod apply;
 mod plan;

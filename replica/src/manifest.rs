@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use smolsoup_storage::{Encryption, WrappedKey};
 
 use crate::error::{Error, Result};
 use crate::folder::Readers;
-use crate::remote::Remote;
+use crate::remote::{Object, Remote};
 
 const MAGIC: &[u8; 7] = b"smolrep";
 const VERSION: u8 = 1;
@@ -21,6 +22,9 @@ pub(crate) const GROUP_LEN: u64 = 4096;
 pub(crate) const STATES: &str = "states";
 pub(crate) const PACKS: &str = "packs";
 
+/// Clocks that differ by no more than this are taken to agree.
+pub(crate) const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
 pub(crate) type Hash = [u8; 32];
 /// Counts a replica's states from 1, across timelines.
 pub(crate) type StateNumber = u64;
@@ -31,9 +35,10 @@ pub(crate) type PartId = u64;
 pub(crate) struct Head {
     pub number: StateNumber,
     pub timeline: u64,
-    pub timeline_start: StateNumber,
+    /// The first of the states up to this one that have one timeline and rising stamps.
+    pub era_start: StateNumber,
     pub commit: u64,
-    /// Since 1970. It never goes back from one state to the next.
+    /// The *stamp*: since 1970, by the pusher's clock.
     pub micros: u64,
     pub store_id: u128,
     pub copy_id: u32,
@@ -86,6 +91,10 @@ pub(crate) struct Manifest {
     pub hash: Hash,
     /// For an encrypted store, an empty message with the hash as its context.
     signature: Vec<u8>,
+    /// By the object store's clock.
+    pub stored_at: SystemTime,
+    /// By this machine's clock.
+    seen_at: SystemTime,
 }
 
 impl PackId {
@@ -106,6 +115,10 @@ impl Segment {
 }
 
 impl Head {
+    pub fn stamp(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_micros(self.micros)
+    }
+
     pub fn readers(&self) -> Readers {
         if self.is_private { Readers::Owner } else { Readers::Usual }
     }
@@ -132,7 +145,8 @@ impl Manifest {
         let mut bytes =
             [&MAGIC[..], &[VERSION, signature.len() as u8], &signature, &packed].concat();
         bytes.extend(blake3::hash(&bytes).as_bytes());
-        Ok((Self { body, hash, signature }, bytes))
+        let stamp = body.head.stamp();
+        Ok((Self { body, hash, signature, stored_at: stamp, seen_at: stamp }, bytes))
     }
 
     pub fn fetch_each(remote: &Remote, numbers: &[StateNumber]) -> Vec<Result<Self>> {
@@ -141,7 +155,7 @@ impl Manifest {
             .get_each(&names)
             .into_iter()
             .zip(numbers)
-            .map(|(bytes, &number)| Self::decode(remote, number, &bytes?))
+            .map(|(object, &number)| Self::decode(remote, number, &object?))
             .collect()
     }
 
@@ -149,10 +163,10 @@ impl Manifest {
         Self::fetch_each(remote, &[number]).remove(0)
     }
 
-    fn decode(remote: &Remote, number: StateNumber, bytes: &[u8]) -> Result<Self> {
+    fn decode(remote: &Remote, number: StateNumber, object: &Object) -> Result<Self> {
         let (name, sound) = (
             name_of(number),
-            bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash),
+            object.bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash),
         );
         let rest = match sound.and_then(|(own, _)| own.strip_prefix(MAGIC)) {
             Some([VERSION, rest @ ..]) => rest,
@@ -170,13 +184,15 @@ impl Manifest {
                 .ok()?;
             let body: Body = postcard::from_bytes(&plain).ok()?;
             let is_sound = body.head.number == number
-                && body.head.timeline_start <= number
+                && body.head.era_start <= number
                 && body.head.wrapped_key().is_some() != body.head.wrapped_key.is_empty()
                 && body.bases.iter().chain([&number]).is_sorted_by(|a, b| a < b);
             is_sound.then(|| Self {
                 body,
                 hash: *blake3::hash(&plain).as_bytes(),
                 signature: signature.into(),
+                stored_at: object.stored_at,
+                seen_at: SystemTime::now(),
             })
         };
         parse().ok_or_else(|| remote.damaged(&name, "is not the manifest of this state"))
@@ -184,6 +200,22 @@ impl Manifest {
 
     pub fn head(&self) -> &Head {
         &self.body.head
+    }
+
+    /// When it was pushed. That is its stamp, unless both this machine and the object store say that the stamp is fast.
+    pub fn time(&self) -> SystemTime {
+        let stamp = self.head().stamp();
+        let is_fast = self.has_future_stamp() && stamp > self.stored_at + CLOCK_SLACK;
+        if is_fast { self.stored_at } else { stamp }
+    }
+
+    pub fn has_future_stamp(&self) -> bool {
+        self.head().stamp() > self.seen_at + CLOCK_SLACK
+    }
+
+    /// Whether even its [`time`](Self::time) is yet to come, as in a folder that had the pusher's wrong clock.
+    pub fn is_in_future(&self) -> bool {
+        self.time() > self.seen_at + CLOCK_SLACK
     }
 
     /// What a file that was made of this state remembers of it.

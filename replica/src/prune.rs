@@ -9,10 +9,11 @@ use std::time::{Duration, SystemTime};
 use crate::chain::Chain;
 use crate::error::{Error, Result};
 use crate::folder::Readers;
-use crate::history::{self, FLOORS, History, State};
+use crate::history::{self, FLOORS, History};
 use crate::leftovers::{note_name, pack_of_note};
 use crate::manifest::{Manifest, PACKS, PackId, STATES, StateNumber, name_of};
 use crate::remote::Remote;
+use crate::times;
 
 /// What a prune did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,8 +29,12 @@ pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
     let history = History::of(remote)?;
     let newest = *history.numbers.end();
     // The state that was in force at the limit stays, so that every time since can be restored.
-    let limit = SystemTime::now().checked_sub(keep);
-    let in_force = history.last_where(newest, |head| Some(State::of(head).time) <= limit)?;
+    let in_force = match SystemTime::now().checked_sub(keep) {
+        // Every state was pushed by now, whatever any clock says.
+        _ if keep.is_zero() => history.sound_up_to(newest)?,
+        Some(limit) => times::surely_pushed_by(&history, limit)?,
+        None => None,
+    };
     let mut pruned = Pruned::default();
     let mut objects = Vec::new();
     let mut kept = Chain::default();

@@ -16,7 +16,7 @@ use crate::folder;
 use crate::history::{self, History, State};
 use crate::leftovers::Leftovers;
 use crate::manifest::{
-    Body, Head, Manifest, PACKS, PackId, Part, STATES, Segment, StateNumber, name_of,
+    Body, CLOCK_SLACK, Head, Manifest, PACKS, PackId, Part, STATES, Segment, StateNumber, name_of,
 };
 use crate::packs::PackWriter;
 use crate::plan::Plan;
@@ -38,6 +38,7 @@ pub struct Pusher {
     data_key: Option<Key>,
     starts_timeline: bool,
     has_opened: bool,
+    fixed_time: Option<SystemTime>,
     /// When all of the newest state was last looked for, and how many pushes there have been since.
     audit: (Instant, u64),
     /// `None` until the replica has been looked at, and after any failure.
@@ -84,6 +85,7 @@ impl Pusher {
             data_key: None,
             starts_timeline: false,
             has_opened: false,
+            fixed_time: None,
             audit: (Instant::now(), 0),
             known: None,
         }
@@ -93,6 +95,13 @@ impl Pusher {
     #[must_use]
     pub fn with_new_timeline(self) -> Self {
         Self { starts_timeline: true, ..self }
+    }
+
+    /// Stops the pusher's clock at a time, so that tests can have it wrong.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_fixed_time(self, time: SystemTime) -> Self {
+        Self { fixed_time: Some(time), ..self }
     }
 
     /// Ships what has changed since the newest state. `None` if nothing has.
@@ -190,7 +199,8 @@ impl Pusher {
         let (commit, encryption) = (pager.latest()?, pager.encryption());
         self.data_key = encryption.as_ref().map(Encryption::as_key);
         let is_private = folder::is_private(&self.path);
-        Ok(Source { pager, commit, encryption, is_private, time: SystemTime::now() })
+        let time = self.fixed_time.unwrap_or_else(SystemTime::now);
+        Ok(Source { pager, commit, encryption, is_private, time })
     }
 
     /// The parts of the newest state, if the next can use them.
@@ -218,7 +228,7 @@ impl Pusher {
         let mut head = Head {
             number,
             timeline: 1,
-            timeline_start: number,
+            era_start: number,
             commit: source.commit.number().0,
             micros: source
                 .time
@@ -236,7 +246,12 @@ impl Pusher {
             next_part: plan.next_part,
         };
         let Some((newest, origin)) = &known.newest else { return Ok(Some(head)) };
-        (head.timeline, head.micros) = (newest.timeline + 1, head.micros.max(newest.micros + 1));
+        head.timeline = newest.timeline + 1;
+        // After a long step back, keeping the stamps rising would pass one wrong stamp on to all the later ones.
+        let has_gone_back = head.stamp() + CLOCK_SLACK < newest.stamp();
+        if !has_gone_back {
+            head.micros = head.micros.max(newest.micros + 1);
+        }
         let (is_same_copy, is_same_file) =
             (head.copy_id == newest.copy_id, head.file_id == newest.file_id);
         let is_as_shipped = plan.descriptions == *shipped;
@@ -260,7 +275,8 @@ impl Pusher {
             }
             () => {
                 if is_same_copy {
-                    (head.timeline, head.timeline_start) = (newest.timeline, newest.timeline_start);
+                    head.timeline = newest.timeline;
+                    head.era_start = if has_gone_back { number } else { newest.era_start };
                 }
                 let is_whole = known.chain.manifest().is_some();
                 let is_new = head.commit != newest.commit
@@ -322,7 +338,7 @@ impl Pusher {
         if !is_stored {
             return Ok(None);
         }
-        let shipment = Shipment { state: State::of(&head), bytes: pack_bytes + manifest_bytes };
+        let shipment = Shipment { state: State::of(&manifest), bytes: pack_bytes + manifest_bytes };
         (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));
         base.push(manifest);
         known.chain = base;

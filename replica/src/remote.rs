@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::mpsc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -19,6 +20,12 @@ use crate::location::Location;
 const REQUESTS: usize = 16;
 /// How often a put is sent whose name is said to be taken and is not.
 const CONFLICT_TRIES: usize = 3;
+
+pub(crate) struct Object {
+    pub bytes: Bytes,
+    /// By the object store's clock. Copying a replica can make it later.
+    pub stored_at: SystemTime,
+}
 
 pub(crate) struct Remote {
     location: Location,
@@ -66,7 +73,7 @@ impl Remote {
             // refusal for a conflict with another request, after which there may be no object at all.
             match self.get_each(&[object.into()]).remove(0) {
                 Err(error) if error.is_damage() => {}
-                found => return Ok(found? == bytes),
+                found => return Ok(found?.bytes == bytes),
             }
         }
         Err(self.unwritten(object, "the server says that it exists, but does not have it"))
@@ -103,11 +110,15 @@ impl Remote {
         Error::Remote { object: self.name_of(object), action: "write", cause: cause.to_string() }
     }
 
-    pub fn get_each(&self, objects: &[String]) -> Vec<Result<Bytes>> {
+    pub fn get_each(&self, objects: &[String]) -> Vec<Result<Object>> {
         let (store, paths) = (self.location.store.clone(), paths(objects));
         let get = move |path| {
             let store = store.clone();
-            async move { store.get(&path).await?.bytes().await }
+            async move {
+                let found = store.get(&path).await?;
+                let stored_at = found.meta.last_modified.into();
+                Ok(Object { bytes: found.bytes().await?, stored_at })
+            }
         };
         let all: Vec<_> = self.run(stream::iter(paths).map(get).buffered(REQUESTS).collect());
         all.into_iter()

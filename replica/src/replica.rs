@@ -15,9 +15,11 @@ use crate::folder::Readers;
 use crate::follow::Follower;
 use crate::history::{History, State, Target};
 use crate::location::Location;
+use crate::manifest::Manifest;
 use crate::prune::{Pruned, prune};
 use crate::push::Pusher;
 use crate::remote::Remote;
+use crate::times;
 use crate::verify::{Verified, verify};
 
 /// A place that holds the states of one store. Making this value sends no request.
@@ -65,13 +67,14 @@ impl Replica {
 
     /// Every state, oldest first. One whose manifest cannot be read is an error, and the walk goes on.
     pub fn states(&self) -> Result<impl Iterator<Item = Result<State>>> {
-        Ok(History::of(&self.remote)?.manifests().map(|manifest| Ok(State::of(manifest?.head()))))
+        Ok(History::of(&self.remote)?.manifests().map(|manifest| Ok(State::of(&manifest?))))
     }
 
     /// Makes a new store at `path` as it was in a state. Every byte is verified, and the file appears only once it is whole.
     ///
     /// # Errors
     /// If there is a file at `path`, there is no such state, or an object that it needs is [damaged](crate::Error::Damaged).
+    /// Or if a wrong clock leaves it [uncertain](crate::Error::UncertainTime) which state a time means.
     pub fn restore(&self, path: impl AsRef<Path>, target: Target) -> Result<State> {
         self.restore_with_progress(path, target, |_, _| {})
     }
@@ -88,7 +91,12 @@ impl Replica {
             return Err(smolsoup_storage::Error::AlreadyExists { path: path.into() }.into());
         }
         let history = History::of(remote)?;
-        let mut manifest = history.find(target)?;
+        let mut manifest = match target {
+            Target::Newest => Manifest::fetch(remote, *history.numbers.end())?,
+            Target::Commit(commit) => history.of_commit(commit, None)?,
+            Target::CommitIn { commit, timeline } => history.of_commit(commit, Some(timeline))?,
+            Target::Time(time) => times::state_at(&history, time)?,
+        };
         let is_older = manifest.head().number < *history.numbers.end();
         let newest =
             is_older.then(|| history.sound_up_to(*history.numbers.end())).transpose()?.flatten();

@@ -79,7 +79,7 @@ fn walk(
         chain = next;
         if is_sound(&chain, std::mem::take(&mut is_first)) {
             verified.sound_states += 1;
-            verified.newest_sound = chain.manifest().map(|own| State::of(own.head()));
+            verified.newest_sound = chain.manifest().map(State::of);
         }
     }
     Ok(verified)

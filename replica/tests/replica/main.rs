@@ -3,6 +3,7 @@
 mod faulty;
 mod site;
 
+mod clocks;
 mod command;
 mod conflicts;
 mod damage;
