@@ -10,14 +10,11 @@ use crate::apply::{Application, unlock};
 use crate::chain::Chain;
 use crate::error::{Error, Result};
 use crate::folder;
-use crate::history::{self, State};
-use crate::manifest::{Manifest, StateNumber, name_of};
+use crate::history::State;
+use crate::manifest::{Manifest, StateNumber};
+use crate::polling::{self, Idleness, Look};
 use crate::remote::Remote;
 use crate::running::Running;
-
-/// Asking for the next few manifests by name costs less than a listing. But they may have been pruned.
-const PROBED_STATES: u64 = 3;
-const POLLS_PER_LISTING: u32 = 8;
 
 /// Keeps a local store up to date, and makes it if there is none. Programs open that store read-only.
 pub struct Follower {
@@ -27,12 +24,19 @@ pub struct Follower {
     pager: Option<Pager>,
     /// That of the state that the store is at.
     chain: Chain,
-    idle_polls: u32,
+    idleness: Idleness,
 }
 
 impl Follower {
     pub(crate) fn new(remote: Arc<Remote>, path: PathBuf, key: Option<Key>) -> Self {
-        Self { remote, path, key, pager: None, chain: Chain::default(), idle_polls: 0 }
+        Self {
+            remote,
+            path,
+            key,
+            pager: None,
+            chain: Chain::default(),
+            idleness: Idleness::default(),
+        }
     }
 
     /// Takes the store to the newest state in one commit, and gives that state. `None` if there is no new one.
@@ -44,19 +48,39 @@ impl Follower {
     }
 
     /// Catches up at each `interval`, on a thread of its own. `report` is told of each new state and each failure.
+    ///
+    /// While there is nothing new it looks less and less often, down to every tenth interval, but at least every 5 seconds or the interval.
     pub fn run(
         mut self,
         interval: Duration,
         report: impl FnMut(Result<State, &Error>) + Send + 'static,
     ) -> Result<Running> {
-        Running::start(interval, move |_| self.catch_up(), report)
+        let job = move |is_last| if is_last { self.catch_up() } else { self.tick(interval) };
+        Running::start(interval, job, report)
+    }
+
+    /// What [`run`](Self::run) does at each interval, so that tests can count a day's requests without waiting.
+    #[doc(hidden)]
+    pub fn tick(&mut self, interval: Duration) -> Result<Option<State>> {
+        let Some(own) = self.own_number() else { return self.catch_up() };
+        let may_be_behind = match self.idleness.tick(interval) {
+            Look::Skip => false,
+            // A skipped tick would pass for a success, so after a failure it starts afresh.
+            Look::AskForNext => polling::has_state(&self.remote, own + 1)
+                .inspect_err(|_| self.chain = Chain::default())?,
+            Look::List => true,
+        };
+        if may_be_behind { self.catch_up() } else { Ok(None) }
     }
 
     fn try_to_catch_up(&mut self) -> Result<Option<State>> {
         if self.pager.is_none() && self.path.exists() {
             self.open()?;
         }
-        let Some(number) = self.newer_state()? else { return Ok(None) };
+        let number = polling::newest(&self.remote, self.own_number())?;
+        if Some(number) == self.own_number() {
+            return Ok(None);
+        }
         let chain = self.chain.moved_to(&self.remote, Manifest::fetch(&self.remote, number)?)?;
         let manifest = chain.manifest().expect("it was just given one");
         let state = match &self.pager {
@@ -93,6 +117,7 @@ impl Follower {
             }
         };
         self.chain = chain;
+        self.idleness = Idleness::default();
         Ok(Some(state))
     }
 
@@ -112,24 +137,8 @@ impl Follower {
         Ok(())
     }
 
-    fn newer_state(&mut self) -> Result<Option<StateNumber>> {
-        let own = self.chain.manifest().map(|own| own.head().number);
-        self.idle_polls += 1;
-        if let Some(own) = own.filter(|_| self.idle_polls < POLLS_PER_LISTING) {
-            let mut last = own;
-            while last < own + PROBED_STATES
-                && self.remote.sizes(&[name_of(last + 1)])?[0].is_some()
-            {
-                last += 1;
-            }
-            if last < own + PROBED_STATES {
-                return Ok((last > own).then_some(last).inspect(|_| self.idle_polls = 0));
-            }
-        }
-        self.idle_polls = 0;
-        let newest = history::newest(&self.remote)?
-            .ok_or_else(|| Error::Empty { replica: self.remote.name() })?;
-        Ok(Some(newest).filter(|_| Some(newest) != own))
+    fn own_number(&self) -> Option<StateNumber> {
+        self.chain.manifest().map(|own| own.head().number)
     }
 
     fn refusal(&self, cause: &'static str) -> Error {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::manifest::{PACKS, PackId, Segment, StateNumber};
+use crate::manifest::{PACKS, PackId, Segment, StateNumber, file_name_of};
 use crate::remote::Remote;
 
 const NOTE_SUFFIX: &str = ".note";
@@ -71,7 +71,7 @@ pub(crate) struct Leftovers(BTreeMap<Mark, Vec<Noted>>);
 
 impl Leftovers {
     pub fn of(remote: &Remote, state: StateNumber) -> Result<Self> {
-        let sizes = remote.list_after(PACKS, &format!("{state:014}"))?;
+        let sizes = remote.list_after(PACKS, &file_name_of(state))?;
         let mut packs = BTreeMap::new();
         for (name, &size) in &sizes {
             if let Some(pack) = PackId::parse(name).filter(|pack| pack.0 == state)

@@ -41,7 +41,9 @@ mod history;
 mod times;
 
 mod apply;
+mod audits;
 mod plan;
+mod polling;
 mod running;
 
 mod follow;

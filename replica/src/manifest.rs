@@ -133,7 +133,12 @@ pub(crate) fn group_name(group: u64) -> String {
 }
 
 pub(crate) fn name_of(number: StateNumber) -> String {
-    format!("{}/{number:014}", group_name(number / GROUP_LEN))
+    format!("{}/{}", group_name(number / GROUP_LEN), file_name_of(number))
+}
+
+/// That of a state's manifest. The names of its packs start with it.
+pub(crate) fn file_name_of(number: StateNumber) -> String {
+    format!("{number:014}")
 }
 
 impl Manifest {

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use smolsoup_storage::{Access, Commit, Encryption, Key, OpenOptions, Page, Pager};
 
+use crate::audits::Audits;
 use crate::chain::{Chain, Descriptions};
 use crate::error::{Error, Result};
 use crate::folder;
@@ -27,7 +28,6 @@ use crate::running::Running;
 const SMALL_SEGMENT_BYTES: u32 = 128 << 10;
 /// How often to look again at once when another has added the next state.
 const TRIES: usize = 3;
-const MIN_PUSHES_PER_AUDIT: u64 = 10;
 
 /// Ships the durable commits of one store. It can run inside the program that writes, or beside it.
 pub struct Pusher {
@@ -39,8 +39,7 @@ pub struct Pusher {
     starts_timeline: bool,
     has_opened: bool,
     fixed_time: Option<SystemTime>,
-    /// When all of the newest state was last looked for, and how many pushes there have been since.
-    audit: (Instant, u64),
+    audits: Audits,
     /// `None` until the replica has been looked at, and after any failure.
     known: Option<Known>,
 }
@@ -86,7 +85,7 @@ impl Pusher {
             starts_timeline: false,
             has_opened: false,
             fixed_time: None,
-            audit: (Instant::now(), 0),
+            audits: Audits::new(),
             known: None,
         }
     }
@@ -109,17 +108,14 @@ impl Pusher {
     /// # Errors
     /// [`Error::Diverged`] if the newest state is of another source, or the store was put back to an older one.
     pub fn push(&mut self) -> Result<Option<Shipment>> {
-        self.audit.1 += 1;
-        // An audit makes a request for each object, so this comes to about one more for each push.
-        let waited = self.audit.1.max(self.audit.0.elapsed().as_secs());
-        self.known
-            .take_if(|known| waited >= MIN_PUSHES_PER_AUDIT && waited >= known.object_count());
+        self.audits.count_push();
+        self.known.take_if(|known| self.audits.take_due(known.object_count()));
         for _ in 0..TRIES {
             // The replica before the store, so that the store cannot seem to be behind another pusher of it.
             let mut known = match self.known.take() {
                 Some(known) => known,
                 None => {
-                    self.audit = (Instant::now(), 0);
+                    self.audits.restart();
                     self.open().and_then(|_is_there| Known::of(&self.remote))?
                 }
             };
@@ -146,6 +142,7 @@ impl Pusher {
             }
             if let Some(shipment) = self.ship(&mut known, head, &source, (&shipped, &plan))? {
                 (self.known, self.starts_timeline) = (Some(known), false);
+                self.audits.count_shipment();
                 return Ok(Some(shipment));
             }
         }

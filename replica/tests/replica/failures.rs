@@ -119,12 +119,19 @@ fn a_restore_after_thousands_of_states_makes_few_requests_and_a_push_ships_littl
         .for_each(|n| _ = tx.add(numbers, &format!("{:030}", n * 0x9e37_79b9)).unwrap());
     tx.commit().unwrap();
     let (mut pusher, mut sizes) = (replica.pusher(store.path()), Vec::new());
+    // Manifests lie in folders of 4,096, and a follower has to get from one to the next.
+    let mut follower = replica.follower(site.path("follower"));
     for n in 0..4096 + 255 {
         let mut tx = store.write().unwrap();
         tx.replace(numbers.reference(n * 19 + 1), &n.to_string())
             .and_then(|()| tx.commit())
             .unwrap();
-        sizes.push(pusher.push().unwrap().unwrap().bytes);
+        let shipment = pusher.push().unwrap().unwrap();
+        sizes.push(shipment.bytes);
+        if (4093..4098).contains(&n) {
+            assert_eq!(follower.catch_up().unwrap(), Some(shipment.state));
+            assert_eq!(follower.catch_up().unwrap(), None);
+        }
     }
     let before = faulty.requests.load(Relaxed);
     assert!(pusher.push().unwrap().is_none() && faulty.requests.load(Relaxed) == before);

@@ -9,6 +9,7 @@ mod conflicts;
 mod damage;
 mod failures;
 mod following;
+mod idling;
 mod keys;
 #[cfg(unix)]
 mod permissions;

@@ -29,13 +29,19 @@ fn s3_listings_and_deletions_of_more_than_a_thousand_objects_are_whole() {
     let (mut site, replica) = (Site::new(1, None), Replica::at(&url()).unwrap());
     let store = site.open("s");
     let mut pusher = replica.pusher(store.path());
+    let mut follower = replica.follower(site.path("follower"));
     for n in 0..1100 {
         let mut tx = store.write().unwrap();
         let counts: Soup<u32> = tx.soup("counts").unwrap();
         tx.add(counts, &n).and_then(|_| tx.commit()).unwrap();
         pusher.push().unwrap().unwrap();
+        if n == 1 {
+            assert_eq!(follower.catch_up().unwrap().unwrap().commit, 2);
+            assert!(follower.catch_up().unwrap().is_none());
+        }
     }
     site.push_changes(&store, &replica, 1);
+    site.assert_holds(&site.path("follower"), follower.catch_up().unwrap().unwrap().commit);
     assert_eq!(
         (states(&replica).len(), site.restores(&replica, Target::Newest).unwrap().commit),
         (1101, 1101)
