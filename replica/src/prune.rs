@@ -26,10 +26,12 @@ pub struct Pruned {
 }
 
 pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
+    // Before any request, so that a slow object store does not move the limit.
+    let limit = SystemTime::now().checked_sub(keep);
     let history = History::of(remote)?;
     let newest = *history.numbers.end();
     // The state that was in force at the limit stays, so that every time since can be restored.
-    let in_force = match SystemTime::now().checked_sub(keep) {
+    let in_force = match limit {
         // Every state was pushed by now, whatever any clock says.
         _ if keep.is_zero() => history.sound_up_to(newest)?,
         Some(limit) => times::surely_pushed_by(&history, limit)?,

@@ -40,7 +40,7 @@ fn every_state_restores_after_failures_timeouts_and_lost_answers_and_after_a_pru
         let keep = SystemTime::now().duration_since(kept[0].time).unwrap()
             - kept[1].time.duration_since(kept[0].time).unwrap() / 2;
         let pruned = replica.prune(keep).unwrap();
-        assert!(pruned.objects > 60 && states(&replica) == kept, "{pruned:?}");
+        assert!(pruned.objects > 60 && states(&replica) == kept, "{pruned:?} of {count}");
         site.push_changes(&store, &replica, 20);
         assert_eq!(site.assert_every_state_restores(&replica), 41);
         replica.prune(Duration::ZERO).unwrap();
