@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::folder::Readers;
 use crate::history::{self, FLOORS, History};
 use crate::leftovers::{note_name, pack_of_note};
-use crate::manifest::{Manifest, PACKS, PackId, STATES, StateNumber, name_of};
+use crate::manifest::{CLOCK_SLACK, Manifest, PACKS, PackId, STATES, StateNumber, name_of};
 use crate::remote::Remote;
 use crate::times;
 
@@ -27,15 +27,19 @@ pub struct Pruned {
 
 pub(crate) fn prune(remote: &Remote, keep: Duration) -> Result<Pruned> {
     // Before any request, so that a slow object store does not move the limit.
-    let limit = SystemTime::now().checked_sub(keep);
+    let called_at = SystemTime::now();
     let history = History::of(remote)?;
     let newest = *history.numbers.end();
     // The state that was in force at the limit stays, so that every time since can be restored.
-    let in_force = match limit {
+    let in_force = if keep.is_zero() {
         // Every state was pushed by now, whatever any clock says.
-        _ if keep.is_zero() => history.sound_up_to(newest)?,
-        Some(limit) => times::surely_pushed_by(&history, limit)?,
-        None => None,
+        history.sound_up_to(newest)?
+    } else {
+        // If this machine's clock is fast, the object store's keeps it from deleting too much.
+        match called_at.min(remote.now()? + CLOCK_SLACK).checked_sub(keep) {
+            Some(limit) => times::surely_pushed_by(&history, limit)?,
+            None => None,
+        }
     };
     let mut pruned = Pruned::default();
     let mut objects = Vec::new();

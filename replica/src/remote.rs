@@ -127,6 +127,15 @@ impl Remote {
             .collect()
     }
 
+    /// The present time by the object store's clock, which it tells by stamping an empty object.
+    pub fn now(&self) -> Result<SystemTime> {
+        let probe = [format!("clock-{:016x}", getrandom::u64().map_err(std::io::Error::from)?)];
+        self.create_own(&probe[0], Vec::new(), Readers::Usual)?;
+        let found = self.get_each(&probe).remove(0);
+        self.delete(&probe)?;
+        Ok(found?.stored_at)
+    }
+
     /// Some ranges of each object.
     pub fn get_ranges(&self, wanted: &[(String, Vec<Range<u64>>)]) -> Vec<Result<Vec<Bytes>>> {
         let store = self.location.store.clone();

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use smolsoup::Store;
 use smolsoup_replica::{Error, Replica, Target};
 
+use crate::faulty::Faulty;
 use crate::site::{Site, states};
 
 /// Times here are in hours from the start of the test.
@@ -181,4 +182,20 @@ fn a_commit_that_was_pushed_before_and_after_a_clock_went_back_is_not_ambiguous(
     pushed.push(both(-10));
     let restored = pushed.site.restores(&pushed.replica, Target::Commit(2)).unwrap();
     assert_eq!((restored.time, restored.timeline), (pushed.time(-10), 1));
+}
+
+#[test]
+fn a_prune_on_a_machine_whose_clock_is_fast_keeps_what_the_object_store_says_is_recent() {
+    let year = Duration::from_hours(YEAR as u64);
+    let mut site = Site::new(1, None);
+    let store = site.open("s");
+    let faulty = Faulty::new(1);
+    *faulty.clock_lag.lock().unwrap() = year;
+    let replica = Replica::in_store(faulty, "faulty").unwrap();
+    for _ in 0..3 {
+        site.change(&store);
+        replica.pusher(store.path()).with_fixed_time(SystemTime::now() - year).push().unwrap();
+    }
+    assert_eq!(replica.prune(Duration::from_hours(24)).unwrap().states, 0);
+    assert_eq!(states(&replica).len(), 3);
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use fastrand::Rng;
 use futures_util::stream::BoxStream;
@@ -19,6 +20,8 @@ pub struct Faulty {
     /// How many of those were listings, and how many keys they gave.
     pub listings: AtomicU64,
     pub listed_keys: AtomicU64,
+    /// How far its clock is behind this machine's.
+    pub clock_lag: Mutex<Duration>,
     refusal: Mutex<Option<Refusal>>,
     /// How many requests in a hundred fail.
     pub percent: AtomicU64,
@@ -155,7 +158,9 @@ impl ObjectStore for Faulty {
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
         self.admit().await?;
-        self.objects.get_opts(path, options).await
+        let mut found = self.objects.get_opts(path, options).await?;
+        found.meta.last_modified -= *self.clock_lag.lock().unwrap();
+        Ok(found)
     }
 
     fn delete_stream(
