@@ -76,9 +76,10 @@ impl Page {
         PageImage { entry: Entry { extent, born, ..self.entry().clone() }, trailer }
     }
 
-    /// Verified bytes of the body as the file has them, which in an encrypted store is ciphertext.
+    /// Bytes of the body as the file has them, which in an encrypted store is ciphertext. They are for a copy,
+    /// and so are verified afresh.
     pub fn stored_bytes(&self, range: Range<usize>) -> Result<&[u8]> {
-        self.verify_stored(range.clone()).map(|()| &self.stored_body()[range])
+        self.verify_stored_afresh(range.clone()).map(|()| &self.stored_body()[range])
     }
 
     /// Whether this is the page of `image`, or has only been appended to since.

@@ -45,6 +45,9 @@ impl Page {
 
     /// The same for the chunks that cover a range of the stored body.
     pub fn verify_stored_afresh(&self, range: Range<usize>) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
         let end = range.end.min(self.stored_len());
         for chunk in range.start / CHUNK_BYTES..end.div_ceil(CHUNK_BYTES) {
             if !self.chunk_is_sound(chunk) {
