@@ -82,7 +82,12 @@ impl Plan {
         for &(page, is_current) in pages {
             let (mut none, mut continued) = (BTreeSet::new(), None);
             let candidates = unclaimed.get_mut(&(page.owner(), page.low())).unwrap_or(&mut none);
-            for &id in candidates.iter().rev() {
+            // A snapshot's page can have the bytes of a current one, which has to find its own part again.
+            let mut in_order = Vec::from_iter(candidates.iter().rev().copied());
+            in_order.sort_by_key(|id| {
+                matches!(shipped[id], Description::Page { is_current: false, .. })
+            });
+            for id in in_order {
                 if page.starts_with(shipped[&id].image().expect("it is a page"))? {
                     continued = Some(id);
                     break;

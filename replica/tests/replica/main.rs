@@ -17,3 +17,4 @@ mod released;
 mod resuming;
 mod s3;
 mod sources;
+mod twin_pages;

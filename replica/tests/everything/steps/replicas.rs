@@ -32,6 +32,7 @@ pub fn push(run: &mut Run) {
     let pusher =
         run.replication.pusher.get_or_insert_with(|| replica(site).pusher(site.store_path()));
     let shipment = pusher.push().unwrap();
+    assert_eq!(pusher.push().unwrap(), None, "a second push of the same commit");
 
     let commit = run.store().read().unwrap().commit_number();
     match shipment {
