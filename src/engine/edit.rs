@@ -317,7 +317,7 @@ impl Edit<'_> for Patch<'_> {
         };
         if let Some(old) = old.filter(|_| (1..=MAX_DELTAS).contains(&self.deltas.len())) {
             let (mark, root) = (arena.mark(), patch(arena, old)?);
-            // A key that comes back is added last, which may not be where it was.
+            // Keys may be in another order, which no delta shows beside other changes.
             if identical(arena.value(root.into()), whole) {
                 return Ok(Outcome::Root(root));
             }

@@ -4,6 +4,7 @@
 //! other three forms are the leaves of that tree, and a short array is a single leaf.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::block::{Block, BlockKind};
 use super::element::ElementKind;
@@ -31,7 +32,7 @@ pub(super) const HOLEY_HEADER_BYTES: usize = 3;
 #[derive(Clone, Copy)]
 pub struct Array<'h> {
     pub(super) scope: Scope<'h>,
-    block: Block<'h>,
+    pub(super) block: Block<'h>,
     len: usize,
 }
 
@@ -187,6 +188,13 @@ impl<'h> Array<'h> {
     #[inline]
     pub fn iter(&self) -> Elements<'h> {
         Elements { array: *self, index: 0, leaf: Leaf::EMPTY, index_in_leaf: 0, rank: 0 }
+    }
+
+    /// The elements at those of `indexes` that it has.
+    #[inline]
+    pub(super) fn iter_in(&self, indexes: Range<usize>) -> Elements<'h> {
+        let len = indexes.end.min(self.len);
+        Elements { index: indexes.start.min(len), ..Self { len, ..*self }.iter() }
     }
 
     /// The leaf that holds element `index`, and the element's index in it.

@@ -1,12 +1,15 @@
 //! Reading dicts, whichever form they have, and maps whose keys are not strings.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::ops::Range;
 
 use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
+use super::element::Item;
 use super::map::Map;
 use super::shape::{Key, Shape};
-use super::value::{Content, Place, Scope, Value};
+use super::value::{Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
 
 /// Values under string keys, in the order in which the keys were added.
@@ -99,6 +102,27 @@ impl<'h> Dict<'h> {
             text,
             key_start: 0,
             position: 0,
+        }
+    }
+
+    /// The fields in one of the gaps of a [`Sharing`](super::Sharing), which is all of a dict that has no segments.
+    #[inline]
+    pub(crate) fn iter_in(&self, positions: Range<usize>) -> Fields<'h> {
+        if positions == (0..usize::MAX) {
+            return self.iter();
+        }
+        let Some(Map::Segmented { keys, .. }) = self.as_map() else {
+            unreachable!("only a segmented map shares a part");
+        };
+        let left_in_map = keys.iter_in(positions.clone()).filter(|key| !key.is_null()).count();
+        Fields { position: positions.start, left_in_map, ..self.iter() }
+    }
+
+    /// The place of `key` in the dict's own order, with removed keys counted.
+    pub(super) fn position_of(&self, key: &str) -> Option<usize> {
+        match self.as_map() {
+            Some(map) => map.search(key.as_bytes())?.position,
+            None => self.keys().position(|own| own == key),
         }
     }
 
@@ -223,13 +247,44 @@ impl<'h> Pairs<'h> {
         self.list.is_empty()
     }
 
+    /// Nothing stored says whether the keys are sorted. Those of a `BTreeMap` are, so a binary search goes first.
+    /// Only a scan can tell that a key is missing.
     pub(super) fn position_of(&self, key: i64) -> Option<usize> {
-        self.iter().position(|(own, _)| matches!(own.content(), Content::Int(own) if own == key))
+        self.search_as_if_sorted(key).or_else(|| {
+            self.iter().position(|(own, _)| matches!(own.item(), Item::Int(own) if own == key))
+        })
+    }
+
+    fn search_as_if_sorted(&self, key: i64) -> Option<usize> {
+        let mut candidates = 0..self.len();
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            let Item::Int(own) = self.list.get(2 * middle).item() else { return None };
+            match own.cmp(&key) {
+                Ordering::Less => candidates.start = middle + 1,
+                Ordering::Greater => candidates.end = middle,
+                Ordering::Equal => return Some(middle),
+            }
+        }
+        None
+    }
+
+    /// Each key and then its value, for the pairs at those of `positions` that it has.
+    pub(super) fn list_in(&self, positions: Range<usize>) -> Elements<'h> {
+        self.list.iter_in(2 * positions.start..positions.end.saturating_mul(2))
     }
 
     /// The keys and their values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Value<'h>, Value<'h>)> + use<'h> {
-        let mut list: Elements<'h> = self.list.iter();
+        self.iter_in(0..self.len())
+    }
+
+    /// The same, for those of `positions` that it has.
+    pub(crate) fn iter_in(
+        &self,
+        positions: Range<usize>,
+    ) -> impl Iterator<Item = (Value<'h>, Value<'h>)> + use<'h> {
+        let mut list = self.list_in(positions);
         std::iter::from_fn(move || Some((list.next()?, list.next()?)))
     }
 }

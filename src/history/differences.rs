@@ -5,7 +5,7 @@ use std::fmt;
 use super::changes::{Change, Changes};
 use crate::engine::{INFO, Objects, ROOTS, ROOTS_ID, Soup};
 use crate::error::Result;
-use crate::heap::{Path, Value, deltas, identical};
+use crate::heap::{Path, Value, changed_fields, deltas};
 use crate::model::{ObjectId, Ref, SoupNumber};
 
 /// Something in a store that can change.
@@ -114,11 +114,11 @@ pub(super) fn changed_roots<'v>(
     if changes.of(ROOTS).is_empty() {
         return Ok(Vec::new());
     }
-    let (old, new) = (old.roots()?, new.roots()?);
-    let kept = new.iter().map(|(name, value)| (name, [old.get(name), value]));
-    let removed = old.iter().filter(|(name, _)| new.get(name).is_missing());
-    let all = kept.chain(removed.map(|(name, value)| (name, [value, Value::MISSING])));
-    Ok(all.filter(|&(_, [old, new])| !identical(old, new)).collect())
+    // Roots that are no dict are damage, and must not pass for no change.
+    old.roots()?;
+    new.roots()?;
+    let roots = (ROOTS, ROOTS_ID);
+    Ok(changed_fields(value_or_empty_roots(old, roots)?, value_or_empty_roots(new, roots)?))
 }
 
 /// An object's value. The named roots are an empty dict until the first is set.

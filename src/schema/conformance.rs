@@ -3,7 +3,9 @@
 use super::description::{Described, Description, Tag};
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
 use crate::error::{Error, Result};
-use crate::heap::{Content, Detached, KnownSets, MAX_DEPTH, Path, Reading, Step, Value, identical};
+use crate::heap::{
+    Content, Detached, KnownSets, MAX_DEPTH, Path, Reading, Sharing, Step, Value, identical,
+};
 use crate::model::{Instant, NumberText, OwnedValue, Precision, SoupNumber};
 
 /// The only part of a value that can have changed.
@@ -133,17 +135,9 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
             (Kind::Map { .. }, Content::Dict(_)) => {
                 self.members(own, [old, new], focus).map(|()| true)?
             }
-            (Kind::Map { key, value }, Content::Pairs(pairs)) => {
-                let mut parts = pairs.iter().flat_map(|pair| [(key, pair.0), (value, pair.1)]);
+            (Kind::Map { key, value }, Content::Pairs(_)) => {
                 let found = self.defaults.len();
-                let is_unchanged = identical(old, new);
-                parts.try_for_each(|(kind, part)| {
-                    self.value(
-                        own.at(kind),
-                        [if is_unchanged { part } else { Value::MISSING }, part],
-                        Focus::default(),
-                    )
-                })?;
+                self.unshared_pairs(own.at(key), own.at(value), [old, new])?;
                 // No path leads there, and the struct makes the defaults itself.
                 self.defaults.truncate(found);
                 true
@@ -226,15 +220,10 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
             }
             _ => (None, Focus::default()),
         };
-        let indexes = match only {
-            Some(Step::Index(index)) => index..index + 1,
-            _ => 0..array.map_or(0, |array| array.len()),
-        };
-        let elements = indexes.map(|index| (Step::Index(index), new.get(index)));
-        for (step, value) in elements.filter(|(_, value)| !value.is_missing()) {
-            self.member(own, step, [old, new], value, inner)?;
-        }
         match only {
+            Some(Step::Index(index)) if !new.get(index).is_missing() => {
+                self.member(own, Step::Index(index), [old, new], new.get(index), inner)
+            }
             // A map can be long, so its one key is looked up.
             Some(Step::Key(key)) if !new.get(key).is_missing() => {
                 let path: Path = self.steps.iter().copied().collect();
@@ -250,11 +239,54 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
                 self.defaults.extend(inside.defaults);
                 Ok(())
             }
-            Some(_) => Ok(()),
-            None => dict.into_iter().flatten().try_for_each(|(key, value)| {
-                self.member(own, Step::Key(key), [old, new], value, inner)
-            }),
+            Some(Step::Index(_)) => Ok(()),
+            Some(_) if dict.is_some() => Ok(()),
+            _ => self.unshared_members(own, [old, new]),
         }
+    }
+
+    fn unshared_pairs(
+        &mut self,
+        keys: Described<'d>,
+        values: Described<'d>,
+        [old, new]: [Value<'v>; 2],
+    ) -> Result<()> {
+        let pairs_in = |map: Value<'v>, positions| {
+            let pairs = if let Content::Pairs(pairs) = map.content() { Some(pairs) } else { None };
+            pairs.map(|pairs| pairs.iter_in(positions)).into_iter().flatten()
+        };
+        for gap in Sharing::between(old, new).gaps() {
+            let mut olds = pairs_in(old, gap.old).peekable();
+            for (key, value) in pairs_in(new, gap.new) {
+                // A pair that is out of step with the old ones is checked as if it were new.
+                let same = olds.next_if(|&(old_key, _)| identical(old_key, key));
+                let (old_key, old_value) = same.unwrap_or((Value::MISSING, Value::MISSING));
+                self.value(keys, [old_key, key], Focus::default())?;
+                self.value(values, [old_value, value], Focus::default())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unshared_members(&mut self, own: Described<'d>, [old, new]: [Value<'v>; 2]) -> Result<()> {
+        for gap in Sharing::between(old, new).gaps() {
+            if let Some(array) = new.as_array() {
+                for index in gap.new.start..gap.new.end.min(array.len()) {
+                    self.member(
+                        own,
+                        Step::Index(index),
+                        [old, new],
+                        array.get(index),
+                        Focus::default(),
+                    )?;
+                }
+            } else if let Some(dict) = new.as_dict() {
+                for (key, value) in dict.iter_in(gap.new) {
+                    self.member(own, Step::Key(key), [old, new], value, Focus::default())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn member(

@@ -34,6 +34,7 @@ mod update;
 mod wrapped_references;
 
 mod archives;
+mod long_containers;
 mod notices;
 mod queries;
 mod snapshots;

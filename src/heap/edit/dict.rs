@@ -21,16 +21,20 @@ pub(in crate::heap) type FieldChange<'k> = (&'k str, Option<Item>);
 
 impl Arena {
     /// Applies `changes`, whose keys are distinct. What they displace is the caller's to discard.
+    ///
+    /// New keys go last. If the only change is a new key, `position` can ask for another place.
     pub(in crate::heap) fn change_fields(
         &mut self,
         word: Word,
         changes: &[FieldChange<'_>],
+        position: Option<usize>,
     ) -> Result<Word, Fault> {
+        debug_assert!(position.is_none() || changes.len() == 1);
         let dict = self.read_dict(word)?;
         if dict.len() > MAX_FLAT_LEN && changes.len() <= dict.len() / MAX_FLAT_LEN {
             return changes
                 .iter()
-                .try_fold(word, |word, change| self.change_long_map(word, change));
+                .try_fold(word, |word, change| self.change_long_map(word, change, position));
         }
         if let [(key, Some(item))] = *changes
             && !matches!(dict.as_map(), Some(Map::Segmented { .. }))
@@ -40,7 +44,7 @@ impl Arena {
         {
             return self.copy_with_word(word, byte / WORD_BYTES, item);
         }
-        self.rebuild_dict(word, changes)
+        self.rebuild_dict(word, changes, position)
     }
 
     fn read_dict(&self, word: Word) -> Result<Dict<'_>, Fault> {
@@ -74,7 +78,12 @@ impl Arena {
         Ok(pointer)
     }
 
-    fn rebuild_dict(&mut self, word: Word, changes: &[FieldChange<'_>]) -> Result<Word, Fault> {
+    fn rebuild_dict(
+        &mut self,
+        word: Word,
+        changes: &[FieldChange<'_>],
+        position: Option<usize>,
+    ) -> Result<Word, Fault> {
         let mut pending: HashMap<_, _> = changes.iter().copied().collect();
         let dict = self.read_dict(word)?;
         let (mut keys, mut values) = (Vec::new(), Vec::new());
@@ -85,7 +94,12 @@ impl Arena {
             }
         };
         self.note_copy_of_dict(word)?;
-        for (key, value) in dict {
+        for (index, (key, value)) in dict.iter().enumerate() {
+            if position == Some(index) {
+                for (new_key, new_value) in pending.drain() {
+                    add(new_key, new_value);
+                }
+            }
             add(key, pending.remove(key).unwrap_or(Some(kept(value))));
         }
         for (key, value) in changes.iter().filter(|(key, _)| pending.contains_key(key)) {
@@ -113,14 +127,21 @@ impl Arena {
         Ok(())
     }
 
-    fn change_long_map(&mut self, word: Word, change: &FieldChange<'_>) -> Result<Word, Fault> {
+    fn change_long_map(
+        &mut self,
+        word: Word,
+        change: &FieldChange<'_>,
+        position: Option<usize>,
+    ) -> Result<Word, Fault> {
         let (key, value) = *change;
         let map = self.read_dict(word)?.as_map().ok_or(Fault::Malformed)?;
         if map.positions() > 2 * map.len() {
-            return self.rebuild_dict(word, &[*change]);
+            return self.rebuild_dict(word, &[*change], position);
         }
         let search = map.search(key.as_bytes()).ok_or(Fault::Malformed)?;
         let end = map.positions();
+        // The other keys keep their positions, so only that of a removed one can be taken.
+        let vacancy = position.filter(|&position| position < end && map.key(position).is_null());
         let [mut keys, mut values, mut order] = self.lists_of_map(word)?;
         match (search.position, value) {
             (None, None) => {}
@@ -133,10 +154,12 @@ impl Arena {
             }
             (None, Some(value)) => {
                 let key = Item::Word(self.string(key.as_bytes())?);
-                keys = self.splice(keys, &[(end, Splice::Insert(key))])?;
-                values = self.splice(values, &[(end, Splice::Insert(value))])?;
+                let at = vacancy.unwrap_or(end);
+                let put = if vacancy.is_some() { Splice::Set } else { Splice::Insert };
+                keys = self.splice(keys, &[(at, put(key))])?;
+                values = self.splice(values, &[(at, put(value))])?;
                 order =
-                    self.splice(order, &[(search.rank, Splice::Insert(Item::Int(end as i64)))])?;
+                    self.splice(order, &[(search.rank, Splice::Insert(Item::Int(at as i64)))])?;
             }
         }
         self.block_of_words(BlockKind::SEGMENTED_MAP, &[keys, values, order])

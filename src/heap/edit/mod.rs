@@ -6,4 +6,4 @@ mod patch;
 mod path;
 
 pub(super) use array::Splice;
-pub(crate) use path::PathEdit;
+pub(crate) use path::{NewKey, PathEdit};

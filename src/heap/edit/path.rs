@@ -23,6 +23,15 @@ pub(crate) enum PathEdit<V> {
     Remove,
 }
 
+/// What a path cannot say of a key that is to be added, and another version of its map shows.
+#[derive(Clone, Copy)]
+pub(crate) struct NewKey {
+    /// Where in the map's own order it goes, if it can.
+    pub(in crate::heap) position: usize,
+    /// An empty map does not show that its keys are integers.
+    pub(in crate::heap) is_integer: bool,
+}
+
 impl<V> PathEdit<V> {
     /// Writes the value, given how many containers it will lie inside.
     pub(crate) fn written(
@@ -49,8 +58,19 @@ impl Arena {
         path: &Path,
         change: PathEdit<Item>,
     ) -> Result<Option<Word>> {
+        self.edit_adding(root, path, change, None)
+    }
+
+    /// The same, with `new_key` for the path's last step.
+    pub(super) fn edit_adding(
+        &mut self,
+        root: Place,
+        path: &Path,
+        change: PathEdit<Item>,
+        new_key: Option<NewKey>,
+    ) -> Result<Option<Word>> {
         path.require_single()?;
-        match self.edit_inside(root, (path, 0), change)? {
+        match self.edit_inside(root, (path, 0), change, new_key)? {
             None => Ok(None),
             Some(Splice::Set(root)) => Ok(Some(self.root_for(root)?)),
             Some(_) => unreachable!("only a step can insert or remove"),
@@ -63,6 +83,7 @@ impl Arena {
         place: Place,
         (path, position): (&Path, usize),
         change: PathEdit<Item>,
+        new_key: Option<NewKey>,
     ) -> Result<Option<Splice>> {
         let container = self.value(place);
         let Some((step, Value { place: inside, .. })) = path.take_step(position, container) else {
@@ -86,9 +107,11 @@ impl Arena {
                 return Err(refusal(path, position, &cause));
             }
         }
-        let Some(splice) = self.edit_inside(inside, (path, position + 1), change)? else {
+        let Some(splice) = self.edit_inside(inside, (path, position + 1), change, new_key)? else {
             return Ok(None);
         };
+        let is_new = inside.word() == Word::ABSENT;
+        let new_key = new_key.filter(|_| is_new && position + 1 == path.steps().len());
         let word = match (step, splice) {
             (Step::Index(index), _) => self.splice(place.word(), &[(index, splice)])?,
             (Step::Key(_), Splice::Set(item))
@@ -96,13 +119,18 @@ impl Arena {
             {
                 self.copy_with_word(place.word(), slot, item)?
             }
-            (Step::Key(key), _) if let Some(key) = pair_key(self.value(place), key) => {
+            (Step::Key(key), Splice::Set(item))
+                if is_new && let Some(key) = pair_key(self.value(place), key, new_key) =>
+            {
+                self.add_pair(place, key, item, new_key)?
+            }
+            (Step::Key(key), _) if let Some(key) = pair_key(self.value(place), key, None) => {
                 self.change_pair(place, key, splice)?
             }
             (Step::Key(key), _) => {
                 let dict = if is_nothing(place) { Word::EMPTY_DICT } else { place.word() };
                 let value = if let Splice::Set(item) = splice { Some(item) } else { None };
-                self.change_fields(dict, &[(key, value)])?
+                self.change_fields(dict, &[(key, value)], new_key.map(|key| key.position))?
             }
             _ => return Ok(Some(splice)),
         };
@@ -166,24 +194,39 @@ impl Arena {
         Ok(is_same)
     }
 
-    /// Sets or removes the value under an integer.
+    /// Adds an integer that the map lacks, with its value. It goes last unless `new_key` has a place for it.
+    fn add_pair(
+        &mut self,
+        map: Place,
+        key: i64,
+        value: Item,
+        new_key: Option<NewKey>,
+    ) -> Result<Word, Fault> {
+        let (list, len) = match self.value(map).content() {
+            Content::Pairs(pairs) => (self.list_of_pairs(map)?, pairs.len()),
+            _ => (Word::EMPTY_ARRAY, 0),
+        };
+        let at = 2 * new_key.map_or(len, |key| key.position.min(len));
+        let list = self
+            .splice(list, &[(at, Splice::Insert(Item::Int(key))), (at, Splice::Insert(value))])?;
+        self.block_of_words(BlockKind::PAIRS, &[list])
+    }
+
+    /// Sets or removes the value under an integer that the map has.
     fn change_pair(&mut self, map: Place, key: i64, change: Splice) -> Result<Word, Fault> {
         let Content::Pairs(pairs) = self.value(map).content() else { return Err(Fault::Malformed) };
-        let (list, len) = (
-            self.value(map).block().and_then(|block| block.word_at(0)).ok_or(Fault::Malformed)?,
-            2 * pairs.len(),
-        );
-        let list = match (pairs.position_of(key).map(|position| 2 * position), change) {
-            (Some(_), Splice::Remove) if len == 2 => return Ok(Word::EMPTY_DICT),
-            (Some(at), Splice::Remove) => self.splice(list, &[(at, change), (at + 1, change)])?,
-            (Some(at), _) => self.splice(list, &[(at + 1, change)])?,
-            (None, Splice::Set(value)) => self.splice(
-                list,
-                &[(len, Splice::Insert(Item::Int(key))), (len, Splice::Insert(value))],
-            )?,
-            (None, _) => list,
+        let at = 2 * pairs.position_of(key).ok_or(Fault::Malformed)?;
+        let list = self.list_of_pairs(map)?;
+        let list = match change {
+            Splice::Remove if pairs.len() == 1 => return Ok(Word::EMPTY_DICT),
+            Splice::Remove => self.splice(list, &[(at, change), (at + 1, change)])?,
+            _ => self.splice(list, &[(at + 1, change)])?,
         };
         self.block_of_words(BlockKind::PAIRS, &[list])
+    }
+
+    fn list_of_pairs(&self, map: Place) -> Result<Word, Fault> {
+        self.value(map).block().and_then(|block| block.word_at(0)).ok_or(Fault::Malformed)
     }
 
     fn push(&mut self, array: Place, item: Item, path: &Path) -> Result<Item> {
@@ -199,8 +242,13 @@ impl Arena {
     }
 }
 
-fn pair_key(container: Value<'_>, key: &str) -> Option<i64> {
-    integer_key(key.as_bytes()).filter(|_| matches!(container.content(), Content::Pairs(_)))
+/// The integer that `key` stands for, if `container` is a map of integers or is to become one.
+fn pair_key(container: Value<'_>, key: &str, new_key: Option<NewKey>) -> Option<i64> {
+    integer_key(key.as_bytes()).filter(|_| match container.content() {
+        Content::Pairs(_) => true,
+        Content::Dict(dict) => dict.is_empty() && new_key.is_some_and(|key| key.is_integer),
+        _ => false,
+    })
 }
 
 /// A dict or array is made where there is nothing yet.
@@ -212,7 +260,7 @@ fn is_nothing(place: Place) -> bool {
 fn obstacle(container: Value<'_>, step: Step<'_>, may_append: bool) -> Option<String> {
     match (step, container.as_array()) {
         (Step::Key(_), _) if is_nothing(container.place) || container.as_dict().is_some() => None,
-        (Step::Key(key), _) if pair_key(container, key).is_some() => None,
+        (Step::Key(key), _) if pair_key(container, key, None).is_some() => None,
         (Step::Key(_), _) => Some(format!("is {}, not a dict", container.type_name())),
         (Step::Index(index), Some(array)) if index < array.len() + usize::from(may_append) => None,
         (Step::Index(_), Some(array)) => Some(format!("is an array of length {}", array.len())),

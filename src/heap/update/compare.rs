@@ -4,8 +4,9 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 
-use super::members::{Kind, Location, Member, match_keys, members};
-use crate::heap::{Content, Item, Link, Value};
+use super::members::{Kind, Location, Member, Members, match_keys, members, members_in};
+use crate::heap::sharing::is_shared;
+use crate::heap::{Content, Item, Link, Sharing, Value};
 
 /// What a value is, leaving out what it contains.
 #[derive(PartialEq, Eq, Hash)]
@@ -61,20 +62,32 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
         _ if is_shared(a, b) => true,
         own if own != outline(b) => false,
         Outline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,
-        Outline::Array(_) | Outline::Keyed(_) => {
-            members(a).zip(members(b)).all(|(a, b)| a.key.is(b.key) && identical(a.value, b.value))
-        }
+        Outline::Array(_) | Outline::Keyed(_) => have_identical_members(a, b),
         _ => true,
     }
 }
 
-/// Whether both are the same stored block, as in two versions of a page that has only been appended to.
-#[inline]
-pub(super) fn is_shared(a: Value<'_>, b: Value<'_>) -> bool {
-    let (own, other) = (a.scope.space.frozen(), b.scope.space.frozen());
-    a.place.word() == b.place.word()
-        && own.as_ptr() == other.as_ptr()
-        && a.place.word().target().is_some_and(|at| at.index() < own.len().min(other.len()))
+/// Both have as many members.
+fn have_identical_members(a: Value<'_>, b: Value<'_>) -> bool {
+    let sharing = Sharing::between(a, b);
+    let mut is_in_step = true;
+    for gap in sharing.gaps() {
+        let own = members_in(a, gap.old);
+        let other = members_in(b, gap.new);
+        is_in_step = own.len() == other.len();
+        if !are_identical(own, other) {
+            return false;
+        } else if !is_in_step {
+            break;
+        }
+    }
+    // Members that are shared, but at other places in the order, say nothing.
+    is_in_step || are_identical(members(a), members(b))
+}
+
+/// As far as the shorter goes.
+fn are_identical(own: Members<'_>, other: Members<'_>) -> bool {
+    own.zip(other).all(|(a, b)| a.key.is(b.key) && identical(a.value, b.value))
 }
 
 /// Equal for values that are [`identical`].

@@ -4,17 +4,19 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 
-use super::compare::{fingerprint_in_any_key_order, identical, is_shared, unordered_fingerprint};
-use super::members::{Key, Kind, Member, match_keys, members, unmatched};
-use crate::heap::{Array, Content, Path, Step, Value};
+use super::compare::{fingerprint_in_any_key_order, identical, unordered_fingerprint};
+use super::members::{Key, Kind, Member, match_keys, members_in, unmatched, unshared_members};
+use crate::heap::edit::NewKey;
+use crate::heap::sharing::is_shared;
+use crate::heap::{Content, Path, Sharing, Step, Value};
 
 /// What two values have at one path. A key that only one has is missing in the other.
 pub(crate) struct Delta<'v> {
     pub(crate) path: Path,
     pub(crate) old: Value<'v>,
     pub(crate) new: Value<'v>,
-    /// Whether the last step is a key of a map with integers for keys. An empty map does not show that.
-    pub(crate) has_integer_key: bool,
+    /// If the last step is a key that only the new value has.
+    pub(crate) new_key: Option<NewKey>,
 }
 
 impl Delta<'_> {
@@ -25,15 +27,17 @@ impl Delta<'_> {
 }
 
 fn have_same_members(a: Value<'_>, b: Value<'_>) -> bool {
-    let sorted = |value| {
-        let mut all = Vec::from_iter(
-            members(value)
-                .map(|member| (member.key.hash(), fingerprint_in_any_key_order(member.value))),
-        );
-        all.sort_unstable();
-        all
+    let sorted = |members: Vec<Member<'_>>| {
+        let print = |own: &Member<'_>| (own.key.hash(), fingerprint_in_any_key_order(own.value));
+        let mut prints = Vec::from_iter(members.iter().map(print));
+        prints.sort_unstable();
+        prints
     };
-    Kind::of(a) == Kind::of(b) && sorted(a) == sorted(b)
+    if Kind::of(a) != Kind::of(b) {
+        return false;
+    }
+    let [own, other] = unshared_members(&Sharing::between(a, b), a, b);
+    own.len() == other.len() && sorted(own) == sorted(other)
 }
 
 /// No path is inside another. An array is one place if its elements were added, removed or moved, since an
@@ -46,7 +50,6 @@ pub(crate) fn deltas<'v>(old: Value<'v>, new: Value<'v>) -> Vec<Delta<'v>> {
 
 enum OwnedStep<'v> {
     Key(Cow<'v, str>),
-    Integer(Cow<'v, str>),
     Index(usize),
 }
 
@@ -65,20 +68,22 @@ impl<'v> Finder<'v> {
             (Content::Dict(_) | Content::Pairs(_), Content::Dict(_) | Content::Pairs(_)) => {
                 self.compare_keys(old, new)
             }
-            (Content::Array(old), Content::Array(new)) if old.len() == new.len() => {
+            (Content::Array(olds), Content::Array(news)) if olds.len() == news.len() => {
                 self.compare_elements(old, new)
             }
             _ => identical(old, new),
         };
         if !is_told {
-            let step = |step: &'_ OwnedStep<'v>, path: Path| match step {
-                OwnedStep::Key(key) | OwnedStep::Integer(key) => path.then(Step::Key(key)),
-                OwnedStep::Index(index) => path.index(*index),
-            };
-            let path = self.way.iter().fold(Path::new(), |path, next| step(next, path));
-            let has_integer_key = matches!(self.way.last(), Some(OwnedStep::Integer(_)));
-            self.found.push(Delta { path, old, new, has_integer_key });
+            self.note(old, new, None);
         }
+    }
+
+    fn note(&mut self, old: Value<'v>, new: Value<'v>, new_key: Option<NewKey>) {
+        let path = self.way.iter().fold(Path::new(), |path, step| match step {
+            OwnedStep::Key(key) => path.then(Step::Key(key)),
+            OwnedStep::Index(index) => path.index(*index),
+        });
+        self.found.push(Delta { path, old, new, new_key });
     }
 
     fn compare_at(&mut self, step: OwnedStep<'v>, old: Value<'v>, new: Value<'v>) {
@@ -89,32 +94,52 @@ impl<'v> Finder<'v> {
 
     /// Says whether the places inside tell all.
     fn compare_keys(&mut self, old: Value<'v>, new: Value<'v>) -> bool {
-        let (olds, news): (Vec<_>, Vec<_>) = (members(old).collect(), members(new).collect());
+        let sharing = Sharing::between(old, new);
+        let [olds, news] = unshared_members(&sharing, old, new);
         let is_integer = |member: &Member<'_>| matches!(member.key, Key::Other(key) if matches!(key.content(), Content::Int(_)));
         let has_integers = old.as_dict().is_none() || new.as_dict().is_none();
         if has_integers && !olds.iter().chain(&news).all(is_integer) {
             return identical(old, new);
         }
-        let (matches, before) = (match_keys(&news, &olds), self.found.len());
-        let kind = if has_integers { OwnedStep::Integer } else { OwnedStep::Key };
-        let step = |member: &Member<'v>| kind(member.key.text().unwrap_or_default());
-        // Removals come last, since a map that has lost its last key no longer shows that they are integers.
-        for (member, place) in news.iter().zip(&matches) {
-            self.compare_at(
-                step(member),
-                place.map_or(Value::MISSING, |place| olds[place].value),
+        let matches = match_keys(&news, &olds);
+        let found_before = self.found.len();
+        let step = |member: &Member<'v>| OwnedStep::Key(member.key.text().unwrap_or_default());
+        let pair_positions = sharing.gaps().flat_map(|gap| gap.new);
+        for ((member, place), pair_position) in news.iter().zip(&matches).zip(pair_positions) {
+            if let Some(place) = *place {
+                self.compare_at(step(member), olds[place].value, member.value);
+                continue;
+            }
+            let position = match (new.as_dict(), member.key) {
+                (Some(dict), Key::Text(key)) => dict.position_of(key).unwrap_or(usize::MAX),
+                _ => pair_position,
+            };
+            self.way.push(step(member));
+            self.note(
+                Value::MISSING,
                 member.value,
+                Some(NewKey { position, is_integer: has_integers }),
             );
+            self.way.pop();
         }
         for place in unmatched(&matches, olds.len()) {
             self.compare_at(step(&olds[place]), olds[place].value, Value::MISSING);
         }
-        self.found.len() > before || matches.is_sorted()
+        // A key can have passed shared ones, which the matches do not show.
+        let is_in_order = || matches.is_sorted() && (sharing.is_nothing() || identical(old, new));
+        self.found.len() > found_before || is_in_order()
     }
 
-    fn compare_elements(&mut self, old: Array<'v>, new: Array<'v>) -> bool {
-        let pairs = old.iter().zip(new).enumerate();
-        let differing: Vec<_> = pairs.filter(|&(_, (old, new))| !identical(old, new)).collect();
+    fn compare_elements(&mut self, old: Value<'v>, new: Value<'v>) -> bool {
+        let mut differing = Vec::new();
+        for gap in Sharing::between(old, new).in_place().gaps() {
+            let elements = members_in(old, gap.old).zip(members_in(new, gap.new.clone()));
+            for (index, (old, new)) in gap.new.zip(elements) {
+                if !identical(old.value, new.value) {
+                    differing.push((index, (old.value, new.value)));
+                }
+            }
+        }
         if differing.len() > 1 {
             // An element that has moved may have been written again, with its sets in another order.
             let prints =

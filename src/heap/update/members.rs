@@ -1,11 +1,12 @@
 //! The contents of any container, in one form.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::compare::{fingerprint, hash, identical};
-use crate::heap::{Content, Elements, Fields, Offset, Value, Word};
+use crate::heap::{Content, Elements, Fields, Offset, Sharing, Value, Word};
 
 /// Tells a value from the others in its heap.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -99,12 +100,30 @@ pub(super) enum Members<'v> {
 }
 
 pub(super) fn members(value: Value<'_>) -> Members<'_> {
+    members_in(value, 0..usize::MAX)
+}
+
+/// Those in one of the gaps of a [`Sharing`].
+#[inline]
+pub(super) fn members_in(value: Value<'_>, positions: Range<usize>) -> Members<'_> {
     match value.content() {
-        Content::Array(array) => Members::Array(array.iter()),
-        Content::Dict(dict) => Members::Dict(dict.iter()),
-        Content::Pairs(pairs) => Members::Pairs(pairs.list.iter()),
+        Content::Array(array) => Members::Array(array.iter_in(positions)),
+        Content::Dict(dict) => Members::Dict(dict.iter_in(positions)),
+        Content::Pairs(pairs) => Members::Pairs(pairs.list_in(positions)),
         _ => Members::None,
     }
+}
+
+/// The members of each version that the other does not share.
+pub(super) fn unshared_members<'v>(
+    sharing: &Sharing,
+    old: Value<'v>,
+    new: Value<'v>,
+) -> [Vec<Member<'v>>; 2] {
+    [
+        sharing.gaps().flat_map(|gap| members_in(old, gap.old)).collect(),
+        sharing.gaps().flat_map(|gap| members_in(new, gap.new)).collect(),
+    ]
 }
 
 impl<'v> Iterator for Members<'v> {

@@ -8,6 +8,7 @@
 //! Unknown data is never given to another element, and is lost only with the part that held it.
 
 mod align;
+mod changed;
 mod compare;
 mod delta;
 mod members;
@@ -23,6 +24,7 @@ use std::{panic, thread};
 
 use foldhash::HashSet;
 
+pub(crate) use self::changed::changed_fields;
 pub(super) use self::compare::fingerprint;
 pub(crate) use self::compare::identical;
 use self::compare::trail_to_difference;

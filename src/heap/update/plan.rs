@@ -105,7 +105,7 @@ impl Writer<'_> {
         for (key, plan) in keys.iter().zip(plans) {
             changes.push((key.as_str(), plan.map(|plan| self.item(plan, depth + 1)).transpose()?));
         }
-        Ok(self.arena.change_fields(base, &changes)?)
+        Ok(self.arena.change_fields(base, &changes, None)?)
     }
 
     fn array(

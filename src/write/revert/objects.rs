@@ -199,7 +199,7 @@ fn widen<'v>(deltas: &mut Vec<Delta<'v>>, set: &Path, target: Value<'v>) {
     deltas.retain(|delta| !delta.path.steps().take(set.steps().len()).eq(set.steps()));
     if deltas.len() < count {
         let new = set.steps().fold(target, |value, step| value.get(step));
-        deltas.push(Delta { path: set.clone(), old: Value::MISSING, new, has_integer_key: false });
+        deltas.push(Delta { path: set.clone(), old: Value::MISSING, new, new_key: None });
     }
 }
 
