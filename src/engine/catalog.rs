@@ -148,6 +148,12 @@ impl Catalog {
         named.next().filter(|first| named.all(|other| other.is_same_as(first)))
     }
 
+    /// The rules for removals of the links that a soup's entries hold.
+    #[inline]
+    pub(crate) fn rules_of(&self, soup: SoupNumber) -> &[Rule] {
+        self.description(soup).map_or(&[], |own| &own.declared().rules)
+    }
+
     /// Every rule for removals, with the soup of the entries that hold such links.
     #[inline]
     pub(crate) fn rules(&self) -> impl Iterator<Item = (SoupNumber, &Rule)> {

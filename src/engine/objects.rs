@@ -123,7 +123,7 @@ impl Objects {
         (&mut self.pages, &self.catalog)
     }
 
-    pub(super) fn shared_catalog(&self) -> &Arc<Catalog> {
+    pub(crate) fn shared_catalog(&self) -> &Arc<Catalog> {
         &self.catalog
     }
 
@@ -267,7 +267,7 @@ impl Objects {
 
     /// The objects of the pages that keep a loose object alive, except for the loose objects.
     pub(crate) fn holding_rows(&self) -> impl Iterator<Item = Result<(SoupNumber, Row<'_>)>> {
-        let holders = self.pages.runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
+        let holders = self.pages.holding_runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
         holders.flat_map(|(soup, run)| {
             Rows::new(self, run.holding_rows(0)).map(move |row| Ok((soup, row?)))
         })

@@ -9,7 +9,7 @@ use super::allowance::{Allowance, SLICE_BYTES};
 use crate::engine::{Change, Clearing, Collection, Engine, GcDebt, Objects};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
-use crate::pages::{BLOB_OWNER, Run};
+use crate::pages::BLOB_OWNER;
 
 /// Marking this much takes a small part of the time of a commit.
 const CREDIT_BYTES_PER_COMMIT: u64 = 16 << 10;
@@ -124,12 +124,12 @@ impl Debt {
 
 /// Whether the loose objects and the pages that hold them take no more than `bytes`.
 fn has_graph_within(objects: &Objects, bytes: u64) -> Result<bool> {
-    let bytes_of = |(soup, run): (_, &Run)| {
-        if soup == SoupNumber::LOOSE { run.live_bytes() } else { run.holding_bytes() }
-    };
-    // Only as many soups are looked at as it takes to tell.
     objects.read_pages(|pages| {
-        Ok(pages.runs().map(bytes_of).try_fold(bytes, u64::checked_sub).is_some())
+        let holders = pages.holding_runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
+        let mut parts = holders.map(|(_, run)| run.holding_bytes());
+        // Only as many soups are looked at as it takes to tell.
+        let left = bytes.checked_sub(pages.run(SoupNumber::LOOSE).live_bytes());
+        Ok(left.and_then(|left| parts.try_fold(left, u64::checked_sub)).is_some())
     })
 }
 

@@ -65,9 +65,7 @@ impl Marks {
 
     /// Marks on, and says whether all that is reachable is marked now.
     pub(crate) fn advance(&mut self, objects: &Objects, allowance: &mut Allowance) -> Result<bool> {
-        let (mut steps, mut soups) =
-            (Bounded::new(objects), Vec::from_iter(objects.filled_soups()));
-        soups.sort_unstable();
+        let mut steps = Bounded::new(objects);
         while !allowance.is_spent() {
             let (objects, meter) = steps.step();
             if let Some(id) = self.pending.pop() {
@@ -85,7 +83,7 @@ impl Marks {
                     ids.into_iter().try_for_each(|id| self.reach(objects, id))?;
                 }
             } else if let Stage::Marking(next) = self.stage {
-                let Some((soup, from)) = first_from(&soups, next) else {
+                let Some((soup, from)) = first_from(objects, next)? else {
                     if !self.saved.as_mut().is_none_or(Saved::try_to_finish) {
                         break;
                     }
@@ -174,8 +172,8 @@ impl Marks {
     }
 }
 
-/// Where the first holder from `next` on can be, among some sorted soups.
-fn first_from(soups: &[SoupNumber], next: ObjectId) -> Option<ObjectId> {
-    let soup = *soups.get(soups.partition_point(|&soup| soup < next.0))?;
-    Some((soup, if soup == next.0 { next.1 } else { 0 }))
+/// Where the first holder from `next` on can be.
+fn first_from(objects: &Objects, (soup, id): ObjectId) -> Result<Option<ObjectId>> {
+    let first = objects.read_pages(|pages| Ok(pages.holding_soup_from(soup)))?;
+    Ok(first.map(|first| (first, if first == soup { id } else { 0 })))
 }

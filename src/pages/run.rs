@@ -228,6 +228,13 @@ impl Run {
         holding.map(|page| page.live_bytes().max(1) as u64).sum()
     }
 
+    /// Whether a page keeps a loose object alive, or is open and so may come to.
+    pub(super) fn may_hold(&self) -> bool {
+        self.pages
+            .iter()
+            .any(|own| matches!(own, HeapPage::Open(_)) || own.counts().holding_links > 0)
+    }
+
     /// Above every id that the pages of this run have held.
     pub(crate) fn next_id(&self) -> Result<Id> {
         match self.pages.last() {

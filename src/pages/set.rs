@@ -19,6 +19,8 @@ static NO_KEYS: Tree = Tree::EMPTY;
 pub(crate) struct PageSet {
     pub(super) directory: Directory,
     runs: SharedMap<SoupNumber, Arc<Run>>,
+    /// Every soup with a page that keeps a loose object alive, or is open and so may come to.
+    holding_soups: SharedMap<SoupNumber, ()>,
     trees: SharedMap<IndexNumber, Arc<Tree>>,
 }
 
@@ -55,6 +57,7 @@ impl PageSet {
         let (old, pages) = (self.runs.get(soup).cloned(), self.directory.pages(owner_of(soup)));
         let run = (!pages.is_empty()).then(|| Arc::new(Run::of(pages, self.run(soup))));
         self.runs.set(soup, run);
+        self.note_whether_holding(soup);
         // One that another set shares has no open page to give back.
         old.and_then(Arc::into_inner)
     }
@@ -97,6 +100,27 @@ impl PageSet {
         self.runs.iter().map(|(soup, run)| (soup, &**run))
     }
 
+    /// The first soup from this one on that may keep a loose object alive, loose objects included.
+    pub(crate) fn holding_soup_from(&self, soup: SoupNumber) -> Option<SoupNumber> {
+        let own = self.holding_soups.get(soup).map(|()| soup);
+        own.or_else(|| self.holding_soups.first_after(soup).map(|(next, ())| next))
+    }
+
+    /// The runs of all such soups.
+    pub(crate) fn holding_runs(&self) -> impl Iterator<Item = (SoupNumber, &Run)> {
+        self.holding_soups.iter().map(|(soup, ())| (soup, self.run(soup)))
+    }
+
+    pub(super) fn note_whether_holding(&mut self, soup: SoupNumber) {
+        self.set_holding(soup, self.run(soup).may_hold());
+    }
+
+    fn set_holding(&mut self, soup: SoupNumber, is_holding: bool) {
+        if self.holding_soups.get(soup).is_some() != is_holding {
+            self.holding_soups.set(soup, is_holding.then_some(()));
+        }
+    }
+
     /// Whether `soup` has the very same stored pages in both sets.
     pub(crate) fn has_same_pages(&self, other: &Self, soup: SoupNumber) -> bool {
         self.directory.same_pages(&other.directory, owner_of(soup))
@@ -106,8 +130,9 @@ impl PageSet {
         self.runs.differing_keys(&other.runs, Arc::ptr_eq).is_empty()
     }
 
-    /// Makes sure that a soup has a run, for [`run_mut`](Self::run_mut).
+    /// Makes sure that a soup has a run, for [`run_mut`](Self::run_mut). It comes before any of its pages is opened.
     pub(super) fn add_run(&mut self, soup: SoupNumber) {
+        self.set_holding(soup, true);
         if self.runs.get(soup).is_none() {
             self.runs.set(soup, Some(Arc::default()));
         }

@@ -237,6 +237,7 @@ impl PageWriter {
             if index == 0 {
                 set.reset_run(soup);
             }
+            set.note_whether_holding(soup);
             self.touched.remove(&soup);
         }
         Ok(())

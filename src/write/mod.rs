@@ -7,6 +7,7 @@ mod labelled;
 mod migration;
 mod removal;
 mod revert;
+mod rule_cache;
 mod writing;
 
 pub(crate) use collect::collect;

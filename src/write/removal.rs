@@ -2,6 +2,8 @@
 //!
 //! Holders that go with their target go first, however long the chain. Only those that are left can refuse.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 
 use super::writing::Writing;
@@ -21,7 +23,7 @@ type Gone = (SoupNumber, Option<Id>);
 #[inline]
 pub(crate) fn remove(writing: &mut Writing<'_>, entries: &[ObjectId]) -> Result<u64> {
     match entries {
-        &[only] if writing.catalog().rules().next().is_none() => {
+        &[only] if referring_soups(writing, only.0)?.is_empty() => {
             writing.write(only, Remove).map(u64::from)
         }
         _ => writing.atomically(|writing| {
@@ -46,37 +48,65 @@ pub(crate) fn drop_soup(writing: &mut Writing<'_>, soup: Soup) -> Result<()> {
 }
 
 /// For what has gone by a move or an undo. No rule is meant for that, so any holder with one refuses it.
-pub(super) fn refuse_if_held(writing: &Writing<'_>, gone: Gone) -> Result<()> {
-    writing.catalog().rules().try_for_each(|(holders, rule)| refuse(writing, (holders, rule), gone))
+pub(super) fn refuse_if_held(writing: &mut Writing<'_>, gone: Gone) -> Result<()> {
+    for holders in referring_soups(writing, gone.0)? {
+        for rule in writing.catalog().rules_of(holders) {
+            refuse(writing, (holders, rule), gone)?;
+        }
+    }
+    Ok(())
+}
+
+/// The soups that may have a link with a rule that leads into `target`.
+#[inline]
+fn referring_soups(writing: &mut Writing<'_>, target: SoupNumber) -> Result<Vec<SoupNumber>> {
+    let (cache, objects) = writing.rule_cache();
+    if let Some(soups) = cache.referring_soups(objects, target) {
+        return Ok(soups);
+    }
+    let mut soups = Vec::new();
+    for (holders, rule) in writing.catalog().rules() {
+        if soups.last() != Some(&holders)
+            && !links(writing, (holders, rule), (target, None), 1)?.is_empty()
+        {
+            soups.push(holders);
+        }
+    }
+    let (cache, objects) = writing.rule_cache();
+    cache.remember(objects, target, soups.clone());
+    Ok(soups)
 }
 
 fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {
-    let rules: Vec<_> =
-        writing.catalog().rules().map(|(soup, rule)| (soup, rule.clone())).collect();
-    let with = |action| {
-        rules
-            .iter()
-            .filter(move |(_, rule)| rule.action == action)
-            .map(|(soup, rule)| (*soup, rule))
+    let catalog = writing.shared_catalog().clone();
+    let with = |holders, action| {
+        let rules = catalog.rules_of(holders).iter().filter(move |rule| rule.action == action);
+        rules.map(move |rule| (holders, rule))
     };
-    let (mut gone, mut count) = (Vec::new(), 0);
+    // For each soup with rules, what has gone that it may refer to.
+    let mut gone = BTreeMap::<SoupNumber, Vec<Gone>>::new();
+    let mut count = 0;
     while let Some(target @ (soup, id)) = going.pop() {
         if id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
             count += u64::from(id.is_some());
-            gone.extend((!rules.is_empty()).then_some(target));
-            for rule in with(OnRemove::RemoveHolder) {
-                going.extend(
-                    links(writing, rule, target, usize::MAX)?
-                        .into_iter()
-                        .map(|(holder, _)| (rule.0, Some(holder))),
-                );
+            for holders in referring_soups(writing, soup)? {
+                gone.entry(holders).or_default().push(target);
+                for rule in with(holders, OnRemove::RemoveHolder) {
+                    let links = links(writing, rule, target, usize::MAX)?;
+                    going.extend(links.into_iter().map(|(holder, _)| (holders, Some(holder))));
+                }
             }
         }
     }
-    for rule in with(OnRemove::Refuse) {
-        gone.iter().try_for_each(|&target| refuse(writing, rule, target))?;
+    for (&holders, gone) in &gone {
+        for rule in with(holders, OnRemove::Refuse) {
+            gone.iter().try_for_each(|&target| refuse(writing, rule, target))?;
+        }
     }
-    with(OnRemove::Clear).try_for_each(|rule| clear_links(writing, rule, &gone)).map(|()| count)
+    for (&holders, gone) in &gone {
+        with(holders, OnRemove::Clear).try_for_each(|rule| clear_links(writing, rule, gone))?;
+    }
+    Ok(count)
 }
 
 /// Up to `most` of the links that a rule covers and that lead to `target`, each as its holder and its target.

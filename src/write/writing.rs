@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smolsoup_storage::{Durability, Pending, Transaction};
 
 use super::collect::collect_if_due;
+use super::rule_cache::RuleCache;
 use crate::engine::{
     Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
     StoreFile, Writer,
@@ -21,11 +22,12 @@ use crate::pages::Packing;
 pub(crate) struct Parts {
     writer: Writer,
     debt: Debt,
+    rules: RuleCache,
 }
 
 impl Parts {
     pub(crate) fn new(file: Arc<StoreFile>) -> Self {
-        Self { writer: Writer::new(file), debt: Debt::default() }
+        Self { writer: Writer::new(file), debt: Debt::default(), rules: RuleCache::default() }
     }
 
     #[inline]
@@ -33,8 +35,8 @@ impl Parts {
         &'t mut self,
         (objects, indexes): (&'t mut Objects, &'t mut Indexes),
     ) -> Writing<'t> {
-        let Self { writer, debt } = self;
-        Writing { engine: writer.on(objects), readers: Readers { indexes, debt } }
+        let Self { writer, debt, rules } = self;
+        Writing { engine: writer.on(objects), readers: Readers { indexes, debt, rules } }
     }
 
     /// The commit that was submitted has succeeded.
@@ -53,6 +55,7 @@ pub(crate) struct Writing<'t> {
 struct Readers<'t> {
     indexes: &'t mut Indexes,
     debt: &'t mut Debt,
+    rules: &'t mut RuleCache,
 }
 
 /// A moment that all the parts can go back to. Making one takes constant time.
@@ -72,6 +75,7 @@ impl Readers<'_> {
             return Err(refusal);
         }
         self.debt.note(&change);
+        self.rules.note(&change);
         Ok(true)
     }
 }
@@ -147,6 +151,11 @@ impl<'t> Writing<'t> {
         (self.readers.debt, &mut self.engine)
     }
 
+    #[inline]
+    pub(super) fn rule_cache(&mut self) -> (&mut RuleCache, &Objects) {
+        (self.readers.rules, &self.engine)
+    }
+
     /// Does all that comes before a commit.
     pub(crate) fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
         self.engine.finish_links()?;
@@ -181,7 +190,7 @@ impl<'t> Writing<'t> {
     }
 
     pub(crate) fn mark(&mut self) -> Mark {
-        let Readers { indexes, debt } = &mut self.readers;
+        let Readers { indexes, debt, .. } = &mut self.readers;
         Mark { engine: self.engine.mark(), indexes: indexes.mark(), debt: debt.mark() }
     }
 
@@ -196,6 +205,7 @@ impl<'t> Writing<'t> {
         self.engine.rewind(mark.engine);
         self.readers.indexes.rewind(mark.indexes);
         self.readers.debt.rewind(mark.debt);
+        self.readers.rules.forget();
     }
 
     /// Runs `work` so that it happens whole or not at all.

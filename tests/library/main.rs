@@ -24,6 +24,7 @@ mod copies;
 mod copying;
 mod encryption;
 mod exports;
+mod many_soups;
 mod panics;
 mod reachability;
 mod references;

@@ -151,8 +151,8 @@ impl Reversal<'_> {
     }
 
     /// Refuses to leave a link that has a rule for removals without its target.
-    pub(super) fn check_rules(&self, writing: &Writing<'_>) -> Result<()> {
-        if self.is_exact() || writing.catalog().rules().next().is_none() {
+    pub(super) fn check_rules(&self, writing: &mut Writing<'_>) -> Result<()> {
+        if self.is_exact() {
             return Ok(());
         }
         for (soup, ids) in self.changes.of_objects().filter(|(soup, _)| *soup != SoupNumber::LOOSE)
@@ -160,7 +160,8 @@ impl Reversal<'_> {
             let mut gone = ids.iter().filter(|(_, change)| *change == Change::Added);
             gone.try_for_each(|&(id, _)| refuse_if_held(writing, (soup, Some(id))))?;
         }
-        for (soup, rule) in writing.catalog().rules() {
+        let rules_of = |soup| writing.catalog().rules_of(soup).iter().map(move |rule| (soup, rule));
+        for (soup, rule) in self.changes.soups().flat_map(rules_of) {
             let require_target =
                 |value: Value<'_>| match value.link().map(|link| (link.soup, link.id)) {
                     Some(target)
