@@ -6,6 +6,10 @@ use anyhow::{Result, ensure};
 use smolsoup::{Index, OwnedValue, Query, Ref, Soup, Store, Transaction, value};
 
 use super::GROWTH;
+use super::small_changes::{
+    self, ADD_INTEGER_KEY, INSERT_ELEMENT, REMOVE_INTEGER_KEY, REMOVE_TEXT_KEY, SET_INTEGER_KEY,
+    SET_TEXT_KEY, change, change_and_undo, integer_map, list, text_map,
+};
 use crate::bench::Bench;
 use crate::report::{Figure, Unit};
 use crate::stores::Smolsoup;
@@ -15,7 +19,7 @@ use crate::timing::timed;
 type Case = fn(&Store, u64) -> Result<f64>;
 
 /// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
-const CASES: [(&str, u64, Case); 19] = [
+const CASES: [(&str, u64, Case); 29] = [
     ("savepoints", 100, savepoints),
     ("pushes", 1_000, |store, count| pushes(store, count, Index::on("tags").each())),
     ("pushes-of-words", 1_000, |store, count| pushes(store, count, Index::words())),
@@ -39,6 +43,28 @@ const CASES: [(&str, u64, Case); 19] = [
     ("update-map", 100_000, update_map),
     ("load-and-replace-map", 100_000, load_and_replace_map),
     ("equal-upserts", 6_300, equal_upserts),
+    ("set-root-with-subscriber-flat", 10_000, small_changes::set_root_with_subscriber),
+    ("replace-loose-beside-soups-flat", 10_000, small_changes::replace_loose_object),
+    ("remove-beside-rules-flat", 50, small_changes::remove_beside_rules),
+    ("set-integer-key-flat", 100_000, |store, len| {
+        change(store, len, integer_map, SET_INTEGER_KEY)
+    }),
+    ("add-integer-key", 100_000, |store, len| change(store, len, integer_map, ADD_INTEGER_KEY)),
+    ("undo-set-text-key-flat", 100_000, |store, len| {
+        change_and_undo(store, len, text_map, SET_TEXT_KEY)
+    }),
+    ("undo-remove-text-key-flat", 100_000, |store, len| {
+        change_and_undo(store, len, text_map, REMOVE_TEXT_KEY)
+    }),
+    ("undo-set-integer-key-flat", 100_000, |store, len| {
+        change_and_undo(store, len, integer_map, SET_INTEGER_KEY)
+    }),
+    ("undo-remove-integer-key", 100_000, |store, len| {
+        change_and_undo(store, len, integer_map, REMOVE_INTEGER_KEY)
+    }),
+    ("undo-insert-element-flat", 100_000, |store, len| {
+        change_and_undo(store, len, list, INSERT_ELEMENT)
+    }),
 ];
 
 pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {

@@ -14,6 +14,7 @@ pub mod leaves;
 pub mod replica;
 pub mod scale;
 pub mod sharing;
+mod small_changes;
 
 pub use child::serve;
 
