@@ -182,7 +182,8 @@ fn an_undo_in_a_long_container_writes_a_few_segments() {
     let site = Site::new();
     let store = site.open();
     let (entry, model) = add_long(&store, 40_000);
-    let changes: [fn(&mut Transaction, Ref<Long>) -> smolsoup::Result<()>; 6] = [
+    type Change = fn(&mut Transaction, Ref<Long>) -> smolsoup::Result<()>;
+    let changes: [Change; 6] = [
         |tx, entry| tx.set(entry, "texts.k5000", 1),
         |tx, entry| tx.remove_at(entry, "texts.k5000").map(drop),
         |tx, entry| tx.set(entry, "numbers.5000", "other"),
