@@ -90,6 +90,8 @@ fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {
         if id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
             count += u64::from(id.is_some());
             for holders in referring_soups(writing, soup)? {
+                // A stale index would be worked out anew after each holder that goes.
+                writing.upkeep().rebuild_stale(holders)?;
                 gone.entry(holders).or_default().push(target);
                 for rule in with(holders, OnRemove::RemoveHolder) {
                     let links = links(writing, rule, target, usize::MAX)?;
