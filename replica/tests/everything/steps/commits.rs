@@ -3,9 +3,6 @@
 use crate::coverage::Event;
 use crate::run::Run;
 
-/// Whether the ids of an aborted transaction stay used up for other processes once the store has been closed.
-const ABORTED_IDS_OUTLAST_CLOSING: bool = false;
-
 pub fn commit(run: &mut Run) {
     let (tx, script) = run.begin_with_edits();
     let loose_count_before = tx.loose_count();
@@ -49,9 +46,6 @@ pub fn reopen(run: &mut Run) {
 
 pub fn while_closed(run: &mut Run, work: impl FnOnce(&mut Run)) {
     run.close();
-    if !ABORTED_IDS_OUTLAST_CLOSING {
-        run.ids.forget_aborted();
-    }
     work(run);
     run.open();
 }

@@ -11,8 +11,6 @@ use crate::reading::{NamedModels, assert_holds, assert_store_holds};
 use crate::run::Run;
 use crate::transaction::Filler;
 
-const ARCHIVE_KEEPS_NAMED_SNAPSHOTS: bool = false;
-
 /// What a copy has to hold.
 #[derive(Clone)]
 pub struct Expected {
@@ -47,11 +45,7 @@ pub fn archive(run: &mut Run) {
     assert!(again == archive, "the restored store has another archive");
     restored.close().unwrap();
 
-    let mut expected = Expected::of(run);
-    if !ARCHIVE_KEEPS_NAMED_SNAPSHOTS {
-        expected.named.clear();
-    }
-    examine_copy(run, &path, expected);
+    examine_copy(run, &path, Expected::of(run));
 }
 
 pub fn compact(run: &mut Run) {
