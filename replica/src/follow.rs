@@ -75,7 +75,7 @@ impl Follower {
 
     fn try_to_catch_up(&mut self) -> Result<Option<State>> {
         if self.pager.is_none() && self.path.exists() {
-            self.open()?;
+            self.open_with_either_key()?;
         }
         let number = polling::newest(&self.remote, self.own_number())?;
         if Some(number) == self.own_number() {
@@ -119,6 +119,22 @@ impl Follower {
         self.chain = chain;
         self.idleness = Idleness::default();
         Ok(Some(state))
+    }
+
+    /// The store still has the old key if the source's was changed while no follower ran. The replica has the same
+    /// data key under the new one.
+    fn open_with_either_key(&mut self) -> Result<()> {
+        use smolsoup_storage::Error::{OtherKindOfKey, WrongKey};
+        let refusal = match self.open() {
+            Err(refusal @ Error::Storage(WrongKey { .. } | OtherKindOfKey { .. })) => refusal,
+            other => return other,
+        };
+        let newest = Manifest::fetch(&self.remote, polling::newest(&self.remote, None)?)?;
+        let Ok(Some(encryption)) = unlock(&self.remote, &newest, None, self.key.as_ref()) else {
+            return Err(refusal);
+        };
+        self.key = Some(encryption.as_key());
+        self.open()
     }
 
     fn open(&mut self) -> Result<()> {

@@ -65,3 +65,24 @@ fn a_prune_deletes_the_old_key_in_a_file_that_a_killed_pusher_left() {
     site.replica().prune(Duration::ZERO).unwrap();
     assert_eq!(wrapped_keys(&site), [wrapped_key_of(store.path())].into());
 }
+
+#[test]
+fn a_follower_that_missed_a_change_of_key_starts_again_with_the_new_key() {
+    for new_key in [Key::password_with_cost("new", 1, 1), Key::from_bytes(&[8; 32])] {
+        let mut site = Site::new(3, key());
+        let store = site.open("s");
+        let copy = store.path().with_file_name("follower");
+        site.push_changes(&store, &site.replica(), 2);
+        site.replica().follower(&copy).catch_up().unwrap().unwrap();
+        store.change_key(&new_key).unwrap();
+        site.key = Some(new_key);
+        site.push_changes(&store, &site.replica(), 1);
+
+        let stranger = site.replica().with_key(Some(Key::from_bytes(&[9; 32])));
+        let refusal = stranger.follower(&copy).catch_up().unwrap_err().to_string();
+        assert!(refusal.contains("follower"), "{refusal}");
+
+        site.replica().follower(&copy).catch_up().unwrap().unwrap();
+        assert_eq!(wrapped_key_of(&copy), wrapped_key_of(store.path()));
+    }
+}

@@ -24,6 +24,10 @@ pub fn change_data_key(run: &mut Run) {
 
     // As the manual says, the pusher starts again and the follower takes a new file.
     run.replication = Replication::default();
+    let follower = run.site.path("follower.soup");
+    if follower.exists() {
+        std::fs::remove_file(follower).unwrap();
+    }
 }
 
 fn assert_cannot_open(site: &Site) {

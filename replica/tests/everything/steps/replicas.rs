@@ -64,12 +64,8 @@ pub fn restore(run: &mut Run) {
 pub fn follow(run: &mut Run) {
     push(run);
     let path = run.site.path("follower.soup");
-    let follower = run.replication.follower.get_or_insert_with(|| {
-        if path.exists() {
-            std::fs::remove_file(&path).unwrap();
-        }
-        replica(&run.site).follower(&path)
-    });
+    let follower =
+        run.replication.follower.get_or_insert_with(|| replica(&run.site).follower(&path));
     follower.catch_up().unwrap();
     let store = run.site.options().open_read_only(path).unwrap();
     assert_store_holds(&store, &run.model, &run.named, "the follower's store");
