@@ -272,6 +272,17 @@ pub enum Error {
         cause: String,
     },
 
+    /// A field with an `on_remove` rule refers to an entry that is not there.
+    #[error("{} refers to {} at {path}, and there is no such entry; a field with an `on_remove` rule needs its target", printable(.holder), printable(.target))]
+    DeadLink {
+        /// The entry that has the field.
+        holder: Ref,
+        /// The field with the rule.
+        path: String,
+        /// The entry that is not there.
+        target: Ref,
+    },
+
     /// An entry cannot be removed or moved, by the rule of a field that refers to it.
     #[error("{} is still referred to by {}, at {path}; change that first", printable(.target), printable(.holder))]
     StillReferredTo {
@@ -407,6 +418,7 @@ impl Error {
             | Self::Duplicate { .. }
             | Self::IndexExists { .. }
             | Self::Outdated { .. }
+            | Self::DeadLink { .. }
             | Self::StillReferredTo { .. }
             | Self::Storage(
                 File::AlreadyExists { .. }

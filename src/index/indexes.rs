@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::affected::{Affected, affected, may_affect};
 use super::extract::KeyList;
+use super::foreign_keys::NewTargets;
 use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, write_id, write_id_start};
 use super::pending::{Overlay, Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
@@ -14,7 +15,7 @@ use super::spilled::SpilledKeys;
 use super::unique::duplicate;
 use crate::engine::{Change, Objects, Subject};
 use crate::error::Result;
-use crate::model::{Id, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::{Bounded, Direction, IndexNumber};
 use crate::schema::{Collation, StoredIndex};
 
@@ -28,6 +29,7 @@ pub(crate) struct Indexes {
     stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
     /// For each index, an entry's keys before and after a change. Kept for the sake of their memory.
     keys: Vec<[KeyList; 2]>,
+    new_targets: NewTargets,
 }
 
 pub(crate) struct IndexesMark(PendingMark);
@@ -86,6 +88,9 @@ impl Indexes {
                         is_present,
                         key.is_whole && index.definition.is_unique(),
                     );
+                    if is_present {
+                        self.new_targets.note(objects.catalog(), (soup, index), key.bytes);
+                    }
                 }
             }
         }
@@ -126,6 +131,31 @@ impl Indexes {
         [old, new].into_iter().zip(subjects).try_for_each(|(keys, subject)| {
             subject.map_or(Ok(()), |subject| keys.fill(index, subject))
         })
+    }
+
+    /// Logs the keys of an entry for an index that is being built.
+    pub(super) fn log_first_keys(
+        &mut self,
+        objects: &Objects,
+        (soup, id): ObjectId,
+        index: &StoredIndex,
+        keys: &KeyList,
+    ) {
+        for key in keys.iter() {
+            let posting = Posting { key: key.bytes, id, payload: key.payload };
+            self.pending.log(index.number, posting, true, false);
+            self.new_targets.note(objects.catalog(), (soup, index), key.bytes);
+        }
+    }
+
+    /// Refuses a link under a rule that has been made since `base`, and whose target is not there.
+    pub(crate) fn require_new_targets(&self, objects: &Objects, base: &Objects) -> Result<()> {
+        self.new_targets.require((objects, self), base)
+    }
+
+    /// Lets the links that have been made so far stand, as those of a state that is restored whole.
+    pub(crate) fn forget_new_targets(&mut self) {
+        self.new_targets = NewTargets::default();
     }
 
     /// For when many entries go or come back at once.

@@ -5,6 +5,7 @@
 
 mod affected;
 mod extract;
+mod foreign_keys;
 mod holders;
 mod indexes;
 pub(crate) mod key;
@@ -16,6 +17,7 @@ mod upkeep;
 pub(crate) mod words;
 
 pub(crate) use extract::{KeyList, literal_key};
+pub(crate) use foreign_keys::{ForeignKey, Targets};
 pub(crate) use holders::holders_of;
 pub(crate) use indexes::{Indexes, IndexesMark};
 pub use key::MAX_KEY_BYTES;

@@ -5,7 +5,7 @@
 
 use super::extract::KeyList;
 use super::indexes::{Indexes, stored_total_length};
-use super::key::{Posting, TOTAL_LENGTH, write_id};
+use super::key::{TOTAL_LENGTH, write_id};
 use super::unique::{Duplicates, check_unique};
 use crate::engine::{Engine, Soup, Subject};
 use crate::error::{Error, ErrorKind, Result};
@@ -336,8 +336,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         first: Id,
         is_new: bool,
     ) -> Result<Option<Id>> {
-        let (objects, pending, mut keys) =
-            (&**self.engine, self.indexes.pending(), KeyList::default());
+        let (objects, mut keys) = (&**self.engine, KeyList::default());
         let mut entries = objects.entries(objects.handle(soup), first..);
         for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
             let entry = entry?;
@@ -346,14 +345,7 @@ impl<'u, 't> Upkeep<'u, 't> {
             if is_new {
                 keys.check(&index.definition, &KeyList::default())?;
             }
-            for key in keys.iter() {
-                pending.log(
-                    index.number,
-                    Posting { key: key.bytes, id: entry.id(), payload: key.payload },
-                    true,
-                    false,
-                );
-            }
+            self.indexes.log_first_keys(objects, (soup, entry.id()), index, &keys);
         }
         Ok(entries.next().transpose()?.map(|entry| entry.id()))
     }

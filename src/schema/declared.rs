@@ -27,16 +27,25 @@ pub(crate) struct Rule {
     pub(crate) action: OnRemove,
     /// The index that finds them.
     pub(crate) index: String,
-    /// How many of the path's steps lead to the option or element that goes, if the link is cleared.
-    pub(crate) cleared_steps: usize,
+    pub(crate) cleared: Cleared,
+}
+
+/// The innermost option or element around a link, which goes if the link is cleared.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cleared {
+    /// How many of the path's steps lead to it. With none, nothing can be cleared.
+    pub(crate) steps: usize,
+    /// Whether its array loses it. Otherwise it becomes `None`.
+    pub(crate) is_element: bool,
 }
 
 /// A place that the walk has reached.
 #[derive(Clone, Default)]
 struct Place {
     path: Path,
-    /// The steps up to the innermost option or element around it.
-    cleared_steps: Option<usize>,
+    cleared: Cleared,
+    /// Whether the innermost array around it is a set. That loses an `Option` whole, as it cannot have `None` twice.
+    is_in_set: bool,
     /// Why no path can name every value here, if so.
     obstacle: Option<&'static str>,
     /// The rule of the member that it is in.
@@ -90,16 +99,20 @@ impl<'d> Walk<'d> {
             return Err("its types have too many fields inside each other".into());
         }
         place.obstacle = place.obstacle.or((repeats > 0).then_some(RECURSION));
-        place.cleared_steps = if own.is_optional { Some(depth) } else { place.cleared_steps };
+        if own.is_optional && !(place.is_in_set && place.cleared.steps == depth) {
+            place.cleared = Cleared { steps: depth, is_element: false };
+        }
         self.around.push(own.kind);
         match own.kind {
             Kind::Reference { .. } if let Some(action) = place.on_remove => {
                 self.rule(action, &place)?
             }
-            Kind::Array { element, len, .. } => {
-                let cleared_steps =
-                    if len.is_none() { Some(depth + 1) } else { place.cleared_steps };
-                self.place(own.at(element), Place { cleared_steps, ..place.then(Step::Each) })?
+            Kind::Array { element, len, is_set } => {
+                let mut inside = Place { is_in_set: *is_set, ..place.then(Step::Each) };
+                if len.is_none() {
+                    inside.cleared = Cleared { steps: depth + 1, is_element: true };
+                }
+                self.place(own.at(element), inside)?
             }
             Kind::Tuple(kinds) => {
                 for (index, kind) in kinds.iter().enumerate() {
@@ -229,19 +242,13 @@ impl<'d> Walk<'d> {
 
     fn rule(&mut self, action: OnRemove, place: &Place) -> Result<(), String> {
         let path = place.path.clone();
-        let cleared_steps = match (place.obstacle, place.cleared_steps, action) {
-            (Some(obstacle), ..) => {
-                return Err(format!(
-                    "no `on_remove` rule can reach into {obstacle}, as at `{path}`"
-                ));
-            }
-            (_, None | Some(0), OnRemove::Clear) => {
-                return Err(format!(
-                    "the link at `{path}` cannot be cleared, since it is in no `Option` or `Vec`"
-                ));
-            }
-            (_, steps, _) => steps.unwrap_or(0),
-        };
+        if let Some(obstacle) = place.obstacle {
+            return Err(format!("no `on_remove` rule can reach into {obstacle}, as at `{path}`"));
+        } else if action == OnRemove::Clear && place.cleared.steps == 0 {
+            return Err(format!(
+                "the link at `{path}` cannot be cleared, since it is in no `Option` or `Vec`"
+            ));
+        }
         // An index that a field has anyway will do, if it has every link.
         let is_on_it = |index: &&Index| {
             index.only().is_empty()
@@ -253,7 +260,7 @@ impl<'d> Walk<'d> {
                 self.declared.indexes.push(Index::on(&path).named(&name));
                 name
             });
-        self.declared.rules.push(Rule { path, action, index, cleared_steps });
+        self.declared.rules.push(Rule { path, action, index, cleared: place.cleared });
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use super::writing::Writing;
 use crate::engine::{Migrate, Soup};
 use crate::error::{Error, Result};
 use crate::heap::{Detached, Path, Reading, Serialized, Value};
-use crate::index::Duplicates;
+use crate::index::{Duplicates, ForeignKey};
 use crate::model::{Id, OwnedValue};
 use crate::schema::{
     Description, Focus, Index, bring_up_to_date, change_that_needs_a_step, conform, fill_from,
@@ -25,6 +25,8 @@ pub(crate) struct Migration {
     old_step: u32,
     /// Those that were added to the soup and not declared, under their new paths.
     added_indexes: Vec<Index>,
+    /// The new paths of the fields that had a rule already.
+    ruled_paths: Vec<Path>,
 }
 
 impl Migration {
@@ -45,6 +47,7 @@ impl Migration {
             description,
             old_step: old.as_ref().map_or(0, |old| old.step()),
             added_indexes: Vec::new(),
+            ruled_paths: Vec::new(),
         };
         match &old {
             Some(old) if old.is_same_as(&migration.description) => return Ok(None),
@@ -55,6 +58,9 @@ impl Migration {
             _ => {}
         }
         writing.verify_afresh(number)?;
+        let old_rules = old.iter().flat_map(|old| &old.declared().rules);
+        migration.ruled_paths =
+            old_rules.map(|rule| renamed_path(migration.description.root(), &rule.path)).collect();
         let is_declared = |name: &str| {
             old.as_ref()
                 .is_some_and(|old| old.declared().indexes.iter().any(|index| index.name() == name))
@@ -156,7 +162,7 @@ impl Migration {
         writing.write((self.soup.number(), id), Migrate(Serialized(&value))).map(drop)
     }
 
-    /// Builds the indexes.
+    /// Builds the indexes, and refuses a new rule over a dead link.
     pub(crate) fn finish(self, writing: &mut Writing<'_>) -> Result<()> {
         for index in self.description.declared().indexes.iter().chain(&self.added_indexes) {
             match writing.upkeep().add_index(self.soup, index.clone(), Duplicates::Refused) {
@@ -171,6 +177,18 @@ impl Migration {
                     )));
                 }
                 other => other?,
+            }
+        }
+        self.check_new_rules(writing)
+    }
+
+    /// The links under the other rules are checked by the commit, as any are.
+    fn check_new_rules(&self, writing: &Writing<'_>) -> Result<()> {
+        for key in ForeignKey::of(writing.catalog(), self.soup.number()) {
+            if !self.ruled_paths.iter().any(|path| path.has_steps_of(&key.rule.path)) {
+                key.for_each_dead_link(writing.with_indexes(), |holder, target| {
+                    Err(self.refusal(key.dead_link(writing, holder, target)))
+                })?;
             }
         }
         Ok(())

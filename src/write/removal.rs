@@ -9,15 +9,10 @@ use foldhash::HashSet;
 use super::writing::Writing;
 use crate::engine::{AtPath, ClearLink, Remove, Soup};
 use crate::error::{Error, Result};
-use crate::heap::{Fault, Path, PathEdit, Serialized, Step, Value};
-use crate::index::{KeyRange, key};
-use crate::model::{Id, ObjectId, SoupNumber, sort_ids};
-use crate::pages::Direction;
-use crate::schema::Rule;
+use crate::heap::{Path, PathEdit, Serialized, Step, Value};
+use crate::index::{ForeignKey, Targets};
+use crate::model::{ObjectId, SoupNumber, sort_ids};
 use crate::schema::kind::OnRemove;
-
-/// One entry, or with no id all of a soup's.
-type Gone = (SoupNumber, Option<Id>);
 
 /// Says how many entries have gone, holders included.
 #[inline]
@@ -48,10 +43,10 @@ pub(crate) fn drop_soup(writing: &mut Writing<'_>, soup: Soup) -> Result<()> {
 }
 
 /// For what has gone by a move or an undo. No rule is meant for that, so any holder with one refuses it.
-pub(super) fn refuse_if_held(writing: &mut Writing<'_>, gone: Gone) -> Result<()> {
+pub(super) fn refuse_if_held(writing: &mut Writing<'_>, gone: Targets) -> Result<()> {
     for holders in referring_soups(writing, gone.0)? {
-        for rule in writing.catalog().rules_of(holders) {
-            refuse(writing, (holders, rule), gone)?;
+        for key in ForeignKey::of(writing.catalog(), holders) {
+            refuse(writing, key, gone)?;
         }
     }
     Ok(())
@@ -65,11 +60,11 @@ fn referring_soups(writing: &mut Writing<'_>, target: SoupNumber) -> Result<Vec<
         return Ok(soups);
     }
     let mut soups = Vec::new();
-    for (holders, rule) in writing.catalog().rules() {
-        if soups.last() != Some(&holders)
-            && !links(writing, (holders, rule), (target, None), 1)?.is_empty()
+    for key in ForeignKey::all(writing.catalog()) {
+        if soups.last() != Some(&key.holders)
+            && !key.links_to(writing.with_indexes(), (target, None), 1)?.is_empty()
         {
-            soups.push(holders);
+            soups.push(key.holders);
         }
     }
     let (cache, objects) = writing.rule_cache();
@@ -77,14 +72,13 @@ fn referring_soups(writing: &mut Writing<'_>, target: SoupNumber) -> Result<Vec<
     Ok(soups)
 }
 
-fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {
+fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Targets>) -> Result<u64> {
     let catalog = writing.shared_catalog().clone();
     let with = |holders, action| {
-        let rules = catalog.rules_of(holders).iter().filter(move |rule| rule.action == action);
-        rules.map(move |rule| (holders, rule))
+        ForeignKey::of(&catalog, holders).filter(move |key| key.rule.action == action)
     };
     // For each soup with rules, what has gone that it may refer to.
-    let mut gone = BTreeMap::<SoupNumber, Vec<Gone>>::new();
+    let mut gone = BTreeMap::<SoupNumber, Vec<Targets>>::new();
     let mut count = 0;
     while let Some(target @ (soup, id)) = going.pop() {
         if id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
@@ -93,77 +87,47 @@ fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Gone>) -> Result<u64> {
                 // A stale index would be worked out anew after each holder that goes.
                 writing.upkeep().rebuild_stale(holders)?;
                 gone.entry(holders).or_default().push(target);
-                for rule in with(holders, OnRemove::RemoveHolder) {
-                    let links = links(writing, rule, target, usize::MAX)?;
+                for key in with(holders, OnRemove::RemoveHolder) {
+                    let links = key.links_to(writing.with_indexes(), target, usize::MAX)?;
                     going.extend(links.into_iter().map(|(holder, _)| (holders, Some(holder))));
                 }
             }
         }
     }
     for (&holders, gone) in &gone {
-        for rule in with(holders, OnRemove::Refuse) {
-            gone.iter().try_for_each(|&target| refuse(writing, rule, target))?;
+        for key in with(holders, OnRemove::Refuse) {
+            gone.iter().try_for_each(|&target| refuse(writing, key, target))?;
         }
     }
     for (&holders, gone) in &gone {
-        with(holders, OnRemove::Clear).try_for_each(|rule| clear_links(writing, rule, gone))?;
+        with(holders, OnRemove::Clear).try_for_each(|key| clear_links(writing, key, gone))?;
     }
     Ok(count)
 }
 
-/// Up to `most` of the links that a rule covers and that lead to `target`, each as its holder and its target.
-fn links(
-    writing: &Writing<'_>,
-    (holders, rule): (SoupNumber, &Rule),
-    target: Gone,
-    most: usize,
-) -> Result<Vec<(Id, ObjectId)>> {
-    let (index, mut prefix, mut links) =
-        (writing.stored_index(writing.handle::<()>(holders), &rule.index)?, Vec::new(), Vec::new());
-    match target {
-        (soup, Some(id)) => key::write_link((soup, id), &mut prefix),
-        (soup, None) => key::write_links_into(soup, &mut prefix),
-    }
-    let mut scan = writing.indexes().scan(
-        writing,
-        index,
-        KeyRange::starting_with(&prefix),
-        Direction::Forward,
-    )?;
-    while links.len() < most
-        && let Some(posting) = scan.next_key()?
-    {
-        links.push((posting.id, key::read_link(posting.key).ok_or(Fault::Malformed)?));
-    }
-    Ok(links)
-}
-
-fn refuse(writing: &Writing<'_>, rule: (SoupNumber, &Rule), target: Gone) -> Result<()> {
-    let Some(&(holder, (soup, id))) = links(writing, rule, target, 1)?.first() else {
+fn refuse(writing: &Writing<'_>, key: ForeignKey<'_>, gone: Targets) -> Result<()> {
+    let Some(&(holder, (soup, id))) = key.links_to(writing.with_indexes(), gone, 1)?.first() else {
         return Ok(());
     };
     Err(Error::StillReferredTo {
         target: writing.reference(soup, id),
-        holder: writing.reference(rule.0, holder),
-        path: rule.1.path.to_string(),
+        holder: writing.reference(key.holders, holder),
+        path: key.rule.path.to_string(),
     })
 }
 
 /// Each holder is read once, however many of its links go.
-fn clear_links(
-    writing: &mut Writing<'_>,
-    (soup, rule): (SoupNumber, &Rule),
-    gone: &[Gone],
-) -> Result<()> {
+fn clear_links(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets]) -> Result<()> {
+    let ForeignKey { holders: soup, rule } = key;
     let (mut holders, mut targets) = (Vec::new(), HashSet::default());
     for &target in gone {
-        for (holder, target) in links(writing, (soup, rule), target, usize::MAX)? {
+        for (holder, target) in key.links_to(writing.with_indexes(), target, usize::MAX)? {
             holders.push(holder);
             targets.insert(target);
         }
     }
     sort_ids(&mut holders);
-    let steps: Vec<_> = rule.path.steps().collect();
+    let (steps, cleared): (Vec<_>, _) = (rule.path.steps().collect(), rule.cleared);
     for holder in holders {
         let mut paths = Vec::<Path>::new();
         for_each_link(
@@ -174,14 +138,14 @@ fn clear_links(
                 paths.extend(
                     targets
                         .contains(&target)
-                        .then(|| way[..rule.cleared_steps].iter().copied().collect()),
+                        .then(|| way[..cleared.steps].iter().copied().collect()),
                 );
             },
         );
         paths.dedup();
         // From the back, so that the other elements keep their indexes.
         for path in paths.iter().rev() {
-            if steps[rule.cleared_steps - 1] == Step::Each {
+            if cleared.is_element {
                 writing.write((soup, holder), AtPath(path, PathEdit::<Serialized<()>>::Remove))?;
             } else {
                 writing.write((soup, holder), ClearLink(path))?;

@@ -101,8 +101,12 @@ impl<'t> Writing<'t> {
         Upkeep::new(&mut self.engine, self.readers.indexes)
     }
 
-    pub(super) fn indexes(&self) -> &Indexes {
-        self.readers.indexes
+    pub(super) fn with_indexes(&self) -> (&Objects, &Indexes) {
+        (&self.engine, self.readers.indexes)
+    }
+
+    pub(super) fn forget_new_targets(&mut self) {
+        self.readers.indexes.forget_new_targets();
     }
 
     /// Applies an edit to an object, and says whether that changed it.

@@ -93,8 +93,8 @@ impl Transaction {
     /// and then unreachable loose objects are too.
     ///
     /// # Errors
-    /// If the file cannot be written, or a reference was stored to an id that has not been given
-    /// out. The transaction is then aborted, and the store is as it was. It also fails if it started from
+    /// If the file cannot be written, a reference was stored to an id that has not been given out, or a field with
+    /// an `on_remove` rule was given a [dead link](crate::Error::DeadLink). The transaction is then aborted, and the store is as it was. It also fails if it started from
     /// another thread's commit that has failed.
     ///
     /// [`StorageError::Replaced`](crate::StorageError::Replaced) if the file was removed, or another
@@ -108,7 +108,7 @@ impl Transaction {
     /// [revert](Self::revert) later.
     pub fn commit_with_diff(mut self) -> Result<Diff> {
         // Before the commit, so that an error still means that there was none.
-        self.writing().prepare_commit(Packing::AsNeeded)?;
+        self.prepare_commit(Packing::AsNeeded)?;
         let before = Snapshot::new(State::of(Objects::clone(self.state().base())));
         let changes = Changes::between(before.state(), self.state())?;
         Ok(Diff::new(before, self.submit(Durability::Durable)?, changes))
@@ -152,8 +152,14 @@ impl Transaction {
     }
 
     fn finish(mut self, packing: Packing, durability: Durability) -> Result<Snapshot> {
-        self.writing().prepare_commit(packing)?;
+        self.prepare_commit(packing)?;
         self.submit(durability)
+    }
+
+    fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
+        let state = self.state();
+        state.indexes().require_new_targets(state, state.base())?;
+        self.writing().prepare_commit(packing)
     }
 
     fn submit(mut self, durability: Durability) -> Result<Snapshot> {

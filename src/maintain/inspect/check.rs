@@ -1,4 +1,4 @@
-//! Checking a whole store: checksums, heaps, tables, references and indexes.
+//! Checking a whole store: checksums, heaps, tables, references, indexes and rules.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -12,7 +12,8 @@ use super::problem::{IdRanges, Problem};
 use crate::engine::{CATALOG, Objects, Soup};
 use crate::error::{Error, Result, printable};
 use crate::heap::{Link, LongBlob};
-use crate::model::{Id, SoupNumber};
+use crate::index::{ForeignKey, Indexes};
+use crate::model::{Id, SoupNumber, sort_ids};
 use crate::pages::{Bounded, PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
 
 /// What [`Store::check`](crate::Store::check) found.
@@ -45,6 +46,7 @@ pub(crate) fn check(
         progress(checker.report.pages, infos.len() as u64);
     }
     checker.indexes();
+    checker.foreign_keys();
     check_snapshots(store, &mut checker.report);
     Ok(checker.report)
 }
@@ -154,6 +156,28 @@ impl<'v> Checker<'v> {
                 index.name,
                 printable(&handle.name())
             );
+            self.report.problems.push(Problem { page: None, objects, description });
+        }
+    }
+
+    /// What keeps a rule's index or its targets from being read has been reported already.
+    fn foreign_keys(&mut self) {
+        let store = self.store;
+        for key in ForeignKey::all(store.catalog()) {
+            let mut holders = Vec::new();
+            _ = key.for_each_dead_link((self.steps.step().0, &Indexes::default()), |holder, _| {
+                holders.push(holder);
+                Ok(())
+            });
+            if holders.is_empty() {
+                continue;
+            }
+            sort_ids(&mut holders);
+            let description = format!(
+                "{} has an `on_remove` rule, and refers to an entry that is not there; change the field, or remove its entry",
+                printable(&key.rule.path)
+            );
+            let objects = IdRanges::from_iter(holders).objects_of(store, key.holders);
             self.report.problems.push(Problem { page: None, objects, description });
         }
     }

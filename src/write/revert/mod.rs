@@ -37,6 +37,7 @@ pub(crate) fn revert(
 pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
     let (changes, marks) = (&Changes::between(target, source)?, &Marks::of(target)?);
     Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
+    writing.forget_new_targets();
     super::collect(writing).map(drop)
 }
 

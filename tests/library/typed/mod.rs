@@ -1,5 +1,6 @@
 //! Typed fields, and the soups that a struct describes.
 
+mod dead_links;
 mod described;
 mod fields;
 mod kinds;

@@ -1,5 +1,7 @@
 //! What removing an entry does to those that refer to it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use smolsoup::{Error, Object, Query, Ref, Soup, Store, Transaction, Weak};
 
@@ -97,4 +99,37 @@ fn a_rule_that_cannot_be_obeyed_is_refused_when_it_is_declared() {
         refusal(store.declare::<Plain>("a"))
             .contains("`to` has an `on_remove` rule, and holds no reference")
     );
+}
+
+#[test]
+fn clearing_empties_an_option_in_its_place_and_takes_it_out_of_a_set() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize, Object)]
+    struct Slots {
+        #[soup(on_remove = clear)]
+        row: Vec<Option<Ref<Node>>>,
+        #[soup(on_remove = clear)]
+        pair: [Option<Ref<Node>>; 2],
+        #[soup(on_remove = clear)]
+        list: Option<Vec<Ref<Node>>>,
+        #[soup(on_remove = clear)]
+        set: BTreeSet<Option<Ref<Node>>>,
+    }
+    let (_, mut tx, [nodes, _]) = start();
+    let [a, c] = [(); 2].map(|()| tx.add(nodes, &Node::default()).unwrap());
+    let before = Slots {
+        row: vec![Some(a), None, Some(c)],
+        pair: [Some(a), Some(c)],
+        list: Some(vec![a, c, a]),
+        set: [Some(a), None, Some(c)].into(),
+    };
+    let soup = tx.declare("slots").unwrap();
+    let slots = tx.add(soup, &before).unwrap();
+    tx.remove(a).unwrap();
+    let after = Slots {
+        row: vec![None, None, Some(c)],
+        pair: [None, Some(c)],
+        list: Some(vec![c]),
+        set: [None, Some(c)].into(),
+    };
+    assert_eq!(tx.load(slots).unwrap().unwrap(), after);
 }
