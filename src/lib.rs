@@ -110,7 +110,7 @@ pub mod typed {
 pub mod derived {
     pub use serde;
 
-    pub use crate::api::typed::describe::{Types, absence_of, default_of};
+    pub use crate::api::typed::describe::{Types, absence_of, default_of, ranked};
     pub use crate::api::typed::field::{FieldInfo, Place};
     pub use crate::api::typed::form::{Codec, Coded};
     pub use crate::api::typed::probe::{

@@ -8,7 +8,8 @@ use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
 use crate::workloads::{
-    documents, encryption, files, loads, oo7, packages, reads, social, threads, typed, writes,
+    documents, encryption, files, loads, migrations, oo7, packages, reads, social, threads, typed,
+    writes,
 };
 
 pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
@@ -80,6 +81,7 @@ const GROUPS: &[Group] = &[
         is_standard: true,
         workloads: &[("packages", packages::measure), ("typed-fields", typed::fields)],
     },
+    Group { name: "schemas", is_standard: true, workloads: &[("migrations", migrations::measure)] },
     Group {
         name: "graphs",
         is_standard: true,

@@ -162,14 +162,25 @@ fn variants(shape: &Shape<'_>, bodies: &[Body<'_>]) -> Result<TokenStream> {
         _ => quote!(External),
     };
     let kind = quote!(__derived::Kind::Enum(__derived::Enum { tagging: __derived::Tagging::#tagging, variants: ::std::vec![#(#variants),*] }));
-    // Plain variants are ordered as they are listed, as `derive(Ord)` has them.
-    let is_plain = bodies.iter().all(|body| matches!(body.style, Style::Unit));
-    Ok(match is_plain {
-        true => {
-            quote!(__derived::Kind::Ordered(::smolsoup::Reading::Ranked([#(#names.into()),*].into()), ::std::boxed::Box::new(#kind)))
-        }
-        false => kind,
-    })
+    if !bodies.iter().all(|body| matches!(body.style, Style::Unit)) {
+        return Ok(kind);
+    }
+    let ranked = ranked(shape, &names);
+    Ok(quote!(__derived::Kind::Ordered(#ranked, ::std::boxed::Box::new(#kind))))
+}
+
+/// The order of plain variants, which is that of their discriminants, as `derive(Ord)` has it.
+fn ranked(shape: &Shape<'_>, names: &[&String]) -> TokenStream {
+    let (ident, all) = (&shape.container.ident, shape.container.original);
+    let is_numbered = matches!(&all.data, syn::Data::Enum(own)
+        if own.variants.iter().any(|variant| variant.discriminant.is_some())
+            && own.variants.iter().all(|variant| variant.fields.is_empty()));
+    let variants = shape.bodies.iter().filter_map(|body| body.variant).map(|own| &own.ident);
+    let discriminants = variants.enumerate().map(|(place, variant)| match is_numbered {
+        true => quote!(#ident::#variant as i128),
+        false => quote!(#place as i128),
+    });
+    quote!(__derived::ranked(::std::vec![#((#discriminants, #names)),*]))
 }
 
 /// `None` if nothing is stored for it.

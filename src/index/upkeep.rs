@@ -6,10 +6,11 @@
 use super::extract::KeyList;
 use super::indexes::{Indexes, stored_total_length};
 use super::key::{TOTAL_LENGTH, write_id};
+use super::resolve::resolve;
 use super::unique::{Duplicates, check_unique};
 use crate::engine::{Engine, Soup, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::heap::{Path, Reading, Step, Value, or_undo};
+use crate::heap::{Value, or_undo};
 use crate::model::{Id, SoupNumber};
 use crate::pages::{IndexNumber, KeyChange, Packing};
 use crate::schema::{Collation, Index, StoredIndex};
@@ -59,41 +60,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         index: Index,
         duplicates: Duplicates,
     ) -> Result<()> {
-        let (objects, number) = (&**self.engine, soup.number());
-        let (name, index_is_unique) = (index.name(), index.is_unique());
-        let has_each_part = index.parts().iter().any(|part| part.is_each);
-        let as_described = |path: &Path| {
-            let Some(described) = objects.described(number, path)? else { return Ok(path.clone()) };
-            let cause = "its path goes through a reference; index the reference here, and the field in its own soup";
-            let root = objects.catalog().description(number).map(|description| description.root());
-            root.and_then(|root| root.follow_locally(path))
-                .ok_or(Error::BadIndex { name: name.clone(), cause })?;
-            if index_is_unique
-                && described
-                    .step(Step::Each, None)
-                    .ok()
-                    .filter(|_| has_each_part)
-                    .unwrap_or(described)
-                    .has_many_spellings()
-            {
-                return Err(Error::BadIndex {
-                    name: name.clone(),
-                    cause: "its value holds a time, a decimal or a set, and so cannot be unique as a whole",
-                });
-            }
-            let is_told = *path.reading() != Reading::Plain;
-            Ok(if is_told {
-                path.clone()
-            } else {
-                path.clone().read_as(described.reading().clone())
-            })
-        };
-        let index = index.checked()?;
-        let index = if index.is_words() {
-            index.clone().with_paths(as_described).map(|_| index)
-        } else {
-            index.with_paths(as_described)
-        }?;
+        let index = resolve(self.engine, soup.number(), index)?;
         match self.engine.stored_index(soup, &index.name()) {
             Ok(existing) if existing.definition.has_keys_of(&index) => {
                 self.rebuild_stale(soup.number())

@@ -94,6 +94,22 @@ impl OwnedValue {
         if let Self::String(text) | Self::Symbol(text) = self { Some(text) } else { None }
     }
 
+    /// The number, if this is an integer that fits.
+    pub fn as_i64(&self) -> Option<i64> {
+        if let Self::Int(n) = self { Some(*n) } else { None }
+    }
+
+    /// Any number, as the nearest `f64`.
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Int(n) => Some(*n as f64),
+            Self::F32(x) => Some(f64::from(*x)),
+            Self::F64(x) => Some(*x),
+            Self::BigInt(text) | Self::Decimal(text) => text.parse().ok(),
+            _ => None,
+        }
+    }
+
     fn of_marked(marked: Marked) -> Self {
         match marked {
             Marked::Reference(address, Strength::Strong) => Self::Ref(Ref::new(address)),

@@ -169,6 +169,19 @@ impl Index {
         Ok(self)
     }
 
+    /// The same index, with each text that a partial index asks for as `map` has it.
+    pub(crate) fn with_only_texts(
+        mut self,
+        map: impl Fn(&Path, &str) -> Result<String>,
+    ) -> Result<Self> {
+        for (path, literal) in &mut self.only {
+            if let Literal::Text(text) = literal {
+                *text = map(path, text)?;
+            }
+        }
+        Ok(self)
+    }
+
     /// Whether a path has a step after its first, and so can meet a reference.
     #[inline]
     pub(crate) fn may_meet_references(&self) -> bool {

@@ -1,18 +1,33 @@
 //! How a description differs from an older one, and the changes to entries that need no step.
 
-use super::description::{Described, Description};
+use super::description::Described;
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
 use crate::error::Result;
 use crate::heap::{Dialect, MAX_DEPTH, Path, Step};
 use crate::model::OwnedValue;
 
-/// The first change from `old` to `new` that takes a step, with its field's path.
-pub(crate) fn change_that_needs_a_step(old: &Description, new: &Description) -> Option<String> {
-    Comparison(Vec::new()).kinds(old.root(), new.root(), &Path::new()).err()
+/// What a change that takes no step means for the stored values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effects {
+    /// Whether an entry may need a new name or a default, or may turn out not to fit.
+    pub(crate) touches_values: bool,
+    /// Whether a part is now any value, so that the name of a variant in it would pass for text.
+    pub(crate) forgets_kinds: bool,
 }
 
-/// The pairs of kinds that have been compared, or are being.
-struct Comparison<'d>(Vec<[&'d Kind; 2]>);
+/// The error is the first change from `old` to `new` that takes a step, with its field's path.
+pub(crate) fn compare(old: Described<'_>, new: Described<'_>) -> Result<Effects, String> {
+    let mut comparison = Comparison::default();
+    comparison.kinds(old, new, &Path::new())?;
+    Ok(comparison.effects)
+}
+
+#[derive(Default)]
+struct Comparison<'d> {
+    /// The pairs of kinds that have been compared, or are being.
+    seen: Vec<[&'d Kind; 2]>,
+    effects: Effects,
+}
 
 fn changed(path: &Path, how: impl std::fmt::Display) -> Result<(), String> {
     Err(if path.steps().len() == 0 {
@@ -26,18 +41,19 @@ impl<'d> Comparison<'d> {
     fn kinds(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) -> Result<(), String> {
         let name = |own: Described<'d>| own.checked.map(|(name, _)| name);
         if *new.kind == Kind::Any && new.checked.is_none() {
+            self.effects.forgets_kinds |= *old.kind != Kind::Any;
             return Ok(());
         } else if old.is_optional && !new.is_optional {
             return changed(path, "is no longer optional");
         } else if self
-            .0
+            .seen
             .iter()
             .any(|[a, b]| std::ptr::eq(*a, old.kind) && std::ptr::eq(*b, new.kind))
             && name(old) == name(new)
         {
             return Ok(());
         }
-        self.0.push([old.kind, new.kind]);
+        self.seen.push([old.kind, new.kind]);
         let takes_all = match (old.kind, new.kind) {
             _ if new.checked.is_some() && name(old) != name(new) => false,
             (
@@ -93,6 +109,8 @@ impl<'d> Comparison<'d> {
             let path = path.clone().key(&member.name);
             match now.successor_of(&member.name) {
                 Some(successor) => {
+                    self.effects.touches_values |= successor.name != member.name
+                        || !is_stored_if_needed(&member.absence, &successor.absence);
                     self.kinds(old.at(&member.kind), new.at(&successor.kind), &path)?
                 }
                 None => changed(
@@ -106,13 +124,11 @@ impl<'d> Comparison<'d> {
                 .iter()
                 .any(|member| now.successor_of(&member.name).is_some_and(|own| own.name == name))
         };
-        match (
-            now.members
-                .iter()
-                .find(|member| member.absence == Absence::Refused && is_new(&member.name)),
-            &was.rest,
-            &now.rest,
-        ) {
+        let mut added = now.members.iter().filter(|member| is_new(&member.name));
+        // Where any key was allowed, an entry may have a new field's name already.
+        self.effects.touches_values |=
+            added.clone().any(|member| member.absence != Absence::Null || was.rest.is_some());
+        match (added.find(|member| member.absence == Absence::Refused), &was.rest, &now.rest) {
             (Some(member), ..) => {
                 changed(&path.clone().key(&member.name), "is new, and has no default")
             }
@@ -132,13 +148,23 @@ impl<'d> Comparison<'d> {
             return changed(path, "is tagged in another way");
         }
         was.variants.iter().try_for_each(|variant| match now.successor_of(&variant.name) {
-            Some(successor) => self.kinds(
-                old.content(was, variant),
-                new.content(now, successor),
-                &path.clone().key(&variant.name),
-            ),
+            Some(successor) => {
+                self.effects.touches_values |= successor.name != variant.name;
+                let path = path.clone().key(&variant.name);
+                self.kinds(old.content(was, variant), new.content(now, successor), &path)
+            }
             None => changed(path, format_args!("has lost the variant {:?}", variant.name)),
         })
+    }
+}
+
+/// Whether entries that were written under `old` have a field wherever `new` needs them to.
+fn is_stored_if_needed(old: &Absence, new: &Absence) -> bool {
+    match (old, new) {
+        (Absence::Refused, _) | (Absence::Null, Absence::Null) => true,
+        // A write stores a default, except in a map whose keys no path can name.
+        (Absence::Default(_) | Absence::Varies, Absence::Default(_) | Absence::Varies) => true,
+        _ => false,
     }
 }
 
@@ -294,4 +320,17 @@ pub(crate) fn renamed_path(mut own: Described<'_>, path: &Path) -> Path {
         (own, renamed) = (own.step(step, None).unwrap_or(own.at(&Kind::Any)), renamed.then(step));
     }
     renamed.read_as(path.reading().clone())
+}
+
+/// The present name of the variant that `path` once had as `name`. `None` if its enum has lost that variant.
+/// Text that names no variant stays as it is.
+pub(crate) fn renamed_variant<'n>(
+    root: Described<'n>,
+    path: &Path,
+    name: &'n str,
+) -> Option<&'n str> {
+    match root.follow_locally(path).map(|own| own.kind) {
+        Some(Kind::Enum(of)) => of.successor_of(name).map(|variant| variant.name.as_str()),
+        _ => Some(name),
+    }
 }

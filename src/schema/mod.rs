@@ -20,7 +20,7 @@ pub use definition::{Index, IndexPart, Literal};
 pub use description::Check;
 pub(crate) use description::{Described, Description};
 pub(crate) use evolution::{
-    bring_up_to_date, change_that_needs_a_step, fill_from, renamed_path, unknown_field,
+    bring_up_to_date, compare, fill_from, renamed_path, renamed_variant, unknown_field,
 };
 pub(crate) use flaw::Flaw;
 pub(crate) use stored::StoredIndex;

@@ -4,6 +4,7 @@ pub mod documents;
 pub mod encryption;
 pub mod files;
 pub mod loads;
+pub mod migrations;
 pub mod oo7;
 pub mod packages;
 pub mod reads;

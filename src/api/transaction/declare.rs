@@ -22,10 +22,12 @@ impl Transaction {
         let description = description_of::<T>(name, steps)?;
         self.atomically(|tx| {
             let soup = tx.soup(name)?;
-            // The steps look things up in the store as it is now, with the indexes that the migration takes away.
+            // The steps look things up in the store as it is now, with the indexes that the migration may drop.
             let before = (!steps.is_empty()).then(|| tx.frozen()).transpose()?;
             if let Some(migration) = Migration::begin(&mut tx.writing(), soup, description)? {
-                tx.migrate_entries::<T>(soup, &migration, (steps, before.as_ref()))?;
+                if migration.rewrites_entries() {
+                    tx.migrate_entries::<T>(soup, &migration, (steps, before.as_ref()))?;
+                }
                 migration.finish(&mut tx.writing())?;
             }
             Ok(soup.cast())

@@ -99,6 +99,12 @@ pub(super) fn ordered(reading: Reading, kind: Kind) -> Kind {
     if reading == Reading::Plain { kind } else { Kind::Ordered(reading, Box::new(kind)) }
 }
 
+/// The order of an enum's variants, which come with their discriminants.
+pub fn ranked(mut variants: Vec<(i128, &str)>) -> Reading {
+    variants.sort_unstable();
+    Reading::Ranked(variants.into_iter().map(|(_, name)| name.into()).collect())
+}
+
 /// What it means if a field is not stored, where `make` gives its default.
 pub fn default_of<V: Serialize>(make: impl Fn() -> V) -> Absence {
     let json = || {

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{Reversal, conflict};
-use crate::engine::{INFO, Patch, ROOTS, ROOTS_ID, Remove, Stamp, timed_by, times_of};
+use crate::engine::{INFO, Objects, Patch, ROOTS, ROOTS_ID, Remove, Stamp, timed_by, times_of};
 use crate::error::{Error, Result};
 use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
 use crate::history::{Change, Item, value_or_empty_roots};
@@ -124,6 +124,14 @@ impl Reversal<'_> {
         is_whole: bool,
     ) -> Result<()> {
         let (soup, id) = object;
+        // A value from before a step may well fit the description, and mean something else.
+        let step_in =
+            |state: &Objects| state.catalog().description(soup).map_or(0, |own| own.step());
+        if step_in(writing) != step_in(self.target) {
+            let soup = crate::error::printable(&self.target.handle::<()>(soup).name());
+            let (item, object) = (format!("the struct of {soup}"), None);
+            return Err(Error::CannotRevert { object, item, path: String::new() });
+        }
         let stamp = match self.is_exact() && !soup.is_hidden() {
             true => Stamp::Given(self.target.value((times_of(soup), id))?.as_i64()),
             false => Stamp::Now,

@@ -1,7 +1,7 @@
 //! Declaring a struct that has changed.
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Error, Index, Object, Steps, Store, value};
+use smolsoup::{Error, Index, Object, OwnedValue, Steps, Store, Transaction, value};
 
 use super::refusal;
 use crate::fixtures::assert_sound;
@@ -184,4 +184,77 @@ fn a_step_looks_things_up_in_the_store_as_it_was_with_its_indexes() {
     assert_eq!(tx.query(items).eq("note", "pending!").ids().unwrap(), [2, 3]);
     tx.commit().unwrap();
     assert_sound(&store);
+}
+
+#[test]
+fn a_partial_index_follows_a_variant_that_is_renamed_and_holds_up_one_that_goes() {
+    #[derive(Debug, Serialize, Deserialize, Object)]
+    enum Old {
+        Open,
+        Closed,
+    }
+    #[derive(Debug, Serialize, Deserialize, Object)]
+    enum Renamed {
+        #[serde(alias = "Open")]
+        Active,
+        Closed,
+    }
+    #[derive(Debug, Serialize, Deserialize, Object)]
+    enum Fewer {
+        Closed,
+    }
+    macro_rules! ticket {
+        ($name:ident, $state:ty) => {
+            #[derive(Debug, Serialize, Deserialize, Object)]
+            struct $name {
+                seat: u8,
+                state: $state,
+            }
+        };
+    }
+    ticket!(OldTicket, Old);
+    ticket!(RenamedTicket, Renamed);
+    ticket!(FewerTicket, Fewer);
+    let mut tx = Store::temporary().unwrap().write().unwrap();
+    let tickets = tx.declare("tickets").unwrap();
+    tx.add_index(tickets, Index::on("seat").unique().only_where("state", Old::Open)).unwrap();
+    tx.add(tickets, &OldTicket { seat: 1, state: Old::Open }).unwrap();
+
+    let tickets = tx.declare("tickets").unwrap();
+    let second = tx.add(tickets, &RenamedTicket { seat: 1, state: Renamed::Active });
+    assert!(matches!(second, Err(Error::Duplicate { .. })), "{second:?}");
+    tx.add(tickets, &RenamedTicket { seat: 1, state: Renamed::Closed }).unwrap();
+
+    let closing = Steps::new().step(1, |ticket, _| Ok(_ = ticket.insert("state", "Closed")));
+    let message = refusal(tx.declare_with::<FewerTicket>("tickets", &closing));
+    assert!(message.contains(r#"has no variant "Active"; drop the index "seat""#), "{message}");
+}
+
+#[test]
+fn an_undo_does_not_bring_back_a_value_that_has_missed_a_step() {
+    let store = first_store();
+    let items = store.declare::<First>("items").unwrap();
+    let commit = |write: &dyn Fn(&mut Transaction) -> smolsoup::Result<()>| {
+        let mut tx = store.write()?;
+        write(&mut tx)?;
+        tx.commit_with_diff()
+    };
+    let removal = commit(&|tx| tx.remove(items.reference(2)).map(drop)).unwrap();
+    // The step leaves the new value as it is, so no later change is in the way.
+    let zeroing = commit(&|tx| tx.set(items.reference(3), "count", &0)).unwrap();
+    let halving = Steps::new().step(1, |item, _| {
+        let count = item.get("count").and_then(OwnedValue::as_i64).ok_or("no count")?;
+        Ok(_ = item.insert("count", count / 2))
+    });
+    let migration = commit(&|tx| tx.declare_with::<First>("items", &halving).map(drop)).unwrap();
+    for diff in [&removal, &zeroing] {
+        assert_eq!(
+            refusal(commit(&|tx| tx.revert(diff))),
+            "this cannot be reverted: the struct of items has changed since"
+        );
+    }
+    for diff in [&migration, &zeroing, &removal] {
+        commit(&|tx| tx.revert(diff)).unwrap();
+    }
+    assert_eq!(exported(&store), exported(&first_store()));
 }

@@ -4,6 +4,7 @@ mod dead_links;
 mod described;
 mod fields;
 mod kinds;
+mod migration_costs;
 mod migrations;
 mod orders;
 mod rules;

@@ -147,3 +147,38 @@ fn with_no_description_an_operand_or_a_path_says_how_text_is_read() -> smolsoup:
     assert!(refusal(tx.query(sales).sum::<f64>("price")).contains("sales/1 has text"));
     Ok(())
 }
+
+#[test]
+fn numbered_variants_are_ordered_as_their_own_ord_has_them() {
+    #[derive(
+        Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Object,
+    )]
+    enum Level {
+        Error = 40,
+        Warning = 30,
+        Trace = -1,
+        Debug,
+        Info = 20,
+    }
+    #[derive(Serialize, Deserialize, Object)]
+    struct Line {
+        #[soup(index)]
+        level: Level,
+    }
+    let mut levels = [Level::Error, Level::Warning, Level::Trace, Level::Debug, Level::Info];
+    let mut tx = Store::temporary().unwrap().write().unwrap();
+    for lines in [tx.declare("declared").unwrap(), tx.soup("undeclared").unwrap()] {
+        for level in levels {
+            tx.add(lines, &Line { level }).unwrap();
+        }
+        let field = Line::fields().level();
+        let level_of = |line| tx.load(line).unwrap().map(|line: Line| line.level).unwrap();
+        let above = tx.query(lines).matching(field.gt(Level::Warning)).references().unwrap();
+        assert_eq!(Vec::from_iter(above.into_iter().map(level_of)), [Level::Error]);
+        let ordered = tx.query(lines).order_by(field).references().unwrap();
+        let ordered = Vec::from_iter(ordered.into_iter().map(level_of));
+        levels.sort();
+        assert_eq!(ordered, levels);
+        levels.reverse();
+    }
+}

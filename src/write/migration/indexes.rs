@@ -1,0 +1,139 @@
+//! Taking a soup's indexes through a migration.
+//!
+//! An index stays if the new description makes the same keys of the same values. The writes of the migration then
+//! keep it up, as any do. The others are dropped first and built last.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::engine::Soup;
+use crate::error::{Error, Result};
+use crate::heap::{Path, Reading};
+use crate::index::{Duplicates, resolve};
+use crate::schema::{Description, Index, StoredIndex, compare, renamed_path, renamed_variant};
+use crate::write::Writing;
+
+/// The indexes that a soup is to have after its migration.
+pub(super) struct Wanted {
+    soup: Soup,
+    description: Arc<Description>,
+    /// Those that were added to the soup and not declared, under their new names for fields and variants.
+    added: Vec<Index>,
+}
+
+impl Wanted {
+    pub(super) fn new(
+        writing: &Writing<'_>,
+        soup: Soup,
+        old: Option<&Description>,
+        description: Arc<Description>,
+    ) -> Result<Self> {
+        let declared = old.map_or(&[][..], |old| &old.declared().indexes);
+        let is_added = |index: &&StoredIndex| declared.iter().all(|own| own.name() != index.name);
+        let added = writing.catalog().indexes(soup.number()).iter().filter(is_added);
+        let added = added.map(|index| moved(soup, &index.definition, old, &description));
+        Ok(Self { soup, added: added.collect::<Result<_>>()?, description })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Index> {
+        self.description.declared().indexes.iter().chain(&self.added)
+    }
+
+    /// Drops the indexes that cannot stay. The soup has its new description by now.
+    pub(super) fn keep_or_drop(&self, writing: &mut Writing<'_>) -> Result<()> {
+        let (number, mut kept) = (self.soup.number(), BTreeMap::new());
+        // One that cannot be resolved is refused when it is built.
+        for index in self.all().filter_map(|index| resolve(writing, number, index.clone()).ok()) {
+            if let Ok(stored) = writing.stored_index(self.soup, &index.name())
+                && has_same_keys(stored, &index, &self.description)?
+            {
+                kept.insert(stored.name.clone(), index);
+            }
+        }
+        writing.upkeep().drop_indexes(number, |index| !kept.contains_key(&index.name))?;
+        writing.engine().edit_settings(number, |settings| {
+            for stored in &mut settings.indexes {
+                stored.definition = kept[&stored.name].clone();
+                stored.description = Some(self.description.clone());
+            }
+        })
+    }
+
+    /// Builds those that the soup lacks.
+    pub(super) fn build(&self, writing: &mut Writing<'_>) -> Result<()> {
+        let (number, mut names) = (self.soup.number(), Vec::new());
+        for index in self.all() {
+            match writing.upkeep().add_index(self.soup, index.clone(), Duplicates::Refused) {
+                Err(
+                    error @ (Error::NoSuchField { .. }
+                    | Error::IndexExists { .. }
+                    | Error::BadIndex { .. }),
+                ) if self.added.contains(index) => return Err(in_the_way(self.soup, index, error)),
+                other => other?,
+            }
+            names.push(resolve(writing, number, index.clone())?.name());
+        }
+        // Their order must not depend on which of them could stay.
+        let place = |index: &StoredIndex| names.iter().position(|name| *name == index.name);
+        writing.engine().edit_settings(number, |settings| settings.indexes.sort_by_key(place))
+    }
+}
+
+fn in_the_way(soup: Soup, index: &Index, cause: impl std::fmt::Display) -> Error {
+    super::refusal(soup, format_args!("{cause}; drop the index {:?} first", index.name()))
+}
+
+/// An index under the present names of its fields and variants. It leaves it to `new` how they are read.
+fn moved(soup: Soup, index: &Index, old: Option<&Description>, new: &Description) -> Result<Index> {
+    let moved_path = |path: &Path| {
+        let was_described = old
+            .and_then(|old| old.root().follow_locally(path))
+            .is_some_and(|own| own.reading() == path.reading());
+        let path = renamed_path(new.root(), path);
+        Ok(if was_described { path.read_as(Reading::Plain) } else { path })
+    };
+    let moved_text = |path: &Path, text: &str| match renamed_variant(new.root(), path, text) {
+        Some(name) => Ok(name.to_string()),
+        None => Err(in_the_way(soup, index, format_args!("`{path}` has no variant {text:?}"))),
+    };
+    let moved = index.clone().with_paths(moved_path)?.with_only_texts(moved_text)?;
+    let plain = index.clone().with_paths(|path| Ok(path.clone().read_as(Reading::Plain)))?;
+    let is_named_by_its_fields =
+        [index, &plain].iter().any(|own| own.name_by_fields() == index.name());
+    Ok(if is_named_by_its_fields && !moved.has_steps_of(index) {
+        moved.clone().named(&moved.name_by_fields())
+    } else {
+        moved
+    })
+}
+
+/// Whether `wanted`, under the description `new`, makes the keys that `stored` has of the stored entries.
+fn has_same_keys(stored: &StoredIndex, wanted: &Index, new: &Description) -> Result<bool> {
+    let old = stored.description.as_deref();
+    if stored.has_duplicates {
+        return Ok(false);
+    } else if wanted.is_words() {
+        let has_same_text = |path: &Path| {
+            let effects =
+                compare(old?.root().follow_locally(path)?, new.root().follow_locally(path)?);
+            effects.ok().filter(|own| !own.touches_values && !own.forgets_kinds)
+        };
+        let mut paths = wanted.parts().iter().filter_map(|part| part.keyed.as_path());
+        return Ok(stored.definition.has_keys_of(wanted)
+            && paths.all(|path| has_same_text(path).is_some()));
+    }
+    // A variant that is added at the end changes no rank, and no entry has it yet.
+    let with_added_variants = |path: &Path| {
+        let readings =
+            [old, Some(new)].map(|own| Some(own?.root().follow_locally(path)?.reading()));
+        Ok(match readings {
+            [Some(was @ Reading::Ranked(names)), Some(now @ Reading::Ranked(more))]
+                if was == path.reading() && more.starts_with(names) =>
+            {
+                path.clone().read_as(now.clone())
+            }
+            _ => path.clone(),
+        })
+    };
+    Ok(stored.definition.clone().with_paths(with_added_variants)?.has_keys_of(wanted))
+}
