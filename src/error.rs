@@ -459,6 +459,17 @@ impl Error {
         matches!(self, Error::Storage(error) if error.is_full())
     }
 
+    /// Says that a removal which has found the disk full was too large.
+    #[cold]
+    pub(crate) fn in_removal(mut self) -> Self {
+        if self.is_full()
+            && let Self::Storage(smolsoup_storage::Error::Io { action, .. }) = &mut self
+        {
+            *action = "remove so many entries at once, with all that their rules do, from";
+        }
+        self
+    }
+
     /// Says which index is malformed.
     #[cold]
     pub(crate) fn in_index(mut self, name: Option<&str>) -> Self {

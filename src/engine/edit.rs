@@ -288,12 +288,18 @@ pub(crate) struct Patch<'p> {
     pub(crate) deltas: &'p [Delta<'p>],
     /// What it is to come to, unless it has changes of its own to keep.
     pub(crate) whole: Option<Value<'p>>,
+    /// The part that they are confined to.
+    pub(crate) touched: Touched<'p>,
     pub(crate) needs_check: bool,
     pub(crate) stamp: Stamp,
 }
 
-impl Edit<'_> for Patch<'_> {
+impl<'p> Edit<'p> for Patch<'p> {
     const EXPECTS: Expects = Expects::Either;
+
+    fn touched(&self) -> Touched<'p> {
+        self.touched
+    }
 
     fn stamp(&self) -> Stamp {
         self.stamp

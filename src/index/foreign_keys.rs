@@ -97,10 +97,14 @@ fn linked_entry(key: &[u8]) -> Option<ObjectId> {
 /// The entries that a transaction has linked to under a rule. They are looked for at the commit, so that a link may
 /// come before its target. A rollback leaves them, since the indexes then tell which links remain.
 #[derive(Default)]
-pub(super) struct NewTargets {
-    /// By the soup of the holders, and that of the targets.
-    ids: BTreeMap<[SoupNumber; 2], IdSet>,
+pub(crate) struct NewTargets {
+    /// Those from before the last [`settle`](Self::settle).
+    earlier: TargetIds,
+    latest: TargetIds,
 }
+
+/// By the soup of the holders, and that of the targets.
+type TargetIds = BTreeMap<[SoupNumber; 2], IdSet>;
 
 impl NewTargets {
     /// For each key that an index of `holders` gains.
@@ -114,26 +118,68 @@ impl NewTargets {
         if let Some((soup, id)) = linked_entry(key)
             && catalog.rules_of(holders).iter().any(|rule| rule.index == index.name)
         {
-            self.ids.entry([holders, soup]).or_default().insert(id);
+            self.latest.entry([holders, soup]).or_default().insert(id);
         }
+    }
+
+    /// Lets the links that have been made so far stand, as those of a state that is restored whole.
+    pub(crate) fn forget(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Starts a piece of work that is to look at its own links.
+    pub(crate) fn settle(&mut self) {
+        for (soups, ids) in std::mem::take(&mut self.latest) {
+            let earlier = self.earlier.entry(soups).or_default();
+            ids.iter().for_each(|id| _ = earlier.insert(id));
+        }
+    }
+
+    /// Shows `visit` each target since the last [`settle`](Self::settle) that is not there, and is still linked to.
+    pub(crate) fn for_each_lately_missing(
+        &self,
+        now: (&Objects, &Indexes),
+        mut visit: impl FnMut(ObjectId) -> Result<()>,
+    ) -> Result<()> {
+        for_each_missing(&self.latest, now.0, |holders, missing| {
+            for key in ForeignKey::of(now.0.catalog(), holders) {
+                if !key.links_to(now, (missing.0, Some(missing.1)), 1)?.is_empty() {
+                    return visit(missing);
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Refuses a dead link, unless `base` has it too. Earlier releases stored such links, and they must not keep
     /// their holders from being changed.
-    pub(super) fn require(&self, now: (&Objects, &Indexes), base: &Objects) -> Result<()> {
-        let (objects, _) = now;
-        let (mut steps, base) = (Bounded::new(objects), (base, &Indexes::default()));
-        for (&[holders, soup], ids) in &self.ids {
-            let mut ids = Vec::from_iter(ids.iter());
-            sort_ids(&mut ids);
-            for id in ids {
-                if steps.step().0.row((soup, id))?.is_none() {
-                    refuse_new_holders(now, base, holders, (soup, id))?;
-                }
-            }
+    pub(crate) fn require(&self, now: (&Objects, &Indexes), base: &Objects) -> Result<()> {
+        let base = (base, &Indexes::default());
+        for ids in [&self.earlier, &self.latest] {
+            for_each_missing(ids, now.0, |holders, missing| {
+                refuse_new_holders(now, base, holders, missing)
+            })?;
         }
         Ok(())
     }
+}
+
+/// Shows `visit` each target that is not there, with the soup of its holders.
+fn for_each_missing(
+    all: &TargetIds,
+    objects: &Objects,
+    mut visit: impl FnMut(SoupNumber, ObjectId) -> Result<()>,
+) -> Result<()> {
+    for (&[holders, soup], ids) in all {
+        let (mut steps, mut ids) = (Bounded::new(objects), Vec::from_iter(ids.iter()));
+        sort_ids(&mut ids);
+        for id in ids {
+            if steps.step().0.row((soup, id))?.is_none() {
+                visit(holders, (soup, id))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `missing` is not there now.

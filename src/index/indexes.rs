@@ -148,14 +148,12 @@ impl Indexes {
         }
     }
 
-    /// Refuses a link under a rule that has been made since `base`, and whose target is not there.
-    pub(crate) fn require_new_targets(&self, objects: &Objects, base: &Objects) -> Result<()> {
-        self.new_targets.require((objects, self), base)
+    pub(crate) fn new_targets(&self) -> &NewTargets {
+        &self.new_targets
     }
 
-    /// Lets the links that have been made so far stand, as those of a state that is restored whole.
-    pub(crate) fn forget_new_targets(&mut self) {
-        self.new_targets = NewTargets::default();
+    pub(crate) fn new_targets_mut(&mut self) -> &mut NewTargets {
+        &mut self.new_targets
     }
 
     /// For when many entries go or come back at once.

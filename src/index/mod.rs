@@ -18,7 +18,7 @@ mod upkeep;
 pub(crate) mod words;
 
 pub(crate) use extract::{KeyList, literal_key};
-pub(crate) use foreign_keys::{ForeignKey, Targets};
+pub(crate) use foreign_keys::{ForeignKey, NewTargets, Targets};
 pub(crate) use holders::holders_of;
 pub(crate) use indexes::{Indexes, IndexesMark};
 pub use key::MAX_KEY_BYTES;

@@ -28,6 +28,13 @@ pub(crate) enum Packing {
     Always,
 }
 
+impl Packing {
+    /// Whether a page that is collected is cut into small ones, and takes in no neighbour.
+    pub(super) fn cuts_small(self, pager: &Pager) -> bool {
+        self == Self::Least || pager.is_short_of_space()
+    }
+}
+
 /// The flush of the page at `index` of a run.
 pub(super) struct Flush<'f> {
     pub(super) pager: &'f Pager,
@@ -116,8 +123,8 @@ impl Flush<'_> {
     fn collect(&mut self) -> Result<Flushed> {
         let (all, pager) = (&self.run.pages, self.pager);
         let (own_bytes, size) = (all[self.index].live_bytes(), HeapPage::live_bytes);
-        let may_merge =
-            |page: &HeapPage| self.packing != Packing::Least && page.readable_afresh().is_ok();
+        let cuts_small = self.packing.cuts_small(pager);
+        let may_merge = |page: &HeapPage| !cuts_small && page.readable_afresh().is_ok();
         let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, may_merge);
         let live_bytes = all[replaced.clone()].iter().map(size).sum();
         let mut packer = Packer::even(

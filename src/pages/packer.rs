@@ -33,7 +33,7 @@ impl Cuts {
 
     /// Shares about `live_bytes` evenly among as few pages as will hold them, unless they are to be small.
     pub(super) fn even(pager: &Pager, live_bytes: usize, packing: Packing) -> Self {
-        if packing == Packing::Least {
+        if packing.cuts_small(pager) {
             return Self { even: (0, 0), last_bytes: pager.page_size() as usize / 4 };
         }
         let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
@@ -77,7 +77,8 @@ impl<'p> Packer<'p> {
         arena: Arena,
     ) -> Self {
         Self {
-            tail: Tail::Quarter,
+            // Removing an entry appends little, so on a full disk these pages can give their room back.
+            tail: if pager.is_short_of_space() { Tail::ThirtySecond } else { Tail::Quarter },
             cuts: Cuts::even(pager, live_bytes, packing),
             arena,
             ..Self::tight(pager, soup)

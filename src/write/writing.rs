@@ -11,10 +11,10 @@ use crate::engine::{
     Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
     StoreFile, Writer,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gc::{Debt, DebtMark};
 use crate::heap::or_undo;
-use crate::index::{Indexes, IndexesMark, Upkeep};
+use crate::index::{Indexes, IndexesMark, NewTargets, Upkeep};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::Packing;
 
@@ -105,8 +105,8 @@ impl<'t> Writing<'t> {
         (&self.engine, self.readers.indexes)
     }
 
-    pub(super) fn forget_new_targets(&mut self) {
-        self.readers.indexes.forget_new_targets();
+    pub(super) fn new_targets(&mut self) -> &mut NewTargets {
+        self.readers.indexes.new_targets_mut()
     }
 
     /// Applies an edit to an object, and says whether that changed it.
@@ -170,7 +170,7 @@ impl<'t> Writing<'t> {
         // A removal has to work on a full disk, so there it puts off all the work that can wait.
         match self.atomically(|writing| writing.collect_and_flush(packing)) {
             Err(error) if error.is_full() && packing == Packing::AsNeeded => {
-                self.collect_and_flush(Packing::Least)
+                self.collect_and_flush(Packing::Least).map_err(Error::in_removal)
             }
             prepared => prepared,
         }

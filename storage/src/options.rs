@@ -138,12 +138,14 @@ pub enum Durability {
 
 /// The free tail wanted after a page's body, as a share of that body.
 ///
-/// Tails over 128 KiB vary between half and all of that, so that pages do not all fill at once.
+/// Long tails vary between half and all of that, so that pages do not all fill at once.
 /// To fit a hole, a tail may then shrink to a third or grow by half. It ends on a 4 KiB boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tail {
     /// For a page that is not expected to change.
     None,
+    /// For a page that is to give space back to a full disk.
+    ThirtySecond,
     /// For a bulk load.
     Eighth,
     /// For a page that has been changing.
@@ -154,6 +156,7 @@ impl Tail {
     pub(crate) fn bytes_after(self, body_bytes: u64) -> u64 {
         match self {
             Tail::None => 0,
+            Tail::ThirtySecond => body_bytes / 32,
             Tail::Eighth => body_bytes / 8,
             Tail::Quarter => body_bytes / 4,
         }

@@ -289,6 +289,12 @@ impl Pager {
         self.with_writer(|writer| writer.append(page, bytes, summary))
     }
 
+    /// Whether the disk is too full for the file to keep its reserve. Ask before rewriting a page: it should
+    /// then become several small ones, which take less room to rewrite again, with short tails.
+    pub fn is_short_of_space(&self) -> bool {
+        self.with_writer(|writer| Ok(writer.is_short_of_space())).unwrap_or(false)
+    }
+
     /// Makes deferred commits durable.
     pub fn flush(&self) -> Result<()> {
         self.with_role(|role| match role {

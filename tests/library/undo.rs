@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Diff, Error, Object, OwnedValue, Ref, Result, Soup, Store, Transaction, value};
+use smolsoup::{
+    Diff, Error, Index, Object, OwnedValue, Ref, Result, Soup, Store, Transaction, value,
+};
 
 use crate::fixtures::{Site, assert_sound, temporary};
 
@@ -197,4 +199,32 @@ fn a_map_with_integers_for_keys_is_undone_by_key_even_when_it_is_empty() {
     write(&[], 7);
     assert_eq!(after(&emptied), ([(2, 2)].into(), 7));
     assert!(write(&[2], 7).is_empty());
+}
+
+#[test]
+fn undoing_changes_to_a_long_indexed_list_keeps_the_index_in_step() {
+    let store = temporary(1 << 20);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut tx = store.write().unwrap();
+    let lists = tx.soup("lists").unwrap();
+    tx.add_index(lists, Index::on("items").each()).unwrap();
+    let items = Vec::from_iter((0..3000).map(|_| rng.u16(..2000)));
+    let list = tx.add(lists, &value!({"items": items.clone(), "name": "long"})).unwrap();
+    tx.commit().unwrap();
+    for round in 0..120 {
+        let at = [0, 2999, rng.usize(..3000)][round % 3];
+        let (element, item) = (format!("items[{at}]"), rng.u16(..4000));
+        let diff = commit(&store, |tx| match round % 5 {
+            0 => tx.push(list, "items", &item),
+            1 => tx.insert(list, element.as_str(), &item),
+            2 => tx.remove_at(list, element.as_str()).map(drop),
+            3 => tx.set(list, element.as_str(), &item),
+            _ => tx.set(list, element.as_str(), &item).and_then(|()| tx.push(list, "items", &item)),
+        });
+        let diff = diff.unwrap();
+        commit(&store, |tx| tx.revert(&diff)).unwrap();
+        let now = store.read().unwrap().entry(list).unwrap().get("items").decode::<Vec<u16>>();
+        assert_eq!(now.unwrap(), items);
+        assert_sound(&store);
+    }
 }

@@ -273,3 +273,38 @@ fn a_removal_that_needs_more_than_the_reserve_fails_whole_and_works_in_parts() {
     assert_eq!(store.read().unwrap().count(people).unwrap(), 2000);
     assert_sound(&store);
 }
+
+/// Each opening starts with no knowledge of the disk, as each run of the command does.
+#[test]
+fn single_removals_beside_many_indexes_do_not_use_up_the_reserve() {
+    let disk = SmallDisk { has_holes: true, ..SmallDisk::new(1 << 20, u64::MAX) };
+    let store = disk.open();
+    let (mut tx, mut rng) = (store.write().unwrap(), fastrand::Rng::with_seed(1));
+    let rows = tx.soup("rows").unwrap();
+    for _ in 0..80_000 {
+        tx.add(rows, &[(); 6].map(|()| rng.u32(..))).unwrap();
+    }
+    for place in 0..6 {
+        tx.add_index(rows, Index::on(format!("[{place}]").as_str())).unwrap();
+    }
+    tx.commit().unwrap();
+    store.close().unwrap();
+    disk.fill_up();
+
+    let remove = |ids: &[u64]| {
+        let mut tx = disk.open().write()?;
+        tx.remove_all(ids.iter().map(|&id| rows.reference(id)))?;
+        tx.commit()
+    };
+    let mut ids = Vec::from_iter(1..=80_000);
+    rng.shuffle(&mut ids);
+    for id in &ids[..600] {
+        remove(&[*id]).unwrap();
+    }
+    let refusal = remove(&ids[600..20_000]).unwrap_err();
+    assert!(
+        refusal.is_full() && refusal.to_string().contains("so many entries at once"),
+        "{refusal}"
+    );
+    assert_sound(&disk.open());
+}

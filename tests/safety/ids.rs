@@ -160,3 +160,52 @@ fn lock_count(site: &Site) -> usize {
     assert!(count > 0, "an open store holds some");
     count
 }
+
+#[test]
+fn the_ids_of_a_deferred_commit_and_of_an_abort_behind_it_outlast_a_kill() {
+    if let Some(path) = child::store_path() {
+        let store = Store::options().flush_delay(Duration::MAX).open(path).unwrap();
+        let add = |name| {
+            let mut tx = store.write().unwrap();
+            let soup = tx.soup(name).unwrap();
+            child::report(tx.add(soup, &value!("lost")).unwrap().id());
+            tx
+        };
+        add("people").commit_deferred().unwrap();
+        add("others").abort();
+        child::report(0);
+        loop {
+            std::thread::park();
+        }
+    }
+    let site = Site::new();
+    let store = site.open();
+    let (people, _) = fill(&store, 3);
+    let mut tx = store.write().unwrap();
+    let others = tx.soup("others").unwrap();
+    tx.commit().unwrap();
+
+    let mut writer = Child::start(&site.path);
+    assert_eq!([(); 3].map(|()| writer.next_report()), [4, 1, 0].map(Some));
+    writer.kill();
+    let mut tx = store.write().unwrap();
+    assert_eq!(tx.count(people).unwrap(), 3);
+    assert_eq!([people, others].map(|soup| tx.add(soup, &value!("new")).unwrap().id()), [5, 2]);
+}
+
+#[test]
+fn deferred_commits_in_many_soups_leave_no_gap_in_the_ids() {
+    let site = Site::new();
+    let store = site.open();
+    for round in 1..=3 {
+        for number in 0..400 {
+            let mut tx = store.write().unwrap();
+            let soup = tx.soup(&format!("soup {number}")).unwrap();
+            let count = number % 7 + 1;
+            let ids = (0..count).map(|_| tx.add(soup, &value!(1)).unwrap().id());
+            assert_eq!(ids.max(), Some(round * count));
+            tx.commit_deferred().unwrap();
+        }
+        store.flush().unwrap();
+    }
+}

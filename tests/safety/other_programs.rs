@@ -89,6 +89,21 @@ fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
     }
 }
 
+#[test]
+fn a_commit_says_that_the_pages_under_its_transaction_were_overwritten() {
+    let (site, copy) = (Site::new(), Site::new());
+    let store = site.open();
+    let (people, _) = fill(&store, 1);
+    fs::write(&copy.path, site.bytes()).unwrap();
+    fill(&copy.open(), 2);
+    add_one(&store).unwrap();
+    let mut tx = store.write().unwrap();
+    tx.add(people, &person(7)).unwrap();
+    overwrite(&site, &copy.bytes());
+    assert!(matches!(cause(tx.commit()), StorageError::Overwritten { .. }));
+    assert!(site.bytes().starts_with(&copy.bytes()));
+}
+
 fn overwrite(site: &Site, bytes: &[u8]) {
     let mut file = fs::File::options().write(true).open(&site.path).unwrap();
     std::io::Write::write_all(&mut file, bytes).unwrap();

@@ -46,6 +46,7 @@ const CASES: [(&str, u64, Case); 29] = [
     ("set-root-with-subscriber-flat", 10_000, small_changes::set_root_with_subscriber),
     ("replace-loose-beside-soups-flat", 10_000, small_changes::replace_loose_object),
     ("remove-beside-rules-flat", 50, small_changes::remove_beside_rules),
+    ("push-link-and-undo-flat", 50_000, small_changes::push_link_and_undo),
     ("set-integer-key-flat", 100_000, |store, len| {
         change(store, len, integer_map, SET_INTEGER_KEY)
     }),

@@ -155,3 +155,25 @@ pub fn remove_beside_rules(store: &Store, rule_count: u64) -> Result<f64> {
         Ok(())
     })
 }
+
+/// One link is pushed onto a long list that has a rule for removals, and that is undone.
+pub fn push_link_and_undo(store: &Store, len: u64) -> Result<f64> {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Playlist {
+        #[soup(on_remove = clear)]
+        tracks: Vec<Ref>,
+    }
+    let mut tx = store.write()?;
+    let (tracks, playlists): (Soup, _) = (tx.soup("tracks")?, tx.declare("playlists")?);
+    let all = (0..len).map(|n| tx.add(tracks, &value!(n))).collect::<Result<_, _>>()?;
+    let playlist = tx.add(playlists, &Playlist { tracks: all })?;
+    tx.commit()?;
+    median_seconds(len, |n| {
+        let mut tx = store.write()?;
+        tx.push(playlist, "tracks", &tracks.reference(n))?;
+        let diff = tx.commit_with_diff()?;
+        let mut tx = store.write()?;
+        tx.revert(&diff)?;
+        Ok(tx.commit()?)
+    })
+}

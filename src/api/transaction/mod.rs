@@ -158,8 +158,11 @@ impl Transaction {
 
     fn prepare_commit(&mut self, packing: Packing) -> Result<()> {
         let state = self.state();
-        state.indexes().require_new_targets(state, state.base())?;
-        self.writing().prepare_commit(packing)
+        let checked = state.indexes().new_targets().require((state, state.indexes()), state.base());
+        // If the file has been overwritten, its pages look damaged, and that is the cause to name.
+        checked.and_then(|()| self.writing().prepare_commit(packing)).map_err(|error| {
+            self.store.pager().require_own_file().map_or_else(Into::into, |()| error)
+        })
     }
 
     fn submit(mut self, durability: Durability) -> Result<Snapshot> {

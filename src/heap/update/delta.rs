@@ -24,6 +24,25 @@ impl Delta<'_> {
     pub(crate) fn is_reordering(&self) -> bool {
         Kind::of(self.old) != Kind::Scalar && have_same_members(self.old, self.new)
     }
+
+    /// If both are arrays and the longer is the shorter with one more element, the index of that.
+    pub(crate) fn extra_element(&self) -> Option<usize> {
+        let (old, new) = (self.old.as_array()?, self.new.as_array()?);
+        if old.len().abs_diff(new.len()) != 1 {
+            return None;
+        }
+        let sharing = Sharing::between(self.old, self.new);
+        let gaps = Vec::from_iter(sharing.gaps().filter(|gap| {
+            gap.old.start < gap.old.end.min(old.len()) || gap.new.start < gap.new.end.min(new.len())
+        }));
+        // What lies before the first gap and after the last is shared.
+        let start = gaps.first()?.old.start;
+        let shared_at_end = old.len().saturating_sub(gaps.last()?.old.end);
+        let (short, long) = if old.len() < new.len() { (old, new) } else { (new, old) };
+        let end = short.len().checked_sub(shared_at_end)?;
+        let extra = (start..end).find(|&at| !identical(short.get(at), long.get(at))).unwrap_or(end);
+        (extra..end).all(|at| identical(short.get(at), long.get(at + 1))).then_some(extra)
+    }
 }
 
 fn have_same_members(a: Value<'_>, b: Value<'_>) -> bool {

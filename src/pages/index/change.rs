@@ -101,7 +101,7 @@ fn to_collect(
         at - done,
         bytes_after(own, changes),
         size,
-        |page| packing != Packing::Least && page.verify_afresh().is_ok(),
+        |page| !packing.cuts_small(pager) && page.verify_afresh().is_ok(),
     );
     done + range.start..done + range.end
 }
@@ -117,9 +117,12 @@ fn collect(
     pages.iter().try_for_each(|page| page.verify_afresh())?;
     // The first page owns every key below the second's, whatever low key it was left with.
     let low = pages.first().filter(|_| range.start > 0).map_or(&[][..], |page| page.page.low());
+    let even_cuts = || Cuts::even(pager, bytes_after(pages, changes), packing);
     let (cuts, tail) = match pages {
         [] => (Cuts::full(pager), Tail::Eighth),
-        _ => (Cuts::even(pager, bytes_after(pages, changes), packing), Tail::Quarter),
+        // Removing a key appends a whole leaf. With a shorter tail, most commits would rewrite most of the index.
+        _ if pager.is_short_of_space() => (even_cuts(), Tail::Eighth),
+        _ => (even_cuts(), Tail::Quarter),
     };
     let mut packer = KeyPacker::new(pager, index, low, tail, cuts);
     let (mut keys, mut last) = (tree.keys_of_pages(range), Vec::new());

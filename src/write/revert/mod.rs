@@ -37,7 +37,7 @@ pub(crate) fn revert(
 pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
     let (changes, marks) = (&Changes::between(target, source)?, &Marks::of(target)?);
     Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
-    writing.forget_new_targets();
+    writing.new_targets().forget();
     super::collect(writing).map(drop)
 }
 
@@ -45,6 +45,7 @@ impl Reversal<'_> {
     fn run(&self, writing: &mut Writing<'_>) -> Result<()> {
         let soups = self.soups_to_reset();
         soups.iter().try_for_each(|&soup| self.check_soup(writing, soup, &soups))?;
+        writing.new_targets().settle();
         writing.engine().await_loose_objects();
         self.write_infos(writing)?;
         let indexes = self.reset_soups(writing, &soups)?;

@@ -3,7 +3,9 @@
 use foldhash::HashSet;
 
 use super::{Reversal, conflict};
-use crate::engine::{INFO, Objects, Patch, ROOTS, ROOTS_ID, Remove, Stamp, timed_by, times_of};
+use crate::engine::{
+    INFO, Objects, Patch, ROOTS, ROOTS_ID, Remove, Stamp, Touched, timed_by, times_of,
+};
 use crate::error::{Error, Result};
 use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
 use crate::history::{Change, Item, value_or_empty_roots};
@@ -145,7 +147,23 @@ impl Reversal<'_> {
                 .into_pages_of(writing.engine().pager())?;
             writing.engine().add_pages(pieces);
         }
-        writing.write(object, Patch { deltas, whole, needs_check, stamp }).map(drop)
+        // An index on a long array then makes only the keys that change.
+        let element;
+        let touched = match deltas {
+            [only] if let Some(index) = only.extra_element() => {
+                element = only.path.clone().index(index);
+                let len = |array: Value<'_>| array.as_array().map(|array| array.len());
+                match len(only.old) < len(only.new) {
+                    true => Touched::Inserted(&element),
+                    false => Touched::Removed(&element),
+                }
+            }
+            [only] if only.path.steps().len() == 0 => Touched::Whole,
+            [only] if only.new.is_missing() => Touched::Removed(&only.path),
+            [only] => Touched::At(&only.path),
+            _ => Touched::Whole,
+        };
+        writing.write(object, Patch { deltas, whole, touched, needs_check, stamp }).map(drop)
     }
 
     fn bring_back_loose_objects(&self, writing: &mut Writing<'_>) -> Result<()> {
@@ -168,22 +186,14 @@ impl Reversal<'_> {
             let mut gone = ids.iter().filter(|(_, change)| *change == Change::Added);
             gone.try_for_each(|&(id, _)| refuse_if_held(writing, (soup, Some(id))))?;
         }
-        let rules_of = |soup| writing.catalog().rules_of(soup).iter().map(move |rule| (soup, rule));
-        for (soup, rule) in self.changes.soups().flat_map(rules_of) {
-            let require_target =
-                |value: Value<'_>| match value.link().map(|link| (link.soup, link.id)) {
-                    Some(target)
-                        if writing.row(target)?.is_none() && self.target.row(target)?.is_some() =>
-                    {
-                        Err(self.conflict_at(target, &Path::new()))
-                    }
-                    _ => Ok(false),
-                };
-            for &(id, _) in self.changes.of(soup) {
-                writing.any_at(writing.value((soup, id))?, &rule.path, require_target)?;
+        let now @ (_, indexes) = writing.with_indexes();
+        indexes.new_targets().for_each_lately_missing(now, |missing| {
+            match self.target.row(missing)? {
+                Some(_) => Err(self.conflict_at(missing, &Path::new())),
+                // It was dead then too, so no later change is the cause. The commit decides.
+                None => Ok(()),
             }
-        }
-        Ok(())
+        })
     }
 
     fn conflict_at(&self, (soup, id): ObjectId, path: &Path) -> Error {

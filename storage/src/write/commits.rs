@@ -91,9 +91,14 @@ impl Writer {
             false => base.clone(),
         };
         drop(base);
+        let is_exposed_to_kill = durability == Durability::Deferred && state.draft.is_none();
         let durability = if state.draft.is_some() { Durability::Deferred } else { durability };
         let submission = Submission::new(commit, durability, moves_checkpoint);
         let turn = state.turn.as_mut().expect("a commit has the turn");
+        if is_exposed_to_kill {
+            // A disk that fails is for the flush to report.
+            _ = turn.counters.outlast_a_kill(self.space.file());
+        }
         turn.counters.note_submission();
         self.enqueue(state, submission.clone());
         Ok(submission)
@@ -127,7 +132,7 @@ impl Writer {
             });
             let grown = self.grow_by(self.space.shortfall(reserve, freed)?);
             state.has_reserve = grown.is_ok() && state.draft.is_none();
-            self.pages.set_short_of_space(grown.is_err());
+            state.is_short_of_space = grown.as_ref().is_err_and(Error::is_full);
             match grown {
                 Err(error) if error.is_full() && (is_removal || !takes_space) => {}
                 other => other?,
@@ -135,6 +140,18 @@ impl Writer {
         }
         self.space.set_reserve(reserve);
         Ok(())
+    }
+
+    /// Whether the disk has no room for the reserve. If the file is not known to have it, this tries to get it.
+    pub fn is_short_of_space(&self) -> bool {
+        let state = &mut *self.state.lock();
+        let tip = state.turn.as_ref().map(|turn| turn.tip.clone());
+        if let Some(tip) = tip.filter(|_| !state.has_reserve && state.draft.is_none()) {
+            // Any other failure will meet the write that is to follow too.
+            let prepared = self.prepare_to_write(state).map(drop);
+            _ = prepared.and_then(|()| self.keep_reserve(state, tip.directory(), &[], true));
+        }
+        state.is_short_of_space
     }
 
     /// The new space is written, since only that takes it from the disk.

@@ -3,6 +3,9 @@
 //! A *counter* is the caller's: a commit records how far it has got. A program may still hold the numbers of a
 //! transaction that was aborted or has failed, so before the write lock goes to another process they are put in
 //! the header. That write is not synced, since a power cut also ends every such program.
+//!
+//! A deferred commit returns before it is in the file, and a kill would lose it. So its numbers are put in the header
+//! at once, and taken out again with the lock, since the header has room for only so many.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +24,8 @@ pub(super) struct Counters {
     submitted: BTreeMap<u32, u64>,
     /// From transactions that were aborted or have failed.
     lost: BTreeMap<u32, u64>,
+    /// What has been written to the header since `in_header` was read, in case of a kill.
+    in_case_of_kill: Option<Reservations>,
 }
 
 impl Counters {
@@ -35,6 +40,26 @@ impl Counters {
 
     pub fn note_given_out(&mut self, counter: u32, end: u64) {
         self.running.insert(counter, end);
+    }
+
+    /// Reserves what the running transaction has given out, though the write lock is kept.
+    pub fn outlast_a_kill(&mut self, file: &StoreFile) -> Result<()> {
+        if self.running.is_empty() {
+            return Ok(());
+        }
+        let before = match self.in_case_of_kill.take() {
+            Some(written) => written,
+            None => self.in_header(file)?.clone(),
+        };
+        let reservations = self.in_case_of_kill.insert(before);
+        for (&counter, &end) in &self.running {
+            reservations.reserve(counter, end);
+        }
+        file.write_note(RESERVATIONS_AT, &reservations.encode())
+    }
+
+    pub fn has_given_out(&self) -> bool {
+        !self.running.is_empty()
     }
 
     pub fn note_submission(&mut self) {
@@ -59,7 +84,8 @@ impl Counters {
     /// Tells the other processes of all that no durable commit has, before the write lock is let go.
     pub fn hand_over(mut self, file: &StoreFile) {
         self.note_failure();
-        if !self.lost.is_empty() && self.write_to_header(file).is_err() {
+        let has_news = !self.lost.is_empty() || self.in_case_of_kill.is_some();
+        if has_news && self.write_to_header(file).is_err() {
             // The disk may be why the transaction was lost. Locks need none, but last only while the file is open.
             for (&counter, &end) in &self.lost {
                 _ = file.locks().reserve(counter, end);

@@ -95,6 +95,8 @@ struct State {
     has_renewed_epoch: bool,
     /// Whether the file has been seen to have its reserve, since it was opened or last lacked it.
     has_reserve: bool,
+    /// Whether the disk had no room for the reserve at the last try.
+    is_short_of_space: bool,
     /// Whether the flusher has this writer on its agenda.
     is_scheduled: bool,
 }

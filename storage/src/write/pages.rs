@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
@@ -12,16 +12,14 @@ use crate::{
     CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, PageImage, Result, Tail, platform,
 };
 
-/// A shorter tail than this is not worth staggering.
-const LONG_TAIL_BYTES: u64 = 128 << 10;
+/// A tail is worth staggering from this share of a full page on, within these sizes.
+const LONG_TAIL_SHARE: u64 = 32;
+const LONG_TAIL_BYTES: [u64; 2] = [32 << 10, 128 << 10];
 
 pub(super) struct ExtentWriter {
     space: Arc<FileSpace>,
     next_commit: AtomicU64,
     long_tails: AtomicU64,
-    /// Whether the disk has had no room for the reserve. New pages then get short tails, so that a removal gives
-    /// space back.
-    is_short_of_space: AtomicBool,
 }
 
 impl ExtentWriter {
@@ -30,7 +28,6 @@ impl ExtentWriter {
             space: space.clone(),
             next_commit: AtomicU64::new(next_commit.0),
             long_tails: AtomicU64::new(0),
-            is_short_of_space: AtomicBool::new(false),
         }
     }
 
@@ -44,10 +41,6 @@ impl ExtentWriter {
 
     pub fn set_next_commit(&self, number: CommitNumber) {
         self.next_commit.store(number.0, Ordering::Release);
-    }
-
-    pub fn set_short_of_space(&self, is_short: bool) {
-        self.is_short_of_space.store(is_short, Ordering::Relaxed);
     }
 
     pub fn write(
@@ -79,10 +72,7 @@ impl ExtentWriter {
         };
         let body_len = parts[0].len() + parts[1].len();
         let used_bytes = frame::header_bytes(low.len(), chain.is_some()) + body_len as u64;
-        let mut tail_bytes = self.staggered(tail.bytes_after(body_len as u64));
-        if self.is_short_of_space.load(Ordering::Relaxed) {
-            tail_bytes /= 8;
-        }
+        let tail_bytes = self.staggered(tail.bytes_after(body_len as u64));
         let checksums = checksum::extend_chunks(&[], 0, &parts);
         let place = |allocation: Allocation| {
             let entry = Entry {
@@ -126,7 +116,8 @@ impl ExtentWriter {
     /// Pages with equal tails that change evenly would all fill up in one commit, which would then
     /// need room for a second copy of the store.
     fn staggered(&self, tail_bytes: u64) -> u64 {
-        if tail_bytes < LONG_TAIL_BYTES {
+        let share_bytes = u64::from(self.space.header().page_size) / LONG_TAIL_SHARE;
+        if tail_bytes < share_bytes.clamp(LONG_TAIL_BYTES[0], LONG_TAIL_BYTES[1]) {
             return tail_bytes;
         }
         // Steps of about the golden ratio spread any run of pages evenly.

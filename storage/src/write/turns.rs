@@ -77,6 +77,14 @@ impl Writer {
             let state = &mut *self.state.lock();
             state.has_transaction = false;
             if let Some(turn) = &mut state.turn {
+                // Other commits may keep the turn from ending.
+                let file = self.space.file();
+                if turn.counters.has_given_out()
+                    && state.draft.is_none()
+                    && self.watch.require_unchanged(file).is_ok()
+                {
+                    _ = turn.counters.outlast_a_kill(file);
+                }
                 turn.counters.note_end_of_transaction();
             }
             self.end_turn_if_done(state);

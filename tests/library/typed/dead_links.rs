@@ -179,9 +179,9 @@ fn an_undo_cannot_bring_a_rule_back_over_a_dead_link() {
     tx.commit().unwrap();
 
     let mut tx = store.write().unwrap();
-    let result = tx.revert(&dropping_rules).and_then(|()| tx.commit());
+    let result = tx.revert(&dropping_rules);
     assert!(
-        matches!(result, Err(Error::DeadLink { .. } | Error::CannotRevert { .. })),
+        matches!(result, Err(Error::CannotRevert { object, .. }) if object == Some(kept.cast())),
         "{result:?}"
     );
 }
