@@ -19,7 +19,7 @@ use crate::timing::timed;
 type Case = fn(&Store, u64) -> Result<f64>;
 
 /// Each has its smaller size. A cost that is `flat` should not grow with that size at all.
-const CASES: [(&str, u64, Case); 29] = [
+const CASES: [(&str, u64, Case); 30] = [
     ("savepoints", 100, savepoints),
     ("pushes", 1_000, |store, count| pushes(store, count, Index::on("tags").each())),
     ("pushes-of-words", 1_000, |store, count| pushes(store, count, Index::words())),
