@@ -170,7 +170,7 @@ pub fn push_link_and_undo(store: &Store, len: u64) -> Result<f64> {
     tx.commit()?;
     median_seconds(len, |n| {
         let mut tx = store.write()?;
-        tx.push(playlist, "tracks", &tracks.reference(n))?;
+        tx.push(playlist, "tracks", tracks.reference(n))?;
         let diff = tx.commit_with_diff()?;
         let mut tx = store.write()?;
         tx.revert(&diff)?;

@@ -136,7 +136,7 @@ impl<'v> Checker<'v> {
         for (ids, cause) in found {
             let objects = if soup.is_hidden() { Vec::new() } else { ids.objects_of(store, soup) };
             let description = format!("page {} ({}): {cause}", info.number, store.describe(page));
-            self.report.problems.push(Problem { page: Some(info.number), objects, description });
+            self.report.problems.push(Problem::damage(Some(info.number), objects, description));
         }
     }
 
@@ -156,7 +156,7 @@ impl<'v> Checker<'v> {
                 index.name,
                 printable(&handle.name())
             );
-            self.report.problems.push(Problem { page: None, objects, description });
+            self.report.problems.push(Problem::damage(None, objects, description));
         }
     }
 
@@ -178,7 +178,8 @@ impl<'v> Checker<'v> {
                 printable(&key.rule.path)
             );
             let objects = IdRanges::from_iter(holders).objects_of(store, key.holders);
-            self.report.problems.push(Problem { page: None, objects, description });
+            let problem = Problem { page: None, objects, description, is_dead_link: true };
+            self.report.problems.push(problem);
         }
     }
 

@@ -19,11 +19,22 @@ pub struct Problem {
     pub objects: Vec<RangeInclusive<Ref>>,
     /// What is wrong.
     pub description: String,
+    /// Whether it is only that a field with a rule for removals refers to an entry that is not there. The file is not
+    /// damaged then, and a write can mend it.
+    pub is_dead_link: bool,
 }
 
 impl Problem {
     pub(crate) fn about_no_object(description: String) -> Self {
-        Self { page: None, objects: Vec::new(), description }
+        Self::damage(None, Vec::new(), description)
+    }
+
+    pub(crate) fn damage(
+        page: Option<usize>,
+        objects: Vec<RangeInclusive<Ref>>,
+        description: String,
+    ) -> Self {
+        Self { page, objects, description, is_dead_link: false }
     }
 
     /// Whether `object` is among those that are affected.

@@ -300,7 +300,7 @@ impl<'s> Copier<'s> {
     ) -> Option<Problem> {
         let objects =
             if soup.is_hidden() { Vec::new() } else { ids.objects_of(self.loader.objects(), soup) };
-        (!ids.is_empty()).then_some(Problem { page, objects, description })
+        (!ids.is_empty()).then_some(Problem::damage(page, objects, description))
     }
 
     fn lost_references(&self, soup: SoupNumber) -> String {

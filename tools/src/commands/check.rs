@@ -44,6 +44,9 @@ impl Check {
         let _ =
             console::print(report.problems.iter().map(|problem| Line::from(problem.to_string())));
         let problems = counted(report.problems.len() as u64, "problem");
+        if report.problems.iter().all(|problem| problem.is_dead_link) {
+            bail!("{path} is not damaged, but has dead links: found {problems}.")
+        }
         bail!("{path} is damaged: found {problems}. Restore a backup, or run `smolsoup salvage`.")
     }
 }

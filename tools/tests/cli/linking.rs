@@ -117,3 +117,22 @@ fn a_typed_export_and_import_keep_each_link_on_its_own_entry() {
             .fails(1, &["people/2", "with its ids"]);
     }
 }
+
+#[test]
+fn a_dead_link_under_a_rule_is_refused_when_new_and_found_when_old() {
+    let archive = include_str!("../../../tests/formats/format-2.jsonl");
+    let without_parent =
+        archive.lines().filter(|line| !line.starts_with(r#"{"object":"notes/1","#));
+    let archive =
+        Vec::from_iter(without_parent).join("\n").replace(r#"{"end":193}"#, r#"{"end":192}"#);
+    let archive = archive.replacen(r#""page_size":4096"#, r#""page_size":1048576"#, 1);
+    let sandbox = Sandbox::new();
+    sandbox.pipe("restore s -", archive).ok();
+    sandbox.run("check s").fails(1, &["s is not damaged, but has dead links"]);
+
+    sandbox.run("set s notes/2 parent null").ok();
+    let refused = sandbox.run(r#"set s notes/2 parent '{"$ref":"notes/1"}' --typed"#);
+    refused.fails(1, &["notes/2 refers to notes/1 at parent, and there is no such entry"]);
+    sandbox.run("delete s notes/3").ok();
+    sandbox.run("check s").ok();
+}
