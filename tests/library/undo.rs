@@ -215,11 +215,11 @@ fn undoing_changes_to_a_long_indexed_list_keeps_the_index_in_step() {
         let at = [0, 2999, rng.usize(..3000)][round % 3];
         let (element, item) = (format!("items[{at}]"), rng.u16(..4000));
         let diff = commit(&store, |tx| match round % 5 {
-            0 => tx.push(list, "items", &item),
+            0 => tx.push(list, "items", item),
             1 => tx.insert(list, element.as_str(), &item),
             2 => tx.remove_at(list, element.as_str()).map(drop),
             3 => tx.set(list, element.as_str(), &item),
-            _ => tx.set(list, element.as_str(), &item).and_then(|()| tx.push(list, "items", &item)),
+            _ => tx.set(list, element.as_str(), &item).and_then(|()| tx.push(list, "items", item)),
         });
         let diff = diff.unwrap();
         commit(&store, |tx| tx.revert(&diff)).unwrap();

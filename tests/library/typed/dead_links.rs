@@ -57,7 +57,7 @@ fn no_kind_of_write_commits_a_dead_link() {
     let writes: [(&str, Write); 9] = [
         ("add", |tx, music| tx.add(music.tracks, &Track::on(music.removed)).map(drop)),
         ("set", |tx, music| tx.set(music.track, "album", &music.removed)),
-        ("push", |tx, music| tx.push(music.track, "also_on", &music.removed)),
+        ("push", |tx, music| tx.push(music.track, "also_on", music.removed)),
         ("replace", |tx, music| tx.replace(music.track, &Track::on(music.removed))),
         ("update", |tx, music| tx.update(music.track, |own| own.also_on.push(music.removed))),
         ("move", |tx, music| {
@@ -105,7 +105,7 @@ fn every_way_to_commit_names_the_holder_the_field_and_the_target() {
     for commit in commits {
         let Music { store, track, removed, .. } = music();
         let mut tx = store.write().unwrap();
-        tx.push(track, "also_on", &removed).unwrap();
+        tx.push(track, "also_on", removed).unwrap();
         let message = refusal(commit(tx));
         assert!(message.starts_with("tracks/1 refers to albums/2 at also_on[*], and"), "{message}");
     }
