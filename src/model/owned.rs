@@ -100,6 +100,13 @@ impl OwnedValue {
     }
 
     /// Any number, as the nearest `f64`.
+    ///
+    /// ```
+    /// use smolsoup::value;
+    ///
+    /// let numbers = [value!(2), value!(0.5), value!("2")].map(|value| value.as_f64());
+    /// assert_eq!(numbers, [Some(2.0), Some(0.5), None]);
+    /// ```
     pub fn as_f64(&self) -> Option<f64> {
         match self {
             Self::Int(n) => Some(*n as f64),

@@ -228,3 +228,25 @@ fn undoing_changes_to_a_long_indexed_list_keeps_the_index_in_step() {
         assert_sound(&store);
     }
 }
+
+#[test]
+fn an_undo_that_also_restores_the_order_of_a_set_keeps_an_index_on_that_in_step() {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Tagged {
+        name: String,
+        tags: HashSet<u8>,
+    }
+    let store = temporary(1024);
+    let soup = store.declare::<Tagged>("tagged").unwrap().untyped();
+    let entry = soup.reference(1);
+    commit(&store, |tx| {
+        tx.add_index(soup, Index::on("tags[0]"))?;
+        tx.add(soup, &value!({"name": "old", "tags": [1, 2]}))
+    })
+    .unwrap();
+    let renaming = commit(&store, |tx| tx.set(entry, "name", "new")).unwrap();
+    commit(&store, |tx| tx.set(entry, "tags", &[2, 1])).unwrap();
+    commit(&store, |tx| tx.revert(&renaming)).unwrap();
+    assert_eq!(store.read().unwrap().entry(entry).unwrap().get("name").as_str(), Some("old"));
+    assert_sound(&store);
+}

@@ -147,23 +147,22 @@ impl Reversal<'_> {
                 .into_pages_of(writing.engine().pager())?;
             writing.engine().add_pages(pieces);
         }
-        // An index on a long array then makes only the keys that change.
-        let element;
-        let touched = match deltas {
-            [only] if let Some(index) = only.extra_element() => {
-                element = only.path.clone().index(index);
-                let len = |array: Value<'_>| array.as_array().map(|array| array.len());
-                match len(only.old) < len(only.new) {
-                    true => Touched::Inserted(&element),
-                    false => Touched::Removed(&element),
-                }
+        // One change is made in its place, so that an index on a long array makes only the keys that differ.
+        let mut element = None;
+        if let [only] = deltas
+            && let Some(touched) = touched_by(only, &mut element)
+        {
+            writing.write(object, Patch { deltas, whole: None, touched, needs_check, stamp })?;
+            // What is left to restore is the order of keys or of a set, which can be anywhere.
+            let now = value_or_empty_roots(writing, object)?;
+            if whole.is_none_or(|whole| identical(now, whole)) {
+                return Ok(());
             }
-            [only] if only.path.steps().len() == 0 => Touched::Whole,
-            [only] if only.new.is_missing() => Touched::Removed(&only.path),
-            [only] => Touched::At(&only.path),
-            _ => Touched::Whole,
-        };
-        writing.write(object, Patch { deltas, whole, touched, needs_check, stamp }).map(drop)
+            let patch = Patch { deltas: &[], whole, touched: Touched::Whole, needs_check, stamp };
+            return writing.write(object, patch).map(drop);
+        }
+        let patch = Patch { deltas, whole, touched: Touched::Whole, needs_check, stamp };
+        writing.write(object, patch).map(drop)
     }
 
     fn bring_back_loose_objects(&self, writing: &mut Writing<'_>) -> Result<()> {
@@ -209,6 +208,22 @@ impl Reversal<'_> {
             ),
             _ => conflict(Item::Object(named(soup).reference(soup, id)), Some(path)),
         }
+    }
+}
+
+/// The part of an object that `delta` is confined to, unless that is all of it. `element` keeps a path for it.
+fn touched_by<'p>(delta: &'p Delta<'_>, element: &'p mut Option<Path>) -> Option<Touched<'p>> {
+    let len = |array: Value<'_>| array.as_array().map(|array| array.len());
+    if let Some(index) = delta.extra_element() {
+        let path = element.insert(delta.path.clone().index(index));
+        let is_inserted = len(delta.old) < len(delta.new);
+        Some(if is_inserted { Touched::Inserted(path) } else { Touched::Removed(path) })
+    } else if delta.path.steps().len() == 0 {
+        None
+    } else if delta.new.is_missing() {
+        Some(Touched::Removed(&delta.path))
+    } else {
+        Some(Touched::At(&delta.path))
     }
 }
 

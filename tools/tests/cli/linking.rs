@@ -128,7 +128,10 @@ fn a_dead_link_under_a_rule_is_refused_when_new_and_found_when_old() {
     let archive = archive.replacen(r#""page_size":4096"#, r#""page_size":1048576"#, 1);
     let sandbox = Sandbox::new();
     sandbox.pipe("restore s -", archive).ok();
-    sandbox.run("check s").fails(1, &["s is not damaged, but has dead links"]);
+    let checked = sandbox.run("check s");
+    assert_eq!(checked.status, Some(1));
+    assert_says(str::from_utf8(&checked.stdout).unwrap(), &["parent has", "affects notes/2 to 3"]);
+    assert_says(&checked.stderr, &["s is not damaged, but has dead links"]);
 
     sandbox.run("set s notes/2 parent null").ok();
     let refused = sandbox.run(r#"set s notes/2 parent '{"$ref":"notes/1"}' --typed"#);
