@@ -3,9 +3,7 @@
 use super::path::PathEdit;
 use crate::error::Result;
 use crate::heap::element::Item;
-use crate::heap::{
-    Arena, Collector, Delta, Link, Path, Place, Sharing, Value, Word, for_each_link, identical,
-};
+use crate::heap::{Arena, Collector, Delta, Link, Path, Place, Value, Word, for_each_link};
 
 /// An array that differs in more elements than this is written afresh.
 const MAX_SPLICED_ELEMENTS: usize = 64;
@@ -38,19 +36,10 @@ impl Arena {
     }
 }
 
-fn edits<'v>(Delta { path, old, new, .. }: &Delta<'v>) -> Vec<(Path, PathEdit<Value<'v>>)> {
-    let sharing = Sharing::between(*old, *new);
-    if let (Some(old), Some(new)) = (old.as_array(), new.as_array()) {
-        let shorter = old.len().min(new.len());
-        let differs_from_front = |&index: &usize| !identical(old.get(index), new.get(index));
-        let differs_from_back = |&back: &usize| {
-            !identical(old.get(old.len() - 1 - back), new.get(new.len() - 1 - back))
-        };
-        let start = (sharing.at_start()..shorter).find(differs_from_front).unwrap_or(shorter);
-        let rest = shorter - start;
-        let end =
-            (sharing.at_end(old.len(), new.len())..rest).find(differs_from_back).unwrap_or(rest);
-        let (removed, inserted) = (start..old.len() - end, start..new.len() - end);
+fn edits<'v>(delta: &Delta<'v>) -> Vec<(Path, PathEdit<Value<'v>>)> {
+    let Delta { path, new, .. } = delta;
+    if let (Some([removed, inserted]), Some(new)) = (delta.differing_elements(), new.as_array()) {
+        let (start, end) = (inserted.start, new.len() - inserted.end);
         if start + end > 0
             && removed.len() + inserted.len() <= MAX_SPLICED_ELEMENTS.min(start + end)
         {

@@ -1,6 +1,7 @@
 //! The places at which two values differ.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use foldhash::HashSet;
 
@@ -25,23 +26,20 @@ impl Delta<'_> {
         Kind::of(self.old) != Kind::Scalar && have_same_members(self.old, self.new)
     }
 
-    /// If both are arrays and the longer is the shorter with one more element, the index of that.
-    pub(crate) fn extra_element(&self) -> Option<usize> {
+    /// If both are arrays, the indexes in the old and in the new that lie between their common start and end.
+    pub(crate) fn differing_elements(&self) -> Option<[Range<usize>; 2]> {
         let (old, new) = (self.old.as_array()?, self.new.as_array()?);
-        if old.len().abs_diff(new.len()) != 1 {
-            return None;
-        }
         let sharing = Sharing::between(self.old, self.new);
-        let gaps = Vec::from_iter(sharing.gaps().filter(|gap| {
-            gap.old.start < gap.old.end.min(old.len()) || gap.new.start < gap.new.end.min(new.len())
-        }));
-        // What lies before the first gap and after the last is shared.
-        let start = gaps.first()?.old.start;
-        let shared_at_end = old.len().saturating_sub(gaps.last()?.old.end);
-        let (short, long) = if old.len() < new.len() { (old, new) } else { (new, old) };
-        let end = short.len().checked_sub(shared_at_end)?;
-        let extra = (start..end).find(|&at| !identical(short.get(at), long.get(at))).unwrap_or(end);
-        (extra..end).all(|at| identical(short.get(at), long.get(at + 1))).then_some(extra)
+        let shorter = old.len().min(new.len());
+        let differs_from_front = |&index: &usize| !identical(old.get(index), new.get(index));
+        let differs_from_back = |&back: &usize| {
+            !identical(old.get(old.len() - 1 - back), new.get(new.len() - 1 - back))
+        };
+        let start = (sharing.at_start()..shorter).find(differs_from_front).unwrap_or(shorter);
+        let rest = shorter - start;
+        let end =
+            (sharing.at_end(old.len(), new.len())..rest).find(differs_from_back).unwrap_or(rest);
+        Some([start..old.len() - end, start..new.len() - end])
     }
 }
 

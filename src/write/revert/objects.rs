@@ -213,17 +213,13 @@ impl Reversal<'_> {
 
 /// The part of an object that `delta` is confined to, unless that is all of it. `element` keeps a path for it.
 fn touched_by<'p>(delta: &'p Delta<'_>, element: &'p mut Option<Path>) -> Option<Touched<'p>> {
-    let len = |array: Value<'_>| array.as_array().map(|array| array.len());
-    if let Some(index) = delta.extra_element() {
-        let path = element.insert(delta.path.clone().index(index));
-        let is_inserted = len(delta.old) < len(delta.new);
-        Some(if is_inserted { Touched::Inserted(path) } else { Touched::Removed(path) })
-    } else if delta.path.steps().len() == 0 {
-        None
-    } else if delta.new.is_missing() {
-        Some(Touched::Removed(&delta.path))
-    } else {
-        Some(Touched::At(&delta.path))
+    let path_of = |index| delta.path.clone().index(index);
+    match delta.differing_elements().map(|[old, new]| (old.start, old.len(), new.len())) {
+        Some((index, 0, 1)) => Some(Touched::Inserted(element.insert(path_of(index)))),
+        Some((index, 1, 0)) => Some(Touched::Removed(element.insert(path_of(index)))),
+        _ if delta.path.steps().len() == 0 => None,
+        _ if delta.new.is_missing() => Some(Touched::Removed(&delta.path)),
+        _ => Some(Touched::At(&delta.path)),
     }
 }
 
