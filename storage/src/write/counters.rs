@@ -51,11 +51,7 @@ impl Counters {
             Some(written) => written,
             None => self.in_header(file)?.clone(),
         };
-        let reservations = self.in_case_of_kill.insert(before);
-        for (&counter, &end) in &self.running {
-            reservations.reserve(counter, end);
-        }
-        file.write_note(RESERVATIONS_AT, &reservations.encode())
+        reserve_in_header(file, self.in_case_of_kill.insert(before), &self.running)
     }
 
     pub fn has_given_out(&self) -> bool {
@@ -95,10 +91,7 @@ impl Counters {
 
     fn write_to_header(&mut self, file: &StoreFile) -> Result<()> {
         let mut reservations = self.in_header(file)?.clone();
-        for (&counter, &end) in &self.lost {
-            reservations.reserve(counter, end);
-        }
-        file.write_note(RESERVATIONS_AT, &reservations.encode())
+        reserve_in_header(file, &mut reservations, &self.lost)
     }
 
     fn in_header(&mut self, file: &StoreFile) -> Result<&Reservations> {
@@ -109,6 +102,18 @@ impl Counters {
 
 pub(crate) fn read_reservations(file: &StoreFile) -> Result<Reservations> {
     Ok(Reservations::decode(&file.read(RESERVATIONS_AT, RESERVATIONS_BYTES)?))
+}
+
+/// Adds `ends` to `reservations`, and writes those.
+fn reserve_in_header(
+    file: &StoreFile,
+    reservations: &mut Reservations,
+    ends: &BTreeMap<u32, u64>,
+) -> Result<()> {
+    for (&counter, &end) in ends {
+        reservations.reserve(counter, end);
+    }
+    file.write_note(RESERVATIONS_AT, &reservations.encode())
 }
 
 fn move_ends(from: &mut BTreeMap<u32, u64>, to: &mut BTreeMap<u32, u64>) {
