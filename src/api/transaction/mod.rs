@@ -94,8 +94,8 @@ impl Transaction {
     ///
     /// # Errors
     /// If the file cannot be written, a reference was stored to an id that has not been given out, or a field with
-    /// an `on_remove` rule was given a [dead link](crate::Error::DeadLink). The transaction is then aborted, and the store is as it was. It also fails if it started from
-    /// another thread's commit that has failed.
+    /// an `on_remove` rule was given a [dead link](crate::Error::DeadLink). The transaction is then aborted, and the
+    /// store is as it was. It also fails if it started from another thread's commit that has failed.
     ///
     /// [`StorageError::Replaced`](crate::StorageError::Replaced) if the file was removed, or another
     /// was put in its place. The open store then has the changes, and no file does, so save it with
