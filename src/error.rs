@@ -261,6 +261,20 @@ pub enum Error {
         soup: String,
     },
 
+    /// A soup that this program has declared now has an earlier description, as after the restore of a snapshot.
+    #[error("the soup {soup:?} is no longer as this program has declared it; declare it again")]
+    Redeclared {
+        /// The soup's name.
+        soup: String,
+    },
+
+    /// A migration of the whole store cannot be made, or does not give the same from every release.
+    #[error("the store cannot be migrated: {cause}")]
+    CannotMigrate {
+        /// What is in the way.
+        cause: String,
+    },
+
     /// A described soup has no such field.
     #[error("the soup {soup:?} has no field at `{path}`: {cause}")]
     NoSuchField {
@@ -418,6 +432,7 @@ impl Error {
             | Self::Duplicate { .. }
             | Self::IndexExists { .. }
             | Self::Outdated { .. }
+            | Self::Redeclared { .. }
             | Self::DeadLink { .. }
             | Self::StillReferredTo { .. }
             | Self::Storage(

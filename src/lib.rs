@@ -34,7 +34,7 @@
 //! | read | [`Snapshot`], [`View`], [`Value`] |
 //! | write | [`Transaction`] |
 //! | link objects | [`Ref`], [`Weak`], [`Transaction::add_loose`], [`Transaction::set_root`] |
-//! | use your structs' fields, and migrate them | [`Typed`], [`Store::declare`], [`Steps`] |
+//! | use your structs' fields, and migrate them | [`Typed`], [`Store::declare`], [`Steps`], [`Schema`], [`Releases`] |
 //! | find entries | [`Query`], [`Condition`], [`Traversal`], [`Index`], [`Cursor`], [`UnionCursor`] |
 //! | hear of changes | [`Subscription`], [`LiveQuery`] |
 //! | undo, and keep earlier states | [`Diff`], [`Transaction::revert`], [`Store::create_snapshot`] |
@@ -68,9 +68,9 @@ mod api;
 
 pub use api::{
     Aggregate, Blob, BlobWriter, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
-    Diff, Group, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Query, Reached, Results,
-    Savepoint, Snapshot, Steps, Store, Subscription, Transaction, Traversal, Typed, UnionCursor,
-    View, compact, salvage,
+    Diff, Group, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Progress, Query, Reached,
+    Releases, Results, Savepoint, Schema, Snapshot, Steps, Store, Subscription, Transaction,
+    Traversal, Typed, UnionCursor, View, compact, salvage,
 };
 pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
 pub use error::{Error, ErrorKind, Result};
@@ -97,9 +97,9 @@ pub use write::Split;
 /// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
 pub mod typed {
     pub use crate::api::typed::form::{
-        Accepts, Form, Lend, Lent, Operand, Owned, Plain, Text, With,
+        Accepts, Flattened, Form, LacksDeriveObject, Lend, Lent, Operand, Owned, Plain, Text, With,
     };
-    pub use crate::api::typed::inside::{Elements, HasFields, Keyed};
+    pub use crate::api::typed::inside::{Elements, HasFields, Keyed, TupleFields};
     pub use crate::api::typed::route::{Linked, Local, Many, Maybe, One, Route};
     pub use crate::api::{LocalPath, PathIn, SortKey, Takes, TakesElement};
     pub use crate::engine::Select;
@@ -108,14 +108,18 @@ pub mod typed {
 /// What the derive's code calls. It may change in any release.
 #[doc(hidden)]
 pub mod derived {
-    pub use serde;
+    pub use {inventory, serde};
 
-    pub use crate::api::typed::describe::{Types, absence_of, default_of, ranked};
-    pub use crate::api::typed::field::{FieldInfo, Place};
+    pub use crate::api::typed::describe::{Types, absence_of, default_of, ranked, stored};
+    pub use crate::api::typed::field::{FieldInfo, Place, whole};
+    pub use crate::api::typed::foreign::{coded, stored as traced, untraced};
     pub use crate::api::typed::form::{Codec, Coded};
+    pub use crate::api::typed::known::Known;
     pub use crate::api::typed::probe::{
-        Container, Derived, NoContainer, OtherTarget, OtherValue, Probe,
+        Choice, Lacking, Learn, MayDebug, MayDeserialize, MaySerialize, Open, Otherwise, Probe,
+        Shows,
     };
+    pub use crate::api::typed::registry::Registered;
     pub use crate::schema::Collation;
     pub use crate::schema::kind::*;
 }
@@ -126,6 +130,7 @@ pub mod derived {
     include_str!("../README.md"),
     include_str!("../docs/guide.md"),
     include_str!("../docs/structs.md"),
+    include_str!("../docs/migrations.md"),
     include_str!("../docs/queries.md"),
     include_str!("../docs/changes.md"),
     include_str!("../docs/encryption.md"),

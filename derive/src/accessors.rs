@@ -8,76 +8,113 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use crate::field::{Body, Field, Shape};
-use crate::types::is_lent;
+use crate::types::{is_lent, lacks_derive};
 
 pub fn fields(shape: &Shape<'_>) -> TokenStream {
-    let (ident, name) =
-        (&shape.container.ident, format_ident!("FieldsOf{}", shape.container.ident));
-    let (mut slots, mut types, mut methods) = (Vec::new(), Vec::new(), TokenStream::new());
+    let (generics, this) = (&shape.generics, &shape.generics.this);
+    let (parameters, arguments, bounds) =
+        (generics.parameters(), generics.arguments(), generics.bounds());
+    let name = format_ident!("FieldsOf{}", shape.container.ident);
+    let (mut slots, mut types) = (Vec::new(), Vec::new());
+    let (mut methods, mut forms) = (TokenStream::new(), TokenStream::new());
     for body in &shape.bodies {
         methods.extend(body.variant.map(|variant| variant_test(shape, body, variant)));
-        for (position, field) in body.fields.iter().enumerate() {
-            let (slot, ty) = (field.member(), typed(body, field));
-            let (method, steps) = (method_name(body, field), steps(shape, body, (position, field)));
-            let is_content = body.variant.is_some() && matches!(body.style, Style::Newtype);
-            let make = if is_content { quote!(content) } else { quote!(field) };
-            let visibility = if body.variant.is_some() {
-                &shape.container.original.vis
-            } else {
-                &field.serde.original.vis
-            };
-            methods.extend(quote! {
-                #[inline]
-                #visibility fn #method(&self) -> &#ty {
-                    static INFO: __derived::FieldInfo = __derived::FieldInfo::new(#slot);
-                    self.#slot.get_or_init(|| self.__place.#make(&[#(::smolsoup::Step::#steps),*], &INFO))
-                }
-            });
-            slots.push(slot);
-            types.push(ty);
+        for field in &body.fields {
+            let (form, definition) = form(shape, field);
+            let route =
+                if body.variant.is_some() { quote!(__Route::Optional) } else { quote!(__Route) };
+            let ty = field.serde.ty;
+            let typed = quote!(::smolsoup::Typed<__Root, #ty, #route, #form>);
+            methods.extend(method(shape, body, field, &typed));
+            forms.extend(definition);
+            slots.push(field.member());
+            types.push(typed);
         }
     }
     quote! {
-        pub struct #name<__Root, __Route: __typed::Route> {
+        #forms
+
+        pub struct #name<__Root, __Route: __typed::Route, #parameters> #bounds {
             __place: __derived::Place<__Root, __Route>,
+            __type: ::std::marker::PhantomData<fn() -> #this>,
             #(#slots: ::std::sync::OnceLock<#types>,)*
         }
 
-        impl<__Root: 'static, __Route: __typed::Route> #name<__Root, __Route> {
+        impl<__Root: 'static, __Route: __typed::Route, #parameters> #name<__Root, __Route, #arguments> #bounds {
             #methods
         }
 
-        impl __typed::HasFields for #ident {
-            type Fields<__Root: 'static, __Route: __typed::Route> = #name<__Root, __Route>;
+        impl<#parameters> __typed::HasFields for #this #bounds {
+            type Fields<__Root: 'static, __Route: __typed::Route> = #name<__Root, __Route, #arguments>;
 
-            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::Place<__Root, __Route>) -> #name<__Root, __Route> {
-                #name { __place, #(#slots: ::std::sync::OnceLock::new(),)* }
+            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::Place<__Root, __Route>) -> Self::Fields<__Root, __Route> {
+                #name { __place, __type: ::std::marker::PhantomData, #(#slots: ::std::sync::OnceLock::new(),)* }
             }
         }
     }
 }
 
-fn typed(body: &Body<'_>, field: &Field<'_>) -> TokenStream {
-    let (ty, route) = (
-        field.serde.ty,
-        if body.variant.is_some() { quote!(__Route::Optional) } else { quote!(__Route) },
-    );
-    let form = match field.codec() {
-        Some(codec) => quote!(With<#codec>),
-        None if is_lent(ty) => quote!(Lent),
-        None => quote!(Owned),
+fn method(
+    shape: &Shape<'_>,
+    body: &Body<'_>,
+    field: &Field<'_>,
+    typed: &TokenStream,
+) -> TokenStream {
+    let (slot, name, steps) = (field.member(), method_name(body, field), steps(shape, body, field));
+    let make = match (body.variant, body.style) {
+        _ if field.serde.attrs.flatten() => quote!(flattened),
+        (Some(_), Style::Newtype) => quote!(content),
+        _ => quote!(field),
     };
-    quote!(::smolsoup::Typed<__Root, #ty, #route, __typed::#form>)
+    let place = if shape.is_untagged(body) {
+        quote!(self.__place.untagged())
+    } else {
+        quote!(self.__place)
+    };
+    let visibility = match body.variant {
+        Some(_) => &shape.container.original.vis,
+        None => &field.serde.original.vis,
+    };
+    let (this, arguments, number) =
+        (&shape.generics.this, shape.generics.arguments(), field.number);
+    let info = match shape.generics.is_empty() {
+        true => quote!({
+            static INFO: __derived::FieldInfo = __derived::FieldInfo::new(#slot);
+            &INFO
+        }),
+        false => quote!(__derived::FieldInfo::of::<#this>(#number, #slot::<#arguments>)),
+    };
+    quote! {
+        #[inline]
+        #visibility fn #name(&self) -> &#typed {
+            self.#slot.get_or_init(|| #place.#make(&[#(::smolsoup::Step::#steps),*], #info))
+        }
+    }
+}
+
+/// The form of a field, and what has to be defined for that.
+fn form(shape: &Shape<'_>, field: &Field<'_>) -> (TokenStream, Option<TokenStream>) {
+    let (ty, arguments) = (field.serde.ty, shape.generics.arguments());
+    let form = match field.codec() {
+        Some(codec) => quote!(With<#codec<#arguments>>),
+        None if field.serde.attrs.flatten() => quote!(Flattened),
+        None if is_lent(ty) => quote!(Lent),
+        None if shape.generics.is_mentioned_in(ty) => quote!(Owned),
+        None => {
+            let (alias, lacks_derive) =
+                (format_ident!("FormOfField{}", field.number), lacks_derive(ty, &shape.generics));
+            let form = quote!(<__derived::Lacking<{ #lacks_derive }> as __derived::Choice>::Form);
+            return (quote!(#alias), Some(quote!(type #alias = #form;)));
+        }
+    };
+    (quote!(__typed::#form), None)
 }
 
 /// The variants of `Step` that lead from the type to a field.
-fn steps(
-    shape: &Shape<'_>,
-    body: &Body<'_>,
-    (position, field): (usize, &Field<'_>),
-) -> Vec<TokenStream> {
+fn steps(shape: &Shape<'_>, body: &Body<'_>, field: &Field<'_>) -> Vec<TokenStream> {
+    let variant = body.variant.filter(|_| !shape.is_untagged(body));
     let mut steps = match (
-        body.variant.map(|variant| &variant.attrs.name().serialize_name().value),
+        variant.map(|variant| &variant.attrs.name().serialize_name().value),
         shape.container.attrs.tag(),
     ) {
         (None, _) => Vec::new(),
@@ -87,12 +124,7 @@ fn steps(
         }
         (Some(name), _) => vec![quote!(Key(#name))],
     };
-    let name = field.name();
-    steps.extend(match body.style {
-        Style::Struct if !field.serde.attrs.flatten() => Some(quote!(Key(#name))),
-        Style::Tuple => Some(quote!(Index(#position))),
-        _ => None,
-    });
+    steps.extend(body.step_to(field));
     steps
 }
 
@@ -120,11 +152,16 @@ fn method_name(body: &Body<'_>, field: &Field<'_>) -> Ident {
 fn variant_test(shape: &Shape<'_>, body: &Body<'_>, variant: &Variant<'_>) -> TokenStream {
     let (method, name) =
         (format_ident!("is_{}", snake_case(variant)), &variant.attrs.name().serialize_name().value);
+    let (own, ident, this) = (&shape.container.ident, &variant.ident, &shape.generics.this);
+    let is_unit = matches!(body.style, Style::Unit);
     let test = match shape.container.attrs.tag() {
+        _ if shape.is_untagged(body) => {
+            quote!(loads_as::<#this>(|__value| ::std::matches!(__value, #own::#ident { .. }), #is_unit))
+        }
         TagType::Internal { tag } | TagType::Adjacent { tag, .. } => {
             quote!(is_named(::std::option::Option::Some(#tag), #name))
         }
-        _ if matches!(body.style, Style::Unit) => {
+        _ if is_unit => {
             quote!(is_named(::std::option::Option::None, #name))
         }
         _ => quote!(has_key(#name)),

@@ -5,6 +5,8 @@ use quote::{format_ident, quote};
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Error, Expr, Ident, Result, Token};
 
+use crate::indexes::IndexField;
+
 #[derive(Default)]
 pub struct Attributes {
     pub indexes: Vec<Index>,
@@ -19,7 +21,7 @@ pub struct Attributes {
 #[derive(Default)]
 pub struct Index {
     /// None for the field that the attribute is on.
-    pub fields: Vec<Ident>,
+    pub fields: Vec<IndexField>,
     pub is_unique: bool,
     pub is_descending: bool,
     /// A variant of `Collation`.
@@ -45,12 +47,14 @@ impl Attributes {
                     ("index" | "unique", _) => {
                         (index.is_unique, index_count) = (name == "unique", index_count + 1);
                         if site == Site::Type {
-                            meta.parse_nested_meta(|field| {
-                                field
-                                    .path
-                                    .require_ident()
-                                    .map(|field| index.fields.push(field.clone()))
-                            })?;
+                            let fields;
+                            syn::parenthesized!(fields in meta.input);
+                            index
+                                .fields
+                                .extend(fields.parse_terminated(IndexField::parse, Token![,])?);
+                            if index.fields.is_empty() {
+                                return Err(meta.error("an index needs a field"));
+                            }
                         }
                     }
                     ("order", _) => {
@@ -59,6 +63,8 @@ impl Attributes {
                             [
                                 ("time", "Time"),
                                 ("number", "Number"),
+                                ("duration", "Duration"),
+                                ("version", "Version"),
                                 ("natural", "Natural"),
                                 ("text", "Text"),
                             ],
@@ -116,8 +122,8 @@ impl Attributes {
         }
     }
 
-    /// Whether it has anything but an order, which only a field with a name in the store can have.
-    pub fn needs_a_name(&self) -> bool {
+    /// Whether it has anything but an order, which only a value that has a place in the store can have.
+    pub fn needs_a_place(&self) -> bool {
         !self.indexes.is_empty() || self.search.is_some() || self.is_key || self.on_remove.is_some()
     }
 }

@@ -1,45 +1,60 @@
 //! The code that describes a type to the store.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use serde_derive_internals::ast::{Data, Style};
 use serde_derive_internals::attr::{Default, TagType};
 use syn::Result;
 
-use crate::attributes::Index;
 use crate::field::{Body, Field, Shape, former_names};
+use crate::indexes::index;
 use crate::types::kind_of;
 
 /// A function for each field that describes it, and a type for each that has its own functions for serde.
 pub fn members(shape: &Shape<'_>) -> TokenStream {
-    let member = |field: &Field<'_>| {
-        let (serde, function, name, codec) =
-            (&field.serde.attrs, field.member(), field.name(), codec(field));
-        let (kind, absence) = (field.attributes.ordered(field_kind(field)), absence(shape, field));
-        let (former_names, is_key) =
-            (former_names(serde.name(), serde.aliases()), field.attributes.is_key);
-        let on_remove = option(
-            field.attributes.on_remove.as_ref().map(|action| quote!(__derived::OnRemove::#action)),
-        );
-        let search =
-            option(field.attributes.search.as_ref().map(|weight| quote!((#weight) as f64)));
-        quote! {
-            #codec
-            fn #function(__types: &mut __derived::Types) -> __derived::Member {
-                let __kind = #kind;
-                __derived::Member {
-                    name: #name.into(),
-                    former_names: #former_names,
-                    absence: #absence,
-                    kind: __kind,
-                    on_remove: #on_remove,
-                    is_key: #is_key,
-                    search: #search,
-                }
+    shape.bodies.iter().flat_map(|body| &body.fields).map(|field| member(shape, field)).collect()
+}
+
+fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
+    let (serde, function, name) = (&field.serde.attrs, field.member(), field.name());
+    let (parameters, bounds) = (shape.generics.parameters(), shape.generics.bounds());
+    let codec = codec(shape, field);
+    let kind = field.attributes.ordered(field_kind(shape, field));
+    let make_default = option(default(shape, field));
+    let without_default = match serde.deserialize_with() {
+        _ if serde.skip_deserializing() => quote!(__derived::Absence::Null),
+        None => quote!(__derived::absence_of(&__kind)),
+        Some(_) => quote!(__derived::Absence::Refused),
+    };
+    let former_names = former_names(serde.name(), serde.aliases());
+    let is_key = field.attributes.is_key;
+    let on_remove = option(
+        field.attributes.on_remove.as_ref().map(|action| quote!(__derived::OnRemove::#action)),
+    );
+    let search = option(field.attributes.search.as_ref().map(|weight| quote!((#weight) as f64)));
+    quote! {
+        #codec
+        fn #function<#parameters>(__types: &mut __derived::Types) -> __derived::Member #bounds {
+            let __kind = #kind;
+            let __make_default: ::std::option::Option<__derived::MakeDefault> = #make_default;
+            __derived::Member {
+                name: #name.into(),
+                former_names: #former_names,
+                absence: __make_default.map_or(#without_default, __derived::default_of),
+                make_default: __derived::InProgram(__make_default),
+                kind: __kind,
+                on_remove: #on_remove,
+                is_key: #is_key,
+                search: #search,
             }
         }
-    };
-    shape.bodies.iter().flat_map(|body| &body.fields).map(member).collect()
+    }
+}
+
+/// A call of the function that describes a field.
+fn member_of(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
+    let (function, arguments) = (field.member(), shape.generics.arguments());
+    quote!(#function::<#arguments>(__types))
 }
 
 fn option(inside: Option<TokenStream>) -> TokenStream {
@@ -49,7 +64,10 @@ fn option(inside: Option<TokenStream>) -> TokenStream {
     )
 }
 
-fn codec(field: &Field<'_>) -> Option<TokenStream> {
+fn codec(shape: &Shape<'_>, field: &Field<'_>) -> Option<TokenStream> {
+    let (generics, this) = (&shape.generics, &shape.generics.this);
+    let (parameters, arguments, bounds) =
+        (generics.parameters(), generics.arguments(), generics.bounds());
     let (codec, serde, ty) = (field.codec()?, &field.serde.attrs, field.serde.ty);
     let serialize = serde
         .serialize_with()
@@ -64,9 +82,9 @@ fn codec(field: &Field<'_>) -> Option<TokenStream> {
         None => quote!(__derived::serde::Deserialize::deserialize),
     };
     Some(quote! {
-        pub enum #codec {}
+        pub struct #codec<#parameters>(::std::marker::PhantomData<fn() -> #this>) #bounds;
 
-        impl __derived::Codec<#ty> for #codec {
+        impl<#parameters> __derived::Codec<#ty> for #codec<#arguments> #bounds {
             fn serialize<__S: __derived::serde::Serializer>(__value: &#ty, __to: __S) -> ::std::result::Result<__S::Ok, __S::Error> {
                 #serialize(__value, __to)
             }
@@ -78,80 +96,63 @@ fn codec(field: &Field<'_>) -> Option<TokenStream> {
     })
 }
 
-fn field_kind(field: &Field<'_>) -> TokenStream {
-    let (serde, ty) = (&field.serde.attrs, field.serde.ty);
+fn field_kind(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
+    let (ty, arguments) = (field.serde.ty, shape.generics.arguments());
     match field.codec() {
-        _ if serde.skip_deserializing() => quote!(__derived::Kind::Any),
-        Some(codec) => {
-            // The name of a module says what the stored form is, and its place in the program does not.
-            let mut names = serde
-                .serialize_with()
-                .or(serde.deserialize_with())
-                .into_iter()
-                .flat_map(|path| path.path.segments.iter().rev());
-            let is_telling =
-                |name: &String| !matches!(name.as_str(), "serialize" | "deserialize" | "option");
-            let name = names
-                .by_ref()
-                .map(|name| name.ident.to_string())
-                .find(is_telling)
-                .unwrap_or("its own functions".into());
-            quote!(__types.coded::<#ty, #codec>(#name))
-        }
-        None => kind_of(ty),
+        _ if field.serde.attrs.skip_deserializing() => quote!(__derived::Kind::Any),
+        Some(codec) => quote!({
+            let __probe = __derived::Probe::<__derived::Coded<#ty, #codec<#arguments>>>(::std::marker::PhantomData);
+            let mut __shows = <__derived::Shows as ::std::default::Default>::default();
+            (&&__probe).note_serialize(&mut __shows);
+            (&&__probe).note_debug(&mut __shows);
+            (&&__probe).note_deserialize(&mut __shows);
+            __derived::coded::<#ty, #codec<#arguments>>(__types, __shows)
+        }),
+        None => kind_of(ty, &shape.generics),
     }
 }
 
-fn absence(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
-    let (serde, ty, member, ident) =
-        (&field.serde.attrs, field.serde.ty, &field.serde.member, &shape.container.ident);
-    let default = match (serde.default(), shape.container.attrs.default()) {
-        _ if serde.skip_deserializing() => return quote!(__derived::Absence::Null),
+/// A closure that makes a field's default, if it has one.
+fn default(shape: &Shape<'_>, field: &Field<'_>) -> Option<TokenStream> {
+    let (ty, member, this) = (field.serde.ty, &field.serde.member, &shape.generics.this);
+    let default = match (field.serde.attrs.default(), shape.container.attrs.default()) {
+        _ if field.serde.attrs.skip_deserializing() => return None,
         (Default::Default, _) => quote!(<#ty as ::std::default::Default>::default()),
         (Default::Path(path), _) => quote!(#path()),
-        (_, Default::Default) => quote!(<#ident as ::std::default::Default>::default().#member),
-        (_, Default::Path(path)) => quote!(#path().#member),
-        _ if serde.deserialize_with().is_none() => return quote!(__derived::absence_of(&__kind)),
-        _ => return quote!(__derived::Absence::Refused),
+        (_, Default::Default) => quote!(<#this as ::std::default::Default>::default().#member),
+        (_, Default::Path(path)) => quote!({ let __whole: #this = #path(); __whole }.#member),
+        _ => return None,
     };
-    match field.codec() {
+    let arguments = shape.generics.arguments();
+    Some(match field.codec() {
         Some(codec) => {
-            quote!(__derived::default_of(|| __derived::Coded::<#ty, #codec>(#default, ::std::marker::PhantomData)))
+            quote!(|| __derived::stored(&__derived::Coded::<#ty, #codec<#arguments>>(#default, ::std::marker::PhantomData)))
         }
-        None => quote!(__derived::default_of::<#ty>(|| #default)),
-    }
+        None => quote!(|| { let __default: &#ty = &#default; __derived::stored(__default) }),
+    })
 }
 
 /// The body of `Object::describe`.
 pub fn kind(shape: &Shape<'_>) -> Result<TokenStream> {
     let kind = match (&shape.container.data, &shape.bodies[..]) {
-        (_, []) => {
-            return Ok(shape
-                .attributes
-                .ordered(quote!(__types.checked::<Self>(__derived::Kind::Any))));
-        }
+        (_, []) => quote!(__derived::traced::<Self>(__types)),
         (Data::Struct(..), [body, ..]) => {
             content(shape, body)?.unwrap_or(quote!(__derived::Kind::Null))
         }
-        (Data::Enum(_), bodies) => variants(shape, bodies)?,
+        (Data::Enum(_), _) => variants(shape)?,
     };
-    let kind = shape.attributes.ordered(quote!({
-        let mut __is_known = true;
-        let __kind = #kind;
-        if __is_known { __kind } else { __types.checked::<Self>(__kind) }
-    }));
-    Ok(kind)
+    Ok(shape.attributes.ordered(kind))
 }
 
-fn variants(shape: &Shape<'_>, bodies: &[Body<'_>]) -> Result<TokenStream> {
-    let (mut variants, mut names) = (Vec::new(), Vec::new());
-    for (body, variant) in bodies.iter().filter_map(|body| Some((body, &body.variant?.attrs))) {
-        let (name, former_names) = (
-            &variant.name().serialize_name().value,
-            former_names(variant.name(), variant.aliases()),
-        );
+fn variants(shape: &Shape<'_>) -> Result<TokenStream> {
+    let (mut tagged, mut untagged, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    for (body, variant) in shape.bodies.iter().filter_map(|body| Some((body, &body.variant?.attrs)))
+    {
+        let name = &variant.name().serialize_name().value;
+        let former_names = former_names(variant.name(), variant.aliases());
         let content = option(content(shape, body)?);
-        variants.push(quote!(__derived::Variant { name: #name.into(), former_names: #former_names, content: #content }));
+        let list = if shape.is_untagged(body) { &mut untagged } else { &mut tagged };
+        list.push(quote!(__derived::Variant { name: #name.into(), former_names: #former_names, content: #content }));
         names.push(name);
     }
     let tagging = match shape.container.attrs.tag() {
@@ -159,25 +160,41 @@ fn variants(shape: &Shape<'_>, bodies: &[Body<'_>]) -> Result<TokenStream> {
         TagType::Adjacent { tag, content } => {
             quote!(Adjacent { tag: #tag.into(), content: #content.into() })
         }
-        _ => quote!(External),
+        TagType::External | TagType::None => quote!(External),
     };
-    let kind = quote!(__derived::Kind::Enum(__derived::Enum { tagging: __derived::Tagging::#tagging, variants: ::std::vec![#(#variants),*] }));
-    if !bodies.iter().all(|body| matches!(body.style, Style::Unit)) {
+    let enum_of = |tagging: TokenStream, variants: &[TokenStream]| {
+        quote!(__derived::Kind::Enum(__derived::Enum {
+            tagging: __derived::Tagging::#tagging,
+            variants: ::std::vec![#(#variants),*],
+            is_traced: false,
+        }))
+    };
+    let kind = enum_of(tagging, &tagged);
+    if !untagged.is_empty() {
+        // Serde tries the variants that have a tag first, as if they were one untagged variant.
+        if !tagged.is_empty() {
+            let (name, content) =
+                (&shape.container.attrs.name().serialize_name().value, option(Some(kind)));
+            untagged.insert(0, quote!(__derived::Variant { name: #name.into(), former_names: ::std::vec![], content: #content }));
+        }
+        let structure = option(Some(enum_of(quote!(Untagged), &untagged)));
+        return Ok(quote!(__derived::untraced::<Self>(&[], #structure)));
+    } else if !shape.bodies.iter().all(|body| matches!(body.style, Style::Unit)) {
         return Ok(kind);
     }
     let ranked = ranked(shape, &names);
-    Ok(quote!(__derived::Kind::Ordered(#ranked, ::std::boxed::Box::new(#kind))))
+    Ok(quote!(#kind.ordered(#ranked)))
 }
 
 /// The order of plain variants, which is that of their discriminants, as `derive(Ord)` has it.
 fn ranked(shape: &Shape<'_>, names: &[&String]) -> TokenStream {
-    let (ident, all) = (&shape.container.ident, shape.container.original);
+    let all = shape.container.original;
     let is_numbered = matches!(&all.data, syn::Data::Enum(own)
         if own.variants.iter().any(|variant| variant.discriminant.is_some())
             && own.variants.iter().all(|variant| variant.fields.is_empty()));
     let variants = shape.bodies.iter().filter_map(|body| body.variant).map(|own| &own.ident);
     let discriminants = variants.enumerate().map(|(place, variant)| match is_numbered {
-        true => quote!(#ident::#variant as i128),
+        true => quote!(Self::#variant as i128),
         false => quote!(#place as i128),
     });
     quote!(__derived::ranked(::std::vec![#((#discriminants, #names)),*]))
@@ -185,66 +202,72 @@ fn ranked(shape: &Shape<'_>, names: &[&String]) -> TokenStream {
 
 /// `None` if nothing is stored for it.
 fn content(shape: &Shape<'_>, body: &Body<'_>) -> Result<Option<TokenStream>> {
-    let members = body.fields.iter().map(Field::member);
+    let indexes = body.attributes.indexes.iter().map(|own| index(body, own, TokenStream::new()));
+    let indexes: Vec<_> = indexes.collect::<Result<_>>()?;
+    if let Style::Struct = body.style {
+        return record(shape, body, &indexes).map(Some);
+    }
+    let kinds = body.fields.iter().map(|field| unnamed(shape, body, field));
+    let mut kinds: Vec<_> = kinds.collect::<Result<_>>()?;
+    let tuple = quote!(__derived::Kind::Tuple(::std::vec![#(#kinds),*]));
     Ok(match body.style {
-        Style::Unit => None,
-        Style::Newtype => {
-            body.fields.first().map(Field::member).map(|member| quote!(#member(__types).kind))
-        }
-        Style::Tuple => {
-            Some(quote!(__derived::Kind::Tuple(::std::vec![#(#members(__types).kind),*])))
-        }
-        Style::Struct => Some(record(shape, body)?),
+        Style::Tuple if indexes.is_empty() => Some(tuple),
+        Style::Tuple => Some(quote! {
+            __derived::Kind::Marked(
+                ::std::boxed::Box::new(__derived::Marks { indexes: ::std::vec![#(#indexes),*], ..::std::default::Default::default() }),
+                ::std::boxed::Box::new(#tuple),
+            )
+        }),
+        _ => kinds.drain(..).next(),
     })
 }
 
-fn record(shape: &Shape<'_>, body: &Body<'_>) -> Result<TokenStream> {
+/// The kind of a field that is not stored under a name, with its attributes.
+fn unnamed(shape: &Shape<'_>, body: &Body<'_>, field: &Field<'_>) -> Result<TokenStream> {
+    let member = member_of(shape, field);
+    if !field.attributes.needs_a_place() {
+        return Ok(quote!(#member.kind));
+    }
+    if let Some((name, _)) = field.attributes.indexes.iter().flat_map(|own| &own.only).next() {
+        return Err(syn::Error::new_spanned(name, "`only_where` needs a struct with named fields"));
+    }
+    let indexes = field
+        .attributes
+        .indexes
+        .iter()
+        .map(|own| index(body, own, quote!(::smolsoup::Path::new())));
+    let indexes: Vec<_> = indexes.collect::<Result<_>>()?;
+    Ok(quote!({
+        let __derived::Member { kind: __kind, on_remove: __on_remove, search: __search, .. } = #member;
+        let __marks = __derived::Marks { on_remove: __on_remove, search: __search, indexes: ::std::vec![#(#indexes),*] };
+        __derived::Kind::Marked(::std::boxed::Box::new(__marks), ::std::boxed::Box::new(__kind))
+    }))
+}
+
+fn record(shape: &Shape<'_>, body: &Body<'_>, indexes: &[TokenStream]) -> Result<TokenStream> {
     let mut code = TokenStream::new();
+    // Serde stores the name of such a struct, and never reads it.
     if let (TagType::Internal { tag }, None) = (shape.container.attrs.tag(), body.variant) {
-        code.extend(quote!(__record.members.push(__derived::Member::tag(#tag));));
+        code.extend(quote!(__record.members.push(__derived::Member::optional(#tag, __derived::Kind::Text(__derived::Format::Any)));));
     }
     for field in &body.fields {
-        let member = field.member();
+        let (member, name) = (member_of(shape, field), field.name());
         code.extend(match field.serde.attrs.flatten() {
             true => quote!({
-                let __inside = #member(__types).kind;
-                __is_known &= __types.flatten(&mut __record, &__inside);
+                let __inside = #member.kind;
+                __types.flatten(&mut __record, __inside);
             }),
-            false => quote!(__record.members.push(#member(__types));),
+            false => quote!(__record.members.push(#member);),
         });
         for own in &field.attributes.indexes {
-            code.extend(index(body, own, vec![field.name()])?);
+            let own = index(body, own, quote!(::smolsoup::Path::new().key(#name)))?;
+            code.extend(quote!(__record.indexes.push(#own);));
         }
-    }
-    for own in &body.attributes.indexes {
-        code.extend(index(
-            body,
-            own,
-            own.fields.iter().map(|field| Ok(body.field(field)?.name())).collect::<Result<_>>()?,
-        )?);
     }
     Ok(quote!({
         let mut __record = <__derived::Record as ::std::default::Default>::default();
         #code
+        #(__record.indexes.push(#indexes);)*
         __derived::Kind::Record(__record)
     }))
-}
-
-fn index(body: &Body<'_>, index: &Index, members: Vec<&str>) -> Result<TokenStream> {
-    let Index { is_unique, is_descending, .. } = index;
-    let collation = index.collation.clone().unwrap_or(format_ident!("Exact"));
-    let only = index.only.iter().map(|(field, value)| {
-        let (name, ty) = body.field(field).map(|field| (field.name(), field.serde.ty))?;
-        Ok(quote!((#name.into(), __types.literal::<#ty>(#value))))
-    });
-    let only: Vec<_> = only.collect::<Result<_>>()?;
-    Ok(quote! {
-        __record.indexes.push(__derived::DeclaredIndex {
-            members: ::std::vec![#(#members.into()),*],
-            is_unique: #is_unique,
-            is_descending: #is_descending,
-            collation: __derived::Collation::#collation,
-            only: ::std::vec![#(#only),*],
-        });
-    })
 }

@@ -5,12 +5,14 @@ use quote::{format_ident, quote};
 use serde_derive_internals::ast::{self, Container, Data, Style};
 use serde_derive_internals::attr::TagType;
 use serde_derive_internals::name::{MultiName, Name};
-use syn::{Error, Ident, Result};
+use syn::{Error, Ident, Member, Result};
 
 use crate::attributes::{Attributes, Site};
+use crate::generics::Generics;
 
 pub struct Shape<'a> {
     pub container: &'a Container<'a>,
+    pub generics: Generics<'a>,
     pub attributes: Attributes,
     /// One for a struct, and one for each variant of an enum. None if serde does not store the type by its fields.
     pub bodies: Vec<Body<'a>>,
@@ -29,7 +31,7 @@ pub struct Field<'a> {
     pub serde: &'a ast::Field<'a>,
     pub attributes: Attributes,
     /// Its place among all the fields of its type, for the names of what is generated for it.
-    number: usize,
+    pub number: usize,
 }
 
 impl<'a> Shape<'a> {
@@ -45,15 +47,9 @@ impl<'a> Shape<'a> {
             }
             Data::Enum(variants) => {
                 let has_own_form = |variant: &ast::Variant<'_>| {
-                    variant.attrs.untagged()
-                        || variant
-                            .attrs
-                            .serialize_with()
-                            .or(variant.attrs.deserialize_with())
-                            .is_some()
+                    variant.attrs.serialize_with().or(variant.attrs.deserialize_with()).is_some()
                 };
-                is_opaque |=
-                    matches!(serde.tag(), TagType::None) || variants.iter().any(has_own_form);
+                is_opaque |= variants.iter().any(has_own_form);
                 if !own_attributes()?.indexes.is_empty() {
                     return Err(Error::new_spanned(
                         &container.ident,
@@ -81,21 +77,31 @@ impl<'a> Shape<'a> {
                 stored.map(body).collect::<Result<_>>()?
             }
         };
-        let has_attributes = |body: &Body<'_>| {
-            body.attributes.needs_a_name()
-                || body.fields.iter().any(|field| field.attributes.needs_a_name())
-        };
-        if is_opaque && bodies.iter().any(has_attributes) {
+        let generics = Generics::of(container);
+        let mut shape = Self { container, generics, attributes: own_attributes()?, bodies };
+        if is_opaque && shape.has_attributes() {
             return Err(Error::new_spanned(
                 &container.ident,
                 "serde does not store this type by its fields, so they can have no `#[soup(…)]`",
             ));
         }
-        Ok(Self {
-            container,
-            attributes: own_attributes()?,
-            bodies: if is_opaque { Vec::new() } else { bodies },
+        if is_opaque {
+            shape.bodies.clear();
+        }
+        Ok(shape)
+    }
+
+    pub fn has_attributes(&self) -> bool {
+        self.bodies.iter().any(|body| {
+            body.attributes.needs_a_place()
+                || body.fields.iter().any(|field| field.attributes.needs_a_place())
         })
+    }
+
+    /// Whether a body is a variant that is stored with no name.
+    pub fn is_untagged(&self, body: &Body<'_>) -> bool {
+        let is_untagged = matches!(self.container.attrs.tag(), TagType::None);
+        body.variant.is_some_and(|variant| is_untagged || variant.attrs.untagged())
     }
 }
 
@@ -113,10 +119,15 @@ impl<'a> Body<'a> {
                 !serde.attrs.skip_serializing(),
             );
             let has_name = is_stored && matches!(style, Style::Struct) && !serde.attrs.flatten();
-            if own.needs_a_name() && !has_name {
+            if own.needs_a_place() && (!is_stored || serde.attrs.flatten()) {
                 return Err(Error::new_spanned(
                     serde.original,
-                    "this field is not stored under a name, so put the attribute on one that is",
+                    "this field has no place of its own in the store, so put the attribute on one that has",
+                ));
+            } else if own.is_key && !has_name {
+                return Err(Error::new_spanned(
+                    serde.original,
+                    "only a named field can be a `key`",
                 ));
             } else if has_name && !serde.attrs.skip_deserializing() {
                 check_names(serde.attrs.name(), serde.attrs.aliases())?;
@@ -127,11 +138,24 @@ impl<'a> Body<'a> {
         Ok(Self { variant, style, attributes, fields })
     }
 
-    pub fn field(&self, ident: &Ident) -> Result<&Field<'a>> {
-        let field = self.fields.iter().find(|field| {
-            field.serde.original.ident.as_ref() == Some(ident) && !field.serde.attrs.flatten()
-        });
-        field.ok_or_else(|| Error::new_spanned(ident, format!("no field `{ident}` is stored here")))
+    pub fn field(&self, member: &Member) -> Result<&Field<'a>> {
+        let field = self
+            .fields
+            .iter()
+            .find(|field| field.serde.member == *member && !field.serde.attrs.flatten());
+        let name = quote!(#member);
+        field.ok_or_else(|| Error::new_spanned(member, format!("no field `{name}` is stored here")))
+    }
+
+    /// The variant of `Step` that leads to one of its fields, if that has a place of its own.
+    pub fn step_to(&self, field: &Field<'_>) -> Option<TokenStream> {
+        let (name, position) =
+            (field.name(), self.fields.iter().position(|own| own.number == field.number));
+        match self.style {
+            Style::Struct if !field.serde.attrs.flatten() => Some(quote!(Key(#name))),
+            Style::Tuple => Some(quote!(Index(#position))),
+            _ => None,
+        }
     }
 }
 

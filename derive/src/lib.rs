@@ -4,6 +4,8 @@ mod accessors;
 mod attributes;
 mod description;
 mod field;
+mod generics;
+mod indexes;
 mod types;
 
 use proc_macro2::TokenStream;
@@ -25,11 +27,12 @@ use syn::{DeriveInput, Error, Result, parse_macro_input};
 /// | `#[soup(on_remove = clear)]` | Empties the option, or takes out the element, that holds the link. |
 /// | `#[soup(on_remove = remove_holder)]` | Removes this entry too. |
 /// | `#[soup(key)]` | Tells this struct from the others in an array, for `update`. |
-/// | `#[soup(order = time)]` | Compares its text as a `time`, a `number` or `text`, or in `natural` order. |
+/// | `#[soup(order = time)]` | Compares its text as a `time`, `number`, `duration`, `version` or `text`, or in `natural` order. |
 ///
 /// | on a type | does |
 /// |---|---|
 /// | `#[soup(index(city, age))]`, `#[soup(unique(city, age))]` | Declares an index on several fields, with the same options. |
+/// | `#[soup(index(address.city, age descending, pets.any().name))]` | The same, on fields inside others, each in its own direction. |
 /// | `#[soup(order = number)]` | Gives the type that order, wherever it is a field. |
 ///
 /// Each `#[soup(…)]` declares at most one index.
@@ -39,10 +42,10 @@ pub fn derive_object(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
 }
 
 fn expand(mut input: DeriveInput) -> Result<TokenStream> {
-    if !input.generics.params.is_empty() {
+    if let Some(lifetime) = input.generics.lifetimes().next() {
         return Err(Error::new_spanned(
-            &input.generics,
-            "an `Object` is stored, so it can have no lifetimes or type parameters",
+            lifetime,
+            "an `Object` is stored, so it can have no lifetimes",
         ));
     }
     replace_receiver(&mut input);
@@ -54,28 +57,41 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         container.ok_or_else(|| Error::new_spanned(&input.ident, "serde cannot store this"))?;
 
     let shape = field::Shape::of(&container)?;
-    let (members, kind) = (description::members(&shape), description::kind(&shape)?);
-    let (fields, ident, name) = (
-        accessors::fields(&shape),
-        &container.ident,
-        &container.attrs.name().serialize_name().value,
-    );
+    let members = description::members(&shape);
+    let kind = description::kind(&shape)?;
+    let fields = accessors::fields(&shape);
+    let (this, name) = (&shape.generics.this, &container.attrs.name().serialize_name().value);
+    let (parameters, bounds) = (shape.generics.parameters(), shape.generics.bounds());
+    let (own_methods, registration) = match shape.generics.is_empty() {
+        true => concrete_parts(&shape),
+        false => generic_parts(&shape),
+    };
     Ok(quote! {
         #[allow(dead_code, deprecated, missing_docs, non_snake_case, private_interfaces, unused, clippy::all, clippy::pedantic)]
         const _: () = {
-            use ::smolsoup::derived::{self as __derived, Container as _, Derived as _, NoContainer as _, OtherTarget as _, OtherValue as _};
+            use ::smolsoup::derived::{
+                self as __derived, Learn as _, MayDebug as _, MayDeserialize as _, MaySerialize as _, Open as _,
+                Otherwise as _,
+            };
             use ::smolsoup::typed as __typed;
 
             #members
             #fields
+            #registration
 
-            impl ::smolsoup::Object for #ident {
+            impl<#parameters> __derived::Known for #this #bounds {
+                type Inside = ();
+                const IS_DERIVED: bool = true;
+
+                fn kind(__types: &mut __derived::Types) -> __derived::Kind {
+                    __types.named::<Self>()
+                }
+            }
+
+            impl<#parameters> ::smolsoup::Object for #this #bounds {
                 const NAME: &'static str = #name;
 
-                fn fields() -> &'static Self::Fields<Self, __typed::One> {
-                    static FIELDS: ::std::sync::OnceLock<<#ident as __typed::HasFields>::Fields<#ident, __typed::One>> = ::std::sync::OnceLock::new();
-                    FIELDS.get_or_init(|| <Self as __typed::HasFields>::fields_at(__derived::Place::root()))
-                }
+                #own_methods
 
                 fn describe(__types: &mut __derived::Types) -> __derived::Kind {
                     #kind
@@ -83,4 +99,31 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
             }
         };
     })
+}
+
+/// The methods of `Object` that a type with no parameters has of its own, and its entry in the registry.
+fn concrete_parts(shape: &field::Shape<'_>) -> (TokenStream, TokenStream) {
+    let this = &shape.generics.this;
+    let methods = quote! {
+        fn fields() -> &'static Self::Fields<Self, __typed::One> {
+            static FIELDS: ::std::sync::OnceLock<<#this as __typed::HasFields>::Fields<#this, __typed::One>> = ::std::sync::OnceLock::new();
+            FIELDS.get_or_init(|| <Self as __typed::HasFields>::fields_at(__derived::Place::root()))
+        }
+    };
+    (methods, quote!(__derived::inventory::submit!(__derived::Registered::of::<#this>());))
+}
+
+/// The same for a generic type.
+fn generic_parts(shape: &field::Shape<'_>) -> (TokenStream, TokenStream) {
+    let types = shape.generics.type_parameters();
+    let methods = quote! {
+        fn parameters(__types: &mut __derived::Types) -> ::std::vec::Vec<::std::string::String> {
+            ::std::vec![#(__types.parameter::<#types>()),*]
+        }
+    };
+    let ident = shape.container.ident.to_string();
+    let registration = shape.has_attributes().then(|| {
+        quote!(__derived::inventory::submit!(__derived::Registered::generic(::std::module_path!(), #ident));)
+    });
+    (methods, registration.unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! The kind of a field's type. What is written out is taken apart here, and the compiler is asked about the rest.
+//! What the compiler is asked about a field's type. The derive itself sees only how the type is written.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -6,10 +6,12 @@ use serde_derive_internals::ungroup;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, PathArguments, Type};
 
-/// How many containers inside each other the compiler is asked to take off a type.
-const MAX_ALIASED_CONTAINERS: usize = 5;
+use crate::generics::Generics;
 
-/// The last name of a type's path, and its type arguments.
+/// How many containers inside each other the compiler is asked to take off a name, which may be an alias.
+const MAX_ALIASED_CONTAINERS: usize = 6;
+
+/// The last name of a type's path, and what stands in its angle brackets.
 fn name_and_arguments(ty: &Type) -> (String, Vec<&Type>) {
     let Type::Path(path) = ungroup(ty) else { return Default::default() };
     let Some(last) = path.path.segments.last() else { return Default::default() };
@@ -24,7 +26,26 @@ fn name_and_arguments(ty: &Type) -> (String, Vec<&Type>) {
     (last.ident.to_string(), types.collect())
 }
 
-/// Whether it is one of the types that are read where they lie.
+/// The types that are written directly inside a type.
+pub fn arguments<'t>(ty: &'t Type, generics: &Generics<'_>) -> Vec<&'t Type> {
+    // The name of a constant is parsed as a type. One that is left out wrongly is found by way of its container.
+    let may_be_a_constant = |argument: &Type| {
+        let (name, arguments) = name_and_arguments(argument);
+        !name.is_empty()
+            && arguments.is_empty()
+            && !name.contains(char::is_lowercase)
+            && !generics.type_parameters().iter().any(|parameter| *parameter == &name)
+    };
+    match ungroup(ty) {
+        Type::Paren(inside) => vec![&inside.elem],
+        Type::Array(array) => vec![&array.elem],
+        Type::Slice(slice) => vec![&slice.elem],
+        Type::Tuple(tuple) => tuple.elems.iter().collect(),
+        _ => name_and_arguments(ty).1.into_iter().filter(|own| !may_be_a_constant(own)).collect(),
+    }
+}
+
+/// Whether it is written as one of the types that are read where they lie.
 pub fn is_lent(ty: &Type) -> bool {
     let (name, arguments) = name_and_arguments(ty);
     match (name.as_str(), &arguments[..]) {
@@ -38,56 +59,42 @@ pub fn is_lent(ty: &Type) -> bool {
     }
 }
 
-pub fn kind_of(ty: &Type) -> TokenStream {
-    let boxed = |ty| {
-        let kind = kind_of(ty);
-        quote!(::std::boxed::Box::new(#kind))
+/// An expression for the kind of a type.
+pub fn kind_of(ty: &Type, generics: &Generics<'_>) -> TokenStream {
+    let learning = learning(ty, generics);
+    quote!(__types.in_scope(|__types| { #learning __types.of::<#ty>() }))
+}
+
+/// Statements that tell `__types` of a type, and of each that is inside it.
+fn learning(ty: &Type, generics: &Generics<'_>) -> TokenStream {
+    // Errors point at the type, but names resolve as in the rest of the code, even inside a macro.
+    let span = Span::call_site().located_at(ty.span());
+    let learn = quote_spanned!(span=> __types.learn((&&&&&&__probe).learned()););
+    let mut code = quote_spanned!(span=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData); #learn);
+    let arguments = arguments(ty, generics);
+    let is_plain = is_lent(ty) || !matches!(ungroup(ty), Type::Path(_)) && !arguments.is_empty();
+    let containers = match (is_plain, arguments.is_empty()) {
+        (true, true) => 0,
+        (true, false) => 1,
+        (false, _) => MAX_ALIASED_CONTAINERS,
     };
-    let array = |element, len| {
-        let element = kind_of(element);
-        quote!(__derived::Kind::array(#element, #len))
-    };
-    let (name, arguments) = name_and_arguments(ty);
-    match (ungroup(ty), name.as_str(), &arguments[..]) {
-        (Type::Paren(inside), ..) => kind_of(&inside.elem),
-        (Type::Array(syn::TypeArray { elem, len, .. }), ..) => {
-            array(elem, quote!(::std::option::Option::Some(#len)))
+    for _ in 0..containers {
+        code.extend(quote_spanned!(span=> let __probe = (&&__probe).inside(); #learn));
+    }
+    code.extend(arguments.into_iter().map(|argument| learning(argument, generics)));
+    code
+}
+
+/// A constant that says whether the values in a type are of a struct or an enum that lacks the derive.
+pub fn lacks_derive(ty: &Type, generics: &Generics<'_>) -> TokenStream {
+    let probe = quote!(<__derived::Probe<#ty>>);
+    let arguments = arguments(ty, generics);
+    // What can be displayed is a value in itself, such as a time, unless it is a reference.
+    match arguments.get(1).or(arguments.first()) {
+        Some(inside) => {
+            let inside = lacks_derive(inside, generics);
+            quote!(!#probe::HAS_FIELDS && (#probe::IS_KNOWN || !#probe::IS_DISPLAYED) && #inside)
         }
-        (Type::Slice(slice), ..) => array(&slice.elem, quote!(::std::option::Option::None)),
-        (Type::Tuple(tuple), ..) if !tuple.elems.is_empty() => {
-            let kinds = tuple.elems.iter().map(kind_of);
-            quote!(__derived::Kind::Tuple(::std::vec![#(#kinds),*]))
-        }
-        (_, "str", []) => quote!(__derived::Kind::Text(__derived::Format::Any)),
-        (_, "Box" | "Rc" | "Arc" | "Cow", [inside]) => kind_of(inside),
-        (_, "Option", [inside]) => {
-            let inside = boxed(inside);
-            quote!(__derived::Kind::Optional(#inside))
-        }
-        (_, "Vec" | "VecDeque", [element, ..]) => {
-            array(element, quote!(::std::option::Option::None))
-        }
-        (_, "BTreeSet" | "HashSet" | "IndexSet", [element, ..]) => {
-            let element = kind_of(element);
-            quote!(__derived::Kind::set(#element))
-        }
-        (_, "BTreeMap" | "HashMap" | "IndexMap", [key, value, ..]) => {
-            let (key, value) = (boxed(key), boxed(value));
-            quote!(__derived::Kind::Map { key: #key, value: #value })
-        }
-        _ => {
-            // Errors point at the type, but names resolve as in the rest of the code, even inside a macro.
-            let span = Span::call_site().located_at(ty.span());
-            let probe = quote_spanned!(span=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData););
-            let innermost = quote_spanned!(span=> (&&__probe).kind(__types));
-            let kind = (0..MAX_ALIASED_CONTAINERS).fold(innermost, |inside, _| {
-                quote!({
-                    let (__wrap, __probe) = (&&__probe).open();
-                    let __inside = #inside;
-                    __wrap(__types, __inside)
-                })
-            });
-            quote!({ #probe #kind })
-        }
+        None => quote!(!#probe::IS_KNOWN && !#probe::IS_DISPLAYED),
     }
 }

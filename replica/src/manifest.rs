@@ -13,7 +13,8 @@ use crate::folder::Readers;
 use crate::remote::{Object, Remote};
 
 const MAGIC: &[u8; 7] = b"smolrep";
-const VERSION: u8 = 1;
+/// Version 2 differs from 1 only in that its pages may be of format 3, which an earlier release must not restore.
+const VERSION: u8 = 2;
 /// Enough for a store of many terabytes.
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -174,7 +175,7 @@ impl Manifest {
             object.bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash),
         );
         let rest = match sound.and_then(|(own, _)| own.strip_prefix(MAGIC)) {
-            Some([VERSION, rest @ ..]) => rest,
+            Some([1..=VERSION, rest @ ..]) => rest,
             Some(_) => return Err(Error::NewerFormat { object: remote.name_of(&name) }),
             None => return Err(remote.damaged(&name, "is cut short or altered")),
         };

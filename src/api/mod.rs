@@ -6,6 +6,7 @@ mod diff;
 mod encryption;
 mod feed;
 mod listener;
+mod migration;
 mod options;
 mod paths;
 mod query;
@@ -21,6 +22,7 @@ mod view;
 pub use blob::{Blob, BlobWriter};
 pub use copies::{CopyOptions, compact, salvage};
 pub use diff::Diff;
+pub use migration::{Progress, Releases, Schema, Steps};
 pub use options::{DEFAULT_PAGE_SIZE, OpenOptions};
 pub use paths::{Descending, LocalPath, PathIn, SortKey, Takes, TakesElement};
 pub use query::{
@@ -30,5 +32,5 @@ pub use query::{
 pub use store::Store;
 pub use subscription::Subscription;
 pub use transaction::{Savepoint, Transaction};
-pub use typed::{Object, Steps, Typed};
+pub use typed::{Object, Typed};
 pub use view::{Snapshot, View};

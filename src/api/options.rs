@@ -185,6 +185,14 @@ impl OpenOptions {
         Store::over(maintain::restore(path.as_ref(), &mut archive, &options)?, Standing::Named)
     }
 
+    /// The same, into a store that has no name.
+    pub(super) fn restore_temporary(&self, mut archive: impl Read) -> Result<Store> {
+        let name = Path::new("a temporary store");
+        let options = |page_size| self.clone().page_size(page_size).for_new_store(name);
+        let create = |options| Ok(Pager::temporary(options)?);
+        Store::over(maintain::restore_into(&mut archive, &options, &create)?, Standing::Temporary)
+    }
+
     fn for_new_store(&self, path: &Path) -> Result<CreateOptions> {
         if !(self.least_page_size..=*storage::PAGE_SIZES.end()).contains(&self.page_size) {
             return Err(Error::BadPageSize { bytes: self.page_size });

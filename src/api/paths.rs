@@ -16,6 +16,18 @@ pub trait PathIn<T>: ToPath {
     fn has_default(&self) -> bool {
         false
     }
+
+    /// Whether its type says how it is read, so that an operand has nothing to add.
+    #[doc(hidden)]
+    fn is_typed(&self) -> bool {
+        false
+    }
+
+    /// Whether it leads to text in an order that only its type knows.
+    #[doc(hidden)]
+    fn has_unknown_order(&self) -> bool {
+        false
+    }
 }
 
 /// A path whose values can be compared with a `V`, or set to one.
@@ -70,6 +82,14 @@ fits_any!(str, String, Path, Field);
 impl<T, P: PathIn<T> + ?Sized> PathIn<T> for &P {
     fn has_default(&self) -> bool {
         (**self).has_default()
+    }
+
+    fn is_typed(&self) -> bool {
+        (**self).is_typed()
+    }
+
+    fn has_unknown_order(&self) -> bool {
+        (**self).has_unknown_order()
     }
 }
 

@@ -32,14 +32,14 @@ impl Store {
     /// # Errors
     /// If the name is taken, empty or longer than 255 bytes, and otherwise as for [`write`](Self::write).
     pub fn create_snapshot(&self, name: &str) -> Result<SnapshotInfo> {
-        let mut tx = self.write()?;
+        let mut tx = self.begin()?;
         let snapshot = tx.create_snapshot(name)?;
         tx.commit().map(|()| snapshot)
     }
 
     /// The named snapshots, oldest first.
     pub fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        Ok(self.read()?.state().snapshots())
+        Ok(self.latest()?.state().snapshots())
     }
 
     /// A named snapshot, to read and query as any other. It stays readable even if it is dropped from the store.
@@ -47,12 +47,12 @@ impl Store {
     /// # Errors
     /// [`Error::NoSuchSnapshot`](crate::Error::NoSuchSnapshot).
     pub fn read_snapshot(&self, name: &str) -> Result<Snapshot> {
-        Ok(Snapshot::new(State::of(self.read()?.state().snapshot(name)?)))
+        Ok(Snapshot::new(State::of(self.latest()?.state().snapshot(name)?)))
     }
 
     /// Drops a named snapshot, and frees the space that only it took. This is a commit of its own.
     pub fn drop_snapshot(&self, name: &str) -> Result<()> {
-        let mut tx = self.write()?;
+        let mut tx = self.begin()?;
         tx.drop_snapshot(name)?;
         tx.commit()
     }
@@ -61,7 +61,7 @@ impl Store {
     ///
     /// Soups get back their names, indexes and descriptions too. No id that has been given out since is given out again.
     pub fn restore_snapshot(&self, name: &str) -> Result<()> {
-        let mut tx = self.write()?;
+        let mut tx = self.begin()?;
         tx.restore_snapshot(name)?;
         tx.commit()
     }

@@ -10,15 +10,17 @@ use smolsoup_storage::Pager;
 
 use super::blob::BlobWriter;
 use super::copies::CopyOptions;
+use super::migration::history::History;
+use super::migration::{Schema, Steps};
 use super::options::OpenOptions;
 use super::shared::{Shared, Standing};
 use super::transaction::Transaction;
-use super::typed::{Object, Steps, description_of};
+use super::typed::Object;
+use super::typed::describe::description_of;
 use super::view::Snapshot;
 use crate::engine::Soup;
 use crate::error::Result;
 use crate::maintain::{self, BackedUp, CheckReport, Stats};
-use crate::write::Migration;
 
 /// An open store: one file of soups, named roots and loose objects.
 ///
@@ -133,8 +135,19 @@ impl Store {
     /// # Errors
     /// If another program has overwritten the file. A store that is open for reading only also
     /// fails once its file was removed or replaced, since it would never see another commit.
+    ///
+    /// [`Error::Outdated`](crate::Error::Outdated) once a newer program has migrated a soup that this one has
+    /// [declared](Self::declare), so that its struct would load wrong values. [`write`](Self::write) has that too.
     #[inline]
     pub fn read(&self) -> Result<Snapshot> {
+        let snapshot = self.latest()?;
+        self.shared.file().declarations().require_fit(snapshot.state())?;
+        Ok(snapshot)
+    }
+
+    /// The same, for work that does not depend on the program's structs.
+    #[inline]
+    pub(super) fn latest(&self) -> Result<Snapshot> {
         if !self.shared.pager().is_writable() {
             self.shared.pager().require_in_place()?;
         }
@@ -146,7 +159,16 @@ impl Store {
     /// # Errors
     /// [`Error::AlreadyWriting`](crate::Error::AlreadyWriting) if this thread has one, or an error if the store is read-only.
     pub fn write(&self) -> Result<Transaction> {
+        self.fitting(self.begin()?)
+    }
+
+    /// The same, for work that does not depend on the program's structs.
+    pub(super) fn begin(&self) -> Result<Transaction> {
         Transaction::begin(&self.shared, self.patience)
+    }
+
+    fn fitting(&self, tx: Transaction) -> Result<Transaction> {
+        self.shared.file().declarations().require_fit(tx.state()).map(|()| tx)
     }
 
     /// Like [`write`](Self::write), but waits for no transaction. It waits up to a second for a process
@@ -163,7 +185,7 @@ impl Store {
     /// # Errors
     /// [`Error::Busy`](crate::Error::Busy) if another thread or process is still writing by then.
     pub fn write_within(&self, patience: Duration) -> Result<Transaction> {
-        Transaction::begin(&self.shared, Some(patience))
+        self.fitting(Transaction::begin(&self.shared, Some(patience))?)
     }
 
     /// The same store, on which [`write`](Self::write) and every call that makes a commit of its own wait only so long.
@@ -190,22 +212,37 @@ impl Store {
 
     /// Like [`declare`](Self::declare), and takes each of the [`Steps`] that the soup has not taken yet.
     pub fn declare_with<T: Object>(&self, name: &str, steps: &Steps<'_>) -> Result<Soup<T>> {
-        let (new, snapshot) = (description_of::<T>(name, steps)?, self.read()?);
-        if let Some(soup) = snapshot.find_soup(name)
-            && let Some(old) = snapshot.state().catalog().description(soup.number())
-        {
-            Migration::check(soup, old, &new)?;
-            if old.is_same_as(&new)
-                || (!self.shared.pager().is_writable() && old.fingerprint() == new.fingerprint())
-            {
-                self.shared.file().note_declared(soup.number(), Arc::new(new));
-                return Ok(soup.cast());
-            }
+        self.take_history(&History::of_soup(name, description_of::<T>, steps)?)?.soup(name)
+    }
+
+    /// Takes each step of a [`Schema`] that the store has not taken yet and declares its soups, all in one commit.
+    /// Call it each time that the program starts.
+    ///
+    /// # Errors
+    /// As for [`declare`](Self::declare), or [`Error::CannotMigrate`](crate::Error::CannotMigrate) if the cause is in
+    /// no one soup.
+    pub fn migrate(&self, schema: &Schema<'_>) -> Result<()> {
+        self.take_history(&History::of_store(schema)?).map(drop)
+    }
+
+    /// Gives a state that has the soups.
+    fn take_history(&self, history: &History<'_>) -> Result<Snapshot> {
+        let snapshot = self.latest()?;
+        history.check(snapshot.state())?;
+        let Some(soups) = history.settled(snapshot.state(), self.shared.pager().is_writable())
+        else {
+            drop(snapshot);
+            let mut tx = self.begin()?;
+            tx.take_history(history)?;
+            return tx.commit().and_then(|()| self.latest());
+        };
+        let declarations = self.shared.file().declarations();
+        for (soup, description) in soups {
+            declarations.note(soup.number(), description);
         }
-        drop(snapshot);
-        let mut tx = self.write()?;
-        let soup = tx.declare_with(name, steps)?;
-        tx.commit().map(|()| soup)
+        // That puts them in force. Another soup that does not fit may be the next to be declared.
+        _ = declarations.require_fit(snapshot.state());
+        Ok(snapshot)
     }
 
     /// Starts a [`Blob`](crate::Blob), to be written now and [attached](Transaction::attach) later.
@@ -286,7 +323,7 @@ impl Store {
 
     /// Like [`check`](Self::check), calling `progress` with the pages done and their total.
     pub fn check_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<CheckReport> {
-        maintain::check(self.shared.pager(), self.read()?.state(), &mut progress)
+        maintain::check(self.shared.pager(), self.latest()?.state(), &mut progress)
     }
 
     /// Measures the latest commit, which reads every heap page.
@@ -309,7 +346,7 @@ impl Store {
 
     /// Like [`stats`](Self::stats), calling `progress` with the pages done and their total.
     pub fn stats_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
-        maintain::stats(self.shared.pager(), self.read()?.state(), &mut progress)
+        maintain::stats(self.shared.pager(), self.latest()?.state(), &mut progress)
     }
 
     /// Copies the latest commit to a new file, while writers go on. See [`CopyOptions::backup`].
@@ -360,7 +397,7 @@ impl Store {
     /// # Errors
     /// If the store is damaged, or `out` fails.
     pub fn write_archive(&self, mut out: impl Write) -> Result<()> {
-        maintain::write_archive(self.read()?.state(), self.page_size(), &mut out)
+        maintain::write_archive(self.latest()?.state(), self.page_size(), &mut out)
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use smolsoup_storage::SharedMap;
 
@@ -84,6 +85,18 @@ pub(crate) struct Catalog {
     collection: Option<Collection>,
     /// Above every id of every dropped soup, for one that is brought back.
     dropped_id_floor: Id,
+    approval: Approval,
+}
+
+/// The generation of the program's [declarations](super::declarations) that a catalog has been found to agree with.
+#[derive(Default)]
+struct Approval(AtomicU64);
+
+/// A clone is about to change.
+impl Clone for Approval {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 impl Catalog {
@@ -101,6 +114,7 @@ impl Catalog {
             gc_debt: None,
             collection: None,
             dropped_id_floor: 0,
+            approval: Approval::default(),
         };
         catalog.set_soup(SoupNumber::LOOSE, NameId::NONE, Lineage::of(store.family()));
         catalog
@@ -145,7 +159,27 @@ impl Catalog {
     pub(crate) fn description_named(&self, name: &str) -> Option<&Description> {
         let mut named =
             self.with_description.iter().map(|(_, own)| &**own).filter(|own| own.name() == name);
-        named.next().filter(|first| named.all(|other| other.is_same_as(first)))
+        named.next().filter(|first| named.all(|other| other.has_types_of(first)))
+    }
+
+    /// The type of a soup's entries, if that is known not to be the one with this name. A name that no soup has may be
+    /// that of a struct which reads part of another.
+    pub(crate) fn other_type_than(&self, soup: SoupNumber, name: &str) -> Option<String> {
+        let own = self.description(soup).filter(|own| own.name() != name && !own.is_relaxed())?;
+        self.descriptions().any(|(_, other)| other.name() == name).then(|| own.name().into())
+    }
+
+    pub(crate) fn descriptions(&self) -> impl Iterator<Item = (SoupNumber, &Arc<Description>)> {
+        self.with_description.iter()
+    }
+
+    /// The number of the last step of the store's history that has been taken.
+    pub(crate) fn store_step(&self) -> u32 {
+        self.descriptions().map(|(_, own)| own.store_step()).max().unwrap_or(0)
+    }
+
+    pub(super) fn approval(&self) -> &AtomicU64 {
+        &self.approval.0
     }
 
     /// The rules for removals of the links that a soup's entries hold.

@@ -33,6 +33,9 @@ pub(crate) enum Stamp {
 pub(crate) trait Edit<'p> {
     const EXPECTS: Expects;
 
+    /// Whether the old value was written under another description, so that all of the new one has to be checked.
+    const MIGRATES: bool = false;
+
     fn stamp(&self) -> Stamp {
         Stamp::Now
     }
@@ -188,10 +191,10 @@ impl<B: Body> Edit<'_> for Replace<B> {
     }
 }
 
-/// Like [`Replace`], for a new form of the same value.
-pub(crate) struct Migrate<B>(pub(crate) B);
+/// Like [`Replace`], for a new form of the same value, which has no description to fit.
+pub(crate) struct Reform<B>(pub(crate) B);
 
-impl<B: Body> Edit<'_> for Migrate<B> {
+impl<B: Body> Edit<'_> for Reform<B> {
     const EXPECTS: Expects = Expects::Present;
 
     fn stamp(&self) -> Stamp {
@@ -205,6 +208,31 @@ impl<B: Body> Edit<'_> for Migrate<B> {
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
         Put(self.0).apply(arena, old, links)
+    }
+}
+
+/// Like [`Reform`], in a soup that has a new description. An equal value is checked too, and may be repaired.
+pub(crate) struct Migrate<B>(pub(crate) B);
+
+impl<B: Body> Edit<'_> for Migrate<B> {
+    const EXPECTS: Expects = Expects::Present;
+    const MIGRATES: bool = true;
+
+    fn stamp(&self) -> Stamp {
+        Stamp::Kept
+    }
+
+    fn apply(
+        self,
+        arena: &mut Arena,
+        old: Option<Place>,
+        links: &LinkRecorder<'_>,
+    ) -> Result<Outcome> {
+        let root = self.0.write(arena, links)?;
+        if let Some(old) = old {
+            arena.discard(old.word())?;
+        }
+        Ok(Outcome::Root(root))
     }
 }
 

@@ -1,20 +1,18 @@
 //! What all the transactions of one open file share.
 
-use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use smolsoup_storage::Pager;
 
 use super::aborted_ids::AbortedIds;
 use super::catalog::CATALOG;
+use super::declarations::Declarations;
 use super::objects::Objects;
 use crate::error::Result;
 use crate::model::{Id, SoupNumber, StoreTag};
-use crate::schema::Description;
 
 pub(crate) struct StoreFile {
     pager: Arc<Pager>,
@@ -22,8 +20,7 @@ pub(crate) struct StoreFile {
     aborted_ids: AbortedIds,
     /// Zero, unless a test has chosen the size of every slice of a collection.
     tiny_slice_bytes: AtomicU64,
-    /// The descriptions that this program has declared. They have the checks that only its types can make.
-    declared: Mutex<BTreeMap<SoupNumber, Arc<Description>>>,
+    declarations: Declarations,
 }
 
 impl StoreFile {
@@ -40,7 +37,7 @@ impl StoreFile {
                 next_blob_key,
                 tiny_slice_bytes: AtomicU64::new(0),
                 aborted_ids: AbortedIds::of(tag),
-                declared: Mutex::default(),
+                declarations: Declarations::default(),
             }),
             objects,
         ))
@@ -79,22 +76,9 @@ impl StoreFile {
         _ = self.pager.note_given_out(counter_of(soup), end);
     }
 
-    pub(crate) fn note_declared(&self, soup: SoupNumber, description: Arc<Description>) {
-        self.declared.lock().insert(soup, description);
-    }
-
-    /// The program's own form of a stored description, if it has declared that one.
-    pub(super) fn declared_form(
-        &self,
-        soup: SoupNumber,
-        stored: &Arc<Description>,
-    ) -> Arc<Description> {
-        self.declared
-            .lock()
-            .get(&soup)
-            .filter(|own| own.is_same_as(stored))
-            .unwrap_or(stored)
-            .clone()
+    #[inline]
+    pub(crate) fn declarations(&self) -> &Declarations {
+        &self.declarations
     }
 
     /// For a store that can never be opened again.

@@ -10,6 +10,7 @@ mod change;
 mod collection;
 mod conforming;
 mod damage;
+mod declarations;
 mod edit;
 mod entries;
 mod entry;
@@ -33,8 +34,8 @@ pub(crate) use collection::{
     Collection, MARK_SOUPS, MarkBlock, PENDING_MARKS, RECENT_MARKS, Stage,
 };
 pub(crate) use edit::{
-    Add, AtPath, BlobBody, Body, ClearLink, Copied, Edit, Expects, Migrate, Patch, Put, Remove,
-    Replace, Restored, Stamp,
+    Add, AtPath, BlobBody, Body, ClearLink, Copied, Edit, Expects, Migrate, Patch, Put, Reform,
+    Remove, Replace, Restored, Stamp,
 };
 pub use entries::Entries;
 pub(crate) use entries::Rows;

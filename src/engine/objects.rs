@@ -12,7 +12,7 @@ use super::entry::{Entry, Subject};
 use super::record::read_record;
 use super::soup::Soup;
 use crate::error::{Error, Result};
-use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Scope, Step, Value};
+use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Reading, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
 use crate::pages::{
     Bounded, Direction, PageKind, PageSet, Renew, Row, for_each_difference, owner_of,
@@ -425,11 +425,13 @@ impl Objects {
         let target = |name: Option<&str>| {
             Ok(name.and_then(|name| self.catalog.description_named(name)).map(Description::root))
         };
-        let found = self
-            .catalog
-            .description(soup)
-            .map(|description| description.root().follow(path, target));
-        found.transpose().map_err(|(steps, cause)| Error::NoSuchField {
+        let Some(description) = self.catalog.description(soup) else { return Ok(None) };
+        let found = description.root().follow(path, target);
+        if description.is_relaxed() {
+            // A step may have changed any field, so only the way that it compares is still of use.
+            return Ok(found.ok().filter(|own| *own.reading() != Reading::Plain));
+        }
+        found.map(Some).map_err(|(steps, cause)| Error::NoSuchField {
             soup: self.handle::<()>(soup).name().into(),
             path: path.steps().take(steps).collect::<Path>().to_string(),
             cause,

@@ -10,7 +10,7 @@ use super::blob::StagedBlob;
 use super::catalog::{CATALOG, Catalog, GcDebt, ROOTS, Settings, times_of};
 use super::change::{Change, Clearing, Touched};
 use super::collection::{Collection, MARK_SOUPS};
-use super::conforming::conformed;
+use super::conforming::{Edited, conformed};
 use super::edit::{Edit, Expects, Put, Remove, Stamp};
 use super::file::StoreFile;
 use super::ids::{Ids, IdsMark};
@@ -62,6 +62,8 @@ impl Writer {
     /// Its commit has succeeded, so its ids do not count as aborted.
     pub(crate) fn note_success(&mut self, committed: &Objects) {
         self.ids.note_commit(committed.catalog());
+        // That puts what it has declared in force. If the state does not fit, the next read says so.
+        _ = self.file.declarations().require_fit(committed);
     }
 }
 
@@ -215,11 +217,17 @@ impl Engine<'_> {
         touched: &mut Touched<'_>,
     ) -> Result<Option<PageChange>> {
         let Writer { pages, links, file, description, .. } = &mut *self.writer;
-        let description =
-            self.objects.catalog().description(soup).filter(|_| edit.needs_check()).map(|stored| {
+        let description = self
+            .objects
+            .catalog()
+            .description(soup)
+            .filter(|own| edit.needs_check() && !own.is_relaxed())
+            .map(|stored| {
                 description.take_if(|(known, _)| !Arc::ptr_eq(known, stored));
                 &description
-                    .get_or_insert_with(|| (stored.clone(), file.declared_form(soup, stored)))
+                    .get_or_insert_with(|| {
+                        (stored.clone(), file.declarations().own_form(soup, stored))
+                    })
                     .1
             });
         let changed = self.objects.change_pages(|set, catalog| {
@@ -231,7 +239,8 @@ impl Engine<'_> {
                 }
                 match (edit.apply(arena, old, &links)?, description) {
                     (Outcome::Root(root), Some(own)) => {
-                        conformed((own, catalog), (arena, &links), (old, root), touched)
+                        let edited = Edited { old, root, is_migrated: E::MIGRATES };
+                        conformed((own, catalog), (arena, &links), edited, touched)
                     }
                     (outcome, _) => Ok(outcome),
                 }
@@ -436,7 +445,7 @@ impl Engine<'_> {
 
     /// Says that this program has a soup's struct, and so can make every check of its description.
     pub(crate) fn note_declared(&mut self, soup: SoupNumber, description: Arc<Description>) {
-        self.writer.file.note_declared(soup, description);
+        self.writer.file.declarations().note(soup, description);
         self.writer.description = None;
     }
 

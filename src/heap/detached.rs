@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde::Serialize;
 
-use super::{Arena, LinkNames, Linker, Scope, Serialized, Source, Value, Word};
+use super::{Arena, Dialect, LinkNames, Linker, Scope, Serialized, Source, Value, WholeText, Word};
 use crate::error::Result;
 use crate::model::{Address, SoupNumber, Strength};
 
@@ -29,6 +29,11 @@ impl Linker for Listing {
 impl Detached {
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
         Self::from_source(Serialized(value))
+    }
+
+    /// Reads typed JSON.
+    pub(crate) fn of_json(json: &str) -> Result<Self> {
+        Self::from_source(WholeText(json.as_bytes(), Dialect::Typed))
     }
 
     pub(crate) fn from_source(source: impl Source) -> Result<Self> {

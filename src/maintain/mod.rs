@@ -7,7 +7,7 @@ mod inspect;
 mod loader;
 mod salvage;
 
-pub(crate) use archive::{export_entry, export_soup, restore, write_archive};
+pub(crate) use archive::{export_entry, export_soup, restore, restore_into, write_archive};
 pub use copy::{BackedUp, Compacted};
 pub(crate) use copy::{backup, compact};
 pub(crate) use destination::{CopyJob, Protection};

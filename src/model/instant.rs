@@ -17,9 +17,19 @@ pub(crate) enum Precision {
     Offset,
 }
 
-impl Instant {
+/// A time as some text spells it.
+#[derive(Clone, Copy)]
+pub(crate) struct Civil {
+    /// As [`Instant::of_parts`] takes them.
+    pub(crate) parts: [i64; 9],
+    month: i64,
+    day: i64,
+    pub(crate) precision: Precision,
+}
+
+impl Civil {
     /// Reads RFC 3339, also with a zone's name, spaces, a long year, or no offset or time.
-    pub(crate) fn parse(text: &str) -> Option<(Self, Precision)> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let rest =
             &mut text.split_once('[').filter(|_| text.ends_with(']')).map_or(text, |(own, _)| own);
         let year = match sign(rest) {
@@ -34,7 +44,12 @@ impl Instant {
             earlier.iter().sum::<i64>() + Some(day).filter(|day| (1..=*month_len).contains(day))?;
         let mut parts = [year, day_of_year, 0, 0, 0, 0, 0, 0, 0];
         let Some(time) = rest.strip_prefix(['T', 't', ' ']) else {
-            return Self::of_parts(&parts).filter(|_| rest.is_empty()).zip(Some(Precision::Date));
+            return rest.is_empty().then_some(Self {
+                parts,
+                month,
+                day,
+                precision: Precision::Date,
+            });
         };
         *rest = time;
         (parts[2], parts[3]) = (number(rest, 1..=2)?, two_digits(rest, ":")?);
@@ -55,7 +70,42 @@ impl Instant {
                 [hours, minutes, two_digits(rest, ":").unwrap_or(0)].map(|part| sign * part);
             parts[6..].copy_from_slice(rest.is_empty().then_some(&offset)?);
         }
-        Self::of_parts(&parts).zip(Some(precision))
+        Some(Self { parts, month, day, precision })
+    }
+
+    /// `None` if a part is out of its range.
+    pub(crate) fn instant(&self) -> Option<Instant> {
+        Instant::of_parts(&self.parts)
+    }
+
+    /// In RFC 3339, or the start of that. It may say less than this time does.
+    pub(crate) fn to_text(self, precision: Precision) -> String {
+        let [year, _, hour, minute, second, nanos, offset_hours, offset_minutes, _] = self.parts;
+        let year =
+            if (0..=9999).contains(&year) { format!("{year:04}") } else { format!("{year:+07}") };
+        let mut text = format!("{year}-{:02}-{:02}", self.month, self.day);
+        if precision == Precision::Date {
+            return text;
+        }
+        text += &format!("T{hour:02}:{minute:02}:{second:02}");
+        if nanos > 0 {
+            text += format!(".{nanos:09}").trim_end_matches('0');
+        }
+        match 60 * offset_hours + offset_minutes {
+            _ if precision == Precision::TimeOfDay => text,
+            0 => text + "Z",
+            offset => {
+                let sign = if offset < 0 { '-' } else { '+' };
+                format!("{text}{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60)
+            }
+        }
+    }
+}
+
+impl Instant {
+    /// Reads whatever a [`Civil`] does. A time with no offset counts as UTC.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        Civil::parse(text)?.instant()
     }
 
     /// The year, the day of the year, the hour, minute, second and nanosecond, and then the offset's hours,

@@ -3,6 +3,7 @@
 //! Nothing here knows how anything is stored.
 
 mod address;
+mod duration;
 mod id_set;
 mod instant;
 mod lineage;
@@ -14,8 +15,9 @@ mod owned;
 mod reference;
 
 pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
+pub(crate) use duration::{Duration, DurationForm};
 pub(crate) use id_set::{IdSet, sort_ids};
-pub(crate) use instant::{Instant, Precision};
+pub(crate) use instant::{Civil, Instant, Precision};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Marked, Marker, SerdeError};
 pub use name::MAX_SOUP_NAME_BYTES;

@@ -43,6 +43,26 @@ impl<'t> NumberText<'t> {
             exponent: exponent.parse().ok()?,
         })
     }
+
+    /// The one way to write its value with no exponent and no needless zero. `None` if that would be very long.
+    pub(crate) fn to_plain(&self) -> Option<String> {
+        const MAX_EXPONENT: u32 = 400;
+        if self.exponent.unsigned_abs() > MAX_EXPONENT {
+            return None;
+        }
+        let zeros = "0".repeat(self.exponent.unsigned_abs() as usize);
+        let digits = [&zeros, self.whole, self.fraction, &zeros].concat();
+        let point = (zeros.len() + self.whole.len()).checked_add_signed(self.exponent as isize)?;
+        let whole = digits[..point].trim_start_matches('0');
+        let fraction = digits[point..].trim_end_matches('0');
+        let sign = if self.is_negative { "-" } else { "" };
+        Some(match (whole, fraction) {
+            ("", "") => "0".into(),
+            ("", _) => format!("{sign}0.{fraction}"),
+            (_, "") => format!("{sign}{whole}"),
+            _ => format!("{sign}{whole}.{fraction}"),
+        })
+    }
 }
 
 /// The first of serde's numbers that holds what some text says.

@@ -179,7 +179,7 @@ macro_rules! reference {
         impl<'de, T> Deserialize<'de> for $type<T> {
             #[inline]
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserialize($strength, deserializer).map(Self::new)
+                deserialize::<T, D>($strength, deserializer).map(Self::new)
             }
         }
     };
@@ -203,14 +203,15 @@ fn serialize<S: Serializer>(
 }
 
 #[inline]
-fn deserialize<'de, D: Deserializer<'de>>(
+fn deserialize<'de, T, D: Deserializer<'de>>(
     strength: Strength,
     deserializer: D,
 ) -> Result<Address, D::Error> {
     if SerdeError::is::<D::Error>() {
         deserializer.deserialize_any(Stored(strength))
     } else {
-        deserializer.deserialize_newtype_struct(Marker::Reference(strength).name(), Printed)
+        let name = Marker::Reference(strength).name();
+        Ok(deserializer.deserialize_newtype_struct(name, Printed::<T>(PhantomData))?.address)
     }
 }
 
@@ -249,21 +250,21 @@ fn describe(strength: Strength) -> &'static str {
     }
 }
 
-/// Accepts a reference as other formats hold it.
-struct Printed;
+/// Accepts a reference as other formats hold it. Its value's type tells a tracer what the reference leads to.
+struct Printed<T>(PhantomData<T>);
 
-impl<'de> de::Visitor<'de> for Printed {
-    type Value = Address;
+impl<'de, T> de::Visitor<'de> for Printed<T> {
+    type Value = Ref<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a reference such as \"people/17\"")
     }
 
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<Address, D::Error> {
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<Ref<T>, D::Error> {
         inside.deserialize_str(self)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Address, E> {
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Ref<T>, E> {
         text.parse().map_err(E::custom)
     }
 }

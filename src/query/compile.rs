@@ -15,8 +15,8 @@ use crate::heap::{Field, Path, Reading};
 use crate::index::key;
 use crate::index::words::Sought;
 use crate::model::{OwnedValue, sort_ids};
-use crate::schema::kind::{Format, Kind};
-use crate::schema::{Collation, Described};
+use crate::schema::kind::{Format, Kind, Tagging};
+use crate::schema::{Collation, Described, Hint};
 
 pub(crate) fn bad_query(cause: impl Into<String>) -> Error {
     Error::BadQuery { cause: cause.into() }
@@ -84,8 +84,16 @@ impl<'v> Compiler<'v> {
             ) {
                 refuse_many_spellings(field, described)?;
             }
-            if reading == Reading::Plain {
-                reading = operand.reading().clone();
+            // A time is taken by its looks if its type is no string. A number could as well be a code or an id.
+            match operand.hint() {
+                _ if reading != Reading::Plain => {}
+                Hint::Is(own) => reading = own.clone(),
+                Hint::LooksLike(own @ (Reading::Time | Reading::Duration))
+                    if is_unknown(described) =>
+                {
+                    reading = own.clone()
+                }
+                _ => {}
             }
         }
         Ok((Field::Path(path.clone().read_as(reading)), described))
@@ -112,17 +120,18 @@ impl<'v> Compiler<'v> {
     /// The same, for a field that may have many values.
     pub(super) fn ordered_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
         let (field, described) = self.field(&sort.field, [])?;
-        let refuses_text = matches!(field.reading(), Reading::Time | Reading::Number)
-            || has_unknown_order(&field, described);
-        let always_has_order = match described.map(|own| own.kind) {
-            Some(Kind::Record(record)) if record.members.len() > 1 => {
+        let refuses_text = field.reading().is_quantity() || has_unknown_order(&field, described);
+        refuse_unordered_variants(&field, described)?;
+        let always_has_order = match described.map(|own| (own.kind, own.checked)) {
+            Some((Kind::Record(record), _)) if record.members.len() > 1 => {
                 return Err(bad_query(format!(
                     "at `{}`, a struct has no order; order by its fields",
                     sort.field
                 )));
             }
-            Some(Kind::Text(format)) => !refuses_text || *format != Format::Any,
-            kind => matches!(kind, Some(Kind::Bool | Kind::Integer { .. } | Kind::Float)),
+            Some((Kind::Text(format), _)) => !refuses_text || *format != Format::Any,
+            Some((kind, None)) => *kind == Kind::Bool || kind.is_number(),
+            _ => false,
         };
         refuse_many_spellings(&sort.field, described)?;
         Ok((SortField { field, refuses_text, ..*sort }, always_has_order))
@@ -205,6 +214,10 @@ impl<'v> Compiler<'v> {
                 {
                     return Err(bad_query(format!("at `{field}` there is text {UNKNOWN_ORDER}")));
                 }
+                refuse_unordered_variants(&field, described)?;
+                if is_unknown(described) && *field.reading() == Reading::Plain {
+                    operands_of(bounds).try_for_each(|bound| refuse_ambiguous(&field, bound))?;
+                }
                 let spans = self.range(&field, bounds)?;
                 Test::At(field, Check::Within(spans))
             }
@@ -238,10 +251,8 @@ impl<'v> Compiler<'v> {
     pub(super) fn text_field(&mut self, given: &Field) -> Result<Field> {
         match self.field(given, [])? {
             (_, Some(own))
-                if matches!(
-                    own.kind,
-                    Kind::Bool | Kind::Integer { .. } | Kind::Float | Kind::Reference { .. }
-                ) =>
+                if own.kind.is_number()
+                    || matches!(own.kind, Kind::Bool | Kind::Reference { .. }) =>
             {
                 Err(bad_query(format!("at `{given}` there is no text")))
             }
@@ -316,10 +327,37 @@ impl<'v> Compiler<'v> {
     }
 }
 
+/// Whether no description says what is at a path.
+fn is_unknown(described: Option<Described<'_>>) -> bool {
+    described.is_none_or(|own| *own.kind == Kind::Any)
+}
+
 /// Whether it is of a type that only the program knows, and nothing says how its text compares.
 fn has_unknown_order(field: &Field, described: Option<Described<'_>>) -> bool {
-    *field.reading() == Reading::Plain
-        && described.is_some_and(|own| own.is_checked() && *own.kind == Kind::Any)
+    *field.reading() == Reading::Plain && described.is_some_and(Described::has_unknown_order)
+}
+
+/// Variants that have no ranks would go by their names.
+fn refuse_unordered_variants(field: &Field, described: Option<Described<'_>>) -> Result<()> {
+    match described.map(|own| own.kind) {
+        Some(Kind::Enum(of))
+            if of.tagging != Tagging::Untagged && has_unknown_order(field, described) =>
+        {
+            let way_out = "only plain variants of one that derives `Object` have one; `[text]` orders them by name";
+            Err(bad_query(format!(
+                "at `{field}` there is an enum whose order is not known; {way_out}"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a bound whose order would differ as text and as what it looks like.
+fn refuse_ambiguous(field: &Field, bound: &Operand) -> Result<()> {
+    let Hint::LooksLike(reading) = bound.hint() else { return Ok(()) };
+    Err(bad_query(format!(
+        "at `{field}`, the bound is text from a type whose order is not known; end the path with `{reading}` or `[text]`"
+    )))
 }
 
 pub(super) fn refuse_many_spellings(field: &Field, described: Option<Described<'_>>) -> Result<()> {

@@ -23,7 +23,7 @@ mod test;
 mod traverse;
 mod walker;
 
-pub(crate) use aggregate::{Function, Totals, aggregate};
+pub(crate) use aggregate::{Function, Totals, aggregate, is_unread};
 pub(crate) use compile::bad_query;
 pub(crate) use live::{ListEdits, Live};
 pub use lookup::SoupIndex;
@@ -34,7 +34,7 @@ pub use position::Position;
 pub(crate) use prepared::{count, ids, stream};
 pub use search::Snippet;
 pub(crate) use search::{Ranking, Search};
-pub(crate) use spec::{Clause, Comparison, Order, SortField, Spec};
+pub(crate) use spec::{Clause, Comparison, Order, SortField, Spec, UNKNOWN_ORDER};
 pub(crate) use state::State;
 pub(crate) use stream::Stream;
 pub(crate) use traverse::{Reach, Tree};

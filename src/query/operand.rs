@@ -10,7 +10,7 @@ use crate::heap::{
 };
 use crate::index::key;
 use crate::model::{Address, OwnedValue, SoupNumber, Strength};
-use crate::schema::{Collation, reading_of};
+use crate::schema::{Collation, Hint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Operand {
@@ -19,8 +19,7 @@ pub(crate) struct Operand {
     /// The same with each `SystemTime` as microseconds, if it has one. That is how the times of
     /// entries are kept, and how `value!` writes one.
     with_micros: Option<OwnedValue>,
-    /// How its type's text is compared.
-    reading: Reading,
+    hint: Hint,
 }
 
 /// A reference into a soup that is not there matches nothing, and is no error.
@@ -39,20 +38,25 @@ impl Operand {
             Scalar::Text(text) => text.into(),
             Scalar::Int(n) => n.into(),
         });
-        match scalar {
-            Some(value) => Ok(Self { value, with_micros: None, reading: reading_of::<V>() }),
-            None => Self::of_stored(Detached::of(value)?.value(), reading_of::<V>()),
-        }
+        let mut operand = match scalar {
+            Some(value) => Self { value, ..Self::default() },
+            None => Self::of_stored(Detached::of(value)?.value())?,
+        };
+        operand.hint = Hint::of::<V>(&operand.value);
+        Ok(operand)
     }
 
-    fn of_stored(value: Value<'_>, reading: Reading) -> Result<Self> {
+    fn of_stored(value: Value<'_>) -> Result<Self> {
         let with_micros = has_time(value).then(|| with_micros(value)).transpose()?;
-        Ok(Self { value: value.decode()?, with_micros, reading })
+        Ok(Self { value: value.decode()?, with_micros, hint: Hint::None })
     }
 
-    /// Plain if its text compares as text, so that an index with no reading serves it.
-    pub(super) fn reading(&self) -> &Reading {
-        if self.reading == Reading::Text { &Reading::Plain } else { &self.reading }
+    pub(crate) fn without_hint(self) -> Self {
+        Self { hint: Hint::None, ..self }
+    }
+
+    pub(super) fn hint(&self) -> &Hint {
+        &self.hint
     }
 
     pub(super) fn value(&self) -> &OwnedValue {
@@ -113,6 +117,8 @@ fn unreadable(field: &Field, text: &str) -> Error {
     let expected = match field.reading() {
         Reading::Time => "a time such as \"2027-01-31T08:00:00Z\"",
         Reading::Number => "a decimal such as \"9.50\"",
+        Reading::Duration => "a duration such as \"PT1H30M\", with no months or years",
+        Reading::Version => "a version such as \"1.0.0\"",
         _ => "one of the names that are ranked",
     };
     bad_query(format!(

@@ -11,7 +11,7 @@ use crate::heap::{Path, Step, Value};
 use crate::index::key;
 use crate::model::{Id, ObjectId, Ref, SoupNumber, sort_ids};
 use crate::schema::StoredIndex;
-use crate::schema::kind::Kind;
+use crate::schema::kind::{Kind, Tagging};
 
 /// A traversal as data.
 #[derive(Clone, Debug)]
@@ -154,6 +154,7 @@ pub(super) fn check_leads_to_references(
     let described = state.described(soup, path)?;
     match described.map(|own| own.step(Step::Each, None).unwrap_or(own).kind) {
         None | Some(Kind::Any | Kind::Reference { .. } | Kind::Tuple(_)) => Ok(()),
+        Some(Kind::Enum(of)) if of.tagging == Tagging::Untagged => Ok(()),
         Some(_) => Err(bad_query(format!("at `{path}` there is no reference to follow"))),
     }
 }

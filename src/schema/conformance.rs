@@ -1,12 +1,15 @@
 //! Holding values against a description, so that no write leaves an entry that the struct cannot load.
 
-use super::description::{Described, Description, Tag};
+use super::codec::Codec;
+use super::described::{Described, Tag};
+use super::formats::other_spellings;
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
+use super::rewriting::{Rewritten, as_its_type_writes_it, rewritten};
 use crate::error::{Error, Result};
 use crate::heap::{
     Content, Detached, KnownSets, MAX_DEPTH, Path, Reading, Sharing, Step, Value, identical,
 };
-use crate::model::{Instant, NumberText, OwnedValue, Precision, SoupNumber};
+use crate::model::{OwnedValue, SoupNumber};
 
 /// The only part of a value that can have changed.
 #[derive(Clone, Copy, Default)]
@@ -17,38 +20,72 @@ pub(crate) struct Focus<'p> {
 }
 
 /// The type of a soup's entries, if that is known not to be the one with this name.
-type OtherType<'d> = &'d dyn Fn(SoupNumber, &str) -> Option<String>;
+type OtherType<'r> = &'r dyn Fn(SoupNumber, &str) -> Option<String>;
 
-/// Refuses a value that does not fit. Otherwise it gives the defaults that it lacks, as typed JSON.
-/// `old` is a value that did fit, or is missing.
-pub(crate) fn conform<'d>(
-    description: &'d Description,
-    [old, new]: [Value<'_>; 2],
-    focus: Focus<'_>,
-    (other_type, sets): (OtherType<'d>, &mut KnownSets),
-) -> Result<Vec<(Path, &'d str)>> {
-    let mut checker = Checker {
-        description,
-        other_type,
-        sets,
-        steps: Vec::new(),
-        defaults: Vec::new(),
-        depth: 0,
-    };
-    checker.value(description.root(), [old, new], focus)?;
-    Ok(checker.defaults)
+/// A value that has to be stored in place of what a write has given, so that queries see what the struct would.
+pub(crate) struct Repair {
+    pub(crate) path: Path,
+    pub(crate) value: OwnedValue,
+    /// Whether the struct could not load the entry without it.
+    is_needed: bool,
 }
 
-struct Checker<'d, 'v, 's> {
+/// What a check depends on beside the description.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'r> {
+    pub(crate) other_type: OtherType<'r>,
+    /// Whether a struct may read just part of a dict.
+    pub(crate) allows_unknown_fields: bool,
+}
+
+/// Refuses a value that does not fit. Otherwise it gives the defaults that it lacks, and other repairs.
+/// `old` is a value that did fit, or is missing.
+pub(crate) fn conform(
+    root: Described<'_>,
+    [old, new]: [Value<'_>; 2],
+    focus: Focus<'_>,
+    rules: Rules<'_>,
+    sets: &mut KnownSets,
+) -> Result<Vec<Repair>> {
+    let mut repairs = Vec::new();
+    let mut checker = Checker { rules, sets, steps: Vec::new(), repairs: &mut repairs, depth: 0 };
+    checker.value(root, [old, new], focus)?;
+    Ok(repairs)
+}
+
+struct Checker<'v, 's> {
+    rules: Rules<'s>,
     sets: &'s mut KnownSets,
-    description: &'d Description,
-    other_type: OtherType<'d>,
     steps: Vec<Step<'v>>,
-    defaults: Vec<(Path, &'d str)>,
+    repairs: &'s mut Vec<Repair>,
     depth: usize,
 }
 
-impl<'d, 'v> Checker<'d, 'v, '_> {
+impl<'v> Checker<'v, '_> {
+    /// A checker at the same place, for values that do not live as long.
+    fn nested<'n>(&'n mut self) -> Checker<'n, 'n> {
+        let (rules, steps, depth) = (self.rules, self.steps.clone(), self.depth);
+        Checker { rules, sets: self.sets, steps, repairs: self.repairs, depth }
+    }
+
+    fn repair(&mut self, last: Option<&str>, value: OwnedValue, is_needed: bool) {
+        let path = self.steps.iter().copied().chain(last.map(Step::Key)).collect();
+        self.repairs.push(Repair { path, value, is_needed });
+    }
+
+    /// Runs a check in a place that no path leads to, and that so cannot be repaired.
+    fn without_repairs(&mut self, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let earlier = self.repairs.len();
+        check(self)?;
+        match self.repairs.split_off(earlier).into_iter().find(|repair| repair.is_needed) {
+            Some(Repair { value, .. }) => {
+                let wanted = Detached::of(&value)?.value().to_string();
+                Err(self.refuse(None, format!("in this map it has to be written as {wanted}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn refuse(&self, last: Option<&str>, cause: String) -> Error {
         let path: Path = self.steps.iter().copied().chain(last.map(Step::Key)).collect();
         Error::Mismatch { entry: None, path: path.to_string(), cause }
@@ -63,7 +100,7 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
 
     fn value(
         &mut self,
-        own: Described<'d>,
+        own: Described<'_>,
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
@@ -75,17 +112,9 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
         } else if self.depth > 2 * MAX_DEPTH {
             return Err(Error::TooDeep);
         }
-        match own.checked.map(|(name, number)| (name, self.description.check(number))) {
-            Some((_, Some(check))) => {
-                check(new).map_err(|error| self.refuse(None, error.to_string()))?
-            }
-            Some((name, None)) if !identical(old, new) => {
-                let cause = format!(
-                    "only a program that has declared the soup can tell whether this is a `{name}`"
-                );
-                return Err(self.refuse(None, cause));
-            }
-            _ => {}
+        if own.checked.is_some() || matches!(own.kind, Kind::Text(format) if *format != Format::Any)
+        {
+            return self.text_or_foreign(own, [old, new]);
         }
         self.depth += 1;
         let fits = match (own.kind, new.content()) {
@@ -94,15 +123,14 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
                 fits_integer(own.kind, itoa::Buffer::new().format(n))
             }
             (Kind::Integer { .. }, Content::BigInt(digits)) => fits_integer(own.kind, digits),
-            (Kind::Float, _) => new.as_f64().is_some_and(|x| {
-                x.is_finite() || matches!(new.content(), Content::F32(_) | Content::F64(_))
-            }),
-            (Kind::Text(format), Content::String(text) | Content::Symbol(text)) => {
-                format.allows(text)
-            }
+            (Kind::Text(_), Content::String(_) | Content::Symbol(_)) => true,
+            (Kind::Float | Kind::F32, Content::F32(_))
+            | (Kind::Float | Kind::F64, Content::F64(_)) => true,
+            (Kind::Float | Kind::F32 | Kind::F64, _) => self.float(own.kind, new)?,
             (Kind::Reference { target: Some(name), .. }, _)
-                if let Some(other) =
-                    new.link().and_then(|link| (self.other_type)(link.soup, name))
+                if let Some(other) = new
+                    .as_reference()
+                    .and_then(|to| (self.rules.other_type)(to.address.soup, name))
                     && !identical(old, new) =>
             {
                 return Err(self.refuse(
@@ -136,10 +164,8 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
                 self.members(own, [old, new], focus).map(|()| true)?
             }
             (Kind::Map { key, value }, Content::Pairs(_)) => {
-                let found = self.defaults.len();
-                self.unshared_pairs(own.at(key), own.at(value), [old, new])?;
-                // No path leads there, and the struct makes the defaults itself.
-                self.defaults.truncate(found);
+                let [keys, values] = [key, value].map(|kind| own.at(kind));
+                self.without_repairs(|checker| checker.unshared_pairs(keys, values, [old, new]))?;
                 true
             }
             (Kind::Enum(of), _) => self.variant(own, of, [old, new], focus)?,
@@ -149,33 +175,163 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
         if fits { Ok(()) } else { Err(self.unexpected(own, new)) }
     }
 
+    /// Says whether a number of another type is one that the float can take. It is stored as it would load.
+    fn float(&mut self, kind: &Kind, number: Value<'_>) -> Result<bool> {
+        const EXACT_IN_F32: u64 = 1 << 24;
+        let Some(x) = number.as_f64() else { return Ok(false) };
+        let loaded = match kind {
+            _ if number.as_i64().is_some_and(|n| n.unsigned_abs() <= EXACT_IN_F32) => {
+                return Ok(true);
+            }
+            _ if !x.is_finite() => {
+                return Ok(matches!(number.content(), Content::F32(_) | Content::F64(_)));
+            }
+            Kind::F32 if (x as f32).is_infinite() => return Ok(false),
+            Kind::F32 => OwnedValue::F32(number.decode()?),
+            Kind::F64 => OwnedValue::F64(x),
+            _ => return Ok(true),
+        };
+        if Reading::Number.reads_alike(number, Detached::of(&loaded)?.value()) != Some(true) {
+            self.repair(None, loaded, false);
+        }
+        Ok(true)
+    }
+
+    /// A value that is text in some format, or that the program's own type has to check.
+    fn text_or_foreign(&mut self, own: Described<'_>, [old, new]: [Value<'v>; 2]) -> Result<()> {
+        let witnesses = own.checked.and_then(|own| own.witnesses.as_deref()).unwrap_or_default();
+        let format = match own.kind {
+            Kind::Text(format) if own.checked.is_none() || !format.corners().is_empty() => {
+                Some(format)
+            }
+            _ => None,
+        };
+        let is_allowed = |text: Option<&str>| {
+            format.zip(text).is_some_and(|(format, text)| format.allows(text, witnesses))
+        };
+        if is_allowed(new.as_str()) || identical(old, new) {
+            return Ok(());
+        }
+        let codec = own.checked.and_then(|checked| checked.codec.0.as_ref());
+        // Some types take a number for their text, and would leave a field with both.
+        let is_of_its_form = format.is_none() || new.as_str().is_some();
+        let refusal = match codec.filter(|_| is_of_its_form) {
+            Some(codec) => match self.by_codec(own, codec, new) {
+                Ok(()) => return Ok(()),
+                Err(refusal) => refusal,
+            },
+            None if format.is_some() => self.unexpected(own, new),
+            None => {
+                let cause = "only a program that has declared the soup can check this value";
+                return Err(self.refuse(None, cause.into()));
+            }
+        };
+        let spellings = other_spellings(new, own.reading());
+        let allowed = spellings.iter().find(|spelling| is_allowed(spelling.as_str())).cloned();
+        let spelled = allowed.or_else(|| as_its_type_writes_it(own, codec?, new, &spellings));
+        self.repair(None, spelled.ok_or(refusal)?, true);
+        Ok(())
+    }
+
+    fn by_codec(&mut self, own: Described<'_>, codec: &Codec, new: Value<'v>) -> Result<()> {
+        match rewritten(own, codec, new) {
+            Ok(Rewritten::Same) => {}
+            Ok(Rewritten::As(value)) => self.repair(None, value, false),
+            Ok(Rewritten::Without(_)) if self.rules.allows_unknown_fields => {}
+            Ok(Rewritten::Without(field)) => {
+                let path = Path::from_iter(self.steps.iter().copied().chain(field.steps()));
+                let cause = "there is no such field".into();
+                return Err(Error::Mismatch { entry: None, path: path.to_string(), cause });
+            }
+            Err(error) => return Err(self.refuse(None, error.to_string())),
+        }
+        Ok(())
+    }
+
     fn record(
         &mut self,
-        own: Described<'d>,
-        record: &'d Record,
+        own: Described<'_>,
+        record: &Record,
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
-        self.members(own, [old, new], focus)?;
-        for member in record.members.iter().filter(|member| new.get(&member.name).is_missing()) {
-            match &member.absence {
-                Absence::Null => {}
-                Absence::Default(json) => self
-                    .defaults
-                    .push((self.steps.iter().copied().collect::<Path>().key(&member.name), json)),
-                Absence::Refused | Absence::Varies => {
-                    return Err(self.refuse(Some(&member.name), "this field is missing".into()));
+        if record.flattened.is_empty() {
+            self.members(own, [old, new], focus)?;
+        } else {
+            self.members_and_flattened(own, record, [old, new])?;
+        }
+        for member in &record.members {
+            if member.absence == Absence::Null || !new.get(&member.name).is_missing() {
+                continue;
+            }
+            let missing = || self.refuse(Some(&member.name), "this field is missing".into());
+            let default = member.default()?.ok_or_else(missing)?;
+            self.repair(Some(&member.name), default, false);
+        }
+        Ok(())
+    }
+
+    /// Checks each flattened part on the keys that are its own, as if they were a dict by themselves.
+    fn members_and_flattened(
+        &mut self,
+        own: Described<'_>,
+        record: &Record,
+        [old, new]: [Value<'v>; 2],
+    ) -> Result<()> {
+        let keys = new.as_dict().into_iter().flat_map(|dict| dict.keys());
+        let (others, mut left): (Vec<_>, Vec<_>) =
+            keys.partition(|key| own.tag == Tag::Beside(key) || record.member(key).is_some());
+        for part in record.flattened.iter().map(|kind| own.at(kind)) {
+            let is_its_own = |key: &mut &str| part.inside(new, Step::Key(key)).is_some();
+            let keys = Vec::from_iter(left.extract_if(.., is_its_own));
+            if keys.is_empty() && part.is_optional {
+                continue;
+            }
+            let [old_part, new_part] = [old, new].map(|dict| flattened_part(part, dict, &keys));
+            let (old_part, new_part) = (old_part?, new_part?);
+            let old_part = if keys.is_empty() { Value::MISSING } else { old_part.value() };
+            if !identical(old_part, new_part.value()) {
+                let earlier = self.repairs.len();
+                self.nested().value(part, [Value::MISSING, new_part.value()], Focus::default())?;
+                self.repair_by_keys(earlier, &keys);
+            }
+        }
+        for key in others {
+            self.member(own, Step::Key(key), [old, new], new.get(key), Focus::default())?;
+        }
+        for key in left {
+            let rest =
+                record.rest.as_deref().or(self.rules.allows_unknown_fields.then_some(&Kind::Any));
+            let rest =
+                rest.ok_or_else(|| self.refuse(Some(key), "there is no such field".into()))?;
+            self.steps.push(Step::Key(key));
+            self.value(own.at(rest), [old.get(key), new.get(key)], Focus::default())?;
+            self.steps.pop();
+        }
+        Ok(())
+    }
+
+    /// Turns a repair of a whole flattened part, which has `keys`, into one for each key.
+    fn repair_by_keys(&mut self, earlier: usize, keys: &[&str]) {
+        let depth = self.steps.len();
+        let is_whole = |repair: &mut Repair| repair.path.steps().len() == depth;
+        for repair in Vec::from_iter(self.repairs.extract_if(earlier.., is_whole)) {
+            // A key that it writes under another name cannot be taken out, so then all stay as they are.
+            if keys.iter().all(|key| repair.value.get(key).is_some())
+                && let OwnedValue::Dict(fields) = repair.value
+            {
+                for (key, value) in fields {
+                    self.repair(Some(&key), value, false);
                 }
             }
         }
-        Ok(())
     }
 
     /// Says whether the value names a variant, in the form that it should.
     fn variant(
         &mut self,
-        own: Described<'d>,
-        of: &'d Enum,
+        own: Described<'_>,
+        of: &Enum,
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<bool> {
@@ -206,7 +362,7 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
     /// Checks the elements or fields that can have changed.
     fn members(
         &mut self,
-        own: Described<'d>,
+        own: Described<'_>,
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
@@ -226,18 +382,7 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
             }
             // A map can be long, so its one key is looked up.
             Some(Step::Key(key)) if !new.get(key).is_missing() => {
-                let path: Path = self.steps.iter().copied().collect();
-                let mut inside = Checker {
-                    description: self.description,
-                    other_type: self.other_type,
-                    sets: self.sets,
-                    steps: path.steps().collect(),
-                    defaults: Vec::new(),
-                    depth: self.depth,
-                };
-                inside.member(own, Step::Key(key), [old, new], new.get(key), inner)?;
-                self.defaults.extend(inside.defaults);
-                Ok(())
+                self.nested().member(own, Step::Key(key), [old, new], new.get(key), inner)
             }
             Some(Step::Index(_)) => Ok(()),
             Some(_) if dict.is_some() => Ok(()),
@@ -247,8 +392,8 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
 
     fn unshared_pairs(
         &mut self,
-        keys: Described<'d>,
-        values: Described<'d>,
+        keys: Described<'_>,
+        values: Described<'_>,
         [old, new]: [Value<'v>; 2],
     ) -> Result<()> {
         let pairs_in = |map: Value<'v>, positions| {
@@ -268,7 +413,7 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
         Ok(())
     }
 
-    fn unshared_members(&mut self, own: Described<'d>, [old, new]: [Value<'v>; 2]) -> Result<()> {
+    fn unshared_members(&mut self, own: Described<'_>, [old, new]: [Value<'v>; 2]) -> Result<()> {
         for gap in Sharing::between(old, new).gaps() {
             if let Some(array) = new.as_array() {
                 for index in gap.new.start..gap.new.end.min(array.len()) {
@@ -291,7 +436,7 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
 
     fn member(
         &mut self,
-        own: Described<'d>,
+        own: Described<'_>,
         step: Step<'v>,
         [old, new]: [Value<'v>; 2],
         value: Value<'v>,
@@ -303,9 +448,11 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
         } else {
             None
         };
-        let inside = own
-            .step(step, variant)
-            .map_err(|cause| self.refuse(None, format!("there is no such field; {cause}")))?;
+        let inside = match own.step(step, variant) {
+            Ok(inside) => inside,
+            Err(_) if self.rules.allows_unknown_fields => own.at(&Kind::Any),
+            Err(cause) => return Err(self.refuse(None, format!("there is no such field; {cause}"))),
+        };
         if let (Kind::Map { key: kind, .. }, Step::Key(key), false) =
             (own.kind, step, inside.tag == Tag::Itself)
         {
@@ -318,21 +465,18 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
         Ok(())
     }
 
-    fn map_key(&self, own: Described<'d>, key: &str, is_old: bool) -> Result<()> {
+    fn map_key(&mut self, own: Described<'_>, key: &str, is_old: bool) -> Result<()> {
         let fits = match own.kind {
             _ if is_old => true,
-            Kind::Text(format) if own.checked.is_none() => format.allows(key),
+            Kind::Text(Format::Any) if own.checked.is_none() => true,
             Kind::Integer { .. } => fits_integer(own.kind, key),
             Kind::Bool => key.parse::<bool>().is_ok(),
             _ => {
-                let (text, steps) = (Detached::of(key)?, self.steps.clone());
-                let mut checker = Checker {
-                    steps,
-                    defaults: Vec::new(),
-                    sets: &mut KnownSets::default(),
-                    ..*self
-                };
-                return checker.value(own, [Value::MISSING, text.value()], Focus::default());
+                let text = Detached::of(key)?;
+                let values = [Value::MISSING, text.value()];
+                return self.without_repairs(|checker| {
+                    checker.nested().value(own, values, Focus::default())
+                });
             }
         };
         if fits {
@@ -341,6 +485,20 @@ impl<'d, 'v> Checker<'d, 'v, '_> {
             Err(self.refuse(None, format!("expected a key that is {}", own.expected())))
         }
     }
+}
+
+/// What `dict` has under `keys`, in the form that `part` has when it is not flattened.
+fn flattened_part(part: Described<'_>, dict: Value<'_>, keys: &[&str]) -> Result<Detached> {
+    if let (Kind::Enum(of), [name]) = (part.kind, keys)
+        && of.tagging == Tagging::External
+        && of.variant(name).is_some_and(|variant| variant.content.is_none())
+        && dict.get(*name).is_null()
+    {
+        return Detached::of(name);
+    }
+    let present = keys.iter().filter(|key| !dict.get(**key).is_missing());
+    let fields = present.map(|&key| Ok((key.to_string(), dict.get(key).decode()?)));
+    Detached::of(&OwnedValue::Dict(fields.collect::<Result<_>>()?))
 }
 
 /// Whether an array has come to have an element twice.
@@ -367,86 +525,5 @@ fn fits_integer(kind: &Kind, digits: &str) -> bool {
             digits.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1)
         }
         _ => *kind == Kind::Any,
-    }
-}
-
-impl Format {
-    /// It is strict, so that each crate whose type has this format reads what it allows.
-    fn allows(self, text: &str) -> bool {
-        let is_time = |precision, letters: &[u8]| {
-            let rest = text
-                .trim_start_matches(['+', '-'])
-                .trim_start_matches(|c: char| c.is_ascii_digit())
-                .as_bytes();
-            let has_letters =
-                letters.iter().zip(rest).all(|(letter, own)| *letter == b'0' || letter == own);
-            let offset = rest
-                .iter()
-                .skip(letters.len())
-                .position(|byte| !matches!(byte, b'.' | b'0'..=b'9'));
-            let has_plain_offset = offset.is_none_or(|at| {
-                at <= 10
-                    && matches!(
-                        rest[letters.len() + at..],
-                        [b'Z'] | [b'+' | b'-', b'0'..=b'2', _, b':', _, _]
-                    )
-            });
-            Instant::parse(text).is_some_and(|(_, own)| own == precision)
-                && rest.len() >= letters.len()
-                && has_letters
-                && has_plain_offset
-        };
-        match self {
-            Self::Any => true,
-            Self::Character => text.chars().count() == 1,
-            Self::Instant => is_time(Precision::Offset, b"-00-00T00:00:00"),
-            Self::DateAndTime => is_time(Precision::TimeOfDay, b"-00-00T00:00:00"),
-            Self::Date => is_time(Precision::Date, b"-00-00"),
-            Self::Decimal => {
-                let fits_96_bits = |number: NumberText<'_>| {
-                    number.whole.parse::<u128>().is_ok_and(|whole| whole < 1 << 96)
-                };
-                !text.contains(['e', 'E']) && NumberText::parse(text).is_some_and(fits_96_bits)
-            }
-            Self::Uuid => {
-                text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                    && text.bytes().all(|byte| matches!(byte, b'-' | b'0'..=b'9' | b'a'..=b'f'))
-            }
-        }
-    }
-}
-
-impl Described<'_> {
-    /// Refuses an operand that no value of this kind could be compared with. `told` is the path's own reading.
-    pub(crate) fn check_operand(self, operand: &OwnedValue, told: &Reading) -> Result<(), String> {
-        use OwnedValue::*;
-        let is_number = matches!(operand, Int(_) | BigInt(_) | Decimal(_) | F32(_) | F64(_));
-        let is_read_as = |reading| *told == reading || *self.reading() == reading;
-        let fits = match (self.kind, operand) {
-            (Kind::Any, _) => true,
-            (_, Null | SomeNull(_)) => self.is_optional || *self.kind == Kind::Null,
-            (Kind::Integer { .. } | Kind::Float, _) => is_number,
-            (Kind::Text(_), _) if is_number => is_read_as(Reading::Number),
-            (Kind::Text(_), Dict(_) | Array(_)) => is_read_as(Reading::Time),
-            (Kind::Text(Format::Uuid), String(text)) => !text.contains(char::is_uppercase),
-            (Kind::Enum(of), String(name) | Symbol(name)) => {
-                let is_named = |variant: &super::kind::Variant| {
-                    self.tag == Tag::Itself || (of.tag().is_none() && variant.content.is_none())
-                };
-                of.variant(name).is_some_and(is_named)
-            }
-            (Kind::Bool, Bool(_))
-            | (Kind::Text(_), String(_) | Symbol(_))
-            | (Kind::Reference { .. }, Ref(_) | Weak(_))
-            | (Kind::Array { .. } | Kind::Tuple(_), Array(_) | Blob(_))
-            | (Kind::Record(_) | Kind::Map { .. } | Kind::Enum(_), Dict(_) | Pairs(_)) => true,
-            _ => false,
-        };
-        let found = || {
-            Detached::of(operand).map_or("another value".into(), |value| {
-                value.value().to_string().chars().take(60).collect::<std::string::String>()
-            })
-        };
-        if fits { Ok(()) } else { Err(format!("expected {}, found {}", self.expected(), found())) }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::collation::Collation;
 use super::definition::Index;
-use super::description::Described;
-use super::kind::{Absence, DeclaredIndex, Kind, Member, OnRemove, Record, Tagging};
+use super::described::Described;
+use super::kind::{DeclaredIndex, Kind, Member, OnRemove, Record, Tagging};
 use crate::heap::{Path, Step};
 
 /// Far more places than a struct has. It bounds the walk through a malformed description.
@@ -17,7 +17,7 @@ pub(crate) struct Declared {
     /// The fields that a search looks at, with their weights.
     pub(crate) search: Vec<(Path, f64)>,
     pub(crate) has_element_keys: bool,
-    pub(super) has_varying_defaults: bool,
+    pub(crate) has_former_names: bool,
 }
 
 /// What the removal of an entry does to those that refer to it at one path.
@@ -68,7 +68,7 @@ struct Walk<'d> {
 const RECURSION: &str = "a type that contains itself";
 
 impl Declared {
-    pub(super) fn of(root: Described<'_>) -> Result<Self, String> {
+    pub(crate) fn of(root: Described<'_>) -> Result<Self, String> {
         let mut walk = Walk { declared: Self::default(), around: Vec::new(), places: 0 };
         walk.place(root, Place::default())?;
         let mut declared = walk.declared;
@@ -103,6 +103,22 @@ impl<'d> Walk<'d> {
             place.cleared = Cleared { steps: depth, is_element: false };
         }
         self.around.push(own.kind);
+        let rules = self.declared.rules.len();
+        for marks in own.marks() {
+            self.indexes(own, &marks.indexes, marks.search.is_some(), &place)?;
+            self.search(marks.search, &place);
+            place.on_remove = marks.on_remove.or(place.on_remove);
+        }
+        self.inside(own, place.clone())?;
+        if own.marks().any(|marks| marks.on_remove.is_some()) {
+            self.require_new_rule(rules, &place)?;
+        }
+        self.around.pop();
+        Ok(())
+    }
+
+    fn inside(&mut self, own: Described<'d>, place: Place) -> Result<(), String> {
+        let depth = place.path.steps().len();
         match own.kind {
             Kind::Reference { .. } if let Some(action) = place.on_remove => {
                 self.rule(action, &place)?
@@ -129,6 +145,7 @@ impl<'d> Walk<'d> {
             Kind::Enum(of) => {
                 for variant in &of.variants {
                     let inside = match &of.tagging {
+                        Tagging::Untagged => place.clone(),
                         Tagging::External => place.then(Step::Key(&variant.name)),
                         Tagging::Internal { tag } => place.then(Step::Tagged(tag, &variant.name)),
                         Tagging::Adjacent { tag, content } => {
@@ -140,7 +157,6 @@ impl<'d> Walk<'d> {
             }
             _ => {}
         }
-        self.around.pop();
         Ok(())
     }
 
@@ -150,85 +166,100 @@ impl<'d> Walk<'d> {
         record: &'d Record,
         place: &Place,
     ) -> Result<(), String> {
-        let is_searched = |member: &Member| member.search.is_some();
-        match place.obstacle {
-            None => {
-                record.indexes.iter().try_for_each(|index| self.index(own, record, index, place))?
-            }
-            // The attributes of a tree's nodes are taken to be those of its root.
-            Some(obstacle)
-                if obstacle != RECURSION
-                    && (!record.indexes.is_empty() || record.members.iter().any(is_searched)) =>
-            {
-                return Err(format!("no index can reach into {obstacle}, as at `{}`", place.path));
-            }
-            Some(_) => {}
-        }
+        let is_searched = record.members.iter().any(|member: &Member| member.search.is_some());
+        self.indexes(own, &record.indexes, is_searched, place)?;
         for member in &record.members {
-            let (inside, rules) = (
-                Place {
-                    on_remove: member.on_remove.or(place.on_remove),
-                    ..place.then(Step::Key(&member.name))
-                },
-                self.declared.rules.len(),
-            );
+            let on_remove = member.on_remove.or(place.on_remove);
+            let inside = Place { on_remove, ..place.then(Step::Key(&member.name)) };
+            let rules = self.declared.rules.len();
             self.declared.has_element_keys |= member.is_key;
-            self.declared.has_varying_defaults |= member.absence == Absence::Varies;
-            self.declared.search.extend(
-                member
-                    .search
-                    .filter(|_| place.obstacle.is_none())
-                    .map(|weight| (inside.path.clone(), weight)),
-            );
+            self.declared.has_former_names |= !member.former_names.is_empty();
+            self.search(member.search, &inside);
             self.place(own.at(&member.kind), inside.clone())?;
-            if member.on_remove.is_some() && self.declared.rules.len() == rules {
-                return Err(format!(
-                    "`{}` has an `on_remove` rule, and holds no reference",
-                    inside.path
-                ));
+            if member.on_remove.is_some() {
+                self.require_new_rule(rules, &inside)?;
             }
         }
-        Ok(())
+        for part in &record.flattened {
+            // A flattened `Option` has no place of its own that could be cleared.
+            let mut part = own.at(part);
+            let cleared = if part.is_optional { Cleared::default() } else { place.cleared };
+            part.is_optional = false;
+            self.place(part, Place { cleared, ..place.clone() })?;
+        }
+        let in_map = Place { obstacle: Some("a map"), ..place.clone() };
+        record.rest.iter().try_for_each(|rest| self.place(own.at(rest), in_map.clone()))
+    }
+
+    /// `rules` is how many there were before the walk came to `place`.
+    fn require_new_rule(&self, rules: usize, place: &Place) -> Result<(), String> {
+        match self.declared.rules.len() == rules {
+            true => {
+                Err(format!("`{}` has an `on_remove` rule, and holds no reference", place.path))
+            }
+            false => Ok(()),
+        }
+    }
+
+    fn search(&mut self, weight: Option<f64>, place: &Place) {
+        if let (Some(weight), None) = (weight, place.obstacle) {
+            self.declared.search.push((place.path.clone(), weight));
+        }
+    }
+
+    fn indexes(
+        &mut self,
+        own: Described<'d>,
+        indexes: &[DeclaredIndex],
+        is_searched: bool,
+        place: &Place,
+    ) -> Result<(), String> {
+        match place.obstacle {
+            None => indexes.iter().try_for_each(|index| self.index(own, index, place)),
+            // The attributes of a tree's nodes are taken to be those of its root.
+            Some(obstacle) if obstacle != RECURSION && (is_searched || !indexes.is_empty()) => {
+                Err(format!("no index can reach into {obstacle}, as at `{}`", place.path))
+            }
+            Some(_) => Ok(()),
+        }
     }
 
     fn index(
         &mut self,
         own: Described<'d>,
-        record: &'d Record,
         declared: &DeclaredIndex,
         place: &Place,
     ) -> Result<(), String> {
         let (mut index, mut names) = (Index::default(), Vec::new());
-        for name in &declared.members {
-            let mut path = place.path.clone().key(name);
-            let member = own.at(&record
-                .member(name)
-                .ok_or_else(|| format!("there is no field at `{path}` to index"))?
-                .kind);
+        for indexed in &declared.members {
+            let (inside, is_descending) = indexed.parts().map_err(|error| error.to_string())?;
+            let mut path = Path::from_iter(place.path.steps().chain(inside.steps()));
+            let member = own.follow_locally(&inside).ok_or_else(|| {
+                format!("no index can reach `{path}`, which is not inside the entry")
+            })?;
             names.push(path.to_string());
+            let mut keyed = member;
             // Bytes are one value, as a hash is.
             if matches!(member.kind, Kind::Array { element, is_set, .. } if *is_set || **element != Kind::Integer { bits: 8, is_signed: false })
             {
                 path = path.each();
+                keyed = member.step(Step::Each, None)?;
             }
-            let keyed = if path.steps().last() == Some(Step::Each) {
-                member.step(Step::Each, None)?
-            } else {
-                member
-            };
             if declared.is_unique && keyed.has_many_spellings() {
                 return Err(format!(
                     "`{path}` cannot be unique as a whole, since it holds a time, a decimal or a set; name its fields"
                 ));
             }
             index = index.then(path.read_as(member.reading().clone()));
+            index = if is_descending { index.descending() } else { index };
         }
         for (name, value) in &declared.only {
             index = index.only_where(place.path.clone().key(name), value);
         }
         index = if declared.is_descending { index.descending() } else { index };
         index = if declared.is_unique { index.unique() } else { index };
-        let name = self.declared.unused_name(&names.join(","));
+        let name = Some(names.join(",")).filter(|name| !name.is_empty());
+        let name = self.declared.unused_name(name.as_deref().unwrap_or("entry"));
         self.declared.indexes.push(
             match declared.collation {
                 Collation::Exact => index,

@@ -1,61 +1,239 @@
-//! How a description differs from an older one, and the changes to entries that need no step.
+//! How a description differs from an older one, and what that means for the stored values.
 
-use super::description::Described;
-use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
-use crate::error::Result;
-use crate::heap::{Dialect, MAX_DEPTH, Path, Step};
-use crate::model::OwnedValue;
+use super::codec::Witness;
+use super::described::Described;
+use super::kind::{Absence, Checked, Enum, Format, Kind, Record, Tagging};
+use crate::heap::{Path, Step};
 
-/// What a change that takes no step means for the stored values.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Effects {
-    /// Whether an entry may need a new name or a default, or may turn out not to fit.
-    pub(crate) touches_values: bool,
-    /// Whether a part is now any value, so that the name of a variant in it would pass for text.
-    pub(crate) forgets_kinds: bool,
+/// What has to be done with each stored value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Work {
+    #[default]
+    None,
+    /// It stays as it is, but may turn out not to load.
+    Verify,
+    /// It may need a new name, a default or another spelling, or turn out not to fit.
+    Rewrite,
 }
 
-/// The error is the first change from `old` to `new` that takes a step, with its field's path.
-pub(crate) fn compare(old: Described<'_>, new: Described<'_>) -> Result<Effects, String> {
+/// A change that takes a step.
+#[derive(Clone, Debug)]
+pub(crate) struct Obstacle {
+    /// Under the old names.
+    pub(crate) path: Path,
+    how: String,
+    /// Whether the stored values still load, and mean something else.
+    pub(crate) is_silent: bool,
+}
+
+impl std::fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.path.steps().len() {
+            0 => write!(f, "the entry {}", self.how),
+            _ => write!(f, "`{}` {}", self.path, self.how),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Changes<'d> {
+    pub(crate) obstacles: Vec<Obstacle>,
+    pub(crate) work: Work,
+    /// Whether a field or variant has another name.
+    pub(crate) renames: bool,
+    /// Whether what counts as text may differ, as when the name of a variant would now pass for it.
+    pub(crate) changes_text: bool,
+    /// What the references led to and now lead to. These have not been compared.
+    pub(crate) targets: Vec<Target<'d>>,
+}
+
+/// A reference that both descriptions have.
+#[derive(Clone)]
+pub(crate) struct Target<'d> {
+    pub(crate) path: Path,
+    pub(crate) old: Described<'d>,
+    pub(crate) new: Described<'d>,
+}
+
+impl Target<'_> {
+    /// The names of the type that it led to and of that which it now leads to, if they differ.
+    pub(crate) fn other_names(&self) -> Option<[&str; 2]> {
+        match (self.old.kind, self.new.kind) {
+            (
+                Kind::Reference { target: Some(old), .. },
+                Kind::Reference { target: Some(new), .. },
+            ) => (old != new).then_some([old, new]),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn compare<'d>(old: Described<'d>, new: Described<'d>) -> Changes<'d> {
     let mut comparison = Comparison::default();
-    comparison.kinds(old, new, &Path::new())?;
-    Ok(comparison.effects)
+    comparison.kinds(old, new, &Path::new());
+    comparison.changes
+}
+
+/// The changes to each type that references lead to, however many references away it is.
+/// A type that the old description did not know has `None`.
+pub(crate) fn compare_targets<'d>(
+    changes: &Changes<'d>,
+) -> Vec<(Described<'d>, Option<Changes<'d>>)> {
+    let mut left = changes.targets.clone();
+    let mut seen: Vec<(Option<Described<'d>>, Described<'d>)> = Vec::new();
+    let mut compared = Vec::new();
+    while let Some(target) = left.pop() {
+        let (old, Some(new)) = (target.old.target(), target.new.target()) else { continue };
+        let is_same_old = |other: Option<Described<'d>>| match (old, other) {
+            (Some(a), Some(b)) => a.is_same_place_as(b),
+            (a, b) => a.is_none() && b.is_none(),
+        };
+        if seen.iter().any(|&(a, b)| is_same_old(a) && b.is_same_place_as(new)) {
+            continue;
+        }
+        seen.push((old, new));
+        let changes = old.map(|old| compare(old, new));
+        left.extend(changes.iter().flat_map(|changes| changes.targets.clone()));
+        compared.push((new, changes));
+    }
+    compared
 }
 
 #[derive(Default)]
 struct Comparison<'d> {
-    /// The pairs of kinds that have been compared, or are being.
+    /// The pairs of structs and enums that are being compared, or have been and are alike.
     seen: Vec<[&'d Kind; 2]>,
-    effects: Effects,
-}
-
-fn changed(path: &Path, how: impl std::fmt::Display) -> Result<(), String> {
-    Err(if path.steps().len() == 0 {
-        format!("the entry {how}")
-    } else {
-        format!("`{path}` {how}")
-    })
+    /// How many foreign types the place is inside. Only their own code can say what fits there.
+    foreign_depth: usize,
+    changes: Changes<'d>,
 }
 
 impl<'d> Comparison<'d> {
-    fn kinds(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) -> Result<(), String> {
-        let name = |own: Described<'d>| own.checked.map(|(name, _)| name);
+    fn needs(&mut self, work: Work) {
+        self.changes.work = self.changes.work.max(work);
+    }
+
+    fn obstacle(&mut self, path: &Path, how: impl ToString) {
+        let (path, how) = (path.clone(), how.to_string());
+        self.changes.obstacles.push(Obstacle { path, how, is_silent: false });
+    }
+
+    /// A change that is an obstacle, unless a foreign type may have its own way with it.
+    fn misfit(&mut self, path: &Path, how: impl ToString) {
+        if self.foreign_depth > 0 { self.needs(Work::Rewrite) } else { self.obstacle(path, how) }
+    }
+
+    fn other_kind(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
+        self.obstacle(path, format_args!("was {}, and is now {}", old.expected(), new.expected()));
+    }
+
+    fn kinds(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
         if *new.kind == Kind::Any && new.checked.is_none() {
-            self.effects.forgets_kinds |= *old.kind != Kind::Any;
-            return Ok(());
+            self.changes.changes_text |= *old.kind != Kind::Any;
+            return;
+        } else if old.checked.is_some_and(|own| own.witnesses.is_none()) {
+            // Format 2 knew nothing of it but a name.
+            self.changes.changes_text = true;
+            return self.needs(Work::Verify);
         } else if old.is_optional && !new.is_optional {
-            return changed(path, "is no longer optional");
-        } else if self
-            .seen
-            .iter()
-            .any(|[a, b]| std::ptr::eq(*a, old.kind) && std::ptr::eq(*b, new.kind))
-            && name(old) == name(new)
-        {
-            return Ok(());
+            return self.misfit(path, "is no longer optional");
         }
-        self.seen.push([old.kind, new.kind]);
+        let is_format = |own: Described<'_>| matches!(own.kind, Kind::Text(format) if !format.corners().is_empty());
+        match (old.checked, new.checked) {
+            _ if is_format(old) && is_format(new) => {
+                let beyond = |own: Described<'d>| own.checked.map_or(&[][..], witnesses_of);
+                if beyond(old).iter().any(|witness| !beyond(new).contains(witness)) {
+                    self.needs(Work::Verify);
+                }
+            }
+            (_, Some(now))
+                if let Kind::Text(format) = old.kind
+                    && let [corner, ..] = format.corners() =>
+            {
+                return match now.codec.0.is_none_or(|codec| codec.witness(corner).is_some()) {
+                    true => self.needs(Work::Rewrite),
+                    false => self.other_kind(old, new, path),
+                };
+            }
+            (Some(was), Some(now)) => {
+                self.codecs((old, was), (new, now), path);
+                if old.parts().is_empty()
+                    && *old.kind != *new.kind
+                    && (*old.kind == Kind::Any || *new.kind == Kind::Any)
+                {
+                    return self.needs(Work::Rewrite);
+                }
+            }
+            (None, Some(_)) if old.parts().is_empty() && self.foreign_depth == 0 => {
+                return self.other_kind(old, new, path);
+            }
+            (Some(_), None) if is_format(old) => {}
+            (Some(_), None) | (None, Some(_)) => self.needs(Work::Rewrite),
+            (None, None) => {}
+        }
+        // One of them has come to be seen into, or has ceased to be.
+        if (*old.kind == Kind::Any) != (*new.kind == Kind::Any)
+            && (old.checked.is_some() || self.foreign_depth > 0)
+        {
+            self.changes.changes_text = true;
+            return self.needs(Work::Rewrite);
+        }
+        self.structures(old, new, path);
+    }
+
+    /// Asks the new type what it makes of the forms that the old one has left.
+    fn codecs(
+        &mut self,
+        (old, was): (Described<'d>, &'d Checked),
+        (new, now): (Described<'d>, &'d Checked),
+        path: &Path,
+    ) {
+        let mut has_agreed = false;
+        let mut takes_other_numbers = false;
+        for witness in witnesses_of(was) {
+            let is_it = |own: &&Witness| (&own.path, &own.form) == (&witness.path, &witness.form);
+            let answer = match &now.codec.0 {
+                Some(codec) if witness.path.is_empty() => codec.witness(&witness.form),
+                _ => witnesses_of(now).iter().find(is_it).cloned(),
+            };
+            let Some(answer) = answer else {
+                takes_other_numbers |= is_large_for(witness, new);
+                self.needs(Work::Rewrite);
+                continue;
+            };
+            match witness.means_the_same_as(&answer) {
+                Some(false) => return self.other_meaning(path, witness, &answer),
+                verdict => has_agreed |= verdict.is_some(),
+            }
+            // Both spellings of a quantity have one key, so those can stay side by side.
+            if witness.written != answer.written && !new.reading().is_quantity() {
+                self.needs(Work::Rewrite);
+            }
+        }
+        let is_new = |own: &&Witness| witnesses_of(was).iter().all(|other| other.form != own.form);
+        takes_other_numbers |=
+            witnesses_of(now).iter().filter(is_new).any(|own| is_large_for(own, old));
+        // With nothing to show what a number means, its range tells its unit.
+        if takes_other_numbers && !has_agreed && old.kind.is_number() && new.kind.is_number() {
+            let how = "now has another range of numbers, as it would in another unit".into();
+            self.changes.obstacles.push(Obstacle { path: path.clone(), how, is_silent: true });
+        }
+    }
+
+    fn other_meaning(&mut self, path: &Path, was: &Witness, now: &Witness) {
+        let inside: Path = was.path.parse().unwrap_or_default();
+        let path = Path::from_iter(path.steps().chain(inside.steps()));
+        let how = match (&was.value, &now.value) {
+            (Some(old), Some(new)) => {
+                format!("is decoded in another way: {} was {old}, and is now {new}", was.form)
+            }
+            _ => format!("is decoded in another way: {} now loads as another value", was.form),
+        };
+        self.changes.obstacles.push(Obstacle { path, how, is_silent: true });
+    }
+
+    fn structures(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
         let takes_all = match (old.kind, new.kind) {
-            _ if new.checked.is_some() && name(old) != name(new) => false,
             (
                 Kind::Integer { bits, is_signed },
                 Kind::Integer { bits: new_bits, is_signed: is_signed_now },
@@ -66,8 +244,21 @@ impl<'d> Comparison<'d> {
                     *is_signed_now && new_bits > bits
                 }
             }
+            (Kind::Float, Kind::F64) | (Kind::F32 | Kind::F64, Kind::Float) => true,
+            // The old one may have been an f64.
+            (Kind::Float, Kind::F32) => return self.needs(Work::Verify),
+            // An f32 compares as the decimal that it prints as, which an f64 of the same bits does not.
+            (Kind::F32, Kind::F64) => return self.needs(Work::Rewrite),
+            (Kind::F64, Kind::F32) => return self.obstacle(path, "was an f64, and is now an f32"),
             (Kind::Text(_), Kind::Text(Format::Any)) => true,
-            (Kind::Reference { is_weak, .. }, Kind::Reference { is_weak: is_weak_now, .. }) => {
+            (
+                Kind::Reference { is_weak, target, .. },
+                Kind::Reference { is_weak: is_weak_now, target: new_target, .. },
+            ) => {
+                if target.is_none() && new_target.is_some() {
+                    self.needs(Work::Rewrite);
+                }
+                self.changes.targets.push(Target { path: path.clone(), old, new });
                 is_weak == is_weak_now
             }
             (
@@ -77,26 +268,51 @@ impl<'d> Comparison<'d> {
                 return self.kinds(old.at(element), new.at(now), &path.clone().each());
             }
             (Kind::Tuple(kinds), Kind::Tuple(now)) if kinds.len() == now.len() => {
-                let mut pairs = kinds.iter().zip(now).enumerate();
-                return pairs.try_for_each(|(index, (a, b))| {
-                    self.kinds(old.at(a), new.at(b), &path.clone().index(index))
-                });
+                for (index, (a, b)) in kinds.iter().zip(now).enumerate() {
+                    self.kinds(old.at(a), new.at(b), &path.clone().index(index));
+                }
+                return;
             }
             (Kind::Map { key, value }, Kind::Map { key: new_key, value: new_value }) => {
-                self.kinds(old.at(key), new.at(new_key), path)?;
+                self.kinds(old.at(key), new.at(new_key), path);
                 return self.kinds(old.at(value), new.at(new_value), path);
             }
-            (Kind::Record(was), Kind::Record(now)) => {
-                return self.records((old, was), (new, now), path);
+            (Kind::Record(_), Kind::Record(_)) | (Kind::Enum(_), Kind::Enum(_)) => {
+                return self.named_types(old, new, path);
             }
-            (Kind::Enum(was), Kind::Enum(now)) => return self.enums((old, was), (new, now), path),
+            // A traced array of a fixed length looks like a tuple.
+            (Kind::Array { len: Some(_), .. }, Kind::Tuple(_))
+            | (Kind::Tuple(_), Kind::Array { len: Some(_), .. })
+                if old.checked.or(new.checked).is_some() || self.foreign_depth > 0 =>
+            {
+                return self.needs(Work::Rewrite);
+            }
             (was, now) => was == now,
         };
-        if takes_all {
-            Ok(())
-        } else {
-            changed(path, format_args!("was {}, and is now {}", old.expected(), new.expected()))
+        if !takes_all {
+            self.other_kind(old, new, path);
         }
+    }
+
+    fn named_types(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
+        let is_it = |[a, b]: &[&Kind; 2]| std::ptr::eq(*a, old.kind) && std::ptr::eq(*b, new.kind);
+        if self.seen.iter().any(is_it) {
+            return;
+        }
+        self.seen.push([old.kind, new.kind]);
+        let is_traced = |kind: &Kind| match kind {
+            Kind::Record(record) => record.is_traced,
+            Kind::Enum(of) => of.is_traced,
+            _ => false,
+        };
+        let is_foreign = usize::from(is_traced(old.kind) || is_traced(new.kind));
+        let outer_depth = std::mem::replace(&mut self.foreign_depth, is_foreign);
+        match (old.kind, new.kind) {
+            (Kind::Record(was), Kind::Record(now)) => self.records((old, was), (new, now), path),
+            (Kind::Enum(was), Kind::Enum(now)) => self.enums((old, was), (new, now), path),
+            _ => {}
+        }
+        self.foreign_depth = outer_depth;
     }
 
     fn records(
@@ -104,37 +320,59 @@ impl<'d> Comparison<'d> {
         (old, was): (Described<'d>, &'d Record),
         (new, now): (Described<'d>, &'d Record),
         path: &Path,
-    ) -> Result<(), String> {
+    ) {
+        let mut successors = Vec::new();
         for member in &was.members {
             let path = path.clone().key(&member.name);
-            match now.successor_of(&member.name) {
-                Some(successor) => {
-                    self.effects.touches_values |= successor.name != member.name
-                        || !is_stored_if_needed(&member.absence, &successor.absence);
-                    self.kinds(old.at(&member.kind), new.at(&successor.kind), &path)?
-                }
-                None => changed(
+            let Some(successor) = now.successor_of(&member.name) else {
+                let how = "is gone (if it was renamed, give the new name a `#[serde(alias)]`)";
+                self.misfit(&path, how);
+                continue;
+            };
+            if successors.contains(&&successor.name) {
+                self.misfit(
                     &path,
-                    "is gone (if it was renamed, give the new name a `#[serde(alias)]`)",
-                )?,
+                    format_args!("and another field are both {:?} now", successor.name),
+                );
+            }
+            successors.push(&successor.name);
+            self.changes.renames |= successor.name != member.name;
+            if successor.name != member.name
+                || !is_stored_if_needed(&member.absence, &successor.absence)
+            {
+                self.needs(Work::Rewrite);
+            }
+            self.kinds(old.at(&member.kind), new.at(&successor.kind), &path);
+        }
+        for member in now.members.iter().filter(|member| !successors.contains(&&member.name)) {
+            if member.absence == Absence::Refused {
+                self.misfit(&path.clone().key(&member.name), "is new, and has no default");
+            }
+            // A store that has skipped the rename has the other field's values under this name.
+            if let Some(other) = was.successor_of(&member.name) {
+                let how = format_args!(
+                    "is new, and {:?} once had that name; give that rename a place with `Steps::rename`",
+                    other.name
+                );
+                self.misfit(&path.clone().key(&member.name), how);
+            }
+            // Where any key was allowed, an entry may have a new field's name already.
+            let may_be_stored = was.rest.is_some() || !was.flattened.is_empty();
+            if member.absence != Absence::Null || may_be_stored || now.is_traced {
+                self.needs(Work::Rewrite);
             }
         }
-        let is_new = |name: &str| {
-            !was.members
-                .iter()
-                .any(|member| now.successor_of(&member.name).is_some_and(|own| own.name == name))
-        };
-        let mut added = now.members.iter().filter(|member| is_new(&member.name));
-        // Where any key was allowed, an entry may have a new field's name already.
-        self.effects.touches_values |=
-            added.clone().any(|member| member.absence != Absence::Null || was.rest.is_some());
-        match (added.find(|member| member.absence == Absence::Refused), &was.rest, &now.rest) {
-            (Some(member), ..) => {
-                changed(&path.clone().key(&member.name), "is new, and has no default")
+        match (&was.rest, &now.rest) {
+            (Some(rest), Some(now)) => self.kinds(old.at(rest), new.at(now), path),
+            (Some(_), None) => self.misfit(path, "no longer takes other fields"),
+            _ => {}
+        }
+        if was.flattened.len() == now.flattened.len() {
+            for (a, b) in was.flattened.iter().zip(&now.flattened) {
+                self.kinds(old.at(a), new.at(b), path);
             }
-            (_, Some(rest), Some(now)) => self.kinds(old.at(rest), new.at(now), path),
-            (_, Some(_), None) => changed(path, "no longer takes other fields"),
-            _ => Ok(()),
+        } else {
+            self.needs(Work::Rewrite);
         }
     }
 
@@ -143,19 +381,77 @@ impl<'d> Comparison<'d> {
         (old, was): (Described<'d>, &'d Enum),
         (new, now): (Described<'d>, &'d Enum),
         path: &Path,
-    ) -> Result<(), String> {
+    ) {
         if was.tagging != now.tagging {
-            return changed(path, "is tagged in another way");
+            return self.obstacle(path, "is tagged in another way");
+        } else if was.tagging == Tagging::Untagged {
+            return self.untagged_enums((old, was), new, path);
         }
-        was.variants.iter().try_for_each(|variant| match now.successor_of(&variant.name) {
-            Some(successor) => {
-                self.effects.touches_values |= successor.name != variant.name;
-                let path = path.clone().key(&variant.name);
-                self.kinds(old.content(was, variant), new.content(now, successor), &path)
+        for variant in &was.variants {
+            let Some(successor) = now.successor_of(&variant.name) else {
+                self.misfit(path, format_args!("has lost the variant {:?}", variant.name));
+                continue;
+            };
+            if successor.name != variant.name {
+                self.changes.renames = true;
+                self.needs(Work::Rewrite);
             }
-            None => changed(path, format_args!("has lost the variant {:?}", variant.name)),
-        })
+            let inside = match &was.tagging {
+                Tagging::Internal { tag } => path.clone().then(Step::Tagged(tag, &variant.name)),
+                Tagging::Adjacent { tag, content } => {
+                    path.clone().then(Step::Tagged(tag, &variant.name)).key(content)
+                }
+                _ => path.clone().key(&variant.name),
+            };
+            self.kinds(old.content(was, variant), new.content(now, successor), &inside);
+        }
+        // A traced variant's new name cannot be told from a new variant.
+        if now.is_traced && now.variants.len() != was.variants.len() {
+            self.needs(Work::Rewrite);
+        }
     }
+
+    /// The names of such variants are not stored, so each old one needs any new one that takes its values.
+    fn untagged_enums(
+        &mut self,
+        (old, was): (Described<'d>, &'d Enum),
+        new: Described<'d>,
+        path: &Path,
+    ) {
+        for (place, variant) in was.variants.iter().enumerate() {
+            let try_one = |(own_place, content): (usize, Described<'d>)| {
+                let mut trial = Self { seen: self.seen.clone(), ..Self::default() };
+                trial.kinds(old.content(was, variant), content, path);
+                let is_kept = trial.changes.obstacles.iter().all(|obstacle| obstacle.is_silent);
+                is_kept.then_some((own_place, trial.changes))
+            };
+            let Some((new_place, changes)) = new.parts().into_iter().enumerate().find_map(try_one)
+            else {
+                self.obstacle(
+                    path,
+                    format_args!("has no variant that takes what {:?} held", variant.name),
+                );
+                continue;
+            };
+            self.needs(if new_place == place { changes.work } else { Work::Rewrite });
+            self.changes.renames |= changes.renames;
+            self.changes.changes_text |= changes.changes_text;
+            self.changes.obstacles.extend(changes.obstacles);
+            self.changes.targets.extend(changes.targets);
+        }
+    }
+}
+
+fn witnesses_of(checked: &Checked) -> &[Witness] {
+    checked.witnesses.as_deref().unwrap_or_default()
+}
+
+/// Whether a witness is an integer that a time has in one unit and not in another, and that `own` is wide enough for.
+fn is_large_for(witness: &Witness, own: Described<'_>) -> bool {
+    const LEAST: u64 = 1_000_000_000_000;
+    witness.path.is_empty()
+        && witness.form.parse().is_ok_and(|number: u64| number >= LEAST)
+        && matches!(own.kind, Kind::Integer { bits: 64.., .. })
 }
 
 /// Whether entries that were written under `old` have a field wherever `new` needs them to.
@@ -165,172 +461,5 @@ fn is_stored_if_needed(old: &Absence, new: &Absence) -> bool {
         // A write stores a default, except in a map whose keys no path can name.
         (Absence::Default(_) | Absence::Varies, Absence::Default(_) | Absence::Varies) => true,
         _ => false,
-    }
-}
-
-/// Gives the fields and variants in `value` their present names, and fills in the defaults that it lacks.
-/// Whatever the description has no place for stays as it is.
-pub(crate) fn bring_up_to_date(
-    own: Described<'_>,
-    value: &mut OwnedValue,
-    depth: usize,
-) -> Result<()> {
-    if depth > 2 * MAX_DEPTH {
-        return Ok(());
-    }
-    let inside = |own, value: &mut OwnedValue| bring_up_to_date(own, value, depth + 1);
-    match (own.kind, value) {
-        (Kind::Array { element, .. }, OwnedValue::Array(all)) => {
-            all.iter_mut().try_for_each(|one| inside(own.at(element), one))
-        }
-        (Kind::Tuple(kinds), OwnedValue::Array(all)) => {
-            kinds.iter().zip(all).try_for_each(|(kind, one)| inside(own.at(kind), one))
-        }
-        (Kind::Map { value, .. }, OwnedValue::Dict(all)) => {
-            all.iter_mut().try_for_each(|(_, one)| inside(own.at(value), one))
-        }
-        (Kind::Map { value, .. }, OwnedValue::Pairs(all)) => {
-            all.iter_mut().try_for_each(|(_, one)| inside(own.at(value), one))
-        }
-        (Kind::Record(record), dict @ OwnedValue::Dict(_)) => {
-            record.members.iter().try_for_each(|member| {
-                if dict.get(&member.name).is_none() {
-                    let former = member
-                        .former_names
-                        .iter()
-                        .filter(|name| record.member(name).is_none())
-                        .find_map(|name| dict.remove(name));
-                    let default =
-                        || member.absence.default_json().map(|json| Dialect::Typed.read(json));
-                    let Some(found) = former.map(Ok).or_else(default).transpose()? else {
-                        return Ok(());
-                    };
-                    dict.insert(&member.name, found);
-                }
-                dict.get_mut(&member.name)
-                    .map_or(Ok(()), |field| inside(own.at(&member.kind), field))
-            })
-        }
-        (Kind::Enum(of), value) => {
-            let name = match (of.tag(), &mut *value) {
-                (Some(tag), dict) => dict.get_mut(tag).and_then(|name| {
-                    if let OwnedValue::String(name) = name { Some(name) } else { None }
-                }),
-                (None, OwnedValue::String(name)) => Some(name),
-                (None, OwnedValue::Dict(fields)) if fields.len() == 1 => Some(&mut fields[0].0),
-                _ => None,
-            };
-            let Some((variant, name)) = name.and_then(|name| Some((of.successor_of(name)?, name)))
-            else {
-                return Ok(());
-            };
-            name.clone_from(&variant.name);
-            let content = match &of.tagging {
-                Tagging::External => value.get_mut(&variant.name),
-                Tagging::Adjacent { content, .. } => value.get_mut(content),
-                Tagging::Internal { .. } => Some(value),
-            };
-            content.map_or(Ok(()), |content| inside(own.content(of, variant), content))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Gives `value` the fields that it lacks and that `made` has, which is what the struct made of it.
-pub(crate) fn fill_from(
-    own: Described<'_>,
-    value: &mut OwnedValue,
-    made: &OwnedValue,
-    depth: usize,
-) {
-    let tag = if let Kind::Enum(of) = own.kind {
-        of.tag().and_then(|tag| made.get(tag)?.as_str())
-    } else {
-        None
-    };
-    let inside =
-        |step| own.step(step, tag).ok().filter(|_| *own.kind != Kind::Any && depth < MAX_DEPTH);
-    match (value, made) {
-        (OwnedValue::Array(all), OwnedValue::Array(made)) => {
-            for (index, (one, made)) in all.iter_mut().zip(made).enumerate() {
-                inside(Step::Index(index))
-                    .into_iter()
-                    .for_each(|own| fill_from(own, one, made, depth + 1));
-            }
-        }
-        (OwnedValue::Dict(fields), OwnedValue::Dict(made)) => {
-            let mut made: foldhash::HashMap<_, _> =
-                made.iter().map(|(key, field)| (key.as_str(), field)).collect();
-            for (key, field) in &mut *fields {
-                if let Some((key, made)) = made.remove_entry(key.as_str())
-                    && let Some(own) = inside(Step::Key(key))
-                {
-                    fill_from(own, field, made, depth + 1);
-                }
-            }
-            let mut lacking: Vec<_> =
-                made.into_iter().filter(|(key, _)| inside(Step::Key(key)).is_some()).collect();
-            lacking.sort_by_key(|(key, _)| *key);
-            fields.extend(lacking.into_iter().map(|(key, field)| (key.into(), field.clone())));
-        }
-        _ => {}
-    }
-}
-
-/// The path of the first field in `value` that the description has no place for.
-pub(crate) fn unknown_field(
-    own: Described<'_>,
-    value: crate::heap::Value<'_>,
-    depth: usize,
-) -> Option<Path> {
-    if *own.kind == Kind::Any || depth > MAX_DEPTH {
-        return None;
-    }
-    let elements = value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .enumerate()
-        .map(|(index, one)| (Step::Index(index), one));
-    let fields = value.as_dict().into_iter().flatten().map(|(key, one)| (Step::Key(key), one));
-    elements.chain(fields).find_map(|(step, one)| {
-        let rest = own
-            .inside(value, step)
-            .map_or(Some(Path::new()), |inside| unknown_field(inside, one, depth + 1))?;
-        Some([step].into_iter().chain(rest.steps()).collect())
-    })
-}
-
-/// `path` with the present name of each field and variant on it.
-pub(crate) fn renamed_path(mut own: Described<'_>, path: &Path) -> Path {
-    let mut renamed = Path::new();
-    for step in path.steps() {
-        let step = match (own.kind, step) {
-            (Kind::Record(record), Step::Key(key)) => {
-                record.successor_of(key).map_or(step, |member| Step::Key(&member.name))
-            }
-            (Kind::Enum(of), Step::Key(name)) if of.tag().is_none() => {
-                of.successor_of(name).map_or(step, |own| Step::Key(&own.name))
-            }
-            (Kind::Enum(of), Step::Tagged(tag, name)) => {
-                of.successor_of(name).map_or(step, |own| Step::Tagged(tag, &own.name))
-            }
-            _ => step,
-        };
-        (own, renamed) = (own.step(step, None).unwrap_or(own.at(&Kind::Any)), renamed.then(step));
-    }
-    renamed.read_as(path.reading().clone())
-}
-
-/// The present name of the variant that `path` once had as `name`. `None` if its enum has lost that variant.
-/// Text that names no variant stays as it is.
-pub(crate) fn renamed_variant<'n>(
-    root: Described<'n>,
-    path: &Path,
-    name: &'n str,
-) -> Option<&'n str> {
-    match root.follow_locally(path).map(|own| own.kind) {
-        Some(Kind::Enum(of)) => of.successor_of(name).map(|variant| variant.name.as_str()),
-        _ => Some(name),
     }
 }

@@ -8,9 +8,9 @@ use crate::heap::{Field, Path, ToPath};
 pub(crate) enum Flaw {
     #[default]
     None,
-    /// A typed field with a default, which only a described soup is sure to have stored.
+    /// Something about a typed field that only a soup's description can settle.
     UnlessDescribed {
-        field: String,
+        cause: String,
     },
     Path {
         text: String,
@@ -22,6 +22,14 @@ pub(crate) enum Flaw {
 }
 
 impl Flaw {
+    /// For a typed field with a default, which only a described soup is sure to have stored.
+    pub(crate) fn of_default(field: &impl std::fmt::Display) -> Self {
+        let way_out = "`declare` the soup, which stores it";
+        Self::UnlessDescribed {
+            cause: format!("`{field}` has a default, which an entry may lack; {way_out}"),
+        }
+    }
+
     /// What was made, or a stand-in for it.
     pub(crate) fn note<T>(&mut self, made: Result<T>, stand_in: T) -> T {
         made.unwrap_or_else(|error| {
@@ -51,11 +59,9 @@ impl Flaw {
 
     pub(crate) fn check_for(&self, is_described: bool) -> Result<()> {
         match self {
-            Self::UnlessDescribed { field } if !is_described => Err(Error::BadQuery {
-                cause: format!(
-                    "`{field}` has a default, which an entry may lack; `declare` the soup, which stores it"
-                ),
-            }),
+            Self::UnlessDescribed { cause } if !is_described => {
+                Err(Error::BadQuery { cause: cause.clone() })
+            }
             Self::None | Self::UnlessDescribed { .. } => Ok(()),
             Self::Path { text, cause } => Err(Error::BadPath { text: text.clone(), cause }),
             Self::Query { cause } => Err(Error::BadQuery { cause: cause.clone() }),

@@ -4,9 +4,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::codec::{Codec, Witness};
 use super::collation::Collation;
 use super::definition::Literal;
-use crate::heap::Reading;
+use crate::error::Result;
+use crate::heap::{Dialect, Path, Reading};
+use crate::model::OwnedValue;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,7 +21,10 @@ pub enum Kind {
         bits: u32,
         is_signed: bool,
     },
+    /// A float of either width. Only format 2 wrote it.
     Float,
+    F32,
+    F64,
     Text(Format),
     Optional(Box<Kind>),
     Array {
@@ -32,22 +38,64 @@ pub enum Kind {
         key: Box<Kind>,
         value: Box<Kind>,
     },
-    /// `target` is the name of the type that it leads to, if that has a description of its own.
     Reference {
+        /// The name of the type that it leads to, if that derives `Object`.
         target: Option<String>,
         is_weak: bool,
+        /// The kind of what it leads to, if that is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        inside: Option<Box<Kind>>,
     },
     Record(Record),
     Enum(Enum),
     /// The type at this place in the description's list.
     Named(usize),
     Ordered(Reading, Box<Kind>),
-    /// What only the program's own type can check, by the check at this place in its list.
-    Checked {
-        name: String,
-        check: usize,
-        inside: Box<Kind>,
-    },
+    Checked(Box<Checked>),
+    /// A value with attributes that is not stored under a name, such as a tuple struct's field.
+    Marked(Box<Marks>, Box<Kind>),
+}
+
+/// A value that only the program's own type can check in full.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    /// What is known of it all the same.
+    pub(crate) inside: Kind,
+    /// `None` in format 2, which knew such a type only by its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) witnesses: Option<Vec<Witness>>,
+    /// Whether it refuses values by rules that cannot be seen, which may change with any build of the program.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) is_opaque: bool,
+    #[serde(skip)]
+    pub(crate) codec: InProgram<Codec>,
+}
+
+/// What only the program that has made a description has. It is not stored, and makes no difference.
+#[derive(Clone, Debug)]
+pub struct InProgram<T>(pub Option<T>);
+
+impl<T> Default for InProgram<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> PartialEq for InProgram<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marks {
+    pub on_remove: Option<OnRemove>,
+    pub search: Option<f64>,
+    pub indexes: Vec<DeclaredIndex>,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
 }
 
 /// What a string has to hold.
@@ -70,7 +118,16 @@ pub struct Record {
     /// The kind of the values under any other key, if there may be some.
     pub rest: Option<Box<Kind>>,
     pub indexes: Vec<DeclaredIndex>,
+    /// The enums, options and foreign types whose keys are stored among its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flattened: Vec<Kind>,
+    /// Whether it was found by tracing. Its members are then all the names that it reads, and any may be missing.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_traced: bool,
 }
+
+/// Makes a field's default.
+pub type MakeDefault = fn() -> Result<OwnedValue>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
@@ -78,6 +135,8 @@ pub struct Member {
     pub former_names: Vec<String>,
     pub kind: Kind,
     pub absence: Absence,
+    #[serde(skip)]
+    pub make_default: InProgram<MakeDefault>,
     pub on_remove: Option<OnRemove>,
     /// Whether it tells the record from the others in an array.
     pub is_key: bool,
@@ -106,20 +165,32 @@ pub enum OnRemove {
     RemoveHolder,
 }
 
-/// An index on some members of a record.
+/// An index on some fields of a value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DeclaredIndex {
-    pub members: Vec<String>,
+    pub members: Vec<Indexed>,
     pub is_unique: bool,
+    /// Whether the last field descends.
     pub is_descending: bool,
     pub collation: Collation,
     pub only: Vec<(String, Literal)>,
+}
+
+/// One field of a declared index.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Indexed {
+    Member(String),
+    Inside { path: String, is_descending: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Enum {
     pub tagging: Tagging,
     pub variants: Vec<Variant>,
+    /// Whether it was found by tracing. Its variants are then all the names that it reads.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_traced: bool,
 }
 
 /// Where the name of a variant is stored, in serde's terms.
@@ -129,6 +200,7 @@ pub enum Tagging {
     External,
     Internal { tag: String },
     Adjacent { tag: String, content: String },
+    Untagged,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,20 +219,85 @@ impl Kind {
     pub fn set(element: Self) -> Self {
         Self::Array { element: element.into(), len: None, is_set: true }
     }
+
+    pub fn ordered(self, reading: Reading) -> Self {
+        if reading == Reading::Plain { self } else { Self::Ordered(reading, self.into()) }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self, Self::Integer { .. } | Self::Float | Self::F32 | Self::F64)
+    }
+
+    /// Shows `visit` this kind and each that is written out inside it, the innermost first.
+    pub(super) fn for_each_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        let inside: Vec<&mut Self> = match self {
+            Self::Optional(inside) | Self::Ordered(_, inside) | Self::Marked(_, inside) => {
+                vec![inside]
+            }
+            Self::Array { element, .. } => vec![element],
+            Self::Tuple(kinds) => kinds.iter_mut().collect(),
+            Self::Map { key, value } => vec![key, value],
+            Self::Reference { inside, .. } => inside.as_deref_mut().into_iter().collect(),
+            Self::Checked(checked) => vec![&mut checked.inside],
+            Self::Record(record) => {
+                let members = record.members.iter_mut().map(|member| &mut member.kind);
+                members.chain(record.rest.as_deref_mut()).chain(&mut record.flattened).collect()
+            }
+            Self::Enum(of) => {
+                of.variants.iter_mut().filter_map(|variant| variant.content.as_mut()).collect()
+            }
+            _ => Vec::new(),
+        };
+        for kind in inside {
+            kind.for_each_mut(visit);
+        }
+        visit(self);
+    }
+}
+
+impl Indexed {
+    pub fn at(path: &Path, is_descending: bool) -> Self {
+        match (&Vec::from_iter(path.steps())[..], is_descending) {
+            ([crate::heap::Step::Key(name)], false) => Self::Member(name.to_string()),
+            _ => Self::Inside { path: Path::from_iter(path.steps()).to_string(), is_descending },
+        }
+    }
+
+    /// Its path, and whether it descends.
+    pub(super) fn parts(&self) -> Result<(Path, bool)> {
+        match self {
+            Self::Member(name) => Ok((Path::new().key(name), false)),
+            Self::Inside { path, is_descending } => Ok((path.parse()?, *is_descending)),
+        }
+    }
 }
 
 impl Member {
-    /// The name that `#[serde(tag)]` stores in a struct, and never reads.
-    pub fn tag(name: &str) -> Self {
-        let (kind, former_names) = (Kind::Text(Format::Any), Vec::new());
+    /// One that may be missing, and has no attributes.
+    pub fn optional(name: &str, kind: Kind) -> Self {
         Self {
             name: name.into(),
-            former_names,
+            former_names: Vec::new(),
             kind,
             absence: Absence::Null,
+            make_default: InProgram(None),
             on_remove: None,
             is_key: false,
             search: None,
+        }
+    }
+
+    /// Stands for an element of a tuple.
+    pub(crate) fn unnamed(kind: Kind) -> Self {
+        Self { absence: Absence::Refused, ..Self::optional("", kind) }
+    }
+
+    /// What a write stores if it leaves the member out. The program makes it afresh, since it may be today's date.
+    pub(super) fn default(&self) -> Result<Option<OwnedValue>> {
+        match (&self.absence, self.make_default.0) {
+            (Absence::Default(_) | Absence::Varies, Some(make)) => make().map(Some),
+            (Absence::Default(json), None) => Dialect::Typed.read(json).map(Some),
+            _ => Ok(None),
         }
     }
 }
@@ -190,7 +327,7 @@ impl Enum {
 
     pub(super) fn tag(&self) -> Option<&str> {
         match &self.tagging {
-            Tagging::External => None,
+            Tagging::External | Tagging::Untagged => None,
             Tagging::Internal { tag } | Tagging::Adjacent { tag, .. } => Some(tag),
         }
     }

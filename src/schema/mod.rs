@@ -1,27 +1,38 @@
 //! What a program declares about a soup, as data. The catalog keeps it, and every program obeys it.
 
+pub(crate) mod aliases;
+pub(crate) mod codec;
 mod collation;
 mod conformance;
 mod declared;
 mod definition;
+mod described;
 mod description;
+mod differences;
 mod evolution;
 mod flaw;
+mod formats;
 pub(crate) mod kind;
+mod operands;
+pub(crate) mod placed;
+mod rewriting;
 mod stored;
-mod types;
+mod upgrade;
 
 pub use collation::Collation;
 pub(crate) use collation::is_invisible;
-pub(crate) use conformance::{Focus, conform};
-pub(crate) use declared::Rule;
+pub(crate) use conformance::{Focus, Repair, Rules, conform};
+pub(crate) use declared::{Declared, Rule};
 pub(crate) use definition::MAX_PARTS;
 pub use definition::{Index, IndexPart, Literal};
-pub use description::Check;
-pub(crate) use description::{Described, Description};
-pub(crate) use evolution::{
-    bring_up_to_date, compare, fill_from, renamed_path, renamed_variant, unknown_field,
-};
+pub(crate) use described::Described;
+pub(crate) use description::{Description, NamedKinds, Program};
+pub(crate) use differences::{differing_paths, is_among};
+pub(crate) use evolution::{Changes, Work, compare, compare_targets};
 pub(crate) use flaw::Flaw;
+pub(crate) use operands::Hint;
 pub(crate) use stored::StoredIndex;
-pub(crate) use types::{known_kind, reading_of, short_name};
+pub(crate) use upgrade::{
+    Upgrades, fill_defaults, remove_varying, rename, rename_variants, renamed_path,
+    renamed_variant, unknown_field,
+};

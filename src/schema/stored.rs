@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::collation::{Collation, unicode_versions};
 use super::definition::Index;
 use super::description::Description;
-use crate::heap::Value;
+use crate::heap::{Reading, Value};
 use crate::model::OwnedValue;
 use crate::pages::IndexNumber;
 use crate::value;
 
 /// The version of the rules for keys, folding and words. An index of another is rebuilt.
 const KEYS_VERSION: u32 = 3;
+
+/// The same for the rules of what is read as a time, which concern only the indexes that read one.
+const TIMES_VERSION: u32 = 2;
 
 /// Stands for the rules of an index that has given up its pages. No program takes it for its own.
 const NO_KEYS: &str = "no keys";
@@ -37,16 +40,19 @@ impl StoredIndex {
         definition: Index,
         description: Option<Arc<Description>>,
     ) -> Self {
-        let rules = Some(match definition.collation() {
-            Collation::Exact => format!("keys {KEYS_VERSION}"),
-            _ => format!("keys {KEYS_VERSION}, {}", unicode_versions()),
-        });
+        let mut rules = format!("keys {KEYS_VERSION}");
+        if definition.collation() != Collation::Exact {
+            rules += &format!(", {}", unicode_versions());
+        }
+        if definition.parts().iter().any(|part| *part.keyed.reading() == Reading::Time) {
+            rules += &format!(", times {TIMES_VERSION}");
+        }
         Self {
             number,
             name: definition.name(),
             definition,
             description,
-            rules,
+            rules: Some(rules),
             is_stale: false,
             has_duplicates: false,
         }

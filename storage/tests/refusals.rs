@@ -49,7 +49,7 @@ fn a_store_cut_short_anywhere_is_refused() {
 
 #[test]
 fn a_newer_version_or_an_unknown_required_feature_is_refused() {
-    for (offset, unknown) in [(8, 3), (16, 2)] {
+    for (offset, unknown) in [(8, 4), (16, 2)] {
         let mut store = sound_store();
         store[offset] = unknown;
         assert_refused(&store, |error| matches!(error, Error::NewerFormat { .. }));

@@ -72,7 +72,7 @@ fn reading_changes_nothing_and_the_first_write_upgrades_the_file_and_its_indexes
     tx.set_root("elsewhere", &1).unwrap();
     tx.commit().unwrap();
     assert!(assert_answers_by_the_new_keys(&store.read().unwrap()));
-    assert_eq!((OLD_KEYS[VERSION_AT], site.bytes()[VERSION_AT]), (1, 2));
+    assert_eq!((OLD_KEYS[VERSION_AT], site.bytes()[VERSION_AT]), (1, 3));
     assert_sound(&store);
 }
 
@@ -139,6 +139,6 @@ fn a_power_cut_in_the_upgrade_leaves_the_old_commit_or_a_file_of_format_2() {
         assert_sound(&store);
         let is_upgraded = !store.read().unwrap().root("upgraded").unwrap().is_missing();
         assert_eq!(assert_answers_by_the_new_keys(&store.read().unwrap()), is_upgraded);
-        assert!(if is_upgraded { image[VERSION_AT] == 2 } else { operations < acknowledged });
+        assert!(if is_upgraded { image[VERSION_AT] == 3 } else { operations < acknowledged });
     }
 }

@@ -20,6 +20,7 @@ mod encryption;
 mod failing_io;
 mod format_1;
 mod format_2;
+mod format_2_types;
 mod full_disk;
 mod history;
 mod ids;

@@ -44,7 +44,7 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "search" | "text-written" => vec![Share(1.0, PEERS)],
         "search-worst" | "typed-field" => vec![AtMost(1.0)],
         "migrate-compatible" => vec![Under(10.0)],
-        "migrate-over-load" => vec![AtMost(3.0)],
+        "migrate-over-load" | "migrate-plain" => vec![AtMost(3.0)],
         "search-shared" => vec![AtLeast(8.0)],
         "two-writers" => vec![Share(1.0, &["lmdb", "redb"])],
         "two-writers-over-one" => vec![AtMost(1.5)],

@@ -69,6 +69,7 @@ impl First {
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let records = Vec::from_iter(bench.people().iter().map(First::of));
     let (mut compatible, mut rewrite_over_load) = (Vec::new(), Vec::new());
+    let mut rewrite_over_plain_load = Vec::new();
     for _ in 0..bench.runs {
         let folder = bench.folder()?;
         let store = Store::create(folder.path().join("people.soup"))?;
@@ -76,6 +77,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         compatible.push(timed(|| Ok(store.declare::<Second>("people")?))?.1);
         let (people, rewrite) = timed(|| Ok(store.declare_with::<Second>("people", &negation())?))?;
         rewrite_over_load.push(rewrite / load);
+
+        rewrite_over_plain_load.push(without_indexes(bench, &records)?);
 
         let last = store.read()?.load(people.reference(bench.records))?;
         ensure!(
@@ -86,7 +89,33 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![
         Figure::ours("migrate-compatible", median(&mut compatible), Unit::Milliseconds),
         Figure::ours("migrate-over-load", median(&mut rewrite_over_load), Unit::Ratio),
+        Figure::ours("migrate-plain", median(&mut rewrite_over_plain_load), Unit::Ratio),
     ])
+}
+
+/// The same step in a soup with no index, over the time of loading one that is not even declared.
+fn without_indexes(bench: &Bench, records: &[First]) -> Result<f64> {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Unindexed {
+        name: String,
+        email: String,
+        age: u32,
+        plan: Plan,
+        score: f64,
+        tags: Vec<String>,
+        street: String,
+    }
+    let folder = bench.folder()?;
+    let store = Store::create(folder.path().join("people.soup"))?;
+    let load = timed(|| {
+        let mut tx = store.write()?;
+        let people = tx.soup("people")?;
+        records.iter().try_for_each(|record| tx.add(people, record).map(drop))?;
+        Ok(tx.commit()?)
+    })?;
+    store.declare::<Unindexed>("people")?;
+    let rewrite = timed(|| Ok(store.declare_with::<Unindexed>("people", &negation())?))?;
+    Ok(rewrite.1 / load.1)
 }
 
 fn load(store: &Store, records: &[First]) -> Result<()> {

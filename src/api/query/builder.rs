@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use serde::Serialize;
 
-use super::condition::{Condition, field_of};
+use super::condition::{Condition, field_of, require_order};
 use super::traversal::Traversal;
 use crate::api::View;
 use crate::api::paths::{PathIn, SortKey, Takes, TakesElement};
@@ -325,6 +325,7 @@ impl<'f, T, V> Query<'f, T, V> {
     /// A struct has no order, so meeting one there is an error: order by its fields.
     pub fn order_by(mut self, key: impl SortKey<Path: PathIn<T>>) -> Self {
         let (path, is_descending) = key.into_parts();
+        require_order(&mut self.spec.flaw, &path);
         let sort = SortField::new(field_of(&mut self.spec.flaw, path), is_descending);
         match &mut self.spec.order {
             Order::Fields(fields) => fields.push(sort),

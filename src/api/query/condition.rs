@@ -13,7 +13,7 @@ use crate::api::paths::{PathIn, Takes, TakesElement};
 use crate::engine::Entry;
 use crate::heap::{Field, Path, Value};
 use crate::model::OwnedValue;
-use crate::query::{Clause, Comparison, Operand};
+use crate::query::{Clause, Comparison, Operand, UNKNOWN_ORDER};
 use crate::schema::Flaw;
 
 /// Each level is one of recursion.
@@ -177,6 +177,7 @@ impl<'f, T> Condition<'f, T> {
     pub fn range<V>(field: impl Takes<T, V>, range: impl RangeBounds<V>) -> Self {
         let bounds = [range.start_bound(), range.end_bound()];
         Self::compared(&field, |flaw| {
+            require_order(flaw, &field);
             Comparison::Range(bounds.map(|bound| bound.map(|value| operand(flaw, &field, value))))
         })
     }
@@ -334,14 +335,24 @@ impl<T> Not for Condition<'_, T> {
 pub(super) fn field_of<T>(flaw: &mut Flaw, path: impl PathIn<T>) -> Field {
     let field = flaw.field(&path);
     if path.has_default() {
-        flaw.add(Flaw::UnlessDescribed { field: field.to_string() });
+        flaw.add(Flaw::of_default(&field));
     }
     field
 }
 
+/// For a field that is ordered by.
 #[inline]
-fn operand<T, V, P: Takes<T, V>>(flaw: &mut Flaw, _: &P, value: &V) -> Operand {
-    flaw.note(Operand::of(&P::encoded(value)), Operand::default())
+pub(super) fn require_order<T>(flaw: &mut Flaw, path: &impl PathIn<T>) {
+    if path.has_unknown_order() {
+        let cause = format!("at `{}` there is text {UNKNOWN_ORDER}", flaw.field(path));
+        flaw.add(Flaw::UnlessDescribed { cause });
+    }
+}
+
+#[inline]
+fn operand<T, V, P: Takes<T, V>>(flaw: &mut Flaw, path: &P, value: &V) -> Operand {
+    let operand = flaw.note(Operand::of(&P::encoded(value)), Operand::default());
+    if path.is_typed() { operand.without_hint() } else { operand }
 }
 
 fn operands(flaw: &mut Flaw, values: impl IntoIterator<Item = impl Serialize>) -> Vec<Operand> {

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::builder::Query;
-use super::condition::field_of;
+use super::condition::{field_of, require_order};
 use crate::api::View;
 use crate::api::paths::PathIn;
+use crate::api::typed::reading_of;
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Field};
-use crate::model::OwnedValue;
-use crate::query::{Function, Totals, aggregate, bad_query};
+use crate::heap::{Detached, Field, Reading};
+use crate::model::{Duration, DurationForm, OwnedValue};
+use crate::query::{Function, Totals, aggregate, bad_query, is_unread};
 use crate::schema::Flaw;
 
 /// Something to work out for each group of a query. It passes over null and missing values, and with a
@@ -28,16 +29,19 @@ pub struct Aggregate<T = OwnedValue> {
 impl<T> Aggregate<T> {
     fn new(function: Function, path: impl PathIn<T>) -> Self {
         let mut flaw = Flaw::None;
+        if let Function::Min | Function::Max = function {
+            require_order(&mut flaw, &path);
+        }
         Self { function, field: field_of(&mut flaw, path), flaw, entries: PhantomData }
     }
 
-    /// The sum, which is 0 for no values. That of integers or decimals is exact, up to 38 digits. Anything but
-    /// a number there is an error.
+    /// The sum, which is 0 for no values. That of integers, decimals or durations is exact, up to 38 digits.
+    /// Anything else there is an error, except a float.
     pub fn sum(field: impl PathIn<T>) -> Self {
         Self::new(Function::Sum, field)
     }
 
-    /// The mean as a float, or null for no values.
+    /// The mean as a float, or null for no values. That of durations is in seconds.
     pub fn mean(field: impl PathIn<T>) -> Self {
         Self::new(Function::Mean, field)
     }
@@ -55,12 +59,50 @@ impl<T> Aggregate<T> {
 
 /// The results of a query that have one value at some field.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Group(Totals, Arc<[(Function, Field)]>);
+pub struct Group(Totals, Arc<Asked>);
+
+/// What the groups of one call are of.
+#[derive(Debug, PartialEq)]
+struct Asked {
+    by: Option<Asking>,
+    aggregates: Vec<(Function, Asking)>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Asking {
+    field: Field,
+    /// Whether any text there has been compared as text, for want of a reading.
+    is_unread: bool,
+}
+
+impl Asking {
+    /// Refuses to give text as a type that would have compared it in another way.
+    fn decode<V: DeserializeOwned>(&self, value: &OwnedValue) -> Result<V> {
+        if self.is_unread
+            && value.as_str().is_some()
+            && let Some(reading) = own_reading::<V>()
+        {
+            let field = &self.field;
+            return Err(bad_query(format!(
+                "`{field}` has been compared as text, and is asked for as another type; write `{field}{reading}`"
+            )));
+        }
+        decoded(value)
+    }
+}
+
+/// How the text of a type compares, unless that is as text.
+fn own_reading<V: DeserializeOwned>() -> Option<Reading> {
+    Some(reading_of::<V>()).filter(|reading| !matches!(reading, Reading::Plain | Reading::Text))
+}
 
 impl Group {
     /// That value. It is null for the entries that have none, so take an `Option` if there may be some.
     pub fn key<K: DeserializeOwned>(&self) -> Result<K> {
-        decoded(&self.0.key)
+        match &self.1.by {
+            Some(by) => by.decode(&self.0.key),
+            None => decoded(&self.0.key),
+        }
     }
 
     /// How many entries it has.
@@ -76,17 +118,32 @@ impl Group {
                 self.0.values.len()
             ))
         };
-        decoded(self.0.values.get(place).ok_or_else(lacking)?).map_err(|mut error| {
-            if let (Error::Mismatch { cause, .. }, (function, field)) = (&mut error, &self.1[place])
-            {
-                *cause = format!(
-                    "{cause}, as the {} of `{field}`",
-                    format!("{function:?}").to_lowercase()
-                );
+        let value = self.0.values.get(place).ok_or_else(lacking)?;
+        let (function, asking) = &self.1.aggregates[place];
+        let decoded = match function {
+            Function::Sum => decoded(value).or_else(|error| as_other_duration(value).ok_or(error)),
+            _ => asking.decode(value),
+        };
+        decoded.map_err(|mut error| {
+            if let Error::Mismatch { cause, .. } = &mut error {
+                let function = format!("{function:?}").to_lowercase();
+                *cause = format!("{cause}, as the {function} of `{}`", asking.field);
             }
             error
         })
     }
+}
+
+/// A sum of durations as a type that stores them in another form. A sum of nothing has no form at all.
+fn as_other_duration<V: DeserializeOwned>(sum: &OwnedValue) -> Option<V> {
+    let duration = match sum {
+        OwnedValue::Int(0) => Duration::default(),
+        _ => Detached::of(sum).ok()?.value().as_duration()?.0,
+    };
+    let mut forms = [DurationForm::Dict, DurationForm::Pair, DurationForm::Text].into_iter();
+    // Text without a unit is a sum of decimals.
+    let is_decimal = sum.as_str().is_some_and(|text| !text.contains('P'));
+    forms.find_map(|form| decoded(&duration.to_value(form)).ok()).filter(|_| !is_decimal)
 }
 
 fn decoded<V: DeserializeOwned>(value: &OwnedValue) -> Result<V> {
@@ -137,14 +194,43 @@ impl<T> Query<'_, T, &View> {
             spec.flaw.add(flaw);
             functions.push((function, field));
         }
-        let functions = Arc::<[_]>::from(functions);
-        let groups = aggregate(self.view.state(), &spec, by.as_ref(), &functions)?;
-        Ok(groups.into_iter().map(|totals| Group(totals, functions.clone())).collect())
+        let state = self.view.state();
+        let groups = aggregate(state, &spec, by.as_ref(), &functions)?;
+        let asking =
+            |field| is_unread(state, &spec, &field).map(|is_unread| Asking { field, is_unread });
+        let aggregates =
+            functions.into_iter().map(|(function, field)| Ok((function, asking(field)?)));
+        let asked = Arc::new(Asked {
+            by: by.map(asking).transpose()?,
+            aggregates: aggregates.collect::<Result<_>>()?,
+        });
+        Ok(groups.into_iter().map(|totals| Group(totals, asked.clone())).collect())
+    }
+
+    /// `field`, read as a `V` compares if nothing else says how.
+    fn read_as<V: DeserializeOwned>(&self, field: Field) -> Field {
+        match (own_reading::<V>(), field) {
+            (Some(reading), Field::Path(path))
+                if is_unread(self.view.state(), &self.spec, &Field::Path(path.clone()))
+                    .is_ok_and(|is| is) =>
+            {
+                Field::Path(path.read_as(reading))
+            }
+            (_, field) => field,
+        }
+    }
+
+    /// The result of one aggregate, as a `V`.
+    fn total<V: DeserializeOwned>(&self, mut aggregate: Aggregate<T>) -> Result<V> {
+        aggregate.field = self.read_as::<V>(aggregate.field);
+        self.aggregate([aggregate])?.value(0)
     }
 
     /// The distinct values at `field`, in order, without null.
     pub fn distinct<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Vec<V>> {
-        self.group_by(field, [])?
+        let mut flaw = Flaw::None;
+        let by = self.read_as::<V>(field_of(&mut flaw, field));
+        self.groups(Some(by), flaw, [])?
             .iter()
             .filter(|group| group.0.key != OwnedValue::Null)
             .map(Group::key)
@@ -153,7 +239,7 @@ impl<T> Query<'_, T, &View> {
 
     /// The [sum](Aggregate::sum) of the values at `field`.
     pub fn sum<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<V> {
-        self.aggregate([Aggregate::sum(field)])?.value(0)
+        self.total(Aggregate::sum(field))
     }
 
     /// The [mean](Aggregate::mean) of the values at `field`, if there are any.
@@ -163,12 +249,12 @@ impl<T> Query<'_, T, &View> {
 
     /// The [least](Aggregate::min) value at `field`, if there is any.
     pub fn min<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Option<V>> {
-        self.aggregate([Aggregate::min(field)])?.value(0)
+        self.total(Aggregate::min(field))
     }
 
     /// The [greatest](Aggregate::max) value at `field`, if there is any.
     pub fn max<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Option<V>> {
-        self.aggregate([Aggregate::max(field)])?.value(0)
+        self.total(Aggregate::max(field))
     }
 }
 

@@ -1,9 +1,9 @@
 //! A write transaction: how it starts and ends. The other files here have its writes.
 
-mod declare;
 mod entries;
 mod graph;
 mod history;
+mod migrate;
 mod paths;
 mod savepoint;
 mod soups;

@@ -3,12 +3,13 @@
 use std::ops::RangeBounds;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::field::{Place, Typed};
 use super::form::{Accepts, Lent, Operand, Plain, Text};
 use super::inside::Elements;
 use crate::api::{Condition, Descending};
-use crate::heap::{Reading, Step};
+use crate::heap::{Reading, Step, Value};
 use crate::model::OwnedValue;
 
 impl<Root, T, R, F> Typed<Root, T, R, F> {
@@ -154,7 +155,10 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
 
 impl<Root, R> Place<Root, R> {
     /// The enum here is the variant that is stored as this text, under `tag` if it has one.
-    pub fn is_named<'f>(&self, tag: Option<&str>, name: &str) -> Condition<'f, Root> {
+    pub fn is_named<'f>(&self, tag: Option<&str>, name: &'static str) -> Condition<'f, Root> {
+        if tag.is_none() && self.is_flattened() {
+            return self.has_key(name);
+        }
         let place = tag.map_or_else(
             || self.then(&[]),
             |tag| self.then(&[Step::Key(tag)]).read_as(Reading::Plain),
@@ -164,8 +168,25 @@ impl<Root, R> Place<Root, R> {
 
     /// It is the variant that is stored as a dict with this key.
     pub fn has_key<'f>(&self, name: &'static str) -> Condition<'f, Root> {
-        Condition::filter_key(Typed::<Root, OwnedValue, R>::new(self.then(&[])), move |value| {
-            !value.get(name).is_missing()
-        })
+        self.passes(move |value| !value.get(name).is_missing())
+    }
+
+    /// The untagged enum here loads as a `T` for which `is_variant` holds.
+    pub fn loads_as<'f, T: DeserializeOwned + 'f>(
+        &self,
+        is_variant: fn(&T) -> bool,
+        is_unit: bool,
+    ) -> Condition<'f, Root> {
+        let loads = self.passes(move |value| value.decode().is_ok_and(|own| is_variant(&own)));
+        let is_null =
+            Condition::eq(Typed::<Root, OwnedValue, R>::new(self.holder()), OwnedValue::Null);
+        if is_unit { is_null } else { loads }
+    }
+
+    fn passes<'f>(
+        &self,
+        test: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
+    ) -> Condition<'f, Root> {
+        Condition::filter_key(Typed::<Root, OwnedValue, R>::new(self.holder()), test)
     }
 }

@@ -1,102 +1,196 @@
 //! Making a description from a program's types. The derive writes the calls.
 
-use std::any::{TypeId, type_name};
+use std::any::TypeId;
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+use std::time::SystemTime;
 
+use foldhash::fast::FixedState;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::Object;
-use super::form::{Codec, Coded, Operand};
-use crate::heap::{Dialect, Reading};
-use crate::schema::kind::{Absence, Kind, Record};
-use crate::schema::{Check, Described, Description, Literal, reading_of, short_name};
+use super::form::Operand;
+use super::known::primitive;
+use super::probe::{Ability, Learned};
+use super::registry::registered;
+use crate::error::Result;
+use crate::heap::{Detached, Path, Reading, Step, Value};
+use crate::model::OwnedValue;
+use crate::schema::codec::typed_json;
+use crate::schema::kind::{Absence, Indexed, Kind, MakeDefault, Record};
+use crate::schema::{Described, Description, Literal, NamedKinds, Program};
+
+pub(super) type Describing = fn(&mut Types) -> Kind;
 
 /// The types of one description, as far as they have been met.
 #[derive(Default)]
 pub struct Types {
-    all: Vec<(String, Kind)>,
-    ids: Vec<TypeId>,
-    checks: Vec<Check>,
+    all: NamedKinds,
+    /// For each of those, its type and whether it was traced.
+    ids: Vec<(TypeId, bool)>,
+    /// What the compiler has told of the types in the fields that are being described.
+    learned: Vec<Learned>,
+    /// The foreign types that are being traced.
+    pub(super) tracing: Vec<TypeId>,
+    /// Whether it is just for one field, and so needs no targets of references and no paths of indexes.
+    pub(super) is_partial: bool,
     /// The first attribute that cannot be obeyed.
     problem: Option<String>,
 }
 
+/// The error says which attribute cannot be obeyed.
+pub(in crate::api) fn description_of<T: Object>(
+    step: u32,
+    store_step: u32,
+) -> Result<Description, String> {
+    let mut types = Types::default();
+    types.named::<T>();
+    if let Some(problem) = types.problem {
+        return Err(problem);
+    }
+    let load = |entry: Value<'_>| entry.decode::<T>().map(drop);
+    let build = FixedState::default().hash_one((TypeId::of::<T>(), *EXECUTABLE)) as u32;
+    Description::new(Program { types: types.all, load, build }, step, store_step)
+}
+
+/// The length and time of the program's file. A type's id stays the same when only its code changes.
+static EXECUTABLE: LazyLock<Option<(u64, SystemTime)>> = LazyLock::new(|| {
+    let file = std::env::current_exe().ok()?.metadata().ok()?;
+    Some((file.len(), file.modified().ok()?))
+});
+
 impl Types {
-    pub(super) fn into_description(self, step: u32) -> Result<Description, String> {
-        self.problem.map_or_else(|| Description::new(self.all, self.checks, step), Err)
+    pub(super) fn partial() -> Self {
+        Self { is_partial: true, ..Self::default() }
     }
 
-    pub(super) fn reading_of(&self, kind: &Kind) -> Reading {
-        Described::new(&self.all, kind).reading().clone()
+    pub(super) fn described<'t>(&'t self, kind: &'t Kind) -> Described<'t> {
+        Described::new(&self.all, kind)
     }
 
-    pub(super) fn named<T: Object>(&mut self) -> Kind {
-        Kind::Named(self.ids.iter().position(|id| *id == TypeId::of::<T>()).unwrap_or_else(|| {
-            // It has its place before its fields are described, which may have this type again.
+    pub(super) fn note_problem(&mut self, problem: impl ToString) {
+        self.problem.get_or_insert_with(|| problem.to_string());
+    }
+
+    /// Runs `describe`, and then forgets what it has learned. So no field's kind depends on another field.
+    pub fn in_scope<R>(&mut self, describe: impl FnOnce(&mut Self) -> R) -> R {
+        let earlier = self.learned.len();
+        let result = describe(self);
+        self.learned.truncate(earlier);
+        result
+    }
+
+    /// Takes in what the compiler knows of a type.
+    pub fn learn(&mut self, learned: Option<Learned>) {
+        self.learned.extend(learned);
+    }
+
+    /// The kind of a type that has been learned.
+    pub fn of<T: ?Sized>(&mut self) -> Kind {
+        self.known(typeid::of::<T>()).unwrap_or_else(|| {
+            let name = std::any::type_name::<T>();
+            self.note_problem(format_args!(
+                "`{name}` lies too deep inside a type alias; write it out"
+            ));
+            Kind::Any
+        })
+    }
+
+    /// The kind of a type that need not be traced by the caller.
+    pub(super) fn known(&mut self, id: TypeId) -> Option<Kind> {
+        let learned = self.learned.iter().filter(|learned| learned.id == id);
+        let best = learned.max_by_key(|learned| learned.ability).copied();
+        let described = best.filter(|learned| learned.ability >= Ability::Described);
+        let describe = (primitive(id).or(described.map(|learned| learned.describe)))
+            .or_else(|| registered(id))
+            .or(best.map(|learned| learned.describe))?;
+        Some(describe(self))
+    }
+
+    /// The kind of a type that derives `Object`.
+    pub(super) fn derived(&mut self, id: TypeId) -> Option<Kind> {
+        let is_it = |learned: &&Learned| learned.id == id && learned.ability == Ability::Derived;
+        let learned = self.learned.iter().find(is_it).map(|learned| learned.describe);
+        learned.or_else(|| registered(id)).map(|describe| describe(self))
+    }
+
+    /// The kind of a type that derives `Object`.
+    pub fn named<T: Object>(&mut self) -> Kind {
+        self.listed((TypeId::of::<T>(), false), |types, place| {
+            types.all[place].0 = T::NAME.into();
+            let parameters = T::parameters(types);
+            if !parameters.is_empty() {
+                types.all[place].0 = format!("{}<{}>", T::NAME, parameters.join(", "));
+            }
+            T::describe(types)
+        })
+    }
+
+    /// A type has its place before it is described, since its fields may have it again.
+    pub(super) fn listed(
+        &mut self,
+        id: (TypeId, bool),
+        describe: impl FnOnce(&mut Self, usize) -> Kind,
+    ) -> Kind {
+        Kind::Named(self.ids.iter().position(|own| *own == id).unwrap_or_else(|| {
             let place = self.all.len();
-            self.ids.push(TypeId::of::<T>());
-            self.all.push((T::NAME.into(), Kind::Any));
-            self.all[place].1 = T::describe(self);
+            self.ids.push(id);
+            self.all.push((String::new(), Kind::Any));
+            self.all[place].1 = describe(self, place);
             place
         }))
     }
 
-    /// A value that only `T` itself can check. `inside` is what is known of it all the same.
-    pub fn checked<T: DeserializeOwned>(&mut self, inside: Kind) -> Kind {
-        self.checked_by::<T>(|value| value.decode::<T>().map(drop), "", inside)
+    /// What stands for a type parameter in a generic type's name.
+    pub fn parameter<T: ?Sized>(&mut self) -> String {
+        match self.derived(typeid::of::<T>()) {
+            Some(Kind::Named(place)) => self.all[place].0.clone(),
+            _ => "_".into(),
+        }
     }
 
-    /// A field of the type `T` that the program's own functions write and read.
-    pub fn coded<T, C: Codec<T>>(&mut self, functions: &str) -> Kind {
-        self.checked_by::<T>(|value| value.decode::<Coded<T, C>>().map(drop), functions, Kind::Any)
+    pub(super) fn reference<T>(&mut self, is_weak: bool) -> Kind {
+        let inside = if self.is_partial { None } else { self.known(typeid::of::<T>()) };
+        let inside = inside.filter(|kind| *kind != Kind::Any).map(Box::new);
+        Kind::Reference { target: None, is_weak, inside }
     }
 
-    fn checked_by<T>(&mut self, check: Check, functions: &str, inside: Kind) -> Kind {
-        // Making a field optional is no change of its type.
-        let name = short_name(type_name::<T>());
-        let name = name
-            .strip_prefix("Option<")
-            .and_then(|name| name.strip_suffix('>'))
-            .filter(|_| !functions.is_empty())
-            .unwrap_or(&name);
-        let name =
-            if functions.is_empty() { name.into() } else { format!("{name} with {functions}") };
-        self.checks.push(check);
-        ordered(
-            reading_of::<T>(),
-            Kind::Checked { name, check: self.checks.len() - 1, inside: Box::new(inside) },
-        )
-    }
-
-    /// Takes the members of a flattened field into `record`. Says `false` if they are not known.
-    pub fn flatten(&mut self, record: &mut Record, kind: &Kind) -> bool {
-        let inside = Described::new(&self.all, kind);
+    /// Takes a flattened field into `record`.
+    pub fn flatten(&mut self, record: &mut Record, kind: Kind) {
+        let inside = Described::new(&self.all, &kind);
+        let is_plain = !inside.is_optional && inside.checked.is_none();
         match inside.kind {
-            Kind::Record(own) if !inside.is_optional => {
+            Kind::Record(own) if is_plain => {
                 record.members.extend_from_slice(&own.members);
                 record.indexes.extend_from_slice(&own.indexes);
+                record.flattened.extend_from_slice(&own.flattened);
                 record.rest = record.rest.take().or(own.rest.clone());
-                !inside.is_checked()
             }
-            Kind::Map { value, .. } => record.rest.replace(value.clone()).is_none(),
-            _ => {
-                record.rest = Some(Box::new(Kind::Any));
-                false
+            Kind::Map { value, .. } if is_plain && record.rest.is_none() => {
+                record.rest = Some(value.clone());
             }
+            _ => record.flattened.push(kind),
         }
+    }
+
+    /// A field of an index that lies inside the field at `first`. `inside` gives the way from there.
+    pub fn indexed(
+        &mut self,
+        first: Step<'_>,
+        inside: fn() -> Result<Path>,
+        is_descending: bool,
+    ) -> Indexed {
+        // That way is found by typed fields, which describe their types, and would come back here.
+        let inside = if self.is_partial { Ok(Path::new()) } else { inside() };
+        let inside = inside.inspect_err(|error| self.note_problem(error)).unwrap_or_default();
+        Indexed::at(&[first].into_iter().chain(inside.steps()).collect(), is_descending)
     }
 
     /// The value that a partial index asks of a field of the type `T`.
     pub fn literal<T>(&mut self, value: impl Operand<T> + Serialize) -> Literal {
         let cause = "`only_where` asks for `None`, a boolean, an integer, text or a unit variant";
-        Literal::of(&value)
-            .inspect_err(|_| self.problem = Some(cause.into()))
-            .unwrap_or(Literal::Null)
+        Literal::of(&value).inspect_err(|_| self.note_problem(cause)).unwrap_or(Literal::Null)
     }
-}
-
-pub(super) fn ordered(reading: Reading, kind: Kind) -> Kind {
-    if reading == Reading::Plain { kind } else { Kind::Ordered(reading, Box::new(kind)) }
 }
 
 /// The order of an enum's variants, which come with their discriminants.
@@ -105,18 +199,33 @@ pub fn ranked(mut variants: Vec<(i128, &str)>) -> Reading {
     Reading::Ranked(variants.into_iter().map(|(_, name)| name.into()).collect())
 }
 
+/// A value as it would be stored.
+pub fn stored(value: &impl Serialize) -> Result<OwnedValue> {
+    Detached::of(value)?.value().decode()
+}
+
 /// What it means if a field is not stored, where `make` gives its default.
-pub fn default_of<V: Serialize>(make: impl Fn() -> V) -> Absence {
-    let json = || {
-        let mut json = Vec::new();
-        Dialect::Typed.write(&make(), &mut json).ok()?;
-        String::from_utf8(json).ok()
-    };
+pub fn default_of(make: MakeDefault) -> Absence {
+    let made = || Detached::of(&make().ok()?).ok().filter(|own| !tells_the_time(own.value()));
+    let json = || typed_json(made()?.value()).ok();
     match (json(), json()) {
         (Some(first), Some(second)) if first == second && first == "null" => Absence::Null,
         (Some(first), Some(second)) if first == second => Absence::Default(first),
         _ => Absence::Varies,
     }
+}
+
+/// Whether a default has a time near the present in it. It is then taken to come from the clock, though two calls
+/// agree.
+fn tells_the_time(value: Value<'_>) -> bool {
+    const YEAR_SECONDS: i64 = 366 * 86_400;
+    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
+    let is_near = |seconds: i64| seconds.abs_diff(now) < 2 * YEAR_SECONDS as u64;
+    let units = [1, 1_000, 1_000_000, 1_000_000_000];
+    value.as_instant().is_some_and(|instant| is_near(instant.seconds))
+        || value.as_i64().is_some_and(|count| units.iter().any(|unit| is_near(count / unit)))
+        || value.as_array().into_iter().flatten().any(tells_the_time)
+        || value.as_dict().is_some_and(|dict| dict.values().any(tells_the_time))
 }
 
 /// What it means if a field with no default is not stored.

@@ -1,6 +1,6 @@
 //! A path that knows its types.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 
+use super::cache::cached;
 use super::describe::Types;
 use super::form::{Accepts, Form, Operand, Owned, Plain};
 use super::inside::Elements;
@@ -17,10 +18,11 @@ use crate::engine::{Entry, Select};
 use crate::error::{Error, Result};
 use crate::heap::{Dialect, Heap, Path, Reading, Step, ToPath, Value};
 use crate::schema::Flaw;
-use crate::schema::kind::{Absence, Member};
+use crate::schema::kind::{Absence, Kind, Member};
 
 const AT_TARGET: &str =
     "a path goes on to the fields of a reference's target, and not to all of it";
+const FLATTENED: &str = "a flattened field has no place of its own; go on to a field inside it";
 
 /// A field of the type `T`, somewhere in or beyond an entry of the type `Root`. [`Object::fields`](crate::Object::fields)
 /// gives the first ones, and each has a method for every field of its own, through `Option`, `Box` and `Ref`.
@@ -99,40 +101,63 @@ pub struct Place<Root, R> {
     default: Option<&'static Heap>,
     /// How many of the path's steps have to lead somewhere, for a write to leave a value of the same type.
     required_steps: usize,
-    /// Why the path does not lead to what is meant, if so. The next step mends it if it is [`AT_TARGET`].
+    /// Why the path does not lead to what is meant, if so. The next step mends [`AT_TARGET`] and [`FLATTENED`].
     flaw: Option<&'static str>,
+    /// Whether it is in a variant of an untagged enum, so that a value of another type is that of another variant.
+    is_untagged: bool,
+    /// Whether its values are text in an order that only their type knows.
+    has_unknown_order: bool,
     types: PhantomData<fn() -> (Root, R)>,
 }
 
 /// What the derive knows of one field, worked out when it is first used.
 pub struct FieldInfo {
     member: fn(&mut Types) -> Member,
-    known: OnceLock<(Reading, bool, Option<Heap>)>,
+    facts: OnceLock<Facts>,
+}
+
+struct Facts {
+    reading: Reading,
+    has_default: bool,
+    /// What stands for the field if it is missing.
+    default: Option<Heap>,
+    has_unknown_order: bool,
 }
 
 impl FieldInfo {
     /// For a `static`.
     pub const fn new(member: fn(&mut Types) -> Member) -> Self {
-        Self { member, known: OnceLock::new() }
+        Self { member, facts: OnceLock::new() }
     }
 
-    fn known(&self) -> &(Reading, bool, Option<Heap>) {
-        self.known.get_or_init(|| {
-            let mut types = Types::default();
+    /// For the field with this number in an instance of a generic type.
+    pub fn of<T: 'static>(number: usize, member: fn(&mut Types) -> Member) -> &'static Self {
+        cached(TypeId::of::<T>(), number, || Self::new(member))
+    }
+
+    fn facts(&self) -> &Facts {
+        self.facts.get_or_init(|| {
+            let mut types = Types::partial();
             let Member { kind, absence, .. } = (self.member)(&mut types);
             let json = match &absence {
                 Absence::Default(json) => Some(json.as_str()),
                 Absence::Null => Some("null"),
                 Absence::Refused | Absence::Varies => None,
             };
-            let default = json.and_then(|json| Heap::from_json_in(Dialect::Typed, json).ok());
-            (
-                types.reading_of(&kind),
-                matches!(absence, Absence::Default(_) | Absence::Varies),
-                default,
-            )
+            let values = types.described(&kind).values();
+            Facts {
+                reading: values.reading().clone(),
+                has_default: matches!(absence, Absence::Default(_) | Absence::Varies),
+                default: json.and_then(|json| Heap::from_json_in(Dialect::Typed, json).ok()),
+                has_unknown_order: values.has_unknown_order() && *values.kind != Kind::Any,
+            }
         })
     }
+}
+
+/// A whole value of the type `T`, from which the derive finds the path of an index.
+pub fn whole<T>() -> Typed<(), T> {
+    Typed::new(Place::root())
 }
 
 impl<Root, R> Place<Root, R> {
@@ -144,6 +169,8 @@ impl<Root, R> Place<Root, R> {
             default: None,
             required_steps: 0,
             flaw: None,
+            is_untagged: false,
+            has_unknown_order: false,
             types: PhantomData,
         }
     }
@@ -154,14 +181,39 @@ impl<Root, R> Place<Root, R> {
         steps: &[Step<'_>],
         info: &'static FieldInfo,
     ) -> Typed<Root, T, S, F> {
-        let ((reading, has_default, default), place) = (info.known(), self.then(steps));
-        let path = place.path.read_as(reading.clone());
+        let (facts, place) = (info.facts(), self.then(steps));
         Typed::new(Place {
-            path,
-            has_default: self.has_default || *has_default,
-            default: default.as_ref(),
+            path: place.path.read_as(facts.reading.clone()),
+            has_default: self.has_default || facts.has_default,
+            default: facts.default.as_ref(),
+            has_unknown_order: facts.has_unknown_order,
             ..place
         })
+    }
+
+    /// The same, for a field whose keys are among those here.
+    pub fn flattened<T, S, F>(
+        &self,
+        steps: &[Step<'_>],
+        info: &'static FieldInfo,
+    ) -> Typed<Root, T, S, F> {
+        let mut field = self.field(steps, info);
+        field.place.flaw = field.place.flaw.filter(|&flaw| flaw != AT_TARGET).or(Some(FLATTENED));
+        field
+    }
+
+    /// This place, for a variant of an untagged enum.
+    pub fn untagged(&self) -> Self {
+        Self { is_untagged: true, ..self.then(&[]) }
+    }
+
+    /// This place, for a test of the dict there.
+    pub(super) fn holder<S>(&self) -> Place<Root, S> {
+        Place { flaw: self.flaw.filter(|&flaw| flaw != FLATTENED), ..self.then(&[]) }
+    }
+
+    pub(super) fn is_flattened(&self) -> bool {
+        self.flaw == Some(FLATTENED)
     }
 
     /// The same, for all that a variant holds. A write there must not put that variant beside another.
@@ -184,7 +236,11 @@ impl<Root, R> Place<Root, R> {
             has_default: self.has_default,
             default: None,
             required_steps,
-            flaw: self.flaw.filter(|&flaw| flaw != AT_TARGET || steps.is_empty()),
+            flaw: self
+                .flaw
+                .filter(|flaw| steps.is_empty() || ![AT_TARGET, FLATTENED].contains(flaw)),
+            is_untagged: self.is_untagged,
+            has_unknown_order: self.has_unknown_order,
             types: PhantomData,
         }
     }
@@ -233,7 +289,10 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
         let (mut last, mut others) =
             (R::IS_CERTAIN.then(|| entry.value().get(&self.place.path)), Vec::new());
         if !R::IS_CERTAIN {
-            let path = self.to_path()?;
+            let path = match self.place.is_flattened() {
+                true => Cow::Borrowed(&self.place.path),
+                false => self.to_path()?,
+            };
             let mut take = |value| {
                 others.extend(last.replace(value));
                 Ok(false)
@@ -253,7 +312,10 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
             path: String::new(),
             cause: "this field is missing".into(),
         };
-        R::gather(values.map(|value| F::read(value?)))
+        let is_of_this_variant = |read: &Result<F::Read<'v>>| {
+            !(self.place.is_untagged && matches!(read, Err(Error::Mismatch { .. })))
+        };
+        R::gather(values.map(|value| F::read(value?)).filter(is_of_this_variant))
             .unwrap_or_else(|| Err(missing()))
             .map_err(|error| self.located(error, entry).into())
     }
@@ -262,21 +324,21 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     #[cold]
     fn absent<'v>(&self, entry: Entry<'v, Root>, is_certain: bool) -> Result<Option<Value<'v>>> {
         let Place { path, default, has_default, required_steps, .. } = &self.place;
+        let (objects, soup) = (entry.objects(), entry.reference().address.soup);
+        let description = objects.catalog().description(soup);
+        // A newer program may have renamed it.
+        if description.is_some_and(|own| own.declared().has_former_names) {
+            objects.described(soup, path)?;
+        }
         if is_certain {
             let holder = path.steps().take(*required_steps).fold(entry.value(), Value::get);
             return Ok(default
                 .filter(|_| holder.as_dict().is_some())
                 .map(|default| default.root()));
+        } else if *has_default {
+            Flaw::of_default(path).check_for(description.is_some())?;
         }
-        let flaw = if *has_default {
-            Flaw::UnlessDescribed { field: path.to_string() }
-        } else {
-            Flaw::None
-        };
-        flaw.check_for(
-            entry.objects().catalog().description(entry.reference().address.soup).is_some(),
-        )
-        .map(|()| None)
+        Ok(None)
     }
 
     /// Says where in the entry a value has not fitted.
@@ -332,6 +394,14 @@ impl<Root, T, R, F> ToPath for Typed<Root, T, R, F> {
 impl<Root, T, R, F> PathIn<Root> for Typed<Root, T, R, F> {
     fn has_default(&self) -> bool {
         self.place.has_default
+    }
+
+    fn is_typed(&self) -> bool {
+        true
+    }
+
+    fn has_unknown_order(&self) -> bool {
+        self.place.has_unknown_order
     }
 }
 

@@ -28,6 +28,13 @@ pub trait Form<T>: 'static {
 /// The field is read as its own type.
 pub enum Owned {}
 
+/// Like [`Owned`], for a struct or an enum that does not derive [`Object`](crate::Object). The compiler prints this
+/// name when a program asks for a field inside it.
+pub enum LacksDeriveObject {}
+
+/// The field has `#[serde(flatten)]`, and is read from among the keys of the dict around it.
+pub enum Flattened {}
+
 /// The field is read where it lies, and its strings are borrowed from the file.
 pub enum Lent {}
 
@@ -40,6 +47,27 @@ impl<T: DeserializeOwned> Form<T> for Owned {
     #[inline(always)]
     fn read<'v>(value: Value<'v>) -> Result<T> {
         value.decode()
+    }
+}
+
+impl<T: DeserializeOwned> Form<T> for LacksDeriveObject {
+    type Read<'v> = T;
+
+    fn read<'v>(value: Value<'v>) -> Result<T> {
+        value.decode()
+    }
+}
+
+impl<T: DeserializeOwned> Form<T> for Flattened {
+    type Read<'v> = T;
+
+    fn read<'v>(value: Value<'v>) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Around<T> {
+            #[serde(flatten)]
+            inside: T,
+        }
+        value.decode().map(|Around { inside }| inside)
     }
 }
 
@@ -184,25 +212,27 @@ pub trait Accepts<T, V> {
 #[diagnostic::on_unimplemented(
     message = "this field is stored by `#[serde(with)]`, so what is inside it is not known"
 )]
-pub trait Plain: 'static {}
-
-impl Plain for Owned {}
-
-impl Plain for Lent {}
-
-impl<T, V: Operand<T> + Serialize> Accepts<T, V> for Owned {
-    #[inline]
-    fn encoded(value: &V) -> impl Serialize {
-        value
-    }
+pub trait Plain: 'static {
+    /// The form of a map's values.
+    type Inside;
 }
 
-impl<T, V: Operand<T> + Serialize> Accepts<T, V> for Lent {
-    #[inline]
-    fn encoded(value: &V) -> impl Serialize {
-        value
-    }
+macro_rules! plain_forms {
+    ($($form:ty => $inside:ty),+) => {$(
+        impl Plain for $form {
+            type Inside = $inside;
+        }
+
+        impl<T, V: Operand<T> + Serialize> Accepts<T, V> for $form {
+            #[inline]
+            fn encoded(value: &V) -> impl Serialize {
+                value
+            }
+        }
+    )+};
 }
+
+plain_forms!(Owned => Owned, Lent => Lent, LacksDeriveObject => Self, Flattened => Owned);
 
 impl<T, C: Codec<T>, V: Borrow<T>> Accepts<T, V> for With<C> {
     fn encoded(value: &V) -> impl Serialize {

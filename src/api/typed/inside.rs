@@ -6,14 +6,21 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::field::{Place, Typed};
-use super::form::{Operand, Owned, Plain};
+use super::field::{FieldInfo, Place, Typed};
+use super::foreign::known_or_traced;
+use super::form::{Operand, Plain};
 use super::route::{Many, Route};
 use crate::heap::{Scalar, Step, with_scalar};
 use crate::model::{Ref, Weak};
+use crate::schema::kind::Member;
 
-/// A type that derives [`Object`](crate::Object), or an option, a box or a reference around one.
+/// A type that derives [`Object`](crate::Object), a tuple, or an option, a box or a reference around one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no typed fields",
+    note = "add `#[derive(smolsoup::Object)]` to it"
+)]
 pub trait HasFields: 'static {
     /// Its fields, with a method for each.
     type Fields<Root: 'static, R: Route>: Send + Sync + 'static;
@@ -43,7 +50,7 @@ has_fields! {
     Weak: R::Linked, place => place.target();
 }
 
-impl<Root: 'static, T: HasFields, R: Route> Typed<Root, T, R, Owned> {
+impl<Root: 'static, T: HasFields, R: Route, F: Plain> Typed<Root, T, R, F> {
     /// Its own fields. Their methods can be called on it directly, unless one has a name such as `range` or `eq`.
     #[inline]
     pub fn fields(&self) -> &T::Fields<Root, R> {
@@ -51,13 +58,45 @@ impl<Root: 'static, T: HasFields, R: Route> Typed<Root, T, R, Owned> {
     }
 }
 
-impl<Root: 'static, T: HasFields, R: Route> Deref for Typed<Root, T, R, Owned> {
+impl<Root: 'static, T: HasFields, R: Route, F: Plain> Deref for Typed<Root, T, R, F> {
     type Target = T::Fields<Root, R>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {
         self.fields()
     }
+}
+
+/// The typed fields of a tuple, which are named `_0`, `_1` and so on.
+pub struct TupleFields<Root, T, R>(Place<Root, R>, std::marker::PhantomData<fn() -> T>);
+
+macro_rules! tuples {
+    ($(($($part:ident $method:ident $index:tt),+))+) => {$(
+        impl<$($part: 'static),+> HasFields for ($($part,)+) {
+            type Fields<Root: 'static, R: Route> = TupleFields<Root, Self, R>;
+
+            fn fields_at<Root: 'static, R: Route>(place: Place<Root, R>) -> Self::Fields<Root, R> {
+                TupleFields(place, std::marker::PhantomData)
+            }
+        }
+
+        impl<Root, R, $($part: Serialize + DeserializeOwned + 'static),+> TupleFields<Root, ($($part,)+), R> {$(
+            /// The element with this index.
+            pub fn $method(&self) -> Typed<Root, $part, R> {
+                let info = FieldInfo::of::<$part>(usize::MAX, |types| Member::unnamed(known_or_traced::<$part>(types)));
+                self.0.field(&[Step::Index($index)], info)
+            }
+        )+}
+    )+};
+}
+
+tuples! {
+    (A _0 0)
+    (A _0 0, B _1 1)
+    (A _0 0, B _1 1, C _2 2)
+    (A _0 0, B _1 1, C _2 2, D _3 3)
+    (A _0 0, B _1 1, C _2 2, D _3 3, E _4 4)
+    (A _0 0, B _1 1, C _2 2, D _3 3, E _4 4, G _5 5)
 }
 
 /// A type that is stored as an array, or an option of one.
@@ -121,9 +160,12 @@ impl<M: Keyed> Keyed for Option<M> {
     type Value = M::Value;
 }
 
-impl<Root, T: Keyed, R: Route> Typed<Root, T, R, Owned> {
+impl<Root, T: Keyed, R: Route, F: Plain> Typed<Root, T, R, F> {
     /// The value under a key, which has to be stored as text or an integer.
-    pub fn key(&self, key: impl Operand<T::Key> + Serialize) -> Typed<Root, T::Value, R::Optional> {
+    pub fn key(
+        &self,
+        key: impl Operand<T::Key> + Serialize,
+    ) -> Typed<Root, T::Value, R::Optional, F::Inside> {
         let text = with_scalar(&key, |key| match key {
             Scalar::Text(text) => text.to_string(),
             Scalar::Int(n) => n.to_string(),

@@ -1,24 +1,34 @@
 //! Typed fields and descriptions: what `#[derive(Object)]` builds on.
+//!
+//! A type is described by what serde does with it, and never by its name. The derive gives the structure of the
+//! program's own types. A foreign type's comes from [tracing](trace) its `Deserialize`, and what a leaf means comes
+//! from its [behaviour] on some probe values.
 
+mod behaviour;
+mod cache;
 mod conditions;
 pub(crate) mod describe;
 pub(crate) mod field;
+pub(crate) mod foreign;
 pub(crate) mod form;
 pub(crate) mod inside;
+pub(crate) mod known;
 pub(crate) mod probe;
+pub(crate) mod registry;
 pub(crate) mod route;
-mod steps;
+mod sample;
+mod trace;
+mod tracer;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::cache::fields_of;
 use self::describe::Types;
 pub use self::field::Typed;
+pub(super) use self::foreign::reading_of;
 use self::inside::HasFields;
 use self::route::One;
-pub use self::steps::Steps;
-use crate::error::{Error, Result};
-use crate::schema::Description;
 use crate::schema::kind::Kind;
 
 /// A struct or an enum with [typed fields](Typed), which a soup can be [declared](crate::Store::declare) with.
@@ -30,15 +40,16 @@ pub trait Object: HasFields + Serialize + DeserializeOwned {
     const NAME: &'static str;
 
     /// Its fields, with a method for each.
-    fn fields() -> &'static Self::Fields<Self, One>;
+    fn fields() -> &'static Self::Fields<Self, One> {
+        fields_of::<Self>()
+    }
+
+    /// The names of its type parameters' types.
+    #[doc(hidden)]
+    fn parameters(_: &mut Types) -> Vec<String> {
+        Vec::new()
+    }
 
     #[doc(hidden)]
     fn describe(types: &mut Types) -> Kind;
-}
-
-pub(super) fn description_of<T: Object>(soup: &str, steps: &Steps<'_>) -> Result<Description> {
-    let mut types = Types::default();
-    types.named::<T>();
-    let description = steps.last_number().and_then(|step| types.into_description(step));
-    description.map_err(|cause| Error::CannotDeclare { soup: soup.into(), cause })
 }

@@ -1,123 +1,185 @@
-//! Asking the compiler what a type is, which the derive cannot tell from its name. It may be an alias.
+//! Asking the compiler what a type can do, which the derive cannot tell from its name. It may be an alias.
 //!
-//! A method call on `&&Probe<T>` finds the trait that is implemented for `&Probe<T>` if `T` meets its bounds,
-//! and otherwise the one for `Probe<T>`.
+//! A method call on `&&Probe<T>` finds the trait's implementation for `&Probe<T>` if `T` meets its bounds, and
+//! otherwise that for `Probe<T>`. With more references there are more such choices.
 
-use std::any::type_name;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::any::TypeId;
+use std::fmt::{Debug, Display};
 use std::marker::PhantomData;
-use std::rc::Rc;
-use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Object;
-use super::describe::{Types, ordered};
-use crate::model::{Ref, Weak};
-use crate::schema::kind::Kind;
-use crate::schema::{known_kind, reading_of};
+use super::describe::Describing;
+use super::foreign::{self, OwnSerde};
+use super::form::{Codec, Coded, LacksDeriveObject, Owned};
+use super::inside::HasFields;
+use super::known::Known;
+use crate::heap::Detached;
+use crate::schema::codec::Loading;
 
 /// Stands for a type.
-pub struct Probe<T>(pub PhantomData<T>);
+pub struct Probe<T: ?Sized>(pub PhantomData<T>);
 
-/// What a strong or weak reference leads to.
-pub struct Target<T, const IS_WEAK: bool>(PhantomData<T>);
-
-/// Makes a container's kind of that of its values.
-type Wrap = fn(&mut Types, Kind) -> Kind;
-
-/// A container.
-pub trait Container {
-    /// The type of its values.
-    type Inside;
-
-    /// Takes one container off the type.
-    fn open(&self) -> (Wrap, Probe<Self::Inside>);
+/// How a type is to be described.
+#[derive(Clone, Copy)]
+pub struct Learned {
+    pub(super) id: TypeId,
+    pub(super) ability: Ability,
+    pub(super) describe: Describing,
 }
 
-macro_rules! containers {
-    ($([$($generics:tt)*] $container:ty => $inside:ty, $wrap:expr;)+) => {$(
-        impl<T, $($generics)*> Container for &Probe<$container> {
-            type Inside = $inside;
+/// How much is known of a type. Inside a generic type the compiler tells less than where it is used.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ability {
+    Loaded,
+    Stored,
+    Printed,
+    Collected,
+    Described,
+    Derived,
+}
 
-            fn open(&self) -> (Wrap, Probe<$inside>) {
-                ($wrap, Probe(PhantomData))
+/// Call it on `&&&&&&Probe<T>`.
+pub trait Learn {
+    /// `None` for a type that serde cannot load.
+    fn learned(&self) -> Option<Learned>;
+}
+
+fn learned<T: ?Sized>(ability: Ability, describe: Describing) -> Option<Learned> {
+    Some(Learned { id: typeid::of::<T>(), ability, describe })
+}
+
+impl<T: Known> Learn for &&&&&Probe<T> {
+    fn learned(&self) -> Option<Learned> {
+        learned::<T>(if T::IS_DERIVED { Ability::Derived } else { Ability::Described }, T::kind)
+    }
+}
+
+impl<T> Learn for &&&&Probe<T>
+where
+    T: Serialize + DeserializeOwned + IntoIterator + FromIterator<T::Item>,
+{
+    fn learned(&self) -> Option<Learned> {
+        learned::<T>(Ability::Collected, foreign::collection::<T>)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + Debug> Learn for &&&Probe<T> {
+    fn learned(&self) -> Option<Learned> {
+        learned::<T>(Ability::Printed, foreign::printed::<T>)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Learn for &&Probe<T> {
+    fn learned(&self) -> Option<Learned> {
+        learned::<T>(Ability::Stored, foreign::stored::<T>)
+    }
+}
+
+impl<T: DeserializeOwned> Learn for &Probe<T> {
+    fn learned(&self) -> Option<Learned> {
+        learned::<T>(Ability::Loaded, foreign::loaded::<T>)
+    }
+}
+
+impl<T: ?Sized> Learn for Probe<T> {
+    fn learned(&self) -> Option<Learned> {
+        None
+    }
+}
+
+/// Takes one container off a type. Call it on `&&Probe<T>`.
+pub trait Open {
+    /// The type of its values, or `()`.
+    type Inside: ?Sized;
+
+    /// Stands for that.
+    fn inside(&self) -> Probe<Self::Inside> {
+        Probe(PhantomData)
+    }
+}
+
+impl<T: Known> Open for &Probe<T> {
+    type Inside = T::Inside;
+}
+
+impl<T: ?Sized> Open for Probe<T> {
+    type Inside = ();
+}
+
+/// What the type of a field with `#[serde(with)]` has of its own, to show what its codec has decoded.
+#[derive(Default)]
+pub struct Shows {
+    pub(super) serialize: Option<Loading<Detached>>,
+    pub(super) debug: Option<Loading<String>>,
+    pub(super) own: Option<OwnSerde>,
+}
+
+macro_rules! shows {
+    ($($trait:ident::$method:ident, $bound:path, $field:ident = $value:expr;)+) => {$(
+        /// Call it on `&&Probe<Coded<T, C>>`.
+        pub trait $trait {
+            /// Notes one thing that the type can do, if it can.
+            fn $method(&self, _shows: &mut Shows) {}
+        }
+
+        impl<T: $bound, C: Codec<T>> $trait for &Probe<Coded<T, C>> {
+            fn $method(&self, shows: &mut Shows) {
+                shows.$field = Some($value);
             }
         }
+
+        impl<T> $trait for Probe<T> {}
     )+};
 }
 
-containers! {
-    [] Option<T> => T, |_, kind| Kind::Optional(kind.into());
-    [] Box<T> => T, |_, kind| kind;
-    [] Rc<T> => T, |_, kind| kind;
-    [] Arc<T> => T, |_, kind| kind;
-    [] Vec<T> => T, |_, kind| Kind::array(kind, None);
-    [] VecDeque<T> => T, |_, kind| Kind::array(kind, None);
-    [const N: usize] [T; N] => T, |_, kind| Kind::array(kind, Some(N));
-    [] BTreeSet<T> => T, |_, kind| Kind::set(kind);
-    [S] HashSet<T, S> => T, |_, kind| Kind::set(kind);
-    [K: DeserializeOwned] BTreeMap<K, T> => T, map::<K>;
-    [K: DeserializeOwned, S] HashMap<K, T, S> => T, map::<K>;
-    [] Ref<T> => Target<T, false>, |_, kind| kind;
-    [] Weak<T> => Target<T, true>, |_, kind| kind;
+shows! {
+    MaySerialize::note_serialize, Serialize,
+        serialize = |value| Detached::of(&value.decode::<Coded<T, C>>()?.0);
+    MayDebug::note_debug, Debug,
+        debug = |value| Ok(format!("{:?}", value.decode::<Coded<T, C>>()?.0));
+    MayDeserialize::note_deserialize, DeserializeOwned, own = OwnSerde::of::<T, C>();
 }
 
-fn map<K: DeserializeOwned>(types: &mut Types, value: Kind) -> Kind {
-    Kind::Map { key: OtherValue::kind(&Probe::<K>(PhantomData), types).into(), value: value.into() }
+/// Gives `false` for each constant that a [`Probe`] lacks, since its type does not meet the bound.
+#[allow(missing_docs, reason = "each is named for its bound")]
+pub trait Otherwise {
+    const HAS_FIELDS: bool = false;
+    const IS_KNOWN: bool = false;
+    const IS_DISPLAYED: bool = false;
 }
 
-/// Any other type.
-pub trait NoContainer: Sized {
-    /// Leaves the type as it is.
-    fn open(&self) -> (Wrap, Self);
+impl<T: ?Sized> Otherwise for Probe<T> {}
+
+#[allow(missing_docs, reason = "it is named for its bound")]
+impl<T: HasFields> Probe<T> {
+    pub const HAS_FIELDS: bool = true;
 }
 
-impl<T> NoContainer for Probe<T> {
-    fn open(&self) -> (Wrap, Self) {
-        (|_, kind| kind, Self(PhantomData))
-    }
+#[allow(missing_docs, reason = "it is named for its bound")]
+impl<T: Known> Probe<T> {
+    pub const IS_KNOWN: bool = true;
 }
 
-/// A type that derives [`Object`], or a reference to one.
-pub trait Derived {
-    /// The kind of its values.
-    fn kind(&self, types: &mut Types) -> Kind;
+#[allow(missing_docs, reason = "it is named for its bound")]
+impl<T: Display + ?Sized> Probe<T> {
+    pub const IS_DISPLAYED: bool = true;
 }
 
-impl<T: Object> Derived for &Probe<T> {
-    fn kind(&self, types: &mut Types) -> Kind {
-        types.named::<T>()
-    }
+/// Chooses the form of a field by whether its type is a struct or enum that lacks the derive.
+pub struct Lacking<const LACKS_DERIVE: bool>;
+
+/// The form that has been chosen.
+pub trait Choice {
+    /// It is read as its own type either way.
+    type Form;
 }
 
-impl<T: Object, const IS_WEAK: bool> Derived for &Probe<Target<T, IS_WEAK>> {
-    fn kind(&self, _: &mut Types) -> Kind {
-        Kind::Reference { target: Some(T::NAME.into()), is_weak: IS_WEAK }
-    }
+impl Choice for Lacking<false> {
+    type Form = Owned;
 }
 
-/// Any other type.
-pub trait OtherValue {
-    /// The kind of its values.
-    fn kind(&self, types: &mut Types) -> Kind;
-}
-
-impl<T: DeserializeOwned> OtherValue for Probe<T> {
-    fn kind(&self, types: &mut Types) -> Kind {
-        known_kind(type_name::<T>())
-            .map_or_else(|| types.checked::<T>(Kind::Any), |kind| ordered(reading_of::<T>(), kind))
-    }
-}
-
-/// A reference to any other type.
-pub trait OtherTarget {
-    /// The kind of such a reference.
-    fn kind(&self, types: &mut Types) -> Kind;
-}
-
-impl<T, const IS_WEAK: bool> OtherTarget for Probe<Target<T, IS_WEAK>> {
-    fn kind(&self, _: &mut Types) -> Kind {
-        Kind::Reference { target: None, is_weak: IS_WEAK }
-    }
+impl Choice for Lacking<true> {
+    type Form = LacksDeriveObject;
 }

@@ -196,7 +196,13 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        self.deserialize_f64(visitor)
+        match self.value.as_f64() {
+            // Serde would make it infinite.
+            Some(x) if x.is_finite() && (x as f32).is_infinite() => {
+                Err(SerdeError::invalid_value(Unexpected::Other("a larger number"), &visitor))
+            }
+            _ => self.deserialize_f64(visitor),
+        }
     }
 
     #[inline]

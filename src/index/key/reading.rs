@@ -2,7 +2,7 @@
 
 use super::{number, write, write_instant, write_integer, write_text};
 use crate::heap::{Fault, Reading, Value};
-use crate::model::{Instant, NumberText};
+use crate::model::{Duration, Instant, NumberText};
 use crate::schema::Collation;
 
 /// Like [`write`], with a string as `reading` has it.
@@ -27,10 +27,15 @@ pub(crate) fn write_as(
         if let Some(text) = value.as_str().or_else(tag) {
             write_text_as(text, reading, collation, out);
             return Ok(true);
-        } else if let (Reading::Time, Some(Instant { seconds, nanos })) =
-            (reading, instant_in_parts(value))
+        } else if *reading == Reading::Time
+            && let Some(Instant { seconds, nanos }) = value.as_instant()
         {
             write_instant(seconds.into(), nanos, out);
+            return Ok(true);
+        } else if *reading == Reading::Duration
+            && let Some((duration, _)) = value.as_duration()
+        {
+            number::write_text(&duration.seconds(), out);
             return Ok(true);
         }
     }
@@ -46,10 +51,16 @@ pub(crate) fn write_text_as(
     out: &mut Vec<u8>,
 ) -> bool {
     match reading {
-        Reading::Time if let Some((instant, _)) = Instant::parse(text) => {
+        Reading::Time if let Some(instant) = Instant::parse(text) => {
             write_instant(instant.seconds.into(), instant.nanos, out)
         }
         Reading::Number if NumberText::parse(text).is_some() => number::write_text(text, out),
+        Reading::Duration if let Some(duration) = Duration::parse(text) => {
+            number::write_text(&duration.seconds(), out)
+        }
+        Reading::Version if let Some(sortable) = sortable_version(text) => {
+            write_text(&sortable, out)
+        }
         Reading::Natural => write_text(&with_lengths(&collation.apply(text)), out),
         Reading::Ranked(names) if let Some(rank) = rank_of(text, names, collation) => {
             write_integer(rank as i64, out)
@@ -87,11 +98,24 @@ fn with_lengths(text: &str) -> String {
     sortable + rest
 }
 
-fn instant_in_parts(value: Value<'_>) -> Option<Instant> {
-    let (array, mut parts) =
-        (value.as_array().filter(|array| matches!(array.len(), 6 | 9))?, [0; 9]);
-    for (part, element) in parts.iter_mut().zip(array) {
-        *part = element.as_i64()?;
+/// Text that sorts as the semantic version does. Build metadata breaks ties, as in the semver crate.
+fn sortable_version(text: &str) -> Option<String> {
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    // Numbers come before words, and `!` before any character of an identifier.
+    let identifiers = |list: &str| -> String {
+        let sortable = |part| match is_number(part) {
+            true => format!("!0{}", with_lengths(part)),
+            false => format!("!1{part}"),
+        };
+        list.split('.').map(sortable).collect()
+    };
+    let (version, build) = text.split_once('+').map_or((text, None), |(a, b)| (a, Some(b)));
+    let (core, pre_release) =
+        version.split_once('-').map_or((version, None), |(a, b)| (a, Some(b)));
+    if core.split('.').count() != 3 || !core.split('.').all(is_number) {
+        return None;
     }
-    Instant::of_parts(&parts)
+    let pre_release = pre_release.map_or("~".into(), identifiers);
+    let build = build.map_or(String::new(), identifiers);
+    Some(format!("{}{pre_release} {build}", with_lengths(core)))
 }

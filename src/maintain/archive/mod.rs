@@ -12,7 +12,7 @@ mod restore;
 mod write;
 
 pub(crate) use export::{export_entry, export_soup};
-pub(crate) use restore::restore;
+pub(crate) use restore::{restore, restore_into};
 pub(crate) use write::write_archive;
 
 const VERSION_WITH_ONE_STATE: u64 = 1;

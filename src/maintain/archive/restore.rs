@@ -29,6 +29,17 @@ pub(crate) fn restore(
     if path.symlink_metadata().is_ok() {
         return Err(smolsoup_storage::Error::AlreadyExists { path: path.into() }.into());
     }
+    let pager = restore_into(archive, options, &|options| Ok(Pager::draft(path, options)?))?;
+    pager.publish(Publish::New)?;
+    Ok(pager)
+}
+
+/// `create` makes the empty store.
+pub(crate) fn restore_into(
+    archive: &mut dyn Read,
+    options: &dyn Fn(u32) -> Result<CreateOptions>,
+    create: &dyn Fn(CreateOptions) -> Result<Pager>,
+) -> Result<Arc<Pager>> {
     let mut lines = Lines { reader: JsonReader::new(archive, Dialect::Typed), count: 0 };
     let header = lines.header()?;
     let page_size = lines.number(&header, "page_size")?.try_into().unwrap_or(u32::MAX);
@@ -41,15 +52,13 @@ pub(crate) fn restore(
     // Snapshots keep their numbers, so the store's must not start again.
     let options =
         CreateOptions { first_commit: CommitNumber(last_snapshot + 1), ..options(page_size)? };
-    let loader = Loader::new(Pager::draft(path, options)?, next_soup)?;
+    let loader = Loader::new(create(options)?, next_soup)?;
     let mut restorer = Restorer { loader, lines, last_snapshot, unfinished: BTreeMap::new() };
     restorer.all(&header).map_err(|error| match error {
         Error::Json { .. } | Error::Io(_) | Error::Storage(_) => error,
         other => restorer.lines.reader.error(other),
     })?;
-    let pager = restorer.loader.commit()?.0.pager().clone();
-    pager.publish(Publish::New)?;
-    Ok(pager)
+    Ok(restorer.loader.commit()?.0.pager().clone())
 }
 
 fn next_soup(lines: &mut Lines<'_>, head: &Head) -> Result<SoupNumber> {

@@ -15,7 +15,7 @@ use super::prepared::for_each_result;
 use super::spec::{Order, Spec};
 use super::state::State;
 use crate::error::Result;
-use crate::heap::Field;
+use crate::heap::{Field, Reading};
 use crate::model::OwnedValue;
 
 /// Of one group.
@@ -25,6 +25,12 @@ pub(crate) struct Totals {
     pub(crate) count: u64,
     /// One for each function.
     pub(crate) values: Vec<OwnedValue>,
+}
+
+/// Whether neither a field's path nor a description says how its text is read.
+pub(crate) fn is_unread(state: &State, spec: &Spec<'_>, field: &Field) -> Result<bool> {
+    let (field, _) = Compiler::new(state, spec)?.field(field, [])?;
+    Ok(field.as_path().is_some_and(|path| *path.reading() == Reading::Plain))
 }
 
 /// With no `by`, all the results are one group. Groups come in the order of their keys, and null last.

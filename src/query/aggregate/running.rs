@@ -10,7 +10,7 @@ use crate::query::compile::{Compiler, bad_query};
 use crate::query::spec::SortField;
 use crate::query::test::is_null;
 use crate::schema::Collation;
-use crate::schema::kind::Kind;
+use crate::schema::kind::{Kind, Tagging};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -40,8 +40,10 @@ impl Argument {
         }
         let (field, described) = compiler.field(given, [])?;
         match described.map(|own| own.kind) {
-            None | Some(Kind::Any | Kind::Integer { .. } | Kind::Float) => {}
-            Some(Kind::Text(_)) if *field.reading() == Reading::Number => {}
+            None | Some(Kind::Any) => {}
+            Some(kind) if kind.is_number() => {}
+            Some(Kind::Enum(of)) if of.tagging == Tagging::Untagged => {}
+            Some(_) if matches!(field.reading(), Reading::Number | Reading::Duration) => {}
             Some(_) => return Err(bad_query(format!("at `{given}` there is no number to add up"))),
         }
         Ok(Self { function, of: SortField::new(field, false) })

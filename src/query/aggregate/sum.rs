@@ -1,7 +1,7 @@
 //! Adding numbers up, exactly where they are exact.
 
 use crate::heap::{Content, Item, Reading, Value};
-use crate::model::{NumberText, OwnedValue};
+use crate::model::{Duration, DurationForm, NumberText, OwnedValue};
 
 #[derive(Clone, Default)]
 pub(super) struct Sum {
@@ -12,6 +12,8 @@ pub(super) struct Sum {
     has_text: bool,
     /// The floats that have a fraction, and what rounding has lost of them.
     floats: Option<[f64; 2]>,
+    /// The durations, in the form that the total is given in.
+    durations: Option<(Duration, DurationForm)>,
 }
 
 const TOO_LONG: &str = "a number that takes the sum past 38 digits";
@@ -53,8 +55,17 @@ impl Sum {
                 self.add_exact(digits.parse().map_err(|_| TOO_LONG)?, 0)?
             }
             (_, Some(text)) if *reading == Reading::Number => self.add_decimal(text)?,
+            (content, _)
+                if (*reading == Reading::Duration || matches!(content, Content::Dict(_)))
+                    && let Some(duration) = value.as_duration() =>
+            {
+                self.add_duration(duration)?
+            }
+            (_, Some(_)) if *reading == Reading::Duration => {
+                return Err("text that is no duration of a fixed length");
+            }
             (_, Some(_)) => {
-                return Err("text; to read it as a number, end the path with `[number]`");
+                return Err("text; end the path with `[number]` or `[duration]` to read it so");
             }
             _ => match value.as_f64().ok_or("something other than a number")? {
                 x if let Some(n) = whole(x) => self.add_exact(n.into(), 0)?,
@@ -69,7 +80,24 @@ impl Sum {
         self.count += other.count;
         self.has_text |= other.has_text;
         other.floats.into_iter().flatten().for_each(|x| self.add_float(x));
+        if let Some(duration) = other.durations {
+            self.add_duration(duration)?;
+        }
         self.add_exact(other.exact, other.scale)
+    }
+
+    fn add_duration(&mut self, (more, form): (Duration, DurationForm)) -> Result<(), &'static str> {
+        let (sum, own_form) = self.durations.get_or_insert((Duration::default(), form));
+        sum.nanos = sum.nanos.checked_add(more.nanos).ok_or(TOO_LONG)?;
+        *own_form = form.max(*own_form);
+        Ok(())
+    }
+
+    /// The total if there are durations in it. A number beside those counts as seconds.
+    fn as_duration(&self) -> Option<(Duration, DurationForm)> {
+        let (sum, form) = self.durations?;
+        let nanos = sum.nanos.saturating_add((self.numbers() * 1e9).round() as i128);
+        Some((Duration { nanos }, form))
     }
 
     #[inline(always)]
@@ -111,15 +139,17 @@ impl Sum {
         Ok(())
     }
 
-    fn as_f64(&self) -> f64 {
+    fn numbers(&self) -> f64 {
         self.exact as f64 / 10_f64.powi(self.scale as i32)
             + self.floats.map_or(0.0, |[sum, lost]| sum + lost)
     }
 
     /// A float if one had a fraction. Otherwise it is exact, and text if a decimal was.
     pub(super) fn total(&self) -> OwnedValue {
-        if self.floats.is_some() {
-            return self.as_f64().into();
+        if let Some((duration, form)) = self.as_duration() {
+            return duration.to_value(form);
+        } else if self.floats.is_some() {
+            return self.numbers().into();
         } else if !self.has_text {
             return self.exact.into();
         }
@@ -130,7 +160,9 @@ impl Sum {
     }
 
     pub(super) fn mean(&self) -> OwnedValue {
-        if self.count == 0 { OwnedValue::Null } else { (self.as_f64() / self.count as f64).into() }
+        let seconds = self.as_duration().map(|(duration, _)| duration.nanos as f64 / 1e9);
+        let total = seconds.unwrap_or_else(|| self.numbers());
+        if self.count == 0 { OwnedValue::Null } else { (total / self.count as f64).into() }
     }
 }
 

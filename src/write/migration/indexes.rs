@@ -10,7 +10,10 @@ use crate::engine::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Path, Reading};
 use crate::index::{Duplicates, resolve};
-use crate::schema::{Description, Index, StoredIndex, compare, renamed_path, renamed_variant};
+use crate::schema::placed::Placed;
+use crate::schema::{
+    Description, Index, StoredIndex, Work, compare, renamed_path, renamed_variant,
+};
 use crate::write::Writing;
 
 /// The indexes that a soup is to have after its migration.
@@ -23,15 +26,12 @@ pub(super) struct Wanted {
 
 impl Wanted {
     pub(super) fn new(
-        writing: &Writing<'_>,
         soup: Soup,
+        added: Vec<Index>,
         old: Option<&Description>,
         description: Arc<Description>,
     ) -> Result<Self> {
-        let declared = old.map_or(&[][..], |old| &old.declared().indexes);
-        let is_added = |index: &&StoredIndex| declared.iter().all(|own| own.name() != index.name);
-        let added = writing.catalog().indexes(soup.number()).iter().filter(is_added);
-        let added = added.map(|index| moved(soup, &index.definition, old, &description));
+        let added = added.iter().map(|index| moved(soup, index, old, &description));
         Ok(Self { soup, added: added.collect::<Result<_>>()?, description })
     }
 
@@ -85,18 +85,38 @@ fn in_the_way(soup: Soup, index: &Index, cause: impl std::fmt::Display) -> Error
 
 /// An index under the present names of its fields and variants. It leaves it to `new` how they are read.
 fn moved(soup: Soup, index: &Index, old: Option<&Description>, new: &Description) -> Result<Index> {
-    let moved_path = |path: &Path| {
-        let was_described = old
-            .and_then(|old| old.root().follow_locally(path))
-            .is_some_and(|own| own.reading() == path.reading());
-        let path = renamed_path(new.root(), path);
-        Ok(if was_described { path.read_as(Reading::Plain) } else { path })
-    };
+    let moved_path = |path: &Path| Ok(renamed_path(new.root(), &without_old_reading(path, old)));
     let moved_text = |path: &Path, text: &str| match renamed_variant(new.root(), path, text) {
         Some(name) => Ok(name.to_string()),
         None => Err(in_the_way(soup, index, format_args!("`{path}` has no variant {text:?}"))),
     };
-    let moved = index.clone().with_paths(moved_path)?.with_only_texts(moved_text)?;
+    named_after_move(index, index.clone().with_paths(moved_path)?.with_only_texts(moved_text)?)
+}
+
+/// An index after a change that has a place in the history.
+pub(super) fn after_change(
+    index: &Index,
+    change: &Placed,
+    old: Option<&Description>,
+) -> Result<Index> {
+    let moved_text = |path: &Path, text: &str| Ok(change.moved_text(path, text).to_string());
+    let moved_path = |path: &Path| {
+        let moved = change.moved_path(&without_old_reading(path, old));
+        Ok(if moved.has_steps_of(path) { path.clone() } else { moved })
+    };
+    named_after_move(index, index.clone().with_only_texts(moved_text)?.with_paths(moved_path)?)
+}
+
+fn without_old_reading(path: &Path, old: Option<&Description>) -> Path {
+    let described = old.and_then(|old| old.root().follow_locally(path));
+    match described.is_some_and(|own| own.reading() == path.reading()) {
+        true => path.clone().read_as(Reading::Plain),
+        false => path.clone(),
+    }
+}
+
+/// An index that was named by its fields takes their new names.
+fn named_after_move(index: &Index, moved: Index) -> Result<Index> {
     let plain = index.clone().with_paths(|path| Ok(path.clone().read_as(Reading::Plain)))?;
     let is_named_by_its_fields =
         [index, &plain].iter().any(|own| own.name_by_fields() == index.name());
@@ -114,9 +134,10 @@ fn has_same_keys(stored: &StoredIndex, wanted: &Index, new: &Description) -> Res
         return Ok(false);
     } else if wanted.is_words() {
         let has_same_text = |path: &Path| {
-            let effects =
+            let changes =
                 compare(old?.root().follow_locally(path)?, new.root().follow_locally(path)?);
-            effects.ok().filter(|own| !own.touches_values && !own.forgets_kinds)
+            let is_same = changes.obstacles.is_empty() && changes.work < Work::Rewrite;
+            (is_same && !changes.changes_text).then_some(())
         };
         let mut paths = wanted.parts().iter().filter_map(|part| part.keyed.as_path());
         return Ok(stored.definition.has_keys_of(wanted)

@@ -1,16 +1,19 @@
 //! Giving objects the values that they had.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use super::{Reversal, conflict};
 use crate::engine::{
     INFO, Objects, Patch, ROOTS, ROOTS_ID, Remove, Stamp, Touched, timed_by, times_of,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, printable};
 use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
 use crate::history::{Change, Item, value_or_empty_roots};
 use crate::model::{ObjectId, SoupNumber};
 use crate::pages::Pieces;
+use crate::schema::Description;
 use crate::write::Writing;
 use crate::write::removal::refuse_if_held;
 
@@ -129,10 +132,23 @@ impl Reversal<'_> {
         // A value from before a step may well fit the description, and mean something else.
         let step_in =
             |state: &Objects| state.catalog().description(soup).map_or(0, |own| own.step());
-        if step_in(writing) != step_in(self.target) {
-            let soup = crate::error::printable(&self.target.handle::<()>(soup).name());
-            let (item, object) = (format!("the struct of {soup}"), None);
-            return Err(Error::CannotRevert { object, item, path: String::new() });
+        let (now, then) = (writing.catalog(), self.target.catalog());
+        // No description checks a loose object, so there any change of a struct may have been missed.
+        let has_other_struct = |(own, old): &(SoupNumber, &Arc<Description>)| {
+            now.description(*own).is_some_and(|new| !new.has_types_of(old))
+        };
+        let changed = match soup {
+            SoupNumber::LOOSE => then.descriptions().find(has_other_struct).map(|(own, _)| own),
+            _ => (step_in(writing) != step_in(self.target)).then_some(soup),
+        };
+        let item = match changed {
+            Some(soup) => {
+                Some(format!("the struct of {}", printable(&self.target.handle::<()>(soup).name())))
+            }
+            None => (now.store_step() != then.store_step()).then(|| "the store's schema".into()),
+        };
+        if let Some(item) = item {
+            return Err(Error::CannotRevert { object: None, item, path: String::new() });
         }
         let stamp = match self.is_exact() && !soup.is_hidden() {
             true => Stamp::Given(self.target.value((times_of(soup), id))?.as_i64()),

@@ -125,9 +125,9 @@ impl Header {
             .is_some_and(|(checked, rest)| Cursor(rest).u32() == Some(Self::checksum(checked)))
     }
 
-    /// Version 2 is summed as if it were 1, so that an upgrade leaves the checksum good.
+    /// Versions 2 and 3 are summed as if they were 1, so that an upgrade leaves the checksum good.
     fn checksum(checked: &[u8]) -> u32 {
-        let version = if checked[VERSION_AT] == 2 { 1 } else { checked[VERSION_AT] };
+        let version = if matches!(checked[VERSION_AT], 2 | 3) { 1 } else { checked[VERSION_AT] };
         checksum::embedded(&[&checked[..VERSION_AT], &[version], &checked[VERSION_AT + 1..]])
     }
 

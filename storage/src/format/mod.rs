@@ -18,7 +18,7 @@ pub(crate) mod slot;
 use std::ops::RangeInclusive;
 
 /// The version of the file format that this crate writes. It reads the earlier ones too.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 /// The page sizes that a store may record.
 pub const PAGE_SIZES: RangeInclusive<u32> = 256..=64 << 20;

@@ -63,6 +63,9 @@ fn the_attributes_and_orders_inside_a_type_alias_count() -> smolsoup::Result<()>
     let groups = tx.query(invoices).group_by("lines[*].vat", [Aggregate::sum("lines[*].net")])?;
     assert_eq!([groups[0].value::<Decimal>(0)?, groups[1].value(0)?], [11.into(), 100.into()]);
 
+    tx.set(user, "id", uuid::Uuid::max().to_string().to_uppercase())?;
+    assert_eq!(tx.query(users).eq("id", uuid::Uuid::max()).count()?, 1);
+
     let refusals = [
         (
             refusal(tx.set(invoice, "lines[0].seller", invoice)),
@@ -70,10 +73,7 @@ fn the_attributes_and_orders_inside_a_type_alias_count() -> smolsoup::Result<()>
         ),
         (refusal(tx.push(invoice, "tags", "a")), "no element twice"),
         (refusal(tx.set(invoice, "tags", ["c", "c"])), "no element twice"),
-        (
-            refusal(tx.set(user, "id", uuid::Uuid::max().to_string().to_uppercase())),
-            "a UUID in lower case",
-        ),
+        (refusal(tx.set(user, "id", "ffff")), "at id: "),
         (refusal(tx.query(invoices).eq("tags", ["b", "a"]).count()), "does not compare as a whole"),
         (
             refusal(tx.query(invoices).eq("lines[*]", value!({"net": "10.0"})).count()),
@@ -96,7 +96,7 @@ fn an_order_is_the_types_own_or_an_error() -> smolsoup::Result<()> {
         High,
     }
     #[derive(Serialize, Deserialize)]
-    struct Bare(Decimal);
+    struct Bare(String);
     #[derive(Serialize, Deserialize, Object)]
     struct Row {
         level: Level,
@@ -109,7 +109,10 @@ fn an_order_is_the_types_own_or_an_error() -> smolsoup::Result<()> {
     let (mut tx, row) = (Store::temporary()?.write()?, Row::fields());
     let rows = tx.declare("rows")?;
     for (level, n) in [(Level::High, 10), (Level::Low, 9)] {
-        tx.add(rows, &Row { level, bare: Bare(n.into()), sent: time::OffsetDateTime::UNIX_EPOCH })?;
+        tx.add(
+            rows,
+            &Row { level, bare: Bare(n.to_string()), sent: time::OffsetDateTime::UNIX_EPOCH },
+        )?;
     }
     let all = || tx.query(rows);
     assert_eq!(
@@ -120,10 +123,10 @@ fn an_order_is_the_types_own_or_an_error() -> smolsoup::Result<()> {
         ],
         [vec![2, 1], vec![1], vec![2, 1]]
     );
-    assert_eq!(all().eq(row.bare(), Bare(9.into())).matching(row.level().is_low()).ids()?, [2]);
+    assert_eq!(all().eq(row.bare(), Bare("9".into())).matching(row.level().is_low()).ids()?, [2]);
     for message in [
         refusal(all().order_by(row.bare()).ids()),
-        refusal(all().gt(row.bare(), Bare(9.into())).ids()),
+        refusal(all().gt(row.bare(), Bare("9".into())).ids()),
         refusal(all().max::<String>(row.bare())),
     ] {
         assert!(message.contains("whose order is not known"), "{message}");

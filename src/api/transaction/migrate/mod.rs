@@ -1,0 +1,52 @@
+//! Declaring structs, which migrates the store if they have changed.
+//!
+//! A migration takes the steps that are left, in order, and then gives each soup its new description.
+//!
+//! ```text
+//! steps      a soup's changes wait in a queue until a later step has to see them
+//! the end    each soup takes its queue, its renames and its defaults in one pass, and is checked
+//! then       the loose objects that it leads to, its indexes and its rules
+//! ```
+//!
+//! So one step costs one pass over the entries, and a change that leaves them as they are costs none.
+
+mod ending;
+mod queue;
+mod run;
+mod stepping;
+
+use self::run::Run;
+use super::Transaction;
+use crate::api::migration::history::History;
+use crate::api::typed::Object;
+use crate::api::typed::describe::description_of;
+use crate::api::{Schema, Steps};
+use crate::engine::Soup;
+use crate::error::Result;
+
+impl Transaction {
+    /// Like [`Store::declare`](crate::Store::declare), as part of this transaction.
+    pub fn declare<T: Object>(&mut self, name: &str) -> Result<Soup<T>> {
+        self.declare_with(name, &Steps::new())
+    }
+
+    /// Like [`Store::declare_with`](crate::Store::declare_with), as part of this transaction.
+    pub fn declare_with<T: Object>(&mut self, name: &str, steps: &Steps<'_>) -> Result<Soup<T>> {
+        self.take_history(&History::of_soup(name, description_of::<T>, steps)?)?;
+        self.soup(name)
+    }
+
+    /// Like [`Store::migrate`](crate::Store::migrate), as part of this transaction.
+    pub fn migrate(&mut self, schema: &Schema<'_>) -> Result<()> {
+        self.take_history(&History::of_store(schema)?)
+    }
+
+    pub(in crate::api) fn take_history(&mut self, history: &History<'_>) -> Result<()> {
+        history.check(self.state())?;
+        self.atomically(|tx| {
+            let mut run = Run::new(tx, history)?;
+            run.take_steps()?;
+            run.end()
+        })
+    }
+}

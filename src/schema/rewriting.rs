@@ -1,0 +1,110 @@
+//! Checking a value by the program's own type: it is loaded and written again, and the two are compared.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+use super::codec::Codec;
+use super::described::Described;
+use super::kind::Kind;
+use super::upgrade::unknown_field;
+use crate::error::{Error, Result};
+use crate::heap::{Content, Detached, MAX_DEPTH, Path, Value, identical};
+use crate::model::OwnedValue;
+
+/// What a type makes of a value that it can load.
+pub(super) enum Rewritten {
+    /// Nothing that a query could tell from it.
+    Same,
+    /// The same with its defaults, its present names or its usual spelling.
+    As(OwnedValue),
+    /// It passes over the field at this path.
+    Without(Path),
+}
+
+pub(super) fn rewritten(own: Described<'_>, codec: &Codec, value: Value<'_>) -> Result<Rewritten> {
+    // Of a container that cannot be seen into, there is no telling what it would lose.
+    let is_comparable = *own.kind != Kind::Any || value.as_dict().is_none();
+    let Some(rewrite) = codec.rewrite.filter(|_| is_comparable) else {
+        return (codec.load)(value).map(|()| Rewritten::Same);
+    };
+    let stored = rewrite(value)?;
+    let written = stored.value();
+    if identical(value, written) {
+        return Ok(Rewritten::Same);
+    }
+    match own.reading().reads_alike(value, written).filter(|_| own.parts().is_empty()) {
+        Some(true) => return Ok(Rewritten::Same),
+        Some(false) => {
+            let cause = format!("its type would load {value} as {written}");
+            return Err(Error::Mismatch { entry: None, path: String::new(), cause });
+        }
+        None => {}
+    }
+    if let Some(field) =
+        unknown_field(own, value, 0).filter(|_| unknown_field(own, written, 0).is_none())
+    {
+        return Ok(Rewritten::Without(field));
+    }
+    let (before, after) = (Outline::of(value, 0), Outline::of(written, 0));
+    if before == after || after.keys < before.keys {
+        return Ok(Rewritten::Same);
+    }
+    written.decode().map(Rewritten::As)
+}
+
+/// What the type writes for a quantity, if it loads `value` or one of its other spellings as just that.
+pub(super) fn as_its_type_writes_it(
+    own: Described<'_>,
+    codec: &Codec,
+    value: Value<'_>,
+    spellings: &[OwnedValue],
+) -> Option<OwnedValue> {
+    let written = |given: Value<'_>| {
+        let stored = codec.rewrite?(given).ok()?;
+        let is_same = own.reading().reads_alike(value, stored.value())?;
+        stored.value().decode().ok().filter(|_| is_same)
+    };
+    let mut others = spellings.iter().filter_map(|spelling| Detached::of(spelling).ok());
+    written(value).or_else(|| others.find_map(|other| written(other.value())))
+}
+
+/// The keys and strings of a value, in any order, since a set or a map may be written in another each time.
+#[derive(Default, PartialEq)]
+struct Outline {
+    keys: usize,
+    hash: u64,
+}
+
+impl Outline {
+    fn of(value: Value<'_>, depth: usize) -> Self {
+        let mut outline = Self::default();
+        if depth > MAX_DEPTH {
+            return outline;
+        }
+        match value.content() {
+            Content::String(text) | Content::Symbol(text) => outline.add_text(text),
+            Content::Array(array) => array.iter().for_each(|element| outline.add(element, depth)),
+            Content::Dict(dict) => {
+                for (key, field) in dict {
+                    outline.keys += 1;
+                    outline.add_text(key);
+                    outline.add(field, depth);
+                }
+            }
+            Content::Pairs(pairs) => pairs.iter().for_each(|(_, one)| outline.add(one, depth)),
+            _ => {}
+        }
+        outline
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.hash = self.hash.wrapping_add(FixedState::default().hash_one(text));
+    }
+
+    fn add(&mut self, inside: Value<'_>, depth: usize) {
+        let inside = Self::of(inside, depth + 1);
+        self.keys += inside.keys;
+        self.hash = self.hash.wrapping_add(inside.hash);
+    }
+}
