@@ -4,7 +4,6 @@
 //! under a key that no program has. It goes wherever the dict does, and afterwards tells which copy was changed.
 
 use super::described::Described;
-use super::differences::differing_paths;
 use super::upgrade::{Fields, Site, for_each_site, place_of};
 use crate::error::Result;
 use crate::model::OwnedValue;
@@ -80,7 +79,8 @@ fn merge(fields: &mut Fields, names: &[&str], original: &OwnedValue) -> Result<(
     } else if copy_of(&stored_name).is_none() {
         return Err(Unsettled::Removed(stored_name.into()));
     }
-    let is_same = |a, b| differing_paths(a, b).is_empty();
+    // NaN does not equal itself, but prints alike.
+    let is_same = |a: &OwnedValue, b: &OwnedValue| a == b || format!("{a:?}") == format!("{b:?}");
     let changed = Vec::from_iter(copies.iter().filter(|copy| !is_same(copy, original)));
     // A name that it takes away may have been another field's then.
     if copies.len() < names.len() || changed.iter().any(|copy| !is_same(copy, changed[0])) {

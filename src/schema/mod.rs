@@ -17,6 +17,7 @@ mod operands;
 pub(crate) mod placed;
 mod rewriting;
 mod stored;
+mod unplaced;
 mod upgrade;
 
 pub use collation::Collation;
@@ -32,7 +33,7 @@ pub(crate) use evolution::{Changes, Work, compare, compare_targets};
 pub(crate) use flaw::Flaw;
 pub(crate) use operands::Hint;
 pub(crate) use stored::StoredIndex;
+pub(crate) use unplaced::Unplaced;
 pub(crate) use upgrade::{
-    Upgrades, fill_defaults, remove_varying, rename, rename_variants, renamed_path,
-    renamed_variant, unknown_field,
+    Upgrades, remove_varying, rename, renamed_path, renamed_variant, unknown_field,
 };

@@ -107,8 +107,9 @@ impl Placed {
         }
     }
 
-    /// Makes `root`, which is a kind among `types`, what it was before the change.
-    pub(crate) fn take_back(&self, types: Described<'_>, root: &mut Kind) {
+    /// Makes `root`, which is a kind among `types`, what it was before the change. If `may_be_made`, a renamed field
+    /// is still found under its new name.
+    pub(crate) fn take_back(&self, types: Described<'_>, root: &mut Kind, may_be_made: bool) {
         let steps = Vec::from_iter(self.holder.steps());
         edit_at(types, root, &steps, &|kind| match (&self.action, kind) {
             (Action::Rename(new), Kind::Record(record)) => {
@@ -116,8 +117,11 @@ impl Placed {
                 let successor = record.successor_of(new).map(|member| member.name.clone());
                 for member in &mut record.members {
                     if Some(&member.name) == successor.as_ref() {
-                        member.name.clone_from(&self.name);
-                        member.former_names.retain(|name| name != new && *name != self.name);
+                        let later_name = std::mem::replace(&mut member.name, self.name.clone());
+                        member
+                            .former_names
+                            .retain(|name| *name != self.name && (may_be_made || name != new));
+                        member.former_names.extend(may_be_made.then_some(later_name));
                     }
                 }
             }

@@ -34,8 +34,9 @@ pub(super) fn rewritten(own: Described<'_>, codec: &Codec, value: Value<'_>) -> 
         return Ok(Rewritten::Same);
     }
     match own.reading().reads_alike(value, written).filter(|_| own.parts().is_empty()) {
-        Some(true) => return Ok(Rewritten::Same),
-        Some(false) => {
+        // A float may come back with another last digit.
+        Some(is_alike) if is_alike || value.as_str().is_none() => return Ok(Rewritten::Same),
+        Some(_) => {
             let cause = format!("its type would load {value} as {written}");
             return Err(Error::Mismatch { entry: None, path: String::new(), cause });
         }
@@ -50,7 +51,11 @@ pub(super) fn rewritten(own: Described<'_>, codec: &Codec, value: Value<'_>) -> 
     if before == after || after.keys < before.keys {
         return Ok(Rewritten::Same);
     }
-    written.decode().map(Rewritten::As)
+    // A codec that hashes or encrypts would change it again with each write.
+    match rewrite(written).is_ok_and(|again| Outline::of(again.value(), 0) == after) {
+        true => written.decode().map(Rewritten::As),
+        false => Ok(Rewritten::Same),
+    }
 }
 
 /// What the type writes for a quantity, if it loads `value` or one of its other spellings as just that.

@@ -41,41 +41,6 @@ pub(crate) fn rename(own: Described<'_>, value: &mut OwnedValue) -> Result<Optio
     Ok(first)
 }
 
-/// The same for the variants alone.
-pub(crate) fn rename_variants(
-    own: Described<'_>,
-    value: &mut OwnedValue,
-) -> Result<Option<String>> {
-    let mut first = None;
-    for_each_site(own, value, &mut |site| {
-        if let Site::Variant(variant, name) = site
-            && *name != variant.name
-        {
-            first.get_or_insert(std::mem::replace(name, variant.name.clone()));
-        }
-        Ok(())
-    })?;
-    Ok(first)
-}
-
-/// Fills in the defaults that `value` lacks, and says which field had the first.
-pub(crate) fn fill_defaults(own: Described<'_>, value: &mut OwnedValue) -> Result<Option<String>> {
-    let mut first = None;
-    for_each_site(own, value, &mut |site| {
-        let Site::Fields(record, fields) = site else { return Ok(()) };
-        for member in &record.members {
-            if place_of(record, member, fields).is_none()
-                && let Some(default) = member.default()?
-            {
-                first.get_or_insert_with(|| member.name.clone());
-                fields.push((member.name.clone(), default));
-            }
-        }
-        Ok(())
-    })?;
-    Ok(first)
-}
-
 /// Takes out the fields whose default is another each time.
 pub(crate) fn remove_varying(own: Described<'_>, value: &mut OwnedValue) -> Result<()> {
     for_each_site(own, value, &mut |site| {

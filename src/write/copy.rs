@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::heap::{Arena, Collector, Link, LongBlob, Originals, for_each_link};
 use crate::model::{Address, ObjectId, Ref, SoupNumber, Strength};
 use crate::pages::Pieces;
+use crate::schema::{Work, compare, compare_targets};
 
 /// Which objects are to be written, and what each link becomes.
 #[derive(Default)]
@@ -50,9 +51,48 @@ pub(crate) fn copy_entries(
             let old = source.unwrap_or(writing).entry(entry)?.reference().address;
             copies.push(plan.add(writing, (old.soup, old.id), to)?);
         }
+        let from: HashSet<_> = plan.to_write.iter().map(|old| old.0).collect();
         plan.add_what_is_reached(writing, source, to)?;
+        if let Some(source) = source {
+            let has_loose = plan.to_write.iter().any(|old| old.0 == SoupNumber::LOOSE);
+            from.into_iter().try_for_each(|from| {
+                require_same_history((source, from), (writing, to), has_loose)
+            })?;
+        }
         plan.carry_out(writing, source).map(|()| copies)
     })
+}
+
+/// Refuses entries of the same soup at another place in its history. They may well fit, and mean something else.
+/// No description checks a loose object, so one of those must not have missed a rename or a default either.
+fn require_same_history(
+    (source, from): (&Objects, SoupNumber),
+    (objects, to): (&Objects, SoupNumber),
+    has_loose: bool,
+) -> Result<()> {
+    let (Some(old), Some(new)) =
+        (source.catalog().description(from), objects.catalog().description(to))
+    else {
+        return Ok(());
+    };
+    let is_same_soup =
+        old.name() == new.name() || source.catalog().name_of(from) == objects.catalog().name_of(to);
+    let loose_objects_differ = || {
+        let targets = compare_targets(&compare(old.root(), new.root()));
+        let mut changes = targets.iter().filter_map(|(_, changes)| changes.as_ref());
+        changes.any(|own| own.work == Work::Rewrite || !own.obstacles.is_empty())
+    };
+    if is_same_soup
+        && !new.is_relaxed()
+        && (old.step() != new.step() || has_loose && loose_objects_differ())
+    {
+        let soup = source.handle::<()>(from).name();
+        let cause = format!(
+            "the entries of {soup:?} are from another version of their struct; migrate a copy of their store first"
+        );
+        return Err(Error::Mismatch { entry: None, path: String::new(), cause });
+    }
+    Ok(())
 }
 
 /// Whether `address` means here what it means where it was taken from, and always will.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Blob, Object, OwnedValue, Ref, Soup, Steps, Transaction, View};
+use smolsoup::{Blob, Object, OwnedValue, Ref, Soup, Steps, Store, Transaction, View};
 
 use crate::model::{Id, Version};
 
@@ -137,6 +137,24 @@ pub fn declare(tx: &mut Transaction, version: Version) -> smolsoup::Result<()> {
     tx.declare::<Project>("projects")?;
     tx.declare::<Task>("tasks")?;
     Ok(())
+}
+
+/// Starts the program of an earlier version, once the store has gone back to that. It must find nothing to write.
+pub fn go_back_to(store: &Store, version: Version) {
+    let commit = || store.stats().unwrap().commit;
+    let before = commit();
+    match version {
+        Version::First => _ = store.declare::<v1::Person>("people").unwrap(),
+        Version::Second => _ = store.declare::<v2::Person>("people").unwrap(),
+        Version::Third => _ = store.declare_with::<v3::Person>("people", &v3::steps()).unwrap(),
+    }
+    store.declare::<Project>("projects").unwrap();
+    store.declare::<Task>("tasks").unwrap();
+    assert_eq!(
+        commit(),
+        before,
+        "declaring the structs that the store has gone back to has changed it"
+    );
 }
 
 pub fn loose_reference<T>(id: Id) -> Ref<T> {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::schema::{Describe, Part, Progress, Schema, StoreStep};
+use super::schema::{Describe, Part, Progress, Report, Schema, StoreStep};
 use super::steps::{Change, Steps};
 use crate::engine::{Objects, Soup};
 use crate::error::{Error, Result};
-use crate::schema::placed::Placed;
 use crate::schema::{Description, Work, compare};
 use crate::write::migration::refusal;
 
@@ -17,7 +16,7 @@ pub(in crate::api) struct History<'h> {
     pub(in crate::api) steps: Vec<(u32, Action<'h>)>,
     /// Whether it is that of the whole store, and not of one soup with its own count.
     is_of_store: bool,
-    progress: Option<&'h dyn Fn(Progress<'_>)>,
+    progress: Option<&'h Report<'h>>,
 }
 
 pub(in crate::api) enum Action<'h> {
@@ -108,22 +107,30 @@ impl<'h> History<'h> {
         if self.is_of_store { objects.catalog().store_step() } else { 0 }
     }
 
-    /// The changes with a place that come from `position` on, for the loose objects of the type with this name.
-    pub(in crate::api) fn placed_in_loose(&self, position: usize, name: &str) -> Vec<&'h Placed> {
-        let placed = |(_, action): &(u32, Action<'h>)| match action {
-            Action::Loose(own, Change::Placed(placed)) if own.name() == name => Some(placed),
+    /// The changes from `position` on, for the loose objects of the type with this name.
+    pub(in crate::api) fn changes_to_loose(
+        &self,
+        position: usize,
+        name: &str,
+    ) -> Vec<&'h Change<'h>> {
+        let change = |(_, action): &(u32, Action<'h>)| match action {
+            Action::Loose(own, change) if own.name() == name => Some(*change),
             _ => None,
         };
-        self.steps[position..].iter().filter_map(placed).collect()
+        self.steps[position..].iter().filter_map(change).collect()
     }
 
-    /// The changes with a place that come from `position` on, for the soup with this name.
-    pub(in crate::api) fn placed_in_soup(&self, position: usize, soup: &str) -> Vec<&'h Placed> {
-        let placed = |(_, action): &(u32, Action<'h>)| match action {
-            Action::Soup(name, Change::Placed(placed)) if *name == soup => Some(placed),
+    /// The changes from `position` on, for the soup with this name.
+    pub(in crate::api) fn changes_to_soup(
+        &self,
+        position: usize,
+        soup: &str,
+    ) -> Vec<&'h Change<'h>> {
+        let change = |(_, action): &(u32, Action<'h>)| match action {
+            Action::Soup(name, change) if *name == soup => Some(*change),
             _ => None,
         };
-        self.steps[position..].iter().filter_map(placed).collect()
+        self.steps[position..].iter().filter_map(change).collect()
     }
 
     /// Whether a step has yet to be taken. `soup` narrows that to those which can change its entries.

@@ -10,6 +10,8 @@ use crate::schema::Description;
 
 pub(in crate::api) type StoreStep<'s> = dyn Fn(&mut Transaction) -> Result<(), Failure> + 's;
 
+pub(super) type Report<'s> = dyn Fn(Progress<'_>) + 's;
+
 /// Takes the numbers of the last step, and of the last step of the store.
 pub(super) type Describe = fn(u32, u32) -> Result<Description, String>;
 
@@ -47,7 +49,7 @@ pub(super) enum Part<'s> {
 pub struct Schema<'s> {
     pub(super) soups: Vec<(String, Describe)>,
     pub(super) parts: Vec<Part<'s>>,
-    pub(super) progress: Option<Box<dyn Fn(Progress<'_>) + 's>>,
+    pub(super) progress: Option<Box<Report<'s>>>,
 }
 
 /// How far one pass of a migration has come. Each step takes a pass, and each soup that has to be checked one more.

@@ -20,6 +20,12 @@ pub(in crate::api) enum Change<'s> {
     Placed(Placed),
 }
 
+impl Change<'_> {
+    pub(in crate::api) fn as_placed(&self) -> Option<&Placed> {
+        if let Self::Placed(placed) = self { Some(placed) } else { None }
+    }
+}
+
 /// The changes to a soup's entries that a struct cannot say itself, for
 /// [`Store::declare_with`](crate::Store::declare_with) or a [`Schema`](crate::Schema).
 ///

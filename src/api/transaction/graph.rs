@@ -168,7 +168,8 @@ impl Transaction {
     ///
     /// # Errors
     /// [`Error::BadReference`](crate::Error::BadReference) if a strong reference leads to an entry of another store that is not
-    /// among `entries`. Nothing is copied.
+    /// among `entries`, or [`Error::Mismatch`](crate::Error::Mismatch) if their soup has taken other
+    /// [steps](crate::Steps) there than here. Nothing is copied.
     pub fn copy_from<T>(
         &mut self,
         source: &View,

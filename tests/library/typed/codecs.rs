@@ -286,3 +286,17 @@ fn a_codec_that_panics_on_a_probe_can_still_be_declared() {
     }
     assert_eq!(loaded::<Careless>(&store_of(&[Careless { count: 7 }])), [Careless { count: 7 }]);
 }
+
+#[test]
+fn a_codec_that_does_not_read_back_what_it_was_given_is_applied_once() {
+    fn quoted<S: Serializer>(text: &str, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("<{text}>"))
+    }
+    object! {
+        struct Quoting {
+            #[serde(serialize_with = "quoted")]
+            text: String,
+        }
+    }
+    assert_eq!(loaded::<Quoting>(&store_of(&[Quoting { text: "a".into() }]))[0].text, "<a>");
+}

@@ -210,6 +210,8 @@ fn flattened_enums_and_options_are_checked_and_indexed_for_any_program() -> Resu
     assert!(matches!(tx.add(items, &first), Err(Error::Duplicate { .. })));
     assert_refused(tx.set(two, "tag", tag), "at code: this field is missing");
     assert_refused(tx.set(two, "text", "x"), "at text: there is no such field");
+    assert_refused(tx.remove_at(one, "code"), "at code: this field is missing");
+    assert_refused(tx.remove_at(one, "text"), "at text: this field is missing");
     assert_refused(tx.remove_at(two, "Sent"), "one of the variants");
     assert_refused(
         tx.query(items).eq(m.state(), State::Draft).ids(),

@@ -76,3 +76,17 @@ fn a_declaration_that_was_aborted_asks_nothing_of_the_store() -> Result<()> {
     assert_eq!(loaded::<First>(&store).len(), 1);
     Ok(())
 }
+
+#[test]
+fn entries_that_have_missed_a_step_are_not_copied_in() -> Result<()> {
+    let site = Site::new();
+    let store = first_program(&site)?;
+    let before = store.read()?;
+    let items = store.declare_with::<First>("items", &Steps::new().step(1, |_, _| Ok(())))?;
+    let (after, mut tx) = (store.read()?, store.write()?);
+    assert_refused(
+        tx.copy_from(&before, &[items.reference(1)], items),
+        "from another version of their struct",
+    );
+    tx.copy_from(&after, &[items.reference(1)], items).map(drop)
+}

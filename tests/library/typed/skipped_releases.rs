@@ -88,7 +88,7 @@ fn a_step_that_depends_on_a_default_with_no_place_is_refused() -> Result<()> {
     let before = archive_of(&store);
     assert_refused(
         store.declare_with::<Patient>("items", &times(Steps::new(), 1, "wait", 60)),
-        r#"its result at `wait` depends on whether a new default, such as that of "wait", came before it"#,
+        r#"its result at `wait` depends on what came before it: give the default of "wait" a place"#,
     );
     assert_eq!(archive_of(&store), before);
 
@@ -200,7 +200,31 @@ fn a_step_with_a_bad_path_or_number_is_refused() {
     refused(Steps::new().remove_field(0, "x"), "count up by one");
     refused(Steps::new().remove_field(1, "x").remove_field(3, "y"), "count up by one");
     refused(
-        Steps::new().add_field(1, "x", 1).rename(1, "x", "time"),
+        Steps::new().step(1, |item, _| Ok(_ = item.insert("x", 1))).rename(1, "x", "time"),
         r#"cannot be renamed, as "time" is there too"#,
     );
+}
+
+#[test]
+fn a_step_is_audited_after_an_earlier_one_and_for_each_name_that_a_variant_has_had() {
+    object! {
+        enum Old { Open }
+        enum New { #[serde(alias = "Open", alias = "Begun")] Active }
+        struct First { state: Old, time: u32 }
+        struct Last { state: New, time: u32, #[serde(default)] wait: u32 }
+    }
+    let store = store_of(&[First { state: Old::Open, time: 5 }]);
+    let earlier = || times(Steps::new(), 1, "time", 2);
+    for name in ["Open", "Begun"] {
+        let resetting = earlier().step(2, |item, _| {
+            Ok(_ = (item.get("state") == Some(&value!(name))).then(|| item.insert("time", 0)))
+        });
+        assert_refused(
+            store.declare_with::<Last>("items", &resetting),
+            "step 2 failed on items/1: its result at `time`",
+        );
+    }
+    let filling = earlier()
+        .step(2, |item, _| Ok(_ = item.get("wait").is_none().then(|| item.insert("wait", 9))));
+    assert_refused(store.declare_with::<Last>("items", &filling), "its result at `wait`");
 }

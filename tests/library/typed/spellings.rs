@@ -212,7 +212,7 @@ fn a_declared_soup_takes_the_spellings_that_its_queries_do() -> Result<()> {
     let sale = tx.add_json(sales, json, Dialect::Plain)?;
     assert_eq!(
         tx.entry(sale)?.to_json()?,
-        r#"{"price":"0.99","jiff":"2021-01-01T00:00:00Z","naive":"2021-01-01T00:00:00","day":"2021-01-01","by_hour":{"8":"1"}}"#
+        r#"{"price":"0.99","jiff":"2021-01-01T00:00:00Z","naive":"2021-01-01T00:00:00","day":"2021-01-01","by_hour":{"$pairs":[[8,"1"]]}}"#
     );
     assert_refused(tx.set(sale, "jiff", "9999-12-31T23:59:59Z"), "expected a time such as");
     assert_refused(tx.set(sale, "naive", "2021-01-01T00:00:00+02:00"), "expected a time such as");
@@ -239,4 +239,23 @@ fn each_time_type_takes_its_own_limits_and_a_narrower_one_is_held_against_the_en
     tx.add(items, &Holder { value: chrono::DateTime::<chrono::Utc>::MAX_UTC })?;
     tx.add(latest, &Holder { value: jiff::Timestamp::MAX })?;
     tx.add(latest, &Holder { value: jiff::Timestamp::MIN }).map(drop)
+}
+
+#[test]
+fn a_map_with_integer_keys_from_json_loads_inside_a_tagged_enum() -> Result<()> {
+    object! {
+        #[serde(tag = "kind")]
+        enum Prices { ByHour { hours: BTreeMap<u8, Decimal> } }
+    }
+    let mut tx = smolsoup::Store::temporary()?.write()?;
+    let prices = tx.declare::<Prices>("prices")?;
+    let entry = tx.add_json(
+        prices,
+        r#"{"kind": "ByHour", "hours": {"8": 1.5, "9": "2"}}"#,
+        Dialect::Plain,
+    )?;
+    tx.set(entry, "hours.10", 3)?;
+    let hours = [(8, Decimal::new(15, 1)), (9, 2.into()), (10, 3.into())].into();
+    assert_eq!(tx.load(entry)?, Some(Prices::ByHour { hours }));
+    Ok(())
 }

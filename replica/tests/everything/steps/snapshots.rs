@@ -2,6 +2,7 @@
 
 use crate::reading::assert_holds;
 use crate::run::Run;
+use crate::schema::go_back_to;
 
 const MAX_HELD: usize = 3;
 
@@ -23,6 +24,7 @@ pub fn restore(run: &mut Run) {
     let (name, model) = run.rng.choice(&run.named).unwrap().clone();
     run.journal.note(name.clone());
     run.store().restore_snapshot(&name).unwrap();
+    go_back_to(run.store(), model.version);
     run.model = model;
 }
 

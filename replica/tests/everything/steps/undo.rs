@@ -7,7 +7,7 @@ use crate::merging::{Forecast, forecast_undo};
 use crate::model::{Model, Version};
 use crate::reading::assert_holds;
 use crate::run::Run;
-use crate::schema::declare;
+use crate::schema::{declare, go_back_to};
 
 const MAX_CHANGES: usize = 5;
 
@@ -93,6 +93,7 @@ fn undo_at(run: &mut Run, place: usize) {
             run.coverage.note(event);
             let undone = std::mem::replace(&mut run.model, model);
             commit_as_change(run, tx, undone);
+            go_back_to(run.store(), run.model.version);
         }
         Forecast::Refused => {
             assert!(is_refusal, "an undo that had to be refused gave {outcome:?}");

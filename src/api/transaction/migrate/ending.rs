@@ -194,8 +194,8 @@ impl<'h> Run<'_, 'h> {
         self.tx.state().verify_afresh(SoupNumber::LOOSE)?;
         let writing = &mut self.tx.writing();
         for_each_loose(writing, (soup.number(), ending.new.root()), |writing, id, own| {
-            let has_own_steps =
-                has_taken_store_step || own.name().is_some_and(|name| stepped_types.contains(name));
+            let has_own_steps = has_taken_store_step
+                || own.name().is_some_and(|name| stepped_types.contains_key(name));
             let all = compared.iter().filter(|(new, _)| new.is_same_place_as(own));
             let known = Vec::from_iter(all.filter_map(|(_, changes)| changes.as_ref()));
             let obstacle = known.iter().find_map(|changes| changes.obstacles.first());

@@ -1,6 +1,8 @@
 //! Taking the steps of a migration.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::queue::{Members, Pass, Queue};
@@ -14,7 +16,7 @@ use crate::heap::Serialized;
 use crate::model::{Id, OwnedValue, SoupNumber};
 use crate::pages::Packing;
 use crate::query::State;
-use crate::schema::{Description, Work, compare, fill_defaults, rename};
+use crate::schema::{Description, Unplaced, Work, compare, rename};
 use crate::write::migration::{Former, for_each_loose, refusal};
 
 pub(super) struct Run<'r, 'h> {
@@ -28,8 +30,8 @@ pub(super) struct Run<'r, 'h> {
     pub(super) soups: BTreeMap<SoupNumber, Changing<'h>>,
     /// The loose objects of each type that has steps to take, as the old descriptions have them.
     loose_ids: BTreeMap<String, BTreeSet<Id>>,
-    /// The names of the types whose loose objects have taken a step.
-    pub(super) stepped_types: BTreeSet<String>,
+    /// The types whose loose objects have taken a step, by name.
+    pub(super) stepped_types: BTreeMap<String, Rc<RefCell<Unplaced>>>,
     pub(super) has_taken_store_step: bool,
 }
 
@@ -39,11 +41,17 @@ pub(super) struct Changing<'h> {
     pub(super) queue: Queue<'h>,
     /// Whether it has had steps of its own.
     pub(super) has_steps: bool,
+    unplaced: Rc<RefCell<Unplaced>>,
 }
 
 impl Changing<'_> {
     pub(super) fn of(objects: &Objects, soup: SoupNumber) -> Self {
-        Self { former: Former::of(objects, soup), queue: Queue::default(), has_steps: false }
+        Self {
+            former: Former::of(objects, soup),
+            queue: Queue::default(),
+            has_steps: false,
+            unplaced: Rc::default(),
+        }
     }
 }
 
@@ -100,13 +108,19 @@ impl<'r, 'h> Run<'r, 'h> {
             return Ok(());
         }
         let view = self.view_for(change)?;
-        let earlier = Earlier::new(
+        let earlier = Earlier::for_first(
             self.history.description(name),
-            self.history.placed_in_soup(position, name),
+            &self.history.changes_to_soup(position, name),
         );
         let changing = self.changing(soup);
         changing.has_steps = true;
-        changing.queue.0.push(Stepping::new(number, change, earlier, view));
+        changing.queue.0.push(Stepping::new(
+            number,
+            change,
+            earlier,
+            view,
+            changing.unplaced.clone(),
+        ));
         if let Change::Placed(placed) = change {
             changing.former.note_change(placed);
         }
@@ -155,7 +169,7 @@ impl<'r, 'h> Run<'r, 'h> {
         let ids = self.loose_ids.entry(type_name.into()).or_default();
         for (name, today) in &self.history.soups {
             let Some(soup) = self.tx.find_soup::<()>(name) else { continue };
-            let earlier = Earlier::new(Some(today), self.history.placed_in_soup(position, name));
+            let earlier = soup_at(self.history, position, name, today);
             let met = for_each_loose(
                 &mut self.tx.writing(),
                 (soup.number(), earlier.root()),
@@ -179,11 +193,12 @@ impl<'r, 'h> Run<'r, 'h> {
         let number = self.history.steps[position].0;
         self.empty_queues()?;
         self.tx.state().verify_afresh(SoupNumber::LOOSE)?;
-        self.stepped_types.insert(today.name().into());
+        let unplaced = self.stepped_types.entry(today.name().into()).or_default().clone();
         let ids = self.find_loose_objects(position, today.name())?;
         let earlier =
-            Earlier::new(Some(today), self.history.placed_in_loose(position, today.name()));
-        let queue = Queue(vec![Stepping::new(number, change, earlier, self.view_for(change)?)]);
+            Earlier::for_first(Some(today), &self.history.changes_to_loose(position, today.name()));
+        let queue =
+            Queue(vec![Stepping::new(number, change, earlier, self.view_for(change)?, unplaced)]);
         let mut pass = Pass::new(self.tx, self.history, Members::Loose(&ids), Some(number));
         while let Some(object) = pass.next(self.tx)? {
             let value = queue.applied_to(self.tx, object)?;
@@ -227,7 +242,7 @@ impl<'r, 'h> Run<'r, 'h> {
         soup: Soup,
         today: &Arc<Description>,
     ) -> Result<()> {
-        let earlier = Earlier::new(Some(today), self.history.placed_in_soup(position, soup.name()));
+        let earlier = soup_at(self.history, position, soup.name(), today);
         let changing = self.changing(soup.number());
         let is_unchanged = |old: &Description| {
             let changes = compare(old.root(), today.root());
@@ -252,13 +267,28 @@ impl<'r, 'h> Run<'r, 'h> {
                         printable(&entry)
                     ),
                 ));
-            } else if fill_defaults(earlier.root(), &mut value)?.is_some() {
-                let changing = self.soups.get_mut(&soup.number()).expect("it has been added above");
+            }
+            let changing = self.soups.get_mut(&soup.number()).expect("it has been added above");
+            if changing.unplaced.borrow_mut().show(earlier.root(), &mut value)? {
+                rename(earlier.root(), &mut value)?;
                 changing.former.write(&mut self.tx.writing(), entry.id(), &value)?;
             }
         }
         Ok(())
     }
+}
+
+/// A soup's description at a place in the history.
+fn soup_at(
+    history: &History<'_>,
+    position: usize,
+    name: &str,
+    today: &Arc<Description>,
+) -> Earlier {
+    Earlier::new(
+        Some(today),
+        history.changes_to_soup(position, name).into_iter().filter_map(Change::as_placed),
+    )
 }
 
 /// A view that the writes from now on do not change.

@@ -7,6 +7,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::api::View;
@@ -14,10 +15,9 @@ use crate::api::migration::steps::{Change, Closure};
 use crate::model::OwnedValue;
 use crate::schema::aliases::{Unsettled, add_copies, merge_copies};
 use crate::schema::kind::Kind;
-use crate::schema::placed::Placed;
+use crate::schema::placed::{Action, Placed};
 use crate::schema::{
-    Described, Description, Upgrades, differing_paths, fill_defaults, is_among, rename,
-    rename_variants,
+    Described, Description, Unplaced, Upgrades, differing_paths, is_among, rename,
 };
 
 /// Today's description, with the changes that have a later place taken back.
@@ -30,11 +30,34 @@ pub(super) struct Earlier {
 impl Earlier {
     pub(super) fn new<'p>(
         today: Option<&Arc<Description>>,
-        later: impl IntoIterator<Item = &'p Placed, IntoIter: DoubleEndedIterator>,
+        later: impl IntoIterator<Item = &'p Placed>,
     ) -> Self {
+        Self::of(today, later.into_iter().map(|change| (change, false)).collect())
+    }
+
+    /// The description for making the first of some changes.
+    ///
+    /// A change can be given its place after it has shipped as a default or an alias, so a store may have it already,
+    /// and the renames that follow it up to the next closure too. A field is not added beside itself under such a name.
+    pub(super) fn for_first(today: Option<&Arc<Description>>, changes: &[&Change<'_>]) -> Self {
+        let [Change::Placed(Placed { action: Action::Add(_), .. }), rest @ ..] = changes else {
+            return Self::new(today, changes.iter().filter_map(|change| change.as_placed()));
+        };
+        let adjacent = rest.iter().take_while(|change| change.as_placed().is_some()).count();
+        let later = rest
+            .iter()
+            .enumerate()
+            .filter_map(|(place, change)| Some((change.as_placed()?, place < adjacent)));
+        Self::of(today, later.collect())
+    }
+
+    /// Each of `later` says whether it may have been made already.
+    fn of(today: Option<&Arc<Description>>, later: Vec<(&Placed, bool)>) -> Self {
         let mut root = Kind::Named(0);
         if let Some(today) = today {
-            later.into_iter().rev().for_each(|change| change.take_back(today.root(), &mut root));
+            for (change, may_be_made) in later.into_iter().rev() {
+                change.take_back(today.root(), &mut root, may_be_made);
+            }
         }
         let own = Self { today: today.cloned(), root, upgrades: Upgrades::default() };
         Self { upgrades: Upgrades::of(own.root()), ..own }
@@ -55,16 +78,12 @@ pub(super) struct Stepping<'h> {
     earlier: Earlier,
     /// The store just before a closure's step.
     pub(super) view: Option<View>,
-    /// Whether a value has been shown something that may have come only later.
-    has_guessed: Cell<bool>,
+    /// What this step and the earlier ones for the same objects have been shown.
+    unplaced: Rc<RefCell<Unplaced>>,
+    /// Whether the closure has panicked for want of that. It is then not tried again.
+    has_panicked: Cell<bool>,
     /// The names that the closure has turned out to know fields by.
     old_names: RefCell<Vec<String>>,
-}
-
-/// Something that has no place in the history.
-enum Unplaced {
-    Default(String),
-    Variant(String),
 }
 
 impl<'h> Stepping<'h> {
@@ -73,43 +92,30 @@ impl<'h> Stepping<'h> {
         change: &'h Change<'h>,
         earlier: Earlier,
         view: Option<View>,
+        unplaced: Rc<RefCell<Unplaced>>,
     ) -> Self {
-        Self {
-            number,
-            change,
-            earlier,
-            view,
-            has_guessed: Cell::new(false),
-            old_names: RefCell::default(),
-        }
+        let (has_panicked, old_names) = Default::default();
+        Self { number, change, earlier, view, unplaced, has_panicked, old_names }
     }
 
     pub(super) fn apply(&self, value: &mut OwnedValue) -> Result<(), String> {
         match self.change {
             Change::Placed(placed) => placed.apply(self.earlier.root(), value),
             Change::Closure(step) => {
-                if self.show_unplaced(value)?.is_some() {
-                    self.has_guessed.set(true);
-                }
-                self.call(step, value)
+                self.show_unplaced(value).and_then(|()| self.call(step, value))
             }
         }
     }
 
-    fn show_unplaced(&self, value: &mut OwnedValue) -> Result<Option<Unplaced>, String> {
-        let (own, Upgrades { has_former_names, has_defaults }) =
-            (self.earlier.root(), self.earlier.upgrades);
-        let mut unplaced = None;
-        if has_defaults {
-            unplaced = fill_defaults(own, value)
-                .map_err(|error| error.to_string())?
-                .map(Unplaced::Default);
+    fn show_unplaced(&self, value: &mut OwnedValue) -> Result<(), String> {
+        let Upgrades { has_former_names, has_defaults } = self.earlier.upgrades;
+        if has_former_names || has_defaults {
+            self.unplaced
+                .borrow_mut()
+                .show(self.earlier.root(), value)
+                .map_err(|error| error.to_string())?;
         }
-        if has_former_names {
-            let renamed = rename_variants(own, value).map_err(|error| error.to_string())?;
-            unplaced = renamed.map(Unplaced::Variant).or(unplaced);
-        }
-        Ok(unplaced)
+        Ok(())
     }
 
     fn call(&self, step: &Closure<'_>, value: &mut OwnedValue) -> Result<(), String> {
@@ -145,50 +151,64 @@ impl<'h> Stepping<'h> {
     }
 
     pub(super) fn needs_audit(&self) -> bool {
-        self.has_guessed.get()
+        !self.unplaced.borrow().is_empty() && !self.has_panicked.get()
     }
 
     /// Refuses a step whose result for `before` depends on something that has no place.
     pub(super) fn audit(&self, before: &OwnedValue) -> Result<(), String> {
         let Change::Closure(step) = self.change else { return Ok(()) };
+        let own = self.earlier.root();
         let outcome = |mut value: OwnedValue| {
             self.call(step, &mut value)?;
-            self.show_unplaced(&mut value)?;
-            rename(self.earlier.root(), &mut value).map_err(|error| error.to_string())?;
+            Unplaced::default()
+                .show(own, &mut value)
+                .and_then(|_| rename(own, &mut value))
+                .map_err(|error| error.to_string())?;
             Ok::<_, String>(value)
         };
         let shown = || {
             let mut value = before.clone();
-            self.show_unplaced(&mut value).map(|unplaced| (unplaced, value))
+            self.show_unplaced(&mut value).map(|()| value)
         };
-        let (Some(unplaced), value) = shown()? else { return Ok(()) };
-        let with = outcome(value)?;
-        let without = match catch_unwind(AssertUnwindSafe(|| outcome(before.clone()))) {
-            Ok(Ok(without)) => without,
-            // It cannot do without them, so they came first.
-            Ok(Err(_)) => return Ok(()),
-            Err(_) => {
-                self.has_guessed.set(false);
-                return Ok(());
-            }
-        };
-        let mut differing = differing_paths(&with, &without);
-        if !differing.is_empty() {
-            // What comes from a clock or from chance differs anyway.
-            let varying = differing_paths(&with, &outcome(shown()?.1)?);
-            differing.retain(|path| !is_among(path, &varying));
+        let mut forms =
+            self.unplaced.borrow().forms_without(own, before).map_err(|error| error.to_string())?;
+        let first = shown()?;
+        forms.retain(|form| *form != first);
+        if forms.is_empty() {
+            return Ok(());
         }
-        let Some(path) = differing.first() else { return Ok(()) };
-        let (cause, method) = match unplaced {
-            Unplaced::Default(name) => {
-                (format!("a new default, such as that of {name:?},"), "add_field")
+        let with = outcome(first)?;
+        for form in forms {
+            let without = catch_unwind(AssertUnwindSafe(|| outcome(form)));
+            self.has_panicked.set(self.has_panicked.get() || without.is_err());
+            // If it cannot do without them, they came first.
+            let Ok(Ok(without)) = without else { continue };
+            let mut differing = differing_paths(&with, &without);
+            if !differing.is_empty() {
+                // What comes from a clock or from chance differs anyway.
+                let varying = differing_paths(&with, &outcome(shown()?)?);
+                differing.retain(|path| !is_among(path, &varying));
             }
-            Unplaced::Variant(name) => {
-                (format!("a variant's new name, such as that of {name:?},"), "rename_variant")
+            if let Some(path) = differing.first() {
+                return Err(format!(
+                    "its result at `{path}` depends on what came before it: {}",
+                    self.ways_out()
+                ));
             }
-        };
-        Err(format!(
-            "its result at `{path}` depends on whether {cause} came before it; give that a place with `Steps::{method}`"
-        ))
+        }
+        Ok(())
+    }
+
+    fn ways_out(&self) -> String {
+        let unplaced = self.unplaced.borrow();
+        let defaults = unplaced
+            .defaults
+            .iter()
+            .map(|name| format!("the default of {name:?} a place with `Steps::add_field`"));
+        let variants = unplaced
+            .variants
+            .iter()
+            .map(|name| format!("the name {name:?} a place with `Steps::rename_variant`"));
+        format!("give {}", Vec::from_iter(defaults.chain(variants)).join(", or "))
     }
 }

@@ -151,9 +151,10 @@ fn try_history(seed: u64) -> [usize; 2] {
 /// `SMOLSOUP_HISTORIES=N` tries more of them.
 #[test]
 fn every_way_to_the_last_release_gives_the_same_store_or_a_refusal() {
-    let count = std::env::var("SMOLSOUP_HISTORIES").map_or(60, |count| count.parse().unwrap());
-    let [tried, refused] =
-        (0..count).map(try_history).fold([0, 0], |a, b| [a[0] + b[0], a[1] + b[1]]);
+    let count = std::env::var("SMOLSOUP_HISTORIES").map_or(150, |count| count.parse().unwrap());
+    // Each of these has once failed.
+    let seeds = (0..count).chain([197, 250, 944, 1061]);
+    let [tried, refused] = seeds.map(try_history).fold([0, 0], |a, b| [a[0] + b[0], a[1] + b[1]]);
     println!("{tried} ways, of which {refused} were refused");
     assert!(refused > 0 && 4 * refused < tried, "{refused} of {tried} were refused");
 }

@@ -1,13 +1,13 @@
 //! Holding values against a description, so that no write leaves an entry that the struct cannot load.
 
-use super::codec::Codec;
+mod flattened;
+mod leaves;
+
 use super::described::{Described, Tag};
-use super::formats::other_spellings;
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
-use super::rewriting::{Rewritten, as_its_type_writes_it, rewritten};
 use crate::error::{Error, Result};
 use crate::heap::{
-    Content, Detached, KnownSets, MAX_DEPTH, Path, Reading, Sharing, Step, Value, identical,
+    Content, Detached, Dict, KnownSets, MAX_DEPTH, Path, Sharing, Step, Value, identical,
 };
 use crate::model::{OwnedValue, SoupNumber};
 
@@ -160,12 +160,15 @@ impl<'v> Checker<'v, '_> {
             (Kind::Record(record), Content::Dict(_)) => {
                 self.record(own, record, [old, new], focus).map(|()| true)?
             }
-            (Kind::Map { .. }, Content::Dict(_)) => {
+            (Kind::Map { key, .. }, Content::Dict(dict)) => {
+                // Serde reads no number from text once it has buffered a value, as for `flatten`.
+                if let Some(pairs) = with_typed_keys(own.at(key), dict)? {
+                    self.repair(None, pairs, false);
+                }
                 self.members(own, [old, new], focus).map(|()| true)?
             }
             (Kind::Map { key, value }, Content::Pairs(_)) => {
-                let [keys, values] = [key, value].map(|kind| own.at(kind));
-                self.without_repairs(|checker| checker.unshared_pairs(keys, values, [old, new]))?;
+                self.unshared_pairs(own.at(key), own.at(value), [old, new])?;
                 true
             }
             (Kind::Enum(of), _) => self.variant(own, of, [old, new], focus)?,
@@ -175,79 +178,6 @@ impl<'v> Checker<'v, '_> {
         if fits { Ok(()) } else { Err(self.unexpected(own, new)) }
     }
 
-    /// Says whether a number of another type is one that the float can take. It is stored as it would load.
-    fn float(&mut self, kind: &Kind, number: Value<'_>) -> Result<bool> {
-        const EXACT_IN_F32: u64 = 1 << 24;
-        let Some(x) = number.as_f64() else { return Ok(false) };
-        let loaded = match kind {
-            _ if number.as_i64().is_some_and(|n| n.unsigned_abs() <= EXACT_IN_F32) => {
-                return Ok(true);
-            }
-            _ if !x.is_finite() => {
-                return Ok(matches!(number.content(), Content::F32(_) | Content::F64(_)));
-            }
-            Kind::F32 if (x as f32).is_infinite() => return Ok(false),
-            Kind::F32 => OwnedValue::F32(number.decode()?),
-            Kind::F64 => OwnedValue::F64(x),
-            _ => return Ok(true),
-        };
-        if Reading::Number.reads_alike(number, Detached::of(&loaded)?.value()) != Some(true) {
-            self.repair(None, loaded, false);
-        }
-        Ok(true)
-    }
-
-    /// A value that is text in some format, or that the program's own type has to check.
-    fn text_or_foreign(&mut self, own: Described<'_>, [old, new]: [Value<'v>; 2]) -> Result<()> {
-        let witnesses = own.checked.and_then(|own| own.witnesses.as_deref()).unwrap_or_default();
-        let format = match own.kind {
-            Kind::Text(format) if own.checked.is_none() || !format.corners().is_empty() => {
-                Some(format)
-            }
-            _ => None,
-        };
-        let is_allowed = |text: Option<&str>| {
-            format.zip(text).is_some_and(|(format, text)| format.allows(text, witnesses))
-        };
-        if is_allowed(new.as_str()) || identical(old, new) {
-            return Ok(());
-        }
-        let codec = own.checked.and_then(|checked| checked.codec.0.as_ref());
-        // Some types take a number for their text, and would leave a field with both.
-        let is_of_its_form = format.is_none() || new.as_str().is_some();
-        let refusal = match codec.filter(|_| is_of_its_form) {
-            Some(codec) => match self.by_codec(own, codec, new) {
-                Ok(()) => return Ok(()),
-                Err(refusal) => refusal,
-            },
-            None if format.is_some() => self.unexpected(own, new),
-            None => {
-                let cause = "only a program that has declared the soup can check this value";
-                return Err(self.refuse(None, cause.into()));
-            }
-        };
-        let spellings = other_spellings(new, own.reading());
-        let allowed = spellings.iter().find(|spelling| is_allowed(spelling.as_str())).cloned();
-        let spelled = allowed.or_else(|| as_its_type_writes_it(own, codec?, new, &spellings));
-        self.repair(None, spelled.ok_or(refusal)?, true);
-        Ok(())
-    }
-
-    fn by_codec(&mut self, own: Described<'_>, codec: &Codec, new: Value<'v>) -> Result<()> {
-        match rewritten(own, codec, new) {
-            Ok(Rewritten::Same) => {}
-            Ok(Rewritten::As(value)) => self.repair(None, value, false),
-            Ok(Rewritten::Without(_)) if self.rules.allows_unknown_fields => {}
-            Ok(Rewritten::Without(field)) => {
-                let path = Path::from_iter(self.steps.iter().copied().chain(field.steps()));
-                let cause = "there is no such field".into();
-                return Err(Error::Mismatch { entry: None, path: path.to_string(), cause });
-            }
-            Err(error) => return Err(self.refuse(None, error.to_string())),
-        }
-        Ok(())
-    }
-
     fn record(
         &mut self,
         own: Described<'_>,
@@ -255,10 +185,21 @@ impl<'v> Checker<'v, '_> {
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
-        if record.flattened.is_empty() {
+        let is_in_member =
+            matches!(focus.steps, [Step::Key(key), ..] if record.member(key).is_some());
+        if record.flattened.is_empty() || is_in_member {
             self.members(own, [old, new], focus)?;
         } else {
             self.members_and_flattened(own, record, [old, new])?;
+        }
+        // Each key has been found to be a member, so if there are as many, none is missing.
+        let has_only_members = record.rest.is_none()
+            && record.flattened.is_empty()
+            && own.tag == Tag::None
+            && !self.rules.allows_unknown_fields;
+        if has_only_members && new.as_dict().is_some_and(|dict| dict.len() == record.members.len())
+        {
+            return Ok(());
         }
         for member in &record.members {
             if member.absence == Absence::Null || !new.get(&member.name).is_missing() {
@@ -269,62 +210,6 @@ impl<'v> Checker<'v, '_> {
             self.repair(Some(&member.name), default, false);
         }
         Ok(())
-    }
-
-    /// Checks each flattened part on the keys that are its own, as if they were a dict by themselves.
-    fn members_and_flattened(
-        &mut self,
-        own: Described<'_>,
-        record: &Record,
-        [old, new]: [Value<'v>; 2],
-    ) -> Result<()> {
-        let keys = new.as_dict().into_iter().flat_map(|dict| dict.keys());
-        let (others, mut left): (Vec<_>, Vec<_>) =
-            keys.partition(|key| own.tag == Tag::Beside(key) || record.member(key).is_some());
-        for part in record.flattened.iter().map(|kind| own.at(kind)) {
-            let is_its_own = |key: &mut &str| part.inside(new, Step::Key(key)).is_some();
-            let keys = Vec::from_iter(left.extract_if(.., is_its_own));
-            if keys.is_empty() && part.is_optional {
-                continue;
-            }
-            let [old_part, new_part] = [old, new].map(|dict| flattened_part(part, dict, &keys));
-            let (old_part, new_part) = (old_part?, new_part?);
-            let old_part = if keys.is_empty() { Value::MISSING } else { old_part.value() };
-            if !identical(old_part, new_part.value()) {
-                let earlier = self.repairs.len();
-                self.nested().value(part, [Value::MISSING, new_part.value()], Focus::default())?;
-                self.repair_by_keys(earlier, &keys);
-            }
-        }
-        for key in others {
-            self.member(own, Step::Key(key), [old, new], new.get(key), Focus::default())?;
-        }
-        for key in left {
-            let rest =
-                record.rest.as_deref().or(self.rules.allows_unknown_fields.then_some(&Kind::Any));
-            let rest =
-                rest.ok_or_else(|| self.refuse(Some(key), "there is no such field".into()))?;
-            self.steps.push(Step::Key(key));
-            self.value(own.at(rest), [old.get(key), new.get(key)], Focus::default())?;
-            self.steps.pop();
-        }
-        Ok(())
-    }
-
-    /// Turns a repair of a whole flattened part, which has `keys`, into one for each key.
-    fn repair_by_keys(&mut self, earlier: usize, keys: &[&str]) {
-        let depth = self.steps.len();
-        let is_whole = |repair: &mut Repair| repair.path.steps().len() == depth;
-        for repair in Vec::from_iter(self.repairs.extract_if(earlier.., is_whole)) {
-            // A key that it writes under another name cannot be taken out, so then all stay as they are.
-            if keys.iter().all(|key| repair.value.get(key).is_some())
-                && let OwnedValue::Dict(fields) = repair.value
-            {
-                for (key, value) in fields {
-                    self.repair(Some(&key), value, false);
-                }
-            }
-        }
     }
 
     /// Says whether the value names a variant, in the form that it should.
@@ -406,8 +291,18 @@ impl<'v> Checker<'v, '_> {
                 // A pair that is out of step with the old ones is checked as if it were new.
                 let same = olds.next_if(|&(old_key, _)| identical(old_key, key));
                 let (old_key, old_value) = same.unwrap_or((Value::MISSING, Value::MISSING));
-                self.value(keys, [old_key, key], Focus::default())?;
-                self.value(values, [old_value, value], Focus::default())?;
+                self.without_repairs(|own| own.value(keys, [old_key, key], Focus::default()))?;
+                let both = [old_value, value];
+                match key.as_i64().map(|number| number.to_string()) {
+                    Some(number) => {
+                        let mut inside = self.nested();
+                        inside.steps.push(Step::Key(&number));
+                        inside.value(values, both, Focus::default())?;
+                    }
+                    None => {
+                        self.without_repairs(|own| own.value(values, both, Focus::default()))?
+                    }
+                }
             }
         }
         Ok(())
@@ -459,7 +354,8 @@ impl<'v> Checker<'v, '_> {
             self.map_key(own.at(kind), key, !old.get(key).is_missing())?;
         }
         if inside.tag != Tag::Itself {
-            self.value(inside, [old.get(step), value], focus)?;
+            let old = if old.is_missing() { old } else { old.get(step) };
+            self.value(inside, [old, value], focus)?;
         }
         self.steps.pop();
         Ok(())
@@ -487,18 +383,17 @@ impl<'v> Checker<'v, '_> {
     }
 }
 
-/// What `dict` has under `keys`, in the form that `part` has when it is not flattened.
-fn flattened_part(part: Described<'_>, dict: Value<'_>, keys: &[&str]) -> Result<Detached> {
-    if let (Kind::Enum(of), [name]) = (part.kind, keys)
-        && of.tagging == Tagging::External
-        && of.variant(name).is_some_and(|variant| variant.content.is_none())
-        && dict.get(*name).is_null()
-    {
-        return Detached::of(name);
+/// A map that has come from JSON, with its integers as keys. `None` if it has other keys, or none.
+fn with_typed_keys(keys: Described<'_>, dict: Dict<'_>) -> Result<Option<OwnedValue>> {
+    if !matches!(keys.kind, Kind::Integer { .. }) || dict.is_empty() {
+        return Ok(None);
     }
-    let present = keys.iter().filter(|key| !dict.get(**key).is_missing());
-    let fields = present.map(|&key| Ok((key.to_string(), dict.get(key).decode()?)));
-    Detached::of(&OwnedValue::Dict(fields.collect::<Result<_>>()?))
+    let mut pairs = Vec::new();
+    for (key, value) in dict {
+        let Ok(key) = key.parse::<i64>() else { return Ok(None) };
+        pairs.push((key.into(), value.decode()?));
+    }
+    Ok(Some(OwnedValue::Pairs(pairs)))
 }
 
 /// Whether an array has come to have an element twice.
