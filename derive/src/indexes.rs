@@ -1,7 +1,7 @@
 //! The fields of an index that is declared on a type, and the code that describes an index.
 
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use serde_derive_internals::ast::Style;
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Ident, Lit, Member, Result};
@@ -12,8 +12,8 @@ use crate::field::Body;
 /// Such as `age`, `address.city descending` or `pets.any().name`.
 pub struct IndexField {
     first: Member,
-    /// The calls that lead on from the typed field of the first.
-    inside: TokenStream,
+    /// The typed field that it ends at, by way of `__whole`, which is that of the first. `None` if that is all.
+    inside: Option<TokenStream>,
     is_descending: bool,
 }
 
@@ -30,11 +30,10 @@ impl IndexField {
     }
 
     fn of(path: &Expr) -> Result<Self> {
-        let alone = |first| Ok(Self { first, inside: TokenStream::new(), is_descending: false });
-        let then = |start: &Expr, call: TokenStream| {
-            let mut field = Self::of(start)?;
-            field.inside.extend(call);
-            Ok(field)
+        let alone = |first| Ok(Self { first, inside: None, is_descending: false });
+        let then = |start: &Expr, call: &dyn Fn(TokenStream) -> TokenStream| {
+            let field = Self::of(start)?;
+            Ok(Self { inside: Some(call(field.inside.unwrap_or(quote!(&__whole)))), ..field })
         };
         match path {
             Expr::Path(name) => alone(Member::Named(name.path.require_ident()?.clone())),
@@ -46,10 +45,13 @@ impl IndexField {
                     Member::Named(name) => name.clone(),
                     Member::Unnamed(index) => format_ident!("_{}", index.index, span = index.span),
                 };
-                then(&field.base, quote!(.fields().#method()))
+                then(
+                    &field.base,
+                    &|outer| quote_spanned!(Span::call_site().located_at(method.span())=> __derived::fields_in(&#outer).#method()),
+                )
             }
             Expr::MethodCall(call) if call.method == "any" && call.args.is_empty() => {
-                then(&call.receiver, quote!(.any()))
+                then(&call.receiver, &|outer| quote!((#outer).any()))
             }
             other => Err(Error::new_spanned(
                 other,
@@ -63,7 +65,7 @@ impl IndexField {
         let Self { inside, is_descending, .. } = self;
         let field = body.field(&self.first)?;
         let (ty, step) = (field.serde.ty, body.step_to(field));
-        if !inside.is_empty() && field.codec().is_some() {
+        if inside.is_some() && field.codec().is_some() {
             let cause =
                 "this field is stored by `#[serde(with)]`, so what is inside it is not known";
             return Err(Error::new_spanned(&self.first, cause));
@@ -72,12 +74,13 @@ impl IndexField {
             let cause = "this field is not stored under a name of its own, so put the attribute on it or inside it";
             return Err(Error::new_spanned(&self.first, cause));
         };
+        let inside = inside.clone().unwrap_or(quote!(__whole));
         Ok(quote! {
             __types.indexed(
                 ::smolsoup::Step::#step,
                 || {
                     let __whole = __derived::whole::<#ty>();
-                    ::smolsoup::ToPath::to_path(&__whole #inside).map(::std::borrow::Cow::into_owned)
+                    ::smolsoup::ToPath::to_path(&#inside).map(::std::borrow::Cow::into_owned)
                 },
                 #is_descending,
             )

@@ -3,7 +3,19 @@
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::heap::{Field, Path, ToPath, Value};
+use crate::heap::{Detached, Field, Path, ToPath, Value};
+use crate::schema::codec::Loading;
+
+/// Turns a value as a field's codec stores it into what the field's type would write by itself.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnForm(pub(crate) Loading<Detached>);
+
+/// It only says how a result is given, so it makes no difference between two of those.
+impl PartialEq for OwnForm {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
 
 /// A path into the entries of a `Soup<T>`: text, a [`Path`], a [`Field`], or a [typed field](crate::Typed) of `T`.
 #[diagnostic::on_unimplemented(
@@ -27,6 +39,12 @@ pub trait PathIn<T>: ToPath {
     #[doc(hidden)]
     fn has_unknown_order(&self) -> bool {
         false
+    }
+
+    /// `None` unless it leads to a field with `#[serde(with)]`.
+    #[doc(hidden)]
+    fn own_form(&self) -> Option<OwnForm> {
+        None
     }
 }
 
@@ -90,6 +108,10 @@ impl<T, P: PathIn<T> + ?Sized> PathIn<T> for &P {
 
     fn has_unknown_order(&self) -> bool {
         (**self).has_unknown_order()
+    }
+
+    fn own_form(&self) -> Option<OwnForm> {
+        (**self).own_form()
     }
 }
 

@@ -47,7 +47,9 @@ impl Store {
     /// # Errors
     /// [`Error::NoSuchSnapshot`](crate::Error::NoSuchSnapshot).
     pub fn read_snapshot(&self, name: &str) -> Result<Snapshot> {
-        Ok(Snapshot::new(State::of(self.latest()?.state().snapshot(name)?)))
+        let objects = self.latest()?.state().snapshot(name)?;
+        let later_types = self.shared().file().declarations().later_types(&objects);
+        Ok(Snapshot::new(State::of(objects.with_later_types(later_types))))
     }
 
     /// Drops a named snapshot, and frees the space that only it took. This is a commit of its own.

@@ -178,6 +178,11 @@ impl Catalog {
         self.descriptions().map(|(_, own)| own.store_step()).max().unwrap_or(0)
     }
 
+    /// Whether a number from JSON has to keep all its digits in a soup, since it may be a decimal.
+    pub(crate) fn keeps_digits(&self, soup: SoupNumber) -> bool {
+        self.description(soup).is_some_and(|own| own.declared().has_decimals)
+    }
+
     pub(super) fn approval(&self) -> &AtomicU64 {
         &self.approval.0
     }

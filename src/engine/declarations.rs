@@ -3,6 +3,7 @@
 //! They have the checks that only its types can make. They also say which states of the store it can read: once
 //! another program has migrated a soup, this one's struct would load wrong values from it.
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -44,6 +45,26 @@ impl Declarations {
         let by_soup = self.by_soup.lock();
         let mut all = by_soup.get(&soup).into_iter().flatten().map(|own| &own.description);
         all.find(|own| own.has_types_of(stored)).unwrap_or(stored).clone()
+    }
+
+    /// The program's structs for the soups that have taken steps since an earlier state.
+    pub(crate) fn later_types(&self, earlier: &Objects) -> Vec<(SoupNumber, TypeId)> {
+        let mut later = Vec::new();
+        for (&soup, all) in self.by_soup.lock().iter() {
+            let step = earlier.catalog().description(soup).map_or(0, |own| own.step());
+            let types = |is_later: bool| {
+                let all = all.iter().filter(move |own| {
+                    own.since.is_some() && (own.description.step() > step) == is_later
+                });
+                all.filter_map(|own| own.description.entry_type())
+            };
+            later.extend(
+                types(true)
+                    .filter(|id| types(false).all(|other| other != *id))
+                    .map(|id| (soup, id)),
+            );
+        }
+        later
     }
 
     /// Refuses a committed state in which a soup is not as any of the program's structs for it expects.

@@ -105,7 +105,13 @@ impl<'v, T> Entry<'v, T> {
     where
         T: Deserialize<'v>,
     {
+        self.require_current_type()?;
         self.decode()
+    }
+
+    #[inline(always)]
+    pub(crate) fn require_current_type(&self) -> Result<()> {
+        self.objects.require_current_type::<T>(self.reference.address.soup)
     }
 }
 

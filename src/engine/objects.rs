@@ -1,5 +1,6 @@
 //! The objects of a store, as one snapshot or transaction has them.
 
+use std::any::TypeId;
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
@@ -28,12 +29,20 @@ pub(crate) struct Objects {
     catalog: Arc<Catalog>,
     /// As it was in the process that read them.
     fork_count: u32,
+    /// In a named snapshot, the program's structs for the soups that have taken steps since.
+    later_types: Option<Arc<[(SoupNumber, TypeId)]>>,
 }
 
 impl Objects {
     pub(super) fn empty(store: StoreTag) -> Self {
         let (commit, pages) = Default::default();
-        Self { commit, pages, catalog: Arc::new(Catalog::empty(store)), fork_count: fork_count() }
+        Self {
+            commit,
+            pages,
+            catalog: Arc::new(Catalog::empty(store)),
+            fork_count: fork_count(),
+            later_types: None,
+        }
     }
 
     /// The objects of `commit`, with what these have learnt about the pages that it has too.
@@ -65,7 +74,36 @@ impl Objects {
     /// The objects of `commit`, which has the same catalog as these.
     pub(super) fn committed_as(&self, commit: Arc<Commit>) -> Self {
         let (pages, catalog) = (self.pages.moved_to(commit.directory()), self.catalog.clone());
-        Self { commit, pages, catalog, fork_count: fork_count() }
+        Self { commit, pages, catalog, fork_count: fork_count(), later_types: None }
+    }
+
+    /// These objects, of which some soups are not to be read as some types.
+    pub(crate) fn with_later_types(self, types: Vec<(SoupNumber, TypeId)>) -> Self {
+        Self { later_types: (!types.is_empty()).then(|| types.into()), ..self }
+    }
+
+    /// Refuses a struct that is for a later state, and would load wrong values from this one.
+    #[inline(always)]
+    pub(super) fn require_current_type<T>(&self, soup: SoupNumber) -> Result<()> {
+        #[cold]
+        fn check(
+            objects: &Objects,
+            later: &[(SoupNumber, TypeId)],
+            own: (SoupNumber, TypeId),
+        ) -> Result<()> {
+            if !later.contains(&own) {
+                return Ok(());
+            }
+            let soup = objects.handle::<()>(own.0).name();
+            let cause = format!(
+                "this snapshot is from before a step of the soup {soup:?}, so its struct would load wrong values; \
+                 restore the snapshot, or read it with no struct"
+            );
+            Err(Error::Mismatch { entry: None, path: String::new(), cause })
+        }
+        self.later_types
+            .as_ref()
+            .map_or(Ok(()), |later| check(self, later, (soup, typeid::of::<T>())))
     }
 
     /// The tag of the store's file.
@@ -477,6 +515,12 @@ impl Renew for Objects {
 
     fn renewed(&self, meter: &Meter) -> Self {
         let (commit, catalog) = (self.commit.clone(), self.catalog.clone());
-        Self { commit, pages: self.pages.renewed(meter), catalog, fork_count: self.fork_count }
+        Self {
+            commit,
+            pages: self.pages.renewed(meter),
+            catalog,
+            fork_count: self.fork_count,
+            later_types: self.later_types.clone(),
+        }
     }
 }

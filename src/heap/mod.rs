@@ -82,7 +82,7 @@ pub(crate) use element::Item;
 pub(crate) use fault::Fault;
 pub(crate) use identity::Identity;
 pub(crate) use inspect::LiveBlocks;
-pub(crate) use json::{Gap, JsonReader, Label, WholeText};
+pub(crate) use json::{Gap, JsonReader, Label, TextWithDigits, WholeText};
 pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
 pub(crate) use originals::Originals;

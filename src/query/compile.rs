@@ -77,6 +77,14 @@ impl<'v> Compiler<'v> {
         for operand in operands {
             let fits =
                 described.map_or(Ok(()), |own| own.check_operand(operand.value(), path.reading()));
+            if described.is_some_and(Described::is_unreadable) && reading.is_quantity() {
+                let path = plain(path);
+                let cause =
+                    "its codec writes a format that cannot be compared as a time or a number";
+                return Err(bad_query(format!(
+                    "at `{path}`, {cause}; `{path}[text]` compares the text"
+                )));
+            }
             fits.map_err(|cause| bad_query(format!("at `{}`, {cause}", plain(path))))?;
             if matches!(
                 operand.value(),

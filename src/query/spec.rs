@@ -70,8 +70,7 @@ impl SortField {
     }
 }
 
-pub(crate) const UNKNOWN_ORDER: &str =
-    "from a type whose order is not known; give it `#[soup(order = …)]`, or derive `Object` for it";
+pub(crate) const UNKNOWN_ORDER: &str = "from a type whose order is not known; give it `#[soup(order = …)]`, or derive `Object` for it if it is your own";
 
 pub(crate) type EntryFilter<'f> = Arc<dyn Fn(Entry<'_>) -> bool + Send + Sync + 'f>;
 

@@ -53,8 +53,11 @@ impl Codec {
         let stored = Detached::of_json(form).ok()?;
         let value = stored.value();
         probing(|| (self.load)(value))?;
-        let steady =
-            |show: &dyn Fn() -> Option<String>| show().filter(|own| show().as_ref() == Some(own));
+        let steady = |show: &dyn Fn() -> Option<String>| {
+            // A hash set may come out in the same order twice by chance.
+            const REPEATS: usize = 4;
+            show().filter(|own| (0..REPEATS).all(|_| show().as_ref() == Some(own)))
+        };
         let json = |write: Option<Loading<Detached>>| {
             steady(&|| write.and_then(|write| probing(|| typed_json(write(value)?.value()))))
         };

@@ -4,7 +4,7 @@ use super::collation::Collation;
 use super::definition::Index;
 use super::described::Described;
 use super::kind::{DeclaredIndex, Kind, Member, OnRemove, Record, Tagging};
-use crate::heap::{Path, Step};
+use crate::heap::{Path, Reading, Step};
 
 /// Far more places than a struct has. It bounds the walk through a malformed description.
 const MAX_PLACES: usize = 1 << 16;
@@ -18,6 +18,8 @@ pub(crate) struct Declared {
     pub(crate) search: Vec<(Path, f64)>,
     pub(crate) has_element_keys: bool,
     pub(crate) has_former_names: bool,
+    /// Whether a number from JSON has to keep all its digits.
+    pub(crate) has_decimals: bool,
 }
 
 /// What the removal of an entry does to those that refer to it at one path.
@@ -63,13 +65,15 @@ struct Walk<'d> {
     /// The records and enums that it is inside.
     around: Vec<&'d Kind>,
     places: usize,
+    is_new: bool,
 }
 
 const RECURSION: &str = "a type that contains itself";
 
 impl Declared {
-    pub(crate) fn of(root: Described<'_>) -> Result<Self, String> {
-        let mut walk = Walk { declared: Self::default(), around: Vec::new(), places: 0 };
+    /// Unless `is_new`, it passes over the attributes that format 2 has stored and ignored.
+    pub(crate) fn of(root: Described<'_>, is_new: bool) -> Result<Self, String> {
+        let mut walk = Walk { declared: Self::default(), around: Vec::new(), places: 0, is_new };
         walk.place(root, Place::default())?;
         let mut declared = walk.declared;
         if !declared.search.is_empty() {
@@ -103,6 +107,7 @@ impl<'d> Walk<'d> {
             place.cleared = Cleared { steps: depth, is_element: false };
         }
         self.around.push(own.kind);
+        self.declared.has_decimals |= *own.reading() == Reading::Number;
         let rules = self.declared.rules.len();
         for marks in own.marks() {
             self.indexes(own, &marks.indexes, marks.search.is_some(), &place)?;
@@ -174,6 +179,13 @@ impl<'d> Walk<'d> {
             let rules = self.declared.rules.len();
             self.declared.has_element_keys |= member.is_key;
             self.declared.has_former_names |= !member.former_names.is_empty();
+            let values = own.at(&member.kind).values().kind;
+            if self.is_new
+                && member.search.is_some()
+                && (values.is_number() || *values == Kind::Bool)
+            {
+                return Err(format!("`{}` is to be searched, and holds no text", inside.path));
+            }
             self.search(member.search, &inside);
             self.place(own.at(&member.kind), inside.clone())?;
             if member.on_remove.is_some() {
@@ -188,7 +200,8 @@ impl<'d> Walk<'d> {
             self.place(part, Place { cleared, ..place.clone() })?;
         }
         let in_map = Place { obstacle: Some("a map"), ..place.clone() };
-        record.rest.iter().try_for_each(|rest| self.place(own.at(rest), in_map.clone()))
+        let rest = record.rest.as_ref().filter(|_| self.is_new);
+        rest.map_or(Ok(()), |rest| self.place(own.at(rest), in_map))
     }
 
     /// `rules` is how many there were before the walk came to `place`.

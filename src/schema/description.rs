@@ -2,6 +2,8 @@
 //!
 //! The store keeps it with the soup, so that string paths and the command agree with the struct.
 
+use std::any::TypeId;
+
 use serde::{Deserialize, Serialize};
 
 use super::codec::Loading;
@@ -31,6 +33,9 @@ pub(crate) struct Description {
     /// The builds of the program that have been seen to load the entries, if a type in them is opaque.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     builds: Vec<u32>,
+    /// Whether format 2 has let foreign types store values that they do not read all of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_unchecked_values: bool,
     /// `None` unless this program has made it.
     #[serde(skip)]
     program: Option<Program>,
@@ -48,6 +53,7 @@ pub(crate) struct Description {
 pub(crate) struct Program {
     /// With their functions.
     pub(crate) types: NamedKinds,
+    pub(crate) entry_type: TypeId,
     /// Loads a whole entry.
     pub(crate) load: Loading<()>,
     /// Differs between builds of the program, and between its types.
@@ -68,6 +74,7 @@ impl Description {
             former: Vec::new(),
             store_step,
             builds: Vec::new(),
+            has_unchecked_values: false,
             program: Some(program),
             declared: Declared::default(),
             fingerprint: 0,
@@ -86,7 +93,7 @@ impl Description {
             let kind = Kind::Named(place);
             refuse_endless(Described::new(&self.types, &kind), 0, &mut 0)?;
         }
-        let declared = Declared::of(self.root())?;
+        let declared = Declared::of(self.root(), self.program.is_some())?;
         Ok(Self { declared, fingerprint: fingerprint(&self.types, self.step), ..self })
     }
 
@@ -119,6 +126,11 @@ impl Description {
         &self.declared
     }
 
+    /// The struct, if this program has it.
+    pub(crate) fn entry_type(&self) -> Option<TypeId> {
+        self.program.as_ref().map(|program| program.entry_type)
+    }
+
     /// Loads an entry as the struct, if this program has it.
     pub(crate) fn load(&self, entry: Value<'_>) -> crate::error::Result<()> {
         self.program.as_ref().map_or(Ok(()), |program| (program.load)(entry))
@@ -144,6 +156,11 @@ impl Description {
         new.builds.iter().all(|build| self.builds.contains(build))
     }
 
+    /// Whether it has an opaque type, and no value has been stored that such a type reads only part of.
+    pub(crate) fn is_checked_in_full(&self) -> bool {
+        !self.builds.is_empty() && !self.has_unchecked_values
+    }
+
     /// This description, for a soup that has had `old`.
     pub(crate) fn after(mut self, old: &Self) -> Self {
         self.former.clone_from(&old.former);
@@ -151,6 +168,10 @@ impl Description {
             self.former.push(old.fingerprint);
         }
         self.store_step = self.store_step.max(old.store_step);
+        let is_of_format_2 =
+            |place: &Described<'_>| place.checked.is_some_and(|own| own.witnesses.is_none());
+        self.has_unchecked_values =
+            old.has_unchecked_values || old.root().places().iter().any(is_of_format_2);
         if old.is_loaded_by(&self) && !self.builds.is_empty() {
             self.builds.clone_from(&old.builds);
         } else if old.has_types_of(&self) {

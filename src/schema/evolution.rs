@@ -2,8 +2,8 @@
 
 use super::codec::Witness;
 use super::described::Described;
-use super::kind::{Absence, Checked, Enum, Format, Kind, Record, Tagging};
-use crate::heap::{Path, Step};
+use super::kind::{Absence, Checked, Enum, Format, Kind, Member, Record, Tagging};
+use crate::heap::{Path, Reading, Step};
 
 /// What has to be done with each stored value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,8 +22,19 @@ pub(crate) struct Obstacle {
     /// Under the old names.
     pub(crate) path: Path,
     how: String,
-    /// Whether the stored values still load, and mean something else.
-    pub(crate) is_silent: bool,
+    pub(crate) risk: Risk,
+}
+
+/// What becomes of a value that no step changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Risk {
+    /// It is refused if it does not fit.
+    Refused,
+    /// It loads, and means something else.
+    Misread,
+    /// It is rounded to an `f32`.
+    RoundedToF32,
+    RoundedToF64,
 }
 
 impl std::fmt::Display for Obstacle {
@@ -114,8 +125,11 @@ impl<'d> Comparison<'d> {
     }
 
     fn obstacle(&mut self, path: &Path, how: impl ToString) {
-        let (path, how) = (path.clone(), how.to_string());
-        self.changes.obstacles.push(Obstacle { path, how, is_silent: false });
+        self.risk(path, Risk::Refused, how);
+    }
+
+    fn risk(&mut self, path: &Path, risk: Risk, how: impl ToString) {
+        self.changes.obstacles.push(Obstacle { path: path.clone(), how: how.to_string(), risk });
     }
 
     /// A change that is an obstacle, unless a foreign type may have its own way with it.
@@ -124,7 +138,31 @@ impl<'d> Comparison<'d> {
     }
 
     fn other_kind(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
-        self.obstacle(path, format_args!("was {}, and is now {}", old.expected(), new.expected()));
+        let gives_a_unit = |witness: &Witness| {
+            [&witness.value, &witness.digits]
+                .into_iter()
+                .flatten()
+                .any(|shown| *shown != witness.form)
+        };
+        let risk = match (new.kind, new.checked) {
+            _ if !old.kind.is_number() => Risk::Refused,
+            (_, Some(now)) if witnesses_of(now).iter().any(gives_a_unit) => Risk::Misread,
+            _ if *new.reading() == Reading::Number => Risk::Misread,
+            (Kind::F32, _) => Risk::RoundedToF32,
+            (Kind::F64, _) => Risk::RoundedToF64,
+            _ => Risk::Refused,
+        };
+        let how = match (old.kind, new.kind) {
+            (Kind::F64, Kind::F32) => "was an f64, and is now an f32".into(),
+            _ if old.checked.is_none() && new.checked.is_some() && old.kind == new.kind => {
+                format!(
+                    "was {}, which a type or a codec of the program's own now decodes",
+                    old.expected()
+                )
+            }
+            _ => format!("was {}, and is now {}", old.expected(), new.expected()),
+        };
+        self.risk(path, risk, how);
     }
 
     fn kinds(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
@@ -215,8 +253,8 @@ impl<'d> Comparison<'d> {
             witnesses_of(now).iter().filter(is_new).any(|own| is_large_for(own, old));
         // With nothing to show what a number means, its range tells its unit.
         if takes_other_numbers && !has_agreed && old.kind.is_number() && new.kind.is_number() {
-            let how = "now has another range of numbers, as it would in another unit".into();
-            self.changes.obstacles.push(Obstacle { path: path.clone(), how, is_silent: true });
+            let how = "now has another range of numbers, as it would in another unit";
+            self.risk(path, Risk::Misread, how);
         }
     }
 
@@ -229,7 +267,7 @@ impl<'d> Comparison<'d> {
             }
             _ => format!("is decoded in another way: {} now loads as another value", was.form),
         };
-        self.changes.obstacles.push(Obstacle { path, how, is_silent: true });
+        self.risk(&path, Risk::Misread, how);
     }
 
     fn structures(&mut self, old: Described<'d>, new: Described<'d>, path: &Path) {
@@ -249,7 +287,6 @@ impl<'d> Comparison<'d> {
             (Kind::Float, Kind::F32) => return self.needs(Work::Verify),
             // An f32 compares as the decimal that it prints as, which an f64 of the same bits does not.
             (Kind::F32, Kind::F64) => return self.needs(Work::Rewrite),
-            (Kind::F64, Kind::F32) => return self.obstacle(path, "was an f64, and is now an f32"),
             (Kind::Text(_), Kind::Text(Format::Any)) => true,
             (
                 Kind::Reference { is_weak, target, .. },
@@ -274,7 +311,11 @@ impl<'d> Comparison<'d> {
                 return;
             }
             (Kind::Map { key, value }, Kind::Map { key: new_key, value: new_value }) => {
+                let earlier = self.changes.obstacles.len();
                 self.kinds(old.at(key), new.at(new_key), path);
+                for obstacle in &mut self.changes.obstacles[earlier..] {
+                    obstacle.how = format!("has a key that {}", obstacle.how);
+                }
                 return self.kinds(old.at(value), new.at(new_value), path);
             }
             (Kind::Record(_), Kind::Record(_)) | (Kind::Enum(_), Kind::Enum(_)) => {
@@ -418,27 +459,59 @@ impl<'d> Comparison<'d> {
         new: Described<'d>,
         path: &Path,
     ) {
-        for (place, variant) in was.variants.iter().enumerate() {
-            let try_one = |(own_place, content): (usize, Described<'d>)| {
+        let (olds, news) = (old.parts(), new.parts());
+        for (place, (variant, &content)) in was.variants.iter().zip(&olds).enumerate() {
+            let try_one = |(own_place, &own): (usize, &Described<'d>)| {
                 let mut trial = Self { seen: self.seen.clone(), ..Self::default() };
-                trial.kinds(old.content(was, variant), content, path);
-                let is_kept = trial.changes.obstacles.iter().all(|obstacle| obstacle.is_silent);
-                is_kept.then_some((own_place, trial.changes))
+                trial.kinds(content, own, path);
+                let is_kept = trial.changes.obstacles.iter().all(|own| own.risk == Risk::Misread);
+                (is_kept && may_take(own, content)).then_some((own_place, trial.changes))
             };
-            let Some((new_place, changes)) = new.parts().into_iter().enumerate().find_map(try_one)
-            else {
-                self.obstacle(
-                    path,
-                    format_args!("has no variant that takes what {:?} held", variant.name),
-                );
+            let name = &variant.name;
+            let Some((new_place, changes)) = news.iter().enumerate().find_map(try_one) else {
+                self.obstacle(path, format_args!("has no variant that takes what {name:?} held"));
                 continue;
             };
+            // Serde takes the first variant that loads.
+            let takers =
+                |all: &[Described<'d>]| all.iter().filter(|own| may_take(**own, content)).count();
+            if takers(&news[..new_place]) > takers(&olds[..place]) {
+                let how =
+                    format_args!("has a variant before {name:?} that would now take its values");
+                self.risk(path, Risk::Misread, how);
+            }
             self.needs(if new_place == place { changes.work } else { Work::Rewrite });
             self.changes.renames |= changes.renames;
             self.changes.changes_text |= changes.changes_text;
             self.changes.obstacles.extend(changes.obstacles);
             self.changes.targets.extend(changes.targets);
         }
+    }
+}
+
+/// Whether some value of the kind `given` may load as `own`.
+fn may_take(own: Described<'_>, given: Described<'_>) -> bool {
+    match (own.kind, given.kind) {
+        (Kind::Any, _) | (_, Kind::Any) => true,
+        (Kind::Record(record), Kind::Record(other)) => {
+            let is_given = |member: &Member| {
+                [&member.name]
+                    .into_iter()
+                    .chain(&member.former_names)
+                    .any(|name| other.member(name).is_some())
+            };
+            record
+                .members
+                .iter()
+                .all(|member| member.absence != Absence::Refused || is_given(member))
+        }
+        (Kind::Integer { .. }, kind) => matches!(kind, Kind::Integer { .. }),
+        (kind, other) if kind.is_number() => other.is_number(),
+        (Kind::Text(_) | Kind::Enum(_), Kind::Text(_) | Kind::Enum(_))
+        | (Kind::Array { .. } | Kind::Tuple(_), Kind::Array { .. } | Kind::Tuple(_))
+        | (Kind::Map { .. }, Kind::Map { .. } | Kind::Record(_) | Kind::Enum(_))
+        | (Kind::Record(_), Kind::Map { .. } | Kind::Enum(_)) => true,
+        (kind, other) => std::mem::discriminant(kind) == std::mem::discriminant(other),
     }
 }
 

@@ -5,8 +5,8 @@
 
 use super::codec::Witness;
 use super::kind::Format;
-use crate::heap::{Reading, Value};
-use crate::model::{Civil, NumberText, OwnedValue, Precision};
+use crate::heap::{Content, Reading, Value};
+use crate::model::{Civil, NumberText, OwnedValue, Precision, is_integer};
 
 /// The end of time in many databases. chrono reads it, and jiff does not.
 const LAST_INSTANT: &str = r#""9999-12-31T23:59:59.999999999-23:59""#;
@@ -105,6 +105,10 @@ pub(super) fn other_spellings(value: Value<'_>, reading: &Reading) -> Vec<OwnedV
     use crate::model::DurationForm::{Dict, Pair, Text};
     match reading {
         Reading::Time => value.as_str().map(time_spellings).unwrap_or_default(),
+        // A longer float may be all that is left of a longer number.
+        Reading::Number if matches!(value.content(), Content::F64(_)) && !fits_a_float(value) => {
+            Vec::new()
+        }
         Reading::Number => {
             // Its own digits come first, since they say how exact it is.
             let as_written = value.as_f64().and_then(|_| value.to_json().ok());
@@ -116,6 +120,12 @@ pub(super) fn other_spellings(value: Value<'_>, reading: &Reading) -> Vec<OwnedV
         },
         _ => Vec::new(),
     }
+}
+
+/// Whether a number has so few digits that any float keeps them.
+pub(super) fn fits_a_float(number: Value<'_>) -> bool {
+    let digits = number.as_plain_decimal().map(|text| text.replace(['-', '.'], ""));
+    digits.is_some_and(|digits| digits.trim_matches('0').len() <= f64::DIGITS as usize)
 }
 
 fn time_spellings(text: &str) -> Vec<OwnedValue> {
@@ -132,4 +142,9 @@ fn time_spellings(text: &str) -> Vec<OwnedValue> {
         }
     }
     spellings
+}
+
+/// `01` is not one, since it would load as the same key as `1`.
+pub(super) fn is_integer_key(key: &str) -> bool {
+    is_integer(key) && key != "-0"
 }

@@ -29,7 +29,7 @@ pub use definition::{Index, IndexPart, Literal};
 pub(crate) use described::Described;
 pub(crate) use description::{Description, NamedKinds, Program};
 pub(crate) use differences::{differing_paths, is_among};
-pub(crate) use evolution::{Changes, Work, compare, compare_targets};
+pub(crate) use evolution::{Changes, Obstacle, Risk, Work, compare, compare_targets};
 pub(crate) use flaw::Flaw;
 pub(crate) use operands::Hint;
 pub(crate) use stored::StoredIndex;

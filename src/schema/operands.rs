@@ -93,6 +93,18 @@ fn innermost(mut type_name: &str) -> &str {
 }
 
 impl Described<'_> {
+    fn may_write_text(self) -> bool {
+        let mut witnesses = self.checked.iter().flat_map(|own| own.witnesses.iter().flatten());
+        witnesses.any(|own| own.written.as_ref().is_some_and(|written| written.starts_with('"')))
+    }
+
+    /// Whether it is a quantity that is stored as text in a format which the store cannot read.
+    pub(crate) fn is_unreadable(self) -> bool {
+        *self.kind == Kind::Text(Format::Any)
+            && self.checked.is_some_and(|own| own.is_opaque)
+            && self.reading().is_quantity()
+    }
+
     /// Refuses an operand that no value of this kind could be compared with. `told` is the path's own reading.
     pub(crate) fn check_operand(self, operand: &OwnedValue, told: &Reading) -> Result<(), String> {
         use OwnedValue::*;
@@ -102,12 +114,8 @@ impl Described<'_> {
             (Kind::Any, _) => true,
             (Kind::Enum(of), _) if of.tagging == Tagging::Untagged => true,
             // What such a type asks for need not be what it writes.
-            (kind, _)
-                if self.checked.is_some()
-                    && (kind.is_number() || *kind == Kind::Text(Format::Any)) =>
-            {
-                true
-            }
+            (kind, _) if self.may_write_text() && kind.is_number() => true,
+            (Kind::Text(Format::Any), _) if self.checked.is_some() => true,
             (_, Null | SomeNull(_)) => self.is_optional || *self.kind == Kind::Null,
             (kind, _) if kind.is_number() => is_number,
             (Kind::Text(_), _) if is_number => {

@@ -1,8 +1,10 @@
 //! The changes to a stored value that a description can say itself: present names and defaults.
 
+use std::fmt::Debug;
+
 use super::described::Described;
 use super::kind::{Absence, Enum, Kind, Member, Record, Tagging, Variant};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::heap::{MAX_DEPTH, Path, Step, Value};
 use crate::model::OwnedValue;
 
@@ -119,18 +121,20 @@ impl Walk<'_> {
                 kinds.iter().zip(all).try_for_each(|(kind, one)| self.value(own.at(kind), one))?
             }
             (Kind::Map { key, value }, OwnedValue::Dict(all)) => {
-                for (name, one) in all {
+                for (name, one) in &mut *all {
                     if let Kind::Enum(of) = own.at(key).kind {
                         self.variant_name(of, name)?;
                     }
                     self.value(own.at(value), one)?;
                 }
+                refuse_merged_keys(own.at(key), all.iter().map(|(name, _)| name))?;
             }
             (Kind::Map { key, value }, OwnedValue::Pairs(all)) => {
-                for (own_key, one) in all {
+                for (own_key, one) in &mut *all {
                     self.value(own.at(key), own_key)?;
                     self.value(own.at(value), one)?;
                 }
+                refuse_merged_keys(own.at(key), all.iter().map(|(own_key, _)| own_key))?;
             }
             (Kind::Record(record), dict @ OwnedValue::Dict(_)) => self.record(own, record, dict)?,
             (Kind::Enum(of), value) => self.variant(own, of, value)?,
@@ -194,6 +198,21 @@ impl Walk<'_> {
                 content.map_or(Ok(()), |content| self.value(own.content(of, variant), content))
             }
         }
+    }
+}
+
+/// Two variants can become one, and a map would then keep only one of their values.
+fn refuse_merged_keys(own: Described<'_>, keys: impl Iterator<Item = impl Debug>) -> Result<()> {
+    if own.parts().is_empty() {
+        return Ok(());
+    }
+    let mut seen = foldhash::HashSet::default();
+    match keys.map(|key| format!("{key:?}")).find(|key| !seen.insert(key.clone())) {
+        Some(key) => {
+            let cause = format!("a map would have the key {key} twice");
+            Err(Error::Mismatch { entry: None, path: String::new(), cause })
+        }
+        None => Ok(()),
     }
 }
 

@@ -25,33 +25,40 @@ pub enum Split<'p> {
 pub(crate) fn add_json(
     writing: &mut Writing<'_>,
     soup: SoupNumber,
-    json: &[u8],
+    mut json: &[u8],
     dialect: Dialect,
 ) -> Result<Id> {
-    with_only_value(writing, json, dialect, Some(soup), |writing, line, id| {
-        line.add(writing, soup, id)
-    })
+    let reader = &mut reader_for(writing, soup, &mut json, dialect);
+    with_only_value(writing, reader, Some(soup), |writing, line, id| line.add(writing, soup, id))
 }
 
 pub(crate) fn replace_json(
     writing: &mut Writing<'_>,
     object: ObjectId,
-    json: &[u8],
+    mut json: &[u8],
     dialect: Dialect,
 ) -> Result<()> {
-    with_only_value(writing, json, dialect, None, |writing, line, _| {
+    let reader = &mut reader_for(writing, object.0, &mut json, dialect);
+    with_only_value(writing, reader, None, |writing, line, _| {
         writing.write(object, Replace(line)).map(drop)
     })
 }
 
+fn reader_for<'r>(
+    writing: &Writing<'_>,
+    soup: SoupNumber,
+    input: &'r mut dyn Read,
+    dialect: Dialect,
+) -> JsonReader<'r> {
+    JsonReader::new(input, dialect).keeping_digits(writing.catalog().keeps_digits(soup))
+}
+
 fn with_only_value<'t, R>(
     writing: &mut Writing<'t>,
-    mut json: &[u8],
-    dialect: Dialect,
+    reader: &mut JsonReader<'_>,
     soup: Option<SoupNumber>,
     write: impl FnOnce(&mut Writing<'t>, Line<'_, '_>, Option<Id>) -> Result<R>,
 ) -> Result<R> {
-    let reader = &mut JsonReader::new(&mut json, dialect);
     let Some(label) = reader.label()? else {
         return write(writing, Line::plain(reader).last(), None);
     };
@@ -70,7 +77,7 @@ pub(crate) fn import_json(
     split: Split<'_>,
     dialect: Dialect,
 ) -> Result<u64> {
-    let reader = &mut JsonReader::new(input, dialect);
+    let reader = &mut reader_for(writing, soup, input, dialect);
     Origins::importing(writing, |writing, origins| {
         let mut add = |reader: &mut JsonReader<'_>| origins.add_line(writing, soup, reader);
         if split == Split::Auto && reader.eat(b'[') {

@@ -85,6 +85,18 @@ impl<'h> History<'h> {
         if soups.is_empty() {
             return Err(cannot_migrate("the schema has no soup"));
         }
+        // Only a step over the store can have renamed or dropped a soup.
+        let last_ones =
+            steps.iter().rev().take_while(|(_, action)| !matches!(action, Action::Store(_)));
+        for (_, action) in last_ones {
+            if let Action::Soup(name, _) = action
+                && soups.iter().all(|(own, _)| own != name)
+            {
+                return Err(cannot_migrate(format_args!(
+                    "{name:?} has steps, so the schema has to list it with its struct"
+                )));
+            }
+        }
         Ok(Self { soups, steps, is_of_store: true, progress: schema.progress.as_deref() })
     }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::builder::Query;
 use super::condition::{field_of, require_order};
 use crate::api::View;
-use crate::api::paths::PathIn;
+use crate::api::paths::{OwnForm, PathIn};
 use crate::api::typed::reading_of;
 use crate::error::{Error, Result};
 use crate::heap::{Detached, Field, Reading};
@@ -22,6 +22,7 @@ use crate::schema::Flaw;
 pub struct Aggregate<T = OwnedValue> {
     function: Function,
     field: Field,
+    own_form: Option<OwnForm>,
     flaw: Flaw,
     entries: PhantomData<fn() -> T>,
 }
@@ -32,7 +33,8 @@ impl<T> Aggregate<T> {
         if let Function::Min | Function::Max = function {
             require_order(&mut flaw, &path);
         }
-        Self { function, field: field_of(&mut flaw, path), flaw, entries: PhantomData }
+        let own_form = path.own_form().filter(|_| function != Function::Mean);
+        Self { function, field: field_of(&mut flaw, path), own_form, flaw, entries: PhantomData }
     }
 
     /// The sum, which is 0 for no values. That of integers, decimals or durations is exact, up to 38 digits.
@@ -73,12 +75,21 @@ struct Asking {
     field: Field,
     /// Whether any text there has been compared as text, for want of a reading.
     is_unread: bool,
+    own_form: Option<OwnForm>,
 }
 
 impl Asking {
+    /// The value as the field's own type, if a codec has stored it and that is what is asked for.
+    fn by_codec<V: DeserializeOwned>(&self, value: &OwnedValue) -> Option<V> {
+        let own = (self.own_form?.0)(Detached::of(value).ok()?.value()).ok()?;
+        own.value().decode().ok()
+    }
+
     /// Refuses to give text as a type that would have compared it in another way.
     fn decode<V: DeserializeOwned>(&self, value: &OwnedValue) -> Result<V> {
-        if self.is_unread
+        if let Some(own) = self.by_codec(value) {
+            return Ok(own);
+        } else if self.is_unread
             && value.as_str().is_some()
             && let Some(reading) = own_reading::<V>()
         {
@@ -121,6 +132,7 @@ impl Group {
         let value = self.0.values.get(place).ok_or_else(lacking)?;
         let (function, asking) = &self.1.aggregates[place];
         let decoded = match function {
+            Function::Sum if let Some(own) = asking.by_codec(value) => Ok(own),
             Function::Sum => decoded(value).or_else(|error| as_other_duration(value).ok_or(error)),
             _ => asking.decode(value),
         };
@@ -173,8 +185,8 @@ impl<T> Query<'_, T, &View> {
         aggregates: impl IntoIterator<Item = Aggregate<T>>,
     ) -> Result<Vec<Group>> {
         let mut flaw = Flaw::None;
-        let by = field_of(&mut flaw, field);
-        self.groups(Some(by), flaw, aggregates)
+        let by = field_of(&mut flaw, &field);
+        self.groups(Some((by, field.own_form())), flaw, aggregates)
     }
 
     /// All the results as one group, whose key is null.
@@ -184,22 +196,26 @@ impl<T> Query<'_, T, &View> {
 
     fn groups(
         &self,
-        by: Option<Field>,
+        by: Option<(Field, Option<OwnForm>)>,
         flaw: Flaw,
         aggregates: impl IntoIterator<Item = Aggregate<T>>,
     ) -> Result<Vec<Group>> {
-        let (mut spec, mut functions) = (self.spec.clone(), Vec::new());
+        let mut spec = self.spec.clone();
+        let (mut functions, mut own_forms) = (Vec::new(), Vec::new());
         spec.flaw.add(flaw);
-        for Aggregate { function, field, flaw, .. } in aggregates {
+        for Aggregate { function, field, own_form, flaw, .. } in aggregates {
             spec.flaw.add(flaw);
             functions.push((function, field));
+            own_forms.push(own_form);
         }
         let state = self.view.state();
-        let groups = aggregate(state, &spec, by.as_ref(), &functions)?;
-        let asking =
-            |field| is_unread(state, &spec, &field).map(|is_unread| Asking { field, is_unread });
-        let aggregates =
-            functions.into_iter().map(|(function, field)| Ok((function, asking(field)?)));
+        let groups = aggregate(state, &spec, by.as_ref().map(|(by, _)| by), &functions)?;
+        let asking = |(field, own_form)| {
+            is_unread(state, &spec, &field).map(|is_unread| Asking { field, is_unread, own_form })
+        };
+        let aggregates = functions.into_iter().zip(own_forms);
+        let aggregates = aggregates
+            .map(|((function, field), own_form)| Ok((function, asking((field, own_form))?)));
         let asked = Arc::new(Asked {
             by: by.map(asking).transpose()?,
             aggregates: aggregates.collect::<Result<_>>()?,
@@ -229,8 +245,8 @@ impl<T> Query<'_, T, &View> {
     /// The distinct values at `field`, in order, without null.
     pub fn distinct<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Vec<V>> {
         let mut flaw = Flaw::None;
-        let by = self.read_as::<V>(field_of(&mut flaw, field));
-        self.groups(Some(by), flaw, [])?
+        let by = self.read_as::<V>(field_of(&mut flaw, &field));
+        self.groups(Some((by, field.own_form())), flaw, [])?
             .iter()
             .filter(|group| group.0.key != OwnedValue::Null)
             .map(Group::key)

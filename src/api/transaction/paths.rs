@@ -6,7 +6,7 @@ use super::Transaction;
 use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
 use crate::engine::{AtPath, ROOTS, ROOTS_ID};
 use crate::error::Result;
-use crate::heap::{Path, PathEdit, Serialized, Source};
+use crate::heap::{Dialect, Path, PathEdit, Serialized, Source, TextWithDigits, WholeText};
 use crate::model::Ref;
 
 const REMOVE: PathEdit<Serialized<'_, ()>> = PathEdit::Remove;
@@ -41,6 +41,19 @@ impl Transaction {
         value: V,
     ) -> Result<()> {
         self.edit(object, &path, PathEdit::Set(Serialized(&P::encoded(&value)))).map(drop)
+    }
+
+    /// Like [`set`](Self::set), from the text of one JSON value.
+    pub fn set_json<T>(
+        &mut self,
+        object: Ref<T>,
+        path: impl PathIn<T> + LocalPath,
+        json: impl AsRef<[u8]>,
+        dialect: Dialect,
+    ) -> Result<()> {
+        let keeps_digits = self.state().catalog().keeps_digits(self.state().target(object)?.0);
+        let text = TextWithDigits(WholeText(json.as_ref(), dialect), keeps_digits);
+        self.edit(object, path, PathEdit::Set(text)).map(drop)
     }
 
     /// Adds to the end of the array at a path, making one if there is nothing there.

@@ -12,9 +12,10 @@ use crate::schema::kind::{Checked, Format, InProgram, Kind};
 
 /// A type has the reading if it accepts all of the first forms and none of the second. The first that fits counts.
 /// The second look like the first, so that a mere pattern of characters does not pass for a time.
-const READINGS: [(Reading, &[&str], &[&str]); 12] = [
+const READINGS: [(Reading, &[&str], &[&str]); 13] = [
     // A time of day, whose text is in order as it is. Its types also accept a whole time.
     (Reading::Text, &[r#""08:00:00""#], &[r#""88:88:88""#]),
+    (Reading::Text, &[r#""08:00:00.0""#], &[r#""88:88:88.0""#]),
     (Reading::Time, &[r#""2027-01-02T08:00:00Z""#], &[r#""2027-13-45T08:00:00Z""#]),
     (
         Reading::Time,
@@ -40,19 +41,22 @@ const READINGS: [(Reading, &[&str], &[&str]); 12] = [
 const DURATION_PAIRS: [&str; 2] = ["[5,999999999]", "[-5,0]"];
 const TOO_MANY_NANOS: &str = "[5,2000000000]";
 
-const TEXTS: [&str; 7] = [
+const TEXTS: [&str; 8] = [
     r#""Ada Lovelace""#,
     r#""x""#,
     r#""7""#,
+    r#""a,b,c,d,e;f;g;h;i j k l m|n|o|p|q""#,
     r#""00ff00ff""#,
     r#""ada@example.org""#,
     r#""https://example.org/a""#,
     r#""""#,
 ];
 
+pub(super) const LARGE_NUMBER: &str = "1700000000";
+
 /// The large ones are a time in one unit, and too late in another.
 const INTEGERS: [&str; 8] =
-    ["1", "0", "2", "7", "1700000000", "1000000000000", "1000000000000000", "1000000000000000000"];
+    ["1", "0", "2", "7", LARGE_NUMBER, "1000000000000", "1000000000000000", "1000000000000000000"];
 
 /// No container has two members, since a set or a map would show them in any order.
 const OTHERS: [&str; 4] = ["1.5", "true", "[7]", r#"{"a":7}"#];

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::field::{Place, Typed};
-use super::form::{Accepts, Lent, Operand, Plain, Text};
+use super::form::{Accepts, Form, Lent, Operand, Plain, Text};
 use super::inside::Elements;
 use crate::api::{Condition, Descending};
 use crate::heap::{Reading, Step, Value};
@@ -78,13 +78,26 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     }
 
     /// It is `None`, or the way to it is not there.
-    pub fn is_none<'f>(&self) -> Condition<'f, Root> {
-        Condition::eq(self.untyped(), OwnedValue::Null)
+    pub fn is_none<'f>(&self) -> Condition<'f, Root>
+    where
+        F: Form<T>,
+    {
+        match self.place().is_untagged() {
+            true => !self.is_some(),
+            false => Condition::eq(self.untyped(), OwnedValue::Null),
+        }
     }
 
     /// It has a value.
-    pub fn is_some<'f>(&self) -> Condition<'f, Root> {
-        Condition::ne(self.untyped(), OwnedValue::Null)
+    pub fn is_some<'f>(&self) -> Condition<'f, Root>
+    where
+        F: Form<T>,
+    {
+        let loads: fn(Value<'_>) -> bool = |value| F::read(value).is_ok();
+        match self.place().is_untagged() {
+            true => Condition::filter_key(self.untyped(), loads),
+            false => Condition::ne(self.untyped(), OwnedValue::Null),
+        }
     }
 
     /// For an order with the greatest value first.

@@ -50,7 +50,11 @@ pub(in crate::api) fn description_of<T: Object>(
     }
     let load = |entry: Value<'_>| entry.decode::<T>().map(drop);
     let build = FixedState::default().hash_one((TypeId::of::<T>(), *EXECUTABLE)) as u32;
-    Description::new(Program { types: types.all, load, build }, step, store_step)
+    Description::new(
+        Program { types: types.all, entry_type: TypeId::of::<T>(), load, build },
+        step,
+        store_step,
+    )
 }
 
 /// The length and time of the program's file. A type's id stays the same when only its code changes.

@@ -11,9 +11,9 @@ use serde::Serialize;
 use super::cache::cached;
 use super::describe::Types;
 use super::form::{Accepts, Form, Operand, Owned, Plain};
-use super::inside::Elements;
+use super::inside::{Elements, HasFields};
 use super::route::{Local, One, Route};
-use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
+use crate::api::paths::{LocalPath, OwnForm, PathIn, Takes, TakesElement};
 use crate::engine::{Entry, Select};
 use crate::error::{Error, Result};
 use crate::heap::{Dialect, Heap, Path, Reading, Step, ToPath, Value};
@@ -107,6 +107,8 @@ pub struct Place<Root, R> {
     is_untagged: bool,
     /// Whether its values are text in an order that only their type knows.
     has_unknown_order: bool,
+    /// Turns a value as its codec stores it into what its type would write by itself.
+    own_form: Option<OwnForm>,
     types: PhantomData<fn() -> (Root, R)>,
 }
 
@@ -122,6 +124,7 @@ struct Facts {
     /// What stands for the field if it is missing.
     default: Option<Heap>,
     has_unknown_order: bool,
+    own_form: Option<OwnForm>,
 }
 
 impl FieldInfo {
@@ -144,15 +147,24 @@ impl FieldInfo {
                 Absence::Null => Some("null"),
                 Absence::Refused | Absence::Varies => None,
             };
+            let codec = types.described(&kind).checked.and_then(|checked| checked.codec.0);
             let values = types.described(&kind).values();
             Facts {
                 reading: values.reading().clone(),
                 has_default: matches!(absence, Absence::Default(_) | Absence::Varies),
                 default: json.and_then(|json| Heap::from_json_in(Dialect::Typed, json).ok()),
                 has_unknown_order: values.has_unknown_order() && *values.kind != Kind::Any,
+                own_form: codec.and_then(|codec| codec.serialize).map(OwnForm),
             }
         })
     }
+}
+
+/// The fields inside a field. Unlike the method, this says what a type lacks if it has none.
+pub fn fields_in<Root: 'static, T: HasFields, R: Route, F: Plain>(
+    field: &Typed<Root, T, R, F>,
+) -> &T::Fields<Root, R> {
+    field.fields()
 }
 
 /// A whole value of the type `T`, from which the derive finds the path of an index.
@@ -171,6 +183,7 @@ impl<Root, R> Place<Root, R> {
             flaw: None,
             is_untagged: false,
             has_unknown_order: false,
+            own_form: None,
             types: PhantomData,
         }
     }
@@ -187,6 +200,7 @@ impl<Root, R> Place<Root, R> {
             has_default: self.has_default || facts.has_default,
             default: facts.default.as_ref(),
             has_unknown_order: facts.has_unknown_order,
+            own_form: facts.own_form,
             ..place
         })
     }
@@ -210,6 +224,10 @@ impl<Root, R> Place<Root, R> {
     /// This place, for a test of the dict there.
     pub(super) fn holder<S>(&self) -> Place<Root, S> {
         Place { flaw: self.flaw.filter(|&flaw| flaw != FLATTENED), ..self.then(&[]) }
+    }
+
+    pub(super) fn is_untagged(&self) -> bool {
+        self.is_untagged
     }
 
     pub(super) fn is_flattened(&self) -> bool {
@@ -241,6 +259,7 @@ impl<Root, R> Place<Root, R> {
                 .filter(|flaw| steps.is_empty() || ![AT_TARGET, FLATTENED].contains(flaw)),
             is_untagged: self.is_untagged,
             has_unknown_order: self.has_unknown_order,
+            own_form: None,
             types: PhantomData,
         }
     }
@@ -365,6 +384,7 @@ impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
 
     #[inline(always)]
     fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
+        entry.require_current_type()?;
         let is_at_hand = R::IS_CERTAIN || (R::IS_LOCAL && self.place.flaw.is_none());
         match is_at_hand.then(|| F::read_quickly(entry.value().get(&self.place.path))).flatten() {
             Some(read) => Ok(R::one(read)),
@@ -402,6 +422,10 @@ impl<Root, T, R, F> PathIn<Root> for Typed<Root, T, R, F> {
 
     fn has_unknown_order(&self) -> bool {
         self.place.has_unknown_order
+    }
+
+    fn own_form(&self) -> Option<OwnForm> {
+        self.place.own_form
     }
 }
 

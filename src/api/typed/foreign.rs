@@ -57,6 +57,14 @@ impl OwnSerde {
             |value| Detached::of(&Coded::<T, C>(value.decode()?, PhantomData));
         Self { reading: reading_of::<T>, encode }
     }
+
+    /// What the functions write for the value that a probe loads as.
+    fn encoded(self, probe: &str) -> Option<String> {
+        let stored = Detached::of_json(probe).ok()?;
+        let form = || probing(|| typed_json((self.encode)(stored.value())?.value()));
+        // A codec that encrypts writes another form each time.
+        form().filter(|first| form().as_ref() == Some(first))
+    }
 }
 
 pub(super) fn loaded<T: DeserializeOwned>(types: &mut Types) -> Kind {
@@ -152,13 +160,19 @@ fn describe<'de>(
     let has_format = matches!(checked.inside, Kind::Text(format) if !format.corners().is_empty());
     if let (Role::Functions(own), false) = (role, has_format) {
         let witnesses = checked.witnesses.get_or_insert_default();
-        if traced.structure.is_some() {
+        if let Some(structure) = &traced.structure {
             witnesses.extend(traced.behaviour.witnesses());
+            witnesses.extend(sample_witness(tracing.types.described(structure), codec));
         }
         if let Some(own) = own {
             add_encoded_witnesses(witnesses, own, codec);
-            // A time stays one in a format that the store cannot read. To compare it is then an error.
-            reading = Some((own.reading)()).filter(|own| *own != Reading::Plain).unwrap_or(reading);
+            let is_unreadable =
+                reading == Reading::Plain && matches!(checked.inside, Kind::Text(_));
+            // Such text compares as text, unless one instant has several. To compare those is an error.
+            if !is_unreadable || writes_offsets(own) {
+                reading =
+                    Some((own.reading)()).filter(|own| *own != Reading::Plain).unwrap_or(reading);
+            }
         }
     }
     checked.inside = traced.with_inner_options(checked.inside);
@@ -176,16 +190,30 @@ fn plain_collection(own: Described<'_>, codec: Codec) -> Option<Kind> {
     Some(Kind::Array { element: element.clone(), len: None, is_set })
 }
 
+/// Whether a codec writes one instant in two ways, if it is given it with two offsets.
+fn writes_offsets(own: OwnSerde) -> bool {
+    const SAME_INSTANTS: [[&str; 2]; 3] = [
+        [r#""2027-01-02T09:00:00+01:00""#, r#""2027-01-02T10:00:00+02:00""#],
+        [r#""2027-01-02T09:00:00+01:00[+01:00]""#, r#""2027-01-02T10:00:00+02:00[+02:00]""#],
+        ["[2027,2,9,0,0,0,1,0,0]", "[2027,2,10,0,0,0,2,0,0]"],
+    ];
+    SAME_INSTANTS.into_iter().any(|forms| {
+        matches!(forms.map(|form| own.encoded(form)), [Some(one), Some(other)] if one != other)
+    })
+}
+
+/// The witness of a container of plain values. One with a struct in it would change with each field of that.
+fn sample_witness(own: Described<'_>, codec: Codec) -> Option<Witness> {
+    let is_plain =
+        own.places().iter().all(|place| !matches!(place.kind, Kind::Record(_) | Kind::Enum(_)));
+    let sample = Detached::of(&sample(own).filter(|_| is_plain)?).ok()?;
+    codec.witness(&typed_json(sample.value()).ok()?)
+}
+
 /// A format of a codec's own is one that no probe has. So the codec is asked to write some values.
 fn add_encoded_witnesses(witnesses: &mut Vec<Witness>, own: OwnSerde, codec: Codec) {
     const MAX_ADDED: usize = 4;
-    let encoded = |probe: &str| {
-        let stored = Detached::of_json(probe).ok()?;
-        let form = || probing(|| typed_json((own.encode)(stored.value())?.value()));
-        // A codec that encrypts writes another form each time.
-        form().filter(|first| form().as_ref() == Some(first))
-    };
-    for form in Behaviour::all_probes().filter_map(encoded).take(MAX_ADDED) {
+    for form in Behaviour::all_probes().filter_map(|probe| own.encoded(probe)).take(MAX_ADDED) {
         if witnesses.iter().all(|witness| witness.form != form) {
             witnesses.extend(codec.witness(&form));
         }
@@ -195,7 +223,7 @@ fn add_encoded_witnesses(witnesses: &mut Vec<Witness>, own: OwnSerde, codec: Cod
 /// Witnesses of the codecs inside a foreign struct, which cannot be called alone. Each is the part of what the
 /// struct prints that changes with one number.
 fn inner_witnesses(own: Described<'_>, codec: Codec) -> Option<Vec<Witness>> {
-    const NUMBERS: [i64; 2] = [1_700_000_000, 7];
+    const NUMBERS: [i64; 2] = [1_234_567_891, 7];
     let debug = codec.debug?;
     let base = sample(own)?;
     let ways = coded_numbers(own, &base);

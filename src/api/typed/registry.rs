@@ -93,7 +93,7 @@ fn is_concrete_with_attributes(wanted: &str) -> bool {
         Entry::Concrete { uses, name } if name() == wanted => {
             let mut types = Types::partial();
             let kind = (uses()[0].1)(&mut types);
-            Declared::of(types.described(&kind)).map_or(true, |own| !own.indexes.is_empty())
+            Declared::of(types.described(&kind), true).map_or(true, |own| !own.indexes.is_empty())
         }
         _ => false,
     })

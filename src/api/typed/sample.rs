@@ -1,5 +1,6 @@
 //! Making up a stored value of some kind, to give a foreign type.
 
+use super::behaviour::LARGE_NUMBER;
 use crate::heap::{Dialect, Step};
 use crate::model::{OwnedValue, Ref};
 use crate::schema::Described;
@@ -28,7 +29,9 @@ impl<'d> Sampler<'d> {
 
     fn present(&mut self, own: Described<'d>) -> Option<OwnedValue> {
         let witnesses = own.checked.and_then(|checked| checked.witnesses.as_deref());
-        let witness = witnesses.into_iter().flatten().find(|witness| witness.path.is_empty());
+        let whole = witnesses.into_iter().flatten().filter(|witness| witness.path.is_empty());
+        // One second and one millisecond print the same digits, which a large number of each does not.
+        let witness = whole.min_by_key(|witness| witness.form != LARGE_NUMBER);
         Some(match own.kind {
             Kind::Text(format) if let Some(corner) = format.corners().first() => {
                 Dialect::Typed.read(corner).ok()?
@@ -50,7 +53,15 @@ impl<'d> Sampler<'d> {
             Kind::Tuple(kinds) => {
                 kinds.iter().map(|kind| self.value(own.at(kind))).collect::<Option<_>>()?
             }
-            Kind::Map { .. } => OwnedValue::Dict(Vec::new()),
+            Kind::Map { key, value } => {
+                match (self.value(own.at(key)), self.value(own.at(value))) {
+                    (Some(OwnedValue::String(key)), Some(one)) => {
+                        OwnedValue::Dict(vec![(key, one)])
+                    }
+                    (Some(key), Some(one)) => OwnedValue::Pairs(vec![(key, one)]),
+                    _ => OwnedValue::Dict(Vec::new()),
+                }
+            }
             Kind::Record(record) => {
                 // A field that is left out may have a default.
                 let fields = record.members.iter().filter_map(|member| {

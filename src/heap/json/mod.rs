@@ -16,7 +16,7 @@ use super::Detached;
 use crate::error::Result;
 use crate::model::OwnedValue;
 pub(crate) use label::Label;
-pub(crate) use read::{Gap, JsonReader, RawText, WholeText, read_string_prefix};
+pub(crate) use read::{Gap, JsonReader, RawText, TextWithDigits, WholeText, read_string_prefix};
 pub(super) use write::write_string;
 
 /// How JSON stands for the values that it lacks, such as references and blobs.

@@ -81,9 +81,18 @@ impl Source for WholeText<'_> {
 pub(crate) struct RawText<'t>(pub(crate) &'t [u8]);
 
 impl Source for RawText<'_> {
-    fn build(mut self, builder: &mut Builder<'_>) -> Parsed {
-        JsonReader { keeps_digits: true, ..JsonReader::new(&mut self.0, Dialect::Plain) }
-            .only_value(builder)
+    fn build(self, builder: &mut Builder<'_>) -> Parsed {
+        TextWithDigits(WholeText(self.0, Dialect::Plain), true).build(builder)
+    }
+}
+
+/// Like [`WholeText`], and says whether its numbers keep their spelling.
+pub(crate) struct TextWithDigits<'t>(pub(crate) WholeText<'t>, pub(crate) bool);
+
+impl Source for TextWithDigits<'_> {
+    fn build(self, builder: &mut Builder<'_>) -> Parsed {
+        let Self(WholeText(mut text, dialect), keeps_digits) = self;
+        JsonReader::new(&mut text, dialect).keeping_digits(keeps_digits).only_value(builder)
     }
 }
 
@@ -109,6 +118,10 @@ impl<'r> JsonReader<'r> {
             opened: Opened::Nothing,
             unescaped: String::new(),
         }
+    }
+
+    pub(crate) fn keeping_digits(self, keeps_digits: bool) -> Self {
+        Self { keeps_digits, ..self }
     }
 
     fn only_value(mut self, builder: &mut Builder<'_>) -> Parsed {

@@ -27,7 +27,10 @@ impl<'v> Checker<'v, '_> {
             Kind::F64 => OwnedValue::F64(x),
             _ => return Ok(true),
         };
-        if Reading::Number.reads_alike(number, Detached::of(&loaded)?.value()) != Some(true) {
+        let is_text = matches!(number.content(), Content::Decimal(_));
+        if is_text
+            || Reading::Number.reads_alike(number, Detached::of(&loaded)?.value()) != Some(true)
+        {
             self.repair(None, loaded, false);
         }
         Ok(true)

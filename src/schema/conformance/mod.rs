@@ -4,6 +4,7 @@ mod flattened;
 mod leaves;
 
 use super::described::{Described, Tag};
+use super::formats::is_integer_key;
 use super::kind::{Absence, Enum, Format, Kind, Record, Tagging};
 use crate::error::{Error, Result};
 use crate::heap::{
@@ -365,7 +366,7 @@ impl<'v> Checker<'v, '_> {
         let fits = match own.kind {
             _ if is_old => true,
             Kind::Text(Format::Any) if own.checked.is_none() => true,
-            Kind::Integer { .. } => fits_integer(own.kind, key),
+            Kind::Integer { .. } => is_integer_key(key) && fits_integer(own.kind, key),
             Kind::Bool => key.parse::<bool>().is_ok(),
             _ => {
                 let text = Detached::of(key)?;
@@ -390,7 +391,9 @@ fn with_typed_keys(keys: Described<'_>, dict: Dict<'_>) -> Result<Option<OwnedVa
     }
     let mut pairs = Vec::new();
     for (key, value) in dict {
-        let Ok(key) = key.parse::<i64>() else { return Ok(None) };
+        let Some(key) = key.parse::<i64>().ok().filter(|_| is_integer_key(key)) else {
+            return Ok(None);
+        };
         pairs.push((key.into(), value.decode()?));
     }
     Ok(Some(OwnedValue::Pairs(pairs)))

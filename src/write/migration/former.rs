@@ -8,8 +8,9 @@ use crate::error::{Error, Result};
 use crate::heap::{Path, Serialized};
 use crate::index::Duplicates;
 use crate::model::{Id, OwnedValue, SoupNumber};
-use crate::schema::placed::Placed;
-use crate::schema::{Description, Index};
+use crate::schema::kind::{Kind, Record};
+use crate::schema::placed::{Action, Placed};
+use crate::schema::{Description, Index, is_among};
 use crate::write::Writing;
 
 /// What the soup had when the migration began, and what has become of that.
@@ -45,6 +46,18 @@ impl Former {
 
     pub(crate) fn changes(&self) -> &[Placed] {
         &self.changes
+    }
+
+    /// Whether a rename is one that the soup had made by an alias, before it was given a place. The old name may be
+    /// another field's by now. That shows only while the entries are as the old description has them.
+    pub(crate) fn has_made(&self, change: &Placed) -> bool {
+        let Action::Rename(new_name) = &change.action else { return false };
+        let renamed = change.holder.clone().key(new_name);
+        let is_touched = |earlier: &Placed| is_among(&renamed, &[earlier.path()]);
+        let holder = self.description().and_then(|old| old.root().follow_locally(&change.holder));
+        let has_it = |record: &Record| record.members.iter().any(|member| member.name == *new_name);
+        holder.is_some_and(|holder| matches!(holder.kind, Kind::Record(record) if !record.is_traced && has_it(record)))
+            && !self.changes.iter().any(is_touched)
     }
 
     pub(crate) fn note_change(&mut self, change: &Placed) {

@@ -14,10 +14,12 @@ pub(crate) use self::loose::{conform_loose, for_each_loose};
 use super::writing::Writing;
 use crate::engine::{Migrate, Objects, Soup};
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Path, Serialized};
+use crate::heap::{Detached, Path, Serialized, Value};
 use crate::index::ForeignKey;
 use crate::model::{Id, OwnedValue};
-use crate::schema::{Description, Upgrades, rename, renamed_path, unknown_field};
+use crate::schema::{
+    Description, Focus, Rules, Upgrades, conform, rename, renamed_path, unknown_field,
+};
 
 pub(crate) struct Migration {
     soup: Soup,
@@ -53,16 +55,17 @@ impl Migration {
         Ok(Self { soup, description, has_former_names, indexes, ruled_paths })
     }
 
-    /// Stores an entry under its present names and with its defaults, if the struct reads all of it.
-    pub(crate) fn write(
-        &self,
-        writing: &mut Writing<'_>,
-        id: Id,
-        mut value: OwnedValue,
-    ) -> Result<()> {
+    /// An entry under its present names.
+    pub(crate) fn renamed(&self, id: Id, mut value: OwnedValue) -> Result<OwnedValue> {
         if self.has_former_names {
-            rename(self.description.root(), &mut value)?;
+            rename(self.description.root(), &mut value)
+                .map_err(|error| self.takes_a_step(id, error))?;
         }
+        Ok(value)
+    }
+
+    /// Stores an entry with its defaults, if the struct reads all of it.
+    pub(crate) fn write(&self, writing: &mut Writing<'_>, id: Id, value: OwnedValue) -> Result<()> {
         let entry = (self.soup.number(), id);
         let written = match writing.write(entry, Migrate(Serialized(&value))) {
             // The entry that has the key may be about to give it up, so only the end can tell.
@@ -74,12 +77,24 @@ impl Migration {
         };
         match written {
             Err(error @ Error::Mismatch { .. }) => Err(self.unfit(id, &value, error)),
-            written => written.and_then(|_| self.verify(writing, id)),
+            written => written.and_then(|_| self.require_load(writing, id)),
         }
     }
 
-    /// Refuses an entry that the struct cannot load.
+    /// Refuses an entry that the struct cannot load, or of which an opaque type would pass over a field.
     pub(crate) fn verify(&self, objects: &Objects, id: Id) -> Result<()> {
+        self.require_load(objects, id)?;
+        if !self.description.is_checked_in_full() {
+            return Ok(());
+        }
+        let rules = Rules { other_type: &|_, _| None, allows_unknown_fields: false };
+        let values = [Value::MISSING, objects.value((self.soup.number(), id))?];
+        conform(self.description.root(), values, Focus::default(), rules, &mut Default::default())
+            .map(drop)
+            .map_err(|error| self.takes_a_step(id, error))
+    }
+
+    fn require_load(&self, objects: &Objects, id: Id) -> Result<()> {
         match self.description.load(objects.value((self.soup.number(), id))?) {
             Err(error @ Error::Mismatch { .. }) => Err(self.takes_a_step(id, error)),
             loaded => loaded,

@@ -1,5 +1,6 @@
 //! A codec is known by what it does, so a change to it is noticed whatever it is called.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -299,4 +300,121 @@ fn a_codec_that_does_not_read_back_what_it_was_given_is_applied_once() {
         }
     }
     assert_eq!(loaded::<Quoting>(&store_of(&[Quoting { text: "a".into() }]))[0].text, "<a>");
+}
+
+#[test]
+fn a_step_for_another_field_does_not_hide_a_number_that_would_be_rounded_or_misread() {
+    object! {
+        struct Plain<T> { x: T, z: Option<u8> }
+        struct Timed {
+            #[serde(with = "serde_with::As::<DurationMilliSeconds>")]
+            x: Duration,
+            z: Option<u8>,
+        }
+    }
+    let other = || Steps::new().add_field(1, "z", 0);
+    let floats = store_of(&[Plain { x: 0.5, z: None }, Plain { x: 1_234_567.89, z: None }]);
+    assert_refused(
+        floats.declare_with::<Plain<f32>>("items", &other()),
+        "which would round 1234567.89",
+    );
+    floats.declare_with::<Plain<f32>>("items", &other().keep_field(1, "x")).unwrap();
+
+    let integers = store_of(&[Plain { x: (1_u64 << 53) + 1, z: None }]);
+    assert_refused(integers.declare_with::<Plain<f64>>("items", &other()), "which would round");
+    assert_refused(
+        integers.declare_with::<Plain<rust_decimal::Decimal>>("items", &other()),
+        "no step has changed",
+    );
+    assert_refused(
+        integers.declare_with::<Timed>("items", &other()),
+        "now decodes, and no step has changed",
+    );
+
+    let keys = [("1".to_string(), 1_u8), ("01".to_string(), 2)];
+    let maps = store_of(&[Plain { x: BTreeMap::from(keys), z: None }]);
+    assert_refused(
+        maps.declare::<Plain<BTreeMap<u32, u8>>>("items"),
+        "`x` has a key that was a string",
+    );
+    assert_refused(
+        maps.declare_with::<Plain<BTreeMap<u32, u8>>>("items", &other()),
+        "at x: expected a key that is an integer in its usual form, found \"01\"",
+    );
+}
+
+#[test]
+fn a_codec_for_a_map_or_a_list_in_text_is_told_from_another() {
+    use serde_with::formats::{CommaSeparator, SemicolonSeparator};
+    use serde_with::{Same, StringWithSeparator};
+    object! {
+        struct Old {
+            #[serde(with = "serde_with::As::<BTreeMap<Same, DurationSeconds>>")]
+            laps: BTreeMap<u8, Duration>,
+            #[serde(with = "serde_with::As::<StringWithSeparator<CommaSeparator, String>>")]
+            tags: Vec<String>,
+        }
+        struct OtherUnit {
+            #[serde(with = "serde_with::As::<BTreeMap<Same, DurationMilliSeconds>>")]
+            laps: BTreeMap<u8, Duration>,
+            #[serde(with = "serde_with::As::<StringWithSeparator<CommaSeparator, String>>")]
+            tags: Vec<String>,
+        }
+        struct OtherSeparator {
+            #[serde(with = "serde_with::As::<BTreeMap<Same, DurationSeconds>>")]
+            laps: BTreeMap<u8, Duration>,
+            #[serde(with = "serde_with::As::<StringWithSeparator<SemicolonSeparator, String>>")]
+            tags: Vec<String>,
+        }
+    }
+    let store = store_of::<Old>(&[]);
+    assert_refused(store.declare::<OtherUnit>("items"), "`laps` is decoded in another way");
+    assert_refused(store.declare::<OtherSeparator>("items"), "`tags` is decoded in another way");
+}
+
+#[test]
+fn a_query_on_a_field_with_a_codec_goes_by_the_codec_or_is_refused() -> smolsoup::Result<()> {
+    use serde_with::DisplayFromStr;
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Day(jiff::civil::Date);
+    impl std::fmt::Display for Day {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            self.0.strftime("%d.%m.%Y").fmt(f)
+        }
+    }
+    impl std::str::FromStr for Day {
+        type Err = jiff::Error;
+
+        fn from_str(text: &str) -> Result<Self, jiff::Error> {
+            jiff::civil::Date::strptime("%d.%m.%Y", text).map(Self)
+        }
+    }
+    object! {
+        struct Call {
+            #[serde(with = "jiff::fmt::serde::timestamp::second::required")]
+            at: Timestamp,
+            #[serde(with = "serde_with::As::<DurationMilliSeconds>")]
+            took: Duration,
+            #[serde(with = "serde_with::As::<DisplayFromStr>")]
+            day: Day,
+            #[serde(with = "time::serde::rfc2822")]
+            sent: time::OffsetDateTime,
+        }
+    }
+    let day = Day(jiff::civil::date(2026, 3, 4));
+    let sent = time::OffsetDateTime::UNIX_EPOCH;
+    let call = Call { at: new_year(), took: Duration::from_millis(1201), day: day.clone(), sent };
+    let view = store_of(&[call.clone(), call]).read()?;
+    let (all, c) = (|| view.query(view.soup::<Call>("items").unwrap()), Call::fields());
+    assert_eq!(all().sum::<Duration>(c.took())?, Duration::from_millis(2402));
+    assert_eq!(all().sum::<u64>(c.took())?, 2402);
+    assert_eq!((all().max(c.at())?, all().distinct(c.at())?), (Some(new_year()), vec![new_year()]));
+    assert_eq!(all().eq(c.day(), day).count()?, 2);
+    assert_refused(all().gt("at", "2020-01-01T00:00:00Z").count(), "expected an integer");
+    assert_refused(all().gt("took[duration]", "PT10S").count(), "expected an integer");
+    assert_refused(
+        all().eq("sent", "1970-01-01T00:00:00Z").count(),
+        "`sent[text]` compares the text",
+    );
+    Ok(())
 }

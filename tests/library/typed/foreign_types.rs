@@ -277,7 +277,10 @@ fn a_type_that_cannot_be_seen_into_is_tried_on_the_entries_once_for_each_build()
     store.declare::<Old>("items")?;
     assert_eq!(store.read()?.commit_number(), commit);
 
-    let moving = Steps::new().step(1, |item, _| Ok(_ = item.insert("place", value!({"x": 0}))));
+    let moving = Steps::new().step(1, |item, _| {
+        item.insert("place", value!({"x": 0}));
+        Ok(())
+    });
     store.declare_with::<New>("items", &moving)?;
     assert_eq!(loaded::<New>(&store), [New { place: One::Point { x: 0 } }]);
     Ok(())
@@ -385,4 +388,33 @@ fn the_compiler_names_the_missing_derive_where_a_field_has_no_fields() {
         forms.map(|name| name.contains("LacksDeriveObject")),
         [true, true, false, false, false]
     );
+}
+
+#[test]
+fn a_tagged_enum_that_lacks_the_derive_may_not_pass_over_a_stored_field() {
+    foreign! {
+        #[serde(tag = "is")]
+        enum Before { Count { n: Option<u32> } }
+        #[serde(tag = "is")]
+        enum After { Count { m: Option<u32> } }
+    }
+    object! {
+        struct Item<T> { value: T }
+    }
+    let store = store_of(&[Item { value: Before::Count { n: Some(2) } }]);
+    assert_refused(
+        store.declare::<Item<After>>("items"),
+        "items/1, at value.n: there is no such field",
+    );
+}
+
+#[test]
+fn a_search_in_a_number_and_an_index_in_a_flattened_map_are_errors() {
+    object! {
+        struct Counted { #[soup(search)] count: u8 }
+        struct Open { #[serde(flatten)] labels: std::collections::BTreeMap<String, Label> }
+    }
+    let store = Store::temporary().unwrap();
+    assert_refused(store.declare::<Counted>("a"), "`count` is to be searched, and holds no text");
+    assert_refused(store.declare::<Open>("b"), "can reach into a map");
 }

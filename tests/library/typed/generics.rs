@@ -142,6 +142,10 @@ fn an_untagged_enum_has_fields_conditions_and_indexes() -> Result<()> {
         [ids(place.number().gt(4)), ids(place.is_point()), ids(place.named_name().eq("home"))],
         [[1], [2], [3]]
     );
+    assert_eq!(
+        [ids(place.number().is_some()), ids(place.number().is_none())],
+        [vec![1], vec![2, 3]]
+    );
     let numbers = tx.entries(items).map(|entry| entry?.get(place.number()));
     assert_eq!(numbers.collect::<Result<Vec<_>>>()?, [Some(5), None, None]);
     assert_refused(tx.query(items).eq("place.z", 1).ids(), "no variant there has it");
@@ -308,4 +312,34 @@ fn a_compound_index_mixes_directions_and_reaches_inside_fields() -> Result<()> {
     assert!(matches!(tx.add(people, &person("Oslo", 1970, "Tom")), Err(Error::Duplicate { .. })));
     assert_eq!(tx.indexes(people)?[2].to_string(), "boss.born[time]");
     Ok(())
+}
+
+#[test]
+fn an_untagged_variant_cannot_come_before_one_whose_values_it_would_take() {
+    object! {
+        #[serde(untagged)]
+        enum Shadowed {
+            Float(f64),
+            Number(u32),
+            Point { x: i32, y: i32 },
+            Named { name: String, since: Option<jiff::Timestamp> },
+        }
+        #[serde(untagged)]
+        enum Shorter {
+            Number(u32),
+            Line { x: i32 },
+            Point { x: i32, y: i32 },
+            Named { name: String, since: Option<jiff::Timestamp> },
+        }
+        struct With<T> { place: T }
+    }
+    let store = store_of(&[Placed { place: Place::Point { x: 1, y: 2 } }]);
+    assert_refused(
+        store.declare::<With<Shadowed>>("items"),
+        r#"a variant before "Number" that would now take"#,
+    );
+    assert_refused(
+        store.declare::<With<Shorter>>("items"),
+        r#"a variant before "Point" that would now take"#,
+    );
 }

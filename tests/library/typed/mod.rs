@@ -21,6 +21,7 @@ mod spellings;
 mod whole_store;
 
 /// What an error prints.
+#[track_caller]
 fn refusal<T: std::fmt::Debug>(result: smolsoup::Result<T>) -> String {
     result.unwrap_err().to_string()
 }

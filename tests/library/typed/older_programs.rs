@@ -90,3 +90,17 @@ fn entries_that_have_missed_a_step_are_not_copied_in() -> Result<()> {
     );
     tx.copy_from(&after, &[items.reference(1)], items).map(drop)
 }
+
+#[test]
+fn a_snapshot_from_before_a_step_is_not_loaded_as_the_later_struct() -> Result<()> {
+    let site = Site::new();
+    first_program(&site)?.create_snapshot("early")?;
+    let store = site.open();
+    let item =
+        store.declare_with::<Longer>("items", &Steps::new().add_field(1, "age", 1))?.reference(1);
+    let early = store.read_snapshot("early")?;
+    assert_refused(early.load(item), "from before a step");
+    assert_refused(early.entry(item)?.get(Longer::fields().name()), "from before a step");
+    assert_eq!(early.load(item.cast::<First>())?, Some(First { name: Some("a".into()) }));
+    Ok(())
+}

@@ -228,3 +228,35 @@ fn a_step_is_audited_after_an_earlier_one_and_for_each_name_that_a_variant_has_h
         .step(2, |item, _| Ok(_ = item.get("wait").is_none().then(|| item.insert("wait", 9))));
     assert_refused(store.declare_with::<Last>("items", &filling), "its result at `wait`");
 }
+
+#[test]
+fn variants_that_merge_do_not_take_a_maps_values_with_them() {
+    object! {
+        #[derive(Eq, PartialOrd, Ord)]
+        enum Old { B, C }
+        #[derive(Eq, PartialOrd, Ord)]
+        enum New { #[serde(alias = "B")] C }
+        struct Counts<K: Ord> { by_kind: std::collections::BTreeMap<K, u8> }
+    }
+    let store = store_of(&[Counts { by_kind: [(Old::B, 1), (Old::C, 2)].into() }]);
+    assert_refused(
+        store.declare::<Counts<New>>("items"),
+        r#"items/1: a map would have the key "C" twice"#,
+    );
+}
+
+#[test]
+fn a_rename_that_is_placed_late_leaves_a_store_that_began_with_both_names_as_it_is() -> Result<()> {
+    object! {
+        struct Both {
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            seconds: Option<u32>,
+            time: u32,
+        }
+    }
+    let entries = [Both { seconds: None, time: 1 }, Both { seconds: Some(2), time: 3 }];
+    let store = store_of(&entries);
+    store.declare_with::<Both>("items", &Steps::new().rename(1, "time", "seconds"))?;
+    assert_eq!(loaded::<Both>(&store), entries);
+    Ok(())
+}

@@ -259,3 +259,29 @@ fn a_map_with_integer_keys_from_json_loads_inside_a_tagged_enum() -> Result<()> 
     assert_eq!(tx.load(entry)?, Some(Prices::ByHour { hours }));
     Ok(())
 }
+
+#[test]
+fn a_decimal_from_json_keeps_every_digit_or_is_refused() -> Result<()> {
+    super::foreign! {
+        struct Wrapped { price: Decimal }
+    }
+    object! {
+        struct Sale { price: Decimal, weight: f64, wrapped: Option<Wrapped> }
+    }
+    let mut tx = smolsoup::Store::temporary()?.write()?;
+    let sales = tx.declare::<Sale>("sales")?;
+    for price in ["1234567890123456.78", "1.000000000000000000001", "10.50"] {
+        let sale =
+            tx.add_json(sales, format!(r#"{{"price": {price}, "weight": 1.50}}"#), Dialect::Plain)?;
+        assert_eq!(tx.entry(sale)?.to_json()?, format!(r#"{{"price":"{price}","weight":1.5}}"#));
+        tx.set_json(sale, "price", format!("-{price}"), Dialect::Plain)?;
+        assert_eq!(tx.entry(sale)?.load()?.price.to_string(), format!("-{price}"));
+    }
+    let sale = sales.reference(1);
+    assert_refused(tx.set(sale, "price", 0.1 + 0.2), "expected a decimal such as");
+    assert_refused(
+        tx.set_json(sale, "wrapped", r#"{"price": 1234567890123456.78}"#, Dialect::Plain),
+        "write it as a string",
+    );
+    tx.set_json(sale, "wrapped", r#"{"price": 10.50}"#, Dialect::Plain)
+}

@@ -115,7 +115,11 @@ fn a_migration_that_is_refused_changes_nothing() -> Result<()> {
 
     let unlisted =
         Schema::new().soup::<Book>("items").steps("authors", Steps::new().add_field(2, "born", 1));
-    assert_refused(store.migrate(&unlisted), "the schema has to list it");
+    assert_refused(store.migrate(&unlisted), "has steps, so the schema has to list it");
+    assert_refused(
+        store.migrate(&unlisted.store_step(2, |_| Ok(()))),
+        "has changed it, so the schema has to list it",
+    );
     assert_refused(
         store.migrate(&Schema::new().soup::<Book>("items").store_step(3, |_| Ok(()))),
         "yet to take step 2",

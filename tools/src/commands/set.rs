@@ -43,15 +43,15 @@ impl Set {
     }
 
     fn change(&self, tx: &mut Transaction) -> Result<()> {
-        let new = self
-            .form
-            .dialect()
-            .read(&self.json)
-            .map_err(|error| anyhow!("the JSON argument, {error}"))?;
         let old = self.object.find(tx)?;
         let object = old.reference();
         let at_risk = if self.form.typed { None } else { Some(BeyondJson::within(old.value())?) };
-        tx.set(object, &self.path, new)?;
+        tx.set_json(object, &self.path, &self.json, self.form.dialect()).map_err(|error| {
+            match error {
+                smolsoup::Error::Json { .. } => anyhow!("the JSON argument, {error}"),
+                other => other.into(),
+            }
+        })?;
         at_risk.map_or(Ok(()), |old| old.refuse_lookalikes(object, tx.entry(object)?.value()))
     }
 }

@@ -1,22 +1,16 @@
 //! The end of a migration: each soup gets its new description, and all that it holds or leads to is made to fit.
 
-use std::hash::{BuildHasher, Hasher};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use foldhash::fast::FixedState;
-
 use super::queue::{Members, Pass};
 use super::run::{Changing, Run};
-use super::stepping::Earlier;
-use crate::api::View;
+use super::watch::Watch;
 use crate::api::migration::history::is_up_to_date;
 use crate::engine::Soup;
 use crate::error::{Error, Result, printable};
-use crate::heap::Path;
 use crate::model::SoupNumber;
-use crate::schema::placed::Action;
-use crate::schema::{Changes, Description, Work, compare, compare_targets, is_among, renamed_path};
+use crate::schema::{Changes, Description, Work, compare, compare_targets};
 use crate::write::migration::{
     Migration, conform_loose, for_each_loose, refusal, refuse_new_dead_links,
 };
@@ -42,7 +36,6 @@ impl<'h> Run<'_, 'h> {
             let changes = old.map(|old| compare(old.root(), ending.new.root()));
             self.refuse_other_targets(ending, changes.as_ref())?;
             self.fit_entries(ending, changes.as_ref())?;
-            self.refuse_silent_changes(ending)?;
             self.fit_loose_objects(ending, changes.as_ref())?;
             ending.migration.finish(&mut self.tx.writing())?;
         }
@@ -137,42 +130,19 @@ impl<'h> Run<'_, 'h> {
         self.tx.state().verify_afresh(soup.number())?;
         let (entries, queue) = (Members::Entries(*soup), &changing.queue);
         let mut pass = Pass::new(self.tx, self.history, entries, queue.first_number());
+        let mut watch = Watch::new(*soup, &changing.former, new);
         while let Some(entry) = pass.next(self.tx)? {
             if work == Work::Verify {
                 migration.verify(self.tx.state(), entry.id())?;
                 self.tx.writing().engine().limit_memory()?;
             } else {
-                let value = queue.applied_to(self.tx, entry)?;
+                let value = migration.renamed(entry.id(), queue.applied_to(self.tx, entry)?)?;
+                watch.note(&value)?;
                 migration.write(&mut self.tx.writing(), entry.id(), value)?;
             }
         }
-        queue.audit(self.tx, self.history, entries)
-    }
-
-    /// A value that is decoded in another way still loads, so a step for another field must not hide that.
-    fn refuse_silent_changes(&self, ending: &Ending<'_>) -> Result<()> {
-        let former = &ending.changing.former;
-        let (Some(old), Some(start)) = (former.description(), &self.start) else { return Ok(()) };
-        let present = |path: &Path| renamed_path(ending.new.root(), &former.moved_path(path));
-        let kept = former.changes().iter().filter(|change| matches!(change.action, Action::Keep));
-        let kept = Vec::from_iter(kept.map(|change| present(&change.path())));
-        let earlier = Earlier::new(Some(&ending.new), former.changes());
-        for obstacle in compare(old.root(), earlier.root()).obstacles {
-            let path = present(&obstacle.path);
-            if obstacle.is_silent
-                && !is_among(&path, &kept)
-                && let Some(before) = digest(start, ending.soup, &obstacle.path)?
-                && digest(self.tx, ending.soup, &path)? == Some(before)
-            {
-                return Err(refusal(
-                    ending.soup,
-                    format_args!(
-                        "{obstacle}, and no step has changed its values; if they are right, say so with `Steps::keep_field`"
-                    ),
-                ));
-            }
-        }
-        Ok(())
+        queue.audit(self.tx, self.history, entries)?;
+        self.start.as_ref().map_or(Ok(()), |start| watch.finish(start))
     }
 
     fn fit_loose_objects(
@@ -218,21 +188,4 @@ impl<'h> Run<'_, 'h> {
         })
         .map(drop)
     }
-}
-
-/// A hash of the values at a path in all the entries. `None` if they are all nothing or zero, in whatever unit.
-fn digest(view: &View, soup: Soup, path: &Path) -> Result<Option<u64>> {
-    let mut hasher = FixedState::default().build_hasher();
-    let mut has_value = false;
-    for entry in view.entries(soup) {
-        view.state().any_at(entry?.value(), path, |value| {
-            let text = if value.is_missing() { "null".into() } else { value.to_json()? };
-            if !matches!(text.as_str(), "null" | "0" | "0.0" | "\"\"" | "[]" | "{}") {
-                hasher.write(text.as_bytes());
-                has_value = true;
-            }
-            Ok(false)
-        })?;
-    }
-    Ok(has_value.then(|| hasher.finish()))
 }

@@ -14,6 +14,7 @@ mod ending;
 mod queue;
 mod run;
 mod stepping;
+mod watch;
 
 use self::run::Run;
 use super::Transaction;

@@ -41,6 +41,8 @@ pub(super) struct Changing<'h> {
     pub(super) queue: Queue<'h>,
     /// Whether it has had steps of its own.
     pub(super) has_steps: bool,
+    /// Whether one of those was a closure, which can have changed anything.
+    has_closures: bool,
     unplaced: Rc<RefCell<Unplaced>>,
 }
 
@@ -50,6 +52,7 @@ impl Changing<'_> {
             former: Former::of(objects, soup),
             queue: Queue::default(),
             has_steps: false,
+            has_closures: false,
             unplaced: Rc::default(),
         }
     }
@@ -107,13 +110,22 @@ impl<'r, 'h> Run<'r, 'h> {
         if number <= self.changing(soup).former.description().map_or(by_store, Description::step) {
             return Ok(());
         }
+        let has_taken_store_step = self.has_taken_store_step;
+        let changing = self.changing(soup);
+        let is_as_described = !changing.has_closures && !has_taken_store_step;
+        changing.has_steps = true;
+        changing.has_closures |= change.as_placed().is_none();
+        if is_as_described
+            && change.as_placed().is_some_and(|placed| changing.former.has_made(placed))
+        {
+            return Ok(());
+        }
         let view = self.view_for(change)?;
         let earlier = Earlier::for_first(
             self.history.description(name),
             &self.history.changes_to_soup(position, name),
         );
         let changing = self.changing(soup);
-        changing.has_steps = true;
         changing.queue.0.push(Stepping::new(
             number,
             change,

@@ -115,7 +115,7 @@ fn assert_is_as_the_model(store: &Store, structs: &Structs, expected: &[OwnedVal
 /// Says how many ways it has tried, and how many of those were refused.
 fn try_history(seed: u64) -> [usize; 2] {
     let rng = &mut Rng::with_seed(seed);
-    let is_placed = seed % 3 == 0;
+    let is_placed = seed.is_multiple_of(3);
     let history = History::random(rng, is_placed);
     let last = history.len() - 1;
     let [mut tried, mut refused] = [0, 0];
