@@ -4,8 +4,8 @@ use super::change::Touched;
 use super::links::LinkRecorder;
 use crate::error::Result;
 use crate::heap::{
-    Arena, BlockKind, Collector, Delta, Link, LongBlob, Path, PathEdit, Place, Serialized, Source,
-    Update, Value, Word, for_each_link, identical,
+    Arena, BlockKind, Collector, Delta, Link, LongBlob, Patch, Path, PathEdit, Place, Serialized,
+    Source, Value, Word, for_each_link, identical,
 };
 use crate::pages::Outcome;
 
@@ -294,6 +294,9 @@ impl<'p> Edit<'p> for ClearLink<'p> {
     }
 }
 
+/// Gives an object a value that was made from its own, and writes only the parts that differ.
+pub(crate) struct Update<'v>(pub(crate) Value<'v>);
+
 impl Edit<'_> for Update<'_> {
     const EXPECTS: Expects = Expects::Present;
 
@@ -303,15 +306,40 @@ impl Edit<'_> for Update<'_> {
         old: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        let updated = old.map(|old| arena.attempt(|arena| self.apply_to(arena, old)));
-        let Some(updated) = updated.transpose()?.flatten() else { return Ok(Outcome::Unchanged) };
-        updated.links.into_iter().for_each(|link| links.note(link));
-        Ok(Outcome::Root(updated.root))
+        let Some(old) = old else { return Ok(Outcome::Unchanged) };
+        let patch = Patch::between(arena.value(old), self.0);
+        if patch.len() == 0 {
+            return Ok(Outcome::Unchanged);
+        }
+        arena.note_copy_of_value(old.word())?;
+        arena.attempt(|arena| patch_or_copy(arena, Some(old), &patch, self.0, links))
     }
 }
 
+/// Brings an object to `whole`, by `patch` if that is cheaper than a copy.
+fn patch_or_copy(
+    arena: &mut Arena,
+    old: Option<Place>,
+    patch: &Patch<'_>,
+    whole: Value<'_>,
+    links: &LinkRecorder<'_>,
+) -> Result<Outcome> {
+    /// Past this, one copy of the whole costs less than one of the way to each place.
+    const MAX_EDITS: usize = 256;
+    if let Some(old) = old.filter(|_| (1..=MAX_EDITS).contains(&patch.len())) {
+        let mark = arena.mark();
+        let root = patch.apply(arena, old, |link| links.note(link))?;
+        // Keys may be in another order, which no delta shows beside other changes.
+        if identical(arena.value(root.into()), whole) {
+            return Ok(Outcome::Root(root));
+        }
+        arena.rewind(mark);
+    }
+    Put(Copied { value: whole, relink: &|link| link }).apply(arena, old, links)
+}
+
 /// Gives an object what it has in another state of the store, at some places or as a whole.
-pub(crate) struct Patch<'p> {
+pub(crate) struct Revert<'p> {
     /// The object has the old value of each.
     pub(crate) deltas: &'p [Delta<'p>],
     /// What it is to come to, unless it has changes of its own to keep.
@@ -322,7 +350,7 @@ pub(crate) struct Patch<'p> {
     pub(crate) stamp: Stamp,
 }
 
-impl<'p> Edit<'p> for Patch<'p> {
+impl<'p> Edit<'p> for Revert<'p> {
     const EXPECTS: Expects = Expects::Either;
 
     fn touched(&self) -> Touched<'p> {
@@ -343,21 +371,14 @@ impl<'p> Edit<'p> for Patch<'p> {
         old: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        /// Past this, one copy of the whole costs less than one of the way to each place.
-        const MAX_DELTAS: usize = 256;
-        let patch = |arena: &mut Arena, old| arena.patch(old, self.deltas, |link| links.note(link));
-        let Some(whole) = self.whole else {
-            return patch(arena, old.unwrap_or(Word::EMPTY_DICT.into())).map(Outcome::Root);
-        };
-        if let Some(old) = old.filter(|_| (1..=MAX_DELTAS).contains(&self.deltas.len())) {
-            let (mark, root) = (arena.mark(), patch(arena, old)?);
-            // Keys may be in another order, which no delta shows beside other changes.
-            if identical(arena.value(root.into()), whole) {
-                return Ok(Outcome::Root(root));
+        let patch = Patch::of(self.deltas);
+        match self.whole {
+            Some(whole) => patch_or_copy(arena, old, &patch, whole, links),
+            None => {
+                let old = old.unwrap_or(Word::EMPTY_DICT.into());
+                patch.apply(arena, old, |link| links.note(link)).map(Outcome::Root)
             }
-            arena.rewind(mark);
         }
-        Put(Copied { value: whole, relink: &|link| link }).apply(arena, old, links)
     }
 }
 

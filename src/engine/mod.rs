@@ -34,8 +34,8 @@ pub(crate) use collection::{
     Collection, MARK_SOUPS, MarkBlock, PENDING_MARKS, RECENT_MARKS, Stage,
 };
 pub(crate) use edit::{
-    Add, AtPath, BlobBody, Body, ClearLink, Copied, Edit, Expects, Migrate, Patch, Put, Reform,
-    Remove, Replace, Restored, Stamp,
+    Add, AtPath, BlobBody, Body, ClearLink, Copied, Edit, Expects, Migrate, Put, Reform, Remove,
+    Replace, Restored, Revert, Stamp, Update,
 };
 pub use entries::Entries;
 pub(crate) use entries::Rows;

@@ -312,7 +312,7 @@ impl Arena {
     }
 
     /// The same for a whole value that a new one has been made from.
-    pub(super) fn note_copy_of_value(&self, root: Word) -> crate::error::Result<()> {
+    pub(crate) fn note_copy_of_value(&self, root: Word) -> crate::error::Result<()> {
         self.own_originals.as_ref().map_or(Ok(()), |chunks| chunks.note_value(&self.space, root))
     }
 

@@ -24,16 +24,32 @@ pub(super) struct Stacks {
     keys: Vec<u8>,
 }
 
-/// Where each struct is, in ascending order, and the name of its type or variant.
-pub(super) type StructNames = Vec<(super::Offset, &'static str)>;
+/// What wrote a dict.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum DictForm {
+    /// With the name of the struct or of its variant.
+    Struct(&'static str),
+    /// The dict of one key that holds a variant's contents.
+    Variant,
+    Map,
+}
+
+/// What a value's bytes do not say of the type that wrote it.
+#[derive(Default)]
+pub(super) struct TypeMarks {
+    /// In ascending order of offset.
+    pub(super) dicts: Vec<(super::Offset, DictForm)>,
+    /// The names of the fields that were skipped.
+    pub(super) skipped: Vec<&'static str>,
+}
 
 pub(crate) struct Builder<'a> {
     arena: &'a mut Arena,
     linker: &'a dyn Linker,
     stacks: Stacks,
     depth: usize,
-    /// Kept only while types are marked.
-    struct_names: Option<StructNames>,
+    /// Kept only when asked for.
+    marks: Option<TypeMarks>,
 }
 
 pub(super) struct OpenArray {
@@ -75,7 +91,7 @@ impl Arena {
         source: impl Source,
     ) -> Result<Item, Error> {
         let stacks = std::mem::take(&mut self.stacks);
-        let mut builder = Builder { arena: self, linker, stacks, depth, struct_names: None };
+        let mut builder = Builder { arena: self, linker, stacks, depth, marks: None };
         source.build(&mut builder).map_err(|error| *error.0)?;
         let item = builder.pop();
         if builder.stacks.items.capacity() <= 2 * PIECE_LEN && builder.stacks.items.is_empty() {
@@ -101,29 +117,29 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Builds `source` so that a struct's skipped fields are absent words, and every map is a list
-    /// of pairs. Such a value is for comparing, and must never be stored.
-    pub(super) fn build_marking_types(
+    pub(super) fn build_with_marks(
         &mut self,
         source: impl Source,
-    ) -> Result<StructNames, SerdeError> {
-        self.struct_names = Some(Vec::new());
+    ) -> Result<TypeMarks, SerdeError> {
+        self.marks = Some(TypeMarks::default());
         source.build(self)?;
-        Ok(self.struct_names.take().unwrap_or_default())
+        Ok(self.marks.take().unwrap_or_default())
+    }
+
+    /// Notes what wrote the dict that has just ended.
+    #[inline]
+    pub(super) fn mark_dict(&mut self, form: DictForm) {
+        if let (Some(marks), Some(Item::Word(dict))) = (&mut self.marks, self.stacks.items.last()) {
+            marks.dicts.extend(dict.target().map(|at| (at, form)));
+        }
     }
 
     #[inline]
-    pub(super) fn marks_types(&self) -> bool {
-        self.struct_names.is_some()
-    }
-
-    /// Notes the type of the dict that has just ended.
-    #[inline]
-    pub(super) fn name_struct(&mut self, name: &'static str) {
-        if let (Some(names), Some(Item::Word(dict))) =
-            (&mut self.struct_names, self.stacks.items.last())
+    pub(super) fn mark_skipped(&mut self, field: &'static str) {
+        if let Some(marks) = &mut self.marks
+            && !marks.skipped.contains(&field)
         {
-            names.extend(dict.target().map(|at| (at, name)));
+            marks.skipped.push(field);
         }
     }
 

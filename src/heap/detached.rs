@@ -42,6 +42,17 @@ impl Detached {
         Ok(Self { arena, root, names: LinkNames::listing(listing.0.into_inner()) })
     }
 
+    /// For a value that is to be stored: its links have the numbers of a store's soups.
+    pub(super) fn in_store(
+        names: &LinkNames,
+        linker: &dyn Linker,
+        source: impl Source,
+    ) -> Result<Self> {
+        let mut arena = Arena::default();
+        let root = arena.write_root(linker, source)?;
+        Ok(Self { arena, root, names: names.clone() })
+    }
+
     pub(crate) fn value(&self) -> Value<'_> {
         Scope { space: self.arena.space(), names: &self.names }.at(self.root.into())
     }

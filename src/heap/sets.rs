@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::array::Array;
-use super::update::{fingerprint, identical};
+use super::diff::compare::{fingerprint, identical};
 use super::value::Value;
 use super::word::Offset;
 

@@ -5,21 +5,21 @@ use serde::de::DeserializeOwned;
 
 use super::Transaction;
 use crate::api::Query;
-use crate::engine::Soup;
+use crate::engine::{Soup, Update};
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Update, Value, Written};
+use crate::heap::{Detached, Merging, Written};
 use crate::model::Ref;
 
 impl Transaction {
     /// Decodes an object, lets `change` alter it, and stores the result.
     ///
     /// Afterwards the object loads as what `change` left, and every field that `T` writes is stored
-    /// under that name. Whatever `T` does not read or does not write is still there, so an older
-    /// program does not erase what a newer one wrote. An untouched value keeps its stored spelling.
+    /// under that name. A value that was not touched keeps its stored spelling.
     ///
-    /// An array element that holds such unknown data can be kept, moved or removed, as long as it is
-    /// unchanged and can be told from the others. Any change that would put the data at risk is
-    /// refused. If `T` knows the whole object, none is.
+    /// Stored data that `T` does not know stays, so an older program does not erase what a newer one
+    /// wrote. Such data stays with its key, with its element's `#[soup(key)]`, or with an element that
+    /// is unchanged and unique. Any other change that would put it at risk is refused. If `T` reads and
+    /// writes the whole object, no change is refused.
     ///
     /// ```
     /// # use smolsoup::value;
@@ -37,7 +37,8 @@ impl Transaction {
     ///
     /// # Errors
     /// [`Error::NoSuchObject`], [`Error::Mismatch`] if the object is not a `T`, or
-    /// [`Error::CannotChange`] if unknown data is at risk, or `T` would not read back what it wrote.
+    /// [`Error::CannotChange`] if unknown data is at risk, if `T` reads a stored field that it does not
+    /// write, or if `T` would not read back what it wrote.
     pub fn update<T, R>(&mut self, object: Ref<T>, change: impl FnOnce(&mut T) -> R) -> Result<R>
     where
         T: Serialize + DeserializeOwned,
@@ -55,30 +56,35 @@ impl Transaction {
         T: Serialize + DeserializeOwned,
         E: From<Error>,
     {
-        let (target, catalog) = (self.state().target(object)?, self.state().catalog().clone());
-        let mut value = self.entry(object)?.load()?;
-        let before = Written::of(&value, &catalog)?;
+        let target = self.state().target(object)?;
+        let catalog = self.state().catalog();
+        let write = |value: &T| Written::of(value, catalog.names(), catalog);
+        let entry = self.entry(object)?;
+        let mut value = entry.load()?;
+        let before = write(&value)?;
         let result = change(&mut value)?;
-        let after = Written::of(&value, &catalog)?;
+        let after = write(&value)?;
         drop(value);
 
-        let round_trip = &|stored: Value<'_>| Written::of(&stored.decode::<T>()?, &catalog);
-        let element_keys = &|stored: Value<'_>| {
-            let (description, mut found) = (
-                catalog.description(target.0).filter(|own| own.declared().has_element_keys),
-                Vec::new(),
-            );
-            description.inspect(|own| own.root().keyed_arrays(stored, 0, &mut found));
+        let element_keys = || {
+            let mut found = Vec::new();
+            if let Some(own) =
+                catalog.description(target.0).filter(|own| own.declared().has_element_keys)
+            {
+                own.root().keyed_arrays(entry.value(), 0, &mut found);
+            }
             found
         };
-        let update = Update {
+        let merging = Merging {
+            stored: entry.value(),
             before: &before,
-            after: &after,
-            round_trip,
-            element_keys,
-            names: catalog.names(),
+            round_trip: &|value| write(&value.decode()?),
+            observe: &|value, observer| value.decode_observed::<T>(Some(observer)).map(drop),
+            element_keys: &element_keys,
         };
-        self.writing().write(target, update)?;
+        let merged =
+            merging.merged(after).map_err(|error| error.in_object(entry.reference().cast()))?;
+        self.writing().write(target, Update(merged.value()))?;
         Ok(result)
     }
 
@@ -140,13 +146,13 @@ impl Transaction {
     where
         T: Serialize + DeserializeOwned + PartialEq,
     {
-        let written = Written::of(value, self.state().catalog())?;
+        let catalog = self.state().catalog();
+        let write = |value: &T| Written::of(value, catalog.names(), catalog);
+        let written = write(value)?;
         let read_back: T = (Detached::of(value)?.value().decode())
             .map_err(|error| Error::NoRoundTrip { cause: error.to_string() })?;
         let is_reflexive = PartialEq::eq(value, value);
-        if read_back == *value
-            || (!is_reflexive && written.is_like(&Written::of(&read_back, self.state().catalog())?))
-        {
+        if read_back == *value || (!is_reflexive && written.is_like(&write(&read_back)?)) {
             return Ok(());
         }
         let cause = "it reads back as another value; look for untagged variants that overlap, or skipped fields";

@@ -5,5 +5,5 @@ mod dict;
 mod patch;
 mod path;
 
-pub(super) use array::Splice;
+pub(crate) use patch::Patch;
 pub(crate) use path::{NewKey, PathEdit};

@@ -7,8 +7,8 @@ use crate::heap::block::BlockKind;
 use crate::heap::dict::integer_key;
 use crate::heap::element::Item;
 use crate::heap::fault::{Fault, MAX_DEPTH};
+use crate::heap::identical;
 use crate::heap::path::{Path, Step};
-use crate::heap::update::identical;
 use crate::heap::value::{Content, Place, Value};
 use crate::heap::word::{WORD_BYTES, Word};
 

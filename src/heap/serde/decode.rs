@@ -35,15 +35,31 @@ impl<'h> Value<'h> {
     /// [`Error::Mismatch`](crate::Error::Mismatch), with the path and the types expected and found.
     #[inline]
     pub fn decode<T: Deserialize<'h>>(self) -> Result<T> {
-        let budget = &Budget::new(self.scope.space);
-        T::deserialize(Decoder { value: self, budget, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
+        self.decode_observed(None)
     }
+
+    #[inline]
+    pub(crate) fn decode_observed<T: Deserialize<'h>>(
+        self,
+        observer: Option<Observer<'_>>,
+    ) -> Result<T> {
+        let context = &Context { budget: Budget::new(self.scope.space), observer };
+        T::deserialize(Decoder { value: self, context, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
+    }
+}
+
+/// Is told of each value that a struct or an enum reads, with the names of its fields or variants.
+pub(crate) type Observer<'o> = &'o dyn Fn(Value<'_>, &'static [&'static str]);
+
+struct Context<'c> {
+    budget: Budget,
+    observer: Option<Observer<'c>>,
 }
 
 #[derive(Clone, Copy)]
 struct Decoder<'c, 'h> {
     value: Value<'h>,
-    budget: &'c Budget,
+    context: &'c Context<'c>,
     depth: u32,
     /// How many options and newtypes were entered at this value. A recursive type never stops.
     wrappers: u32,
@@ -53,7 +69,7 @@ impl<'c, 'h> Decoder<'c, 'h> {
     /// A decoder to pass to the `len` values inside this one.
     #[inline]
     fn inside(self, len: usize) -> Decoded<Self> {
-        let depth = self.budget.enter(self.depth as usize, len)? as u32;
+        let depth = self.context.budget.enter(self.depth as usize, len)? as u32;
         Ok(Self { depth, wrappers: 0, ..self })
     }
 
@@ -300,9 +316,12 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     fn deserialize_struct<V: Visitor<'h>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
+        if let Some(observer) = self.context.observer {
+            observer(self.value, fields);
+        }
         match self.value.as_dict() {
             Some(dict) => self.dict(dict, visitor),
             None => self.deserialize_any(visitor),
@@ -312,9 +331,12 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     fn deserialize_enum<V: Visitor<'h>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
+        if let Some(observer) = self.context.observer {
+            observer(self.value, variants);
+        }
         if let Some(name) = self.value.as_str() {
             return visitor.visit_enum(BorrowedStrDeserializer::new(name));
         }

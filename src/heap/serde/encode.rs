@@ -3,7 +3,7 @@
 use serde::ser::{self, Serialize};
 
 use super::scalar::{Scalar, with_scalar};
-use crate::heap::builder::{Builder, OpenArray, OpenDict, Source};
+use crate::heap::builder::{Builder, DictForm, OpenArray, OpenDict, Source};
 use crate::heap::element::Item;
 use crate::heap::json::RawText;
 use crate::heap::word::Word;
@@ -197,9 +197,8 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
     fn serialize_map(self, len: Option<usize>) -> Encoded<Entries<'b, 'a>> {
         let dict = self.builder.begin_dict()?;
         // A struct with a flattened field comes as a map too, but cannot give its length.
-        let is_marked = len.is_some() && self.builder.marks_types();
-        let pairs = is_marked.then(|| self.builder.continue_as_pairs(dict)).transpose()?;
-        Ok(Entries { builder: self.builder, dict, pairs, awaits_value: false })
+        let is_map = len.is_some();
+        Ok(Entries { builder: self.builder, dict, pairs: None, is_map, awaits_value: false })
     }
 
     #[inline]
@@ -228,8 +227,7 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
 fn close_variant(builder: &mut Builder<'_>, variant: Option<OpenDict>) -> Encoded {
     if let Some(dict) = variant {
         builder.end_dict(dict)?;
-        // Its key is what tells it from the other variants.
-        builder.name_struct("");
+        builder.mark_dict(DictForm::Variant);
     }
     Ok(())
 }
@@ -298,10 +296,7 @@ macro_rules! structs {
 
             #[inline]
             fn skip_field(&mut self, key: &'static str) -> Encoded {
-                if self.builder.marks_types() {
-                    self.builder.key(key)?;
-                    self.builder.push(Item::Word(Word::ABSENT));
-                }
+                self.builder.mark_skipped(key);
                 Ok(())
             }
 
@@ -309,7 +304,7 @@ macro_rules! structs {
             fn end(self) -> Encoded {
                 if let Form::Dict(dict, name) = self.form {
                     self.builder.end_dict(dict)?;
-                    self.builder.name_struct(name);
+                    self.builder.mark_dict(DictForm::Struct(name));
                 }
                 close_variant(self.builder, self.variant)
             }
@@ -324,6 +319,7 @@ struct Entries<'b, 'a> {
     builder: &'b mut Builder<'a>,
     dict: OpenDict,
     pairs: Option<OpenArray>,
+    is_map: bool,
     awaits_value: bool,
 }
 
@@ -364,9 +360,13 @@ impl ser::SerializeMap for Entries<'_, '_> {
 
     fn end(mut self) -> Encoded {
         self.take_turn(false)?;
-        Ok(match self.pairs {
-            Some(list) => self.builder.end_pairs(list),
-            None => self.builder.end_dict(self.dict),
-        }?)
+        match self.pairs {
+            Some(list) => self.builder.end_pairs(list)?,
+            None => self.builder.end_dict(self.dict)?,
+        }
+        if self.is_map {
+            self.builder.mark_dict(DictForm::Map);
+        }
+        Ok(())
     }
 }

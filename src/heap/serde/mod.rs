@@ -9,5 +9,6 @@ mod encode;
 mod replay;
 mod scalar;
 
+pub(crate) use decode::Observer;
 pub(crate) use encode::Serialized;
 pub(crate) use scalar::{Scalar, with_scalar};

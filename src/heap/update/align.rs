@@ -1,84 +1,70 @@
 //! Which stored element each written one was read from, where a set may have reordered them.
-//!
-//! An answer that is wrong does no harm: stored elements are kept whole, so the result would not
-//! read back as it should, and would be refused.
 
-use std::collections::VecDeque;
+use foldhash::HashMap;
 
-use foldhash::{HashMap, HashSet};
+use crate::heap::diff::compare::unordered_fingerprint;
+use crate::heap::diff::members::{Kind, members};
+use crate::heap::{Reading, Value, identical};
 
-use super::compare::{fingerprint, hash};
-use super::members::{Kind, members};
-use crate::heap::Value;
+/// Up to this many elements that have no equal are each compared with all the others.
+const MAX_COMPARED: usize = 256;
 
-/// Elements are told apart by their values down to this depth.
-const MAX_LEVELS: usize = 3;
-
-/// Elements are compared by the values that the type neither makes up nor respells. Where that leaves
-/// a choice, they keep their order.
-pub(super) fn origins_by_content(
-    written: &[Value<'_>],
-    stored: &[Value<'_>],
-) -> Vec<Option<usize>> {
-    let [written_leaves, stored_leaves] = [written, stored].map(|elements| {
-        let mut leaves = Vec::new();
-        for (place, &element) in elements.iter().enumerate() {
-            visit_leaves(element, 0, 0, &mut |path, value| {
-                leaves.push(Leaf { place, path, value })
-            });
-        }
-        leaves
-    });
-    let telling = unaltered(&written_leaves, &stored_leaves, written.len() == stored.len());
-    let marks = |leaves: &[Leaf], len| {
-        let mut marks = vec![0_u64; len];
-        for leaf in leaves.iter().filter(|leaf| telling.contains(&(leaf.path, leaf.value))) {
-            marks[leaf.place] = marks[leaf.place].wrapping_add(hash((leaf.path, leaf.value)));
-        }
-        marks
-    };
-    let mut candidates = HashMap::<_, VecDeque<_>>::default();
-    for (place, mark) in marks(&stored_leaves, stored.len()).into_iter().enumerate() {
-        candidates.entry(mark).or_default().push_back(place);
-    }
-    let origin = |mark| candidates.get_mut(&mark)?.pop_front();
-    let origins: Vec<_> = marks(&written_leaves, written.len()).into_iter().map(origin).collect();
-    if written.len() == stored.len() && origins.contains(&None) {
-        return (0..written.len()).map(Some).collect();
-    }
-    origins
+pub(super) struct Alignment {
+    /// For each written element, the position of the stored one.
+    pub(super) origins: Vec<Option<usize>>,
+    /// Whether the values of each pair agree. Otherwise some were paired only by their order.
+    pub(super) is_certain: bool,
 }
 
-/// A scalar inside an element, with its path and itself as hashes.
-struct Leaf {
-    place: usize,
-    path: u64,
-    value: u64,
+pub(super) fn align(stored: &[Value<'_>], written: &[Value<'_>]) -> Alignment {
+    if stored.len() == written.len() && stored.iter().zip(written).all(|(&a, &b)| agree(a, b)) {
+        return Alignment { origins: (0..stored.len()).map(Some).collect(), is_certain: true };
+    }
+    let mut by_content = HashMap::<u64, Vec<usize>>::default();
+    for (position, &element) in stored.iter().enumerate().rev() {
+        by_content.entry(unordered_fingerprint(element)).or_default().push(position);
+    }
+    let equal = |&element| by_content.get_mut(&unordered_fingerprint(element))?.pop();
+    let mut origins = Vec::from_iter(written.iter().map(equal));
+    let mut free = Vec::from_iter(by_content.into_values().flatten());
+    free.sort_unstable();
+
+    if free.len() <= MAX_COMPARED {
+        for (origin, &element) in origins.iter_mut().zip(written).filter(|(own, _)| own.is_none()) {
+            let found = free.iter().position(|&position| agree(stored[position], element));
+            *origin = found.map(|found| free.remove(found));
+        }
+    }
+    let is_certain = free.is_empty() || !origins.contains(&None);
+    for (origin, position) in origins.iter_mut().filter(|own| own.is_none()).zip(free) {
+        *origin = Some(position);
+    }
+    Alignment { origins, is_certain }
 }
 
-fn visit_leaves(value: Value<'_>, path: u64, level: usize, visit: &mut impl FnMut(u64, u64)) {
-    if Kind::of(value) == Kind::Scalar {
-        if !value.is_missing() {
-            visit(path, fingerprint(value));
+/// Whether `written` may have been read from `stored`: all that both have is the same, but for its spelling.
+fn agree(stored: Value<'_>, written: Value<'_>) -> bool {
+    if identical(stored, written) {
+        return true;
+    }
+    match (stored.as_dict(), written.as_dict()) {
+        (Some(stored), Some(written)) => written.iter().all(|(key, value)| {
+            let own = stored.get(key);
+            // What lies deeper has been reordered or respelled too often to tell anything.
+            own.is_missing() || Kind::of(own) != Kind::Scalar || agree(own, value)
+        }),
+        _ if Kind::of(stored) == Kind::Array && Kind::of(written) == Kind::Array => {
+            members(stored).len() == members(written).len()
         }
-    } else if level < MAX_LEVELS {
-        for member in members(value) {
-            visit_leaves(member.value, hash((path, member.key.hash())), level + 1, visit);
-        }
+        _ => is_respelling(stored, written),
     }
 }
 
-/// The paths and values that are written as often as they are stored. If elements were dropped, it
-/// is all those at the paths where nothing is written that is not stored.
-fn unaltered(written: &[Leaf], stored: &[Leaf], has_all: bool) -> HashSet<(u64, u64)> {
-    let mut surplus = HashMap::<_, i64>::default();
-    written.iter().for_each(|leaf| *surplus.entry((leaf.path, leaf.value)).or_default() += 1);
-    stored.iter().for_each(|leaf| *surplus.entry((leaf.path, leaf.value)).or_default() -= 1);
-    let mut paths: HashSet<_> = written.iter().map(|leaf| leaf.path).collect();
-    surplus
-        .iter()
-        .filter(|(_, surplus)| **surplus > 0)
-        .for_each(|((path, _), _)| _ = paths.remove(path));
-    surplus.retain(|(path, _), surplus| if has_all { *surplus == 0 } else { paths.contains(path) });
-    surplus.into_keys().collect()
+fn is_respelling(stored: Value<'_>, written: Value<'_>) -> bool {
+    let texts = stored.as_str().zip(written.as_str());
+    let floats = stored.as_f64().zip(written.as_f64());
+    let quantities = [Reading::Time, Reading::Number, Reading::Duration];
+    texts.is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+        || floats.is_some_and(|(a, b)| written.as_i64().is_none() && a as f32 == b as f32)
+        || quantities.iter().any(|reading| reading.reads_alike(stored, written) == Some(true))
 }

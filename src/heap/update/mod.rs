@@ -1,153 +1,79 @@
-//! Applying to a stored value what a program changed in its own type.
+//! Working out what to store, once a program has changed an object through its own type.
 //!
-//! There are three values: the *stored* one, and what the type writes *before* and *after* the
-//! change. A survey compares the first two, to find the *unknown data*: whatever is stored and does
-//! not show in what the type writes. The merge compares the last two, and plans the edits. The
-//! result counts only once the type has read it back as `after`.
+//! There are three values: the *stored* one, and what the type writes *before* and *after* the change. *Unknown
+//! data* is whatever is stored and is not in `before`.
 //!
-//! Unknown data is never given to another element, and is lost only with the part that held it.
+//! ```text
+//! stored --+
+//!          +--> origin: which stored part each written part was read from --+
+//! before --+                                                                +--> merged --> read back as `after`?
+//! after  -------------------------------------------------------------------+
+//! ```
+//!
+//! Unknown data stays with its key, with its element's `#[soup(key)]`, or with an element that is unchanged and unique.
+//! A change that could lose it or give it to another element is refused.
 
 mod align;
-mod changed;
-mod compare;
-mod delta;
-mod members;
 mod merge;
-mod moves;
-mod plan;
-mod probe;
+mod origin;
 mod refusal;
-mod survey;
 mod written;
 
-use std::{panic, thread};
-
-use foldhash::HashSet;
-
-pub(crate) use self::changed::changed_fields;
-pub(super) use self::compare::fingerprint;
-pub(crate) use self::compare::identical;
-use self::compare::trail_to_difference;
-pub(crate) use self::delta::{Delta, deltas};
-use self::members::{Key, Location, members};
-use self::merge::Merge;
-use self::probe::Prober;
-use self::refusal::Refusal;
-use self::survey::Survey;
+use self::origin::{KnownNames, Origin};
+use self::refusal::Cause;
 pub(crate) use self::written::Written;
-use super::{Arena, Link, LinkNames, Place, Scope, Value, Word};
+use super::diff::compare::first_difference;
+use super::link::NumbersOnly;
+use super::{Detached, Path, Value, Word, identical};
 use crate::error::{Error, Result};
 
-/// How often to narrow down what has to be written afresh, before that is the whole value.
-const MAX_NARROW_TRIES: usize = 16;
+/// Loads a value as the program's type, and writes that again.
+pub(crate) type RoundTrip<'r> = &'r dyn Fn(Value<'_>) -> Result<Written>;
 
-/// Merging takes several stack frames for each level, so a deeper value gets a thread of its own.
-const MAX_DEPTH_ON_ANY_STACK: usize = 32;
-const DEEP_STACK_BYTES: usize = 32 << 20;
+/// Loads a value as the program's type, and tells of each struct and enum in it which names that knows.
+pub(crate) type Observe<'o> = &'o dyn Fn(Value<'_>, super::serde::Observer<'_>) -> Result<()>;
 
-/// Decodes a value as the program's type, and encodes that again.
-pub(crate) type RoundTrip<'r> = &'r (dyn Fn(Value<'_>) -> Result<Written> + Sync);
-
-/// Lists the arrays in a stored value whose elements are known by a field, each with that field's name.
-pub(crate) type ElementKeys<'k> = &'k (dyn Fn(Value<'_>) -> Vec<(Word, String)> + Sync);
-
-#[derive(Clone, Copy)]
-pub(crate) struct Update<'u> {
-    pub(crate) before: &'u Written,
-    pub(crate) after: &'u Written,
-    pub(crate) round_trip: RoundTrip<'u>,
-    pub(crate) names: &'u LinkNames,
-    pub(crate) element_keys: ElementKeys<'u>,
+/// One update of one object.
+pub(crate) struct Merging<'m> {
+    pub(crate) stored: Value<'m>,
+    pub(crate) before: &'m Written,
+    pub(crate) round_trip: RoundTrip<'m>,
+    pub(crate) observe: Observe<'m>,
+    /// The stored arrays whose elements are known by a field, each with that field's name.
+    pub(crate) element_keys: &'m dyn Fn() -> Vec<(Word, String)>,
 }
 
-pub(crate) struct Updated {
-    pub(crate) root: Word,
-    /// The links that were written, for the heap's owner to check.
-    pub(crate) links: Vec<Link>,
-}
-
-impl Update<'_> {
-    /// The new value, or `None` if the stored one will do.
-    pub(crate) fn apply_to(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
-        let values = [self.value(arena, stored), self.after.value(self.names)];
-        if !values.into_iter().any(|value| is_deeper_than(MAX_DEPTH_ON_ANY_STACK, value)) {
-            return self.apply_here(arena, stored);
-        }
-        thread::scope(|scope| {
-            let roomy = thread::Builder::new().stack_size(DEEP_STACK_BYTES);
-            let worker = roomy.spawn_scoped(scope, || self.apply_here(arena, stored))?;
-            worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
-        })
-    }
-
-    fn apply_here(self, arena: &mut Arena, stored: Place) -> Result<Option<Updated>> {
-        let survey = Survey::of(&self.prober(arena, stored))?;
-        let (before, after) = (self.before.value(self.names), self.after.value(self.names));
-        // A stored spelling can read differently beside a new value. Such parts are written afresh.
-        let (mut rewritten, mut first_refusal) = (HashSet::default(), None);
-        let element_keys = (self.element_keys)(self.value(arena, stored)).into_iter().collect();
-        loop {
-            let merged = Merge::run(
-                (&survey, &element_keys),
-                &self.prober(arena, stored),
-                &rewritten,
-                [self.before, self.after],
-                after,
-            );
-            let Some(edits) = merged.map_err(|refusal| refusal.into_error(before))? else {
-                return first_refusal.map_or(Ok(None), Err);
-            };
-            let mark = arena.mark();
-            let updated = edits.write(arena, after)?;
-            let trail = self.trail_to_difference(self.value(arena, updated.root.into()))?;
-            let Some(&culprit) = trail.last() else { return Ok(Some(updated)) };
-            arena.rewind(mark);
-
-            let refusal =
-                first_refusal.unwrap_or_else(|| Refusal::unreadable(culprit).into_error(after));
-            let narrow_len = if rewritten.len() < MAX_NARROW_TRIES { trail.len() } else { 1 };
-            if !trail[..narrow_len].iter().rev().any(|&part| rewritten.insert(part)) {
-                return Err(refusal);
+impl Merging<'_> {
+    /// The value to store: `after`, with the unknown data and with the stored spelling of what has not changed.
+    pub(crate) fn merged(&self, after: Written) -> Result<Detached> {
+        if !identical(self.stored, self.before.value()) {
+            // The type has not read all of it.
+            self.stored.validate()?;
+            let names = KnownNames::of(self)?;
+            let origin = Origin::of(self, &names)?;
+            let merged = merge::merged(self, &names, &origin, &after)?;
+            match self.require_read_back(merged.value(), after.value()) {
+                // A stored spelling can read differently beside a new value, and no spelling is worth a refusal.
+                Err(Error::CannotChange { .. }) if !origin.has_unknown => {}
+                checked => return checked.map(|()| merged),
             }
-            first_refusal = Some(refusal);
         }
+        self.require_read_back(after.value(), after.value())?;
+        Ok(after.into_value())
     }
 
-    fn value<'v>(&'v self, arena: &'v Arena, place: Place) -> Value<'v> {
-        Scope { space: arena.space(), names: self.names }.at(place)
-    }
-
-    fn prober<'p>(&'p self, arena: &'p Arena, stored: Place) -> Prober<'p> {
-        Prober::new(self.value(arena, stored), self.before.value(self.names), self.round_trip)
-    }
-
-    /// The parts of `after`, from the outside in, that lead to one which `result` does not read as.
-    fn trail_to_difference(&self, result: Value<'_>) -> Result<Vec<Location>> {
-        let after = self.after.value(self.names);
-        let read_back = match (self.round_trip)(result) {
-            Err(Error::Mismatch { .. }) => return Ok(vec![Location::of(after)]),
-            other => other?,
+    fn require_read_back(&self, result: Value<'_>, after: Value<'_>) -> Result<()> {
+        let difference = match (self.round_trip)(result) {
+            Err(Error::Mismatch { .. }) => Some(Path::new()),
+            Err(error) => return Err(error),
+            Ok(found) if first_difference(after, found.value(), found.value()).is_none() => None,
+            Ok(found) => first_difference(after, found.value(), (self.round_trip)(result)?.value()),
         };
-        let read_back = read_back.value(self.names);
-        if trail_to_difference(after, read_back, read_back).is_empty() {
-            return Ok(Vec::new());
-        }
-        let again = (self.round_trip)(result)?;
-        Ok(trail_to_difference(after, read_back, again.value(self.names)))
+        difference.map_or(Ok(()), |path| Err(Cause::ReadsBackOtherwise.at(&path)))
     }
-}
 
-/// Malformed values can share containers, so what would take too long counts as deep.
-fn is_deeper_than(levels: usize, value: Value<'_>) -> bool {
-    fn walk(levels: usize, value: Value<'_>, steps_left: &mut usize) -> bool {
-        members(value).any(|member| {
-            *steps_left = steps_left.saturating_sub(1);
-            let mut is_deep = |part| walk(levels - 1, part, steps_left);
-            levels == 0
-                || matches!(member.key, Key::Other(key) if is_deep(key))
-                || is_deep(member.value)
-                || *steps_left == 0
-        })
+    /// Writes a value that is made of parts of the three.
+    fn build(&self, source: impl super::Source) -> Result<Detached> {
+        Detached::in_store(self.stored.scope.names, &NumbersOnly, source)
     }
-    walk(levels, value, &mut value.scope.space.len())
 }

@@ -1,50 +1,71 @@
-//! What a program's type writes, in a heap of its own.
+//! What a program's type writes, with the marks that tell a struct from a map.
 
 use serde::Serialize;
 
-use super::compare::trail_to_difference;
-use super::members::members;
 use crate::error::Result;
-use crate::heap::builder::{Builder, StructNames};
-use crate::heap::{Arena, LinkNames, Linker, Scope, Serialized, Source, Value, Word};
+use crate::heap::builder::{Builder, DictForm, TypeMarks};
+use crate::heap::diff::compare::{first_difference, hash};
+use crate::heap::diff::members::members;
+use crate::heap::{Detached, LinkNames, Linker, Serialized, Source, Value};
 use crate::model::SerdeError;
 
-/// In it a struct is a dict, whose skipped fields are missing values, and a map is a list of pairs.
 pub(crate) struct Written {
-    arena: Arena,
-    root: Word,
-    struct_names: StructNames,
+    value: Detached,
+    marks: TypeMarks,
 }
 
-struct WithMarks<'n, S>(S, &'n mut StructNames);
+struct WithMarks<'m, S>(S, &'m mut TypeMarks);
 
 impl<S: Source> Source for WithMarks<'_, S> {
     fn build(self, builder: &mut Builder<'_>) -> Result<(), SerdeError> {
-        builder.build_marking_types(self.0).map(|names| *self.1 = names)
+        *self.1 = builder.build_with_marks(self.0)?;
+        Ok(())
     }
 }
 
 impl Written {
-    pub(crate) fn of(value: &impl Serialize, linker: &dyn Linker) -> Result<Self> {
-        let (mut arena, mut struct_names) = (Arena::default(), Vec::new());
-        let root = arena.write_root(linker, WithMarks(Serialized(value), &mut struct_names))?;
-        Ok(Self { arena, root, struct_names })
+    pub(crate) fn of(
+        value: &impl Serialize,
+        names: &LinkNames,
+        linker: &dyn Linker,
+    ) -> Result<Self> {
+        let mut marks = TypeMarks::default();
+        let value = Detached::in_store(names, linker, WithMarks(Serialized(value), &mut marks))?;
+        Ok(Self { value, marks })
     }
 
-    /// The name and fields of the struct or variant that wrote `part`, if one did.
-    pub(super) fn type_of(&self, part: Value<'_>) -> Option<(&'static str, Vec<u64>)> {
-        let at = part.place.word().target()?;
-        let found = self.struct_names.binary_search_by_key(&at, |&(at, _)| at).ok()?;
-        Some((self.struct_names[found].1, members(part).map(|field| field.key.hash()).collect()))
+    pub(super) fn value(&self) -> Value<'_> {
+        self.value.value()
     }
 
-    pub(super) fn value<'v>(&'v self, names: &'v LinkNames) -> Value<'v> {
-        Scope { space: self.arena.space(), names }.at(self.root.into())
+    pub(super) fn into_value(self) -> Detached {
+        self.value
+    }
+
+    /// What wrote a dict. `None` for an empty one, and for a struct with a flattened field.
+    pub(super) fn form_of(&self, dict: Value<'_>) -> Option<DictForm> {
+        let at = dict.place.word().target()?;
+        let found = self.marks.dicts.binary_search_by_key(&at, |&(at, _)| at).ok()?;
+        Some(self.marks.dicts[found].1)
+    }
+
+    /// The fields that some struct has left out, by `skip_serializing_if`.
+    pub(super) fn skipped_fields(&self) -> &[&'static str] {
+        &self.marks.skipped
+    }
+
+    /// Tells the struct or variant that wrote a dict from others. Internally tagged variants share their name, so
+    /// the fields count too, but for those in `optional`.
+    pub(super) fn type_of(&self, dict: Value<'_>, optional: [&[&str]; 2]) -> Option<u64> {
+        let form = self.form_of(dict).filter(|form| *form != DictForm::Map)?;
+        let is_optional = |key: &str| optional.iter().any(|names| names.contains(&key));
+        let keys =
+            members(dict).filter_map(|member| member.key.text()).filter(|key| !is_optional(key));
+        Some(keys.fold(hash(form), |sum, key| hash((sum, key))))
     }
 
     /// Whether both are the same but for order, which a `HashMap` or `HashSet` does not keep.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let [own, other] = [self, other].map(|written| written.arena.value(written.root.into()));
-        trail_to_difference(own, other, other).is_empty()
+        first_difference(self.value(), other.value(), other.value()).is_none()
     }
 }

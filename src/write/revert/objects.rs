@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::{Reversal, conflict};
 use crate::engine::{
-    INFO, Objects, Patch, ROOTS, ROOTS_ID, Remove, Stamp, Touched, timed_by, times_of,
+    INFO, Objects, ROOTS, ROOTS_ID, Remove, Revert, Stamp, Touched, timed_by, times_of,
 };
 use crate::error::{Error, Result, printable};
 use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
@@ -168,16 +168,16 @@ impl Reversal<'_> {
         if let [only] = deltas
             && let Some(touched) = touched_by(only, &mut element)
         {
-            writing.write(object, Patch { deltas, whole: None, touched, needs_check, stamp })?;
+            writing.write(object, Revert { deltas, whole: None, touched, needs_check, stamp })?;
             // What is left to restore is the order of keys or of a set, which can be anywhere.
             let now = value_or_empty_roots(writing, object)?;
             if whole.is_none_or(|whole| identical(now, whole)) {
                 return Ok(());
             }
-            let patch = Patch { deltas: &[], whole, touched: Touched::Whole, needs_check, stamp };
+            let patch = Revert { deltas: &[], whole, touched: Touched::Whole, needs_check, stamp };
             return writing.write(object, patch).map(drop);
         }
-        let patch = Patch { deltas, whole, touched: Touched::Whole, needs_check, stamp };
+        let patch = Revert { deltas, whole, touched: Touched::Whole, needs_check, stamp };
         writing.write(object, patch).map(drop)
     }
 

@@ -257,7 +257,7 @@ proptest! {
         tx.update(entry, |value| *value = after.clone())?;
         tx.entry(entry)?.validate()?;
         let replaced = tx.add(soup, &after)?;
-prop_assert_eq!(tx.load(entry)?, tx.load(replaced)?);
+        prop_assert_eq!(tx.load(entry)?, tx.load(replaced)?);
     }
 }
 

@@ -252,16 +252,16 @@ fn an_older_struct_keeps_every_unknown_field_on_its_own_row_or_refuses() {
 }
 
 #[test]
-fn so_does_one_that_renames_a_field() {
+fn a_struct_that_renames_a_field_keeps_every_unknown_field_on_its_row_or_refuses() {
     check::<Renaming>("count");
 }
 
 #[test]
-fn so_does_one_that_is_flattened() {
+fn a_flattened_struct_keeps_every_unknown_field_on_its_row_or_refuses() {
     check::<Flattened>("count");
 }
 
 #[test]
-fn so_does_one_that_reads_a_field_and_does_not_write_it() {
+fn a_flattened_struct_that_does_not_write_a_field_keeps_it_on_its_row_or_refuses() {
     check::<Discreet>("n");
 }

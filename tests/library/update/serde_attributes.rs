@@ -42,7 +42,7 @@ fn elements_whose_dates_are_spelled_otherwise_keep_spelling_and_unknown_fields()
 fn a_set_of_respelled_elements_never_loses_the_wrong_one() {
     let remove_first = |set: &mut BTreeSet<Event>| _ = set.remove(&event(1));
     assert_eq!(updated(&format!("[{FIRST},{SECOND}]"), remove_first), format!("[{SECOND}]"));
-    refused(&format!("[{SECOND},{FIRST}]"), remove_first);
+    assert_eq!(updated(&format!("[{SECOND},{FIRST}]"), remove_first), format!("[{SECOND}]"));
     let known = "[{'at':'2026-03-02T08:00:00.000Z'},{'at':'2026-03-01T08:00:00.000Z'}]";
     assert_eq!(updated(known, remove_first), "[{'at':'2026-03-02T08:00:00Z'}]");
     let grown = updated(&format!("[{SECOND},{FIRST}]"), |set: &mut HashSet<Event>| {
@@ -81,7 +81,6 @@ fn an_untouched_value_in_a_changed_element_keeps_its_spelling() {
 struct User {
     name: String,
     #[serde(skip_serializing)]
-    #[expect(dead_code)]
     password_hash: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     nick: Option<String>,
@@ -102,12 +101,43 @@ enum Tagged<T> {
 }
 
 #[test]
-fn a_field_that_is_read_and_not_written_stays() {
+fn a_struct_that_reads_a_stored_field_and_does_not_write_it_is_refused() {
+    #[derive(Serialize, Deserialize)]
+    struct WithDefault {
+        name: String,
+        #[serde(default, skip_serializing)]
+        password_hash: String,
+    }
     let json = "{'name':'a','password_hash':'h'}";
-    let expected = "{'name':'a','password_hash':'h','nick':'n','done':false}";
-    assert_eq!(updated(json, |user: &mut User| user.nick = Some("n".into())), expected);
-    assert_eq!(updated(json, |user: &mut Flat<User>| user.inner.nick = Some("n".into())), expected);
-    refused(&format!("[{json}]"), |users: &mut Vec<User>| users[0].name = "bob".into());
+    let messages = [
+        refused(json, |user: &mut User| user.password_hash = "new".into()),
+        refused(json, |user: &mut Flat<User>| user.inner.password_hash = "new".into()),
+        refused(json, |user: &mut WithDefault| user.password_hash = "new".into()),
+        refused(&format!("[{json}]"), |users: &mut Vec<User>| users[0].name = "bob".into()),
+    ];
+    assert!(messages.iter().all(|message| message.contains("skip_serializing")), "{messages:?}");
+
+    #[derive(Serialize, Deserialize)]
+    struct Name {
+        name: String,
+    }
+    assert_eq!(
+        updated(json, |user: &mut Name| user.name = "b".into()),
+        "{'name':'b','password_hash':'h'}"
+    );
+}
+
+#[test]
+fn a_change_at_the_greatest_depth_needs_no_large_stack() {
+    let nested = |inside: &str| "[".repeat(500) + inside + &"]".repeat(500);
+    let changed = updated(&nested("1"), |value: &mut OwnedValue| {
+        let mut place = value;
+        while let OwnedValue::Array(inside) = place {
+            place = &mut inside[0];
+        }
+        *place = 2.into();
+    });
+    assert_eq!(changed, nested("2"));
 }
 
 #[test]

@@ -65,6 +65,13 @@ pub(crate) fn deltas<'v>(old: Value<'v>, new: Value<'v>) -> Vec<Delta<'v>> {
     finder.found
 }
 
+/// The same, but an array of bytes is always one place. Changed in parts, it could no longer be borrowed.
+pub(crate) fn deltas_with_whole_bytes<'v>(old: Value<'v>, new: Value<'v>) -> Vec<Delta<'v>> {
+    let mut finder = Finder { keeps_bytes_whole: true, ..Finder::default() };
+    finder.compare(old, new);
+    finder.found
+}
+
 enum OwnedStep<'v> {
     Key(Cow<'v, str>),
     Index(usize),
@@ -72,6 +79,7 @@ enum OwnedStep<'v> {
 
 #[derive(Default)]
 struct Finder<'v> {
+    keeps_bytes_whole: bool,
     way: Vec<OwnedStep<'v>>,
     found: Vec<Delta<'v>>,
 }
@@ -85,6 +93,7 @@ impl<'v> Finder<'v> {
             (Content::Dict(_) | Content::Pairs(_), Content::Dict(_) | Content::Pairs(_)) => {
                 self.compare_keys(old, new)
             }
+            _ if self.keeps_bytes_whole && new.as_bytes().is_some() => identical(old, new),
             (Content::Array(olds), Content::Array(news)) if olds.len() == news.len() => {
                 self.compare_elements(old, new)
             }

@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 
-use super::members::{Kind, Location, Member, Members, match_keys, members, members_in};
+use super::members::{Kind, Member, Members, match_keys, members, members_in, unmatched};
 use crate::heap::sharing::is_shared;
-use crate::heap::{Content, Item, Link, Sharing, Value};
+use crate::heap::{Content, Item, Link, Path, Sharing, Value};
 
 /// What a value is, leaving out what it contains.
 #[derive(PartialEq, Eq, Hash)]
@@ -97,7 +97,7 @@ pub(in crate::heap) fn fingerprint(value: Value<'_>) -> u64 {
 }
 
 /// Equal for values that differ only in the order of keys.
-pub(super) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
+pub(in crate::heap) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
     let is_array = value.as_array().is_some();
     let of_member = |(place, member): (usize, Member<'_>)| {
         hash((
@@ -110,13 +110,13 @@ pub(super) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
 }
 
 /// Equal for values that differ only in the order of their members.
-pub(super) fn unordered_fingerprint(value: Value<'_>) -> u64 {
+pub(in crate::heap) fn unordered_fingerprint(value: Value<'_>) -> u64 {
     let of_member =
         |member: Member<'_>| hash((member.key.hash(), unordered_fingerprint(member.value)));
     hash((outline(value), members(value).map(of_member).fold(0, u64::wrapping_add)))
 }
 
-pub(super) fn hash(parts: impl Hash) -> u64 {
+pub(in crate::heap) fn hash(parts: impl Hash) -> u64 {
     FixedState::default().hash_one(parts)
 }
 
@@ -124,47 +124,39 @@ fn are_alike(a: Value<'_>, b: Value<'_>) -> bool {
     identical(a, b) || unordered_fingerprint(a) == unordered_fingerprint(b)
 }
 
-/// The parts of `expected`, from the outside in, that lead to one which `found` has differently.
-/// It is empty if there is none. Order does not count, since a set comes back in any.
+/// The path to the innermost part of `expected` that `found` has differently. Order does not count, since a set comes back in any.
 ///
-/// Nor do the parts in which `found` differs from `again`, which was made in the same way. They
-/// hold what a type makes up each time, such as a random default or a nonce.
-pub(super) fn trail_to_difference<'v>(
-    expected: Value<'v>,
-    found: Value<'v>,
-    again: Value<'v>,
-) -> Vec<Location> {
-    let mut trail = Vec::new();
-    differs([expected, found, again], &mut trail);
-    trail
-}
-
-fn differs([expected, found, again]: [Value<'_>; 3], trail: &mut Vec<Location>) -> bool {
-    trail.push(Location::of(expected));
-    let has_same_form =
-        |other| Kind::of(other) == Kind::of(expected) && outline(other) == outline(expected);
-    let is_container =
-        Kind::of(expected) != Kind::Scalar && has_same_form(found) && has_same_form(again);
-    let has_difference = if is_container && Kind::of(expected) == Kind::Dict {
-        any_member_differs([expected, found, again], trail)
-    } else if are_alike(expected, found) {
-        false
-    } else {
-        are_alike(found, again)
-            || is_container && any_member_differs([expected, found, again], trail)
-    };
-    if !has_difference {
-        trail.pop();
+/// Nor do the parts in which `found` differs from `again`, which was made in the same way. They hold what a type
+/// makes up each time, such as a random default or a nonce.
+pub(in crate::heap) fn first_difference(
+    expected: Value<'_>,
+    found: Value<'_>,
+    again: Value<'_>,
+) -> Option<Path> {
+    if are_alike(expected, found) {
+        return None;
     }
-    has_difference
-}
-
-fn any_member_differs(containers: [Value<'_>; 3], trail: &mut Vec<Location>) -> bool {
-    let [expected, found, again] =
-        containers.map(|container| members(container).collect::<Vec<_>>());
-    let places = match_keys(&expected, &found).into_iter().zip(match_keys(&expected, &again));
-    expected.iter().zip(places).any(|(member, places)| match places {
-        (Some(a), Some(b)) => differs([member.value, found[a].value, again[b].value], trail),
-        _ => true,
-    })
+    let is_steady = are_alike(found, again);
+    let values = [expected, found, again];
+    let have_keys = values.iter().all(|&value| Kind::of(value).has_keys());
+    let are_arrays = values
+        .iter()
+        .all(|&value| Kind::of(value) == Kind::Array && outline(value) == outline(expected));
+    if !have_keys && (is_steady || !are_arrays) {
+        return is_steady.then(Path::new);
+    }
+    let [expected, found, again] = values.map(|value| Vec::from_iter(members(value)));
+    let in_found = match_keys(&expected, &found);
+    let in_again = match_keys(&expected, &again);
+    for (index, member) in expected.iter().enumerate() {
+        let inside = match in_found[index].zip(in_again[index]) {
+            Some((a, b)) => first_difference(member.value, found[a].value, again[b].value),
+            None => Some(Path::new()),
+        };
+        if let Some(inside) = inside {
+            return Some(member.key.leading_to(index, &inside));
+        }
+    }
+    let added = *unmatched(&in_found, found.len()).first()?;
+    Some(found[added].key.leading_to(added, &Path::new()))
 }

@@ -6,30 +6,28 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::compare::{fingerprint, hash, identical};
-use crate::heap::{Content, Elements, Fields, Offset, Sharing, Value, Word};
+use crate::heap::{Content, Elements, Fields, Offset, Path, Sharing, Step, Value, Word};
 
 /// Tells a value from the others in its heap.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Location(Offset, Word);
+pub(in crate::heap) struct Location(Offset, Word);
 
 impl Location {
-    pub(super) fn of(value: Value<'_>) -> Self {
+    pub(in crate::heap) fn of(value: Value<'_>) -> Self {
         Self(value.place.at(), value.place.word())
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(in crate::heap) enum Kind {
     Scalar,
     Array,
-    /// In what a type writes, this is a struct.
     Dict,
-    /// In what a type writes, this is a map.
     Pairs,
 }
 
 impl Kind {
-    pub(super) fn of(value: Value<'_>) -> Self {
+    pub(in crate::heap) fn of(value: Value<'_>) -> Self {
         if value.text_bytes().is_some() {
             return Self::Scalar;
         }
@@ -41,13 +39,13 @@ impl Kind {
         }
     }
 
-    pub(super) fn has_keys(self) -> bool {
+    pub(in crate::heap) fn has_keys(self) -> bool {
         matches!(self, Self::Dict | Self::Pairs)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Key<'v> {
+pub(in crate::heap) enum Key<'v> {
     /// An array's element has none.
     None,
     Text(&'v str),
@@ -55,7 +53,7 @@ pub(super) enum Key<'v> {
 }
 
 impl<'v> Key<'v> {
-    pub(super) fn is(self, other: Self) -> bool {
+    pub(in crate::heap) fn is(self, other: Self) -> bool {
         match (self, other) {
             (Self::None, Self::None) => true,
             (Self::Text(own), Self::Text(other)) => own == other,
@@ -64,7 +62,7 @@ impl<'v> Key<'v> {
         }
     }
 
-    pub(super) fn hash(self) -> u64 {
+    pub(in crate::heap) fn hash(self) -> u64 {
         match self {
             Self::None => 0,
             Self::Text(text) => hash(text),
@@ -72,8 +70,15 @@ impl<'v> Key<'v> {
         }
     }
 
+    /// The path through the member that has this key and position, and on by `rest`.
+    pub(in crate::heap) fn leading_to(self, position: usize, rest: &Path) -> Path {
+        let key = self.text();
+        let step = key.as_deref().map_or(Step::Index(position), Step::Key);
+        [step].into_iter().chain(rest.steps()).collect()
+    }
+
     /// As a dict holds it. One that came from JSON has integers and booleans as text.
-    pub(super) fn text(self) -> Option<Cow<'v, str>> {
+    pub(in crate::heap) fn text(self) -> Option<Cow<'v, str>> {
         match self {
             Self::Text(text) => Some(text.into()),
             Self::Other(value) => {
@@ -86,26 +91,26 @@ impl<'v> Key<'v> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Member<'v> {
-    pub(super) key: Key<'v>,
-    pub(super) value: Value<'v>,
+pub(in crate::heap) struct Member<'v> {
+    pub(in crate::heap) key: Key<'v>,
+    pub(in crate::heap) value: Value<'v>,
 }
 
 #[derive(Clone)]
-pub(super) enum Members<'v> {
+pub(in crate::heap) enum Members<'v> {
     None,
     Array(Elements<'v>),
     Dict(Fields<'v>),
     Pairs(Elements<'v>),
 }
 
-pub(super) fn members(value: Value<'_>) -> Members<'_> {
+pub(in crate::heap) fn members(value: Value<'_>) -> Members<'_> {
     members_in(value, 0..usize::MAX)
 }
 
 /// Those in one of the gaps of a [`Sharing`].
 #[inline]
-pub(super) fn members_in(value: Value<'_>, positions: Range<usize>) -> Members<'_> {
+pub(in crate::heap) fn members_in(value: Value<'_>, positions: Range<usize>) -> Members<'_> {
     match value.content() {
         Content::Array(array) => Members::Array(array.iter_in(positions)),
         Content::Dict(dict) => Members::Dict(dict.iter_in(positions)),
@@ -115,7 +120,7 @@ pub(super) fn members_in(value: Value<'_>, positions: Range<usize>) -> Members<'
 }
 
 /// The members of each version that the other does not share.
-pub(super) fn unshared_members<'v>(
+pub(in crate::heap) fn unshared_members<'v>(
     sharing: &Sharing,
     old: Value<'v>,
     new: Value<'v>,
@@ -157,7 +162,7 @@ impl<'v> Iterator for Members<'v> {
 impl ExactSizeIterator for Members<'_> {}
 
 /// For each of `wanted`, the place of the one among `all` that has its key.
-pub(super) fn match_keys(wanted: &[Member<'_>], all: &[Member<'_>]) -> Vec<Option<usize>> {
+pub(in crate::heap) fn match_keys(wanted: &[Member<'_>], all: &[Member<'_>]) -> Vec<Option<usize>> {
     let in_step = wanted.iter().zip(all).take_while(|(a, b)| a.key.is(b.key)).count();
     let rest = all.iter().enumerate().skip(in_step);
     let mut places: HashMap<_, _> =
@@ -169,8 +174,18 @@ pub(super) fn match_keys(wanted: &[Member<'_>], all: &[Member<'_>]) -> Vec<Optio
 }
 
 /// The places below `len` that are not among `matches`.
-pub(super) fn unmatched(matches: &[Option<usize>], len: usize) -> Vec<usize> {
+pub(in crate::heap) fn unmatched(matches: &[Option<usize>], len: usize) -> Vec<usize> {
     let mut is_matched = vec![false; len];
     matches.iter().flatten().for_each(|&place| is_matched[place] = true);
     (0..len).filter(|&place| !is_matched[place]).collect()
+}
+
+impl serde::Serialize for Key<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::None => serializer.serialize_none(),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Other(value) => value.serialize(serializer),
+        }
+    }
 }
