@@ -123,6 +123,7 @@ const GROUPS: &[Group] = &[
             ("churn-tenth", |bench| large::churn::rewrite(bench, "tenth", bench.records / 10)),
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
+            ("index-commits", large::index_commits::measure),
             ("index-build", large::index::build),
             ("collection", large::garbage::pauses),
             ("photos", large::garbage::photos),

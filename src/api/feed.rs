@@ -15,7 +15,6 @@ use crate::engine::{INFO, Objects, ROOTS};
 use crate::error::Result;
 use crate::history::{Changes, MAX_QUEUED_IDS, Notice};
 use crate::model::SoupNumber;
-use crate::pages::Renew;
 use crate::query::State;
 
 pub(super) struct Feed {
@@ -60,7 +59,7 @@ impl Feed {
     fn renew_if_due(&self) {
         let Some(mut meter) = self.meter.try_lock().filter(|meter| meter.is_due()) else { return };
         let known = self.known();
-        let renewed = Snapshot::new(known.state().renewed(&meter));
+        let renewed = Snapshot::new(State::of(known.state().renewed(&meter)));
         let mut latest = self.latest.write();
         if std::ptr::eq(latest.state(), known.state()) {
             *latest = renewed;

@@ -14,7 +14,7 @@ use super::query::Query;
 use crate::engine::{BlobReader, Entries, Entry, INFO, Soup, overlapped};
 use crate::error::Result;
 use crate::gc::{self, Referrer};
-use crate::heap::{BlockInfo, Dialect, Dict, ToPath, Value};
+use crate::heap::{BlockInfo, Dialect, Dict, Field, ToPath, Value};
 use crate::index::holders_of;
 use crate::maintain::{self, PageInfo};
 use crate::model::{Ref, SoupNumber};
@@ -341,7 +341,7 @@ impl View {
     /// # Errors
     /// [`Error::NoSuchObject`](crate::Error::NoSuchObject) if it is gone.
     pub fn modified<T>(&self, entry: Ref<T>) -> Result<Option<SystemTime>> {
-        let micros = self.0.subject(self.entry(entry)?, true)?.modified.as_u64();
+        let micros = self.entry(entry)?.first_at(&Field::Modified)?.as_u64();
         Ok(micros
             .and_then(|micros| SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros))))
     }

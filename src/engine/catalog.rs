@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use serde::{Deserialize, Serialize};
 use smolsoup_storage::SharedMap;
 
 use super::collection::Collection;
@@ -45,6 +46,8 @@ pub(crate) struct Settings {
     pub(crate) description: Option<Arc<Description>>,
     /// Whether a loose object may refer to one of its entries.
     pub(crate) is_linked_from_loose: bool,
+    /// Whether an entry may be just a reference. A path goes through such an entry, and no index has it.
+    pub(crate) has_bare_references: bool,
 }
 
 static NO_SETTINGS: Settings = Settings {
@@ -54,18 +57,20 @@ static NO_SETTINGS: Settings = Settings {
     imported: None,
     description: None,
     is_linked_from_loose: false,
+    has_bare_references: false,
 };
 
 /// The ids that mean here what they mean in a soup of another store, which was exported.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Imported {
     pub(crate) store: StoreTag,
     pub(crate) soup: String,
+    #[serde(flatten)]
     pub(crate) ids: Range<Id>,
 }
 
 /// Some loose object may be unreachable, and no collecting has been done for the writes since this moment.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct GcDebt {
     pub(crate) commit: u64,
     /// What loose objects and blobs took then.
@@ -218,7 +223,7 @@ impl Catalog {
 
     /// The soup that has an index, and the index's place in that soup's list.
     pub(crate) fn find_index(&self, number: IndexNumber) -> Option<(SoupNumber, usize)> {
-        let (number, soup) = (number.main(), *self.index_soups.get(number.main())?);
+        let (number, soup) = (number, *self.index_soups.get(number)?);
         Some((soup, self.indexes(soup).iter().position(|index| index.number == number)?))
     }
 
@@ -227,9 +232,9 @@ impl Catalog {
     }
 
     pub(crate) fn unused_index_number(&self) -> IndexNumber {
-        let after_last = self.index_soups.last_key().and_then(|last| last.number().checked_add(1));
-        let mut numbers = (after_last.unwrap_or(1)..=u32::MAX).map(IndexNumber::new);
-        numbers.find(|&number| self.index_soups.get(number).is_none()).unwrap_or(IndexNumber::NONE)
+        let after_last = self.index_soups.last_key().and_then(|last| last.0.checked_add(1));
+        let mut numbers = (after_last.unwrap_or(1)..=u32::MAX).map(IndexNumber);
+        numbers.find(|&number| self.index_soups.get(number).is_none()).unwrap_or(IndexNumber(0))
     }
 
     pub(crate) fn soup_of_record(id: Id) -> Option<SoupNumber> {
@@ -328,7 +333,7 @@ impl Catalog {
             .map(|catalog| catalog.indexes(soup).iter().map(|index| &index.definition));
         self.name_of(soup) == other.name_of(soup)
             && self.keeps_times(soup) == other.keeps_times(soup)
-            && own.map(Index::to_value).eq(others.map(Index::to_value))
+            && own.map(Index::record).eq(others.map(Index::record))
             && self.has_same_description(other, soup)
     }
 

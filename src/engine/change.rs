@@ -2,8 +2,8 @@
 
 use super::catalog::times_of;
 use super::entry::Subject;
+use super::links::Links;
 use super::objects::Objects;
-use crate::error::Result;
 use crate::heap::{Path, Value};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::{PageChange, PageWriter};
@@ -43,6 +43,8 @@ pub(crate) struct Change<'e> {
     time: Option<Box<PageChange>>,
     blob_bytes: u64,
     unmarked: &'e [Id],
+    /// Whether it has stored any link.
+    has_links: bool,
 }
 
 impl<'e> Change<'e> {
@@ -52,9 +54,17 @@ impl<'e> Change<'e> {
         touched: Touched<'e>,
         (value, time): (PageChange, Option<Box<PageChange>>),
         blob_bytes: u64,
-        unmarked: &'e [Id],
+        links: &'e Links,
     ) -> Self {
-        Self { objects, touched, value, time, blob_bytes, unmarked }
+        Self {
+            objects,
+            touched,
+            value,
+            time,
+            blob_bytes,
+            unmarked: links.unmarked(),
+            has_links: links.has_written(),
+        }
     }
 
     /// The objects as they are now.
@@ -81,21 +91,25 @@ impl<'e> Change<'e> {
 
     /// The object before and after, each with its time.
     #[inline]
-    pub(crate) fn subjects(&self) -> Result<[Option<Subject<'_>>; 2]> {
-        let (objects, (soup, id)) = (&*self.objects, self.object());
-        let values = |change: &PageChange| {
-            change.rows(objects.page_set()).map(|row| row.map(|row| objects.value_of(row)))
+    pub(crate) fn subjects(&self) -> [Option<Subject<'_>>; 2] {
+        let objects = &*self.objects;
+        let rows = self.value.rows(objects.page_set());
+        let Some(time) = &self.time else {
+            let soup = objects.handle::<()>(self.object().0);
+            return rows.map(|row| Some(objects.entry_of(soup, row?).subject()));
         };
-        let [time_before, time_after] = match &self.time {
-            Some(time) => values(time).map(|time| time.unwrap_or(Value::MISSING)),
-            None if objects.catalog().keeps_times(soup) => {
-                [objects.value((times_of(soup), id))?; 2]
-            }
-            None => [Value::MISSING; 2],
-        };
-        let [before, after] = values(&self.value);
-        Ok([(before, time_before), (after, time_after)]
-            .map(|(value, modified)| Some(Subject { value: value?, modified })))
+        let times = time
+            .rows(objects.page_set())
+            .map(|row| row.map_or(Value::MISSING, |row| objects.value_of(row)));
+        [0, 1].map(|side| Some(Subject::with_time(objects.value_of(rows[side]?), times[side])))
+    }
+
+    /// Whether the object is now just a reference.
+    #[inline]
+    pub(crate) fn is_bare_reference(&self) -> bool {
+        self.has_links
+            && self.value.rows(self.objects.page_set())[1]
+                .is_some_and(|row| row.nameless_value().link().is_some())
     }
 
     /// Whether a link that kept a loose object alive is gone.

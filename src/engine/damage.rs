@@ -32,7 +32,7 @@ pub(super) fn describe(catalog: &Catalog, page: &Page) -> String {
             format!("the times of {} and up", first(timed))
         }
         PageKind::Heap(soup) => format!("{} and up", first(soup)),
-        PageKind::Index(number) if let Some((soup, place)) = catalog.find_index(number) => {
+        PageKind::Index(run) if let Some((soup, place)) = catalog.find_index(run.index) => {
             let name = catalog.name_of(soup).and_then(NameId::text).unwrap_or_default();
             format!("the index {:?} of {}", catalog.indexes(soup)[place].name, printable(&name))
         }

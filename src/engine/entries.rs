@@ -5,6 +5,7 @@ use std::ops::{Bound, RangeBounds};
 use super::entry::Entry;
 use super::objects::Objects;
 use super::soup::Soup;
+use super::walks::RowRange;
 use crate::error::{Error, Result};
 use crate::model::{Id, OwnedValue, SoupNumber};
 use crate::pages::{Direction, Row, RunRows};
@@ -85,8 +86,14 @@ impl<'v, T> Entries<'v, T> {
             Err(error) => (soup, Some(Box::new(error))),
         };
         let number = if refusal.is_some() { SoupNumber::UNKNOWN } else { soup.number() };
-        let front = objects.rows_between(number, first, last, Direction::Forward);
-        let back = objects.rows_between(number, last, first, Direction::Backward);
+        let front = objects.rows(RowRange {
+            to: last,
+            ..RowRange::starting_at(number, first, Direction::Forward)
+        });
+        let back = objects.rows(RowRange {
+            to: first,
+            ..RowRange::starting_at(number, last, Direction::Backward)
+        });
         Self { objects, soup, front, back, first, last, refusal }
     }
 
@@ -99,7 +106,7 @@ impl<'v, T> Entries<'v, T> {
             None => return self.refusal.take().map(|error| Err(*error)),
         };
         if row.id < self.first || row.id > self.last {
-            self.front = self.objects.rows(SoupNumber::UNKNOWN);
+            self.front = self.objects.rows(RowRange::all(SoupNumber::UNKNOWN));
             self.back = self.front.clone();
             return None;
         }

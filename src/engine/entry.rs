@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::objects::Objects;
 use crate::error::Result;
-use crate::heap::{Field, Path, Selector, Value};
-use crate::model::{OwnedValue, Ref};
+use crate::heap::{Field, MAX_DEPTH, Path, Repeats, Selector, Value};
+use crate::model::{ObjectId, OwnedValue, Ref};
 
 /// An entry or a loose object, where it lies. It is a [`Value`] that knows its own reference.
 ///
@@ -73,7 +73,7 @@ impl<'v, T> Entry<'v, T> {
         path.check_each_steps()?;
         self.objects.described(self.reference.address.soup, path)?;
         let mut values = Vec::new();
-        self.objects.any_at(self.value, path, |value| {
+        self.walk(path, Repeats::Kept, |value| {
             values.extend((!value.is_missing()).then_some(value));
             Ok(false)
         })?;
@@ -157,37 +157,89 @@ impl<T> fmt::Debug for Entry<'_, T> {
     }
 }
 
-/// An entry, as indexes and queries see it.
-#[derive(Clone, Copy)]
-pub(crate) struct Subject<'v> {
-    pub(crate) value: Value<'v>,
-    /// Missing unless it is kept and wanted.
-    pub(crate) modified: Value<'v>,
-}
+/// The fields of an entry, for queries.
+impl<'v, T> Entry<'v, T> {
+    #[inline]
+    pub(crate) fn subject(&self) -> Subject<'v> {
+        let address = self.reference.address;
+        Subject { value: self.value, time: Time::Stored(self.objects, (address.soup, address.id)) }
+    }
 
-impl<'v> Subject<'v> {
-    /// Shows `visit` each value at a field until it says `true`, and says whether it did.
+    /// Shows `visit` each value that a path leads to, through references and arrays, until it says `true`. Says
+    /// whether it did.
+    #[inline]
+    pub(crate) fn walk(
+        &self,
+        path: &Path,
+        repeats: Repeats,
+        mut visit: impl FnMut(Value<'v>) -> Result<bool>,
+    ) -> Result<bool> {
+        path.walk(self.value, repeats, &mut self.objects.detour(), &mut visit)
+    }
+
+    /// The same for a field.
     #[inline]
     pub(crate) fn any_at(
         &self,
-        objects: &'v Objects,
         field: &Field,
+        repeats: Repeats,
         mut visit: impl FnMut(Value<'v>) -> Result<bool>,
     ) -> Result<bool> {
-        match field {
-            Field::Path(path) => objects.any_at(self.value, path, visit),
-            Field::Modified => visit(self.modified),
-        }
+        let (value, path) = self.subject().start_of(field)?;
+        path.walk(value, repeats, &mut self.objects.detour(), &mut visit)
     }
 
-    /// The value at a field that has no `[*]`.
+    /// With the value that a path goes on from, if the entry is just a reference.
     #[inline]
-    pub(crate) fn get(&self, objects: &'v Objects, field: &Field) -> Result<Value<'v>> {
+    pub(crate) fn beyond_references(mut self) -> Result<Self> {
+        for _ in 0..MAX_DEPTH {
+            let Some(link) = self.value.link() else { break };
+            self.value = self.objects.value((link.soup, link.id))?;
+        }
+        Ok(self)
+    }
+
+    /// The first value at a field.
+    #[inline]
+    pub(crate) fn first_at(&self, field: &Field) -> Result<Value<'v>> {
         let mut found = Value::MISSING;
-        self.any_at(objects, field, |value| {
+        self.any_at(field, Repeats::Dropped, |value| {
             found = value;
             Ok(true)
         })?;
         Ok(found)
+    }
+}
+
+/// One version of an entry, as an index sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'v> {
+    pub(crate) value: Value<'v>,
+    time: Time<'v>,
+}
+
+#[derive(Clone, Copy)]
+enum Time<'v> {
+    /// It is read only if a field asks for it.
+    Stored(&'v Objects, ObjectId),
+    Given(Value<'v>),
+}
+
+impl<'v> Subject<'v> {
+    pub(crate) fn with_time(value: Value<'v>, time: Value<'v>) -> Self {
+        Self { value, time: Time::Given(time) }
+    }
+
+    /// The value that a field is found in, and the path to it from there. So the entry's time is a value like any other.
+    #[inline]
+    pub(crate) fn start_of<'f>(&self, field: &'f Field) -> Result<(Value<'v>, &'f Path)> {
+        static WHOLE: Path = Path::EMPTY;
+        match (field, self.time) {
+            (Field::Path(path), _) => Ok((self.value, path)),
+            (Field::Modified, Time::Given(time)) => Ok((time, &WHOLE)),
+            (Field::Modified, Time::Stored(objects, entry)) => {
+                Ok((objects.time_of(entry)?, &WHOLE))
+            }
+        }
     }
 }

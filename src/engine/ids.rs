@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::file::StoreFile;
+use super::objects::Objects;
 use crate::error::Result;
 use crate::model::{Id, NameId, SoupNumber};
 
@@ -26,9 +27,6 @@ struct Made {
     has_given_up_name: bool,
 }
 
-/// The next ids at one moment.
-pub(crate) struct IdsMark(BTreeMap<SoupNumber, Id>);
-
 impl Ids {
     pub(super) fn new(file: Arc<StoreFile>) -> Self {
         Self {
@@ -40,17 +38,13 @@ impl Ids {
         }
     }
 
-    /// The id that `soup` gives out next. `in_file` is asked only the first time.
+    /// The id that `soup` gives out next.
     #[inline]
-    pub(super) fn next(
-        &mut self,
-        soup: SoupNumber,
-        in_file: impl FnOnce() -> Result<Id>,
-    ) -> Result<Id> {
+    pub(super) fn next(&mut self, objects: &Objects, soup: SoupNumber) -> Result<Id> {
         if let Some(&id) = self.next.get(&soup) {
             return Ok(id);
         }
-        let unused = self.file.first_unused_id(soup, in_file()?)?;
+        let unused = self.file.first_unused_id(soup, objects.stored_next_id(soup)?)?;
         self.first.insert(soup, unused);
         self.next.insert(soup, unused);
         Ok(unused)
@@ -80,17 +74,9 @@ impl Ids {
         self.made.entry(name).and_modify(|made| made.has_given_up_name = true);
     }
 
-    pub(super) fn mark(&self) -> IdsMark {
-        IdsMark(self.next.clone())
-    }
-
-    pub(super) fn rewind(&mut self, mark: IdsMark) {
-        self.next = mark.0;
-    }
-
-    /// Nothing holds any of them, so they may be given out again.
-    pub(super) fn take_back_all(&mut self) {
-        self.next.clear();
+    /// Goes back to earlier next ids. Nothing holds those that were given out since, so they may be given out again.
+    pub(super) fn take_back(&mut self, earlier: BTreeMap<SoupNumber, Id>) {
+        self.next = earlier;
     }
 
     /// Tells the page manager which ids are used. It comes while the transaction still has the write lock.

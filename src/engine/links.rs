@@ -18,6 +18,8 @@ use crate::model::{Address, Id, IdSet, ObjectId, SoupNumber, Strength};
 pub(super) struct Links {
     /// Those of the write that is under way.
     written: Vec<Link>,
+    /// Whether the last write that was checked had any.
+    has_written: bool,
     /// The loose objects that it holds, and that the collection under way has not marked.
     unmarked: Vec<Id>,
     /// Objects that are being swept, and were found to lack nothing that they reach.
@@ -70,6 +72,11 @@ impl Links {
         LinkRecorder { catalog, written: RefCell::new(&mut self.written) }
     }
 
+    #[inline]
+    pub(super) fn has_written(&self) -> bool {
+        self.has_written
+    }
+
     /// Checks what was recorded for `holder`. `next_id` gives the id that a soup gives out next.
     #[inline]
     pub(super) fn check_written(
@@ -79,7 +86,8 @@ impl Links {
         next_id: impl FnMut(SoupNumber) -> Result<Id>,
     ) -> Result<()> {
         self.unmarked.clear();
-        if self.written.is_empty() && self.awaited.is_none() {
+        self.has_written = !self.written.is_empty();
+        if !self.has_written && self.awaited.is_none() {
             return Ok(());
         }
         self.check_each(objects, holder, next_id)

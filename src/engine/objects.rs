@@ -9,15 +9,14 @@ use smolsoup_storage::{Commit, Directory, Meter, Page, fork_count};
 use super::catalog::{CATALOG, Catalog, ROOTS, ROOTS_ID, times_of};
 use super::damage::{describe, explain};
 use super::entries::{Entries, Rows};
-use super::entry::{Entry, Subject};
+use super::entry::Entry;
 use super::record::read_record;
 use super::soup::Soup;
+use super::walks::RowRange;
 use crate::error::{Error, Result};
-use crate::heap::{Delta, Dict, Fault, MAX_DEPTH, NamedSoup, Path, Reading, Scope, Step, Value};
+use crate::heap::{Delta, Dict, Fault, NamedSoup, Path, Reading, Repeats, Scope, Step, Value};
 use crate::model::{Address, Id, Lineage, NameId, ObjectId, Ref, SoupNumber, StoreTag};
-use crate::pages::{
-    Bounded, Direction, PageKind, PageSet, Renew, Row, for_each_difference, owner_of,
-};
+use crate::pages::{IndexNumber, PageKind, PageSet, Row, StoredRun, for_each_difference, owner_of};
 use crate::schema::{Described, Description, StoredIndex};
 
 /// A clone takes constant time. Only objects that are not being written to may be cloned.
@@ -138,7 +137,23 @@ impl Objects {
         &'v self,
         read: impl FnOnce(&'v PageSet) -> Result<T>,
     ) -> Result<T> {
-        read(&self.pages).map_err(|error| explain(self.directory(), &self.catalog, error))
+        read(&self.pages).map_err(|error| self.explain(error))
+    }
+
+    /// Puts damage to a page in the store's terms.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        explain(self.directory(), &self.catalog, error)
+    }
+
+    /// Oldest first.
+    #[inline]
+    pub(crate) fn index_runs(&self, index: IndexNumber) -> &[Arc<StoredRun>] {
+        self.pages.index_runs(index)
+    }
+
+    /// The same objects, without the plaintext that `meter` lets go of.
+    pub(crate) fn renewed(&self, meter: &Meter) -> Self {
+        Self { pages: self.pages.renewed(meter), ..self.clone() }
     }
 
     #[inline(always)]
@@ -288,68 +303,15 @@ impl Objects {
         Ok(self.row(object)?.map_or(Value::MISSING, |row| self.value_of(row)))
     }
 
-    pub(crate) fn rows(&self, soup: SoupNumber) -> Rows<'_> {
-        self.rows_between(soup, 0, Id::MAX, Direction::Forward)
+    /// What it reads stays with these objects. For rows that nobody borrows, there is [`any_row`](Self::any_row).
+    pub(crate) fn rows(&self, range: RowRange) -> Rows<'_> {
+        let rows = self.pages.run(range.soup).rows_between(range.from, range.to, range.direction);
+        Rows::new(self, if range.only_holding { rows.only_holding() } else { rows })
     }
 
-    /// From `from` on. The last page is walked to its end, which may be past `to`.
-    pub(crate) fn rows_between(
-        &self,
-        soup: SoupNumber,
-        from: Id,
-        to: Id,
-        direction: Direction,
-    ) -> Rows<'_> {
-        Rows::new(self, self.pages.run(soup).rows_between(from, to, direction))
-    }
-
-    /// The objects of the pages that keep a loose object alive, except for the loose objects.
-    pub(crate) fn holding_rows(&self) -> impl Iterator<Item = Result<(SoupNumber, Row<'_>)>> {
-        let holders = self.pages.holding_runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
-        holders.flat_map(|(soup, run)| {
-            Rows::new(self, run.holding_rows(0)).map(move |row| Ok((soup, row?)))
-        })
-    }
-
-    /// Those of one soup, from an id on.
-    pub(crate) fn holding_rows_of(&self, soup: SoupNumber, from: Id) -> Rows<'_> {
-        Rows::new(self, self.pages.run(soup).holding_rows(from))
-    }
-
-    /// Shows `visit` each object of a soup from an id on, within the budget of an encrypted store, until it says `true`.
-    /// Says whether it did.
-    pub(crate) fn any_row_from(
-        &self,
-        (soup, first): ObjectId,
-        mut visit: impl FnMut(&Self, Row<'_>) -> Result<bool>,
-    ) -> Result<bool> {
-        let (mut steps, mut next) = (Bounded::new(self), Some(first));
-        while let Some(from) = next.take() {
-            let (objects, meter) = steps.step();
-            for row in objects.rows_between(soup, from, Id::MAX, Direction::Forward) {
-                let row = row?;
-                if visit(objects, row)? {
-                    return Ok(true);
-                } else if meter.is_due() {
-                    next = row.id.checked_add(1);
-                    break;
-                }
-            }
-        }
-        Ok(false)
-    }
-
-    /// The same for every entry.
-    pub(crate) fn for_each_entry(
-        &self,
-        soup: Soup,
-        mut visit: impl FnMut(&Self, Entry<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let soup = self.current(soup)?;
-        self.any_row_from((soup.number(), 0), |objects, row| {
-            visit(objects, objects.entry_of(soup, row)).map(|()| false)
-        })
-        .map(drop)
+    /// The soups that may keep a loose object alive, except for the loose objects.
+    pub(crate) fn holding_soups(&self) -> impl Iterator<Item = SoupNumber> {
+        self.pages.holding_runs().map(|(soup, _)| soup).filter(|&soup| soup != SoupNumber::LOOSE)
     }
 
     /// The soups that have pages, the store's own included.
@@ -367,21 +329,14 @@ impl Objects {
         Entry::new(self, soup.reference(row.id), self.value_of(row))
     }
 
-    /// An entry as indexes and queries see it.
-    #[inline]
-    pub(crate) fn subject<'v, T>(
-        &'v self,
-        entry: Entry<'v, T>,
-        with_time: bool,
-    ) -> Result<Subject<'v>> {
-        let time = (times_of(entry.reference().address.soup), entry.id());
-        let modified = if with_time { self.value(time)? } else { Value::MISSING };
-        Ok(Subject { value: entry.value(), modified })
+    /// An object that should exist.
+    pub(crate) fn entry_at(&self, (soup, id): ObjectId) -> Result<Entry<'_>> {
+        self.entry(self.reference(soup, id))
     }
 
-    /// The same, with its time, for an entry that should exist.
-    pub(crate) fn subject_at(&self, (soup, id): ObjectId) -> Result<Subject<'_>> {
-        self.subject(self.entry(self.reference::<()>(soup, id))?, true)
+    /// When an entry was last changed, in microseconds. It is missing if its soup keeps no times.
+    pub(crate) fn time_of(&self, (soup, id): ObjectId) -> Result<Value<'_>> {
+        self.value((times_of(soup), id))
     }
 
     pub(crate) fn entries<T>(&self, soup: Soup<T>, ids: impl RangeBounds<Id>) -> Entries<'_, T> {
@@ -443,19 +398,12 @@ impl Objects {
         Ok((address.soup, address.id))
     }
 
-    /// Shows `visit` each value that a path leads to, through references and arrays, until it says `true`.
-    /// Says whether it did.
+    /// The detour by which a path goes through a reference.
     #[inline]
-    pub(crate) fn any_at<'v>(
+    pub(crate) fn detour<'v>(
         &'v self,
-        value: Value<'v>,
-        path: &Path,
-        mut visit: impl FnMut(Value<'v>) -> Result<bool>,
-    ) -> Result<bool> {
-        let target = &mut |value: Value<'v>, _: Step<'_>| {
-            value.link().map(|link| self.value((link.soup, link.id))).transpose()
-        };
-        path.walk(value, target, &mut visit)
+    ) -> impl FnMut(Value<'v>, Step<'_>) -> Result<Option<Value<'v>>> {
+        |value, _| value.link().map(|link| self.value((link.soup, link.id))).transpose()
     }
 
     /// What a soup's description says of the values at a path. `None` if it has no description.
@@ -488,39 +436,18 @@ impl Objects {
     }
 
     /// Takes a path from `value`, following each reference that the path goes on from.
-    pub(crate) fn follow<'v>(&'v self, mut value: Value<'v>, path: &Path) -> Result<Value<'v>> {
+    pub(crate) fn follow<'v>(&'v self, value: Value<'v>, path: &Path) -> Result<Value<'v>> {
         path.require_single()?;
-        for step in path.steps() {
-            // An object can itself be a reference, and such objects can form a ring.
-            let mut seen = Vec::new();
-            while let Some(target) = value.as_reference().filter(|target| !seen.contains(target)) {
-                let Some(entry) = self.get(target)? else { break };
-                value = entry.value();
-                if seen.len() < MAX_DEPTH && value.as_reference().is_some() {
-                    seen.push(target);
-                } else {
-                    break;
-                }
-            }
-            value = value.get(step);
-        }
-        Ok(value)
-    }
-}
-
-impl Renew for Objects {
-    fn meter(&self) -> Meter {
-        self.pages.meter()
-    }
-
-    fn renewed(&self, meter: &Meter) -> Self {
-        let (commit, catalog) = (self.commit.clone(), self.catalog.clone());
-        Self {
-            commit,
-            pages: self.pages.renewed(meter),
-            catalog,
-            fork_count: self.fork_count,
-            later_types: self.later_types.clone(),
-        }
+        // The value can be from any store or from none, so its references are checked.
+        let detour = &mut |value: Value<'v>, _: Step<'_>| match value.as_reference() {
+            Some(target) => Ok(self.get(target)?.map(|entry| entry.value())),
+            None => Ok(None),
+        };
+        let mut found = Value::MISSING;
+        path.walk_on(value, Repeats::Dropped, detour, &mut |value| {
+            found = value;
+            Ok(true)
+        })?;
+        Ok(found)
     }
 }

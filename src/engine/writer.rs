@@ -1,5 +1,6 @@
 //! The one write path, and the writes to the catalog that go by it.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -13,16 +14,14 @@ use super::collection::{Collection, MARK_SOUPS};
 use super::conforming::{Edited, conformed};
 use super::edit::{Edit, Expects, Put, Remove, Stamp};
 use super::file::StoreFile;
-use super::ids::{Ids, IdsMark};
+use super::ids::Ids;
 use super::links::{Links, LinksMark};
 use super::objects::Objects;
 use super::record::record_of;
 use crate::error::{Error, Result};
-use crate::heap::{LongBlob, NamedSoup, Serialized};
+use crate::heap::{LongBlob, NamedSoup, Rewind, Serialized};
 use crate::model::{Id, Lineage, NameId, ObjectId, OwnedValue, SoupNumber, check_soup_name};
-use crate::pages::{
-    IndexNumber, KeyChange, Outcome, Packing, PageChange, PageWriter, Purpose, Row, WriterMark,
-};
+use crate::pages::{IndexNumber, Outcome, Packing, PageChange, PageWriter, Purpose, Row, Stack};
 use crate::schema::Description;
 
 /// What a transaction keeps beside its objects.
@@ -77,7 +76,8 @@ pub(crate) struct Engine<'t> {
 type PageChanges = (PageChange, Option<Box<PageChange>>);
 
 pub(crate) struct EngineMark {
-    pages: WriterMark,
+    /// How many savepoints of the pages lie around this one.
+    depth: usize,
     catalog: Arc<Catalog>,
     links: LinksMark,
 }
@@ -102,9 +102,7 @@ impl Engine<'_> {
         let mut touched = edit.touched();
         self.writer.only_removes &= edit.is_removal();
         let written = self.write_object(object, edit, &mut touched)?;
-        Ok(written.map(|pages| {
-            Change::new(self.objects, touched, pages, 0, self.writer.links.unmarked())
-        }))
+        Ok(written.map(|pages| Change::new(self.objects, touched, pages, 0, &self.writer.links)))
     }
 
     /// Makes a staged blob the value of a loose object whose id has been given out.
@@ -117,7 +115,9 @@ impl Engine<'_> {
         let written = self.write_object((SoupNumber::LOOSE, id), edit, &mut Touched::Whole)?;
         let bytes = blob.written_bytes();
         self.add_pages(blob.into_pieces());
-        Ok(written.map(|pages| Change::new(self.objects, Touched::Whole, pages, bytes, &[])))
+        Ok(written.map(|pages| {
+            Change::new(self.objects, Touched::Whole, pages, bytes, &self.writer.links)
+        }))
     }
 
     #[inline(always)]
@@ -131,7 +131,7 @@ impl Engine<'_> {
         let purpose = self.purpose(object, E::EXPECTS)?;
         let stamp = if E::EXPECTS == Expects::Removal { Stamp::Given(None) } else { edit.stamp() };
         let Some(value) = self.edit_page(object, purpose, edit, touched)? else { return Ok(None) };
-        match self.check_and_stamp(object, E::EXPECTS, stamp) {
+        match self.check_and_stamp(&value, E::EXPECTS, stamp) {
             Ok(time) => {
                 if object.0 == SoupNumber::LOOSE && E::EXPECTS != Expects::New {
                     self.drop_replaced_blob(&value);
@@ -185,14 +185,6 @@ impl Engine<'_> {
     #[inline(always)]
     pub(crate) fn limit_memory(&mut self) -> Result<()> {
         self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))
-    }
-
-    /// Comes before work in [steps](crate::pages::Bounded), which cannot renew a soup that has an open page.
-    pub(crate) fn prepare_for_steps(&mut self) -> Result<()> {
-        if self.pager().plaintext_bytes().is_none() {
-            return Ok(());
-        }
-        self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, Packing::AsNeeded))
     }
 
     #[inline(always)]
@@ -253,12 +245,21 @@ impl Engine<'_> {
     #[inline(always)]
     fn check_and_stamp(
         &mut self,
-        (soup, id): ObjectId,
+        change: &PageChange,
         expects: Expects,
         stamp: Stamp,
     ) -> Result<Option<Box<PageChange>>> {
-        let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
-        links.check_written(objects, (soup, id), |soup| next_id(objects, pages, ids, soup))?;
+        let (soup, id) = change.object();
+        let Writer { ids, links, .. } = &mut *self.writer;
+        let objects = &*self.objects;
+        links.check_written(objects, (soup, id), |soup| ids.next(objects, soup))?;
+        // An empty page is dropped, and then only the transaction knows which ids it had.
+        if expects == Expects::Removal
+            && (soup == CATALOG || !soup.is_hidden())
+            && change.has_emptied_its_page(objects.page_set())
+        {
+            ids.next(objects, soup)?;
+        }
         match self.catalog().keeps_times(soup) {
             true => Ok(self.stamp((times_of(soup), id), expects, stamp)?.map(Box::new)),
             false => Ok(None),
@@ -330,6 +331,15 @@ impl Engine<'_> {
         missing.map_or(Ok(()), |id| Err(Error::NoSuchObject(self.reference(SoupNumber::LOOSE, id))))
     }
 
+    pub(crate) fn note_bare_reference(&mut self, soup: SoupNumber) -> Result<()> {
+        if self.catalog().name_of(soup).is_none()
+            || self.catalog().settings(soup).has_bare_references
+        {
+            return Ok(());
+        }
+        self.edit_settings(soup, |settings| settings.has_bare_references = true)
+    }
+
     /// Whether a loose object may refer to an entry of `soup`.
     pub(crate) fn is_linked_from_loose(&self, soup: SoupNumber) -> bool {
         self.catalog().settings(soup).is_linked_from_loose
@@ -341,7 +351,7 @@ impl Engine<'_> {
     /// The id that `soup` gives out next.
     #[inline]
     pub(crate) fn next_id(&mut self, soup: SoupNumber) -> Result<Id> {
-        next_id(self.objects, &self.writer.pages, &mut self.writer.ids, soup)
+        self.writer.ids.next(self.objects, soup)
     }
 
     /// The same, once this file has a branch of its own for the id to be in.
@@ -368,18 +378,18 @@ impl Engine<'_> {
         self.id_to_give_out(soup).inspect(|id| self.give_out_ids_below(soup, id + 1))
     }
 
-    pub(crate) fn mark_ids(&self) -> IdsMark {
-        self.writer.ids.mark()
+    pub(crate) fn mark_ids(&self) -> BTreeMap<SoupNumber, Id> {
+        self.writer.ids.all_next().clone()
     }
 
     /// Takes back the ids that were given out since `mark`. No reference to one may have got out.
-    pub(crate) fn take_back_ids(&mut self, mark: IdsMark) {
-        self.writer.ids.rewind(mark);
+    pub(crate) fn take_back_ids(&mut self, mark: BTreeMap<SoupNumber, Id>) {
+        self.writer.ids.take_back(mark);
     }
 
     /// The same for all that the transaction has given out. Nothing may be written after.
     pub(crate) fn take_back_all_ids(&mut self) {
-        self.writer.ids.take_back_all();
+        self.writer.ids.take_back(BTreeMap::new());
     }
 
     // The catalog.
@@ -475,32 +485,14 @@ impl Engine<'_> {
 
     // The pages of indexes, which hold plain byte strings as far as the engine knows.
 
-    pub(crate) fn change_keys(
+    pub(crate) fn change_index(
         &mut self,
         index: IndexNumber,
-        changes: &[KeyChange<'_>],
         packing: Packing,
+        change: impl FnOnce(&mut Stack<'_>) -> Result<()>,
     ) -> Result<()> {
         self.objects
-            .change_pages(|set, _| self.writer.pages.change_keys(set, index, changes, packing))
-    }
-
-    pub(crate) fn toggle_keys(
-        &mut self,
-        index: IndexNumber,
-        keys: &[KeyChange<'_>],
-        packing: Packing,
-    ) -> Result<()> {
-        self.objects
-            .change_pages(|set, _| self.writer.pages.forest(set, index).toggle(keys, packing))
-    }
-
-    pub(crate) fn spill_keys(&mut self, index: IndexNumber, keys: &[KeyChange<'_>]) -> Result<()> {
-        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).spill(keys))
-    }
-
-    pub(crate) fn merge_side_trees(&mut self, index: IndexNumber, packing: Packing) -> Result<()> {
-        self.objects.change_pages(|set, _| self.writer.pages.forest(set, index).merge_all(packing))
+            .change_pages(|set, _| change(&mut self.writer.pages.stack(set, index, packing)))
     }
 
     pub(crate) fn clear_keys(&mut self, index: IndexNumber) {
@@ -526,30 +518,13 @@ impl Engine<'_> {
         self.writer.file.pager().page_size() as usize
     }
 
-    // Savepoints and the commit.
-
-    pub(crate) fn mark(&mut self) -> EngineMark {
-        let (set, catalog) = (self.objects.page_set(), self.objects.shared_catalog().clone());
-        EngineMark { pages: self.writer.pages.mark(set), catalog, links: self.writer.links.mark() }
-    }
-
-    /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: EngineMark) {
-        self.writer.pages.release(mark.pages);
-    }
-
-    /// Undoes what was done since `mark`.
-    pub(crate) fn rewind(&mut self, mark: EngineMark) {
-        self.writer.pages.rewind(self.objects.parts_mut().0, mark.pages);
-        self.objects.set_catalog(mark.catalog);
-        self.writer.links.rewind(mark.links);
-    }
+    // The commit.
 
     /// Refuses a link to an id that has not been given out, and records which soups loose objects link to.
     pub(crate) fn finish_links(&mut self) -> Result<()> {
         self.writer.links.forget_whole();
-        let (Writer { pages, ids, links, .. }, objects) = (&mut *self.writer, &*self.objects);
-        links.check_early(objects, |soup| next_id(objects, pages, ids, soup))?;
+        let Writer { ids, links, .. } = &mut *self.writer;
+        links.check_early(self.objects, |soup| ids.next(self.objects, soup))?;
         for soup in links.linked_from_loose().clone() {
             if self.catalog().name_of(soup).is_some()
                 && !self.catalog().settings(soup).is_linked_from_loose
@@ -565,9 +540,7 @@ impl Engine<'_> {
         loop {
             self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, packing))?;
             let (catalog, mut unrecorded) = (self.catalog(), Vec::new());
-            for (&soup, &next_id) in
-                self.writer.ids.all_next().iter().chain(self.writer.pages.emptied())
-            {
+            for (&soup, &next_id) in self.writer.ids.all_next() {
                 if (soup == CATALOG || catalog.has(soup))
                     && next_id > catalog.id_floor(soup)
                     && next_id > self.stored_next_id(soup)?
@@ -602,9 +575,25 @@ impl Engine<'_> {
     }
 }
 
-#[inline]
-fn next_id(objects: &Objects, pages: &PageWriter, ids: &mut Ids, soup: SoupNumber) -> Result<Id> {
-    ids.next(soup, || {
-        Ok(objects.stored_next_id(soup)?.max(pages.emptied().get(&soup).map_or(1, |id| *id)))
-    })
+impl Rewind for Engine<'_> {
+    type Mark = EngineMark;
+
+    fn mark(&mut self) -> EngineMark {
+        let depth = self.writer.pages.begin_savepoint(self.objects.page_set());
+        EngineMark {
+            depth,
+            catalog: self.objects.shared_catalog().clone(),
+            links: self.writer.links.mark(),
+        }
+    }
+
+    fn release(&mut self, mark: EngineMark) {
+        self.writer.pages.release(mark.depth);
+    }
+
+    fn rewind(&mut self, mark: EngineMark) {
+        self.writer.pages.rewind(self.objects.parts_mut().0, mark.depth);
+        self.objects.set_catalog(mark.catalog);
+        self.writer.links.rewind(mark.links);
+    }
 }

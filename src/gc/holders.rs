@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::engine::{INFO, Objects, ROOTS, Soup};
+use crate::engine::{INFO, Objects, ROOTS, RowRange, Soup};
 use crate::error::{Result, printable};
 use crate::heap::{Content, Fault, Link, Path, Step, Value};
 use crate::model::{Address, Id, IdSet, ObjectId, Ref, SoupNumber, Strength};
@@ -66,10 +66,10 @@ pub(crate) fn referrers(
             Ok(false)
         };
         match holders_in(soup, target)? {
-            Some(ids) => ids.into_iter().try_for_each(|id| {
+            Some(ids) => objects.for_each(ids, |objects, id| {
                 read(objects, objects.row((soup, id))?.ok_or(Fault::Malformed)?).map(drop)
             })?,
-            None => _ = objects.any_row_from((soup, 0), read)?,
+            None => _ = objects.any_row(RowRange::all(soup), read)?,
         }
     }
     Ok(referrers)
@@ -96,47 +96,74 @@ pub(crate) fn why_alive(objects: &Objects, object: Ref) -> Result<Option<Vec<Ref
 
 /// From an entry or a root to the loose object `wanted`, both included. It goes breadth first, and stops there.
 fn shortest_way(objects: &Objects, wanted: Id) -> Result<Option<Vec<ObjectId>>> {
-    // The loose objects in the order that they were reached. Each holder that reached any is listed with the place of its first.
-    let (mut reached, mut seen) = (Vec::new(), IdSet::default());
-    let (mut outside, mut inside) = (Vec::<(usize, ObjectId)>::new(), Vec::<(usize, usize)>::new());
-    let (mut holders, mut next, mut is_found) = (objects.holding_rows(), 0, false);
-    while !is_found {
-        let (soup, row) = match holders.next().transpose()? {
-            Some((soup, row)) => (soup, Some(row)),
-            None if next == reached.len() => return Ok(None),
-            None => (SoupNumber::LOOSE, objects.row((SoupNumber::LOOSE, reached[next]))?),
-        };
-        let first = reached.len();
-        row.map_or(Ok(()), |row| {
-            row.for_each_link(|link| {
-                if !is_found && link.is_holding() && seen.insert(link.id) {
-                    reached.push(link.id);
-                    is_found = link.id == wanted;
-                }
-            })
-        })?;
-        match row.filter(|_| reached.len() > first) {
-            Some(_) if soup == SoupNumber::LOOSE => inside.push((first, next)),
-            Some(row) => outside.push((first, (soup, row.id))),
-            None => {}
+    let mut search =
+        Search { wanted, reached: Vec::new(), seen: IdSet::default(), holders: Vec::new() };
+    for soup in objects.holding_soups() {
+        let range = RowRange { only_holding: true, ..RowRange::all(soup) };
+        if objects.any_row(range, |_, row| search.visit(row, Reacher::Outside((soup, row.id))))? {
+            return Ok(Some(search.way()));
         }
-        next += usize::from(soup == SoupNumber::LOOSE);
     }
-    fn holder_of<T: Copy>(holders: &[(usize, T)], place: usize) -> Option<T> {
-        holders[..holders.partition_point(|&(first, _)| first <= place)]
-            .last()
-            .map(|&(_, holder)| holder)
+    let mut next = 0;
+    let mut is_found = false;
+    objects.repeat_until(|objects| {
+        let Some(&id) = search.reached.get(next) else { return Ok(true) };
+        if let Some(row) = objects.row((SoupNumber::LOOSE, id))? {
+            is_found = search.visit(row, Reacher::Reached(next))?;
+        }
+        next += 1;
+        Ok(is_found)
+    })?;
+    Ok(is_found.then(|| search.way()))
+}
+
+struct Search {
+    wanted: Id,
+    /// The loose objects, in the order that they were reached.
+    reached: Vec<Id>,
+    seen: IdSet,
+    /// Each object that was the first to reach any, after the position of the first that it reached.
+    holders: Vec<(usize, Reacher)>,
+}
+
+#[derive(Clone, Copy)]
+enum Reacher {
+    Outside(ObjectId),
+    /// By its position.
+    Reached(usize),
+}
+
+impl Search {
+    /// Says whether the row holds the wanted object, which is then the last that was reached.
+    fn visit(&mut self, row: Row<'_>, holder: Reacher) -> Result<bool> {
+        let first = self.reached.len();
+        let mut is_found = false;
+        row.for_each_link(|link| {
+            if !is_found && link.is_holding() && self.seen.insert(link.id) {
+                self.reached.push(link.id);
+                is_found = link.id == self.wanted;
+            }
+        })?;
+        if self.reached.len() > first {
+            self.holders.push((first, holder));
+        }
+        Ok(is_found)
     }
-    let places = Vec::from_iter(std::iter::successors(Some(reached.len() - 1), |&place| {
-        holder_of(&inside, place)
-    }));
-    let start = places.last().and_then(|&place| holder_of(&outside, place));
-    Ok(Some(
-        start
-            .into_iter()
-            .chain(places.iter().rev().map(|&place| (SoupNumber::LOOSE, reached[place])))
-            .collect(),
-    ))
+
+    fn way(&self) -> Vec<ObjectId> {
+        let mut way = Vec::new();
+        let mut position = self.reached.len() - 1;
+        loop {
+            way.push((SoupNumber::LOOSE, self.reached[position]));
+            match self.holders[self.holders.partition_point(|&(first, _)| first <= position) - 1].1
+            {
+                Reacher::Reached(holder) => position = holder,
+                Reacher::Outside(holder) => {
+                    return [holder].into_iter().chain(way.into_iter().rev()).collect();
+                }
+            }
+        }
+    }
 }
 
 fn references_in(

@@ -7,11 +7,11 @@ use foldhash::HashSet;
 
 use super::allowance::Allowance;
 use super::saved::Saved;
-use crate::engine::{Objects, Stage};
+use crate::engine::{Objects, RowRange, Stage};
 use crate::error::Result;
 use crate::heap::LongBlob;
 use crate::model::{Id, IdSet, ObjectId, SoupNumber};
-use crate::pages::{Bounded, Row};
+use crate::pages::{Direction, Row};
 
 const BATCH_LEN: usize = 1024;
 
@@ -65,45 +65,57 @@ impl Marks {
 
     /// Marks on, and says whether all that is reachable is marked now.
     pub(crate) fn advance(&mut self, objects: &Objects, allowance: &mut Allowance) -> Result<bool> {
-        let mut steps = Bounded::new(objects);
-        while !allowance.is_spent() {
-            let (objects, meter) = steps.step();
-            if let Some(id) = self.pending.pop() {
-                if let Some(row) = objects.row((SoupNumber::LOOSE, id))? {
-                    self.count += 1;
-                    self.blob_keys.extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
-                    self.visit(objects, row, allowance)?;
-                }
-            } else if let Some((are_marked, ids)) =
-                self.saved.as_mut().map_or(Ok(None), |saved| saved.pop(objects))?
-            {
-                if are_marked {
-                    self.pending = ids;
-                } else {
-                    ids.into_iter().try_for_each(|id| self.reach(objects, id))?;
-                }
-            } else if let Stage::Marking(next) = self.stage {
-                let Some((soup, from)) = first_from(objects, next)? else {
-                    if !self.saved.as_mut().is_none_or(Saved::try_to_finish) {
-                        break;
-                    }
-                    self.stage = Stage::Sweeping(0);
-                    continue;
-                };
-                self.stage = Stage::Marking((SoupNumber(soup.0.saturating_add(1)), 0));
-                for holder in objects.holding_rows_of(soup, from) {
-                    let holder = holder?;
-                    self.visit(objects, holder, allowance)?;
-                    if meter.is_due() || self.pending.len() >= BATCH_LEN || allowance.is_spent() {
-                        self.stage = Stage::Marking((soup, holder.id.saturating_add(1)));
-                        break;
-                    }
-                }
-            } else {
-                return Ok(true);
-            }
+        let mut is_stuck = false;
+        if !allowance.is_spent() {
+            objects.repeat_until(|objects| {
+                is_stuck = !self.take_step(objects, allowance)?;
+                Ok(is_stuck || allowance.is_spent())
+            })?;
         }
-        Ok(false)
+        Ok(is_stuck && matches!(self.stage, Stage::Sweeping(_)))
+    }
+
+    /// Says whether there was anything to do.
+    #[inline]
+    fn take_step(&mut self, objects: &Objects, allowance: &mut Allowance) -> Result<bool> {
+        if let Some(id) = self.pending.pop() {
+            if let Some(row) = objects.row((SoupNumber::LOOSE, id))? {
+                self.count += 1;
+                self.blob_keys.extend(LongBlob::of(row.nameless_value()).map(|blob| blob.key));
+                self.visit(objects, row, allowance)?;
+            }
+            return Ok(true);
+        }
+        match self.saved.as_mut().map_or(Ok(None), |saved| saved.pop(objects))? {
+            Some((true, marked)) => self.pending = marked,
+            Some((false, ids)) => ids.into_iter().try_for_each(|id| self.reach(objects, id))?,
+            None => return self.read_next_holders(objects, allowance),
+        }
+        Ok(true)
+    }
+
+    fn read_next_holders(&mut self, objects: &Objects, allowance: &mut Allowance) -> Result<bool> {
+        let Stage::Marking(next) = self.stage else { return Ok(false) };
+        let Some((soup, from)) = first_from(objects, next)? else {
+            let can_finish = self.saved.as_mut().is_none_or(Saved::try_to_finish);
+            if can_finish {
+                self.stage = Stage::Sweeping(0);
+            }
+            return Ok(can_finish);
+        };
+        let holders = RowRange {
+            only_holding: true,
+            ..RowRange::starting_at(soup, from, Direction::Forward)
+        };
+        let has_more = objects.any_row(holders, |objects, holder| {
+            self.visit(objects, holder, allowance)?;
+            self.stage = Stage::Marking((soup, holder.id.saturating_add(1)));
+            Ok(self.pending.len() >= BATCH_LEN || allowance.is_spent())
+        })?;
+        if !has_more {
+            self.stage = Stage::Marking((SoupNumber(soup.0.saturating_add(1)), 0));
+        }
+        Ok(true)
     }
 
     fn visit(&mut self, objects: &Objects, row: Row<'_>, allowance: &mut Allowance) -> Result<()> {
@@ -144,14 +156,17 @@ impl Marks {
         let most = if allowance.is_whole() { 4096 } else { 256 };
         let Stage::Sweeping(mut next) = self.stage else { unreachable!("the mark is complete") };
         let mut ids = Vec::new();
-        let has_more = objects.any_row_from((SoupNumber::LOOSE, next), |objects, row| {
-            let is_garbage =
-                !self.marked.contains(row.id) && !self.was_marked_earlier(objects, row.id)?;
-            allowance.spend_on(row, if is_garbage { OBJECT_BYTES } else { PASSING_BYTES });
-            ids.extend(is_garbage.then_some(row.id));
-            next = row.id.saturating_add(1);
-            Ok(next >= self.end || ids.len() == most || allowance.is_spent())
-        })?;
+        let has_more = objects.any_row(
+            RowRange::starting_at(SoupNumber::LOOSE, next, Direction::Forward),
+            |objects, row| {
+                let is_garbage =
+                    !self.marked.contains(row.id) && !self.was_marked_earlier(objects, row.id)?;
+                allowance.spend_on(row, if is_garbage { OBJECT_BYTES } else { PASSING_BYTES });
+                ids.extend(is_garbage.then_some(row.id));
+                next = row.id.saturating_add(1);
+                Ok(next >= self.end || ids.len() == most || allowance.is_spent())
+            },
+        )?;
         self.stage = Stage::Sweeping(next);
         Ok((ids, !has_more || next >= self.end))
     }

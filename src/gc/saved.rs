@@ -6,7 +6,7 @@
 use super::mark::Marks;
 use crate::engine::{
     BlobBody, Collection, Engine, MarkBlock, Objects, PENDING_MARKS, Put, RECENT_MARKS, Remove,
-    Stage,
+    RowRange, Stage,
 };
 use crate::error::{Error, Result};
 use crate::heap::{Fault, Serialized};
@@ -69,7 +69,7 @@ pub(crate) fn resume(objects: &Engine<'_>) -> Result<Marks> {
         None => (objects.stored_next_id(SoupNumber::LOOSE)?, Marks::START),
     };
     let (mut marked, mut recent_count) = (IdSet::default(), 0);
-    for row in objects.rows(RECENT_MARKS) {
+    for row in objects.rows(RowRange::all(RECENT_MARKS)) {
         list_of(row?)?.1.into_iter().for_each(|id| recent_count += u64::from(marked.insert(id)));
     }
     let saved = Saved {

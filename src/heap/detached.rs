@@ -1,16 +1,17 @@
-//! A value in a heap of its own, whose references read back exactly as they were given.
+//! The one type for a value in an arena of its own. The public `Heap` adds editing to it.
 
 use std::cell::RefCell;
 
 use serde::Serialize;
 
+use super::link::NO_NAMES;
 use super::{Arena, Dialect, LinkNames, Linker, Scope, Serialized, Source, Value, WholeText, Word};
 use crate::error::Result;
 use crate::model::{Address, SoupNumber, Strength};
 
 pub(crate) struct Detached {
-    arena: Arena,
-    root: Word,
+    pub(super) arena: Arena,
+    pub(super) root: Word,
     names: LinkNames,
 }
 
@@ -27,6 +28,12 @@ impl Linker for Listing {
 }
 
 impl Detached {
+    /// Its references have numbers and no names.
+    pub(super) fn nameless(arena: Arena, root: Word) -> Self {
+        Self { arena, root, names: NO_NAMES.clone() }
+    }
+
+    /// Its references read back exactly as they were given.
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
         Self::from_source(Serialized(value))
     }

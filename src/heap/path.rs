@@ -8,7 +8,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::fault::Fault;
 use super::json::{read_string_prefix, write_string};
 use super::reading::Reading;
 use super::shape::{Key, value_if_at};
@@ -127,6 +126,8 @@ impl PartialEq for Prepared {
 impl Eq for Prepared {}
 
 impl Path {
+    pub(crate) const EMPTY: Self = Self { steps: Vec::new(), reading: Reading::Plain };
+
     /// The empty path.
     pub fn new() -> Self {
         Self::default()
@@ -193,24 +194,6 @@ impl Path {
         self.steps == other.steps
     }
 
-    /// Shows `visit` each value that the path leads to, until it says `true`, and says whether it did.
-    /// Where a step after the first finds nothing in a value, `detour` may give another to try it on.
-    #[inline(always)]
-    pub(crate) fn walk<'h>(
-        &self,
-        mut value: Value<'h>,
-        detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
-        visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
-    ) -> Result<bool> {
-        for (at, step) in self.steps.iter().enumerate() {
-            match step.select(value) {
-                found if !found.is_missing() && !matches!(step, Prepared::Each) => value = found,
-                _ => return self.walk_from(at, value, detour, visit),
-            }
-        }
-        visit(value)
-    }
-
     /// Takes the steps from `first` on.
     #[inline(always)]
     pub(super) fn select_from<'h>(&self, first: usize, mut value: Value<'h>) -> Value<'h> {
@@ -236,48 +219,6 @@ impl Path {
         value: Value<'h>,
     ) -> Option<(Step<'_>, Value<'h>)> {
         self.steps.get(position).map(|step| (step.step(), step.select(value)))
-    }
-
-    #[inline(never)]
-    fn walk_from<'h>(
-        &self,
-        first: usize,
-        mut value: Value<'h>,
-        detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
-        visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
-    ) -> Result<bool> {
-        for (at, step) in self.steps.iter().enumerate().skip(first) {
-            if !matches!(step, Prepared::Each) {
-                value = match step.select(value) {
-                    found if !found.is_missing() || at == 0 => found,
-                    nothing => {
-                        detour(value, step.step())?.map_or(nothing, |other| step.select(other))
-                    }
-                };
-                continue;
-            }
-            if at > 0 && value.as_array().is_none() {
-                value = detour(value, Step::Each)?.unwrap_or(value);
-            }
-            let (array, byte) = (value.as_array(), |&byte: &u8| Word::int(byte.into()));
-            let bytes = if array.is_some() { None } else { value.as_bytes() };
-            let bytes = bytes
-                .into_iter()
-                .flatten()
-                .filter_map(byte)
-                .map(|word| value.scope.immediate(word));
-            for element in array.into_iter().flatten().chain(bytes) {
-                if self.walk_from(at + 1, element, detour, visit)? {
-                    return Ok(true);
-                }
-            }
-            return if array.is_none() && value.is_invalid() {
-                Err(Fault::Malformed.into())
-            } else {
-                Ok(false)
-            };
-        }
-        visit(value)
     }
 
     /// The steps, from the outside in.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::arena::{Arena, Tally};
 use super::builder::Source;
 use super::collector::Collector;
+use super::detached::Detached;
 use super::edit::PathEdit;
 use super::fault::MAX_HEAP_BYTES;
 use super::field::ToPath;
@@ -54,14 +55,13 @@ const MAGIC: &[u8; 8] = b"smolhea\x01";
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 pub struct Heap {
-    arena: Arena,
-    root: Word,
+    value: Detached,
     interned: Word,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { arena: Arena::default(), root: Word::NULL, interned: Word::NULL }
+        Self { value: Detached::nameless(Arena::default(), Word::NULL), interned: Word::NULL }
     }
 }
 
@@ -124,19 +124,21 @@ impl Heap {
         }
         let [root, interned] = [root, interned].map(|word| Word::load(word, Offset(0)));
         let heap = Self {
-            arena: Arena::over(Space::new(body), interned, Tally::default()),
-            root,
+            value: Detached::nameless(
+                Arena::over(Space::new(body), interned, Tally::default()),
+                root,
+            ),
             interned,
         };
         heap.root().validate()?;
-        validate_interned(heap.arena.space(), interned)?;
+        validate_interned(heap.value.arena.space(), interned)?;
         Ok(heap)
     }
 
     /// The heap as it is, garbage included, behind a 20-byte header.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let space = self.arena.space();
-        let [root, interned] = [self.root, self.interned].map(|word| word.store(Offset(0)));
+        let space = self.value.arena.space();
+        let [root, interned] = [self.value.root, self.interned].map(|word| word.store(Offset(0)));
         [MAGIC, &space.end().0.to_le_bytes()[..], &root, &interned, space.frozen(), space.tail()]
             .concat()
     }
@@ -144,12 +146,12 @@ impl Heap {
     /// The value that the heap holds.
     #[inline]
     pub fn root(&self) -> Value<'_> {
-        self.arena.value(self.root.into())
+        self.value.value()
     }
 
     /// The size of the heap's blocks, garbage included.
     pub fn used_bytes(&self) -> usize {
-        self.arena.space().len()
+        self.value.arena.space().len()
     }
 
     /// Sets the value at `path`, making dicts where keys are missing. `""` is the root.
@@ -186,13 +188,13 @@ impl Heap {
 
     fn change(&mut self, path: impl ToPath, change: PathEdit<impl Source>) -> Result<bool> {
         let path = path.to_path()?;
-        let changed = self.arena.attempt(|arena| {
+        let changed = self.value.arena.attempt(|arena| {
             let change =
                 change.written(&path, |source, depth| arena.build(&NumbersOnly, depth, source))?;
-            let root = arena.edit(self.root.into(), &path, change)?;
+            let root = arena.edit(self.value.root.into(), &path, change)?;
             Ok::<_, Error>(root.zip(Some(arena.list_interned()?)))
         })?;
-        (self.root, self.interned) = changed.unwrap_or((self.root, self.interned));
+        (self.value.root, self.interned) = changed.unwrap_or((self.value.root, self.interned));
         Ok(changed.is_some())
     }
 
@@ -202,11 +204,12 @@ impl Heap {
     /// If the heap is malformed.
     pub fn collect(&mut self) -> Result<()> {
         let mut arena = Arena::default();
-        let live_bytes = self.used_bytes().saturating_sub(self.arena.tally.dead_bytes);
+        let live_bytes = self.used_bytes().saturating_sub(self.value.arena.tally.dead_bytes);
         arena.reserve(live_bytes + live_bytes / 16);
-        arena.reserve_strings_of(&self.arena);
-        let root = Collector::of_whole_heap(self.arena.space()).copy_root(self.root, &mut arena)?;
-        *self = Self { interned: arena.list_interned()?, root, arena };
+        arena.reserve_strings_of(&self.value.arena);
+        let root = Collector::of_whole_heap(self.value.arena.space())
+            .copy_root(self.value.root, &mut arena)?;
+        *self = Self { interned: arena.list_interned()?, value: Detached::nameless(arena, root) };
         Ok(())
     }
 
@@ -215,8 +218,8 @@ impl Heap {
     /// # Errors
     /// If the heap is malformed.
     pub fn blocks(&self) -> Result<Vec<BlockInfo>> {
-        let (space, mut live) = (self.arena.space(), LiveBlocks::default());
-        live.add_value(space, self.root)?;
+        let (space, mut live) = (self.value.arena.space(), LiveBlocks::default());
+        live.add_value(space, self.value.root)?;
         live.add_interned(space, self.interned);
         Ok(live.list(Scope::nameless(space), true, |_| ("unknown", String::new()))?)
     }

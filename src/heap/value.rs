@@ -310,8 +310,9 @@ impl<'h> Value<'h> {
     }
 
     /// Whether these bytes are not a value.
+    #[inline]
     pub fn is_invalid(self) -> bool {
-        self.read().is_none()
+        !self.place.word().is_plain() && self.read().is_none()
     }
 
     /// Whether this is null. A missing value is not.

@@ -132,7 +132,7 @@ impl<'v> Edit<'_, 'v> {
         // With no element that has a key, the entry has a key for that lack, unless this part is the first.
         let has_a_key = |entry: Value<'_>| {
             let is_there = &mut |value: Value<'_>| Ok(!value.is_null() && !value.is_missing());
-            own.walk(entry, &mut |_, _| Ok(None), is_there).unwrap_or(false)
+            own.walk_locally(entry, is_there).unwrap_or(false)
         };
         (is_in_it
             && (part == 0
@@ -152,7 +152,7 @@ impl<'v> Edit<'_, 'v> {
 
 fn overlaps(own: &Path, other: &Path) -> bool {
     // Keys that are numbers can be spelled in more than one way.
-    let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && !is_integer(own));
+    let are_apart = |steps| matches!(steps, (Step::Key(own), Step::Key(other)) if own != other && !is_numeric_key(own));
     let is_tagged = |step: &Step<'_>| matches!(step, Step::Tagged(..));
     !own.steps()
         .zip(other.steps())
@@ -161,6 +161,6 @@ fn overlaps(own: &Path, other: &Path) -> bool {
 }
 
 #[inline]
-fn is_integer(key: &str) -> bool {
+fn is_numeric_key(key: &str) -> bool {
     key.ends_with(|last: char| last.is_ascii_digit()) && key.parse::<i128>().is_ok()
 }

@@ -7,7 +7,7 @@ use super::key::{self, LENGTH, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, MISSING, THROUG
 use super::words::{for_each_string, for_each_term};
 use crate::engine::Subject;
 use crate::error::{Error, Result};
-use crate::heap::{Field, Path, Step, Value};
+use crate::heap::{Field, Path, Repeats, Step, Value};
 use crate::schema::{Collation, Described, Index, Literal, StoredIndex};
 
 /// Sorted, distinct keys, without ids. It is kept between entries for the sake of its memory.
@@ -59,10 +59,10 @@ fn walk<'v>(
     subject: Subject<'v>,
     field: &Field,
     obstacle: &mut Option<Obstacle>,
-    mut visit: impl FnMut(Value<'v>) -> Result<bool>,
+    visit: impl FnMut(Value<'v>) -> Result<bool>,
 ) -> Result<bool> {
-    let Field::Path(path) = field else { return visit(subject.modified) };
-    walk_path(subject.value, path, obstacle, visit)
+    let (value, path) = subject.start_of(field)?;
+    walk_path(value, path, obstacle, visit)
 }
 
 #[inline]
@@ -76,7 +76,7 @@ fn walk_path<'v>(
         *obstacle = (*obstacle).max(Obstacle::of(value, step));
         Ok(None)
     };
-    path.walk(value, note, &mut visit)
+    path.walk(value, Repeats::Dropped, note, &mut visit)
 }
 
 /// The key that a partial index asks for. It is empty for null.

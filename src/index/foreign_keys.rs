@@ -12,7 +12,7 @@ use crate::engine::{Catalog, Objects};
 use crate::error::{Error, Result};
 use crate::heap::Fault;
 use crate::model::{Id, IdSet, ObjectId, SoupNumber, sort_ids};
-use crate::pages::{Bounded, Direction};
+use crate::pages::Direction;
 use crate::schema::{Rule, StoredIndex};
 
 /// A rule, with the soup whose entries hold its links.
@@ -68,8 +68,9 @@ impl<'c> ForeignKey<'c> {
     ) -> Result<()> {
         // The links to one target come together.
         let mut last_found = None;
-        let index = (objects, self.index(objects)?);
-        indexes.any_key(index, KeyRange::default(), |objects, posting| {
+        let scan =
+            indexes.scan(objects, self.index(objects)?, KeyRange::default(), Direction::Forward)?;
+        scan.any(|objects, posting| {
             if let Some(target) = linked_entry(posting.key).filter(|&own| Some(own) != last_found) {
                 match objects.row(target)? {
                     Some(_) => last_found = Some(target),
@@ -77,8 +78,7 @@ impl<'c> ForeignKey<'c> {
                 }
             }
             Ok(false)
-        })?;
-        Ok(())
+        })
     }
 
     pub(crate) fn dead_link(self, objects: &Objects, holder: Id, (soup, id): ObjectId) -> Error {
@@ -171,13 +171,12 @@ fn for_each_missing(
     mut visit: impl FnMut(SoupNumber, ObjectId) -> Result<()>,
 ) -> Result<()> {
     for (&[holders, soup], ids) in all {
-        let (mut steps, mut ids) = (Bounded::new(objects), Vec::from_iter(ids.iter()));
+        let mut ids = Vec::from_iter(ids.iter());
         sort_ids(&mut ids);
-        for id in ids {
-            if steps.step().0.row((soup, id))?.is_none() {
-                visit(holders, (soup, id))?;
-            }
-        }
+        objects.for_each(ids, |objects, id| match objects.row((soup, id))? {
+            Some(_) => Ok(()),
+            None => visit(holders, (soup, id)),
+        })?;
     }
     Ok(())
 }

@@ -38,8 +38,6 @@ pub(crate) fn holders_of(
 }
 
 fn has_every_value_at(index: &StoredIndex, path: &Path) -> bool {
-    let (definition, [part]) = (&index.definition, index.definition.parts()) else { return false };
-    let is_plain = !(index.is_stale || definition.is_words() || part.is_descending)
-        && definition.only().is_empty();
-    is_plain && part.keyed.as_path().is_some_and(|own| own.steps().eq(path.steps()))
+    let own = index.definition.plain_first_part().and_then(|part| part.keyed.as_path());
+    !index.is_stale && own.is_some_and(|own| own.has_steps_of(path))
 }

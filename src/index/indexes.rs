@@ -8,31 +8,27 @@ use parking_lot::Mutex;
 use super::affected::{Affected, affected, may_affect};
 use super::extract::KeyList;
 use super::foreign_keys::NewTargets;
-use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, write_id, write_id_start};
-use super::pending::{Overlay, Pending, PendingMark};
+use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, stem_of, successor, write_id_start};
+use super::pending::{Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
-use super::spilled::SpilledKeys;
 use super::unique::duplicate;
 use crate::engine::{Change, Objects, Subject};
 use crate::error::Result;
+use crate::heap::Rewind;
 use crate::model::{Id, ObjectId, SoupNumber};
-use crate::pages::{Bounded, Direction, IndexNumber};
+use crate::pages::{Direction, IndexNumber, MemoryRun, StoredRun};
 use crate::schema::{Collation, StoredIndex};
 
 #[derive(Default)]
 pub(crate) struct Indexes {
     /// Empty in a snapshot.
     pending: Pending,
-    /// Present once the pending keys have taken too much memory, so that any index may have side trees.
-    spilled: Option<SpilledKeys>,
     /// The keys of the stale indexes that have been asked for.
-    stale_keys: Mutex<BTreeMap<IndexNumber, Arc<Overlay>>>,
+    stale_keys: Mutex<BTreeMap<IndexNumber, Vec<Arc<MemoryRun>>>>,
     /// For each index, an entry's keys before and after a change. Kept for the sake of their memory.
     keys: Vec<[KeyList; 2]>,
     new_targets: NewTargets,
 }
-
-pub(crate) struct IndexesMark(PendingMark);
 
 impl Indexes {
     /// Logs the keys that a change gives and takes. If one is refused, none is logged.
@@ -66,7 +62,7 @@ impl Indexes {
         keys: &mut [[KeyList; 2]],
     ) -> Result<()> {
         let (objects, (soup, id), subjects) =
-            (change.objects(), change.object(), change.subjects()?);
+            (change.objects(), change.object(), change.subjects());
         for (index, [old, new]) in indexes.iter().zip(&mut *keys) {
             self.fill(change, index, subjects, [old, new])
                 .map_err(|error| error.in_object(objects.reference(soup, id)))?;
@@ -161,18 +157,6 @@ impl Indexes {
         self.stale_keys.get_mut().clear();
     }
 
-    /// Whether the main trees are known to have every key, but for those of words.
-    #[inline]
-    pub(crate) fn are_written(&self) -> bool {
-        self.pending.is_empty() && self.spilled.is_none()
-    }
-
-    /// Comes before the pending keys go to side trees.
-    pub(super) fn note_spill(&mut self, filter_bytes: usize) {
-        let spilled = self.spilled.get_or_insert_with(|| SpilledKeys::new(filter_bytes));
-        self.pending.unique_keys().for_each(|(index, key)| spilled.insert(index, key));
-    }
-
     #[inline]
     pub(super) fn pending(&mut self) -> &mut Pending {
         &mut self.pending
@@ -185,59 +169,58 @@ impl Indexes {
         range: KeyRange,
         direction: Direction,
     ) -> Result<Scan<'v>> {
-        let (number, overlay) = match index.is_stale {
-            true => (IndexNumber::NONE, Some(self.keys_in_memory(objects, index)?)),
-            false => (index.number, self.pending.overlay(index.number)),
-        };
-        Scan::new(objects, number, (overlay, self.pending.detours()), range, direction)
+        let (stored, in_memory) = self.runs(objects, index)?;
+        Scan::new(
+            objects,
+            stored.iter().map(|run| &**run),
+            in_memory,
+            &range.low,
+            range.high.as_deref(),
+            direction,
+        )
     }
 
-    /// Shows `visit` each key in a range, within the budget of an encrypted store, until it says `true`. Says whether it did.
-    pub(crate) fn any_key(
+    /// The runs in the file, and those in memory.
+    #[inline]
+    fn runs<'v>(
         &self,
-        (objects, index): (&Objects, &StoredIndex),
-        range: KeyRange,
-        mut visit: impl FnMut(&Objects, Posting<'_>) -> Result<bool>,
-    ) -> Result<bool> {
-        let (mut steps, mut next) = (Bounded::new(objects), Some(range));
-        while let Some(rest) = next.take() {
-            let (objects, meter) = steps.step();
-            let mut scan = self.scan(objects, index, rest.clone(), Direction::Forward)?;
-            while let Some(posting) = scan.next_key()? {
-                if visit(objects, posting)? {
-                    return Ok(true);
-                } else if meter.is_due() {
-                    let mut low = posting.key.to_vec();
-                    write_id(posting.id, posting.payload, &mut low);
-                    low.push(0);
-                    next = Some(KeyRange { low, ..rest });
-                    break;
-                }
-            }
+        objects: &'v Objects,
+        index: &StoredIndex,
+    ) -> Result<(&'v [Arc<StoredRun>], Vec<Arc<MemoryRun>>)> {
+        if index.is_stale {
+            return Ok((&[], self.keys_in_memory(objects, index)?));
         }
-        Ok(false)
+        Ok((objects.index_runs(index.number), self.pending.runs(index.number)))
     }
 
     /// Stands in for the pages of a stale index, for a program that asks for it by name.
     #[cold]
-    fn keys_in_memory(&self, objects: &Objects, index: &StoredIndex) -> Result<Arc<Overlay>> {
+    fn keys_in_memory(
+        &self,
+        objects: &Objects,
+        index: &StoredIndex,
+    ) -> Result<Vec<Arc<MemoryRun>>> {
         let mut built = self.stale_keys.lock();
-        if let Some(keys) = built.get(&index.number) {
-            return Ok(keys.clone());
+        if let Some(runs) = built.get(&index.number) {
+            return Ok(runs.clone());
         }
-        let (mut keys, mut all) = (KeyList::default(), Vec::new());
-        let soup =
-            objects.catalog().find_index(index.number).map(|(soup, _)| objects.handle::<()>(soup));
-        for entry in soup.into_iter().flat_map(|soup| objects.entries(soup, ..)) {
-            let entry = entry?;
-            keys.fill(index, objects.subject(entry, index.definition.uses_times())?)?;
+        let mut keys = KeyList::default();
+        let mut all = Pending::default();
+        let (soup, _) =
+            objects.catalog().find_index(index.number).expect("the index is in the catalog");
+        objects.for_each_entry(objects.handle(soup), |entry| {
+            keys.fill(index, entry.subject())?;
             for key in keys.iter() {
-                let mut bytes = key.bytes.to_vec();
-                write_id(entry.id(), key.payload, &mut bytes);
-                all.push((bytes.into(), true));
+                all.log(
+                    index.number,
+                    Posting { key: key.bytes, id: entry.id(), payload: key.payload },
+                    true,
+                    false,
+                );
             }
-        }
-        Ok(built.entry(index.number).or_insert(Arc::new(all.into_iter().collect())).clone())
+            Ok(())
+        })?;
+        Ok(built.entry(index.number).or_insert(all.runs(index.number)).clone())
     }
 
     /// The entries with a key that starts with `prefix`, once each, in the index's order.
@@ -269,7 +252,7 @@ impl Indexes {
         let (holders, mut closest, mut keys) =
             (self.holders(objects, index, key)?, Vec::new(), KeyList::default());
         for &id in &holders {
-            let subject = objects.subject_at((soup, id))?;
+            let subject = objects.entry_at((soup, id))?.subject();
             keys.fill_by(index, Collation::Exact, subject)?;
             closest.extend(keys.iter().any(|key| exact.contains(&key.bytes)).then_some(id));
         }
@@ -286,25 +269,21 @@ impl Indexes {
         write_prefix: impl Fn(T, &mut Vec<u8>),
         mut visit: impl FnMut(T, Posting<'_>),
     ) -> Result<()> {
-        let (mut whole, mut prefix) = (None, Vec::new());
+        let mut scan = None;
+        let mut prefix = Vec::new();
         for item in items {
             prefix.clear();
             write_prefix(item, &mut prefix);
-            if whole.is_none() {
-                whole = Some(self.scan(
+            let scan = match &mut scan {
+                Some(scan) => scan,
+                None => scan.insert(self.scan(
                     objects,
                     index,
                     KeyRange::starting_with(&prefix[..1]),
                     Direction::Forward,
-                )?);
-            }
-            if !whole
-                .as_mut()
-                .map_or(Ok(false), |scan| scan.jump_to(&prefix, |posting| visit(item, posting)))?
-            {
-                self.scan(objects, index, KeyRange::starting_with(&prefix), Direction::Forward)?
-                    .for_each(|posting| visit(item, posting))?;
-            }
+                )?),
+            };
+            scan.for_each_starting(&prefix, |posting| visit(item, posting))?;
         }
         Ok(())
     }
@@ -343,26 +322,34 @@ impl Indexes {
     #[inline]
     pub(crate) fn meets_references(&self, objects: &Objects, index: &StoredIndex) -> Result<bool> {
         Ok(index.definition.may_meet_references()
-            && self.first_holder(objects, index, &[THROUGH_REFERENCE])?.is_some())
+            && self.holder_of_key(objects, index, &[THROUGH_REFERENCE])?.is_some())
     }
 
     /// The entry with the first key that starts with `prefix`.
-    #[inline]
     pub(crate) fn first_holder(
         &self,
         objects: &Objects,
         index: &StoredIndex,
         prefix: &[u8],
     ) -> Result<Option<Id>> {
-        if self.are_written() && !index.is_stale && !index.definition.is_words() {
-            return first_stored_holder(objects, index.number, prefix);
-        }
         let mut scan =
             self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
         Ok(scan.next_key()?.map(|posting| posting.id))
     }
 
-    /// The same, for a whole key of a unique index, which is quicker to find among pending changes.
+    /// The same for a whole key, which most runs can rule out without a search.
+    #[inline]
+    pub(crate) fn holder_of_key(
+        &self,
+        objects: &Objects,
+        index: &StoredIndex,
+        key: &[u8],
+    ) -> Result<Option<Id>> {
+        let (stored, in_memory) = self.runs(objects, index)?;
+        first_id_with_key(objects, stored, in_memory, key)
+    }
+
+    /// The same for a unique index, whose pending changes need not be sorted for it.
     #[inline]
     pub(super) fn unique_holder(
         &mut self,
@@ -371,57 +358,62 @@ impl Indexes {
         key: &[u8],
     ) -> Result<Option<Id>> {
         if index.has_duplicates {
-            return self.first_holder(objects, index, key);
+            return self.holder_of_key(objects, index, key);
         }
-        match (self.pending.holder(index.number, key), &self.spilled) {
-            (Some(known), _) => Ok(known),
-            (None, Some(spilled)) if spilled.may_contain(index.number, key) => {
-                first_id_in_all_trees(objects, index.number, key)
-            }
-            (None, _) => first_stored_holder(objects, index.number, key),
+        match self.pending.holder(index.number, key) {
+            Some(known) => Ok(known),
+            None => first_id_with_key(objects, objects.index_runs(index.number), Vec::new(), key),
         }
     }
+}
 
-    pub(crate) fn mark(&mut self) -> IndexesMark {
-        IndexesMark(self.pending.mark())
+impl Rewind for Indexes {
+    type Mark = PendingMark;
+
+    fn mark(&mut self) -> PendingMark {
+        self.pending.mark()
     }
 
-    /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: IndexesMark) {
-        self.pending.release(&mark.0);
+    fn release(&mut self, mark: PendingMark) {
+        self.pending.release(mark);
     }
 
-    /// Undoes what was done since `mark`. The engine has to go back to that moment too.
-    pub(crate) fn rewind(&mut self, mark: IndexesMark) {
+    fn rewind(&mut self, mark: PendingMark) {
         self.forget_stale_keys();
-        self.pending.rewind(&mark.0);
+        self.pending.rewind(mark);
     }
 }
 
 #[inline]
-fn first_stored_holder(objects: &Objects, index: IndexNumber, prefix: &[u8]) -> Result<Option<Id>> {
-    objects.read_pages(|pages| {
-        let tree = pages.tree(index);
-        if tree.len() == 0 {
-            return Ok(None);
-        }
-        let mut key = Vec::with_capacity(prefix.len() + 16);
-        let is_there =
-            tree.keys_from(prefix)?.next(Direction::Forward, &mut key)? && key.starts_with(prefix);
-        Ok(is_there.then(|| Posting::split(&key)).transpose()?.map(|posting| posting.id))
-    })
-}
-
-fn first_id_in_all_trees(
+fn first_id_with_key(
     objects: &Objects,
-    index: IndexNumber,
-    prefix: &[u8],
+    stored: &[Arc<StoredRun>],
+    in_memory: Vec<Arc<MemoryRun>>,
+    key: &[u8],
 ) -> Result<Option<Id>> {
-    let (range, detours) = (KeyRange::starting_with(prefix), &Default::default());
-    let mut scan = Scan::new(objects, index, (None, detours), range, Direction::Forward)?;
-    Ok(scan.next_key()?.map(|posting| posting.id))
+    // One bit for each run that may have the key. A stack has fewer runs than that.
+    let mut wanted = 0_u128;
+    for (position, run) in stored.iter().enumerate() {
+        let may_have_it = run.may_contain(key, stem_of).map_err(|error| objects.explain(error))?;
+        wanted |= u128::from(may_have_it) << position;
+    }
+    if wanted == 0 && in_memory.is_empty() {
+        return Ok(None);
+    }
+    let runs = stored
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| wanted >> position & 1 == 1)
+        .map(|(_, run)| &**run);
+    // With one run nothing cancels, so its first key tells, and the end of the range need not be found.
+    let is_merged = wanted.count_ones() as usize + in_memory.len() > 1;
+    let high = if is_merged { successor(key) } else { None };
+    let mut scan = Scan::new(objects, runs, in_memory, key, high.as_deref(), Direction::Forward)?;
+    Ok(scan.next_key()?.filter(|posting| posting.key == key).map(|posting| posting.id))
 }
 
+/// An index of words has it in the place of an id.
 pub(super) fn stored_total_length(objects: &Objects, index: IndexNumber) -> Result<u64> {
-    Ok(first_id_in_all_trees(objects, index, &[TOTAL_LENGTH])?.unwrap_or(0))
+    Ok(first_id_with_key(objects, objects.index_runs(index), Vec::new(), &[TOTAL_LENGTH])?
+        .unwrap_or(0))
 }

@@ -1,26 +1,23 @@
-//! The changes to indexes that a transaction has not yet written to their pages.
+//! The newest runs of each index: the changes that a transaction has not yet written to pages.
 //!
-//! They are only logged, which is cheap, and sorted once when they are written. Two views of the
-//! log are brought up to date when they are asked for: a hash table for checking unique keys, and
-//! a sorted map for the transaction's own queries. A rollback logs the opposite changes, so neither
-//! view ever has to be rebuilt.
+//! A change is only logged, which is cheap. The log is sorted into runs when it is written, or when one of the
+//! transaction's own queries needs it. A rollback logs the opposite changes, so no run ever has to be taken apart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
 use super::key::{LENGTH, Posting, read_number, write_id};
-use crate::heap::spread;
+use crate::heap::{Rewind, spread};
 use crate::model::Id;
-use crate::pages::{IndexNumber, KeyChange};
+use crate::pages::{IndexNumber, KeyCursor, MemoryRun};
 
-/// For each index, whether each changed key, with its id, is there now.
-pub(super) type Overlay = BTreeMap<Box<[u8]>, bool>;
+/// A run in memory is merged with the one before it unless that is this many times as long.
+const GROWTH: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Logged {
@@ -57,8 +54,8 @@ impl Log {
 #[derive(Default)]
 pub(super) struct Pending {
     log: Log,
-    /// How many logged keys the transaction's own queries have had to step over.
-    detours: AtomicUsize,
+    /// The indexes for which earlier logs were written as runs of their own, which are yet to be merged.
+    pub(super) spilled: BTreeSet<IndexNumber>,
     /// Counts the times that the log was written out.
     epoch: u64,
     /// Logs that were written out, which a savepoint may yet go back to.
@@ -69,11 +66,17 @@ pub(super) struct Pending {
     unique: HashTable<(u32, u32)>,
     hashed: usize,
     hasher: foldhash::fast::RandomState,
-    /// The overlays of the first so many changes.
-    sorted: Mutex<(usize, BTreeMap<IndexNumber, Arc<Overlay>>)>,
+    sorted: Mutex<Sorted>,
 }
 
-pub(super) struct PendingMark {
+/// The first so many changes of the log, as runs. The oldest of each index comes first.
+#[derive(Default)]
+struct Sorted {
+    len: usize,
+    runs: BTreeMap<IndexNumber, Vec<Arc<MemoryRun>>>,
+}
+
+pub(crate) struct PendingMark {
     epoch: u64,
     len: usize,
     outer_guarded_epoch: Option<u64>,
@@ -89,17 +92,6 @@ impl Pending {
     #[inline]
     pub(super) fn memory_bytes(&self) -> usize {
         self.log.text.len() + 56 * self.log.changes.len()
-    }
-
-    /// Whether stepping over logged keys has cost more than writing the log would. A queue that is
-    /// drained from the front, or a count after each write, would otherwise take quadratic time.
-    #[inline]
-    pub(super) fn is_in_the_way(&mut self) -> bool {
-        *self.detours.get_mut() > 256 + 4 * self.log.changes.len()
-    }
-
-    pub(super) fn detours(&self) -> &AtomicUsize {
-        &self.detours
     }
 
     /// Notes that an entry has gained or lost a key. It must not have had, or must have had, it.
@@ -124,10 +116,14 @@ impl Pending {
         self.log.growth.get(&index).copied().unwrap_or(0)
     }
 
-    /// Each unique key that has been given or taken.
-    pub(super) fn unique_keys(&self) -> impl Iterator<Item = (IndexNumber, &[u8])> {
-        let unique = self.log.changes.iter().enumerate().filter(|(_, change)| change.is_unique);
-        unique.map(|(position, change)| (change.index, self.log.split(position).key))
+    /// The indexes of words whose entries have more or fewer words than before, each with how many more.
+    pub(super) fn all_growth(&self) -> Vec<(IndexNumber, i64)> {
+        self.log
+            .growth
+            .iter()
+            .map(|(&index, &growth)| (index, growth))
+            .filter(|own| own.1 != 0)
+            .collect()
     }
 
     /// The entry that has a unique key, or that none has, if the log knows.
@@ -155,45 +151,41 @@ impl Pending {
         Some(log.changes[at as usize].is_present.then(|| log.split(at as usize).id))
     }
 
+    /// The changes to an index, for a cursor.
     #[inline]
-    pub(super) fn overlay(&self, index: IndexNumber) -> Option<Arc<Overlay>> {
+    pub(super) fn runs(&self, index: IndexNumber) -> Vec<Arc<MemoryRun>> {
         if self.is_empty() {
-            return None;
+            return Vec::new();
         }
-        let (done, overlays) = &mut *self.sorted.lock();
-        for (position, change) in self.log.changes.iter().enumerate().skip(*done) {
-            Arc::make_mut(overlays.entry(change.index).or_default())
-                .insert(self.log.key(position).into(), change.is_present);
+        let sorted = &mut *self.sorted.lock();
+        for (index, mut run) in self.sorted_from(sorted.len) {
+            let runs = sorted.runs.entry(index).or_default();
+            while let Some(older) = runs.pop_if(|older| older.len() < GROWTH * run.len()) {
+                run = KeyCursor::merged(vec![older, Arc::new(run)]);
+            }
+            runs.extend((run.len() > 0).then(|| Arc::new(run)));
         }
-        *done = self.log.changes.len();
-        overlays.get(&index).cloned()
+        sorted.len = self.log.changes.len();
+        sorted.runs.get(&index).cloned().unwrap_or_default()
     }
 
-    /// Shows `write` each index that has changes, with what they come to for each key, in order.
-    pub(super) fn for_each_index<E>(
+    /// What the changes from position `first` on come to, as one run for each index that has any.
+    pub(super) fn sorted_from(
         &self,
-        mut write: impl FnMut(IndexNumber, Vec<KeyChange<'_>>) -> Result<(), E>,
-    ) -> Result<(), E> {
+        first: usize,
+    ) -> impl Iterator<Item = (IndexNumber, MemoryRun)> {
         let mut by_index = BTreeMap::<_, Vec<_>>::new();
-        for (position, change) in self.log.changes.iter().enumerate() {
+        for (position, change) in (first..).zip(&self.log.changes[first..]) {
             by_index.entry(change.index).or_default().push((0, position));
         }
-        for (index, mut order) in by_index {
+        by_index.into_iter().map(|(index, mut order)| {
             self.sort(&mut order);
-            let mut changes: Vec<KeyChange<'_>> = Vec::with_capacity(order.len());
+            let mut run = MemoryRun::default();
             for (_, position) in order {
-                let change = KeyChange {
-                    key: self.log.key(position),
-                    is_present: Some(self.log.changes[position].is_present),
-                };
-                // A key's changes are opposites by turns, so two in a row come to nothing.
-                if changes.pop_if(|last| last.key == change.key).is_none() {
-                    changes.push(change);
-                }
+                run.push_or_cancel(self.log.key(position), !self.log.changes[position].is_present);
             }
-            write(index, changes)?;
-        }
-        Ok(())
+            (index, run)
+        })
     }
 
     /// Sorts positions by key and then by themselves. It goes eight bytes at a time, held beside
@@ -235,23 +227,28 @@ impl Pending {
     }
 
     fn replace_log(&mut self, log: Log) -> Log {
-        (self.unique, self.hashed, self.sorted, self.detours) = Default::default();
+        self.unique = HashTable::new();
+        self.hashed = 0;
+        self.sorted = Mutex::default();
         std::mem::replace(&mut self.log, log)
     }
+}
 
-    pub(super) fn mark(&mut self) -> PendingMark {
+/// The pages have to go back to the same moment.
+impl Rewind for Pending {
+    type Mark = PendingMark;
+
+    fn mark(&mut self) -> PendingMark {
         let outer_guarded_epoch = self.guarded_epoch.replace(self.epoch);
         PendingMark { epoch: self.epoch, len: self.log.changes.len(), outer_guarded_epoch }
     }
 
-    /// Keeps what was done since `mark`.
-    pub(super) fn release(&mut self, mark: &PendingMark) {
+    fn release(&mut self, mark: PendingMark) {
         self.guarded_epoch = mark.outer_guarded_epoch;
         self.retired.retain(|(epoch, _)| Some(*epoch) <= mark.outer_guarded_epoch);
     }
 
-    /// Undoes what was done since `mark`. The pages go back to that moment too.
-    pub(super) fn rewind(&mut self, mark: &PendingMark) {
+    fn rewind(&mut self, mark: PendingMark) {
         if let Some(at) = self.retired.iter().position(|(epoch, _)| *epoch == mark.epoch) {
             let (epoch, log) = self.retired.swap_remove(at);
             self.replace_log(log);

@@ -8,6 +8,7 @@ use crate::engine::Objects;
 use crate::error::{Error, Result};
 use crate::heap::{Content, Value, identical};
 use crate::model::{Id, SoupNumber};
+use crate::pages::Direction;
 use crate::schema::StoredIndex;
 
 /// What a unique index that is being built makes of entries with the same key.
@@ -28,9 +29,7 @@ pub(crate) fn check_unique(
     duplicates: Duplicates,
 ) -> Result<bool> {
     let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
-    indexes.any_key(
-        (objects, index),
-        KeyRange::starting_with(&[]),
+    indexes.scan(objects, index, KeyRange::starting_with(&[]), Direction::Forward)?.any(
         |objects, Posting { key, id, .. }| {
             if key == previous
                 && let Some(was_distinct) = clash(objects, index, key, soup, [holder, id])?
@@ -59,7 +58,7 @@ fn clash(
     [holder, other]: [Id; 2],
 ) -> Result<Option<bool>> {
     let values_of = |id: Id| {
-        let (subject, mut keys) = (objects.subject_at((soup, id))?, KeyList::default());
+        let (subject, mut keys) = (objects.entry_at((soup, id))?.subject(), KeyList::default());
         keys.fill(index, subject)?;
         let is_whole = keys.iter().any(|other| other.bytes == key && other.is_whole);
         is_whole.then(|| keys.values_of(key, &index.definition, subject)).transpose()
@@ -83,7 +82,7 @@ pub(super) fn duplicate(
     [holder, other]: [Id; 2],
 ) -> Error {
     let described = || {
-        let (subject, mut keys) = (objects.subject_at((soup, other))?, KeyList::default());
+        let (subject, mut keys) = (objects.entry_at((soup, other))?.subject(), KeyList::default());
         keys.fill(index, subject)?;
         let key = keys.describe(key, &index.definition, subject)?;
         Ok(Error::Duplicate {

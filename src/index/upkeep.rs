@@ -5,29 +5,20 @@
 
 use super::extract::KeyList;
 use super::indexes::{Indexes, stored_total_length};
-use super::key::{TOTAL_LENGTH, write_id};
+use super::key::{Posting, TOTAL_LENGTH};
 use super::resolve::resolve;
 use super::unique::{Duplicates, check_unique};
 use crate::engine::{Engine, Soup, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::heap::{Value, or_undo};
+use crate::heap::{Rewind, Value};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{IndexNumber, KeyChange, Packing};
+use crate::pages::{IndexNumber, MemoryRun, Packing};
 use crate::schema::{Collation, Index, StoredIndex};
 
-/// Past this, the pending keys are written to side trees.
+/// Past this, the pending keys are written as runs of their own.
 const MAX_PENDING_BYTES: usize = 192 << 20;
 /// While an index is built, its keys are looked at for writing after this many entries.
 const BUILD_BATCH_LEN: usize = 256;
-
-/// Where pending keys are written to.
-#[derive(Clone, Copy)]
-enum Destination {
-    /// With the side trees that the transaction has made.
-    MainTree(Packing),
-    /// To rewrite the main tree for each batch of a large transaction would take quadratic time.
-    SideTree,
-}
 
 /// A call that fails changes nothing that a program can see.
 pub(crate) struct Upkeep<'u, 't> {
@@ -54,35 +45,34 @@ impl<'u, 't> Upkeep<'u, 't> {
         self.write_keys_if_many()
     }
 
+    /// Gives the index's name, which can depend on how the soup's description reads its paths.
     pub(crate) fn add_index(
         &mut self,
         soup: Soup,
         index: Index,
         duplicates: Duplicates,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let index = resolve(self.engine, soup.number(), index)?;
-        match self.engine.stored_index(soup, &index.name()) {
+        let name = index.name();
+        match self.engine.stored_index(soup, &name) {
             Ok(existing) if existing.definition.has_keys_of(&index) => {
-                self.rebuild_stale(soup.number())
+                self.rebuild_stale(soup.number())?
             }
-            Ok(existing) => Err(Error::IndexExists {
-                name: existing.name.clone(),
-                definition: existing.definition.to_string(),
-            }),
+            Ok(existing) => {
+                return Err(Error::IndexExists {
+                    name,
+                    definition: existing.definition.to_string(),
+                });
+            }
             Err(_) => {
                 self.engine.note_addition();
-                let number = self.engine.catalog().unused_index_number();
-                self.build(
-                    soup.number(),
-                    StoredIndex::new(
-                        number,
-                        index,
-                        self.engine.catalog().description(soup.number()).cloned(),
-                    ),
-                    duplicates,
-                )
+                let catalog = self.engine.catalog();
+                let description = catalog.description(soup.number()).cloned();
+                let index = StoredIndex::new(catalog.unused_index_number(), index, description);
+                self.build(soup.number(), index, duplicates)?;
             }
         }
+        Ok(name)
     }
 
     pub(crate) fn drop_index(&mut self, soup: Soup, name: &str) -> Result<()> {
@@ -130,7 +120,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         value: Value<'_>,
     ) -> Result<Option<Id>> {
         self.rebuild_stale(soup.number())?;
-        let (objects, subject) = (&**self.engine, Subject { value, modified: Value::MISSING });
+        let (objects, subject) = (&**self.engine, Subject::with_time(value, Value::MISSING));
         let (index, mut keys) = (objects.stored_index(soup, name)?, KeyList::default());
         if !index.definition.is_unique() {
             return Err(Error::BadIndex {
@@ -184,46 +174,65 @@ impl<'u, 't> Upkeep<'u, 't> {
         soups.into_iter().try_for_each(|soup| self.drop_stale_keys_of(soup))
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_keys_if_many(&mut self) -> Result<()> {
-        let most_bytes = MAX_PENDING_BYTES.min(48 * self.engine.page_size());
-        if self.indexes.pending().is_in_the_way() {
-            self.write_keys(Packing::AsNeeded)
-        } else if self.indexes.pending().memory_bytes() > most_bytes {
-            self.indexes.note_spill(most_bytes / 6);
-            self.write_pending(Destination::SideTree)
-        } else {
-            Ok(())
+        if self.indexes.pending().memory_bytes()
+            <= MAX_PENDING_BYTES.min(48 * self.engine.page_size())
+        {
+            return Ok(());
         }
+        self.atomically(|upkeep| {
+            upkeep.log_total_lengths()?;
+            let pending = upkeep.indexes.pending();
+            let mut spilled = Vec::new();
+            for (index, keys) in pending.sorted_from(0) {
+                upkeep.engine.change_index(index, Packing::AsNeeded, |stack| stack.spill(keys))?;
+                spilled.push(index);
+            }
+            pending.spilled.extend(spilled);
+            pending.clear();
+            Ok(())
+        })
     }
 
     /// Writes the pending keys to their pages, all or none. This comes before any other change to
     /// index pages, even with no keys, so that a rollback pairs the old pages with the old log.
     pub(crate) fn write_keys(&mut self, packing: Packing) -> Result<()> {
-        if self.indexes.are_written() {
-            self.indexes.pending().clear();
+        let pending = self.indexes.pending();
+        if pending.is_empty() && pending.spilled.is_empty() {
+            pending.clear();
             return Ok(());
         }
-        self.write_pending(Destination::MainTree(packing))
-    }
-
-    fn write_pending(&mut self, destination: Destination) -> Result<()> {
         self.atomically(|upkeep| {
-            let Self { engine, indexes } = upkeep;
-            let pending = &*indexes.pending();
-            pending.for_each_index(|index, changes| {
-                write_changes(engine, (index, pending.growth(index)), changes, destination)
-            })?;
-            indexes.pending().clear();
-            if let (Destination::MainTree(packing), false) = (destination, indexes.are_written()) {
-                for index in engine.read_pages(|pages| Ok(pages.indexes_with_side_trees()))? {
-                    if !keeps_side_trees(engine, index) {
-                        engine.merge_side_trees(index, packing)?;
-                    }
-                }
+            upkeep.log_total_lengths()?;
+            let pending = upkeep.indexes.pending();
+            let mut unmerged = pending.spilled.clone();
+            for (index, keys) in pending.sorted_from(0) {
+                unmerged.remove(&index);
+                upkeep.engine.change_index(index, packing, |stack| stack.write(keys))?;
             }
+            for index in unmerged {
+                upkeep
+                    .engine
+                    .change_index(index, packing, |stack| stack.write(MemoryRun::default()))?;
+            }
+            pending.clear();
             Ok(())
         })
+    }
+
+    /// Logs the change to the one key of each index of words that is no entry's.
+    fn log_total_lengths(&mut self) -> Result<()> {
+        for (index, growth) in self.indexes.pending().all_growth() {
+            let old = stored_total_length(self.engine, index)?;
+            for (total, is_present) in [(old, false), (old.saturating_add_signed(growth), true)] {
+                if total > 0 {
+                    let posting = Posting { key: &[TOTAL_LENGTH], id: total, payload: &[] };
+                    self.indexes.pending().log(index, posting, is_present, false);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn drop_stale_keys_of(&mut self, soup: SoupNumber) -> Result<()> {
@@ -307,7 +316,7 @@ impl<'u, 't> Upkeep<'u, 't> {
         let mut entries = objects.entries(objects.handle(soup), first..);
         for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
             let entry = entry?;
-            let filled = keys.fill(index, objects.subject(entry, index.definition.uses_times())?);
+            let filled = keys.fill(index, entry.subject());
             filled.map_err(|error| error.in_object(entry.reference()))?;
             if is_new {
                 keys.check(&index.definition, &KeyList::default())?;
@@ -316,70 +325,22 @@ impl<'u, 't> Upkeep<'u, 't> {
         }
         Ok(entries.next().transpose()?.map(|entry| entry.id()))
     }
-
-    fn atomically(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let mut marks = Some((self.engine.mark(), self.indexes.mark()));
-        let undo = |upkeep: &mut Self| {
-            if let Some((engine, indexes)) = marks.take() {
-                upkeep.engine.rewind(engine);
-                upkeep.indexes.rewind(indexes);
-            }
-        };
-        or_undo(self, work, undo)?;
-        if let Some((engine, indexes)) = marks {
-            self.engine.release(engine);
-            self.indexes.release(indexes);
-        }
-        Ok(())
-    }
 }
 
-/// An index of words does, unless it is being built and so is not in the catalog yet.
-fn keeps_side_trees(engine: &Engine<'_>, index: IndexNumber) -> bool {
-    let catalog = engine.catalog();
-    catalog
-        .find_index(index)
-        .is_some_and(|(soup, place)| catalog.indexes(soup)[place].definition.is_words())
-}
+impl<'t> Rewind for Upkeep<'_, 't> {
+    type Mark = (<Engine<'t> as Rewind>::Mark, <Indexes as Rewind>::Mark);
 
-/// `growth` is how many words the changes add.
-fn write_changes(
-    engine: &mut Engine<'_>,
-    (index, growth): (IndexNumber, i64),
-    changes: Vec<KeyChange<'_>>,
-    destination: Destination,
-) -> Result<()> {
-    let mut totals = Vec::new();
-    if growth != 0 {
-        let old = stored_total_length(engine, index)?;
-        for (total, is_present) in [(old, false), (old.saturating_add_signed(growth), true)] {
-            let mut key = vec![TOTAL_LENGTH];
-            write_id(total, &[], &mut key);
-            totals.extend((total > 0).then_some((key, is_present)));
-        }
-        totals.sort();
+    fn mark(&mut self) -> Self::Mark {
+        (self.engine.mark(), self.indexes.mark())
     }
-    let (at, mut changes) =
-        (changes.partition_point(|change| *change.key < [TOTAL_LENGTH][..]), changes);
-    changes.splice(
-        at..at,
-        totals.iter().map(|(key, is_present)| KeyChange { key, is_present: Some(*is_present) }),
-    );
 
-    let (is_of_words, has_side_trees) = (
-        keeps_side_trees(engine, index),
-        engine.read_pages(|pages| Ok(pages.side_trees(index).next().is_some()))?,
-    );
-    match destination {
-        _ if changes.is_empty() => return Ok(()),
-        Destination::MainTree(packing) if !is_of_words && !has_side_trees => {
-            return engine.change_keys(index, &changes, packing);
-        }
-        _ => changes.iter_mut().for_each(|change| *change = KeyChange::toggling(change.key)),
+    fn release(&mut self, (engine, indexes): Self::Mark) {
+        self.engine.release(engine);
+        self.indexes.release(indexes);
     }
-    match destination {
-        _ if !is_of_words => engine.spill_keys(index, &changes),
-        Destination::MainTree(packing) => engine.toggle_keys(index, &changes, packing),
-        Destination::SideTree => engine.toggle_keys(index, &changes, Packing::AsNeeded),
+
+    fn rewind(&mut self, (engine, indexes): Self::Mark) {
+        self.engine.rewind(engine);
+        self.indexes.rewind(indexes);
     }
 }

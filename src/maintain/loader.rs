@@ -84,7 +84,7 @@ impl Loader {
 
     pub(super) fn add_index(&mut self, soup: SoupNumber, index: Index) -> Result<()> {
         let soup = self.objects.handle(soup);
-        self.writing().upkeep().add_index(soup, index, Duplicates::KeptIfOnceDistinct)
+        self.writing().upkeep().add_index(soup, index, Duplicates::KeptIfOnceDistinct).map(drop)
     }
 
     /// Drops a soup, whatever refers to its entries.

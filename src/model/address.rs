@@ -31,7 +31,9 @@ impl SoupNumber {
 }
 
 /// Says which store an object is in, and which of that store's files gave out its id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) struct StoreTag(pub(crate) u64);
 
 impl StoreTag {

@@ -1,4 +1,6 @@
 //! A set of ids that takes little memory where they are close together.
+//!
+//! A mark of the graph inserts ids in no order, for which the roaring crate takes two to four times as long.
 
 use foldhash::HashMap;
 

@@ -1,6 +1,7 @@
 //! Instants, from the forms in which chrono, jiff and time write them.
 //!
-//! No one crate reads all three, and the library depends on none of them.
+//! No one crate reads all three. jiff refuses the last day of 9999, later years, and the time crate's own text, and it
+//! drops a leap second. Stored index keys depend on all of those.
 
 /// Seconds since 1970 began in UTC, and nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,9 +29,15 @@ pub(crate) fn for_each_difference(
     };
     for (place, &first) in lows.iter().enumerate() {
         let last = lows.get(place + 1).map_or(Id::MAX, |next| next - 1);
-        let Some(ids) =
-            ids_appended(runs.map(|run| run.index_of(first).map(|index| &run.pages[index])))?
-        else {
+        let pages = runs.map(|run| run.index_of(first).map(|index| &run.pages[index]));
+        if let [Some(HeapPage::Stored(a)), Some(HeapPage::Stored(b))] = pages
+            && a.page.same(&b.page)
+        {
+            continue;
+        }
+        let runs = pages.map(Run::of_one_page);
+        let runs = runs.each_ref();
+        let Some(ids) = ids_appended(runs.map(|run| run.pages.first()))? else {
             if compare_all(runs, first, last, &mut compare)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -49,9 +55,6 @@ pub(crate) fn for_each_difference(
 /// The ids that may differ, if the shorter page is the start of the longer.
 fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
     let [Some(HeapPage::Stored(a)), Some(HeapPage::Stored(b))] = pages else { return Ok(None) };
-    if a.page.same(&b.page) {
-        return Ok(Some(Vec::new()));
-    }
     let (shorter, longer) = if a.page.body_len() <= b.page.body_len() { (a, b) } else { (b, a) };
     let (old, new) = (shorter.readable()?, longer.readable()?);
     let is_continued = shorter.page.low() == longer.page.low()

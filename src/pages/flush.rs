@@ -28,10 +28,18 @@ pub(crate) enum Packing {
     Always,
 }
 
-impl Packing {
-    /// Whether a page that is collected is cut into small ones, and takes in no neighbour.
-    pub(super) fn cuts_small(self, pager: &Pager) -> bool {
-        self == Self::Least || pager.is_short_of_space()
+/// How much room the disk has for a page that is collected. To find out can mean trying to grow the file.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub(super) is_short: bool,
+    /// Whether the page is cut into small ones, and takes in no neighbour.
+    pub(super) cuts_small: bool,
+}
+
+impl Room {
+    pub(super) fn of(pager: &Pager, packing: Packing) -> Self {
+        let is_short = pager.is_short_of_space();
+        Self { is_short, cuts_small: is_short || packing == Packing::Least }
     }
 }
 
@@ -123,17 +131,12 @@ impl Flush<'_> {
     fn collect(&mut self) -> Result<Flushed> {
         let (all, pager) = (&self.run.pages, self.pager);
         let (own_bytes, size) = (all[self.index].live_bytes(), HeapPage::live_bytes);
-        let cuts_small = self.packing.cuts_small(pager);
-        let may_merge = |page: &HeapPage| !cuts_small && page.readable_afresh().is_ok();
+        let room = Room::of(pager, self.packing);
+        let may_merge = |page: &HeapPage| !room.cuts_small && page.readable_afresh().is_ok();
         let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, may_merge);
         let live_bytes = all[replaced.clone()].iter().map(size).sum();
-        let mut packer = Packer::even(
-            pager,
-            self.soup,
-            live_bytes,
-            self.packing,
-            self.spare.take().unwrap_or_default(),
-        );
+        let mut packer =
+            Packer::even(pager, self.soup, live_bytes, room, self.spare.take().unwrap_or_default());
         packer.arena.reserve(live_bytes.min(most_bytes(pager)));
         all[replaced.clone()].iter().try_for_each(|page| packer.add(page, false, |_| true))?;
         let pages = packer.finish()?;

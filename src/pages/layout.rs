@@ -2,7 +2,7 @@
 
 use smolsoup_storage::{NAMED_COMMITS, Owner, Page, Summary};
 
-use super::index::IndexNumber;
+use super::index::RunId;
 use super::pieces::BLOB_OWNER;
 use crate::heap::{Arena, Block, BlockKind, Fault, Offset, Space, Word};
 use crate::model::{Id, SoupNumber};
@@ -11,7 +11,7 @@ use crate::model::{Id, SoupNumber};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PageKind {
     Heap(SoupNumber),
-    Index(IndexNumber),
+    Index(RunId),
     BlobPiece,
     NamedSnapshot,
     Unknown,
@@ -23,7 +23,7 @@ impl PageKind {
             Ok(soup) => Self::Heap(SoupNumber(soup)),
             Err(_) if owner == BLOB_OWNER => Self::BlobPiece,
             Err(_) if owner == NAMED_COMMITS => Self::NamedSnapshot,
-            Err(_) => IndexNumber::of_owner(owner).map_or(Self::Unknown, Self::Index),
+            Err(_) => RunId::of_owner(owner).map_or(Self::Unknown, Self::Index),
         }
     }
 }

@@ -18,7 +18,6 @@ mod table;
 mod trie;
 
 // The pages of a store.
-mod bounded;
 mod differences;
 mod index;
 mod lows;
@@ -37,10 +36,9 @@ mod audit;
 mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
-pub(crate) use bounded::{Bounded, Renew};
 pub(crate) use differences::for_each_difference;
 pub(crate) use flush::Packing;
-pub(crate) use index::{IndexNumber, KeyChange, MergedKeys, Tree};
+pub(crate) use index::{IndexNumber, KeyCursor, MemoryRun, Stack, StoredRun};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
 pub(crate) use open::Outcome;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
@@ -48,7 +46,6 @@ pub(crate) use repack::{Repacking, repack_all};
 pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
 pub(crate) use run::{Row, RunRows};
-pub(crate) use savepoints::WriterMark;
 pub(crate) use set::PageSet;
 pub(crate) use stored::StoredPage;
 pub(crate) use writer::{PageChange, PageWriter, Purpose};

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::base::Base;
-use super::flush::Packing;
+use super::flush::Room;
 use super::layout::owner_of;
 use super::rows::{Direction, Rows};
 use super::run::HeapPage;
@@ -32,8 +32,8 @@ impl Cuts {
     }
 
     /// Shares about `live_bytes` evenly among as few pages as will hold them, unless they are to be small.
-    pub(super) fn even(pager: &Pager, live_bytes: usize, packing: Packing) -> Self {
-        if packing.cuts_small(pager) {
+    pub(super) fn even(pager: &Pager, live_bytes: usize, room: Room) -> Self {
+        if room.cuts_small {
             return Self { even: (0, 0), last_bytes: pager.page_size() as usize / 4 };
         }
         let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
@@ -73,13 +73,13 @@ impl<'p> Packer<'p> {
         pager: &'p Pager,
         soup: SoupNumber,
         live_bytes: usize,
-        packing: Packing,
+        room: Room,
         arena: Arena,
     ) -> Self {
         Self {
             // Removing an entry appends little, so on a full disk these pages can give their room back.
-            tail: if pager.is_short_of_space() { Tail::ThirtySecond } else { Tail::Quarter },
-            cuts: Cuts::even(pager, live_bytes, packing),
+            tail: if room.is_short { Tail::ThirtySecond } else { Tail::Quarter },
+            cuts: Cuts::even(pager, live_bytes, room),
             arena,
             ..Self::tight(pager, soup)
         }

@@ -41,12 +41,11 @@ pub(crate) fn repack_all(
         let keeps = |id| keeps_object((soup, id));
         pages.extend(repack_run(to, (soup, run), (keeps_layout, tail), keeps, &mut progress)?);
     }
-    let mut packed = None;
-    for (index, _) in set.trees() {
-        if packed.replace(index.main()) != Some(index.main()) {
-            pages.extend(repack(to, set, index.main(), tail)?);
+    for index in set.indexes() {
+        pages.extend(repack(to, set, index, tail)?);
+        for run in set.index_runs(index) {
+            progress(set.directory.pages(run.id.owner()).iter().map(Page::body_len).sum());
         }
-        progress(set.directory.pages(index.owner()).iter().map(Page::body_len).sum());
     }
     for piece in set.directory.pages(BLOB_OWNER) {
         if keeps_blob(piece_key(piece).0) {

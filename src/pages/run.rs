@@ -15,9 +15,11 @@ use crate::heap::{Link, Place, Scope, Space, Value, for_each_link};
 use crate::model::Id;
 
 /// A page that is in the file, or one that the transaction that owns this run is changing.
+#[derive(Clone)]
 pub(super) enum HeapPage {
     Stored(Arc<StoredPage>),
-    Open(Box<OpenPage>),
+    /// Shared only with a walk that is under way, which no write can interrupt.
+    Open(Arc<OpenPage>),
 }
 
 impl HeapPage {
@@ -110,7 +112,7 @@ impl<'p> Row<'p> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Run {
     lows: Lows,
     pub(super) pages: Vec<HeapPage>,
@@ -134,29 +136,29 @@ impl Run {
         Self { pages: pages.collect(), lows: Lows::new(lows) }
     }
 
-    /// A copy for a transaction to change. A run that is shared has no open page.
-    pub(super) fn unshared(&self) -> Self {
-        let stored = |page: &HeapPage| match page {
-            HeapPage::Stored(stored) => HeapPage::Stored(stored.clone()),
-            HeapPage::Open(_) => unreachable!("an open page is never shared"),
-        };
-        Self { lows: self.lows.clone(), pages: self.pages.iter().map(stored).collect() }
+    /// For a walk that lends nothing of the page. Past the budget it gets plaintext of its own, which goes with it.
+    pub(super) fn of_one_page(page: Option<&HeapPage>) -> Self {
+        let page = page.map(|page| match page {
+            HeapPage::Stored(stored) if stored.page.is_over_budget() => {
+                HeapPage::new(stored.page.reader())
+            }
+            _ => page.clone(),
+        });
+        Self {
+            lows: Lows::new(page.iter().map(HeapPage::low).collect()),
+            pages: Vec::from_iter(page),
+        }
     }
 
-    /// `None` if it has an open page, and so cannot be copied.
-    pub(super) fn renewed(&self, meter: &Meter) -> Option<Self> {
+    /// The same entries, without the plaintext that `meter` lets go of.
+    pub(super) fn renewed(&self, meter: &Meter) -> Self {
         let renewed = |page: &HeapPage| match page {
-            HeapPage::Stored(stored) => Some(
-                meter
-                    .renew(&stored.page)
-                    .map_or_else(|| HeapPage::Stored(stored.clone()), HeapPage::new),
-            ),
-            HeapPage::Open(_) => None,
+            HeapPage::Stored(stored) if let Some(reader) = meter.renew(&stored.page) => {
+                HeapPage::new(reader)
+            }
+            _ => page.clone(),
         };
-        Some(Self {
-            pages: self.pages.iter().map(renewed).collect::<Option<_>>()?,
-            lows: self.lows.clone(),
-        })
+        Self { pages: self.pages.iter().map(renewed).collect(), lows: self.lows.clone() }
     }
 
     /// Puts `pages` in the place of those at `range`, and gives those back.
@@ -172,7 +174,7 @@ impl Run {
     #[inline]
     pub(super) fn open_page(&mut self, index: usize) -> &mut OpenPage {
         match &mut self.pages[index] {
-            HeapPage::Open(page) => page,
+            HeapPage::Open(page) => Arc::get_mut(page).expect("no walk outlasts a write"),
             HeapPage::Stored(_) => unreachable!("the page was opened"),
         }
     }
@@ -257,11 +259,6 @@ impl Run {
         let pages = self.pages.get(self.index_of(low).unwrap_or(0)..end).unwrap_or_default();
         RunRows { pages: pages.iter(), rows: None, from, direction, only_holding: false }
     }
-
-    /// The entries, from an id on, of the pages that keep a loose object alive.
-    pub(crate) fn holding_rows(&self, from: Id) -> RunRows<'_> {
-        RunRows { only_holding: true, ..self.rows_between(from, Id::MAX, Direction::Forward) }
-    }
 }
 
 /// Walks a run. A page that cannot be read gives one error, and the walk goes on after it. The
@@ -276,6 +273,11 @@ pub(crate) struct RunRows<'p> {
 }
 
 impl<'p> RunRows<'p> {
+    /// Passes over the pages that keep no loose object alive.
+    pub(crate) fn only_holding(self) -> Self {
+        Self { only_holding: true, ..self }
+    }
+
     /// The next row, if it is in the next slot of a table. That cannot fail, and so is much quicker.
     #[inline(always)]
     pub(crate) fn next_nearby(&mut self) -> Option<Row<'p>> {
@@ -283,15 +285,17 @@ impl<'p> RunRows<'p> {
         rows.next_nearby().map(|(id, place)| Row { id, space: rows.page.space, place })
     }
 
-    /// Takes rows until `batch` has `len`, or there are no more.
+    /// Takes the next row into `batch`, and then up to `len` in all from the same page.
     pub(crate) fn fill(&mut self, batch: &mut Vec<Row<'p>>, len: usize) -> Result<()> {
-        while batch.len() < len
-            && let Some(row) = self.next().transpose()?
-        {
-            batch.push(row);
-            if let Some(rows) = &mut self.rows {
-                let (space, nearby) = (rows.page.space, rows.take_nearby(len - batch.len()));
-                batch.extend(nearby.map(|(id, place)| Row { id, space, place }));
+        let Some(first) = self.next().transpose()? else { return Ok(()) };
+        let rows = self.rows.as_mut().expect("a row has its page");
+        let row = |(id, place)| Row { id, place, ..first };
+        batch.push(first);
+        while batch.len() < len {
+            batch.extend(rows.take_nearby(len - batch.len()).map(row));
+            if batch.len() < len {
+                let Some(next) = rows.next()? else { break };
+                batch.push(row(next));
             }
         }
         Ok(())

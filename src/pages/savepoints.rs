@@ -3,6 +3,7 @@
 //! Starting one takes constant time: a page is noted only when it is first touched afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use smolsoup_storage::Directory;
 
@@ -15,9 +16,6 @@ use crate::model::SoupNumber;
 #[derive(Default)]
 pub(super) struct Savepoints(Vec<Savepoint>);
 
-/// A savepoint's place among those that are open.
-pub(crate) struct WriterMark(usize);
-
 pub(super) struct Savepoint {
     directory: Directory,
     /// The pages that were open already have lower serials.
@@ -27,14 +25,14 @@ pub(super) struct Savepoint {
     /// How those pages were, by serial, if they have changed since.
     marks: BTreeMap<u64, PageMark>,
     /// Those that have left their runs since.
-    retired: Vec<(SoupNumber, Box<OpenPage>)>,
+    retired: Vec<(SoupNumber, Arc<OpenPage>)>,
 }
 
 impl Savepoints {
-    pub(super) fn begin(&mut self, directory: Directory, first_serial: u64) -> WriterMark {
+    pub(super) fn begin(&mut self, directory: Directory, first_serial: u64) -> usize {
         let (soups, marks, retired) = Default::default();
         self.0.push(Savepoint { directory, first_serial, soups, marks, retired });
-        WriterMark(self.0.len() - 1)
+        self.0.len() - 1
     }
 
     #[inline]
@@ -61,8 +59,8 @@ impl Savepoints {
     pub(super) fn keep_if_needed(
         &mut self,
         soup: SoupNumber,
-        page: Box<OpenPage>,
-    ) -> Option<Box<OpenPage>> {
+        page: Arc<OpenPage>,
+    ) -> Option<Arc<OpenPage>> {
         let Some(savepoint) = self.0.last_mut().filter(|last| page.serial < last.first_serial)
         else {
             return Some(page);
@@ -72,8 +70,8 @@ impl Savepoints {
     }
 
     /// Ends a savepoint, and leaves what it has noted to the one around it.
-    pub(super) fn release(&mut self, mark: WriterMark) {
-        while self.0.len() > mark.0 {
+    pub(super) fn release(&mut self, depth: usize) {
+        while self.0.len() > depth {
             let (Some(inner), Some(outer)) = (self.0.pop(), self.0.last_mut()) else { return };
             outer.soups.extend(inner.soups);
             for (&serial, &mark) in inner.marks.range(..outer.first_serial) {
@@ -86,9 +84,9 @@ impl Savepoints {
     }
 
     /// Ends a savepoint, to go back to it.
-    pub(super) fn end(&mut self, mark: WriterMark) -> Savepoint {
+    pub(super) fn end(&mut self, depth: usize) -> Savepoint {
         // An inner one is left only if the program has leaked it.
-        self.release(WriterMark(mark.0 + 1));
+        self.release(depth + 1);
         self.0.pop().expect("a mark has its savepoint")
     }
 }
@@ -112,7 +110,7 @@ impl Savepoint {
             if page.serial >= self.first_serial {
                 continue;
             } else if let Some(&mark) = self.marks.get(&page.serial) {
-                page.rewind(mark);
+                Arc::get_mut(&mut page).expect("no walk outlasts a write").rewind(mark);
             }
             set.add_run(soup);
             let run = set.run_mut(soup);

@@ -1,18 +1,15 @@
 //! All the pages of a store, as one snapshot or transaction sees them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use smolsoup_storage::{Directory, Meter, SharedMap};
+use smolsoup_storage::{Directory, Meter, Page, SharedMap};
 
-use super::bounded::Renew;
-use super::index::{IndexNumber, Tree};
+use super::index::{IndexNumber, RunId, StoredRun};
 use super::layout::{PageKind, owner_of};
 use super::run::Run;
 use crate::model::SoupNumber;
 
 static NO_PAGES: Run = Run::EMPTY;
-static NO_KEYS: Tree = Tree::EMPTY;
 
 /// A clone shares every run, so only a set with no open page may be cloned.
 #[derive(Clone, Default)]
@@ -21,7 +18,8 @@ pub(crate) struct PageSet {
     runs: SharedMap<SoupNumber, Arc<Run>>,
     /// Every soup with a page that keeps a loose object alive, or is open and so may come to.
     holding_soups: SharedMap<SoupNumber, ()>,
-    trees: SharedMap<IndexNumber, Arc<Tree>>,
+    /// The sorted runs of each index, oldest first.
+    indexes: SharedMap<IndexNumber, Arc<[Arc<StoredRun>]>>,
 }
 
 impl PageSet {
@@ -41,15 +39,30 @@ impl PageSet {
             let pages = directory.pages(owner);
             match PageKind::of(owner) {
                 PageKind::Heap(soup) => soups.push(soup),
-                PageKind::Index(index) => {
-                    let tree = (!pages.is_empty()).then(|| Tree::of(pages, self.tree(index)));
-                    self.trees.set(index, tree.map(Arc::new));
-                }
+                PageKind::Index(id) => self.set_index_run(id, pages),
                 PageKind::BlobPiece | PageKind::NamedSnapshot | PageKind::Unknown => {}
             }
         }
         self.directory = directory;
         soups
+    }
+
+    fn set_index_run(&mut self, id: RunId, pages: &[Page]) {
+        let mut runs = self.index_runs(id.index).to_vec();
+        let position = runs.partition_point(|run| run.id < id);
+        let old = runs.get(position).is_some_and(|run| run.id == id).then(|| runs.remove(position));
+        if !pages.is_empty() {
+            runs.insert(position, Arc::new(StoredRun::of(id, pages, old.as_deref())));
+        }
+        self.indexes.set(id.index, (!runs.is_empty()).then(|| runs.into()));
+    }
+
+    pub(super) fn remove_runs(&mut self, ids: impl IntoIterator<Item = RunId>) {
+        let mut directory = self.directory.clone();
+        for id in ids {
+            directory.remove_owner(id.owner());
+        }
+        self.set_directory(directory);
     }
 
     /// Gives a soup just the pages that the directory lists, and returns the run that it had.
@@ -67,28 +80,15 @@ impl PageSet {
         &self.directory
     }
 
+    /// Oldest first.
     #[inline]
-    pub(crate) fn tree(&self, index: IndexNumber) -> &Tree {
-        self.trees.get(index).map_or(&NO_KEYS, |tree| tree)
+    pub(crate) fn index_runs(&self, index: IndexNumber) -> &[Arc<StoredRun>] {
+        self.indexes.get(index).map_or(&[], |runs| runs)
     }
 
-    pub(crate) fn trees(&self) -> impl Iterator<Item = (IndexNumber, &Tree)> {
-        self.trees.iter().map(|(index, tree)| (index, &**tree))
-    }
-
-    /// The trees that an index has beside its main one.
-    #[inline]
-    pub(crate) fn side_trees(
-        &self,
-        index: IndexNumber,
-    ) -> impl Iterator<Item = (IndexNumber, &Tree)> {
-        let after = |tree| self.trees.first_after(tree).map(|(next, tree)| (next, &**tree));
-        std::iter::successors(after(index), move |&(last, _)| after(last))
-            .take_while(move |(tree, _)| tree.main() == index)
-    }
-
-    pub(crate) fn indexes_with_side_trees(&self) -> BTreeSet<IndexNumber> {
-        self.trees().filter(|(tree, _)| tree.main() != *tree).map(|(tree, _)| tree.main()).collect()
+    /// Those that have keys.
+    pub(super) fn indexes(&self) -> impl Iterator<Item = IndexNumber> {
+        self.indexes.iter().map(|(index, _)| index)
     }
 
     #[inline(always)]
@@ -140,27 +140,19 @@ impl PageSet {
 
     #[inline(always)]
     pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut Run {
-        let run = self.runs.get_mut(soup).expect("the run was added");
-        if Arc::strong_count(run) > 1 {
-            *run = Arc::new(run.unshared());
-        }
-        Arc::get_mut(run).expect("the run was just made our own")
-    }
-}
-
-impl Renew for PageSet {
-    fn meter(&self) -> Meter {
-        Meter::of(self.directory.iter().next())
+        Arc::make_mut(self.runs.get_mut(soup).expect("the run was added"))
     }
 
-    /// A run with an open page is shared, so the copy has to be gone before the next write.
-    fn renewed(&self, meter: &Meter) -> Self {
+    /// The same pages, without the plaintext that `meter` lets go of. An open page is shared, so the copy has to be
+    /// gone before the next write.
+    pub(crate) fn renewed(&self, meter: &Meter) -> Self {
         let mut set = self.clone();
-        for (soup, run) in self.runs().filter_map(|(soup, run)| Some((soup, run.renewed(meter)?))) {
-            set.runs.set(soup, Some(Arc::new(run)));
+        for (soup, run) in self.runs() {
+            set.runs.set(soup, Some(Arc::new(run.renewed(meter))));
         }
-        for (index, tree) in self.trees() {
-            set.trees.set(index, Some(Arc::new(tree.renewed(meter))));
+        for (index, runs) in self.indexes.iter() {
+            set.indexes
+                .set(index, Some(runs.iter().map(|run| Arc::new(run.renewed(meter))).collect()));
         }
         set
     }

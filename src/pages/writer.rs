@@ -4,19 +4,18 @@
 //! they take too much memory, so a transaction of any size needs little. None of that is visible
 //! until the directory is committed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smolsoup_storage::{Meter, Page, Pager};
 
-use super::bounded::Renew;
 use super::flush::{Flush, Packing};
-use super::index::{Forest, IndexNumber, KeyChange, apply_changes};
+use super::index::{IndexNumber, Stack};
 use super::layout::owner_of;
 use super::open::{OpenPage, Outcome};
 use super::pieces::{BLOB_OWNER, piece_key, pieces_with_key};
 use super::run::{HeapPage, Row, Run};
-use super::savepoints::{Savepoints, WriterMark};
+use super::savepoints::Savepoints;
 use super::set::PageSet;
 use crate::error::Result;
 use crate::heap::{Arena, MAX_ENTRY_BYTES, Place, or_undo};
@@ -36,8 +35,6 @@ pub(crate) struct PageWriter {
     page_size: usize,
     /// The soups that may have open pages.
     touched: BTreeSet<SoupNumber>,
-    /// The next ids that emptied pages took with them.
-    emptied: BTreeMap<SoupNumber, Id>,
     has_collected: bool,
     open_bytes: usize,
     next_serial: u64,
@@ -92,6 +89,10 @@ impl PageChange {
         self.released_a_link
     }
 
+    pub(crate) fn has_emptied_its_page(&self, set: &PageSet) -> bool {
+        self.after.is_none() && set.run(self.object.0).pages[self.index].counts().entries == 0
+    }
+
     pub(crate) fn undo(self, set: &mut PageSet) {
         set.run_mut(self.object.0).open_page(self.index).undo_last_change();
     }
@@ -104,7 +105,6 @@ impl PageWriter {
             meter: pager.meter(),
             pager,
             touched: BTreeSet::new(),
-            emptied: BTreeMap::new(),
             has_collected: false,
             open_bytes: 0,
             next_serial: 0,
@@ -217,11 +217,11 @@ impl PageWriter {
         let Some(index) = index else {
             let (index, low) = run.index_of(id).map_or((0, 1), |full| (full + 1, id));
             let page = OpenPage::fresh(serial, low, self.spare.take().unwrap_or_default());
-            run.replace(index..index, vec![HeapPage::Open(Box::new(page))]);
+            run.replace(index..index, vec![HeapPage::Open(Arc::new(page))]);
             return Ok(index);
         };
         if let HeapPage::Stored(stored) = &run.pages[index] {
-            run.pages[index] = HeapPage::Open(Box::new(OpenPage::over(serial, stored)?));
+            run.pages[index] = HeapPage::Open(Arc::new(OpenPage::over(serial, stored)?));
         }
         Ok(index)
     }
@@ -255,13 +255,7 @@ impl PageWriter {
         match &run.pages[index] {
             HeapPage::Stored(_) if packing != Packing::Always => return Ok(index + 1),
             HeapPage::Stored(_) => self.savepoints.note_run(soup),
-            HeapPage::Open(page) => {
-                self.savepoints.note_page(soup, page);
-                if page.counts().entries == 0 {
-                    let next_id = self.emptied.entry(soup).or_default();
-                    *next_id = page.table.next_id.max(*next_id);
-                }
-            }
+            HeapPage::Open(page) => self.savepoints.note_page(soup, page),
         }
         let flush = Flush { pager: &self.pager, spare: &mut self.spare, soup, run, index, packing };
         let flushed = flush.run()?;
@@ -289,6 +283,7 @@ impl PageWriter {
             let HeapPage::Open(page) = page else { continue };
             self.open_bytes = self.open_bytes.saturating_sub(page.memory_bytes());
             if let Some(page) = self.savepoints.keep_if_needed(soup, page)
+                && let Some(page) = Arc::into_inner(page)
                 && page.stored.is_none()
                 && page.memory_bytes() <= MAX_OPEN_BYTES
             {
@@ -304,29 +299,17 @@ impl PageWriter {
         self.retire(soup, set.reset_run(soup).map_or(Vec::new(), |run| run.pages));
     }
 
-    /// Writes changes to an index's keys, all or none. They are sorted and distinct.
-    pub(crate) fn change_keys(
-        &mut self,
-        set: &mut PageSet,
+    pub(crate) fn stack<'s>(
+        &'s self,
+        set: &'s mut PageSet,
         index: IndexNumber,
-        changes: &[KeyChange<'_>],
         packing: Packing,
-    ) -> Result<()> {
-        let mut directory = set.directory.clone();
-        apply_changes(&self.pager, &mut directory, (index, set.tree(index)), changes, packing)?;
-        set.set_directory(directory);
-        Ok(())
-    }
-
-    /// For changes to an index that may be several trees. A failure can leave some of one done.
-    pub(crate) fn forest<'f>(&'f self, set: &'f mut PageSet, index: IndexNumber) -> Forest<'f> {
-        Forest::new(&self.pager, set, index)
+    ) -> Stack<'s> {
+        Stack { pager: &self.pager, set, index, packing }
     }
 
     pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {
-        let mut directory = set.directory.clone();
-        index.side_trees().chain([index]).for_each(|tree| directory.remove_owner(tree.owner()));
-        set.set_directory(directory);
+        set.remove_runs(Vec::from_iter(set.index_runs(index).iter().map(|run| run.id)));
     }
 
     /// For pages that are no heap and no index: pieces of blobs, and named snapshots.
@@ -350,31 +333,27 @@ impl PageWriter {
         dead.for_each(|piece| set.directory.remove(BLOB_OWNER, piece.low()));
     }
 
-    /// For each soup that has lost a page by emptying it, the id above all that the page held.
-    pub(crate) fn emptied(&self) -> &BTreeMap<SoupNumber, Id> {
-        &self.emptied
-    }
-
     /// Whether it has collected a heap page.
     pub(crate) fn has_collected(&self) -> bool {
         self.has_collected
     }
 
-    pub(crate) fn mark(&mut self, set: &PageSet) -> WriterMark {
+    /// Gives how many savepoints lie around the new one.
+    pub(crate) fn begin_savepoint(&mut self, set: &PageSet) -> usize {
         self.savepoints.begin(set.directory.clone(), self.next_serial)
     }
 
-    /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: WriterMark) {
-        self.savepoints.release(mark);
+    /// Keeps what was done since the savepoint at `depth`.
+    pub(crate) fn release(&mut self, depth: usize) {
+        self.savepoints.release(depth);
     }
 
-    /// Undoes what was done since `mark`.
-    pub(crate) fn rewind(&mut self, set: &mut PageSet, mark: WriterMark) {
+    /// Undoes what was done since the savepoint at `depth`.
+    pub(crate) fn rewind(&mut self, set: &mut PageSet, depth: usize) {
         let open_bytes = |set: &PageSet, soups: &BTreeSet<_>| -> usize {
             soups.iter().map(|&soup| set.run(soup).open_bytes()).sum()
         };
-        let mut savepoint = self.savepoints.end(mark);
+        let mut savepoint = self.savepoints.end(depth);
         let soups = savepoint.take_soups();
         self.open_bytes = self.open_bytes.saturating_sub(open_bytes(set, &soups));
         savepoint.restore(set, &soups);

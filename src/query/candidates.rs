@@ -10,12 +10,14 @@ use super::fit::Fit;
 use super::span::Span;
 use super::state::State;
 use super::test::{Check, Test, Tester};
+use crate::engine::{Objects, RowRange};
 use crate::error::Result;
 use crate::heap::{Fault, Field, Path};
 use crate::index::KeyRange;
 use crate::index::key::{self, ARRAY, REFERENCE, STRING, TIME};
 use crate::model::{Id, SoupNumber, sort_ids};
-use crate::pages::{Bounded, Direction};
+use crate::pages::{Direction, Row};
+use crate::schema::kind::Kind;
 use crate::schema::{Collation, StoredIndex};
 
 /// Reading and testing an entry takes about as long as reading this many keys.
@@ -172,6 +174,29 @@ impl<'v> Finder<'v> {
         Ok(ways.into_iter().min_by_key(Candidates::total_cost))
     }
 
+    /// A path goes on through an entry that is just a reference, so no index of its soup could stand for reading it.
+    fn may_have_bare_references(self) -> Result<bool> {
+        let catalog = self.state.catalog();
+        let is_struct = catalog
+            .description(self.soup)
+            .is_some_and(|own| matches!(own.root().kind, Kind::Record(_)));
+        if is_struct || !catalog.settings(self.soup).has_bare_references {
+            return Ok(false);
+        }
+        // Earlier releases kept no record of those. But an entry that has a key has a field, and so is none.
+        for index in
+            self.state.usable_indexes(self.soup).filter(|index| !index.definition.has_many_keys())
+        {
+            if links_path(index).is_some_and(|path| path.steps().len() > 0)
+                && self.state.estimate(index, &KeyRange::starting_with(&[]))?
+                    == self.state.entry_count(self.soup)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn join_by(self, index: &StoredIndex, test: Test<'static>) -> Result<Option<Candidates>> {
         let state = self.state;
         let mut inline = Vec::new();
@@ -182,7 +207,7 @@ impl<'v> Finder<'v> {
             }
         }
         let mut len =
-            inline.iter().map(|range| range.stored_count(state, index)).sum::<Result<u64>>()?;
+            inline.iter().map(|range| state.estimate(index, range)).sum::<Result<u64>>()?;
         let (mut targets, mut cost, mut near_cost) =
             (Vec::new(), 0, state.entry_count(self.soup).max(FEW_CANDIDATES));
         let mut rest = KeyRange::starting_with(&[REFERENCE]);
@@ -191,9 +216,13 @@ impl<'v> Finder<'v> {
                 (key::read_link(posting.key).ok_or(Fault::Malformed)?, Vec::new());
             key::write_links_into(soup, &mut prefix);
             let (links, entries) = (KeyRange::starting_with(&prefix), state.entry_count(soup));
-            let link_count = links.stored_count(state, index)?;
-            let found =
-                Self { soup, joins: self.joins + 1, ..self }.find(std::slice::from_ref(&test))?;
+            let link_count = state.estimate(index, &links)?;
+            let far_end = Self { soup, joins: self.joins + 1, ..self };
+            let found = if far_end.may_have_bare_references()? {
+                None
+            } else {
+                far_end.find(std::slice::from_ref(&test))?
+            };
             // With no index there, nothing tells how many pass. Most conditions pass few.
             let share =
                 found.as_ref().map_or(0.1, |found| found.len as f64 / entries.max(1) as f64);
@@ -213,11 +242,7 @@ impl<'v> Finder<'v> {
 
 /// The path of an index that has a key for every reference there, first and ascending.
 pub(super) fn links_path(index: &StoredIndex) -> Option<&Path> {
-    let (definition, first) = (&index.definition, &index.definition.parts()[0]);
-    first
-        .keyed
-        .as_path()
-        .filter(|_| !definition.is_words() && definition.only().is_empty() && !first.is_descending)
+    index.definition.plain_first_part()?.keyed.as_path()
 }
 
 impl Candidates {
@@ -305,32 +330,27 @@ impl Join {
         soup: SoupNumber,
         found: Option<&Candidates>,
     ) -> Result<Vec<Id>> {
-        let listed = match found {
-            Some(found) if !found.decided.is_empty() => return found.ids(state),
-            _ => found.map(|found| found.ids(state)).transpose()?,
-        };
-        let (mut steps, mut next, mut passing) = (Bounded::new(state), Some(0), Vec::new());
-        while let Some(from) = next.take() {
-            let (state, meter) = steps.step();
-            let mut tester = Tester::new(state, self.collation, false);
-            let ids = listed.iter().flat_map(|ids| &ids[ids.partition_point(|&id| id < from)..]);
-            let all = listed
-                .is_none()
-                .then(|| state.rows_between(soup, from, Id::MAX, Direction::Forward));
-            for row in ids
-                .map(|&id| Ok(state.row((soup, id))?.ok_or(Fault::Malformed)?))
-                .chain(all.into_iter().flatten())
-            {
-                let entry = state.entry_of(state.handle(soup), row?);
-                passing.extend(
-                    tester.passes_all(std::slice::from_ref(&self.test), entry)?.then(|| entry.id()),
-                );
-                if meter.is_due() {
-                    next = entry.id().checked_add(1);
-                    break;
-                }
+        let mut passing = Vec::new();
+        let mut tester = Tester::new(self.collation);
+        let handle = state.handle(soup);
+        let mut test = |objects: &Objects, row: Row<'_>| {
+            let target = objects.entry_of(handle, row).beyond_references()?;
+            if tester.passes_all(std::slice::from_ref(&self.test), target)? {
+                passing.push(row.id);
             }
-        }
+            Ok(false)
+        };
+        match found {
+            Some(found) if !found.decided.is_empty() => return found.ids(state),
+            Some(found) => {
+                let mut objects = found.ids(state)?.into_iter().map(|id| ((soup, id), ()));
+                state.any_found(
+                    || Ok(objects.next()),
+                    |objects, row, ()| test(objects, row.ok_or(Fault::Malformed)?),
+                )?
+            }
+            None => state.any_row(RowRange::all(soup), test)?,
+        };
         Ok(passing)
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::Bound;
 
 use super::operand::{Operand, write_key};
-use super::prepared::stream;
+use super::plan::Plan;
+use super::prepared::for_each_result;
 use super::span::Span;
 use super::spec::{Clause, Comparison, SortField, Spec, UNKNOWN_ORDER};
 use super::state::State;
@@ -26,27 +27,21 @@ pub(super) struct Compiler<'v> {
     state: &'v State,
     soup: Soup,
     collation: Collation,
-    uses_times: bool,
 }
 
 impl<'v> Compiler<'v> {
     pub(super) fn new(state: &'v State, spec: &Spec<'_>) -> Result<Self> {
         let soup = state.current(spec.soup)?;
         spec.flaw.check_for(state.catalog().description(soup.number()).is_some())?;
-        Ok(Self { state, soup, collation: spec.collation, uses_times: false })
+        Ok(Self { state, soup, collation: spec.collation })
     }
 
     pub(super) fn soup(&self) -> Soup {
         self.soup
     }
 
-    /// Whether a field so far has been the entry's time.
-    pub(super) fn uses_times(&self) -> bool {
-        self.uses_times
-    }
-
     /// The tests that all have to pass, with the closures last.
-    pub(super) fn tests<'f>(&mut self, clauses: &[Clause<'f>]) -> Result<Vec<Test<'f>>> {
+    pub(super) fn tests<'f>(&self, clauses: &[Clause<'f>]) -> Result<Vec<Test<'f>>> {
         let mut tests = Vec::with_capacity(clauses.len());
         for clause in clauses {
             match self.test(clause)? {
@@ -60,12 +55,12 @@ impl<'v> Compiler<'v> {
 
     /// The field with the reading that it is compared by: its own, or its description's, or that of an operand.
     pub(super) fn field<'o>(
-        &mut self,
+        &self,
         field: &Field,
         operands: impl IntoIterator<Item = &'o Operand>,
     ) -> Result<(Field, Option<Described<'v>>)> {
         let Field::Path(path) = field else {
-            return self.times().map(|()| (Field::Modified, None));
+            return self.require_times().map(|()| (Field::Modified, None));
         };
         path.check_each_steps()?;
         let described = self.state.described(self.soup.number(), path)?;
@@ -107,15 +102,15 @@ impl<'v> Compiler<'v> {
         Ok((Field::Path(path.clone().read_as(reading)), described))
     }
 
-    pub(super) fn times(&mut self) -> Result<()> {
-        self.uses_times = self.state.catalog().keeps_times(self.soup.number());
-        self.uses_times
-            .then_some(())
-            .ok_or_else(|| bad_query(format!("the soup {:?} keeps no times", self.soup.name())))
+    pub(super) fn require_times(&self) -> Result<()> {
+        if self.state.catalog().keeps_times(self.soup.number()) {
+            return Ok(());
+        }
+        Err(bad_query(format!("the soup {:?} keeps no times", self.soup.name())))
     }
 
     /// Also says whether the description promises that every value there has an order.
-    pub(super) fn sort_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
+    pub(super) fn sort_field(&self, sort: &SortField) -> Result<(SortField, bool)> {
         if sort.field.as_path().is_some_and(Path::has_each) {
             return Err(bad_query(format!(
                 "at `{}`, `[*]` leads to many values, and an entry sorts by one",
@@ -126,7 +121,7 @@ impl<'v> Compiler<'v> {
     }
 
     /// The same, for a field that may have many values.
-    pub(super) fn ordered_field(&mut self, sort: &SortField) -> Result<(SortField, bool)> {
+    pub(super) fn ordered_field(&self, sort: &SortField) -> Result<(SortField, bool)> {
         let (field, described) = self.field(&sort.field, [])?;
         let refuses_text = field.reading().is_quantity() || has_unknown_order(&field, described);
         refuse_unordered_variants(&field, described)?;
@@ -199,7 +194,7 @@ impl<'v> Compiler<'v> {
         !text.is_empty() && self.collation.apply(text).is_empty()
     }
 
-    fn comparison<'f>(&mut self, given: &Field, comparison: &Comparison<'f>) -> Result<Test<'f>> {
+    fn comparison<'f>(&self, given: &Field, comparison: &Comparison<'f>) -> Result<Test<'f>> {
         Ok(match comparison {
             Comparison::In(operands) => {
                 let (field, _) = self.field(given, operands)?;
@@ -256,7 +251,7 @@ impl<'v> Compiler<'v> {
     }
 
     /// A field whose strings are looked at.
-    pub(super) fn text_field(&mut self, given: &Field) -> Result<Field> {
+    pub(super) fn text_field(&self, given: &Field) -> Result<Field> {
         match self.field(given, [])? {
             (_, Some(own))
                 if own.kind.is_number()
@@ -269,7 +264,7 @@ impl<'v> Compiler<'v> {
         }
     }
 
-    fn test<'f>(&mut self, clause: &Clause<'f>) -> Result<Test<'f>> {
+    fn test<'f>(&self, clause: &Clause<'f>) -> Result<Test<'f>> {
         Ok(match clause {
             Clause::At(field, comparison) => self.comparison(field, comparison)?,
             Clause::HasAll(array, tags) => {
@@ -317,20 +312,21 @@ impl<'v> Compiler<'v> {
 
     fn referred_by<'f>(&self, holders: &Spec<'f>, field: &Field) -> Result<Test<'f>> {
         let path = field.as_path().ok_or_else(|| bad_query("an entry's time is no reference"))?;
-        let (mut stream, mut ids, own) =
-            (stream(self.state, holders)?, Vec::new(), self.soup.number());
+        let own = self.soup.number();
+        let plan = Plan::new(self.state, holders)?;
         check_leads_to_references(self.state, holders.soup.number(), path)?;
-        for _ in 0..holders.limit.unwrap_or(u64::MAX) {
-            let Some(holder) = stream.next()? else { break };
-            for_each_target(self.state, holder.value(), path, |(soup, id)| {
+        let mut ids = Vec::new();
+        for_each_result(self.state, plan, holders.limit, |holder| {
+            for_each_target(holder.objects(), holder.value(), path, |(soup, id)| {
                 ids.extend((soup == own).then_some(id))
-            })?;
-        }
+            })
+        })?;
         sort_ids(&mut ids);
         let mut present = Vec::with_capacity(ids.len());
-        for id in ids {
-            present.extend(self.state.row((own, id))?.map(|_| id));
-        }
+        self.state.for_each(ids, |objects, id| {
+            present.extend(objects.row((own, id))?.map(|_| id));
+            Ok(())
+        })?;
         Ok(Test::Among(present.into(), format!("targets of {:?} at `{path}`", holders.soup.name())))
     }
 }

@@ -179,7 +179,7 @@ impl Fit {
     }
 
     fn count(&self, state: &State, ranges: &[KeyRange]) -> Result<u64> {
-        ranges.iter().map(|range| range.stored_count(state, &self.index)).sum()
+        ranges.iter().map(|range| state.estimate(&self.index, range)).sum()
     }
 
     fn beyond_references(&self) -> Option<KeyRange> {

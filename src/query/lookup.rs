@@ -53,9 +53,7 @@ pub(super) fn index_key(
     value: &OwnedValue,
     collation: Collation,
 ) -> Result<Vec<u8>> {
-    let definition = &index.definition;
-    let parts =
-        &definition.parts()[..if definition.is_words() { 1 } else { definition.parts().len() }];
+    let parts = index.definition.key_parts();
     let values = match value {
         OwnedValue::Array(values) if parts.len() > 1 => values,
         value => std::slice::from_ref(value),
@@ -104,6 +102,8 @@ impl<'v, T> SoupIndex<'v, T> {
                     .closest_holders((self.state, self.soup.number()), self.index, &key, &[&exact])?
                     .first()
                     .copied()
+            } else if self.is_whole_key(form) {
+                self.state.indexes().holder_of_key(self.state, self.index, &key)?
             } else {
                 self.state.indexes().first_holder(self.state, self.index, &key)?
             };
@@ -129,6 +129,13 @@ impl<'v, T> SoupIndex<'v, T> {
             )?);
         }
         ids.into_iter().map(|id| self.entry(id)).collect()
+    }
+
+    /// Whether it has a value for each part of the index.
+    #[inline]
+    fn is_whole_key(&self, key: &OwnedValue) -> bool {
+        let parts = self.definition().key_parts().len();
+        parts == 1 || matches!(key, OwnedValue::Array(values) if values.len() == parts)
     }
 
     #[inline]

@@ -66,7 +66,6 @@ pub(super) struct Plan<'f> {
     /// The order that the candidates come in. If that is not the query's, it is by id or by its first field.
     pub(super) given_order: Order,
     pub(super) is_reversed: bool,
-    uses_times: bool,
     pub(super) access: Access,
     /// The index that is the order, if one is.
     pub(super) ordering_fit: Option<Fit>,
@@ -91,7 +90,6 @@ impl<'f> Plan<'f> {
         let (access, given_order, ordering_fit) = match &order {
             Order::Index(name) => {
                 let index = state.stored_index(soup, name)?;
-                index.definition.uses_times().then(|| compiler.times()).transpose()?;
                 let fit = match Fit::ignoring_condition(state, index, &tests, spec.collation)? {
                     fit if fit.meets_references => Fit::whole(state, index)?,
                     fit => fit,
@@ -121,15 +119,14 @@ impl<'f> Plan<'f> {
             order,
             given_order,
             is_reversed: spec.is_reversed,
-            uses_times: compiler.uses_times(),
             access,
             ordering_fit,
             ranking,
         })
     }
 
-    pub(super) fn tester<'v>(&self, state: &'v State) -> Tester<'v> {
-        Tester::new(state, self.collation, self.uses_times)
+    pub(super) fn tester(&self) -> Tester {
+        Tester::new(self.collation)
     }
 
     pub(super) fn index_name(&self) -> Option<&str> {
@@ -143,19 +140,14 @@ impl<'f> Plan<'f> {
     }
 
     /// Where `entry` sorts in `order`. `None` if that is an index which it is not in.
-    pub(super) fn spot_in(
-        &self,
-        order: &Order,
-        state: &State,
-        entry: Entry<'_>,
-    ) -> Result<Option<Spot>> {
-        let (subject, mut key) = (state.subject(entry, self.uses_times)?, Vec::new());
+    pub(super) fn spot_in(&self, order: &Order, entry: Entry<'_>) -> Result<Option<Spot>> {
+        let mut key = Vec::new();
         match (order, &self.ordering_fit, &self.ranking) {
             (Order::Fields(fields), ..) => {
                 for sort @ SortField { field, is_descending, .. } in fields {
                     let start = key.len();
                     if !key::write_as(
-                        subject.get(state, field)?,
+                        entry.first_at(field)?,
                         field.reading(),
                         self.collation,
                         &mut key,
@@ -171,7 +163,7 @@ impl<'f> Plan<'f> {
             }
             (Order::Index(_), Some(fit), _) => {
                 let mut keys = KeyList::default();
-                keys.fill(&fit.index, subject)?;
+                keys.fill(&fit.index, entry.subject())?;
                 let first = keys
                     .iter()
                     .find(|key| fit.ranges.iter().any(|range| range.contains(key.bytes)));

@@ -8,10 +8,10 @@ use super::position::Spot;
 use super::spec::{Order, Spec};
 use super::state::State;
 use super::stream::Stream;
-use crate::engine::Entry;
+use crate::engine::{Entry, Objects};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
-use crate::pages::Bounded;
+use crate::pages::Row;
 
 /// It is good for one state.
 pub(super) struct Prepared<'f> {
@@ -90,15 +90,15 @@ impl<'f> Prepared<'f> {
             spots.truncate(most);
         };
         let (mut spots, mut last_key) = (Vec::new(), None);
-        self.visit_until(state, |state, stream, entry| {
+        Stream::new(self.clone(), state, None, true)?.any(|entry| {
             // If they come in the order of the first field, only the ties of the last that is wanted can get ahead of it.
             if matches!(plan.given_order, Order::Fields(_)) && spots.len() + 1 >= most {
-                let key = stream.spot(entry)?.key;
+                let key = plan.spot_in(&plan.given_order, entry)?.map(|spot| spot.key);
                 if *last_key.get_or_insert_with(|| key.clone()) != key {
                     return Ok(true);
                 }
             }
-            spots.extend(plan.spot_in(&plan.order, state, entry)?);
+            spots.extend(plan.spot_in(&plan.order, entry)?);
             if spots.len() > most.saturating_mul(2).max(1024) {
                 sort(&mut spots);
             }
@@ -108,60 +108,43 @@ impl<'f> Prepared<'f> {
         Ok(spots)
     }
 
-    /// Shows `visit` each result until it says `true`, within the budget of an encrypted store.
-    pub(super) fn visit_until(
-        self: &Arc<Self>,
-        state: &State,
-        mut visit: impl FnMut(&State, &Stream<'_, 'f>, Entry<'_>) -> Result<bool>,
-    ) -> Result<()> {
-        let (mut steps, mut last) = (Bounded::new(state), None);
-        // A batch could decrypt more than a step may.
-        let reads_ahead = state.fits_in_the_budget();
-        loop {
-            let (state, meter) = steps.step();
-            let mut stream = Stream::new(self.clone(), state, last.as_ref(), true)?;
-            if !reads_ahead {
-                stream.one_at_a_time();
-            }
-            if last.is_some() {
-                stream.next_candidate()?;
-            }
-            loop {
-                let Some((entry, is_result)) = stream.next_candidate()? else { return Ok(()) };
-                if is_result && visit(state, &stream, entry)? {
-                    return Ok(());
-                } else if meter.is_due() {
-                    last = Some(stream.spot(entry)?);
-                    break;
-                }
-            }
+    /// Where the first `most` results sort.
+    pub(super) fn spots(self: &Arc<Self>, state: &State, most: usize) -> Result<Vec<Spot>> {
+        if let Some(Listed::Spots(spots)) = &self.listed {
+            return Ok(spots.iter().take(most).cloned().collect());
         }
+        let mut spots = Vec::new();
+        Stream::new(self.clone(), state, None, true)?.any(|entry| {
+            spots.extend(self.plan.spot_in(&self.plan.order, entry)?);
+            Ok(spots.len() >= most)
+        })?;
+        Ok(spots)
     }
 
     /// Where an entry sorts, as the list has it if there is one. `None` if it is no result.
     pub(super) fn spot_of(&self, state: &State, entry: Entry<'_>) -> Result<Option<Spot>> {
         match (self.currency, &self.listed) {
-            (Currency::Current, _) => self.spot_in(state, entry),
+            (Currency::Current, _) => self.spot_in(entry),
             _ if self.as_it_is_now(state, entry)?.is_none() => Ok(None),
             (Currency::Outdated, Some(Listed::Spots(spots))) => {
                 Ok(spots.iter().find(|spot| spot.id == entry.id()).cloned())
             }
             _ => {
                 let old = state.base().get(entry.reference())?;
-                Ok(old.map(|old| self.spot_in(state.base(), old)).transpose()?.flatten())
+                Ok(old.map(|old| self.spot_in(old)).transpose()?.flatten())
             }
         }
     }
 
-    fn spot_in(&self, state: &State, entry: Entry<'_>) -> Result<Option<Spot>> {
-        let passes = self.plan.tester(state).passes_all(&self.plan.tests, entry)?;
-        Ok(self.plan.spot_in(&self.plan.order, state, entry)?.filter(|_| passes))
+    pub(super) fn spot_in(&self, entry: Entry<'_>) -> Result<Option<Spot>> {
+        let passes = self.plan.tester().passes_all(&self.plan.tests, entry)?;
+        Ok(self.plan.spot_in(&self.plan.order, entry)?.filter(|_| passes))
     }
 
     /// What `state` has for an entry of its base, if that is still a result.
     fn as_it_is_now<'v>(&self, state: &'v State, old: Entry<'_>) -> Result<Option<Entry<'v>>> {
         let Some(entry) = state.get(old.reference())? else { return Ok(None) };
-        Ok(self.plan.tester(state).passes_all(&self.plan.tests, entry)?.then_some(entry))
+        Ok(self.plan.tester().passes_all(&self.plan.tests, entry)?.then_some(entry))
     }
 
     /// A walk from `from` on. Each call skips so many results, and gives the next with its spot.
@@ -198,19 +181,20 @@ pub(crate) fn stream<'v, 'f>(state: &'v State, spec: &Spec<'f>) -> Result<Stream
     Stream::new(Prepared::new(state, Plan::new(state, spec)?, spec.limit)?, state, None, true)
 }
 
-/// Shows `visit` each result up to the limit, within the budget of an encrypted store.
+/// Shows `visit` each result up to the limit. It keeps none of them in memory.
 pub(super) fn for_each_result(
     state: &State,
-    (plan, limit): (Plan<'_>, Option<u64>),
-    mut visit: impl FnMut(&State, Entry<'_>) -> Result<()>,
+    plan: Plan<'_>,
+    limit: Option<u64>,
+    mut visit: impl FnMut(Entry<'_>) -> Result<()>,
 ) -> Result<()> {
     let (prepared, mut left) = (Prepared::new(state, plan, limit)?, limit.unwrap_or(u64::MAX));
     if left == 0 {
         return Ok(());
     }
-    prepared.visit_until(state, |state, _, entry| {
+    Stream::new(prepared, state, None, true)?.any(|entry| {
         left -= 1;
-        visit(state, entry).map(|()| left == 0)
+        visit(entry).map(|()| left == 0)
     })
 }
 
@@ -224,14 +208,6 @@ pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
     match &plan.access {
         Access::List(list) if is_every_candidate => list.ids(state),
         Access::Walk(fit) if is_every_candidate => fit.ids(state),
-        _ if plan.open_tests > 0 && !state.fits_in_the_budget() => {
-            let mut ids = Vec::new();
-            for_each_result(state, (plan, spec.limit), |_, entry| {
-                ids.push(entry.id());
-                Ok(())
-            })
-            .map(|()| ids)
-        }
         _ => Stream::new(Prepared::new(state, plan, spec.limit)?, state, None, true)?.ids(most),
     }
 }
@@ -241,19 +217,11 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
     let (most, mut plan) =
         (spec.limit.unwrap_or(u64::MAX), Plan::new(state, &Spec { order, ..spec.clone() })?);
     match &plan.access {
-        _ if plan.open_tests > 0 && !state.fits_in_the_budget() => {
-            let mut count = 0;
-            return for_each_result(state, (plan, spec.limit), |_, _| {
-                count += 1;
-                Ok(())
-            })
-            .map(|()| count);
-        }
         Access::Scan if plan.tests.is_empty() => {
             return Ok(state.entry_count(plan.soup.number()).min(most));
         }
         Access::Scan if let Some(batches) = Batches::new(state, spec, &plan) => {
-            let add = |count: &mut u64, rows: &[_]| {
+            let add = |count: &mut u64, _: &Objects, rows: &[Row<'_>]| {
                 *count += rows.len() as u64;
                 Ok(())
             };
@@ -267,5 +235,5 @@ pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
         _ => {}
     }
     plan.order = plan.given_order.clone();
-    Stream::new(Prepared::new(state, plan, None)?, state, None, true)?.pass(most)
+    Stream::new(Prepared::new(state, plan, None)?, state, None, true)?.count(most)
 }

@@ -3,13 +3,11 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use smolsoup_storage::Meter;
-
 use crate::engine::Objects;
 use crate::error::Result;
 use crate::index::{Indexes, KeyRange, Scan};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{Direction, Renew};
+use crate::pages::Direction;
 use crate::schema::StoredIndex;
 
 pub(crate) struct State {
@@ -75,11 +73,6 @@ impl State {
         self.shares_entries_with(self.base(), soup)
     }
 
-    /// Whether all of the store can be read with no thought of the budget.
-    pub(super) fn fits_in_the_budget(&self) -> bool {
-        self.meter().allows_all_of(self.directory())
-    }
-
     /// The indexes of a soup that the planner may use.
     pub(super) fn usable_indexes(&self, soup: SoupNumber) -> impl Iterator<Item = &StoredIndex> {
         self.catalog().indexes(soup).iter().filter(|index| !index.is_stale)
@@ -101,6 +94,11 @@ impl State {
         self.scan(index, range, Direction::Forward)?.for_each(|posting| ids.push(posting.id))
     }
 
+    /// How many keys an index has in a range, for weighing one way against another.
+    pub(super) fn estimate(&self, index: &StoredIndex, range: &KeyRange) -> Result<u64> {
+        self.scan(index, range.clone(), Direction::Forward)?.estimate()
+    }
+
     pub(super) fn scan(
         &self,
         index: &StoredIndex,
@@ -117,16 +115,5 @@ impl Deref for State {
     #[inline]
     fn deref(&self) -> &Objects {
         &self.objects
-    }
-}
-
-impl Renew for State {
-    /// Never due in a transaction that has written, whose pending keys cannot be copied.
-    fn meter(&self) -> Meter {
-        if self.is_as_in_base(None) { self.objects.meter() } else { Meter::default() }
-    }
-
-    fn renewed(&self, meter: &Meter) -> Self {
-        Self::of(self.objects.renewed(meter))
     }
 }

@@ -12,7 +12,7 @@ use super::search::Ranking;
 use super::spec::Order;
 use super::state::State;
 use super::test::{Tester, is_null};
-use crate::engine::{Entry, Rows};
+use crate::engine::{Entry, RowRange, Rows};
 use crate::error::{Error, Result};
 use crate::heap::Fault;
 use crate::index::key::{self, MISSING};
@@ -26,7 +26,9 @@ const MAX_BATCH_LEN: usize = 32;
 enum Source<'v> {
     /// The soup itself, or only its entries that have no key for the order.
     Rows {
-        rows: Rows<'v>,
+        range: RowRange,
+        /// Set once a result has been taken from it.
+        rows: Option<Rows<'v>>,
         only_keyless: bool,
     },
     Index(Box<Scan<'v>>),
@@ -49,11 +51,10 @@ pub(crate) struct Stream<'v, 'f> {
     sources: VecDeque<Source<'v>>,
     /// How many of the plan's tests a candidate has to pass.
     tests: usize,
-    tester: Tester<'v>,
+    tester: Tester,
     /// Candidates that have been found, each with its place in the list if there is one.
     batch: VecDeque<(Row<'v>, usize)>,
     batch_len: usize,
-    max_batch_len: usize,
     last_listed: Option<usize>,
 }
 
@@ -106,7 +107,8 @@ impl<'v, 'f> Stream<'v, 'f> {
                 }
             }
             (None, _) => sources.push_back(Source::Rows {
-                rows: rows(state, plan, from_id, direction),
+                range: RowRange::starting_at(plan.soup.number(), from_id, direction),
+                rows: None,
                 only_keyless: false,
             }),
         }
@@ -115,7 +117,7 @@ impl<'v, 'f> Stream<'v, 'f> {
             Some(Listed::Spots(_)) => 0,
             _ => plan.open_tests,
         };
-        let (tester, batch) = (plan.tester(state), VecDeque::new());
+        let (tester, batch) = (plan.tester(), VecDeque::new());
         Ok(Self {
             state,
             prepared,
@@ -125,14 +127,8 @@ impl<'v, 'f> Stream<'v, 'f> {
             tester,
             batch,
             batch_len: 1,
-            max_batch_len: MAX_BATCH_LEN,
             last_listed: None,
         })
-    }
-
-    /// Reads no entry before it is asked for.
-    pub(super) fn one_at_a_time(&mut self) {
-        self.max_batch_len = 1;
     }
 
     /// The scores of the query's search, if it has one.
@@ -150,100 +146,125 @@ impl<'v, 'f> Stream<'v, 'f> {
 
     #[inline]
     fn find_next(&mut self) -> Result<Option<Entry<'v>>> {
-        while let Some((entry, is_result)) = self.next_candidate()? {
-            if is_result {
+        while !self.batch.is_empty() || self.fill_batch()? {
+            let Some((row, listed_at)) = self.batch.pop_front() else { continue };
+            let plan = &self.prepared.plan;
+            let entry = self.state.entry_of(plan.soup, row);
+            if self.tester.passes_all(&plan.tests[..self.tests], entry)? {
+                self.last_listed = Some(listed_at);
                 return Ok(Some(entry));
             }
         }
         Ok(None)
     }
 
-    /// The next entry that has to be tested, and whether it passes.
-    #[inline(always)]
-    pub(super) fn next_candidate(&mut self) -> Result<Option<(Entry<'v>, bool)>> {
-        while !self.batch.is_empty() || self.fill_batch()? {
-            let Some((row, listed_at)) = self.batch.pop_front() else { continue };
-            let plan = &self.prepared.plan;
-            let entry = self.state.entry_of(plan.soup, row);
-            self.last_listed = Some(listed_at);
-            return Ok(Some((entry, self.tester.passes_all(&plan.tests[..self.tests], entry)?)));
-        }
-        Ok(None)
+    /// Shows `visit` each result until it says `true`. Unlike [`next`](Self::next), it lends none of them for longer.
+    pub(super) fn any(mut self, mut visit: impl FnMut(Entry<'_>) -> Result<bool>) -> Result<()> {
+        while !self.sources.is_empty() && !self.any_of_next_sources(&mut visit)? {}
+        Ok(())
     }
 
-    /// The next id of the first source, with its place in the list, unless that source has to be read otherwise.
-    #[inline]
-    fn next_id(&mut self) -> Result<Option<(Id, usize)>> {
-        Ok(match (self.sources.front_mut(), &self.prepared.listed) {
-            (Some(Source::Index(scan)), _) => scan.next_key()?.map(|posting| (posting.id, 0)),
-            (Some(Source::Listed(range, direction)), Some(listed)) => {
-                let at =
-                    if *direction == Direction::Forward { range.next() } else { range.next_back() };
-                at.map(|at| match listed {
-                    Listed::Ids(ids) => (ids[at], at),
-                    Listed::Spots(spots) => (spots[at].id, at),
-                })
-            }
-            _ => None,
+    /// The same for the first source if that is rows, and otherwise for all up to the next such. Says whether it stopped.
+    fn any_of_next_sources(
+        &mut self,
+        visit: &mut impl FnMut(Entry<'_>) -> Result<bool>,
+    ) -> Result<bool> {
+        debug_assert!(self.batch.is_empty());
+        let state = self.state;
+        let prepared = self.prepared.clone();
+        let plan = &prepared.plan;
+        let tests = &plan.tests[..self.tests];
+        let mut tester = plan.tester();
+        let mut take = |entry: Entry<'_>| Ok(tester.passes_all(tests, entry)? && visit(entry)?);
+        if let Some(&Source::Rows { range, only_keyless, .. }) = self.sources.front() {
+            self.sources.pop_front();
+            return state.any_row(range, |objects, row| {
+                let entry = objects.entry_of(plan.soup, row);
+                Ok((!only_keyless || has_no_key(plan, entry)?) && take(entry)?)
+            });
+        }
+        let next = || Ok(self.next_unread_id()?.map(|(id, _)| ((plan.soup.number(), id), ())));
+        state.any_found(next, |objects, row, ()| match require_row(&prepared, row)? {
+            Some(row) => take(objects.entry_of(plan.soup, row)),
+            None => Ok(false),
         })
+    }
+
+    /// The next candidate's id, with its place in the list if there is one. `None` at a source of rows, or at the end.
+    #[inline]
+    fn next_unread_id(&mut self) -> Result<Option<(Id, usize)>> {
+        loop {
+            let found = match (self.sources.front_mut(), &self.prepared.listed) {
+                (Some(Source::Index(scan)), _) => scan.next_key()?.map(|posting| (posting.id, 0)),
+                (Some(Source::Listed(range, direction)), Some(listed)) => {
+                    let at = if *direction == Direction::Forward {
+                        range.next()
+                    } else {
+                        range.next_back()
+                    };
+                    at.map(|at| match listed {
+                        Listed::Ids(ids) => (ids[at], at),
+                        Listed::Spots(spots) => (spots[at].id, at),
+                    })
+                }
+                (Some(Source::Mirrored(_)), _) => {
+                    if self.open_next_key()? {
+                        continue;
+                    }
+                    None
+                }
+                _ => return Ok(None),
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+            self.sources.pop_front();
+        }
     }
 
     /// Finds some more candidates, or moves on to the next source. `false` at the end.
     fn fill_batch(&mut self) -> Result<bool> {
-        let has_more = match self.sources.front() {
+        match self.sources.front() {
             None => return Ok(false),
             Some(Source::Rows { .. }) => self.fill_from_rows()?,
-            Some(Source::Mirrored(_)) => self.open_next_key()?,
             Some(_) => self.fill_from_ids()?,
-        };
-        if !has_more {
-            self.sources.pop_front();
         }
-        self.batch_len = self.max_batch_len.min(2 * self.batch_len);
+        self.batch_len = MAX_BATCH_LEN.min(2 * self.batch_len);
         Ok(true)
     }
 
-    fn fill_from_rows(&mut self) -> Result<bool> {
-        let (plan, Some(Source::Rows { rows, only_keyless })) =
-            (&self.prepared.plan, self.sources.front_mut())
-        else {
-            return Ok(false);
+    fn fill_from_rows(&mut self) -> Result<()> {
+        let plan = &self.prepared.plan;
+        let Some(Source::Rows { range, rows, only_keyless }) = self.sources.front_mut() else {
+            return Ok(());
         };
+        let rows = rows.get_or_insert_with(|| self.state.rows(*range));
         for _ in 0..self.batch_len {
-            let Some(row) = rows.next().transpose()? else { return Ok(false) };
-            let has_no_key = || match &plan.given_order {
-                Order::Fields(fields) => {
-                    let subject = self.state.subject(
-                        self.state.entry_of(plan.soup, row),
-                        fields[0].field.as_path().is_none(),
-                    )?;
-                    Ok::<_, Error>(is_null(subject.get(self.state, &fields[0].field)?)?)
-                }
-                _ => Ok(false),
+            let Some(row) = rows.next().transpose()? else {
+                self.sources.pop_front();
+                break;
             };
-            if !*only_keyless || has_no_key()? {
+            if !*only_keyless || has_no_key(plan, self.state.entry_of(plan.soup, row))? {
                 self.batch.push_back((row, 0));
             }
         }
-        Ok(true)
+        Ok(())
     }
 
-    fn fill_from_ids(&mut self) -> Result<bool> {
-        let (mut ids, mut len) = ([(0, 0); MAX_BATCH_LEN], 0);
+    fn fill_from_ids(&mut self) -> Result<()> {
+        let mut ids = [(0, 0); MAX_BATCH_LEN];
+        let mut len = 0;
         while len < self.batch_len
-            && let Some(id) = self.next_id()?
+            && let Some(id) = self.next_unread_id()?
         {
-            (ids[len], len) = (id, len + 1);
+            ids[len] = id;
+            len += 1;
         }
-        let Prepared { plan, currency, .. } = &*self.prepared;
         for &(id, at) in &ids[..len] {
-            match self.state.row((plan.soup.number(), id))? {
-                Some(row) => self.batch.push_back((row, at)),
-                None if *currency == Currency::Outdated => {}
-                None => return Err(Error::from(Fault::Malformed).in_index(plan.index_name())),
-            }
+            let row = self.state.row((self.prepared.plan.soup.number(), id))?;
+            self.batch.extend(require_row(&self.prepared, row)?.map(|row| (row, at)));
         }
-        Ok(len == self.batch_len)
+        Ok(())
     }
 
     /// Puts the entries of the next key of a mirrored range ahead of it.
@@ -270,7 +291,7 @@ impl<'v, 'f> Stream<'v, 'f> {
         let plan = &self.prepared.plan;
         match (&self.prepared.listed, self.last_listed) {
             (Some(Listed::Spots(spots)), Some(at)) => Ok(spots[at].clone()),
-            _ => Ok(plan.spot_in(&plan.given_order, self.state, entry)?.ok_or(Fault::Malformed)?),
+            _ => Ok(plan.spot_in(&plan.given_order, entry)?.ok_or(Fault::Malformed)?),
         }
     }
 
@@ -279,51 +300,83 @@ impl<'v, 'f> Stream<'v, 'f> {
         self.batch.is_empty() && self.tests == 0 && self.prepared.currency != Currency::Outdated
     }
 
-    /// The ids of up to `count` results.
-    pub(super) fn ids(mut self, count: u64) -> Result<Vec<Id>> {
+    /// The ids of up to `most` results.
+    pub(super) fn ids(mut self, most: u64) -> Result<Vec<Id>> {
         let mut ids = Vec::new();
-        while (ids.len() as u64) < count {
+        while (ids.len() as u64) < most && !self.sources.is_empty() {
             if self.needs_no_reading()
-                && let Some((id, _)) = self.next_id()?
+                && let Some((id, _)) = self.next_unread_id()?
             {
                 ids.push(id);
                 continue;
             }
-            let Some(entry) = self.next()? else { break };
-            ids.push(entry.id());
+            self.any_of_next_sources(&mut |entry| {
+                ids.push(entry.id());
+                Ok(ids.len() as u64 == most)
+            })?;
         }
         Ok(ids)
     }
 
+    /// How many results there are, up to `most`.
+    pub(super) fn count(mut self, most: u64) -> Result<u64> {
+        let mut count = self.pass_unread(most)?;
+        if count < most {
+            self.any(|_| {
+                count += 1;
+                Ok(count == most)
+            })?;
+        }
+        Ok(count)
+    }
+
     /// Passes over up to `count` results, without reading them where it can. Gives how many.
     pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
+        let mut passed = self.pass_unread(count)?;
+        while passed < count && self.next()?.is_some() {
+            passed += 1 + self.pass_unread(count - passed - 1)?;
+        }
+        Ok(passed)
+    }
+
+    /// The same, as far as no entry has to be read.
+    fn pass_unread(&mut self, count: u64) -> Result<u64> {
         let mut passed = 0;
-        while passed < count {
-            let (wanted, is_unread) = (count - passed, self.needs_no_reading());
-            let skipped = match self.sources.front_mut().filter(|_| is_unread) {
-                Some(Source::Index(scan)) => scan.pass(wanted)?,
+        while passed < count && self.needs_no_reading() {
+            passed += match self.sources.front_mut() {
+                Some(Source::Index(scan)) => scan.pass(count - passed)?,
                 Some(Source::Listed(range, direction)) => {
-                    let skipped = wanted.min(range.len() as u64) as usize;
-                    *range = if *direction == Direction::Forward {
-                        range.start + skipped..range.end
-                    } else {
-                        range.start..range.end - skipped
-                    };
+                    let skipped = (count - passed).min(range.len() as u64) as usize;
+                    match direction {
+                        Direction::Forward => range.start += skipped,
+                        Direction::Backward => range.end -= skipped,
+                    }
                     skipped as u64
                 }
                 _ => 0,
             };
-            if skipped == 0 && self.next()?.is_none() {
+            if passed == count || self.next_unread_id()?.is_none() {
                 break;
             }
-            passed += skipped.max(1);
+            passed += 1;
         }
         Ok(passed)
     }
 }
 
-fn rows<'v>(state: &'v State, plan: &Plan<'_>, from: Id, direction: Direction) -> Rows<'v> {
-    state.rows_between(plan.soup.number(), from, direction.opposite().start(), direction)
+/// A listed entry can be gone only if the list is outdated.
+#[inline]
+fn require_row<'v>(prepared: &Prepared<'_>, row: Option<Row<'v>>) -> Result<Option<Row<'v>>> {
+    if row.is_none() && prepared.currency != Currency::Outdated {
+        return Err(Error::from(Fault::Malformed).in_index(prepared.plan.index_name()));
+    }
+    Ok(row)
+}
+
+/// Whether the entry has no value in the first field of the order.
+fn has_no_key(plan: &Plan<'_>, entry: Entry<'_>) -> Result<bool> {
+    let Order::Fields(fields) = &plan.given_order else { return Ok(false) };
+    Ok(is_null(entry.first_at(&fields[0].field)?)?)
 }
 
 /// The keys that a walk meets after all that start with `prefix`.
@@ -359,10 +412,14 @@ fn walk<'v>(
         return Ok(Vec::new());
     } else if !has_key && fit.fixed_parts == 0 {
         // The index does not know these entries, so the soup is read, unless there are none.
-        let has_all =
-            state.indexes().are_written() && fit.keys == state.entry_count(plan.soup.number());
-        let rows = rows(state, plan, from.map_or(direction.start(), |spot| spot.id), direction);
-        return Ok(Vec::from_iter((!has_all).then_some(Source::Rows { rows, only_keyless: true })));
+        let has_all = fit.keys == state.entry_count(plan.soup.number());
+        let first = from.map_or(direction.start(), |spot| spot.id);
+        let range = RowRange::starting_at(plan.soup.number(), first, direction);
+        return Ok(Vec::from_iter((!has_all).then_some(Source::Rows {
+            range,
+            rows: None,
+            only_keyless: true,
+        })));
     }
     let missing = || [&fit.prefix[..], &[MISSING]].concat();
     let side = match (by_field, has_key) {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::span::Span;
 use super::spec::{EntryFilter, KeyFilter};
-use super::state::State;
-use crate::engine::{Entry, Soup, Subject};
+use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Fault, Field, Identity, Path, Value};
+use crate::heap::{Column, Fault, Field, Identity, Path, Repeats, Value};
 use crate::index::key;
 use crate::index::words::{Sought, for_each_string};
 use crate::model::{Id, SoupNumber};
@@ -46,7 +45,8 @@ impl Test<'_> {
     /// Whether it calls a closure, which may cost most.
     pub(super) fn is_filter(&self) -> bool {
         match self {
-            Self::At(_, Check::Filter(_)) | Self::Filter(_) => true,
+            Self::At(_, check) => check.calls_a_closure(),
+            Self::Filter(_) => true,
             Self::Not(test) => test.is_filter(),
             Self::All(tests) | Self::Any(tests) => tests.iter().any(Self::is_filter),
             _ => false,
@@ -92,24 +92,21 @@ impl<'v> Verdicts<'v> {
     }
 }
 
-/// Puts the entries of one state to tests.
-pub(super) struct Tester<'v> {
-    state: &'v State,
+/// Puts entries to tests.
+pub(super) struct Tester {
     collation: Collation,
-    uses_times: bool,
     scratch: Vec<u8>,
 }
 
-impl<'v> Tester<'v> {
-    pub(super) fn new(state: &'v State, collation: Collation, uses_times: bool) -> Self {
-        Self { state, collation, uses_times, scratch: Vec::new() }
+impl Tester {
+    pub(super) fn new(collation: Collation) -> Self {
+        Self { collation, scratch: Vec::new() }
     }
 
     #[inline]
-    pub(super) fn passes_all(&mut self, tests: &[Test<'_>], entry: Entry<'v>) -> Result<bool> {
+    pub(super) fn passes_all(&mut self, tests: &[Test<'_>], entry: Entry<'_>) -> Result<bool> {
         for test in tests {
-            let passes = self.passes(test, entry, self.state.subject(entry, self.uses_times)?);
-            if !passes.map_err(|error| error.in_object(entry.reference()))? {
+            if !self.passes(test, entry).map_err(|error| error.in_object(entry.reference()))? {
                 return Ok(false);
             }
         }
@@ -117,9 +114,10 @@ impl<'v> Tester<'v> {
     }
 
     /// Keeps the entries that pass.
-    pub(super) fn retain(
+    pub(super) fn retain<'v>(
         &mut self,
         test: &Test<'_>,
+        objects: &'v Objects,
         soup: Soup,
         rows: &mut Vec<Row<'v>>,
     ) -> Result<()> {
@@ -129,17 +127,19 @@ impl<'v> Tester<'v> {
             }
             _ => None,
         };
-        let (state, all, mut verdicts, mut kept) = (self.state, &mut rows[..], Verdicts::new(), 0);
+        let all = &mut rows[..];
+        let mut verdicts = Verdicts::new();
+        let mut kept = 0;
         for at in 0..all.len() {
             Row::prefetch_ahead(all, at);
             let row = all[at];
             let value = match &mut column {
-                Some(column) => column.get(state.value_of(row)),
+                Some(column) => column.get(objects.value_of(row)),
                 None => Value::MISSING,
             };
             let passes = match verdicts.get(value) {
                 Some(known) => known,
-                None => verdicts.insert(value, self.passes_row(test, soup, &all[at])?),
+                None => verdicts.insert(value, self.passes_row(test, objects, soup, &all[at])?),
             };
             all[kept] = row;
             kept += usize::from(passes);
@@ -149,19 +149,24 @@ impl<'v> Tester<'v> {
     }
 
     #[inline(never)]
-    fn passes_row(&mut self, test: &Test<'_>, soup: Soup, &row: &Row<'v>) -> Result<bool> {
-        self.passes_all(std::slice::from_ref(test), self.state.entry_of(soup, row))
+    fn passes_row(
+        &mut self,
+        test: &Test<'_>,
+        objects: &Objects,
+        soup: Soup,
+        &row: &Row<'_>,
+    ) -> Result<bool> {
+        self.passes_all(std::slice::from_ref(test), objects.entry_of(soup, row))
     }
 
-    fn passes(&mut self, test: &Test<'_>, entry: Entry<'v>, subject: Subject<'v>) -> Result<bool> {
-        let state = self.state;
+    fn passes(&mut self, test: &Test<'_>, entry: Entry<'_>) -> Result<bool> {
         match test {
             Test::At(field, check) => {
-                subject.any_at(state, field, |value| self.check(check, field, value))
+                entry.any_at(field, Repeats::Dropped, |value| self.check(check, field, value))
             }
             Test::HasAll(field, wanted) => {
                 let mut present = foldhash::HashSet::default();
-                subject.any_at(state, field, |value| {
+                entry.any_at(field, Repeats::Dropped, |value| {
                     present.insert(self.key(field, value)?.to_vec());
                     Ok(false)
                 })?;
@@ -171,18 +176,18 @@ impl<'v> Tester<'v> {
                 let mut is_found = false;
                 for field in scope {
                     let visit = &mut |text| is_found = is_found || sought.is_in(text);
-                    TextField::new(state, entry.reference().address.soup, field)?
+                    TextField::new(entry.objects(), entry.reference().address.soup, field)?
                         .for_each_string(entry, visit)?;
                 }
                 Ok(is_found)
             }
             Test::Among(ids, _) => Ok(ids.binary_search(&entry.id()).is_ok()),
             Test::Filter(accepts) => Ok(accepts(entry)),
-            Test::Not(test) => Ok(!self.passes(test, entry, subject)?),
+            Test::Not(test) => Ok(!self.passes(test, entry)?),
             Test::All(tests) | Test::Any(tests) => {
                 let decisive = matches!(test, Test::Any(_));
                 for test in tests {
-                    if self.passes(test, entry, subject)? == decisive {
+                    if self.passes(test, entry)? == decisive {
                         return Ok(decisive);
                     }
                 }
@@ -222,7 +227,7 @@ impl<'v> Tester<'v> {
 
 #[inline]
 pub(super) fn is_null(value: Value<'_>) -> Result<bool, Fault> {
-    if !value.place.word().is_plain() && value.is_invalid() {
+    if value.is_invalid() {
         Err(Fault::Malformed)
     } else {
         Ok(value.is_null() || value.is_missing())
@@ -236,11 +241,11 @@ pub(super) struct TextField<'t> {
 }
 
 impl<'t> TextField<'t> {
-    pub(super) fn new(state: &'t State, soup: SoupNumber, field: &'t Field) -> Result<Self> {
+    pub(super) fn new(objects: &'t Objects, soup: SoupNumber, field: &'t Field) -> Result<Self> {
         let path = field.as_path();
         Ok(Self {
             path,
-            described: path.map(|path| state.described(soup, path)).transpose()?.flatten(),
+            described: path.map(|path| objects.described(soup, path)).transpose()?.flatten(),
         })
     }
 
@@ -251,9 +256,6 @@ impl<'t> TextField<'t> {
         visit: &mut dyn FnMut(&'v str),
     ) -> Result<()> {
         let visit = |value| Ok(for_each_string(value, self.described, visit).map(|()| false)?);
-        self.path
-            .map(|path| entry.objects().any_at(entry.value(), path, visit))
-            .transpose()
-            .map(drop)
+        self.path.map(|path| entry.walk(path, Repeats::Kept, visit)).transpose().map(drop)
     }
 }

@@ -5,9 +5,9 @@ use foldhash::HashSet;
 use super::candidates::links_path;
 use super::compile::bad_query;
 use super::state::State;
-use crate::engine::overlapped;
+use crate::engine::{Objects, RowRange};
 use crate::error::{Error, Result};
-use crate::heap::{Path, Step, Value};
+use crate::heap::{Path, Repeats, Step, Value};
 use crate::index::key;
 use crate::model::{Id, ObjectId, Ref, SoupNumber, sort_ids};
 use crate::schema::StoredIndex;
@@ -75,13 +75,17 @@ impl Tree {
                     holders.find(state, &from, |parent, id| found(parent, (*soup, id)))
                 })?;
             } else {
-                let find = |(object, parent)| (state.value(object), parent);
-                for (value, parent) in overlapped(state, from, |(object, _)| object, find) {
-                    let value = value?;
-                    reach.paths.iter().try_for_each(|path| {
-                        for_each_target(state, value, path, |target| found(parent, target))
-                    })?;
-                }
+                let mut from = from.into_iter();
+                state.any_found(
+                    || Ok(from.next()),
+                    |objects, row, parent| {
+                        let value = row.map_or(Value::MISSING, |row| objects.value_of(row));
+                        for path in &reach.paths {
+                            for_each_target(objects, value, path, |target| found(parent, target))?;
+                        }
+                        Ok(false)
+                    },
+                )?;
                 tree.drop_dangling(state, level.end)?;
             }
             level = level.end..tree.nodes.len();
@@ -94,10 +98,14 @@ impl Tree {
 
     /// Leaves out the nodes from `first` on whose objects are gone.
     fn drop_dangling(&mut self, state: &State, first: usize) -> Result<()> {
-        let find = |node: Node| state.row(node.object).map(|row| row.map(|_| node));
-        for node in overlapped(state, self.nodes.split_off(first), |node| node.object, find) {
-            self.nodes.extend(node?);
-        }
+        let mut nodes = self.nodes.split_off(first).into_iter().map(|node| (node.object, node));
+        state.any_found(
+            || Ok(nodes.next()),
+            |_, row, node| {
+                self.nodes.extend(row.map(|_| node));
+                Ok(false)
+            },
+        )?;
         Ok(())
     }
 
@@ -129,14 +137,14 @@ impl Tree {
 
 /// Shows `visit` the target of each reference at a path, and of each in an array there.
 #[inline]
-pub(super) fn for_each_target(
-    state: &State,
-    value: Value<'_>,
+pub(super) fn for_each_target<'v>(
+    objects: &'v Objects,
+    value: Value<'v>,
     path: &Path,
     mut visit: impl FnMut(ObjectId),
 ) -> Result<()> {
     let mut take = |value: Value<'_>| value.link().map(|link| visit((link.soup, link.id)));
-    state.any_at(value, path, |value| {
+    path.walk(value, Repeats::Dropped, &mut objects.detour(), &mut |value| {
         if take(value).is_none() {
             value.as_array().into_iter().flatten().for_each(|element| _ = take(element));
         }
@@ -215,13 +223,14 @@ impl<'v> Holders<'v> {
             }
         }
         let mut links = Vec::new();
-        for row in state.rows(soup) {
-            let row = row?;
-            let found = for_each_target(state, state.value_of(row), path, |target| {
+        state.any_row(RowRange::all(soup), |objects, row| {
+            let found = for_each_target(objects, objects.value_of(row), path, |target| {
                 links.push((target, row.id))
             });
-            found.map_err(|error: Error| error.in_object(state.reference(soup, row.id)))?;
-        }
+            found
+                .map(|()| false)
+                .map_err(|error: Error| error.in_object(state.reference(soup, row.id)))
+        })?;
         links.sort_unstable();
         Ok(Self::Listed(links))
     }

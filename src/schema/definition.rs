@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::collation::Collation;
 use super::flaw::Flaw;
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Field, Path, Reading, ToPath, Value};
+use crate::heap::{Detached, Field, Path, Reading, ToPath};
 use crate::model::OwnedValue;
-use crate::value;
 
 pub(crate) const MAX_PARTS: usize = 32;
 
@@ -82,15 +81,6 @@ impl Literal {
     pub(crate) fn of(value: &impl Serialize) -> Result<Self> {
         let cause = "a partial index asks for null, a boolean, an integer or text".into();
         Detached::of(value)?.value().decode().map_err(|_| Error::BadQuery { cause })
-    }
-
-    pub(crate) fn to_value(&self) -> OwnedValue {
-        match self {
-            Self::Null => OwnedValue::Null,
-            Self::Bool(value) => (*value).into(),
-            Self::Int(n) => (*n).into(),
-            Self::Text(text) => text.into(),
-        }
     }
 }
 
@@ -281,6 +271,17 @@ impl Index {
         self.is_words || self.parts.iter().any(IndexPart::has_many_keys)
     }
 
+    /// The parts that one key is made of. A word is one part, whichever of the fields it is from.
+    pub(crate) fn key_parts(&self) -> &[IndexPart] {
+        if self.is_words { &self.parts[..1] } else { &self.parts }
+    }
+
+    /// The first part, if the index has a key for each value there, in ascending order.
+    pub(crate) fn plain_first_part(&self) -> Option<&IndexPart> {
+        Some(&self.parts[0])
+            .filter(|first| !self.is_words && self.only().is_empty() && !first.is_descending)
+    }
+
     pub(crate) fn uses_times(&self) -> bool {
         self.parts.iter().any(|part| part.field == Field::Modified)
     }
@@ -308,62 +309,71 @@ impl Index {
         Err(Error::BadIndex { name: self.name(), cause })
     }
 
-    /// As the catalog and archives hold it.
-    pub(crate) fn to_value(&self) -> OwnedValue {
-        let part = |part: &IndexPart| {
-            let path =
-                if let Field::Path(path) = &part.field { Some(path.to_string()) } else { None };
-            value!({"path": path, "descending": part.is_descending, "each": part.is_each})
+    pub(crate) fn record(&self) -> DefinitionRecord {
+        let part = |part: &IndexPart| PartRecord {
+            path: part.field.as_path().map(Path::to_string),
+            descending: part.is_descending,
+            each: part.is_each,
         };
-        let mut fields = vec![
-            ("name", self.name().into()),
-            ("parts", self.parts.iter().map(part).collect()),
-            ("unique", self.is_unique.into()),
-            ("folded", self.is_folded().into()),
-            ("words", self.is_words.into()),
-        ];
-        fields.extend(self.is_caseless().then(|| ("caseless", true.into())));
-        let only =
-            self.only.iter().map(|(path, value)| value!([path.to_string(), value.to_value()]));
-        fields.extend((!self.only.is_empty()).then(|| ("only", only.collect())));
-        OwnedValue::Dict(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
+        DefinitionRecord {
+            name: self.name(),
+            parts: self.parts.iter().map(part).collect(),
+            unique: self.is_unique,
+            folded: self.is_folded(),
+            words: self.is_words,
+            caseless: self.is_caseless(),
+            only: self.only.iter().map(|(path, value)| (path.to_string(), value.clone())).collect(),
+        }
     }
 
-    pub(crate) fn from_value(value: Value<'_>) -> Option<Self> {
-        let part = |part: Value<'_>| {
-            let path = part.get("path");
-            let field =
-                if path.is_null() { Field::Modified } else { path.as_str()?.to_field().ok()? };
-            Some(IndexPart::new(
-                field,
-                part.get("descending").as_bool()?,
-                part.get("each").as_bool()?,
-            ))
+    /// `None` if it is malformed.
+    pub(crate) fn of_record(record: DefinitionRecord) -> Option<Self> {
+        let part = |part: PartRecord| {
+            let field = part.path.map_or(Ok(Field::Modified), |path| path.to_field()).ok()?;
+            Some(IndexPart::new(field, part.descending, part.each))
         };
-        let is_words = value.get("words").as_bool()?;
+        let collation = match (record.folded || record.words, record.caseless) {
+            (true, _) => Collation::Folded,
+            (false, true) => Collation::Caseless,
+            (false, false) => Collation::Exact,
+        };
         let index = Self {
-            name: Some(value.get("name").as_str()?.to_string()),
-            parts: value
-                .get("parts")
-                .as_array()?
-                .iter()
-                .take(MAX_PARTS + 1)
-                .map(part)
-                .collect::<Option<_>>()?,
-            is_unique: value.get("unique").as_bool()?,
-            collation: match value.get("folded").as_bool()? || is_words {
-                true => Collation::Folded,
-                false if value.get("caseless").as_bool() == Some(true) => Collation::Caseless,
-                false => Collation::Exact,
-            },
-            is_words,
-            only: (value.get("only").as_array().into_iter().flatten())
-                .map(|pair| Some((pair.get(0).as_str()?.parse().ok()?, pair.get(1).decode().ok()?)))
+            name: Some(record.name),
+            parts: record.parts.into_iter().map(part).collect::<Option<_>>()?,
+            is_unique: record.unique,
+            collation,
+            is_words: record.words,
+            only: record
+                .only
+                .into_iter()
+                .map(|(path, value)| Some((path.parse().ok()?, value)))
                 .collect::<Option<_>>()?,
             flaw: Flaw::default(),
         };
         index.checked().ok()
     }
+}
+
+/// A definition as the catalog and archives hold it.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct DefinitionRecord {
+    name: String,
+    parts: Vec<PartRecord>,
+    unique: bool,
+    folded: bool,
+    words: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    caseless: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    only: Vec<(String, Literal)>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct PartRecord {
+    /// `None` for the entry's time.
+    path: Option<String>,
+    descending: bool,
+    each: bool,
 }
 
 /// Prints the definition without the name: `city, age descending (unique)`.

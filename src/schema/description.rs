@@ -88,7 +88,7 @@ impl Description {
         Ok(own)
     }
 
-    fn completed(self) -> Result<Self, String> {
+    pub(crate) fn completed(self) -> Result<Self, String> {
         for place in 0..self.types.len() {
             let kind = Kind::Named(place);
             refuse_endless(Described::new(&self.types, &kind), 0, &mut 0)?;

@@ -32,7 +32,7 @@ pub(crate) use differences::{differing_paths, is_among};
 pub(crate) use evolution::{Changes, Obstacle, Risk, Work, compare, compare_targets};
 pub(crate) use flaw::Flaw;
 pub(crate) use operands::Hint;
-pub(crate) use stored::StoredIndex;
+pub(crate) use stored::{IndexRecord, StoredIndex};
 pub(crate) use unplaced::Unplaced;
 pub(crate) use upgrade::{
     Upgrades, remove_varying, rename, renamed_path, renamed_variant, unknown_field,

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::collation::{Collation, unicode_versions};
-use super::definition::Index;
+use super::definition::{DefinitionRecord, Index};
 use super::description::Description;
-use crate::heap::{Reading, Value};
-use crate::model::OwnedValue;
+use crate::heap::Reading;
 use crate::pages::IndexNumber;
-use crate::value;
 
 /// The version of the rules for keys, folding and words. An index of another is rebuilt.
 const KEYS_VERSION: u32 = 3;
@@ -68,23 +68,37 @@ impl StoredIndex {
         self.rules.as_deref() != Some(NO_KEYS)
     }
 
-    pub(crate) fn to_value(&self) -> OwnedValue {
-        value!({
-            "number": self.number.number(),
-            "unicode": self.rules.clone(),
-            "duplicates": self.has_duplicates,
-            "definition": self.definition.to_value(),
-        })
+    pub(crate) fn record(&self) -> IndexRecord {
+        let definition = self.definition.record();
+        IndexRecord {
+            number: self.number.0,
+            unicode: self.rules.clone(),
+            duplicates: self.has_duplicates,
+            definition,
+        }
     }
 
-    pub(crate) fn from_value(
-        value: Value<'_>,
+    /// `None` if it is malformed.
+    pub(crate) fn of_record(
+        record: IndexRecord,
         description: Option<Arc<Description>>,
     ) -> Option<Self> {
-        let number = IndexNumber::new(value.get("number").as_u64()?.try_into().ok()?);
-        let current = Self::new(number, Index::from_value(value.get("definition"))?, description);
-        let rules = value.get("unicode").as_str().map(String::from);
-        let has_duplicates = value.get("duplicates").as_bool() == Some(true);
-        Some(Self { is_stale: rules != current.rules, rules, has_duplicates, ..current })
+        let current = Self::new(
+            IndexNumber(record.number),
+            Index::of_record(record.definition)?,
+            description,
+        );
+        let is_stale = record.unicode != current.rules;
+        Some(Self { is_stale, rules: record.unicode, has_duplicates: record.duplicates, ..current })
     }
+}
+
+/// An index as the catalog holds it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct IndexRecord {
+    number: u32,
+    unicode: Option<String>,
+    #[serde(default)]
+    duplicates: bool,
+    definition: DefinitionRecord,
 }

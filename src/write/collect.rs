@@ -4,6 +4,7 @@ use super::writing::Writing;
 use crate::engine::{Collection, Remove};
 use crate::error::{ErrorKind, Result};
 use crate::gc::{self, Allowance, Debt, Marks};
+use crate::heap::Rewind;
 use crate::model::SoupNumber;
 use crate::pages::Packing;
 
@@ -95,10 +96,8 @@ fn mark_and_sweep(
     marks: &mut Marks,
     allowance: &mut Allowance,
 ) -> Result<bool> {
-    writing.engine().prepare_for_steps()?;
     let is_marked = marks.advance(writing, allowance)?;
     while is_marked && !allowance.is_spent() {
-        writing.engine().prepare_for_steps()?;
         let (ids, are_last) = marks.next_unmarked(writing, allowance)?;
         ids.into_iter()
             .try_for_each(|id| writing.write((SoupNumber::LOOSE, id), Remove).map(drop))?;

@@ -8,7 +8,7 @@ use super::removal::refuse_if_held;
 use super::writing::Writing;
 use crate::engine::{BlobReader, Copied, Objects, Put, Remove};
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Collector, Link, LongBlob, Originals, for_each_link};
+use crate::heap::{Arena, Collector, Link, LongBlob, Originals, Rewind, for_each_link};
 use crate::model::{Address, ObjectId, Ref, SoupNumber, Strength};
 use crate::pages::Pieces;
 use crate::schema::{Work, compare, compare_targets};

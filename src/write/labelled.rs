@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::writing::Writing;
 use crate::engine::{Catalog, Engine, Imported, Put};
 use crate::error::{Error, Result};
-use crate::heap::{Builder, JsonReader, Label, Source};
+use crate::heap::{Builder, JsonReader, Label, Rewind, Source};
 use crate::model::{Address, Id, SerdeError, SoupNumber, StoreTag};
 
 /// No real id is this high, and the ids after it must not run out.

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::writing::Writing;
 use crate::engine::{AtPath, ClearLink, Remove, Soup};
 use crate::error::{Error, Result};
-use crate::heap::{Path, PathEdit, Serialized, Step, Value};
+use crate::heap::{Path, PathEdit, Rewind, Serialized, Step, Value};
 use crate::index::{ForeignKey, Targets};
 use crate::model::{ObjectId, SoupNumber, sort_ids};
 use crate::schema::kind::OnRemove;

@@ -13,8 +13,8 @@ use crate::engine::{
 };
 use crate::error::{Error, Result};
 use crate::gc::{Debt, DebtMark};
-use crate::heap::or_undo;
-use crate::index::{Indexes, IndexesMark, NewTargets, Upkeep};
+use crate::heap::Rewind;
+use crate::index::{Indexes, NewTargets, Upkeep};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::Packing;
 
@@ -61,7 +61,7 @@ struct Readers<'t> {
 /// A moment that all the parts can go back to. Making one takes constant time.
 pub(crate) struct Mark {
     engine: EngineMark,
-    indexes: IndexesMark,
+    indexes: <Indexes as Rewind>::Mark,
     debt: DebtMark,
 }
 
@@ -113,7 +113,13 @@ impl<'t> Writing<'t> {
     #[inline]
     pub(crate) fn write<'p, E: Edit<'p>>(&mut self, object: ObjectId, edit: E) -> Result<bool> {
         self.upkeep().prepare(object.0, E::EXPECTS == Expects::Removal)?;
-        self.readers.read(self.engine.write(object, edit)?)
+        let change = self.engine.write(object, edit)?;
+        let is_bare_reference = change.as_ref().is_some_and(Change::is_bare_reference);
+        let is_changed = self.readers.read(change)?;
+        if is_bare_reference {
+            self.engine.note_bare_reference(object.0)?;
+        }
+        Ok(is_changed)
     }
 
     /// Adds an object with its soup's next id. A failure uses up no id.
@@ -192,33 +198,25 @@ impl<'t> Writing<'t> {
     ) -> Result<(Pending, Objects)> {
         self.engine.submit(transaction, durability)
     }
+}
 
-    pub(crate) fn mark(&mut self) -> Mark {
+impl Rewind for Writing<'_> {
+    type Mark = Mark;
+
+    fn mark(&mut self) -> Mark {
         let Readers { indexes, debt, .. } = &mut self.readers;
         Mark { engine: self.engine.mark(), indexes: indexes.mark(), debt: debt.mark() }
     }
 
-    /// Keeps what was done since `mark`.
-    pub(crate) fn release(&mut self, mark: Mark) {
+    fn release(&mut self, mark: Mark) {
         self.engine.release(mark.engine);
         self.readers.indexes.release(mark.indexes);
     }
 
-    /// Undoes what was done since `mark`.
-    pub(crate) fn rewind(&mut self, mark: Mark) {
+    fn rewind(&mut self, mark: Mark) {
         self.engine.rewind(mark.engine);
         self.readers.indexes.rewind(mark.indexes);
         self.readers.debt.rewind(mark.debt);
         self.readers.rules.forget();
-    }
-
-    /// Runs `work` so that it happens whole or not at all.
-    pub(crate) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut mark = Some(self.mark());
-        let result = or_undo(self, work, |writing| {
-            mark.take().into_iter().for_each(|mark| writing.rewind(mark))
-        })?;
-        mark.into_iter().for_each(|mark| self.release(mark));
-        Ok(result)
     }
 }

@@ -65,7 +65,7 @@ impl Budget {
         self.on_pressure.get_or_init(|| call);
     }
 
-    fn is_under_pressure(&self) -> bool {
+    pub fn is_under_pressure(&self) -> bool {
         self.resident_bytes() > self.pressure_bytes()
     }
 
@@ -119,15 +119,10 @@ impl Meter {
         self.budget.as_ref().is_some_and(|own| own.is_under_pressure())
     }
 
-    /// Whether all these can be read with no renewal.
-    pub fn allows<'p>(&self, pages: impl IntoIterator<Item = &'p Page>) -> bool {
-        self.budget.as_ref().is_none_or(|own| bytes_of(pages) <= own.step_bytes)
-    }
-
-    /// The same for a whole store, which may take more, since what is in memory already is a part of it.
+    /// Whether a whole store can be read with no renewal.
     pub fn allows_all_of(&self, directory: &Directory) -> bool {
         self.budget.as_ref().is_none_or(|own| {
-            bytes_of(directory.iter())
+            directory.iter().map(|page| page.body_len() as u64).sum::<u64>()
                 <= if own.is_under_pressure() { own.step_bytes } else { own.pressure_bytes() }
         })
     }
@@ -148,8 +143,4 @@ impl Meter {
         };
         (!stays).then(|| PageReader::new(Page::clone(reader), self.number))
     }
-}
-
-fn bytes_of<'p>(pages: impl IntoIterator<Item = &'p Page>) -> u64 {
-    pages.into_iter().map(|page| page.body_len() as u64).sum()
 }

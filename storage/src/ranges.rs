@@ -1,11 +1,11 @@
 //! A set of file offsets, kept as ranges that neither overlap nor touch.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// It also keeps its total, which a commit asks for.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RangeSet {
-    end_by_start: BTreeMap<u64, u64>,
+    ranges: rangemap::RangeSet<u64>,
     total_bytes: u64,
 }
 
@@ -15,11 +15,11 @@ impl RangeSet {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Range<u64>> {
-        self.end_by_start.iter().map(|(&start, &end)| start..end)
+        self.ranges.iter().cloned()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.end_by_start.is_empty()
+        self.ranges.is_empty()
     }
 
     pub fn total_bytes(&self) -> u64 {
@@ -27,41 +27,29 @@ impl RangeSet {
     }
 
     pub fn contains(&self, offset: u64) -> bool {
-        self.around(offset).is_some()
+        self.ranges.contains(&offset)
     }
 
     /// The range that has `offset`.
     pub fn around(&self, offset: u64) -> Option<Range<u64>> {
-        self.last_starting_before(offset + 1).filter(|range| offset < range.end)
+        self.ranges.get(&offset).cloned()
     }
 
     pub fn covers(&self, range: &Range<u64>) -> bool {
-        self.last_starting_before(range.start + 1).is_some_and(|own| range.end <= own.end)
+        self.ranges.gaps(range).next().is_none()
     }
 
-    pub fn insert(&mut self, mut range: Range<u64>) {
-        if range.is_empty() {
-            return;
+    pub fn insert(&mut self, range: Range<u64>) {
+        if !range.is_empty() {
+            self.total_bytes += self.missing_bytes(&range);
+            self.ranges.insert(range);
         }
-        while let Some(other) = self.last_starting_before(range.end + 1)
-            && other.end >= range.start
-        {
-            self.take(&other);
-            range = range.start.min(other.start)..range.end.max(other.end);
-        }
-        self.put(range);
     }
 
     pub fn remove(&mut self, range: Range<u64>) {
-        if range.is_empty() {
-            return;
-        }
-        while let Some(other) = self.last_starting_before(range.end)
-            && other.end > range.start
-        {
-            self.take(&other);
-            self.put(other.start..range.start);
-            self.put(range.end..other.end);
+        if !range.is_empty() {
+            self.total_bytes -= range.end - range.start - self.missing_bytes(&range);
+            self.ranges.remove(range);
         }
     }
 
@@ -70,20 +58,8 @@ impl RangeSet {
         self
     }
 
-    fn last_starting_before(&self, offset: u64) -> Option<Range<u64>> {
-        self.end_by_start.range(..offset).next_back().map(|(&start, &end)| start..end)
-    }
-
-    fn put(&mut self, range: Range<u64>) {
-        if !range.is_empty() {
-            self.total_bytes += range.end - range.start;
-            self.end_by_start.insert(range.start, range.end);
-        }
-    }
-
-    fn take(&mut self, range: &Range<u64>) {
-        self.total_bytes -= range.end - range.start;
-        self.end_by_start.remove(&range.start);
+    fn missing_bytes(&self, range: &Range<u64>) -> u64 {
+        self.ranges.gaps(range).map(|gap| gap.end - gap.start).sum()
     }
 }
 

@@ -250,6 +250,31 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
                 snapshot.query(people).eq("own.age", age).aggregate(totals()).map(drop)
             })
         });
+        let befriended = Query::on(people).referred_by(&Query::on(people), "friend");
+        assert_eq!(within_budget(&store, || befriended.run(&*store.read()?).count()), 15_001);
+        let found = within_budget(&store, || {
+            store.read()?.query(people).search_in([("own.name", 1.0)], "person 77").count()
+        });
+        assert!(found > 0);
+        within_budget(&store, || store.read()?.query(people).order_by("own.email").ids());
+        within_budget(&store, || store.read()?.query(people).eq("friend.own.age", 30).count());
+        within_budget(&store, || {
+            let mut tx = store.write()?;
+            tx.set(people.reference(1), "own.age", &31)?;
+            tx.query(people).ne("friend.own.name", "").aggregate(totals())?;
+            tx.query(people).ge("own.age", 0).ne("own.name", "").count()
+        });
+        within_budget(&store, || {
+            store.create_snapshot("before")?;
+            let mut tx = store.write()?;
+            for id in (1..30_000).step_by(29) {
+                tx.set(people.reference(id), "own.score", &2)?;
+            }
+            tx.commit_and_compact()
+        });
+        within_budget(&store, || store.write_archive(&mut Vec::new()));
+        within_budget(&store, || store.backup(site.path.with_extension("both")));
+        within_budget(&store, || store.restore_snapshot("before"));
         let rare = || Query::on(people).eq("own.address.zip", 10_002);
         let mut live = within_budget(&store, || store.live(rare().order_by("own.name").limit(5)));
         let first = Vec::from_iter(

@@ -72,3 +72,53 @@ proptest! {
         }
     }
 }
+
+/// Twelve entries, each of which lists them all.
+fn clique() -> smolsoup::Result<(smolsoup::Transaction, smolsoup::Soup)> {
+    let mut tx = smolsoup::Store::temporary()?.write()?;
+    let soup: smolsoup::Soup = tx.soup("clique")?;
+    let all = Vec::from_iter((1..=12).map(|id| soup.reference(id)));
+    for n in 1..=12 {
+        tx.add(soup, &smolsoup::value!({"n": n, "all": all.clone()}))?;
+    }
+    Ok((tx, soup))
+}
+
+#[test]
+fn a_path_meets_each_object_once_for_each_step() -> smolsoup::Result<()> {
+    let (tx, soup) = clique()?;
+    let far = "all[*].".repeat(30) + "n";
+    assert_eq!(tx.query(soup).eq(&far, 13).count()?, 0);
+    assert_eq!(tx.query(soup).eq(&far, 12).count()?, 12);
+    assert_eq!(tx.query(soup).max::<u8>(&far)?, Some(12));
+    Ok(())
+}
+
+#[test]
+fn a_sum_counts_each_way_to_a_value_or_is_refused() -> smolsoup::Result<()> {
+    let (tx, soup) = clique()?;
+    assert_eq!(tx.query(soup).limit(1).sum::<u64>("all[*].all[*].all[*].n")?, 12 * 12 * 78);
+    let endless = tx.query(soup).sum::<u64>("all[*].".repeat(30) + "n").unwrap_err();
+    assert!(endless.to_string().contains("too many to add up"), "{endless}");
+    Ok(())
+}
+
+#[test]
+fn a_query_goes_through_a_reference_to_a_reference_as_follow_does() -> smolsoup::Result<()> {
+    let mut tx = smolsoup::Store::temporary()?.write()?;
+    let people: smolsoup::Soup = tx.soup("people")?;
+    let aliases: smolsoup::Soup = tx.soup("aliases")?;
+    let ada = tx.add(people, &smolsoup::value!({"name": "Ada"}))?;
+    let alias = tx.add(aliases, &ada.into())?;
+    let ring = tx.add(aliases, &aliases.reference(2).into())?;
+    let max = tx.add(people, &smolsoup::value!({"boss": alias}))?;
+    tx.add(people, &smolsoup::value!({"boss": ring}))?;
+    assert_eq!(tx.follow(tx.entry(max)?.value(), "boss.name")?.as_str(), Some("Ada"));
+    for index in [None, Some((people, "boss")), Some((aliases, "name"))] {
+        if let Some((soup, path)) = index {
+            tx.add_index(soup, smolsoup::Index::on(path))?;
+        }
+        assert_eq!(tx.query(people).eq("boss.name", "Ada").ids()?, [max.id()]);
+    }
+    Ok(())
+}

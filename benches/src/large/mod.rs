@@ -9,6 +9,7 @@ pub mod garbage;
 pub mod growth;
 pub mod import;
 pub mod index;
+pub mod index_commits;
 mod kill;
 pub mod leaves;
 pub mod replica;

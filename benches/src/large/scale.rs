@@ -10,7 +10,7 @@ use crate::report::{Figure, Unit};
 use crate::stores::StoreName;
 
 // The figure of these is for a number of items that stops growing at the standard size.
-const READS: &[&str] = &["get-field", "get-many", "chase", "scan", "get-struct"];
+const READS: &[&str] = &["get-field", "get-field-keys", "get-many", "chase", "scan", "get-struct"];
 const INDEXED_READS: &[&str] = &["index-get", "index-range"];
 const WRITES: &[&str] = &["commit", "commit-indexed", "batch"];
 /// Those whose figure is for all the records.

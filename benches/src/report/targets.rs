@@ -45,6 +45,9 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "search-worst" | "typed-field" => vec![AtMost(1.0)],
         "migrate-compatible" => vec![Under(10.0)],
         "migrate-over-load" | "migrate-plain" => vec![AtMost(3.0)],
+        // 8 and 150 KB.
+        "index-commit-written" if workload.ends_with("/rising") => vec![AtMost(7.8)],
+        "index-commit-written" => vec![AtMost(146.0)],
         "search-shared" => vec![AtLeast(8.0)],
         "two-writers" => vec![Share(1.0, &["lmdb", "redb"])],
         "two-writers-over-one" => vec![AtMost(1.5)],

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Transaction;
-use crate::error::Result;
+use crate::heap::Rewind;
 use crate::write::Mark;
 
 /// A part of a transaction that can be undone alone. Dropping it rolls it back.
@@ -37,22 +37,32 @@ pub struct Savepoint<'t> {
 impl Transaction {
     /// Starts a savepoint.
     pub fn savepoint(&mut self) -> Savepoint<'_> {
-        Savepoint { mark: Some(self.writing().mark()), transaction: self }
+        Savepoint { mark: Some(self.mark()), transaction: self }
+    }
+}
+
+impl Rewind for Transaction {
+    type Mark = Mark;
+
+    fn mark(&mut self) -> Mark {
+        self.writing().mark()
     }
 
-    /// Runs `work` so that it happens whole or not at all.
-    pub(super) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut savepoint = self.savepoint();
-        let result = work(&mut savepoint)?;
-        savepoint.commit();
-        Ok(result)
+    fn release(&mut self, mark: Mark) {
+        self.writing().release(mark);
+    }
+
+    fn rewind(&mut self, mark: Mark) {
+        self.writing().rewind(mark);
     }
 }
 
 impl Savepoint<'_> {
     /// Keeps its changes as part of the transaction, which still has to be committed.
     pub fn commit(mut self) {
-        self.mark.take().into_iter().for_each(|mark| self.transaction.writing().release(mark));
+        if let Some(mark) = self.mark.take() {
+            self.transaction.release(mark);
+        }
     }
 
     /// Undoes its changes.
@@ -61,7 +71,9 @@ impl Savepoint<'_> {
 
 impl Drop for Savepoint<'_> {
     fn drop(&mut self) {
-        self.mark.take().into_iter().for_each(|mark| self.transaction.writing().rewind(mark));
+        if let Some(mark) = self.mark.take() {
+            self.transaction.rewind(mark);
+        }
     }
 }
 

@@ -128,7 +128,7 @@ impl Transaction {
     /// name has another definition, or [`Error::BadIndex`](crate::Error::BadIndex).
     pub fn add_index<T>(&mut self, soup: Soup<T>, index: Index) -> Result<()> {
         let soup = self.state().current(soup)?.untyped();
-        self.writing().upkeep().add_index(soup, index, Duplicates::Refused)
+        self.writing().upkeep().add_index(soup, index, Duplicates::Refused).map(drop)
     }
 
     /// Drops the index of a soup that has this name.

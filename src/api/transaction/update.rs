@@ -7,7 +7,7 @@ use super::Transaction;
 use crate::api::Query;
 use crate::engine::{Soup, Update};
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Merging, Written};
+use crate::heap::{Detached, Merging, Rewind, Written};
 use crate::model::Ref;
 
 impl Transaction {

@@ -16,7 +16,7 @@ use super::route::{Local, One, Route};
 use crate::api::paths::{LocalPath, OwnForm, PathIn, Takes, TakesElement};
 use crate::engine::{Entry, Select};
 use crate::error::{Error, Result};
-use crate::heap::{Dialect, Heap, Path, Reading, Step, ToPath, Value};
+use crate::heap::{Dialect, Heap, Path, Reading, Repeats, Step, ToPath, Value};
 use crate::schema::Flaw;
 use crate::schema::kind::{Absence, Kind, Member};
 
@@ -319,7 +319,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
             if R::IS_LOCAL {
                 take(entry.value().get(&*path))
             } else {
-                entry.objects().any_at(entry.value(), &path, take)
+                entry.walk(&path, Repeats::Kept, take)
             }?;
         }
         let values = others.into_iter().chain(last).filter_map(|value| match value.is_missing() {

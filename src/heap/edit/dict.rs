@@ -1,7 +1,5 @@
 //! Changing dicts. A long map is cut into segments on its first change.
 
-use foldhash::HashMap;
-
 use super::array::Splice;
 use crate::heap::arena::Arena;
 use crate::heap::block::BlockKind;
@@ -10,41 +8,46 @@ use crate::heap::element::Item;
 use crate::heap::fault::Fault;
 use crate::heap::intern::KeyList;
 use crate::heap::map::Map;
-use crate::heap::value::Value;
+use crate::heap::value::{Place, Value};
 use crate::heap::word::{WORD_BYTES, Word};
 
 /// A dict with more keys than this is not copied whole for a change.
 const MAX_FLAT_LEN: usize = 256;
 
-/// A key, and its new value or `None` to remove it.
-pub(in crate::heap) type FieldChange<'k> = (&'k str, Option<Item>);
-
 impl Arena {
-    /// Applies `changes`, whose keys are distinct. What they displace is the caller's to discard.
+    /// Gives a key a new value, or with `None` removes it. What that displaces is the caller's to discard.
     ///
-    /// New keys go last. If the only change is a new key, `position` can ask for another place.
-    pub(in crate::heap) fn change_fields(
+    /// A new key goes last, unless `position` asks for another place.
+    #[inline]
+    pub(super) fn change_field(
         &mut self,
-        word: Word,
-        changes: &[FieldChange<'_>],
+        dict: Word,
+        field: Place,
+        key: &str,
+        value: Option<Item>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
-        debug_assert!(position.is_none() || changes.len() == 1);
-        let dict = self.read_dict(word)?;
-        if dict.len() > MAX_FLAT_LEN && changes.len() <= dict.len() / MAX_FLAT_LEN {
-            return changes
-                .iter()
-                .try_fold(word, |word, change| self.change_long_map(word, change, position));
-        }
-        if let [(key, Some(item))] = *changes
-            && !matches!(dict.as_map(), Some(Map::Segmented { .. }))
-            && let (field, Some(block)) = (dict.get(key), self.space.follow(word))
-            && !field.is_missing()
-            && let Some(byte) = field.place.at().index().checked_sub(block.at.index())
+        let block = self.space.follow(dict);
+        let is_flat = || {
+            self.read_dict(dict).map(|own| {
+                own.len() <= MAX_FLAT_LEN && !matches!(own.as_map(), Some(Map::Segmented { .. }))
+            })
+        };
+        if let (Some(block), Some(value)) = (block, value)
+            && field.word() != Word::ABSENT
+            && (block.kind == BlockKind::DICT || is_flat()?)
         {
-            return self.copy_with_word(word, byte / WORD_BYTES, item);
+            return self.copy_with_word(
+                dict,
+                field.at().index().wrapping_sub(block.at.index()) / WORD_BYTES,
+                value,
+            );
         }
-        self.rebuild_dict(word, changes, position)
+        if self.read_dict(dict)?.len() > MAX_FLAT_LEN {
+            self.change_long_map(dict, key, value, position)
+        } else {
+            self.rebuild_dict(dict, key, value, position)
+        }
     }
 
     fn read_dict(&self, word: Word) -> Result<Dict<'_>, Fault> {
@@ -53,12 +56,7 @@ impl Arena {
 
     /// Copies a block with one of its words replaced.
     #[inline]
-    pub(in crate::heap) fn copy_with_word(
-        &mut self,
-        old: Word,
-        slot: usize,
-        item: Item,
-    ) -> Result<Word, Fault> {
+    fn copy_with_word(&mut self, old: Word, slot: usize, item: Item) -> Result<Word, Fault> {
         let new = self.word_for(item)?;
         let block = self.space.follow(old).ok_or(Fault::Malformed)?;
         let (kind, from, len, words) =
@@ -81,29 +79,26 @@ impl Arena {
     fn rebuild_dict(
         &mut self,
         word: Word,
-        changes: &[FieldChange<'_>],
+        key: &str,
+        value: Option<Item>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
-        let mut pending: HashMap<_, _> = changes.iter().copied().collect();
-        let dict = self.read_dict(word)?;
-        let (mut keys, mut values) = (Vec::new(), Vec::new());
-        let mut add = |key: &str, value: Option<Item>| {
-            if let Some(value) = value {
-                KeyList::push(key.as_bytes(), &mut keys);
-                values.push(value);
-            }
-        };
         self.note_copy_of_dict(word)?;
-        for (index, (key, value)) in dict.iter().enumerate() {
-            if position == Some(index) {
-                for (new_key, new_value) in pending.drain() {
-                    add(new_key, new_value);
-                }
+        let dict = self.read_dict(word)?;
+        let mut fields = Vec::from_iter(dict.iter().map(|(key, value)| (key, kept(value))));
+        match (fields.iter().position(|(own, _)| *own == key), value) {
+            (Some(at), Some(value)) => fields[at].1 = value,
+            (Some(at), None) => _ = fields.remove(at),
+            (None, Some(value)) => {
+                fields.insert(position.unwrap_or(usize::MAX).min(fields.len()), (key, value))
             }
-            add(key, pending.remove(key).unwrap_or(Some(kept(value))));
+            (None, None) => {}
         }
-        for (key, value) in changes.iter().filter(|(key, _)| pending.contains_key(key)) {
-            add(key, *value);
+        let mut keys = Vec::new();
+        let mut values = Vec::new();
+        for (key, value) in fields {
+            KeyList::push(key.as_bytes(), &mut keys);
+            values.push(value);
         }
         self.tally.dead_bytes += match dict.as_map() {
             Some(map) => keys.len() + map.positions() * 3 * WORD_BYTES,
@@ -130,13 +125,13 @@ impl Arena {
     fn change_long_map(
         &mut self,
         word: Word,
-        change: &FieldChange<'_>,
+        key: &str,
+        value: Option<Item>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
-        let (key, value) = *change;
         let map = self.read_dict(word)?.as_map().ok_or(Fault::Malformed)?;
         if map.positions() > 2 * map.len() {
-            return self.rebuild_dict(word, &[*change], position);
+            return self.rebuild_dict(word, key, value, position);
         }
         let search = map.search(key.as_bytes()).ok_or(Fault::Malformed)?;
         let end = map.positions();

@@ -10,7 +10,7 @@ use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::identical;
 use crate::heap::path::{Path, Step};
 use crate::heap::value::{Content, Place, Value};
-use crate::heap::word::{WORD_BYTES, Word};
+use crate::heap::word::Word;
 
 /// A change with the value that it brings, first as a source and then as a written item.
 #[derive(Clone, Copy)]
@@ -114,11 +114,6 @@ impl Arena {
         let new_key = new_key.filter(|_| is_new && position + 1 == path.steps().len());
         let word = match (step, splice) {
             (Step::Index(index), _) => self.splice(place.word(), &[(index, splice)])?,
-            (Step::Key(_), Splice::Set(item))
-                if let Some(slot) = self.slot_in_dict(place, inside) =>
-            {
-                self.copy_with_word(place.word(), slot, item)?
-            }
             (Step::Key(key), Splice::Set(item))
                 if is_new && let Some(key) = pair_key(self.value(place), key, new_key) =>
             {
@@ -130,7 +125,7 @@ impl Arena {
             (Step::Key(key), _) => {
                 let dict = if is_nothing(place) { Word::EMPTY_DICT } else { place.word() };
                 let value = if let Splice::Set(item) = splice { Some(item) } else { None };
-                self.change_fields(dict, &[(key, value)], new_key.map(|key| key.position))?
+                self.change_field(dict, inside, key, value, new_key.map(|key| key.position))?
             }
             _ => return Ok(Some(splice)),
         };
@@ -144,8 +139,7 @@ impl Arena {
         path: &Path,
         change: PathEdit<Item>,
     ) -> Result<Option<Splice>> {
-        let is_plain = target.word().is_plain();
-        if !is_plain && self.value(target).is_invalid() {
+        if self.value(target).is_invalid() {
             return Err(Fault::Malformed.into());
         }
         let last_step = || path.steps().rfind(|step| !matches!(step, Step::Tagged(..)));
@@ -165,18 +159,10 @@ impl Arena {
             PathEdit::Remove if last_step().is_some() => Splice::Remove,
             PathEdit::Remove => return refuse("has nothing to be removed from"),
         };
-        if !is_plain && matches!(change, PathEdit::Set(_) | PathEdit::Remove) {
+        if !target.word().is_plain() && matches!(change, PathEdit::Set(_) | PathEdit::Remove) {
             self.discard(target.word())?;
         }
         Ok(Some(splice))
-    }
-
-    /// Which word of a dict `field` is, if it is there and the dict has a shape.
-    #[inline]
-    fn slot_in_dict(&self, dict: Place, field: Place) -> Option<usize> {
-        let block = self.space.follow(dict.word()).filter(|block| block.kind == BlockKind::DICT)?;
-        (field.word() != Word::ABSENT)
-            .then(|| field.at().index().wrapping_sub(block.at.index()) / WORD_BYTES)
     }
 
     /// Whether the value at `place` is the same as `item` in every way that a program can see.

@@ -233,3 +233,8 @@ impl<'k> Posting<'k> {
         Ok(Self { key: &rest[..key_len], id: read_number(id), payload })
     }
 }
+
+/// The part of an index's string that is the key, without the id.
+pub(super) fn stem_of(bytes: &[u8]) -> &[u8] {
+    Posting::split(bytes).map_or(bytes, |posting| posting.key)
+}

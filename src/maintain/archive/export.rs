@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use crate::engine::{Entry, Objects, Soup};
+use crate::engine::{Entry, Objects, RowRange, Soup};
 use crate::error::Result;
 use crate::heap::{Dialect, Label, for_each_link};
 use crate::model::SoupNumber;
-use crate::pages::{Bounded, Row};
+use crate::pages::Row;
 
 pub(crate) fn export_soup(
     store: &Objects,
@@ -15,13 +15,8 @@ pub(crate) fn export_soup(
     out: &mut impl Write,
 ) -> Result<()> {
     store.verify_afresh(store.current(soup)?.number())?;
-    let mut steps = Bounded::new(store);
-    let is_labelled =
-        dialect == Dialect::Typed && is_linked(&mut steps, store.current(soup)?.number());
-    steps
-        .step()
-        .0
-        .for_each_entry(soup, |store, entry| write_line(store, entry, dialect, is_labelled, out))
+    let is_labelled = dialect == Dialect::Typed && is_linked(store, store.current(soup)?.number());
+    store.for_each_entry(soup, |entry| write_line(store, entry, dialect, is_labelled, out))
 }
 
 pub(crate) fn export_entry(
@@ -54,15 +49,15 @@ fn write_line(
 }
 
 /// Whether a link leads from or to the soup. One that damage hides may.
-fn is_linked(steps: &mut Bounded<'_, Objects>, soup: SoupNumber) -> bool {
+fn is_linked(store: &Objects, soup: SoupNumber) -> bool {
     let has_link = |holder: SoupNumber, row: Row<'_>| {
         let mut has_link = false;
         let walked = row.for_each_link(|link| has_link |= holder == soup || link.soup == soup);
         has_link || walked.is_err()
     };
-    let others = Vec::from_iter(steps.step().0.filled_soups().filter(|&other| other != soup));
+    let others = store.filled_soups().filter(|&other| other != soup);
     let mut own_first = [soup].into_iter().chain(others);
     own_first.any(|holder| {
-        steps.step().0.any_row_from((holder, 0), |_, row| Ok(has_link(holder, row))).unwrap_or(true)
+        store.any_row(RowRange::all(holder), |_, row| Ok(has_link(holder, row))).unwrap_or(true)
     })
 }

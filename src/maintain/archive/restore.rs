@@ -88,7 +88,7 @@ impl Declared {
 
     fn is_same_as(&self, other: &Self) -> bool {
         let stored = |own: &Self| own.description.as_deref().and_then(Description::to_value);
-        self.indexes.iter().map(Index::to_value).eq(other.indexes.iter().map(Index::to_value))
+        self.indexes.iter().map(Index::record).eq(other.indexes.iter().map(Index::record))
             && stored(self) == stored(other)
     }
 }
@@ -140,7 +140,7 @@ impl Restorer<'_> {
         })?;
         let next_id = lines.number(head, "next_id")?;
         let indexes = lines.field(head, "indexes", |list| {
-            list.as_array()?.iter().map(Index::from_value).collect()
+            list.as_array()?.iter().map(|index| Index::of_record(index.decode().ok()?)).collect()
         })?;
         let description = lines.field(head, "description", |value| {
             if value.is_missing() {

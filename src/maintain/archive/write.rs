@@ -9,9 +9,8 @@ use super::{VERSION_WITH_ONE_STATE, VERSION_WITH_SNAPSHOTS};
 use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects, times_of};
 use crate::error::Result;
 use crate::gc::Marks;
-use crate::heap::{Dialect, Heap, LongBlob, Value, identical};
+use crate::heap::{Detached, Dialect, Field, Heap, LongBlob, Value, identical};
 use crate::model::{Id, ObjectId, OwnedValue, SoupNumber, sort_ids};
-use crate::pages::Bounded;
 use crate::value;
 
 const PIECE_BYTES: u64 = 48 << 10;
@@ -48,14 +47,18 @@ struct State {
 
 impl State {
     fn of(objects: Objects) -> Result<Self> {
-        let marks = Marks::of(Bounded::new(&objects).step().0)?;
+        let marks = Marks::of(&objects)?;
         Ok(Self { objects, marks })
     }
 
-    /// Whether an archive of this state has the object.
-    fn has(&self, (soup, id): ObjectId) -> Result<bool> {
-        Ok((soup != SoupNumber::LOOSE || self.marks.has(id))
-            && self.objects.row((soup, id))?.is_some())
+    /// The object, if an archive of this state has it. `objects` are this state's own, or a walk's copy of them.
+    fn archived<'v>(
+        &self,
+        objects: &'v Objects,
+        (soup, id): ObjectId,
+    ) -> Result<Option<Entry<'v>>> {
+        let is_garbage = soup == SoupNumber::LOOSE && !self.marks.has(id);
+        if is_garbage { Ok(None) } else { objects.get(objects.reference(soup, id)) }
     }
 
     /// The ids at which an archive of this state differs from one of `old`, in order.
@@ -68,7 +71,7 @@ impl State {
             })?;
         }
         if soup == SoupNumber::LOOSE {
-            self.objects.for_each_entry(self.objects.handle(soup), |_, object| {
+            self.objects.for_each_entry(self.objects.handle(soup), |object| {
                 if self.marks.has(object.id()) != old.marks.has(object.id()) {
                     ids.push(object.id());
                 }
@@ -120,16 +123,15 @@ impl ArchiveWriter<'_> {
         for (name, value) in store.roots()? {
             self.line(value!({"root": name}), Some(value))?;
         }
-        let mut steps = Bounded::new(store);
         for soup in store.catalog().soups().map(|soup| store.handle(soup.number)) {
             let info = info_of(store, soup.number())?;
             if !info.is_missing() {
                 self.line(value!({"info": soup.name()}), Some(info))?;
             }
-            steps.step().0.for_each_entry(soup, |store, entry| self.object(store, entry))?;
+            store.for_each_entry(soup, |entry| self.object(entry))?;
         }
-        steps.step().0.for_each_entry(store.handle(SoupNumber::LOOSE), |store, object| {
-            if marks.has(object.id()) { self.object(store, object) } else { Ok(()) }
+        store.for_each_entry(store.handle(SoupNumber::LOOSE), |object| {
+            if marks.has(object.id()) { self.object(object) } else { Ok(()) }
         })
     }
 
@@ -201,27 +203,23 @@ impl ArchiveWriter<'_> {
     /// An object that has changed is removed and added again. All removals come first, so that entries can
     /// exchange their unique keys.
     fn changed_objects(&mut self, old: &State, new: &State, soup: SoupNumber) -> Result<()> {
-        let store = &new.objects;
         let ids = new.ids_unlike(old, soup)?;
-        for &id in &ids {
-            if old.has((soup, id))? {
-                self.line(value!({"removed": store.reference::<()>(soup, id).to_string()}), None)?;
-            }
-        }
-        for &id in &ids {
-            if new.has((soup, id))? {
-                self.object(store, store.entry(store.reference(soup, id))?)?;
-            }
-        }
-        Ok(())
+        old.objects.for_each(&ids, |objects, &id| match old.archived(objects, (soup, id))? {
+            Some(_) => self
+                .line(value!({"removed": new.objects.reference::<()>(soup, id).to_string()}), None),
+            None => Ok(()),
+        })?;
+        new.objects.for_each(&ids, |objects, &id| {
+            new.archived(objects, (soup, id))?.map_or(Ok(()), |own| self.object(own))
+        })
     }
 
-    fn object(&mut self, store: &Objects, object: Entry<'_>) -> Result<()> {
+    fn object(&mut self, object: Entry<'_>) -> Result<()> {
         let name = object.reference().to_string();
         if LongBlob::of(object.value()).is_some() {
-            return self.long_blob(name, BlobReader::open(store, object.reference())?);
+            return self.long_blob(name, BlobReader::open(object.objects(), object.reference())?);
         }
-        let head = match store.subject(object, true)?.modified.as_i64() {
+        let head = match object.first_at(&Field::Modified)?.as_i64() {
             Some(time) => value!({"object": name, "modified": time}),
             None => value!({"object": name}),
         };
@@ -247,16 +245,16 @@ fn add_next_ids(head: &mut OwnedValue, store: &Objects) -> Result<()> {
 
 fn soup_line(store: &Objects, soup: SoupNumber) -> Result<OwnedValue> {
     let settings = store.catalog().settings(soup);
-    let indexes = settings.indexes.iter().map(|index| index.definition.to_value());
+    let indexes = Vec::from_iter(settings.indexes.iter().map(|index| index.definition.record()));
     let mut head = value!({
         "soup": store.handle::<()>(soup).name(),
         "number": soup.0,
         "next_id": store.stored_next_id(soup)?,
         "times": settings.keeps_times,
-        "indexes": indexes.collect::<OwnedValue>(),
+        "indexes": Detached::of(&indexes)?.value().decode::<OwnedValue>()?,
     });
-    if let Some(description) = settings.description.as_ref().and_then(|own| own.to_value()) {
-        head.insert("description", description);
+    if let Some(description) = &settings.description {
+        head.insert("description", Detached::of(description)?.value().decode::<OwnedValue>()?);
     }
     Ok(head)
 }

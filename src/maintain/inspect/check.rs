@@ -13,8 +13,8 @@ use crate::engine::{CATALOG, Objects, Soup};
 use crate::error::{Error, Result, printable};
 use crate::heap::{Link, LongBlob};
 use crate::index::{ForeignKey, Indexes};
-use crate::model::{Id, SoupNumber, sort_ids};
-use crate::pages::{Bounded, PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
+use crate::model::{Id, ObjectId, SoupNumber, sort_ids};
+use crate::pages::{PageKind, Pieces, Rescued, Row, StoredPage, audit, piece_key, rescue};
 
 /// What [`Store::check`](crate::Store::check) found.
 #[derive(Clone, Debug, Default)]
@@ -80,8 +80,6 @@ fn check_snapshots(store: &Objects, report: &mut CheckReport) {
 
 struct Checker<'v> {
     store: &'v Objects,
-    /// For all that is read through the store, and not page by page.
-    steps: Bounded<'v, Objects>,
     report: CheckReport,
     /// `None` where damage hides it.
     next_ids: BTreeMap<SoupNumber, Option<Id>>,
@@ -92,7 +90,7 @@ struct Checker<'v> {
 impl<'v> Checker<'v> {
     fn new(store: &'v Objects) -> Self {
         let (report, next_ids, blobs) = Default::default();
-        Self { store, steps: Bounded::new(store), report, next_ids, blobs }
+        Self { store, report, next_ids, blobs }
     }
 
     fn page(&mut self, info: &PageInfo, page: &Page) {
@@ -145,7 +143,7 @@ impl<'v> Checker<'v> {
         let store = self.store;
         for (soup, index) in store.catalog().all_indexes() {
             let handle: Soup = store.handle(soup);
-            let (cause, ids) = match check_index(&mut self.steps, handle, index) {
+            let (cause, ids) = match check_index(store, handle, index) {
                 Ok(None) | Err(Error::DamagedPage { .. }) => continue,
                 Ok(Some(problem)) => problem,
                 Err(error) => (format!("cannot be checked, because {error}"), Vec::new()),
@@ -165,7 +163,7 @@ impl<'v> Checker<'v> {
         let store = self.store;
         for key in ForeignKey::all(store.catalog()) {
             let mut holders = Vec::new();
-            _ = key.for_each_dead_link((self.steps.step().0, &Indexes::default()), |holder, _| {
+            _ = key.for_each_dead_link((store, &Indexes::default()), |holder, _| {
                 holders.push(holder);
                 Ok(())
             });
@@ -191,11 +189,22 @@ impl<'v> Checker<'v> {
         page: PageReader,
     ) -> Vec<(IdRanges, String)> {
         let mut by_cause = BTreeMap::<_, Vec<Id>>::new();
+        let mut links = Vec::new();
         let audited = audit(&StoredPage::new(page), ids.clone(), |row| {
             self.report.objects += u64::from(!soup.is_hidden());
-            if let Some(cause) = self.object(soup, row) {
+            if let Some(cause) = self.object(soup, row, &mut links) {
                 by_cause.entry(cause).or_default().push(row.id);
             }
+        });
+        let mut last_faulty = None;
+        _ = self.store.for_each(links, |store, (id, link)| {
+            if last_faulty != Some(id)
+                && let Some(cause) = self.link(store, (soup, id), link)
+            {
+                by_cause.entry(cause).or_default().push(id);
+                last_faulty = Some(id);
+            }
+            Ok(())
         });
         let Ok(problems) = audited else {
             return vec![(ids.into(), "its object table is malformed".into())];
@@ -207,29 +216,27 @@ impl<'v> Checker<'v> {
             .collect()
     }
 
-    /// What is wrong with what a well-formed object refers to.
-    fn object(&mut self, soup: SoupNumber, row: Row<'_>) -> Option<&'static str> {
+    /// What is wrong with a well-formed object, but for its links, which are added to `links`.
+    fn object(
+        &mut self,
+        soup: SoupNumber,
+        row: Row<'_>,
+        links: &mut Vec<(Id, Link)>,
+    ) -> Option<&'static str> {
         if let Some(blob) = LongBlob::of(self.store.value_of(row)) {
             let is_own = soup == SoupNumber::LOOSE && self.blobs.insert(blob.key, row.id).is_none();
             let is_whole = is_own && Pieces::of(self.store.directory(), blob).is_ok();
             return (!is_whole).then_some("a long blob lacks some of its pieces");
         }
-        let (mut cause, is_garbage) =
-            (None, soup == SoupNumber::LOOSE && self.steps.step().0.is_being_swept(row.id));
-        let walked = row.for_each_link(|link| {
-            if !(is_garbage && link.is_holding()) {
-                cause = cause.or_else(|| self.link(link));
-            }
-        });
-        walked.map_or(Some("a value is malformed"), |()| cause)
+        row.for_each_link(|link| links.push((row.id, link))).err().map(|_| "a value is malformed")
     }
 
-    fn link(&mut self, link: Link) -> Option<&'static str> {
-        let (store, _) = self.steps.step();
+    fn link(&mut self, store: &Objects, (soup, id): ObjectId, link: Link) -> Option<&'static str> {
         if link.is_holding() {
             let is_gone =
                 matches!(store.row((link.soup, link.id)), Ok(None) | Err(Error::Malformed { .. }));
-            return is_gone
+            let is_garbage = || soup == SoupNumber::LOOSE && store.is_being_swept(id);
+            return (is_gone && !is_garbage())
                 .then_some("a strong reference leads to a loose object that does not exist");
         }
         let (counter, used) = store.catalog().id_behind((link.soup, link.id));

@@ -8,32 +8,28 @@ use crate::error::{Error, Result};
 use crate::index::key::{LENGTH, Posting, TOTAL_LENGTH, read_number};
 use crate::index::{Duplicates, Indexes, KeyList, KeyRange, check_unique};
 use crate::model::{Id, sort_ids};
-use crate::pages::Bounded;
+use crate::pages::Direction;
 use crate::schema::StoredIndex;
 
 /// What is wrong with an index, and the entries that this affects.
 pub(super) fn check_index(
-    steps: &mut Bounded<'_, Objects>,
+    store: &Objects,
     soup: Soup,
     index: &StoredIndex,
 ) -> Result<Option<(String, Vec<Id>)>> {
-    let (indexes, number) = (&Indexes::default(), index.number);
-    match steps.step().0.read_pages(|pages| {
-        pages
-            .trees()
-            .filter(|(tree, _)| tree.main() == number)
-            .try_fold(true, |all, (_, tree)| Ok(all && tree.is_well_formed()?))
-    }) {
-        Ok(true) => {}
-        Ok(false) | Err(Error::Malformed { .. }) => {
-            return Ok(Some(("is malformed".into(), Vec::new())));
+    let indexes = &Indexes::default();
+    for run in store.index_runs(index.number) {
+        match store.read_pages(|_| run.is_well_formed()) {
+            Ok(true) => {}
+            Ok(false) | Err(Error::Malformed { .. }) => {
+                return Ok(Some(("is malformed".into(), Vec::new())));
+            }
+            Err(error) => return Err(error),
         }
-        Err(error) => return Err(error),
     }
     if index.is_stale {
         return Ok(None);
     }
-    let (store, _) = steps.step();
     if !has_keys_of_entries(store, soup, index)? {
         return Ok(Some(("disagrees with its soup".into(), misindexed_ids(store, soup, index)?)));
     }
@@ -53,8 +49,8 @@ fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Resu
     let (hasher, mut keys) = (RandomState::new(), KeyList::default());
     let hash = |key: &[u8], id: Id, payload: &[u8]| Wrapping(hasher.hash_one((key, id, payload)));
     let (mut sum, mut total_length) = (Wrapping(0), 0);
-    store.for_each_entry(soup, |store, entry| {
-        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
+    store.for_each_entry(soup, |entry| {
+        keys.fill(index, entry.subject())?;
         for key in keys.iter() {
             sum += hash(key.bytes, entry.id(), key.payload);
             total_length += if key.bytes == [LENGTH] { read_number(key.payload) } else { 0 };
@@ -64,34 +60,35 @@ fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Resu
     if total_length > 0 {
         sum += hash(&[TOTAL_LENGTH], total_length, &[]);
     }
-    Indexes::default().any_key(
-        (store, index),
-        KeyRange::default(),
-        |_, Posting { key, id, payload }| {
-            sum -= hash(key, id, payload);
-            Ok(false)
-        },
-    )?;
+    let indexes = Indexes::default();
+    let all = || indexes.scan(store, index, KeyRange::default(), Direction::Forward);
+    let mut count = 0;
+    all()?.for_each(|Posting { key, id, payload }| {
+        sum -= hash(key, id, payload);
+        count += 1;
+    })?;
+    // The signs of the keys give the count, and only their number gives the keys.
+    if all()?.pass(u64::MAX)? != count {
+        return Ok(false);
+    }
     Ok(sum.0 == 0)
 }
 
 /// The ids that lack one of their keys in the index, or are there under another.
 fn misindexed_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
     let (indexes, mut keys, mut ids) = (Indexes::default(), KeyList::default(), Vec::new());
-    store.for_each_entry(soup, |store, entry| {
-        keys.fill(index, store.subject(entry, index.definition.uses_times())?)?;
+    store.for_each_entry(soup, |entry| {
+        keys.fill(index, entry.subject())?;
         for key in keys.iter() {
             let stored = indexes.payload(store, index, key.bytes, entry.id())?;
             ids.extend(stored.is_none_or(|own| own != key.payload).then(|| entry.id()));
         }
         Ok(())
     })?;
-    indexes.any_key(
-        (store, index),
-        KeyRange::default(),
+    indexes.scan(store, index, KeyRange::default(), Direction::Forward)?.any(
         |store, Posting { key, id, payload }| {
             match store.get(soup.reference(id))? {
-                Some(entry) => keys.fill(index, store.subject(entry, true)?)?,
+                Some(entry) => keys.fill(index, entry.subject())?,
                 None => keys.clear(),
             }
             ids.extend((key != [TOTAL_LENGTH] && !keys.contains(key, payload)).then_some(id));

@@ -109,7 +109,7 @@ fn page_info(store: &Objects, number: usize, page: &Page, next: Option<&Page>) -
         {
             PageOwner::Times(store.handle(timed))
         }
-        PageKind::Index(number) if let Some((soup, place)) = store.catalog().find_index(number) => {
+        PageKind::Index(run) if let Some((soup, place)) = store.catalog().find_index(run.index) => {
             PageOwner::Index(store.handle(soup), place)
         }
         PageKind::BlobPiece => PageOwner::Blob,

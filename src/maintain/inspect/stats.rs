@@ -8,7 +8,7 @@ use super::pages::{PageInfo, PageOwner, blocks_of, page_infos};
 use crate::engine::{Objects, SnapshotInfo};
 use crate::error::Result;
 use crate::gc::Marks;
-use crate::index::KeyRange;
+use crate::index::{Indexes, KeyRange};
 use crate::model::SoupNumber;
 use crate::pages::piece_key;
 
@@ -191,7 +191,11 @@ pub(crate) fn stats(
             store.catalog().indexes(soup.number()).iter().enumerate().map(|(position, index)| {
                 Ok(IndexStats {
                     name: index.name.clone(),
-                    keys: KeyRange::starting_with(&[]).stored_count(store, index)?,
+                    keys: if index.is_stale {
+                        0
+                    } else {
+                        Indexes::default().count(store, index, KeyRange::starting_with(&[]))?
+                    },
                     usage: by_soup.remove(&(soup, Some(position))).unwrap_or_default(),
                 })
             });

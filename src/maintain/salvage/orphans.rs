@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::{AtPath, Objects, ROOTS, ROOTS_ID};
+use crate::engine::{AtPath, Objects, ROOTS, ROOTS_ID, RowRange};
 use crate::error::Result;
 use crate::gc::Marks;
 use crate::heap::{Path, PathEdit, Serialized};
@@ -33,13 +33,13 @@ pub(super) fn adopt_orphans(writing: &mut Writing<'_>) -> Result<Option<String>>
 fn heads(store: &Objects) -> Result<Vec<Id>> {
     let marks = Marks::of(store)?;
     let (mut orphans, mut held) = (BTreeSet::new(), BTreeSet::new());
-    for row in store.rows(SoupNumber::LOOSE) {
-        let id = row?.id;
-        if !marks.has(id) {
-            orphans.insert(id);
-            held.extend(held_by(store, id)?);
+    store.any_row(RowRange::all(SoupNumber::LOOSE), |store, row| {
+        if !marks.has(row.id) {
+            orphans.insert(row.id);
+            held.extend(held_by(store, row.id)?);
         }
-    }
+        Ok(false)
+    })?;
     let order: Vec<_> = orphans.difference(&held).chain(&held).copied().collect();
     let mut heads = Vec::new();
     for head in order {

@@ -1,65 +1,78 @@
-//! Index pages. Each owns a range of keys and holds a copy-on-write tree of small nodes.
+//! Indexes, as stacks of sorted runs of keys. A key is just a byte string here.
 //!
-//! Keys are just distinct byte strings here. Every node counts the keys below it, so a key is found
-//! by its rank as quickly as by its bytes.
+//! ```text
+//! newest   in memory   +cat -dog                     the open transaction's changes
+//!          depth 2     +dog +emu                     at most 1/256 of the main run
+//!          depth 1     -ant +bee -dog                at most 1/16 of it
+//! oldest   main        ant cow dog fox               the index has: bee cat cow emu fox
+//! ```
+//!
+//! A run records each key that was added or removed, and the two alternate. So there is one rule: an index has a key
+//! if an odd number of its runs do. The signs serve only to count the keys in a range without reading them.
+//!
+//! A stored run is a list of pages, each with a copy-on-write tree of small nodes. Every node counts the keys below
+//! it, so a key is found by its rank as quickly as by its bytes.
 
 mod change;
-mod forest;
-mod merged;
+mod cursor;
+mod filter;
+mod memory;
 mod node;
 mod pack;
 mod page;
-mod tree;
+mod stack;
+mod stored;
 
-pub(crate) use change::KeyChange;
-pub(super) use change::apply_changes;
-pub(crate) use forest::Forest;
-pub(crate) use merged::MergedKeys;
+pub(crate) use cursor::KeyCursor;
+pub(crate) use memory::MemoryRun;
 pub(super) use node::Node;
 pub(super) use pack::repack;
 pub(crate) use page::IndexPage;
-pub(crate) use tree::Tree;
-
 use smolsoup_storage::Owner;
+pub(crate) use stack::Stack;
+pub(crate) use stored::StoredRun;
 
-/// An index's number in its store, and which of its trees is meant. Only an index of words has several in a commit.
+/// An index's number in its store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct IndexNumber {
-    number: u32,
-    tree: u8,
+pub(crate) struct IndexNumber(pub(crate) u32);
+
+/// One run of an index. A higher slot is newer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RunId {
+    pub(crate) index: IndexNumber,
+    slot: u8,
 }
 
-impl IndexNumber {
-    /// No index has this number, so its tree is empty.
-    pub(crate) const NONE: Self = Self::new(0);
-    const OWNER_KIND: u64 = 2;
+/// Format 2 kept runs with no signs and no order in the slots from 1 to this.
+const UNSIGNED_SLOTS: u8 = 16;
+const MAX_DEPTH: u8 = 64;
+const OWNER_KIND: u64 = 2;
 
-    /// The index's main tree.
-    pub(crate) const fn new(number: u32) -> Self {
-        Self { number, tree: 0 }
+impl RunId {
+    /// The main run has depth 0.
+    fn at_depth(index: IndexNumber, depth: u8) -> Self {
+        debug_assert!(depth <= MAX_DEPTH);
+        Self { index, slot: if depth == 0 { 0 } else { UNSIGNED_SLOTS + depth } }
     }
 
-    pub(crate) fn number(self) -> u32 {
-        self.number
+    fn depth(self) -> u8 {
+        self.slot.saturating_sub(UNSIGNED_SLOTS)
     }
 
-    pub(crate) fn main(self) -> Self {
-        Self::new(self.number)
+    fn is_main(self) -> bool {
+        self.slot == 0
     }
 
-    /// Every tree that the index can have beside its main one.
-    pub(super) fn side_trees(self) -> impl Iterator<Item = Self> {
-        (1..=MAX_SIDE_TREES).map(move |tree| Self { tree, ..self })
+    fn is_unsigned(self) -> bool {
+        (1..=UNSIGNED_SLOTS).contains(&self.slot)
     }
 
-    pub(crate) fn owner(self) -> Owner {
-        Owner(u64::from(self.tree) << 40 | Self::OWNER_KIND << 32 | u64::from(self.number))
+    pub(super) fn owner(self) -> Owner {
+        Owner(u64::from(self.slot) << 40 | OWNER_KIND << 32 | u64::from(self.index.0))
     }
 
     pub(super) fn of_owner(owner: Owner) -> Option<Self> {
-        let own = Self { number: owner.0 as u32, tree: (owner.0 >> 40) as u8 };
-        (own.owner() == owner && own.tree <= MAX_SIDE_TREES).then_some(own)
+        let own = Self { index: IndexNumber(owner.0 as u32), slot: (owner.0 >> 40) as u8 };
+        (own.owner() == owner && own.depth() <= MAX_DEPTH).then_some(own)
     }
 }
-
-const MAX_SIDE_TREES: u8 = 16;

@@ -1,18 +1,46 @@
 //! A node of an index tree: sorted keys, with what they all start with written once.
 //!
-//! After its height, its width and a `u16` count come where the prefix and each suffix end, then in
-//! a branch a pointer and a running count for each child, then the prefix and the suffixes. A
-//! branch's keys are its children's first keys.
+//! ```text
+//! | height | width | count | where the prefix and each suffix end | children | removals | prefix | suffixes |
+//! ```
+//!
+//! Only a branch has children, each a pointer and a running count of keys. Its keys are its children's first keys.
+//! Only a node with a removal in or below it has the running count of those, which a bit of the width says.
 
-use std::hint::select_unpredictable;
+use std::ops::{Add, Range};
 
+use super::memory::MemoryRun;
 use crate::heap::{Arena, Block, Fault, WORD_BYTES, Word};
 use crate::pages::layout::Own;
 
 /// Nodes are cut at about this size. A change copies one for each level.
 const NODE_BYTES: usize = 512;
 const HEADER_BYTES: usize = Own::FIELDS + 4;
-const CHILD_BYTES: usize = WORD_BYTES + 4;
+const COUNT_BYTES: usize = 4;
+const CHILD_BYTES: usize = WORD_BYTES + COUNT_BYTES;
+const HAS_REMOVALS: u8 = 0x80;
+
+/// How many keys there are somewhere, and how many of those are removals.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Weight {
+    pub(super) keys: u64,
+    pub(super) removals: u64,
+}
+
+impl Add for Weight {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { keys: self.keys + other.keys, removals: self.removals + other.removals }
+    }
+}
+
+/// A node that has been written.
+#[derive(Clone, Copy)]
+pub(super) struct Subtree {
+    pub(super) pointer: Word,
+    pub(super) weight: Weight,
+}
 
 #[derive(Clone, Copy)]
 pub(in crate::pages) struct Node<'h> {
@@ -23,6 +51,7 @@ pub(in crate::pages) struct Node<'h> {
     /// Whether the ends are `u32`s, not `u16`s.
     is_wide: bool,
     children_byte: usize,
+    removals_byte: Option<u32>,
     text: &'h [u8],
 }
 
@@ -31,13 +60,17 @@ impl<'h> Node<'h> {
     pub(in crate::pages) fn read(block: Block<'h>) -> Option<Self> {
         let &[_, height, width, low, high] = block.payload.first_chunk()?;
         let len = usize::from(u16::from_le_bytes([low, high]));
+        let has_removals = width & HAS_REMOVALS != 0;
+        let width = width & !HAS_REMOVALS;
         if Own::of(&block) != Some(Own::IndexNode) || !matches!(width, 2 | 4) || len == 0 {
             return None;
         }
         let children_byte = HEADER_BYTES + (1 + len) * usize::from(width);
+        let children_end = children_byte + if height > 0 { len * CHILD_BYTES } else { 0 };
         let text =
-            block.payload.get(children_byte + if height > 0 { len * CHILD_BYTES } else { 0 }..)?;
-        Some(Self { block, height, len, is_wide: width == 4, children_byte, text })
+            block.payload.get(children_end + if has_removals { len * COUNT_BYTES } else { 0 }..)?;
+        let removals_byte = has_removals.then_some(children_end as u32);
+        Some(Self { block, height, len, is_wide: width == 4, children_byte, removals_byte, text })
     }
 
     pub(super) fn bytes(&self) -> &'h [u8] {
@@ -80,7 +113,7 @@ impl<'h> Node<'h> {
     #[inline(always)]
     pub(super) fn for_each_key<E: From<Fault>>(
         &self,
-        indexes: std::ops::Range<usize>,
+        indexes: Range<usize>,
         key: &mut Vec<u8>,
         visit: &mut impl FnMut(&[u8]) -> Result<bool, E>,
     ) -> Result<usize, E> {
@@ -118,18 +151,21 @@ impl<'h> Node<'h> {
             return Ok(if rest.first() < Some(own) { 0 } else { self.len });
         }
         let wanted = head(rest, rest.len());
-        let (mut low, mut len) = (0, self.len);
-        while len > 1 {
-            let middle = low + len / 2;
-            low = select_unpredictable(self.is_below(middle, (rest, wanted))?, middle, low);
-            len -= len / 2;
+        let mut candidates = 0..self.len;
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            if self.is_below(middle, rest, wanted)? {
+                candidates.start = middle + 1;
+            } else {
+                candidates.end = middle;
+            }
         }
-        Ok(low + usize::from(self.is_below(low, (rest, wanted))?))
+        Ok(candidates.start)
     }
 
     /// Whether suffix `index` is less than some bytes, which come with their [`head`].
     #[inline(always)]
-    fn is_below(&self, index: usize, (bytes, wanted): (&[u8], u64)) -> Result<bool, Fault> {
+    fn is_below(&self, index: usize, bytes: &[u8], wanted: u64) -> Result<bool, Fault> {
         let (start, end) = self.end(index).zip(self.end(index + 1)).ok_or(Fault::Malformed)?;
         let suffix = self.text.get(start..end).ok_or(Fault::Malformed)?;
         let own = head(&self.text[start..], suffix.len());
@@ -146,16 +182,31 @@ impl<'h> Node<'h> {
         self.block.word_at(self.children_byte + index * CHILD_BYTES).ok_or(Fault::Malformed)
     }
 
-    /// How many keys lie below the children before `index`, which may be the length.
+    /// The keys in or below the places before `index`, which may be the length.
     #[inline]
-    pub(super) fn start(&self, index: usize) -> usize {
-        match index.checked_sub(1) {
-            Some(before) if self.height > 0 => self
-                .block
-                .u32_at(self.children_byte + before * CHILD_BYTES + WORD_BYTES)
-                .unwrap_or(0) as usize,
-            _ => index,
-        }
+    pub(super) fn weight_before(&self, index: usize) -> Weight {
+        let Some(last) = index.checked_sub(1) else { return Weight::default() };
+        let count_at = |byte: usize| self.block.u32_at(byte).map_or(0, u64::from);
+        let keys = match self.height {
+            0 => index as u64,
+            _ => count_at(self.children_byte + last * CHILD_BYTES + WORD_BYTES),
+        };
+        let removals =
+            self.removals_byte.map_or(0, |byte| count_at(byte as usize + last * COUNT_BYTES));
+        Weight { keys, removals }
+    }
+
+    #[inline]
+    pub(super) fn is_removal(&self, index: usize) -> bool {
+        self.removals_byte.is_some()
+            && self.weight_before(index + 1).removals > self.weight_before(index).removals
+    }
+
+    pub(super) fn subtree(&self, index: usize) -> Result<Subtree, Fault> {
+        let [start, end] = [index, index + 1].map(|index| self.weight_before(index));
+        let keys = end.keys.checked_sub(start.keys).ok_or(Fault::Malformed)?;
+        let removals = end.removals.checked_sub(start.removals).ok_or(Fault::Malformed)?;
+        Ok(Subtree { pointer: self.child(index)?, weight: Weight { keys, removals } })
     }
 }
 
@@ -178,55 +229,56 @@ pub(super) fn shared_len(a: &[u8], b: &[u8]) -> usize {
 /// Sorted keys that are waiting to be written as nodes of one height.
 #[derive(Default)]
 pub(super) struct Level {
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    /// For a branch, each key's child and how many keys lie below it.
-    pub(super) children: Vec<(Word, usize)>,
+    pub(super) keys: MemoryRun,
+    /// For a branch, each key's child.
+    children: Vec<Subtree>,
 }
 
 impl Level {
     pub(super) fn len(&self) -> usize {
-        self.ends.len()
+        self.keys.len()
     }
 
-    fn start(&self, index: usize) -> usize {
-        index.checked_sub(1).map_or(0, |before| self.ends[before])
-    }
-
-    pub(super) fn key(&self, index: usize) -> &[u8] {
-        &self.text[self.start(index)..self.ends[index]]
-    }
-
+    /// The keys come from stored nodes, so one that is out of order is damage.
     #[inline]
-    pub(super) fn push(&mut self, key: &[u8], child: Option<(Word, usize)>) {
-        self.text.extend_from_slice(key);
-        self.ends.push(self.text.len());
-        self.children.extend(child);
+    pub(super) fn push_key(&mut self, key: &[u8], is_removal: bool) -> Result<(), Fault> {
+        if self.keys.last().is_some_and(|last| last >= key) {
+            return Err(Fault::Malformed);
+        }
+        self.keys.push(key, is_removal);
+        Ok(())
     }
 
-    pub(super) fn clear(&mut self) {
-        self.text.clear();
-        self.ends.clear();
-        self.children.clear();
+    pub(super) fn push_child(&mut self, first_key: &[u8], child: Subtree) -> Result<(), Fault> {
+        self.children.push(child);
+        self.push_key(first_key, false)
     }
 
-    /// Whether a node of these keys would be too large with `key` after them.
+    /// Whether a leaf of these keys would be too large with `key` after them.
     #[inline]
     pub(super) fn is_full_without(&self, key: &[u8]) -> bool {
         // Sharing a prefix only ever helps, so the sum without it decides most cases.
         self.len() > 0
-            && self.text.len() + key.len() + 2 * self.len() > NODE_BYTES
-            && self.node_bytes(0..self.len(), shared_len(self.key(0), key)) + key.len() > NODE_BYTES
+            && self.keys.text_bytes() + key.len() + 2 * self.len() > NODE_BYTES
+            && self.node_bytes(shared_len(self.keys.key(0), key)) + key.len() > NODE_BYTES
     }
 
-    fn node_bytes(&self, keys: std::ops::Range<usize>, prefix_len: usize) -> usize {
+    fn node_bytes(&self, prefix_len: usize) -> usize {
         let each = 2 + if self.children.is_empty() { 0 } else { CHILD_BYTES };
-        self.start(keys.end) - self.start(keys.start) - (keys.len() - 1) * prefix_len
-            + keys.len() * each
+        self.text_bytes(&(0..self.len()), prefix_len) + self.len() * each
     }
 
-    fn prefix_len(&self, keys: &std::ops::Range<usize>) -> usize {
-        shared_len(self.key(keys.start), self.key(keys.end - 1))
+    fn text_bytes(&self, ranks: &Range<usize>, prefix_len: usize) -> usize {
+        self.keys.start(ranks.end) - self.keys.start(ranks.start) - (ranks.len() - 1) * prefix_len
+    }
+
+    fn prefix_len(&self, ranks: &Range<usize>) -> usize {
+        shared_len(self.keys.key(ranks.start), self.keys.key(ranks.end - 1))
+    }
+
+    fn weight_of(&self, rank: usize) -> Weight {
+        let own = Weight { keys: 1, removals: self.keys.is_removal(rank).into() };
+        self.children.get(rank).map_or(own, |child| child.weight)
     }
 
     /// Writes the keys as few nodes of even size as will hold them, and adds those to `parent`.
@@ -236,45 +288,43 @@ impl Level {
         arena: &mut Arena,
         parent: &mut Self,
     ) -> Result<(), Fault> {
-        if self.len() == 0 {
+        let len = self.len();
+        if len == 0 {
             return Ok(());
         }
-        let bytes = self.node_bytes(0..self.len(), self.prefix_len(&(0..self.len())));
+        let bytes = self.node_bytes(self.prefix_len(&(0..len)));
         // A branch takes two children however long their keys, so that each level is smaller.
         let least = if height == 0 { 1 } else { 2 };
-        let count = bytes
-            .div_ceil(NODE_BYTES)
-            .min(self.len() / least)
-            .max(self.len().div_ceil(u16::MAX.into()));
-        (0..count).try_for_each(|part| {
-            self.write_node(
-                self.len() * part / count..self.len() * (part + 1) / count,
-                height,
-                arena,
-                parent,
-            )
-        })
+        let count = bytes.div_ceil(NODE_BYTES).min(len / least).max(len.div_ceil(u16::MAX.into()));
+        for part in 0..count {
+            self.write_node(len * part / count..len * (part + 1) / count, height, arena, parent)?;
+        }
+        Ok(())
     }
 
     pub(super) fn write_node(
         &self,
-        keys: std::ops::Range<usize>,
+        ranks: Range<usize>,
         height: u8,
         arena: &mut Arena,
         parent: &mut Self,
     ) -> Result<(), Fault> {
-        let prefix_len = self.prefix_len(&keys);
-        let suffixes = || keys.clone().map(|index| &self.key(index)[prefix_len..]);
-        let pieces = || std::iter::once(&self.key(keys.start)[..prefix_len]).chain(suffixes());
-        let text_bytes =
-            self.start(keys.end) - self.start(keys.start) - (keys.len() - 1) * prefix_len;
+        debug_assert_eq!(height > 0, !self.children.is_empty());
+        let first_key = self.keys.key(ranks.start);
+        let prefix_len = self.prefix_len(&ranks);
+        let suffixes = || ranks.clone().map(|rank| &self.keys.key(rank)[prefix_len..]);
+        let pieces = || std::iter::once(&first_key[..prefix_len]).chain(suffixes());
+        let text_bytes = self.text_bytes(&ranks, prefix_len);
         let width = if text_bytes > u16::MAX.into() { 4 } else { 2 };
-        let children = self.children.get(keys.clone()).unwrap_or_default();
+        let children = self.children.get(ranks.clone()).unwrap_or_default();
+        let weight = ranks.clone().fold(Weight::default(), |sum, rank| sum + self.weight_of(rank));
+        let counted = if weight.removals > 0 { ranks.clone() } else { 0..0 };
 
-        let field_bytes = 4 + (1 + keys.len()) * width + children.len() * CHILD_BYTES + text_bytes;
-        let pointer = Own::IndexNode.begin(arena, field_bytes)?;
-        arena.put_bytes(&[height, width as u8]);
-        arena.put_bytes(&(keys.len() as u16).to_le_bytes());
+        let table_bytes =
+            (1 + ranks.len()) * width + children.len() * CHILD_BYTES + counted.len() * COUNT_BYTES;
+        let pointer = Own::IndexNode.begin(arena, 4 + table_bytes + text_bytes)?;
+        arena.put_bytes(&[height, width as u8 | if counted.is_empty() { 0 } else { HAS_REMOVALS }]);
+        arena.put_bytes(&(ranks.len() as u16).to_le_bytes());
         let mut end = 0;
         for piece in pieces() {
             end += piece.len() as u32;
@@ -283,26 +333,29 @@ impl Level {
                 _ => arena.put_bytes(&end.to_le_bytes()),
             }
         }
-        let mut below = 0;
-        for &(child, count) in children {
-            below += count;
-            arena.put_word(child);
-            arena.put_bytes(&(below as u32).to_le_bytes());
+        let mut keys = 0;
+        for child in children {
+            keys += child.weight.keys;
+            arena.put_word(child.pointer);
+            arena.put_bytes(&(keys as u32).to_le_bytes());
         }
-        pieces().for_each(|piece| arena.put_bytes(piece));
-        parent.push(
-            self.key(keys.start),
-            Some((pointer, if height == 0 { keys.len() } else { below })),
-        );
-        Ok(())
+        let mut removals = 0;
+        for rank in counted {
+            removals += self.weight_of(rank).removals;
+            arena.put_bytes(&(removals as u32).to_le_bytes());
+        }
+        for piece in pieces() {
+            arena.put_bytes(piece);
+        }
+        parent.push_child(first_key, Subtree { pointer, weight })
     }
 
-    /// Writes branches over these nodes of `height` until there is one. Gives it and its count.
+    /// Writes branches over these nodes of `height` until there is one.
     pub(super) fn into_root(
         mut self,
         mut height: u8,
         arena: &mut Arena,
-    ) -> Result<Option<(Word, usize)>, Fault> {
+    ) -> Result<Option<Subtree>, Fault> {
         while self.len() > 1 {
             height = height.checked_add(1).ok_or(Fault::Malformed)?;
             let mut parent = Self::default();

@@ -3,20 +3,19 @@
 
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
-use super::IndexNumber;
-use super::merged::MergedKeys;
-use super::node::{Level, Node, shared_len};
+use super::cursor::KeyCursor;
+use super::node::{Level, Node, Subtree, shared_len};
 use super::page::seal;
+use super::{IndexNumber, RunId};
 use crate::error::Result;
 use crate::heap::{Arena, BlockKind, Fault};
-use crate::pages::bounded::Bounded;
 use crate::pages::packer::Cuts;
 use crate::pages::rows::Direction;
 use crate::pages::set::PageSet;
 
 pub(super) struct KeyPacker<'p> {
     pager: &'p Pager,
-    index: IndexNumber,
+    run: RunId,
     tail: Tail,
     cuts: Cuts,
     arena: Arena,
@@ -31,26 +30,17 @@ pub(super) struct KeyPacker<'p> {
 
 impl<'p> KeyPacker<'p> {
     /// `low` is the lowest key that the first page is to own.
-    pub(super) fn new(
-        pager: &'p Pager,
-        index: IndexNumber,
-        low: &[u8],
-        tail: Tail,
-        cuts: Cuts,
-    ) -> Self {
+    pub(super) fn new(pager: &'p Pager, run: RunId, low: &[u8], tail: Tail, cuts: Cuts) -> Self {
         let (arena, leaf, leaves, last, written) = Default::default();
-        Self { pager, index, tail, cuts, arena, leaf, leaves, last, low: low.to_vec(), written }
+        Self { pager, run, tail, cuts, arena, leaf, leaves, last, low: low.to_vec(), written }
     }
 
     #[inline]
-    pub(super) fn push(&mut self, key: &[u8]) -> Result<()> {
-        match self.leaf.len().checked_sub(1) {
-            Some(last) if self.leaf.key(last) >= key => return Err(Fault::Malformed.into()),
-            Some(_) if !self.leaf.is_full_without(key) => {}
-            _ => self.start_leaf(key)?,
+    pub(super) fn push(&mut self, key: &[u8], is_removal: bool) -> Result<()> {
+        if self.leaf.len() == 0 || self.leaf.is_full_without(key) {
+            self.start_leaf(key)?;
         }
-        self.leaf.push(key, None);
-        Ok(())
+        Ok(self.leaf.push_key(key, is_removal)?)
     }
 
     /// Adds all the keys of a leaf. It has no pointers, so its bytes are good anywhere.
@@ -59,7 +49,8 @@ impl<'p> KeyPacker<'p> {
         leaf.read_key(0, &mut first)?;
         self.start_leaf(&first)?;
         let pointer = self.arena.block(BlockKind::OWNER, leaf.bytes())?;
-        self.leaves.push(&first, Some((pointer, leaf.len)));
+        self.leaves
+            .push_child(&first, Subtree { pointer, weight: leaf.weight_before(leaf.len) })?;
         Ok(leaf.read_key(leaf.len - 1, &mut self.last)?)
     }
 
@@ -80,8 +71,8 @@ impl<'p> KeyPacker<'p> {
     fn end_leaf(&mut self) -> Result<(), Fault> {
         if self.leaf.len() > 0 {
             self.leaf.write_node(0..self.leaf.len(), 0, &mut self.arena, &mut self.leaves)?;
-            self.leaf.key(self.leaf.len() - 1).clone_into(&mut self.last);
-            self.leaf.clear();
+            self.leaf.keys.key(self.leaf.len() - 1).clone_into(&mut self.last);
+            self.leaf.keys.truncate(0);
         }
         Ok(())
     }
@@ -91,7 +82,7 @@ impl<'p> KeyPacker<'p> {
             return Ok(());
         };
         let summary = seal(&mut self.arena, root)?;
-        let (owner, body, tail) = (self.index.owner(), self.arena.space().tail(), self.tail);
+        let (owner, body, tail) = (self.run.owner(), self.arena.space().tail(), self.tail);
         self.written.push(self.pager.write_page(NewPage {
             owner,
             low: &self.low,
@@ -118,19 +109,9 @@ pub(crate) fn repack(
     index: IndexNumber,
     tail: Tail,
 ) -> Result<Vec<Page>> {
-    let mut packer = KeyPacker::new(to, index, &[], tail, Cuts::full(to));
-    let (mut steps, mut key) = (Bounded::new(set), Vec::new());
-    loop {
-        let (set, meter) = steps.step();
-        let mut keys = MergedKeys::new(set, index, |tree| Ok(tree.rank_of(&key)?..tree.len()))?;
-        loop {
-            if !keys.next(Direction::Forward, &mut key)? {
-                return packer.finish();
-            }
-            packer.push(&key)?;
-            if meter.is_due() {
-                break key.push(0);
-            }
-        }
-    }
+    let mut packer = KeyPacker::new(to, RunId::at_depth(index, 0), &[], tail, Cuts::full(to));
+    let runs = set.index_runs(index).iter().map(|run| &**run);
+    KeyCursor::new(runs, Vec::new(), &[], None, Direction::Forward)?
+        .for_each_starting(&[], |key| packer.push(key, false))?;
+    packer.finish()
 }

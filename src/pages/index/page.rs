@@ -1,11 +1,12 @@
 //! One index page as it lies in the file. Its summary points at its root node.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::{PageReader, Summary, TRAILER_BYTES};
 
-use super::node::Node;
+use super::node::{Node, Subtree, Weight};
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Offset, Space, Word, verified_block};
 use crate::pages::body::{unverified_space, verified_space};
@@ -21,26 +22,46 @@ pub(crate) struct IndexPage {
     /// Until then, for the nodes that have been verified.
     unverified: Space,
     pub(super) page: PageReader,
-    pub(super) counts: Counts,
+    pub(super) weight: Weight,
+    pub(super) dead_bytes: usize,
     pub(in crate::pages) root: Word,
     nodes_read: AtomicU32,
 }
 
+/// Where a leaf is in its page, and among the keys of its run.
+#[derive(Clone, Copy)]
+pub(super) struct LeafPlace {
+    pub(super) pointer: Word,
+    pub(super) before: Weight,
+    len: u64,
+}
+
+impl LeafPlace {
+    #[inline]
+    pub(super) fn ranks(&self) -> Range<u64> {
+        self.before.keys..self.before.keys + self.len
+    }
+}
+
 impl IndexPage {
     pub(crate) fn new(page: PageReader) -> Self {
-        let (counts, root) = Counts::of(&page);
+        let (Counts { entries, dead_bytes, holding_links: removals }, root) = Counts::of(&page);
+        // A key takes two bytes at least, which bounds a walk through malformed nodes.
+        let weight =
+            Weight { keys: entries.min(page.body_len()) as u64, removals: removals as u64 };
         Self {
             whole: OnceLock::new(),
             unverified: unverified_space(&page),
             page,
-            counts,
+            weight,
+            dead_bytes,
             root: Word::pointer(root),
             nodes_read: AtomicU32::new(0),
         }
     }
 
     pub(super) fn live_bytes(&self) -> usize {
-        self.page.body_len().saturating_sub(self.counts.dead_bytes)
+        self.page.body_len().saturating_sub(self.dead_bytes)
     }
 
     /// Verifies the whole page.
@@ -49,10 +70,15 @@ impl IndexPage {
         Ok(self.whole.get_or_init(|| space))
     }
 
-    /// The same for a copy, which must not give a fresh checksum to bytes that were damaged since they were read.
-    pub(super) fn verify_afresh(&self) -> Result<()> {
-        self.page.verify_afresh()?;
-        self.whole().map(drop)
+    /// Whether reading it would add plaintext to an encrypted store that has no room for more.
+    #[inline]
+    pub(super) fn is_over_budget(&self) -> bool {
+        self.whole.get().is_none() && self.page.is_over_budget()
+    }
+
+    /// The same page, with plaintext that no snapshot shares.
+    pub(super) fn unshared(&self) -> Self {
+        Self::new(self.page.reader())
     }
 
     /// A heap to append to, through which nothing of the page is read.
@@ -93,36 +119,37 @@ impl IndexPage {
         if child.height < parent.height { Ok(child) } else { Err(Fault::Malformed.into()) }
     }
 
-    /// How many of the page's keys are less than `key`, and the leaf that the last of them is in
-    /// with the rank of its first key.
+    /// Goes from the root to a leaf. `choose` picks a child, given a branch and the rank of its first key. `before` is
+    /// the keys of the earlier pages.
     #[inline]
-    pub(super) fn rank_of(&self, key: &[u8]) -> Result<(usize, (Node<'_>, usize))> {
-        let (mut node, mut start) = (self.node(self.root)?, 0);
+    pub(super) fn descend(
+        &self,
+        mut before: Weight,
+        choose: impl Fn(&Node<'_>, u64) -> Result<usize, Fault>,
+    ) -> Result<(Node<'_>, LeafPlace)> {
+        let mut pointer = self.root;
+        let mut node = self.node(pointer)?;
         while node.height > 0 {
-            let child = node.count_below(key)?.saturating_sub(1);
-            start += node.start(child);
+            let child = choose(&node, before.keys)?;
+            before = before + node.weight_before(child);
+            pointer = node.child(child)?;
             node = self.child(&node, child)?;
         }
-        Ok((start + node.count_below(key)?, (node, start)))
-    }
-
-    /// The leaf that holds the key of `rank`, and the rank of its first key.
-    pub(super) fn leaf_of(&self, rank: usize) -> Result<(Node<'_>, usize)> {
-        let (mut node, mut start) = (self.node(self.root)?, 0);
-        while node.height > 0 {
-            let child =
-                (1..node.len).take_while(|&child| start + node.start(child) <= rank).count();
-            start += node.start(child);
-            node = self.child(&node, child)?;
-        }
-        if rank - start < node.len { Ok((node, start)) } else { Err(Fault::Malformed.into()) }
+        Ok((node, LeafPlace { pointer, before, len: node.len as u64 }))
     }
 }
 
-/// Ends a write to an index page.
-pub(super) fn seal(arena: &mut Arena, (root, entries): (Word, usize)) -> Result<Summary, Fault> {
+/// Ends a write to an index page. It has no links, so its summary counts its removals in their place.
+pub(super) fn seal(
+    arena: &mut Arena,
+    Subtree { pointer, weight }: Subtree,
+) -> Result<Summary, Fault> {
     let dead_bytes = arena.tally.dead_bytes.min(arena.space().len());
     Own::Trailer.begin(arena, TRAILER_BYTES)?;
-    Ok(Counts { entries, dead_bytes, holding_links: 0 }
-        .summary(root.target().ok_or(Fault::Malformed)?))
+    let counts = Counts {
+        entries: weight.keys as usize,
+        dead_bytes,
+        holding_links: weight.removals as usize,
+    };
+    Ok(counts.summary(pointer.target().ok_or(Fault::Malformed)?))
 }

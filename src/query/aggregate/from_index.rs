@@ -3,12 +3,13 @@
 use super::running::{Argument, Function, Running, Shown};
 use super::sum::Sum;
 use super::tally::Group;
+use crate::engine::Objects;
 use crate::error::Result;
-use crate::heap::{Field, Reading, Value};
+use crate::heap::{Field, Reading};
 use crate::index::KeyRange;
 use crate::index::key::{self, MISSING};
 use crate::model::{Id, SoupNumber};
-use crate::pages::{Direction, Renew};
+use crate::pages::Direction;
 use crate::query::spec::{Order, Spec};
 use crate::query::state::State;
 use crate::schema::StoredIndex;
@@ -35,10 +36,9 @@ pub(super) fn groups(
         let (definition, parts) = (&index.definition, index.definition.parts());
         let is_second = |field: &Field| matches!(parts, [_, part] if part.keyed == *field && !part.is_descending && *field.reading() == Reading::Plain);
         if parts[0].keyed == *by
-            && !(parts[0].is_descending || definition.has_many_keys() || definition.uses_times())
+            && !(parts[0].is_descending || definition.has_many_keys())
             && definition.collation() == spec.collation
             && arguments.iter().all(|argument| is_second(argument.field()))
-            && state.meter().allows(state.directory().pages(index.number.owner()))
             && !state.meets_references(index)?
             && state.indexes().count(state, index, KeyRange::starting_with(&[]))?
                 == state.entry_count(soup)
@@ -57,22 +57,25 @@ struct Walk<'w, 'v> {
     arguments: &'w [Argument],
 }
 
-impl<'v> Walk<'_, 'v> {
-    fn value(&self, id: Id, field: &Field) -> Result<Value<'v>> {
-        self.state.subject_at((self.soup, id))?.get(self.state, field)
-    }
-
-    fn shown(&self, id: Id, field: &Field) -> Result<Shown> {
-        Shown::new(id, self.value(id, field)?)
+impl Walk<'_, '_> {
+    fn shown(&self, objects: &Objects, id: Id, field: &Field) -> Result<Shown> {
+        Shown::new(id, objects.entry_at((self.soup, id))?.first_at(field)?)
     }
 
     fn groups(&self) -> Result<Option<Vec<Group>>> {
-        let (mut groups, mut rest, mut count) = (Vec::new(), KeyRange::starting_with(&[]), 0);
-        while let Some(first) =
-            self.state.scan(self.index, rest.clone(), Direction::Forward)?.next_key()?
-        {
+        let mut groups = Vec::new();
+        let mut rest = KeyRange::starting_with(&[]);
+        let mut count = 0;
+        let mut is_complete = false;
+        self.state.repeat_until(|objects| {
+            let mut scan = self.state.scan(self.index, rest.clone(), Direction::Forward)?;
+            let Some(first) = scan.next_key()? else {
+                is_complete = true;
+                return Ok(true);
+            };
             // Only the value tells where its part of the key ends.
-            let (value, mut prefix) = (self.value(first.id, self.by)?, Vec::new());
+            let value = objects.entry_at((self.soup, first.id))?.first_at(self.by)?;
+            let mut prefix = Vec::new();
             key::write_as(
                 value,
                 self.by.reading(),
@@ -80,19 +83,21 @@ impl<'v> Walk<'_, 'v> {
                 &mut prefix,
             )?;
             let is_worth_it = (groups.len() as u64) < 64 + count / LEAST_GROUP_LEN;
-            match (self.group(&prefix)?, key::successor(&prefix)) {
+            match (self.group(objects, &prefix)?, key::successor(&prefix)) {
                 (Some(group), Some(next)) if is_worth_it && first.key.starts_with(&prefix) => {
-                    (count, rest.low) = (count + group.count, next);
+                    count += group.count;
+                    rest.low = next;
                     groups.push(group);
+                    Ok(false)
                 }
-                _ => return Ok(None),
+                _ => Ok(true),
             }
-        }
-        Ok(Some(groups))
+        })?;
+        Ok(is_complete.then_some(groups))
     }
 
     /// `None` if a value is not an integer.
-    fn group(&self, prefix: &[u8]) -> Result<Option<Group>> {
+    fn group(&self, objects: &Objects, prefix: &[u8]) -> Result<Option<Group>> {
         let (mut count, mut least_id, mut is_usable, has_arguments) =
             (0, Id::MAX, true, !self.arguments.is_empty());
         // The values come in order, and equal ones by id.
@@ -123,13 +128,13 @@ impl<'v> Walk<'_, 'v> {
             };
             Ok(Running::Extreme(
                 holder
-                    .map(|id| self.shown(id, argument.field()))
+                    .map(|id| self.shown(objects, id, argument.field()))
                     .transpose()?
                     .map(|shown| (Vec::new(), shown)),
             ))
         });
         let group = Group {
-            key: self.shown(least_id, self.by)?,
+            key: self.shown(objects, least_id, self.by)?,
             count,
             last: 0,
             running: running.collect::<Result<_>>()?,

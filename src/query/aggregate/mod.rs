@@ -61,14 +61,17 @@ pub(crate) fn aggregate(
     let is_ordered = spec.limit.is_some() || matches!(spec.order, Order::Index(_));
     let spec =
         Spec { order: if is_ordered { spec.order.clone() } else { Order::Id }, ..spec.clone() };
-    let (plan, uses_times) = (Plan::new(state, &spec)?, compiler.uses_times());
-    let start = || Tally::new(spec.collation, by.as_ref(), &arguments, uses_times);
+    let plan = Plan::new(state, &spec)?;
+    let start = || Tally::new(spec.collation, by.as_ref(), &arguments);
     let mut tally = start()?;
     if let Some(batches) = Batches::new(state, &spec, &plan) {
-        let parts = batches.fold(start, |part, rows| part.add_rows(state, plan.soup, rows))?;
-        parts.into_iter().try_for_each(|part| tally.merge(part))?;
+        let parts =
+            batches.fold(start, |part, objects, rows| part.add_rows(objects, plan.soup, rows))?;
+        let mut parts = parts.into_iter();
+        tally = parts.next().unwrap_or(tally);
+        parts.try_for_each(|part| tally.merge(part))?;
     } else {
-        for_each_result(state, (plan, spec.limit), |state, entry| tally.add(state, entry))?;
+        for_each_result(state, plan, spec.limit, |entry| tally.add(entry))?;
     }
     Ok(tally.finish())
 }

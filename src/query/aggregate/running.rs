@@ -3,7 +3,7 @@
 use super::sum::Sum;
 use crate::engine::Entry;
 use crate::error::{Result, printable};
-use crate::heap::{Field, Reading, Value};
+use crate::heap::{Field, Reading, Repeats, Value};
 use crate::index::key;
 use crate::model::{Id, OwnedValue};
 use crate::query::compile::{Compiler, bad_query};
@@ -26,7 +26,22 @@ pub(super) struct Argument {
     of: SortField,
 }
 
+impl Function {
+    /// Whether `min` or `max` takes `key` over another that is not the same.
+    fn prefers(self, key: &[u8], other: &[u8]) -> bool {
+        (key < other) == (self == Self::Min)
+    }
+}
+
 impl Argument {
+    /// A value that a path reaches twice counts twice in a sum.
+    pub(super) fn repeats(&self) -> Repeats {
+        match self.function {
+            Function::Sum | Function::Mean => Repeats::Kept,
+            Function::Min | Function::Max => Repeats::Dropped,
+        }
+    }
+
     pub(super) fn new(
         compiler: &mut Compiler<'_>,
         function: Function,
@@ -90,6 +105,20 @@ pub(super) enum Running {
 }
 
 impl Running {
+    /// Takes in each value that an entry has for the argument.
+    #[inline]
+    pub(super) fn add_entry(
+        &mut self,
+        (argument, collation): (&Argument, Collation),
+        entry: Entry<'_>,
+        scratch: &mut Vec<u8>,
+    ) -> Result<()> {
+        entry.any_at(argument.field(), argument.repeats(), |value| {
+            self.add((argument, collation), entry, value, scratch).map(|()| false)
+        })?;
+        Ok(())
+    }
+
     pub(super) fn new(argument: &Argument) -> Self {
         match argument.function {
             Function::Sum | Function::Mean => Self::Sum(Sum::default()),
@@ -114,7 +143,7 @@ impl Running {
             })?,
             (Self::Extreme(best), Self::Extreme(Some((key, shown)))) => match best {
                 Some((own, first)) if *own == key => first.prefer_shown(shown),
-                Some((own, _)) if (*own < key) == (argument.function == Function::Min) => {}
+                Some((own, _)) if argument.function.prefers(own, &key) => {}
                 _ => *best = Some((key, shown)),
             },
             _ => {}
@@ -149,7 +178,7 @@ impl Running {
         match best {
             _ if of.unordered().contains(&key[0]) => return Err(of.refusal(entry, key[0])),
             Some((own, first)) if own == key => first.prefer(entry.id(), value)?,
-            Some((own, _)) if (*own < *key) == (*function == Function::Min) => {}
+            Some((own, _)) if function.prefers(own, key) => {}
             _ => *best = Some((key.clone(), Shown::new(entry.id(), value)?)),
         }
         Ok(())

@@ -4,13 +4,12 @@ use foldhash::HashMap;
 
 use super::Totals;
 use super::running::{Argument, Running, Shown};
-use crate::engine::{Entry, Soup, Subject};
+use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Field, Path, Step, Value};
+use crate::heap::{Column, Field, Path, Repeats, Step, Value};
 use crate::index::key::{self, MISSING};
 use crate::model::Id;
 use crate::pages::Row;
-use crate::query::state::State;
 use crate::schema::Collation;
 
 pub(super) struct Group {
@@ -59,7 +58,6 @@ impl SharedArray {
 }
 
 pub(super) struct Tally<'t> {
-    uses_times: bool,
     collation: Collation,
     by: Option<&'t Field>,
     arguments: &'t [Argument],
@@ -75,13 +73,11 @@ impl<'t> Tally<'t> {
         collation: Collation,
         by: Option<&'t Field>,
         arguments: &'t [Argument],
-        uses_times: bool,
     ) -> Result<Self> {
         let shared =
             arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
         let (groups, places, scratch) = Default::default();
-        let mut tally =
-            Self { uses_times, collation, by, arguments, shared, groups, places, scratch };
+        let mut tally = Self { collation, by, arguments, shared, groups, places, scratch };
         if by.is_none() {
             tally.add_group(Shown::new(0, Value::MISSING)?);
         }
@@ -109,39 +105,34 @@ impl<'t> Tally<'t> {
         Ok(self.places.get(&self.scratch).copied())
     }
 
-    pub(super) fn add<'v>(&mut self, state: &'v State, entry: Entry<'v>) -> Result<()> {
-        let subject = state.subject(entry, self.uses_times)?;
-        self.add_subject(state, entry, subject).map_err(|error| error.in_object(entry.reference()))
+    pub(super) fn add(&mut self, entry: Entry<'_>) -> Result<()> {
+        self.add_to_its_groups(entry).map_err(|error| error.in_object(entry.reference()))
     }
 
     /// Adds entries that it has not had yet.
     pub(super) fn add_rows<'v>(
         &mut self,
-        state: &'v State,
+        objects: &'v Objects,
         soup: Soup,
         rows: &[Row<'v>],
     ) -> Result<()> {
-        if self.by.is_some() || self.uses_times {
-            return rows.iter().try_for_each(|&row| self.add(state, state.entry_of(soup, row)));
+        if self.by.is_some() {
+            return rows.iter().try_for_each(|&row| self.add(objects.entry_of(soup, row)));
         }
         self.groups[0].count += rows.len() as u64;
         for (running, argument) in self.groups[0].running.iter_mut().zip(self.arguments) {
-            let path = argument.field().as_path().expect("only an entry's time has no path");
-            let mut column = Column::new(path);
+            let mut column = argument.field().as_path().map(Column::new);
             for (at, &row) in rows.iter().enumerate() {
                 Row::prefetch_ahead(rows, at);
-                if running.add_if_plain(column.get(state.value_of(row))) {
-                    continue;
+                if !column
+                    .as_mut()
+                    .is_some_and(|own| running.add_if_plain(own.get(objects.value_of(row))))
+                {
+                    let entry = objects.entry_of(soup, row);
+                    let added =
+                        running.add_entry((argument, self.collation), entry, &mut self.scratch);
+                    added.map_err(|error| error.in_object(entry.reference()))?;
                 }
-                let entry = state.entry_of(soup, row);
-                let add = |value| {
-                    running
-                        .add((argument, self.collation), entry, value, &mut self.scratch)
-                        .map(|()| false)
-                };
-                state
-                    .any_at(entry.value(), path, add)
-                    .map_err(|error| error.in_object(entry.reference()))?;
             }
         }
         Ok(())
@@ -167,95 +158,69 @@ impl<'t> Tally<'t> {
         Ok(())
     }
 
-    fn add_subject<'v>(
-        &mut self,
-        state: &'v State,
-        entry: Entry<'v>,
-        subject: Subject<'v>,
-    ) -> Result<()> {
-        let Some(by) = self.by else { return self.add_to(state, 0, entry, subject) };
+    fn add_to_its_groups(&mut self, entry: Entry<'_>) -> Result<()> {
+        let Some(by) = self.by else { return self.add_to(0, entry) };
         let mut has_value = false;
         let mut add_under = |value| {
             let place = match self.place_of(by, value)? {
                 Some(place) => self.groups[place].key.prefer(entry.id(), value).map(|()| place)?,
                 None => self.add_group(Shown::new(entry.id(), value)?),
             };
-            self.add_to(state, place, entry, subject)
+            self.add_to(place, entry)
         };
-        subject.any_at(state, by, |value| {
+        entry.any_at(by, Repeats::Dropped, |value| {
             has_value = true;
             add_under(value).map(|()| false)
         })?;
         if !has_value {
             add_under(Value::MISSING)?;
         }
-        (0..self.shared.len()).try_for_each(|number| self.add_elements(state, by, number, entry))
+        (0..self.shared.len()).try_for_each(|number| self.add_elements(by, number, entry))
     }
 
     /// Counts an entry once in a group, with the arguments that are of the whole entry.
     #[inline]
-    fn add_to<'v>(
-        &mut self,
-        state: &'v State,
-        place: usize,
-        entry: Entry<'v>,
-        subject: Subject<'v>,
-    ) -> Result<()> {
+    fn add_to(&mut self, place: usize, entry: Entry<'_>) -> Result<()> {
         let group = &mut self.groups[place];
-        if std::mem::replace(&mut group.last, entry.id()) != entry.id() {
-            group.count += 1;
-            for ((running, argument), _) in group
-                .running
-                .iter_mut()
-                .zip(self.arguments)
-                .zip(&self.shared)
-                .filter(|(_, shared)| shared.is_none())
-            {
-                subject.any_at(state, argument.field(), |value| {
-                    running
-                        .add((argument, self.collation), entry, value, &mut self.scratch)
-                        .map(|()| false)
-                })?;
+        if std::mem::replace(&mut group.last, entry.id()) == entry.id() {
+            return Ok(());
+        }
+        group.count += 1;
+        for (number, argument) in self.arguments.iter().enumerate() {
+            if self.shared[number].is_none() {
+                group.running[number].add_entry(
+                    (argument, self.collation),
+                    entry,
+                    &mut self.scratch,
+                )?;
             }
         }
         Ok(())
     }
 
     /// Gives one argument the values of each element, in that element's groups.
-    fn add_elements<'v>(
-        &mut self,
-        state: &'v State,
-        by: &Field,
-        number: usize,
-        entry: Entry<'v>,
-    ) -> Result<()> {
+    fn add_elements(&mut self, by: &Field, number: usize, entry: Entry<'_>) -> Result<()> {
         let Some(shared) = self.shared[number].take() else { return Ok(()) };
-        let values_in =
-            |element: Value<'v>, path: &Path, visit: &mut dyn FnMut(Value<'v>) -> Result<()>| {
-                let target = element
-                    .link()
-                    .filter(|_| path.steps().len() > 0)
-                    .map(|link| state.value((link.soup, link.id)))
-                    .transpose()?;
-                state.any_at(target.unwrap_or(element), path, |value| visit(value).map(|()| false))
-            };
-        let added = state.any_at(entry.value(), &shared.elements, |element| {
+        let argument = &self.arguments[number];
+        let detour = &mut entry.objects().detour();
+        let added = entry.walk(&shared.elements, argument.repeats(), |element| {
             let mut places = Vec::new();
-            values_in(element, &shared.key, &mut |key| {
-                self.place_of(by, key).map(|place| places.extend(place))
+            shared.key.walk_on(element, Repeats::Dropped, detour, &mut |key| {
+                places.extend(self.place_of(by, key)?);
+                Ok(false)
             })?;
             places.sort_unstable();
             places.dedup();
-            let argument = (&self.arguments[number], self.collation);
-            values_in(element, &shared.argument, &mut |value| {
-                places.iter().try_for_each(|&place| {
+            shared.argument.walk_on(element, argument.repeats(), detour, &mut |value| {
+                for &place in &places {
                     self.groups[place].running[number].add(
-                        argument,
+                        (argument, self.collation),
                         entry,
                         value,
                         &mut self.scratch,
-                    )
-                })
+                    )?;
+                }
+                Ok(false)
             })
         });
         self.shared[number] = Some(shared);

@@ -21,7 +21,7 @@ use super::position::Spot;
 use super::prepared::Prepared;
 use super::spec::Spec;
 use super::state::State;
-use crate::engine::{CATALOG, times_of};
+use crate::engine::{CATALOG, Objects, times_of};
 use crate::error::Result;
 use crate::history::Changes;
 use crate::model::{Id, SoupNumber, sort_ids};
@@ -123,10 +123,9 @@ impl Live {
         touched: &[Id],
         changed: &[Id],
     ) -> Result<ListEdits> {
-        let spot_in = |state: &State, id| -> Result<Option<Spot>> {
-            let entry = state.get(state.reference(self.soup(), id))?;
-            let spot =
-                entry.map(|entry| self.prepared.spot_of(state, entry)).transpose()?.flatten();
+        let spot_in = |objects: &Objects, id| -> Result<Option<Spot>> {
+            let entry = objects.get(objects.reference(self.soup(), id))?;
+            let spot = entry.map(|entry| self.prepared.spot_in(entry)).transpose()?.flatten();
             let is_kept = |spot: &Spot| {
                 self.boundary
                     .as_ref()
@@ -135,9 +134,10 @@ impl Live {
             Ok(spot.filter(is_kept))
         };
         let mut moves = Vec::new();
-        for &id in touched {
+        Objects::for_each_in([old, new], touched, |[old, new], &id| {
             moves.push((id, [spot_in(old, id)?, spot_in(new, id)?]));
-        }
+            Ok(())
+        })?;
         moves.retain(|(_, spots)| spots.iter().any(Option::is_some));
         // These may be pushed over the limit, or drawn back within it.
         let (limit, reach) = (limit_of(&self.spec), moves.len());
@@ -188,13 +188,10 @@ fn run(
     state: &State,
     spec: &Spec<'static>,
 ) -> Result<(Arc<Prepared<'static>>, Vec<Spot>, Option<Spot>)> {
-    let (kept, mut spots) = (kept_of(spec), Vec::new());
+    let kept = kept_of(spec);
     let mut prepared =
         Prepared::new(state, Plan::new(state, spec)?, spec.limit.map(|_| kept as u64))?;
-    prepared.visit_until(state, |_, stream, entry| {
-        spots.push(stream.spot(entry)?);
-        Ok(spots.len() >= kept)
-    })?;
+    let spots = prepared.spots(state, kept)?;
     Arc::get_mut(&mut prepared).expect("no stream is left").listed = None;
     let boundary = spots.last().filter(|_| spots.len() == kept).cloned();
     Ok((prepared, spots, boundary))

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::Objects;
+use crate::engine::{Objects, RowRange};
 use crate::error::Result;
-use crate::heap::{Field, Path, Step, Value};
+use crate::heap::{Field, Path, Repeats, Step, Value};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::query::spec::{Clause, Comparison, Order, Spec};
 use crate::query::state::State;
@@ -35,7 +35,7 @@ impl Reads {
         }
         let mut links = Vec::new();
         if must_look {
-            state.any_row_from((soup, 0), |state, row| {
+            state.any_row(RowRange::all(soup), |state, row| {
                 reads.find(state, row.id, state.value_of(row), &mut links).map(|()| false)
             })?;
         }
@@ -79,7 +79,7 @@ impl Reads {
                 links.extend(object.map(|object| (object, id)));
                 object.map(|object| state.value(object)).transpose()
             };
-            path.walk(value, target, &mut |_| Ok(false))?;
+            path.walk(value, Repeats::Dropped, target, &mut |_| Ok(false))?;
         }
         Ok(())
     }
@@ -108,7 +108,9 @@ impl Reads {
         let mut found = [Vec::new(), Vec::new()];
         for (state, links) in states.into_iter().zip(&mut found).filter(|_| !self.paths.is_empty())
         {
-            ids.iter().try_for_each(|&id| self.find(state, id, state.value((soup, id))?, links))?;
+            state.for_each(ids, |objects, &id| {
+                self.find(objects, id, objects.value((soup, id))?, links)
+            })?;
         }
         Ok(found)
     }

@@ -91,9 +91,8 @@ impl<'r> Reader<'r> {
             holders: vec![0; phrases.len()],
             ..Counts::default()
         };
-        for entry in self.state.entries(self.soup, ..) {
-            let (id, length) =
-                entry.and_then(|entry| Ok((entry.id(), self.read(entry, phrases)?)))?;
+        self.state.for_each_entry(self.soup, |entry| {
+            let length = self.read(entry, phrases)?;
             let uses = || self.uses.iter().map(|(uses, _)| *uses);
             counts.total_length += length;
             counts
@@ -102,16 +101,17 @@ impl<'r> Reader<'r> {
                 .zip(uses())
                 .for_each(|(holders, uses)| *holders += u64::from(uses > 0.0));
             if uses().all(|uses| uses > 0.0) {
-                counts.ids.push(id);
+                counts.ids.push(entry.id());
                 counts.lengths.push(length);
                 counts.uses.iter_mut().zip(uses()).for_each(|(all, own)| all.push(own));
             }
-        }
+            Ok(())
+        })?;
         Ok(counts)
     }
 
     /// Counts the uses of each phrase in an entry, and gives its length.
-    fn read(&mut self, entry: Entry<'r>, phrases: &[Phrase]) -> Result<u64> {
+    fn read(&mut self, entry: Entry<'_>, phrases: &[Phrase]) -> Result<u64> {
         let mut length = 0;
         self.uses.clear();
         self.uses.resize(phrases.len(), (0.0, 0));
@@ -133,7 +133,7 @@ impl<'r> Reader<'r> {
         Ok(length)
     }
 
-    fn uses(&mut self, entry: Entry<'r>, phrase: &Phrase) -> Result<f64> {
+    fn uses(&mut self, entry: Entry<'_>, phrase: &Phrase) -> Result<f64> {
         self.read(entry, std::slice::from_ref(phrase)).map(|_| self.uses[0].0)
     }
 }
@@ -188,7 +188,7 @@ impl Postings<'_> {
             key::write_text(term, &mut key);
             key.truncate(key.len() - usize::from(!is_whole));
             Ok((
-                KeyRange::starting_with(&key).stored_count(self.reader.state, self.index)?,
+                self.reader.state.estimate(self.index, &KeyRange::starting_with(&key))?,
                 key,
                 is_whole,
             ))
@@ -214,10 +214,10 @@ impl Postings<'_> {
             }
         }
         let mut uses = Vec::with_capacity(found.len());
-        for (id, counts) in found {
+        state.for_each(found, |objects, (id, counts)| {
             // The index knows neither the order of terms nor a very high count.
             let own = match terms.len() > 1 || counts.contains(&u8::MAX) {
-                true => self.reader.uses(state.entry(self.reader.soup.reference(id))?, phrase)?,
+                true => self.reader.uses(objects.entry(self.reader.soup.reference(id))?, phrase)?,
                 false => self
                     .reader
                     .fields
@@ -228,7 +228,8 @@ impl Postings<'_> {
                     }),
             };
             uses.extend((own > 0.0).then_some((id, own)));
-        }
+            Ok(())
+        })?;
         let holders = holders.unwrap_or(uses.len() as u64);
         Ok((if let Some(wanted) = wanted { among(uses, wanted) } else { uses }, holders))
     }

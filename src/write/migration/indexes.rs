@@ -69,9 +69,8 @@ impl Wanted {
                     | Error::IndexExists { .. }
                     | Error::BadIndex { .. }),
                 ) if self.added.contains(index) => return Err(in_the_way(self.soup, index, error)),
-                other => other?,
+                other => names.push(other?),
             }
-            names.push(resolve(writing, number, index.clone())?.name());
         }
         // Their order must not depend on which of them could stay.
         let place = |index: &StoredIndex| names.iter().position(|name| *name == index.name);

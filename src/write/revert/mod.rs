@@ -10,7 +10,7 @@ use super::writing::Writing;
 use crate::engine::Objects;
 use crate::error::{Error, Result};
 use crate::gc::Marks;
-use crate::heap::Path;
+use crate::heap::{Path, Rewind};
 use crate::history::{Changes, Item};
 
 struct Reversal<'r> {
@@ -53,6 +53,16 @@ impl Reversal<'_> {
         writing.engine().require_loose_objects()?;
         self.build_indexes(writing, indexes)?;
         self.check_rules(writing)
+    }
+
+    fn for_each<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        mut visit: impl FnMut(&Reversal<'_>, T) -> Result<()>,
+    ) -> Result<()> {
+        Objects::for_each_in([self.target, self.source], items, |[target, source], item| {
+            visit(&Reversal { target, source, ..*self }, item)
+        })
     }
 
     fn is_exact(&self) -> bool {

@@ -36,29 +36,36 @@ impl Reversal<'_> {
         // In this order, unique keys are given up before they are taken.
         let mut held_up = Vec::new();
         for wanted in [Change::Added, Change::Changed] {
-            for (object, change) in all.clone().filter(|&(_, change)| change == wanted) {
-                match self.write_object(writing, object, change) {
-                    Err(Error::Duplicate { .. }) => held_up.push(object),
-                    other => other?,
-                }
-            }
+            self.for_each(
+                all.clone().filter(|&(_, change)| change == wanted),
+                |own, (object, change)| {
+                    match own.write_object(writing, object, change) {
+                        Err(Error::Duplicate { .. }) => held_up.push(object),
+                        other => other?,
+                    }
+                    Ok(())
+                },
+            )?;
         }
         // Entries may have swapped their keys.
-        let (mut taken_out, mut merged) = (Vec::new(), Vec::new());
-        for object in held_up.into_iter().chain(self.only_retimed()?) {
-            match identical(writing.value(object)?, self.source.value(object)?) {
-                true => writing.write(object, Remove).map(|_| taken_out.push(object))?,
-                false => merged.push(object),
+        let mut taken_out = Vec::new();
+        let mut merged = Vec::new();
+        self.for_each(held_up.into_iter().chain(self.only_retimed()?), |own, object| {
+            if identical(writing.value(object)?, own.source.value(object)?) {
+                writing.write(object, Remove)?;
+                taken_out.push(object);
+            } else {
+                merged.push(object);
             }
-        }
-        merged
-            .into_iter()
-            .try_for_each(|object| self.write_object(writing, object, Change::Changed))?;
-        taken_out.into_iter().try_for_each(|object| self.patch(writing, object, &[], true))?;
+            Ok(())
+        })?;
+        self.for_each(merged, |own, object| own.write_object(writing, object, Change::Changed))?;
+        self.for_each(taken_out, |own, object| own.patch(writing, object, &[], true))?;
         let roots = self.changes.of(ROOTS).iter().map(|_| ((ROOTS, ROOTS_ID), Change::Changed));
-        for (object, change) in all.filter(|&(_, change)| change == Change::Removed).chain(roots) {
-            self.write_object(writing, object, change)?;
-        }
+        let removed = all.filter(|&(_, change)| change == Change::Removed);
+        self.for_each(removed.chain(roots), |own, (object, change)| {
+            own.write_object(writing, object, change)
+        })?;
         self.bring_back_loose_objects(writing)
     }
 
@@ -151,7 +158,7 @@ impl Reversal<'_> {
             return Err(Error::CannotRevert { object: None, item, path: String::new() });
         }
         let stamp = match self.is_exact() && !soup.is_hidden() {
-            true => Stamp::Given(self.target.value((times_of(soup), id))?.as_i64()),
+            true => Stamp::Given(self.target.time_of((soup, id))?.as_i64()),
             false => Stamp::Now,
         };
         // A value that fitted this description once needs no check, which only some programs could make.

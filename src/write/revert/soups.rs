@@ -125,6 +125,7 @@ impl Reversal<'_> {
         writing.engine().edit_catalog(soup, |catalog| {
             catalog.set_soup(soup, if is_reset { wanted.name } else { own.name }, lineage);
             catalog.edit(soup, |own| {
+                own.has_bare_references |= settings.has_bare_references;
                 own.is_linked_from_loose |= settings.is_linked_from_loose || !now.has(soup);
                 if has_other_import {
                     own.imported = settings.imported.clone();
@@ -162,5 +163,5 @@ impl Reversal<'_> {
 }
 
 fn is_same_index(a: &StoredIndex, b: &StoredIndex) -> bool {
-    a.name == b.name && a.definition.to_value() == b.definition.to_value()
+    a.name == b.name && a.definition.record() == b.definition.record()
 }

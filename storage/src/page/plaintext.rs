@@ -68,6 +68,10 @@ impl Plaintext {
         self.first_use.get().copied()
     }
 
+    pub(super) fn is_under_pressure(&self) -> bool {
+        self.budget.is_under_pressure()
+    }
+
     pub fn maker(&self) -> u64 {
         self.maker
     }

@@ -86,6 +86,14 @@ impl PageReader {
         self.plaintext.is_none()
     }
 
+    /// Whether reading more of it would decrypt, while the budget for plaintext is nearly spent.
+    #[inline]
+    pub fn is_over_budget(&self) -> bool {
+        self.plaintext
+            .as_ref()
+            .is_some_and(|own| own.is_under_pressure() && !own.covers_prefix(self.body_len()))
+    }
+
     /// Makes a range of the body fit to read, unless that has been done.
     #[inline]
     pub fn verify(&self, body_range: Range<usize>) -> Result<()> {

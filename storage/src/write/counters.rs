@@ -26,6 +26,8 @@ pub(super) struct Counters {
     lost: BTreeMap<u32, u64>,
     /// What has been written to the header since `in_header` was read, in case of a kill.
     in_case_of_kill: Option<Reservations>,
+    /// Whether that write has succeeded.
+    is_in_header: bool,
 }
 
 impl Counters {
@@ -51,7 +53,13 @@ impl Counters {
             Some(written) => written,
             None => self.in_header(file)?.clone(),
         };
-        reserve_in_header(file, self.in_case_of_kill.insert(before), &self.running)
+        let reservations = self.in_case_of_kill.insert(before);
+        for (&counter, &end) in &self.running {
+            reservations.reserve(counter, end);
+        }
+        let written = file.write_note(RESERVATIONS_AT, &reservations.encode());
+        self.is_in_header = written.is_ok();
+        written
     }
 
     pub fn has_given_out(&self) -> bool {
@@ -91,7 +99,17 @@ impl Counters {
 
     fn write_to_header(&mut self, file: &StoreFile) -> Result<()> {
         let mut reservations = self.in_header(file)?.clone();
-        reserve_in_header(file, &mut reservations, &self.lost)
+        for (&counter, &end) in &self.lost {
+            reservations.reserve(counter, end);
+        }
+        let bytes = reservations.encode();
+        // An abort has put just these there already.
+        if self.is_in_header
+            && self.in_case_of_kill.as_ref().is_some_and(|own| own.encode() == bytes)
+        {
+            return Ok(());
+        }
+        file.write_note(RESERVATIONS_AT, &bytes)
     }
 
     fn in_header(&mut self, file: &StoreFile) -> Result<&Reservations> {
@@ -102,18 +120,6 @@ impl Counters {
 
 pub(crate) fn read_reservations(file: &StoreFile) -> Result<Reservations> {
     Ok(Reservations::decode(&file.read(RESERVATIONS_AT, RESERVATIONS_BYTES)?))
-}
-
-/// Adds `ends` to `reservations`, and writes those.
-fn reserve_in_header(
-    file: &StoreFile,
-    reservations: &mut Reservations,
-    ends: &BTreeMap<u32, u64>,
-) -> Result<()> {
-    for (&counter, &end) in ends {
-        reservations.reserve(counter, end);
-    }
-    file.write_note(RESERVATIONS_AT, &reservations.encode())
 }
 
 fn move_ends(from: &mut BTreeMap<u32, u64>, to: &mut BTreeMap<u32, u64>) {

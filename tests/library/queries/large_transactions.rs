@@ -54,7 +54,7 @@ fn unique_keys_queries_and_savepoints_hold_while_keys_are_sorted_in_the_file() {
             let soup: Soup = tx.soup("things").unwrap();
             tx.add_index(soup, Index::on("k").unique()).unwrap();
             tx.add_index(soup, Index::on("class")).unwrap();
-            // Enough for every side tree to be in use.
+            // Enough for many runs.
             change_at_random(&mut tx, soup, &mut model, (rng, 2000));
             for _ in 0..4 {
                 let (mut part, mut changed) = (tx.savepoint(), model.clone());

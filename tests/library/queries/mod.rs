@@ -9,5 +9,6 @@ mod operands;
 mod order;
 mod random;
 mod real_data;
+mod sorted_runs;
 mod text;
 mod totals;

@@ -44,7 +44,7 @@ fn a_set_of_respelled_elements_never_loses_the_wrong_one() {
     assert_eq!(updated(&format!("[{FIRST},{SECOND}]"), remove_first), format!("[{SECOND}]"));
     assert_eq!(updated(&format!("[{SECOND},{FIRST}]"), remove_first), format!("[{SECOND}]"));
     let known = "[{'at':'2026-03-02T08:00:00.000Z'},{'at':'2026-03-01T08:00:00.000Z'}]";
-    assert_eq!(updated(known, remove_first), "[{'at':'2026-03-02T08:00:00Z'}]");
+    assert_eq!(updated(known, remove_first), "[{'at':'2026-03-02T08:00:00.000Z'}]");
     let grown = updated(&format!("[{SECOND},{FIRST}]"), |set: &mut HashSet<Event>| {
         _ = set.insert(event(9))
     });

@@ -126,10 +126,14 @@ impl Design {
     }
 
     fn part_mut(&mut self, id: Id) -> &mut Part {
-        let composite =
-            self.composites.get_mut(&id.div_ceil(PARTS_PER_COMPOSITE)).expect("it is there");
-        &mut composite.parts[((id - 1) % PARTS_PER_COMPOSITE) as usize]
+        let (composite, position) = place_of_part(id);
+        &mut self.composites.get_mut(&composite).expect("it is there").parts[position]
     }
+}
+
+/// A part's composite, and its position there.
+fn place_of_part(id: Id) -> (Id, usize) {
+    (id.div_ceil(PARTS_PER_COMPOSITE), ((id - 1) % PARTS_PER_COMPOSITE) as usize)
 }
 
 impl Reading for Design {
@@ -143,8 +147,8 @@ impl Reading for Design {
     }
 
     fn part(&self, id: Id) -> Result<Visited> {
-        let part = &self.composites[&id.div_ceil(PARTS_PER_COMPOSITE)].parts
-            [((id - 1) % PARTS_PER_COMPOSITE) as usize];
+        let (composite, position) = place_of_part(id);
+        let part = &self.composites[&composite].parts[position];
         Ok((part.x, part.connections.each_ref().map(|connection| connection.to)))
     }
 

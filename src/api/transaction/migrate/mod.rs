@@ -24,6 +24,7 @@ use crate::api::typed::describe::description_of;
 use crate::api::{Schema, Steps};
 use crate::engine::Soup;
 use crate::error::Result;
+use crate::heap::Rewind;
 
 impl Transaction {
     /// Like [`Store::declare`](crate::Store::declare), as part of this transaction.

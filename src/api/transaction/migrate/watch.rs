@@ -95,7 +95,7 @@ fn for_each_at<'v>(
     path: &Path,
     mut visit: impl FnMut(Value<'v>) -> Result<()>,
 ) -> Result<()> {
-    path.walk(entry, &mut |_, _| Ok(None), &mut |value| visit(value).map(|()| false)).map(drop)
+    path.walk_locally(entry, &mut |value| visit(value).map(|()| false)).map(drop)
 }
 
 fn is_rounded(value: Value<'_>, risk: Risk) -> Result<bool> {
