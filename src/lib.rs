@@ -111,7 +111,7 @@ pub mod derived {
     pub use {inventory, serde};
 
     pub use crate::api::typed::describe::{Types, absence_of, default_of, ranked, stored};
-    pub use crate::api::typed::field::{FieldInfo, Place, fields_in, whole};
+    pub use crate::api::typed::field::{FieldInfo, FieldPlace, fields_in, whole};
     pub use crate::api::typed::foreign::{coded, stored as traced, untraced};
     pub use crate::api::typed::form::{Codec, Coded};
     pub use crate::api::typed::known::Known;

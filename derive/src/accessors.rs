@@ -11,12 +11,16 @@ use crate::field::{Body, Field, Shape};
 use crate::types::{is_lent, lacks_derive};
 
 pub fn fields(shape: &Shape<'_>) -> TokenStream {
-    let (generics, this) = (&shape.generics, &shape.generics.this);
-    let (parameters, arguments, bounds) =
-        (generics.parameters(), generics.arguments(), generics.bounds());
+    let generics = &shape.generics;
+    let this = &shape.generics.this;
+    let parameters = generics.parameters();
+    let arguments = generics.arguments();
+    let bounds = generics.bounds();
     let name = format_ident!("FieldsOf{}", shape.container.ident);
-    let (mut slots, mut types) = (Vec::new(), Vec::new());
-    let (mut methods, mut forms) = (TokenStream::new(), TokenStream::new());
+    let mut slots = Vec::new();
+    let mut types = Vec::new();
+    let mut methods = TokenStream::new();
+    let mut forms = TokenStream::new();
     for body in &shape.bodies {
         methods.extend(body.variant.map(|variant| variant_test(shape, body, variant)));
         for field in &body.fields {
@@ -35,7 +39,7 @@ pub fn fields(shape: &Shape<'_>) -> TokenStream {
         #forms
 
         pub struct #name<__Root, __Route: __typed::Route, #parameters> #bounds {
-            __place: __derived::Place<__Root, __Route>,
+            __place: __derived::FieldPlace<__Root, __Route>,
             __type: ::std::marker::PhantomData<fn() -> #this>,
             #(#slots: ::std::sync::OnceLock<#types>,)*
         }
@@ -47,7 +51,7 @@ pub fn fields(shape: &Shape<'_>) -> TokenStream {
         impl<#parameters> __typed::HasFields for #this #bounds {
             type Fields<__Root: 'static, __Route: __typed::Route> = #name<__Root, __Route, #arguments>;
 
-            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::Place<__Root, __Route>) -> Self::Fields<__Root, __Route> {
+            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::FieldPlace<__Root, __Route>) -> Self::Fields<__Root, __Route> {
                 #name { __place, __type: ::std::marker::PhantomData, #(#slots: ::std::sync::OnceLock::new(),)* }
             }
         }
@@ -60,7 +64,9 @@ fn method(
     field: &Field<'_>,
     typed: &TokenStream,
 ) -> TokenStream {
-    let (slot, name, steps) = (field.member(), method_name(body, field), steps(shape, body, field));
+    let slot = field.member();
+    let name = method_name(body, field);
+    let steps = steps(shape, body, field);
     let make = match (body.variant, body.style) {
         _ if field.serde.attrs.flatten() => quote!(flattened),
         (Some(_), Style::Newtype) => quote!(content),
@@ -75,14 +81,16 @@ fn method(
         Some(_) => &shape.container.original.vis,
         None => &field.serde.original.vis,
     };
-    let (this, arguments, number) =
-        (&shape.generics.this, shape.generics.arguments(), field.number);
-    let info = match shape.generics.is_empty() {
-        true => quote!({
+    let this = &shape.generics.this;
+    let arguments = shape.generics.arguments();
+    let number = field.number;
+    let info = if shape.generics.is_empty() {
+        quote!({
             static INFO: __derived::FieldInfo = __derived::FieldInfo::new(#slot);
             &INFO
-        }),
-        false => quote!(__derived::FieldInfo::of::<#this>(#number, #slot::<#arguments>)),
+        })
+    } else {
+        quote!(__derived::FieldInfo::of::<#this>(#number, #slot::<#arguments>))
     };
     quote! {
         #[inline]
@@ -94,15 +102,16 @@ fn method(
 
 /// The form of a field, and what has to be defined for that.
 fn form(shape: &Shape<'_>, field: &Field<'_>) -> (TokenStream, Option<TokenStream>) {
-    let (ty, arguments) = (field.serde.ty, shape.generics.arguments());
+    let ty = field.serde.ty;
+    let arguments = shape.generics.arguments();
     let form = match field.codec() {
         Some(codec) => quote!(With<#codec<#arguments>>),
         None if field.serde.attrs.flatten() => quote!(Flattened),
         None if is_lent(ty) => quote!(Lent),
         None if shape.generics.is_mentioned_in(ty) => quote!(Owned),
         None => {
-            let (alias, lacks_derive) =
-                (format_ident!("FormOfField{}", field.number), lacks_derive(ty, &shape.generics));
+            let alias = format_ident!("FormOfField{}", field.number);
+            let lacks_derive = lacks_derive(ty, &shape.generics);
             let form = quote!(<__derived::Lacking<{ #lacks_derive }> as __derived::Choice>::Form);
             return (quote!(#alias), Some(quote!(type #alias = #form;)));
         }
@@ -150,9 +159,11 @@ fn method_name(body: &Body<'_>, field: &Field<'_>) -> Ident {
 }
 
 fn variant_test(shape: &Shape<'_>, body: &Body<'_>, variant: &Variant<'_>) -> TokenStream {
-    let (method, name) =
-        (format_ident!("is_{}", snake_case(variant)), &variant.attrs.name().serialize_name().value);
-    let (own, ident, this) = (&shape.container.ident, &variant.ident, &shape.generics.this);
+    let method = format_ident!("is_{}", snake_case(variant));
+    let name = &variant.attrs.name().serialize_name().value;
+    let own = &shape.container.ident;
+    let ident = &variant.ident;
+    let this = &shape.generics.this;
     let is_unit = matches!(body.style, Style::Unit);
     let test = match shape.container.attrs.tag() {
         _ if shape.is_untagged(body) => {

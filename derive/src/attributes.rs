@@ -40,12 +40,15 @@ impl Attributes {
     pub fn parse(attributes: &[Attribute], site: Site) -> Result<Self> {
         let mut all = Self::default();
         for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("soup")) {
-            let (mut index, mut index_count, mut has_option) = (Index::default(), 0, false);
+            let mut index = Index::default();
+            let mut index_count = 0;
+            let mut has_option = false;
             attribute.parse_nested_meta(|meta| {
                 let name = meta.path.require_ident()?.to_string();
                 match (name.as_str(), site) {
                     ("index" | "unique", _) => {
-                        (index.is_unique, index_count) = (name == "unique", index_count + 1);
+                        index.is_unique = name == "unique";
+                        index_count = index_count + 1;
                         if site == Site::Type {
                             let fields;
                             syn::parenthesized!(fields in meta.input);

@@ -16,8 +16,11 @@ pub fn members(shape: &Shape<'_>) -> TokenStream {
 }
 
 fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
-    let (serde, function, name) = (&field.serde.attrs, field.member(), field.name());
-    let (parameters, bounds) = (shape.generics.parameters(), shape.generics.bounds());
+    let serde = &field.serde.attrs;
+    let function = field.member();
+    let name = field.name();
+    let parameters = shape.generics.parameters();
+    let bounds = shape.generics.bounds();
     let codec = codec(shape, field);
     let kind = field.attributes.ordered(field_kind(shape, field));
     let make_default = option(default(shape, field));
@@ -53,7 +56,8 @@ fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
 
 /// A call of the function that describes a field.
 fn member_of(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
-    let (function, arguments) = (field.member(), shape.generics.arguments());
+    let function = field.member();
+    let arguments = shape.generics.arguments();
     quote!(#function::<#arguments>(__types))
 }
 
@@ -65,10 +69,14 @@ fn option(inside: Option<TokenStream>) -> TokenStream {
 }
 
 fn codec(shape: &Shape<'_>, field: &Field<'_>) -> Option<TokenStream> {
-    let (generics, this) = (&shape.generics, &shape.generics.this);
-    let (parameters, arguments, bounds) =
-        (generics.parameters(), generics.arguments(), generics.bounds());
-    let (codec, serde, ty) = (field.codec()?, &field.serde.attrs, field.serde.ty);
+    let generics = &shape.generics;
+    let this = &shape.generics.this;
+    let parameters = generics.parameters();
+    let arguments = generics.arguments();
+    let bounds = generics.bounds();
+    let codec = field.codec()?;
+    let serde = &field.serde.attrs;
+    let ty = field.serde.ty;
     let serialize = serde
         .serialize_with()
         .map_or(quote!(__derived::serde::Serialize::serialize), |path| quote!(#path));
@@ -97,7 +105,8 @@ fn codec(shape: &Shape<'_>, field: &Field<'_>) -> Option<TokenStream> {
 }
 
 fn field_kind(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
-    let (ty, arguments) = (field.serde.ty, shape.generics.arguments());
+    let ty = field.serde.ty;
+    let arguments = shape.generics.arguments();
     match field.codec() {
         _ if field.serde.attrs.skip_deserializing() => quote!(__derived::Kind::Any),
         Some(codec) => quote!({
@@ -114,7 +123,9 @@ fn field_kind(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
 
 /// A closure that makes a field's default, if it has one.
 fn default(shape: &Shape<'_>, field: &Field<'_>) -> Option<TokenStream> {
-    let (ty, member, this) = (field.serde.ty, &field.serde.member, &shape.generics.this);
+    let ty = field.serde.ty;
+    let member = &field.serde.member;
+    let this = &shape.generics.this;
     let default = match (field.serde.attrs.default(), shape.container.attrs.default()) {
         _ if field.serde.attrs.skip_deserializing() => return None,
         (Default::Default, _) => quote!(<#ty as ::std::default::Default>::default()),
@@ -145,7 +156,9 @@ pub fn kind(shape: &Shape<'_>) -> Result<TokenStream> {
 }
 
 fn variants(shape: &Shape<'_>) -> Result<TokenStream> {
-    let (mut tagged, mut untagged, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    let mut tagged = Vec::new();
+    let mut untagged = Vec::new();
+    let mut names = Vec::new();
     for (body, variant) in shape.bodies.iter().filter_map(|body| Some((body, &body.variant?.attrs)))
     {
         let name = &variant.name().serialize_name().value;
@@ -173,8 +186,8 @@ fn variants(shape: &Shape<'_>) -> Result<TokenStream> {
     if !untagged.is_empty() {
         // Serde tries the variants that have a tag first, as if they were one untagged variant.
         if !tagged.is_empty() {
-            let (name, content) =
-                (&shape.container.attrs.name().serialize_name().value, option(Some(kind)));
+            let name = &shape.container.attrs.name().serialize_name().value;
+            let content = option(Some(kind));
             untagged.insert(0, quote!(__derived::Variant { name: #name.into(), former_names: ::std::vec![], content: #content }));
         }
         let structure = option(Some(enum_of(quote!(Untagged), &untagged)));
@@ -193,9 +206,8 @@ fn ranked(shape: &Shape<'_>, names: &[&String]) -> TokenStream {
         if own.variants.iter().any(|variant| variant.discriminant.is_some())
             && own.variants.iter().all(|variant| variant.fields.is_empty()));
     let variants = shape.bodies.iter().filter_map(|body| body.variant).map(|own| &own.ident);
-    let discriminants = variants.enumerate().map(|(place, variant)| match is_numbered {
-        true => quote!(Self::#variant as i128),
-        false => quote!(#place as i128),
+    let discriminants = variants.enumerate().map(|(place, variant)| {
+        if is_numbered { quote!(Self::#variant as i128) } else { quote!(#place as i128) }
     });
     quote!(__derived::ranked(::std::vec![#((#discriminants, #names)),*]))
 }
@@ -251,13 +263,15 @@ fn record(shape: &Shape<'_>, body: &Body<'_>, indexes: &[TokenStream]) -> Result
         code.extend(quote!(__record.members.push(__derived::Member::optional(#tag, __derived::Kind::Text(__derived::Format::Any)));));
     }
     for field in &body.fields {
-        let (member, name) = (member_of(shape, field), field.name());
-        code.extend(match field.serde.attrs.flatten() {
-            true => quote!({
+        let member = member_of(shape, field);
+        let name = field.name();
+        code.extend(if field.serde.attrs.flatten() {
+            quote!({
                 let __inside = #member.kind;
                 __types.flatten(&mut __record, __inside);
-            }),
-            false => quote!(__record.members.push(#member);),
+            })
+        } else {
+            quote!(__record.members.push(#member);)
         });
         for own in &field.attributes.indexes {
             let own = index(body, own, quote!(::smolsoup::Path::new().key(#name)))?;

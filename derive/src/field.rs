@@ -36,7 +36,8 @@ pub struct Field<'a> {
 
 impl<'a> Shape<'a> {
     pub fn of(container: &'a Container<'a>) -> Result<Self> {
-        let (serde, mut count) = (&container.attrs, 0);
+        let serde = &container.attrs;
+        let mut count = 0;
         let own_attributes = || Attributes::parse(&container.original.attrs, Site::Type);
         let mut is_opaque =
             serde.type_from().or(serde.type_try_from()).or(serde.type_into()).is_some();
@@ -114,10 +115,8 @@ impl<'a> Body<'a> {
     ) -> Result<Self> {
         let mut fields = Vec::new();
         for serde in all {
-            let (own, is_stored) = (
-                Attributes::parse(&serde.original.attrs, Site::Field)?,
-                !serde.attrs.skip_serializing(),
-            );
+            let own = Attributes::parse(&serde.original.attrs, Site::Field)?;
+            let is_stored = !serde.attrs.skip_serializing();
             let has_name = is_stored && matches!(style, Style::Struct) && !serde.attrs.flatten();
             if own.needs_a_place() && (!is_stored || serde.attrs.flatten()) {
                 return Err(Error::new_spanned(
@@ -132,7 +131,9 @@ impl<'a> Body<'a> {
             } else if has_name && !serde.attrs.skip_deserializing() {
                 check_names(serde.attrs.name(), serde.attrs.aliases())?;
             }
-            fields.extend(is_stored.then_some(Field { serde, attributes: own, number: *count }));
+            if is_stored {
+                fields.push(Field { serde, attributes: own, number: *count });
+            }
             *count += 1;
         }
         Ok(Self { variant, style, attributes, fields })
@@ -149,8 +150,8 @@ impl<'a> Body<'a> {
 
     /// The variant of `Step` that leads to one of its fields, if that has a place of its own.
     pub fn step_to(&self, field: &Field<'_>) -> Option<TokenStream> {
-        let (name, position) =
-            (field.name(), self.fields.iter().position(|own| own.number == field.number));
+        let name = field.name();
+        let position = self.fields.iter().position(|own| own.number == field.number);
         match self.style {
             Style::Struct if !field.serde.attrs.flatten() => Some(quote!(Key(#name))),
             Style::Tuple => Some(quote!(Index(#position))),
@@ -161,14 +162,15 @@ impl<'a> Body<'a> {
 
 fn check_names<'n>(name: &MultiName, aliases: impl IntoIterator<Item = &'n Name>) -> Result<()> {
     let written = name.serialize_name();
-    match name.deserialize_name() == written || aliases.into_iter().any(|alias| alias == written) {
-        true => Ok(()),
-        false => Err(Error::new(
+    if name.deserialize_name() == written || aliases.into_iter().any(|alias| alias == written) {
+        Ok(())
+    } else {
+        Err(Error::new(
             written.span,
             format!(
                 "it is written as \"{written}\" and read under another name, so it could not be loaded"
             ),
-        )),
+        ))
     }
 }
 

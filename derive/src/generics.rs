@@ -17,7 +17,8 @@ pub struct Generics<'a> {
 
 impl<'a> Generics<'a> {
     pub fn of(container: &'a Container<'a>) -> Self {
-        let (ident, all) = (&container.ident, container.generics);
+        let ident = &container.ident;
+        let all = container.generics;
         let (_, with_parameters, given) = all.split_for_impl();
         let mut own = Self {
             all,
@@ -38,7 +39,8 @@ impl<'a> Generics<'a> {
             own.bounds.push(parse_quote!(#this: ::std::default::Default));
         }
         for field in container.data.all_fields() {
-            let (serde, ty) = (&field.attrs, field.ty);
+            let serde = &field.attrs;
+            let ty = field.ty;
             if matches!(serde.default(), Default::Default) && own.is_mentioned_in(ty) {
                 own.bounds.push(parse_quote!(#ty: ::std::default::Default));
             }
@@ -64,7 +66,8 @@ impl<'a> Generics<'a> {
     /// As serde does, it takes each parameter in a stored field to be stored, and each of its associated types.
     fn require_serde_of_parameters(&mut self, ty: &Type) {
         if let Type::Path(path) = ty {
-            let (first, last) = (path.path.segments.first(), path.path.segments.last());
+            let first = path.path.segments.first();
+            let last = path.path.segments.last();
             if last.is_some_and(|last| last.ident == "PhantomData") {
                 return;
             } else if path.qself.is_some()

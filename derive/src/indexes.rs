@@ -64,7 +64,8 @@ impl IndexField {
     fn described(&self, body: &Body<'_>) -> Result<TokenStream> {
         let Self { inside, is_descending, .. } = self;
         let field = body.field(&self.first)?;
-        let (ty, step) = (field.serde.ty, body.step_to(field));
+        let ty = field.serde.ty;
+        let step = body.step_to(field);
         if inside.is_some() && field.codec().is_some() {
             let cause =
                 "this field is stored by `#[serde(with)]`, so what is inside it is not known";
@@ -98,7 +99,8 @@ pub fn index(body: &Body<'_>, index: &Index, own_path: TokenStream) -> Result<To
     let collation = index.collation.clone().unwrap_or(format_ident!("Exact"));
     let only = index.only.iter().map(|(field, value)| {
         let field = body.field(&Member::Named(field.clone()))?;
-        let (name, ty) = (field.name(), field.serde.ty);
+        let name = field.name();
+        let ty = field.serde.ty;
         Ok(quote!((#name.into(), __types.literal::<#ty>(#value))))
     });
     let only: Vec<_> = only.collect::<Result<_>>()?;

@@ -60,12 +60,12 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     let members = description::members(&shape);
     let kind = description::kind(&shape)?;
     let fields = accessors::fields(&shape);
-    let (this, name) = (&shape.generics.this, &container.attrs.name().serialize_name().value);
-    let (parameters, bounds) = (shape.generics.parameters(), shape.generics.bounds());
-    let (own_methods, registration) = match shape.generics.is_empty() {
-        true => concrete_parts(&shape),
-        false => generic_parts(&shape),
-    };
+    let this = &shape.generics.this;
+    let name = &container.attrs.name().serialize_name().value;
+    let parameters = shape.generics.parameters();
+    let bounds = shape.generics.bounds();
+    let (own_methods, registration) =
+        if shape.generics.is_empty() { concrete_parts(&shape) } else { generic_parts(&shape) };
     Ok(quote! {
         #[allow(dead_code, deprecated, missing_docs, non_snake_case, private_interfaces, unused, clippy::all, clippy::pedantic)]
         const _: () = {
@@ -107,7 +107,7 @@ fn concrete_parts(shape: &field::Shape<'_>) -> (TokenStream, TokenStream) {
     let methods = quote! {
         fn fields() -> &'static Self::Fields<Self, __typed::One> {
             static FIELDS: ::std::sync::OnceLock<<#this as __typed::HasFields>::Fields<#this, __typed::One>> = ::std::sync::OnceLock::new();
-            FIELDS.get_or_init(|| <Self as __typed::HasFields>::fields_at(__derived::Place::root()))
+            FIELDS.get_or_init(|| <Self as __typed::HasFields>::fields_at(__derived::FieldPlace::root()))
         }
     };
     (methods, quote!(__derived::inventory::submit!(__derived::Registered::of::<#this>());))

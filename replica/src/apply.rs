@@ -107,8 +107,8 @@ impl<'a> Application<'a> {
     /// Takes a follower to the state, in one commit.
     pub fn update(&self, pager: &Pager) -> Result<State> {
         let mut transaction = pager.begin()?;
-        let (base, number) =
-            (transaction.base().clone(), CommitNumber(self.manifest.head().commit));
+        let base = transaction.base().clone();
+        let number = CommitNumber(self.manifest.head().commit);
         if let Some(key) = self
             .manifest
             .head()
@@ -183,7 +183,8 @@ impl<'a> Application<'a> {
         {
             local.entry((page.owner(), page.low())).or_default().push((page, is_current));
         }
-        let (mut found, mut needs) = (BTreeMap::new(), Vec::new());
+        let mut found = BTreeMap::new();
+        let mut needs = Vec::new();
         for (id, (image, is_current)) in wanted {
             // A page that only a snapshot has must not come to be appended to: a reader may see a longer version.
             let candidates = local.get(&image.sort_key()).into_iter().flatten();
@@ -217,7 +218,8 @@ impl<'a> Application<'a> {
                 filled >= BATCH_BYTES
             })
             .collect();
-        let (next, turn) = (AtomicUsize::new(0), Mutex::new(()));
+        let next = AtomicUsize::new(0);
+        let turn = Mutex::new(());
         let write = |need: &Need<'_>, rest: &[u8]| {
             // Pages that are written side by side leave gaps.
             let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
@@ -228,12 +230,14 @@ impl<'a> Application<'a> {
                 if need.image.has_summary() { tail } else { Tail::None },
             )?)
         };
-        let (total, mut done, mut pages) =
-            (needs.iter().map(|need| need.len() as u64).sum(), 0, Vec::new());
+        let total = needs.iter().map(|need| need.len() as u64).sum();
+        let mut done = 0;
+        let mut pages = Vec::new();
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
             for sender in std::iter::repeat_n(sender, THREADS.min(batches.len())) {
-                let (batches, next) = (&batches, &next);
+                let batches = &batches;
+                let next = &next;
                 scope.spawn(move || {
                     while let Some(&batch) = batches.get(next.fetch_add(1, Relaxed))
                         && sender.send((batch, self.write_batch(batch, &write))).is_ok()
@@ -255,8 +259,9 @@ impl<'a> Application<'a> {
         batch: &[Need<'_>],
         write: &impl Fn(&Need<'_>, &[u8]) -> Result<Option<Page>>,
     ) -> Result<Vec<(PartId, Page)>> {
-        let (mut packed, mut bytes, mut pages) =
-            (BTreeMap::<Segment, Bytes>::new(), Vec::new(), Vec::new());
+        let mut packed = BTreeMap::<Segment, Bytes>::new();
+        let mut bytes = Vec::new();
+        let mut pages = Vec::new();
         for fetched in packs::fetch(
             self.remote,
             batch.iter().flat_map(|need| self.segments_of(need)).map(|(_, own)| own),
@@ -268,8 +273,9 @@ impl<'a> Application<'a> {
         for need in batch {
             bytes.clear();
             let offset = self.segments_of(need).next().map_or(0, |(offset, _)| offset);
-            self.segments_of(need)
-                .try_for_each(|(_, own)| own.unpack(self.remote, &packed[&own], &mut bytes))?;
+            for (_, own) in self.segments_of(need) {
+                own.unpack(self.remote, &packed[&own], &mut bytes)?;
+            }
             match write(need, &bytes[need.start_len() - offset..][..need.len()])? {
                 Some(page) => pages.push((need.id, page)),
                 // It only looked like the start of this page.
@@ -284,7 +290,8 @@ impl<'a> Application<'a> {
 
     /// Each with its offset in the body.
     fn segments_of(&self, need: &Need<'_>) -> impl Iterator<Item = (usize, Segment)> {
-        let (start, end) = (need.start_len(), need.image.stored_len());
+        let start = need.start_len();
+        let end = need.image.stored_len();
         let all = self.chain.parts()[&need.id]
             .segments
             .iter()

@@ -25,8 +25,8 @@ impl Chain {
     pub fn moved_to(&self, remote: &Remote, manifest: Manifest) -> Result<Self> {
         let bases = &manifest.body.bases;
         let shared = self.numbers().zip(bases).take_while(|(own, base)| own == *base).count();
-        let (mut chain, lacking) =
-            (Self(self.0[..shared].to_vec()), Manifest::fetch_each(remote, &bases[shared..]));
+        let mut chain = Self(self.0[..shared].to_vec());
+        let lacking = Manifest::fetch_each(remote, &bases[shared..]);
         for next in lacking.into_iter().chain([Ok(manifest)]) {
             let next = next?;
             if chain.manifest().map(|base| base.hash).unwrap_or_default() != next.body.base_hash {
@@ -43,7 +43,9 @@ impl Chain {
     /// Adds a manifest that builds on the last.
     pub fn push(&mut self, manifest: Manifest) {
         let mut parts = self.parts().clone();
-        manifest.body.removed.iter().for_each(|id| _ = parts.remove(id));
+        for id in manifest.body.removed.iter() {
+            parts.remove(id);
+        }
         for (&id, change) in &manifest.body.changed {
             let part = Arc::make_mut(parts.entry(id).or_default());
             part.description.clone_from(&change.description);

@@ -113,7 +113,9 @@ mod tests {
             let are_set: [bool; 9] = std::array::from_fn(|place| bits >> place & 1 == 1);
             let mut variables = vec![("AWS_SKIP_SIGNATURE", "0")];
             for (name, is_set) in names.into_iter().zip(are_set) {
-                variables.extend(is_set.then_some((name, "given")));
+                if is_set {
+                    variables.push((name, "given"));
+                }
             }
             let [id, secret, _, identity, role, relative, full, token, metadata] = are_set;
             let has_source =

@@ -85,7 +85,8 @@ impl Follower {
         let manifest = chain.manifest().expect("it was just given one");
         let state = match &self.pager {
             Some(pager) => {
-                let (encryption, head) = (pager.encryption(), manifest.head());
+                let encryption = pager.encryption();
+                let head = manifest.head();
                 let has_key = match (&encryption, head.wrapped_key()) {
                     (Some(own), Some(key)) => own.wrapped().has_key_of(&key),
                     (own, key) => own.is_none() && key.is_none(),

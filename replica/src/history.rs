@@ -114,7 +114,8 @@ impl<'r> History<'r> {
 
     /// Oldest first.
     pub fn manifests(&self) -> impl Iterator<Item = Result<Manifest>> + use<'r> {
-        let (remote, mut numbers) = (self.remote, self.numbers.clone());
+        let remote = self.remote;
+        let mut numbers = self.numbers.clone();
         let batches = std::iter::repeat_with(move || {
             Vec::from_iter(numbers.by_ref().take(FETCHED_AT_A_TIME))
         });

@@ -72,8 +72,8 @@ impl Location {
         }
         let prefix = object_store::path::Path::from_absolute_path(&folder).map_err(refusal)?;
         let files = LocalFileSystem::new().with_automatic_cleanup(true);
-        let (store, name) =
-            (Arc::new(PrefixStore::new(files, prefix)), folder.display().to_string());
+        let store = Arc::new(PrefixStore::new(files, prefix));
+        let name = folder.display().to_string();
         Ok(Self { store, name, folder: Some(Folder(folder)), secrets: Vec::new() })
     }
 

@@ -146,7 +146,8 @@ impl Manifest {
     /// The manifest and the bytes of its object.
     pub fn encode(body: Body, encryption: Option<&Encryption>) -> Result<(Self, Vec<u8>)> {
         let plain = postcard::to_stdvec(&body).expect("a manifest can be encoded");
-        let (hash, packed) = (*blake3::hash(&plain).as_bytes(), zstd::bulk::compress(&plain, 3)?);
+        let hash = *blake3::hash(&plain).as_bytes();
+        let packed = zstd::bulk::compress(&plain, 3)?;
         let signature = encryption.map_or(Ok(Vec::new()), |own| own.encrypt(&hash, &[]))?;
         let mut bytes =
             [&MAGIC[..], &[VERSION, signature.len() as u8], &signature, &packed].concat();
@@ -170,10 +171,9 @@ impl Manifest {
     }
 
     fn decode(remote: &Remote, number: StateNumber, object: &Object) -> Result<Self> {
-        let (name, sound) = (
-            name_of(number),
-            object.bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash),
-        );
+        let name = name_of(number);
+        let sound =
+            object.bytes.split_last_chunk().filter(|(own, hash)| blake3::hash(own) == **hash);
         let rest = match sound.and_then(|(own, _)| own.strip_prefix(MAGIC)) {
             Some([1..=VERSION, rest @ ..]) => rest,
             Some(_) => return Err(Error::NewerFormat { object: remote.name_of(&name) }),
@@ -181,8 +181,8 @@ impl Manifest {
         };
         let parse = || {
             let (&signature_len, rest) = rest.split_first()?;
-            let ((signature, packed), mut plain) =
-                (rest.split_at_checked(signature_len.into())?, Vec::new());
+            let (signature, packed) = rest.split_at_checked(signature_len.into())?;
+            let mut plain = Vec::new();
             zstd::Decoder::with_buffer(packed)
                 .ok()?
                 .take(MAX_BYTES)

@@ -20,7 +20,8 @@ const ZSTD_LEVEL: i32 = 1;
 impl Segment {
     /// Adds its bytes to `out`.
     pub fn unpack(&self, remote: &Remote, packed: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let (start, len) = (out.len(), self.len as usize);
+        let start = out.len();
+        let len = self.len as usize;
         if self.packed_len == self.len {
             out.extend_from_slice(packed);
         } else if len <= SEGMENT_BYTES {

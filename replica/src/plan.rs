@@ -20,9 +20,11 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn of(commit: &Commit, shipped: &Descriptions, next_part: PartId) -> Result<Self> {
-        let (descriptions, pages, ids) = Default::default();
-        let (mut plan, mut new_snapshots) =
-            (Self { descriptions, pages, next_part, ids }, Vec::new());
+        let descriptions = Default::default();
+        let pages = Default::default();
+        let ids = Default::default();
+        let mut plan = Self { descriptions, pages, next_part, ids };
+        let mut new_snapshots = Vec::new();
         for named in commit.directory().pages(NAMED_COMMITS) {
             let commit = named.named_commit()?;
             if !plan.keep_snapshot(named, &commit, shipped) {
@@ -80,7 +82,8 @@ impl Plan {
             unclaimed.entry(image.sort_key()).or_default().insert(id);
         }
         for &(page, is_current) in pages {
-            let (mut none, mut continued) = (BTreeSet::new(), None);
+            let mut none = BTreeSet::new();
+            let mut continued = None;
             let candidates = unclaimed.get_mut(&(page.owner(), page.low())).unwrap_or(&mut none);
             // A snapshot's page can have the bytes of a current one, which has to find its own part again.
             let mut in_order = Vec::from_iter(candidates.iter().rev().copied());

@@ -141,7 +141,8 @@ impl Pusher {
                 known.chain = Chain::default();
             }
             if let Some(shipment) = self.ship(&mut known, head, &source, (&shipped, &plan))? {
-                (self.known, self.starts_timeline) = (Some(known), false);
+                self.known = Some(known);
+                self.starts_timeline = false;
                 self.audits.count_shipment();
                 return Ok(Some(shipment));
             }
@@ -193,7 +194,8 @@ impl Pusher {
             opened => opened?,
         };
         self.has_opened = true;
-        let (commit, encryption) = (pager.latest()?, pager.encryption());
+        let commit = pager.latest()?;
+        let encryption = pager.encryption();
         self.data_key = encryption.as_ref().map(Encryption::as_key);
         let is_private = folder::is_private(&self.path);
         let time = self.fixed_time.unwrap_or_else(SystemTime::now);
@@ -206,11 +208,12 @@ impl Pusher {
             (Some(key), Some(own)) => own.wrapped().has_key_of(&key),
             (key, own) => key.is_none() && own.is_none(),
         };
-        match known.chain.manifest().is_some_and(|own| has_same_key(own.head()))
+        if known.chain.manifest().is_some_and(|own| has_same_key(own.head()))
             && !self.starts_timeline
         {
-            true => known.chain.descriptions(&self.remote, source.encryption.as_ref()),
-            false => Ok(Descriptions::new()),
+            known.chain.descriptions(&self.remote, source.encryption.as_ref())
+        } else {
+            Ok(Descriptions::new())
         }
     }
 
@@ -221,7 +224,8 @@ impl Pusher {
         source: &Source,
         (shipped, plan): (&Descriptions, &Plan),
     ) -> Result<Option<Head>> {
-        let (pager, number) = (&source.pager, known.last_number + 1);
+        let pager = &source.pager;
+        let number = known.last_number + 1;
         let mut head = Head {
             number,
             timeline: 1,
@@ -249,8 +253,8 @@ impl Pusher {
         if !has_gone_back {
             head.micros = head.micros.max(newest.micros + 1);
         }
-        let (is_same_copy, is_same_file) =
-            (head.copy_id == newest.copy_id, head.file_id == newest.file_id);
+        let is_same_copy = head.copy_id == newest.copy_id;
+        let is_same_file = head.file_id == newest.file_id;
         let is_as_shipped = plan.descriptions == *shipped;
         let has_gone_another_way = || {
             !shipped.is_empty()
@@ -297,22 +301,22 @@ impl Pusher {
     ) -> Result<Option<Shipment>> {
         let encryption = source.encryption.as_ref();
         let mut base = known.chain.base_for(&head);
-        let leftovers = match known.is_own {
-            true => Leftovers::default(),
-            false => Leftovers::of(&self.remote, head.number)?,
+        let leftovers = if known.is_own {
+            Leftovers::default()
+        } else {
+            Leftovers::of(&self.remote, head.number)?
         };
         let mut packs = PackWriter::new(&self.remote, &head, leftovers)?;
         let mut changed = BTreeMap::new();
         for (id, description) in &plan.descriptions {
-            let (last, in_base) = (known.chain.parts().get(id), base.parts().get(id));
+            let last = known.chain.parts().get(id);
+            let in_base = base.parts().get(id);
             let description = match last.filter(|_| shipped.get(id) == Some(description)) {
                 Some(last) => last.description.clone(),
                 None => description.encode(encryption)?,
             };
-            let (all, kept) = (
-                last.map_or(&[][..], |own| &own.segments),
-                in_base.map_or(0, |own| own.segments.len()),
-            );
+            let all = last.map_or(&[][..], |own| &own.segments);
+            let kept = in_base.map_or(0, |own| own.segments.len());
             let segments = match plan.pages.get(id) {
                 Some(page) => segments_after(page, all.split_at(kept), &mut packs)?,
                 None => all[kept..].to_vec(),
@@ -323,8 +327,8 @@ impl Pusher {
         }
         let removed =
             base.parts().keys().copied().filter(|id| !plan.descriptions.contains_key(id)).collect();
-        let (bases, base_hash) =
-            (base.numbers().collect(), base.manifest().map(|own| own.hash).unwrap_or_default());
+        let bases = base.numbers().collect();
+        let base_hash = base.manifest().map(|own| own.hash).unwrap_or_default();
         let (manifest, object) = Manifest::encode(
             Body { head: head.clone(), bases, base_hash, removed, changed },
             encryption,
@@ -336,7 +340,8 @@ impl Pusher {
             return Ok(None);
         }
         let shipment = Shipment { state: State::of(&manifest), bytes: pack_bytes + manifest_bytes };
-        (known.last_number, known.newest) = (head.number, Some((head, manifest.origin())));
+        known.last_number = head.number;
+        known.newest = Some((head, manifest.origin()));
         base.push(manifest);
         known.chain = base;
         known.is_own = true;
@@ -351,7 +356,8 @@ fn segments_after(
     packs: &mut PackWriter<'_>,
 ) -> Result<Vec<Segment>> {
     let start: usize = kept.iter().map(|segment| segment.len as usize).sum();
-    let (mut segments, mut unshipped) = (Vec::new(), start..start);
+    let mut segments = Vec::new();
+    let mut unshipped = start..start;
     for segment in later {
         let end = unshipped.end + segment.len as usize;
         if segment.len >= SMALL_SEGMENT_BYTES {
@@ -375,10 +381,8 @@ impl Known {
         let Some(manifest) = history.sound_up_to(last_number)? else {
             return Ok(Self { last_number, ..Self::default() });
         };
-        let (newest, is_last) = (
-            Some((manifest.head().clone(), manifest.origin())),
-            manifest.head().number == last_number,
-        );
+        let newest = Some((manifest.head().clone(), manifest.origin()));
+        let is_last = manifest.head().number == last_number;
         let chain = match Chain::default().moved_to(remote, manifest) {
             Ok(chain) if is_last && has_its_packs(remote, &chain)? => chain,
             Err(error) if !error.is_damage() => return Err(error),

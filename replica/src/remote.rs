@@ -81,9 +81,10 @@ impl Remote {
 
     /// For an object that nobody else would give other bytes.
     pub fn create_own(&self, object: &str, bytes: Vec<u8>, readers: Readers) -> Result<()> {
-        match self.create(object, bytes, readers)? {
-            true => Ok(()),
-            false => Err(self.unwritten(object, "another object has that name")),
+        if self.create(object, bytes, readers)? {
+            Ok(())
+        } else {
+            Err(self.unwritten(object, "another object has that name"))
         }
     }
 
@@ -111,7 +112,8 @@ impl Remote {
     }
 
     pub fn get_each(&self, objects: &[String]) -> Vec<Result<Object>> {
-        let (store, paths) = (self.location.store.clone(), paths(objects));
+        let store = self.location.store.clone();
+        let paths = paths(objects);
         let get = move |path| {
             let store = store.clone();
             async move {
@@ -175,7 +177,8 @@ impl Remote {
 
     /// The names of the objects and folders that lie directly in a folder, in order.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let (store, path) = (self.location.store.clone(), Path::from(folder));
+        let store = self.location.store.clone();
+        let path = Path::from(folder);
         let found = self.run(async move { store.list_with_delimiter(Some(&path)).await });
         let found = found.map_err(|error| self.failure("list", "", error))?;
         let all =

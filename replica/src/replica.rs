@@ -86,7 +86,8 @@ impl Replica {
         target: Target,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<State> {
-        let (remote, path) = (&*self.remote, path.as_ref());
+        let remote = &*self.remote;
+        let path = path.as_ref();
         if path.symlink_metadata().is_ok() {
             return Err(smolsoup_storage::Error::AlreadyExists { path: path.into() }.into());
         }
@@ -108,7 +109,8 @@ impl Replica {
             && (before.head().commit, before.head().timeline)
                 == (manifest.head().commit, manifest.head().timeline)
         {
-            (unlocked, manifest) = (unlock(remote, &before, None, self.key.as_ref()), before);
+            unlocked = unlock(remote, &before, None, self.key.as_ref());
+            manifest = before;
         }
         let encryption = unlocked?;
         // The store may have been made private since, and its past is then private too.

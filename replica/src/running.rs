@@ -26,12 +26,16 @@ impl Running {
     ) -> Result<Self> {
         let (stop, stopped) = mpsc::channel();
         let work = move || {
-            let (mut wait, mut is_last) = (interval, false);
+            let mut wait = interval;
+            let mut is_last = false;
             loop {
-                let (started, outcome) = (Instant::now(), job(is_last));
+                let started = Instant::now();
+                let outcome = job(is_last);
                 wait = match outcome {
                     Ok(done) => {
-                        done.into_iter().for_each(|done| report(Ok(done)));
+                        if let Some(done) = done {
+                            report(Ok(done));
+                        }
                         interval.saturating_sub(started.elapsed())
                     }
                     Err(error) => {

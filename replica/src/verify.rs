@@ -43,8 +43,9 @@ impl Problems {
 }
 
 pub(crate) fn verify(remote: &Remote, progress: &mut dyn FnMut(u64, u64)) -> Result<Verified> {
-    let (history, mut problems, mut segments) =
-        (History::of(remote)?, Problems::default(), BTreeSet::new());
+    let history = History::of(remote)?;
+    let mut problems = Problems::default();
+    let mut segments = BTreeSet::new();
     let mut verified = walk(remote, &history, &mut problems, |chain, is_first| {
         match chain.manifest().filter(|_| !is_first) {
             Some(own) => segments.extend(own.body.changed.values().flat_map(|part| &part.segments)),
@@ -68,7 +69,9 @@ fn walk(
     problems: &mut Problems,
     mut is_sound: impl FnMut(&Chain, bool) -> bool,
 ) -> Result<Verified> {
-    let (mut verified, mut chain, mut is_first) = (Verified::default(), Chain::default(), true);
+    let mut verified = Verified::default();
+    let mut chain = Chain::default();
+    let mut is_first = true;
     for manifest in history.manifests() {
         verified.states += 1;
         let Some(next) = problems.note(manifest.and_then(|own| chain.moved_to(remote, own)))?
@@ -93,7 +96,10 @@ fn damaged_segments(
 ) -> Result<BTreeSet<Segment>> {
     let len =
         |segments: &[Segment]| segments.iter().map(|own| u64::from(own.packed_len)).sum::<u64>();
-    let (total, mut done, mut filled, mut damaged) = (len(segments), 0, 0, BTreeSet::new());
+    let total = len(segments);
+    let mut done = 0;
+    let mut filled = 0;
+    let mut damaged = BTreeSet::new();
     let is_full = |segment: &Segment| {
         filled = if filled >= BATCH_BYTES { 0 } else { filled } + u64::from(segment.packed_len);
         filled >= BATCH_BYTES
@@ -106,7 +112,9 @@ fn damaged_segments(
                     let fetched = packs::fetch(remote, [segment])
                         .into_values()
                         .try_for_each(|own| own.map(drop));
-                    damaged.extend(problems.note(fetched)?.is_none().then_some(segment));
+                    if problems.note(fetched)?.is_none() {
+                        damaged.insert(segment);
+                    }
                 }
             }
         }

@@ -36,9 +36,13 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn new(pager: Arc<Pager>, objects: Objects) -> Arc<Self> {
-        let (submitted, listeners, watcher, is_closed, has_renewed) = Default::default();
-        let (latest, meter) =
-            (Snapshot::new(State::of(objects)).into(), pager.meter().keeping_recent_pages().into());
+        let submitted = Default::default();
+        let listeners = Default::default();
+        let watcher = Default::default();
+        let is_closed = Default::default();
+        let has_renewed = Default::default();
+        let latest = Snapshot::new(State::of(objects)).into();
+        let meter = pager.meter().keeping_recent_pages().into();
         let feed = Arc::new(Self {
             latest,
             submitted,
@@ -76,7 +80,8 @@ impl Feed {
 
     /// Asks the file.
     pub(super) fn latest(&self) -> Result<Snapshot> {
-        let (commit, known) = (self.pager.latest()?, self.known());
+        let commit = self.pager.latest()?;
+        let known = self.known();
         if Arc::ptr_eq(known.state().commit(), &commit) {
             return Ok(known);
         }
@@ -145,12 +150,14 @@ impl Feed {
         };
         let moved = commit.filter(is_new).map(|commit| known.state().moved_to(commit)).transpose();
         let shown = moved.map(|moved| {
-            moved
-                .into_iter()
-                .for_each(|objects| self.show(Snapshot::new(State::of(objects)), &listeners))
+            if let Some(objects) = moved {
+                self.show(Snapshot::new(State::of(objects)), &listeners);
+            }
         });
         drop(guard);
-        listeners.iter().for_each(|listener| listener.ring(false));
+        for listener in listeners.iter() {
+            listener.ring(false);
+        }
         shown
     }
 
@@ -192,16 +199,18 @@ impl Feed {
         listeners.push(Arc::downgrade(&listener));
         let mut watcher = self.watcher.lock();
         if is_shared && watcher.is_none() {
-            let (feed, signal) = (self.clone(), Arc::new(self.pager.commit_signal()?));
-            let (thread, own) =
-                (thread::Builder::new().name("smolsoup watcher".into()), signal.clone());
+            let feed = self.clone();
+            let signal = Arc::new(self.pager.commit_signal()?);
+            let thread = thread::Builder::new().name("smolsoup watcher".into());
+            let own = signal.clone();
             *watcher = Some((thread.spawn(move || feed.watch(&own))?, signal));
         }
         Ok((listener, self.known()))
     }
 
     fn watch(&self, signal: &CommitSignal) {
-        let (mut seen, mut has_failed) = (Seen::default(), false);
+        let mut seen = Seen::default();
+        let mut has_failed = false;
         while !self.is_closed.load(Relaxed) {
             signal.wait(&mut seen);
             let had_failed = std::mem::replace(&mut has_failed, self.poll().is_err());
@@ -233,6 +242,8 @@ impl Feed {
             _ = thread.join();
         }
         let listeners = std::mem::take(&mut *self.listeners.lock());
-        listeners.iter().filter_map(Weak::upgrade).for_each(|listener| listener.ring(true));
+        for listener in listeners.iter().filter_map(Weak::upgrade) {
+            listener.ring(true);
+        }
     }
 }

@@ -62,7 +62,8 @@ impl Listener {
     /// Ends any wait. It runs the program's own waker, so the caller must hold no lock.
     pub(super) fn ring(&self, is_last: bool) {
         let mut inbox = self.inbox.lock();
-        (inbox.ring_count, inbox.is_closed) = (inbox.ring_count + 1, inbox.is_closed || is_last);
+        inbox.ring_count = inbox.ring_count + 1;
+        inbox.is_closed = inbox.is_closed || is_last;
         let waker = inbox.waker.take();
         drop(inbox);
         self.rung.notify_all();
@@ -88,8 +89,8 @@ impl Listener {
             {
                 return taken;
             }
-            let (mut inbox, is_quiet) =
-                (self.inbox.lock(), |inbox: &mut Inbox| inbox.ring_count == ring_count);
+            let is_quiet = |inbox: &mut Inbox| inbox.ring_count == ring_count;
+            let mut inbox = self.inbox.lock();
             match deadline {
                 Some(deadline) => _ = self.rung.wait_while_until(&mut inbox, is_quiet, deadline),
                 None => self.rung.wait_while(&mut inbox, is_quiet),
@@ -101,8 +102,8 @@ impl Listener {
     pub(super) async fn wait_async<T>(&self, mut take: impl FnMut() -> Option<T>) -> Option<T> {
         let poll = |context: &mut std::task::Context<'_>| {
             let mut inbox = self.inbox.lock();
-            let (older, is_closed) =
-                (inbox.waker.replace(context.waker().clone()), inbox.is_closed);
+            let older = inbox.waker.replace(context.waker().clone());
+            let is_closed = inbox.is_closed;
             drop((inbox, older));
             match take() {
                 None if !is_closed => Poll::Pending,

@@ -39,7 +39,8 @@ impl AbortedIds {
 
 impl Drop for AbortedIds {
     fn drop(&mut self) {
-        let (mut of_stores, next_ids) = (OF_STORES.lock(), self.next_ids.lock());
+        let mut of_stores = OF_STORES.lock();
+        let next_ids = self.next_ids.lock();
         let is_last = Arc::strong_count(&self.next_ids) == 2;
         if is_last && next_ids.by_soup.is_empty() && next_ids.by_name.is_empty() {
             of_stores.remove(&self.family);

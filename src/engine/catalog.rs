@@ -106,8 +106,11 @@ impl Clone for Approval {
 
 impl Catalog {
     pub(crate) fn empty(store: StoreTag) -> Self {
-        let (numbers, settings, index_soups, with_stale_index, with_description) =
-            Default::default();
+        let numbers = Default::default();
+        let settings = Default::default();
+        let index_soups = Default::default();
+        let with_stale_index = Default::default();
+        let with_description = Default::default();
         let names = LinkNames::of_store(store);
         let mut catalog = Self {
             names,
@@ -316,7 +319,9 @@ impl Catalog {
     /// While soups swap names, another may have taken it already.
     fn free_name(&mut self, soup: SoupNumber) {
         let own = self.name_of(soup).filter(|&name| self.number_of(name) == Some(soup));
-        own.into_iter().for_each(|name| self.numbers.set(name, None));
+        if let Some(name) = own {
+            self.numbers.set(name, None);
+        }
     }
 
     pub(crate) fn dropped_id_floor(&self) -> Id {
@@ -352,9 +357,13 @@ impl Catalog {
 
     fn set_settings(&mut self, soup: SoupNumber, settings: Option<Settings>) {
         let old = self.settings.get(soup).into_iter().flat_map(|old| &old.indexes);
-        old.for_each(|index| self.index_soups.set(index.number, None));
+        for index in old {
+            self.index_soups.set(index.number, None);
+        }
         let indexes = settings.as_ref().map_or(&[][..], |settings| &settings.indexes);
-        indexes.iter().for_each(|index| self.index_soups.set(index.number, Some(soup)));
+        for index in indexes.iter() {
+            self.index_soups.set(index.number, Some(soup));
+        }
         self.with_stale_index.set(soup, indexes.iter().any(|index| index.is_stale).then_some(()));
         self.with_description
             .set(soup, settings.as_ref().and_then(|settings| settings.description.clone()));
@@ -362,7 +371,8 @@ impl Catalog {
     }
 
     pub(crate) fn set_gc(&mut self, gc_debt: Option<GcDebt>, collection: Option<Collection>) {
-        (self.gc_debt, self.collection) = (gc_debt, collection);
+        self.gc_debt = gc_debt;
+        self.collection = collection;
     }
 }
 

@@ -35,7 +35,7 @@ impl<'p> Touched<'p> {
 }
 
 /// One object's change. It borrows the objects, so no other write can come between it and its readers.
-pub(crate) struct Change<'e> {
+pub(crate) struct ObjectChange<'e> {
     objects: &'e mut Objects,
     touched: Touched<'e>,
     value: PageChange,
@@ -47,8 +47,8 @@ pub(crate) struct Change<'e> {
     has_links: bool,
 }
 
-impl<'e> Change<'e> {
-    #[inline(always)]
+impl<'e> ObjectChange<'e> {
+    #[inline]
     pub(super) fn new(
         objects: &'e mut Objects,
         touched: Touched<'e>,
@@ -133,11 +133,9 @@ impl<'e> Change<'e> {
     /// Takes it back, for a reader that refuses it.
     pub(crate) fn undo(self) {
         let (pages, _) = self.objects.parts_mut();
-        self.time
-            .map(|time| *time)
-            .into_iter()
-            .chain([self.value])
-            .for_each(|change| change.undo(pages));
+        for change in self.time.map(|time| *time).into_iter().chain([self.value]) {
+            change.undo(pages);
+        }
     }
 }
 
@@ -164,10 +162,11 @@ impl<'e> Clearing<'e> {
     /// Drops the pages of the entries, of their times and of their keys.
     pub(crate) fn finish(self) {
         let (set, catalog) = self.objects.parts_mut();
-        catalog
-            .indexes(self.soup)
-            .iter()
-            .for_each(|index| self.pages.clear_keys(set, index.number));
-        [self.soup, times_of(self.soup)].into_iter().for_each(|soup| self.pages.clear(set, soup));
+        for index in catalog.indexes(self.soup).iter() {
+            self.pages.clear_keys(set, index.number);
+        }
+        for soup in [self.soup, times_of(self.soup)] {
+            self.pages.clear(set, soup);
+        }
     }
 }

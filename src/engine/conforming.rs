@@ -36,7 +36,8 @@ pub(super) fn conformed(
     for Repair { path, value, .. } in &repairs {
         let repair = PathEdit::Set(Serialized(value));
         let repair = repair.written(path, |source, depth| arena.build(links, depth, source))?;
-        (root, *touched) = (arena.edit(root.into(), path, repair)?.unwrap_or(root), Touched::Whole);
+        root = arena.edit(root.into(), path, repair)?.unwrap_or(root);
+        *touched = Touched::Whole;
     }
     let is_as_it_was = |old| {
         (is_migrated || !repairs.is_empty())

@@ -80,7 +80,8 @@ impl Declarations {
 
     #[cold]
     fn check(&self, objects: &Objects) -> Result<()> {
-        let (catalog, commit) = (objects.catalog(), objects.commit().number().0);
+        let catalog = objects.catalog();
+        let commit = objects.commit().number().0;
         let mut refusal = None;
         for (&soup, all) in self.by_soup.lock().iter_mut().filter(|(soup, _)| catalog.has(**soup)) {
             let stored = catalog.description(soup);
@@ -100,9 +101,10 @@ impl Declarations {
                 let is_newer = |own: &Arc<Description>| {
                     own.step() > latest.step() || own.has_succeeded(latest)
                 };
-                refusal = Some(match stored.is_some_and(is_newer) {
-                    true => Error::Outdated { soup },
-                    false => Error::Redeclared { soup },
+                refusal = Some(if stored.is_some_and(is_newer) {
+                    Error::Outdated { soup }
+                } else {
+                    Error::Redeclared { soup }
                 });
             }
         }

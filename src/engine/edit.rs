@@ -261,7 +261,8 @@ impl<'p, S: Source> Edit<'p> for AtPath<'p, S> {
         old: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        let (Self(path, edit), old) = (self, old.unwrap_or(Word::EMPTY_DICT.into()));
+        let Self(path, edit) = self;
+        let old = old.unwrap_or(Word::EMPTY_DICT.into());
         let root = arena.attempt(|arena| {
             let edit = edit.written(path, |source, depth| arena.build(links, depth, source))?;
             arena.edit(old, path, edit)

@@ -8,17 +8,17 @@ use super::soup::Soup;
 use super::walks::RowRange;
 use crate::error::{Error, Result};
 use crate::model::{Id, OwnedValue, SoupNumber};
-use crate::pages::{Direction, Row, RunRows};
+use crate::pages::{Direction, Row, SoupRows};
 
 /// Walks the objects of one soup. A page that cannot be read gives one error, and the walk goes on.
 #[derive(Clone)]
 pub(crate) struct Rows<'v> {
     objects: &'v Objects,
-    rows: RunRows<'v>,
+    rows: SoupRows<'v>,
 }
 
 impl<'v> Rows<'v> {
-    pub(super) fn new(objects: &'v Objects, rows: RunRows<'v>) -> Self {
+    pub(super) fn new(objects: &'v Objects, rows: SoupRows<'v>) -> Self {
         Self { objects, rows }
     }
 
@@ -31,7 +31,7 @@ impl<'v> Rows<'v> {
 impl<'v> Iterator for Rows<'v> {
     type Item = Result<Row<'v>>;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match self.rows.next_nearby() {
             Some(row) => Some(Ok(row)),
@@ -97,7 +97,7 @@ impl<'v, T> Entries<'v, T> {
         Self { objects, soup, front, back, first, last, refusal }
     }
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, direction: Direction) -> Option<Result<Entry<'v, T>>> {
         let rows = if direction == Direction::Forward { &mut self.front } else { &mut self.back };
         let row = match rows.next() {
@@ -121,7 +121,7 @@ impl<'v, T> Entries<'v, T> {
 impl<'v, T> Iterator for Entries<'v, T> {
     type Item = Result<Entry<'v, T>>;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         self.step(Direction::Forward)
     }

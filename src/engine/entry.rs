@@ -34,7 +34,7 @@ pub struct Entry<'v, T = OwnedValue> {
 }
 
 impl<'v, T> Entry<'v, T> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(objects: &'v Objects, reference: Ref<T>, value: Value<'v>) -> Self {
         Self { objects, reference, value }
     }
@@ -59,12 +59,12 @@ impl<'v, T> Entry<'v, T> {
 
     /// Looks inside the object. A key, an index or a [`Path`](crate::Path) gives a [`Value`], as
     /// [`Value::get`] does. A [typed field](crate::Typed) gives a result with its own type.
-    #[inline(always)]
+    #[inline]
     pub fn get<S: Select<T>>(self, selector: S) -> S::Output<'v> {
         selector.select_in(self)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn objects(&self) -> &'v Objects {
         self.objects
     }
@@ -74,7 +74,9 @@ impl<'v, T> Entry<'v, T> {
         self.objects.described(self.reference.address.soup, path)?;
         let mut values = Vec::new();
         self.walk(path, Repeats::Kept, |value| {
-            values.extend((!value.is_missing()).then_some(value));
+            if !value.is_missing() {
+                values.push(value);
+            }
             Ok(false)
         })?;
         Ok(values)
@@ -109,7 +111,7 @@ impl<'v, T> Entry<'v, T> {
         self.decode()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn require_current_type(&self) -> Result<()> {
         self.objects.require_current_type::<T>(self.reference.address.soup)
     }
@@ -128,7 +130,7 @@ pub trait Select<T> {
 impl<T, S: Selector> Select<T> for S {
     type Output<'v> = Value<'v>;
 
-    #[inline(always)]
+    #[inline]
     fn select_in<'v>(self, entry: Entry<'v, T>) -> Value<'v> {
         entry.value.get(self)
     }

@@ -103,7 +103,9 @@ impl Links {
             if objects.row((link.soup, link.id))?.is_none() {
                 await_or_refuse(&mut self.awaited, objects, link.id, link.id)?;
             }
-            self.unmarked.extend(objects.is_unmarked(link.id).then_some(link.id));
+            if objects.is_unmarked(link.id) {
+                self.unmarked.push(link.id);
+            }
         }
         if !self.unmarked.is_empty() && objects.is_sweeping() {
             self.check_revived(objects).inspect_err(|_| self.whole = IdSet::default())?;
@@ -134,7 +136,9 @@ impl Links {
                 if objects.is_being_swept(id) && self.whole.insert(id) {
                     match objects.row((SoupNumber::LOOSE, id))? {
                         Some(row) => row.for_each_link(|link| {
-                            left.extend(link.is_holding().then_some(link.id))
+                            if link.is_holding() {
+                                left.push(link.id);
+                            }
                         })?,
                         None => await_or_refuse(&mut self.awaited, objects, id, revived)?,
                     }

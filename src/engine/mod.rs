@@ -1,6 +1,6 @@
 //! A store's objects, its catalog and its ids, and the one way to write to them.
 //!
-//! [`Objects`] reads. [`Engine::write`] applies an [`Edit`] to one object and gives a [`Change`],
+//! [`Objects`] reads. [`Engine::write`] applies an [`Edit`] to one object and gives a [`ObjectChange`],
 //! which is how the layers above learn of it. The engine knows nothing of them.
 
 mod aborted_ids;
@@ -29,7 +29,7 @@ pub(crate) use blob::StagedBlob;
 pub(crate) use catalog::{
     CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
 };
-pub(crate) use change::{Change, Clearing, Touched};
+pub(crate) use change::{Clearing, ObjectChange, Touched};
 pub(crate) use collection::{
     Collection, MARK_SOUPS, MarkBlock, PENDING_MARKS, RECENT_MARKS, Stage,
 };

@@ -34,7 +34,8 @@ pub(crate) struct Objects {
 
 impl Objects {
     pub(super) fn empty(store: StoreTag) -> Self {
-        let (commit, pages) = Default::default();
+        let commit = Default::default();
+        let pages = Default::default();
         Self {
             commit,
             pages,
@@ -50,7 +51,8 @@ impl Objects {
         if moved.pages.has_same_pages(&self.pages, CATALOG) {
             return Ok(moved);
         }
-        let (mut catalog, mut ids) = (Catalog::clone(&self.catalog), Vec::new());
+        let mut catalog = Catalog::clone(&self.catalog);
+        let mut ids = Vec::new();
         _ = moved.for_each_difference(self, CATALOG, |id, _| {
             ids.push(id);
             ControlFlow::Continue(())
@@ -72,7 +74,8 @@ impl Objects {
 
     /// The objects of `commit`, which has the same catalog as these.
     pub(super) fn committed_as(&self, commit: Arc<Commit>) -> Self {
-        let (pages, catalog) = (self.pages.moved_to(commit.directory()), self.catalog.clone());
+        let pages = self.pages.moved_to(commit.directory());
+        let catalog = self.catalog.clone();
         Self { commit, pages, catalog, fork_count: fork_count(), later_types: None }
     }
 
@@ -82,7 +85,7 @@ impl Objects {
     }
 
     /// Refuses a struct that is for a later state, and would load wrong values from this one.
-    #[inline(always)]
+    #[inline]
     pub(super) fn require_current_type<T>(&self, soup: SoupNumber) -> Result<()> {
         #[cold]
         fn check(
@@ -132,7 +135,7 @@ impl Objects {
     }
 
     /// The way to the pages for the layers above. Damage that `read` meets is put in the store's terms.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn read_pages<'v, T>(
         &'v self,
         read: impl FnOnce(&'v PageSet) -> Result<T>,
@@ -156,7 +159,7 @@ impl Objects {
         Self { pages: self.pages.renewed(meter), ..self.clone() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn change_pages<T>(
         &mut self,
         change: impl FnOnce(&mut PageSet, &Catalog) -> Result<T>,
@@ -218,7 +221,7 @@ impl Objects {
     }
 
     /// After a fork, the parent may write over what these pages hold.
-    #[inline(always)]
+    #[inline]
     fn require_own_process(&self) -> Result<()> {
         #[cold]
         fn ask(pages: &PageSet) -> Result<()> {
@@ -291,7 +294,7 @@ impl Objects {
 
     // Objects, by their numbers.
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
         // A closure of this size would not be inlined.
         let row = self.pages.run(soup).get(id);
@@ -319,12 +322,12 @@ impl Objects {
         self.pages.runs().map(|(soup, _)| soup)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn value_of<'v>(&'v self, row: Row<'v>) -> Value<'v> {
         Scope { space: row.space, names: self.catalog.names() }.at(row.place)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn entry_of<'v, T>(&'v self, soup: Soup<T>, row: Row<'v>) -> Entry<'v, T> {
         Entry::new(self, soup.reference(row.id), self.value_of(row))
     }
@@ -362,7 +365,7 @@ impl Objects {
         self.catalog.reference(soup, id)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get<T>(&self, reference: Ref<T>) -> Result<Option<Entry<'_, T>>> {
         self.require_own_process()?;
         let mut address = reference.address;
@@ -376,7 +379,7 @@ impl Objects {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn entry<T>(&self, reference: Ref<T>) -> Result<Entry<'_, T>> {
         self.get(reference)?.ok_or_else(|| Error::NoSuchObject(reference.cast()))
     }

@@ -43,13 +43,13 @@ impl RowRange {
 }
 
 /// The objects for each step of one walk.
-struct Steps<'g> {
+struct BudgetSteps<'g> {
     given: &'g Objects,
     own: Option<Objects>,
     meter: Meter,
 }
 
-impl<'g> Steps<'g> {
+impl<'g> BudgetSteps<'g> {
     fn new(given: &'g Objects) -> Self {
         Self { given, own: None, meter: Meter::of(given.directory().iter().next()) }
     }
@@ -75,7 +75,7 @@ impl Objects {
     /// Calls `step` until it says `true`.
     #[inline]
     pub(crate) fn repeat_until(&self, mut step: impl FnMut(&Self) -> Result<bool>) -> Result<()> {
-        let mut steps = Steps::new(self);
+        let mut steps = BudgetSteps::new(self);
         while !step(steps.next().0)? {}
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Objects {
         items: impl IntoIterator<Item = T>,
         mut visit: impl FnMut([&Self; N], T) -> Result<()>,
     ) -> Result<()> {
-        let mut steps = states.map(Steps::new);
+        let mut steps = states.map(BudgetSteps::new);
         items.into_iter().try_for_each(|item| visit(steps.each_mut().map(|own| own.next().0), item))
     }
 
@@ -106,7 +106,7 @@ impl Objects {
         mut next: impl FnMut() -> Result<Option<(ObjectId, T)>>,
         mut visit: impl FnMut(&Self, Option<Row<'_>>, T) -> Result<bool>,
     ) -> Result<bool> {
-        let mut steps = Steps::new(self);
+        let mut steps = BudgetSteps::new(self);
         let most = steps.at_once(LOOKUPS_PER_BATCH);
         let mut wanted = Vec::new();
         // The first few are often all that is wanted.
@@ -142,7 +142,7 @@ impl Objects {
         mut range: RowRange,
         mut visit: impl for<'v> FnMut(&'v Self, &mut Vec<Row<'v>>) -> Result<bool>,
     ) -> Result<bool> {
-        let mut steps = Steps::new(self);
+        let mut steps = BudgetSteps::new(self);
         let most = steps.at_once(ROWS_PER_BATCH);
         let mut len = 1;
         loop {
@@ -198,7 +198,7 @@ impl Objects {
 
     /// Splits a soup into whole pages for up to `threads` walks at once, and gives the id at which each starts.
     pub(crate) fn starts_of_parts(&self, soup: SoupNumber, threads: usize) -> Vec<Id> {
-        self.page_set().run(soup).starts_of_parts(Steps::new(self).at_once(threads))
+        self.page_set().run(soup).starts_of_parts(BudgetSteps::new(self).at_once(threads))
     }
 
     fn prefetch_slots(&self, objects: impl Iterator<Item = ObjectId>) {

@@ -9,7 +9,7 @@ use smolsoup_storage::{Durability, Page, Pager, Pending, Transaction};
 
 use super::blob::StagedBlob;
 use super::catalog::{CATALOG, Catalog, GcDebt, ROOTS, Settings, times_of};
-use super::change::{Change, Clearing, Touched};
+use super::change::{Clearing, ObjectChange, Touched};
 use super::collection::{Collection, MARK_SOUPS};
 use super::conforming::{Edited, conformed};
 use super::edit::{Edit, Expects, Put, Remove, Stamp};
@@ -40,7 +40,8 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(file: Arc<StoreFile>) -> Self {
-        let (pages, ids) = (PageWriter::new(file.pager().clone()), Ids::new(file.clone()));
+        let pages = PageWriter::new(file.pager().clone());
+        let ids = Ids::new(file.clone());
         Self {
             pages,
             ids,
@@ -93,16 +94,17 @@ impl Deref for Engine<'_> {
 
 impl Engine<'_> {
     /// Applies an edit to an object, sets its time if its soup keeps those, and says what has changed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn write<'e, 'p: 'e, E: Edit<'p>>(
         &'e mut self,
         object: ObjectId,
         edit: E,
-    ) -> Result<Option<Change<'e>>> {
+    ) -> Result<Option<ObjectChange<'e>>> {
         let mut touched = edit.touched();
         self.writer.only_removes &= edit.is_removal();
         let written = self.write_object(object, edit, &mut touched)?;
-        Ok(written.map(|pages| Change::new(self.objects, touched, pages, 0, &self.writer.links)))
+        Ok(written
+            .map(|pages| ObjectChange::new(self.objects, touched, pages, 0, &self.writer.links)))
     }
 
     /// Makes a staged blob the value of a loose object whose id has been given out.
@@ -110,17 +112,17 @@ impl Engine<'_> {
         &mut self,
         id: Id,
         mut blob: StagedBlob,
-    ) -> Result<Option<Change<'_>>> {
+    ) -> Result<Option<ObjectChange<'_>>> {
         let edit = Put(blob.finish(&self.writer.file)?);
         let written = self.write_object((SoupNumber::LOOSE, id), edit, &mut Touched::Whole)?;
         let bytes = blob.written_bytes();
         self.add_pages(blob.into_pieces());
         Ok(written.map(|pages| {
-            Change::new(self.objects, Touched::Whole, pages, bytes, &self.writer.links)
+            ObjectChange::new(self.objects, Touched::Whole, pages, bytes, &self.writer.links)
         }))
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_object<'p, E: Edit<'p>>(
         &mut self,
         object: ObjectId,
@@ -172,7 +174,9 @@ impl Engine<'_> {
             self.edit_catalog(SoupNumber::LOOSE, |catalog| catalog.set_gc(debt, collection))?;
         }
         if before.1.is_some() && collection.is_none() {
-            MARK_SOUPS.into_iter().for_each(|soup| self.clear(soup).finish());
+            for soup in MARK_SOUPS {
+                self.clear(soup).finish();
+            }
         }
         Ok(())
     }
@@ -182,12 +186,12 @@ impl Engine<'_> {
     }
 
     /// Every write does this. Long work that only reads calls it now and then.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn limit_memory(&mut self) -> Result<()> {
         self.objects.change_pages(|set, _| self.writer.pages.limit_memory(set))
     }
 
-    #[inline(always)]
+    #[inline]
     fn purpose(&self, (soup, id): ObjectId, expects: Expects) -> Result<Purpose> {
         Ok(match expects {
             Expects::New => Purpose::Add,
@@ -200,7 +204,7 @@ impl Engine<'_> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn edit_page<'p, E: Edit<'p>>(
         &mut self,
         (soup, id): ObjectId,
@@ -242,7 +246,7 @@ impl Engine<'_> {
     }
 
     /// Checks the links that were just written, and sets or removes the entry's time.
-    #[inline(always)]
+    #[inline]
     fn check_and_stamp(
         &mut self,
         change: &PageChange,
@@ -260,9 +264,10 @@ impl Engine<'_> {
         {
             ids.next(objects, soup)?;
         }
-        match self.catalog().keeps_times(soup) {
-            true => Ok(self.stamp((times_of(soup), id), expects, stamp)?.map(Box::new)),
-            false => Ok(None),
+        if self.catalog().keeps_times(soup) {
+            Ok(self.stamp((times_of(soup), id), expects, stamp)?.map(Box::new))
+        } else {
+            Ok(None)
         }
     }
 
@@ -357,7 +362,8 @@ impl Engine<'_> {
     /// The same, once this file has a branch of its own for the id to be in.
     #[inline]
     pub(crate) fn id_to_give_out(&mut self, soup: SoupNumber) -> Result<Id> {
-        let (id, tag) = (self.next_id(soup)?, self.tag());
+        let id = self.next_id(soup)?;
+        let tag = self.tag();
         let copied =
             self.catalog().names().find(soup).filter(|soup| soup.lineage.newest_tag() != tag);
         if let Some(NamedSoup { name, lineage, .. }) = copied {
@@ -422,7 +428,8 @@ impl Engine<'_> {
     }
 
     pub(crate) fn create_soup(&mut self, name: &str) -> Result<SoupNumber> {
-        let (name, lineage) = (self.unused_name(name)?, Lineage::of(self.tag()));
+        let name = self.unused_name(name)?;
+        let lineage = Lineage::of(self.tag());
         self.note_addition();
         let soup = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
         self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
@@ -539,7 +546,8 @@ impl Engine<'_> {
     pub(crate) fn flush(&mut self, packing: Packing) -> Result<()> {
         loop {
             self.objects.change_pages(|set, _| self.writer.pages.flush_all(set, packing))?;
-            let (catalog, mut unrecorded) = (self.catalog(), Vec::new());
+            let catalog = self.catalog();
+            let mut unrecorded = Vec::new();
             for (&soup, &next_id) in self.writer.ids.all_next() {
                 if (soup == CATALOG || catalog.has(soup))
                     && next_id > catalog.id_floor(soup)

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::allowance::{Allowance, SLICE_BYTES};
-use crate::engine::{Change, Clearing, Collection, Engine, GcDebt, Objects};
+use crate::engine::{Clearing, Collection, Engine, GcDebt, ObjectChange, Objects};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
 use crate::pages::BLOB_OWNER;
@@ -36,7 +36,7 @@ pub(crate) struct DebtMark {
 
 impl Debt {
     #[inline]
-    pub(crate) fn note(&mut self, change: &Change<'_>) {
+    pub(crate) fn note(&mut self, change: &ObjectChange<'_>) {
         let is_new_and_loose = change.object().0 == SoupNumber::LOOSE && !change.presence()[0];
         self.has_cause |= is_new_and_loose || change.released_a_link();
         self.earned_bytes +=
@@ -68,7 +68,8 @@ impl Debt {
     }
 
     pub(crate) fn rewind(&mut self, mark: DebtMark) {
-        (self.has_cause, self.earned_bytes) = (mark.has_cause, mark.earned_bytes);
+        self.has_cause = mark.has_cause;
+        self.earned_bytes = mark.earned_bytes;
         self.unmarked.truncate(mark.unmarked_len);
     }
 
@@ -112,7 +113,8 @@ impl Debt {
 
     /// The debt after a slice, which keeps the credit that is left of it.
     pub(crate) fn after(objects: &Objects, allowance: &Allowance) -> Result<GcDebt> {
-        let (now, left_commits) = (now(objects)?, allowance.left_bytes() / CREDIT_BYTES_PER_COMMIT);
+        let now = now(objects)?;
+        let left_commits = allowance.left_bytes() / CREDIT_BYTES_PER_COMMIT;
         Ok(GcDebt { commit: (now.commit + 1).saturating_sub(left_commits), ..now })
     }
 

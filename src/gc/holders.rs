@@ -52,7 +52,8 @@ pub(crate) fn referrers(
     holders_in: impl Fn(SoupNumber, ObjectId) -> Result<Option<Vec<Id>>>,
 ) -> Result<Vec<Referrer>> {
     let Some(target_soup) = objects.catalog().soup_of(address)? else { return Ok(Vec::new()) };
-    let (target, mut referrers) = ((target_soup, address.id), Vec::new());
+    let target = (target_soup, address.id);
+    let mut referrers = Vec::new();
     let is_it = |link: Link| (link.soup, link.id) == target;
     for soup in
         objects.filled_soups().filter(|&soup| !soup.is_hidden() || soup == ROOTS || soup == INFO)
@@ -97,7 +98,7 @@ pub(crate) fn why_alive(objects: &Objects, object: Ref) -> Result<Option<Vec<Ref
 /// From an entry or a root to the loose object `wanted`, both included. It goes breadth first, and stops there.
 fn shortest_way(objects: &Objects, wanted: Id) -> Result<Option<Vec<ObjectId>>> {
     let mut search =
-        Search { wanted, reached: Vec::new(), seen: IdSet::default(), holders: Vec::new() };
+        WayFinder { wanted, reached: Vec::new(), seen: IdSet::default(), holders: Vec::new() };
     for soup in objects.holding_soups() {
         let range = RowRange { only_holding: true, ..RowRange::all(soup) };
         if objects.any_row(range, |_, row| search.visit(row, Reacher::Outside((soup, row.id))))? {
@@ -117,7 +118,7 @@ fn shortest_way(objects: &Objects, wanted: Id) -> Result<Option<Vec<ObjectId>>> 
     Ok(is_found.then(|| search.way()))
 }
 
-struct Search {
+struct WayFinder {
     wanted: Id,
     /// The loose objects, in the order that they were reached.
     reached: Vec<Id>,
@@ -133,7 +134,7 @@ enum Reacher {
     Reached(usize),
 }
 
-impl Search {
+impl WayFinder {
     /// Says whether the row holds the wanted object, which is then the last that was reached.
     fn visit(&mut self, row: Row<'_>, holder: Reacher) -> Result<bool> {
         let first = self.reached.len();
@@ -172,7 +173,8 @@ fn references_in(
     row: Row<'_>,
     is_it: impl Fn(Link) -> bool,
 ) -> Result<Vec<Referrer>> {
-    let (value, mut found) = (objects.value_of(row), Vec::new());
+    let value = objects.value_of(row);
+    let mut found = Vec::new();
     value.validate()?;
     visit_links(value, &mut Vec::new(), true, &mut |steps, link| {
         if !is_it(link) {
@@ -185,7 +187,8 @@ fn references_in(
             _ if soup == INFO => (Holder::Info(objects.handle(SoupNumber(row.id as u32))), steps),
             _ => (Holder::Object(objects.reference(soup, row.id)), steps),
         };
-        let (path, is_weak) = (steps.iter().copied().collect(), link.strength == Strength::Weak);
+        let path = steps.iter().copied().collect();
+        let is_weak = link.strength == Strength::Weak;
         found.push(Referrer { holder, path, is_weak });
     });
     Ok(found)
@@ -207,13 +210,19 @@ fn visit_links<'v>(
     };
     match value.content() {
         Content::Array(array) => {
-            array.iter().enumerate().for_each(|(i, value)| inside(Some(Step::Index(i)), value))
+            for (i, value) in array.iter().enumerate() {
+                inside(Some(Step::Index(i)), value);
+            }
         }
         Content::Dict(dict) => {
-            dict.iter().for_each(|(key, value)| inside(Some(Step::Key(key)), value))
+            for (key, value) in dict.iter() {
+                inside(Some(Step::Key(key)), value);
+            }
         }
         Content::Pairs(pairs) => {
-            pairs.iter().flat_map(<[_; 2]>::from).for_each(|part| inside(None, part))
+            for part in pairs.iter().flat_map(<[_; 2]>::from) {
+                inside(None, part);
+            }
         }
         _ => value.link().into_iter().for_each(|link| visit(steps, link)),
     }

@@ -119,7 +119,8 @@ impl Marks {
     }
 
     fn visit(&mut self, objects: &Objects, row: Row<'_>, allowance: &mut Allowance) -> Result<()> {
-        let (mut links, mut result) = (0, Ok(()));
+        let mut links = 0;
+        let mut result = Ok(());
         row.for_each_link(|link| {
             links += 1;
             if link.is_holding()
@@ -136,7 +137,9 @@ impl Marks {
     fn reach(&mut self, objects: &Objects, id: Id) -> Result<()> {
         if !self.was_marked_earlier(objects, id)? && self.marked.insert(id) {
             self.pending.push(id);
-            self.saved.iter_mut().for_each(|saved| saved.note_mark(id));
+            for saved in self.saved.iter_mut() {
+                saved.note_mark(id);
+            }
         }
         Ok(())
     }
@@ -162,7 +165,9 @@ impl Marks {
                 let is_garbage =
                     !self.marked.contains(row.id) && !self.was_marked_earlier(objects, row.id)?;
                 allowance.spend_on(row, if is_garbage { OBJECT_BYTES } else { PASSING_BYTES });
-                ids.extend(is_garbage.then_some(row.id));
+                if is_garbage {
+                    ids.push(row.id);
+                }
                 next = row.id.saturating_add(1);
                 Ok(next >= self.end || ids.len() == most || allowance.is_spent())
             },

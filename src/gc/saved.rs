@@ -68,9 +68,12 @@ pub(crate) fn resume(objects: &Engine<'_>) -> Result<Marks> {
         Some(own) => (own.end, own.stage),
         None => (objects.stored_next_id(SoupNumber::LOOSE)?, Marks::START),
     };
-    let (mut marked, mut recent_count) = (IdSet::default(), 0);
+    let mut marked = IdSet::default();
+    let mut recent_count = 0;
     for row in objects.rows(RowRange::all(RECENT_MARKS)) {
-        list_of(row?)?.1.into_iter().for_each(|id| recent_count += u64::from(marked.insert(id)));
+        for id in list_of(row?)?.1 {
+            recent_count += u64::from(marked.insert(id));
+        }
     }
     let saved = Saved {
         pending_lists: objects.entry_count(PENDING_MARKS),
@@ -110,7 +113,8 @@ fn write_blocks(engine: &mut Engine<'_>, recent: &IdSet, most_left: u64) -> Resu
     let mut by_block =
         Vec::from_iter(ids.chunk_by(|&a, &b| MarkBlock::entry_of(a) == MarkBlock::entry_of(b)));
     by_block.sort_by_key(|own| own.len());
-    let (mut left, mut written) = (Vec::new(), Vec::new());
+    let mut left = Vec::new();
+    let mut written = Vec::new();
     for own in by_block {
         if (left.len() + own.len()) as u64 <= most_left {
             left.extend(own)
@@ -121,7 +125,9 @@ fn write_blocks(engine: &mut Engine<'_>, recent: &IdSet, most_left: u64) -> Resu
     written.sort_unstable_by_key(|own| own[0]);
     for own in written {
         let mut block = MarkBlock::read(engine, own[0])?;
-        own.iter().for_each(|&id| block.insert(id));
+        for &id in own.iter() {
+            block.insert(id);
+        }
         engine.write_marks(MarkBlock::entry_of(own[0]), Put(BlobBody::Short(&block.to_bytes())))?;
     }
     engine.clear(RECENT_MARKS).finish();

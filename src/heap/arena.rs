@@ -1,6 +1,6 @@
 //! A heap that is being written: bump allocation, shared strings and a tally of what has died.
 //!
-//! Blocks are only ever added, so going back to a [`Mark`] undoes everything since.
+//! Blocks are only ever added, so going back to a [`ArenaMark`] undoes everything since.
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -8,7 +8,7 @@ use hashbrown::hash_table::{Entry, HashTable};
 
 use super::block::{BlockKind, LONG_HEADER_BYTES, write_header};
 use super::builder::Stacks;
-use super::element::Item;
+use super::element::HeapItem;
 use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
@@ -49,7 +49,7 @@ pub(crate) struct Tally {
 
 /// A moment that an arena can go back to.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark {
+pub(crate) struct ArenaMark {
     end: Offset,
     listing: Listing,
     tally: Tally,
@@ -120,11 +120,11 @@ impl Arena {
     }
 
     #[inline]
-    pub(crate) fn mark(&self) -> Mark {
-        Mark { end: self.space.end(), listing: self.interned.listing, tally: self.tally }
+    pub(crate) fn mark(&self) -> ArenaMark {
+        ArenaMark { end: self.space.end(), listing: self.interned.listing, tally: self.tally }
     }
 
-    pub(crate) fn rewind(&mut self, mark: Mark) {
+    pub(crate) fn rewind(&mut self, mark: ArenaMark) {
         if self.space.end() > mark.end {
             self.forget_strings_from(mark.end);
             self.sets.forget_from(mark.end);
@@ -161,7 +161,7 @@ impl Arena {
     }
 
     /// Runs `write`, which may add one entry's worth of bytes. If it fails, nothing has changed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn attempt<T, E>(
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<T, E>,
@@ -208,7 +208,7 @@ impl Arena {
     }
 
     /// Copies the block of `len` bytes that `bytes` start with.
-    #[inline(always)]
+    #[inline]
     pub(super) fn put_block(&mut self, bytes: &[u8], len: usize) -> Result<(), Fault> {
         self.check_room(len)?;
         let tail = &mut self.space.tail;
@@ -230,7 +230,9 @@ impl Arena {
         words: &[Word],
     ) -> Result<Word, Fault> {
         let pointer = self.begin(kind, words.len() * WORD_BYTES)?;
-        words.iter().for_each(|&word| self.put_word(word));
+        for &word in words.iter() {
+            self.put_word(word);
+        }
         Ok(pointer)
     }
 
@@ -240,8 +242,8 @@ impl Arena {
         if let Some(word) = Word::string(text) {
             return Ok(word);
         }
-        let (hash, has_room) =
-            (self.hash_of(text), self.check_room(LONG_HEADER_BYTES + text.len()));
+        let hash = self.hash_of(text);
+        let has_room = self.check_room(LONG_HEADER_BYTES + text.len());
         let is_equal = |&(other, at): &(u32, Offset)| {
             other == hash && self.space.block(at).is_some_and(|block| block.payload == text)
         };
@@ -267,14 +269,14 @@ impl Arena {
 
     /// The word for `item`, with a block written for it if it needs one.
     #[inline]
-    pub(super) fn word_for(&mut self, item: Item) -> Result<Word, Fault> {
+    pub(super) fn word_for(&mut self, item: HeapItem) -> Result<Word, Fault> {
         match item {
-            Item::Word(word) => Ok(word),
-            Item::Int(n) => {
+            HeapItem::Word(word) => Ok(word),
+            HeapItem::Int(n) => {
                 Word::int(n).map_or_else(|| self.block(BlockKind::INT, &n.to_le_bytes()), Ok)
             }
-            Item::F32(x) => self.block(BlockKind::F32, &x.to_le_bytes()),
-            Item::F64(x) => {
+            HeapItem::F32(x) => self.block(BlockKind::F32, &x.to_le_bytes()),
+            HeapItem::F64(x) => {
                 Word::float(x).map_or_else(|| self.block(BlockKind::F64, &x.to_le_bytes()), Ok)
             }
         }
@@ -282,7 +284,7 @@ impl Arena {
 
     /// A word for `item` that can be read without lying in the heap, as a short string cannot.
     #[inline]
-    pub(crate) fn root_for(&mut self, item: Item) -> Result<Word, Fault> {
+    pub(crate) fn root_for(&mut self, item: HeapItem) -> Result<Word, Fault> {
         let word = self.word_for(item)?;
         match word.tagged() {
             super::word::Tagged::ShortString { len } => {

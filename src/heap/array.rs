@@ -51,7 +51,7 @@ impl<'h> Leaf<'h> {
     const EMPTY: Self =
         Self { packing: None, presence: &[], data: &[], data_at: Offset(0), len: 0 };
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(block: Block<'h>) -> Option<Self> {
         if block.kind == BlockKind::HOLEY {
             return Self::holey(block);
@@ -62,7 +62,8 @@ impl<'h> Leaf<'h> {
             None if block.kind == BlockKind::ARRAY => WORD_BYTES.ilog2(),
             None => return None,
         };
-        let (data, len) = (block.payload, block.payload.len() >> width_log2);
+        let data = block.payload;
+        let len = block.payload.len() >> width_log2;
         (len << width_log2 == data.len()).then_some(Self {
             packing,
             presence: &[],
@@ -94,7 +95,7 @@ impl<'h> Leaf<'h> {
     }
 
     /// The `rank`th element in `data`.
-    #[inline(always)]
+    #[inline]
     fn stored(&self, scope: Scope<'h>, rank: usize) -> Value<'h> {
         let Some(kind) = self.packing else {
             let block = Block { kind: BlockKind::ARRAY, at: self.data_at, payload: self.data };
@@ -139,7 +140,7 @@ impl<'h> Array<'h> {
         Self { scope, block: Block { kind: BlockKind::ARRAY, at: Offset(0), payload: &[] }, len: 0 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
         let len = if block.kind == BlockKind::ARRAY {
             Some(block.payload.len()).filter(|bytes| bytes % WORD_BYTES == 0)? / WORD_BYTES
@@ -165,7 +166,7 @@ impl<'h> Array<'h> {
     }
 
     /// The element at `index`, or a missing value past the end.
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, index: usize) -> Value<'h> {
         if index >= self.len {
             self.scope.immediate(Word::ABSENT)
@@ -198,7 +199,7 @@ impl<'h> Array<'h> {
     }
 
     /// The leaf that holds element `index`, and the element's index in it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn leaf_of(&self, index: usize) -> Option<(Leaf<'h>, usize)> {
         if self.block.kind == BlockKind::SEGMENTS {
             return self.descend(index);
@@ -235,7 +236,8 @@ impl<'h> Iterator for Elements<'h> {
 
     #[inline]
     fn next(&mut self) -> Option<Value<'h>> {
-        let (index, scope) = (self.index, self.array.scope);
+        let index = self.index;
+        let scope = self.array.scope;
         if index == self.array.len {
             return None;
         }
@@ -244,7 +246,8 @@ impl<'h> Iterator for Elements<'h> {
             let Some((leaf, index_in_leaf)) = self.array.leaf_of(index) else {
                 return Some(scope.immediate(Word::INVALID));
             };
-            (self.leaf, self.index_in_leaf) = (leaf, index_in_leaf);
+            self.leaf = leaf;
+            self.index_in_leaf = index_in_leaf;
             self.rank = leaf.rank(index_in_leaf);
         }
         self.index_in_leaf += 1;

@@ -71,7 +71,7 @@ pub(crate) struct BlockHeader {
 
 impl BlockHeader {
     /// Reads the header that `bytes`, which lie at `at`, start with, and gives the bytes after it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn parse(bytes: &[u8], at: Offset) -> Option<(Self, &[u8])> {
         let (header, rest) = bytes.split_first_chunk()?;
         let header = u16::from_le_bytes(*header);
@@ -94,7 +94,7 @@ impl BlockHeader {
 
 impl<'h> Block<'h> {
     /// Reads the block that `bytes`, which lie at `at`, start with.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn parse(bytes: &'h [u8], at: Offset) -> Option<Self> {
         let (BlockHeader { kind, at, payload_len }, rest) = BlockHeader::parse(bytes, at)?;
         Some(Self { kind, at, payload: rest.get(..payload_len)? })
@@ -112,7 +112,7 @@ impl<'h> Block<'h> {
     }
 
     /// The word that starts `byte` bytes into the payload.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn word_at(&self, byte: usize) -> Option<Word> {
         Some(Word::load(*self.payload.get(byte..)?.first_chunk()?, self.at + byte))
     }
@@ -128,7 +128,7 @@ impl<'h> Block<'h> {
     }
 
     /// How many words the payload starts with.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn word_count(&self) -> usize {
         let bytes = self.payload.len();
         match self.kind {
@@ -154,7 +154,7 @@ impl<'h> Block<'h> {
 }
 
 /// The size in `header`, if that is a short one of this `kind`.
-#[inline(always)]
+#[inline]
 pub(super) fn short_size(header: [u8; SHORT_HEADER_BYTES], kind: BlockKind) -> Option<usize> {
     // Any other kind leaves bits that rotate to the top.
     let size = (u16::from_le_bytes(header) ^ u16::from(kind.0)).rotate_right(KIND_BITS);

@@ -6,7 +6,7 @@
 use super::arena::Arena;
 use super::block::BlockKind;
 use super::containers::Segment;
-use super::element::{ElementKind, Item};
+use super::element::{ElementKind, HeapItem};
 use super::fault::{Fault, MAX_DEPTH};
 use super::intern::KeyList;
 use super::link::{Link, Linker, Translating};
@@ -20,7 +20,7 @@ const PIECE_LEN: usize = 1 << 15;
 /// Kept by the arena between values, for the sake of its allocations.
 #[derive(Default)]
 pub(super) struct Stacks {
-    items: Vec<Item>,
+    items: Vec<HeapItem>,
     keys: Vec<u8>,
 }
 
@@ -89,7 +89,7 @@ impl Arena {
         linker: &dyn Linker,
         depth: usize,
         source: impl Source,
-    ) -> Result<Item, Error> {
+    ) -> Result<HeapItem, Error> {
         let stacks = std::mem::take(&mut self.stacks);
         let mut builder = Builder { arena: self, linker, stacks, depth, marks: None };
         source.build(&mut builder).map_err(|error| *error.0)?;
@@ -129,7 +129,9 @@ impl Builder<'_> {
     /// Notes what wrote the dict that has just ended.
     #[inline]
     pub(super) fn mark_dict(&mut self, form: DictForm) {
-        if let (Some(marks), Some(Item::Word(dict))) = (&mut self.marks, self.stacks.items.last()) {
+        if let (Some(marks), Some(HeapItem::Word(dict))) =
+            (&mut self.marks, self.stacks.items.last())
+        {
             marks.dicts.extend(dict.target().map(|at| (at, form)));
         }
     }
@@ -144,18 +146,18 @@ impl Builder<'_> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, item: Item) {
+    pub(super) fn push(&mut self, item: HeapItem) {
         self.stacks.items.push(item);
     }
 
     #[inline]
     fn push_word(&mut self, word: Result<Word, Fault>) -> Result<(), Fault> {
-        self.push(Item::Word(word?));
+        self.push(HeapItem::Word(word?));
         Ok(())
     }
 
     #[inline]
-    fn pop(&mut self) -> Item {
+    fn pop(&mut self) -> HeapItem {
         self.stacks.items.pop().expect("a value was built")
     }
 
@@ -183,11 +185,11 @@ impl Builder<'_> {
             && is_integer(text)
             && text != "-0"
         {
-            self.push(Item::Int(n));
+            self.push(HeapItem::Int(n));
         } else if NumberText::parse(text).is_none() {
             return Err(Error::Unserializable { cause: format!("{text:?} is not a number") }.into());
         } else if let Some(x) = text.parse().ok().filter(prints_so) {
-            self.push(Item::F64(x));
+            self.push(HeapItem::F64(x));
         } else {
             let word = self.arena.block(BlockKind::NUMBER_TEXT, text.as_bytes());
             self.push_word(word)?;
@@ -205,7 +207,7 @@ impl Builder<'_> {
     /// Puts the last value inside a `Some`, which shows only if that value is null.
     #[inline]
     pub(super) fn wrap_in_some(&mut self) -> Result<(), Fault> {
-        if let Some(Item::Word(word)) = self.stacks.items.last_mut()
+        if let Some(HeapItem::Word(word)) = self.stacks.items.last_mut()
             && let Tagged::Null { inside_somes } = word.tagged()
         {
             *word = Word::null_inside(inside_somes.checked_add(1).ok_or(Fault::TooDeep)?);
@@ -269,7 +271,7 @@ impl Builder<'_> {
     }
 
     /// To be followed by the key's value.
-    #[inline(always)]
+    #[inline]
     pub(super) fn key(&mut self, key: &str) -> Result<(), Fault> {
         let Stacks { items, keys } = &mut self.stacks;
         self.arena.check_room(keys.len() + key.len() + items.len())?;
@@ -311,7 +313,7 @@ impl Builder<'_> {
 impl Arena {
     /// Adds `items` to the long packed array at `array`, if they fit its kind and nothing was
     /// written after it. This keeps a long `Vec<u8>` or `Vec<f64>` in one block.
-    fn extend_packed(&mut self, array: Word, items: &[Item]) -> Result<bool, Fault> {
+    fn extend_packed(&mut self, array: Word, items: &[HeapItem]) -> Result<bool, Fault> {
         let (Some(start), Some(block)) = (array.target(), self.space.follow(array)) else {
             return Ok(false);
         };

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::arena::Arena;
 use super::block::{Block, BlockKind};
-use super::element::Item;
+use super::element::HeapItem;
 use super::fault::Fault;
 use super::intern::{KeyList, name_of};
 use super::link::Link;
@@ -93,7 +93,7 @@ impl<'h> Collector<'h> {
     /// Copies the whole value of an object, to a word that can be read without lying in the heap.
     pub(crate) fn copy_root(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
         let root = self.copy(root, to)?;
-        to.root_for(Item::Word(root))
+        to.root_for(HeapItem::Word(root))
     }
 
     /// Copies everything that `root` reaches.
@@ -112,7 +112,7 @@ impl<'h> Collector<'h> {
         Ok(root)
     }
 
-    #[inline(always)]
+    #[inline]
     fn scan(&mut self, next: &Unscanned<'h>, to: &mut Arena) -> Result<(), Fault> {
         for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
             let old = Word::load(*bytes, next.from + byte);
@@ -124,7 +124,7 @@ impl<'h> Collector<'h> {
     }
 
     /// Copies the one block that `word` points at, if any.
-    #[inline(always)]
+    #[inline]
     fn evacuate(&mut self, word: Word, to: &mut Arena) -> Result<Word, Fault> {
         match word.tagged() {
             Tagged::Pointer(at) => self.evacuate_block(at, to),
@@ -139,7 +139,7 @@ impl<'h> Collector<'h> {
         to.link(self.relink.map_or(link, |relink| relink(link)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn evacuate_block(&mut self, at: Offset, to: &mut Arena) -> Result<Word, Fault> {
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         match block.kind {
@@ -176,7 +176,7 @@ impl<'h> Collector<'h> {
     }
 
     /// Copies the block at `at`, whose words are to be scanned from `first_word` on.
-    #[inline(always)]
+    #[inline]
     fn copy_block(
         &mut self,
         at: Offset,
@@ -184,10 +184,11 @@ impl<'h> Collector<'h> {
         first_word: usize,
         to: &mut Arena,
     ) -> Result<Word, Fault> {
-        let (start, header_bytes) = (to.space.end(), block.at.index() - at.index());
+        let start = to.space.end();
+        let header_bytes = block.at.index() - at.index();
         to.put_block(self.from.bytes_from(at), header_bytes + block.payload.len())?;
-        let (words, skipped) =
-            (&block.payload.as_chunks().0[..block.word_count()], first_word * WORD_BYTES);
+        let words = &block.payload.as_chunks().0[..block.word_count()];
+        let skipped = first_word * WORD_BYTES;
         if let Some(words @ [_, ..]) = words.get(first_word..) {
             self.unscanned.push(Unscanned {
                 words,
@@ -216,7 +217,7 @@ impl<'h> Collector<'h> {
         Ok(Some(pointer))
     }
 
-    #[inline(always)]
+    #[inline]
     fn spend(&mut self, block: &Block<'_>) -> Result<(), Fault> {
         self.bytes_left =
             self.bytes_left.checked_sub(block.total_bytes()).ok_or(Fault::Malformed)?;
@@ -240,7 +241,7 @@ impl<'h> Collector<'h> {
         Ok(word)
     }
 
-    #[inline(always)]
+    #[inline]
     fn unless_recent(
         &mut self,
         at: Offset,
@@ -252,10 +253,9 @@ impl<'h> Collector<'h> {
             Some(&Recent(other, other_kind, word)) if (other, other_kind) == (at, kind) => Ok(word),
             _ => {
                 let word = copy(self)?;
-                self.recent
-                    .get_mut(place)
-                    .into_iter()
-                    .for_each(|old| *old = Recent(at, kind, word));
+                if let Some(old) = self.recent.get_mut(place) {
+                    *old = Recent(at, kind, word);
+                }
                 Ok(word)
             }
         }
@@ -279,7 +279,7 @@ impl<'h> Collector<'h> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn word_bytes(arena: &mut Arena, at: Offset) -> &mut [u8; WORD_BYTES] {
     arena.space.tail_from(at).first_chunk_mut().expect("the word is inside its block")
 }

@@ -22,9 +22,10 @@ impl<'p, 'h> Column<'p, 'h> {
     }
 
     /// What [`Value::get`] gives for the path.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&mut self, value: Value<'h>) -> Value<'h> {
-        let (space, dict) = (value.scope.space, value.place.word());
+        let space = value.scope.space;
+        let dict = value.place.word();
         if std::ptr::eq(space, self.space)
             && start_of_dict(space, dict) == Some(self.start)
             && let Some(first) = value_in_slot(space, dict, self.slot)
@@ -45,11 +46,13 @@ impl<'p, 'h> Column<'p, 'h> {
 
     #[cold]
     fn learn(&mut self, value: Value<'h>) -> Place {
-        let (found, space) = (self.path.select_from(0, value), value.scope.space);
+        let found = self.path.select_from(0, value);
+        let space = value.scope.space;
         if let Some(known) =
             start_of_dict(space, value.place.word()).zip(self.path.first_slot_in(value))
         {
-            (self.space, (self.start, self.slot)) = (space, known);
+            self.space = space;
+            (self.start, self.slot) = known;
         }
         found.place
     }

@@ -3,7 +3,7 @@
 use super::arena::Arena;
 use super::array::{HOLEY_HEADER_BYTES, SEGMENT_BYTES};
 use super::block::BlockKind;
-use super::element::{ElementKind, Item};
+use super::element::{ElementKind, HeapItem};
 use super::fault::Fault;
 use super::intern::KeyList;
 use super::map;
@@ -22,7 +22,7 @@ pub(super) struct Segment {
 impl Arena {
     /// An array in one block. A holey one must have fewer than 2¹⁶ items.
     #[inline]
-    pub(super) fn leaf(&mut self, items: &mut [Item]) -> Result<Word, Fault> {
+    pub(super) fn leaf(&mut self, items: &mut [HeapItem]) -> Result<Word, Fault> {
         if items.is_empty() {
             return Ok(Word::EMPTY_ARRAY);
         }
@@ -43,7 +43,7 @@ impl Arena {
     fn begin_holey(
         &mut self,
         kind: ElementKind,
-        items: &[Item],
+        items: &[HeapItem],
         data_bytes: usize,
     ) -> Result<Word, Fault> {
         let len = u16::try_from(items.len()).expect("leaves are written in short pieces");
@@ -59,22 +59,22 @@ impl Arena {
 
     /// Writes the blocks that numbers need, so that every item is a word.
     #[inline]
-    fn write_blocks_of(&mut self, items: &mut [Item]) -> Result<(), Fault> {
+    fn write_blocks_of(&mut self, items: &mut [HeapItem]) -> Result<(), Fault> {
         for item in items {
-            if !matches!(item, Item::Word(_)) {
-                *item = Item::Word(self.word_for(*item)?);
+            if !matches!(item, HeapItem::Word(_)) {
+                *item = HeapItem::Word(self.word_for(*item)?);
             }
         }
         Ok(())
     }
 
     #[inline]
-    fn put_items(&mut self, items: &[Item]) {
+    fn put_items(&mut self, items: &[HeapItem]) {
         let at = self.space.end();
         self.space.tail.resize(self.space.tail.len() + items.len() * WORD_BYTES, 0);
         let slots = self.space.tail_from(at).as_chunks_mut().0;
         for (i, (slot, item)) in slots.iter_mut().zip(items).enumerate() {
-            if let Item::Word(word) = item {
+            if let HeapItem::Word(word) = item {
                 *slot = word.store(at + i * WORD_BYTES);
             }
         }
@@ -85,7 +85,7 @@ impl Arena {
         &mut self,
         kind: BlockKind,
         first: Option<Word>,
-        items: &mut [Item],
+        items: &mut [HeapItem],
     ) -> Result<Word, Fault> {
         self.write_blocks_of(items)?;
         let pointer = self.begin(kind, (first.iter().len() + items.len()) * WORD_BYTES)?;
@@ -104,7 +104,9 @@ impl Arena {
         let per_node = segments.len().div_ceil(segments.len().div_ceil(MAX_FANOUT));
         let node = |children: &[Segment]| {
             let word = self.begin(BlockKind::SEGMENTS, children.len() * SEGMENT_BYTES)?;
-            children.iter().for_each(|child| self.put_word(child.word));
+            for child in children.iter() {
+                self.put_word(child.word);
+            }
             let mut len = 0;
             for child in children {
                 len += child.len;
@@ -125,7 +127,11 @@ impl Arena {
 
     /// A dict. A repeated key keeps its first place and its last value.
     #[inline]
-    pub(super) fn dict(&mut self, keys: KeyList<'_>, values: &mut [Item]) -> Result<Word, Fault> {
+    pub(super) fn dict(
+        &mut self,
+        keys: KeyList<'_>,
+        values: &mut [HeapItem],
+    ) -> Result<Word, Fault> {
         if values.is_empty() {
             return Ok(Word::EMPTY_DICT);
         }
@@ -140,7 +146,7 @@ impl Arena {
     fn dict_with_new_keys(
         &mut self,
         list: KeyList<'_>,
-        values: &mut [Item],
+        values: &mut [HeapItem],
     ) -> Result<Word, Fault> {
         let keys: Vec<_> = list.keys().collect();
         if keys.len() != values.len() {
@@ -161,10 +167,14 @@ impl Arena {
             keys.iter().map(|key| self.string(key)).collect::<Result<_, _>>()?;
         self.write_blocks_of(values)?;
         let pointer = self.begin(BlockKind::MAP, map::payload_bytes(keys.len()))?;
-        key_words.into_iter().for_each(|key| self.put_word(key));
+        for key in key_words {
+            self.put_word(key);
+        }
         self.put_items(values);
         let width = map::position_bytes(keys.len());
-        order.iter().for_each(|position| self.put_bytes(&position.to_le_bytes()[..width]));
+        for position in order.iter() {
+            self.put_bytes(&position.to_le_bytes()[..width]);
+        }
         Ok(pointer)
     }
 
@@ -172,20 +182,22 @@ impl Arena {
         &mut self,
         keys: &[&[u8]],
         order: &[u32],
-        values: &[Item],
+        values: &[HeapItem],
     ) -> Result<Word, Fault> {
         let mut kept = vec![None; keys.len()];
         for repeats in order.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]) {
             for &position in repeats {
                 let earlier = kept[repeats[0] as usize].replace(values[position as usize]);
-                if let Some(Item::Word(word)) = earlier {
+                if let Some(HeapItem::Word(word)) = earlier {
                     self.discard(word)?;
                 }
             }
         }
         let mut list = Vec::new();
         let kept_keys = keys.iter().zip(&kept).filter(|(_, value)| value.is_some());
-        kept_keys.for_each(|(key, _)| KeyList::push(key, &mut list));
+        for (key, _) in kept_keys {
+            KeyList::push(key, &mut list);
+        }
         self.dict(KeyList(&list), &mut kept.into_iter().flatten().collect::<Vec<_>>())
     }
 }

@@ -44,7 +44,8 @@ impl Detached {
     }
 
     pub(crate) fn from_source(source: impl Source) -> Result<Self> {
-        let (mut arena, listing) = (Arena::default(), Listing::default());
+        let mut arena = Arena::default();
+        let listing = Listing::default();
         let root = arena.write_root(&listing, source)?;
         Ok(Self { arena, root, names: LinkNames::listing(listing.0.into_inner()) })
     }

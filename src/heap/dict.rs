@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
-use super::element::Item;
+use super::element::HeapItem;
 use super::map::Map;
 use super::shape::{Key, Shape};
 use super::value::{Place, Scope, Value};
@@ -45,7 +45,8 @@ impl<'h> Dict<'h> {
             return Some(Self { scope, block, len: Map::new(scope, block)?.len(), keys: &[] });
         }
         let shape = Shape::at(scope.space, block.word_at(0)?)?;
-        let (len, keys) = (shape.len(), shape.keys);
+        let len = shape.len();
+        let keys = shape.keys;
         let is_whole = block.payload.len() == (1 + len) * WORD_BYTES && keys.len() >= 2 * len;
         is_whole.then_some(Self { scope, block, len, keys })
     }
@@ -89,11 +90,12 @@ impl<'h> Dict<'h> {
     }
 
     /// The keys and their values, in order. Allocates nothing.
-    #[inline(always)]
+    #[inline]
     pub fn iter(&self) -> Fields<'h> {
         let Self { scope, block, len, keys } = *self;
         let (ends, text) = keys.split_at_checked(2 * len).unwrap_or_default();
-        let (ends, text) = (ends.as_chunks().0.iter(), str::from_utf8(text).unwrap_or_default());
+        let ends = ends.as_chunks().0.iter();
+        let text = str::from_utf8(text).unwrap_or_default();
         Fields {
             scope,
             block,
@@ -167,7 +169,7 @@ fn next_in_map<'h>(
 impl<'h> Iterator for Fields<'h> {
     type Item = (&'h str, Value<'h>);
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if let Some(end) = self.ends.next() {
             let end = usize::from(u16::from_le_bytes(*end));
@@ -251,7 +253,7 @@ impl<'h> Pairs<'h> {
     /// Only a scan can tell that a key is missing.
     pub(super) fn position_of(&self, key: i64) -> Option<usize> {
         self.search_as_if_sorted(key).or_else(|| {
-            self.iter().position(|(own, _)| matches!(own.item(), Item::Int(own) if own == key))
+            self.iter().position(|(own, _)| matches!(own.item(), HeapItem::Int(own) if own == key))
         })
     }
 
@@ -259,7 +261,7 @@ impl<'h> Pairs<'h> {
         let mut candidates = 0..self.len();
         while !candidates.is_empty() {
             let middle = candidates.start.midpoint(candidates.end);
-            let Item::Int(own) = self.list.get(2 * middle).item() else { return None };
+            let HeapItem::Int(own) = self.list.get(2 * middle).item() else { return None };
             match own.cmp(&key) {
                 Ordering::Less => candidates.start = middle + 1,
                 Ordering::Greater => candidates.end = middle,

@@ -15,14 +15,14 @@ pub(crate) enum ElementKind {
 
 /// A value on its way into a container. Numbers stay unwritten, since an array may pack them.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Item {
+pub(crate) enum HeapItem {
     Word(super::Word),
     Int(i64),
     F32(f32),
     F64(f64),
 }
 
-impl Item {
+impl HeapItem {
     pub(crate) const NULL: Self = Self::Word(super::Word::NULL);
 
     #[inline]
@@ -66,17 +66,22 @@ impl ElementKind {
 
     /// The narrowest kind from which every item that is not null reads back as it is.
     #[inline]
-    pub(super) fn narrowest(items: &[Item]) -> Option<Self> {
+    pub(super) fn narrowest(items: &[HeapItem]) -> Option<Self> {
         let mut numbers = items.iter().filter(|item| !item.is_null());
         let (mut min, mut max) = match *numbers.next()? {
-            Item::Word(_) => return None,
-            Item::F32(_) => return numbers.all(|n| matches!(n, Item::F32(_))).then_some(Self::F32),
-            Item::F64(_) => return numbers.all(|n| matches!(n, Item::F64(_))).then_some(Self::F64),
-            Item::Int(n) => (n, n),
+            HeapItem::Word(_) => return None,
+            HeapItem::F32(_) => {
+                return numbers.all(|n| matches!(n, HeapItem::F32(_))).then_some(Self::F32);
+            }
+            HeapItem::F64(_) => {
+                return numbers.all(|n| matches!(n, HeapItem::F64(_))).then_some(Self::F64);
+            }
+            HeapItem::Int(n) => (n, n),
         };
         for item in numbers {
-            let Item::Int(n) = *item else { return None };
-            (min, max) = (min.min(n), max.max(n));
+            let HeapItem::Int(n) = *item else { return None };
+            min = min.min(n);
+            max = max.max(n);
         }
         let fits = |bits: u32| min >= -(1 << (bits - 1)) && max < 1 << (bits - 1);
         Some(match () {
@@ -90,14 +95,14 @@ impl ElementKind {
 
     /// Appends the numbers among `items`, which this kind must fit.
     #[inline]
-    pub(super) fn pack(self, items: &[Item], out: &mut Vec<u8>) {
-        fn pack<const WIDTH: usize>(items: &[Item], out: &mut Vec<u8>) {
+    pub(super) fn pack(self, items: &[HeapItem], out: &mut Vec<u8>) {
+        fn pack<const WIDTH: usize>(items: &[HeapItem], out: &mut Vec<u8>) {
             for item in items {
                 let bits = match *item {
-                    Item::Word(_) => continue,
-                    Item::Int(n) => n as u64,
-                    Item::F32(x) => x.to_bits().into(),
-                    Item::F64(x) => x.to_bits(),
+                    HeapItem::Word(_) => continue,
+                    HeapItem::Int(n) => n as u64,
+                    HeapItem::F32(x) => x.to_bits().into(),
+                    HeapItem::F64(x) => x.to_bits(),
                 };
                 out.extend_from_slice(&bits.to_le_bytes()[..WIDTH]);
             }
@@ -111,16 +116,16 @@ impl ElementKind {
     }
 
     /// Reads the number that `bytes` start with.
-    #[inline(always)]
-    pub(super) fn read(self, bytes: &[u8]) -> Option<Item> {
+    #[inline]
+    pub(super) fn read(self, bytes: &[u8]) -> Option<HeapItem> {
         Some(match self {
-            Self::U8 => Item::Int((*bytes.first()?).into()),
-            Self::I8 => Item::Int((*bytes.first()? as i8).into()),
-            Self::I16 => Item::Int(i16::from_le_bytes(*bytes.first_chunk()?).into()),
-            Self::I32 => Item::Int(i32::from_le_bytes(*bytes.first_chunk()?).into()),
-            Self::I64 => Item::Int(i64::from_le_bytes(*bytes.first_chunk()?)),
-            Self::F32 => Item::F32(f32::from_le_bytes(*bytes.first_chunk()?)),
-            Self::F64 => Item::F64(f64::from_le_bytes(*bytes.first_chunk()?)),
+            Self::U8 => HeapItem::Int((*bytes.first()?).into()),
+            Self::I8 => HeapItem::Int((*bytes.first()? as i8).into()),
+            Self::I16 => HeapItem::Int(i16::from_le_bytes(*bytes.first_chunk()?).into()),
+            Self::I32 => HeapItem::Int(i32::from_le_bytes(*bytes.first_chunk()?).into()),
+            Self::I64 => HeapItem::Int(i64::from_le_bytes(*bytes.first_chunk()?)),
+            Self::F32 => HeapItem::F32(f32::from_le_bytes(*bytes.first_chunk()?)),
+            Self::F64 => HeapItem::F64(f64::from_le_bytes(*bytes.first_chunk()?)),
         })
     }
 }

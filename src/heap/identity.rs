@@ -13,21 +13,21 @@ pub(crate) struct Identity<'h> {
 
 impl Identity<'_> {
     /// Its place in a small table.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn place_among(self, places: usize) -> usize {
         (self.word.bits().wrapping_mul(0x9E37_79B9) >> 24) as usize % places
     }
 }
 
 impl PartialEq for Identity<'_> {
-    #[inline(always)]
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.word == other.word && std::ptr::eq(self.space, other.space)
     }
 }
 
 impl<'h> Value<'h> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn identity(self) -> Identity<'h> {
         Identity { space: self.scope.space, word: self.place.word() }
     }

@@ -63,7 +63,8 @@ impl LiveBlocks {
         with_contents: bool,
         describe_own: impl Fn(Block<'_>) -> (&'static str, String),
     ) -> Result<Vec<BlockInfo>, Fault> {
-        let (mut blocks, mut at) = (Vec::new(), Offset(0));
+        let mut blocks = Vec::new();
+        let mut at = Offset(0);
         while at < scope.space.end() {
             let block = scope.space.block(at).ok_or(Fault::Malformed)?;
             let (kind, contents) = match block.kind {
@@ -71,7 +72,8 @@ impl LiveBlocks {
                 _ if with_contents => (kind_name(block), contents(scope, at, block)),
                 _ => (kind_name(block), String::new()),
             };
-            let (bytes, is_live) = (block.end().0 - at.0, self.0.contains(&at));
+            let bytes = block.end().0 - at.0;
+            let is_live = self.0.contains(&at);
             blocks.push(BlockInfo { offset: at.0, bytes, kind, is_live, entry: None, contents });
             at = block.end();
         }

@@ -26,7 +26,7 @@ pub(super) const KEY_END: u8 = 0xFF;
 pub(super) struct KeyList<'k>(pub(super) &'k [u8]);
 
 impl<'k> KeyList<'k> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn push(key: &[u8], list: &mut Vec<u8>) {
         list.extend_from_slice(key);
         list.push(KEY_END);
@@ -76,7 +76,9 @@ pub(super) struct Interned {
 impl Interned {
     pub(super) fn listed_at(newest_run: Word) -> Self {
         let listing = Listing { newest_run, created: 0 };
-        let (known, created, recent) = Default::default();
+        let known = Default::default();
+        let created = Default::default();
+        let recent = Default::default();
         Self { known, name_bytes: 0, created, recent, listing }
     }
 
@@ -101,7 +103,8 @@ impl Interned {
     fn search(&self, space: &Space, name: &[u8]) -> Option<Offset> {
         runs(space, self.listing.newest_run).find_map(|run| {
             let member = |rank: usize| run.word_at((1 + rank) * WORD_BYTES);
-            let (mut low, mut high) = (0, run.word_count().checked_sub(1)?);
+            let mut low = 0;
+            let mut high = run.word_count().checked_sub(1)?;
             while low < high {
                 let rank = low.midpoint(high);
                 match (*name_of(space, member(rank)?)?).cmp(name) {

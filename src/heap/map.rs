@@ -50,7 +50,9 @@ impl<'h> Map<'h> {
             return exact.then_some(Self::Flat { scope, block, len });
         }
         let list = |slot| scope.slot(&block, slot).as_array();
-        let (keys, values, order) = (list(0)?, list(1)?, list(2)?);
+        let keys = list(0)?;
+        let values = list(1)?;
+        let order = list(2)?;
         (keys.len() == values.len() && order.len() <= keys.len()).then_some(Self::Segmented {
             keys,
             values,
@@ -114,7 +116,8 @@ impl<'h> Map<'h> {
             }
             return Some(Search { rank: 0, position: None });
         }
-        let (mut low, mut high) = (0, self.len());
+        let mut low = 0;
+        let mut high = self.len();
         while low < high {
             let rank = low.midpoint(high);
             let position = self.position(rank)?;

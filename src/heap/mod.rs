@@ -73,7 +73,7 @@ pub use reading::Reading;
 pub use standalone::Heap;
 pub use value::{Content, Value};
 
-pub(crate) use arena::{Arena, Mark, Tally, spread};
+pub(crate) use arena::{Arena, ArenaMark, Tally, spread};
 pub(crate) use block::{Block, BlockKind};
 pub(crate) use builder::{Builder, Source};
 pub(crate) use collector::Collector;
@@ -81,7 +81,7 @@ pub(crate) use column::Column;
 pub(crate) use detached::Detached;
 pub(crate) use diff::{Delta, changed_fields, deltas, identical};
 pub(crate) use edit::{Patch, PathEdit};
-pub(crate) use element::Item;
+pub(crate) use element::HeapItem;
 pub(crate) use fault::Fault;
 pub(crate) use identity::Identity;
 pub(crate) use inspect::LiveBlocks;

@@ -1,7 +1,7 @@
 //! Bulk access to arrays of numbers, at the speed of a slice where they are packed.
 
 use super::array::Array;
-use super::element::{ElementKind, Item};
+use super::element::{ElementKind, HeapItem};
 use super::value::{Content, Value};
 
 /// A Rust number type that array elements can be read as in bulk.
@@ -39,13 +39,13 @@ numbers!(u8, u16, u32, u64, usize, i8, i16, i32: |n| Self::try_from(n).ok(), |_|
 numbers!(i64: Some, |_| None);
 numbers!(f32, f64: |n| Some(n as Self), |x| Some(x as Self));
 
-#[inline(always)]
-fn convert<N: Number>(item: Item) -> Option<N> {
+#[inline]
+fn convert<N: Number>(item: HeapItem) -> Option<N> {
     match item {
-        Item::Int(n) => N::from_int(n),
-        Item::F32(x) => N::from_float(x.into()),
-        Item::F64(x) => N::from_float(x),
-        Item::Word(_) => None,
+        HeapItem::Int(n) => N::from_int(n),
+        HeapItem::F32(x) => N::from_float(x.into()),
+        HeapItem::F64(x) => N::from_float(x),
+        HeapItem::Word(_) => None,
     }
 }
 
@@ -68,7 +68,8 @@ impl<'h> Array<'h> {
     /// ```
     #[inline]
     pub fn fold_numbers<N: Number, A>(&self, init: A, mut f: impl FnMut(A, N) -> A) -> Option<A> {
-        let (mut total, mut index) = (init, 0);
+        let mut total = init;
+        let mut index = 0;
         while index < self.len() {
             let (leaf, 0) = self.leaf_of(index)? else { return None };
             macro_rules! fold_packed {

@@ -32,7 +32,7 @@ use crate::error::{Error, Result};
 /// ```
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Path {
-    steps: Vec<Prepared>,
+    steps: Vec<PreparedStep>,
     reading: Reading,
 }
 
@@ -54,14 +54,14 @@ pub enum Step<'p> {
     Tagged(&'p str, &'p str),
 }
 
-enum Prepared {
+enum PreparedStep {
     Key { text: Box<str>, digest: u64, likely_slot: AtomicU8 },
     Index(usize),
     Each,
     Tagged(Box<(String, String)>),
 }
 
-impl Prepared {
+impl PreparedStep {
     fn new(step: Step<'_>) -> Self {
         match step {
             Step::Key(text) => Self::Key {
@@ -85,13 +85,14 @@ impl Prepared {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         let Self::Key { text, digest, likely_slot } = self else {
             return value.scope.at(select_without_key(self, value.scope, value.place));
         };
         let key = Key { text: text.as_bytes(), digest: *digest };
-        let (space, guess) = (value.scope.space, likely_slot.load(Relaxed).into());
+        let space = value.scope.space;
+        let guess = likely_slot.load(Relaxed).into();
         let place = value_if_at(space, value.place.word(), guess, key);
         value.scope.at(place.unwrap_or_else(|| search(self, value.scope, value.place)))
     }
@@ -100,30 +101,30 @@ impl Prepared {
 /// Takes the value in pieces, which are passed in registers.
 #[cold]
 #[inline(never)]
-fn search(step: &Prepared, scope: Scope<'_>, dict: Place) -> Place {
-    let Prepared::Key { text, digest, likely_slot } = step else { unreachable!("it is a key") };
+fn search(step: &PreparedStep, scope: Scope<'_>, dict: Place) -> Place {
+    let PreparedStep::Key { text, digest, likely_slot } = step else { unreachable!("it is a key") };
     let key = Key { text: text.as_bytes(), digest: *digest };
     scope.at(dict).field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
 }
 
 #[inline(never)]
-fn select_without_key(step: &Prepared, scope: Scope<'_>, container: Place) -> Place {
+fn select_without_key(step: &PreparedStep, scope: Scope<'_>, container: Place) -> Place {
     step.step().select(scope.at(container)).place
 }
 
-impl Clone for Prepared {
+impl Clone for PreparedStep {
     fn clone(&self) -> Self {
         Self::new(self.step())
     }
 }
 
-impl PartialEq for Prepared {
+impl PartialEq for PreparedStep {
     fn eq(&self, other: &Self) -> bool {
         self.step() == other.step()
     }
 }
 
-impl Eq for Prepared {}
+impl Eq for PreparedStep {}
 
 impl Path {
     pub(crate) const EMPTY: Self = Self { steps: Vec::new(), reading: Reading::Plain };
@@ -136,14 +137,14 @@ impl Path {
     /// This path, then into a dict. The key is taken as it is, so it can come from a user.
     #[must_use]
     pub fn key(mut self, key: &str) -> Self {
-        self.steps.push(Prepared::new(Step::Key(key)));
+        self.steps.push(PreparedStep::new(Step::Key(key)));
         self
     }
 
     /// This path, then into an array.
     #[must_use]
     pub fn index(mut self, index: usize) -> Self {
-        self.steps.push(Prepared::Index(index));
+        self.steps.push(PreparedStep::Index(index));
         self
     }
 
@@ -156,7 +157,7 @@ impl Path {
     /// This path, then any step.
     #[must_use]
     pub fn then(mut self, step: Step<'_>) -> Self {
-        self.steps.push(Prepared::new(step));
+        self.steps.push(PreparedStep::new(step));
         self
     }
 
@@ -173,7 +174,7 @@ impl Path {
 
     /// Whether it has a `[*]`, and so can lead to many values.
     pub fn has_each(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Prepared::Each))
+        self.steps.iter().any(|step| matches!(step, PreparedStep::Each))
     }
 
     /// Refuses a `[*]`, where the path has to lead to one value.
@@ -195,7 +196,7 @@ impl Path {
     }
 
     /// Takes the steps from `first` on.
-    #[inline(always)]
+    #[inline]
     pub(super) fn select_from<'h>(&self, first: usize, mut value: Value<'h>) -> Value<'h> {
         for step in &self.steps[first..] {
             value = step.select(value);
@@ -205,9 +206,11 @@ impl Path {
 
     /// The slot of its first key, if `dict` has that where it was last found.
     pub(super) fn first_slot_in(&self, dict: Value<'_>) -> Option<usize> {
-        let Prepared::Key { text, digest, likely_slot } = self.steps.first()? else { return None };
-        let (key, slot) =
-            (Key { text: text.as_bytes(), digest: *digest }, likely_slot.load(Relaxed).into());
+        let PreparedStep::Key { text, digest, likely_slot } = self.steps.first()? else {
+            return None;
+        };
+        let key = Key { text: text.as_bytes(), digest: *digest };
+        let slot = likely_slot.load(Relaxed).into();
         value_if_at(dict.scope.space, dict.place.word(), slot, key).map(|_| slot)
     }
 
@@ -223,13 +226,13 @@ impl Path {
 
     /// The steps, from the outside in.
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step<'_>> + ExactSizeIterator + Clone {
-        self.steps.iter().map(Prepared::step)
+        self.steps.iter().map(PreparedStep::step)
     }
 }
 
 impl<'p> FromIterator<Step<'p>> for Path {
     fn from_iter<I: IntoIterator<Item = Step<'p>>>(steps: I) -> Self {
-        Self { steps: steps.into_iter().map(Prepared::new).collect(), reading: Reading::Plain }
+        Self { steps: steps.into_iter().map(PreparedStep::new).collect(), reading: Reading::Plain }
     }
 }
 
@@ -238,7 +241,8 @@ impl FromStr for Path {
 
     fn from_str(text: &str) -> Result<Self> {
         let bad = |cause| Error::BadPath { text: text.to_string(), cause };
-        let (mut path, mut rest) = (Self::new(), text);
+        let mut path = Self::new();
+        let mut rest = text;
         while !rest.is_empty() {
             if let Some(inside) = rest.strip_prefix('[') {
                 if let Some(reading) = inside.strip_suffix(']').and_then(Reading::parse) {
@@ -273,7 +277,8 @@ impl FromStr for Path {
                 if key.is_empty() {
                     return Err(bad("a key is empty; write the empty key as [\"\"]"));
                 }
-                (path, rest) = (path.key(key), after);
+                path = path.key(key);
+                rest = after;
             }
         }
         Ok(path)
@@ -330,7 +335,7 @@ pub trait Selector {
 }
 
 impl Selector for str {
-    #[inline(always)]
+    #[inline]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         let key = Key::new(self.as_bytes());
         value.field(key, |_| {})
@@ -344,7 +349,7 @@ impl Selector for String {
 }
 
 impl Selector for usize {
-    #[inline(always)]
+    #[inline]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         value.element(*self)
     }
@@ -364,14 +369,14 @@ impl Selector for Step<'_> {
 }
 
 impl Selector for Path {
-    #[inline(always)]
+    #[inline]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         self.select_from(0, value)
     }
 }
 
 impl<S: Selector + ?Sized> Selector for &S {
-    #[inline(always)]
+    #[inline]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         (**self).select(value)
     }

@@ -38,7 +38,7 @@ impl Path {
         while let Some((step, found)) = self.take_step(position, value) {
             if found.is_missing() || step == Step::Each {
                 // An object's own value is not a field, so no index could mark a reference there.
-                return Walker::new(self, 1, repeats, detour).walk(position, value, visit);
+                return PathWalker::new(self, 1, repeats, detour).walk(position, value, visit);
             }
             value = found;
             position += 1;
@@ -54,7 +54,7 @@ impl Path {
         detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
         visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
     ) -> Result<bool> {
-        Walker::new(self, 0, repeats, detour).walk(0, value, visit)
+        PathWalker::new(self, 0, repeats, detour).walk(0, value, visit)
     }
 
     /// The same, through no reference.
@@ -67,7 +67,7 @@ impl Path {
     }
 }
 
-struct Walker<'w, D> {
+struct PathWalker<'w, D> {
     path: &'w Path,
     /// The position of the first step that may take a detour.
     first_detour: usize,
@@ -78,7 +78,7 @@ struct Walker<'w, D> {
     repeated_meetings: usize,
 }
 
-impl<'w, 'h, D> Walker<'w, D>
+impl<'w, 'h, D> PathWalker<'w, D>
 where
     D: FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
 {

@@ -218,7 +218,8 @@ impl Heap {
     /// # Errors
     /// If the heap is malformed.
     pub fn blocks(&self) -> Result<Vec<BlockInfo>> {
-        let (space, mut live) = (self.value.arena.space(), LiveBlocks::default());
+        let space = self.value.arena.space();
+        let mut live = LiveBlocks::default();
         live.add_value(space, self.value.root)?;
         live.add_interned(space, self.interned);
         Ok(live.list(Scope::nameless(space), true, |_| ("unknown", String::new()))?)

@@ -5,7 +5,7 @@
 use super::array::Array;
 use super::block::{Block, BlockKind};
 use super::dict::{Dict, Pairs, integer_key};
-use super::element::{ElementKind, Item};
+use super::element::{ElementKind, HeapItem};
 use super::link::{Link, LinkNames, NO_NAMES};
 use super::path::Selector;
 use super::shape::{Key, Shape};
@@ -27,18 +27,18 @@ pub(crate) struct Scope<'h> {
 pub(crate) struct Place(u64);
 
 impl Place {
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn new(at: Offset, word: Word) -> Self {
         Self((at.0 as u64) << 32 | word.bits() as u64)
     }
 
     /// Where the word lies. Only short strings and packed numbers need it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn at(self) -> Offset {
         Offset((self.0 >> 32) as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn word(self) -> Word {
         Word::from_bits(self.0 as u32)
     }
@@ -57,23 +57,23 @@ impl<'h> Scope<'h> {
         Self { space, names: &NO_NAMES }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn at(self, place: Place) -> Value<'h> {
         Value { scope: self, place }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value(self, at: Offset, word: Word) -> Value<'h> {
         self.at(Place::new(at, word))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn immediate(self, word: Word) -> Value<'h> {
         self.at(word.into())
     }
 
     /// The value in word number `slot` of a block.
-    #[inline(always)]
+    #[inline]
     pub(super) fn slot(self, block: &Block<'h>, slot: usize) -> Value<'h> {
         let byte = slot * WORD_BYTES;
         self.value(block.at + byte, block.word_at(byte).unwrap_or(Word::INVALID))
@@ -214,10 +214,10 @@ impl<'h> Value<'h> {
     #[inline]
     fn number(self) -> Option<Content<'h>> {
         match self.item() {
-            Item::Int(n) => Some(Content::Int(n)),
-            Item::F32(x) => Some(Content::F32(x)),
-            Item::F64(x) => Some(Content::F64(x)),
-            Item::Word(_) => None,
+            HeapItem::Int(n) => Some(Content::Int(n)),
+            HeapItem::F32(x) => Some(Content::F32(x)),
+            HeapItem::F64(x) => Some(Content::F64(x)),
+            HeapItem::Word(_) => None,
         }
     }
 
@@ -231,12 +231,12 @@ impl<'h> Value<'h> {
     }
 
     /// This value as a number if it is one that an array can pack, and otherwise its word.
-    #[inline(always)]
-    pub(crate) fn item(self) -> Item {
+    #[inline]
+    pub(crate) fn item(self) -> HeapItem {
         let space = self.scope.space;
         let number = match self.place.word().tagged() {
-            Tagged::Int(n) => Some(Item::Int(n.into())),
-            Tagged::ShortFloat(x) => Some(Item::F64(x)),
+            Tagged::Int(n) => Some(HeapItem::Int(n.into())),
+            Tagged::ShortFloat(x) => Some(HeapItem::F64(x)),
             Tagged::Element(kind) => kind.read(space.bytes_from(self.place.at())),
             Tagged::Pointer(target) => space.block(target).and_then(|block| match block.kind {
                 BlockKind::F64 => ElementKind::F64.read(block.payload),
@@ -246,10 +246,10 @@ impl<'h> Value<'h> {
             }),
             _ => None,
         };
-        number.unwrap_or(Item::Word(self.place.word()))
+        number.unwrap_or(HeapItem::Word(self.place.word()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn block(self) -> Option<Block<'h>> {
         self.scope.space.follow(self.place.word())
     }
@@ -257,13 +257,13 @@ impl<'h> Value<'h> {
     /// Looks inside this value, by one key (`&str`), one index (`usize`) or a [`Path`](super::Path).
     ///
     /// A `&str` is a single key even if it holds a dot. In a map of integers it is one's digits. References are not followed.
-    #[inline(always)]
+    #[inline]
     pub fn get(self, selector: impl Selector) -> Self {
         selector.select(self)
     }
 
     /// The value under `key`. `on_found` is told the key's slot if this dict has a shape.
-    #[inline(always)]
+    #[inline]
     pub(super) fn field(self, key: Key<'_>, on_found: impl FnOnce(usize)) -> Self {
         let space = self.scope.space;
         if let Some(block) = self.block()
@@ -289,7 +289,7 @@ impl<'h> Value<'h> {
         position.map_or(Word::ABSENT.into(), |position| pairs.list.get(2 * position + 1).place)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn element(self, index: usize) -> Self {
         match self.as_array() {
             Some(array) => array.get(index),
@@ -350,10 +350,10 @@ impl<'h> Value<'h> {
         self.integer()
     }
 
-    #[inline(always)]
+    #[inline]
     fn integer<N: TryFrom<i64> + std::str::FromStr>(self) -> Option<N> {
         match self.item() {
-            Item::Int(n) => N::try_from(n).ok(),
+            HeapItem::Int(n) => N::try_from(n).ok(),
             _ => self
                 .number_text()
                 .map(|digits| if digits == "-0" { "0" } else { digits })?
@@ -369,27 +369,27 @@ impl<'h> Value<'h> {
     }
 
     /// Any number, as the nearest `f64`.
-    #[inline(always)]
+    #[inline]
     pub fn as_f64(self) -> Option<f64> {
         if let Some(x) = self.place.word().decimal() {
             return Some(x);
         }
         match self.item() {
-            Item::F64(x) => Some(x),
-            Item::F32(x) => Some(x.into()),
-            Item::Int(n) => Some(n as f64),
-            Item::Word(_) => self.number_text()?.parse().ok(),
+            HeapItem::F64(x) => Some(x),
+            HeapItem::F32(x) => Some(x.into()),
+            HeapItem::Int(n) => Some(n as f64),
+            HeapItem::Word(_) => self.number_text()?.parse().ok(),
         }
     }
 
     /// The text, if this is a string or a symbol.
-    #[inline(always)]
+    #[inline]
     pub fn as_str(self) -> Option<&'h str> {
         str::from_utf8(self.text_bytes()?).ok()
     }
 
     /// The bytes of a string or a symbol, not checked for UTF-8.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn text_bytes(self) -> Option<&'h [u8]> {
         match self.place.word().tagged() {
             Tagged::Pointer(target) => {
@@ -417,7 +417,7 @@ impl<'h> Value<'h> {
     }
 
     /// The array, if this is one.
-    #[inline(always)]
+    #[inline]
     pub fn as_array(self) -> Option<Array<'h>> {
         match self.block() {
             Some(block) => Array::new(self.scope, block),
@@ -435,13 +435,13 @@ impl<'h> Value<'h> {
     }
 
     /// The target, if this is a strong or a weak reference.
-    #[inline(always)]
+    #[inline]
     pub fn as_reference(self) -> Option<Ref> {
         let link = self.link()?;
         Some(Ref::new(self.scope.names.address(link.soup, link.id)))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn link(self) -> Option<Link> {
         match self.place.word().tagged() {
             Tagged::Link(link) => Some(link),

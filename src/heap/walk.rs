@@ -38,7 +38,9 @@ pub(crate) fn walk<'h, E: From<Fault>>(
     visit(root, &mut pending)?;
     while let Some(block) = pending.pop() {
         words_left = words_left.checked_sub(block.word_count()).ok_or(Fault::Malformed)?;
-        block.words().try_for_each(|word| visit(word, &mut pending))?;
+        for word in block.words() {
+            visit(word, &mut pending)?;
+        }
     }
     Ok(())
 }

@@ -158,12 +158,12 @@ impl Word {
         if self.0 & 0b11 == 0 { self.0.wrapping_sub(at.0 << 2) } else { self.0 }.to_le_bytes()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) const fn bits(self) -> u32 {
         self.0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
@@ -173,7 +173,7 @@ impl Word {
         (self.0 & 0b11 == 0).then_some(Offset(self.0 >> 2))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn decimal(self) -> Option<f64> {
         let power = POWERS_OF_TEN[(self.0 >> 3) as usize % POWERS_OF_TEN.len()];
         (self.0 & 0b1100_0111 == Self::immediate(DECIMAL, 0).0)
@@ -181,13 +181,13 @@ impl Word {
     }
 
     /// Whether this is a stored value that refers to nothing, and so is copied as it is.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_plain(self) -> bool {
         const CODES: u32 = ((1 << ABSENT) - 1) | 0xFF << DECIMAL;
         (self.0 & 1 == 1) | (self.0 & 0b111 == 0b110) & (CODES >> (self.0 as u8 >> 3) & 1 == 1)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn tagged(self) -> Tagged {
         if self.0 & 1 == 1 {
             return Tagged::Int(self.0 as i32 >> 1);
@@ -195,7 +195,8 @@ impl Word {
         if let Some(target) = self.target() {
             return Tagged::Pointer(target);
         }
-        let (code, payload) = (self.0 as u8 >> 3, self.0 >> 8);
+        let code = self.0 as u8 >> 3;
+        let payload = self.0 >> 8;
         if self.0 & 0b100 == 0 {
             let soup = SoupNumber(code.into());
             return Tagged::Link(Link { soup, id: payload.into(), strength: Strength::Strong });

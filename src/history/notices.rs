@@ -95,7 +95,8 @@ impl Notice {
                         .is_ok(),
                 })
                 .collect();
-        let (mut loose, mut roots) = (LooseChanges::default(), Vec::new());
+        let mut loose = LooseChanges::default();
+        let mut roots = Vec::new();
         if only.is_none() {
             let refs = |change| {
                 with(SoupNumber::LOOSE, change)

@@ -106,10 +106,11 @@ impl<'v> Edit<'_, 'v> {
         let is_on_the_way = |(own, step): (Step<'_>, &Step<'_>)| {
             own == *step || matches!((own, step), (Step::Each, Step::Index(_)))
         };
-        (own.steps().len() < steps.len() && own.steps().zip(&steps).all(is_on_the_way))
-            .then_some(())?;
-        let (root, path) =
-            (index.description.as_ref().map(|own| own.root()), steps.iter().copied().collect());
+        if !(own.steps().len() < steps.len() && own.steps().zip(&steps).all(is_on_the_way)) {
+            return None;
+        }
+        let root = index.description.as_ref().map(|own| own.root());
+        let path = steps.iter().copied().collect();
         // Which strings are text can depend on a variant, and only the whole entry tells which that is.
         root.is_none_or(|root| root.is_the_same_in_every_variant(&path)).then(|| Replacement {
             values: self.values(&steps, steps.len()),
@@ -126,7 +127,8 @@ impl<'v> Edit<'_, 'v> {
         part: usize,
         own: &Path,
     ) -> Option<Replacement<'v>> {
-        let (depth, steps) = (own.steps().position(|step| step == Step::Each)?, self.steps());
+        let depth = own.steps().position(|step| step == Step::Each)?;
+        let steps = self.steps();
         let is_in_it = matches!(steps.get(depth), Some(Step::Index(_)))
             && own.steps().take(depth).eq(steps[..depth].iter().copied());
         // With no element that has a key, the entry has a key for that lack, unless this part is the first.

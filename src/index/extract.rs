@@ -146,7 +146,8 @@ impl KeyList {
             self.add_words(stored, subject)?;
         } else {
             if let Some(many) = index.parts().iter().find(|part| part.has_many_keys()) {
-                let (mut obstacle, mut place) = (None, 0);
+                let mut obstacle = None;
+                let mut place = 0;
                 walk(subject, &many.keyed, &mut obstacle, |element| {
                     if !element.is_null() && !element.is_missing() {
                         self.add(index, collation, subject, Some((place, element)))?;
@@ -170,9 +171,11 @@ impl KeyList {
     }
 
     fn has_wanted_values(&mut self, index: &Index, subject: Subject<'_>) -> Result<bool> {
-        let (mut has_all, mut obstacle) = (true, None);
+        let mut has_all = true;
+        let mut obstacle = None;
         for (path, literal) in index.only() {
-            let (wanted, mut own) = (literal_key(literal), Vec::new());
+            let wanted = literal_key(literal);
+            let mut own = Vec::new();
             has_all &= walk_path(subject.value, path, &mut obstacle, |value| {
                 own.clear();
                 Ok(key::write(value, Collation::Exact, &mut own).map(|_| own == wanted)?)
@@ -190,16 +193,19 @@ impl KeyList {
     /// Sorts the keys, and turns those that are equal into one with its counts.
     fn count_repeats(&mut self, is_words: bool) {
         self.sort();
-        let (mut kept, mut next) = (0, 0);
+        let mut kept = 0;
+        let mut next = 0;
         while let Some(&first) = self.keys.get(next) {
             let is_equal = |key: &&Extracted| {
                 self.text[key.start..key.end] == self.text[first.start..first.end]
             };
-            let (mut counts, mut len) = ([0_u8; MAX_PAYLOAD_BYTES], 0);
+            let mut counts = [0_u8; MAX_PAYLOAD_BYTES];
+            let mut len = 0;
             for key in self.keys[next..].iter().take_while(is_equal) {
                 let field = if is_words { key.origin.min(MAX_PAYLOAD_BYTES - 1) } else { 0 };
-                (counts[field], len, next) =
-                    (counts[field].saturating_add(1), len.max(field + 1), next + 1);
+                counts[field] = counts[field].saturating_add(1);
+                len = len.max(field + 1);
+                next = next + 1;
             }
             self.keys[kept] = match payload_of(&counts[..len]) {
                 [] => first,
@@ -217,7 +223,8 @@ impl KeyList {
     }
 
     fn push(&mut self, bytes: &[u8], payload: &[u8], is_whole: bool) {
-        let (start, end) = (self.text.len(), self.text.len() + bytes.len());
+        let start = self.text.len();
+        let end = self.text.len() + bytes.len();
         self.text.extend(bytes.iter().chain(payload));
         self.keys.push(Extracted {
             start,
@@ -280,15 +287,16 @@ impl KeyList {
         replacement: &Replacement<'_>,
         mut stored: impl FnMut(&[u8]) -> Result<Option<Vec<u8>>>,
     ) -> Result<bool> {
-        let (mut changes, mut growth) = (BTreeMap::<_, i64>::new(), 0);
+        let mut changes = BTreeMap::<_, i64>::new();
+        let mut growth = 0;
         for (value, sign) in replacement.values.into_iter().zip([-1, 1]) {
             new.add_replaced((index, subject), replacement, value)?;
             if new.obstacle.is_some() {
                 return Ok(false);
             }
-            new.iter().for_each(|key| {
-                *changes.entry((key.bytes.to_vec(), key.is_whole)).or_default() += sign
-            });
+            for key in new.iter() {
+                *changes.entry((key.bytes.to_vec(), key.is_whole)).or_default() += sign;
+            }
             growth += sign * new.keys.len() as i64;
             new.clear();
         }
@@ -365,9 +373,11 @@ impl KeyList {
         subject: Subject<'_>,
         element: Option<(usize, Value<'_>)>,
     ) -> Result<()> {
-        let (start, mut is_whole) = (self.text.len(), true);
+        let start = self.text.len();
+        let mut is_whole = true;
         for part in index.parts() {
-            let (part_start, text) = (self.text.len(), &mut self.text);
+            let part_start = self.text.len();
+            let text = &mut self.text;
             let mut write =
                 |value: Value<'_>| Ok(key::write_as(value, part.keyed.reading(), collation, text)?);
             if !part.has_many_keys() {

@@ -45,7 +45,8 @@ impl<'c> ForeignKey<'c> {
         targets: Targets,
         most: usize,
     ) -> Result<Vec<(Id, ObjectId)>> {
-        let (mut prefix, mut links) = (Vec::new(), Vec::new());
+        let mut prefix = Vec::new();
+        let mut links = Vec::new();
         match targets {
             (soup, Some(id)) => write_link((soup, id), &mut prefix),
             (soup, None) => write_links_into(soup, &mut prefix),
@@ -131,7 +132,9 @@ impl NewTargets {
     pub(crate) fn settle(&mut self) {
         for (soups, ids) in std::mem::take(&mut self.latest) {
             let earlier = self.earlier.entry(soups).or_default();
-            ids.iter().for_each(|id| _ = earlier.insert(id));
+            for id in ids.iter() {
+                earlier.insert(id);
+            }
         }
     }
 

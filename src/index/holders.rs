@@ -26,7 +26,8 @@ pub(crate) fn holders_of(
     else {
         return Ok(None);
     };
-    let (mut key, mut ids) = (Vec::new(), Vec::new());
+    let mut key = Vec::new();
+    let mut ids = Vec::new();
     write_link(target, &mut key);
     for index in used {
         indexes

@@ -12,7 +12,7 @@ use super::key::{Posting, THROUGH_REFERENCE, TOTAL_LENGTH, stem_of, successor, w
 use super::pending::{Pending, PendingMark};
 use super::scan::{KeyRange, Scan};
 use super::unique::duplicate;
-use crate::engine::{Change, Objects, Subject};
+use crate::engine::{ObjectChange, Objects, Subject};
 use crate::error::Result;
 use crate::heap::Rewind;
 use crate::model::{Id, ObjectId, SoupNumber};
@@ -32,8 +32,8 @@ pub(crate) struct Indexes {
 
 impl Indexes {
     /// Logs the keys that a change gives and takes. If one is refused, none is logged.
-    #[inline(always)]
-    pub(crate) fn note(&mut self, change: &Change<'_>) -> Result<()> {
+    #[inline]
+    pub(crate) fn note(&mut self, change: &ObjectChange<'_>) -> Result<()> {
         match change.objects().catalog().indexes(change.object().0) {
             [] => Ok(()),
             indexes
@@ -47,7 +47,7 @@ impl Indexes {
         }
     }
 
-    fn note_in(&mut self, change: &Change<'_>, indexes: &[StoredIndex]) -> Result<()> {
+    fn note_in(&mut self, change: &ObjectChange<'_>, indexes: &[StoredIndex]) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
         keys.resize_with(keys.len().max(indexes.len()), Default::default);
         let logged = self.log(change, indexes, &mut keys);
@@ -57,12 +57,13 @@ impl Indexes {
 
     fn log(
         &mut self,
-        change: &Change<'_>,
+        change: &ObjectChange<'_>,
         indexes: &[StoredIndex],
         keys: &mut [[KeyList; 2]],
     ) -> Result<()> {
-        let (objects, (soup, id), subjects) =
-            (change.objects(), change.object(), change.subjects());
+        let objects = change.objects();
+        let (soup, id) = change.object();
+        let subjects = change.subjects();
         for (index, [old, new]) in indexes.iter().zip(&mut *keys) {
             self.fill(change, index, subjects, [old, new])
                 .map_err(|error| error.in_object(objects.reference(soup, id)))?;
@@ -97,7 +98,7 @@ impl Indexes {
     #[inline]
     fn fill(
         &mut self,
-        change: &Change<'_>,
+        change: &ObjectChange<'_>,
         index: &StoredIndex,
         subjects: [Option<Subject<'_>>; 2],
         [old, new]: [&mut KeyList; 2],
@@ -232,9 +233,12 @@ impl Indexes {
     ) -> Result<Vec<Id>> {
         let mut scan =
             self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
-        let (mut ids, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        let mut ids = Vec::new();
+        let mut seen = foldhash::HashSet::default();
         while let Some(Posting { id, .. }) = scan.next_key()? {
-            ids.extend((!index.definition.has_many_keys() || seen.insert(id)).then_some(id));
+            if !index.definition.has_many_keys() || seen.insert(id) {
+                ids.push(id);
+            }
         }
         Ok(ids)
     }
@@ -249,12 +253,15 @@ impl Indexes {
         key: &[u8],
         exact: &[&[u8]],
     ) -> Result<Vec<Id>> {
-        let (holders, mut closest, mut keys) =
-            (self.holders(objects, index, key)?, Vec::new(), KeyList::default());
+        let holders = self.holders(objects, index, key)?;
+        let mut closest = Vec::new();
+        let mut keys = KeyList::default();
         for &id in &holders {
             let subject = objects.entry_at((soup, id))?.subject();
             keys.fill_by(index, Collation::Exact, subject)?;
-            closest.extend(keys.iter().any(|key| exact.contains(&key.bytes)).then_some(id));
+            if keys.iter().any(|key| exact.contains(&key.bytes)) {
+                closest.push(id);
+            }
         }
         Ok(if closest.is_empty() { holders } else { closest })
     }

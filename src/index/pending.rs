@@ -136,7 +136,8 @@ impl Pending {
         for position in
             (self.hashed..log.changes.len()).filter(|&position| log.changes[position].is_unique)
         {
-            let (index, key) = (log.changes[position].index, log.split(position).key);
+            let index = log.changes[position].index;
+            let key = log.split(position).key;
             let hash = hash(index, key);
             let is_it = |&(other, at): &(u32, u32)| other == hash && is_of(at, index, key);
             self.unique
@@ -163,7 +164,9 @@ impl Pending {
             while let Some(older) = runs.pop_if(|older| older.len() < GROWTH * run.len()) {
                 run = KeyCursor::merged(vec![older, Arc::new(run)]);
             }
-            runs.extend((run.len() > 0).then(|| Arc::new(run)));
+            if run.len() > 0 {
+                runs.push(Arc::new(run));
+            }
         }
         sorted.len = self.log.changes.len();
         sorted.runs.get(&index).cloned().unwrap_or_default()
@@ -200,7 +203,8 @@ impl Pending {
             }
             let mut has_more = false;
             for (digit, position) in group.iter_mut() {
-                let (rest, mut bytes) = (rest(*position), [0; 8]);
+                let rest = rest(*position);
+                let mut bytes = [0; 8];
                 match rest.first_chunk() {
                     Some(whole) => bytes = *whole,
                     None => bytes[..rest.len()].copy_from_slice(rest),
@@ -262,12 +266,15 @@ impl Rewind for Pending {
                 continue;
             }
             position -= 1;
-            let (change, bytes) = (self.log.changes[position], self.log.key(position).to_vec());
+            let change = self.log.changes[position];
+            let bytes = self.log.key(position).to_vec();
             let posting = Posting::split(&bytes).expect("a logged key has its id");
             self.log(change.index, posting, !change.is_present, change.is_unique);
         }
         let run = mark.len..self.log.changes.len();
-        self.log.cancelled.extend((!run.is_empty()).then_some(run));
+        if !run.is_empty() {
+            self.log.cancelled.push(run);
+        }
         self.release(mark);
     }
 }

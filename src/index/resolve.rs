@@ -8,7 +8,8 @@ use crate::schema::Index;
 
 /// The index as the soup would keep it, with each path read as the description says.
 pub(crate) fn resolve(objects: &Objects, number: SoupNumber, index: Index) -> Result<Index> {
-    let (name, index_is_unique) = (index.name(), index.is_unique());
+    let name = index.name();
+    let index_is_unique = index.is_unique();
     let has_each_part = index.parts().iter().any(|part| part.is_each);
     let as_described = |path: &Path| {
         let Some(described) = objects.described(number, path)? else { return Ok(path.clone()) };

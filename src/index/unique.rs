@@ -28,7 +28,9 @@ pub(crate) fn check_unique(
     index: &StoredIndex,
     duplicates: Duplicates,
 ) -> Result<bool> {
-    let (mut previous, mut holder, mut has_duplicates) = (Vec::new(), 0, false);
+    let mut previous = Vec::new();
+    let mut holder = 0;
+    let mut has_duplicates = false;
     indexes.scan(objects, index, KeyRange::starting_with(&[]), Direction::Forward)?.any(
         |objects, Posting { key, id, .. }| {
             if key == previous
@@ -58,7 +60,8 @@ fn clash(
     [holder, other]: [Id; 2],
 ) -> Result<Option<bool>> {
     let values_of = |id: Id| {
-        let (subject, mut keys) = (objects.entry_at((soup, id))?.subject(), KeyList::default());
+        let subject = objects.entry_at((soup, id))?.subject();
+        let mut keys = KeyList::default();
         keys.fill(index, subject)?;
         let is_whole = keys.iter().any(|other| other.bytes == key && other.is_whole);
         is_whole.then(|| keys.values_of(key, &index.definition, subject)).transpose()
@@ -82,7 +85,8 @@ pub(super) fn duplicate(
     [holder, other]: [Id; 2],
 ) -> Error {
     let described = || {
-        let (subject, mut keys) = (objects.entry_at((soup, other))?.subject(), KeyList::default());
+        let subject = objects.entry_at((soup, other))?.subject();
+        let mut keys = KeyList::default();
         keys.fill(index, subject)?;
         let key = keys.describe(key, &index.definition, subject)?;
         Ok(Error::Duplicate {

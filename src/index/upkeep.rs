@@ -33,7 +33,7 @@ impl<'u, 't> Upkeep<'u, 't> {
     }
 
     /// Gets a soup's indexes ready for a write to one of its entries.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn prepare(&mut self, soup: SoupNumber, is_removal: bool) -> Result<()> {
         match self.engine.catalog().indexes(soup) {
             [] => return Ok(()),
@@ -107,7 +107,9 @@ impl<'u, 't> Upkeep<'u, 't> {
         self.write_keys(Packing::AsNeeded)?;
         self.engine
             .edit_settings(soup, |settings| settings.indexes.retain(|index| !is_chosen(index)))?;
-        chosen.into_iter().for_each(|index| self.engine.clear_keys(index));
+        for index in chosen {
+            self.engine.clear_keys(index);
+        }
         self.indexes.forget_stale_keys();
         Ok(())
     }
@@ -120,8 +122,10 @@ impl<'u, 't> Upkeep<'u, 't> {
         value: Value<'_>,
     ) -> Result<Option<Id>> {
         self.rebuild_stale(soup.number())?;
-        let (objects, subject) = (&**self.engine, Subject::with_time(value, Value::MISSING));
-        let (index, mut keys) = (objects.stored_index(soup, name)?, KeyList::default());
+        let objects = &**self.engine;
+        let subject = Subject::with_time(value, Value::MISSING);
+        let index = objects.stored_index(soup, name)?;
+        let mut keys = KeyList::default();
         if !index.definition.is_unique() {
             return Err(Error::BadIndex {
                 name: name.into(),
@@ -249,7 +253,9 @@ impl<'u, 't> Upkeep<'u, 't> {
                 .filter(|index| chosen.contains(&index.number))
                 .for_each(StoredIndex::give_up_keys);
         })?;
-        chosen.into_iter().for_each(|index| self.engine.clear_keys(index));
+        for index in chosen {
+            self.engine.clear_keys(index);
+        }
         Ok(())
     }
 
@@ -312,7 +318,8 @@ impl<'u, 't> Upkeep<'u, 't> {
         first: Id,
         is_new: bool,
     ) -> Result<Option<Id>> {
-        let (objects, mut keys) = (&**self.engine, KeyList::default());
+        let objects = &**self.engine;
+        let mut keys = KeyList::default();
         let mut entries = objects.entries(objects.handle(soup), first..);
         for entry in entries.by_ref().take(BUILD_BATCH_LEN) {
             let entry = entry?;

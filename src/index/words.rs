@@ -90,10 +90,11 @@ pub(crate) fn for_each_term_at(text: &str, mut visit: impl FnMut(&str, Range<usi
         }
         let folded = Folded.apply(run);
         // If folding has changed the number of characters, a term's place is only known to be in the run.
-        let (mut places, is_in_step) = (pairs(run), folded.chars().count() == run.chars().count());
-        pairs(&folded).for_each(|term| {
-            visit(term, range_of(places.next().filter(|_| is_in_step).unwrap_or(run)))
-        });
+        let mut places = pairs(run);
+        let is_in_step = folded.chars().count() == run.chars().count();
+        for term in pairs(&folded) {
+            visit(term, range_of(places.next().filter(|_| is_in_step).unwrap_or(run)));
+        }
     }
 }
 
@@ -111,8 +112,10 @@ fn for_each_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
 
 /// The same for ASCII, where Unicode's rules come to this. Ranking a phrase spends its time here.
 fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
-    let (bytes, mut start, mut has_capital, mut folded) =
-        (text.as_bytes(), 0, false, String::new());
+    let bytes = text.as_bytes();
+    let mut start = 0;
+    let mut has_capital = false;
+    let mut folded = String::new();
     let is_digit_at = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
     for (at, byte) in bytes.iter().chain(b" ").enumerate() {
         if byte.is_ascii_alphanumeric()
@@ -131,7 +134,8 @@ fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) 
             }
             visit(if has_capital { &folded } else { word }, word);
         }
-        (has_capital, start) = (false, at + 1);
+        has_capital = false;
+        start = at + 1;
     }
 }
 
@@ -209,10 +213,14 @@ pub(crate) fn for_each_string<'v>(
                 .enumerate()
                 .for_each(|(index, one)| descend(one, inside(Step::Index(index)), visit)),
             Content::Dict(dict) => {
-                dict.iter().for_each(|(key, one)| descend(one, inside(Step::Key(key)), visit))
+                for (key, one) in dict.iter() {
+                    descend(one, inside(Step::Key(key)), visit);
+                }
             }
             Content::Pairs(pairs) => {
-                pairs.iter().for_each(|(_, one)| descend(one, inside(Step::Key("")), visit))
+                for (_, one) in pairs.iter() {
+                    descend(one, inside(Step::Key("")), visit);
+                }
             }
             _ => {}
         }
@@ -240,7 +248,9 @@ mod tests {
         for _ in 0..20_000 {
             let letters = (0..random.usize(..9))
                 .map(|_| random.choice(*b"aZ19,;.:_'- \"\n").map_or(' ', char::from));
-            let (text, mut quick, mut full) = (letters.collect::<String>(), Vec::new(), Vec::new());
+            let text = letters.collect::<String>();
+            let mut quick = Vec::new();
+            let mut full = Vec::new();
             for_each_ascii_word(&text, |term, word| quick.push((term.to_string(), word)));
             for_each_word(&text, |term, word| full.push((term.to_string(), word)));
             assert_eq!(quick, full, "{text:?}");

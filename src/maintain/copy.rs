@@ -43,7 +43,8 @@ pub(crate) fn backup(
     output: &Path,
     job: CopyJob<'_>,
 ) -> Result<BackedUp> {
-    let (pager, commit) = (file.pager(), source.commit().number());
+    let pager = file.pager();
+    let commit = source.commit().number();
     if job.files.key.is_some()
         && pager.encryption().is_none()
         && matches!(job.protection, Protection::AsOriginal)
@@ -156,8 +157,8 @@ fn write_with_snapshots(
         writing.prepare_commit(Packing::AsNeeded)?;
         last = next;
     }
-    let ((_scratch, loaded), copy) =
-        (loader.commit()?, draft(CreateOptions { first_commit, ..options })?);
+    let (_scratch, loaded) = loader.commit()?;
+    let copy = draft(CreateOptions { first_commit, ..options })?;
     let transaction = copy.begin()?;
     transaction.commit(copy.write_copy(loaded.directory())?, Durability::Durable)?;
     Ok(copy)
@@ -181,7 +182,8 @@ impl LiveData {
         tail: Tail,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Pager> {
-        let (Self { objects, marks }, mut done) = (self, 0);
+        let Self { objects, marks } = self;
+        let mut done = 0;
         let total = objects.directory().iter().map(|page| page.body_len() as u64).sum();
         let keeps_object = &|(soup, id)| soup != SoupNumber::LOOSE || marks.has(id);
         let how =
@@ -199,7 +201,8 @@ impl LiveData {
 
 /// The store as it will be once its unreachable objects and stale keys are gone. This is never committed.
 fn without_garbage(file: &Arc<StoreFile>, source: &Objects) -> Result<Objects> {
-    let (mut objects, mut writer) = (source.clone(), Writer::new(file.clone()));
+    let mut objects = source.clone();
+    let mut writer = Writer::new(file.clone());
     let engine = &mut writer.on(&mut objects);
     if engine.entry_count(SoupNumber::LOOSE) > 0 {
         let next_id = engine.stored_next_id(SoupNumber::LOOSE)?;

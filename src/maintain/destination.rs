@@ -38,7 +38,8 @@ impl CopyJob<'_> {
             Protection::NewKey(key) => Some(Encryption::new(key, original.as_ref(), &to.path)?),
             Protection::Plain => None,
         };
-        let (budget_bytes, io) = (self.files.budget_bytes, self.files.io.clone());
+        let budget_bytes = self.files.budget_bytes;
+        let io = self.files.io.clone();
         Ok(CreateOptions { page_size, encryption, budget_bytes, io, ..CreateOptions::default() })
     }
 }
@@ -95,8 +96,9 @@ impl Destination {
 
 /// Through a link, the file to replace is the one that the link leads to.
 fn behind_link(path: &Path) -> PathBuf {
-    match path.is_symlink() {
-        true => path.canonicalize().unwrap_or_else(|_| path.into()),
-        false => path.into(),
+    if path.is_symlink() {
+        path.canonicalize().unwrap_or_else(|_| path.into())
+    } else {
+        path.into()
     }
 }

@@ -34,7 +34,8 @@ impl Loader {
     /// Goes on from what `draft` has.
     pub(super) fn over(draft: Pager) -> Result<Self> {
         let (file, objects) = StoreFile::open(draft.into())?;
-        let (parts, transaction) = (Parts::new(file.clone()), file.pager().begin()?);
+        let parts = Parts::new(file.clone());
+        let transaction = file.pager().begin()?;
         Ok(Self { objects, indexes: Indexes::default(), parts, transaction, file })
     }
 

@@ -55,7 +55,9 @@ pub(crate) fn sort_ids(ids: &mut Vec<Id>) {
     }
     // They are dense enough for a bitmap to be quicker.
     let mut bits = vec![0_u64; words as usize];
-    ids.drain(..).for_each(|id| bits[(id - least) as usize / 64] |= 1 << ((id - least) % 64));
+    for id in ids.drain(..) {
+        bits[(id - least) as usize / 64] |= 1 << ((id - least) % 64);
+    }
     for (place, mut word) in bits.into_iter().enumerate() {
         while word != 0 {
             ids.push(least + 64 * place as u64 + u64::from(word.trailing_zeros()));

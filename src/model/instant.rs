@@ -37,7 +37,8 @@ impl Civil {
             Some(sign) => sign * number(rest, 4..=6)?,
             None => number(rest, 4..=4)?,
         };
-        let (month, day) = (two_digits(rest, "-")?, two_digits(rest, "-")?);
+        let month = two_digits(rest, "-")?;
+        let day = two_digits(rest, "-")?;
         let month_lens =
             [31, 28 + i64::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
         let (month_len, earlier) = month_lens.get(..month as usize)?.split_last()?;
@@ -65,7 +66,8 @@ impl Civil {
         let precision = if rest.is_empty() { Precision::TimeOfDay } else { Precision::Offset };
         *rest = rest.strip_prefix(' ').unwrap_or(rest);
         if !matches!(*rest, "" | "Z" | "z" | "UTC") {
-            let (sign, hours) = (sign(rest)?, two_digits(rest, "")?);
+            let sign = sign(rest)?;
+            let hours = two_digits(rest, "")?;
             let minutes = two_digits(rest, ":").or_else(|| two_digits(rest, "")).unwrap_or(0);
             let offset =
                 [hours, minutes, two_digits(rest, ":").unwrap_or(0)].map(|part| sign * part);
@@ -126,7 +128,9 @@ impl Instant {
             (offset[1].saturating_abs(), 59),
             (offset[2].saturating_abs(), 59),
         ];
-        limits.iter().chain(&more).all(|(part, most)| (0..=*most).contains(part)).then_some(())?;
+        if !limits.iter().chain(&more).all(|(part, most)| (0..=*most).contains(part)) {
+            return None;
+        }
         let days_before = |year: i64| {
             let past = year - 1;
             365 * past + past.div_euclid(4) - past.div_euclid(100) + past.div_euclid(400)

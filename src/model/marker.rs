@@ -43,7 +43,8 @@ impl Marker {
     #[inline]
     pub(crate) fn named(name: &str) -> Option<Self> {
         use Strength::{Strong, Weak};
-        let (strong, weak) = (Self::Reference(Strong), Self::Reference(Weak));
+        let strong = Self::Reference(Strong);
+        let weak = Self::Reference(Weak);
         [strong, weak, Self::Symbol, Self::Number, Self::JsonNumber, Self::RawJson]
             .into_iter()
             .find(|marker| marker.name() == name)
@@ -59,7 +60,7 @@ pub(crate) enum Marked {
 
 impl Marked {
     /// Shows this to a visitor that is reading from a heap.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn visit<'de, V: de::Visitor<'de>>(
         &self,
         visitor: V,
@@ -71,7 +72,7 @@ impl Marked {
     }
 
     /// `None` if `map` is a stored one.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn from_map<'de, A: de::MapAccess<'de>>(
         mut map: A,
     ) -> Result<Option<Self>, A::Error> {
@@ -82,7 +83,7 @@ impl Marked {
     }
 
     /// The tag comes last, so that an address is read back in the pieces that it was written in.
-    #[inline(always)]
+    #[inline]
     fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
         match self {
             Self::Reference(address, strength) => {
@@ -95,7 +96,7 @@ impl Marked {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (tag, rest) = bytes.split_last()?;
         let text = || str::from_utf8(rest).ok().map(String::from);
@@ -118,7 +119,7 @@ struct IsMark;
 impl<'de> de::DeserializeSeed<'de> for IsMark {
     type Value = bool;
 
-    #[inline(always)]
+    #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
         deserializer.deserialize_any(self)
     }
@@ -131,7 +132,7 @@ impl de::Visitor<'_> for IsMark {
         f.write_str("a reference")
     }
 
-    #[inline(always)]
+    #[inline]
     fn visit_char<E>(self, key: char) -> Result<bool, E> {
         Ok(key == MARK)
     }

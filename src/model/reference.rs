@@ -225,12 +225,12 @@ impl<'de> de::Visitor<'de> for Stored {
         f.write_str(describe(self.0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<Address, D::Error> {
         inside.deserialize_any(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Address, A::Error> {
         let found = match Marked::from_map(map)? {
             Some(Marked::Reference(address, strength)) if strength == self.0 => return Ok(address),

@@ -6,7 +6,7 @@ use smolsoup_storage::Page;
 
 use super::index::{IndexPage, Node};
 use super::layout::{Counts, Own};
-use super::rows::{Direction, Rows};
+use super::rows::{Direction, PageRows};
 use super::run::Row;
 use super::stored::StoredPage;
 use crate::error::Result;
@@ -23,9 +23,10 @@ pub(crate) fn audit(
     mut on_entry: impl FnMut(Row<'_>),
 ) -> Result<Vec<(Option<Id>, &'static str)>> {
     let page = stored.readable()?;
-    let (mut problems, mut found) = (Vec::new(), Counts::default());
+    let mut problems = Vec::new();
+    let mut found = Counts::default();
     let mut validator = Validator::new(page.space);
-    let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
+    let mut rows = PageRows::new(page, Direction::Forward.start(), Direction::Forward);
     while let Some((id, place)) = rows.next()? {
         found.entries += 1;
         if !owned.contains(&id) || id >= page.table.next_id {
@@ -58,17 +59,19 @@ pub(crate) fn blocks(
     counts: impl Fn(Id) -> bool,
 ) -> Result<Vec<BlockInfo>> {
     let page = stored.readable()?;
-    let (space, table, mut live) = (page.space, page.table, LiveBlocks::default());
+    let space = page.space;
+    let table = page.table;
+    let mut live = LiveBlocks::default();
     let root = Counts::of(&stored.page).1;
     let trailer = space.block(root).map(|root| root.end());
-    [Some(root), trailer, table.base_pointer.target()].into_iter().flatten().for_each(|at| {
+    for at in [Some(root), trailer, table.base_pointer.target()].into_iter().flatten() {
         live.add_block(at);
-    });
+    }
     table.trie.for_each_node(space, |at| live.add_block(at))?;
     live.add_interned(space, table.interned);
 
     let mut entries = foldhash::HashMap::default();
-    let mut rows = Rows::new(page, Direction::Forward.start(), Direction::Forward);
+    let mut rows = PageRows::new(page, Direction::Forward.start(), Direction::Forward);
     while let Some((id, place)) = rows.next()? {
         if counts(id) {
             live.add_value(space, place.word())?;
@@ -84,7 +87,8 @@ pub(crate) fn blocks(
 
 /// Every block of an index page, in order.
 pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
-    let (page, mut live) = (IndexPage::new(page.reader()), LiveBlocks::default());
+    let page = IndexPage::new(page.reader());
+    let mut live = LiveBlocks::default();
     let space = page.whole()?;
     let mut pending = vec![page.root];
     while let Some(pointer) = pending.pop() {
@@ -94,7 +98,9 @@ pub(crate) fn index_blocks(page: &Page) -> Result<Vec<BlockInfo>> {
         }
     }
     let mut blocks = live.list(Scope::nameless(space), false, describe)?;
-    blocks.last_mut().into_iter().for_each(|trailer| trailer.is_live = true);
+    if let Some(trailer) = blocks.last_mut() {
+        trailer.is_live = true;
+    }
     Ok(blocks)
 }
 

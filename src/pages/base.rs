@@ -43,13 +43,13 @@ impl Stretch<'_> {
         self.slots.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch_ahead(&self) {
         self.slots.as_slice().get(ROWS_AHEAD).into_iter().for_each(prefetch::target_of);
     }
 
     /// Takes up to `most` slots from the front, and asks memory for the entries that come next.
-    #[inline(always)]
+    #[inline]
     pub(super) fn split_off(&mut self, most: usize) -> Self {
         let (front, rest) = self.slots.as_slice().split_at(most.min(self.len()));
         let taken = Self { slots: front.iter(), ..*self };
@@ -66,10 +66,11 @@ impl Stretch<'_> {
 impl Iterator for Stretch<'_> {
     type Item = (Id, Place);
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<(Id, Place)> {
         let row = (self.id, Place::new(self.at, Word::load(*self.slots.next()?, self.at)));
-        (self.id, self.at) = (self.id + 1, self.at + WORD_BYTES);
+        self.id = self.id + 1;
+        self.at = self.at + WORD_BYTES;
         Some(row)
     }
 }
@@ -120,7 +121,8 @@ impl Base {
                 (Form::Flat { first }, Own::FIELDS + 8)
             }
             Own::SparseTable => {
-                let (group_count, groups_byte) = (block.u32_at(Own::FIELDS)?, Own::FIELDS + 4);
+                let group_count = block.u32_at(Own::FIELDS)?;
+                let groups_byte = Own::FIELDS + 4;
                 let form = Form::Sparse { groups: block.at + groups_byte, group_count };
                 (form, groups_byte + group_count as usize * GROUP_BYTES)
             }
@@ -133,7 +135,8 @@ impl Base {
     /// Writes the table of `rows`, which are in order of id and not empty.
     pub(super) fn write(arena: &mut Arena, rows: &[(Id, Word)]) -> Result<Word, Fault> {
         let groups = || rows.chunk_by(|a, b| a.0 / GROUP_IDS == b.0 / GROUP_IDS);
-        let (first, group_count) = (rows[0].0, groups().count());
+        let first = rows[0].0;
+        let group_count = groups().count();
         let span = rows[rows.len() - 1].0 - first + 1;
         let sparse_bytes = 4 + group_count * GROUP_BYTES + rows.len() * WORD_BYTES;
         if span <= (sparse_bytes / WORD_BYTES) as u64 {
@@ -141,7 +144,9 @@ impl Base {
             arena.put_bytes(&first.to_le_bytes());
             let mut next = first;
             for &(id, word) in rows {
-                (next..id).for_each(|_| arena.put_word(Word::ABSENT));
+                for _ in next..id {
+                    arena.put_word(Word::ABSENT);
+                }
                 arena.put_word(word);
                 next = id + 1;
             }
@@ -157,11 +162,13 @@ impl Base {
             arena.put_bytes(&(rank as u32).to_le_bytes());
             rank += group.len();
         }
-        rows.iter().for_each(|&(_, word)| arena.put_word(word));
+        for &(_, word) in rows.iter() {
+            arena.put_word(word);
+        }
         Ok(pointer)
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot(&self, space: &Space, slot: u64) -> Option<Place> {
         let at = self.slots + slot as u32 as usize * WORD_BYTES;
         (slot < self.slot_count.into()).then(|| Place::new(at, space.word(at)))
@@ -192,7 +199,7 @@ impl Base {
     }
 
     /// The word for `id`, which may be absent.
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, space: &Space, id: Id) -> Option<Place> {
         match self.form {
             Form::Flat { first } => self.slot(space, id.wrapping_sub(first)),
@@ -204,7 +211,7 @@ impl Base {
     }
 
     /// The nearest id that has a word, starting at `from`. The word may be absent.
-    #[inline(always)]
+    #[inline]
     pub(super) fn seek(
         &self,
         space: &Space,
@@ -242,7 +249,8 @@ impl Base {
     fn seek_sparse(&self, space: &Space, from: Id, direction: Direction) -> Option<(Id, Place)> {
         let Form::Sparse { groups, group_count } = self.form else { return None };
         let groups = space.bytes_from(groups).as_chunks().0.get(..group_count as usize)?;
-        let (wanted, bit) = (from / GROUP_IDS * GROUP_IDS, from % GROUP_IDS);
+        let wanted = from / GROUP_IDS * GROUP_IDS;
+        let bit = from % GROUP_IDS;
 
         // Where no group is missing, the index follows from the id.
         let guess = (wanted.wrapping_sub(Group::read(groups.first()?).first) / GROUP_IDS) as usize;

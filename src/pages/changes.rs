@@ -15,7 +15,7 @@ const GROUP_IDS: Id = 16;
 type Group = [Option<Word>; GROUP_IDS as usize];
 
 #[derive(Default)]
-pub(super) struct Changes {
+pub(super) struct TableChanges {
     /// None of them is empty.
     groups: HashMap<Id, Group>,
     numbers: BTreeSet<Id>,
@@ -27,7 +27,7 @@ fn place_in_group(id: Id) -> usize {
     (id % GROUP_IDS) as usize
 }
 
-impl Changes {
+impl TableChanges {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
@@ -83,7 +83,9 @@ impl Changes {
 
     pub(super) fn in_order(&self) -> Vec<(Id, Word)> {
         let mut all = Vec::with_capacity(self.len);
-        self.forward(0).for_each(|change| all.push(change));
+        for change in self.forward(0) {
+            all.push(change);
+        }
         all
     }
 

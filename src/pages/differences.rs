@@ -6,14 +6,14 @@
 use std::ops::ControlFlow;
 
 use super::rows::Direction;
-use super::run::{HeapPage, Row, Run};
+use super::run::{HeapPage, Row, SoupPages};
 use crate::error::Result;
 use crate::heap::identical;
 use crate::model::Id;
 
 /// Shows `visit` each id that differs, in order, with whether each run has it.
 pub(crate) fn for_each_difference(
-    runs: [&Run; 2],
+    runs: [&SoupPages; 2],
     mut visit: impl FnMut(Id, [bool; 2]) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
     let mut lows: Vec<_> =
@@ -35,7 +35,7 @@ pub(crate) fn for_each_difference(
         {
             continue;
         }
-        let runs = pages.map(Run::of_one_page);
+        let runs = pages.map(SoupPages::of_one_page);
         let runs = runs.each_ref();
         let Some(ids) = ids_appended(runs.map(|run| run.pages.first()))? else {
             if compare_all(runs, first, last, &mut compare)?.is_break() {
@@ -56,7 +56,8 @@ pub(crate) fn for_each_difference(
 fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
     let [Some(HeapPage::Stored(a)), Some(HeapPage::Stored(b))] = pages else { return Ok(None) };
     let (shorter, longer) = if a.page.body_len() <= b.page.body_len() { (a, b) } else { (b, a) };
-    let (old, new) = (shorter.readable()?, longer.readable()?);
+    let old = shorter.readable()?;
+    let new = longer.readable()?;
     let is_continued = shorter.page.low() == longer.page.low()
         && old.table.base_pointer == new.table.base_pointer
         && longer.page.continues(&shorter.page);
@@ -66,7 +67,7 @@ fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
 }
 
 fn compare_all<'p>(
-    runs: [&'p Run; 2],
+    runs: [&'p SoupPages; 2],
     first: Id,
     last: Id,
     compare: &mut impl FnMut(Id, [Option<Row<'p>>; 2]) -> ControlFlow<()>,

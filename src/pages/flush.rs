@@ -9,7 +9,7 @@ use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::layout::owner_of;
 use super::packer::{Packer, most_bytes};
-use super::run::{HeapPage, Run};
+use super::run::{HeapPage, SoupPages};
 use crate::error::Result;
 use crate::heap::Arena;
 use crate::model::SoupNumber;
@@ -48,7 +48,7 @@ pub(super) struct Flush<'f> {
     pub(super) pager: &'f Pager,
     pub(super) spare: &'f mut Option<Arena>,
     pub(super) soup: SoupNumber,
-    pub(super) run: &'f mut Run,
+    pub(super) run: &'f mut SoupPages,
     pub(super) index: usize,
     pub(super) packing: Packing,
 }
@@ -89,7 +89,8 @@ impl Flush<'_> {
 
     /// Whether the page has too much garbage, or should be split.
     fn is_crowded(&self) -> bool {
-        let (page, pager) = (&self.run.pages[self.index], self.pager);
+        let page = &self.run.pages[self.index];
+        let pager = self.pager;
         let (dead_share, most_bytes) = match page.stored() {
             Some(_) => (3, most_bytes(pager) + pager.page_size() as usize / 4),
             None => (8, most_bytes(pager)),
@@ -100,7 +101,8 @@ impl Flush<'_> {
 
     /// Writes an open page's tail as it is, if the stored page has room for that.
     fn write_tail(&mut self) -> Result<Option<Page>> {
-        let (page, pager) = (self.run.open_page(self.index), self.pager);
+        let page = self.run.open_page(self.index);
+        let pager = self.pager;
         let stored = page.stored.as_ref();
         let room = stored.map_or(usize::MAX, |stored| stored.page.room());
         if page.arena.space().tail().len() > room {
@@ -116,7 +118,8 @@ impl Flush<'_> {
                 None => {
                     let is_full = body.len() >= pager.page_size() as usize;
                     let tail = if is_full { Tail::Eighth } else { Tail::Quarter };
-                    let (owner, low) = (owner_of(self.soup), &page.low().to_be_bytes());
+                    let owner = owner_of(self.soup);
+                    let low = &page.low().to_be_bytes();
                     Some(pager.write_page(NewPage { owner, low, body, summary, tail })?)
                 }
             })
@@ -129,8 +132,10 @@ impl Flush<'_> {
 
     /// Collects the page, with its neighbours if it is thin.
     fn collect(&mut self) -> Result<Flushed> {
-        let (all, pager) = (&self.run.pages, self.pager);
-        let (own_bytes, size) = (all[self.index].live_bytes(), HeapPage::live_bytes);
+        let all = &self.run.pages;
+        let pager = self.pager;
+        let own_bytes = all[self.index].live_bytes();
+        let size = HeapPage::live_bytes;
         let room = Room::of(pager, self.packing);
         let may_merge = |page: &HeapPage| !room.cuts_small && page.readable_afresh().is_ok();
         let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, may_merge);
@@ -138,7 +143,9 @@ impl Flush<'_> {
         let mut packer =
             Packer::even(pager, self.soup, live_bytes, room, self.spare.take().unwrap_or_default());
         packer.arena.reserve(live_bytes.min(most_bytes(pager)));
-        all[replaced.clone()].iter().try_for_each(|page| packer.add(page, false, |_| true))?;
+        for page in all[replaced.clone()].iter() {
+            packer.add(page, false, |_| true)?;
+        }
         let pages = packer.finish()?;
         *self.spare = Some(packer.arena);
         Ok(Flushed { replaced, pages, is_collected: true })

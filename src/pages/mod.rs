@@ -45,7 +45,7 @@ pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
 pub(crate) use repack::{Repacking, repack_all};
 pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
-pub(crate) use run::{Row, RunRows};
+pub(crate) use run::{Row, SoupRows};
 pub(crate) use set::PageSet;
 pub(crate) use stored::StoredPage;
 pub(crate) use writer::{PageChange, PageWriter, Purpose};

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use smolsoup_storage::Summary;
 
 use super::base::Base;
-use super::changes::Changes;
+use super::changes::TableChanges;
 use super::layout::Counts;
 use super::rows::Readable;
 use super::stored::StoredPage;
 use super::table::{SEAL_BYTES, Table};
 use crate::error::Result;
-use crate::heap::{Arena, Fault, MAX_ENTRY_BYTES, Mark, Place, Tally, WORD_BYTES, Word, footprint};
+use crate::heap::{
+    Arena, ArenaMark, Fault, MAX_ENTRY_BYTES, Place, Tally, WORD_BYTES, Word, footprint,
+};
 use crate::model::Id;
 
 /// What a write makes of an object. The writer has already discarded the parts that it replaced.
@@ -34,7 +36,7 @@ pub(super) struct OpenPage {
     pub(super) arena: Arena,
     pub(super) table: Table,
     /// A removed id has an absent word.
-    changes: Changes,
+    changes: TableChanges,
     /// Each change's id, and what `changes` held for it before.
     undo_log: Vec<(Id, Option<Word>)>,
     entries: usize,
@@ -44,7 +46,7 @@ pub(super) struct OpenPage {
 /// A moment that an open page can go back to.
 #[derive(Clone, Copy)]
 pub(super) struct PageMark {
-    arena: Mark,
+    arena: ArenaMark,
     changes: usize,
     entries: usize,
     next_id: Id,
@@ -52,7 +54,8 @@ pub(super) struct PageMark {
 
 impl OpenPage {
     pub(super) fn fresh(serial: u64, low: Id, arena: Arena) -> Self {
-        let (changes, undo_log) = Default::default();
+        let changes = Default::default();
+        let undo_log = Default::default();
         Self {
             before_last_change: PageMark {
                 arena: arena.mark(),
@@ -157,7 +160,7 @@ impl OpenPage {
     }
 
     /// Notes the moment that [`undo_last_change`](Self::undo_last_change) goes back to.
-    #[inline(always)]
+    #[inline]
     pub(super) fn start_change(&mut self) {
         self.before_last_change = self.mark();
     }
@@ -179,7 +182,8 @@ impl OpenPage {
                 None => self.changes.forget(id),
             }
         }
-        (self.entries, self.table.next_id) = (mark.entries, mark.next_id);
+        self.entries = mark.entries;
+        self.table.next_id = mark.next_id;
         self.arena.rewind(mark.arena);
     }
 

@@ -6,7 +6,7 @@ use smolsoup_storage::{NewPage, Page, Pager, Tail};
 use super::base::Base;
 use super::flush::Room;
 use super::layout::owner_of;
-use super::rows::{Direction, Rows};
+use super::rows::{Direction, PageRows};
 use super::run::HeapPage;
 use super::table::Table;
 use crate::error::Result;
@@ -147,7 +147,7 @@ impl<'p> Packer<'p> {
         let new_collector =
             || Collector::of_whole_heap(readable.space).making_shapes(!keeps_layout);
         let mut collector = new_collector();
-        let mut rows = Rows::new(readable, Direction::Forward.start(), Direction::Forward);
+        let mut rows = PageRows::new(readable, Direction::Forward.start(), Direction::Forward);
         self.low.get_or_insert(page.low());
         let owned = page.low().max(self.rows.last().map_or(0, |(last, _)| last + 1))
             ..readable.table.next_id;
@@ -162,7 +162,8 @@ impl<'p> Packer<'p> {
                 self.cut(id)?;
                 collector.start_another_heap();
             }
-            let (mark, start) = (self.arena.mark(), self.filled_bytes());
+            let mark = self.arena.mark();
+            let start = self.filled_bytes();
             let mut root = collector.copy(place.word(), &mut self.arena)?;
             let is_oversized =
                 !keeps_layout && self.filled_bytes() - start > self.pager.page_size() as usize;
@@ -192,7 +193,9 @@ impl<'p> Packer<'p> {
         let base_pointer = Base::write(&mut self.arena, &self.rows)?;
         let table = Table { base_pointer, next_id, ..Table::empty(low) };
         let summary = table.seal(&mut self.arena, self.rows.len())?;
-        let (owner, body, tail) = (owner_of(self.soup), self.arena.space().tail(), self.tail);
+        let owner = owner_of(self.soup);
+        let body = self.arena.space().tail();
+        let tail = self.tail;
         let page = NewPage { owner, low: &low.to_be_bytes(), body, summary, tail };
         let turn = self.turn.map(Mutex::lock);
         self.written.push(self.pager.write_page(page)?);

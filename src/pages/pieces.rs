@@ -24,7 +24,8 @@ pub(super) fn pieces_with_key(directory: &Directory, key: u64) -> &[Page] {
 
 pub(crate) fn write_piece(pager: &Pager, (key, offset): (u64, u64), body: &[u8]) -> Result<Page> {
     let low = [key, offset].map(u64::to_be_bytes);
-    let (summary, tail) = (Summary::default(), Tail::None);
+    let summary = Summary::default();
+    let tail = Tail::None;
     Ok(pager.write_page(NewPage {
         owner: BLOB_OWNER,
         low: low.as_flattened(),

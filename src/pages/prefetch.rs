@@ -9,7 +9,7 @@ pub(super) const ROWS_AHEAD: usize = 24;
 const NEIGHBOURS: [isize; 5] = [0, -64, 64, -128, 128];
 
 /// Starts loading the cache lines on both sides of the start of `bytes`.
-#[inline(always)]
+#[inline]
 pub(super) fn around(bytes: &[u8]) {
     for distance in NEIGHBOURS {
         line(bytes.as_ptr().wrapping_offset(distance));
@@ -17,26 +17,26 @@ pub(super) fn around(bytes: &[u8]) {
 }
 
 /// Starts loading the first cache line of `bytes`.
-#[inline(always)]
+#[inline]
 pub(super) fn start(bytes: &[u8]) {
     line(bytes.as_ptr());
 }
 
 /// Starts loading the block that a stored word points at. For any other word it loads something useless.
-#[inline(always)]
+#[inline]
 pub(super) fn target_of(word: &[u8; 4]) {
     block(word.as_ptr().wrapping_offset((i32::from_le_bytes(*word) >> 2) as isize));
 }
 
 /// Starts loading as much as a dict of a dozen fields takes.
-#[inline(always)]
+#[inline]
 pub(super) fn block(start: *const u8) {
     line(start);
     line(start.wrapping_add(48));
 }
 
 /// Starts loading the rest of the index node that `bytes` start with.
-#[inline(always)]
+#[inline]
 pub(super) fn node(bytes: &[u8]) {
     for distance in (64..=512).step_by(64) {
         line(bytes.as_ptr().wrapping_add(distance));
@@ -44,7 +44,7 @@ pub(super) fn node(bytes: &[u8]) {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[inline(always)]
+#[inline]
 fn line(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.

@@ -10,7 +10,7 @@ use smolsoup_storage::{Directory, Page, Pager, Tail};
 use super::index::repack;
 use super::packer::Packer;
 use super::pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
-use super::run::Run;
+use super::run::SoupPages;
 use super::set::PageSet;
 use crate::error::Result;
 use crate::model::{Id, ObjectId, SoupNumber};
@@ -36,7 +36,8 @@ pub(crate) fn repack_all(
     how: Repacking<'_>,
     mut progress: impl FnMut(usize),
 ) -> Result<Directory> {
-    let (Repacking { keeps_object, keeps_blob, keeps_layout, tail }, mut pages) = (how, Vec::new());
+    let Repacking { keeps_object, keeps_blob, keeps_layout, tail } = how;
+    let mut pages = Vec::new();
     for (soup, run) in set.runs() {
         let keeps = |id| keeps_object((soup, id));
         pages.extend(repack_run(to, (soup, run), (keeps_layout, tail), keeps, &mut progress)?);
@@ -54,13 +55,15 @@ pub(crate) fn repack_all(
         progress(piece.body_len());
     }
     let mut directory = Directory::default();
-    pages.into_iter().for_each(|page| directory.put(page));
+    for page in pages {
+        directory.put(page);
+    }
     Ok(directory)
 }
 
 fn repack_run(
     to: &Pager,
-    (soup, run): (SoupNumber, &Run),
+    (soup, run): (SoupNumber, &SoupPages),
     (keeps_layout, tail): (bool, Tail),
     keeps: impl Fn(Id) -> bool + Sync,
     progress: impl FnMut(usize),

@@ -42,9 +42,10 @@ pub(crate) fn rescue<E>(
     let Ok(table) = stored.table_checked_by(|range| Ok(verify(damaged, range)?)) else {
         return visit(Rescued::Lost(owned));
     };
-    let (space, mut validator) = (&stored.unverified, Validator::new(&stored.unverified));
-    let (mut from, last) =
-        (*owned.start().max(&1), table.next_id.saturating_sub(1).min(*owned.end()));
+    let space = &stored.unverified;
+    let mut validator = Validator::new(&stored.unverified);
+    let mut from = *owned.start().max(&1);
+    let last = table.next_id.saturating_sub(1).min(*owned.end());
     let mut steps_left = MAX_STEPS_PER_BYTE * space.len();
     while from <= last {
         steps_left -= 1;
@@ -59,9 +60,10 @@ pub(crate) fn rescue<E>(
                 let is_intact = (damaged.is_empty()
                     || verify_reach(space, place.word(), |range| verify(damaged, range)).is_ok())
                     && validator.value(Scope::nameless(space).at(place), 0).is_ok();
-                visit(match is_intact {
-                    true => Rescued::Intact(Row { id: from, space, place }),
-                    false => Rescued::Lost(from..=from),
+                visit(if is_intact {
+                    Rescued::Intact(Row { id: from, space, place })
+                } else {
+                    Rescued::Lost(from..=from)
                 })?
             }
             Ok(_) => {}

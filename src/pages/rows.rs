@@ -4,7 +4,7 @@
 //! the base table.
 
 use super::base::Stretch;
-use super::changes::Changes;
+use super::changes::TableChanges;
 use super::table::Table;
 use crate::heap::{Fault, Place, Space, Word};
 use crate::model::Id;
@@ -25,13 +25,13 @@ impl Direction {
         if self == Self::Forward { Self::Backward } else { Self::Forward }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn step(self, id: Id) -> Option<Id> {
         if self == Self::Forward { id.checked_add(1) } else { id.checked_sub(1) }
     }
 
     /// Whether a walk meets `a` before `b`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_before<T: Ord>(self, a: T, b: T) -> bool {
         if self == Self::Forward { a < b } else { a > b }
     }
@@ -59,11 +59,11 @@ impl Direction {
 pub(super) struct Readable<'p> {
     pub(super) space: &'p Space,
     pub(super) table: &'p Table,
-    pub(super) changes: Option<&'p Changes>,
+    pub(super) changes: Option<&'p TableChanges>,
 }
 
 #[derive(Clone)]
-pub(super) struct Rows<'p> {
+pub(super) struct PageRows<'p> {
     pub(super) page: Readable<'p>,
     direction: Direction,
     from: Option<Id>,
@@ -75,9 +75,9 @@ pub(super) struct Rows<'p> {
     stretch: Stretch<'p>,
 }
 
-impl<'p> Rows<'p> {
+impl<'p> PageRows<'p> {
     pub(super) fn new(page: Readable<'p>, from: Id, direction: Direction) -> Self {
-        let changes_left = page.space.len() + page.changes.map_or(0, Changes::len) + 1;
+        let changes_left = page.space.len() + page.changes.map_or(0, TableChanges::len) + 1;
         Self {
             page,
             direction,
@@ -89,14 +89,14 @@ impl<'p> Rows<'p> {
     }
 
     /// The next row, if the stretch of slots that it is in has that.
-    #[inline(always)]
+    #[inline]
     pub(super) fn next_nearby(&mut self) -> Option<(Id, Place)> {
         self.stretch.prefetch_ahead();
         self.stretch.find(|(_, place)| place.word() != Word::ABSENT)
     }
 
     /// Up to `most` such rows.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_nearby(
         &mut self,
         most: usize,
@@ -104,7 +104,7 @@ impl<'p> Rows<'p> {
         self.stretch.split_off(most).filter(|(_, place)| place.word() != Word::ABSENT)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn next(&mut self) -> Result<Option<(Id, Place)>, Fault> {
         loop {
             let row = match self.stretch.next() {

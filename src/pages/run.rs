@@ -8,7 +8,7 @@ use super::layout::{Counts, low_id};
 use super::lows::Lows;
 use super::open::OpenPage;
 use super::prefetch;
-use super::rows::{Direction, Readable, Rows};
+use super::rows::{Direction, PageRows, Readable};
 use super::stored::StoredPage;
 use crate::error::Result;
 use crate::heap::{Link, Place, Scope, Space, Value, for_each_link};
@@ -93,7 +93,7 @@ pub(crate) struct Row<'p> {
 
 impl<'p> Row<'p> {
     /// Starts to load the row that a walk of `rows` will come to a while after the one `at`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn prefetch_ahead(rows: &[Self], at: usize) {
         if let Some(later) = rows.get(at + prefetch::ROWS_AHEAD) {
             let offset = later.place.word().target().unwrap_or_default();
@@ -113,12 +113,12 @@ impl<'p> Row<'p> {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Run {
+pub(crate) struct SoupPages {
     lows: Lows,
     pub(super) pages: Vec<HeapPage>,
 }
 
-impl Run {
+impl SoupPages {
     pub(super) const EMPTY: Self = Self { lows: Lows::NONE, pages: Vec::new() };
 
     /// The run of `pages`, with what `previous` has learnt about those that it has too.
@@ -187,12 +187,12 @@ impl Run {
     }
 
     /// The page that owns `id`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn index_of(&self, id: Id) -> Option<usize> {
         self.lows.index_of(id)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&self, id: Id) -> Result<Option<Row<'_>>> {
         let (space, place) = match self.index_of(id).and_then(|index| self.pages.get(index)) {
             None => return Ok(None),
@@ -248,38 +248,39 @@ impl Run {
 
     /// Splits the pages evenly into at most so many parts, and gives the id at which each starts.
     pub(crate) fn starts_of_parts(&self, most: usize) -> Vec<Id> {
-        let (lows, parts) = (self.lows.all(), most.min(self.pages.len()));
+        let lows = self.lows.all();
+        let parts = most.min(self.pages.len());
         [0].into_iter().chain((1..parts).map(|part| lows[lows.len() * part / parts])).collect()
     }
 
     /// The entries from `from` to `to`, both included.
-    pub(crate) fn rows_between(&self, from: Id, to: Id, direction: Direction) -> RunRows<'_> {
+    pub(crate) fn rows_between(&self, from: Id, to: Id, direction: Direction) -> SoupRows<'_> {
         let (low, high) = if direction == Direction::Forward { (from, to) } else { (to, from) };
         let end = self.index_of(high).map_or(0, |last| last + 1);
         let pages = self.pages.get(self.index_of(low).unwrap_or(0)..end).unwrap_or_default();
-        RunRows { pages: pages.iter(), rows: None, from, direction, only_holding: false }
+        SoupRows { pages: pages.iter(), rows: None, from, direction, only_holding: false }
     }
 }
 
 /// Walks a run. A page that cannot be read gives one error, and the walk goes on after it. The
 /// last page is walked to its end, so the caller stops at its own bound.
 #[derive(Clone)]
-pub(crate) struct RunRows<'p> {
+pub(crate) struct SoupRows<'p> {
     pages: std::slice::Iter<'p, HeapPage>,
-    rows: Option<Rows<'p>>,
+    rows: Option<PageRows<'p>>,
     from: Id,
     direction: Direction,
     only_holding: bool,
 }
 
-impl<'p> RunRows<'p> {
+impl<'p> SoupRows<'p> {
     /// Passes over the pages that keep no loose object alive.
     pub(crate) fn only_holding(self) -> Self {
         Self { only_holding: true, ..self }
     }
 
     /// The next row, if it is in the next slot of a table. That cannot fail, and so is much quicker.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn next_nearby(&mut self) -> Option<Row<'p>> {
         let rows = self.rows.as_mut()?;
         rows.next_nearby().map(|(id, place)| Row { id, space: rows.page.space, place })
@@ -312,12 +313,12 @@ impl<'p> RunRows<'p> {
         Some(
             page?
                 .readable()
-                .map(|page| self.rows = Some(Rows::new(page, self.from, self.direction))),
+                .map(|page| self.rows = Some(PageRows::new(page, self.from, self.direction))),
         )
     }
 }
 
-impl<'p> Iterator for RunRows<'p> {
+impl<'p> Iterator for SoupRows<'p> {
     type Item = Result<Row<'p>>;
 
     fn next(&mut self) -> Option<Self::Item> {

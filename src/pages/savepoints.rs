@@ -14,9 +14,9 @@ use crate::model::SoupNumber;
 
 /// From the outermost in.
 #[derive(Default)]
-pub(super) struct Savepoints(Vec<Savepoint>);
+pub(super) struct Savepoints(Vec<PageSavepoint>);
 
-pub(super) struct Savepoint {
+pub(super) struct PageSavepoint {
     directory: Directory,
     /// The pages that were open already have lower serials.
     first_serial: u64,
@@ -30,8 +30,10 @@ pub(super) struct Savepoint {
 
 impl Savepoints {
     pub(super) fn begin(&mut self, directory: Directory, first_serial: u64) -> usize {
-        let (soups, marks, retired) = Default::default();
-        self.0.push(Savepoint { directory, first_serial, soups, marks, retired });
+        let soups = Default::default();
+        let marks = Default::default();
+        let retired = Default::default();
+        self.0.push(PageSavepoint { directory, first_serial, soups, marks, retired });
         self.0.len() - 1
     }
 
@@ -84,14 +86,14 @@ impl Savepoints {
     }
 
     /// Ends a savepoint, to go back to it.
-    pub(super) fn end(&mut self, depth: usize) -> Savepoint {
+    pub(super) fn end(&mut self, depth: usize) -> PageSavepoint {
         // An inner one is left only if the program has leaked it.
         self.release(depth + 1);
         self.0.pop().expect("a mark has its savepoint")
     }
 }
 
-impl Savepoint {
+impl PageSavepoint {
     pub(super) fn take_soups(&mut self) -> BTreeSet<SoupNumber> {
         std::mem::take(&mut self.soups)
     }

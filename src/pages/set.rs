@@ -6,16 +6,16 @@ use smolsoup_storage::{Directory, Meter, Page, SharedMap};
 
 use super::index::{IndexNumber, RunId, StoredRun};
 use super::layout::{PageKind, owner_of};
-use super::run::Run;
+use super::run::SoupPages;
 use crate::model::SoupNumber;
 
-static NO_PAGES: Run = Run::EMPTY;
+static NO_PAGES: SoupPages = SoupPages::EMPTY;
 
 /// A clone shares every run, so only a set with no open page may be cloned.
 #[derive(Clone, Default)]
 pub(crate) struct PageSet {
     pub(super) directory: Directory,
-    runs: SharedMap<SoupNumber, Arc<Run>>,
+    runs: SharedMap<SoupNumber, Arc<SoupPages>>,
     /// Every soup with a page that keeps a loose object alive, or is open and so may come to.
     holding_soups: SharedMap<SoupNumber, ()>,
     /// The sorted runs of each index, oldest first.
@@ -66,9 +66,10 @@ impl PageSet {
     }
 
     /// Gives a soup just the pages that the directory lists, and returns the run that it had.
-    pub(super) fn reset_run(&mut self, soup: SoupNumber) -> Option<Run> {
-        let (old, pages) = (self.runs.get(soup).cloned(), self.directory.pages(owner_of(soup)));
-        let run = (!pages.is_empty()).then(|| Arc::new(Run::of(pages, self.run(soup))));
+    pub(super) fn reset_run(&mut self, soup: SoupNumber) -> Option<SoupPages> {
+        let old = self.runs.get(soup).cloned();
+        let pages = self.directory.pages(owner_of(soup));
+        let run = (!pages.is_empty()).then(|| Arc::new(SoupPages::of(pages, self.run(soup))));
         self.runs.set(soup, run);
         self.note_whether_holding(soup);
         // One that another set shares has no open page to give back.
@@ -91,12 +92,12 @@ impl PageSet {
         self.indexes.iter().map(|(index, _)| index)
     }
 
-    #[inline(always)]
-    pub(crate) fn run(&self, soup: SoupNumber) -> &Run {
+    #[inline]
+    pub(crate) fn run(&self, soup: SoupNumber) -> &SoupPages {
         self.runs.get(soup).map_or(&NO_PAGES, |run| run)
     }
 
-    pub(crate) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &Run)> {
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
         self.runs.iter().map(|(soup, run)| (soup, &**run))
     }
 
@@ -107,7 +108,7 @@ impl PageSet {
     }
 
     /// The runs of all such soups.
-    pub(crate) fn holding_runs(&self) -> impl Iterator<Item = (SoupNumber, &Run)> {
+    pub(crate) fn holding_runs(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
         self.holding_soups.iter().map(|(soup, ())| (soup, self.run(soup)))
     }
 
@@ -138,8 +139,8 @@ impl PageSet {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut Run {
+    #[inline]
+    pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut SoupPages {
         Arc::make_mut(self.runs.get_mut(soup).expect("the run was added"))
     }
 

@@ -30,7 +30,8 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn empty(low: Id) -> Self {
-        let (base_pointer, interned) = (Word::NULL, Word::NULL);
+        let base_pointer = Word::NULL;
+        let interned = Word::NULL;
         Self { base: Base::EMPTY, base_pointer, trie: Trie::empty(low), interned, next_id: low }
     }
 
@@ -65,7 +66,7 @@ impl Table {
     }
 
     /// The value of `id`, in a page that is all verified.
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, space: &Space, id: Id) -> Result<Option<Place>, Fault> {
         let changed = if self.trie.height == 0 {
             None
@@ -105,9 +106,9 @@ impl Table {
         let interned = arena.list_interned()?;
         let root = arena.space().end();
         Own::Root.begin(arena, ROOT_FIELD_BYTES)?;
-        [self.base_pointer, self.trie.root, interned]
-            .into_iter()
-            .for_each(|word| arena.put_word(word));
+        for word in [self.base_pointer, self.trie.root, interned] {
+            arena.put_word(word);
+        }
         arena.put_bytes(&[self.trie.height]);
         arena.put_bytes(&self.next_id.to_le_bytes());
         Own::Trailer.begin(arena, TRAILER_BYTES)?;

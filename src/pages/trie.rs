@@ -118,15 +118,18 @@ impl Trie {
         id: Id,
         direction: Direction,
     ) -> Result<Id, Fault> {
-        let (mut bottom, mut depth) = (Offset(0), 0);
+        let mut bottom = Offset(0);
+        let mut depth = 0;
         self.get(space, id, |node| {
-            (bottom, depth) = (node, depth + 1);
+            bottom = node;
+            depth = depth + 1;
             Ok::<_, Fault>(())
         })?;
         if depth == 0 || depth < self.height {
             return Ok(id);
         }
-        let (node, own) = (Node::at(space, Word::pointer(bottom))?, digit(id - self.low, 0));
+        let node = Node::at(space, Word::pointer(bottom))?;
+        let own = digit(id - self.low, 0);
         let change = |digit: u32| {
             Some(((id - Id::from(own)).checked_add(digit.into())?, node.child(digit)?.word()))
         };
@@ -182,7 +185,8 @@ impl Trie {
     /// The ids whose words are not those of an `older` trie of the same page, in order.
     pub(super) fn ids_changed_since(&self, space: &Space, older: &Self) -> Result<Vec<Id>, Fault> {
         let subtree = |trie: &Self| (trie.height > 0).then_some((trie.root, trie.height));
-        let (mut ids, mut steps_left) = (Vec::new(), space.len());
+        let mut ids = Vec::new();
+        let mut steps_left = space.len();
         let mut pending = Vec::from_iter(subtree(self).map(|own| (0, own, subtree(older))));
         while let Some((key, own @ (word, height), old)) = pending.pop() {
             // Each step takes a word of the page, unless a malformed trie shares its nodes.
@@ -193,7 +197,8 @@ impl Trie {
                 ids.push(self.low.checked_add(key).ok_or(Fault::Malformed)?);
                 continue;
             }
-            let (node, level) = (Node::at(space, word)?, height - 1);
+            let node = Node::at(space, word)?;
+            let level = height - 1;
             let old_node =
                 old.filter(|old| old.1 == height).map(|old| Node::at(space, old.0)).transpose()?;
             for digit in (0..FANOUT as u32).rev() {
@@ -259,6 +264,8 @@ fn write_node(arena: &mut Arena, children: &[Option<Word>; FANOUT]) -> Result<Wo
         children.iter().rfold(0_u16, |bitmap, child| bitmap << 1 | u16::from(child.is_some()));
     let pointer = Own::TrieNode.begin(arena, 2 + bitmap.count_ones() as usize * WORD_BYTES)?;
     arena.put_bytes(&bitmap.to_le_bytes());
-    children.iter().flatten().for_each(|&child| arena.put_word(child));
+    for &child in children.iter().flatten() {
+        arena.put_word(child);
+    }
     Ok(pointer)
 }

@@ -14,7 +14,7 @@ use super::index::{IndexNumber, Stack};
 use super::layout::owner_of;
 use super::open::{OpenPage, Outcome};
 use super::pieces::{BLOB_OWNER, piece_key, pieces_with_key};
-use super::run::{HeapPage, Row, Run};
+use super::run::{HeapPage, Row, SoupPages};
 use super::savepoints::Savepoints;
 use super::set::PageSet;
 use crate::error::Result;
@@ -132,7 +132,7 @@ impl PageWriter {
     }
 
     /// Gives an object what `write` makes of its value. If that fails, nothing has changed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn change(
         &mut self,
         set: &mut PageSet,
@@ -150,8 +150,8 @@ impl PageWriter {
             self.open_bytes = self.open_bytes.saturating_sub(page.forget_undo_log());
         }
         page.start_change();
-        let (bytes_before, released_before) =
-            (page.memory_bytes(), page.arena.tally.released_links);
+        let bytes_before = page.memory_bytes();
+        let released_before = page.arena.tally.released_links;
         let before = if purpose == Purpose::Add { None } else { page.get(id)? };
         let change = |page: &mut OpenPage| -> Result<_> {
             let outcome = write(&mut page.arena, before)?;
@@ -176,8 +176,8 @@ impl PageWriter {
     }
 
     /// The place in the run of the page for `id`, if it is plain that it can be changed as it is.
-    #[inline(always)]
-    fn ready(&self, run: &Run, id: Id, purpose: Purpose) -> Option<usize> {
+    #[inline]
+    fn ready(&self, run: &SoupPages, id: Id, purpose: Purpose) -> Option<usize> {
         let index = run.index_of(id)?;
         let HeapPage::Open(page) = &run.pages[index] else { return None };
         let most_bytes = if purpose == Purpose::Add { self.page_size } else { MAX_ENTRY_BYTES };
@@ -192,7 +192,8 @@ impl PageWriter {
         id: Id,
         purpose: Purpose,
     ) -> Result<usize> {
-        let (page_size, run) = (self.page_size, set.run(soup));
+        let page_size = self.page_size;
+        let run = set.run(soup);
         let index = match run.index_of(id).map(|index| (index, &run.pages[index])) {
             Some((index, page)) if purpose == Purpose::Add && page.live_bytes() >= page_size => {
                 self.flush(set, soup, index, Packing::AsNeeded)?;
@@ -212,7 +213,8 @@ impl PageWriter {
         self.touched.insert(soup);
         self.savepoints.note_run(soup);
         set.add_run(soup);
-        let (serial, run) = (self.next_serial, set.run_mut(soup));
+        let serial = self.next_serial;
+        let run = set.run_mut(soup);
         self.next_serial += 1;
         let Some(index) = index else {
             let (index, low) = run.index_of(id).map_or((0, 1), |full| (full + 1, id));
@@ -261,7 +263,8 @@ impl PageWriter {
         let flushed = flush.run()?;
         self.has_collected |= flushed.is_collected;
 
-        let (pages, start) = (flushed.pages, flushed.replaced.start);
+        let pages = flushed.pages;
+        let start = flushed.replaced.start;
         let appended_to = run.pages[index].stored().map(|stored| &stored.page);
         let readers =
             pages.iter().map(|page| HeapPage::new(page.reader_beside(appended_to))).collect();
@@ -272,7 +275,9 @@ impl PageWriter {
             }
         }
         let after = start + pages.len();
-        pages.into_iter().for_each(|page| set.directory.put(page));
+        for page in pages {
+            set.directory.put(page);
+        }
         self.retire(soup, old);
         Ok(after)
     }
@@ -314,7 +319,9 @@ impl PageWriter {
 
     /// For pages that are no heap and no index: pieces of blobs, and named snapshots.
     pub(crate) fn add_pages(&mut self, set: &mut PageSet, pages: Vec<Page>) {
-        pages.into_iter().for_each(|page| set.directory.put(page));
+        for page in pages {
+            set.directory.put(page);
+        }
     }
 
     pub(crate) fn remove_page(&mut self, set: &mut PageSet, page: &Page) {
@@ -323,14 +330,18 @@ impl PageWriter {
 
     pub(crate) fn drop_blob(&mut self, set: &mut PageSet, key: u64) {
         let own = pieces_with_key(&set.directory, key).to_vec();
-        own.iter().rev().for_each(|piece| self.remove_page(set, piece));
+        for piece in own.iter().rev() {
+            self.remove_page(set, piece);
+        }
     }
 
     /// Drops the pieces of the long blobs whose keys `keeps` does not accept.
     pub(crate) fn retain_blobs(&mut self, set: &mut PageSet, keeps: impl Fn(u64) -> bool) {
         let before = set.directory.clone();
         let dead = before.pages(BLOB_OWNER).iter().rev().filter(|piece| !keeps(piece_key(piece).0));
-        dead.for_each(|piece| set.directory.remove(BLOB_OWNER, piece.low()));
+        for piece in dead {
+            set.directory.remove(BLOB_OWNER, piece.low());
+        }
     }
 
     /// Whether it has collected a heap page.

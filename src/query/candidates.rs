@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::fit::Fit;
 use super::span::Span;
 use super::state::State;
-use super::test::{Check, Test, Tester};
+use super::test::{Evaluator, Predicate, ValuePredicate};
 use crate::engine::{Objects, RowRange};
 use crate::error::Result;
 use crate::heap::{Fault, Field, Path};
@@ -28,7 +28,7 @@ const FEW_CANDIDATES: u64 = 32;
 const MAX_JOINS: usize = 4;
 
 pub(super) struct Candidates {
-    source: Source,
+    source: CandidateSource,
     /// The tests that each of them passes.
     pub(super) decided: Vec<usize>,
     /// About how many there are.
@@ -37,7 +37,7 @@ pub(super) struct Candidates {
     cost: u64,
 }
 
-enum Source {
+enum CandidateSource {
     Index(Box<Fit>),
     Listed(Arc<[Id]>, String),
     Union(Vec<Candidates>),
@@ -49,7 +49,7 @@ enum Source {
 struct Join {
     index: StoredIndex,
     /// The rest of the path, and what is asked of it.
-    test: Test<'static>,
+    test: Predicate<'static>,
     collation: Collation,
     /// Each soup that the references lead into, with its name and its own candidates if there is a way to them.
     targets: Vec<(SoupNumber, &'static str, Option<Candidates>)>,
@@ -72,22 +72,28 @@ impl<'v> Finder<'v> {
     }
 
     /// The best way, of those that `fits` and the tests themselves give. `None` if it is to read the soup.
-    pub(super) fn choose(self, tests: &[Test<'_>], fits: Vec<Fit>) -> Result<Option<Candidates>> {
+    pub(super) fn choose(
+        self,
+        tests: &[Predicate<'_>],
+        fits: Vec<Fit>,
+    ) -> Result<Option<Candidates>> {
         let mut ways: Vec<_> =
             fits.into_iter().filter(|fit| !fit.used.is_empty()).map(Candidates::of_fit).collect();
         let whole_soup = self.state.entry_count(self.soup).max(FEW_CANDIDATES) * KEYS_PER_ENTRY;
         for (position, test) in tests.iter().enumerate() {
             let way = match test {
-                Test::Among(ids, origin) => Some(Candidates {
-                    source: Source::Listed(ids.clone(), origin.clone()),
+                Predicate::Among(ids, origin) => Some(Candidates {
+                    source: CandidateSource::Listed(ids.clone(), origin.clone()),
                     decided: vec![0],
                     len: ids.len() as u64,
                     cost: 0,
                 }),
-                Test::Any(branches) => {
+                Predicate::Any(branches) => {
                     self.union(branches)?.filter(|union| union.cost <= whole_soup)
                 }
-                Test::At(Field::Path(path), Check::Within(spans)) if self.joins < MAX_JOINS => {
+                Predicate::At(Field::Path(path), ValuePredicate::Within(spans))
+                    if self.joins < MAX_JOINS =>
+                {
                     self.join(path, spans)?
                 }
                 _ => None,
@@ -100,7 +106,9 @@ impl<'v> Finder<'v> {
         ways.sort_by_key(|way| (way.total_cost(), std::cmp::Reverse(way.decided.len())));
         let mut ways = ways.into_iter();
         let Some(best) = ways.next() else { return Ok(None) };
-        let (mut decided, mut len, mut chosen) = (best.decided.clone(), best.len, vec![best]);
+        let mut decided = best.decided.clone();
+        let mut len = best.len;
+        let mut chosen = vec![best];
         for way in ways {
             let adds_a_test = way.decided.iter().any(|test| !decided.contains(test));
             if adds_a_test && len > FEW_CANDIDATES && way.cost < len * KEYS_PER_ENTRY {
@@ -117,12 +125,12 @@ impl<'v> Finder<'v> {
                 decided,
                 len,
                 cost: all.iter().map(|way| way.cost).sum(),
-                source: Source::Intersection(all),
+                source: CandidateSource::Intersection(all),
             },
         }))
     }
 
-    pub(super) fn find(self, tests: &[Test<'_>]) -> Result<Option<Candidates>> {
+    pub(super) fn find(self, tests: &[Predicate<'_>]) -> Result<Option<Candidates>> {
         let indexes =
             self.state.usable_indexes(self.soup).filter(|index| Fit::may_help(index, tests, None));
         let fits = indexes
@@ -131,19 +139,23 @@ impl<'v> Finder<'v> {
     }
 
     /// Like a join, it has one decided test if it is exact, and otherwise none.
-    fn union(self, branches: &[Test<'_>]) -> Result<Option<Candidates>> {
-        let (mut ways, mut is_exact) = (Vec::new(), true);
+    fn union(self, branches: &[Predicate<'_>]) -> Result<Option<Candidates>> {
+        let mut ways = Vec::new();
+        let mut is_exact = true;
         for branch in branches {
-            let tests =
-                if let Test::All(tests) = branch { tests } else { std::slice::from_ref(branch) };
+            let tests = if let Predicate::All(tests) = branch {
+                tests
+            } else {
+                std::slice::from_ref(branch)
+            };
             let Some(way) = self.find(tests)? else { return Ok(None) };
             is_exact &= (0..tests.len()).all(|test| way.decided.contains(&test));
             ways.push(way);
         }
-        let (len, cost) =
-            (ways.iter().map(|way| way.len).sum(), ways.iter().map(|way| way.cost).sum());
+        let len = ways.iter().map(|way| way.len).sum();
+        let cost = ways.iter().map(|way| way.cost).sum();
         Ok(Some(Candidates {
-            source: Source::Union(ways),
+            source: CandidateSource::Union(ways),
             decided: Vec::from_iter(is_exact.then_some(0)),
             len,
             cost,
@@ -163,12 +175,10 @@ impl<'v> Finder<'v> {
                     .skip(steps.len())
                     .collect::<Path>()
                     .read_as(path.reading().clone());
-                ways.extend(
-                    self.join_by(
-                        index,
-                        Test::At(Field::Path(rest), Check::Within(spans.to_vec())),
-                    )?,
-                );
+                ways.extend(self.join_by(
+                    index,
+                    Predicate::At(Field::Path(rest), ValuePredicate::Within(spans.to_vec())),
+                )?);
             }
         }
         Ok(ways.into_iter().min_by_key(Candidates::total_cost))
@@ -197,7 +207,7 @@ impl<'v> Finder<'v> {
         Ok(true)
     }
 
-    fn join_by(self, index: &StoredIndex, test: Test<'static>) -> Result<Option<Candidates>> {
+    fn join_by(self, index: &StoredIndex, test: Predicate<'static>) -> Result<Option<Candidates>> {
         let state = self.state;
         let mut inline = Vec::new();
         for [low, high] in [[TIME, STRING], [ARRAY, REFERENCE]] {
@@ -208,14 +218,16 @@ impl<'v> Finder<'v> {
         }
         let mut len =
             inline.iter().map(|range| state.estimate(index, range)).sum::<Result<u64>>()?;
-        let (mut targets, mut cost, mut near_cost) =
-            (Vec::new(), 0, state.entry_count(self.soup).max(FEW_CANDIDATES));
+        let mut targets = Vec::new();
+        let mut cost = 0;
+        let mut near_cost = state.entry_count(self.soup).max(FEW_CANDIDATES);
         let mut rest = KeyRange::starting_with(&[REFERENCE]);
         while let Some(posting) = state.scan(index, rest.clone(), Direction::Forward)?.next_key()? {
-            let ((soup, _), mut prefix) =
-                (key::read_link(posting.key).ok_or(Fault::Malformed)?, Vec::new());
+            let (soup, _) = key::read_link(posting.key).ok_or(Fault::Malformed)?;
+            let mut prefix = Vec::new();
             key::write_links_into(soup, &mut prefix);
-            let (links, entries) = (KeyRange::starting_with(&prefix), state.entry_count(soup));
+            let links = KeyRange::starting_with(&prefix);
+            let entries = state.entry_count(soup);
             let link_count = state.estimate(index, &links)?;
             let far_end = Self { soup, joins: self.joins + 1, ..self };
             let found = if far_end.may_have_bare_references()? {
@@ -234,8 +246,12 @@ impl<'v> Finder<'v> {
         }
         let decided = Vec::from_iter(inline.is_empty().then_some(0));
         let join = Join { index: index.clone(), test, collation: self.collation, targets, inline };
-        let way =
-            Candidates { source: Source::Join(Box::new(join)), decided, len, cost: cost + len };
+        let way = Candidates {
+            source: CandidateSource::Join(Box::new(join)),
+            decided,
+            len,
+            cost: cost + len,
+        };
         Ok((way.cost <= near_cost * KEYS_PER_ENTRY).then_some(way))
     }
 }
@@ -251,7 +267,7 @@ impl Candidates {
             decided: fit.decided().to_vec(),
             len: fit.keys,
             cost: fit.keys,
-            source: Source::Index(Box::new(fit)),
+            source: CandidateSource::Index(Box::new(fit)),
         }
     }
 
@@ -267,18 +283,18 @@ impl Candidates {
 
     /// Their index, if they are all from one.
     pub(super) fn fit(&self) -> Option<&Fit> {
-        if let Source::Index(fit) = &self.source { Some(fit) } else { None }
+        if let CandidateSource::Index(fit) = &self.source { Some(fit) } else { None }
     }
 
     /// The first index that is used.
     pub(super) fn index_name(&self) -> Option<&str> {
         match &self.source {
-            Source::Index(fit) => Some(&fit.index.name),
-            Source::Join(join) => Some(&join.index.name),
-            Source::Union(ways) | Source::Intersection(ways) => {
+            CandidateSource::Index(fit) => Some(&fit.index.name),
+            CandidateSource::Join(join) => Some(&join.index.name),
+            CandidateSource::Union(ways) | CandidateSource::Intersection(ways) => {
                 ways.iter().find_map(Self::index_name)
             }
-            Source::Listed(..) => None,
+            CandidateSource::Listed(..) => None,
         }
     }
 
@@ -286,9 +302,9 @@ impl Candidates {
     pub(super) fn ids(&self, state: &State) -> Result<Vec<Id>> {
         let mut ids = Vec::new();
         match &self.source {
-            Source::Index(fit) => return fit.ids(state),
-            Source::Listed(ids, _) => return Ok(ids.to_vec()),
-            Source::Intersection(ways) => {
+            CandidateSource::Index(fit) => return fit.ids(state),
+            CandidateSource::Listed(ids, _) => return Ok(ids.to_vec()),
+            CandidateSource::Intersection(ways) => {
                 ids = ways[0].ids(state)?;
                 for way in &ways[1..] {
                     let mut others = way.ids(state)?.into_iter().peekable();
@@ -298,10 +314,10 @@ impl Candidates {
                     });
                 }
             }
-            Source::Union(ways) => {
+            CandidateSource::Union(ways) => {
                 ways.iter().try_for_each(|way| way.ids(state).map(|own| ids.extend(own)))?
             }
-            Source::Join(join) => join.add_ids(state, &mut ids)?,
+            CandidateSource::Join(join) => join.add_ids(state, &mut ids)?,
         }
         sort_ids(&mut ids);
         Ok(ids)
@@ -331,7 +347,7 @@ impl Join {
         found: Option<&Candidates>,
     ) -> Result<Vec<Id>> {
         let mut passing = Vec::new();
-        let mut tester = Tester::new(self.collation);
+        let mut tester = Evaluator::new(self.collation);
         let handle = state.handle(soup);
         let mut test = |objects: &Objects, row: Row<'_>| {
             let target = objects.entry_of(handle, row).beyond_references()?;
@@ -366,11 +382,11 @@ impl fmt::Display for Candidates {
         let listed =
             |ways: &[Self]| ways.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
         match &self.source {
-            Source::Index(fit) => fit.fmt(f),
-            Source::Listed(ids, origin) => write!(f, "{origin} ({} entries)", ids.len()),
-            Source::Union(ways) => write!(f, "union of [{}]", listed(ways)),
-            Source::Intersection(ways) => write!(f, "intersection of [{}]", listed(ways)),
-            Source::Join(join) => {
+            CandidateSource::Index(fit) => fit.fmt(f),
+            CandidateSource::Listed(ids, origin) => write!(f, "{origin} ({} entries)", ids.len()),
+            CandidateSource::Union(ways) => write!(f, "union of [{}]", listed(ways)),
+            CandidateSource::Intersection(ways) => write!(f, "intersection of [{}]", listed(ways)),
+            CandidateSource::Join(join) => {
                 let targets = join.targets.iter().map(|(_, name, found)| {
                     let name =
                         if name.is_empty() { "loose objects".into() } else { format!("{name:?}") };

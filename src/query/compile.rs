@@ -8,8 +8,8 @@ use super::prepared::for_each_result;
 use super::span::Span;
 use super::spec::{Clause, Comparison, SortField, Spec, UNKNOWN_ORDER};
 use super::state::State;
-use super::test::{Check, Test};
-use super::traverse::{Tree, check_leads_to_references, for_each_target};
+use super::test::{Predicate, ValuePredicate};
+use super::traverse::{ReachTree, check_leads_to_references, for_each_target};
 use crate::engine::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Field, Path, Reading};
@@ -41,15 +41,15 @@ impl<'v> Compiler<'v> {
     }
 
     /// The tests that all have to pass, with the closures last.
-    pub(super) fn tests<'f>(&self, clauses: &[Clause<'f>]) -> Result<Vec<Test<'f>>> {
+    pub(super) fn tests<'f>(&self, clauses: &[Clause<'f>]) -> Result<Vec<Predicate<'f>>> {
         let mut tests = Vec::with_capacity(clauses.len());
         for clause in clauses {
             match self.test(clause)? {
-                Test::All(all) => tests.extend(all),
+                Predicate::All(all) => tests.extend(all),
                 test => tests.push(test),
             }
         }
-        tests.sort_by_key(Test::is_filter);
+        tests.sort_by_key(Predicate::is_filter);
         Ok(tests)
     }
 
@@ -156,11 +156,11 @@ impl<'v> Compiler<'v> {
     }
 
     /// A value equals one of `operands` if it passes one of these.
-    fn equals<'f>(&self, field: &Field, operands: &[Operand]) -> Result<Vec<Check<'f>>> {
+    fn equals<'f>(&self, field: &Field, operands: &[Operand]) -> Result<Vec<ValuePredicate<'f>>> {
         let mut keys = self.keys(field, operands)?.into_iter().peekable();
-        let null = keys.next_if(Vec::is_empty).map(|_| Check::Null);
+        let null = keys.next_if(Vec::is_empty).map(|_| ValuePredicate::Null);
         let others = (keys.peek().is_some() || null.is_none())
-            .then(|| Check::Within(keys.map(Span::exactly).collect()));
+            .then(|| ValuePredicate::Within(keys.map(Span::exactly).collect()));
         Ok(null.into_iter().chain(others).collect())
     }
 
@@ -194,21 +194,24 @@ impl<'v> Compiler<'v> {
         !text.is_empty() && self.collation.apply(text).is_empty()
     }
 
-    fn comparison<'f>(&self, given: &Field, comparison: &Comparison<'f>) -> Result<Test<'f>> {
+    fn comparison<'f>(&self, given: &Field, comparison: &Comparison<'f>) -> Result<Predicate<'f>> {
         Ok(match comparison {
             Comparison::In(operands) => {
                 let (field, _) = self.field(given, operands)?;
                 match <[_; 1]>::try_from(self.equals(&field, operands)?) {
-                    Ok([only]) => Test::At(field, only),
-                    Err(checks) => Test::Any(
-                        checks.into_iter().map(|check| Test::At(field.clone(), check)).collect(),
+                    Ok([only]) => Predicate::At(field, only),
+                    Err(checks) => Predicate::Any(
+                        checks
+                            .into_iter()
+                            .map(|check| Predicate::At(field.clone(), check))
+                            .collect(),
                     ),
                 }
             }
             Comparison::NotEqual(operand) => {
                 let (field, _) = self.field(given, [operand])?;
                 let checks = self.equals(&field, std::slice::from_ref(operand))?;
-                Test::At(field, Check::NoneOf(checks))
+                Predicate::At(field, ValuePredicate::NoneOf(checks))
             }
             Comparison::Range(bounds) => {
                 let (field, described) = self.field(given, operands_of(bounds))?;
@@ -219,10 +222,12 @@ impl<'v> Compiler<'v> {
                 }
                 refuse_unordered_variants(&field, described)?;
                 if is_unknown(described) && *field.reading() == Reading::Plain {
-                    operands_of(bounds).try_for_each(|bound| refuse_ambiguous(&field, bound))?;
+                    for bound in operands_of(bounds) {
+                        refuse_ambiguous(&field, bound)?;
+                    }
                 }
                 let spans = self.range(&field, bounds)?;
-                Test::At(field, Check::Within(spans))
+                Predicate::At(field, ValuePredicate::Within(spans))
             }
             Comparison::Prefix(operand) => {
                 // The start of a time or a decimal is none itself, so this goes by the text.
@@ -238,14 +243,21 @@ impl<'v> Compiler<'v> {
                 let span = Span::starting_with(&self.key(&field, operand.value())?)
                     .ok_or_else(no_prefix)?;
                 let vanishes = operand.value().as_str().is_some_and(|text| self.vanishes(text));
-                if vanishes { Test::NEVER } else { Test::At(field, Check::Within(vec![span])) }
+                if vanishes {
+                    Predicate::NEVER
+                } else {
+                    Predicate::At(field, ValuePredicate::Within(vec![span]))
+                }
             }
             Comparison::Contains(text) => match self.text_field(given)? {
-                _ if self.vanishes(text) => Test::NEVER,
-                field => Test::At(field, Check::Contains(self.collation.apply(text).into_owned())),
+                _ if self.vanishes(text) => Predicate::NEVER,
+                field => Predicate::At(
+                    field,
+                    ValuePredicate::Contains(self.collation.apply(text).into_owned()),
+                ),
             },
             Comparison::Filter(accepts) => {
-                Test::At(self.field(given, [])?.0, Check::Filter(accepts.clone()))
+                Predicate::At(self.field(given, [])?.0, ValuePredicate::Filter(accepts.clone()))
             }
         })
     }
@@ -264,53 +276,54 @@ impl<'v> Compiler<'v> {
         }
     }
 
-    fn test<'f>(&self, clause: &Clause<'f>) -> Result<Test<'f>> {
+    fn test<'f>(&self, clause: &Clause<'f>) -> Result<Predicate<'f>> {
         Ok(match clause {
             Clause::At(field, comparison) => self.comparison(field, comparison)?,
             Clause::HasAll(array, tags) => {
                 let (field, _) = self.field(&array.each(), tags)?;
                 let keys =
                     tags.chunks(1).map(|tag| self.keys(&field, tag)).collect::<Result<_>>()?;
-                Test::HasAll(field, keys)
+                Predicate::HasAll(field, keys)
             }
             Clause::HasOnly(array, tags) => {
                 let (field, _) = self.field(&array.each(), tags)?;
-                let is_other = Check::NoneOf(self.equals(&field, tags)?);
-                let is_no_array = Check::NoneOf(vec![Check::Null, Check::Array]);
-                Test::Not(Box::new(Test::Any(vec![
-                    Test::At(array.clone(), is_no_array),
-                    Test::At(field, is_other),
+                let is_other = ValuePredicate::NoneOf(self.equals(&field, tags)?);
+                let is_no_array =
+                    ValuePredicate::NoneOf(vec![ValuePredicate::Null, ValuePredicate::Array]);
+                Predicate::Not(Box::new(Predicate::Any(vec![
+                    Predicate::At(array.clone(), is_no_array),
+                    Predicate::At(field, is_other),
                 ])))
             }
             Clause::Words { scope, text, is_whole } => {
                 let scope: Vec<_> =
                     scope.iter().map(|field| self.text_field(field)).collect::<Result<_>>()?;
                 match Sought::all_in(text, *is_whole) {
-                    sought if sought.is_empty() => Test::NEVER,
-                    sought => Test::All(
+                    sought if sought.is_empty() => Predicate::NEVER,
+                    sought => Predicate::All(
                         sought
                             .into_iter()
-                            .map(|sought| Test::Words(scope.clone(), sought))
+                            .map(|sought| Predicate::Words(scope.clone(), sought))
                             .collect(),
                     ),
                 }
             }
-            Clause::Entry(accepts) => Test::Filter(accepts.clone()),
+            Clause::Entry(accepts) => Predicate::Filter(accepts.clone()),
             Clause::Reached(reach) => {
-                let reached = Tree::grow(self.state, reach, Some(self.soup.number()), None)?
+                let reached = ReachTree::grow(self.state, reach, Some(self.soup.number()), None)?
                     .ids_in(self.soup.number());
-                Test::Among(reached.into(), "traversal".into())
+                Predicate::Among(reached.into(), "traversal".into())
             }
             Clause::ReferredBy(holders, field) => self.referred_by(holders, field)?,
-            Clause::Not(opposite) => Test::Not(Box::new(self.test(opposite)?)),
-            Clause::All(clauses) => Test::All(self.tests(clauses)?),
+            Clause::Not(opposite) => Predicate::Not(Box::new(self.test(opposite)?)),
+            Clause::All(clauses) => Predicate::All(self.tests(clauses)?),
             Clause::Any(clauses) => {
                 any_of(clauses.iter().map(|clause| self.test(clause)).collect::<Result<_>>()?)
             }
         })
     }
 
-    fn referred_by<'f>(&self, holders: &Spec<'f>, field: &Field) -> Result<Test<'f>> {
+    fn referred_by<'f>(&self, holders: &Spec<'f>, field: &Field) -> Result<Predicate<'f>> {
         let path = field.as_path().ok_or_else(|| bad_query("an entry's time is no reference"))?;
         let own = self.soup.number();
         let plan = Plan::new(self.state, holders)?;
@@ -318,7 +331,9 @@ impl<'v> Compiler<'v> {
         let mut ids = Vec::new();
         for_each_result(self.state, plan, holders.limit, |holder| {
             for_each_target(holder.objects(), holder.value(), path, |(soup, id)| {
-                ids.extend((soup == own).then_some(id))
+                if soup == own {
+                    ids.push(id);
+                }
             })
         })?;
         sort_ids(&mut ids);
@@ -327,7 +342,10 @@ impl<'v> Compiler<'v> {
             present.extend(objects.row((own, id))?.map(|_| id));
             Ok(())
         })?;
-        Ok(Test::Among(present.into(), format!("targets of {:?} at `{path}`", holders.soup.name())))
+        Ok(Predicate::Among(
+            present.into(),
+            format!("targets of {:?} at `{path}`", holders.soup.name()),
+        ))
     }
 }
 
@@ -385,11 +403,12 @@ fn operands_of(bounds: &[Bound<Operand>; 2]) -> impl Iterator<Item = &Operand> {
 }
 
 /// Several values of one field become one test, which reads that field once and fits one walk of an index.
-fn any_of(tests: Vec<Test<'_>>) -> Test<'_> {
-    let (mut equals, mut others) = (Vec::<(Field, Vec<Span>)>::new(), Vec::new());
+fn any_of(tests: Vec<Predicate<'_>>) -> Predicate<'_> {
+    let mut equals = Vec::<(Field, Vec<Span>)>::new();
+    let mut others = Vec::new();
     for test in tests {
         match test {
-            Test::At(field, Check::Within(spans))
+            Predicate::At(field, ValuePredicate::Within(spans))
                 if spans.iter().all(|span| span.only_key.is_some()) =>
             {
                 match equals.iter_mut().rev().take(16).find(|(other, _)| *other == field) {
@@ -403,8 +422,8 @@ fn any_of(tests: Vec<Test<'_>>) -> Test<'_> {
     let merged = equals.into_iter().map(|(field, mut spans)| {
         spans.sort_by(|a, b| a.only_key.cmp(&b.only_key));
         spans.dedup_by(|a, b| a.only_key == b.only_key);
-        Test::At(field, Check::Within(spans))
+        Predicate::At(field, ValuePredicate::Within(spans))
     });
     <[_; 1]>::try_from(merged.chain(others).collect::<Vec<_>>())
-        .map_or_else(Test::Any, |[only]| only)
+        .map_or_else(Predicate::Any, |[only]| only)
 }

@@ -5,7 +5,7 @@
 use super::span::Span;
 use super::spec::{Order, SortField};
 use super::state::State;
-use super::test::{Check, Test};
+use super::test::{Predicate, ValuePredicate};
 use crate::error::Result;
 use crate::heap::{Field, Path, Reading};
 use crate::index::key::THROUGH_REFERENCE;
@@ -44,7 +44,9 @@ impl Fit {
     }
 
     fn unfitted(index: &StoredIndex) -> Self {
-        let (prefix, ranges, used) = Default::default();
+        let prefix = Default::default();
+        let ranges = Default::default();
+        let used = Default::default();
         Self {
             index: index.clone(),
             prefix,
@@ -60,14 +62,15 @@ impl Fit {
     /// Whether it is worth fitting: a test or the order is on its first field.
     pub(super) fn may_help(
         index: &StoredIndex,
-        tests: &[Test<'_>],
+        tests: &[Predicate<'_>],
         first_sort: Option<&SortField>,
     ) -> bool {
-        let (is_words, first) = (index.definition.is_words(), &index.definition.parts()[0].keyed);
+        let is_words = index.definition.is_words();
+        let first = &index.definition.parts()[0].keyed;
         first_sort.is_some_and(|sort| sort.field == *first)
             || tests.iter().any(|test| match test {
-                Test::At(field, Check::Within(_)) => field == first,
-                other => is_words && matches!(other, Test::Words(..)),
+                Predicate::At(field, ValuePredicate::Within(_)) => field == first,
+                other => is_words && matches!(other, Predicate::Words(..)),
             })
     }
 
@@ -75,7 +78,7 @@ impl Fit {
     pub(super) fn new(
         state: &State,
         index: &StoredIndex,
-        tests: &[Test<'_>],
+        tests: &[Predicate<'_>],
         collation: Collation,
     ) -> Result<Option<Self>> {
         let asked = index
@@ -94,19 +97,21 @@ impl Fit {
     pub(super) fn ignoring_condition(
         state: &State,
         index: &StoredIndex,
-        tests: &[Test<'_>],
+        tests: &[Predicate<'_>],
         collation: Collation,
     ) -> Result<Self> {
-        let (definition, mut fit, mut ranges) = (&index.definition, Self::unfitted(index), None);
+        let definition = &index.definition;
+        let mut fit = Self::unfitted(index);
+        let mut ranges = None;
         let parts =
             if definition.is_words() { &definition.parts()[..1] } else { definition.parts() };
         for part in parts {
             let choices = tests.iter().enumerate().filter_map(|(position, test)| {
                 let spans = match test {
-                    Test::Words(scope, sought) if definition.is_words() => {
+                    Predicate::Words(scope, sought) if definition.is_words() => {
                         word_span(definition.parts(), scope, sought)?
                     }
-                    Test::At(field, Check::Within(spans))
+                    Predicate::At(field, ValuePredicate::Within(spans))
                         if !definition.is_words() && *field == part.keyed =>
                     {
                         let agrees = definition.collation() == collation
@@ -264,7 +269,9 @@ fn intersection(mut a: &[KeyRange], mut b: &[KeyRange]) -> Vec<KeyRange> {
     while let ([first, a_rest @ ..], [second, b_rest @ ..]) = (a, b) {
         let shared = first.clone().intersection(second.clone());
         (a, b) = if shared.high == first.high { (a_rest, b) } else { (a, b_rest) };
-        both.extend((!shared.is_empty()).then_some(shared));
+        if !shared.is_empty() {
+            both.push(shared);
+        }
     }
     both
 }
@@ -273,10 +280,10 @@ fn intersection(mut a: &[KeyRange], mut b: &[KeyRange]) -> Vec<KeyRange> {
 fn asks_for(
     index: &StoredIndex,
     (path, literal): &(Path, Literal),
-    test: &Test<'_>,
+    test: &Predicate<'_>,
     collation: Collation,
 ) -> bool {
-    let Test::At(Field::Path(own), check) = test else { return false };
+    let Predicate::At(Field::Path(own), check) = test else { return false };
     let key = match (literal, own.reading()) {
         (Literal::Text(_), _) if collation != Collation::Exact => return false,
         // Only a description rules out an integer that equals the rank.
@@ -290,8 +297,10 @@ fn asks_for(
     };
     own.has_steps_of(path)
         && match check {
-            Check::Null => key.is_empty(),
-            Check::Within(spans) => matches!(&spans[..], [span] if span.only_key == Some(key)),
+            ValuePredicate::Null => key.is_empty(),
+            ValuePredicate::Within(spans) => {
+                matches!(&spans[..], [span] if span.only_key == Some(key))
+            }
             _ => false,
         }
 }

@@ -37,5 +37,5 @@ pub(crate) use search::{Ranking, Search};
 pub(crate) use spec::{Clause, Comparison, Order, SortField, Spec, UNKNOWN_ORDER};
 pub(crate) use state::State;
 pub(crate) use stream::Stream;
-pub(crate) use traverse::{Reach, Tree};
-pub(crate) use walker::Walker;
+pub(crate) use traverse::{Reach, ReachTree};
+pub(crate) use walker::CursorWalker;

@@ -12,7 +12,7 @@ use super::position::Spot;
 use super::search::Ranking;
 use super::spec::{Order, SortField, Spec};
 use super::state::State;
-use super::test::{Test, Tester};
+use super::test::{Evaluator, Predicate};
 use crate::engine::{Entry, Soup};
 use crate::error::Result;
 use crate::index::KeyList;
@@ -59,7 +59,7 @@ pub(super) enum Access {
 pub(super) struct Plan<'f> {
     pub(super) soup: Soup,
     /// Those that the access does not decide come first.
-    pub(super) tests: Vec<Test<'f>>,
+    pub(super) tests: Vec<Predicate<'f>>,
     pub(super) open_tests: usize,
     pub(super) collation: Collation,
     pub(super) order: Order,
@@ -75,7 +75,8 @@ pub(super) struct Plan<'f> {
 impl<'f> Plan<'f> {
     pub(super) fn new(state: &State, spec: &Spec<'f>) -> Result<Self> {
         let mut compiler = Compiler::new(state, spec)?;
-        let (soup, mut tests) = (compiler.soup(), compiler.tests(&spec.clauses)?);
+        let soup = compiler.soup();
+        let mut tests = compiler.tests(&spec.clauses)?;
         let ranking = match &spec.search {
             Some(search) => Some(Arc::new(Ranking::new(
                 state,
@@ -94,9 +95,10 @@ impl<'f> Plan<'f> {
                     fit if fit.meets_references => Fit::whole(state, index)?,
                     fit => fit,
                 };
-                match fit.has_each_once() {
-                    true => (Access::Walk(fit.clone()), order.clone(), Some(fit)),
-                    false => (Access::List(Candidates::of_fit(fit.clone())), Order::Id, Some(fit)),
+                if fit.has_each_once() {
+                    (Access::Walk(fit.clone()), order.clone(), Some(fit))
+                } else {
+                    (Access::List(Candidates::of_fit(fit.clone())), Order::Id, Some(fit))
                 }
             }
             _ => match choose(state, soup, &tests, (&wanted, spec.collation))? {
@@ -125,8 +127,8 @@ impl<'f> Plan<'f> {
         })
     }
 
-    pub(super) fn tester(&self) -> Tester {
-        Tester::new(self.collation)
+    pub(super) fn tester(&self) -> Evaluator {
+        Evaluator::new(self.collation)
     }
 
     pub(super) fn index_name(&self) -> Option<&str> {
@@ -177,7 +179,11 @@ impl<'f> Plan<'f> {
 }
 
 /// The only entries that can pass the tests, if those are few enough for a search to look at just them.
-fn few_candidates(state: &State, spec: &Spec<'_>, tests: &[Test<'_>]) -> Result<Option<Vec<Id>>> {
+fn few_candidates(
+    state: &State,
+    spec: &Spec<'_>,
+    tests: &[Predicate<'_>],
+) -> Result<Option<Vec<Id>>> {
     let found = Finder::new(state, spec.soup.number(), spec.collation).find(tests)?;
     found
         .filter(|found| found.total_cost() < state.entry_count(spec.soup.number()) / 4)
@@ -202,11 +208,12 @@ fn orders(compiler: &mut Compiler<'_>, spec: &Spec<'_>) -> Result<(Order, Order)
 fn choose(
     state: &State,
     soup: Soup,
-    tests: &[Test<'_>],
+    tests: &[Predicate<'_>],
     (order, collation): (&Order, Collation),
 ) -> Result<Access> {
     let first_sort = if let Order::Fields(fields) = order { fields.first() } else { None };
-    let (mut fits, mut in_order) = (Vec::new(), None::<Fit>);
+    let mut fits = Vec::new();
+    let mut in_order = None::<Fit>;
     let rank = |fit: &Fit| (fit.keys, std::cmp::Reverse(fit.used.len()));
     for index in
         state.usable_indexes(soup.number()).filter(|index| Fit::may_help(index, tests, first_sort))

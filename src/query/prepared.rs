@@ -89,7 +89,8 @@ impl<'f> Prepared<'f> {
             spots.sort_by(|a, b| a.compare(b, plan.is_reversed));
             spots.truncate(most);
         };
-        let (mut spots, mut last_key) = (Vec::new(), None);
+        let mut spots = Vec::new();
+        let mut last_key = None;
         Stream::new(self.clone(), state, None, true)?.any(|entry| {
             // If they come in the order of the first field, only the ties of the last that is wanted can get ahead of it.
             if matches!(plan.given_order, Order::Fields(_)) && spots.len() + 1 >= most {
@@ -157,8 +158,8 @@ impl<'f> Prepared<'f> {
         let may_be_outdated =
             matches!(self.currency, Currency::OfBase(soup) if !state.is_as_in_base(soup));
         let source = if may_be_outdated { state.base() } else { state };
-        let (prepared, mut stream) =
-            (self.clone(), Stream::new(self.clone(), source, from, is_along)?);
+        let prepared = self.clone();
+        let mut stream = Stream::new(self.clone(), source, from, is_along)?;
         Ok(move |mut skipped: u64| {
             if !may_be_outdated {
                 stream.pass(skipped)?;
@@ -188,7 +189,8 @@ pub(super) fn for_each_result(
     limit: Option<u64>,
     mut visit: impl FnMut(Entry<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (prepared, mut left) = (Prepared::new(state, plan, limit)?, limit.unwrap_or(u64::MAX));
+    let prepared = Prepared::new(state, plan, limit)?;
+    let mut left = limit.unwrap_or(u64::MAX);
     if left == 0 {
         return Ok(());
     }
@@ -200,7 +202,8 @@ pub(super) fn for_each_result(
 
 /// The id of each result. No entry is read that need not be tested.
 pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
-    let (plan, most) = (Plan::new(state, spec)?, spec.limit.unwrap_or(u64::MAX));
+    let plan = Plan::new(state, spec)?;
+    let most = spec.limit.unwrap_or(u64::MAX);
     let is_every_candidate = plan.open_tests == 0
         && plan.order == Order::Id
         && !plan.is_reversed
@@ -214,8 +217,8 @@ pub(crate) fn ids(state: &State, spec: &Spec<'_>) -> Result<Vec<Id>> {
 
 pub(crate) fn count(state: &State, spec: &Spec<'_>) -> Result<u64> {
     let order = if let Order::Index(_) = spec.order { spec.order.clone() } else { Order::Id };
-    let (most, mut plan) =
-        (spec.limit.unwrap_or(u64::MAX), Plan::new(state, &Spec { order, ..spec.clone() })?);
+    let most = spec.limit.unwrap_or(u64::MAX);
+    let mut plan = Plan::new(state, &Spec { order, ..spec.clone() })?;
     match &plan.access {
         Access::Scan if plan.tests.is_empty() => {
             return Ok(state.entry_count(plan.soup.number()).min(most));

@@ -59,7 +59,8 @@ impl SortField {
     /// The error for an entry whose key starts with one of those.
     #[cold]
     pub(super) fn refusal(&self, entry: Entry<'_>, first_byte: u8) -> Error {
-        let (entry, field) = (printable(&entry.reference()), &self.field);
+        let entry = printable(&entry.reference());
+        let field = &self.field;
         bad_query(match (first_byte, field.reading()) {
             (RECORD, _) => format!(
                 "{entry} has a struct or dict at `{field}`, which has no order; order by its fields"

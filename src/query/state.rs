@@ -15,17 +15,17 @@ pub(crate) struct State {
     indexes: Indexes,
     /// For a transaction, the state that it started from.
     base: Option<Box<Self>>,
-    stamp: Stamp,
+    stamp: StateId,
 }
 
 /// Tells one state from all others.
 #[derive(Clone)]
-pub(super) struct Stamp {
+pub(super) struct StateId {
     identity: Arc<()>,
     pub(super) is_writing: bool,
 }
 
-impl PartialEq for Stamp {
+impl PartialEq for StateId {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.identity, &other.identity)
     }
@@ -33,14 +33,16 @@ impl PartialEq for Stamp {
 
 impl State {
     pub(crate) fn of(objects: Objects) -> Self {
-        let stamp = Stamp { identity: Arc::default(), is_writing: false };
+        let stamp = StateId { identity: Arc::default(), is_writing: false };
         Self { objects, indexes: Indexes::default(), base: None, stamp }
     }
 
     /// A copy for a transaction to change.
     pub(crate) fn fork(&self) -> Self {
-        let (mut fork, base) = (Self::of(self.objects.clone()), Self::of(self.objects.clone()));
-        (fork.base, fork.stamp.is_writing) = (Some(Box::new(base)), true);
+        let mut fork = Self::of(self.objects.clone());
+        let base = Self::of(self.objects.clone());
+        fork.base = Some(Box::new(base));
+        fork.stamp.is_writing = true;
         fork
     }
 
@@ -59,7 +61,7 @@ impl State {
         self.base = None;
     }
 
-    pub(super) fn stamp(&self) -> &Stamp {
+    pub(super) fn stamp(&self) -> &StateId {
         &self.stamp
     }
 

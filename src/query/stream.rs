@@ -11,7 +11,7 @@ use super::prepared::{Currency, Listed, Prepared};
 use super::search::Ranking;
 use super::spec::Order;
 use super::state::State;
-use super::test::{Tester, is_null};
+use super::test::{Evaluator, is_null};
 use crate::engine::{Entry, RowRange, Rows};
 use crate::error::{Error, Result};
 use crate::heap::Fault;
@@ -23,7 +23,7 @@ use crate::pages::{Direction, Row};
 /// Entries are found this many at a time, so that their waits for memory overlap.
 const MAX_BATCH_LEN: usize = 32;
 
-enum Source<'v> {
+enum StreamSource<'v> {
     /// The soup itself, or only its entries that have no key for the order.
     Rows {
         range: RowRange,
@@ -37,7 +37,7 @@ enum Source<'v> {
     Listed(Range<usize>, Direction),
 }
 
-impl Source<'_> {
+impl StreamSource<'_> {
     /// Forward from `split`, or backward from just before it.
     fn listed(split: usize, len: usize, direction: Direction) -> Self {
         Self::Listed(if direction == Direction::Forward { split..len } else { 0..split }, direction)
@@ -48,10 +48,10 @@ pub(crate) struct Stream<'v, 'f> {
     state: &'v State,
     prepared: Arc<Prepared<'f>>,
     direction: Direction,
-    sources: VecDeque<Source<'v>>,
+    sources: VecDeque<StreamSource<'v>>,
     /// How many of the plan's tests a candidate has to pass.
     tests: usize,
-    tester: Tester,
+    tester: Evaluator,
     /// Candidates that have been found, each with its place in the list if there is one.
     batch: VecDeque<(Row<'v>, usize)>,
     batch_len: usize,
@@ -69,14 +69,14 @@ impl<'v, 'f> Stream<'v, 'f> {
         let plan = &prepared.plan;
         let direction =
             if is_along != plan.is_reversed { Direction::Forward } else { Direction::Backward };
-        let (from_id, mut sources) =
-            (from.map_or(direction.start(), |spot| spot.id), VecDeque::new());
+        let from_id = from.map_or(direction.start(), |spot| spot.id);
+        let mut sources = VecDeque::new();
         match (&prepared.listed, &plan.access) {
             (Some(Listed::Ids(ids)), _) => {
                 let before = ids.partition_point(|&id| {
                     id < from_id || (direction == Direction::Backward && id == from_id)
                 });
-                sources.push_back(Source::listed(before, ids.len(), direction));
+                sources.push_back(StreamSource::listed(before, ids.len(), direction));
             }
             (Some(Listed::Spots(spots)), _) => {
                 let is_before =
@@ -85,7 +85,7 @@ impl<'v, 'f> Stream<'v, 'f> {
                         None => !is_along,
                     };
                 let direction = if is_along { Direction::Forward } else { Direction::Backward };
-                sources.push_back(Source::listed(
+                sources.push_back(StreamSource::listed(
                     spots.partition_point(is_before),
                     spots.len(),
                     direction,
@@ -106,7 +106,7 @@ impl<'v, 'f> Stream<'v, 'f> {
                     }
                 }
             }
-            (None, _) => sources.push_back(Source::Rows {
+            (None, _) => sources.push_back(StreamSource::Rows {
                 range: RowRange::starting_at(plan.soup.number(), from_id, direction),
                 rows: None,
                 only_keyless: false,
@@ -117,7 +117,8 @@ impl<'v, 'f> Stream<'v, 'f> {
             Some(Listed::Spots(_)) => 0,
             _ => plan.open_tests,
         };
-        let (tester, batch) = (plan.tester(), VecDeque::new());
+        let tester = plan.tester();
+        let batch = VecDeque::new();
         Ok(Self {
             state,
             prepared,
@@ -176,7 +177,7 @@ impl<'v, 'f> Stream<'v, 'f> {
         let tests = &plan.tests[..self.tests];
         let mut tester = plan.tester();
         let mut take = |entry: Entry<'_>| Ok(tester.passes_all(tests, entry)? && visit(entry)?);
-        if let Some(&Source::Rows { range, only_keyless, .. }) = self.sources.front() {
+        if let Some(&StreamSource::Rows { range, only_keyless, .. }) = self.sources.front() {
             self.sources.pop_front();
             return state.any_row(range, |objects, row| {
                 let entry = objects.entry_of(plan.soup, row);
@@ -195,8 +196,10 @@ impl<'v, 'f> Stream<'v, 'f> {
     fn next_unread_id(&mut self) -> Result<Option<(Id, usize)>> {
         loop {
             let found = match (self.sources.front_mut(), &self.prepared.listed) {
-                (Some(Source::Index(scan)), _) => scan.next_key()?.map(|posting| (posting.id, 0)),
-                (Some(Source::Listed(range, direction)), Some(listed)) => {
+                (Some(StreamSource::Index(scan)), _) => {
+                    scan.next_key()?.map(|posting| (posting.id, 0))
+                }
+                (Some(StreamSource::Listed(range, direction)), Some(listed)) => {
                     let at = if *direction == Direction::Forward {
                         range.next()
                     } else {
@@ -207,7 +210,7 @@ impl<'v, 'f> Stream<'v, 'f> {
                         Listed::Spots(spots) => (spots[at].id, at),
                     })
                 }
-                (Some(Source::Mirrored(_)), _) => {
+                (Some(StreamSource::Mirrored(_)), _) => {
                     if self.open_next_key()? {
                         continue;
                     }
@@ -226,7 +229,7 @@ impl<'v, 'f> Stream<'v, 'f> {
     fn fill_batch(&mut self) -> Result<bool> {
         match self.sources.front() {
             None => return Ok(false),
-            Some(Source::Rows { .. }) => self.fill_from_rows()?,
+            Some(StreamSource::Rows { .. }) => self.fill_from_rows()?,
             Some(_) => self.fill_from_ids()?,
         }
         self.batch_len = MAX_BATCH_LEN.min(2 * self.batch_len);
@@ -235,7 +238,8 @@ impl<'v, 'f> Stream<'v, 'f> {
 
     fn fill_from_rows(&mut self) -> Result<()> {
         let plan = &self.prepared.plan;
-        let Some(Source::Rows { range, rows, only_keyless }) = self.sources.front_mut() else {
+        let Some(StreamSource::Rows { range, rows, only_keyless }) = self.sources.front_mut()
+        else {
             return Ok(());
         };
         let rows = rows.get_or_insert_with(|| self.state.rows(*range));
@@ -269,7 +273,7 @@ impl<'v, 'f> Stream<'v, 'f> {
 
     /// Puts the entries of the next key of a mirrored range ahead of it.
     fn open_next_key(&mut self) -> Result<bool> {
-        let (Access::Walk(fit), Some(Source::Mirrored(left))) =
+        let (Access::Walk(fit), Some(StreamSource::Mirrored(left))) =
             (&self.prepared.plan.access, self.sources.front_mut())
         else {
             return Ok(false);
@@ -278,7 +282,7 @@ impl<'v, 'f> Stream<'v, 'f> {
         let Some(posting) = keys.next_key()? else { return Ok(false) };
         let own = KeyRange::starting_with(posting.key);
         *left = left.clone().intersection(beyond(posting.key, self.direction.opposite()));
-        self.sources.push_front(Source::Index(Box::new(self.state.scan(
+        self.sources.push_front(StreamSource::Index(Box::new(self.state.scan(
             &fit.index,
             own,
             self.direction,
@@ -344,8 +348,8 @@ impl<'v, 'f> Stream<'v, 'f> {
         let mut passed = 0;
         while passed < count && self.needs_no_reading() {
             passed += match self.sources.front_mut() {
-                Some(Source::Index(scan)) => scan.pass(count - passed)?,
-                Some(Source::Listed(range, direction)) => {
+                Some(StreamSource::Index(scan)) => scan.pass(count - passed)?,
+                Some(StreamSource::Listed(range, direction)) => {
                     let skipped = (count - passed).min(range.len() as u64) as usize;
                     match direction {
                         Direction::Forward => range.start += skipped,
@@ -405,7 +409,7 @@ fn walk<'v>(
     has_key: bool,
     from: Option<&Spot>,
     direction: Direction,
-) -> Result<Vec<Source<'v>>> {
+) -> Result<Vec<StreamSource<'v>>> {
     let by_field = matches!(plan.given_order, Order::Fields(_));
     let allows_keyless = by_field && fit.is_open_ended;
     if !has_key && !allows_keyless {
@@ -415,7 +419,7 @@ fn walk<'v>(
         let has_all = fit.keys == state.entry_count(plan.soup.number());
         let first = from.map_or(direction.start(), |spot| spot.id);
         let range = RowRange::starting_at(plan.soup.number(), first, direction);
-        return Ok(Vec::from_iter((!has_all).then_some(Source::Rows {
+        return Ok(Vec::from_iter((!has_all).then_some(StreamSource::Rows {
             range,
             rows: None,
             only_keyless: true,
@@ -450,7 +454,7 @@ fn walk<'v>(
         }
         ranges.into_iter()
     };
-    let scan = |range| Ok(Source::Index(Box::new(state.scan(&fit.index, range, direction)?)));
+    let scan = |range| Ok(StreamSource::Index(Box::new(state.scan(&fit.index, range, direction)?)));
     if !is_mirrored {
         return within(
             from.map_or(KeyRange::default(), |(key, id)| from_entry(key, id, direction)),
@@ -466,6 +470,8 @@ fn walk<'v>(
     });
     let own_key = own_key.into_iter().flat_map(|range| within(range, direction)).map(scan);
     own_key
-        .chain(within(later_keys, direction.opposite()).map(|range| Ok(Source::Mirrored(range))))
+        .chain(
+            within(later_keys, direction.opposite()).map(|range| Ok(StreamSource::Mirrored(range))),
+        )
         .collect()
 }

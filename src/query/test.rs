@@ -13,9 +13,9 @@ use crate::model::{Id, SoupNumber};
 use crate::pages::Row;
 use crate::schema::{Collation, Described};
 
-pub(super) enum Test<'f> {
+pub(super) enum Predicate<'f> {
     /// Some value at the field passes the check.
-    At(Field, Check<'f>),
+    At(Field, ValuePredicate<'f>),
     /// For each of these lists of keys, some value at the field has one. Null has the empty key.
     HasAll(Field, Vec<Vec<Vec<u8>>>),
     Words(Vec<Field>, Sought),
@@ -28,7 +28,7 @@ pub(super) enum Test<'f> {
 }
 
 /// A test of one value.
-pub(super) enum Check<'f> {
+pub(super) enum ValuePredicate<'f> {
     /// It is null or missing.
     Null,
     /// Its key is in one of the spans, which are in order and apart.
@@ -39,7 +39,7 @@ pub(super) enum Check<'f> {
     NoneOf(Vec<Self>),
 }
 
-impl Test<'_> {
+impl Predicate<'_> {
     pub(super) const NEVER: Self = Self::Any(Vec::new());
 
     /// Whether it calls a closure, which may cost most.
@@ -54,7 +54,7 @@ impl Test<'_> {
     }
 }
 
-impl Check<'_> {
+impl ValuePredicate<'_> {
     fn calls_a_closure(&self) -> bool {
         match self {
             Self::Filter(_) => true,
@@ -65,16 +65,16 @@ impl Check<'_> {
 }
 
 /// What one check has said of some values. A heap has equal strings once, so most repeats have one word.
-struct Verdicts<'v>([Option<(Identity<'v>, bool)>; VERDICTS]);
+struct KnownResults<'v>([Option<(Identity<'v>, bool)>; VERDICTS]);
 
 const VERDICTS: usize = 32;
 
-impl<'v> Verdicts<'v> {
+impl<'v> KnownResults<'v> {
     fn new() -> Self {
         Self([None; VERDICTS])
     }
 
-    #[inline(always)]
+    #[inline]
     fn get(&self, value: Value<'v>) -> Option<bool> {
         let identity = value.identity();
         self.0[identity.place_among(VERDICTS)]
@@ -93,18 +93,18 @@ impl<'v> Verdicts<'v> {
 }
 
 /// Puts entries to tests.
-pub(super) struct Tester {
+pub(super) struct Evaluator {
     collation: Collation,
     scratch: Vec<u8>,
 }
 
-impl Tester {
+impl Evaluator {
     pub(super) fn new(collation: Collation) -> Self {
         Self { collation, scratch: Vec::new() }
     }
 
     #[inline]
-    pub(super) fn passes_all(&mut self, tests: &[Test<'_>], entry: Entry<'_>) -> Result<bool> {
+    pub(super) fn passes_all(&mut self, tests: &[Predicate<'_>], entry: Entry<'_>) -> Result<bool> {
         for test in tests {
             if !self.passes(test, entry).map_err(|error| error.in_object(entry.reference()))? {
                 return Ok(false);
@@ -116,19 +116,19 @@ impl Tester {
     /// Keeps the entries that pass.
     pub(super) fn retain<'v>(
         &mut self,
-        test: &Test<'_>,
+        test: &Predicate<'_>,
         objects: &'v Objects,
         soup: Soup,
         rows: &mut Vec<Row<'v>>,
     ) -> Result<()> {
         let mut column = match test {
-            Test::At(Field::Path(path), check) if !check.calls_a_closure() => {
+            Predicate::At(Field::Path(path), check) if !check.calls_a_closure() => {
                 Some(Column::new(path))
             }
             _ => None,
         };
         let all = &mut rows[..];
-        let mut verdicts = Verdicts::new();
+        let mut verdicts = KnownResults::new();
         let mut kept = 0;
         for at in 0..all.len() {
             Row::prefetch_ahead(all, at);
@@ -151,7 +151,7 @@ impl Tester {
     #[inline(never)]
     fn passes_row(
         &mut self,
-        test: &Test<'_>,
+        test: &Predicate<'_>,
         objects: &Objects,
         soup: Soup,
         &row: &Row<'_>,
@@ -159,12 +159,12 @@ impl Tester {
         self.passes_all(std::slice::from_ref(test), objects.entry_of(soup, row))
     }
 
-    fn passes(&mut self, test: &Test<'_>, entry: Entry<'_>) -> Result<bool> {
+    fn passes(&mut self, test: &Predicate<'_>, entry: Entry<'_>) -> Result<bool> {
         match test {
-            Test::At(field, check) => {
+            Predicate::At(field, check) => {
                 entry.any_at(field, Repeats::Dropped, |value| self.check(check, field, value))
             }
-            Test::HasAll(field, wanted) => {
+            Predicate::HasAll(field, wanted) => {
                 let mut present = foldhash::HashSet::default();
                 entry.any_at(field, Repeats::Dropped, |value| {
                     present.insert(self.key(field, value)?.to_vec());
@@ -172,7 +172,7 @@ impl Tester {
                 })?;
                 Ok(wanted.iter().all(|keys| keys.iter().any(|key| present.contains(key))))
             }
-            Test::Words(scope, sought) => {
+            Predicate::Words(scope, sought) => {
                 let mut is_found = false;
                 for field in scope {
                     let visit = &mut |text| is_found = is_found || sought.is_in(text);
@@ -181,11 +181,11 @@ impl Tester {
                 }
                 Ok(is_found)
             }
-            Test::Among(ids, _) => Ok(ids.binary_search(&entry.id()).is_ok()),
-            Test::Filter(accepts) => Ok(accepts(entry)),
-            Test::Not(test) => Ok(!self.passes(test, entry)?),
-            Test::All(tests) | Test::Any(tests) => {
-                let decisive = matches!(test, Test::Any(_));
+            Predicate::Among(ids, _) => Ok(ids.binary_search(&entry.id()).is_ok()),
+            Predicate::Filter(accepts) => Ok(accepts(entry)),
+            Predicate::Not(test) => Ok(!self.passes(test, entry)?),
+            Predicate::All(tests) | Predicate::Any(tests) => {
+                let decisive = matches!(test, Predicate::Any(_));
                 for test in tests {
                     if self.passes(test, entry)? == decisive {
                         return Ok(decisive);
@@ -205,20 +205,25 @@ impl Tester {
     }
 
     #[inline]
-    fn check(&mut self, check: &Check<'_>, field: &Field, value: Value<'_>) -> Result<bool> {
+    fn check(
+        &mut self,
+        check: &ValuePredicate<'_>,
+        field: &Field,
+        value: Value<'_>,
+    ) -> Result<bool> {
         Ok(match check {
-            Check::Null => is_null(value)?,
-            Check::Within(spans) => Span::any_contains(spans, self.key(field, value)?),
-            Check::Array => value.as_array().is_some() || value.as_bytes().is_some(),
-            Check::Contains(wanted) => {
+            ValuePredicate::Null => is_null(value)?,
+            ValuePredicate::Within(spans) => Span::any_contains(spans, self.key(field, value)?),
+            ValuePredicate::Array => value.as_array().is_some() || value.as_bytes().is_some(),
+            ValuePredicate::Contains(wanted) => {
                 let mut is_found = false;
                 for_each_string(value, None, &mut |text| {
                     is_found = is_found || self.collation.apply(text).contains(wanted)
                 })?;
                 is_found
             }
-            Check::Filter(accepts) => !is_null(value)? && accepts(value),
-            Check::NoneOf(checks) => !checks.iter().try_fold(false, |passes, check| {
+            ValuePredicate::Filter(accepts) => !is_null(value)? && accepts(value),
+            ValuePredicate::NoneOf(checks) => !checks.iter().try_fold(false, |passes, check| {
                 Ok::<_, crate::error::Error>(passes || self.check(check, field, value)?)
             })?,
         })

@@ -25,7 +25,7 @@ pub(crate) struct Reach {
 }
 
 /// The start, and then each object that was reached, nearest first. The start is there again if it is on a cycle.
-pub(crate) struct Tree {
+pub(crate) struct ReachTree {
     nodes: Vec<Node>,
 }
 
@@ -44,7 +44,7 @@ enum Holders<'v> {
     Listed(Vec<(ObjectId, Id)>),
 }
 
-impl Tree {
+impl ReachTree {
     /// `wanted` is the only soup whose objects matter in the end, if there is one. It may stop once it has `goal`.
     pub(crate) fn grow(
         state: &State,
@@ -61,19 +61,22 @@ impl Tree {
         } else {
             Vec::new()
         };
-        let (mut seen, mut level) = (HashSet::default(), 0..tree.nodes.len());
+        let mut seen = HashSet::default();
+        let mut level = 0..tree.nodes.len();
         for steps in 1..=reach.most_steps {
             let mut from: Vec<_> =
                 level.clone().map(|node| (tree.nodes[node].object, node)).collect();
             // In this order, pages and keys are read from front to back.
             from.sort_unstable();
             let mut found = |parent, object| {
-                tree.nodes.extend(seen.insert(object).then_some(Node { object, parent, steps }))
+                if seen.insert(object) {
+                    tree.nodes.push(Node { object, parent, steps });
+                }
             };
             if reach.is_backward {
-                holders.iter().try_for_each(|(soup, holders)| {
-                    holders.find(state, &from, |parent, id| found(parent, (*soup, id)))
-                })?;
+                for (soup, holders) in holders.iter() {
+                    holders.find(state, &from, |parent, id| found(parent, (*soup, id)))?;
+                }
             } else {
                 let mut from = from.into_iter();
                 state.any_found(
@@ -146,7 +149,9 @@ pub(super) fn for_each_target<'v>(
     let mut take = |value: Value<'_>| value.link().map(|link| visit((link.soup, link.id)));
     path.walk(value, Repeats::Dropped, &mut objects.detour(), &mut |value| {
         if take(value).is_none() {
-            value.as_array().into_iter().flatten().for_each(|element| _ = take(element));
+            for element in value.as_array().into_iter().flatten() {
+                take(element);
+            }
         }
         Ok(false)
     })?;
@@ -255,7 +260,9 @@ impl<'v> Holders<'v> {
             Self::Listed(links) => {
                 for &(target, node) in targets {
                     let own = links[links.partition_point(|link| link.0 < target)..].iter();
-                    own.take_while(|link| link.0 == target).for_each(|link| visit(node, link.1));
+                    for link in own.take_while(|link| link.0 == target) {
+                        visit(node, link.1);
+                    }
                 }
                 Ok(())
             }

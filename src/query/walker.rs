@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::position::{CursorPlace, Position, Spot};
 use super::prepared::{Prepared, count};
 use super::spec::{Order, Spec};
-use super::state::{Stamp, State};
+use super::state::{State, StateId};
 use crate::engine::Entry;
 use crate::error::{Error, Result};
 use crate::index::key::{self, MISSING};
@@ -20,11 +20,11 @@ use crate::model::{Id, OwnedValue, Ref};
 use crate::schema::MAX_PARTS;
 
 #[derive(Clone)]
-pub(crate) struct Walker<'f> {
+pub(crate) struct CursorWalker<'f> {
     /// The same query on each member's soup.
     specs: Vec<Spec<'f>>,
     /// For the states with these stamps.
-    prepared: Vec<(Stamp, Arc<Prepared<'f>>)>,
+    prepared: Vec<(StateId, Arc<Prepared<'f>>)>,
     /// The last result that the limit allows, or the start if that is none.
     last: CursorPlace,
     place: CursorPlace,
@@ -33,7 +33,7 @@ pub(crate) struct Walker<'f> {
 /// An entry, and where it sorts.
 type Found<'v> = (Entry<'v>, CursorPlace);
 
-impl<'f> Walker<'f> {
+impl<'f> CursorWalker<'f> {
     pub(crate) fn new(specs: Vec<Spec<'f>>) -> Self {
         Self { specs, prepared: Vec::new(), last: CursorPlace::End, place: CursorPlace::Start }
     }
@@ -148,7 +148,8 @@ impl<'f> Walker<'f> {
                 return Ok(head.take());
             }
             let passed = if is_alone { skipped } else { 1 };
-            (*head, skipped) = (next(passed - 1)?, skipped - passed);
+            *head = next(passed - 1)?;
+            skipped = skipped - passed;
         }
     }
 
@@ -202,8 +203,8 @@ impl<'f> Walker<'f> {
             let in_micros = self.spot_before(state, micros)?;
             let shared_len =
                 spot.key.iter().zip(&in_micros.key).take_while(|(a, b)| a == b).count();
-            let (start, from) =
-                (spot.key.get(..=shared_len).unwrap_or_default(), CursorPlace::At(spot.clone(), 0));
+            let start = spot.key.get(..=shared_len).unwrap_or_default();
+            let from = CursorPlace::At(spot.clone(), 0);
             let mut has_times = false;
             for is_along in [true, false] {
                 let neighbour = self.search(states, &from, is_along, true, 0)?;

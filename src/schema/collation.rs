@@ -24,10 +24,13 @@ impl Collation {
     pub(crate) fn apply(self, text: &str) -> Cow<'_, str> {
         match self {
             Self::Exact => text.into(),
-            _ if text.is_ascii() => match text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-                true => text.to_ascii_lowercase().into(),
-                false => text.into(),
-            },
+            _ if text.is_ascii() => {
+                if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                    text.to_ascii_lowercase().into()
+                } else {
+                    text.into()
+                }
+            }
             Self::Caseless => text.nfd().default_case_fold().nfc().collect(),
             Self::Folded => fold(text).into(),
         }
@@ -36,11 +39,9 @@ impl Collation {
 
 /// The versions of Unicode that case, accents and words are taken from.
 pub(super) fn unicode_versions() -> String {
-    let (case, accents, words) = (
-        caseless::UNICODE_VERSION,
-        unicode_normalization::UNICODE_VERSION,
-        unicode_segmentation::UNICODE_VERSION,
-    );
+    let case = caseless::UNICODE_VERSION;
+    let accents = unicode_normalization::UNICODE_VERSION;
+    let words = unicode_segmentation::UNICODE_VERSION;
     format!(
         "case {}.{}, accents {}.{}, words {}.{}",
         case.0, case.1, accents.0, accents.1, words.0, words.1
@@ -48,7 +49,9 @@ pub(super) fn unicode_versions() -> String {
 }
 
 fn fold(text: &str) -> String {
-    let (mut folded, mut start, mut follows_digit) = (String::new(), 0, false);
+    let mut folded = String::new();
+    let mut start = 0;
+    let mut follows_digit = false;
     for (at, character) in text.char_indices() {
         // Written plainly, `10³` would be 103 and `1½` would start with 11.
         if follows_digit && matches!(character, '²' | '³' | '¹' | '¼'..='¾' | '⁰'..='₉' | '⅐'..='⅟')

@@ -43,7 +43,7 @@ pub(crate) struct Cleared {
 
 /// A place that the walk has reached.
 #[derive(Clone, Default)]
-struct Place {
+struct AttributeSite {
     path: Path,
     cleared: Cleared,
     /// Whether the innermost array around it is a set. That loses an `Option` whole, as it cannot have `None` twice.
@@ -54,7 +54,7 @@ struct Place {
     on_remove: Option<OnRemove>,
 }
 
-impl Place {
+impl AttributeSite {
     fn then(&self, step: Step<'_>) -> Self {
         Self { path: self.path.clone().then(step), ..self.clone() }
     }
@@ -74,7 +74,7 @@ impl Declared {
     /// Unless `is_new`, it passes over the attributes that format 2 has stored and ignored.
     pub(crate) fn of(root: Described<'_>, is_new: bool) -> Result<Self, String> {
         let mut walk = Walk { declared: Self::default(), around: Vec::new(), places: 0, is_new };
-        walk.place(root, Place::default())?;
+        walk.place(root, AttributeSite::default())?;
         let mut declared = walk.declared;
         if !declared.search.is_empty() {
             let index = Index::words_in(declared.search.iter().map(|(path, _)| path));
@@ -91,12 +91,10 @@ impl Declared {
 }
 
 impl<'d> Walk<'d> {
-    fn place(&mut self, own: Described<'d>, mut place: Place) -> Result<(), String> {
+    fn place(&mut self, own: Described<'d>, mut place: AttributeSite) -> Result<(), String> {
         self.places += 1;
-        let (depth, repeats) = (
-            place.path.steps().len(),
-            self.around.iter().filter(|&&kind| std::ptr::eq(kind, own.kind)).count(),
-        );
+        let depth = place.path.steps().len();
+        let repeats = self.around.iter().filter(|&&kind| std::ptr::eq(kind, own.kind)).count();
         if repeats > 1 {
             return Ok(());
         } else if self.places > MAX_PLACES || depth.max(self.around.len()) > MAX_STEPS {
@@ -122,14 +120,14 @@ impl<'d> Walk<'d> {
         Ok(())
     }
 
-    fn inside(&mut self, own: Described<'d>, place: Place) -> Result<(), String> {
+    fn inside(&mut self, own: Described<'d>, place: AttributeSite) -> Result<(), String> {
         let depth = place.path.steps().len();
         match own.kind {
             Kind::Reference { .. } if let Some(action) = place.on_remove => {
                 self.rule(action, &place)?
             }
             Kind::Array { element, len, is_set } => {
-                let mut inside = Place { is_in_set: *is_set, ..place.then(Step::Each) };
+                let mut inside = AttributeSite { is_in_set: *is_set, ..place.then(Step::Each) };
                 if len.is_none() {
                     inside.cleared = Cleared { steps: depth + 1, is_element: true };
                 }
@@ -141,7 +139,7 @@ impl<'d> Walk<'d> {
                 }
             }
             Kind::Map { key, value } => {
-                let inside = Place { obstacle: Some("a map"), ..place };
+                let inside = AttributeSite { obstacle: Some("a map"), ..place };
                 [key, value]
                     .into_iter()
                     .try_for_each(|kind| self.place(own.at(kind), inside.clone()))?
@@ -169,13 +167,13 @@ impl<'d> Walk<'d> {
         &mut self,
         own: Described<'d>,
         record: &'d Record,
-        place: &Place,
+        place: &AttributeSite,
     ) -> Result<(), String> {
         let is_searched = record.members.iter().any(|member: &Member| member.search.is_some());
         self.indexes(own, &record.indexes, is_searched, place)?;
         for member in &record.members {
             let on_remove = member.on_remove.or(place.on_remove);
-            let inside = Place { on_remove, ..place.then(Step::Key(&member.name)) };
+            let inside = AttributeSite { on_remove, ..place.then(Step::Key(&member.name)) };
             let rules = self.declared.rules.len();
             self.declared.has_element_keys |= member.is_key;
             self.declared.has_former_names |= !member.former_names.is_empty();
@@ -197,24 +195,23 @@ impl<'d> Walk<'d> {
             let mut part = own.at(part);
             let cleared = if part.is_optional { Cleared::default() } else { place.cleared };
             part.is_optional = false;
-            self.place(part, Place { cleared, ..place.clone() })?;
+            self.place(part, AttributeSite { cleared, ..place.clone() })?;
         }
-        let in_map = Place { obstacle: Some("a map"), ..place.clone() };
+        let in_map = AttributeSite { obstacle: Some("a map"), ..place.clone() };
         let rest = record.rest.as_ref().filter(|_| self.is_new);
         rest.map_or(Ok(()), |rest| self.place(own.at(rest), in_map))
     }
 
     /// `rules` is how many there were before the walk came to `place`.
-    fn require_new_rule(&self, rules: usize, place: &Place) -> Result<(), String> {
-        match self.declared.rules.len() == rules {
-            true => {
-                Err(format!("`{}` has an `on_remove` rule, and holds no reference", place.path))
-            }
-            false => Ok(()),
+    fn require_new_rule(&self, rules: usize, place: &AttributeSite) -> Result<(), String> {
+        if self.declared.rules.len() == rules {
+            Err(format!("`{}` has an `on_remove` rule, and holds no reference", place.path))
+        } else {
+            Ok(())
         }
     }
 
-    fn search(&mut self, weight: Option<f64>, place: &Place) {
+    fn search(&mut self, weight: Option<f64>, place: &AttributeSite) {
         if let (Some(weight), None) = (weight, place.obstacle) {
             self.declared.search.push((place.path.clone(), weight));
         }
@@ -225,7 +222,7 @@ impl<'d> Walk<'d> {
         own: Described<'d>,
         indexes: &[DeclaredIndex],
         is_searched: bool,
-        place: &Place,
+        place: &AttributeSite,
     ) -> Result<(), String> {
         match place.obstacle {
             None => indexes.iter().try_for_each(|index| self.index(own, index, place)),
@@ -241,9 +238,10 @@ impl<'d> Walk<'d> {
         &mut self,
         own: Described<'d>,
         declared: &DeclaredIndex,
-        place: &Place,
+        place: &AttributeSite,
     ) -> Result<(), String> {
-        let (mut index, mut names) = (Index::default(), Vec::new());
+        let mut index = Index::default();
+        let mut names = Vec::new();
         for indexed in &declared.members {
             let (inside, is_descending) = indexed.parts().map_err(|error| error.to_string())?;
             let mut path = Path::from_iter(place.path.steps().chain(inside.steps()));
@@ -284,7 +282,7 @@ impl<'d> Walk<'d> {
         Ok(())
     }
 
-    fn rule(&mut self, action: OnRemove, place: &Place) -> Result<(), String> {
+    fn rule(&mut self, action: OnRemove, place: &AttributeSite) -> Result<(), String> {
         let path = place.path.clone();
         if let Some(obstacle) = place.obstacle {
             return Err(format!("no `on_remove` rule can reach into {obstacle}, as at `{path}`"));

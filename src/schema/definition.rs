@@ -8,7 +8,6 @@ use super::collation::Collation;
 use super::flaw::Flaw;
 use crate::error::{Error, Result};
 use crate::heap::{Detached, Field, Path, Reading, ToPath};
-use crate::model::OwnedValue;
 
 pub(crate) const MAX_PARTS: usize = 32;
 
@@ -112,16 +111,17 @@ impl Index {
 
     /// Makes the last field descending.
     pub fn descending(mut self) -> Self {
-        self.parts.last_mut().into_iter().for_each(|part| part.is_descending = true);
+        if let Some(part) = self.parts.last_mut() {
+            part.is_descending = true;
+        }
         self
     }
 
     /// Gives each element of the array in the last field a key, as for tags.
     pub fn each(mut self) -> Self {
-        self.parts
-            .last_mut()
-            .into_iter()
-            .for_each(|part| *part = IndexPart::new(part.field.clone(), part.is_descending, true));
+        if let Some(part) = self.parts.last_mut() {
+            *part = IndexPart::new(part.field.clone(), part.is_descending, true);
+        }
         self
     }
 

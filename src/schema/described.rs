@@ -185,7 +185,8 @@ impl<'d> Described<'d> {
     pub(crate) fn reference_paths(self) -> Option<Vec<Path>> {
         const MAX_PLACES: usize = 1024;
         // A place with no way to it is inside a map or an enum.
-        let (mut paths, mut left) = (Vec::new(), vec![(self, Some(Vec::new()))]);
+        let mut paths = Vec::new();
+        let mut left = vec![(self, Some(Vec::new()))];
         for _ in 0..MAX_PLACES {
             let Some((own, way)) = left.pop() else { return Some(paths) };
             let at = |kind, step| {
@@ -415,7 +416,8 @@ impl<'d> Described<'d> {
         depth: usize,
         found: &mut Vec<(Word, String)>,
     ) {
-        let (array, dict) = (value.as_array(), value.as_dict());
+        let array = value.as_array();
+        let dict = value.as_dict();
         if depth > MAX_DEPTH || *self.kind == Kind::Any {
             return;
         } else if let Some(Kind::Record(record)) =
@@ -432,9 +434,9 @@ impl<'d> Described<'d> {
         for (step, inside) in
             elements.chain(dict.into_iter().flatten().map(|(key, field)| (Step::Key(key), field)))
         {
-            self.inside(value, step)
-                .into_iter()
-                .for_each(|own| own.keyed_arrays(inside, depth + 1, found));
+            if let Some(own) = self.inside(value, step) {
+                own.keyed_arrays(inside, depth + 1, found);
+            }
         }
     }
 
@@ -464,7 +466,9 @@ impl<'d> Described<'d> {
         match (self.kind, value.content()) {
             (Kind::Reference { .. }, Content::Ref(_) | Content::Weak(_)) => visit(self, value),
             (Kind::Enum(of), _) if of.tagging == Tagging::Untagged => {
-                self.parts().into_iter().for_each(|content| descend(Some(content), value))
+                for content in self.parts() {
+                    descend(Some(content), value);
+                }
             }
             (Kind::Map { key, value: kind }, Content::Pairs(pairs)) => {
                 for (own_key, inside) in pairs.iter() {

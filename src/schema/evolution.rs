@@ -188,9 +188,10 @@ impl<'d> Comparison<'d> {
                 if let Kind::Text(format) = old.kind
                     && let [corner, ..] = format.corners() =>
             {
-                return match now.codec.0.is_none_or(|codec| codec.witness(corner).is_some()) {
-                    true => self.needs(Work::Rewrite),
-                    false => self.other_kind(old, new, path),
+                return if now.codec.0.is_none_or(|codec| codec.witness(corner).is_some()) {
+                    self.needs(Work::Rewrite)
+                } else {
+                    self.other_kind(old, new, path)
                 };
             }
             (Some(was), Some(now)) => {
@@ -459,7 +460,8 @@ impl<'d> Comparison<'d> {
         new: Described<'d>,
         path: &Path,
     ) {
-        let (olds, news) = (old.parts(), new.parts());
+        let olds = old.parts();
+        let news = new.parts();
         for (place, (variant, &content)) in was.variants.iter().zip(&olds).enumerate() {
             let try_one = |(own_place, &own): (usize, &Described<'d>)| {
                 let mut trial = Self { seen: self.seen.clone(), ..Self::default() };

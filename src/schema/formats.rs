@@ -137,7 +137,9 @@ fn time_spellings(text: &str) -> Vec<OwnedValue> {
     {
         if time.parts[len..].iter().all(|&part| part == 0) {
             // RFC 3339 has no seconds in an offset.
-            spellings.extend((time.parts[8] == 0).then(|| time.to_text(precision).into()));
+            if time.parts[8] == 0 {
+                spellings.push(time.to_text(precision).into());
+            }
             spellings.push(time.parts[..len].iter().copied().collect());
         }
     }

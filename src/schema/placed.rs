@@ -121,7 +121,9 @@ impl Placed {
                         member
                             .former_names
                             .retain(|name| *name != self.name && (may_be_made || name != new));
-                        member.former_names.extend(may_be_made.then_some(later_name));
+                        if may_be_made {
+                            member.former_names.push(later_name);
+                        }
                     }
                 }
             }
@@ -129,7 +131,8 @@ impl Placed {
                 // Variants can merge, so the one with the new name may have been there before too.
                 of.variants.retain(|variant| variant.name != self.name);
                 if let Some(mut former) = of.successor_of(new).cloned() {
-                    (former.name, former.former_names) = (self.name.clone(), Vec::new());
+                    former.name = self.name.clone();
+                    former.former_names = Vec::new();
                     of.variants.push(former);
                 }
             }
@@ -232,13 +235,17 @@ fn edit_at(types: Described<'_>, kind: &mut Kind, steps: &[Step<'_>], edit: &dyn
             // The fields of these are in the same dict.
             match kind {
                 Kind::Record(record) => {
-                    record.flattened.iter_mut().for_each(|part| descend(part, &[]))
+                    for part in record.flattened.iter_mut() {
+                        descend(part, &[]);
+                    }
                 }
                 Kind::Enum(of)
                     if matches!(of.tagging, Tagging::Internal { .. } | Tagging::Untagged) =>
                 {
                     let contents = of.variants.iter_mut().filter_map(|own| own.content.as_mut());
-                    contents.for_each(|content| descend(content, &[]));
+                    for content in contents {
+                        descend(content, &[]);
+                    }
                 }
                 _ => {}
             }

@@ -51,7 +51,8 @@ pub(super) fn rewritten(own: Described<'_>, codec: &Codec, value: Value<'_>) -> 
     {
         return Ok(Rewritten::Without(field));
     }
-    let (before, after) = (Outline::of(value, 0), Outline::of(written, 0));
+    let before = Outline::of(value, 0);
+    let after = Outline::of(written, 0);
     if is_opaque && after.filled_keys < before.filled_keys {
         let is_lost = |key: &&str| written.get(*key).is_missing() && is_filled(value.get(*key));
         let lost = value.as_dict().and_then(|dict| dict.keys().find(is_lost));
@@ -60,9 +61,10 @@ pub(super) fn rewritten(own: Described<'_>, codec: &Codec, value: Value<'_>) -> 
         return Ok(Rewritten::Same);
     }
     // A codec that hashes or encrypts would change it again with each write.
-    match rewrite(written).is_ok_and(|again| Outline::of(again.value(), 0) == after) {
-        true => written.decode().map(Rewritten::As),
-        false => Ok(Rewritten::Same),
+    if rewrite(written).is_ok_and(|again| Outline::of(again.value(), 0) == after) {
+        written.decode().map(Rewritten::As)
+    } else {
+        Ok(Rewritten::Same)
     }
 }
 

@@ -275,7 +275,8 @@ pub(crate) fn renamed_path(mut own: Described<'_>, path: &Path) -> Path {
             }
             _ => step,
         };
-        (own, renamed) = (own.step(step, None).unwrap_or(own.at(&Kind::Any)), renamed.then(step));
+        own = own.step(step, None).unwrap_or(own.at(&Kind::Any));
+        renamed = renamed.then(step);
     }
     renamed.read_as(path.reading().clone())
 }

@@ -11,7 +11,8 @@ use crate::pages::Packing;
 /// Removes them all now, and says how many there were.
 pub(crate) fn collect(writing: &mut Writing<'_>) -> Result<u64> {
     writing.atomically(|writing| {
-        let (before, mut marks) = (writing.entry_count(SoupNumber::LOOSE), Marks::unstarted());
+        let before = writing.entry_count(SoupNumber::LOOSE);
+        let mut marks = Marks::unstarted();
         mark_and_sweep(writing, &mut marks, &mut Allowance::whole())?;
         let (debt, engine) = writing.debt();
         engine.retain_blobs(|key| marks.has_blob(key));
@@ -81,7 +82,8 @@ fn collect_despite_damage(writing: &mut Writing<'_>) -> Result<()> {
 fn run_slice(writing: &mut Writing<'_>, mut allowance: Allowance) -> Result<()> {
     let mut marks = gc::resume(writing.engine())?;
     let is_done = mark_and_sweep(writing, &mut marks, &mut allowance)?;
-    let (debt, engine) = (Debt::after(writing, &allowance)?, writing.engine());
+    let debt = Debt::after(writing, &allowance)?;
+    let engine = writing.engine();
     if is_done {
         let needs_another = engine.catalog().collection().is_some_and(|own| own.needs_another);
         return engine.set_gc(needs_another.then_some(debt), None);
@@ -99,8 +101,9 @@ fn mark_and_sweep(
     let is_marked = marks.advance(writing, allowance)?;
     while is_marked && !allowance.is_spent() {
         let (ids, are_last) = marks.next_unmarked(writing, allowance)?;
-        ids.into_iter()
-            .try_for_each(|id| writing.write((SoupNumber::LOOSE, id), Remove).map(drop))?;
+        for id in ids {
+            writing.write((SoupNumber::LOOSE, id), Remove)?;
+        }
         if are_last {
             return Ok(true);
         }

@@ -15,7 +15,7 @@ use crate::schema::{Work, compare, compare_targets};
 
 /// Which objects are to be written, and what each link becomes.
 #[derive(Default)]
-struct Plan {
+struct CopyPlan {
     to_write: Vec<ObjectId>,
     new_ids: HashMap<ObjectId, ObjectId>,
 }
@@ -27,7 +27,7 @@ pub(crate) fn move_entry(
     to: SoupNumber,
 ) -> Result<ObjectId> {
     writing.atomically(|writing| {
-        let mut plan = Plan::default();
+        let mut plan = CopyPlan::default();
         let new = plan.add(writing, old, to)?;
         if writing.engine().is_linked_from_loose(old.0) {
             plan.add_back_pointers(writing)?;
@@ -46,7 +46,8 @@ pub(crate) fn copy_entries(
     to: SoupNumber,
 ) -> Result<Vec<ObjectId>> {
     writing.atomically(|writing| {
-        let (mut plan, mut copies) = (Plan::default(), Vec::new());
+        let mut plan = CopyPlan::default();
+        let mut copies = Vec::new();
         for entry in entries {
             let old = source.unwrap_or(writing).entry(entry)?.reference().address;
             copies.push(plan.add(writing, (old.soup, old.id), to)?);
@@ -55,9 +56,9 @@ pub(crate) fn copy_entries(
         plan.add_what_is_reached(writing, source, to)?;
         if let Some(source) = source {
             let has_loose = plan.to_write.iter().any(|old| old.0 == SoupNumber::LOOSE);
-            from.into_iter().try_for_each(|from| {
-                require_same_history((source, from), (writing, to), has_loose)
-            })?;
+            for from in from {
+                require_same_history((source, from), (writing, to), has_loose)?;
+            }
         }
         plan.carry_out(writing, source).map(|()| copies)
     })
@@ -101,7 +102,7 @@ fn has_given_out(writing: &mut Writing<'_>, address: Address) -> Result<bool> {
     Ok(writing.catalog().names().includes(address) && id < writing.engine().next_id(counter)?)
 }
 
-impl Plan {
+impl CopyPlan {
     fn carry_out(&self, writing: &mut Writing<'_>, source: Option<&Objects>) -> Result<()> {
         let relink = &|link: Link| {
             let (soup, id) =
@@ -112,7 +113,8 @@ impl Plan {
         let mut originals = Originals::default();
         writing.engine().await_loose_objects();
         for old in &self.to_write {
-            let (new, objects) = (self.new_ids[old], source.unwrap_or(writing));
+            let new = self.new_ids[old];
+            let objects = source.unwrap_or(writing);
             let entry = objects.entry(objects.reference(old.0, old.1))?;
             originals.note(entry.value())?;
             if let Some(blob) = LongBlob::of(entry.value()) {
@@ -156,7 +158,8 @@ impl Plan {
     /// that refer back to it.
     fn add_back_pointers(&mut self, objects: &Objects) -> Result<()> {
         let moved = self.to_write[0];
-        let (mut pending, mut seen) = (vec![moved], HashSet::default());
+        let mut pending = vec![moved];
+        let mut seen = HashSet::default();
         while let Some(object) = pending.pop() {
             let links = links_of(objects, object)?;
             if object != moved && links.iter().any(|link| (link.soup, link.id) == moved) {
@@ -175,7 +178,8 @@ impl Plan {
         source: Option<&Objects>,
         to: SoupNumber,
     ) -> Result<()> {
-        let (mut next, mut outward) = (0, Vec::new());
+        let mut next = 0;
+        let mut outward = Vec::new();
         while let Some(&(soup, id)) = self.to_write.get(next) {
             next += 1;
             for link in links_of(source.unwrap_or(writing), (soup, id))? {
@@ -228,7 +232,8 @@ impl Plan {
 }
 
 fn links_of(objects: &Objects, (soup, id): ObjectId) -> Result<Vec<Link>> {
-    let (object, mut links) = (objects.entry::<()>(objects.reference(soup, id))?, Vec::new());
+    let object = objects.entry::<()>(objects.reference(soup, id))?;
+    let mut links = Vec::new();
     for_each_link(object.scope.space, object.place.word(), |link| links.push(link))?;
     Ok(links)
 }

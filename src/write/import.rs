@@ -84,7 +84,8 @@ pub(crate) fn import_json(
             let count = for_each_element(reader, &mut add)?;
             return check_nothing_follows(reader).map(|()| count);
         }
-        let (mut count, mut table) = (0, TableCheck::default());
+        let mut count = 0;
+        let mut table = TableCheck::default();
         loop {
             let gap = reader.pass_gap();
             let Some(first_byte) = reader.peek()? else { return Ok(count) };
@@ -107,7 +108,8 @@ fn for_each_element(
     reader: &mut JsonReader<'_>,
     mut read: impl FnMut(&mut JsonReader<'_>) -> Result<Id>,
 ) -> Result<u64> {
-    let (mut count, mut has_more) = (0, !reader.eat(b']'));
+    let mut count = 0;
+    let mut has_more = !reader.eat(b']');
     while has_more {
         read(reader)?;
         count += 1;

@@ -141,7 +141,8 @@ impl Origins {
         }
         let keeps_id =
             soup.map_or(Ok(false), |soup| self.keep_id(writing.engine(), label, soup))?;
-        let (catalog, shared) = (writing.catalog().clone(), RefCell::new(&mut *self));
+        let catalog = writing.catalog().clone();
+        let shared = RefCell::new(&mut *self);
         let translate =
             &|address| translate(address, label.store, &catalog, &mut shared.borrow_mut());
         let line = Line { reader, translate: Some(translate), is_last: false };
@@ -217,12 +218,13 @@ fn translate(
     let name = address.name.text().unwrap_or_default();
     let candidates = origins.0.iter_mut().filter(|(_, origin)| origin.is_of(store, name));
     let cause = match candidates.min_by_key(|(soup, _)| Some(**soup) != namesake) {
-        Some((&soup, origin)) => match origin.take(address.id) {
-            true => return Ok(Address { soup, ..address }),
-            false => {
+        Some((&soup, origin)) => {
+            if origin.take(address.id) {
+                return Ok(Address { soup, ..address });
+            } else {
                 "its target could not keep its id here; import into a soup that has had no entries"
             }
-        },
+        }
         None if name.is_empty() => {
             "only an archive takes a loose object or a dropped soup to another store"
         }

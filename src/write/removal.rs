@@ -96,11 +96,15 @@ fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Targets>) -> Result<u64>
     }
     for (&holders, gone) in &gone {
         for key in with(holders, OnRemove::Refuse) {
-            gone.iter().try_for_each(|&target| refuse(writing, key, target))?;
+            for &target in gone.iter() {
+                refuse(writing, key, target)?;
+            }
         }
     }
     for (&holders, gone) in &gone {
-        with(holders, OnRemove::Clear).try_for_each(|key| clear_links(writing, key, gone))?;
+        for key in with(holders, OnRemove::Clear) {
+            clear_links(writing, key, gone)?;
+        }
     }
     Ok(count)
 }
@@ -119,7 +123,8 @@ fn refuse(writing: &Writing<'_>, key: ForeignKey<'_>, gone: Targets) -> Result<(
 /// Each holder is read once, however many of its links go.
 fn clear_links(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets]) -> Result<()> {
     let ForeignKey { holders: soup, rule } = key;
-    let (mut holders, mut targets) = (Vec::new(), HashSet::default());
+    let mut holders = Vec::new();
+    let mut targets = HashSet::default();
     for &target in gone {
         for (holder, target) in key.links_to(writing.with_indexes(), target, usize::MAX)? {
             holders.push(holder);
@@ -135,11 +140,9 @@ fn clear_links(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets])
             &steps,
             &mut Vec::new(),
             &mut |way, target| {
-                paths.extend(
-                    targets
-                        .contains(&target)
-                        .then(|| way[..cleared.steps].iter().copied().collect()),
-                );
+                if targets.contains(&target) {
+                    paths.push(way[..cleared.steps].iter().copied().collect());
+                }
             },
         );
         paths.dedup();

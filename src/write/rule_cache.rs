@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::engine::{Catalog, Change, Objects};
+use crate::engine::{Catalog, ObjectChange, Objects};
 use crate::model::SoupNumber;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct RuleCache {
 
 impl RuleCache {
     #[inline]
-    pub(super) fn note(&mut self, change: &Change<'_>) {
+    pub(super) fn note(&mut self, change: &ObjectChange<'_>) {
         let [_, is_there] = change.presence();
         if self.answers.is_empty() || !is_there {
             return;

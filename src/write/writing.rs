@@ -8,8 +8,8 @@ use smolsoup_storage::{Durability, Pending, Transaction};
 use super::collect::collect_if_due;
 use super::rule_cache::RuleCache;
 use crate::engine::{
-    Add, Body, Change, Edit, Engine, EngineMark, Expects, INFO, Objects, Remove, Soup, StagedBlob,
-    StoreFile, Writer,
+    Add, Body, Edit, Engine, EngineMark, Expects, INFO, ObjectChange, Objects, Remove, Soup,
+    StagedBlob, StoreFile, Writer,
 };
 use crate::error::{Error, Result};
 use crate::gc::{Debt, DebtMark};
@@ -67,8 +67,8 @@ pub(crate) struct Mark {
 
 impl Readers<'_> {
     /// Says whether there was a change. Only an index can refuse one, so the indexes come first.
-    #[inline(always)]
-    fn read(&mut self, change: Option<Change<'_>>) -> Result<bool> {
+    #[inline]
+    fn read(&mut self, change: Option<ObjectChange<'_>>) -> Result<bool> {
         let Some(change) = change else { return Ok(false) };
         if let Err(refusal) = self.indexes.note(&change) {
             change.undo();
@@ -114,7 +114,7 @@ impl<'t> Writing<'t> {
     pub(crate) fn write<'p, E: Edit<'p>>(&mut self, object: ObjectId, edit: E) -> Result<bool> {
         self.upkeep().prepare(object.0, E::EXPECTS == Expects::Removal)?;
         let change = self.engine.write(object, edit)?;
-        let is_bare_reference = change.as_ref().is_some_and(Change::is_bare_reference);
+        let is_bare_reference = change.as_ref().is_some_and(ObjectChange::is_bare_reference);
         let is_changed = self.readers.read(change)?;
         if is_bare_reference {
             self.engine.note_bare_reference(object.0)?;

@@ -26,7 +26,10 @@ impl Budget {
     pub fn new(bytes: usize, page_size: u32) -> Arc<Self> {
         let page_bytes = u64::from(page_size).max(16 << 10);
         let bytes = (bytes as u64).max(24 * page_bytes);
-        let (resident_bytes, decrypted_bytes, meter_count, on_pressure) = Default::default();
+        let resident_bytes = Default::default();
+        let decrypted_bytes = Default::default();
+        let meter_count = Default::default();
+        let on_pressure = Default::default();
         let step_bytes = (bytes / 16).max(3 * page_bytes);
         Arc::new(Self {
             bytes,
@@ -50,11 +53,9 @@ impl Budget {
     pub fn take(&self, bytes: u64) {
         self.decrypted_bytes.fetch_add(bytes, Relaxed);
         self.resident_bytes.fetch_add(bytes, Relaxed);
-        self.on_pressure
-            .get()
-            .into_iter()
-            .filter(|_| self.is_under_pressure())
-            .for_each(|call| call());
+        for call in self.on_pressure.get().into_iter().filter(|_| self.is_under_pressure()) {
+            call();
+        }
     }
 
     pub fn give_back(&self, bytes: u64) {

@@ -162,10 +162,12 @@ fn position(pages: &[Page], low: &[u8]) -> Result<usize, usize> {
 fn compare_lists<'a>(mut olds: &'a [Page], mut news: &'a [Page], out: &mut Vec<Difference<'a>>) {
     while let ([old, later_olds @ ..], [new, later_news @ ..]) = (olds, news) {
         if old.same(new) {
-            (olds, news) = (later_olds, later_news);
+            olds = later_olds;
+            news = later_news;
         } else if new.extends(old) {
             out.push(Difference::Grown { old, new });
-            (olds, news) = (later_olds, later_news);
+            olds = later_olds;
+            news = later_news;
         } else if old.low() > new.low() {
             out.push(Difference::Added(new));
             news = later_news;

@@ -184,9 +184,10 @@ impl StoreFile {
     }
 
     pub fn require_own_process(&self) -> Result<()> {
-        match self.fork_count == platform::fork_count() {
-            true => Ok(()),
-            false => Err(Error::Forked { path: self.path.clone() }),
+        if self.fork_count == platform::fork_count() {
+            Ok(())
+        } else {
+            Err(Error::Forked { path: self.path.clone() })
         }
     }
 

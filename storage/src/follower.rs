@@ -41,7 +41,8 @@ impl Follower {
                 space.forget_mappings();
                 previous = Arc::default();
             }
-            let (hold, had_slots) = (space.hold_pins(), self.slots.is_some());
+            let hold = space.hold_pins();
+            let had_slots = self.slots.is_some();
             let (slots, recovered) = match Self::chase(&hold, &previous)? {
                 Some(found) => found,
                 None => Self::recover(&hold, &previous)?,
@@ -57,7 +58,8 @@ impl Follower {
     /// Catches up while this process has the turn, so that the slots keep still.
     pub fn catch_up_in_turn(&mut self, space: &Arc<FileSpace>) -> Result<&Recovered> {
         if !self.is_current(space)? || matches!(self.recovered.sealing, Sealing::Unsealed(_)) {
-            let (hold, slots) = (space.hold_pins(), Slots::read_as_writer(space.file(), false)?);
+            let hold = space.hold_pins();
+            let slots = Slots::read_as_writer(space.file(), false)?;
             let recovered = recovery::recover(&hold, &slots, &self.recovered.recorded)?;
             self.move_on(space, slots, recovered)?;
         }
@@ -71,7 +73,8 @@ impl Follower {
 
     /// Goes on from this process's own last commit, before its turn ends. `slots` are as it left them.
     pub fn resume(&mut self, slots: Slots, recovered: Recovered) {
-        (self.slots, self.recovered) = (Some(slots), recovered);
+        self.slots = Some(slots);
+        self.recovered = recovered;
     }
 
     pub fn recovered(&self) -> &Recovered {

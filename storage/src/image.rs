@@ -68,10 +68,8 @@ impl Page {
     /// What tells this version from all others.
     pub fn image(&self) -> PageImage {
         let used_bytes = self.entry().body_end() - self.extent().start();
-        let (extent, born) = (
-            Extent::new(DATA_START, used_bytes.next_multiple_of(BLOCK_BYTES)),
-            CommitNumber::default(),
-        );
+        let extent = Extent::new(DATA_START, used_bytes.next_multiple_of(BLOCK_BYTES));
+        let born = CommitNumber::default();
         let trailer = *self.stored_body().last_chunk().expect("a body has a trailer");
         PageImage { entry: Entry { extent, born, ..self.entry().clone() }, trailer }
     }
@@ -84,7 +82,8 @@ impl Page {
 
     /// Whether this is the page of `image`, or has only been appended to since.
     pub fn starts_with(&self, image: &PageImage) -> Result<bool> {
-        let (len, checksums) = (image.stored_len(), &image.entry.checksums);
+        let len = image.stored_len();
+        let checksums = &image.entry.checksums;
         if len >= self.stored_len() {
             return Ok(self.image() == *image);
         }

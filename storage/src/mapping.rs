@@ -50,8 +50,8 @@ impl Mappings {
     }
 
     fn add(&mut self, file: &File, range: Range<u64>) -> io::Result<Arc<Mapping>> {
-        let (mapped_end, file_bytes) =
-            (self.last.as_ref().map_or(0, |last| last.end()), file.metadata()?.len());
+        let mapped_end = self.last.as_ref().map_or(0, |last| last.end());
+        let file_bytes = file.metadata()?.len();
         let start = range.start.min(mapped_end) / MAPPING_ALIGNMENT * MAPPING_ALIGNMENT;
         let mapping = Arc::new(if range.end <= mapped_end {
             Mapping::new(
@@ -145,10 +145,12 @@ impl MappedExtent {
     ///
     /// They must be in the file, and must not be written to for as long as the borrow lasts.
     pub unsafe fn bytes(&self, range: Range<u64>) -> &[u8] {
-        let (extent, Mapping { start, map }) = (self.lease.extent(), &*self.mapping);
+        let extent = self.lease.extent();
+        let Mapping { start, map } = &*self.mapping;
         assert!(extent.start().max(*start) <= range.start && range.start <= range.end);
         assert!(range.end <= extent.end().min(self.mapping.end()));
-        let (offset, len) = ((range.start - start) as usize, (range.end - range.start) as usize);
+        let offset = (range.start - start) as usize;
+        let len = (range.end - range.start) as usize;
         // SAFETY: the range lies within the mapping, which lives as long as the borrow. The lease
         // keeps it from being reused or truncated, and the caller vouches for the rest.
         unsafe { std::slice::from_raw_parts(map.as_ptr().add(offset), len) }

@@ -119,7 +119,8 @@ fn load(
     current: &Directory,
     known: &mut BTreeMap<Extent, Page>,
 ) -> Result<Arc<Commit>> {
-    let (space, own) = (hold.space(), page.entry());
+    let space = hold.space();
+    let own = page.entry();
     let malformed = || Error::damaged(space.file().path(), "a named commit is malformed");
     // Copied, not mapped, since the page is not yet known to be safe to read.
     let body = space.file().read(own.body_start(), own.body_len)?;

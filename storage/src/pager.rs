@@ -53,7 +53,8 @@ impl Pager {
     }
 
     fn over(file: Arc<StoreFile>, options: &OpenOptions) -> Result<Pager> {
-        let (header, access) = (inspect::read_header(&file)?, options.access);
+        let header = inspect::read_header(&file)?;
+        let access = options.access;
         keys::unlock(&file, &header, options)?;
         let space = FileSpace::new(file, header);
         if access == Access::ReadOnly {

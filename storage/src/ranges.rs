@@ -54,7 +54,9 @@ impl RangeSet {
     }
 
     pub fn without(mut self, other: &RangeSet) -> Self {
-        other.iter().for_each(|range| self.remove(range));
+        for range in other.iter() {
+            self.remove(range);
+        }
         self
     }
 
@@ -66,7 +68,9 @@ impl RangeSet {
 impl FromIterator<Range<u64>> for RangeSet {
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Self {
         let mut set = Self::default();
-        ranges.into_iter().for_each(|range| set.insert(range));
+        for range in ranges {
+            set.insert(range);
+        }
         set
     }
 }
@@ -78,7 +82,8 @@ mod tests {
     #[test]
     fn a_range_set_agrees_with_a_bitmap() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut set, mut bitmap) = (RangeSet::default(), [false; 64]);
+        let mut set = RangeSet::default();
+        let mut bitmap = [false; 64];
         for _ in 0..5000 {
             let start = rng.u64(0..56);
             let range = start..start + rng.u64(0..9);

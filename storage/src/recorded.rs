@@ -63,7 +63,8 @@ impl Recorded {
         if record == self.record {
             return Ok(Self::new(self.commit.clone(), (record, stored), self.checkpoint.clone()));
         }
-        let (space, previous) = (hold.space(), self.commit.directory());
+        let space = hold.space();
+        let previous = self.commit.directory();
         let (directory, checkpoint) = match self.with_changes_of(space, &record) {
             Some(directory) => (directory, self.checkpoint.clone()),
             None => {
@@ -90,7 +91,8 @@ impl Recorded {
             .as_ref()
             .filter(|_| record.checkpoint == self.record.checkpoint)?
             .entries;
-        let (previous, mut added) = (self.commit.directory(), Vec::new());
+        let previous = self.commit.directory();
+        let mut added = Vec::new();
         let mut directory = previous.clone();
         for start in record.changes.starts_unlike(&self.record.changes) {
             let listed = listed
@@ -105,7 +107,9 @@ impl Recorded {
                     directory.put(previous.find(old.owner, &old.low)?.version(new));
                 }
                 (old, new) => {
-                    old.into_iter().for_each(|old| directory.remove(old.owner, &old.low));
+                    if let Some(old) = old {
+                        directory.remove(old.owner, &old.low);
+                    }
                     added.extend(new);
                 }
             }

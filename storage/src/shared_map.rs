@@ -28,7 +28,7 @@ impl<K, V> SharedMap<K, V> {
 
 impl<K: Copy + Ord, V: Clone> SharedMap<K, V> {
     /// The value of a key.
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, key: K) -> Option<&V> {
         let mut node = self.0.as_ref()?;
         loop {
@@ -104,12 +104,17 @@ impl<K: Copy + Ord, V: Clone> SharedMap<K, V> {
 
     /// The keys that only one of the maps has, or whose values are not the same, in order.
     pub fn differing_keys(&self, other: &Self, is_same: impl Fn(&V, &V) -> bool) -> Vec<K> {
-        let (mut a, mut b, mut keys) = (Walk::of(self), Walk::of(other), Vec::new());
+        let mut a = Walk::of(self);
+        let mut b = Walk::of(other);
+        let mut keys = Vec::new();
         loop {
             let side = match (a.items.first(), b.items.first()) {
                 (Some(x), Some(y)) if x.0 == y.0 => {
-                    keys.extend((!is_same(&x.1, &y.1)).then_some(x.0));
-                    (a.items, b.items) = (&a.items[1..], &b.items[1..]);
+                    if !is_same(&x.1, &y.1) {
+                        keys.push(x.0);
+                    }
+                    a.items = &a.items[1..];
+                    b.items = &b.items[1..];
                     continue;
                 }
                 (Some(x), Some(y)) => {
@@ -157,13 +162,15 @@ impl<K: Copy + Ord, V: Clone> Node<K, V> {
     fn with(&self, key: K, value: Option<V>) -> Vec<(K, Self)> {
         match self {
             Self::Leaf(items) => {
-                let (found, mut items) = (position(items, key), items.to_vec());
+                let found = position(items, key);
+                let mut items = items.to_vec();
                 let old = found.map_or_else(|at| at..at, |at| at..at + 1);
                 items.splice(old, value.map(|value| (key, value)));
                 nodes_of(items, Self::Leaf)
             }
             Self::Branch(children) => {
-                let (at, mut all) = (child_of(children, key), children.to_vec());
+                let at = child_of(children, key);
+                let mut all = children.to_vec();
                 all.splice(at..=at, children[at].1.with(key, value));
                 nodes_of(all, Self::Branch)
             }
@@ -259,11 +266,14 @@ mod tests {
     #[test]
     fn it_agrees_with_a_plain_map_and_leaves_its_clones_alone() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut map, mut model) = (SharedMap::new(), BTreeMap::new());
+        let mut map = SharedMap::new();
+        let mut model = BTreeMap::new();
         for round in 0..120 {
-            let (old_map, old_model) = (map.clone(), model.clone());
+            let old_map = map.clone();
+            let old_model = model.clone();
             for _ in 0..random.usize(..1 << (round % 12)) {
-                let (key, value) = (random.u32(..3000), random.u8(..4));
+                let key = random.u32(..3000);
+                let value = random.u8(..4);
                 if round >= 80 || random.u8(..4) == 0 {
                     map.set(key, None);
                     model.remove(&key);
@@ -290,8 +300,11 @@ mod tests {
     #[test]
     fn a_comparison_passes_over_what_is_shared() {
         let mut old = SharedMap::new();
-        (0..20_000).for_each(|key| old.set(key * 2, Some(0)));
-        let (mut new, compared) = (old.clone(), Cell::new(0));
+        for key in 0..20_000 {
+            old.set(key * 2, Some(0));
+        }
+        let compared = Cell::new(0);
+        let mut new = old.clone();
         new.set(10_001, Some(0));
         new.set(30_000, None);
         let is_same = |a: &u8, b: &u8| {

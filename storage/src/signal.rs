@@ -43,8 +43,8 @@ impl CommitSignal {
         // The seal goes to the slot that is behind.
         let [first, second] = seen.0.map(u32::from_le_bytes);
         let side = if second < first { Side::Second } else { Side::First };
-        let (offset, expected) =
-            (side.offset() + NUMBER_AT, u32::from_ne_bytes(seen.0[side as usize]));
+        let offset = side.offset() + NUMBER_AT;
+        let expected = u32::from_ne_bytes(seen.0[side as usize]);
         if self.look() == *seen
             && !platform::wait_at(self.slots.map(), offset as usize, expected, LONGEST_SLEEP)
             && self.look() == *seen
@@ -56,8 +56,8 @@ impl CommitSignal {
 
     /// Sleeps until anyone [wakes](Self::wake) the sleepers, or for `longest`.
     pub(crate) fn pause(&self, longest: Duration) {
-        let (offset, expected) =
-            (Side::First.offset() + NUMBER_AT, u32::from_ne_bytes(self.look().0[0]));
+        let offset = Side::First.offset() + NUMBER_AT;
+        let expected = u32::from_ne_bytes(self.look().0[0]);
         if !platform::wait_at(self.slots.map(), offset as usize, expected, longest) {
             std::thread::sleep(longest.min(POLL_INTERVAL / 4));
         }

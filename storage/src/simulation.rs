@@ -126,7 +126,8 @@ impl SimulatedDisk {
     /// One of the things that the path could lead to after such a cut. As on a file system with no
     /// journal, the folder and the link count each reach the disk when they are synced, or earlier.
     pub fn path_after_power_cut(&self, operations: usize, seed: u64) -> Found {
-        let (state, mut rng) = (self.state.lock(), Rng::with_seed(seed));
+        let state = self.state.lock();
+        let mut rng = Rng::with_seed(seed);
         let log = &state.log[..operations];
         let after = |hows: [Naming; 2]| {
             let at = log

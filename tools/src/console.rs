@@ -37,7 +37,9 @@ impl Printer {
 
 pub fn print(lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
     let mut printer = Printer::new();
-    lines.into_iter().try_for_each(|line| printer.print(&line))?;
+    for line in lines {
+        printer.print(&line)?;
+    }
     printer.finish()
 }
 

@@ -77,7 +77,8 @@ impl Writing {
             opened => opened?,
         };
         if page_size.is_some_and(|bytes| bytes != store.page_size()) {
-            let (path, kept) = (path.display(), size(store.page_size().into()));
+            let path = path.display();
+            let kept = size(store.page_size().into());
             console::note(format_args!("{path} exists, so it keeps its page size of {kept}."));
         }
         commit(&store, change)

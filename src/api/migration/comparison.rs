@@ -16,13 +16,13 @@ pub(super) struct Contents(BTreeMap<String, OwnedValue>);
 
 /// A place inside one of those.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct Compared {
     /// If it ends with `/`, it stands for every entry of a soup.
     name: String,
     path: Path,
 }
 
-impl Place {
+impl Compared {
     pub(super) fn in_every_entry(soup: &str, path: Path) -> Self {
         Self { name: format!("{soup}/"), path }
     }
@@ -34,7 +34,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Compared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.path.steps().len() {
             0 => f.write_str(&printable(&self.name)),
@@ -94,20 +94,20 @@ impl Contents {
         Ok(())
     }
 
-    pub(super) fn differences(&self, other: &Self, ignored: &[Place]) -> Vec<Place> {
+    pub(super) fn differences(&self, other: &Self, ignored: &[Compared]) -> Vec<Compared> {
         let mut places = Vec::new();
         for name in BTreeSet::from_iter(self.0.keys().chain(other.0.keys())) {
             let paths = match (self.0.get(name), other.0.get(name)) {
                 (Some(own), Some(other)) => differing_paths(own, other),
                 _ => vec![Path::new()],
             };
-            places.extend(paths.into_iter().map(|path| Place { name: name.clone(), path }));
+            places.extend(paths.into_iter().map(|path| Compared { name: name.clone(), path }));
         }
         places.retain(|place| !ignored.iter().any(|own| own.contains(place)));
         places
     }
 
-    pub(super) fn show(&self, place: &Place) -> String {
+    pub(super) fn show(&self, place: &Compared) -> String {
         const MAX_CHARACTERS: usize = 200;
         let stored = self.0.get(&place.name).and_then(|value| Detached::of(value).ok());
         match stored.as_ref().map(|stored| stored.value().get(&place.path)) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::schema::{Describe, Part, Progress, Report, Schema, StoreStep};
-use super::steps::{Change, Steps};
+use super::steps::{StepChange, Steps};
 use crate::engine::{Objects, Soup};
 use crate::error::{Error, Result};
 use crate::schema::{Description, Work, compare};
@@ -20,8 +20,8 @@ pub(in crate::api) struct History<'h> {
 }
 
 pub(in crate::api) enum Action<'h> {
-    Soup(&'h str, &'h Change<'h>),
-    Loose(Arc<Description>, &'h Change<'h>),
+    Soup(&'h str, &'h StepChange<'h>),
+    Loose(Arc<Description>, &'h StepChange<'h>),
     Store(&'h StoreStep<'h>),
 }
 
@@ -124,7 +124,7 @@ impl<'h> History<'h> {
         &self,
         position: usize,
         name: &str,
-    ) -> Vec<&'h Change<'h>> {
+    ) -> Vec<&'h StepChange<'h>> {
         let change = |(_, action): &(u32, Action<'h>)| match action {
             Action::Loose(own, change) if own.name() == name => Some(*change),
             _ => None,
@@ -137,7 +137,7 @@ impl<'h> History<'h> {
         &self,
         position: usize,
         soup: &str,
-    ) -> Vec<&'h Change<'h>> {
+    ) -> Vec<&'h StepChange<'h>> {
         let change = |(_, action): &(u32, Action<'h>)| match action {
             Action::Soup(name, change) if *name == soup => Some(*change),
             _ => None,
@@ -163,7 +163,8 @@ impl<'h> History<'h> {
 
     /// Refuses to go back, to pass over a step, and a change that takes a step if none has come with it.
     pub(in crate::api) fn check(&self, objects: &Objects) -> Result<()> {
-        let (catalog, by_store) = (objects.catalog(), self.taken_by_store(objects));
+        let catalog = objects.catalog();
+        let by_store = self.taken_by_store(objects);
         if catalog.descriptions().any(|(_, own)| own.is_relaxed()) {
             return Err(cannot_migrate("a step cannot declare a soup"));
         }
@@ -196,9 +197,10 @@ impl<'h> History<'h> {
             if let Some(old) = old.filter(|old| !is_free && !old.has_types_of(new))
                 && let Some(obstacle) = compare(old.root(), new.root()).obstacles.first()
             {
-                return Err(match old.has_succeeded(new) {
-                    true => Error::Outdated { soup: soup.name().into() },
-                    false => self.takes_a_step(soup, obstacle),
+                return Err(if old.has_succeeded(new) {
+                    Error::Outdated { soup: soup.name().into() }
+                } else {
+                    self.takes_a_step(soup, obstacle)
                 });
             }
         }
@@ -228,11 +230,10 @@ impl<'h> History<'h> {
         let settled = |(name, new): &(&str, Arc<Description>)| {
             let soup = objects.find_soup(name)?;
             let old = objects.catalog().description(soup.number())?;
-            let is_settled = match is_writable {
-                true => is_up_to_date(old, new),
-                false => {
-                    old.has_types_of(new) || compare(old.root(), new.root()).work < Work::Rewrite
-                }
+            let is_settled = if is_writable {
+                is_up_to_date(old, new)
+            } else {
+                old.has_types_of(new) || compare(old.root(), new.root()).work < Work::Rewrite
             };
             is_settled.then(|| (soup, new.clone()))
         };

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path as FilePath, PathBuf};
 
-use super::comparison::{Contents, Place};
+use super::comparison::{Compared, Contents};
 use super::history::cannot_migrate;
 use crate::api::Store;
 use crate::error::{Error, Result};
@@ -46,7 +46,7 @@ use crate::schema::Flaw;
 #[must_use]
 pub struct Releases {
     folder: PathBuf,
-    ignored: Vec<Place>,
+    ignored: Vec<Compared>,
     flaw: Flaw,
 }
 
@@ -68,7 +68,7 @@ impl Releases {
     /// default from the clock, or for a value that differs in every run.
     pub fn ignoring(mut self, soup: &str, field: impl ToPath) -> Self {
         let path = self.flaw.note(field.to_path().map(|path| Some(path.into_owned())), None);
-        self.ignored.extend(path.map(|path| Place::in_every_entry(soup, path)));
+        self.ignored.extend(path.map(|path| Compared::in_every_entry(soup, path)));
         self
     }
 
@@ -196,9 +196,10 @@ fn upgraded(origin: &Release, last: &Release, open: Open<'_>) -> Result<(Store, 
         Contents::of(&store).map(|contents| (store, contents))
     };
     upgrade().map_err(|error: Error| {
-        let way = match last.name == origin.name {
-            true => String::new(),
-            false => format!(", by way of release {}", last.name),
+        let way = if last.name == origin.name {
+            String::new()
+        } else {
+            format!(", by way of release {}", last.name)
         };
         let cause =
             if let Error::CannotMigrate { cause } = error { cause } else { error.to_string() };

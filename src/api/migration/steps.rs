@@ -15,12 +15,12 @@ use crate::schema::placed::{Action, Placed};
 pub(in crate::api) type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub(in crate::api) type Closure<'s> = dyn Fn(&mut OwnedValue, &View) -> Result<(), Failure> + 's;
 
-pub(in crate::api) enum Change<'s> {
+pub(in crate::api) enum StepChange<'s> {
     Closure(Box<Closure<'s>>),
     Placed(Placed),
 }
 
-impl Change<'_> {
+impl StepChange<'_> {
     pub(in crate::api) fn as_placed(&self) -> Option<&Placed> {
         if let Self::Placed(placed) = self { Some(placed) } else { None }
     }
@@ -51,7 +51,7 @@ impl Change<'_> {
 #[derive(Default)]
 #[must_use]
 pub struct Steps<'s> {
-    pub(super) changes: Vec<(u32, Change<'s>)>,
+    pub(super) changes: Vec<(u32, StepChange<'s>)>,
     pub(super) flaw: Flaw,
 }
 
@@ -70,7 +70,7 @@ impl<'s> Steps<'s> {
         number: u32,
         change: impl Fn(&mut OwnedValue, &View) -> Result<(), Failure> + 's,
     ) -> Self {
-        self.changes.push((number, Change::Closure(Box::new(change))));
+        self.changes.push((number, StepChange::Closure(Box::new(change))));
         self
     }
 
@@ -90,7 +90,8 @@ impl<'s> Steps<'s> {
         let holder =
             self.flaw.note(field.to_path().map(|path| path.steps().collect()), Path::new());
         let action = Action::RenameVariant(new_name.into());
-        self.changes.push((number, Change::Placed(Placed { holder, name: name.into(), action })));
+        self.changes
+            .push((number, StepChange::Placed(Placed { holder, name: name.into(), action })));
         self
     }
 
@@ -119,7 +120,7 @@ impl<'s> Steps<'s> {
             Ok(Some(Placed { holder: steps.collect(), name: name.into(), action: action? }))
         });
         let placed = self.flaw.note(placed, None);
-        self.changes.extend(placed.map(|placed| (number, Change::Placed(placed))));
+        self.changes.extend(placed.map(|placed| (number, StepChange::Placed(placed))));
         self
     }
 }

@@ -59,7 +59,8 @@ pub struct Query<'f, T = OwnedValue, V = ()> {
 impl<'f, T> Query<'f, T> {
     /// A query for every entry of a soup, with no view yet.
     pub fn on(soup: Soup<T>) -> Self {
-        let (clauses, flaw) = Default::default();
+        let clauses = Default::default();
+        let flaw = Default::default();
         let spec = Spec {
             soup: soup.untyped(),
             clauses,

@@ -91,7 +91,9 @@ impl<'f, T> Condition<'f, T> {
 
     /// A run of the same joint is one list, so that a long one is not deep.
     fn joined(conditions: impl IntoIterator<Item = Self>, is_any: bool) -> Self {
-        let (mut clauses, mut depth, mut flaw) = (Vec::new(), 1, Flaw::None);
+        let mut clauses = Vec::new();
+        let mut depth = 1;
+        let mut flaw = Flaw::None;
         for condition in conditions {
             match (condition.clause, is_any) {
                 (Clause::Any(mut own), true) | (Clause::All(mut own), false) => {

@@ -10,7 +10,7 @@ use crate::api::View;
 use crate::engine::Entry;
 use crate::error::Result;
 use crate::model::{OwnedValue, Ref};
-use crate::query::{Operand, Position, Walker};
+use crate::query::{CursorWalker, Operand, Position};
 
 /// A place among the results of a query, which can move both ways.
 ///
@@ -47,14 +47,14 @@ use crate::query::{Operand, Position, Walker};
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 pub struct Cursor<'f, T = OwnedValue> {
-    walker: Walker<'f>,
+    walker: CursorWalker<'f>,
     entries: PhantomData<fn() -> T>,
 }
 
 impl<'f, T, V> Query<'f, T, V> {
     /// A cursor before this query's first result.
     pub fn cursor(&self) -> Cursor<'f, T> {
-        Cursor { walker: Walker::new(vec![self.spec.clone()]), entries: PhantomData }
+        Cursor { walker: CursorWalker::new(vec![self.spec.clone()]), entries: PhantomData }
     }
 }
 

@@ -201,7 +201,8 @@ impl<T> Query<'_, T, &View> {
         aggregates: impl IntoIterator<Item = Aggregate<T>>,
     ) -> Result<Vec<Group>> {
         let mut spec = self.spec.clone();
-        let (mut functions, mut own_forms) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut own_forms = Vec::new();
         spec.flaw.add(flaw);
         for Aggregate { function, field, own_form, flaw, .. } in aggregates {
             spec.flaw.add(flaw);

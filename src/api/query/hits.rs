@@ -49,7 +49,8 @@ impl<'v, T> Query<'_, T, &'v View> {
     /// # Errors
     /// [`Error::BadQuery`](crate::Error::BadQuery) if the query has no search.
     pub fn hits(&self) -> Result<Vec<Hit<'v, T>>> {
-        let (mut results, mut hits) = (stream(self.view.state(), &self.spec)?, Vec::new());
+        let mut results = stream(self.view.state(), &self.spec)?;
+        let mut hits = Vec::new();
         let ranking =
             results.ranking().cloned().ok_or_else(|| bad_query("only a search has hits"))?;
         while self.spec.limit != Some(hits.len() as u64)

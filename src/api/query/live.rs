@@ -194,7 +194,9 @@ impl<T> LiveUpdate<T> {
             .iter()
             .map(|(place, _)| *place)
             .chain(self.moved.iter().map(|moved| moved.from));
-        taken_out.for_each(|place| is_taken_out[place] = true);
+        for place in taken_out {
+            is_taken_out[place] = true;
+        }
         let mut put_in = self.inserted.clone();
         put_in.extend(self.moved.iter().map(|moved| (moved.to, moved.entry)));
         put_in.sort_by_key(|(place, _)| *place);

@@ -4,7 +4,7 @@ use crate::api::View;
 use crate::error::Result;
 use crate::heap::{Path, ToPath};
 use crate::model::Ref;
-use crate::query::{Reach, Tree};
+use crate::query::{Reach, ReachTree};
 use crate::schema::Flaw;
 
 /// The objects that some steps along a path lead to from an object, or that lead to it.
@@ -90,7 +90,7 @@ impl Traversal {
     /// [`Error::NoSuchObject`](crate::Error::NoSuchObject) if the start is gone.
     pub fn run(&self, view: &View) -> Result<Vec<Reached>> {
         self.flaw.check()?;
-        let tree = Tree::grow(view.state(), &self.reach, None, None)?;
+        let tree = ReachTree::grow(view.state(), &self.reach, None, None)?;
         Ok(tree
             .reached()
             .map(|((soup, id), steps)| Reached { object: view.state().reference(soup, id), steps })
@@ -101,8 +101,10 @@ impl Traversal {
     /// to the next, so the start is first for [`from`](Self::from), and last for [`to`](Self::to).
     pub fn route<T>(&self, view: &View, other: Ref<T>) -> Result<Option<Vec<Ref>>> {
         self.flaw.check()?;
-        let (state, goal) = (view.state(), view.entry(other)?.reference().address);
-        let tree = Tree::grow(state, &self.reach, Some(goal.soup), Some((goal.soup, goal.id)))?;
+        let state = view.state();
+        let goal = view.entry(other)?.reference().address;
+        let tree =
+            ReachTree::grow(state, &self.reach, Some(goal.soup), Some((goal.soup, goal.id)))?;
         Ok(tree.route_back_from((goal.soup, goal.id)).map(|mut route| {
             if !self.reach.is_backward {
                 route.reverse();

@@ -10,7 +10,7 @@ use crate::api::View;
 use crate::engine::Entry;
 use crate::error::Result;
 use crate::model::{OwnedValue, Ref};
-use crate::query::{Operand, Position, Spec, State, Walker};
+use crate::query::{CursorWalker, Operand, Position, Spec, State};
 
 /// One ordered cursor over the same soup in several stores. It moves as a [`Cursor`](super::Cursor) does.
 ///
@@ -41,7 +41,7 @@ use crate::query::{Operand, Position, Spec, State, Walker};
 /// ```
 pub struct UnionCursor<'v, T = OwnedValue> {
     views: Vec<&'v View>,
-    walker: Walker<'v>,
+    walker: CursorWalker<'v>,
     entries: PhantomData<fn() -> T>,
 }
 
@@ -58,7 +58,7 @@ impl<'v, T> UnionCursor<'v, T> {
         let specs = spec.iter().flat_map(|spec| {
             soups.iter().map(|soup| Spec { soup: soup.untyped(), ..spec.clone() })
         });
-        Self { walker: Walker::new(specs.collect()), views, entries: PhantomData }
+        Self { walker: CursorWalker::new(specs.collect()), views, entries: PhantomData }
     }
 
     /// The view that the cursor's entry is in, for following its references.

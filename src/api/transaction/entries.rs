@@ -183,7 +183,8 @@ impl Transaction {
         index: &str,
         value: &T,
     ) -> Result<Ref<T>> {
-        let (soup, mut arena) = (self.state().current(soup)?, Arena::default());
+        let soup = self.state().current(soup)?;
+        let mut arena = Arena::default();
         let root = arena.write_root(self.state().catalog(), Serialized(value))?;
         match self.writing().upkeep().entry_with_key_of(
             soup.untyped(),

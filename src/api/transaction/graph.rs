@@ -114,7 +114,8 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn move_entry<T>(&mut self, entry: Ref<T>, to: Soup<T>) -> Result<Ref<T>> {
-        let (old, to) = (self.entry(entry)?.reference(), self.state().current(to)?.number());
+        let old = self.entry(entry)?.reference();
+        let to = self.state().current(to)?.number();
         if old.address.soup == to {
             return Ok(old);
         }
@@ -185,8 +186,8 @@ impl Transaction {
         entries: &[Ref<T>],
         to: Soup<T>,
     ) -> Result<Vec<Ref<T>>> {
-        let (to, entries) =
-            (self.state().current(to)?.number(), &mut entries.iter().map(|entry| entry.cast()));
+        let to = self.state().current(to)?.number();
+        let entries = &mut entries.iter().map(|entry| entry.cast());
         let copies = write::copy_entries(&mut self.writing(), source, entries, to)?;
         Ok(copies.into_iter().map(|(soup, id)| self.state().reference(soup, id)).collect())
     }

@@ -52,7 +52,8 @@ impl Transaction {
     }
 
     pub(in crate::api) fn restore_snapshot(&mut self, name: &str) -> Result<()> {
-        let (snapshot, now) = (self.state().snapshot(name)?, Objects::clone(self.state()));
+        let snapshot = self.state().snapshot(name)?;
+        let now = Objects::clone(self.state());
         write::restore(&mut self.writing(), [&snapshot, &now])
     }
 }

@@ -75,7 +75,8 @@ pub struct Transaction {
 impl Transaction {
     pub(super) fn begin(store: &Arc<Shared>, patience: Option<Duration>) -> Result<Self> {
         let (right_to_write, base) = store.begin(patience)?;
-        let (view, parts) = (View::new(base.state().fork()), Parts::new(store.file().clone()));
+        let view = View::new(base.state().fork());
+        let parts = Parts::new(store.file().clone());
         Ok(Self { view, parts, right_to_write, store: store.clone() })
     }
 

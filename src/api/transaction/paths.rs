@@ -92,7 +92,8 @@ impl Transaction {
         object: Ref<T>,
         path: impl PathIn<T> + LocalPath,
     ) -> Result<bool> {
-        let (object, path) = (self.state().target(object)?, path.to_path()?);
+        let object = self.state().target(object)?;
+        let path = path.to_path()?;
         // Nothing is there to remove, and no check of the result would say why.
         self.state().described(object.0, &path)?;
         self.writing().write(object, AtPath(&path, REMOVE))

@@ -81,10 +81,13 @@ impl<'de> Behaviour<'de> {
         forms: &'de Arena<Detached>,
         codec: Option<Codec>,
     ) -> Self {
-        let (reading, telling_form, has_panicked) = Default::default();
+        let reading = Default::default();
+        let telling_form = Default::default();
+        let has_panicked = Default::default();
         let mut own = Self { subject, asked, forms, codec, reading, telling_form, has_panicked };
         if let Some((reading, form)) = own.find_reading() {
-            (own.reading, own.telling_form) = (reading, Some(form));
+            own.reading = reading;
+            own.telling_form = Some(form);
         }
         own
     }
@@ -225,7 +228,9 @@ impl<'de> Behaviour<'de> {
         let says_nothing = |own: &Witness| own.value.is_none() && own.written.is_none();
         if takes_all && !inside.is_number() && witnesses.iter().all(says_nothing) {
             witnesses.truncate(1);
-            witnesses.iter_mut().for_each(|witness| witness.digits = None);
+            for witness in witnesses.iter_mut() {
+                witness.digits = None;
+            }
         }
         let has_hidden_rules = matches!(inside, Kind::Any | Kind::Text(_))
             && !matches!(self.asked, Asked::Unit | Asked::Bytes)

@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::field::{Place, Typed};
+use super::field::{FieldPlace, Typed};
 use super::form::{Accepts, Form, Lent, Operand, Plain, Text};
 use super::inside::Elements;
 use crate::api::{Condition, Descending};
@@ -82,9 +82,10 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     where
         F: Form<T>,
     {
-        match self.place().is_untagged() {
-            true => !self.is_some(),
-            false => Condition::eq(self.untyped(), OwnedValue::Null),
+        if self.place().is_untagged() {
+            !self.is_some()
+        } else {
+            Condition::eq(self.untyped(), OwnedValue::Null)
         }
     }
 
@@ -94,9 +95,10 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
         F: Form<T>,
     {
         let loads: fn(Value<'_>) -> bool = |value| F::read(value).is_ok();
-        match self.place().is_untagged() {
-            true => Condition::filter_key(self.untyped(), loads),
-            false => Condition::ne(self.untyped(), OwnedValue::Null),
+        if self.place().is_untagged() {
+            Condition::filter_key(self.untyped(), loads)
+        } else {
+            Condition::ne(self.untyped(), OwnedValue::Null)
         }
     }
 
@@ -166,7 +168,7 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     }
 }
 
-impl<Root, R> Place<Root, R> {
+impl<Root, R> FieldPlace<Root, R> {
     /// The enum here is the variant that is stored as this text, under `tag` if it has one.
     pub fn is_named<'f>(&self, tag: Option<&str>, name: &'static str) -> Condition<'f, Root> {
         if tag.is_none() && self.is_flattened() {

@@ -86,14 +86,14 @@ const FLATTENED: &str = "a flattened field has no place of its own; go on to a f
 /// # }
 /// ```
 pub struct Typed<Root, T, R = One, F = Owned> {
-    place: Place<Root, R>,
+    place: FieldPlace<Root, R>,
     /// Its fields, or the field for its elements, once they have been asked for.
     inside: OnceLock<Box<dyn Any + Send + Sync>>,
     value: PhantomData<fn() -> (T, F)>,
 }
 
 /// Where a typed field, or a struct of them, is.
-pub struct Place<Root, R> {
+pub struct FieldPlace<Root, R> {
     path: Path,
     /// Whether a field on the path has a default.
     has_default: bool,
@@ -169,10 +169,10 @@ pub fn fields_in<Root: 'static, T: HasFields, R: Route, F: Plain>(
 
 /// A whole value of the type `T`, from which the derive finds the path of an index.
 pub fn whole<T>() -> Typed<(), T> {
-    Typed::new(Place::root())
+    Typed::new(FieldPlace::root())
 }
 
-impl<Root, R> Place<Root, R> {
+impl<Root, R> FieldPlace<Root, R> {
     /// That of a whole entry.
     pub fn root() -> Self {
         Self {
@@ -194,8 +194,9 @@ impl<Root, R> Place<Root, R> {
         steps: &[Step<'_>],
         info: &'static FieldInfo,
     ) -> Typed<Root, T, S, F> {
-        let (facts, place) = (info.facts(), self.then(steps));
-        Typed::new(Place {
+        let facts = info.facts();
+        let place = self.then(steps);
+        Typed::new(FieldPlace {
             path: place.path.read_as(facts.reading.clone()),
             has_default: self.has_default || facts.has_default,
             default: facts.default.as_ref(),
@@ -222,8 +223,8 @@ impl<Root, R> Place<Root, R> {
     }
 
     /// This place, for a test of the dict there.
-    pub(super) fn holder<S>(&self) -> Place<Root, S> {
-        Place { flaw: self.flaw.filter(|&flaw| flaw != FLATTENED), ..self.then(&[]) }
+    pub(super) fn holder<S>(&self) -> FieldPlace<Root, S> {
+        FieldPlace { flaw: self.flaw.filter(|&flaw| flaw != FLATTENED), ..self.then(&[]) }
     }
 
     pub(super) fn is_untagged(&self) -> bool {
@@ -246,10 +247,10 @@ impl<Root, R> Place<Root, R> {
     }
 
     /// An array's elements are read as the array is.
-    pub(super) fn then<S>(&self, steps: &[Step<'_>]) -> Place<Root, S> {
+    pub(super) fn then<S>(&self, steps: &[Step<'_>]) -> FieldPlace<Root, S> {
         let path = steps.iter().fold(self.path.clone(), |path, step| path.then(*step));
         let required_steps = path.steps().len().saturating_sub(1);
-        Place {
+        FieldPlace {
             path,
             has_default: self.has_default,
             default: None,
@@ -264,12 +265,12 @@ impl<Root, R> Place<Root, R> {
         }
     }
 
-    pub(super) fn target<S>(&self) -> Place<Root, S> {
+    pub(super) fn target<S>(&self) -> FieldPlace<Root, S> {
         self.nowhere(self.flaw.unwrap_or(AT_TARGET))
     }
 
-    pub(super) fn nowhere<S>(&self, cause: &'static str) -> Place<Root, S> {
-        Place { flaw: Some(cause), ..self.then(&[]) }
+    pub(super) fn nowhere<S>(&self, cause: &'static str) -> FieldPlace<Root, S> {
+        FieldPlace { flaw: Some(cause), ..self.then(&[]) }
     }
 
     pub(super) fn read_as(self, reading: Reading) -> Self {
@@ -278,11 +279,11 @@ impl<Root, R> Place<Root, R> {
 }
 
 impl<Root, T, R, F> Typed<Root, T, R, F> {
-    pub(super) fn new(place: Place<Root, R>) -> Self {
+    pub(super) fn new(place: FieldPlace<Root, R>) -> Self {
         Self { place, inside: OnceLock::new(), value: PhantomData }
     }
 
-    pub(super) fn place(&self) -> &Place<Root, R> {
+    pub(super) fn place(&self) -> &FieldPlace<Root, R> {
         &self.place
     }
 
@@ -290,7 +291,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     #[inline]
     pub(super) fn inside<I: Any + Send + Sync>(
         &self,
-        make: impl FnOnce(&Place<Root, R>) -> I,
+        make: impl FnOnce(&FieldPlace<Root, R>) -> I,
     ) -> &I {
         self.inside
             .get_or_init(|| Box::new(make(&self.place)))
@@ -305,12 +306,13 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
         R: Route,
         F: Form<T>,
     {
-        let (mut last, mut others) =
-            (R::IS_CERTAIN.then(|| entry.value().get(&self.place.path)), Vec::new());
+        let mut last = R::IS_CERTAIN.then(|| entry.value().get(&self.place.path));
+        let mut others = Vec::new();
         if !R::IS_CERTAIN {
-            let path = match self.place.is_flattened() {
-                true => Cow::Borrowed(&self.place.path),
-                false => self.to_path()?,
+            let path = if self.place.is_flattened() {
+                Cow::Borrowed(&self.place.path)
+            } else {
+                self.to_path()?
             };
             let mut take = |value| {
                 others.extend(last.replace(value));
@@ -322,9 +324,12 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
                 entry.walk(&path, Repeats::Kept, take)
             }?;
         }
-        let values = others.into_iter().chain(last).filter_map(|value| match value.is_missing() {
-            true => self.absent(entry, R::IS_CERTAIN).transpose(),
-            false => Some(Ok(value)),
+        let values = others.into_iter().chain(last).filter_map(|value| {
+            if value.is_missing() {
+                self.absent(entry, R::IS_CERTAIN).transpose()
+            } else {
+                Some(Ok(value))
+            }
         });
         let missing = || Error::Mismatch {
             entry: None,
@@ -342,8 +347,9 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
     /// What stands for a value that is not stored, if anything does.
     #[cold]
     fn absent<'v>(&self, entry: Entry<'v, Root>, is_certain: bool) -> Result<Option<Value<'v>>> {
-        let Place { path, default, has_default, required_steps, .. } = &self.place;
-        let (objects, soup) = (entry.objects(), entry.reference().address.soup);
+        let FieldPlace { path, default, has_default, required_steps, .. } = &self.place;
+        let objects = entry.objects();
+        let soup = entry.reference().address.soup;
         let description = objects.catalog().description(soup);
         // A newer program may have renamed it.
         if description.is_some_and(|own| own.declared().has_former_names) {
@@ -382,7 +388,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
 impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
     type Output<'v> = Result<R::Found<F::Read<'v>>>;
 
-    #[inline(always)]
+    #[inline]
     fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
         entry.require_current_type()?;
         let is_at_hand = R::IS_CERTAIN || (R::IS_LOCAL && self.place.flaw.is_none());

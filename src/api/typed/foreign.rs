@@ -114,7 +114,8 @@ pub(in crate::api) fn reading_of<T: DeserializeOwned>() -> Reading {
         return Reading::Plain;
     }
     let probe = || {
-        let (forms, subject) = (Arena::new(), Subject::of::<T>());
+        let forms = Arena::new();
+        let subject = Subject::of::<T>();
         let asked = subject.trace(Way::default()).asked;
         Behaviour::new(subject, asked, &forms, None).reading().clone()
     };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::field::{FieldInfo, Place, Typed};
+use super::field::{FieldInfo, FieldPlace, Typed};
 use super::foreign::known_or_traced;
 use super::form::{Operand, Plain};
 use super::route::{Many, Route};
@@ -26,7 +26,7 @@ pub trait HasFields: 'static {
     type Fields<Root: 'static, R: Route>: Send + Sync + 'static;
 
     #[doc(hidden)]
-    fn fields_at<Root: 'static, R: Route>(place: Place<Root, R>) -> Self::Fields<Root, R>;
+    fn fields_at<Root: 'static, R: Route>(place: FieldPlace<Root, R>) -> Self::Fields<Root, R>;
 }
 
 macro_rules! has_fields {
@@ -34,7 +34,7 @@ macro_rules! has_fields {
         impl<T: HasFields> HasFields for $wrapper<T> {
             type Fields<Root: 'static, R: Route> = T::Fields<Root, $route>;
 
-            fn fields_at<Root: 'static, R: Route>($place: Place<Root, R>) -> Self::Fields<Root, R> {
+            fn fields_at<Root: 'static, R: Route>($place: FieldPlace<Root, R>) -> Self::Fields<Root, R> {
                 T::fields_at::<Root, $route>($inside)
             }
         }
@@ -68,14 +68,14 @@ impl<Root: 'static, T: HasFields, R: Route, F: Plain> Deref for Typed<Root, T, R
 }
 
 /// The typed fields of a tuple, which are named `_0`, `_1` and so on.
-pub struct TupleFields<Root, T, R>(Place<Root, R>, std::marker::PhantomData<fn() -> T>);
+pub struct TupleFields<Root, T, R>(FieldPlace<Root, R>, std::marker::PhantomData<fn() -> T>);
 
 macro_rules! tuples {
     ($(($($part:ident $method:ident $index:tt),+))+) => {$(
         impl<$($part: 'static),+> HasFields for ($($part,)+) {
             type Fields<Root: 'static, R: Route> = TupleFields<Root, Self, R>;
 
-            fn fields_at<Root: 'static, R: Route>(place: Place<Root, R>) -> Self::Fields<Root, R> {
+            fn fields_at<Root: 'static, R: Route>(place: FieldPlace<Root, R>) -> Self::Fields<Root, R> {
                 TupleFields(place, std::marker::PhantomData)
             }
         }

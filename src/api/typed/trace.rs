@@ -83,7 +83,8 @@ impl<'de> Tracing<'_, 'de> {
         let kind = match &traced.structure {
             Some(structure) => traced.with_inner_options(structure.clone()),
             None => {
-                let (mut leaf, reading) = (traced.behaviour.leaf(), traced.behaviour.reading());
+                let mut leaf = traced.behaviour.leaf();
+                let reading = traced.behaviour.reading();
                 leaf.inside = traced.with_inner_options(leaf.inside);
                 Kind::Checked(leaf.into()).ordered(reading.clone())
             }
@@ -167,7 +168,8 @@ impl<'de> Tracing<'_, 'de> {
         len: usize,
     ) -> Option<Kind> {
         const MAX_LEN: usize = 64;
-        let (mut kinds, mut earlier) = (Vec::new(), Vec::new());
+        let mut kinds = Vec::new();
+        let mut earlier = Vec::new();
         for _ in 0..Some(len).filter(|len| *len <= MAX_LEN)? {
             let trace = subject.trace(Way { variant, field: None, earlier: &earlier });
             let kind = self.inner(*trace.inside.first()?);

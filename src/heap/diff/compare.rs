@@ -6,7 +6,7 @@ use foldhash::quality::FixedState;
 
 use super::members::{Kind, Member, Members, match_keys, members, members_in, unmatched};
 use crate::heap::sharing::is_shared;
-use crate::heap::{Content, Item, Link, Path, Sharing, Value};
+use crate::heap::{Content, HeapItem, Link, Path, Sharing, Value};
 
 /// What a value is, leaving out what it contains.
 #[derive(PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
     if let (Some(own), Some(other)) = (a.text_bytes(), b.text_bytes()) {
         // As bytes, which spares both the check for UTF-8.
         return own == other && a.is_symbol() == b.is_symbol();
-    } else if let (Item::Int(own), Item::Int(other)) = (a.item(), b.item()) {
+    } else if let (HeapItem::Int(own), HeapItem::Int(other)) = (a.item(), b.item()) {
         return own == other;
     } else if let Some(own) = a.link() {
         return b.link() == Some(own);

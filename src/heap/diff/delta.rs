@@ -28,7 +28,8 @@ impl Delta<'_> {
 
     /// If both are arrays, the indexes in the old and in the new that lie between their common start and end.
     pub(crate) fn differing_elements(&self) -> Option<[Range<usize>; 2]> {
-        let (old, new) = (self.old.as_array()?, self.new.as_array()?);
+        let old = self.old.as_array()?;
+        let new = self.new.as_array()?;
         let sharing = Sharing::between(self.old, self.new);
         let shorter = old.len().min(new.len());
         let differs_from_front = |&index: &usize| !identical(old.get(index), new.get(index));

@@ -176,7 +176,9 @@ pub(in crate::heap) fn match_keys(wanted: &[Member<'_>], all: &[Member<'_>]) -> 
 /// The places below `len` that are not among `matches`.
 pub(in crate::heap) fn unmatched(matches: &[Option<usize>], len: usize) -> Vec<usize> {
     let mut is_matched = vec![false; len];
-    matches.iter().flatten().for_each(|&place| is_matched[place] = true);
+    for &place in matches.iter().flatten() {
+        is_matched[place] = true;
+    }
     (0..len).filter(|&place| !is_matched[place]).collect()
 }
 

@@ -7,7 +7,7 @@ use crate::heap::arena::Arena;
 use crate::heap::array::{MAX_SEGMENT_DEPTH, Segments};
 use crate::heap::block::BlockKind;
 use crate::heap::containers::Segment;
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::fault::Fault;
 use crate::heap::value::Value;
 use crate::heap::word::Word;
@@ -19,7 +19,7 @@ const MAX_LEAF_LEN: usize = 2 * LEAF_LEN;
 
 /// A change at one index of an array, as it was before any change.
 #[derive(Clone, Copy)]
-pub(in crate::heap) enum Splice<T = Item> {
+pub(in crate::heap) enum Splice<T = HeapItem> {
     Set(T),
     /// Goes before the element at the index, which may be the length.
     Insert(T),
@@ -38,7 +38,10 @@ impl Arena {
     }
 
     /// A new array that is ready to be changed cheaply.
-    pub(in crate::heap) fn array_in_segments(&mut self, items: &mut [Item]) -> Result<Word, Fault> {
+    pub(in crate::heap) fn array_in_segments(
+        &mut self,
+        items: &mut [HeapItem],
+    ) -> Result<Word, Fault> {
         let mut segments = Vec::new();
         self.write_leaves(items, &mut segments)?;
         self.join(segments)
@@ -85,16 +88,18 @@ impl Arena {
     ) -> Result<Vec<Segment>, Fault> {
         let len = self.value(leaf.into()).as_array().ok_or(Fault::Malformed)?.len();
         let step = if len < MAX_LEAF_LEN { MAX_LEAF_LEN } else { LEAF_LEN };
-        let (mut segments, mut items) = (Vec::new(), Vec::new());
+        let mut segments = Vec::new();
+        let mut items = Vec::new();
         for first in (0..len.max(1)).step_by(step) {
             let own =
                 take_before(&mut splices, (first + step < len).then_some(start + first + step));
             let array = self.value(leaf.into()).as_array().ok_or(Fault::Malformed)?;
             let mut old = array.iter().skip(first).take(step);
-            let (mut index, mut unboxed_bytes) = (start + first, 0);
+            let mut index = start + first;
+            let mut unboxed_bytes = 0;
             let mut keep = |value: Value<'_>| {
                 let item = value.item();
-                if let (Item::Int(_) | Item::F32(_) | Item::F64(_), Some(block)) =
+                if let (HeapItem::Int(_) | HeapItem::F32(_) | HeapItem::F64(_), Some(block)) =
                     (item, value.block())
                 {
                     self.note_copy_of(block.payload);
@@ -121,7 +126,11 @@ impl Arena {
         Ok(segments)
     }
 
-    fn write_leaves(&mut self, items: &mut [Item], out: &mut Vec<Segment>) -> Result<(), Fault> {
+    fn write_leaves(
+        &mut self,
+        items: &mut [HeapItem],
+        out: &mut Vec<Segment>,
+    ) -> Result<(), Fault> {
         let step = if items.len() <= MAX_LEAF_LEN { MAX_LEAF_LEN } else { LEAF_LEN };
         for items in items.chunks_mut(step) {
             out.push(Segment { word: self.leaf(items)?, len: items.len() });

@@ -4,7 +4,7 @@ use super::array::Splice;
 use crate::heap::arena::Arena;
 use crate::heap::block::BlockKind;
 use crate::heap::dict::Dict;
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::fault::Fault;
 use crate::heap::intern::KeyList;
 use crate::heap::map::Map;
@@ -24,7 +24,7 @@ impl Arena {
         dict: Word,
         field: Place,
         key: &str,
-        value: Option<Item>,
+        value: Option<HeapItem>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
         let block = self.space.follow(dict);
@@ -56,17 +56,20 @@ impl Arena {
 
     /// Copies a block with one of its words replaced.
     #[inline]
-    fn copy_with_word(&mut self, old: Word, slot: usize, item: Item) -> Result<Word, Fault> {
+    fn copy_with_word(&mut self, old: Word, slot: usize, item: HeapItem) -> Result<Word, Fault> {
         let new = self.word_for(item)?;
         let block = self.space.follow(old).ok_or(Fault::Malformed)?;
-        let (kind, from, len, words) =
-            (block.kind, block.at, block.payload.len(), block.word_count());
+        let kind = block.kind;
+        let from = block.at;
+        let len = block.payload.len();
+        let words = block.word_count();
         if slot >= words {
             return Err(Fault::Malformed);
         }
         self.note_copy_of(block.payload);
         self.tally.dead_bytes += block.total_bytes();
-        let (pointer, to) = (self.begin(kind, len)?, self.space.end());
+        let pointer = self.begin(kind, len)?;
+        let to = self.space.end();
         self.space.repeat(from, len);
         for (i, bytes) in self.space.tail_from(to).as_chunks_mut().0[..words].iter_mut().enumerate()
         {
@@ -80,7 +83,7 @@ impl Arena {
         &mut self,
         word: Word,
         key: &str,
-        value: Option<Item>,
+        value: Option<HeapItem>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
         self.note_copy_of_dict(word)?;
@@ -126,7 +129,7 @@ impl Arena {
         &mut self,
         word: Word,
         key: &str,
-        value: Option<Item>,
+        value: Option<HeapItem>,
         position: Option<usize>,
     ) -> Result<Word, Fault> {
         let map = self.read_dict(word)?.as_map().ok_or(Fault::Malformed)?;
@@ -143,18 +146,18 @@ impl Arena {
             (Some(at), Some(value)) => values = self.splice(values, &[(at, Splice::Set(value))])?,
             (Some(at), None) => {
                 self.tally.dead_bytes += key.len();
-                keys = self.splice(keys, &[(at, Splice::Set(Item::NULL))])?;
-                values = self.splice(values, &[(at, Splice::Set(Item::NULL))])?;
+                keys = self.splice(keys, &[(at, Splice::Set(HeapItem::NULL))])?;
+                values = self.splice(values, &[(at, Splice::Set(HeapItem::NULL))])?;
                 order = self.splice(order, &[(search.rank, Splice::Remove)])?;
             }
             (None, Some(value)) => {
-                let key = Item::Word(self.string(key.as_bytes())?);
+                let key = HeapItem::Word(self.string(key.as_bytes())?);
                 let at = vacancy.unwrap_or(end);
                 let put = if vacancy.is_some() { Splice::Set } else { Splice::Insert };
                 keys = self.splice(keys, &[(at, put(key))])?;
                 values = self.splice(values, &[(at, put(value))])?;
                 order =
-                    self.splice(order, &[(search.rank, Splice::Insert(Item::Int(at as i64)))])?;
+                    self.splice(order, &[(search.rank, Splice::Insert(HeapItem::Int(at as i64)))])?;
             }
         }
         self.block_of_words(BlockKind::SEGMENTED_MAP, &[keys, values, order])
@@ -172,7 +175,7 @@ impl Arena {
         self.note_copy_of_dict(word)?;
         let mut keys: Vec<_> = (0..len).map(|at| kept(map.key(at))).collect();
         let mut values: Vec<_> = (0..len).map(|at| map.value(at).item()).collect();
-        let order = (0..len).map(|rank| map.position(rank).map(|at| Item::Int(at as i64)));
+        let order = (0..len).map(|rank| map.position(rank).map(|at| HeapItem::Int(at as i64)));
         let mut order: Vec<_> = order.collect::<Option<_>>().ok_or(Fault::Malformed)?;
         Ok([
             self.array_in_segments(&mut keys)?,
@@ -183,9 +186,9 @@ impl Arena {
 }
 
 /// A value as an item of a new dict, in the block that it has if it has one.
-fn kept(value: Value<'_>) -> Item {
+fn kept(value: Value<'_>) -> HeapItem {
     if value.place.word().target().is_some() {
-        Item::Word(value.place.word())
+        HeapItem::Word(value.place.word())
     } else {
         value.item()
     }

@@ -3,7 +3,7 @@
 use super::path::{NewKey, PathEdit};
 use crate::error::Result;
 use crate::heap::diff::deltas_with_whole_bytes;
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::{Arena, Collector, Delta, Link, Path, Place, Value, Word, for_each_link};
 
 /// An array that differs in more elements than this is written afresh.
@@ -78,9 +78,9 @@ impl<'n> Patch<'n> {
         for (path, edit, new_key) in &self.edits {
             let edit = edit.written(path, |value, _| {
                 arena.originals.note(value)?;
-                let Item::Word(word) = value.item() else { return Ok(value.item()) };
+                let HeapItem::Word(word) = value.item() else { return Ok(value.item()) };
                 for_each_link(value.scope.space, word, &mut on_link)?;
-                Ok(Item::Word(Collector::new(value.scope.space).copy(word, arena)?))
+                Ok(HeapItem::Word(Collector::new(value.scope.space).copy(word, arena)?))
             })?;
             root = arena.edit_adding(root, path, edit, *new_key)?.map_or(root, Place::from);
         }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::heap::arena::Arena;
 use crate::heap::block::BlockKind;
 use crate::heap::dict::integer_key;
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::identical;
 use crate::heap::path::{Path, Step};
@@ -37,8 +37,8 @@ impl<V> PathEdit<V> {
     pub(crate) fn written(
         self,
         path: &Path,
-        write: impl FnOnce(V, usize) -> Result<Item>,
-    ) -> Result<PathEdit<Item>> {
+        write: impl FnOnce(V, usize) -> Result<HeapItem>,
+    ) -> Result<PathEdit<HeapItem>> {
         let depth = path.steps().len() + usize::from(matches!(self, Self::Push(_)));
         Ok(match self {
             _ if depth > MAX_DEPTH => return Err(Error::TooDeep),
@@ -56,7 +56,7 @@ impl Arena {
         &mut self,
         root: Place,
         path: &Path,
-        change: PathEdit<Item>,
+        change: PathEdit<HeapItem>,
     ) -> Result<Option<Word>> {
         self.edit_adding(root, path, change, None)
     }
@@ -66,7 +66,7 @@ impl Arena {
         &mut self,
         root: Place,
         path: &Path,
-        change: PathEdit<Item>,
+        change: PathEdit<HeapItem>,
         new_key: Option<NewKey>,
     ) -> Result<Option<Word>> {
         path.require_single()?;
@@ -82,7 +82,7 @@ impl Arena {
         &mut self,
         place: Place,
         (path, position): (&Path, usize),
-        change: PathEdit<Item>,
+        change: PathEdit<HeapItem>,
         new_key: Option<NewKey>,
     ) -> Result<Option<Splice>> {
         let container = self.value(place);
@@ -129,7 +129,7 @@ impl Arena {
             }
             _ => return Ok(Some(splice)),
         };
-        Ok(Some(Splice::Set(Item::Word(word))))
+        Ok(Some(Splice::Set(HeapItem::Word(word))))
     }
 
     /// The same for the value that the whole path leads to.
@@ -137,7 +137,7 @@ impl Arena {
         &mut self,
         target: Place,
         path: &Path,
-        change: PathEdit<Item>,
+        change: PathEdit<HeapItem>,
     ) -> Result<Option<Splice>> {
         if self.value(target).is_invalid() {
             return Err(Fault::Malformed.into());
@@ -167,10 +167,10 @@ impl Arena {
 
     /// Whether the value at `place` is the same as `item` in every way that a program can see.
     #[inline]
-    pub(crate) fn holds(&mut self, place: Place, item: Item) -> Result<bool, Fault> {
+    pub(crate) fn holds(&mut self, place: Place, item: HeapItem) -> Result<bool, Fault> {
         match (self.value(place).item(), item) {
-            (Item::Int(old), Item::Int(new)) => return Ok(old == new),
-            (Item::F64(old), Item::F64(new)) => return Ok(old.to_bits() == new.to_bits()),
+            (HeapItem::Int(old), HeapItem::Int(new)) => return Ok(old == new),
+            (HeapItem::F64(old), HeapItem::F64(new)) => return Ok(old.to_bits() == new.to_bits()),
             _ => {}
         }
         let mark = self.mark();
@@ -185,7 +185,7 @@ impl Arena {
         &mut self,
         map: Place,
         key: i64,
-        value: Item,
+        value: HeapItem,
         new_key: Option<NewKey>,
     ) -> Result<Word, Fault> {
         let (list, len) = match self.value(map).content() {
@@ -193,8 +193,10 @@ impl Arena {
             _ => (Word::EMPTY_ARRAY, 0),
         };
         let at = 2 * new_key.map_or(len, |key| key.position.min(len));
-        let list = self
-            .splice(list, &[(at, Splice::Insert(Item::Int(key))), (at, Splice::Insert(value))])?;
+        let list = self.splice(
+            list,
+            &[(at, Splice::Insert(HeapItem::Int(key))), (at, Splice::Insert(value))],
+        )?;
         self.block_of_words(BlockKind::PAIRS, &[list])
     }
 
@@ -215,7 +217,7 @@ impl Arena {
         self.value(map).block().and_then(|block| block.word_at(0)).ok_or(Fault::Malformed)
     }
 
-    fn push(&mut self, array: Place, item: Item, path: &Path) -> Result<Item> {
+    fn push(&mut self, array: Place, item: HeapItem, path: &Path) -> Result<HeapItem> {
         let array = self.value(if is_nothing(array) { Word::EMPTY_ARRAY.into() } else { array });
         let Some(len) = array.as_array().map(|array| array.len()) else {
             return Err(refusal(
@@ -224,7 +226,7 @@ impl Arena {
                 &format!("is {}, not an array", array.type_name()),
             ));
         };
-        Ok(Item::Word(self.splice(array.place.word(), &[(len, Splice::Insert(item))])?))
+        Ok(HeapItem::Word(self.splice(array.place.word(), &[(len, Splice::Insert(item))])?))
     }
 }
 

@@ -44,7 +44,9 @@ impl JsonReader<'_> {
             return Err(self.expected(&format!("an array at `{path}`")));
         }
         let result = elements(self)?;
-        path.steps().rev().try_for_each(|step| self.leave(step))?;
+        for step in path.steps().rev() {
+            self.leave(step)?;
+        }
         Ok(result)
     }
 

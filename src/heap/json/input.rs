@@ -104,7 +104,8 @@ impl<'r> Input<'r> {
     }
 
     fn end_with(&mut self, failure: Option<Error>) -> bool {
-        (self.has_ended, self.failure) = (true, failure);
+        self.has_ended = true;
+        self.failure = failure;
         false
     }
 
@@ -124,7 +125,7 @@ impl<'r> Input<'r> {
     }
 
     /// Lets `read` take something from the text that is at hand, and say how long it was.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_with<T>(
         &mut self,
         read: impl FnOnce(&[u8]) -> Option<(T, usize)>,

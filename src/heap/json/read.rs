@@ -14,7 +14,7 @@ use super::number::plain_number;
 use super::special::Special;
 use crate::error::{Error, Result};
 use crate::heap::builder::{Builder, Source};
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::fault::MAX_ENTRY_BYTES;
 use crate::heap::word::Word;
 use crate::model::{SerdeError, Strength};
@@ -57,12 +57,9 @@ impl Source for &mut JsonReader<'_> {
         let built = match std::mem::take(&mut self.opened) {
             Opened::Nothing => self.value(builder),
             Opened::Dict => self.typed_dict(builder),
-            Opened::Label => {
-                self.value(builder).and_then(|()| match self.eat(b'}') && self.eat(b'}') {
-                    true => Ok(()),
-                    false => Err(self.unexpected("`}`")),
-                })
-            }
+            Opened::Label => self.value(builder).and_then(|()| {
+                if self.eat(b'}') && self.eat(b'}') { Ok(()) } else { Err(self.unexpected("`}`")) }
+            }),
         };
         built.map_err(|error| self.locate(error).into())
     }
@@ -245,13 +242,13 @@ impl<'r> JsonReader<'r> {
     }
 
     /// Reads from an opening bracket to `close`.
-    #[inline(always)]
+    #[inline]
     fn sequence(&mut self, close: u8, element: impl FnMut(&mut Self) -> Parsed) -> Parsed {
         self.input.take_next();
         self.rest_of_sequence(close, element)
     }
 
-    #[inline(always)]
+    #[inline]
     fn rest_of_sequence(
         &mut self,
         close: u8,
@@ -395,7 +392,7 @@ impl<'r> JsonReader<'r> {
                 "this number is too large for a 64-bit float, whose limit is 1.8e308",
             ));
         }
-        builder.push(Item::F64(x));
+        builder.push(HeapItem::F64(x));
         Ok(())
     }
 
@@ -407,12 +404,13 @@ impl<'r> JsonReader<'r> {
             len += 1;
             len > LONGEST_SHOWN || !byte.is_ascii_alphanumeric()
         });
-        builder.push(Item::Word(match self.input.end_token() {
+        builder.push(HeapItem::Word(match self.input.end_token() {
             b"null" => Word::NULL,
             b"true" => Word::bool(true),
             b"false" => Word::bool(false),
             other => {
-                let (len, other) = (other.len(), other.escape_ascii());
+                let len = other.len();
+                let other = other.escape_ascii();
                 let error =
                     syntax(format_args!("expected a value, found `{other}`, which is not JSON"));
                 self.input.back_up(len);
@@ -424,7 +422,8 @@ impl<'r> JsonReader<'r> {
 
     /// Reads from just inside a dict that may be the form of a value that JSON lacks.
     fn typed_dict(&mut self, builder: &mut Builder<'_>) -> Parsed {
-        let (mut dict, mut is_special) = (None, false);
+        let mut dict = None;
+        let mut is_special = false;
         self.rest_of_sequence(b'}', |this| {
             let special = this.key(|key| match Special::of_key(key) {
                 Some((special, 1)) if dict.is_none() && !is_special => Ok(Some(special)),
@@ -480,7 +479,7 @@ impl<'r> JsonReader<'r> {
     /// Reads how many `Some`s are around a null.
     fn null_inside_somes(&mut self, builder: &mut Builder<'_>) -> Parsed {
         let depth = self.number_text()?.0.parse().map_err(|_| syntax("expected 0 to 255"))?;
-        builder.push(Item::Word(Word::null_inside(depth)));
+        builder.push(HeapItem::Word(Word::null_inside(depth)));
         Ok(())
     }
 
@@ -505,13 +504,17 @@ fn float(special: Special, text: &str, builder: &mut Builder<'_>) -> Parsed {
     let in_range = |is_infinite: bool| is_infinite == text.ends_with("Infinity");
     let item = match (special, text.strip_prefix("0x")) {
         (Special::F32, Some(bits)) => {
-            u32::from_str_radix(bits, 16).ok().map(f32::from_bits).map(Item::F32)
+            u32::from_str_radix(bits, 16).ok().map(f32::from_bits).map(HeapItem::F32)
         }
         (Special::F32, None) => {
-            text.parse().ok().filter(|x: &f32| in_range(x.is_infinite())).map(Item::F32)
+            text.parse().ok().filter(|x: &f32| in_range(x.is_infinite())).map(HeapItem::F32)
         }
-        (_, Some(bits)) => u64::from_str_radix(bits, 16).ok().map(f64::from_bits).map(Item::F64),
-        (_, None) => text.parse().ok().filter(|x: &f64| in_range(x.is_infinite())).map(Item::F64),
+        (_, Some(bits)) => {
+            u64::from_str_radix(bits, 16).ok().map(f64::from_bits).map(HeapItem::F64)
+        }
+        (_, None) => {
+            text.parse().ok().filter(|x: &f64| in_range(x.is_infinite())).map(HeapItem::F64)
+        }
     };
     builder.push(item.ok_or_else(|| syntax(format_args!("expected an {}", special.name())))?);
     Ok(())

@@ -7,7 +7,7 @@ use serde::forward_to_deserialize_any;
 use crate::error::Result;
 use crate::heap::array::{Array, Elements};
 use crate::heap::dict::{Dict, Fields};
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
 use crate::heap::value::{Content, Value};
@@ -92,7 +92,8 @@ impl<'c, 'h> Decoder<'c, 'h> {
             Sequence { inside: self.inside(array.len())?, elements: array.iter(), index: 0 };
         let decoded = visitor.visit_seq(&mut access)?;
         if access.elements.len() > 0 {
-            let (expected, found) = (access.index, array.len());
+            let expected = access.index;
+            let found = array.len();
             return Err(SerdeError::custom(format_args!(
                 "expected {expected} elements, found {found}"
             )));
@@ -224,9 +225,9 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     #[inline]
     fn deserialize_f64<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
         match self.value.item() {
-            Item::F32(x) => visitor.visit_f32(x),
-            Item::Int(n) => visitor.visit_i64(n),
-            Item::F64(x) => visitor.visit_f64(x),
+            HeapItem::F32(x) => visitor.visit_f32(x),
+            HeapItem::Int(n) => visitor.visit_i64(n),
+            HeapItem::F64(x) => visitor.visit_f64(x),
             _ if let Some(x) = self.value.as_f64().filter(|x| x.is_finite()) => {
                 visitor.visit_f64(x)
             }
@@ -414,14 +415,15 @@ struct Record<'c, 'h> {
 impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
     type Error = SerdeError;
 
-    #[inline(always)]
+    #[inline]
     fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         let Some((key, value)) = self.fields.next() else { return Ok(None) };
-        (self.key, self.inside.value) = (key, value);
+        self.key = key;
+        self.inside.value = value;
         seed.deserialize(KeyDecoder(key)).map(Some)
     }
 
-    #[inline(always)]
+    #[inline]
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
         let decoded = seed.deserialize(self.inside);
         decoded.map_err(|error| within(error, Step::Key(self.key)))

@@ -4,7 +4,7 @@ use serde::ser::{self, Serialize};
 
 use super::scalar::{Scalar, with_scalar};
 use crate::heap::builder::{Builder, DictForm, OpenArray, OpenDict, Source};
-use crate::heap::element::Item;
+use crate::heap::element::HeapItem;
 use crate::heap::json::RawText;
 use crate::heap::word::Word;
 use crate::model::{Marked, Marker, SerdeError};
@@ -34,7 +34,7 @@ impl<'b, 'a> Encoder<'b, 'a> {
     }
 
     #[inline]
-    fn item(self, item: Item) -> Encoded {
+    fn item(self, item: HeapItem) -> Encoded {
         self.builder.push(item);
         Ok(())
     }
@@ -63,7 +63,7 @@ macro_rules! integers {
         #[inline]
         fn $method(self, n: $type) -> Encoded {
             match i64::try_from(n) {
-                Ok(n) => self.item(Item::Int(n)),
+                Ok(n) => self.item(HeapItem::Int(n)),
                 Err(_) => self.builder.number(itoa::Buffer::new().format(n)),
             }
         }
@@ -89,17 +89,17 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Encoded {
-        self.item(Item::Word(Word::bool(value)))
+        self.item(HeapItem::Word(Word::bool(value)))
     }
 
     #[inline]
     fn serialize_f32(self, x: f32) -> Encoded {
-        self.item(Item::F32(x))
+        self.item(HeapItem::F32(x))
     }
 
     #[inline]
     fn serialize_f64(self, x: f64) -> Encoded {
-        self.item(Item::F64(x))
+        self.item(HeapItem::F64(x))
     }
 
     fn serialize_char(self, character: char) -> Encoded {
@@ -127,7 +127,7 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
 
     #[inline]
     fn serialize_none(self) -> Encoded {
-        self.item(Item::NULL)
+        self.item(HeapItem::NULL)
     }
 
     #[inline]
@@ -285,7 +285,7 @@ macro_rules! structs {
             type Ok = ();
             type Error = SerdeError;
 
-            #[inline(always)]
+            #[inline]
             fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
                 let marker = match self.form {
                     Form::Dict(..) => self.builder.key(key).map(|()| None)?,

@@ -5,7 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::origin::{KnownNames, Origin, Part};
+use super::origin::{KnownNames, ReadFrom, WrittenPart};
 use super::refusal::Cause;
 use super::{Merging, Written};
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ const MAX_COMPARED: usize = 16;
 pub(super) fn merged(
     merging: &Merging<'_>,
     names: &KnownNames,
-    root: &Origin<'_>,
+    root: &ReadFrom<'_>,
     after: &Written,
 ) -> Result<Detached> {
     let element_keys = (merging.element_keys)().into_iter().collect();
@@ -55,22 +55,22 @@ pub(super) fn merged(
 struct Merge<'m, 'v> {
     merging: &'m Merging<'m>,
     names: &'m KnownNames,
-    root: &'m Origin<'v>,
+    root: &'m ReadFrom<'v>,
     after: &'m Written,
     element_keys: HashMap<Word, String>,
     /// By the fingerprint of what the type wrote, the parts that have left their places.
-    movable: HashMap<u64, Vec<&'m Origin<'v>>>,
+    movable: HashMap<u64, Vec<&'m ReadFrom<'v>>>,
     seen: Seen<'m, 'v>,
 }
 
 /// What one pass has met. It is noted only in a value that has unknown data.
 #[derive(Default)]
 struct Seen<'m, 'v> {
-    departed: Vec<&'m Origin<'v>>,
+    departed: Vec<&'m ReadFrom<'v>>,
     /// The parts of those that have turned up elsewhere.
     moved: HashSet<Location>,
     /// The structs that have changed under their keys, each with what it has become.
-    changed: Vec<(&'m Origin<'v>, Value<'m>)>,
+    changed: Vec<(&'m ReadFrom<'v>, Value<'m>)>,
     /// The types and the fingerprints of the structs that are new in their places.
     new_types: HashSet<Option<DictForm>>,
     new_structs: HashSet<u64>,
@@ -81,9 +81,9 @@ struct Seen<'m, 'v> {
 enum Piece<'m, 'v> {
     Stored(Value<'v>),
     /// A stored part, and what it has become.
-    Changed(&'m Origin<'v>, Value<'m>),
+    Changed(&'m ReadFrom<'v>, Value<'m>),
     /// A value that is new in its place, and perhaps a known one that it is much like.
-    New(Value<'m>, Option<&'m Origin<'v>>),
+    New(Value<'m>, Option<&'m ReadFrom<'v>>),
 }
 
 impl Source for &mut Merge<'_, '_> {
@@ -93,7 +93,7 @@ impl Source for &mut Merge<'_, '_> {
 }
 
 impl<'m, 'v: 'm> Merge<'m, 'v> {
-    fn refusal(&self, origin: &Origin<'_>, cause: Cause) -> Error {
+    fn refusal(&self, origin: &ReadFrom<'_>, cause: Cause) -> Error {
         cause.of_part(self.merging.before.value(), origin.before)
     }
 
@@ -109,7 +109,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     fn changed(
         &mut self,
         builder: &mut Builder<'_>,
-        origin: &'m Origin<'v>,
+        origin: &'m ReadFrom<'v>,
         after: Value<'m>,
     ) -> Built {
         let is_unchanged = identical(origin.before, after);
@@ -150,7 +150,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     fn replaced(
         &mut self,
         builder: &mut Builder<'_>,
-        origin: &'m Origin<'v>,
+        origin: &'m ReadFrom<'v>,
         after: Value<'m>,
     ) -> Built {
         let is_cleared =
@@ -164,7 +164,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         self.new_value(builder, after, None)
     }
 
-    fn depart(&mut self, origin: &'m Origin<'v>) {
+    fn depart(&mut self, origin: &'m ReadFrom<'v>) {
         if self.root.has_unknown && Kind::of(origin.before) != Kind::Scalar {
             self.seen.departed.push(origin);
         }
@@ -175,7 +175,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         &mut self,
         builder: &mut Builder<'_>,
         after: Value<'m>,
-        similar: Option<&'m Origin<'v>>,
+        similar: Option<&'m ReadFrom<'v>>,
     ) -> Built {
         let has_parts = Kind::of(after) != Kind::Scalar && after.as_bytes().is_none();
         if has_parts && self.root.has_unknown {
@@ -206,8 +206,8 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     fn keyed(
         &mut self,
         builder: &mut Builder<'_>,
-        origin: &'m Origin<'v>,
-        parts: &'m [Part<'v>],
+        origin: &'m ReadFrom<'v>,
+        parts: &'m [WrittenPart<'v>],
         after: Value<'m>,
     ) -> Built {
         let stored = Vec::from_iter(members(origin.stored));
@@ -264,16 +264,19 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     fn array(
         &mut self,
         builder: &mut Builder<'_>,
-        origin: &'m Origin<'v>,
-        parts: &'m [Part<'v>],
+        origin: &'m ReadFrom<'v>,
+        parts: &'m [WrittenPart<'v>],
         after: Value<'m>,
     ) -> Built {
         let news = Vec::from_iter(members(after).map(|member| member.value));
         // An element that may be paired with the wrong stored one is kept whole, so that reading back shows a mistake.
         let is_doubtful = origin.has_unknown && !origin.is_certain;
-        let kept = |origin: &'m Origin<'v>, new| match is_doubtful && !origin.stored.is_missing() {
-            true => Piece::Stored(origin.stored),
-            false => Piece::Changed(origin, new),
+        let kept = |origin: &'m ReadFrom<'v>, new| {
+            if is_doubtful && !origin.stored.is_missing() {
+                Piece::Stored(origin.stored)
+            } else {
+                Piece::Changed(origin, new)
+            }
         };
         if identical(origin.before, after) {
             // A set may be stored in another order, and with repeats.
@@ -362,7 +365,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     }
 
     /// A struct moves whole or not at all, but the members of a collection can each go their own way.
-    fn add_movable(&mut self, origin: &'m Origin<'v>) {
+    fn add_movable(&mut self, origin: &'m ReadFrom<'v>) {
         self.movable.entry(fingerprint(origin.before)).or_default().push(origin);
         if Kind::of(origin.before) == Kind::Array
             || self.merging.before.form_of(origin.before) == Some(DictForm::Map)
@@ -374,7 +377,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     }
 
     /// Unknown data that has not turned up again was removed, unless a new struct of its type may stand for it.
-    fn refuse_if_replaced(&self, origin: &Origin<'_>) -> Result<()> {
+    fn refuse_if_replaced(&self, origin: &ReadFrom<'_>) -> Result<()> {
         if !origin.has_unknown || self.seen.moved.contains(&Location::of(origin.before)) {
             return Ok(());
         }
@@ -416,10 +419,10 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
 
 /// Among elements that look the same, one with unknown data that `kept_count` new elements could not tell from the rest.
 fn ambiguous_twin<'o, 'v>(
-    parts: &'o [Part<'v>],
+    parts: &'o [WrittenPart<'v>],
     twins: &[usize],
     kept_count: usize,
-) -> Option<&'o Origin<'v>> {
+) -> Option<&'o ReadFrom<'v>> {
     let mut origins = twins.iter().map(|&position| &parts[position].origin);
     let unknown = origins.clone().find(|origin| origin.has_unknown)?;
     let are_all_alike = origins.all(|origin| identical(origin.stored, unknown.stored));
@@ -428,10 +431,10 @@ fn ambiguous_twin<'o, 'v>(
 
 /// Takes the element that has the most members in common with `new`.
 fn most_similar<'o, 'v>(
-    known: &mut std::collections::VecDeque<&'o Origin<'v>>,
+    known: &mut std::collections::VecDeque<&'o ReadFrom<'v>>,
     new: Value<'_>,
-) -> Option<&'o Origin<'v>> {
-    let in_common = |origin: &Origin<'_>| {
+) -> Option<&'o ReadFrom<'v>> {
+    let in_common = |origin: &ReadFrom<'_>| {
         members(origin.before)
             .zip(members(new))
             .filter(|(was, is)| identical(was.value, is.value))

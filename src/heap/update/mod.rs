@@ -19,7 +19,7 @@ mod origin;
 mod refusal;
 mod written;
 
-use self::origin::{KnownNames, Origin};
+use self::origin::{KnownNames, ReadFrom};
 use self::refusal::Cause;
 pub(crate) use self::written::Written;
 use super::diff::compare::first_difference;
@@ -50,7 +50,7 @@ impl Merging<'_> {
             // The type has not read all of it.
             self.stored.validate()?;
             let names = KnownNames::of(self)?;
-            let origin = Origin::of(self, &names)?;
+            let origin = ReadFrom::of(self, &names)?;
             let merged = merge::merged(self, &names, &origin, &after)?;
             match self.require_read_back(merged.value(), after.value()) {
                 // A stored spelling can read differently beside a new value, and no spelling is worth a refusal.

@@ -20,11 +20,11 @@ const MAX_DEPTH: usize = 128;
 const MAX_ALIAS_QUESTIONS: usize = 64;
 
 /// A part of what the type wrote before the change, with the stored part that it came from.
-pub(super) struct Origin<'v> {
+pub(super) struct ReadFrom<'v> {
     pub(super) stored: Value<'v>,
     pub(super) before: Value<'v>,
     /// The members of `before`, if the two are containers of one sort.
-    pub(super) parts: Option<Vec<Part<'v>>>,
+    pub(super) parts: Option<Vec<WrittenPart<'v>>>,
     /// The positions of the stored members that nothing was written for.
     pub(super) unwritten: Vec<usize>,
     /// Whether the stored part itself holds unknown data, and whether any part of it does.
@@ -34,12 +34,12 @@ pub(super) struct Origin<'v> {
     pub(super) is_certain: bool,
 }
 
-pub(super) struct Part<'v> {
+pub(super) struct WrittenPart<'v> {
     pub(super) key: Key<'v>,
     /// `None` for a default, which is not stored.
     pub(super) position: Option<usize>,
     pub(super) is_renamed: bool,
-    pub(super) origin: Origin<'v>,
+    pub(super) origin: ReadFrom<'v>,
 }
 
 /// What the type has shown of its names. Serde shows none of a value that it buffers, as for `flatten`.
@@ -118,7 +118,7 @@ impl Serialize for WithField<'_> {
     }
 }
 
-impl<'v> Origin<'v> {
+impl<'v> ReadFrom<'v> {
     pub(super) fn of(merging: &Merging<'v>, names: &KnownNames) -> Result<Self> {
         let pairing = Pairing { merging, names, reads_before: OnceCell::new() };
         pairing.origin(merging.stored, merging.before.value(), 0)
@@ -145,14 +145,14 @@ struct Pairing<'p, 'v> {
 }
 
 impl<'v> Pairing<'_, 'v> {
-    fn origin(&self, stored: Value<'v>, before: Value<'v>, depth: usize) -> Result<Origin<'v>> {
+    fn origin(&self, stored: Value<'v>, before: Value<'v>, depth: usize) -> Result<ReadFrom<'v>> {
         let is_array = Kind::of(stored) == Kind::Array && Kind::of(before) == Kind::Array;
         let has_keys = Kind::of(stored).has_keys() && Kind::of(before).has_keys();
         let is_bytes = stored.as_bytes().is_some() && before.as_bytes().is_some();
         if depth >= MAX_DEPTH {
-            return Ok(Origin::whole(stored, before, !identical(stored, before)));
+            return Ok(ReadFrom::whole(stored, before, !identical(stored, before)));
         } else if is_bytes || !(is_array || has_keys) {
-            return Ok(Origin::whole(stored, before, self.has_unread_names(stored)));
+            return Ok(ReadFrom::whole(stored, before, self.has_unread_names(stored)));
         }
         let own = Vec::from_iter(members(stored));
         let written = Vec::from_iter(members(before));
@@ -184,15 +184,15 @@ impl<'v> Pairing<'_, 'v> {
             let from = position.map(|position| own[position]);
             let origin = match from {
                 Some(from) => self.origin(from.value, value, depth + 1)?,
-                None => Origin::whole(Value::MISSING, value, false),
+                None => ReadFrom::whole(Value::MISSING, value, false),
             };
             holds_unknown |= !is_array && origin.holds_unknown && Kind::of(value) == Kind::Scalar;
             let is_renamed =
                 form != Some(DictForm::Map) && from.is_some_and(|from| !from.key.is(key));
-            parts.push(Part { key, position, is_renamed, origin });
+            parts.push(WrittenPart { key, position, is_renamed, origin });
         }
         let has_unknown = holds_unknown || parts.iter().any(|part| part.origin.has_unknown);
-        Ok(Origin {
+        Ok(ReadFrom {
             stored,
             before,
             parts: Some(parts),

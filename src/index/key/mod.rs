@@ -99,8 +99,13 @@ pub(crate) fn write_text(text: &str, out: &mut Vec<u8>) {
     if text.bytes().fold(true, |is_plain, byte| is_plain & (byte > 1)) {
         out.extend_from_slice(text.as_bytes());
     } else {
-        text.bytes()
-            .for_each(|byte| if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) });
+        for byte in text.bytes() {
+            if byte > 1 {
+                out.push(byte)
+            } else {
+                out.extend([1, byte + 1])
+            };
+        }
     }
     out.push(END);
 }
@@ -158,7 +163,9 @@ fn write_sized(n: u64, out: &mut Vec<u8>) -> u8 {
 
 #[inline]
 pub(crate) fn invert(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+    for byte in bytes.iter_mut() {
+        *byte = !*byte;
+    }
 }
 
 /// The first bytes of the least and the greatest key of the same type as `key`. `None` if nothing
@@ -227,7 +234,8 @@ impl<'k> Posting<'k> {
     #[inline]
     pub(crate) fn split(bytes: &'k [u8]) -> Result<Self, Fault> {
         let (&lens, rest) = bytes.split_last().ok_or(Fault::Malformed)?;
-        let (id_len, payload_len) = (usize::from(lens & 0xF), usize::from(lens >> 4));
+        let id_len = usize::from(lens & 0xF);
+        let payload_len = usize::from(lens >> 4);
         let key_len = rest.len().checked_sub(1 + id_len + payload_len).ok_or(Fault::Malformed)?;
         let (id, payload) = rest[key_len + 1..].split_at(id_len);
         Ok(Self { key: &rest[..key_len], id: read_number(id), payload })

@@ -87,8 +87,9 @@ pub(super) fn write_text(text: &str, out: &mut Vec<u8>) {
         - all().rev().take_while(|&digit| digit == 0).count();
     // How many of the significant digits come before the point. Below 0.1 it is negative.
     let point = number.whole.len() as i64 - zeros as i64 + i64::from(number.exponent);
-    let (digits, whole_len, start) =
-        (all().skip(zeros).take(len), point.max(0) as usize, out.len());
+    let digits = all().skip(zeros).take(len);
+    let whole_len = point.max(0) as usize;
+    let start = out.len();
 
     let mut whole = digits.clone().chain(std::iter::repeat(0)).take(whole_len);
     match whole.try_fold(0_u64, |whole, digit| whole.checked_mul(10)?.checked_add(digit.into())) {

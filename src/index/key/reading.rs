@@ -80,7 +80,8 @@ fn rank_of(text: &str, names: &[String], collation: Collation) -> Option<usize> 
 
 /// Puts its length before each run of digits, and its leading zeros after it, so that it sorts as a number.
 fn with_lengths(text: &str) -> String {
-    let (mut sortable, mut rest) = (String::with_capacity(text.len() + 8), text);
+    let mut sortable = String::with_capacity(text.len() + 8);
+    let mut rest = text;
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         let after = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit());
         let digits = &rest[start..rest.len() - after.len()];
@@ -103,9 +104,8 @@ fn sortable_version(text: &str) -> Option<String> {
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     // Numbers come before words, and `!` before any character of an identifier.
     let identifiers = |list: &str| -> String {
-        let sortable = |part| match is_number(part) {
-            true => format!("!0{}", with_lengths(part)),
-            false => format!("!1{part}"),
+        let sortable = |part| {
+            if is_number(part) { format!("!0{}", with_lengths(part)) } else { format!("!1{part}") }
         };
         list.split('.').map(sortable).collect()
     };

@@ -43,11 +43,13 @@ pub(crate) fn restore_into(
     let mut lines = Lines { reader: JsonReader::new(archive, Dialect::Typed), count: 0 };
     let header = lines.header()?;
     let page_size = lines.number(&header, "page_size")?.try_into().unwrap_or(u32::MAX);
-    let last_snapshot =
-        lines.field(&header, "last_snapshot", |commit| match commit.is_missing() {
-            true => Some(0),
-            false => commit.as_u64().filter(|&commit| commit < MAX_COMMIT),
-        })?;
+    let last_snapshot = lines.field(&header, "last_snapshot", |commit| {
+        if commit.is_missing() {
+            Some(0)
+        } else {
+            commit.as_u64().filter(|&commit| commit < MAX_COMMIT)
+        }
+    })?;
     let next_soup = next_soup(&mut lines, &header)?;
     // Snapshots keep their numbers, so the store's must not start again.
     let options =
@@ -128,7 +130,8 @@ impl Restorer<'_> {
     /// In a later state the soup may be there already, and may take the name of one whose line is yet to come.
     fn soup(&mut self, head: &Head, is_first_state: bool) -> Result<()> {
         let next_record = self.loader.writing().engine().next_id(CATALOG)?;
-        let (lines, catalog) = (&mut self.lines, self.loader.objects().catalog());
+        let lines = &mut self.lines;
+        let catalog = self.loader.objects().catalog();
         let name = lines.field(head, "soup", |name| {
             name.as_str().filter(|name| !is_first_state || catalog.number_named(name).is_none())
         })?;
@@ -214,11 +217,10 @@ impl Restorer<'_> {
             }
             _ => writing.write(writing.target(name.parse::<Ref>()?)?, Remove)?,
         };
-        match was_there {
-            true => Ok(()),
-            false => {
-                Err(self.lines.reader.error("it removes something that the archive has not added"))
-            }
+        if was_there {
+            Ok(())
+        } else {
+            Err(self.lines.reader.error("it removes something that the archive has not added"))
         }
     }
 
@@ -237,7 +239,8 @@ impl Restorer<'_> {
     fn value(&mut self, head: &Head) -> Result<()> {
         let name = self.lines.field(head, head.kind(), Value::as_str)?;
         if head.kind() == "root" {
-            let (path, set) = (heap::Path::new().key(name), PathEdit::Set(&mut self.lines.reader));
+            let path = heap::Path::new().key(name);
+            let set = PathEdit::Set(&mut self.lines.reader);
             return self.loader.writing().write((ROOTS, ROOTS_ID), AtPath(&path, set)).map(drop);
         }
         if head.kind() == "info" {
@@ -246,9 +249,12 @@ impl Restorer<'_> {
         }
         let (soup, id) = self.new_object(head)?;
         let is_timed = self.loader.objects().catalog().keeps_times(soup);
-        let micros = self.lines.field(head, "modified", |time| match time.is_missing() {
-            true => Some(None),
-            false => time.as_i64().filter(|_| is_timed).map(Some),
+        let micros = self.lines.field(head, "modified", |time| {
+            if time.is_missing() {
+                Some(None)
+            } else {
+                time.as_i64().filter(|_| is_timed).map(Some)
+            }
         })?;
         let restored = Restored { body: &mut self.lines.reader, micros };
         self.loader.writing().write((soup, id), restored).map(drop)
@@ -257,8 +263,8 @@ impl Restorer<'_> {
     fn long_blob(&mut self, head: &Head) -> Result<()> {
         let (soup, id) = self.new_object(head)?;
         self.lines.field(head, "blob", |_| (soup == SoupNumber::LOOSE).then_some(()))?;
-        let (mut left, mut staged) =
-            (self.lines.number(head, "bytes")?, self.loader.writing().engine().stage_blob());
+        let mut left = self.lines.number(head, "bytes")?;
+        let mut staged = self.loader.writing().engine().stage_blob();
         while left > 0 {
             let line = self.lines.head()?;
             let piece = self.lines.field(&line, "piece", |piece| {
@@ -271,7 +277,8 @@ impl Restorer<'_> {
     }
 
     fn finish(&mut self, end: &Head) -> Result<()> {
-        let (counted, found) = (self.lines.number(end, "end")?, self.lines.count - 1);
+        let counted = self.lines.number(end, "end")?;
+        let found = self.lines.count - 1;
         if counted != found {
             return Err(self.lines.reader.error(format_args!(
                 "the archive had {counted} lines before this one, and has {found}"
@@ -292,7 +299,9 @@ impl Restorer<'_> {
         self.loader.end_objects()?;
         for (soup, Declared { indexes, description }) in std::mem::take(&mut self.unfinished) {
             self.loader.describe(soup, description)?;
-            indexes.into_iter().try_for_each(|index| self.loader.add_index(soup, index))?;
+            for index in indexes {
+                self.loader.add_index(soup, index)?;
+            }
         }
         Ok(())
     }

@@ -19,8 +19,8 @@ pub(crate) fn write_archive(store: &Objects, page_size: u32, out: &mut dyn Write
     store.verify_all_afresh()?;
     let snapshots = store.snapshots();
     let state = |place: usize| match snapshots.get(place) {
-        Some(snapshot) => State::of(store.snapshot(&snapshot.name)?),
-        None => State::of(store.clone()),
+        Some(snapshot) => ArchivedState::of(store.snapshot(&snapshot.name)?),
+        None => ArchivedState::of(store.clone()),
     };
     let mut writer = ArchiveWriter { out: BufWriter::new(out), lines: 0 };
     let mut last = state(0)?;
@@ -40,12 +40,12 @@ pub(crate) fn write_archive(store: &Objects, page_size: u32, out: &mut dyn Write
 }
 
 /// A state of the store, and which of its loose objects are reachable.
-struct State {
+struct ArchivedState {
     objects: Objects,
     marks: Marks,
 }
 
-impl State {
+impl ArchivedState {
     fn of(objects: Objects) -> Result<Self> {
         let marks = Marks::of(&objects)?;
         Ok(Self { objects, marks })
@@ -116,7 +116,10 @@ impl ArchiveWriter<'_> {
         self.line(head, None)
     }
 
-    fn first_state(&mut self, State { objects: store, marks }: &State) -> Result<()> {
+    fn first_state(
+        &mut self,
+        ArchivedState { objects: store, marks }: &ArchivedState,
+    ) -> Result<()> {
         for soup in store.catalog().soups() {
             self.line(soup_line(store, soup.number)?, None)?;
         }
@@ -135,7 +138,7 @@ impl ArchiveWriter<'_> {
         })
     }
 
-    fn later_state(&mut self, old: &State, new: &State) -> Result<()> {
+    fn later_state(&mut self, old: &ArchivedState, new: &ArchivedState) -> Result<()> {
         let store = &new.objects;
         let mut head = value!({});
         add_next_ids(&mut head, store)?;
@@ -202,7 +205,12 @@ impl ArchiveWriter<'_> {
 
     /// An object that has changed is removed and added again. All removals come first, so that entries can
     /// exchange their unique keys.
-    fn changed_objects(&mut self, old: &State, new: &State, soup: SoupNumber) -> Result<()> {
+    fn changed_objects(
+        &mut self,
+        old: &ArchivedState,
+        new: &ArchivedState,
+        soup: SoupNumber,
+    ) -> Result<()> {
         let ids = new.ids_unlike(old, soup)?;
         old.objects.for_each(&ids, |objects, &id| match old.archived(objects, (soup, id))? {
             Some(_) => self

@@ -36,7 +36,7 @@ pub(crate) fn check(
     store: &Objects,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<CheckReport> {
-    let mut checker = Checker::new(store);
+    let mut checker = StoreChecker::new(store);
     checker.report.problems.extend(pager.check()?.into_iter().map(Problem::about_no_object));
     checker.report.dropped_commit = pager.dropped_commit().map(|number| number.0);
     let infos = page_infos(store);
@@ -63,7 +63,7 @@ fn check_snapshots(store: &Objects, report: &mut CheckReport) {
         let problems = match store.snapshot(&name) {
             Err(error) => vec![Problem::about_no_object(error.to_string())],
             Ok(snapshot) => {
-                let mut checker = Checker::new(&snapshot);
+                let mut checker = StoreChecker::new(&snapshot);
                 let pages = page_infos(&snapshot).into_iter().zip(snapshot.directory().iter());
                 for (info, page) in pages.filter(|(_, page)| is_new(page)) {
                     checker.page(&info, page);
@@ -78,7 +78,7 @@ fn check_snapshots(store: &Objects, report: &mut CheckReport) {
     }
 }
 
-struct Checker<'v> {
+struct StoreChecker<'v> {
     store: &'v Objects,
     report: CheckReport,
     /// `None` where damage hides it.
@@ -87,15 +87,18 @@ struct Checker<'v> {
     blobs: BTreeMap<u64, Id>,
 }
 
-impl<'v> Checker<'v> {
+impl<'v> StoreChecker<'v> {
     fn new(store: &'v Objects) -> Self {
-        let (report, next_ids, blobs) = Default::default();
+        let report = Default::default();
+        let next_ids = Default::default();
+        let blobs = Default::default();
         Self { store, report, next_ids, blobs }
     }
 
     fn page(&mut self, info: &PageInfo, page: &Page) {
         const BAD_CHECKSUM: &str = "its bytes do not match their checksum";
-        let (store, reader) = (self.store, page.reader());
+        let store = self.store;
+        let reader = page.reader();
         let damaged = reader.recheck();
         let mut found: Vec<(IdRanges, String)> = Vec::new();
         let soup = match (PageKind::of(page.owner()), info.ids.clone()) {
@@ -124,10 +127,9 @@ impl<'v> Checker<'v> {
                     .get(&piece_key(page).0)
                     .filter(|_| info.owner == PageOwner::Blob)
                     .copied();
-                found.extend(
-                    (!damaged.is_empty())
-                        .then(|| (IdRanges::from_iter(holder), BAD_CHECKSUM.into())),
-                );
+                if !damaged.is_empty() {
+                    found.push((IdRanges::from_iter(holder), BAD_CHECKSUM.into()));
+                }
                 SoupNumber::LOOSE
             }
         };
@@ -209,7 +211,9 @@ impl<'v> Checker<'v> {
         let Ok(problems) = audited else {
             return vec![(ids.into(), "its object table is malformed".into())];
         };
-        problems.into_iter().for_each(|(id, cause)| by_cause.entry(cause).or_default().extend(id));
+        for (id, cause) in problems {
+            by_cause.entry(cause).or_default().extend(id);
+        }
         by_cause
             .into_iter()
             .map(|(cause, ids)| (IdRanges::from_iter(ids), cause.to_string()))

@@ -46,9 +46,11 @@ pub(super) fn check_index(
 
 /// Compares sums of hashes, so that it reads both the soup and the index in their own order.
 fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<bool> {
-    let (hasher, mut keys) = (RandomState::new(), KeyList::default());
+    let hasher = RandomState::new();
+    let mut keys = KeyList::default();
     let hash = |key: &[u8], id: Id, payload: &[u8]| Wrapping(hasher.hash_one((key, id, payload)));
-    let (mut sum, mut total_length) = (Wrapping(0), 0);
+    let mut sum = Wrapping(0);
+    let mut total_length = 0;
     store.for_each_entry(soup, |entry| {
         keys.fill(index, entry.subject())?;
         for key in keys.iter() {
@@ -76,12 +78,16 @@ fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Resu
 
 /// The ids that lack one of their keys in the index, or are there under another.
 fn misindexed_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Vec<Id>> {
-    let (indexes, mut keys, mut ids) = (Indexes::default(), KeyList::default(), Vec::new());
+    let indexes = Indexes::default();
+    let mut keys = KeyList::default();
+    let mut ids = Vec::new();
     store.for_each_entry(soup, |entry| {
         keys.fill(index, entry.subject())?;
         for key in keys.iter() {
             let stored = indexes.payload(store, index, key.bytes, entry.id())?;
-            ids.extend(stored.is_none_or(|own| own != key.payload).then(|| entry.id()));
+            if stored.is_none_or(|own| own != key.payload) {
+                ids.push(entry.id());
+            }
         }
         Ok(())
     })?;
@@ -91,7 +97,9 @@ fn misindexed_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Ve
                 Some(entry) => keys.fill(index, entry.subject())?,
                 None => keys.clear(),
             }
-            ids.extend((key != [TOTAL_LENGTH] && !keys.contains(key, payload)).then_some(id));
+            if key != [TOTAL_LENGTH] && !keys.contains(key, payload) {
+                ids.push(id);
+            }
             Ok(false)
         },
     )?;

@@ -110,7 +110,9 @@ impl From<RangeInclusive<Id>> for IdRanges {
 impl FromIterator<Id> for IdRanges {
     fn from_iter<I: IntoIterator<Item = Id>>(ids: I) -> Self {
         let mut ranges = Self::default();
-        ids.into_iter().for_each(|id| ranges.add(id..=id));
+        for id in ids {
+            ranges.add(id..=id);
+        }
         ranges
     }
 }

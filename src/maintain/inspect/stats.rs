@@ -138,7 +138,8 @@ pub(crate) fn stats(
     let marks = store.catalog().gc_debt().map(|_| Marks::of(store)).transpose()?;
     stats.unreachable_objects =
         marks.as_ref().map_or(0, |marks| stats.loose_objects - marks.count());
-    let (marks, infos) = (marks.filter(|_| stats.unreachable_objects > 0), page_infos(store));
+    let marks = marks.filter(|_| stats.unreachable_objects > 0);
+    let infos = page_infos(store);
     let count = infos.len() as u64;
     for (info, page) in infos.into_iter().zip(store.directory().iter()) {
         let tail_bytes = info.extent_bytes - info.used_bytes;
@@ -156,7 +157,8 @@ pub(crate) fn stats(
                     only_all.map(|(block, _)| u64::from(block.bytes)).sum::<u64>();
             }
             (Some(marks), PageOwner::Blob) if !marks.has_blob(piece_key(page).0) => {
-                (usage.live_bytes, usage.dead_bytes) = (0, info.used_bytes);
+                usage.live_bytes = 0;
+                usage.dead_bytes = info.used_bytes;
                 stats.unreachable_bytes += info.used_bytes;
             }
             _ => {}
@@ -165,10 +167,11 @@ pub(crate) fn stats(
             let bytes = u64::from(block.bytes);
             if block.is_live {
                 let (kind_count, kind_bytes) = stats.blocks.entry(block.kind).or_default();
-                (*kind_count, *kind_bytes) = (*kind_count + 1, *kind_bytes + bytes);
+                *kind_count = *kind_count + 1;
+                *kind_bytes = *kind_bytes + bytes;
             } else {
-                (usage.live_bytes, usage.dead_bytes) =
-                    (usage.live_bytes - bytes, usage.dead_bytes + bytes);
+                usage.live_bytes = usage.live_bytes - bytes;
+                usage.dead_bytes = usage.dead_bytes + bytes;
             }
         }
         *match info.owner {
@@ -185,8 +188,8 @@ pub(crate) fn stats(
         progress(stats.total.pages, count);
     }
     for soup in store.catalog().soups().map(|soup| store.handle(soup.number)) {
-        let (entries, usage) =
-            (store.entry_count(soup.number()), by_soup.remove(&(soup, None)).unwrap_or_default());
+        let entries = store.entry_count(soup.number());
+        let usage = by_soup.remove(&(soup, None)).unwrap_or_default();
         let indexes =
             store.catalog().indexes(soup.number()).iter().enumerate().map(|(position, index)| {
                 Ok(IndexStats {
@@ -221,7 +224,9 @@ fn snapshot_stats(store: &Objects) -> Vec<SnapshotStats> {
     };
     let mut users = foldhash::HashMap::<Extent, u32>::default();
     let all = store.directory().iter().map(Page::extent).chain(pages.iter().flat_map(extents));
-    all.for_each(|extent| *users.entry(extent).or_default() += 1);
+    for extent in all {
+        *users.entry(extent).or_default() += 1;
+    }
     let of_page = |page: &Page| {
         let (own, shared) = extents(page).into_iter().partition(|extent| users[extent] == 1);
         let [own_bytes, shared_bytes] = [own, shared]

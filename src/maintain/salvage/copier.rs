@@ -10,7 +10,7 @@ use smolsoup_storage::Pager;
 use super::orphans::adopt_orphans;
 use super::report::Salvaged;
 use super::soups::{SKIPPED_IDS, Soups};
-use super::survey::{Source, Survey};
+use super::survey::{FoundPage, Survey};
 use crate::engine::{CATALOG, Copied, INFO, Put, ROOTS, ROOTS_ID, timed_by, times_of};
 use crate::error::{Error, Result, printable};
 use crate::gc::Marks;
@@ -45,10 +45,8 @@ struct Outcome {
 
 impl<'s> Copier<'s> {
     pub(super) fn new(draft: Pager, survey: &'s Survey<'s>) -> Result<Self> {
-        let (soups, loose) = (
-            Soups::of(survey, StoreTag::of_file(draft.store_id().0, draft.copy_id().0)),
-            HashSet::default(),
-        );
+        let soups = Soups::of(survey, StoreTag::of_file(draft.store_id().0, draft.copy_id().0));
+        let loose = HashSet::default();
         let loader = Loader::new(draft, SoupNumber(soups.unused_number().0 + 1))?;
         let may_have_orphans = !survey.damaged.is_directory_whole();
         let report = Salvaged { notes: survey.damaged.problems.clone(), ..Salvaged::default() };
@@ -83,8 +81,8 @@ impl<'s> Copier<'s> {
         let marks = Marks::of(store)?;
         self.report.objects = entries + marks.count();
         for (page, ids) in std::mem::take(&mut self.bereft_loose) {
-            let (soup, ids) =
-                (SoupNumber::LOOSE, ids.into_iter().filter(|&id| marks.has(id)).collect());
+            let soup = SoupNumber::LOOSE;
+            let ids = ids.into_iter().filter(|&id| marks.has(id)).collect();
             let loss = self.problem(soup, &ids, self.lost_references(soup), page);
             self.report.losses.extend(loss);
         }
@@ -100,7 +98,8 @@ impl<'s> Copier<'s> {
     }
 
     fn declare_soups(&mut self) -> Result<()> {
-        let (loader, report) = (&mut self.loader, &mut self.report);
+        let loader = &mut self.loader;
+        let report = &mut self.report;
         if self.soups.lacks_records {
             let what = "the catalog is damaged: a soup that had no entries may be missing";
             report.losses.push(Problem::about_no_object(what.into()));
@@ -150,7 +149,7 @@ impl<'s> Copier<'s> {
         walked.is_ok() && are_sound
     }
 
-    fn copy_page(&mut self, soup: SoupNumber, source: &Source) -> Result<()> {
+    fn copy_page(&mut self, soup: SoupNumber, source: &FoundPage) -> Result<()> {
         let mut outcome = Outcome::default();
         let cause = match &source.page {
             None => {
@@ -196,7 +195,8 @@ impl<'s> Copier<'s> {
     }
 
     fn copy_object(&mut self, soup: SoupNumber, row: Row<'_>, outcome: &mut Outcome) -> Result<()> {
-        let (id, value) = (row.id, row.nameless_value());
+        let id = row.id;
+        let value = row.nameless_value();
         let has_subject = match timed_by(soup) {
             Some(timed) => self.loader.objects().row((timed, id))?.is_some(),
             None if soup == INFO => u32::try_from(id)
@@ -220,7 +220,8 @@ impl<'s> Copier<'s> {
 
     fn copy_value(&mut self, soup: SoupNumber, row: Row<'_>, outcome: &mut Outcome) -> Result<()> {
         // A strong reference must not lead to a missing loose object, but may to a dropped soup.
-        let (nowhere, is_bereft) = (self.soups.unused_number(), Cell::new(false));
+        let nowhere = self.soups.unused_number();
+        let is_bereft = Cell::new(false);
         let relink = |link: Link| {
             let is_lost = link.is_holding() && !self.loose.contains(&link.id);
             is_bereft.set(is_bereft.get() || is_lost);

@@ -29,8 +29,8 @@ pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Sa
         store_id: Some(damaged.store_id),
         ..job.for_creation((damaged.page_size, damaged.encryption()), &destination)?
     };
-    let (draft, survey) =
-        (destination.draft(damaged.original(), options.clone())?, Survey::of(&damaged));
+    let draft = destination.draft(damaged.original(), options.clone())?;
+    let survey = Survey::of(&damaged);
     let (mut report, loader) = Copier::new(draft, &survey)?.run(job.progress)?;
     report.losses.extend(damaged.listed.pages(NAMED_COMMITS).iter().map(|page| {
         let name = SnapshotInfo::of(page).name;

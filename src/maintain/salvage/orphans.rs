@@ -15,7 +15,8 @@ pub(super) fn adopt_orphans(writing: &mut Writing<'_>) -> Result<Option<String>>
     if heads.is_empty() {
         return Ok(None);
     }
-    let (mut name, mut attempt) = ("lost+found".to_string(), 1);
+    let mut name = "lost+found".to_string();
+    let mut attempt = 1;
     while !writing.root(&name)?.is_missing() {
         attempt += 1;
         name = format!("lost+found-{attempt}");
@@ -32,7 +33,8 @@ pub(super) fn adopt_orphans(writing: &mut Writing<'_>) -> Result<Option<String>>
 /// The orphans that no other holds, and one of each cycle that those do not reach.
 fn heads(store: &Objects) -> Result<Vec<Id>> {
     let marks = Marks::of(store)?;
-    let (mut orphans, mut held) = (BTreeSet::new(), BTreeSet::new());
+    let mut orphans = BTreeSet::new();
+    let mut held = BTreeSet::new();
     store.any_row(RowRange::all(SoupNumber::LOOSE), |store, row| {
         if !marks.has(row.id) {
             orphans.insert(row.id);
@@ -43,7 +45,9 @@ fn heads(store: &Objects) -> Result<Vec<Id>> {
     let order: Vec<_> = orphans.difference(&held).chain(&held).copied().collect();
     let mut heads = Vec::new();
     for head in order {
-        heads.extend(orphans.contains(&head).then_some(head));
+        if orphans.contains(&head) {
+            heads.push(head);
+        }
         let mut pending = vec![head];
         while let Some(id) = pending.pop() {
             if orphans.remove(&id) {

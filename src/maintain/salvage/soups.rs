@@ -86,7 +86,8 @@ impl Soups {
 
 impl<'s> Records<'s> {
     fn read(survey: &'s Survey<'s>, store: StoreTag) -> Self {
-        let (mut catalog, mut lost) = (Catalog::empty(store), vec![]);
+        let mut catalog = Catalog::empty(store);
+        let mut lost = vec![];
         for source in survey.run(CATALOG) {
             let Some(page) = &source.page else {
                 lost.push(source.owned.clone());
@@ -175,7 +176,8 @@ impl<'s> Records<'s> {
     }
 
     fn made_up_name(&self, soup: SoupNumber) -> NameId {
-        let (mut name, mut attempt) = (format!("salvaged-{}", soup.0), 1);
+        let mut name = format!("salvaged-{}", soup.0);
+        let mut attempt = 1;
         while self.catalog.number_named(&name).is_some() {
             attempt += 1;
             name = format!("salvaged-{}-{attempt}", soup.0);

@@ -18,13 +18,13 @@ use crate::pages::{
 pub(super) struct Survey<'r> {
     pub(super) damaged: &'r DamagedFile,
     /// Each soup's pages in order of id, the store's own soups included.
-    runs: BTreeMap<SoupNumber, Vec<Source>>,
+    runs: BTreeMap<SoupNumber, Vec<FoundPage>>,
     /// The pieces of long blobs by key and offset, and whether the directory lists each.
     pieces: BTreeMap<(u64, u64), (&'r Page, bool)>,
 }
 
 /// A heap page of the damaged store.
-pub(super) struct Source {
+pub(super) struct FoundPage {
     /// `None` if the file ends before it does.
     pub(super) page: Option<Page>,
     /// Its place in the directory, if all of that is known.
@@ -35,7 +35,7 @@ pub(super) struct Source {
     pub(super) is_listed: bool,
 }
 
-impl Source {
+impl FoundPage {
     fn new(low: Id, page: Option<&Page>, is_listed: bool) -> Self {
         let next_id = page.and_then(sound_next_id);
         Self { page: page.cloned(), number: None, owned: low..=Id::MAX, next_id, is_listed }
@@ -55,17 +55,23 @@ impl<'r> Survey<'r> {
         for (number, page) in damaged.listed.iter().enumerate() {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
                 let number = has_numbers.then_some(number);
-                let source = Source { number, ..Source::new(low_id(page), Some(page), true) };
+                let source = FoundPage { number, ..FoundPage::new(low_id(page), Some(page), true) };
                 survey.runs.entry(soup).or_default().push(source);
             }
         }
         for (owner, low) in &damaged.cut_off {
             if let PageKind::Heap(soup) = PageKind::of(*owner) {
-                survey.runs.entry(soup).or_default().push(Source::new(id_of_low(low), None, true));
+                survey.runs.entry(soup).or_default().push(FoundPage::new(
+                    id_of_low(low),
+                    None,
+                    true,
+                ));
             }
         }
         survey.add_unlisted();
-        survey.runs.values_mut().for_each(|run| share_out_ids(run));
+        for run in survey.runs.values_mut() {
+            share_out_ids(run);
+        }
 
         let listed = damaged.listed.pages(BLOB_OWNER).iter().map(|piece| (piece, true));
         let unlisted = damaged.unlisted.iter().filter(|page| page.owner() == BLOB_OWNER);
@@ -78,11 +84,13 @@ impl<'r> Survey<'r> {
     fn add_unlisted(&mut self) {
         let mut taken = BTreeMap::<SoupNumber, Taken>::new();
         for (&soup, run) in &self.runs {
-            run.iter().for_each(|source| _ = taken.entry(soup).or_default().take(source.held()));
+            for source in run.iter() {
+                taken.entry(soup).or_default().take(source.held());
+            }
         }
         for page in &self.damaged.unlisted {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
-                let source = Source::new(low_id(page), Some(page), false);
+                let source = FoundPage::new(low_id(page), Some(page), false);
                 if taken.entry(soup).or_default().take(source.held()) {
                     self.runs.entry(soup).or_default().push(source);
                 }
@@ -90,19 +98,21 @@ impl<'r> Survey<'r> {
         }
     }
 
-    pub(super) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &[Source])> {
+    pub(super) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &[FoundPage])> {
         self.runs.iter().map(|(&soup, run)| (soup, &run[..]))
     }
 
-    pub(super) fn run(&self, soup: SoupNumber) -> &[Source] {
+    pub(super) fn run(&self, soup: SoupNumber) -> &[FoundPage] {
         self.runs.get(&soup).map_or(&[], |run| run)
     }
 
     /// The ids of a soup that only a lost part of the directory could have spoken for.
     pub(super) fn doubtful_ids(&self, soup: SoupNumber) -> IdRanges {
-        let (mut ids, mut from) = (IdRanges::default(), 1);
+        let mut ids = IdRanges::default();
+        let mut from = 1;
         if self.damaged.may_lack_pages_of(owner_of(soup)) {
-            for held in self.run(soup).iter().filter(|source| source.is_listed).map(Source::held) {
+            for held in self.run(soup).iter().filter(|source| source.is_listed).map(FoundPage::held)
+            {
                 ids.add(from..=held.start.saturating_sub(1));
                 from = held.end;
             }
@@ -113,7 +123,9 @@ impl<'r> Survey<'r> {
 
     /// The pieces of a blob if all are intact, and whether the directory lists them all.
     pub(super) fn pieces_of(&self, blob: LongBlob) -> Option<(Vec<&'r Page>, bool)> {
-        let (mut pieces, mut offset, mut are_listed) = (Vec::new(), 0, true);
+        let mut pieces = Vec::new();
+        let mut offset = 0;
+        let mut are_listed = true;
         while offset < blob.len {
             let &(piece, is_listed) = self.pieces.get(&(blob.key, offset))?;
             if Pieces::len_of(piece) == 0 || Pieces::bytes_of(piece).is_err() {
@@ -128,7 +140,7 @@ impl<'r> Survey<'r> {
 }
 
 /// Sorts a run, and ends each page's ids where the next page's begin.
-fn share_out_ids(run: &mut [Source]) {
+fn share_out_ids(run: &mut [FoundPage]) {
     run.sort_by_key(|source| *source.owned.start());
     let mut last = Id::MAX;
     for source in run.iter_mut().rev() {
@@ -149,7 +161,8 @@ impl Taken {
             && end > ids.start
         {
             self.0.remove(&start);
-            (ids, was_free) = (ids.start.min(start)..ids.end.max(end), false);
+            ids = ids.start.min(start)..ids.end.max(end);
+            was_free = false;
         }
         self.0.insert(ids.start, ids.end);
         was_free

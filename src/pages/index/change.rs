@@ -158,7 +158,9 @@ fn collect(
     room: Room,
 ) -> Result<Vec<Page>> {
     let pages = &run.pages[replaced.clone()];
-    pages.iter().try_for_each(|page| page.page.verify_afresh())?;
+    for page in pages.iter() {
+        page.page.verify_afresh()?;
+    }
     // The first page owns every key below the second's, whatever low key it was left with.
     let low = pages.first().filter(|_| replaced.start > 0).map_or(&[][..], |page| page.page.low());
     let even_cuts = || Cuts::even(pager, batch.bytes_after(pages), room);

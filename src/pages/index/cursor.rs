@@ -18,7 +18,7 @@ pub(crate) struct KeyCursor<'r> {
     /// The run with the most keys in the range. Usually it has them all, and nothing is merged.
     lead: RunKeys<'r>,
     /// The other runs that have keys left, with the one whose next key comes first at the end.
-    others: Vec<Head<'r>>,
+    others: Vec<RunHead<'r>>,
     has_signs: bool,
     /// Whether the runs are all that an index has, so that each removal meets the key that it removes.
     is_whole: bool,
@@ -26,7 +26,7 @@ pub(crate) struct KeyCursor<'r> {
 }
 
 /// A run, with the next key that it would give.
-struct Head<'r> {
+struct RunHead<'r> {
     keys: Box<RunKeys<'r>>,
     key: Vec<u8>,
     is_removal: bool,
@@ -134,7 +134,7 @@ impl<'r> KeyCursor<'r> {
                 _ => lead.replace(keys),
             };
             if let Some(keys) = shorter.filter(|keys| keys.len() > 0) {
-                others.push(Head { keys: Box::new(keys), key: Vec::new(), is_removal: false });
+                others.push(RunHead { keys: Box::new(keys), key: Vec::new(), is_removal: false });
             }
         }
         let lead = lead
@@ -190,8 +190,9 @@ impl<'r> KeyCursor<'r> {
         let mut cancelled = 0;
         loop {
             let own = self.lead.peek(self.direction, 0, &mut self.key)?;
-            let is_first =
-                |other: &Head<'_>| own.is_some() && self.direction.is_before(&self.key, &other.key);
+            let is_first = |other: &RunHead<'_>| {
+                own.is_some() && self.direction.is_before(&self.key, &other.key)
+            };
             if self.others.last().is_none_or(is_first) {
                 self.lead.advance(self.direction, own.is_some().into());
                 return Ok(own);
@@ -227,12 +228,12 @@ impl<'r> KeyCursor<'r> {
     }
 
     /// Reads a run's next key, and lists the run by that.
-    fn put_back(&mut self, mut head: Head<'r>) -> Result<()> {
+    fn put_back(&mut self, mut head: RunHead<'r>) -> Result<()> {
         if let Some(is_removal) = head.keys.peek(self.direction, 0, &mut head.key)? {
             let position = self
                 .others
                 .partition_point(|other| self.direction.is_before(&head.key, &other.key));
-            self.others.insert(position, Head { is_removal, ..head });
+            self.others.insert(position, RunHead { is_removal, ..head });
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ impl Add for Weight {
 
 /// A node that has been written.
 #[derive(Clone, Copy)]
-pub(super) struct Subtree {
+pub(super) struct IndexSubtree {
     pub(super) pointer: Word,
     pub(super) weight: Weight,
 }
@@ -78,7 +78,7 @@ impl<'h> Node<'h> {
     }
 
     /// Where piece `index` ends. The prefix is piece 0.
-    #[inline(always)]
+    #[inline]
     fn end(&self, index: usize) -> Option<usize> {
         if self.is_wide {
             return self.block.u32_at(HEADER_BYTES + 4 * index).map(|end| end as usize);
@@ -89,12 +89,12 @@ impl<'h> Node<'h> {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     fn prefix(&self) -> Option<&'h [u8]> {
         self.text.get(..self.end(0)?)
     }
 
-    #[inline(always)]
+    #[inline]
     fn suffix(&self, index: usize) -> Option<&'h [u8]> {
         self.text.get(self.end(index)?..self.end(index + 1)?)
     }
@@ -110,7 +110,7 @@ impl<'h> Node<'h> {
     }
 
     /// Shows `visit` each key in a range until it says `false`, and gives how many it has accepted. `key` is scratch.
-    #[inline(always)]
+    #[inline]
     pub(super) fn for_each_key<E: From<Fault>>(
         &self,
         indexes: Range<usize>,
@@ -164,7 +164,7 @@ impl<'h> Node<'h> {
     }
 
     /// Whether suffix `index` is less than some bytes, which come with their [`head`].
-    #[inline(always)]
+    #[inline]
     fn is_below(&self, index: usize, bytes: &[u8], wanted: u64) -> Result<bool, Fault> {
         let (start, end) = self.end(index).zip(self.end(index + 1)).ok_or(Fault::Malformed)?;
         let suffix = self.text.get(start..end).ok_or(Fault::Malformed)?;
@@ -202,17 +202,17 @@ impl<'h> Node<'h> {
             && self.weight_before(index + 1).removals > self.weight_before(index).removals
     }
 
-    pub(super) fn subtree(&self, index: usize) -> Result<Subtree, Fault> {
+    pub(super) fn subtree(&self, index: usize) -> Result<IndexSubtree, Fault> {
         let [start, end] = [index, index + 1].map(|index| self.weight_before(index));
         let keys = end.keys.checked_sub(start.keys).ok_or(Fault::Malformed)?;
         let removals = end.removals.checked_sub(start.removals).ok_or(Fault::Malformed)?;
-        Ok(Subtree { pointer: self.child(index)?, weight: Weight { keys, removals } })
+        Ok(IndexSubtree { pointer: self.child(index)?, weight: Weight { keys, removals } })
     }
 }
 
 /// The first eight of the `len` bytes that `bytes` start with, as a number. Where two of those differ, the
 /// bytes compare in the same way.
-#[inline(always)]
+#[inline]
 fn head(bytes: &[u8], len: usize) -> u64 {
     let eight = match bytes.first_chunk() {
         Some(eight) => u64::from_be_bytes(*eight),
@@ -231,7 +231,7 @@ pub(super) fn shared_len(a: &[u8], b: &[u8]) -> usize {
 pub(super) struct Level {
     pub(super) keys: MemoryRun,
     /// For a branch, each key's child.
-    children: Vec<Subtree>,
+    children: Vec<IndexSubtree>,
 }
 
 impl Level {
@@ -249,7 +249,11 @@ impl Level {
         Ok(())
     }
 
-    pub(super) fn push_child(&mut self, first_key: &[u8], child: Subtree) -> Result<(), Fault> {
+    pub(super) fn push_child(
+        &mut self,
+        first_key: &[u8],
+        child: IndexSubtree,
+    ) -> Result<(), Fault> {
         self.children.push(child);
         self.push_key(first_key, false)
     }
@@ -347,7 +351,7 @@ impl Level {
         for piece in pieces() {
             arena.put_bytes(piece);
         }
-        parent.push_child(first_key, Subtree { pointer, weight })
+        parent.push_child(first_key, IndexSubtree { pointer, weight })
     }
 
     /// Writes branches over these nodes of `height` until there is one.
@@ -355,7 +359,7 @@ impl Level {
         mut self,
         mut height: u8,
         arena: &mut Arena,
-    ) -> Result<Option<Subtree>, Fault> {
+    ) -> Result<Option<IndexSubtree>, Fault> {
         while self.len() > 1 {
             height = height.checked_add(1).ok_or(Fault::Malformed)?;
             let mut parent = Self::default();

@@ -4,7 +4,7 @@
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::cursor::KeyCursor;
-use super::node::{Level, Node, Subtree, shared_len};
+use super::node::{IndexSubtree, Level, Node, shared_len};
 use super::page::seal;
 use super::{IndexNumber, RunId};
 use crate::error::Result;
@@ -31,7 +31,11 @@ pub(super) struct KeyPacker<'p> {
 impl<'p> KeyPacker<'p> {
     /// `low` is the lowest key that the first page is to own.
     pub(super) fn new(pager: &'p Pager, run: RunId, low: &[u8], tail: Tail, cuts: Cuts) -> Self {
-        let (arena, leaf, leaves, last, written) = Default::default();
+        let arena = Default::default();
+        let leaf = Default::default();
+        let leaves = Default::default();
+        let last = Default::default();
+        let written = Default::default();
         Self { pager, run, tail, cuts, arena, leaf, leaves, last, low: low.to_vec(), written }
     }
 
@@ -50,7 +54,7 @@ impl<'p> KeyPacker<'p> {
         self.start_leaf(&first)?;
         let pointer = self.arena.block(BlockKind::OWNER, leaf.bytes())?;
         self.leaves
-            .push_child(&first, Subtree { pointer, weight: leaf.weight_before(leaf.len) })?;
+            .push_child(&first, IndexSubtree { pointer, weight: leaf.weight_before(leaf.len) })?;
         Ok(leaf.read_key(leaf.len - 1, &mut self.last)?)
     }
 
@@ -82,7 +86,9 @@ impl<'p> KeyPacker<'p> {
             return Ok(());
         };
         let summary = seal(&mut self.arena, root)?;
-        let (owner, body, tail) = (self.run.owner(), self.arena.space().tail(), self.tail);
+        let owner = self.run.owner();
+        let body = self.arena.space().tail();
+        let tail = self.tail;
         self.written.push(self.pager.write_page(NewPage {
             owner,
             low: &self.low,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smolsoup_storage::{PageReader, Summary, TRAILER_BYTES};
 
-use super::node::{Node, Subtree, Weight};
+use super::node::{IndexSubtree, Node, Weight};
 use crate::error::Result;
 use crate::heap::{Arena, Fault, Offset, Space, Word, verified_block};
 use crate::pages::body::{unverified_space, verified_space};
@@ -86,7 +86,7 @@ impl IndexPage {
         self.unverified.share_frozen().unwrap_or_else(|| Space::after(self.page.body_len()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(in crate::pages) fn node(&self, pointer: Word) -> Result<Node<'_>> {
         let at = pointer.target().ok_or(Fault::Malformed)?;
         let space = match self.whole.get() {
@@ -113,7 +113,7 @@ impl IndexPage {
     }
 
     /// A child is lower than its parent, which is what ends every descent.
-    #[inline(always)]
+    #[inline]
     pub(in crate::pages) fn child(&self, parent: &Node<'_>, index: usize) -> Result<Node<'_>> {
         let child = self.node(parent.child(index)?)?;
         if child.height < parent.height { Ok(child) } else { Err(Fault::Malformed.into()) }
@@ -142,7 +142,7 @@ impl IndexPage {
 /// Ends a write to an index page. It has no links, so its summary counts its removals in their place.
 pub(super) fn seal(
     arena: &mut Arena,
-    Subtree { pointer, weight }: Subtree,
+    IndexSubtree { pointer, weight }: IndexSubtree,
 ) -> Result<Summary, Fault> {
     let dead_bytes = arena.tally.dead_bytes.min(arena.space().len());
     Own::Trailer.begin(arena, TRAILER_BYTES)?;

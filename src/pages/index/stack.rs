@@ -169,7 +169,9 @@ impl Stack<'_> {
         in_memory: Vec<Arc<MemoryRun>>,
         depth: u8,
     ) -> Result<()> {
-        stored.iter().try_for_each(|run| verify_afresh(run))?;
+        for run in stored.iter() {
+            verify_afresh(run)?;
+        }
         let mut keys =
             KeyCursor::for_merging(stored.iter().map(|run| &**run), in_memory, &[], None)?;
         let mut batch = MemoryRun::default();

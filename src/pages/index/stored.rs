@@ -132,11 +132,11 @@ impl StoredRun {
 pub(super) struct RunReader<'r> {
     run: &'r StoredRun,
     own_page: Option<(usize, Box<IndexPage>)>,
-    leaf: Option<Leaf<'r>>,
+    leaf: Option<IndexLeaf<'r>>,
 }
 
 #[derive(Clone, Copy)]
-struct Leaf<'r> {
+struct IndexLeaf<'r> {
     /// `None` if it is in the reader's own page.
     shared: Option<Node<'r>>,
     /// With the keys before it in the whole run.
@@ -157,10 +157,10 @@ impl<'r> RunReader<'r> {
         self.leaf = Some(if shared.is_over_budget() {
             self.own_page.take_if(|(number, _)| *number != page);
             let (_, own) = self.own_page.get_or_insert_with(|| (page, Box::new(shared.unshared())));
-            Leaf { shared: None, place: own.descend(start, choose)?.1 }
+            IndexLeaf { shared: None, place: own.descend(start, choose)?.1 }
         } else {
             let (node, place) = shared.descend(start, choose)?;
-            Leaf { shared: Some(node), place }
+            IndexLeaf { shared: Some(node), place }
         });
         Ok(())
     }
@@ -178,7 +178,7 @@ impl<'r> RunReader<'r> {
 
     #[inline]
     pub(super) fn leaf_with(&mut self, rank: u64) -> Result<(Node<'_>, Range<u64>)> {
-        let has_it = |leaf: &Leaf<'_>| leaf.place.ranks().contains(&rank);
+        let has_it = |leaf: &IndexLeaf<'_>| leaf.place.ranks().contains(&rank);
         if !self.leaf.as_ref().is_some_and(has_it) {
             let page = self.run.ends.partition_point(|end| end.keys <= rank);
             self.descend(page, |node, start| {

@@ -33,7 +33,8 @@ pub(super) fn groups(
         return Ok(None);
     }
     for index in state.usable_indexes(soup) {
-        let (definition, parts) = (&index.definition, index.definition.parts());
+        let definition = &index.definition;
+        let parts = index.definition.parts();
         let is_second = |field: &Field| matches!(parts, [_, part] if part.keyed == *field && !part.is_descending && *field.reading() == Reading::Plain);
         if parts[0].keyed == *by
             && !(parts[0].is_descending || definition.has_many_keys())
@@ -98,19 +99,25 @@ impl Walk<'_, '_> {
 
     /// `None` if a value is not an integer.
     fn group(&self, objects: &Objects, prefix: &[u8]) -> Result<Option<Group>> {
-        let (mut count, mut least_id, mut is_usable, has_arguments) =
-            (0, Id::MAX, true, !self.arguments.is_empty());
+        let mut count = 0;
+        let mut least_id = Id::MAX;
+        let mut is_usable = true;
+        let has_arguments = !self.arguments.is_empty();
         // The values come in order, and equal ones by id.
-        let (mut sum, mut value_count, mut least, mut greatest) =
-            (0_i128, 0, None, None::<(i64, Id)>);
+        let mut sum = 0_i128;
+        let mut value_count = 0;
+        let mut least = None;
+        let mut greatest = None::<(i64, Id)>;
         self.state
             .scan(self.index, KeyRange::starting_with(prefix), Direction::Forward)?
             .for_each(|posting| {
-                (count, least_id) = (count + 1, least_id.min(posting.id));
+                count = count + 1;
+                least_id = least_id.min(posting.id);
                 let own = posting.key.get(prefix.len()..).unwrap_or_default();
                 match key::read_integer(own) {
                     Some(n) => {
-                        (sum, value_count) = (sum + i128::from(n), value_count + 1);
+                        sum = sum + i128::from(n);
+                        value_count = value_count + 1;
                         least.get_or_insert(posting.id);
                         greatest =
                             greatest.filter(|(last, _)| *last == n).or(Some((n, posting.id)));

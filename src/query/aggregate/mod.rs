@@ -7,7 +7,7 @@ mod tally;
 
 use self::running::Argument;
 pub(crate) use self::running::Function;
-use self::tally::Tally;
+use self::tally::Groups;
 use super::batches::Batches;
 use super::compile::{Compiler, refuse_many_spellings};
 use super::plan::Plan;
@@ -62,14 +62,16 @@ pub(crate) fn aggregate(
     let spec =
         Spec { order: if is_ordered { spec.order.clone() } else { Order::Id }, ..spec.clone() };
     let plan = Plan::new(state, &spec)?;
-    let start = || Tally::new(spec.collation, by.as_ref(), &arguments);
+    let start = || Groups::new(spec.collation, by.as_ref(), &arguments);
     let mut tally = start()?;
     if let Some(batches) = Batches::new(state, &spec, &plan) {
         let parts =
             batches.fold(start, |part, objects, rows| part.add_rows(objects, plan.soup, rows))?;
         let mut parts = parts.into_iter();
         tally = parts.next().unwrap_or(tally);
-        parts.try_for_each(|part| tally.merge(part))?;
+        for part in parts {
+            tally.merge(part)?;
+        }
     } else {
         for_each_result(state, plan, spec.limit, |entry| tally.add(entry))?;
     }

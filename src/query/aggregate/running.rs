@@ -127,7 +127,7 @@ impl Running {
     }
 
     /// Adds a value if that is quick and cannot fail, and says whether it did.
-    #[inline(always)]
+    #[inline]
     pub(super) fn add_if_plain(&mut self, value: Value<'_>) -> bool {
         match self {
             Self::Sum(sum) => sum.add_if_plain(value),

@@ -1,6 +1,6 @@
 //! Adding numbers up, exactly where they are exact.
 
-use crate::heap::{Content, Item, Reading, Value};
+use crate::heap::{Content, HeapItem, Reading, Value};
 use crate::model::{Duration, DurationForm, NumberText, OwnedValue};
 
 #[derive(Clone, Default)]
@@ -24,12 +24,12 @@ impl Sum {
     }
 
     /// Adds an integer or an `f64`, unless it has to be scaled or is too much, and says whether it did.
-    #[inline(always)]
+    #[inline]
     pub(super) fn add_if_plain(&mut self, value: Value<'_>) -> bool {
         let integer = match value.item() {
-            Item::Int(n) => n,
-            Item::F64(x) if let Some(n) = whole(x) => n,
-            Item::F64(x) => {
+            HeapItem::Int(n) => n,
+            HeapItem::F64(x) if let Some(n) = whole(x) => n,
+            HeapItem::F64(x) => {
                 self.add_float(x);
                 self.count += 1;
                 return true;
@@ -39,7 +39,8 @@ impl Sum {
         let Some(sum) = self.exact.checked_add(integer.into()).filter(|_| self.scale == 0) else {
             return false;
         };
-        (self.exact, self.count) = (sum, self.count + 1);
+        self.exact = sum;
+        self.count = self.count + 1;
         true
     }
 
@@ -79,7 +80,9 @@ impl Sum {
     pub(super) fn merge(&mut self, other: Self) -> Result<(), &'static str> {
         self.count += other.count;
         self.has_text |= other.has_text;
-        other.floats.into_iter().flatten().for_each(|x| self.add_float(x));
+        for x in other.floats.into_iter().flatten() {
+            self.add_float(x);
+        }
         if let Some(duration) = other.durations {
             self.add_duration(duration)?;
         }
@@ -100,13 +103,13 @@ impl Sum {
         Some((Duration { nanos }, form))
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_float(&mut self, x: f64) {
         let [sum, lost] = self.floats.get_or_insert_default();
-        let (next, [greater, less]) =
-            (*sum + x, if sum.abs() >= x.abs() { [*sum, x] } else { [x, *sum] });
-        (*sum, *lost) =
-            (next, if next.is_finite() { *lost + (greater - next + less) } else { 0.0 });
+        let next = *sum + x;
+        let [greater, less] = if sum.abs() >= x.abs() { [*sum, x] } else { [x, *sum] };
+        *sum = next;
+        *lost = if next.is_finite() { *lost + (greater - next + less) } else { 0.0 };
     }
 
     fn add_decimal(&mut self, text: &str) -> Result<(), &'static str> {
@@ -114,10 +117,8 @@ impl Sum {
         let fraction = if text.contains('.') { number.fraction } else { "" };
         let digits =
             format!("{}{}{fraction}", if number.is_negative { "-" } else { "" }, number.whole);
-        let (units, scale) = (
-            digits.parse().map_err(|_| TOO_LONG)?,
-            fraction.len() as i64 - i64::from(number.exponent),
-        );
+        let units = digits.parse().map_err(|_| TOO_LONG)?;
+        let scale = fraction.len() as i64 - i64::from(number.exponent);
         self.has_text = true;
         match u32::try_from(scale) {
             Ok(scale) => self.add_exact(units, scale),
@@ -153,7 +154,8 @@ impl Sum {
         } else if !self.has_text {
             return self.exact.into();
         }
-        let (scale, sign) = (self.scale as usize, if self.exact < 0 { "-" } else { "" });
+        let scale = self.scale as usize;
+        let sign = if self.exact < 0 { "-" } else { "" };
         let digits = format!("{:01$}", self.exact.unsigned_abs(), scale + 1);
         let (whole, fraction) = digits.split_at(digits.len() - scale);
         format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" }).into()
@@ -167,7 +169,7 @@ impl Sum {
 }
 
 /// An index has one key for 2 and 2.0, so they have to count alike.
-#[inline(always)]
+#[inline]
 fn whole(x: f64) -> Option<i64> {
     // 2⁶³ is cut down to the greatest integer, which rounds to 2⁶³ again.
     Some(x as i64).filter(|&n| n as f64 == x && n != i64::MAX)

@@ -41,7 +41,8 @@ struct SharedArray {
 
 impl SharedArray {
     fn of(by: Option<&Field>, argument: &Field) -> Option<Self> {
-        let (by, argument) = (by?.as_path()?, argument.as_path()?);
+        let by = by?.as_path()?;
+        let argument = argument.as_path()?;
         let shared: Vec<_> = by
             .steps()
             .zip(argument.steps())
@@ -57,7 +58,7 @@ impl SharedArray {
     }
 }
 
-pub(super) struct Tally<'t> {
+pub(super) struct Groups<'t> {
     collation: Collation,
     by: Option<&'t Field>,
     arguments: &'t [Argument],
@@ -68,7 +69,7 @@ pub(super) struct Tally<'t> {
     scratch: Vec<u8>,
 }
 
-impl<'t> Tally<'t> {
+impl<'t> Groups<'t> {
     pub(super) fn new(
         collation: Collation,
         by: Option<&'t Field>,
@@ -76,7 +77,9 @@ impl<'t> Tally<'t> {
     ) -> Result<Self> {
         let shared =
             arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
-        let (groups, places, scratch) = Default::default();
+        let groups = Default::default();
+        let places = Default::default();
+        let scratch = Default::default();
         let mut tally = Self { collation, by, arguments, shared, groups, places, scratch };
         if by.is_none() {
             tally.add_group(Shown::new(0, Value::MISSING)?);
@@ -229,12 +232,15 @@ impl<'t> Tally<'t> {
 
     fn into_keyed_groups(self) -> impl Iterator<Item = (Vec<u8>, Group)> {
         let mut keys = vec![Vec::new(); self.groups.len()];
-        self.places.into_iter().for_each(|(key, place)| keys[place] = key);
+        for (key, place) in self.places {
+            keys[place] = key;
+        }
         keys.into_iter().zip(self.groups)
     }
 
     pub(super) fn finish(self) -> Vec<Totals> {
-        let (arguments, mut groups) = (self.arguments, Vec::from_iter(self.into_keyed_groups()));
+        let arguments = self.arguments;
+        let mut groups = Vec::from_iter(self.into_keyed_groups());
         groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         groups.into_iter().map(|(_, group)| group.totals(arguments)).collect()
     }

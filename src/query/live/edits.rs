@@ -24,12 +24,17 @@ pub(crate) struct ListEdits {
 impl ListEdits {
     pub(super) fn of(mut placed: Vec<Placed>) -> Self {
         placed.sort_by_key(|entry| (entry.new, entry.old));
-        let (mut edits, mut with_new_key) = (Self::default(), Vec::new());
+        let mut edits = Self::default();
+        let mut with_new_key = Vec::new();
         for Placed { id, old, new, has_same_key, is_changed } in placed {
             match (old, new) {
                 (Some(old), Some(new)) => {
-                    edits.changed.extend(is_changed.then_some((new, id)));
-                    with_new_key.extend((!has_same_key).then_some(([old, new], id)));
+                    if is_changed {
+                        edits.changed.push((new, id));
+                    }
+                    if !has_same_key {
+                        with_new_key.push(([old, new], id));
+                    }
                 }
                 (Some(old), None) => edits.removed.push((old, id)),
                 (None, Some(new)) => edits.inserted.push((new, id)),
@@ -66,7 +71,8 @@ impl ListEdits {
 
 /// One of the longest rising subsequences.
 fn longest_rising(numbers: &[usize]) -> Vec<usize> {
-    let (mut ends, mut before) = (Vec::<usize>::new(), Vec::with_capacity(numbers.len()));
+    let mut ends = Vec::<usize>::new();
+    let mut before = Vec::with_capacity(numbers.len());
     for (place, &number) in numbers.iter().enumerate() {
         let len = ends.partition_point(|&end| numbers[end] < number);
         before.push(len.checked_sub(1).map(|last| ends[last]));

@@ -86,13 +86,14 @@ impl Live {
     }
 
     fn run_again(&mut self, state: &State, changed: &[Id]) -> Result<ListEdits> {
-        let ((prepared, spots, boundary), limit) = (run(state, &self.spec)?, limit_of(&self.spec));
+        let (prepared, spots, boundary) = run(state, &self.spec)?;
+        let limit = limit_of(&self.spec);
         let olds = self.results.from(0).take(limit).enumerate();
         let mut olds: HashMap<_, _> = olds.map(|(place, spot)| (spot.id, (place, spot))).collect();
         let mut placed = Vec::new();
         for (place, spot) in spots.iter().take(limit).enumerate() {
-            let (old, is_changed) =
-                (olds.remove(&spot.id), changed.binary_search(&spot.id).is_ok());
+            let old = olds.remove(&spot.id);
+            let is_changed = changed.binary_search(&spot.id).is_ok();
             let has_same_key = old.is_some_and(|(_, old)| old == spot);
             if is_changed || !has_same_key {
                 placed.push(Placed {
@@ -112,7 +113,8 @@ impl Live {
             is_changed: false,
         };
         placed.extend(olds.into_iter().map(gone));
-        (self.prepared, self.boundary) = (prepared, boundary);
+        self.prepared = prepared;
+        self.boundary = boundary;
         self.results = Ranked::of(spots, self.spec.is_reversed);
         Ok(ListEdits::of(placed))
     }
@@ -140,7 +142,8 @@ impl Live {
         })?;
         moves.retain(|(_, spots)| spots.iter().any(Option::is_some));
         // These may be pushed over the limit, or drawn back within it.
-        let (limit, reach) = (limit_of(&self.spec), moves.len());
+        let limit = limit_of(&self.spec);
+        let reach = moves.len();
         let near_limit = self.results.from(limit.saturating_sub(reach)).take(2 * reach);
         let touched: HashSet<_> = moves.iter().map(|(id, _)| *id).collect();
         moves.extend(
@@ -157,8 +160,12 @@ impl Live {
         };
         let olds = places(&self.results, 0);
         for (_, [old, new]) in moves.iter().filter(|(_, [old, new])| old != new) {
-            old.iter().for_each(|old| self.results.remove(old));
-            new.iter().for_each(|new| self.results.insert(new.clone()));
+            for old in old.iter() {
+                self.results.remove(old);
+            }
+            for new in new.iter() {
+                self.results.insert(new.clone());
+            }
         }
         let news = places(&self.results, 1);
         if self.results.len() / 2 > kept_of(&self.spec) {

@@ -13,7 +13,8 @@ pub(super) struct Ranked {
 
 impl Ranked {
     pub(super) fn of(sorted: Vec<Spot>, is_reversed: bool) -> Self {
-        let (len, mut spots) = (sorted.len(), sorted.into_iter());
+        let len = sorted.len();
+        let mut spots = sorted.into_iter();
         let chunks = (0..len.div_ceil(CHUNK_LEN)).map(|_| spots.by_ref().take(CHUNK_LEN).collect());
         Self { chunks: chunks.collect(), len, is_reversed }
     }

@@ -24,9 +24,13 @@ pub(super) struct Reads {
 impl Reads {
     pub(super) fn of(state: &State, spec: &Spec<'_>) -> Result<Self> {
         let mut reads = Self { are_unknown: spec.search.is_some(), ..Self::default() };
-        spec.clauses.iter().for_each(|clause| reads.add_clause(clause));
+        for clause in spec.clauses.iter() {
+            reads.add_clause(clause);
+        }
         if let Order::Fields(fields) = &spec.order {
-            fields.iter().for_each(|sort| reads.add_field(&sort.field));
+            for sort in fields.iter() {
+                reads.add_field(&sort.field);
+            }
         }
         let soup = state.current(spec.soup)?.number();
         let mut must_look = false;
@@ -55,7 +59,9 @@ impl Reads {
             }
             Clause::Not(clause) => self.add_clause(clause),
             Clause::All(clauses) | Clause::Any(clauses) => {
-                clauses.iter().for_each(|clause| self.add_clause(clause))
+                for clause in clauses.iter() {
+                    self.add_clause(clause);
+                }
             }
         }
     }
@@ -116,7 +122,9 @@ impl Reads {
     }
 
     pub(super) fn apply(&mut self, [old, new]: [Vec<Read>; 2]) {
-        old.iter().for_each(|read| _ = self.links.remove(read));
+        for read in old.iter() {
+            self.links.remove(read);
+        }
         self.links.extend(new);
     }
 }

@@ -17,7 +17,7 @@ const KEYS_PER_LOOKUP: u64 = 12;
 
 /// Of the entries that have every phrase.
 #[derive(Default)]
-pub(super) struct Counts {
+pub(super) struct TermCounts {
     /// In order.
     pub(super) ids: Vec<Id>,
     /// For each phrase, how often each of those has it, by the weights of the fields.
@@ -30,7 +30,7 @@ pub(super) struct Counts {
     pub(super) index: Option<String>,
 }
 
-impl Counts {
+impl TermCounts {
     pub(super) fn new(
         state: &State,
         soup: Soup,
@@ -63,14 +63,19 @@ impl Counts {
 
 /// Where each field has its count in a payload, if the index is of just these fields.
 fn places_of(fields: &[(Field, f64)], index: &StoredIndex) -> Option<Vec<usize>> {
-    let (definition, parts) = (&index.definition, index.definition.parts());
+    let definition = &index.definition;
+    let parts = index.definition.parts();
     let is_searched = |own: &Field| fields.iter().any(|(field, _)| field == own);
-    (definition.is_words()
+    if !(definition.is_words()
         && definition.only().is_empty()
         && parts.len() == fields.len()
         && parts.len() <= MAX_PAYLOAD_BYTES)
-        .then_some(())?;
-    parts.iter().all(|part| is_searched(&part.field)).then_some(())?;
+    {
+        return None;
+    }
+    if !parts.iter().all(|part| is_searched(&part.field)) {
+        return None;
+    }
     fields.iter().map(|(field, _)| parts.iter().position(|part| part.field == *field)).collect()
 }
 
@@ -85,25 +90,25 @@ struct Reader<'r> {
 }
 
 impl<'r> Reader<'r> {
-    fn counts(&mut self, phrases: &[Phrase]) -> Result<Counts> {
-        let mut counts = Counts {
+    fn counts(&mut self, phrases: &[Phrase]) -> Result<TermCounts> {
+        let mut counts = TermCounts {
             uses: vec![Vec::new(); phrases.len()],
             holders: vec![0; phrases.len()],
-            ..Counts::default()
+            ..TermCounts::default()
         };
         self.state.for_each_entry(self.soup, |entry| {
             let length = self.read(entry, phrases)?;
             let uses = || self.uses.iter().map(|(uses, _)| *uses);
             counts.total_length += length;
-            counts
-                .holders
-                .iter_mut()
-                .zip(uses())
-                .for_each(|(holders, uses)| *holders += u64::from(uses > 0.0));
+            for (holders, uses) in counts.holders.iter_mut().zip(uses()) {
+                *holders += u64::from(uses > 0.0);
+            }
             if uses().all(|uses| uses > 0.0) {
                 counts.ids.push(entry.id());
                 counts.lengths.push(length);
-                counts.uses.iter_mut().zip(uses()).for_each(|(all, own)| all.push(own));
+                for (all, own) in counts.uses.iter_mut().zip(uses()) {
+                    all.push(own);
+                }
             }
             Ok(())
         })?;
@@ -119,16 +124,16 @@ impl<'r> Reader<'r> {
             let visit = &mut |text| {
                 self.terms.fill(text);
                 length += self.terms.len() as u64;
-                self.uses.iter_mut().zip(phrases).for_each(|((_, count), phrase)| {
-                    *count += phrase.starts_in(&self.terms).count()
-                });
+                for ((_, count), phrase) in self.uses.iter_mut().zip(phrases) {
+                    *count += phrase.starts_in(&self.terms).count();
+                }
             };
             field
                 .for_each_string(entry, visit)
                 .map_err(|error| error.in_object(entry.reference()))?;
-            self.uses
-                .iter_mut()
-                .for_each(|(uses, count)| *uses += weight * std::mem::take(count) as f64);
+            for (uses, count) in self.uses.iter_mut() {
+                *uses += weight * std::mem::take(count) as f64;
+            }
         }
         Ok(length)
     }
@@ -149,13 +154,15 @@ struct Postings<'r> {
 }
 
 impl Postings<'_> {
-    fn counts(mut self, phrases: &[Phrase], mut ids: Option<Vec<Id>>) -> Result<Counts> {
-        let (state, index) = (self.reader.state, self.index);
+    fn counts(mut self, phrases: &[Phrase], mut ids: Option<Vec<Id>>) -> Result<TermCounts> {
+        let state = self.reader.state;
+        let index = self.index;
         let sizes = phrases.iter().map(|phrase| self.rarest_first(phrase).map(|terms| terms[0].0));
         let mut order: Vec<_> =
             sizes.zip(0..).map(|(size, position)| Ok((size?, position))).collect::<Result<_>>()?;
         order.sort_unstable();
-        let (mut all, mut holders) = (vec![Vec::new(); phrases.len()], vec![0; phrases.len()]);
+        let mut all = vec![Vec::new(); phrases.len()];
+        let mut holders = vec![0; phrases.len()];
         for (_, position) in order {
             (all[position], holders[position]) = self.uses(&phrases[position], ids.as_deref())?;
             let own = all[position].iter().map(|(id, _)| *id);
@@ -173,18 +180,23 @@ impl Postings<'_> {
             with_id(&[LENGTH]),
             |_, posting| lengths.push(key::read_number(posting.payload)),
         )?;
-        let (uses, total_length) = (
-            all.into_iter().map(of_results).collect(),
-            state.indexes().total_length(state, index.number)?,
-        );
-        Ok(Counts { ids, uses, lengths, holders, total_length, index: Some(index.name.clone()) })
+        let uses = all.into_iter().map(of_results).collect();
+        let total_length = state.indexes().total_length(state, index.number)?;
+        Ok(TermCounts {
+            ids,
+            uses,
+            lengths,
+            holders,
+            total_length,
+            index: Some(index.name.clone()),
+        })
     }
 
     /// What the keys of each term start with and whether that is a whole key, after about how many there are.
     fn rarest_first(&self, phrase: &Phrase) -> Result<Vec<(u64, Vec<u8>, bool)>> {
         let sized = |(position, term): (usize, &String)| {
-            let (mut key, is_whole) =
-                (Vec::new(), !phrase.is_prefix || position + 1 < phrase.terms.len());
+            let mut key = Vec::new();
+            let is_whole = !phrase.is_prefix || position + 1 < phrase.terms.len();
             key::write_text(term, &mut key);
             key.truncate(key.len() - usize::from(!is_whole));
             Ok((
@@ -201,8 +213,10 @@ impl Postings<'_> {
 
     /// The uses of a phrase in the entries that have it, of those that are `wanted`, and how many have it in all.
     fn uses(&mut self, phrase: &Phrase, wanted: Option<&[Id]>) -> Result<(Vec<(Id, f64)>, u64)> {
-        let (state, terms) = (self.reader.state, self.rarest_first(phrase)?);
-        let (mut found, mut holders) = (Vec::new(), None);
+        let state = self.reader.state;
+        let terms = self.rarest_first(phrase)?;
+        let mut found = Vec::new();
+        let mut holders = None;
         if let [(_, key, true)] = &terms[..] {
             found = self.postings(&terms[0], wanted)?;
             holders =
@@ -216,18 +230,18 @@ impl Postings<'_> {
         let mut uses = Vec::with_capacity(found.len());
         state.for_each(found, |objects, (id, counts)| {
             // The index knows neither the order of terms nor a very high count.
-            let own = match terms.len() > 1 || counts.contains(&u8::MAX) {
-                true => self.reader.uses(objects.entry(self.reader.soup.reference(id))?, phrase)?,
-                false => self
-                    .reader
+            let own = if terms.len() > 1 || counts.contains(&u8::MAX) {
+                self.reader.uses(objects.entry(self.reader.soup.reference(id))?, phrase)?
+            } else {
+                self.reader
                     .fields
                     .iter()
                     .zip(&self.places)
-                    .fold(0.0, |sum, ((_, weight), &place)| {
-                        sum + weight * f64::from(counts[place])
-                    }),
+                    .fold(0.0, |sum, ((_, weight), &place)| sum + weight * f64::from(counts[place]))
             };
-            uses.extend((own > 0.0).then_some((id, own)));
+            if own > 0.0 {
+                uses.push((id, own));
+            }
             Ok(())
         })?;
         let holders = holders.unwrap_or(uses.len() as u64);
@@ -240,7 +254,8 @@ impl Postings<'_> {
         (len, key, is_whole): &(u64, Vec<u8>, bool),
         wanted: Option<&[Id]>,
     ) -> Result<Vec<FieldCounts>> {
-        let (state, mut found) = (self.reader.state, Vec::new());
+        let state = self.reader.state;
+        let mut found = Vec::new();
         let mut take = |posting: Posting<'_>| {
             let mut counts = [0; MAX_PAYLOAD_BYTES];
             counts[0] = 1;
@@ -263,10 +278,9 @@ impl Postings<'_> {
             found.sort_by_key(|(id, _)| *id);
             found.dedup_by(|(id, counts), (first_id, sums)| {
                 let is_same = id == first_id;
-                sums.iter_mut()
-                    .zip(counts)
-                    .filter(|_| is_same)
-                    .for_each(|(sum, count)| *sum = sum.saturating_add(*count));
+                for (sum, count) in sums.iter_mut().zip(counts).filter(|_| is_same) {
+                    *sum = sum.saturating_add(*count);
+                }
                 is_same
             });
         }

@@ -8,13 +8,13 @@ mod snippet;
 
 use std::sync::Arc;
 
-use self::counts::Counts;
+use self::counts::TermCounts;
 use self::phrase::Phrase;
 pub use self::snippet::Snippet;
 use super::compile::{Compiler, bad_query};
 use super::position::Spot;
 use super::state::State;
-use super::test::Test;
+use super::test::Predicate;
 use crate::engine::Entry;
 use crate::error::Result;
 use crate::heap::{Field, Path};
@@ -50,7 +50,8 @@ impl Ranking {
         search: &Search,
         wanted: Option<Vec<Id>>,
     ) -> Result<Self> {
-        let (soup, phrases) = (compiler.soup(), Phrase::all_in(&search.text)?);
+        let soup = compiler.soup();
+        let phrases = Phrase::all_in(&search.text)?;
         let declared = state
             .catalog()
             .description(soup.number())
@@ -72,8 +73,8 @@ impl Ranking {
         }
         // The weights are summed in one order, whichever an index has.
         fields.sort_by_cached_key(|(field, _)| field.to_string());
-        let Counts { ids, uses, lengths, holders, total_length, index } =
-            Counts::new(state, soup, (&fields, &phrases), wanted)?;
+        let TermCounts { ids, uses, lengths, holders, total_length, index } =
+            TermCounts::new(state, soup, (&fields, &phrases), wanted)?;
         let entries = state.entry_count(soup.number()) as f64;
         let mut scores = vec![0.0; ids.len()];
         for (uses, holders) in uses.iter().zip(holders) {
@@ -87,8 +88,8 @@ impl Ranking {
         Ok(Self { phrases, fields, ids: ids.into(), scores, index })
     }
 
-    pub(super) fn test<'f>(&self) -> Test<'f> {
-        Test::Among(
+    pub(super) fn test<'f>(&self) -> Predicate<'f> {
+        Predicate::Among(
             self.ids.clone(),
             self.index
                 .as_ref()

@@ -20,7 +20,8 @@ impl Phrase {
     /// What stands in quotes is one phrase, and so is each piece between spaces outside them. A `*` after
     /// either makes it a prefix.
     pub(super) fn all_in(text: &str) -> Result<Vec<Self>> {
-        let (mut phrases, mut term_count) = (Vec::new(), 0);
+        let mut phrases = Vec::new();
+        let mut term_count = 0;
         let mut stretches = text.split(['"', '“', '”', '„']).enumerate().peekable();
         while let Some((position, stretch)) = stretches.next() {
             let is_quoted = position % 2 == 1;

@@ -28,7 +28,9 @@ impl<'v> Snippet<'v> {
         (fields, phrases): (&[(Field, f64)], &[Phrase]),
         most_terms: usize,
     ) -> Result<Self> {
-        let (mut best, mut best_rank, mut terms) = (Self::default(), (0, 0.0), Terms::default());
+        let mut best = Self::default();
+        let mut best_rank = (0, 0.0);
+        let mut terms = Terms::default();
         for (field, weight) in fields {
             TextField::new(state, entry.reference().address.soup, field)?.for_each_string(
                 entry,
@@ -44,10 +46,8 @@ impl<'v> Snippet<'v> {
                     if let Some((count, span)) = densest(&places, phrases.len(), most_terms)
                         && (count, *weight) > best_rank
                     {
-                        (best, best_rank) = (
-                            Self::around(span, most_terms, (text, &terms), &places),
-                            (count, *weight),
-                        );
+                        best = Self::around(span, most_terms, (text, &terms), &places);
+                        best_rank = (count, *weight);
                     }
                 },
             )?;
@@ -86,8 +86,8 @@ impl<'v> Snippet<'v> {
     /// Its pieces in order, each with whether it is a match. Text that was cut off is a piece `…`. A web page
     /// escapes each piece, and marks the matches in its own way.
     pub fn pieces(&self) -> Vec<(&'v str, bool)> {
-        let (mut pieces, mut from) =
-            (Vec::from_iter((self.shown.start > 0).then_some(("…", false))), self.shown.start);
+        let mut pieces = Vec::from_iter((self.shown.start > 0).then_some(("…", false)));
+        let mut from = self.shown.start;
         for place in &self.matches {
             pieces.extend([
                 (&self.text[from..place.start], false),
@@ -96,7 +96,9 @@ impl<'v> Snippet<'v> {
             from = place.end;
         }
         pieces.push((&self.text[from..self.shown.end], false));
-        pieces.extend((self.shown.end < self.text.len()).then_some(("…", false)));
+        if self.shown.end < self.text.len() {
+            pieces.push(("…", false));
+        }
         pieces.retain(|(piece, _)| !piece.is_empty());
         pieces
     }
@@ -108,8 +110,10 @@ fn densest(
     phrase_count: usize,
     most_terms: usize,
 ) -> Option<(usize, Range<usize>)> {
-    let (mut best, mut uses, mut count, mut first) =
-        (None::<(usize, Range<usize>)>, vec![0_usize; phrase_count], 0, 0);
+    let mut best = None::<(usize, Range<usize>)>;
+    let mut uses = vec![0_usize; phrase_count];
+    let mut count = 0;
+    let mut first = 0;
     for (last, (place, phrase)) in places.iter().enumerate() {
         count += usize::from(uses[*phrase] == 0);
         uses[*phrase] += 1;

@@ -65,7 +65,9 @@ struct Checker<'v, 's> {
 impl<'v> Checker<'v, '_> {
     /// A checker at the same place, for values that do not live as long.
     fn nested<'n>(&'n mut self) -> Checker<'n, 'n> {
-        let (rules, steps, depth) = (self.rules, self.steps.clone(), self.depth);
+        let rules = self.rules;
+        let steps = self.steps.clone();
+        let depth = self.depth;
         Checker { rules, sets: self.sets, steps, repairs: self.repairs, depth }
     }
 
@@ -252,7 +254,8 @@ impl<'v> Checker<'v, '_> {
         [old, new]: [Value<'v>; 2],
         focus: Focus<'_>,
     ) -> Result<()> {
-        let (array, dict) = (new.as_array(), new.as_dict());
+        let array = new.as_array();
+        let dict = new.as_dict();
         let is_tag = |step: &&Step<'_>| matches!(step, Step::Tagged(..));
         let steps = &focus.steps[focus.steps.iter().take_while(is_tag).count()..];
         let (only, inner) = match (steps.split_first(), array) {

@@ -32,7 +32,9 @@ impl Former {
         let description = objects.catalog().description(soup).cloned();
         let declared = description.iter().flat_map(|own| &own.declared().indexes);
         let declared_indexes = declared.map(Index::name).collect();
-        let (set_aside, changes, followed) = Default::default();
+        let set_aside = Default::default();
+        let changes = Default::default();
+        let followed = Default::default();
         Self { soup, description, declared_indexes, set_aside, changes, followed }
     }
 
@@ -157,11 +159,15 @@ impl Former {
         for (_, index, is_declared) in moved {
             match writing.upkeep().add_index(soup, index.clone(), Duplicates::Refused) {
                 Err(Error::Duplicate { .. } | Error::IndexExists { .. }) => {
-                    self.set_aside.extend((!is_declared).then_some(index))
+                    if !is_declared {
+                        self.set_aside.push(index);
+                    }
                 }
                 added => {
                     added?;
-                    self.declared_indexes.extend(is_declared.then(|| index.name()));
+                    if is_declared {
+                        self.declared_indexes.push(index.name());
+                    }
                 }
             }
         }

@@ -41,7 +41,8 @@ impl Wanted {
 
     /// Drops the indexes that cannot stay. The soup has its new description by now.
     pub(super) fn keep_or_drop(&self, writing: &mut Writing<'_>) -> Result<()> {
-        let (number, mut kept) = (self.soup.number(), BTreeMap::new());
+        let number = self.soup.number();
+        let mut kept = BTreeMap::new();
         // One that cannot be resolved is refused when it is built.
         for index in self.all().filter_map(|index| resolve(writing, number, index.clone()).ok()) {
             if let Ok(stored) = writing.stored_index(self.soup, &index.name())
@@ -61,7 +62,8 @@ impl Wanted {
 
     /// Builds those that the soup lacks.
     pub(super) fn build(&self, writing: &mut Writing<'_>) -> Result<()> {
-        let (number, mut names) = (self.soup.number(), Vec::new());
+        let number = self.soup.number();
+        let mut names = Vec::new();
         for index in self.all() {
             match writing.upkeep().add_index(self.soup, index.clone(), Duplicates::Refused) {
                 Err(
@@ -108,9 +110,10 @@ pub(super) fn after_change(
 
 fn without_old_reading(path: &Path, old: Option<&Description>) -> Path {
     let described = old.and_then(|old| old.root().follow_locally(path));
-    match described.is_some_and(|own| own.reading() == path.reading()) {
-        true => path.clone().read_as(Reading::Plain),
-        false => path.clone(),
+    if described.is_some_and(|own| own.reading() == path.reading()) {
+        path.clone().read_as(Reading::Plain)
+    } else {
+        path.clone()
     }
 }
 

@@ -35,7 +35,8 @@ pub(crate) fn revert(
 
 /// Takes a store that is at `source`, but for unreachable objects, to `target`.
 pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
-    let (changes, marks) = (&Changes::between(target, source)?, &Marks::of(target)?);
+    let changes = &Changes::between(target, source)?;
+    let marks = &Marks::of(target)?;
     Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
     writing.new_targets().forget();
     super::collect(writing).map(drop)
@@ -44,7 +45,9 @@ pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]
 impl Reversal<'_> {
     fn run(&self, writing: &mut Writing<'_>) -> Result<()> {
         let soups = self.soups_to_reset();
-        soups.iter().try_for_each(|&soup| self.check_soup(writing, soup, &soups))?;
+        for &soup in soups.iter() {
+            self.check_soup(writing, soup, &soups)?;
+        }
         writing.new_targets().settle();
         writing.engine().await_loose_objects();
         self.write_infos(writing)?;

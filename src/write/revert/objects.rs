@@ -78,10 +78,9 @@ impl Reversal<'_> {
             for &(id, _) in self.changes.of(times_of(soup)) {
                 let has_other_value =
                     self.changes.of(soup).binary_search_by_key(&id, |&(id, _)| id).is_ok();
-                entries.extend(
-                    (!has_other_value && self.target.row((soup, id))?.is_some())
-                        .then_some((soup, id)),
-                );
+                if !has_other_value && self.target.row((soup, id))?.is_some() {
+                    entries.push((soup, id));
+                }
             }
         }
         Ok(entries)
@@ -95,8 +94,8 @@ impl Reversal<'_> {
         change: Change,
     ) -> Result<()> {
         let (soup, id) = object;
-        let (now, source) =
-            (value_or_empty_roots(writing, object)?, value_or_empty_roots(self.source, object)?);
+        let now = value_or_empty_roots(writing, object)?;
+        let source = value_or_empty_roots(self.source, object)?;
         let is_loose = soup == SoupNumber::LOOSE;
         if is_loose
             && (now.is_missing()
@@ -111,7 +110,8 @@ impl Reversal<'_> {
         let later = if self.is_exact() { Vec::new() } else { deltas(source, now) };
         let (reordered, later): (Vec<_>, Vec<_>) =
             later.into_iter().partition(|delta| writing.is_immaterial(soup, delta));
-        let (mut own, is_as_it_was_left) = (deltas(source, target), later.is_empty());
+        let mut own = deltas(source, target);
+        let is_as_it_was_left = later.is_empty();
         if !is_as_it_was_left {
             own.retain(|delta| !self.source.is_immaterial(soup, delta));
         }
@@ -139,7 +139,8 @@ impl Reversal<'_> {
         // A value from before a step may well fit the description, and mean something else.
         let step_in =
             |state: &Objects| state.catalog().description(soup).map_or(0, |own| own.step());
-        let (now, then) = (writing.catalog(), self.target.catalog());
+        let now = writing.catalog();
+        let then = self.target.catalog();
         // No description checks a loose object, so there any change of a struct may have been missed.
         let has_other_struct = |(own, old): &(SoupNumber, &Arc<Description>)| {
             now.description(*own).is_some_and(|new| !new.has_types_of(old))
@@ -157,9 +158,10 @@ impl Reversal<'_> {
         if let Some(item) = item {
             return Err(Error::CannotRevert { object: None, item, path: String::new() });
         }
-        let stamp = match self.is_exact() && !soup.is_hidden() {
-            true => Stamp::Given(self.target.time_of((soup, id))?.as_i64()),
-            false => Stamp::Now,
+        let stamp = if self.is_exact() && !soup.is_hidden() {
+            Stamp::Given(self.target.time_of((soup, id))?.as_i64())
+        } else {
+            Stamp::Now
         };
         // A value that fitted this description once needs no check, which only some programs could make.
         let needs_check =
@@ -205,8 +207,10 @@ impl Reversal<'_> {
         }
         for (soup, ids) in self.changes.of_objects().filter(|(soup, _)| *soup != SoupNumber::LOOSE)
         {
-            let mut gone = ids.iter().filter(|(_, change)| *change == Change::Added);
-            gone.try_for_each(|&(id, _)| refuse_if_held(writing, (soup, Some(id))))?;
+            let gone = ids.iter().filter(|(_, change)| *change == Change::Added);
+            for &(id, _) in gone {
+                refuse_if_held(writing, (soup, Some(id)))?;
+            }
         }
         let now @ (_, indexes) = writing.with_indexes();
         indexes.new_targets().for_each_lately_missing(now, |missing| {

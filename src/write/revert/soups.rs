@@ -28,8 +28,9 @@ impl Reversal<'_> {
         if self.is_exact() {
             return Ok(());
         }
-        let (now, source, target) =
-            (writing.catalog(), self.source.catalog(), self.target.catalog());
+        let now = writing.catalog();
+        let source = self.source.catalog();
+        let target = self.target.catalog();
         let handle: Soup = if target.has(soup) { self.target } else { self.source }.handle(soup);
         if !now.has_same_settings(source, soup) {
             return Err(conflict(Item::Soup(handle), None));
@@ -104,9 +105,11 @@ impl Reversal<'_> {
         soup: SoupNumber,
         is_reset: bool,
     ) -> Result<()> {
-        let (target, now) = (self.target.catalog(), writing.catalog().clone());
+        let target = self.target.catalog();
+        let now = writing.catalog().clone();
         let Some(wanted) = target.names().find(soup) else { return Ok(()) };
-        let (own, settings) = (now.names().find(soup).unwrap_or(wanted), target.settings(soup));
+        let own = now.names().find(soup).unwrap_or(wanted);
+        let settings = target.settings(soup);
         // The branches of the ids that have been given out stay, as the ids do.
         let has_more_branches = wanted.lineage.branches().len() > own.lineage.branches().len();
         let has_no_ids = writing.stored_next_id(soup)? == 1;
@@ -148,7 +151,8 @@ impl Reversal<'_> {
         let duplicates =
             if self.is_exact() { Duplicates::Kept } else { Duplicates::KeptIfOnceDistinct };
         for soup in soups {
-            let (wanted, handle) = (self.target.catalog().indexes(soup), writing.handle(soup));
+            let wanted = self.target.catalog().indexes(soup);
+            let handle = writing.handle(soup);
             for index in wanted {
                 if writing.stored_index(handle, &index.name).is_err() {
                     writing.upkeep().add_index(handle, index.definition.clone(), duplicates)?;

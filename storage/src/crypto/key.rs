@@ -59,7 +59,8 @@ impl Key {
 
     /// The same as 64 hexadecimal digits, as `openssl rand -hex 32` prints them. `None` for any other text.
     pub fn from_hex(text: &str) -> Option<Self> {
-        let (digits, mut bytes) = (text.trim().as_bytes(), Secret::new(Vec::with_capacity(32)));
+        let digits = text.trim().as_bytes();
+        let mut bytes = Secret::new(Vec::with_capacity(32));
         for pair in (digits.len() == 64).then(|| digits.chunks(2))? {
             let digit = |at: usize| char::from(pair[at]).to_digit(16);
             bytes.push((digit(0)? << 4 | digit(1)?) as u8);

@@ -43,7 +43,8 @@ pub(crate) fn digest(parts: &[&[u8]]) -> Digest {
 pub(super) fn stretch(password: &Secret, salt: &[u8], cost: Cost) -> io::Result<Secret> {
     let refusal = |error: argon2::Error| io::Error::other(error.to_string());
     let params = Params::new(cost.memory_kib, cost.passes, cost.lanes, None).map_err(refusal)?;
-    let (mut memory, mut key) = (Zeroizing::new(Vec::new()), Secret::new(vec![0; 32]));
+    let mut memory = Zeroizing::new(Vec::new());
+    let mut key = Secret::new(vec![0; 32]);
     memory.try_reserve_exact(params.block_count())?;
     memory.resize(params.block_count(), Block::new());
     Argon2::new(Algorithm::Argon2id, Version::V0x13, params)

@@ -36,8 +36,8 @@ impl WrappedKey {
     /// `path` is for messages.
     pub fn unlock(self, key: Option<&Key>, path: &Path) -> Result<Encryption> {
         let cost = self.cost();
-        let (path_buf, takes) =
-            (|| path.into(), if cost == Cost::NONE { "key" } else { "password" });
+        let path_buf = || path.into();
+        let takes = if cost == Cost::NONE { "key" } else { "password" };
         if cost != Cost::NONE && !cost.is_within_limits() {
             return Err(Error::damaged(path, "the cost of its password is outside the limits"));
         }
@@ -61,8 +61,8 @@ impl WrappedKey {
                 return Err(Error::OtherKindOfKey { path: path_buf(), takes, given: "password" });
             }
         };
-        let (mut secret, (context, message)) =
-            (Secret::from(vec![0; KEY_BYTES]), self.0.split_at(MESSAGE_AT));
+        let mut secret = Secret::from(vec![0; KEY_BYTES]);
+        let (context, message) = self.0.split_at(MESSAGE_AT);
         match wrapper.and_then(|wrapper| wrapper.decrypt_into(context, message, &mut secret)) {
             Some(()) => Ok(Encryption { cipher: Cipher(Arc::new(secret)), wrapped: self }),
             None => Err(Error::WrongKey { path: path_buf(), takes }),

@@ -76,7 +76,9 @@ impl Readable {
         record: &Record,
         scan: &Scan,
     ) -> Result<()> {
-        let (mut offset, mut after, mut is_in_gap) = (entry::CHECKPOINT_COUNT_BYTES, None, false);
+        let mut offset = entry::CHECKPOINT_COUNT_BYTES;
+        let mut after = None;
+        let mut is_in_gap = false;
         while let Some(claimed) = bytes.get(offset..).and_then(Claimed::decode) {
             let confirming = scan.at(claimed.start).filter(|found| {
                 let write = found.write_ending_at(claimed.body_len);
@@ -87,7 +89,8 @@ impl Readable {
             let Some((found, write)) =
                 confirming.and_then(|found| Some((found, found.write_ending_at(body_len)?)))
             else {
-                (offset, is_in_gap) = (offset + 1, true);
+                offset = offset + 1;
+                is_in_gap = true;
                 continue;
             };
             let key = Some((claimed.owner, found.sort_key().1.into()));

@@ -98,7 +98,8 @@ impl DamagedFile {
     }
 
     fn find_pages(&mut self, hold: &Hold) -> Result<()> {
-        let (space, file) = (hold.space(), hold.space().file());
+        let space = hold.space();
+        let file = hold.space().file();
         let slots = Slots::read_as_reader(file)?;
         if !slots.writer_is_live() {
             self.problems.extend(inspect::damaged_slots(&slots));
@@ -126,20 +127,23 @@ impl DamagedFile {
     }
 
     fn piece_together(&mut self, space: &Arc<FileSpace>, record: Option<&Record>) -> Result<()> {
-        let (file, file_bytes) = (space.file(), space.file().len()?);
+        let file = space.file();
+        let file_bytes = space.file().len()?;
         let scan = Scan::of(file, self.store_id, record.map(|record| record.number))?;
         let Readable { entries, gaps } = Readable::of(file, record, &scan)?;
         let page = |mut entry: Entry| {
             // The file may have been cut off in the page's free tail.
-            let (start, end) = (entry.extent.start(), entry.extent.end().min(file_bytes));
+            let start = entry.extent.start();
+            let end = entry.extent.end().min(file_bytes);
             entry.extent = Extent::new(start, end - start);
             let lease = space.lease_even_if_overlapping(entry.extent)?;
             Page::new(entry, lease)
         };
         for entry in entries {
-            match entry.body_end() <= file_bytes {
-                true => self.listed.put(page(entry)?),
-                false => self.cut_off.push((entry.owner, entry.low.to_vec())),
+            if entry.body_end() <= file_bytes {
+                self.listed.put(page(entry)?)
+            } else {
+                self.cut_off.push((entry.owner, entry.low.to_vec()))
             }
         }
         for found in scan.last_written_first() {

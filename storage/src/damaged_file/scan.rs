@@ -34,10 +34,13 @@ impl Scan {
     ) -> Result<Self> {
         let mut starts = Vec::new();
         for_each_header(file, file.cipher().is_some(), |start, id| {
-            starts.extend((id == store_id).then_some(start))
+            if id == store_id {
+                starts.push(start);
+            }
         })?;
         starts.push(file.len()?);
-        let (mut pages, last_commit) = (BTreeMap::new(), last_commit.map_or(u64::MAX, |n| n.0));
+        let mut pages = BTreeMap::new();
+        let last_commit = last_commit.map_or(u64::MAX, |n| n.0);
         // A body that had reached the next header would have overwritten it.
         for &[start, limit] in starts.array_windows() {
             let found = FoundPage::read(file, start, limit, CommitNumber(last_commit))?;
@@ -120,7 +123,8 @@ impl FoundPage {
         let header_bytes = frame::header_bytes(low.len(), file.cipher().is_some());
         let body = file.read(self.start + header_bytes, body_len)?;
         let capacity_bytes = (header_bytes + body_len as u64).next_multiple_of(BLOCK_BYTES);
-        let (low, extent) = (Arc::clone(low), Extent::new(self.start, capacity_bytes));
+        let low = Arc::clone(low);
+        let extent = Extent::new(self.start, capacity_bytes);
         let checksums = checksum::extend_chunks(&[], 0, &[&body]);
         let writes =
             file.cipher().and_then(|_| encrypted::writes(&body, (Chain::start(owner, &low), 0)));

@@ -12,7 +12,9 @@ use super::CHUNK_BYTES;
 /// blind to a write whose trailer held a plain one. Rotating and adding breaks that relation.
 pub(crate) fn embedded(parts: &[&[u8]]) -> u32 {
     let mut hasher = Hasher::new();
-    parts.iter().for_each(|part| hasher.update(part));
+    for part in parts.iter() {
+        hasher.update(part);
+    }
     embed(hasher)
 }
 

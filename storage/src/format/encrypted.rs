@@ -58,9 +58,10 @@ impl Chain {
 
     /// A plain store has none.
     pub(super) fn decode(cursor: &mut Cursor, is_encrypted: bool) -> Option<Option<Self>> {
-        match is_encrypted {
-            true => Some(Some(Self { plain_len: cursor.u32()? as usize, digest: cursor.array()? })),
-            false => Some(None),
+        if is_encrypted {
+            Some(Some(Self { plain_len: cursor.u32()? as usize, digest: cursor.array()? }))
+        } else {
+            Some(None)
         }
     }
 }
@@ -130,10 +131,12 @@ pub(crate) fn encrypt(
     bytes: &[u8],
     (commit, summary): (CommitNumber, Summary),
 ) -> io::Result<(Vec<u8>, Chain)> {
-    let (nonces, stored_len) = (fresh_nonces(frame_count(bytes.len()))?, stored_len(bytes.len()));
+    let nonces = fresh_nonces(frame_count(bytes.len()))?;
+    let stored_len = stored_len(bytes.len());
     let fields = frame::trailer_fields(stored_start + stored_len - TRAILER_BYTES, commit, summary);
     let chain = before.after(bytes.len(), &nonces[nonces.len() - 1], &fields);
-    let (mut out, mut pieces) = (Vec::with_capacity(stored_len), bytes.chunks(FRAME_BYTES));
+    let mut out = Vec::with_capacity(stored_len);
+    let mut pieces = bytes.chunks(FRAME_BYTES);
     for (frame, nonce) in nonces.iter().enumerate() {
         cipher.encrypt_onto(
             nonce,
@@ -149,7 +152,8 @@ pub(crate) fn encrypt(
 
 /// The writes of `body` from `stored_start` on, where the chain was `before`.
 pub(crate) fn writes(body: &[u8], (before, stored_start): (Chain, usize)) -> Option<Vec<Write>> {
-    let (mut writes, mut end) = (Vec::new(), body.len());
+    let mut writes = Vec::new();
+    let mut end = body.len();
     while end > stored_start {
         let len = Cursor(body.get(end.checked_sub(END_BYTES)?..)?).u32()? as usize;
         end = end.checked_sub(stored_len(len)).filter(|&start| start >= stored_start)?;
@@ -169,7 +173,8 @@ pub(crate) fn writes(body: &[u8], (before, stored_start): (Chain, usize)) -> Opt
 /// The plaintext of a body that is one write, and whether all of it is authentic. What is not is zeros.
 pub(crate) fn decrypt_single(cipher: &Cipher, body: &[u8], chain: Chain) -> (Vec<u8>, bool) {
     let len = chain.plain_len.saturating_sub(TRAILER_BYTES);
-    let (write, mut out) = (Write { stored_start: 0, len, chain }, vec![0; len.min(body.len())]);
+    let write = Write { stored_start: 0, len, chain };
+    let mut out = vec![0; len.min(body.len())];
     let mut is_whole = chain.plain_len >= TRAILER_BYTES && stored_len(len) == body.len();
     for (frame, piece) in out.chunks_mut(FRAME_BYTES).enumerate() {
         if write.decrypt(cipher, frame, body, piece).is_none() {

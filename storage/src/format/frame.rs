@@ -36,11 +36,15 @@ impl PageHeader {
     pub fn decode<'b>(bytes: &'b [u8], cipher: Option<&Cipher>) -> Option<(Self, &'b [u8])> {
         let mut cursor = Cursor(bytes.strip_prefix(magic(cipher.is_some()))?);
         let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
-        let (owner, born) = (Owner(cursor.u64()?), CommitNumber(cursor.u64()?));
-        let (birth_len, low_len) = (cursor.u32()? as usize, cursor.u32()? as usize);
+        let owner = Owner(cursor.u64()?);
+        let born = CommitNumber(cursor.u64()?);
+        let birth_len = cursor.u32()? as usize;
+        let low_len = cursor.u32()? as usize;
         let stored_low = cursor.bytes(low_len)?;
         let checked = &bytes[..bytes.len() - cursor.0.len()];
-        (cursor.u32()? == checksum::embedded(&[checked])).then_some(())?;
+        if cursor.u32()? != checksum::embedded(&[checked]) {
+            return None;
+        }
         let low = match cipher {
             Some(cipher) => cipher.decrypt(&low_context(checked), stored_low)?.into(),
             None => stored_low.into(),
@@ -114,8 +118,8 @@ pub(crate) fn trailer(
     commit: CommitNumber,
     summary: Summary,
 ) -> [u8; TRAILER_BYTES] {
-    let (fields, mut out) =
-        (trailer_fields(write_start + write.len(), commit, summary), [0; TRAILER_BYTES]);
+    let fields = trailer_fields(write_start + write.len(), commit, summary);
+    let mut out = [0; TRAILER_BYTES];
     out[..TRAILER_FIELD_BYTES].copy_from_slice(&fields);
     out[TRAILER_FIELD_BYTES..]
         .copy_from_slice(&checksum::embedded(&[write, &fields]).to_le_bytes());
@@ -137,19 +141,22 @@ pub(super) fn trailer_fields(
 /// The trailers of the writes that `body` starts with, up to the first that fails its checksum.
 pub(crate) fn sound_trailers(body: &[u8]) -> impl Iterator<Item = Trailer> {
     // `write` has been given the bytes from the end of the last trailer up to `hashed`.
-    let (mut write, mut hashed) = (Hasher::new(), 0);
+    let mut write = Hasher::new();
+    let mut hashed = 0;
     body.array_windows::<TRAILER_BYTES>().enumerate().filter_map(move |(offset, bytes)| {
         let mut cursor = Cursor(bytes);
         if cursor.u32()? as usize != offset || offset < hashed {
             return None;
         }
-        let (commit, summary) = (CommitNumber(cursor.u64()?), Summary(cursor.array()?));
+        let commit = CommitNumber(cursor.u64()?);
+        let summary = Summary(cursor.array()?);
         write.update(&body[hashed..offset]);
         hashed = offset;
         let mut whole = write.clone();
         whole.update(&bytes[..TRAILER_FIELD_BYTES]);
         (cursor.u32()? == checksum::embed(whole)).then(|| {
-            (write, hashed) = (Hasher::new(), offset + TRAILER_BYTES);
+            write = Hasher::new();
+            hashed = offset + TRAILER_BYTES;
             Trailer { body_len: hashed, commit, summary }
         })
     })

@@ -87,7 +87,9 @@ impl Header {
         out.extend([0; 8]); // No optional features.
         out.extend(self.store_id.0.to_le_bytes());
         out.extend(Self::checksum(&out).to_le_bytes());
-        self.birth.iter().for_each(|id| out.extend(id.0.to_le_bytes()));
+        for id in self.birth.iter() {
+            out.extend(id.0.to_le_bytes());
+        }
         out.extend(self.descent.encode());
         out.resize(BLOCK_BYTES as usize, 0);
         out
@@ -134,9 +136,12 @@ impl Header {
     /// The header and its required features.
     fn fields(bytes: &[u8]) -> Option<(Self, u64)> {
         let mut cursor = Cursor(bytes);
-        let (version, page_size) = (cursor.u32()?, cursor.u32()?);
-        let (required, _optional) = (cursor.u64()?, cursor.u64()?);
-        let (store_id, _checksum) = (StoreId(u128::from_le_bytes(cursor.array()?)), cursor.u32());
+        let version = cursor.u32()?;
+        let page_size = cursor.u32()?;
+        let required = cursor.u64()?;
+        let _optional = cursor.u64()?;
+        let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
+        let _checksum = cursor.u32();
         let birth = [(); 2].map(|()| CopyId(cursor.u32().unwrap_or(0)));
         let descent = Descent {
             is_follower: cursor.u32().is_some_and(|flag| (flag as u8 & FOLLOWER).count_ones() > 2),

@@ -35,7 +35,8 @@ impl KeySector {
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(bytes.strip_prefix(MAGIC)?);
-        let (store_id, page_size) = (StoreId(u128::from_le_bytes(cursor.array()?)), cursor.u32()?);
+        let store_id = StoreId(u128::from_le_bytes(cursor.array()?));
+        let page_size = cursor.u32()?;
         Some(Self { store_id, page_size, key: WrappedKey(cursor.array()?) })
             .filter(|own| own.encode() == bytes)
     }

@@ -62,7 +62,8 @@ pub(crate) fn encode_whole(record: &[u8], mark: Mark, is_encrypted: bool) -> Vec
 
 fn encode_sectors(record: &[u8], mark: Mark, sectors: usize) -> Vec<u8> {
     assert!(PREFIX_BYTES + record.len() <= sectors * PAYLOAD_BYTES);
-    let (len, checksum) = (record.len() as u32, checksum::embedded(&[record]));
+    let len = record.len() as u32;
+    let checksum = checksum::embedded(&[record]);
     let mark = if mark == Mark::Seal { seal_mark(checksum) } else { [0; MARK_BYTES] };
     let mut payload = [&len.to_le_bytes(), &checksum.to_le_bytes(), record, &mark].concat();
     payload.resize(sectors * PAYLOAD_BYTES, 0);
@@ -100,7 +101,8 @@ pub(crate) fn decode(block: &[u8], cipher: Option<&RecordCipher>) -> Slot {
 
 fn decode_payload(payload: &[u8], cipher: Option<&RecordCipher>) -> Option<Slot> {
     let mut cursor = Cursor(payload);
-    let (len, stored) = (cursor.u32()?, cursor.u32()?);
+    let len = cursor.u32()?;
+    let stored = cursor.u32()?;
     let record = cursor.bytes(len as usize)?;
     if stored == checksum::embedded(&[record]) {
         let is_seal = cursor.array() == Some(seal_mark(stored));

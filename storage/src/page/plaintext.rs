@@ -57,9 +57,11 @@ impl Plaintext {
         let step = if capacity_bytes >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 1 };
         let memory =
             MmapOptions::new().len(capacity_bytes.next_multiple_of(step) as usize).map_anon();
-        let (memory, budget) =
-            (memory.map(MmapRaw::from).map_err(|error| error.kind()), budget.clone());
-        let (prefix, frames, first_use) = Default::default();
+        let memory = memory.map(MmapRaw::from).map_err(|error| error.kind());
+        let budget = budget.clone();
+        let prefix = Default::default();
+        let frames = Default::default();
+        let first_use = Default::default();
         Self { memory, prefix, frames, budget, first_use, maker }
     }
 
@@ -83,9 +85,10 @@ impl Plaintext {
 
     /// The bytes from the start of `range` on, as far as they have been decrypted.
     pub(super) fn decrypted(&self, range: Range<usize>) -> &[u8] {
-        let end = match self.covers_prefix(range.end) {
-            true => range.end,
-            false => range.end.min(self.frames.lock().finished_end(range.start)),
+        let end = if self.covers_prefix(range.end) {
+            range.end
+        } else {
+            range.end.min(self.frames.lock().finished_end(range.start))
         };
         let Some(map) = self.memory.as_ref().ok().filter(|_| range.start < end) else { return &[] };
         assert!(end <= map.len());
@@ -109,13 +112,14 @@ impl Plaintext {
             .memory
             .as_ref()
             .map_err(|&kind| Error::io(file.path(), "find memory for")(kind.into()))?;
-        let (cipher, mut frames) =
-            (file.cipher().expect("only an encrypted page has plaintext"), self.frames.lock());
+        let cipher = file.cipher().expect("only an encrypted page has plaintext");
+        let mut frames = self.frames.lock();
         if frames.learn_writes(page).is_none() {
             return Ok(vec![[0..page.body_len(), 0..page.stored_len()]]);
         }
         self.first_use.get_or_init(|| self.budget.now());
-        let (before, mut damage) = (frames.resident_bytes, Vec::new());
+        let before = frames.resident_bytes;
+        let mut damage = Vec::new();
         if range.len() == page.body_len() && !std::mem::replace(&mut frames.has_huge_pages, true) {
             let huge = HUGE_PAGE_BYTES as usize;
             let len = (range.len() + huge / 8).min(map.len()) / huge * huge;
@@ -173,7 +177,9 @@ impl Frames {
             None => (Chain::start(page.owner(), page.low()), 0),
         };
         let writes = encrypted::writes(page.stored_body(), known)?;
-        (Some(writes.last()?.chain) == page.entry().chain).then_some(())?;
+        if Some(writes.last()?.chain) != page.entry().chain {
+            return None;
+        }
         for write in writes {
             self.writes.push((write, self.is_decrypted.len()));
             self.is_decrypted.resize(self.is_decrypted.len() + write.frame_count(), false);

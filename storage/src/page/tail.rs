@@ -58,7 +58,8 @@ impl Page {
         commit: CommitNumber,
         summary: Summary,
     ) -> Result<Self> {
-        let (entry, file) = (self.entry(), self.space().file());
+        let entry = self.entry();
+        let file = self.space().file();
         let (write, chain) = match file.cipher().zip(entry.chain) {
             None => {
                 ([bytes, &frame::trailer(entry.body_len, bytes, commit, summary)].concat(), None)

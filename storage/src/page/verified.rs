@@ -42,9 +42,10 @@ impl Verified {
         } else {
             let zeros = || (0..self.max_chunks).map(|_| AtomicU32::new(0)).collect();
             let ends = self.chunk_ends.get_or_init(zeros);
-            let first = match self.covers_chunk_up_to(range.start) {
-                true => range.start / CHUNK_BYTES,
-                false => range.start.div_ceil(CHUNK_BYTES),
+            let first = if self.covers_chunk_up_to(range.start) {
+                range.start / CHUNK_BYTES
+            } else {
+                range.start.div_ceil(CHUNK_BYTES)
             };
             for chunk in first..range.end.div_ceil(CHUNK_BYTES) {
                 ends[chunk].fetch_max(range.end.min((chunk + 1) * CHUNK_BYTES) as u32, Relaxed);

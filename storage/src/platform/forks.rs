@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Differs from its parent's in a child that was forked after a store was opened.
-#[inline(always)]
+#[inline]
 pub fn fork_count() -> u32 {
     FORKS.load(Relaxed)
 }

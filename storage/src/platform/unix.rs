@@ -257,7 +257,8 @@ pub(crate) fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
 /// Asks the kernel to start writing a range out, so that the next sync has less to wait for.
 #[cfg(target_os = "linux")]
 pub(crate) fn start_write_back(file: &File, range: Range<u64>) {
-    let (offset, len) = (range.start as _, (range.end - range.start) as _);
+    let offset = range.start as _;
+    let len = (range.end - range.start) as _;
     // SAFETY: the call takes no pointers. The next sync reports any write that fails.
     unsafe { libc::sync_file_range(file.as_raw_fd(), offset, len, libc::SYNC_FILE_RANGE_WRITE) };
 }
@@ -300,7 +301,8 @@ pub(crate) fn create_unnamed(_: &Path, _: bool) -> Option<File> {
 pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
     let from = CString::new(descriptor_path(file))?;
     let to = CString::new(path.as_os_str().as_bytes())?;
-    let (here, follow) = (libc::AT_FDCWD, libc::AT_SYMLINK_FOLLOW);
+    let here = libc::AT_FDCWD;
+    let follow = libc::AT_SYMLINK_FOLLOW;
     // SAFETY: both strings end in NUL and outlive the call.
     succeeded(unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), follow) })
 }

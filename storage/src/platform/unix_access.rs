@@ -19,8 +19,8 @@ pub(crate) fn copy_access(original: &File, replaced: Option<&File>, copy: &File)
     let _ = fchown(copy, Some(model.uid()), Some(model.gid()))
         .or_else(|_| fchown(copy, None, Some(model.gid())));
     let mut mode = model.mode() & 0o777;
-    let (mut has_same_group, mut has_list) =
-        (copy.metadata()?.gid() == model.gid(), has_access_list(original)?);
+    let mut has_same_group = copy.metadata()?.gid() == model.gid();
+    let mut has_list = has_access_list(original)?;
     let mut has_same_list = true;
     if let Some(replaced) = replaced {
         let old = replaced.metadata()?;

@@ -9,7 +9,8 @@ use memmap2::MmapRaw;
 pub(crate) fn wait_at(map: &MmapRaw, offset: usize, expected: u32, longest: Duration) -> bool {
     // SAFETY: `timespec` holds only integers, for which zero is valid.
     let mut timeout: libc::timespec = unsafe { std::mem::zeroed() };
-    (timeout.tv_sec, timeout.tv_nsec) = (longest.as_secs() as _, longest.subsec_nanos() as _);
+    timeout.tv_sec = longest.as_secs() as _;
+    timeout.tv_nsec = longest.subsec_nanos() as _;
     let word = map.as_ptr().wrapping_add(offset);
     // SAFETY: the kernel only reads the word and the timeout, and reports an address that it cannot read.
     let result = unsafe {

@@ -41,7 +41,9 @@ impl RangeLocks {
     /// Returns false if another opener is in the way.
     pub fn try_lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<bool> {
         let locked = try_lock_exactly(file, &range, kind)?;
-        self.held.lock().extend(locked.then_some(range));
+        if locked {
+            self.held.lock().push(range);
+        }
         Ok(locked)
     }
 
@@ -185,7 +187,8 @@ pub(crate) fn reopen_to_sync(file: &File) -> Option<File> {
 /// A file that is to be deleted once it is closed has none.
 pub(crate) fn link_count(file: &File) -> io::Result<u64> {
     let mut found = FILE_STANDARD_INFO::default();
-    let (buffer, len) = ((&raw mut found).cast(), size_of_val(&found) as u32);
+    let buffer = (&raw mut found).cast();
+    let len = size_of_val(&found) as u32;
     // SAFETY: the handle is open, and the buffer is the structure that this class fills in.
     succeeded(unsafe {
         GetFileInformationByHandleEx(file.as_raw_handle(), FileStandardInfo, buffer, len)
@@ -238,8 +241,10 @@ pub(crate) fn copy_access(
     copy: &File,
 ) -> io::Result<()> {
     // An access list is under 64 KiB, and the descriptor around it must be aligned.
-    let (mut descriptor, mut needed_bytes) = (vec![0_u64; 10 << 10], 0);
-    let (list, len) = (descriptor.as_mut_ptr().cast(), size_of_val(&descriptor[..]) as u32);
+    let mut descriptor = vec![0_u64; 10 << 10];
+    let mut needed_bytes = 0;
+    let list = descriptor.as_mut_ptr().cast();
+    let len = size_of_val(&descriptor[..]) as u32;
     // SAFETY: the handles are open, and the buffer has the length that is given. The first call
     // makes it a descriptor, and the others are not reached unless it has.
     let copied = unsafe {

@@ -138,7 +138,9 @@ impl State {
             return Err(Error::Overwritten { path: file.path().into() });
         }
         let gained = self.unleased(self.free.file_bytes.max(DATA_START)..file_bytes);
-        gained.iter().for_each(|range| self.free.ranges.insert(range));
+        for range in gained.iter() {
+            self.free.ranges.insert(range);
+        }
         self.free.ranges.remove(file_bytes..u64::MAX);
         self.free.file_bytes = file_bytes;
         Ok(())
@@ -162,7 +164,8 @@ impl State {
         }
         file.locks().with_space(|| {
             self.measure(file)?;
-            let (end, free) = (end(&self.free), &mut self.free);
+            let end = end(&self.free);
+            let free = &mut self.free;
             let pinned = file.locks().claimed_by_others(Claim::Pin, &end)?;
             let cut = free.free_end(&end.without(&pinned));
             if !cut.is_empty() {
@@ -197,7 +200,9 @@ impl FileSpace {
     /// Leases the lowest hole that fits, or else the end of the file. `None` if that is out of reach.
     pub fn allocate(self: &Arc<Self>, size: Size, reach: Reach) -> Result<Option<Allocation>> {
         // Made outside the lock, since dropping a lease takes it.
-        let (mut lease, mut padding, mut grew_file) = (None, None, false);
+        let mut lease = None;
+        let mut padding = None;
+        let mut grew_file = false;
         let mut guard = self.state.lock();
         let state = &mut *guard;
         let allocated = self.file.locks().with_space(|| {

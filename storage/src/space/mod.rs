@@ -140,9 +140,9 @@ impl State {
             .last()
             .unwrap_or(Extent::new(range.start, 0));
         let leases = self.lease_counts.range(from..).map(|(extent, _)| extent);
-        leases
-            .take_while(|extent| extent.start() < range.end)
-            .for_each(|extent| rest.remove(extent.range()));
+        for extent in leases.take_while(|extent| extent.start() < range.end) {
+            rest.remove(extent.range());
+        }
         rest
     }
 }

@@ -109,14 +109,17 @@ impl Hold<'_> {
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
-        let (state, file) = (&mut *self.0.state.lock(), &*self.0.file);
+        let state = &mut *self.0.state.lock();
+        let file = &*self.0.file;
         let held = state.pins.held.take().unwrap_or_default();
         if state.pins.closed && state.lease_counts.is_empty() {
             let _ = file.locks().leave();
             return;
         }
         for range in held.iter() {
-            state.unleased(range).iter().for_each(|range| state.pins.unpin(range, file));
+            for range in state.unleased(range).iter() {
+                state.pins.unpin(range, file);
+            }
         }
     }
 }

@@ -86,9 +86,10 @@ impl Writer {
         if changed {
             self.upgrade_format(state)?;
         }
-        let commit = match changed || base.number().next() < self.pages.next_commit() {
-            true => Commit::new(self.pages.next_commit(), directory),
-            false => base.clone(),
+        let commit = if changed || base.number().next() < self.pages.next_commit() {
+            Commit::new(self.pages.next_commit(), directory)
+        } else {
+            base.clone()
         };
         drop(base);
         let is_exposed_to_kill = durability == Durability::Deferred && state.draft.is_none();
@@ -106,9 +107,10 @@ impl Writer {
 
     /// A draft has none, so that a copy is as small as it can be.
     pub(super) fn reserve_for(&self, state: &State, directory: &Directory) -> Reserve {
-        match self.keeps_reserve && state.draft.is_none() {
-            true => Reserve::of(directory, self.space.header().page_size),
-            false => Reserve::default(),
+        if self.keeps_reserve && state.draft.is_none() {
+            Reserve::of(directory, self.space.header().page_size)
+        } else {
+            Reserve::default()
         }
     }
 
@@ -199,7 +201,8 @@ impl Writer {
         let count = durable + deferred.count();
         let (Some(last), Some(turn)) = (count.checked_sub(1), &mut state.turn) else { return };
         // Only now: a snapshot must not see a durable commit that a power cut could undo.
-        let (commit, mut own) = (&state.waiting[last].commit, self.own.write());
+        let commit = &state.waiting[last].commit;
+        let mut own = self.own.write();
         let replaced = own.replace(commit.clone());
         let previous =
             durable.checked_sub(1).map(|last| &state.waiting[last].commit).or(replaced.as_ref());
@@ -208,7 +211,9 @@ impl Writer {
                 Some(turn.owed_flush.map_or_else(Owed::from_now, Owed::after_another_commit));
         }
         // Under the same lock, so that whoever sees the one sees the other.
-        state.waiting.iter().take(count).for_each(|shown| _ = shown.outcome.set(Ok(())));
+        for shown in state.waiting.iter().take(count) {
+            _ = shown.outcome.set(Ok(()));
+        }
         drop((own, replaced));
         state.waiting.drain(..count);
         if turn.is_settled {
@@ -315,7 +320,9 @@ impl Writer {
         turn.tip = self.own.read().clone().expect("a turn shows its own commit");
         turn.counters.note_failure();
         self.pages.set_next_commit(turn.tip.number().next());
-        state.waiting.drain(..).for_each(|failed| _ = failed.outcome.set(Err(error.clone())));
+        for failed in state.waiting.drain(..) {
+            _ = failed.outcome.set(Err(error.clone()));
+        }
         state.failure = Some(error);
     }
 }

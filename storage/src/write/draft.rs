@@ -50,7 +50,8 @@ impl Draft {
 
     /// Syncs the file and puts it in its place.
     pub fn name(&mut self, file: &StoreFile, how: Publish) -> Result<()> {
-        let (path, target) = (file.path(), self.target.clone().ok_or(Error::Temporary)?);
+        let path = file.path();
+        let target = self.target.clone().ok_or(Error::Temporary)?;
         file.sync()?;
         let Publish::Replace(old) = how else {
             let linked = file.name(Naming::Link, || self.link(file.handle(), &target))?;

@@ -50,7 +50,9 @@ impl Journal {
             Sealing::Unsealed(side) => (side, Mark::None),
             Sealing::Equal => (Side::First, Mark::None),
         };
-        let (space, watch, durable) = (space.clone(), watch.clone(), recovered.recorded.clone());
+        let space = space.clone();
+        let watch = watch.clone();
+        let durable = recovered.recorded.clone();
         let journal =
             Self { space, watch, durable, side, seal: Seal::Synced, mark, in_doubt: Vec::new() };
         if let Sealing::Unsealed(_) = recovered.sealing {
@@ -97,14 +99,16 @@ impl Journal {
         if !is_small {
             self.space.file().sync()?;
         }
-        (self.seal, self.mark) = (Seal::Owed, Mark::None);
+        self.seal = Seal::Owed;
+        self.mark = Mark::None;
         if let Err(error) = self.write_and_sync(&next) {
             self.in_doubt.push(next.into());
             let _ = self.write_owed_seal();
             return Err(error);
         }
         self.in_doubt.clear();
-        (self.side, self.mark) = (self.side.other(), Mark::Seal);
+        self.side = self.side.other();
+        self.mark = Mark::Seal;
         let replaced = std::mem::replace(&mut self.durable, next.into());
         if self.write_other_slot().is_err() {
             // The commit stands without its seal, so readers must not take it for one that is in flight.
@@ -154,7 +158,9 @@ impl Journal {
     /// longer knows it. So this writes both again, and syncs them.
     pub fn settle(&mut self) -> Result<()> {
         self.mark = Mark::None;
-        Side::BOTH.into_iter().try_for_each(|side| self.rewrite_slot(side, Mark::None))?;
+        for side in Side::BOTH {
+            self.rewrite_slot(side, Mark::None)?;
+        }
         self.space.file().sync()?;
         self.write_slot(self.side.other(), &slot::encode(self.durable.stored(), Mark::Seal))?;
         self.mark = Mark::Seal;

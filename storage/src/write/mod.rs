@@ -151,9 +151,9 @@ impl Writer {
         start.resize(DATA_START as usize, 0);
         if let Some(unlocked) = space.file().unlocked() {
             let sector = key_sector(space, unlocked.encryption.wrapped()).encode();
-            OFFSETS
-                .iter()
-                .for_each(|&at| start[at as usize..][..sector.len()].copy_from_slice(&sector));
+            for &at in OFFSETS.iter() {
+                start[at as usize..][..sector.len()].copy_from_slice(&sector);
+            }
         }
         if *reservations != Reservations::default() {
             let bytes = reservations.encode();
@@ -307,7 +307,8 @@ impl Writer {
 
     /// Makes sure that the disk holds what this turn builds on.
     fn settle<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
-        let (file, turn) = (self.space.file(), state.turn.as_mut().expect("a write has the turn"));
+        let file = self.space.file();
+        let turn = state.turn.as_mut().expect("a write has the turn");
         if !turn.is_settled {
             self.with_journal(Journal::settle)?;
             turn.is_settled = true;
@@ -342,7 +343,8 @@ impl Writer {
     }
 
     pub fn publish(self: &Arc<Self>, how: Publish) -> Result<()> {
-        let (file, state) = (self.space.file(), &mut *self.state.lock());
+        let file = self.space.file();
+        let state = &mut *self.state.lock();
         let (Some(draft), Some(turn)) = (&mut state.draft, &mut state.turn) else {
             return Err(Error::AlreadyExists { path: file.path().into() });
         };
@@ -396,8 +398,8 @@ impl Writer {
     fn finish(self: &Arc<Self>) -> Result<()> {
         self.flush()?;
         let state = self.state.lock();
-        let (has_work, has_unsynced_seal) =
-            (state.draft.is_none() && state.has_written, state.has_unsynced_seal);
+        let has_work = state.draft.is_none() && state.has_written;
+        let has_unsynced_seal = state.has_unsynced_seal;
         drop(state);
         if !has_work {
             return Ok(());
@@ -417,7 +419,8 @@ impl Writer {
 
     /// Lists what is wrong with the header, the slots and the directory. A draft has no slots yet.
     pub fn check(&self) -> Result<Vec<String>> {
-        let (file, state) = (self.space.file(), self.state.lock());
+        let file = self.space.file();
+        let state = self.state.lock();
         if state.turn.is_none() {
             return self.follower.lock().check(&self.space);
         }

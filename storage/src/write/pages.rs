@@ -61,7 +61,8 @@ impl ExtentWriter {
                 max: MAX_BODY_BYTES,
             });
         }
-        let (file, born) = (self.space.file(), self.next_commit());
+        let file = self.space.file();
+        let born = self.next_commit();
         let encrypted = file.cipher().map(|cipher| {
             encrypted::encrypt(cipher, (Chain::start(owner, low), 0), body, (born, summary))
         });
@@ -139,7 +140,8 @@ impl ExtentWriter {
 
     pub fn copy(&self, page: &Page, allocation: Allocation) -> Result<Page> {
         page.verify_afresh()?;
-        let (extent, born) = (allocation.lease.extent(), self.next_commit());
+        let extent = allocation.lease.extent();
+        let born = self.next_commit();
         let entry = Entry { extent, born, ..page.entry().clone() };
         self.place(allocation, entry, page.stored_body(), &[])
     }
@@ -167,10 +169,12 @@ impl ExtentWriter {
 /// to sync the file system's own records too, and could find the disk full.
 pub(super) fn fill(allocation: Allocation, parts: &[&[u8]]) -> Result<Lease> {
     let Allocation { lease, grew_file, padding } = allocation;
-    let (file, start) = (lease.space().file(), lease.extent().start());
-    let end = match grew_file {
-        true => padding.as_ref().unwrap_or(&lease).extent().end(),
-        false => start + parts.iter().map(|part| part.len() as u64).sum::<u64>(),
+    let file = lease.space().file();
+    let start = lease.extent().start();
+    let end = if grew_file {
+        padding.as_ref().unwrap_or(&lease).extent().end()
+    } else {
+        start + parts.iter().map(|part| part.len() as u64).sum::<u64>()
     };
     let mut buffer = Vec::new();
     let mut offset = start;

@@ -51,7 +51,8 @@ impl Queue {
         }
         let this = thread::current();
         let is_this = |thread: &Thread| thread.id() == this.id();
-        let (mut threads, mut next_since) = (self.threads.lock(), None);
+        let mut threads = self.threads.lock();
+        let mut next_since = None;
         threads.push_back(this.clone());
         while !threads.front().is_some_and(is_this) {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -61,9 +62,10 @@ impl Queue {
             }
             let is_next = threads.get(1).is_some_and(is_this);
             drop(threads);
-            match is_next && next_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE {
-                true => thread::yield_now(),
-                false => left.map_or_else(thread::park, thread::park_timeout),
+            if is_next && next_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE {
+                thread::yield_now()
+            } else {
+                left.map_or_else(thread::park, thread::park_timeout)
             }
             threads = self.threads.lock();
         }
@@ -89,7 +91,8 @@ mod tests {
 
     #[test]
     fn threads_take_turns_in_the_order_of_asking() {
-        let (queue, order) = (Queue::new(FileIdentity::default()), Mutex::new(Vec::new()));
+        let queue = Queue::new(FileIdentity::default());
+        let order = Mutex::new(Vec::new());
         let take_turn = |name| queue.enter(None).map(|_front| order.lock().push(name)).unwrap();
         thread::scope(|scope| {
             let first = queue.enter(None).unwrap();

@@ -41,7 +41,8 @@ pub(super) struct Moved {
 
 impl Shrinker {
     pub fn note(&mut self, differences: &[Difference]) {
-        let (mut taken, mut given_up) = (0, 0);
+        let mut taken = 0;
+        let mut given_up = 0;
         for difference in differences {
             match difference {
                 Difference::Added(page) => taken += page.extent().capacity_bytes(),
@@ -134,9 +135,10 @@ impl Shrinker {
         let usage = space.usage();
         let spare_bytes =
             usage.free_end_bytes.saturating_sub(self.turnover_bytes.max(usage.reserve_bytes));
-        match spare_bytes > (usage.leased_bytes / 32).max(LEAST_WASTE_BYTES) {
-            true => spare_bytes.min(TRIM_STEP_BYTES.max(spare_bytes / 8)),
-            false => 0,
+        if spare_bytes > (usage.leased_bytes / 32).max(LEAST_WASTE_BYTES) {
+            spare_bytes.min(TRIM_STEP_BYTES.max(spare_bytes / 8))
+        } else {
+            0
         }
     }
 }

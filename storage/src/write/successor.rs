@@ -28,7 +28,8 @@ pub(super) fn successor(
 ) -> Result<(Recorded, bool)> {
     let mut record =
         Record { number: commit.number(), unsynced: Vec::new(), ..last.record().clone() };
-    let (mut written_bytes, mut names_unlisted_pages) = (0, false);
+    let mut written_bytes = 0;
+    let mut names_unlisted_pages = false;
     for difference in commit.directory().differences_from(last.commit().directory()) {
         let (page, old_len) = match difference {
             Difference::Removed(page) => {
@@ -57,7 +58,8 @@ pub(super) fn successor(
     }
 
     let is_mostly_dead = record.changes.removed_count() > commit.directory().page_count();
-    let (mut encoded, mut checkpoint) = (record.encode(), last.checkpoint().cloned());
+    let mut encoded = record.encode();
+    let mut checkpoint = last.checkpoint().cloned();
     if encoded.len() > max_record_bytes(space.header().is_encrypted)
         || is_mostly_dead
         || move_checkpoint
@@ -89,19 +91,24 @@ fn start_afresh(
     space: &Arc<FileSpace>,
 ) -> Result<Option<Arc<Checkpointed>>> {
     let entries = || directory.iter().map(Page::entry);
-    (record.checkpoint, record.changes) = (None, Changes::default());
+    record.checkpoint = None;
+    record.changes = Changes::default();
     let listed_bytes: usize = entries().map(|entry| entry.encoded_len()).sum();
     if record.encode().len() + listed_bytes <= max_record_bytes(space.header().is_encrypted) {
-        entries().for_each(|entry| record.changes.add(entry));
+        for entry in entries() {
+            record.changes.add(entry);
+        }
         return Ok(None);
     }
 
-    let (mut bytes, mut chain) = (entry::encode_checkpoint(entries()), None);
+    let mut bytes = entry::encode_checkpoint(entries());
+    let mut chain = None;
     if let Some(cipher) = space.file().cipher() {
         let (stored, after) =
             encrypted::encrypt(cipher, (Chain::of_checkpoint(), 0), &bytes, Default::default())
                 .map_err(Error::io(space.file().path(), "encrypt"))?;
-        (bytes, chain) = (stored, Some(after));
+        bytes = stored;
+        chain = Some(after);
     }
     let len = u32::try_from(bytes.len()).map_err(|_| Error::OutOfRange {
         path: space.file().path().into(),
@@ -112,7 +119,8 @@ fn start_afresh(
     })?;
     let lease =
         pages::fill(space.allocate_or_grow(Size::new(len.into(), 0), Reach::Anywhere)?, &[&bytes])?;
-    let (start, checksum) = (lease.extent().start(), crc32fast::hash(&bytes));
+    let start = lease.extent().start();
+    let checksum = crc32fast::hash(&bytes);
     record.checkpoint = Some(Checkpoint { start, len, checksum, chain });
     Ok(Some(Checkpointed::new(lease, entries().cloned().collect())))
 }

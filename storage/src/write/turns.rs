@@ -21,7 +21,8 @@ impl Writer {
         self: &Arc<Self>,
         patience: Option<Duration>,
     ) -> Result<Result<Transaction, Refusal>> {
-        let (file, ticket) = (self.space.file(), Ticket::now());
+        let file = self.space.file();
+        let ticket = Ticket::now();
         // Before the wait, since in a forked child the turn may never come.
         file.require_own_process()?;
         let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
@@ -105,7 +106,8 @@ impl Writer {
 
     fn try_start_turn(&self, state: &mut State) -> Result<()> {
         self.space.file().require_no_failed_sync()?;
-        let (mut journal, mut follower) = (self.journal.lock(), self.follower.lock());
+        let mut journal = self.journal.lock();
+        let mut follower = self.follower.lock();
         let recovered = match state.draft {
             Some(_) => Recovered::default(),
             None => follower.catch_up_in_turn(&self.space)?.clone(),
@@ -166,15 +168,15 @@ impl Writer {
 
     pub(super) fn end_turn(&self, state: &mut State) {
         let Some(turn) = state.turn.take() else { return };
-        let (file, journal) =
-            (self.space.file(), self.journal.lock().take().expect("a turn has a journal"));
+        let file = self.space.file();
+        let journal = self.journal.lock().take().expect("a turn has a journal");
         let durable = journal.durable();
         let appended =
             turn.appended.iter().filter_map(|(owner, low)| durable.directory().find(*owner, low));
         // Without the claim, another process could write over an append that this one still shows.
-        appended
-            .filter(|page| !page.is_longest())
-            .for_each(|page| _ = self.space.claim_tail(page.extent()));
+        for page in appended.filter(|page| !page.is_longest()) {
+            _ = self.space.claim_tail(page.extent());
+        }
 
         let mut follower = self.follower.lock();
         let is_unchanged = self.watch.require_unchanged(file);

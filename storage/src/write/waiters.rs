@@ -58,7 +58,9 @@ impl Waiters {
         ticket: &mut Ticket,
         deadline: Option<Instant>,
     ) -> Result<bool> {
-        let (start, mut pause, mut free_since) = (Instant::now(), SHORTEST_PAUSE, None);
+        let start = Instant::now();
+        let mut pause = SHORTEST_PAUSE;
+        let mut free_since = None;
         loop {
             // Asked first, since the idle writer may let go of both locks at any moment.
             let is_idle = deadline.is_some() && locks.is_writer_idle()?;

@@ -90,7 +90,8 @@ impl Browser {
                 let from = shelves.iter().position(|&shelf| shelf == listing.shelf).unwrap_or(0);
                 let to = shelves.get(from.saturating_add_signed(rows)).or(shelves.last());
                 if let Some(&shelf) = to.filter(|&&shelf| shelf != listing.shelf) {
-                    (*listing, *outline) = (Listing::at(shelf, 1), Outline::default());
+                    *listing = Listing::at(shelf, 1);
+                    *outline = Outline::default();
                 }
             }
         }
@@ -209,20 +210,19 @@ impl Browser {
             self.here.listing.catch_up(&self.snapshot).map(|()| is_new)
         });
         moved.unwrap_or_else(|error| {
-            (self.message, self.is_paused) = (Some(Line::of(Role::Problem, error)), true);
+            self.message = Some(Line::of(Role::Problem, error));
+            self.is_paused = true;
             true
         })
     }
 
     pub(super) fn pause_or_resume(&mut self) {
         self.is_paused = !self.is_paused;
-        self.message = Some(match self.is_paused {
-            true => format!(
-                "Staying at commit {}. Press r to follow again.",
-                self.snapshot.commit_number()
-            )
-            .into(),
-            false => Line::of(Role::Plain, "Following commits."),
+        self.message = Some(if self.is_paused {
+            format!("Staying at commit {}. Press r to follow again.", self.snapshot.commit_number())
+                .into()
+        } else {
+            Line::of(Role::Plain, "Following commits.")
         });
     }
 

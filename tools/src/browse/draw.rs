@@ -130,9 +130,10 @@ impl Browser {
         pane: Option<Pane>,
     ) -> Inside {
         let has_focus = pane.is_none_or(|pane| pane == self.here.pane);
-        let (border, role) = match has_focus {
-            true => (BorderType::Thick, Role::Reference),
-            false => (BorderType::Rounded, Role::Faint),
+        let (border, role) = if has_focus {
+            (BorderType::Thick, Role::Reference)
+        } else {
+            (BorderType::Rounded, Role::Faint)
         };
         let title = title.cut_to(usize::from(area.width).saturating_sub(4));
         let title = Line::of(Role::Plain, " ").then(title).and(Role::Plain, " ");
@@ -202,7 +203,8 @@ fn styled(line: &Line) -> ratatui::text::Line<'static> {
 }
 
 fn style(role: Role) -> Style {
-    let (wanted, mut style) = (role.style(), Style::new());
+    let wanted = role.style();
+    let mut style = Style::new();
     if let Some(anstyle::Color::Ansi(colour)) = wanted.get_fg_color()
         && crate::console::is_in_colour()
     {

@@ -95,8 +95,8 @@ impl Listing {
             _ if filter.is_empty() => None,
             Shelf::Soup(soup) => {
                 let condition: Condition = filter.parse()?;
-                let (filter, ids) =
-                    (filter.into(), view.query(soup).matching(condition.for_query()?).ids()?);
+                let filter = filter.into();
+                let ids = view.query(soup).matching(condition.for_query()?).ids()?;
                 for path in condition.paths().into_iter().filter(|_| ids.is_empty()) {
                     remark_on(view, soup, path)?
                         .map_or(Ok(()), |remark| Err(anyhow::anyhow!(remark)))?;

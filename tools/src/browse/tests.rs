@@ -141,7 +141,9 @@ fn a_commit_shows_by_itself_unless_the_browser_is_paused() {
 fn long_soups_arrays_and_strings_can_be_read_to_their_ends() {
     let mut visit = Visit::over(|tx| {
         let soup: Soup = tx.soup("numbers")?;
-        (1..=5000).try_for_each(|n| tx.add(soup, &value!({"n": n})).map(drop))?;
+        for n in 1..=5000 {
+            tx.add(soup, &value!({"n": n}))?;
+        }
         tx.add(soup, &value!({"text": ("la ".repeat(60) + "finis"), "list": (vec![7; 300])}))?;
         Ok(())
     });
@@ -185,7 +187,9 @@ fn a_sound_entry_of_a_damaged_page_can_be_opened() {
     let path = folder.path().join("damaged.soup");
     let mut tx = Store::create(&path).unwrap().write().unwrap();
     let notes = tx.soup("notes").unwrap();
-    (1..=9000).for_each(|n| _ = tx.add(notes, &format!("This is note number {n}.")).unwrap());
+    for n in 1..=9000 {
+        tx.add(notes, &format!("This is note number {n}.")).unwrap();
+    }
     tx.commit().unwrap();
     let mut bytes = std::fs::read(&path).unwrap();
     bytes[100_000] ^= 1;

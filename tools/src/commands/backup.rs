@@ -41,7 +41,9 @@ impl Backup {
         let done = options.on_progress(progress::of_steps("Copying")).backup(&store, &self.output);
         let BackedUp { commit, file_bytes, .. } =
             done.map_err(Into::into).map_err(nothing_was("copied"))?;
-        let (from, to, size) = (self.store.display(), self.output.display(), size(file_bytes));
+        let from = self.store.display();
+        let to = self.output.display();
+        let size = size(file_bytes);
         Ok(console::print([format!("Copied commit {commit} of {from} to {to} ({size}).").into()])?)
     }
 }

@@ -36,8 +36,8 @@ impl Check {
             ));
         }
         if report.problems.is_empty() {
-            let (objects, pages) =
-                (counted(report.objects, "object"), counted(report.pages, "page"));
+            let objects = counted(report.objects, "object");
+            let pages = counted(report.pages, "page");
             return Ok(console::print([format!("{path} is sound: {objects} in {pages}.").into()])?);
         }
         // The damage must decide the exit status even if nobody reads the list.

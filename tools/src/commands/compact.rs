@@ -49,7 +49,8 @@ impl Compact {
                 }
             })?;
         let saved = percent(bytes_before.saturating_sub(bytes_after), bytes_before);
-        let (before, after) = (size(bytes_before), size(bytes_after));
+        let before = size(bytes_before);
+        let after = size(bytes_after);
         Ok(console::print([format!(
             "Compacted {name}: {before} before, {after} after ({saved} less)."
         )

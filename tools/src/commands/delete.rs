@@ -40,10 +40,9 @@ impl Delete {
     fn remove_all(&self, tx: &mut Transaction) -> Result<u64> {
         let entries: Vec<_> =
             self.entries.iter().map(|name| name.reference(tx)).collect::<Result<_>>()?;
-        entries
-            .iter()
-            .filter(|entry| !entry.is_loose())
-            .try_for_each(|&entry| tx.entry(entry).map(drop))?;
+        for &entry in entries.iter().filter(|entry| !entry.is_loose()) {
+            tx.entry(entry)?;
+        }
         Ok(tx.remove_all(entries)?)
     }
 }

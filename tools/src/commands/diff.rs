@@ -35,7 +35,8 @@ impl Compare {
         let store = self.keys.open_read_only(&self.store)?;
         let from = store.read_snapshot(&self.from)?;
         let to = self.to.as_ref().map_or_else(|| store.read(), |name| store.read_snapshot(name))?;
-        let (diff, mut out) = (from.diff(&to)?, console::data());
+        let diff = from.diff(&to)?;
+        let mut out = console::data();
         for difference in diff.iter() {
             line(&diff, difference?)?
                 .iter()

@@ -71,7 +71,8 @@ impl Dump {
             store.write_archive(&mut out)?;
             return Ok(out.flush()?);
         }
-        let (snapshot, file_bytes) = (store.read()?, store.file_bytes()?);
+        let snapshot = store.read()?;
+        let file_bytes = store.file_bytes()?;
         if let Some(number) = self.page {
             let listed = snapshot.page_blocks(number)?;
             let summary = blocks::summary(&snapshot, &snapshot.pages()[number], &listed);

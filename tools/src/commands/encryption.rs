@@ -57,7 +57,8 @@ pub struct Rekey {
 
 impl Encrypt {
     pub fn run(self) -> Result<()> {
-        let (files, name) = (self.writing.options(), self.store.display());
+        let files = self.writing.options();
+        let name = self.store.display();
         match files.open_read_only(&self.store) {
             Err(Error::Storage(StorageError::KeyNeeded { .. })) => {
                 bail!("{name} is encrypted already. To change its key, run `smolsoup rekey`.")

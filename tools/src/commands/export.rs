@@ -34,7 +34,8 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let snapshot = self.reading.open(&self.store)?.read()?;
-        let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
+        let soup = find_soup(&snapshot, &self.soup)?;
+        let mut out = console::data();
         snapshot.export_json(soup, self.form.dialect(), &mut out)?;
         Ok(out.flush()?)
     }

@@ -43,7 +43,8 @@ impl Get {
     pub fn run(self) -> Result<()> {
         let snapshot = self.reading.open(&self.store)?.read()?;
         let object = self.object.find(&snapshot)?;
-        let (path, mut out) = (self.path.unwrap_or_default(), console::data());
+        let path = self.path.unwrap_or_default();
+        let mut out = console::data();
         if path.has_each() && !self.raw {
             let values =
                 snapshot.values_at(object, &path)?.into_iter().map(Value::decode::<OwnedValue>);

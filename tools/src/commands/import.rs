@@ -101,7 +101,8 @@ impl Import {
     fn read_inputs(&self, tx: &mut Transaction, soup: Soup) -> Result<u64> {
         let mut count = 0;
         for input in &self.inputs {
-            let (split, dialect) = (self.split(input), self.form.dialect());
+            let split = self.split(input);
+            let dialect = self.form.dialect();
             let added = input.read(|text| tx.import_json(soup, text, split, dialect))?;
             let newest = tx.entries(soup).next_back().transpose()?;
             let is_array = newest.is_some_and(|entry| entry.as_array().is_some());

@@ -117,7 +117,8 @@ impl Named {
     }
 
     fn add(&self, tx: &mut Transaction, index: smolsoup::Index) -> Result<String> {
-        let (soup, about) = (find_soup(tx, &self.soup)?, index.to_string());
+        let soup = find_soup(tx, &self.soup)?;
+        let about = index.to_string();
         tx.add_index(soup, index.named(&self.name))?;
         let keys = counted(tx.index(soup, &self.name)?.key_count()?, "key");
         Ok(format!("{} has the index {:?} on {about}, with {keys}.", self.soup, self.name))
@@ -177,8 +178,8 @@ fn list(store: &Store, only: Option<&str>) -> Result<()> {
     for soup in snapshot.soups().filter(|&soup| only.is_none_or(|only| only == soup)) {
         for index in snapshot.indexes(soup)? {
             let keys = grouped(snapshot.index(soup, &index.name())?.key_count()?).into();
-            let (soup, name) =
-                (Line::of(Role::Reference, soup.name()), Line::of(Role::Key, index.name()));
+            let soup = Line::of(Role::Reference, soup.name());
+            let name = Line::of(Role::Key, index.name());
             table.add([soup, name, keys, index.to_string().into()]);
         }
     }

@@ -38,8 +38,8 @@ impl Restore {
         let restored = self.archive.read(|text| options.restore(&self.store, text));
         let snapshot = restored.map_err(nothing_was("restored"))?.read()?;
         let entries = snapshot.soups().map(|soup| snapshot.count(soup)).sum::<Result<_, _>>()?;
-        let (entries, soups) =
-            (counted(entries, "entry"), counted(snapshot.soups().len() as u64, "soup"));
+        let entries = counted(entries, "entry");
+        let soups = counted(snapshot.soups().len() as u64, "soup");
         console::note(format_args!("Created {}, with {entries} in {soups}.", self.store.display()));
         Ok(())
     }

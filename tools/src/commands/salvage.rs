@@ -48,12 +48,16 @@ impl Salvage {
             notes.iter().map(|note| format!("note: {note}").into()).collect();
         lines.extend(losses.iter().flat_map(|loss| in_full("lost: ", loss)));
         lines.extend(doubts.iter().flat_map(|doubt| in_full("in doubt: ", doubt)));
-        lines.extend((!doubts.is_empty()).then(|| MEANING_OF_DOUBT.to_string().into()));
-        let verdict = match report.is_complete() {
-            true => "Nothing was lost.",
-            false => "It is sound, but is not all that the store held: see above.",
+        if !doubts.is_empty() {
+            lines.push(MEANING_OF_DOUBT.to_string().into());
+        }
+        let verdict = if report.is_complete() {
+            "Nothing was lost."
+        } else {
+            "It is sound, but is not all that the store held: see above."
         };
-        let (objects, output) = (counted(*objects, "object"), self.output.display());
+        let objects = counted(*objects, "object");
+        let output = self.output.display();
         lines.push(format!("Saved {objects} in {output}. {verdict}").into());
         Ok(console::print(lines)?)
     }

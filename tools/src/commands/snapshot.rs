@@ -90,8 +90,8 @@ impl Named {
 fn list(store: &Store) -> Result<()> {
     let mut out = console::data();
     for snapshot in store.snapshots()? {
-        let (name, created) =
-            (json!(snapshot.name), humantime::format_rfc3339_seconds(snapshot.created));
+        let name = json!(snapshot.name);
+        let created = humantime::format_rfc3339_seconds(snapshot.created);
         let line =
             format!(r#"{{"name":{name},"commit":{},"created":"{created}"}}"#, snapshot.commit);
         writeln!(out, "{}", printable(&line))?;

@@ -58,11 +58,9 @@ fn line(store: &Store, notice: Notice) -> Result<String> {
             .flat_map(|changes| ids(changes).iter().map(|&id| changes.soup.reference(id)));
         json!(Vec::from_iter(entries.chain(loose.iter().copied()).map(|object| object.to_string())))
     };
-    let (added, changed, removed) = (
-        names(|soup| &soup.added, &loose.added),
-        names(|soup| &soup.changed, &loose.changed),
-        names(|soup| &soup.removed, &loose.removed),
-    );
+    let added = names(|soup| &soup.added, &loose.added);
+    let changed = names(|soup| &soup.changed, &loose.changed);
+    let removed = names(|soup| &soup.removed, &loose.removed);
     let mut line =
         format!(r#"{{"commit":{number},"added":{added},"changed":{changed},"removed":{removed}"#);
     let infos = soups

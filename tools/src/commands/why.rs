@@ -34,7 +34,8 @@ impl Why {
     pub fn run(self) -> Result<()> {
         let snapshot = self.reading.open(&self.store)?.read()?;
         let object = self.object.reference(&snapshot)?;
-        let (life, found) = (life(&snapshot, object)?, snapshot.referrers(object)?);
+        let life = life(&snapshot, object)?;
+        let found = snapshot.referrers(object)?;
         let listed = found.iter().map(|referrer| described(&snapshot, referrer));
         console::print(life.into_iter().chain([count(&found)]).chain(listed))?;
         snapshot.entry(object)?;

@@ -77,7 +77,8 @@ impl Condition {
 impl Comparison {
     fn for_query<'f>(&self) -> Result<smolsoup::Condition<'f>> {
         use smolsoup::Condition;
-        let (path, operand) = (&self.path, self.operand()?);
+        let path = &self.path;
+        let operand = self.operand()?;
         Ok(match self.operator {
             Operator::Equal => Condition::eq(path, operand),
             Operator::NotEqual => Condition::ne(path, operand),

@@ -93,7 +93,8 @@ impl Parser<'_> {
     }
 
     fn comparison(&mut self) -> Result<Comparison> {
-        let (text, mut refusal) = (self.rest.trim_start(), None);
+        let text = self.rest.trim_start();
+        let mut refusal = None;
         for (at, _) in text.char_indices() {
             let (before, rest) = text.split_at(at);
             let sign = SIGNS.iter().find_map(|&(spelling, operator)| {
@@ -172,7 +173,9 @@ fn operand(text: &str, operator: Operator) -> Result<(&str, &str)> {
 
 /// Up to the first space or `)` that is in no string and no brackets.
 fn json_len(text: &str) -> usize {
-    let (mut depth, mut is_in_string, mut is_escaped) = (0_i64, false, false);
+    let mut depth = 0_i64;
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     let is_past = |c: char| {
         match c {
             _ if is_escaped => is_escaped = false,

@@ -79,7 +79,8 @@ impl Staging {
         let mut next_id = 0;
         while let Some(entry) = tx.entries_in(self.input, next_id..).next().transpose()? {
             interrupt::check()?;
-            let (id, mut value) = (entry.id(), entry.load()?);
+            let id = entry.id();
+            let mut value = entry.load()?;
             let place = self.soup.reference(self.places[&id]);
             next_id = id + 1;
             if !self.counts(id) {
@@ -98,7 +99,9 @@ impl Staging {
                 tx.reinstate(place, &value)
             }?;
         }
-        self.lent.iter().try_for_each(|(soup, name)| tx.drop_index(*soup, name))?;
+        for (soup, name) in self.lent.iter() {
+            tx.drop_index(*soup, name)?;
+        }
         tx.drop_soup(self.input)?;
         Ok(outcome)
     }
@@ -119,9 +122,12 @@ impl Staging {
             .map(|key| Case::of_unique_index(tx, self.soup, key).map(|case| (key, case)))
             .transpose()?;
         if let Some(key) = upsert {
-            [self.soup, self.input].into_iter().try_for_each(|soup| self.index(tx, soup, key))?;
+            for soup in [self.soup, self.input] {
+                self.index(tx, soup, key)?;
+            }
         }
-        let (mut sources, mut replaced) = (HashMap::new(), 0);
+        let mut sources = HashMap::new();
+        let mut replaced = 0;
         for (id, position) in tx.query(self.input).ids()?.into_iter().zip(1..) {
             interrupt::check()?;
             let old = upsert

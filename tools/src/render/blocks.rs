@@ -11,7 +11,8 @@ pub fn summary(view: &View, page: &PageInfo, blocks: &[BlockInfo]) -> [Line; 4] 
         blocks.iter().filter(|block| !block.is_live).map(|block| u64::from(block.bytes)).sum();
     let name =
         Line::of(Role::Heading, format_args!("page {}  ", page.number)).then(holdings(view, page));
-    let (entries, count) = (counted(page.entries, "entry"), counted(blocks.len() as u64, "block"));
+    let entries = counted(page.entries, "entry");
+    let count = counted(blocks.len() as u64, "block");
     let [used, dead, extent] = [page.used_bytes, dead, page.extent_bytes].map(grouped);
     [
         name.and(Role::Faint, format_args!("  {entries} in {count}, from commit {}", page.born)),

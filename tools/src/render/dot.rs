@@ -48,7 +48,8 @@ impl<'v, W: Write> Graph<'v, W> {
     /// What is within `depth` references of `start`, nearest first.
     pub fn neighbourhood(mut self, start: Entry<'v>, depth: usize, limit: usize) -> Result<()> {
         let mut seen = HashSet::from([start.reference()]);
-        let (mut pending, mut opened) = (VecDeque::from([(start.reference(), 0)]), 0);
+        let mut pending = VecDeque::from([(start.reference(), 0)]);
+        let mut opened = 0;
         while let Some((reference, distance)) = pending.pop_front() {
             let id = self.node(reference)?;
             if let Some(object) = self.view.get(reference)?
@@ -95,7 +96,9 @@ impl<'v, W: Write> Graph<'v, W> {
             Ok(found) => (title(found.value()), ""),
             Err(why) => (why, ", style=dotted"),
         };
-        let (id, name, about) = (node_id(object), escaped(object), escaped(about));
+        let id = node_id(object);
+        let name = escaped(object);
+        let about = escaped(about);
         writeln!(self.out, "  {id} [label=\"{name}\\n{about}\"{style}];")?;
         Ok(id)
     }

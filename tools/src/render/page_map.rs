@@ -40,8 +40,9 @@ pub fn page_map(snapshot: &Snapshot, file_bytes: u64, width: usize) -> Vec<Line>
         file_bytes.div_ceil(columns * MAX_MAP_ROWS).next_power_of_two().max(LEAST_CELL_BYTES);
     let cells = cells(pages, 0..file_bytes, cell_bytes);
 
-    let (count, total, cell) =
-        (counted(pages.len() as u64, "page"), size(file_bytes), size(cell_bytes));
+    let count = counted(pages.len() as u64, "page");
+    let total = size(file_bytes);
+    let cell = size(cell_bytes);
     let mut lines = vec![Line::from(format!("{count} in {total}. A cell is {cell}."))];
     for (row, cells) in (0..).zip(cells.chunks(columns as usize)) {
         let offset = size(row * columns * cell_bytes);

@@ -93,7 +93,8 @@ fn write_value(line: &mut Line, value: Value<'_>, width: usize) {
         Content::Ref(target) => line.push(Role::Reference, format_args!("→ {target}")),
         Content::Weak(target) => line.push(Role::Reference, format_args!("weak → {target}")),
         Content::SomeNull(depth) => {
-            let (open, close) = ("Some(".repeat(depth.into()), ")".repeat(depth.into()));
+            let open = "Some(".repeat(depth.into());
+            let close = ")".repeat(depth.into());
             line.push(Role::Constant, format_args!("{open}null{close}"));
         }
         Content::Invalid | Content::Missing => line.push(Role::Problem, "<malformed>"),

@@ -37,7 +37,8 @@ pub fn report(stats: &Stats) -> Vec<Line> {
 }
 
 pub fn overview(stats: &Stats) -> String {
-    let (file, pages) = (size(stats.file_bytes), counted(stats.total.pages, "page"));
+    let file = size(stats.file_bytes);
+    let pages = counted(stats.total.pages, "page");
     format!("{file}, {pages} of up to {}, commit {}", size(stats.page_size.into()), stats.commit)
 }
 
@@ -81,8 +82,8 @@ fn by_snapshot(stats: &Stats) -> Table<4> {
     let mut table =
         Table::new([("snapshot", Left), ("commit", Right), ("its own", Right), ("shared", Right)]);
     for own in &stats.snapshots {
-        let (name, commit) =
-            (Line::of(Role::Key, &own.snapshot.name), grouped(own.snapshot.commit));
+        let name = Line::of(Role::Key, &own.snapshot.name);
+        let commit = grouped(own.snapshot.commit);
         table.add([name, commit.into(), size(own.own_bytes).into(), size(own.shared_bytes).into()]);
     }
     table

@@ -90,7 +90,8 @@ impl Line {
         if self.width <= width {
             return self;
         }
-        let (mut kept, mut used) = (Self::default(), 0);
+        let mut kept = Self::default();
+        let mut used = 0;
         for (role, text) in self.spans() {
             let fits = |c: &char| {
                 used += c.width().unwrap_or(0);

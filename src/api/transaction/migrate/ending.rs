@@ -128,7 +128,8 @@ impl<'h> Run<'_, 'h> {
             return Ok(());
         }
         self.tx.state().verify_afresh(soup.number())?;
-        let (entries, queue) = (Members::Entries(*soup), &changing.queue);
+        let entries = Members::Entries(*soup);
+        let queue = &changing.queue;
         let mut pass = Pass::new(self.tx, self.history, entries, queue.first_number());
         let mut watch = Watch::new(*soup, &changing.former, new);
         while let Some(entry) = pass.next(self.tx)? {
@@ -158,9 +159,10 @@ impl<'h> Run<'_, 'h> {
         if changes.is_some() && all_are_unchanged && !has_stepped {
             return Ok(());
         }
-        let (history, soup) = (self.history, ending.soup);
-        let (stepped_types, has_taken_store_step) =
-            (&self.stepped_types, self.has_taken_store_step);
+        let history = self.history;
+        let soup = ending.soup;
+        let stepped_types = &self.stepped_types;
+        let has_taken_store_step = self.has_taken_store_step;
         self.tx.state().verify_afresh(SoupNumber::LOOSE)?;
         let writing = &mut self.tx.writing();
         for_each_loose(writing, (soup.number(), ending.new.root()), |writing, id, own| {

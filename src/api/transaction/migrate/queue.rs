@@ -52,9 +52,10 @@ impl Queue<'_> {
 
 fn failure(tx: &Transaction, number: u32, object: Ref, cause: &str) -> Error {
     let cause = format!("step {number} failed on {}: {cause}", printable(&object));
-    match object.is_loose() {
-        true => Error::CannotMigrate { cause },
-        false => refusal(tx.state().handle(object.address.soup), cause),
+    if object.is_loose() {
+        Error::CannotMigrate { cause }
+    } else {
+        refusal(tx.state().handle(object.address.soup), cause)
     }
 }
 

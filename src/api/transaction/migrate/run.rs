@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::queue::{Members, Pass, Queue};
 use super::stepping::{Earlier, Stepping};
 use crate::api::migration::history::{Action, History, cannot_migrate};
-use crate::api::migration::steps::{Change, Failure};
+use crate::api::migration::steps::{Failure, StepChange};
 use crate::api::{Progress, Transaction, View};
 use crate::engine::{Objects, Reform, Soup};
 use crate::error::{Result, printable};
@@ -62,7 +62,9 @@ impl<'r, 'h> Run<'r, 'h> {
     pub(super) fn new(tx: &'r mut Transaction, history: &'h History<'h>) -> Result<Self> {
         let start = history.has_steps_left(tx.state(), None).then(|| frozen(tx)).transpose()?;
         let taken = history.taken_by_store(tx.state());
-        let (soups, loose_ids, stepped_types) = Default::default();
+        let soups = Default::default();
+        let loose_ids = Default::default();
+        let stepped_types = Default::default();
         Ok(Self {
             tx,
             history,
@@ -96,14 +98,19 @@ impl<'r, 'h> Run<'r, 'h> {
     }
 
     /// A closure is given the store with all the changes before it.
-    fn view_for(&mut self, change: &Change<'_>) -> Result<Option<View>> {
+    fn view_for(&mut self, change: &StepChange<'_>) -> Result<Option<View>> {
         match change {
-            Change::Closure(_) => self.empty_queues().and_then(|()| frozen(self.tx)).map(Some),
-            Change::Placed(_) => Ok(None),
+            StepChange::Closure(_) => self.empty_queues().and_then(|()| frozen(self.tx)).map(Some),
+            StepChange::Placed(_) => Ok(None),
         }
     }
 
-    fn queue_change(&mut self, position: usize, name: &str, change: &'h Change<'h>) -> Result<()> {
+    fn queue_change(
+        &mut self,
+        position: usize,
+        name: &str,
+        change: &'h StepChange<'h>,
+    ) -> Result<()> {
         let number = self.history.steps[position].0;
         let Some(soup) = self.tx.find_soup::<()>(name).map(Soup::number) else { return Ok(()) };
         let by_store = self.taken;
@@ -133,7 +140,7 @@ impl<'r, 'h> Run<'r, 'h> {
             view,
             changing.unplaced.clone(),
         ));
-        if let Change::Placed(placed) = change {
+        if let StepChange::Placed(placed) = change {
             changing.former.note_change(placed);
         }
         Ok(())
@@ -200,7 +207,7 @@ impl<'r, 'h> Run<'r, 'h> {
         &mut self,
         position: usize,
         today: &Arc<Description>,
-        change: &'h Change<'h>,
+        change: &'h StepChange<'h>,
     ) -> Result<()> {
         let number = self.history.steps[position].0;
         self.empty_queues()?;
@@ -299,7 +306,7 @@ fn soup_at(
 ) -> Earlier {
     Earlier::new(
         Some(today),
-        history.changes_to_soup(position, name).into_iter().filter_map(Change::as_placed),
+        history.changes_to_soup(position, name).into_iter().filter_map(StepChange::as_placed),
     )
 }
 

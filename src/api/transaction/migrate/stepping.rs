@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::api::View;
-use crate::api::migration::steps::{Change, Closure};
+use crate::api::migration::steps::{Closure, StepChange};
 use crate::model::OwnedValue;
 use crate::schema::aliases::{Unsettled, add_copies, merge_copies};
 use crate::schema::kind::Kind;
@@ -39,8 +39,8 @@ impl Earlier {
     ///
     /// A change can be given its place after it has shipped as a default or an alias, so a store may have it already,
     /// and the renames that follow it up to the next closure too. A field is not added beside itself under such a name.
-    pub(super) fn for_first(today: Option<&Arc<Description>>, changes: &[&Change<'_>]) -> Self {
-        let [Change::Placed(Placed { action: Action::Add(_), .. }), rest @ ..] = changes else {
+    pub(super) fn for_first(today: Option<&Arc<Description>>, changes: &[&StepChange<'_>]) -> Self {
+        let [StepChange::Placed(Placed { action: Action::Add(_), .. }), rest @ ..] = changes else {
             return Self::new(today, changes.iter().filter_map(|change| change.as_placed()));
         };
         let adjacent = rest.iter().take_while(|change| change.as_placed().is_some()).count();
@@ -74,7 +74,7 @@ impl Earlier {
 /// A change at its place.
 pub(super) struct Stepping<'h> {
     pub(super) number: u32,
-    change: &'h Change<'h>,
+    change: &'h StepChange<'h>,
     earlier: Earlier,
     /// The store just before a closure's step.
     pub(super) view: Option<View>,
@@ -89,19 +89,20 @@ pub(super) struct Stepping<'h> {
 impl<'h> Stepping<'h> {
     pub(super) fn new(
         number: u32,
-        change: &'h Change<'h>,
+        change: &'h StepChange<'h>,
         earlier: Earlier,
         view: Option<View>,
         unplaced: Rc<RefCell<Unplaced>>,
     ) -> Self {
-        let (has_panicked, old_names) = Default::default();
+        let has_panicked = Default::default();
+        let old_names = Default::default();
         Self { number, change, earlier, view, unplaced, has_panicked, old_names }
     }
 
     pub(super) fn apply(&self, value: &mut OwnedValue) -> Result<(), String> {
         match self.change {
-            Change::Placed(placed) => placed.apply(self.earlier.root(), value),
-            Change::Closure(step) => {
+            StepChange::Placed(placed) => placed.apply(self.earlier.root(), value),
+            StepChange::Closure(step) => {
                 self.show_unplaced(value).and_then(|()| self.call(step, value))
             }
         }
@@ -156,7 +157,7 @@ impl<'h> Stepping<'h> {
 
     /// Refuses a step whose result for `before` depends on something that has no place.
     pub(super) fn audit(&self, before: &OwnedValue) -> Result<(), String> {
-        let Change::Closure(step) = self.change else { return Ok(()) };
+        let StepChange::Closure(step) = self.change else { return Ok(()) };
         let own = self.earlier.root();
         let outcome = |mut value: OwnedValue| {
             self.call(step, &mut value)?;

@@ -59,12 +59,15 @@ impl Watch {
         }
         let entry = Detached::of(value)?;
         for Watched { obstacle, path, after } in &mut self.fields {
-            for_each_at(entry.value(), path, |value| match is_rounded(value, obstacle.risk)? {
-                true => Err(refusal(
-                    self.soup,
-                    format_args!("{obstacle}, which would round {value}; {WAY_OUT}"),
-                )),
-                false => after.add(value),
+            for_each_at(entry.value(), path, |value| {
+                if is_rounded(value, obstacle.risk)? {
+                    Err(refusal(
+                        self.soup,
+                        format_args!("{obstacle}, which would round {value}; {WAY_OUT}"),
+                    ))
+                } else {
+                    after.add(value)
+                }
             })?;
         }
         Ok(())

@@ -70,9 +70,9 @@ impl Columns {
         out: &mut impl Write,
     ) -> Result<()> {
         // With no results too, a described soup is to refuse a field that it does not have.
-        self.select.iter().try_for_each(|column| {
-            view.query(soup).filter_key(&column.path, |_| true).explain().map(drop)
-        })?;
+        for column in self.select.iter() {
+            view.query(soup).filter_key(&column.path, |_| true).explain().map(drop)?;
+        }
         for entry in query {
             match entry? {
                 entry if self.select.is_empty() => {

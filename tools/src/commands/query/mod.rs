@@ -102,7 +102,8 @@ const SNIPPET_WORDS: usize = 16;
 impl Query {
     pub fn run(self) -> Result<()> {
         let snapshot = self.reading.open(&self.store)?.read()?;
-        let (soup, mut out) = (find_soup(&snapshot, &self.soup)?, console::data());
+        let soup = find_soup(&snapshot, &self.soup)?;
+        let mut out = console::data();
         let query = self.build(&snapshot, soup)?;
         self.remark_on_paths(&snapshot, soup)?;
         if let Some((other, traversal)) = self.route.as_ref().zip(self.traversal(&snapshot)?) {
@@ -123,8 +124,8 @@ impl Query {
                 .try_for_each(|entry| writeln!(out, "{}", printable(&entry.to_string())))?;
         } else if self.snippets {
             for hit in query.hits()? {
-                let (entry, snippet) =
-                    (hit.entry().reference().to_string(), hit.snippet(SNIPPET_WORDS)?.to_string());
+                let entry = hit.entry().reference().to_string();
+                let snippet = hit.snippet(SNIPPET_WORDS)?.to_string();
                 self.form.write_owned(
                     &smolsoup::value!({"entry": entry, "score": hit.score(), "snippet": snippet}),
                     &mut out,
