@@ -31,7 +31,7 @@ impl<'v> Rows<'v> {
 impl<'v> Iterator for Rows<'v> {
     type Item = Result<Row<'v>>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         match self.rows.next_nearby() {
             Some(row) => Some(Ok(row)),
@@ -97,7 +97,7 @@ impl<'v, T> Entries<'v, T> {
         Self { objects, soup, front, back, first, last, refusal }
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, direction: Direction) -> Option<Result<Entry<'v, T>>> {
         let rows = if direction == Direction::Forward { &mut self.front } else { &mut self.back };
         let row = match rows.next() {
@@ -121,7 +121,7 @@ impl<'v, T> Entries<'v, T> {
 impl<'v, T> Iterator for Entries<'v, T> {
     type Item = Result<Entry<'v, T>>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.step(Direction::Forward)
     }

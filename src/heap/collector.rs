@@ -112,7 +112,7 @@ impl<'h> Collector<'h> {
         Ok(root)
     }
 
-    #[inline]
+    #[inline(always)]
     fn scan(&mut self, next: &Unscanned<'h>, to: &mut Arena) -> Result<(), Fault> {
         for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
             let old = Word::load(*bytes, next.from + byte);
@@ -124,7 +124,7 @@ impl<'h> Collector<'h> {
     }
 
     /// Copies the one block that `word` points at, if any.
-    #[inline]
+    #[inline(always)]
     fn evacuate(&mut self, word: Word, to: &mut Arena) -> Result<Word, Fault> {
         match word.tagged() {
             Tagged::Pointer(at) => self.evacuate_block(at, to),
@@ -139,7 +139,7 @@ impl<'h> Collector<'h> {
         to.link(self.relink.map_or(link, |relink| relink(link)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn evacuate_block(&mut self, at: Offset, to: &mut Arena) -> Result<Word, Fault> {
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         match block.kind {
@@ -176,7 +176,7 @@ impl<'h> Collector<'h> {
     }
 
     /// Copies the block at `at`, whose words are to be scanned from `first_word` on.
-    #[inline]
+    #[inline(always)]
     fn copy_block(
         &mut self,
         at: Offset,
@@ -217,7 +217,7 @@ impl<'h> Collector<'h> {
         Ok(Some(pointer))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, block: &Block<'_>) -> Result<(), Fault> {
         self.bytes_left =
             self.bytes_left.checked_sub(block.total_bytes()).ok_or(Fault::Malformed)?;
@@ -241,7 +241,7 @@ impl<'h> Collector<'h> {
         Ok(word)
     }
 
-    #[inline]
+    #[inline(always)]
     fn unless_recent(
         &mut self,
         at: Offset,
@@ -279,7 +279,7 @@ impl<'h> Collector<'h> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn word_bytes(arena: &mut Arena, at: Offset) -> &mut [u8; WORD_BYTES] {
     arena.space.tail_from(at).first_chunk_mut().expect("the word is inside its block")
 }

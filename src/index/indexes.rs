@@ -16,7 +16,7 @@ use crate::engine::{ObjectChange, Objects, Subject};
 use crate::error::Result;
 use crate::heap::Rewind;
 use crate::model::{Id, ObjectId, SoupNumber};
-use crate::pages::{Direction, IndexNumber, MemoryRun, StoredRun};
+use crate::pages::{Direction, IndexNumber, KeyHash, MemoryRun, StoredRun};
 use crate::schema::{Collation, StoredIndex};
 
 #[derive(Default)]
@@ -400,8 +400,9 @@ fn first_id_with_key(
 ) -> Result<Option<Id>> {
     // One bit for each run that may have the key. A stack has fewer runs than that.
     let mut wanted = 0_u128;
+    let hash = KeyHash::of(key);
     for (position, run) in stored.iter().enumerate() {
-        let may_have_it = run.may_contain(key, stem_of).map_err(|error| objects.explain(error))?;
+        let may_have_it = run.may_contain(hash, stem_of).map_err(|error| objects.explain(error))?;
         wanted |= u128::from(may_have_it) << position;
     }
     if wanted == 0 && in_memory.is_empty() {

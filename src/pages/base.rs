@@ -43,13 +43,13 @@ impl Stretch<'_> {
         self.slots.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prefetch_ahead(&self) {
         self.slots.as_slice().get(ROWS_AHEAD).into_iter().for_each(prefetch::target_of);
     }
 
     /// Takes up to `most` slots from the front, and asks memory for the entries that come next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn split_off(&mut self, most: usize) -> Self {
         let (front, rest) = self.slots.as_slice().split_at(most.min(self.len()));
         let taken = Self { slots: front.iter(), ..*self };
@@ -66,7 +66,7 @@ impl Stretch<'_> {
 impl Iterator for Stretch<'_> {
     type Item = (Id, Place);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(Id, Place)> {
         let row = (self.id, Place::new(self.at, Word::load(*self.slots.next()?, self.at)));
         self.id = self.id + 1;
@@ -168,7 +168,7 @@ impl Base {
         Ok(pointer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&self, space: &Space, slot: u64) -> Option<Place> {
         let at = self.slots + slot as u32 as usize * WORD_BYTES;
         (slot < self.slot_count.into()).then(|| Place::new(at, space.word(at)))
@@ -199,7 +199,7 @@ impl Base {
     }
 
     /// The word for `id`, which may be absent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, space: &Space, id: Id) -> Option<Place> {
         match self.form {
             Form::Flat { first } => self.slot(space, id.wrapping_sub(first)),
@@ -211,7 +211,7 @@ impl Base {
     }
 
     /// The nearest id that has a word, starting at `from`. The word may be absent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seek(
         &self,
         space: &Space,

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
-use super::layout::owner_of;
+use super::layout::{Counts, owner_of};
 use super::packer::{Packer, most_bytes};
 use super::run::{HeapPage, SoupPages};
 use crate::error::Result;
@@ -142,6 +142,9 @@ impl Flush<'_> {
         let live_bytes = all[replaced.clone()].iter().map(size).sum();
         let mut packer =
             Packer::even(pager, self.soup, live_bytes, room, self.spare.take().unwrap_or_default());
+        if replaced.end == all.len() && !room.is_short && is_growing(&all[self.index], pager) {
+            packer = packer.with_tail(Tail::Whole);
+        }
         packer.arena.reserve(live_bytes.min(most_bytes(pager)));
         for page in all[replaced.clone()].iter() {
             packer.add(page, false, |_| true)?;
@@ -150,6 +153,15 @@ impl Flush<'_> {
         *self.spare = Some(packer.arena);
         Ok(Flushed { replaced, pages, is_collected: true })
     }
+}
+
+/// Whether a soup's last page has run out of room through new entries, and can double. A small one is cheap to copy.
+fn is_growing(page: &HeapPage, pager: &Pager) -> bool {
+    let page_size = pager.page_size() as usize;
+    let has_grown = page
+        .stored()
+        .is_some_and(|stored| page.counts().entries > Counts::of(&stored.page).0.entries);
+    has_grown && (page_size / 16..page_size * 2 / 3).contains(&page.live_bytes())
 }
 
 /// Whether more than one `share`th of a page is dead.

@@ -38,7 +38,7 @@ mod rescue;
 pub(crate) use audit::{audit, blocks, index_blocks};
 pub(crate) use differences::for_each_difference;
 pub(crate) use flush::Packing;
-pub(crate) use index::{IndexNumber, KeyCursor, MemoryRun, Stack, StoredRun};
+pub(crate) use index::{IndexNumber, KeyCursor, KeyHash, MemoryRun, Stack, StoredRun};
 pub(crate) use layout::{Counts, PageKind, id_of_low, low_id, owner_of};
 pub(crate) use open::Outcome;
 pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};

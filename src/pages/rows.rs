@@ -25,13 +25,13 @@ impl Direction {
         if self == Self::Forward { Self::Backward } else { Self::Forward }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step(self, id: Id) -> Option<Id> {
         if self == Self::Forward { id.checked_add(1) } else { id.checked_sub(1) }
     }
 
     /// Whether a walk meets `a` before `b`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_before<T: Ord>(self, a: T, b: T) -> bool {
         if self == Self::Forward { a < b } else { a > b }
     }
@@ -89,14 +89,14 @@ impl<'p> PageRows<'p> {
     }
 
     /// The next row, if the stretch of slots that it is in has that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_nearby(&mut self) -> Option<(Id, Place)> {
         self.stretch.prefetch_ahead();
         self.stretch.find(|(_, place)| place.word() != Word::ABSENT)
     }
 
     /// Up to `most` such rows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_nearby(
         &mut self,
         most: usize,
@@ -104,7 +104,7 @@ impl<'p> PageRows<'p> {
         self.stretch.split_off(most).filter(|(_, place)| place.word() != Word::ABSENT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<(Id, Place)>, Fault> {
         loop {
             let row = match self.stretch.next() {

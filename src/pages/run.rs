@@ -280,7 +280,7 @@ impl<'p> SoupRows<'p> {
     }
 
     /// The next row, if it is in the next slot of a table. That cannot fail, and so is much quicker.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_nearby(&mut self) -> Option<Row<'p>> {
         let rows = self.rows.as_mut()?;
         rows.next_nearby().map(|(id, place)| Row { id, space: rows.page.space, place })

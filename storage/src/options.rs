@@ -150,6 +150,8 @@ pub enum Tail {
     Eighth,
     /// For a page that has been changing.
     Quarter,
+    /// For a page that keeps growing, and would otherwise be written again for each quarter more.
+    Whole,
 }
 
 impl Tail {
@@ -159,6 +161,7 @@ impl Tail {
             Tail::ThirtySecond => body_bytes / 32,
             Tail::Eighth => body_bytes / 8,
             Tail::Quarter => body_bytes / 4,
+            Tail::Whole => body_bytes,
         }
     }
 }

@@ -27,7 +27,7 @@ fn uuid(number: u64) -> String {
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     // Enough for the merges into the main run to have reached their steady rate.
     let mut figures = series(bench, "rising", rising, bench.scaled(20_000), 1)?;
-    figures.extend(series(bench, "uuids", uuid, bench.scaled(3_000), 100)?);
+    figures.extend(series(bench, "uuids", uuid, bench.scaled(6_000), 100)?);
     Ok(figures)
 }
 

@@ -113,7 +113,9 @@ pub(super) fn apply_changes(
             left.take_before(low(at + 1));
             (at..at + 1, vec![page])
         } else {
-            let room = Room::of(pager, packing);
+            let mut room = Room::of(pager, packing);
+            // The newer runs keep changing in size. Small pages fit the holes that they leave in the file.
+            room.cuts_small |= !run.id.is_main();
             let replaced = to_collect(pager, run, done, at, &own, room);
             let batch = left.take_before(low(replaced.end));
             (replaced.clone(), collect(pager, run, replaced, batch, room)?)
@@ -165,7 +167,8 @@ fn collect(
     let low = pages.first().filter(|_| replaced.start > 0).map_or(&[][..], |page| page.page.low());
     let even_cuts = || Cuts::even(pager, batch.bytes_after(pages), room);
     let (cuts, tail) = match pages {
-        [] => (Cuts::full(pager), Tail::Eighth),
+        [] if run.id.is_main() => (Cuts::full(pager), Tail::Eighth),
+        _ if !run.id.is_main() => (even_cuts(), Tail::ThirtySecond),
         _ if room.is_short => (even_cuts(), Tail::Eighth),
         _ => (even_cuts(), Tail::Quarter),
     };

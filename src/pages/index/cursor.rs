@@ -60,7 +60,7 @@ impl RunKeys<'_> {
     }
 
     /// Puts the key that is `skipped` from the near end in `key`, and says whether it is a removal.
-    #[inline]
+    #[inline(always)]
     fn peek(
         &mut self,
         direction: Direction,
@@ -139,8 +139,14 @@ impl<'r> KeyCursor<'r> {
         }
         let lead = lead
             .unwrap_or_else(|| RunKeys { source: RunSource::Memory(Arc::default()), ranks: 0..0 });
-        let mut cursor =
-            Self { direction, lead, others, has_signs, is_whole: true, key: Vec::new() };
+        let mut cursor = Self {
+            direction,
+            lead,
+            others,
+            has_signs,
+            is_whole: true,
+            key: Vec::with_capacity(low.len() + 32),
+        };
         if !cursor.others.is_empty() {
             cursor.read_heads()?;
         }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! newest   in memory   +cat -dog                     the open transaction's changes
-//!          depth 2     +dog +emu                     at most 1/256 of the main run
-//!          depth 1     -ant +bee -dog                at most 1/16 of it
+//!          depth 2     +dog +emu                     at most 1/36 of the main run
+//!          depth 1     -ant +bee -dog                at most 1/6 of it
 //! oldest   main        ant cow dog fox               the index has: bee cat cow emu fox
 //! ```
 //!
@@ -24,6 +24,7 @@ mod stack;
 mod stored;
 
 pub(crate) use cursor::KeyCursor;
+pub(crate) use filter::KeyHash;
 pub(crate) use memory::MemoryRun;
 pub(super) use node::Node;
 pub(super) use pack::repack;

@@ -78,7 +78,7 @@ impl<'h> Node<'h> {
     }
 
     /// Where piece `index` ends. The prefix is piece 0.
-    #[inline]
+    #[inline(always)]
     fn end(&self, index: usize) -> Option<usize> {
         if self.is_wide {
             return self.block.u32_at(HEADER_BYTES + 4 * index).map(|end| end as usize);
@@ -89,12 +89,12 @@ impl<'h> Node<'h> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefix(&self) -> Option<&'h [u8]> {
         self.text.get(..self.end(0)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn suffix(&self, index: usize) -> Option<&'h [u8]> {
         self.text.get(self.end(index)?..self.end(index + 1)?)
     }
@@ -110,7 +110,7 @@ impl<'h> Node<'h> {
     }
 
     /// Shows `visit` each key in a range until it says `false`, and gives how many it has accepted. `key` is scratch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn for_each_key<E: From<Fault>>(
         &self,
         indexes: Range<usize>,
@@ -164,7 +164,7 @@ impl<'h> Node<'h> {
     }
 
     /// Whether suffix `index` is less than some bytes, which come with their [`head`].
-    #[inline]
+    #[inline(always)]
     fn is_below(&self, index: usize, bytes: &[u8], wanted: u64) -> Result<bool, Fault> {
         let (start, end) = self.end(index).zip(self.end(index + 1)).ok_or(Fault::Malformed)?;
         let suffix = self.text.get(start..end).ok_or(Fault::Malformed)?;
@@ -212,7 +212,7 @@ impl<'h> Node<'h> {
 
 /// The first eight of the `len` bytes that `bytes` start with, as a number. Where two of those differ, the
 /// bytes compare in the same way.
-#[inline]
+#[inline(always)]
 fn head(bytes: &[u8], len: usize) -> u64 {
     let eight = match bytes.first_chunk() {
         Some(eight) => u64::from_be_bytes(*eight),

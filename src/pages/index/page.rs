@@ -86,7 +86,7 @@ impl IndexPage {
         self.unverified.share_frozen().unwrap_or_else(|| Space::after(self.page.body_len()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::pages) fn node(&self, pointer: Word) -> Result<Node<'_>> {
         let at = pointer.target().ok_or(Fault::Malformed)?;
         let space = match self.whole.get() {
@@ -113,7 +113,7 @@ impl IndexPage {
     }
 
     /// A child is lower than its parent, which is what ends every descent.
-    #[inline]
+    #[inline(always)]
     pub(in crate::pages) fn child(&self, parent: &Node<'_>, index: usize) -> Result<Node<'_>> {
         let child = self.node(parent.child(index)?)?;
         if child.height < parent.height { Ok(child) } else { Err(Fault::Malformed.into()) }

@@ -2,7 +2,7 @@
 //!
 //! In the main run, each key of a small batch would cost a leaf and the path to it. So a batch goes to the newest run
 //! whose *limit* it fits, and a run that grows past its limit is merged into the next older one. Each limit is a
-//! sixteenth of the one before, so the stack is short, and a key is written a few dozen times in all.
+//! sixth of the one before. So an index of a million keys has up to six runs, and a key is written about twenty times.
 //!
 //! Only neighbours in the stack are merged. That keeps the additions and removals of a key alternating.
 
@@ -20,9 +20,11 @@ use crate::pages::flush::Packing;
 use crate::pages::set::PageSet;
 
 /// How many times the limit of a run goes into that of the next older one.
-const GROWTH: u64 = 16;
+const GROWTH: u64 = 6;
 /// A run of this many keys is cheap enough to change in every commit.
 const SMALL_RUN_LEN: u64 = 256;
+/// Into a run that is larger than this many pages, keys are moved a page at a time.
+const MAX_PAGES_MERGED_AT_ONCE: usize = 3;
 /// A merge holds this much of its keys in memory at a time.
 const MERGE_BATCH_BYTES: usize = 8 << 20;
 
@@ -125,7 +127,9 @@ impl Stack<'_> {
         };
         if older.id.depth() < depth && !is_dense(&run, &older)? {
             self.merge(&carried, Vec::new(), depth)
-        } else if older.pages.len() > 1 && run.len() <= 2 * self.limit(run.id.depth()) {
+        } else if older.live_bytes() > MAX_PAGES_MERGED_AT_ONCE * self.pager.page_size() as usize
+            && run.len() <= 2 * self.limit(run.id.depth())
+        {
             self.move_one_page_of_keys(&run, &older)
         } else {
             self.merge(&carried, Vec::new(), older.id.depth())
@@ -159,8 +163,8 @@ impl Stack<'_> {
             return Err(crate::heap::Fault::Malformed.into());
         }
         self.apply(older.id.depth(), &keys)?;
-        // Written to their own run again, the keys cancel.
-        self.apply(run.id.depth(), &keys)
+        // Written to their own run again, the keys cancel. The next merge into it will collect the garbage.
+        Stack { set: self.set, packing: Packing::Least, ..*self }.apply(run.id.depth(), &keys)
     }
 
     fn merge(
@@ -205,8 +209,9 @@ fn verify_afresh(run: &StoredRun) -> Result<()> {
 /// Whether the keys of `run` lie so close together in `older` that they are cheap to write there, as rising keys do.
 fn is_dense(run: &StoredRun, older: &StoredRun) -> Result<bool> {
     const SAMPLES: u64 = 8;
+    const MAX_MEAN_GAP: u64 = 2;
     /// One gap, as between the two ends of a queue, must not outweigh all the others.
-    const MAX_GAP: u64 = 4 * GROWTH;
+    const MAX_GAP: u64 = 8;
     let mut own = run.reader();
     let mut other = older.reader();
     let mut key = Vec::new();
@@ -218,5 +223,5 @@ fn is_dense(run: &StoredRun, older: &StoredRun) -> Result<bool> {
         own.read((first + 1).min(run.len() - 1), &mut key)?;
         gaps += other.rank_of(&key)?.saturating_sub(start).min(MAX_GAP);
     }
-    Ok(gaps <= SAMPLES * GROWTH)
+    Ok(gaps <= SAMPLES * MAX_MEAN_GAP)
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use smolsoup_storage::{Meter, Page};
 
 use super::RunId;
-use super::filter::Filter;
+use super::filter::{Filter, KeyHash};
 use super::node::{Node, Weight};
 use super::page::{IndexPage, LeafPlace};
 use crate::error::Result;
@@ -66,6 +66,10 @@ impl StoredRun {
         self.start(self.pages.len()).keys
     }
 
+    pub(super) fn live_bytes(&self) -> usize {
+        self.pages.iter().map(|page| page.live_bytes()).sum()
+    }
+
     /// The keys before a page.
     pub(super) fn start(&self, page: usize) -> Weight {
         page.checked_sub(1).map_or(Weight::default(), |before| self.ends[before])
@@ -83,22 +87,27 @@ impl StoredRun {
 
     /// Whether it may have a key whose stem, the part that `stem_of` gives, is `stem`.
     #[inline]
-    pub(crate) fn may_contain(&self, stem: &[u8], stem_of: fn(&[u8]) -> &[u8]) -> Result<bool> {
+    pub(crate) fn may_contain(&self, stem: KeyHash, stem_of: fn(&[u8]) -> &[u8]) -> Result<bool> {
         // Most keys are in the main run, so a filter would spare it nothing.
         if self.id.is_main() {
             return Ok(true);
         } else if let Some(filter) = self.filter.built.get() {
             return Ok(filter.may_contain(stem));
         }
+        self.note_search(stem_of).map(|()| true)
+    }
+
+    #[cold]
+    fn note_search(&self, stem_of: fn(&[u8]) -> &[u8]) -> Result<()> {
         if self.filter.searches.fetch_add(1, Relaxed) == 1 + self.len() / KEYS_PER_SEARCH {
             let mut filter = Filter::for_keys(self.len());
             self.reader().take_while(0..self.len(), &mut Vec::new(), |key| {
-                filter.insert(stem_of(key));
+                filter.insert(KeyHash::of(stem_of(key)));
                 Ok(true)
             })?;
             self.filter.built.get_or_init(|| filter);
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Whether the keys are in order, each where a search finds it, and counted rightly.
@@ -166,7 +175,7 @@ impl<'r> RunReader<'r> {
     }
 
     /// The leaf at hand, and the ranks of its keys.
-    #[inline]
+    #[inline(always)]
     fn leaf(&self) -> Result<(Node<'_>, Range<u64>)> {
         let leaf = self.leaf.as_ref().expect("the reader has gone to a leaf");
         let node = match (leaf.shared, &self.own_page) {
@@ -176,7 +185,7 @@ impl<'r> RunReader<'r> {
         Ok((node, leaf.place.ranks()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn leaf_with(&mut self, rank: u64) -> Result<(Node<'_>, Range<u64>)> {
         let has_it = |leaf: &IndexLeaf<'_>| leaf.place.ranks().contains(&rank);
         if !self.leaf.as_ref().is_some_and(has_it) {
@@ -215,7 +224,7 @@ impl<'r> RunReader<'r> {
     }
 
     /// Puts the key of `rank` in `key`, and says whether it is a removal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, rank: u64, key: &mut Vec<u8>) -> Result<bool> {
         let (leaf, ranks) = self.leaf_with(rank)?;
         let position = (rank - ranks.start) as usize;

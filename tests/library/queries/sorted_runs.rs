@@ -97,9 +97,10 @@ fn a_queue_gives_its_first_entry_however_many_removals_lie_before_it() {
 #[test]
 fn a_small_commit_writes_little_to_a_large_index() {
     const COMMITS: u64 = 2000;
+    // The bound for scattered keys is that of the benchmark: 1,500 bytes for each.
     let scattered = |n: u64| fastrand::Rng::with_seed(n).u64(..1 << 60);
     for (key_of, per_commit, most_bytes) in
-        [((|n| n) as fn(u64) -> u64, 1, 8000), (scattered, 20, 20_000)]
+        [((|n| n) as fn(u64) -> u64, 1, 8000), (scattered, 20, 30_000)]
     {
         let site = Site::new();
         let store = site.open();

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 use smolsoup::derived::{
-    Absence, DeclaredIndex, Enum, Indexed, Kind, Member, OnRemove, Place, Record, Tagging, Types,
-    Variant,
+    Absence, DeclaredIndex, Enum, FieldPlace, Indexed, Kind, Member, OnRemove, Record, Tagging,
+    Types, Variant,
 };
 use smolsoup::typed::{HasFields, Route};
 use smolsoup::{Object, OwnedValue, Path};
@@ -203,7 +203,7 @@ macro_rules! objects {
         impl HasFields for $holder {
             type Fields<Root: 'static, R: Route> = ();
 
-            fn fields_at<Root: 'static, R: Route>(_: Place<Root, R>) {}
+            fn fields_at<Root: 'static, R: Route>(_: FieldPlace<Root, R>) {}
         }
 
         impl Object for $holder {
