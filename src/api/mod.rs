@@ -6,6 +6,7 @@ mod diff;
 mod encryption;
 mod feed;
 mod listener;
+mod maintenance;
 mod migration;
 mod options;
 mod paths;

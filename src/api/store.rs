@@ -1,7 +1,7 @@
 //! An open store.
 
 use std::fmt;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,18 +9,11 @@ use std::time::Duration;
 use smolsoup_storage::Pager;
 
 use super::blob::BlobWriter;
-use super::copies::CopyOptions;
-use super::migration::history::History;
-use super::migration::{Schema, Steps};
 use super::options::OpenOptions;
 use super::shared::{Shared, Standing};
 use super::transaction::Transaction;
-use super::typed::Object;
-use super::typed::describe::description_of;
 use super::view::Snapshot;
-use crate::engine::Soup;
 use crate::error::Result;
-use crate::maintain::{self, BackedUp, CheckReport, Stats};
 
 /// An open store: one file of soups, named roots and loose objects.
 ///
@@ -154,7 +147,7 @@ impl Store {
         self.shared.latest()
     }
 
-    /// Starts a write transaction. Threads and processes that wait for one get their turns in the order of asking.
+    /// Starts a write transaction. Threads and processes that wait for the write lock get it in the order of asking.
     ///
     /// # Errors
     /// [`Error::AlreadyWriting`](crate::Error::AlreadyWriting) if this thread has one, or an error if the store is read-only.
@@ -172,7 +165,7 @@ impl Store {
     }
 
     /// Like [`write`](Self::write), but waits for no transaction. It waits up to a second for a process
-    /// that only has deferred commits to flush, or whose turn has come and is not taken.
+    /// that only has deferred commits to flush, or that is first in line and has not taken the write lock yet.
     ///
     /// # Errors
     /// [`Error::Busy`](crate::Error::Busy) if another thread or process is writing.
@@ -192,57 +185,6 @@ impl Store {
     #[must_use]
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience: Some(patience), ..self }
-    }
-
-    /// The soup with this name, for entries of a struct that derives [`Object`]. Call it each time that the
-    /// program starts.
-    ///
-    /// It makes the soup and the indexes that the struct's attributes ask for, and keeps a description of the
-    /// struct with the soup. From then on, every program and the command obey that. If the struct has changed,
-    /// the soup is migrated in one commit: new defaults are filled in, and fields move from a `#[serde(alias)]`
-    /// to their name. If it has not, nothing is written.
-    ///
-    /// # Errors
-    /// [`Error::CannotDeclare`](crate::Error::CannotDeclare) names a change that takes a
-    /// [step](Self::declare_with). [`Error::Outdated`](crate::Error::Outdated) if a newer program has migrated
-    /// the soup. The store is then as it was.
-    pub fn declare<T: Object>(&self, name: &str) -> Result<Soup<T>> {
-        self.declare_with(name, &Steps::new())
-    }
-
-    /// Like [`declare`](Self::declare), and takes each of the [`Steps`] that the soup has not taken yet.
-    pub fn declare_with<T: Object>(&self, name: &str, steps: &Steps<'_>) -> Result<Soup<T>> {
-        self.take_history(&History::of_soup(name, description_of::<T>, steps)?)?.soup(name)
-    }
-
-    /// Takes each step of a [`Schema`] that the store has not taken yet and declares its soups, all in one commit.
-    /// Call it each time that the program starts.
-    ///
-    /// # Errors
-    /// As for [`declare`](Self::declare), or [`Error::CannotMigrate`](crate::Error::CannotMigrate) if the cause is in
-    /// no one soup.
-    pub fn migrate(&self, schema: &Schema<'_>) -> Result<()> {
-        self.take_history(&History::of_store(schema)?).map(drop)
-    }
-
-    /// Gives a state that has the soups.
-    fn take_history(&self, history: &History<'_>) -> Result<Snapshot> {
-        let snapshot = self.latest()?;
-        history.check(snapshot.state())?;
-        let Some(soups) = history.settled(snapshot.state(), self.shared.pager().is_writable())
-        else {
-            drop(snapshot);
-            let mut tx = self.begin()?;
-            tx.take_history(history)?;
-            return tx.commit().and_then(|()| self.latest());
-        };
-        let declarations = self.shared.file().declarations();
-        for (soup, description) in soups {
-            declarations.note(soup.number(), description);
-        }
-        // That puts them in force. Another soup that does not fit may be the next to be declared.
-        _ = declarations.require_fit(snapshot.state());
-        Ok(snapshot)
     }
 
     /// Starts a [`Blob`](crate::Blob), to be written now and [attached](Transaction::attach) later.
@@ -305,99 +247,6 @@ impl Store {
     /// safe. But a finished commit whose record was damaged, with a crash right after it, looks the same.
     pub fn dropped_commit(&self) -> Option<u64> {
         self.shared.pager().dropped_commit().map(|number| number.0)
-    }
-
-    /// Reads all of the latest commit afresh, and lists what is wrong with it.
-    ///
-    /// ```
-    /// let store = smolsoup::Store::temporary()?;
-    /// assert!(store.check()?.problems.is_empty());
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// Only if the file cannot be read at all. Damage is in the report.
-    pub fn check(&self) -> Result<CheckReport> {
-        self.check_with_progress(|_, _| {})
-    }
-
-    /// Like [`check`](Self::check), calling `progress` with the pages done and their total.
-    pub fn check_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<CheckReport> {
-        maintain::check(self.shared.pager(), self.latest()?.state(), &mut progress)
-    }
-
-    /// Measures the latest commit, which reads every heap page.
-    ///
-    /// ```
-    /// # let store = smolsoup::Store::temporary()?;
-    /// # let mut tx = store.write()?;
-    /// let scores = tx.soup("scores")?;
-    /// tx.add(scores, &[1, 2, 3])?;
-    /// tx.commit()?;
-    ///
-    /// let stats = store.stats()?;
-    /// assert_eq!(stats.soups[0].entries, 1);
-    /// assert_eq!(stats.blocks["packed u8"], (1, 2 + 3));
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    pub fn stats(&self) -> Result<Stats> {
-        self.stats_with_progress(|_, _| {})
-    }
-
-    /// Like [`stats`](Self::stats), calling `progress` with the pages done and their total.
-    pub fn stats_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
-        maintain::stats(self.shared.pager(), self.latest()?.state(), &mut progress)
-    }
-
-    /// Copies the latest commit to a new file, while writers go on. See [`CopyOptions::backup`].
-    ///
-    /// ```
-    /// # let folder = tempfile::tempdir()?;
-    /// # let copy = folder.path().join("monday.soup");
-    /// use smolsoup::Store;
-    ///
-    /// let store = Store::temporary()?;
-    /// let mut tx = store.write()?;
-    /// let notes = tx.soup("notes")?;
-    /// let note = tx.add(notes, &"Buy leeks")?;
-    /// tx.commit()?;
-    ///
-    /// store.backup(&copy)?;
-    /// assert_eq!(Store::open(&copy)?.read()?.load(note)?, Some("Buy leeks"));
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If there is a file at `output` already, or the store is damaged. No file is made.
-    pub fn backup(&self, output: impl AsRef<Path>) -> Result<BackedUp> {
-        CopyOptions::new().backup(self, output)
-    }
-
-    /// Writes the latest commit as text from which [`restore`](Self::restore) makes the same store:
-    /// ids, roots, cycles, blobs, every type of number, times, index definitions and named snapshots.
-    ///
-    /// Unreachable loose objects are left out. Equal stores give equal bytes.
-    ///
-    /// ```
-    /// # let folder = tempfile::tempdir()?;
-    /// use smolsoup::Store;
-    ///
-    /// let store = Store::temporary()?;
-    /// let mut tx = store.write()?;
-    /// tx.set_root("answer", &42)?;
-    /// tx.commit()?;
-    ///
-    /// let mut archive = Vec::new();
-    /// store.write_archive(&mut archive)?;
-    /// let restored = Store::restore(folder.path().join("restored.soup"), &archive[..])?;
-    /// assert_eq!(restored.read()?.root("answer")?.as_i64(), Some(42));
-    /// # Ok::<(), smolsoup::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If the store is damaged, or `out` fails.
-    pub fn write_archive(&self, mut out: impl Write) -> Result<()> {
-        maintain::write_archive(self.latest()?.state(), self.page_size(), &mut out)
     }
 }
 

@@ -156,7 +156,7 @@ impl<'e> Clearing<'e> {
     }
 
     pub(crate) fn released_a_link(&self) -> bool {
-        self.objects.page_set().run(self.soup).holding_bytes() > 0
+        self.objects.page_set().soup(self.soup).holding_bytes() > 0
     }
 
     /// Drops the pages of the entries, of their times and of their keys.

@@ -189,9 +189,9 @@ impl Objects {
 
     /// Whether the entries and indexes of one soup, or with `None` of all, are the very same in both.
     pub(crate) fn shares_entries_with(&self, other: &Self, soup: Option<SoupNumber>) -> bool {
-        let is_same = |soup| std::ptr::eq(self.pages.run(soup), other.pages.run(soup));
+        let is_same = |soup| std::ptr::eq(self.pages.soup(soup), other.pages.soup(soup));
         Arc::ptr_eq(&self.catalog, &other.catalog)
-            && soup.map_or_else(|| self.pages.has_runs_of(&other.pages), is_same)
+            && soup.map_or_else(|| self.pages.shares_soups_with(&other.pages), is_same)
     }
 
     /// The soups, the store's own included, whose pages in the file are not the same in both.
@@ -211,7 +211,7 @@ impl Objects {
         self.require_own_process()?;
         old.require_own_process()?;
         old.read_pages(|olds| {
-            self.read_pages(|pages| for_each_difference([olds.run(soup), pages.run(soup)], visit))
+            self.read_pages(|pages| for_each_difference([olds.soup(soup), pages.soup(soup)], visit))
         })
     }
 
@@ -284,12 +284,12 @@ impl Objects {
 
     /// This reads no page.
     pub(crate) fn entry_count(&self, soup: SoupNumber) -> u64 {
-        self.pages.run(soup).entry_count()
+        self.pages.soup(soup).entry_count()
     }
 
     /// Above every id that `soup` has given out, as far as its pages and the catalog know.
     pub(crate) fn stored_next_id(&self, soup: SoupNumber) -> Result<Id> {
-        Ok(self.read_pages(|pages| pages.run(soup).next_id())?.max(self.catalog.id_floor(soup)))
+        Ok(self.read_pages(|pages| pages.soup(soup).next_id())?.max(self.catalog.id_floor(soup)))
     }
 
     // Objects, by their numbers.
@@ -297,7 +297,7 @@ impl Objects {
     #[inline]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
         // A closure of this size would not be inlined.
-        let row = self.pages.run(soup).get(id);
+        let row = self.pages.soup(soup).get(id);
         self.read_pages(|_| row)
     }
 
@@ -308,18 +308,18 @@ impl Objects {
 
     /// What it reads stays with these objects. For rows that nobody borrows, there is [`any_row`](Self::any_row).
     pub(crate) fn rows(&self, range: RowRange) -> Rows<'_> {
-        let rows = self.pages.run(range.soup).rows_between(range.from, range.to, range.direction);
+        let rows = self.pages.soup(range.soup).rows_between(range.from, range.to, range.direction);
         Rows::new(self, if range.only_holding { rows.only_holding() } else { rows })
     }
 
     /// The soups that may keep a loose object alive, except for the loose objects.
     pub(crate) fn holding_soups(&self) -> impl Iterator<Item = SoupNumber> {
-        self.pages.holding_runs().map(|(soup, _)| soup).filter(|&soup| soup != SoupNumber::LOOSE)
+        self.pages.holding_soups().map(|(soup, _)| soup).filter(|&soup| soup != SoupNumber::LOOSE)
     }
 
     /// The soups that have pages, the store's own included.
     pub(crate) fn filled_soups(&self) -> impl Iterator<Item = SoupNumber> {
-        self.pages.runs().map(|(soup, _)| soup)
+        self.pages.soups().map(|(soup, _)| soup)
     }
 
     #[inline]

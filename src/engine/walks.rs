@@ -198,12 +198,12 @@ impl Objects {
 
     /// Splits a soup into whole pages for up to `threads` walks at once, and gives the id at which each starts.
     pub(crate) fn starts_of_parts(&self, soup: SoupNumber, threads: usize) -> Vec<Id> {
-        self.page_set().run(soup).starts_of_parts(BudgetSteps::new(self).at_once(threads))
+        self.page_set().soup(soup).starts_of_parts(BudgetSteps::new(self).at_once(threads))
     }
 
     fn prefetch_slots(&self, objects: impl Iterator<Item = ObjectId>) {
         for (soup, id) in objects {
-            self.page_set().run(soup).prefetch_slot(id);
+            self.page_set().soup(soup).prefetch_slot(id);
         }
     }
 }

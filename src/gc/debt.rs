@@ -127,16 +127,16 @@ impl Debt {
 /// Whether the loose objects and the pages that hold them take no more than `bytes`.
 fn has_graph_within(objects: &Objects, bytes: u64) -> Result<bool> {
     objects.read_pages(|pages| {
-        let holders = pages.holding_runs().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
-        let mut parts = holders.map(|(_, run)| run.holding_bytes());
+        let holding = pages.holding_soups().filter(|(soup, _)| *soup != SoupNumber::LOOSE);
+        let mut parts = holding.map(|(_, own)| own.holding_bytes());
         // Only as many soups are looked at as it takes to tell.
-        let left = bytes.checked_sub(pages.run(SoupNumber::LOOSE).live_bytes());
+        let left = bytes.checked_sub(pages.soup(SoupNumber::LOOSE).live_bytes());
         Ok(left.and_then(|left| parts.try_fold(left, u64::checked_sub)).is_some())
     })
 }
 
 fn now(objects: &Objects) -> Result<GcDebt> {
     let pieces = objects.directory().pages(BLOB_OWNER).iter().map(|piece| piece.body_len() as u64);
-    let in_heaps = objects.read_pages(|pages| Ok(pages.run(SoupNumber::LOOSE).live_bytes()))?;
+    let in_heaps = objects.read_pages(|pages| Ok(pages.soup(SoupNumber::LOOSE).live_bytes()))?;
     Ok(GcDebt { commit: objects.commit().number().0, loose_bytes: in_heaps + pieces.sum::<u64>() })
 }

@@ -7,7 +7,7 @@ use smolsoup_storage::Page;
 use super::index::{IndexPage, Node};
 use super::layout::{Counts, Own};
 use super::rows::{Direction, PageRows};
-use super::run::Row;
+use super::soup_pages::Row;
 use super::stored::StoredPage;
 use crate::error::Result;
 use crate::heap::{

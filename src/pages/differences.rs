@@ -6,18 +6,18 @@
 use std::ops::ControlFlow;
 
 use super::rows::Direction;
-use super::run::{HeapPage, Row, SoupPages};
+use super::soup_pages::{HeapPage, Row, SoupPages};
 use crate::error::Result;
 use crate::heap::identical;
 use crate::model::Id;
 
-/// Shows `visit` each id that differs, in order, with whether each run has it.
+/// Shows `visit` each id that differs, in order, with whether each side has it.
 pub(crate) fn for_each_difference(
-    runs: [&SoupPages; 2],
+    sides: [&SoupPages; 2],
     mut visit: impl FnMut(Id, [bool; 2]) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
     let mut lows: Vec<_> =
-        runs.iter().flat_map(|run| run.pages.iter().map(HeapPage::low)).collect();
+        sides.iter().flat_map(|side| side.pages.iter().map(HeapPage::low)).collect();
     lows.sort();
     lows.dedup();
     let mut compare = |id, rows: [Option<Row<'_>>; 2]| match rows {
@@ -29,22 +29,22 @@ pub(crate) fn for_each_difference(
     };
     for (place, &first) in lows.iter().enumerate() {
         let last = lows.get(place + 1).map_or(Id::MAX, |next| next - 1);
-        let pages = runs.map(|run| run.index_of(first).map(|index| &run.pages[index]));
+        let pages = sides.map(|side| side.index_of(first).map(|index| &side.pages[index]));
         if let [Some(HeapPage::Stored(a)), Some(HeapPage::Stored(b))] = pages
             && a.page.same(&b.page)
         {
             continue;
         }
-        let runs = pages.map(SoupPages::of_one_page);
-        let runs = runs.each_ref();
-        let Some(ids) = ids_appended(runs.map(|run| run.pages.first()))? else {
-            if compare_all(runs, first, last, &mut compare)?.is_break() {
+        let sides = pages.map(SoupPages::of_one_page);
+        let sides = sides.each_ref();
+        let Some(ids) = ids_appended(sides.map(|side| side.pages.first()))? else {
+            if compare_all(sides, first, last, &mut compare)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
             continue;
         };
         for id in ids.into_iter().filter(|id| (first..=last).contains(id)) {
-            if compare(id, [runs[0].get(id)?, runs[1].get(id)?]).is_break() {
+            if compare(id, [sides[0].get(id)?, sides[1].get(id)?]).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -67,12 +67,12 @@ fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
 }
 
 fn compare_all<'p>(
-    runs: [&'p SoupPages; 2],
+    sides: [&'p SoupPages; 2],
     first: Id,
     last: Id,
     compare: &mut impl FnMut(Id, [Option<Row<'p>>; 2]) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
-    let mut walks = runs.map(|run| run.rows_between(first, last, Direction::Forward));
+    let mut walks = sides.map(|side| side.rows_between(first, last, Direction::Forward));
     let mut next =
         |side: usize| walks[side].next().transpose().map(|row| row.filter(|row| row.id <= last));
     let mut heads = [next(0)?, next(1)?];

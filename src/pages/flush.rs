@@ -9,7 +9,7 @@ use smolsoup_storage::{NewPage, Page, Pager, Tail};
 
 use super::layout::{Counts, owner_of};
 use super::packer::{Packer, most_bytes};
-use super::run::{HeapPage, SoupPages};
+use super::soup_pages::{HeapPage, SoupPages};
 use crate::error::Result;
 use crate::heap::Arena;
 use crate::model::SoupNumber;
@@ -43,17 +43,17 @@ impl Room {
     }
 }
 
-/// The flush of the page at `index` of a run.
+/// The flush of the page at `index` of a soup.
 pub(super) struct Flush<'f> {
     pub(super) pager: &'f Pager,
     pub(super) spare: &'f mut Option<Arena>,
     pub(super) soup: SoupNumber,
-    pub(super) run: &'f mut SoupPages,
+    pub(super) soup_pages: &'f mut SoupPages,
     pub(super) index: usize,
     pub(super) packing: Packing,
 }
 
-/// The pages that are to take the place of some in the run.
+/// The pages that are to take the place of some in the soup.
 pub(super) struct Flushed {
     pub(super) replaced: Range<usize>,
     pub(super) pages: Vec<Page>,
@@ -61,8 +61,8 @@ pub(super) struct Flushed {
 }
 
 impl Flush<'_> {
-    pub(super) fn run(mut self) -> Result<Flushed> {
-        match &self.run.pages[self.index] {
+    pub(super) fn write(mut self) -> Result<Flushed> {
+        match &self.soup_pages.pages[self.index] {
             HeapPage::Open(open) if open.counts().entries == 0 => return Ok(self.replacing_own([])),
             HeapPage::Open(open) if self.packing != Packing::Always && !open.is_changed() => {
                 return Ok(
@@ -72,7 +72,9 @@ impl Flush<'_> {
             _ => {}
         }
         let may_write_tail = match self.packing {
-            Packing::Least => self.run.pages[self.index].stored().is_some() || !self.is_crowded(),
+            Packing::Least => {
+                self.soup_pages.pages[self.index].stored().is_some() || !self.is_crowded()
+            }
             Packing::AsNeeded => !self.is_crowded(),
             Packing::Always => false,
         };
@@ -89,7 +91,7 @@ impl Flush<'_> {
 
     /// Whether the page has too much garbage, or should be split.
     fn is_crowded(&self) -> bool {
-        let page = &self.run.pages[self.index];
+        let page = &self.soup_pages.pages[self.index];
         let pager = self.pager;
         let (dead_share, most_bytes) = match page.stored() {
             Some(_) => (3, most_bytes(pager) + pager.page_size() as usize / 4),
@@ -101,7 +103,7 @@ impl Flush<'_> {
 
     /// Writes an open page's tail as it is, if the stored page has room for that.
     fn write_tail(&mut self) -> Result<Option<Page>> {
-        let page = self.run.open_page(self.index);
+        let page = self.soup_pages.open_page(self.index);
         let pager = self.pager;
         let stored = page.stored.as_ref();
         let room = stored.map_or(usize::MAX, |stored| stored.page.room());
@@ -132,7 +134,7 @@ impl Flush<'_> {
 
     /// Collects the page, with its neighbours if it is thin.
     fn collect(&mut self) -> Result<Flushed> {
-        let all = &self.run.pages;
+        let all = &self.soup_pages.pages;
         let pager = self.pager;
         let own_bytes = all[self.index].live_bytes();
         let size = HeapPage::live_bytes;

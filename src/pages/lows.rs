@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::model::Id;
 
-/// The lowest id of each page of a run, in order.
+/// The lowest id of each page of a soup, in order.
 #[derive(Clone, Default)]
 pub(super) struct Lows {
     lows: Vec<Id>,

@@ -22,8 +22,8 @@ mod differences;
 mod index;
 mod lows;
 mod pieces;
-mod run;
 mod set;
+mod soup_pages;
 
 // Changing them.
 mod flush;
@@ -33,6 +33,7 @@ mod savepoints;
 mod writer;
 
 mod audit;
+mod budget;
 mod rescue;
 
 pub(crate) use audit::{audit, blocks, index_blocks};
@@ -45,7 +46,7 @@ pub(crate) use pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
 pub(crate) use repack::{Repacking, repack_all};
 pub(crate) use rescue::{Rescued, rescue, sound_next_id};
 pub(crate) use rows::Direction;
-pub(crate) use run::{Row, SoupRows};
 pub(crate) use set::PageSet;
+pub(crate) use soup_pages::{Row, SoupRows};
 pub(crate) use stored::StoredPage;
 pub(crate) use writer::{PageChange, PageWriter, Purpose};

@@ -7,7 +7,7 @@ use super::base::Base;
 use super::flush::Room;
 use super::layout::owner_of;
 use super::rows::{Direction, PageRows};
-use super::run::HeapPage;
+use super::soup_pages::HeapPage;
 use super::table::Table;
 use crate::error::Result;
 use crate::heap::{Arena, Collector, Fault, WORD_BYTES, Word};
@@ -64,7 +64,7 @@ pub(super) struct Packer<'p> {
     low: Option<Id>,
     next_id: Id,
     written: Vec<Page>,
-    turn: Option<&'p Mutex<()>>,
+    lock: Option<&'p Mutex<()>>,
 }
 
 impl<'p> Packer<'p> {
@@ -97,7 +97,7 @@ impl<'p> Packer<'p> {
             low: None,
             next_id: 1,
             written: Vec::new(),
-            turn: None,
+            lock: None,
         }
     }
 
@@ -105,9 +105,9 @@ impl<'p> Packer<'p> {
         Self { tail, ..self }
     }
 
-    /// Holds `turn` while it writes a page. Pages that are written side by side leave gaps.
-    pub(super) fn taking_turns(self, turn: &'p Mutex<()>) -> Self {
-        Self { turn: Some(turn), ..self }
+    /// Holds `lock` while it writes a page. Pages that are written side by side leave gaps.
+    pub(super) fn writing_under(self, lock: &'p Mutex<()>) -> Self {
+        Self { lock: Some(lock), ..self }
     }
 
     pub(super) fn pack_all(
@@ -197,9 +197,9 @@ impl<'p> Packer<'p> {
         let body = self.arena.space().tail();
         let tail = self.tail;
         let page = NewPage { owner, low: &low.to_be_bytes(), body, summary, tail };
-        let turn = self.turn.map(Mutex::lock);
+        let lock = self.lock.map(Mutex::lock);
         self.written.push(self.pager.write_page(page)?);
-        drop(turn);
+        drop(lock);
         self.arena = std::mem::take(&mut self.arena).recycled();
         self.rows.clear();
         self.cuts.advance();

@@ -1,4 +1,4 @@
-//! Packs a whole store into full pages, for a copy. A long run is shared among threads,
+//! Packs a whole store into full pages, for a copy. A large soup is shared among threads,
 //! each of which leaves one page that is not full.
 
 use std::sync::mpsc;
@@ -10,8 +10,8 @@ use smolsoup_storage::{Directory, Page, Pager, Tail};
 use super::index::repack;
 use super::packer::Packer;
 use super::pieces::{BLOB_OWNER, Pieces, piece_key, write_piece};
-use super::run::SoupPages;
 use super::set::PageSet;
+use super::soup_pages::SoupPages;
 use crate::error::Result;
 use crate::model::{Id, ObjectId, SoupNumber};
 
@@ -38,9 +38,9 @@ pub(crate) fn repack_all(
 ) -> Result<Directory> {
     let Repacking { keeps_object, keeps_blob, keeps_layout, tail } = how;
     let mut pages = Vec::new();
-    for (soup, run) in set.runs() {
+    for (soup, own) in set.soups() {
         let keeps = |id| keeps_object((soup, id));
-        pages.extend(repack_run(to, (soup, run), (keeps_layout, tail), keeps, &mut progress)?);
+        pages.extend(repack_soup(to, (soup, own), (keeps_layout, tail), keeps, &mut progress)?);
     }
     for index in set.indexes() {
         pages.extend(repack(to, set, index, tail)?);
@@ -61,26 +61,26 @@ pub(crate) fn repack_all(
     Ok(directory)
 }
 
-fn repack_run(
+fn repack_soup(
     to: &Pager,
-    (soup, run): (SoupNumber, &SoupPages),
+    (soup, own): (SoupNumber, &SoupPages),
     (keeps_layout, tail): (bool, Tail),
     keeps: impl Fn(Id) -> bool + Sync,
     progress: impl FnMut(usize),
 ) -> Result<Vec<Page>> {
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let share = run.pages.len().div_ceil(threads).max(MIN_PAGES_PER_THREAD);
-    let turn = Mutex::new(());
+    let share = own.pages.len().div_ceil(threads).max(MIN_PAGES_PER_THREAD);
+    let lock = Mutex::new(());
     let pack = |pages, progress: &mut dyn FnMut(usize)| {
-        Packer::tight(to, soup).with_tail(tail).taking_turns(&turn).pack_all(
+        Packer::tight(to, soup).with_tail(tail).writing_under(&lock).pack_all(
             pages,
             keeps_layout,
             &keeps,
             progress,
         )
     };
-    if run.pages.len() <= share {
-        return pack(&run.pages, &mut { progress });
+    if own.pages.len() <= share {
+        return pack(&own.pages, &mut { progress });
     }
     thread::scope(|scope| {
         let (sender, sizes) = mpsc::channel();
@@ -89,7 +89,7 @@ fn repack_run(
             thread::Builder::new()
                 .spawn_scoped(scope, move || pack(pages, &mut |size| _ = sender.send(size)))
         };
-        let workers: Vec<_> = run.pages.chunks(share).map(start).collect();
+        let workers: Vec<_> = own.pages.chunks(share).map(start).collect();
         drop(sender);
         sizes.into_iter().for_each(progress);
         workers.into_iter().try_fold(Vec::new(), |mut all, worker| {

@@ -9,7 +9,7 @@ use smolsoup_storage::Page;
 
 use super::base::Base;
 use super::rows::Direction;
-use super::run::Row;
+use super::soup_pages::Row;
 use super::stored::StoredPage;
 use super::table::Table;
 use crate::error::Result;

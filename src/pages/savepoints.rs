@@ -8,8 +8,8 @@ use std::sync::Arc;
 use smolsoup_storage::Directory;
 
 use super::open::{OpenPage, PageMark};
-use super::run::HeapPage;
 use super::set::PageSet;
+use super::soup_pages::HeapPage;
 use crate::model::SoupNumber;
 
 /// From the outermost in.
@@ -20,11 +20,11 @@ pub(super) struct PageSavepoint {
     directory: Directory,
     /// The pages that were open already have lower serials.
     first_serial: u64,
-    /// The soups whose runs have changed since.
+    /// The soups whose pages have changed since.
     soups: BTreeSet<SoupNumber>,
     /// How those pages were, by serial, if they have changed since.
     marks: BTreeMap<u64, PageMark>,
-    /// Those that have left their runs since.
+    /// Those that have left their soups since.
     retired: Vec<(SoupNumber, Arc<OpenPage>)>,
 }
 
@@ -42,7 +42,7 @@ impl Savepoints {
         self.0.is_empty()
     }
 
-    pub(super) fn note_run(&mut self, soup: SoupNumber) {
+    pub(super) fn note_soup(&mut self, soup: SoupNumber) {
         if let Some(savepoint) = self.0.last_mut() {
             savepoint.soups.insert(soup);
         }
@@ -57,7 +57,7 @@ impl Savepoints {
         }
     }
 
-    /// Takes a page that has left its run, and gives it back unless a savepoint needs it.
+    /// Takes a page that has left its soup, and gives it back unless a savepoint needs it.
     pub(super) fn keep_if_needed(
         &mut self,
         soup: SoupNumber,
@@ -98,11 +98,11 @@ impl PageSavepoint {
         std::mem::take(&mut self.soups)
     }
 
-    /// Gives `set` the directory that it had, and the runs of these soups their open pages.
+    /// Gives `set` the directory that it had, and these soups their open pages.
     pub(super) fn restore(mut self, set: &mut PageSet, soups: &BTreeSet<SoupNumber>) {
         set.set_directory(self.directory);
         for &soup in soups {
-            for page in set.reset_run(soup).into_iter().flat_map(|run| run.pages) {
+            for page in set.reset_soup(soup).into_iter().flat_map(|own| own.pages) {
                 if let HeapPage::Open(page) = page {
                     self.retired.push((soup, page));
                 }
@@ -114,10 +114,10 @@ impl PageSavepoint {
             } else if let Some(&mark) = self.marks.get(&page.serial) {
                 Arc::get_mut(&mut page).expect("no walk outlasts a write").rewind(mark);
             }
-            set.add_run(soup);
-            let run = set.run_mut(soup);
-            let end = run.index_of(page.low()).map_or(0, |index| index + 1);
-            run.replace(end - page.stored.iter().len()..end, vec![HeapPage::Open(page)]);
+            set.add_soup(soup);
+            let own = set.soup_mut(soup);
+            let end = own.index_of(page.low()).map_or(0, |index| index + 1);
+            own.replace(end - page.stored.iter().len()..end, vec![HeapPage::Open(page)]);
         }
     }
 }

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::{Directory, Meter, Page, SharedMap};
+use smolsoup_storage::{Directory, Page, SharedMap};
 
 use super::index::{IndexNumber, RunId, StoredRun};
 use super::layout::{PageKind, owner_of};
-use super::run::SoupPages;
+use super::soup_pages::SoupPages;
 use crate::model::SoupNumber;
 
 static NO_PAGES: SoupPages = SoupPages::EMPTY;
 
-/// A clone shares every run, so only a set with no open page may be cloned.
+/// A clone shares every page, so only a set with no open page may be cloned.
 #[derive(Clone, Default)]
 pub(crate) struct PageSet {
     pub(super) directory: Directory,
-    runs: SharedMap<SoupNumber, Arc<SoupPages>>,
+    pub(super) soups: SharedMap<SoupNumber, Arc<SoupPages>>,
     /// Every soup with a page that keeps a loose object alive, or is open and so may come to.
     holding_soups: SharedMap<SoupNumber, ()>,
     /// The sorted runs of each index, oldest first.
-    indexes: SharedMap<IndexNumber, Arc<[Arc<StoredRun>]>>,
+    pub(super) indexes: SharedMap<IndexNumber, Arc<[Arc<StoredRun>]>>,
 }
 
 impl PageSet {
@@ -27,12 +27,12 @@ impl PageSet {
     pub(crate) fn moved_to(&self, directory: &Directory) -> Self {
         let mut set = self.clone();
         for soup in set.set_directory(directory.clone()) {
-            set.reset_run(soup);
+            set.reset_soup(soup);
         }
         set
     }
 
-    /// Takes another directory, and gives the soups whose runs the caller has to see to.
+    /// Takes another directory, and gives the soups whose pages the caller has to see to.
     pub(super) fn set_directory(&mut self, directory: Directory) -> Vec<SoupNumber> {
         let mut soups = Vec::new();
         for owner in directory.changed_owners(&self.directory) {
@@ -65,12 +65,12 @@ impl PageSet {
         self.set_directory(directory);
     }
 
-    /// Gives a soup just the pages that the directory lists, and returns the run that it had.
-    pub(super) fn reset_run(&mut self, soup: SoupNumber) -> Option<SoupPages> {
-        let old = self.runs.get(soup).cloned();
+    /// Gives a soup just the pages that the directory lists, and returns those that it had.
+    pub(super) fn reset_soup(&mut self, soup: SoupNumber) -> Option<SoupPages> {
+        let old = self.soups.get(soup).cloned();
         let pages = self.directory.pages(owner_of(soup));
-        let run = (!pages.is_empty()).then(|| Arc::new(SoupPages::of(pages, self.run(soup))));
-        self.runs.set(soup, run);
+        let own = (!pages.is_empty()).then(|| Arc::new(SoupPages::of(pages, self.soup(soup))));
+        self.soups.set(soup, own);
         self.note_whether_holding(soup);
         // One that another set shares has no open page to give back.
         old.and_then(Arc::into_inner)
@@ -93,12 +93,12 @@ impl PageSet {
     }
 
     #[inline]
-    pub(crate) fn run(&self, soup: SoupNumber) -> &SoupPages {
-        self.runs.get(soup).map_or(&NO_PAGES, |run| run)
+    pub(crate) fn soup(&self, soup: SoupNumber) -> &SoupPages {
+        self.soups.get(soup).map_or(&NO_PAGES, |pages| pages)
     }
 
-    pub(crate) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
-        self.runs.iter().map(|(soup, run)| (soup, &**run))
+    pub(crate) fn soups(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
+        self.soups.iter().map(|(soup, pages)| (soup, &**pages))
     }
 
     /// The first soup from this one on that may keep a loose object alive, loose objects included.
@@ -107,13 +107,13 @@ impl PageSet {
         own.or_else(|| self.holding_soups.first_after(soup).map(|(next, ())| next))
     }
 
-    /// The runs of all such soups.
-    pub(crate) fn holding_runs(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
-        self.holding_soups.iter().map(|(soup, ())| (soup, self.run(soup)))
+    /// The pages of all such soups.
+    pub(crate) fn holding_soups(&self) -> impl Iterator<Item = (SoupNumber, &SoupPages)> {
+        self.holding_soups.iter().map(|(soup, ())| (soup, self.soup(soup)))
     }
 
     pub(super) fn note_whether_holding(&mut self, soup: SoupNumber) {
-        self.set_holding(soup, self.run(soup).may_hold());
+        self.set_holding(soup, self.soup(soup).may_hold());
     }
 
     fn set_holding(&mut self, soup: SoupNumber, is_holding: bool) {
@@ -127,34 +127,20 @@ impl PageSet {
         self.directory.same_pages(&other.directory, owner_of(soup))
     }
 
-    pub(crate) fn has_runs_of(&self, other: &Self) -> bool {
-        self.runs.differing_keys(&other.runs, Arc::ptr_eq).is_empty()
+    pub(crate) fn shares_soups_with(&self, other: &Self) -> bool {
+        self.soups.differing_keys(&other.soups, Arc::ptr_eq).is_empty()
     }
 
-    /// Makes sure that a soup has a run, for [`run_mut`](Self::run_mut). It comes before any of its pages is opened.
-    pub(super) fn add_run(&mut self, soup: SoupNumber) {
+    /// Makes sure that a soup is listed, for [`soup_mut`](Self::soup_mut). It comes before any of its pages is opened.
+    pub(super) fn add_soup(&mut self, soup: SoupNumber) {
         self.set_holding(soup, true);
-        if self.runs.get(soup).is_none() {
-            self.runs.set(soup, Some(Arc::default()));
+        if self.soups.get(soup).is_none() {
+            self.soups.set(soup, Some(Arc::default()));
         }
     }
 
     #[inline]
-    pub(super) fn run_mut(&mut self, soup: SoupNumber) -> &mut SoupPages {
-        Arc::make_mut(self.runs.get_mut(soup).expect("the run was added"))
-    }
-
-    /// The same pages, without the plaintext that `meter` lets go of. An open page is shared, so the copy has to be
-    /// gone before the next write.
-    pub(crate) fn renewed(&self, meter: &Meter) -> Self {
-        let mut set = self.clone();
-        for (soup, run) in self.runs() {
-            set.runs.set(soup, Some(Arc::new(run.renewed(meter))));
-        }
-        for (index, runs) in self.indexes.iter() {
-            set.indexes
-                .set(index, Some(runs.iter().map(|run| Arc::new(run.renewed(meter))).collect()));
-        }
-        set
+    pub(super) fn soup_mut(&mut self, soup: SoupNumber) -> &mut SoupPages {
+        Arc::make_mut(self.soups.get_mut(soup).expect("the soup was added"))
     }
 }

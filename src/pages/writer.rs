@@ -14,9 +14,9 @@ use super::index::{IndexNumber, Stack};
 use super::layout::owner_of;
 use super::open::{OpenPage, Outcome};
 use super::pieces::{BLOB_OWNER, piece_key, pieces_with_key};
-use super::run::{HeapPage, Row, SoupPages};
 use super::savepoints::Savepoints;
 use super::set::PageSet;
+use super::soup_pages::{HeapPage, Row, SoupPages};
 use crate::error::Result;
 use crate::heap::{Arena, MAX_ENTRY_BYTES, Place, or_undo};
 use crate::model::{Id, ObjectId, SoupNumber};
@@ -41,13 +41,13 @@ pub(crate) struct PageWriter {
     savepoints: Savepoints,
     /// An empty arena with its memory still allocated.
     spare: Option<Arena>,
-    meter: Meter,
+    pub(super) meter: Meter,
 }
 
 /// One object's change in its page. It holds until the next write to that soup or the next flush.
 pub(crate) struct PageChange {
     object: ObjectId,
-    /// The page's place in its run.
+    /// The page's place in its soup.
     index: usize,
     before: Option<Place>,
     after: Option<Place>,
@@ -71,7 +71,7 @@ impl PageChange {
     #[inline]
     pub(crate) fn rows<'p>(&self, set: &'p PageSet) -> [Option<Row<'p>>; 2] {
         let (soup, id) = self.object;
-        let HeapPage::Open(page) = &set.run(soup).pages[self.index] else {
+        let HeapPage::Open(page) = &set.soup(soup).pages[self.index] else {
             unreachable!("a change is read before its page is flushed")
         };
         let space = page.arena.space();
@@ -90,11 +90,11 @@ impl PageChange {
     }
 
     pub(crate) fn has_emptied_its_page(&self, set: &PageSet) -> bool {
-        self.after.is_none() && set.run(self.object.0).pages[self.index].counts().entries == 0
+        self.after.is_none() && set.soup(self.object.0).pages[self.index].counts().entries == 0
     }
 
     pub(crate) fn undo(self, set: &mut PageSet) {
-        set.run_mut(self.object.0).open_page(self.index).undo_last_change();
+        set.soup_mut(self.object.0).open_page(self.index).undo_last_change();
     }
 }
 
@@ -119,16 +119,7 @@ impl PageWriter {
         if self.open_bytes > MAX_OPEN_BYTES.clamp(3 * self.page_size, 16 * self.page_size) {
             self.flush_all(set, Packing::AsNeeded)?;
         }
-        if self.meter.is_due() { self.renew(set) } else { Ok(()) }
-    }
-
-    /// An open page keeps all of its plaintext, so those go to the file first.
-    #[cold]
-    fn renew(&mut self, set: &mut PageSet) -> Result<()> {
-        self.flush_all(set, Packing::AsNeeded)?;
-        *set = set.renewed(&self.meter);
-        self.meter.restart();
-        Ok(())
+        self.keep_budget(set)
     }
 
     /// Gives an object what `write` makes of its value. If that fails, nothing has changed.
@@ -140,11 +131,11 @@ impl PageWriter {
         purpose: Purpose,
         write: impl FnOnce(&mut Arena, Option<Place>) -> Result<Outcome>,
     ) -> Result<Option<PageChange>> {
-        let index = match self.ready(set.run(soup), id, purpose) {
+        let index = match self.ready(set.soup(soup), id, purpose) {
             Some(index) => index,
             None => self.open(set, soup, id, purpose)?,
         };
-        let page = set.run_mut(soup).open_page(index);
+        let page = set.soup_mut(soup).open_page(index);
         self.savepoints.note_page(soup, page);
         if self.savepoints.is_empty() {
             self.open_bytes = self.open_bytes.saturating_sub(page.forget_undo_log());
@@ -175,16 +166,16 @@ impl PageWriter {
         Ok(Some(PageChange { object, index, before, after, added_bytes, released_a_link }))
     }
 
-    /// The place in the run of the page for `id`, if it is plain that it can be changed as it is.
+    /// The place in the soup of the page for `id`, if it is plain that it can be changed as it is.
     #[inline]
-    fn ready(&self, run: &SoupPages, id: Id, purpose: Purpose) -> Option<usize> {
-        let index = run.index_of(id)?;
-        let HeapPage::Open(page) = &run.pages[index] else { return None };
+    fn ready(&self, soup_pages: &SoupPages, id: Id, purpose: Purpose) -> Option<usize> {
+        let index = soup_pages.index_of(id)?;
+        let HeapPage::Open(page) = &soup_pages.pages[index] else { return None };
         let most_bytes = if purpose == Purpose::Add { self.page_size } else { MAX_ENTRY_BYTES };
         (page.used_bytes() < most_bytes).then_some(index)
     }
 
-    /// Makes the page for `id` an open one with room to spare, and gives its place in the run.
+    /// Makes the page for `id` an open one with room to spare, and gives its place in the soup.
     fn open(
         &mut self,
         set: &mut PageSet,
@@ -193,8 +184,8 @@ impl PageWriter {
         purpose: Purpose,
     ) -> Result<usize> {
         let page_size = self.page_size;
-        let run = set.run(soup);
-        let index = match run.index_of(id).map(|index| (index, &run.pages[index])) {
+        let soup_pages = set.soup(soup);
+        let index = match soup_pages.index_of(id).map(|index| (index, &soup_pages.pages[index])) {
             Some((index, page)) if purpose == Purpose::Add && page.live_bytes() >= page_size => {
                 self.flush(set, soup, index, Packing::AsNeeded)?;
                 None
@@ -204,26 +195,26 @@ impl PageWriter {
                 if page.used_bytes() > MAX_ENTRY_BYTES && page.counts().dead_bytes > page_size =>
             {
                 self.flush(set, soup, index, Packing::Always)?;
-                set.run(soup).index_of(id)
+                set.soup(soup).index_of(id)
             }
             Some((index, HeapPage::Open(_))) => return Ok(index),
             found => found.map(|(index, _)| index),
         };
 
         self.touched.insert(soup);
-        self.savepoints.note_run(soup);
-        set.add_run(soup);
+        self.savepoints.note_soup(soup);
+        set.add_soup(soup);
         let serial = self.next_serial;
-        let run = set.run_mut(soup);
+        let soup_pages = set.soup_mut(soup);
         self.next_serial += 1;
         let Some(index) = index else {
-            let (index, low) = run.index_of(id).map_or((0, 1), |full| (full + 1, id));
+            let (index, low) = soup_pages.index_of(id).map_or((0, 1), |full| (full + 1, id));
             let page = OpenPage::fresh(serial, low, self.spare.take().unwrap_or_default());
-            run.replace(index..index, vec![HeapPage::Open(Arc::new(page))]);
+            soup_pages.replace(index..index, vec![HeapPage::Open(Arc::new(page))]);
             return Ok(index);
         };
-        if let HeapPage::Stored(stored) = &run.pages[index] {
-            run.pages[index] = HeapPage::Open(Arc::new(OpenPage::over(serial, stored)?));
+        if let HeapPage::Stored(stored) = &soup_pages.pages[index] {
+            soup_pages.pages[index] = HeapPage::Open(Arc::new(OpenPage::over(serial, stored)?));
         }
         Ok(index)
     }
@@ -232,12 +223,12 @@ impl PageWriter {
     pub(crate) fn flush_all(&mut self, set: &mut PageSet, packing: Packing) -> Result<()> {
         while let Some(&soup) = self.touched.first() {
             let mut index = 0;
-            while let Some(page) = set.run(soup).pages.get(index) {
+            while let Some(page) = set.soup(soup).pages.get(index) {
                 let is_open = matches!(page, HeapPage::Open(_));
                 index = if is_open { self.flush(set, soup, index, packing)? } else { index + 1 };
             }
             if index == 0 {
-                set.reset_run(soup);
+                set.reset_soup(soup);
             }
             set.note_whether_holding(soup);
             self.touched.remove(&soup);
@@ -245,7 +236,7 @@ impl PageWriter {
         Ok(())
     }
 
-    /// Puts one page in the file, and gives the place in the run after whatever has replaced it.
+    /// Puts one page in the file, and gives the place in the soup after whatever has replaced it.
     fn flush(
         &mut self,
         set: &mut PageSet,
@@ -253,22 +244,23 @@ impl PageWriter {
         index: usize,
         packing: Packing,
     ) -> Result<usize> {
-        let run = set.run_mut(soup);
-        match &run.pages[index] {
+        let soup_pages = set.soup_mut(soup);
+        match &soup_pages.pages[index] {
             HeapPage::Stored(_) if packing != Packing::Always => return Ok(index + 1),
-            HeapPage::Stored(_) => self.savepoints.note_run(soup),
+            HeapPage::Stored(_) => self.savepoints.note_soup(soup),
             HeapPage::Open(page) => self.savepoints.note_page(soup, page),
         }
-        let flush = Flush { pager: &self.pager, spare: &mut self.spare, soup, run, index, packing };
-        let flushed = flush.run()?;
+        let flush =
+            Flush { pager: &self.pager, spare: &mut self.spare, soup, soup_pages, index, packing };
+        let flushed = flush.write()?;
         self.has_collected |= flushed.is_collected;
 
         let pages = flushed.pages;
         let start = flushed.replaced.start;
-        let appended_to = run.pages[index].stored().map(|stored| &stored.page);
+        let appended_to = soup_pages.pages[index].stored().map(|stored| &stored.page);
         let readers =
             pages.iter().map(|page| HeapPage::new(page.reader_beside(appended_to))).collect();
-        let old = run.replace(flushed.replaced, readers);
+        let old = soup_pages.replace(flushed.replaced, readers);
         for page in old.iter().filter_map(HeapPage::stored).map(|stored| &stored.page) {
             if !pages.iter().any(|new| new.low() == page.low()) {
                 set.directory.remove(page.owner(), page.low());
@@ -282,7 +274,7 @@ impl PageWriter {
         Ok(after)
     }
 
-    /// Disposes of pages that have left their run.
+    /// Disposes of pages that have left their soups.
     fn retire(&mut self, soup: SoupNumber, pages: Vec<HeapPage>) {
         for page in pages {
             let HeapPage::Open(page) = page else { continue };
@@ -299,9 +291,9 @@ impl PageWriter {
 
     /// Removes every page of a soup, without reading any.
     pub(crate) fn clear(&mut self, set: &mut PageSet, soup: SoupNumber) {
-        self.savepoints.note_run(soup);
+        self.savepoints.note_soup(soup);
         set.directory.remove_owner(owner_of(soup));
-        self.retire(soup, set.reset_run(soup).map_or(Vec::new(), |run| run.pages));
+        self.retire(soup, set.reset_soup(soup).map_or(Vec::new(), |soup_pages| soup_pages.pages));
     }
 
     pub(crate) fn stack<'s>(
@@ -314,7 +306,9 @@ impl PageWriter {
     }
 
     pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {
-        set.remove_runs(Vec::from_iter(set.index_runs(index).iter().map(|run| run.id)));
+        set.remove_runs(Vec::from_iter(
+            set.index_runs(index).iter().map(|soup_pages| soup_pages.id),
+        ));
     }
 
     /// For pages that are no heap and no index: pieces of blobs, and named snapshots.
@@ -362,7 +356,7 @@ impl PageWriter {
     /// Undoes what was done since the savepoint at `depth`.
     pub(crate) fn rewind(&mut self, set: &mut PageSet, depth: usize) {
         let open_bytes = |set: &PageSet, soups: &BTreeSet<_>| -> usize {
-            soups.iter().map(|&soup| set.run(soup).open_bytes()).sum()
+            soups.iter().map(|&soup| set.soup(soup).open_bytes()).sum()
         };
         let mut savepoint = self.savepoints.end(depth);
         let soups = savepoint.take_soups();

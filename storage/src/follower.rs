@@ -55,8 +55,8 @@ impl Follower {
         Ok(self.recovered.recorded.commit().clone())
     }
 
-    /// Catches up while this process has the turn, so that the slots keep still.
-    pub fn catch_up_in_turn(&mut self, space: &Arc<FileSpace>) -> Result<&Recovered> {
+    /// Catches up while this process has the write lock, so that the slots keep still.
+    pub fn catch_up_under_write_lock(&mut self, space: &Arc<FileSpace>) -> Result<&Recovered> {
         if !self.is_current(space)? || matches!(self.recovered.sealing, Sealing::Unsealed(_)) {
             let hold = space.hold_pins();
             let slots = Slots::read_as_writer(space.file(), false)?;
@@ -66,12 +66,12 @@ impl Follower {
         Ok(&self.recovered)
     }
 
-    /// Lets go of the commit during a turn, in which the writer has later ones.
+    /// Lets go of the commit under the write lock, while the writer has later ones.
     pub fn forget(&mut self) {
         (self.slots, self.recovered) = Default::default();
     }
 
-    /// Goes on from this process's own last commit, before its turn ends. `slots` are as it left them.
+    /// Goes on from this process's own last commit, before it releases the write lock. `slots` are as it left them.
     pub fn resume(&mut self, slots: Slots, recovered: Recovered) {
         self.slots = Some(slots);
         self.recovered = recovered;

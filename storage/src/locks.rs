@@ -15,11 +15,11 @@ use crate::{Access, Error, Result};
 const FLAGS: u64 = 1 << 62;
 /// Shared by every opener, or held by an exclusive one alone.
 const OPEN: Range<u64> = FLAGS..FLAGS + 1;
-/// Held by the writer whose turn it is.
-const TURN: Range<u64> = FLAGS + 2..FLAGS + 3;
+/// Held by the one writer that may commit.
+const WRITE_LOCK: Range<u64> = FLAGS + 2..FLAGS + 3;
 /// Held by that writer once any unsealed record is its own commit in flight.
 const RECOVERED: Range<u64> = FLAGS + 4..FLAGS + 5;
-/// Held by that writer while it has no transaction, and will give up its turn when asked.
+/// Held by that writer while it has no transaction, and will release the write lock when asked.
 const IDLE: Range<u64> = FLAGS + 6..FLAGS + 7;
 /// Held while a writer takes free space or changes the file's length.
 const SPACE: Range<u64> = FLAGS + 8..FLAGS + 9;
@@ -27,7 +27,7 @@ const SPACE: Range<u64> = FLAGS + 8..FLAGS + 9;
 const WRITERS: Range<u64> = FLAGS + 10..FLAGS + 11;
 /// Shared by every opener that has seen the header's epoch, or held alone by a writer that starts another.
 const EPOCH: Range<u64> = FLAGS + 12..FLAGS + 13;
-/// A writer that waits for its turn locks the byte at its [`Ticket`].
+/// A writer that waits for the write lock locks the byte at its [`Ticket`].
 const QUEUE: Range<u64> = FLAGS + (1 << 61)..FLAGS + (1 << 61) + (1 << 60);
 
 /// From here on are two stretches, in which a lock covers numbers that are reserved: one for the first counter,
@@ -35,7 +35,7 @@ const QUEUE: Range<u64> = FLAGS + (1 << 61)..FLAGS + (1 << 61) + (1 << 60);
 const COUNTERS: u64 = 1 << 59;
 const STRETCH_LEN: u64 = 1 << 58;
 
-/// When a writer asked for its turn. A wrong clock can only make the order unfair.
+/// When a writer asked for the write lock. A wrong clock can only make the order unfair.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket(u64);
 
@@ -95,18 +95,18 @@ impl<'a> Locks<'a> {
             Access::ReadOnly => true,
             Access::ReadWrite => self.try_lock(WRITERS, Shared)?,
             Access::SoleWriter | Access::Follower | Access::Exclusive => {
-                self.try_lock(WRITERS, Exclusive)? && self.try_lock(TURN, Exclusive)?
+                self.try_lock(WRITERS, Exclusive)? && self.try_lock(WRITE_LOCK, Exclusive)?
             }
         };
         if may_write { Ok(()) } else { Err(Error::Locked { path: path() }) }
     }
 
-    pub fn try_turn(&self) -> Result<bool> {
-        self.try_lock(TURN, Exclusive)
+    pub fn try_write_lock(&self) -> Result<bool> {
+        self.try_lock(WRITE_LOCK, Exclusive)
     }
 
-    pub fn is_turn_free(&self) -> Result<bool> {
-        Ok(self.conflict(TURN, Shared)?.is_none())
+    pub fn is_write_lock_free(&self) -> Result<bool> {
+        Ok(self.conflict(WRITE_LOCK, Shared)?.is_none())
     }
 
     /// Joins the waiters with this ticket, or the next one that nobody has.
@@ -134,8 +134,8 @@ impl<'a> Locks<'a> {
         if is_idle { self.lock(IDLE, Exclusive) } else { self.unlock(IDLE) }
     }
 
-    pub fn end_turn(&self) -> Result<()> {
-        self.unlock(TURN.start..IDLE.end)
+    pub fn release_write_lock(&self) -> Result<()> {
+        self.unlock(WRITE_LOCK.start..IDLE.end)
     }
 
     /// Runs `work` while no other opener takes free space or changes the file's length.
@@ -205,7 +205,7 @@ impl<'a> Locks<'a> {
     }
 
     pub fn stop_writing(&self) -> Result<()> {
-        if self.file.keeps_locks() { Ok(()) } else { self.unlock(TURN.start..QUEUE.end) }
+        if self.file.keeps_locks() { Ok(()) } else { self.unlock(WRITE_LOCK.start..QUEUE.end) }
     }
 
     pub fn leave(&self) -> Result<()> {

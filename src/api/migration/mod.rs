@@ -1,6 +1,7 @@
 //! What a program says about the history of its structs. [`Transaction::migrate`](super::Transaction::migrate) takes it.
 
 mod comparison;
+mod declare;
 pub(super) mod history;
 mod releases;
 pub(super) mod schema;

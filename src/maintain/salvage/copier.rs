@@ -65,9 +65,11 @@ impl<'s> Copier<'s> {
         self.declare_soups()?;
         self.find_loose_objects();
         // In this order an entry comes before its time.
-        let runs: Vec<_> = self.survey.runs().filter(|run| self.keeps(run.0)).collect();
-        let pages: Vec<_> =
-            runs.iter().flat_map(|&(soup, run)| run.iter().map(move |page| (soup, page))).collect();
+        let by_soup: Vec<_> = self.survey.by_soup().filter(|found| self.keeps(found.0)).collect();
+        let pages: Vec<_> = by_soup
+            .iter()
+            .flat_map(|&(soup, found)| found.iter().map(move |page| (soup, page)))
+            .collect();
         for (done, &(soup, source)) in (1..).zip(&pages) {
             self.copy_page(soup, source)?;
             progress(done, pages.len() as u64);
@@ -127,7 +129,7 @@ impl<'s> Copier<'s> {
 
     fn find_loose_objects(&mut self) {
         let mut blob_keys = HashSet::default();
-        for source in self.survey.run(SoupNumber::LOOSE) {
+        for source in self.survey.pages_of(SoupNumber::LOOSE) {
             let Some(page) = &source.page else { continue };
             let Ok(()) = rescue::<Infallible>(page, source.owned.clone(), |found| {
                 if let Rescued::Intact(row) = found

@@ -53,8 +53,8 @@ impl Soups {
     pub(super) fn of(survey: &Survey<'_>, store: StoreTag) -> Self {
         let records = Records::read(survey, store);
         let named = records.catalog.soups().map(|soup| soup.number);
-        let with_pages = survey.runs().filter(|(soup, run)| {
-            let is_current = run.iter().any(|page| page.is_listed) || !records.speaks_for(*soup);
+        let with_pages = survey.by_soup().filter(|(soup, found)| {
+            let is_current = found.iter().any(|page| page.is_listed) || !records.speaks_for(*soup);
             Catalog::record_id(*soup) < MAX_NEXT_RECORD && !soup.is_hidden() && is_current
         });
         let numbers = named.chain(with_pages.map(|(soup, _)| soup)).chain([SoupNumber::LOOSE]);
@@ -88,7 +88,7 @@ impl<'s> Records<'s> {
     fn read(survey: &'s Survey<'s>, store: StoreTag) -> Self {
         let mut catalog = Catalog::empty(store);
         let mut lost = vec![];
-        for source in survey.run(CATALOG) {
+        for source in survey.pages_of(CATALOG) {
             let Some(page) = &source.page else {
                 lost.push(source.owned.clone());
                 continue;
@@ -119,7 +119,7 @@ impl<'s> Records<'s> {
     /// Whether a soup's record was read, or would have been unless the soup was dropped.
     fn speaks_for(&self, soup: SoupNumber) -> bool {
         let id = Catalog::record_id(soup);
-        let mut pages = self.survey.run(CATALOG).iter();
+        let mut pages = self.survey.pages_of(CATALOG).iter();
         !self.is_lost(soup)
             && (!self.survey.damaged.may_lack_pages_of(owner_of(CATALOG))
                 || pages.any(|page| page.owned.contains(&id) && page.next_id > Some(id)))
@@ -127,11 +127,11 @@ impl<'s> Records<'s> {
 
     /// Above every id of a soup that is on record, and whether that is all of them.
     fn next_id(&self, soup: SoupNumber) -> (Id, bool) {
-        let run = self.survey.run(soup);
-        let above = run.iter().map(|page| page.next_id.unwrap_or(*page.owned.start()));
+        let found = self.survey.pages_of(soup);
+        let above = found.iter().map(|page| page.next_id.unwrap_or(*page.owned.start()));
         let next_id = above.fold(self.catalog.id_floor(soup), Id::max).min(MAX_NEXT_ID);
         let is_listed = |soup| !self.survey.damaged.may_lack_pages_of(owner_of(soup));
-        let is_known = run.last().is_none_or(|last| last.next_id.is_some())
+        let is_known = found.last().is_none_or(|last| last.next_id.is_some())
             && is_listed(soup)
             && is_listed(CATALOG)
             && !self.is_lost(soup);
@@ -163,7 +163,7 @@ impl<'s> Records<'s> {
             None => SavedSoup {
                 name: Some(self.made_up_name(soup)),
                 lacks_record: true,
-                keeps_times: !self.survey.run(times_of(soup)).is_empty(),
+                keeps_times: !self.survey.pages_of(times_of(soup)).is_empty(),
                 ..counted
             },
             name => SavedSoup {

@@ -18,7 +18,7 @@ use crate::pages::{
 pub(super) struct Survey<'r> {
     pub(super) damaged: &'r DamagedFile,
     /// Each soup's pages in order of id, the store's own soups included.
-    runs: BTreeMap<SoupNumber, Vec<FoundPage>>,
+    by_soup: BTreeMap<SoupNumber, Vec<FoundPage>>,
     /// The pieces of long blobs by key and offset, and whether the directory lists each.
     pieces: BTreeMap<(u64, u64), (&'r Page, bool)>,
 }
@@ -50,18 +50,18 @@ impl FoundPage {
 
 impl<'r> Survey<'r> {
     pub(super) fn of(damaged: &'r DamagedFile) -> Self {
-        let mut survey = Self { damaged, runs: BTreeMap::new(), pieces: BTreeMap::new() };
+        let mut survey = Self { damaged, by_soup: BTreeMap::new(), pieces: BTreeMap::new() };
         let has_numbers = damaged.is_directory_whole() && damaged.cut_off.is_empty();
         for (number, page) in damaged.listed.iter().enumerate() {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
                 let number = has_numbers.then_some(number);
                 let source = FoundPage { number, ..FoundPage::new(low_id(page), Some(page), true) };
-                survey.runs.entry(soup).or_default().push(source);
+                survey.by_soup.entry(soup).or_default().push(source);
             }
         }
         for (owner, low) in &damaged.cut_off {
             if let PageKind::Heap(soup) = PageKind::of(*owner) {
-                survey.runs.entry(soup).or_default().push(FoundPage::new(
+                survey.by_soup.entry(soup).or_default().push(FoundPage::new(
                     id_of_low(low),
                     None,
                     true,
@@ -69,8 +69,8 @@ impl<'r> Survey<'r> {
             }
         }
         survey.add_unlisted();
-        for run in survey.runs.values_mut() {
-            share_out_ids(run);
+        for found in survey.by_soup.values_mut() {
+            share_out_ids(found);
         }
 
         let listed = damaged.listed.pages(BLOB_OWNER).iter().map(|piece| (piece, true));
@@ -83,8 +83,8 @@ impl<'r> Survey<'r> {
 
     fn add_unlisted(&mut self) {
         let mut taken = BTreeMap::<SoupNumber, Taken>::new();
-        for (&soup, run) in &self.runs {
-            for source in run.iter() {
+        for (&soup, found) in &self.by_soup {
+            for source in found.iter() {
                 taken.entry(soup).or_default().take(source.held());
             }
         }
@@ -92,18 +92,18 @@ impl<'r> Survey<'r> {
             if let PageKind::Heap(soup) = PageKind::of(page.owner()) {
                 let source = FoundPage::new(low_id(page), Some(page), false);
                 if taken.entry(soup).or_default().take(source.held()) {
-                    self.runs.entry(soup).or_default().push(source);
+                    self.by_soup.entry(soup).or_default().push(source);
                 }
             }
         }
     }
 
-    pub(super) fn runs(&self) -> impl Iterator<Item = (SoupNumber, &[FoundPage])> {
-        self.runs.iter().map(|(&soup, run)| (soup, &run[..]))
+    pub(super) fn by_soup(&self) -> impl Iterator<Item = (SoupNumber, &[FoundPage])> {
+        self.by_soup.iter().map(|(&soup, found)| (soup, &found[..]))
     }
 
-    pub(super) fn run(&self, soup: SoupNumber) -> &[FoundPage] {
-        self.runs.get(&soup).map_or(&[], |run| run)
+    pub(super) fn pages_of(&self, soup: SoupNumber) -> &[FoundPage] {
+        self.by_soup.get(&soup).map_or(&[], |found| found)
     }
 
     /// The ids of a soup that only a lost part of the directory could have spoken for.
@@ -111,7 +111,8 @@ impl<'r> Survey<'r> {
         let mut ids = IdRanges::default();
         let mut from = 1;
         if self.damaged.may_lack_pages_of(owner_of(soup)) {
-            for held in self.run(soup).iter().filter(|source| source.is_listed).map(FoundPage::held)
+            for held in
+                self.pages_of(soup).iter().filter(|source| source.is_listed).map(FoundPage::held)
             {
                 ids.add(from..=held.start.saturating_sub(1));
                 from = held.end;
@@ -139,11 +140,11 @@ impl<'r> Survey<'r> {
     }
 }
 
-/// Sorts a run, and ends each page's ids where the next page's begin.
-fn share_out_ids(run: &mut [FoundPage]) {
-    run.sort_by_key(|source| *source.owned.start());
+/// Sorts the pages of a soup, and ends each page's ids where the next page's begin.
+fn share_out_ids(found: &mut [FoundPage]) {
+    found.sort_by_key(|source| *source.owned.start());
     let mut last = Id::MAX;
-    for source in run.iter_mut().rev() {
+    for source in found.iter_mut().rev() {
         source.owned = *source.owned.start()..=last;
         last = source.owned.start().saturating_sub(1);
     }

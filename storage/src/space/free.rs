@@ -22,7 +22,7 @@ pub(super) struct FreeSpace {
     ranges: RangeSet,
     /// As it was last seen.
     file_bytes: u64,
-    /// During a turn, the file's length at the last commit. Growth past it is undone as soon as it is free.
+    /// Under the write lock, the file's length at the last commit. Growth past it is undone as soon as it is free.
     committed_file_bytes: Option<u64>,
     pub(super) reserve: Reserve,
 }
@@ -146,7 +146,7 @@ impl State {
         Ok(())
     }
 
-    /// No other process cuts off what is pinned, or anything at all during this one's turn.
+    /// No other process cuts off what is pinned, or anything at all while this one has the write lock.
     fn least_file_bytes(&self) -> u64 {
         match self.free.committed_file_bytes {
             Some(_) => self.free.file_bytes,
@@ -186,14 +186,14 @@ impl State {
 
 impl FileSpace {
     /// From now on the file may be cut. The latest commit must be leased.
-    pub fn start_turn(&self) -> Result<()> {
+    pub fn take_write_lock(&self) -> Result<()> {
         let state = &mut *self.state.lock();
         state.measure(&self.file)?;
         state.free.committed_file_bytes = Some(state.free.file_bytes);
         Ok(())
     }
 
-    pub fn end_turn(&self) {
+    pub fn release_write_lock(&self) {
         self.state.lock().free.committed_file_bytes = None;
     }
 

@@ -78,7 +78,7 @@ impl FileSpace {
     /// `drop_own` drops the pager's own leases.
     pub fn close(self: &Arc<Self>, drop_own: impl FnOnce()) -> Result<()> {
         let hold = self.hold_pins();
-        self.end_turn();
+        self.release_write_lock();
         drop_own();
         self.forget_mappings();
         self.state.lock().pins.closed = true;

@@ -51,11 +51,12 @@ impl Writer {
         self.space.file().require_no_failed_sync()?;
         self.require_own_file()?;
         let state = &mut *self.state.lock();
-        let Some(turn) = state.turn.as_ref().filter(|turn| Arc::ptr_eq(&turn.tip, &base)) else {
+        let Some(held) = state.write_lock.as_ref().filter(|held| Arc::ptr_eq(&held.tip, &base))
+        else {
             let closed = || Error::Closed { path: self.space.file().path().into() };
             return Err(state.failure.as_deref().map_or_else(closed, Error::duplicate));
         };
-        let checkpoint = turn.checkpoint;
+        let checkpoint = held.checkpoint;
         let differences = directory.differences_from(base.directory());
         for difference in &differences {
             if let Difference::Added(page) = difference {
@@ -95,12 +96,12 @@ impl Writer {
         let is_exposed_to_kill = durability == Durability::Deferred && state.draft.is_none();
         let durability = if state.draft.is_some() { Durability::Deferred } else { durability };
         let submission = Submission::new(commit, durability, moves_checkpoint);
-        let turn = state.turn.as_mut().expect("a commit has the turn");
+        let held = state.write_lock.as_mut().expect("a commit has the write lock");
         if is_exposed_to_kill {
             // A disk that fails is for the flush to report.
-            _ = turn.counters.outlast_a_kill(self.space.file());
+            _ = held.counters.outlast_a_kill(self.space.file());
         }
-        turn.counters.note_submission();
+        held.counters.note_submission();
         self.enqueue(state, submission.clone());
         Ok(submission)
     }
@@ -147,7 +148,7 @@ impl Writer {
     /// Whether the disk has no room for the reserve. If the file is not known to have it, this tries to get it.
     pub fn is_short_of_space(&self) -> bool {
         let state = &mut *self.state.lock();
-        let tip = state.turn.as_ref().map(|turn| turn.tip.clone());
+        let tip = state.write_lock.as_ref().map(|held| held.tip.clone());
         if let Some(tip) = tip.filter(|_| !state.has_reserve && state.draft.is_none()) {
             // Any other failure will meet the write that is to follow too.
             let prepared = self.prepare_to_write(state).map(drop);
@@ -170,22 +171,22 @@ impl Writer {
         self.space.file().require_own_process()?;
         self.space.file().require_no_failed_sync()?;
         let mut state = self.state.lock();
-        let Some(turn) = state.turn.as_ref().filter(|_| state.draft.is_none()) else {
+        let Some(held) = state.write_lock.as_ref().filter(|_| state.draft.is_none()) else {
             drop(state);
             return self.latest().map(drop);
         };
         self.require_own_file()?;
-        let submission = Submission::new(turn.tip.clone(), Durability::Durable, false);
+        let submission = Submission::new(held.tip.clone(), Durability::Durable, false);
         self.enqueue(&mut state, submission.clone());
         drop(state);
         self.wait_for(&submission)
     }
 
     fn enqueue(&self, state: &mut State, submission: Arc<Submission>) {
-        let turn = state.turn.as_mut().expect("a commit has the turn");
-        if !Arc::ptr_eq(&turn.tip, &submission.commit) {
-            turn.tip = submission.commit.clone();
-            self.pages.set_next_commit(turn.tip.number().next());
+        let held = state.write_lock.as_mut().expect("a commit has the write lock");
+        if !Arc::ptr_eq(&held.tip, &submission.commit) {
+            held.tip = submission.commit.clone();
+            self.pages.set_next_commit(held.tip.number().next());
         }
         state.waiting.push_back(submission);
         self.show(state, 0);
@@ -199,7 +200,9 @@ impl Writer {
             .skip(durable)
             .take_while(|next| next.durability == Durability::Deferred);
         let count = durable + deferred.count();
-        let (Some(last), Some(turn)) = (count.checked_sub(1), &mut state.turn) else { return };
+        let (Some(last), Some(held)) = (count.checked_sub(1), &mut state.write_lock) else {
+            return;
+        };
         // Only now: a snapshot must not see a durable commit that a power cut could undo.
         let commit = &state.waiting[last].commit;
         let mut own = self.own.write();
@@ -207,8 +210,8 @@ impl Writer {
         let previous =
             durable.checked_sub(1).map(|last| &state.waiting[last].commit).or(replaced.as_ref());
         if !previous.is_some_and(|previous| Arc::ptr_eq(previous, commit)) {
-            turn.owed_flush =
-                Some(turn.owed_flush.map_or_else(Owed::from_now, Owed::after_another_commit));
+            held.owed_flush =
+                Some(held.owed_flush.map_or_else(Owed::from_now, Owed::after_another_commit));
         }
         // Under the same lock, so that whoever sees the one sees the other.
         for shown in state.waiting.iter().take(count) {
@@ -216,7 +219,7 @@ impl Writer {
         }
         drop((own, replaced));
         state.waiting.drain(..count);
-        if turn.is_settled {
+        if held.is_settled {
             state.shrinker.trim(&self.space);
         }
     }
@@ -246,7 +249,7 @@ impl Writer {
     pub(super) fn sync_tip(&self, mut guard: MutexGuard<'_, State>) -> bool {
         let state = &mut guard;
         let count = state.waiting.len();
-        let commit = state.turn.as_ref().expect("a sync has the turn").tip.clone();
+        let commit = state.write_lock.as_ref().expect("a sync has the write lock").tip.clone();
         let moves_checkpoint = state.waiting.iter().any(|submission| submission.moves_checkpoint);
         state.is_syncing = true;
         let recorded = MutexGuard::unlocked(state, || {
@@ -283,7 +286,7 @@ impl Writer {
                 .filter(|own| own.outcome.get().is_some())
                 .flat_map(|own| take_sleepers(&own)),
         );
-        self.end_turn_if_done(state);
+        self.release_write_lock_if_done(state);
         drop(guard);
         sleepers.iter().for_each(Thread::unpark);
         self.signal.wake();
@@ -294,21 +297,22 @@ impl Writer {
     }
 
     fn note_sync(&self, state: &mut State) {
-        let turn = state.turn.as_mut().expect("a sync has the turn");
-        let shown = self.own.read().clone().expect("a turn shows its own commit");
+        let held = state.write_lock.as_mut().expect("a sync has the write lock");
+        let shown =
+            self.own.read().clone().expect("the holder of the write lock shows its own commit");
         self.with_journal(|journal| {
             state.has_unsynced_seal |= journal.seal() == Seal::Written;
-            turn.checkpoint = journal.checkpoint();
+            held.checkpoint = journal.checkpoint();
             let durable = journal.durable();
             let owes_flush = journal.seal() == Seal::Owed || !Arc::ptr_eq(&shown, durable);
-            turn.owed_flush = owes_flush.then(Owed::from_now);
-            if !Arc::ptr_eq(&turn.tip, durable) {
+            held.owed_flush = owes_flush.then(Owed::from_now);
+            if !Arc::ptr_eq(&held.tip, durable) {
                 return;
             }
-            turn.counters.note_durable();
+            held.counters.note_durable();
             // A transaction that is running may be about to write the append that it has noted.
             if !state.has_transaction {
-                turn.appended.retain(|(owner, low)| {
+                held.appended.retain(|(owner, low)| {
                     durable.directory().find(*owner, low).is_some_and(|page| !page.is_longest())
                 });
             }
@@ -316,10 +320,11 @@ impl Writer {
     }
 
     fn take_back_waiting(&self, state: &mut State, error: Arc<Error>) {
-        let turn = state.turn.as_mut().expect("a sync has the turn");
-        turn.tip = self.own.read().clone().expect("a turn shows its own commit");
-        turn.counters.note_failure();
-        self.pages.set_next_commit(turn.tip.number().next());
+        let held = state.write_lock.as_mut().expect("a sync has the write lock");
+        held.tip =
+            self.own.read().clone().expect("the holder of the write lock shows its own commit");
+        held.counters.note_failure();
+        self.pages.set_next_commit(held.tip.number().next());
         for failed in state.waiting.drain(..) {
             _ = failed.outcome.set(Err(error.clone()));
         }

@@ -100,7 +100,7 @@ impl Writer {
     /// `None` too if no flush could succeed.
     fn owed_flush(&self, state: &State) -> Option<Owed> {
         let can_flush = state.draft.is_none() && self.space.file().require_no_failed_sync().is_ok();
-        state.turn.as_ref()?.owed_flush.filter(|_| can_flush)
+        state.write_lock.as_ref()?.owed_flush.filter(|_| can_flush)
     }
 
     fn look(&self) -> Next {

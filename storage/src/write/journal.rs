@@ -15,7 +15,7 @@ use crate::slots::Side;
 use crate::space::FileSpace;
 use crate::{Commit, Extent, Result};
 
-/// It lasts for one turn.
+/// It lasts as long as the write lock is held.
 pub(super) struct Journal {
     space: Arc<FileSpace>,
     watch: Arc<SlotWatch>,
@@ -65,7 +65,7 @@ impl Journal {
         Ok(journal)
     }
 
-    /// What the next turn is to find.
+    /// What the next holder of the write lock is to find.
     pub fn outcome(&self) -> Recovered {
         let sealing = match (self.seal, self.mark) {
             (Seal::Owed, _) => Sealing::Unsealed(self.side),
@@ -121,7 +121,7 @@ impl Journal {
     fn write_and_sync(&self, next: &Recorded) -> Result<()> {
         let side = self.side.other();
         self.write_slot(side, &slot::encode(next.stored(), Mark::None))?;
-        // A commit that is reported as failed should not turn up after reopening.
+        // A commit that is reported as failed should not appear after reopening.
         self.space.file().sync_or_undo(|| {
             self.watch.give_up();
             (side.offset(), slot::encode(self.durable.stored(), Mark::None))

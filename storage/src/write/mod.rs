@@ -1,7 +1,7 @@
-//! The writer: turns, new pages, commits, and giving a draft its name.
+//! The writer: the write lock, new pages, commits, and giving a draft its name.
 //!
-//! A process has the *turn* from the start of a transaction until all that it has committed is durable
-//! and no thread has a transaction. In between turns it follows the other processes, as a reader does.
+//! A process has the *write lock* from the start of a transaction until all that it has committed is durable
+//! and no thread has a transaction. Without the lock it follows the other processes, as a reader does.
 
 mod commits;
 mod counters;
@@ -14,8 +14,8 @@ mod shrink;
 mod slot_watch;
 mod successor;
 mod transaction;
-mod turns;
 mod waiters;
+mod write_lock;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -61,13 +61,13 @@ pub(crate) struct Writer {
     signal: CommitSignal,
     queue: Arc<Queue>,
     waiters: Waiters,
-    /// Whether no other process may write, so that the turn never ends.
+    /// Whether no other process may write, so that the write lock is never released.
     is_sole: bool,
     keeps_reserve: bool,
     flush_delay: Duration,
     flush_handle: FlushHandle,
     state: Mutex<State>,
-    /// Present during a turn. A sync holds this and not `state`, so that the next transaction can run.
+    /// Present under the write lock. A sync holds this and not `state`, so that the next transaction can run.
     journal: Mutex<Option<Journal>>,
     follower: Mutex<Follower>,
     /// What snapshots see in place of the follower's commit. It is locked only to clone or swap, and comes
@@ -77,7 +77,7 @@ pub(crate) struct Writer {
 
 #[derive(Default)]
 struct State {
-    turn: Option<Turn>,
+    write_lock: Option<WriteLock>,
     has_transaction: bool,
     is_syncing: bool,
     /// The commits that nobody may see yet, oldest first.
@@ -101,7 +101,7 @@ struct State {
     is_scheduled: bool,
 }
 
-struct Turn {
+struct WriteLock {
     /// What the next transaction starts from.
     tip: Arc<Commit>,
     checkpoint: Option<Extent>,
@@ -128,13 +128,13 @@ impl Writer {
             follower.latest(space)?;
             follower.recovered().clone()
         };
-        let needs_turn = matches!(recovered.sealing, Sealing::Unsealed(_));
+        let needs_lock = matches!(recovered.sealing, Sealing::Unsealed(_));
         if writer.is_sole
-            || needs_turn && writer.waiters.try_turn(&space.file().locks(), Ticket::now())?
+            || needs_lock && writer.waiters.try_write_lock(&space.file().locks(), Ticket::now())?
         {
             let state = &mut *writer.state.lock();
-            writer.start_turn(state)?;
-            writer.end_turn_if_done(state);
+            writer.take_write_lock(state)?;
+            writer.release_write_lock_if_done(state);
         }
         Ok(writer)
     }
@@ -164,9 +164,9 @@ impl Writer {
         let state = State { draft: Some(draft), has_synced_name: true, ..State::default() };
         let writer = Self::new(space, access, upkeep, state)?;
         if !writer.is_sole {
-            writer.wait_for_turn(Ticket::now(), None)?;
+            writer.wait_for_write_lock(Ticket::now(), None)?;
         }
-        writer.start_turn(&mut writer.state.lock())?;
+        writer.take_write_lock(&mut writer.state.lock())?;
         writer.pages.set_next_commit(first_commit);
         Ok(writer)
     }
@@ -202,16 +202,16 @@ impl Writer {
 
     /// The least number of a counter, from `from` on, that no transaction has given out.
     pub fn first_unused(&self, counter: u32, from: u64) -> Result<u64> {
-        match &mut self.state.lock().turn {
-            Some(turn) => turn.counters.first_unused(self.space.file(), counter, from),
+        match &mut self.state.lock().write_lock {
+            Some(held) => held.counters.first_unused(self.space.file(), counter, from),
             None => Counters::default().first_unused(self.space.file(), counter, from),
         }
     }
 
     pub fn note_given_out(&self, counter: u32, end: u64) -> Result<()> {
         self.space.file().require_own_process()?;
-        if let Some(turn) = &mut self.state.lock().turn {
-            turn.counters.note_given_out(counter, end);
+        if let Some(held) = &mut self.state.lock().write_lock {
+            held.counters.note_given_out(counter, end);
         }
         Ok(())
     }
@@ -227,7 +227,7 @@ impl Writer {
         }
     }
 
-    /// For use during a turn.
+    /// For use under the write lock.
     fn require_own_file(&self) -> Result<()> {
         self.space.file().require_own_process()?;
         if self.space.is_cut_short()? {
@@ -270,7 +270,7 @@ impl Writer {
     fn allocate(&self, size: Size) -> Result<Allocation> {
         self.space.file().require_own_process()?;
         let state = &mut *self.state.lock();
-        if state.turn.is_some() {
+        if state.write_lock.is_some() {
             self.prepare_to_write(state)?;
             return self.space.allocate_or_grow(size, Reach::Anywhere);
         }
@@ -290,28 +290,28 @@ impl Writer {
         self.space.allocate_or_grow(size, Reach::PastTheEnd)
     }
 
-    /// For when the file cannot grow. Outside a turn it finds nothing.
+    /// For when the file cannot grow. Without the write lock it finds nothing.
     fn allocate_in_hole(&self, size: Size) -> Result<Option<Allocation>> {
         let state = self.state.lock();
-        match &state.turn {
-            Some(turn) if turn.is_settled => self.space.allocate(size, Reach::Below(u64::MAX)),
+        match &state.write_lock {
+            Some(held) if held.is_settled => self.space.allocate(size, Reach::Below(u64::MAX)),
             _ => Ok(None),
         }
     }
 
-    /// Comes before any write of a turn.
-    fn prepare_to_write<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
+    /// Comes before any write under the write lock.
+    fn prepare_to_write<'s>(&self, state: &'s mut State) -> Result<&'s mut WriteLock> {
         self.watch.require_unchanged(self.space.file())?;
         self.settle(state)
     }
 
-    /// Makes sure that the disk holds what this turn builds on.
-    fn settle<'s>(&self, state: &'s mut State) -> Result<&'s mut Turn> {
+    /// Makes sure that the disk holds what the next commit builds on.
+    fn settle<'s>(&self, state: &'s mut State) -> Result<&'s mut WriteLock> {
         let file = self.space.file();
-        let turn = state.turn.as_mut().expect("a write has the turn");
-        if !turn.is_settled {
+        let held = state.write_lock.as_mut().expect("a write has the write lock");
+        if !held.is_settled {
             self.with_journal(Journal::settle)?;
-            turn.is_settled = true;
+            held.is_settled = true;
         }
         if !state.has_synced_name {
             // Whoever made the file may have been killed before its name was durable.
@@ -325,7 +325,7 @@ impl Writer {
             state.has_renewed_epoch = true;
         }
         state.has_written = true;
-        Ok(turn)
+        Ok(held)
     }
 
     /// Not before the first commit, so that an aborted transaction leaves the file to older programs.
@@ -339,24 +339,24 @@ impl Writer {
     }
 
     fn with_journal<T>(&self, call: impl FnOnce(&mut Journal) -> T) -> T {
-        call(self.journal.lock().as_mut().expect("a turn has a journal"))
+        call(self.journal.lock().as_mut().expect("the write lock comes with a journal"))
     }
 
     pub fn publish(self: &Arc<Self>, how: Publish) -> Result<()> {
         let file = self.space.file();
         let state = &mut *self.state.lock();
-        let (Some(draft), Some(turn)) = (&mut state.draft, &mut state.turn) else {
+        let (Some(draft), Some(held)) = (&mut state.draft, &mut state.write_lock) else {
             return Err(Error::AlreadyExists { path: file.path().into() });
         };
-        turn.checkpoint = self.with_journal(|journal| {
-            journal.record_unpublished(&turn.tip).map(|()| journal.checkpoint())
+        held.checkpoint = self.with_journal(|journal| {
+            journal.record_unpublished(&held.tip).map(|()| journal.checkpoint())
         })?;
         self.space.trim(u64::MAX);
         draft.name(file, how)?;
-        turn.owed_flush = None;
-        turn.counters.note_durable();
+        held.owed_flush = None;
+        held.counters.note_durable();
         let named = state.draft.take().map_or(Ok(()), |draft| draft.make_name_durable(file));
-        self.end_turn_if_done(state);
+        self.release_write_lock_if_done(state);
         named
     }
 
@@ -384,14 +384,14 @@ impl Writer {
         Ok(())
     }
 
-    /// Leaves the file as a closed store should be: flushed, trimmed and sealed on disk. The turn ends
+    /// Leaves the file as a closed store should be: flushed, trimmed and sealed on disk. The write lock goes
     /// even if that fails.
     pub fn close(self: &Arc<Self>) -> Result<()> {
-        // A forked child has no flusher to stop, and no turn to end.
+        // A forked child has no flusher to stop, and no write lock to release.
         self.space.file().require_own_process()?;
         self.flush_handle.close();
         let finished = self.finish();
-        self.end_turn(&mut self.state.lock());
+        self.release_write_lock(&mut self.state.lock());
         finished
     }
 
@@ -414,14 +414,14 @@ impl Writer {
     pub fn checkpoint(&self) -> Option<Extent> {
         let state = self.state.lock();
         let followed = || self.follower.lock().recovered().recorded.record().checkpoint_extent();
-        state.turn.as_ref().map_or_else(followed, |turn| turn.checkpoint)
+        state.write_lock.as_ref().map_or_else(followed, |held| held.checkpoint)
     }
 
     /// Lists what is wrong with the header, the slots and the directory. A draft has no slots yet.
     pub fn check(&self) -> Result<Vec<String>> {
         let file = self.space.file();
         let state = self.state.lock();
-        if state.turn.is_none() {
+        if state.write_lock.is_none() {
             return self.follower.lock().check(&self.space);
         }
         self.with_journal(|_| {

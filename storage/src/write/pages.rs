@@ -80,7 +80,7 @@ impl ExtentWriter {
                 owner,
                 low: low.into(),
                 extent: allocation.lease.extent(),
-                // Outside a turn, finding space has caught up with the other processes.
+                // Without the write lock, finding space has caught up with the other processes.
                 born: self.next_commit(),
                 body_len,
                 summary,

@@ -15,7 +15,7 @@ type Start = [u8; 16];
 pub(super) struct SlotWatch(RwLock<Option<Start>>);
 
 impl SlotWatch {
-    /// For a turn, in which nobody else may write to the slots.
+    /// For the time of the write lock, in which nobody else may write to the slots.
     pub fn start(&self, file: &StoreFile) -> Result<()> {
         *self.0.write() = Some(read_start(file)?);
         Ok(())
@@ -39,7 +39,7 @@ impl SlotWatch {
         written
     }
 
-    /// For the end of a turn, or a last write that was not made through [`write`](Self::write).
+    /// For the release of the write lock, or a last write that was not made through [`write`](Self::write).
     pub fn give_up(&self) {
         *self.0.write() = None;
     }

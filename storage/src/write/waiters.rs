@@ -1,4 +1,4 @@
-//! The processes that wait for the turn, in the order of asking.
+//! The processes that wait for the write lock, in the order of asking.
 //!
 //! Nobody waits inside the kernel's lock call, so a waiter that has been suspended is never handed the
 //! turn, and the others can pass it over.
@@ -12,7 +12,7 @@ use crate::{CommitSignal, Result};
 
 /// The least time to wait for an idle writer, which has only to notice and flush.
 const IDLE_GRACE: Duration = Duration::from_secs(1);
-/// A waiter that leaves the turn free for this long is passed over.
+/// A waiter that leaves the write lock free for this long is passed over.
 const WAITER_GRACE: Duration = Duration::from_millis(100);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
@@ -31,19 +31,19 @@ impl Waiters {
         locks.has_waiter_among(*self.first.lock()..ticket)
     }
 
-    /// Takes the turn if it is free and nobody has asked before `ticket`.
-    pub fn try_turn(&self, locks: &Locks, ticket: Ticket) -> Result<bool> {
-        Ok(!self.has_one_before(locks, ticket)? && locks.try_turn()?)
+    /// Takes the write lock if it is free and nobody has asked before `ticket`.
+    pub fn try_write_lock(&self, locks: &Locks, ticket: Ticket) -> Result<bool> {
+        Ok(!self.has_one_before(locks, ticket)? && locks.try_write_lock()?)
     }
 
-    /// Waits behind those with earlier tickets. Says whether the turn came in time.
-    pub fn wait_for_turn(
+    /// Waits behind those with earlier tickets. Says whether the write lock came in time.
+    pub fn wait_for_write_lock(
         &self,
         (locks, signal): (&Locks, &CommitSignal),
         ticket: Ticket,
         deadline: Option<Instant>,
     ) -> Result<bool> {
-        if self.try_turn(locks, ticket)? {
+        if self.try_write_lock(locks, ticket)? {
             return Ok(true);
         }
         let mut ticket = locks.take_ticket(ticket)?;
@@ -64,11 +64,11 @@ impl Waiters {
         loop {
             // Asked first, since the idle writer may let go of both locks at any moment.
             let is_idle = deadline.is_some() && locks.is_writer_idle()?;
-            if self.try_turn(locks, *ticket)? {
+            if self.try_write_lock(locks, *ticket)? {
                 return Ok(true);
             }
             let now = Instant::now();
-            free_since = locks.is_turn_free()?.then(|| free_since.unwrap_or(now));
+            free_since = locks.is_write_lock_free()?.then(|| free_since.unwrap_or(now));
             if free_since.is_some_and(|since| now - since > WAITER_GRACE) {
                 *self.first.lock() = *ticket;
             } else if deadline.is_some_and(|deadline| now >= deadline)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smolsoup_storage::{Meter, Page, PageReader};
+use smolsoup_storage::{Page, PageReader};
 
 use super::layout::{Counts, low_id};
 use super::lows::Lows;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::heap::{Link, Place, Scope, Space, Value, for_each_link};
 use crate::model::Id;
 
-/// A page that is in the file, or one that the transaction that owns this run is changing.
+/// A page that is in the file, or one that the transaction is changing.
 #[derive(Clone)]
 pub(super) enum HeapPage {
     Stored(Arc<StoredPage>),
@@ -114,14 +114,14 @@ impl<'p> Row<'p> {
 
 #[derive(Clone, Default)]
 pub(crate) struct SoupPages {
-    lows: Lows,
+    pub(super) lows: Lows,
     pub(super) pages: Vec<HeapPage>,
 }
 
 impl SoupPages {
     pub(super) const EMPTY: Self = Self { lows: Lows::NONE, pages: Vec::new() };
 
-    /// The run of `pages`, with what `previous` has learnt about those that it has too.
+    /// `pages`, with what `previous` has learnt about those that it has too.
     pub(super) fn of(pages: &[Page], previous: &Self) -> Self {
         let lows: Vec<_> = pages.iter().map(low_id).collect();
         let mut known = previous.lows.all().iter().zip(&previous.pages).peekable();
@@ -134,31 +134,6 @@ impl SoupPages {
             }
         });
         Self { pages: pages.collect(), lows: Lows::new(lows) }
-    }
-
-    /// For a walk that lends nothing of the page. Past the budget it gets plaintext of its own, which goes with it.
-    pub(super) fn of_one_page(page: Option<&HeapPage>) -> Self {
-        let page = page.map(|page| match page {
-            HeapPage::Stored(stored) if stored.page.is_over_budget() => {
-                HeapPage::new(stored.page.reader())
-            }
-            _ => page.clone(),
-        });
-        Self {
-            lows: Lows::new(page.iter().map(HeapPage::low).collect()),
-            pages: Vec::from_iter(page),
-        }
-    }
-
-    /// The same entries, without the plaintext that `meter` lets go of.
-    pub(super) fn renewed(&self, meter: &Meter) -> Self {
-        let renewed = |page: &HeapPage| match page {
-            HeapPage::Stored(stored) if let Some(reader) = meter.renew(&stored.page) => {
-                HeapPage::new(reader)
-            }
-            _ => page.clone(),
-        };
-        Self { pages: self.pages.iter().map(renewed).collect(), lows: self.lows.clone() }
     }
 
     /// Puts `pages` in the place of those at `range`, and gives those back.
@@ -237,7 +212,7 @@ impl SoupPages {
             .any(|own| matches!(own, HeapPage::Open(_)) || own.counts().holding_links > 0)
     }
 
-    /// Above every id that the pages of this run have held.
+    /// Above every id that these pages have held.
     pub(crate) fn next_id(&self) -> Result<Id> {
         match self.pages.last() {
             None => Ok(1),
@@ -262,7 +237,7 @@ impl SoupPages {
     }
 }
 
-/// Walks a run. A page that cannot be read gives one error, and the walk goes on after it. The
+/// Walks a soup. A page that cannot be read gives one error, and the walk goes on after it. The
 /// last page is walked to its end, so the caller stops at its own bound.
 #[derive(Clone)]
 pub(crate) struct SoupRows<'p> {
@@ -303,7 +278,7 @@ impl<'p> SoupRows<'p> {
     }
 
     #[cold]
-    fn turn_page(&mut self) -> Option<Result<()>> {
+    fn next_page(&mut self) -> Option<Result<()>> {
         let is_wanted = |page: &&HeapPage| !self.only_holding || page.counts().holding_links > 0;
         self.rows = None;
         let page = match self.direction {
@@ -335,7 +310,7 @@ impl<'p> Iterator for SoupRows<'p> {
                     }
                 }
             }
-            if let Err(error) = self.turn_page()? {
+            if let Err(error) = self.next_page()? {
                 return Some(Err(error));
             }
         }

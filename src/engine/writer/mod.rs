@@ -1,6 +1,8 @@
-//! The one write path, and the writes to the catalog that go by it.
+//! The one write path. Every change to an object comes through [`Engine::write`].
 
-use std::collections::BTreeMap;
+mod numbering;
+mod settings;
+
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -8,19 +10,18 @@ use std::time::SystemTime;
 use smolsoup_storage::{Durability, Page, Pager, Pending, Transaction};
 
 use super::blob::StagedBlob;
-use super::catalog::{CATALOG, Catalog, GcDebt, ROOTS, Settings, times_of};
+use super::catalog::{CATALOG, Catalog, ROOTS, times_of};
 use super::change::{Clearing, ObjectChange, Touched};
-use super::collection::{Collection, MARK_SOUPS};
+use super::collection::MARK_SOUPS;
 use super::conforming::{Edited, conformed};
 use super::edit::{Edit, Expects, Put, Remove, Stamp};
 use super::file::StoreFile;
 use super::ids::Ids;
 use super::links::{Links, LinksMark};
 use super::objects::Objects;
-use super::record::record_of;
 use crate::error::{Error, Result};
-use crate::heap::{LongBlob, NamedSoup, Rewind, Serialized};
-use crate::model::{Id, Lineage, NameId, ObjectId, OwnedValue, SoupNumber, check_soup_name};
+use crate::heap::{LongBlob, Rewind, Serialized};
+use crate::model::{Id, ObjectId, OwnedValue, SoupNumber};
 use crate::pages::{IndexNumber, Outcome, Packing, PageChange, PageWriter, Purpose, Row, Stack};
 use crate::schema::Description;
 
@@ -158,29 +159,6 @@ impl Engine<'_> {
         }
     }
 
-    /// Writes to one of the [`MARK_SOUPS`], which nothing else need learn of.
-    pub(crate) fn write_marks<'p>(&mut self, object: ObjectId, edit: impl Edit<'p>) -> Result<()> {
-        self.write_object(object, edit, &mut Touched::Whole).map(drop)
-    }
-
-    /// Records how far collecting has got. Marks go with their collection.
-    pub(crate) fn set_gc(
-        &mut self,
-        debt: Option<GcDebt>,
-        collection: Option<Collection>,
-    ) -> Result<()> {
-        let before = (self.catalog().gc_debt(), self.catalog().collection());
-        if before != (debt, collection) {
-            self.edit_catalog(SoupNumber::LOOSE, |catalog| catalog.set_gc(debt, collection))?;
-        }
-        if before.1.is_some() && collection.is_none() {
-            for soup in MARK_SOUPS {
-                self.clear(soup).finish();
-            }
-        }
-        Ok(())
-    }
-
     pub(crate) fn file(&self) -> &StoreFile {
         &self.writer.file
     }
@@ -197,7 +175,7 @@ impl Engine<'_> {
             Expects::New => Purpose::Add,
             Expects::Removal | Expects::Present => Purpose::Change,
             Expects::Either if soup == CATALOG || MARK_SOUPS.contains(&soup) => Purpose::Change,
-            Expects::Either if id >= self.objects.read_pages(|set| set.run(soup).next_id())? => {
+            Expects::Either if id >= self.objects.read_pages(|set| set.soup(soup).next_id())? => {
                 Purpose::Add
             }
             Expects::Either => Purpose::Change,
@@ -334,160 +312,6 @@ impl Engine<'_> {
     pub(crate) fn require_loose_objects(&mut self) -> Result<()> {
         let missing = self.writer.links.stop_awaiting();
         missing.map_or(Ok(()), |id| Err(Error::NoSuchObject(self.reference(SoupNumber::LOOSE, id))))
-    }
-
-    pub(crate) fn note_bare_reference(&mut self, soup: SoupNumber) -> Result<()> {
-        if self.catalog().name_of(soup).is_none()
-            || self.catalog().settings(soup).has_bare_references
-        {
-            return Ok(());
-        }
-        self.edit_settings(soup, |settings| settings.has_bare_references = true)
-    }
-
-    /// Whether a loose object may refer to an entry of `soup`.
-    pub(crate) fn is_linked_from_loose(&self, soup: SoupNumber) -> bool {
-        self.catalog().settings(soup).is_linked_from_loose
-            || self.writer.links.linked_from_loose().contains(&soup)
-    }
-
-    // Ids.
-
-    /// The id that `soup` gives out next.
-    #[inline]
-    pub(crate) fn next_id(&mut self, soup: SoupNumber) -> Result<Id> {
-        self.writer.ids.next(self.objects, soup)
-    }
-
-    /// The same, once this file has a branch of its own for the id to be in.
-    #[inline]
-    pub(crate) fn id_to_give_out(&mut self, soup: SoupNumber) -> Result<Id> {
-        let id = self.next_id(soup)?;
-        let tag = self.tag();
-        let copied =
-            self.catalog().names().find(soup).filter(|soup| soup.lineage.newest_tag() != tag);
-        if let Some(NamedSoup { name, lineage, .. }) = copied {
-            let is_first = (soup, id) == (SoupNumber::LOOSE, 1);
-            let lineage = if is_first { Lineage::of(tag) } else { lineage.branched(id, tag) };
-            self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
-        }
-        Ok(id)
-    }
-
-    /// Counts the ids below `next_id` as given out. It must not be less than the soup's next id.
-    #[inline]
-    pub(crate) fn give_out_ids_below(&mut self, soup: SoupNumber, next_id: Id) {
-        self.writer.ids.set_next(soup, next_id);
-    }
-
-    pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {
-        self.id_to_give_out(soup).inspect(|id| self.give_out_ids_below(soup, id + 1))
-    }
-
-    pub(crate) fn mark_ids(&self) -> BTreeMap<SoupNumber, Id> {
-        self.writer.ids.all_next().clone()
-    }
-
-    /// Takes back the ids that were given out since `mark`. No reference to one may have got out.
-    pub(crate) fn take_back_ids(&mut self, mark: BTreeMap<SoupNumber, Id>) {
-        self.writer.ids.take_back(mark);
-    }
-
-    /// The same for all that the transaction has given out. Nothing may be written after.
-    pub(crate) fn take_back_all_ids(&mut self) {
-        self.writer.ids.take_back(BTreeMap::new());
-    }
-
-    // The catalog.
-
-    /// Changes what the catalog says of `soup`, in memory and in its record alike.
-    pub(crate) fn edit_catalog(
-        &mut self,
-        soup: SoupNumber,
-        edit: impl FnOnce(&mut Catalog),
-    ) -> Result<()> {
-        let mut catalog = self.catalog().clone();
-        edit(&mut catalog);
-        let object = (CATALOG, Catalog::record_id(soup));
-        match record_of(&catalog, soup) {
-            Some(record) => {
-                self.write_object(object, Put(Serialized(&record)), &mut Touched::Whole)
-            }
-            None => self.write_object(object, Remove, &mut Touched::Whole),
-        }?;
-        self.objects.set_catalog(Arc::new(catalog));
-        Ok(())
-    }
-
-    pub(crate) fn edit_settings(
-        &mut self,
-        soup: SoupNumber,
-        edit: impl FnOnce(&mut Settings),
-    ) -> Result<()> {
-        self.edit_catalog(soup, |catalog| catalog.edit(soup, edit))
-    }
-
-    pub(crate) fn create_soup(&mut self, name: &str) -> Result<SoupNumber> {
-        let name = self.unused_name(name)?;
-        let lineage = Lineage::of(self.tag());
-        self.note_addition();
-        let soup = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
-        self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
-        self.writer.ids.note_made(name, soup);
-        Ok(soup)
-    }
-
-    pub(crate) fn rename_soup(&mut self, old: NamedSoup, name: &str) -> Result<()> {
-        let name = self.unused_name(name)?;
-        self.edit_catalog(old.number, |catalog| catalog.set_soup(old.number, name, old.lineage))?;
-        self.writer.ids.note_name_given_up(old.name);
-        Ok(())
-    }
-
-    /// Takes a soup that has been cleared out of the catalog.
-    pub(crate) fn drop_soup(&mut self, soup: NamedSoup) -> Result<()> {
-        let next_id = self.next_id(soup.number)?;
-        self.raise_dropped_id_floor(next_id)?;
-        self.edit_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
-        self.writer.ids.note_name_given_up(soup.name);
-        Ok(())
-    }
-
-    pub(crate) fn raise_dropped_id_floor(&mut self, floor: Id) -> Result<()> {
-        if floor <= self.catalog().dropped_id_floor().max(1) {
-            return Ok(());
-        }
-        self.edit_catalog(SoupNumber::LOOSE, |catalog| catalog.raise_dropped_id_floor(floor))
-    }
-
-    /// Says that this program has a soup's struct, and so can make every check of its description.
-    pub(crate) fn note_declared(&mut self, soup: SoupNumber, description: Arc<Description>) {
-        self.writer.file.declarations().note(soup, description);
-        self.writer.description = None;
-    }
-
-    pub(crate) fn keep_times(&mut self, soup: SoupNumber, keeps: bool) -> Result<()> {
-        if self.catalog().keeps_times(soup) == keeps {
-            return Ok(());
-        } else if let Some(index) =
-            self.catalog().indexes(soup).iter().find(|index| index.definition.uses_times())
-        {
-            let cause = "it needs the times, so drop it first";
-            return Err(Error::BadIndex { name: index.name.clone(), cause });
-        }
-        self.edit_settings(soup, |settings| settings.keeps_times = keeps)?;
-        if !keeps {
-            self.writer.pages.clear(self.objects.parts_mut().0, times_of(soup));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn unused_name(&self, name: &str) -> Result<NameId> {
-        check_soup_name(name)?;
-        match self.catalog().number_named(name) {
-            Some(_) => Err(Error::SoupExists { name: name.to_string() }),
-            None => Ok(NameId::of_soup(name)),
-        }
     }
 
     // The pages of indexes, which hold plain byte strings as far as the engine knows.
