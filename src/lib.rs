@@ -12,7 +12,8 @@
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("team.soup");
 //! let store = Store::open_or_create(path)?;
-//! let (people, person) = (store.declare::<Person>("people")?, Person::fields());
+//! let people = store.declare::<Person>("people")?;
+//! let person = Person::fields();
 //!
 //! let mut tx = store.write()?;
 //! let ada = tx.add(people, &Person { name: "Ada".into(), age: 36, boss: None })?;

@@ -25,7 +25,8 @@ pub struct Seat {
 impl Seat {
     /// Makes a store and loads it. Gives the seconds that the loading transaction took.
     pub fn load(bench: &Bench, name: StoreName, indexes: Indexes) -> Result<(Self, f64)> {
-        let (folder, people) = (bench.folder()?, bench.people());
+        let folder = bench.folder()?;
+        let people = bench.people();
         let mut store = name.create(folder.path(), indexes)?;
         let ((), seconds) = timed(|| store.load(people))?;
         Ok((Self { name, store, folder }, seconds))

@@ -27,7 +27,8 @@ mod platform {
 
     /// Whether a folder is on tmpfs, where a sync costs nothing.
     pub fn is_in_memory(folder: &Path) -> io::Result<bool> {
-        let (folder, mut status) = (File::open(folder)?, MaybeUninit::uninit());
+        let folder = File::open(folder)?;
+        let mut status = MaybeUninit::uninit();
         // SAFETY: the descriptor is open, and `status` has room for what the call writes.
         if unsafe { libc::fstatfs(folder.as_raw_fd(), status.as_mut_ptr()) } != 0 {
             return Err(io::Error::last_os_error());

@@ -60,7 +60,8 @@ impl Person {
     /// Like [`new`](Self::new), with every field but the id drawn afresh for each `revision`.
     pub fn revision(revision: u64, id: Id, population: u64) -> Self {
         let rng = &mut Rng::with_seed(Rng::with_seed(revision << 48 | id).u64(..));
-        let (given, family) = (word(rng.u32(..2_000)), word(rng.u32(2_000..50_000)));
+        let given = word(rng.u32(..2_000));
+        let family = word(rng.u32(2_000..50_000));
         Self {
             id,
             name: format!("{} {}", capitalized(&given), capitalized(&family)),
@@ -78,7 +79,8 @@ impl Person {
 
 impl Address {
     fn random(rng: &mut Rng) -> Self {
-        let (number, name) = (rng.u32(1..10_000), capitalized(&word(rng.u32(..10_000))));
+        let number = rng.u32(1..10_000);
+        let name = capitalized(&word(rng.u32(..10_000)));
         Self {
             street: format!("{number} {name} {}", STREET_KINDS[rng.usize(..STREET_KINDS.len())]),
             zip: format!("{:05}", rng.u32(..100_000)),

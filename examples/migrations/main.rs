@@ -7,7 +7,8 @@ use versions::{v1, v2, v3};
 
 fn main() -> Result<()> {
     let store = Store::temporary()?;
-    let (tasks, mut tx) = (store.declare::<v1::Task>("tasks")?, store.write()?);
+    let tasks = store.declare::<v1::Task>("tasks")?;
+    let mut tx = store.write()?;
     for (name, state) in
         [("Sow", v1::State::Done), ("Weed", v1::State::Dropped), ("Reap", v1::State::Open)]
     {

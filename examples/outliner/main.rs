@@ -37,7 +37,8 @@ fn main() -> ExitCode {
 }
 
 fn interact(store: &str) -> Result<()> {
-    let (mut outline, screen) = (Outline::open(store)?, Outline::open(store)?);
+    let mut outline = Outline::open(store)?;
+    let screen = Outline::open(store)?;
     let commits = screen.store().subscribe()?;
     print!("{}", screen.show()?);
     thread::spawn(move || {

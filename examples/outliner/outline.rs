@@ -123,7 +123,8 @@ impl Outline {
 
     /// The outline, an item a line.
     pub fn show(&self) -> Result<String> {
-        let (snapshot, mut lines) = (self.store.read()?, String::new());
+        let snapshot = self.store.read()?;
+        let mut lines = String::new();
         let mut pending = vec![(self.items.reference(1), 0)];
         while let Some((reference, depth)) = pending.pop() {
             let item = snapshot.entry(reference)?.load()?;

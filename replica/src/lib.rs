@@ -8,7 +8,8 @@
 //! use smolsoup_replica::{Replica, Target};
 //!
 //! let folder = tempfile::tempdir()?;
-//! let (path, copy) = (folder.path().join("shop.soup"), folder.path().join("copy.soup"));
+//! let path = folder.path().join("shop.soup");
+//! let copy = folder.path().join("copy.soup");
 //! let mut tx = Store::create(&path)?.write()?;
 //! tx.set_root("motto", "Leeks first")?;
 //! tx.commit()?;

@@ -20,10 +20,12 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn of(commit: &Commit, shipped: &Descriptions, next_part: PartId) -> Result<Self> {
-        let descriptions = Default::default();
-        let pages = Default::default();
-        let ids = Default::default();
-        let mut plan = Self { descriptions, pages, next_part, ids };
+        let mut plan = Self {
+            descriptions: Default::default(),
+            pages: Default::default(),
+            next_part,
+            ids: Default::default(),
+        };
         let mut new_snapshots = Vec::new();
         for named in commit.directory().pages(NAMED_COMMITS) {
             let commit = named.named_commit()?;

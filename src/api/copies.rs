@@ -22,12 +22,15 @@ pub fn compact(path: impl AsRef<Path>) -> Result<Compacted> {
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
-/// # let (path, saved) = (folder.path().join("a.soup"), folder.path().join("b.soup"));
+/// # let path = folder.path().join("a.soup");
+/// # let saved = folder.path().join("b.soup");
 /// use smolsoup::Store;
 ///
 /// let mut tx = Store::create(&path)?.write()?;
-/// let (kept, lost) = (tx.soup("kept")?, tx.soup("lost")?);
-/// let (ada, max) = (tx.add(kept, &"Ada Lovelace")?, tx.add(lost, &"Max Planck")?);
+/// let kept = tx.soup("kept")?;
+/// let lost = tx.soup("lost")?;
+/// let ada = tx.add(kept, &"Ada Lovelace")?;
+/// let max = tx.add(lost, &"Max Planck")?;
 /// tx.commit()?;
 ///
 /// let mut bytes = std::fs::read(&path)?;

@@ -36,21 +36,16 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn new(pager: Arc<Pager>, objects: Objects) -> Arc<Self> {
-        let submitted = Default::default();
-        let listeners = Default::default();
-        let watcher = Default::default();
-        let is_closed = Default::default();
-        let has_renewed = Default::default();
         let latest = Snapshot::new(State::of(objects)).into();
         let meter = pager.meter().keeping_recent_pages().into();
         let feed = Arc::new(Self {
             latest,
-            submitted,
-            listeners,
-            watcher,
-            is_closed,
+            submitted: Default::default(),
+            listeners: Default::default(),
+            watcher: Default::default(),
+            is_closed: Default::default(),
             meter,
-            has_renewed,
+            has_renewed: Default::default(),
             pager,
         });
         let own = Arc::downgrade(&feed);

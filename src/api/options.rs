@@ -92,7 +92,8 @@ impl OpenOptions {
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
-    /// # let (path, from_keychain) = (folder.path().join("diary.soup"), [7; 32]);
+    /// # let path = folder.path().join("diary.soup");
+    /// # let from_keychain = [7; 32];
     /// use smolsoup::{ErrorKind, Key, Store};
     ///
     /// Store::options().key(Key::from_bytes(&from_keychain)).create(&path)?;

@@ -15,14 +15,14 @@ use crate::error::{Error, Result};
 
 pub(super) struct Shared {
     feed: Arc<Feed>,
-    reading: Reading,
+    reading: Freshness,
     file: Arc<StoreFile>,
     standing: Mutex<Standing>,
     fork_count: u32,
 }
 
 /// How the latest commit is found.
-enum Reading {
+enum Freshness {
     /// By asking the file each time.
     FromFile,
     /// By asking it now and then, and when the signal shows a later one. Only a writer's mapping is sure to.
@@ -49,11 +49,11 @@ impl Shared {
         let objects =
             snapshot.map_or_else(|| Ok(objects.clone()), |name| objects.snapshot(name))?;
         let reading = match snapshot {
-            Some(_) => Reading::Fixed,
+            Some(_) => Freshness::Fixed,
             None if pager.is_writable() => {
-                Reading::OnSignal(pager.commit_signal()?, Throttle::new())
+                Freshness::OnSignal(pager.commit_signal()?, Throttle::new())
             }
-            None => Reading::FromFile,
+            None => Freshness::FromFile,
         };
         let feed = Feed::new(pager, objects);
         Ok(Self { feed, reading, file, standing: standing.into(), fork_count: fork_count() })
@@ -98,7 +98,7 @@ impl Shared {
     #[inline]
     pub(super) fn latest(&self) -> Result<Snapshot> {
         match &self.reading {
-            Reading::OnSignal(signal, throttle) => {
+            Freshness::OnSignal(signal, throttle) => {
                 throttle.run_if_due(|| self.feed.latest().map(drop))?;
                 let known = self.feed.known();
                 if signal.shows_commit_after(known.state().commit().number()) {
@@ -107,13 +107,13 @@ impl Shared {
                     Ok(known)
                 }
             }
-            Reading::FromFile => self.feed.latest(),
-            Reading::Fixed => Ok(self.feed.known()),
+            Freshness::FromFile => self.feed.latest(),
+            Freshness::Fixed => Ok(self.feed.known()),
         }
     }
 
     pub(super) fn listen(&self, interest: Interest) -> Result<(Listening, Snapshot)> {
-        if let Reading::Fixed = self.reading {
+        if let Freshness::Fixed = self.reading {
             let listener = Arc::new(Listener::new(interest));
             listener.ring(true);
             return Ok((Listening { listener, feed: Weak::new() }, self.feed.known()));

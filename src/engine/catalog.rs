@@ -106,19 +106,14 @@ impl Clone for Approval {
 
 impl Catalog {
     pub(crate) fn empty(store: StoreTag) -> Self {
-        let numbers = Default::default();
-        let settings = Default::default();
-        let index_soups = Default::default();
-        let with_stale_index = Default::default();
-        let with_description = Default::default();
         let names = LinkNames::of_store(store);
         let mut catalog = Self {
             names,
-            numbers,
-            settings,
-            index_soups,
-            with_stale_index,
-            with_description,
+            numbers: Default::default(),
+            settings: Default::default(),
+            index_soups: Default::default(),
+            with_stale_index: Default::default(),
+            with_description: Default::default(),
             gc_debt: None,
             collection: None,
             dropped_id_floor: 0,
@@ -226,7 +221,7 @@ impl Catalog {
 
     /// The soup that has an index, and the index's place in that soup's list.
     pub(crate) fn find_index(&self, number: IndexNumber) -> Option<(SoupNumber, usize)> {
-        let (number, soup) = (number, *self.index_soups.get(number)?);
+        let soup = *self.index_soups.get(number)?;
         Some((soup, self.indexes(soup).iter().position(|index| index.number == number)?))
     }
 

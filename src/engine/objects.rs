@@ -34,11 +34,9 @@ pub(crate) struct Objects {
 
 impl Objects {
     pub(super) fn empty(store: StoreTag) -> Self {
-        let commit = Default::default();
-        let pages = Default::default();
         Self {
-            commit,
-            pages,
+            commit: Default::default(),
+            pages: Default::default(),
             catalog: Arc::new(Catalog::empty(store)),
             fork_count: fork_count(),
             later_types: None,

@@ -20,7 +20,7 @@ const OBJECT_BYTES: u64 = 32;
 const LINK_BYTES: u64 = 8;
 const PASSING_BYTES: u64 = 4;
 
-pub(crate) struct Marks {
+pub(crate) struct MarkSet {
     /// Ids from here on count as marked.
     end: Id,
     stage: Stage,
@@ -34,7 +34,7 @@ pub(crate) struct Marks {
     blob_keys: HashSet<u64>,
 }
 
-impl Marks {
+impl MarkSet {
     pub(crate) const START: Stage = Stage::Marking((SoupNumber(1), 0));
 
     pub(crate) fn of(objects: &Objects) -> Result<Self> {

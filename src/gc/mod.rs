@@ -10,5 +10,5 @@ pub(crate) use allowance::Allowance;
 pub(crate) use debt::{Debt, DebtMark};
 pub use holders::{Holder, Referrer};
 pub(crate) use holders::{referrers, why_alive};
-pub(crate) use mark::Marks;
+pub(crate) use mark::MarkSet;
 pub(crate) use saved::{note_links, resume, save};

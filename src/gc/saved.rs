@@ -3,7 +3,7 @@
 //! The graph changes meanwhile. A link could be moved from an object that the mark has yet to read into one that it
 //! has read, or a program could store a link to garbage. So each commit adds the targets of its links to the pending ids.
 
-use super::mark::Marks;
+use super::mark::MarkSet;
 use crate::engine::{
     BlobBody, Collection, Engine, MarkBlock, Objects, PENDING_MARKS, Put, RECENT_MARKS, Remove,
     RowRange, Stage,
@@ -63,10 +63,10 @@ pub(crate) fn note_links(engine: &mut Engine<'_>, ids: &[Id]) -> Result<()> {
 }
 
 /// The collection that is under way, or a new one.
-pub(crate) fn resume(objects: &Engine<'_>) -> Result<Marks> {
+pub(crate) fn resume(objects: &Engine<'_>) -> Result<MarkSet> {
     let (end, stage) = match objects.catalog().collection() {
         Some(own) => (own.end, own.stage),
-        None => (objects.stored_next_id(SoupNumber::LOOSE)?, Marks::START),
+        None => (objects.stored_next_id(SoupNumber::LOOSE)?, MarkSet::START),
     };
     let mut marked = IdSet::default();
     let mut recent_count = 0;
@@ -82,11 +82,11 @@ pub(crate) fn resume(objects: &Engine<'_>) -> Result<Marks> {
         new_marks: Vec::new(),
         is_finishing: false,
     };
-    Ok(Marks::new(end, stage, marked, Some(saved)))
+    Ok(MarkSet::new(end, stage, marked, Some(saved)))
 }
 
 /// Writes what a slice has done, and gives the record of its collection.
-pub(crate) fn save(engine: &mut Engine<'_>, marks: Marks) -> Result<Collection> {
+pub(crate) fn save(engine: &mut Engine<'_>, marks: MarkSet) -> Result<Collection> {
     let (end, stage, marked, pending, saved) = marks.into_parts();
     let saved = saved.expect("only a resumed mark stops early");
     for taken in saved.pending_lists + 1..=engine.entry_count(PENDING_MARKS) {

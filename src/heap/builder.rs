@@ -8,7 +8,7 @@ use super::block::BlockKind;
 use super::containers::Segment;
 use super::element::{ElementKind, HeapItem};
 use super::fault::{Fault, MAX_DEPTH};
-use super::intern::KeyList;
+use super::intern::ShapeKeys;
 use super::link::{Link, Linker, Translating};
 use super::word::{Tagged, WORD_BYTES, Word};
 use crate::error::Error;
@@ -275,7 +275,7 @@ impl Builder<'_> {
     pub(super) fn key(&mut self, key: &str) -> Result<(), Fault> {
         let Stacks { items, keys } = &mut self.stacks;
         self.arena.check_room(keys.len() + key.len() + items.len())?;
-        KeyList::push(key.as_bytes(), keys);
+        ShapeKeys::push(key.as_bytes(), keys);
         Ok(())
     }
 
@@ -283,7 +283,7 @@ impl Builder<'_> {
     pub(super) fn end_dict(&mut self, dict: OpenDict) -> Result<(), Fault> {
         self.depth -= 1;
         let Stacks { items, keys } = &mut self.stacks;
-        let word = self.arena.dict(KeyList(&keys[dict.keys_start..]), &mut items[dict.start..]);
+        let word = self.arena.dict(ShapeKeys(&keys[dict.keys_start..]), &mut items[dict.start..]);
         items.truncate(dict.start);
         keys.truncate(dict.keys_start);
         self.push_word(word)
@@ -293,7 +293,7 @@ impl Builder<'_> {
     pub(super) fn continue_as_pairs(&mut self, dict: OpenDict) -> Result<OpenArray, Fault> {
         let values = self.stacks.items.split_off(dict.start);
         let keys = self.stacks.keys.split_off(dict.keys_start);
-        for (key, value) in KeyList(&keys).keys().zip(values) {
+        for (key, value) in ShapeKeys(&keys).keys().zip(values) {
             let key = self.arena.string(key);
             self.push_word(key)?;
             self.push(value);

@@ -11,7 +11,7 @@ use super::arena::Arena;
 use super::block::{Block, BlockKind};
 use super::element::HeapItem;
 use super::fault::Fault;
-use super::intern::{KeyList, name_of};
+use super::intern::{ShapeKeys, name_of};
 use super::link::Link;
 use super::map::Map;
 use super::space::Space;
@@ -266,14 +266,16 @@ impl<'h> Collector<'h> {
         let is_shape =
             self.from.follow(pointer).is_some_and(|block| block.kind == BlockKind::SHAPE);
         let at = pointer.target().filter(|_| is_shape).ok_or(Fault::Malformed)?;
-        self.forward(at, |from| to.shape(KeyList(&name_of(from, pointer).ok_or(Fault::Malformed)?)))
+        self.forward(at, |from| {
+            to.shape(ShapeKeys(&name_of(from, pointer).ok_or(Fault::Malformed)?))
+        })
     }
 
     fn shape_for_map(&self, block: Block<'h>, to: &mut Arena) -> Result<Option<Word>, Fault> {
         let map = Map::new(Scope::nameless(self.from), block).ok_or(Fault::Malformed)?;
         let keys = (0..map.len()).map(|position| map.key(position).text_bytes());
-        match KeyList::of(keys).filter(|list| self.makes_shapes && !list.is_empty()) {
-            Some(list) => to.earned_shape(KeyList(&list)),
+        match ShapeKeys::of(keys).filter(|list| self.makes_shapes && !list.is_empty()) {
+            Some(list) => to.earned_shape(ShapeKeys(&list)),
             None => Ok(None),
         }
     }

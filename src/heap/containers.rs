@@ -5,7 +5,7 @@ use super::array::{HOLEY_HEADER_BYTES, SEGMENT_BYTES};
 use super::block::BlockKind;
 use super::element::{ElementKind, HeapItem};
 use super::fault::Fault;
-use super::intern::KeyList;
+use super::intern::ShapeKeys;
 use super::map;
 use super::word::{WORD_BYTES, Word};
 
@@ -129,7 +129,7 @@ impl Arena {
     #[inline]
     pub(super) fn dict(
         &mut self,
-        keys: KeyList<'_>,
+        keys: ShapeKeys<'_>,
         values: &mut [HeapItem],
     ) -> Result<Word, Fault> {
         if values.is_empty() {
@@ -145,7 +145,7 @@ impl Arena {
 
     fn dict_with_new_keys(
         &mut self,
-        list: KeyList<'_>,
+        list: ShapeKeys<'_>,
         values: &mut [HeapItem],
     ) -> Result<Word, Fault> {
         let keys: Vec<_> = list.keys().collect();
@@ -196,8 +196,8 @@ impl Arena {
         let mut list = Vec::new();
         let kept_keys = keys.iter().zip(&kept).filter(|(_, value)| value.is_some());
         for (key, _) in kept_keys {
-            KeyList::push(key, &mut list);
+            ShapeKeys::push(key, &mut list);
         }
-        self.dict(KeyList(&list), &mut kept.into_iter().flatten().collect::<Vec<_>>())
+        self.dict(ShapeKeys(&list), &mut kept.into_iter().flatten().collect::<Vec<_>>())
     }
 }

@@ -17,9 +17,9 @@ pub(crate) struct Detached {
 
 /// Gives each reference its place in a list, where a link has its soup's number.
 #[derive(Default)]
-struct Listing(RefCell<Vec<Address>>);
+struct ListingLinker(RefCell<Vec<Address>>);
 
-impl Linker for Listing {
+impl Linker for ListingLinker {
     fn soup_of(&self, address: Address, _: Strength) -> Result<SoupNumber> {
         let mut addresses = self.0.borrow_mut();
         addresses.push(address);
@@ -45,7 +45,7 @@ impl Detached {
 
     pub(crate) fn from_source(source: impl Source) -> Result<Self> {
         let mut arena = Arena::default();
-        let listing = Listing::default();
+        let listing = ListingLinker::default();
         let root = arena.write_root(&listing, source)?;
         Ok(Self { arena, root, names: LinkNames::listing(listing.0.into_inner()) })
     }

@@ -6,7 +6,7 @@ use super::array::{Leaf, Segments};
 use super::block::{Block, BlockKind};
 use super::element::ElementKind;
 use super::fault::Fault;
-use super::intern::{KeyList, name_of, runs};
+use super::intern::{ShapeKeys, name_of, runs};
 use super::json::write_string;
 use super::space::Space;
 use super::value::{Content, Scope};
@@ -125,7 +125,7 @@ fn contents(scope: Scope<'_>, at: Offset, block: Block<'_>) -> String {
     match (block.kind, Leaf::new(block)) {
         (BlockKind::SHAPE, _) => {
             let keys = name_of(scope.space, Word::pointer(at)).unwrap_or_default();
-            let keys: Vec<_> = KeyList(&keys).keys().map(quoted).collect();
+            let keys: Vec<_> = ShapeKeys(&keys).keys().map(quoted).collect();
             format!("{{{}}}", keys.join(", "))
         }
         (BlockKind::DICT, _) => format!("shape {} [{}]", word(0), words(1)),

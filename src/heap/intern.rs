@@ -1,6 +1,6 @@
 //! Symbols and shapes, each held once in a heap.
 //!
-//! Both go by a *name*. A symbol's is its text. A shape's is its [`KeyList`], which ends in a byte
+//! Both go by a *name*. A symbol's is its text. A shape's is its [`ShapeKeys`], which ends in a byte
 //! that text never has. The heap lists them in a chain of runs, each sorted by name and so with no
 //! empty slots. A new run swallows older ones of about its size, which keeps the chain short.
 
@@ -23,9 +23,9 @@ pub(super) const KEY_END: u8 = 0xFF;
 
 /// A dict's keys, one after another, each followed by [`KEY_END`].
 #[derive(Clone, Copy)]
-pub(super) struct KeyList<'k>(pub(super) &'k [u8]);
+pub(super) struct ShapeKeys<'k>(pub(super) &'k [u8]);
 
-impl<'k> KeyList<'k> {
+impl<'k> ShapeKeys<'k> {
     #[inline]
     pub(super) fn push(key: &[u8], list: &mut Vec<u8>) {
         list.extend_from_slice(key);
@@ -47,8 +47,8 @@ impl<'k> KeyList<'k> {
         let mut list = Vec::new();
         for (position, key) in keys.enumerate() {
             let key = key.filter(|key| key.len() < MAX_SHAPE_TEXT_BYTES && !key.contains(&KEY_END));
-            KeyList::push(key?, &mut list);
-            if !KeyList(&list).suits_a_shape(position + 1) {
+            ShapeKeys::push(key?, &mut list);
+            if !ShapeKeys(&list).suits_a_shape(position + 1) {
                 return None;
             }
         }
@@ -76,10 +76,13 @@ pub(super) struct Interned {
 impl Interned {
     pub(super) fn listed_at(newest_run: Word) -> Self {
         let listing = Listing { newest_run, created: 0 };
-        let known = Default::default();
-        let created = Default::default();
-        let recent = Default::default();
-        Self { known, name_bytes: 0, created, recent, listing }
+        Self {
+            known: Default::default(),
+            name_bytes: 0,
+            created: Default::default(),
+            recent: Default::default(),
+            listing,
+        }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -126,7 +129,7 @@ pub(super) fn runs(space: &Space, newest: Word) -> impl Iterator<Item = super::B
 
 pub(super) fn name_of(space: &Space, member: Word) -> Option<std::borrow::Cow<'_, [u8]>> {
     if let Some(shape) = Shape::at(space, member) {
-        return KeyList::of((0..shape.len()).map(|slot| shape.key(slot))).map(Into::into);
+        return ShapeKeys::of((0..shape.len()).map(|slot| shape.key(slot))).map(Into::into);
     }
     let symbol = space.follow(member).filter(|block| block.kind == BlockKind::SYMBOL)?;
     (symbol.payload.last() != Some(&KEY_END)).then_some(symbol.payload.into())
@@ -161,7 +164,7 @@ impl Arena {
     }
 
     #[inline]
-    pub(super) fn existing_shape(&mut self, keys: KeyList<'_>) -> Option<Word> {
+    pub(super) fn existing_shape(&mut self, keys: ShapeKeys<'_>) -> Option<Word> {
         let place = keys.0.len() % RECENT_SHAPES;
         if let (name, Some(shape)) = &self.interned.recent[place]
             && name == keys.0
@@ -176,7 +179,7 @@ impl Arena {
 
     /// The shape for `keys`, which hold no repeats, unless this is the first dict to have them.
     /// A shape for one dict alone would cost more than it saves.
-    pub(super) fn earned_shape(&mut self, keys: KeyList<'_>) -> Result<Option<Word>, Fault> {
+    pub(super) fn earned_shape(&mut self, keys: ShapeKeys<'_>) -> Result<Option<Word>, Fault> {
         if self.interned.known.contains_key(keys.0) {
             return self.shape(keys).map(Some);
         }
@@ -187,7 +190,7 @@ impl Arena {
         Ok(existing)
     }
 
-    pub(super) fn shape(&mut self, keys: KeyList<'_>) -> Result<Word, Fault> {
+    pub(super) fn shape(&mut self, keys: ShapeKeys<'_>) -> Result<Word, Fault> {
         if let Some(pointer) = self.existing_shape(keys) {
             return Ok(pointer);
         }

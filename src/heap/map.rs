@@ -35,7 +35,7 @@ pub(super) enum Map<'h> {
 }
 
 /// Where a key is, or would go.
-pub(super) struct Search {
+pub(super) struct KeySearch {
     /// Its place among the sorted keys.
     pub(super) rank: usize,
     /// Its place in the map's own order, if it is there.
@@ -107,14 +107,14 @@ impl<'h> Map<'h> {
     }
 
     /// `None` if the map is malformed.
-    pub(super) fn search(&self, key: &[u8]) -> Option<Search> {
+    pub(super) fn search(&self, key: &[u8]) -> Option<KeySearch> {
         if !self.is_sorted() {
             for position in 0..self.len() {
                 if self.key(position).text_bytes()? == key {
-                    return Some(Search { rank: 0, position: Some(position) });
+                    return Some(KeySearch { rank: 0, position: Some(position) });
                 }
             }
-            return Some(Search { rank: 0, position: None });
+            return Some(KeySearch { rank: 0, position: None });
         }
         let mut low = 0;
         let mut high = self.len();
@@ -125,10 +125,10 @@ impl<'h> Map<'h> {
                 std::cmp::Ordering::Less => low = rank + 1,
                 std::cmp::Ordering::Greater => high = rank,
                 std::cmp::Ordering::Equal => {
-                    return Some(Search { rank, position: Some(position) });
+                    return Some(KeySearch { rank, position: Some(position) });
                 }
             }
         }
-        Some(Search { rank: low, position: None })
+        Some(KeySearch { rank: low, position: None })
     }
 }

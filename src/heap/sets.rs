@@ -19,12 +19,12 @@ const MAX_COUNTED_BYTES: usize = 1 << 20;
 /// What is known of the sets in one heap that have been changed, by where each array's newest version is.
 #[derive(Default)]
 pub(crate) struct KnownSets {
-    by_array: BTreeMap<Offset, Known>,
+    by_array: BTreeMap<Offset, KnownSet>,
     memory_bytes: usize,
 }
 
 #[derive(Default)]
-struct Known {
+struct KnownSet {
     searches: u8,
     /// Has the fingerprint of each element, with the index where that once was.
     table: HashMap<u64, usize>,
@@ -62,7 +62,7 @@ impl KnownSets {
     }
 }
 
-impl Known {
+impl KnownSet {
     fn has_twice(&mut self, old: Value<'_>, array: Array<'_>, index: usize) -> bool {
         let added = array.get(index);
         let is_twin = |(other, element)| other != index && identical(element, added);

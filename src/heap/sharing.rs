@@ -40,13 +40,13 @@ fn common_bytes(a: &Space, b: &Space) -> usize {
 
 /// Members that both versions have in the same segments.
 #[derive(Clone, Copy)]
-struct Stretch {
+struct SharedStretch {
     old_start: usize,
     new_start: usize,
     len: usize,
 }
 
-impl Stretch {
+impl SharedStretch {
     fn old_end(&self) -> usize {
         self.old_start + self.len
     }
@@ -65,7 +65,7 @@ pub(crate) struct Unshared {
 /// The members that two versions of a container share.
 pub(crate) struct Sharing {
     /// In the order of both versions. No two of them touch in both.
-    stretches: Vec<Stretch>,
+    stretches: Vec<SharedStretch>,
 }
 
 impl Sharing {
@@ -118,7 +118,7 @@ impl Sharing {
             let mut shared = HashSet::default();
             for new in &news {
                 if let Some(&old_start) = old_starts.get(&new.identity()) {
-                    found.push(Stretch { old_start, new_start: new.start, len: new.len });
+                    found.push(SharedStretch { old_start, new_start: new.start, len: new.len });
                     shared.insert(new.identity());
                 }
             }
@@ -135,8 +135,8 @@ impl Sharing {
     }
 
     /// Takes stretches in the order of the new version, and leaves out any that is out of order in the old.
-    fn joining(found: Vec<Stretch>) -> Self {
-        let mut stretches = Vec::<Stretch>::new();
+    fn joining(found: Vec<SharedStretch>) -> Self {
+        let mut stretches = Vec::<SharedStretch>::new();
         for next in found {
             match stretches.last_mut() {
                 Some(last) if next.old_start < last.old_end() => {}
@@ -157,7 +157,7 @@ impl Sharing {
         for own in self.stretches.into_iter().filter(|own| own.old_start % 2 == own.new_start % 2) {
             let new_start = own.new_start.div_ceil(2);
             let len = (own.new_end() / 2).saturating_sub(new_start);
-            stretches.push(Stretch { old_start: own.old_start.div_ceil(2), new_start, len });
+            stretches.push(SharedStretch { old_start: own.old_start.div_ceil(2), new_start, len });
         }
         Self { stretches }
     }
@@ -177,7 +177,7 @@ impl Sharing {
             for other in later.take_while(|other| other.new_start < own.new_end()) {
                 let start = own.new_start.max(other.new_start);
                 let len = own.new_end().min(other.new_end()) - start;
-                stretches.push(Stretch { old_start: start, new_start: start, len });
+                stretches.push(SharedStretch { old_start: start, new_start: start, len });
             }
         }
         Self { stretches }
@@ -195,9 +195,9 @@ impl Sharing {
             let before = next.checked_sub(1).map(|before| &self.stretches[before]);
             let after = self.stretches.get(next);
             Unshared {
-                old: before.map_or(0, Stretch::old_end)
+                old: before.map_or(0, SharedStretch::old_end)
                     ..after.map_or(usize::MAX, |own| own.old_start),
-                new: before.map_or(0, Stretch::new_end)
+                new: before.map_or(0, SharedStretch::new_end)
                     ..after.map_or(usize::MAX, |own| own.new_start),
             }
         })

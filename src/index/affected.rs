@@ -42,7 +42,7 @@ pub(super) fn affected<'v>(
             if index.only().is_empty()
                 && let Field::Path(own) = &own.keyed =>
         {
-            let edit = Edit { touched, path, entries: [before.value, after.value] };
+            let edit = PathChange { touched, path, entries: [before.value, after.value] };
             let found =
                 edit.inside_text(stored, part, own).or_else(|| edit.in_element(stored, part, own));
             found.map_or(Affected::AnyKey, Affected::Some)
@@ -63,13 +63,13 @@ fn is_touched(field: &Field, path: &Path) -> bool {
     field.as_path().is_none_or(|own| overlaps(own, path))
 }
 
-struct Edit<'p, 'v> {
+struct PathChange<'p, 'v> {
     touched: Touched<'p>,
     path: &'p Path,
     entries: [Value<'v>; 2],
 }
 
-impl<'v> Edit<'_, 'v> {
+impl<'v> PathChange<'_, 'v> {
     /// The steps to the very value that has changed.
     fn steps(&self) -> Vec<Step<'_>> {
         let last = || {

@@ -16,16 +16,16 @@ pub(crate) struct KeyList {
     text: Vec<u8>,
     keys: Vec<Extracted>,
     /// What a path has met that it could not go on from.
-    obstacle: Option<Obstacle>,
+    obstacle: Option<KeyObstacle>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Obstacle {
+enum KeyObstacle {
     Array,
     Reference,
 }
 
-impl Obstacle {
+impl KeyObstacle {
     fn of(value: Value<'_>, step: Step<'_>) -> Option<Self> {
         let is_array =
             matches!(step, Step::Key(_)) && value.as_array().is_some_and(|array| !array.is_empty());
@@ -58,7 +58,7 @@ pub(crate) struct Key<'k> {
 fn walk<'v>(
     subject: Subject<'v>,
     field: &Field,
-    obstacle: &mut Option<Obstacle>,
+    obstacle: &mut Option<KeyObstacle>,
     visit: impl FnMut(Value<'v>) -> Result<bool>,
 ) -> Result<bool> {
     let (value, path) = subject.start_of(field)?;
@@ -69,11 +69,11 @@ fn walk<'v>(
 fn walk_path<'v>(
     value: Value<'v>,
     path: &Path,
-    obstacle: &mut Option<Obstacle>,
+    obstacle: &mut Option<KeyObstacle>,
     mut visit: impl FnMut(Value<'v>) -> Result<bool>,
 ) -> Result<bool> {
     let note = &mut |value: Value<'v>, step: Step<'_>| {
-        *obstacle = (*obstacle).max(Obstacle::of(value, step));
+        *obstacle = (*obstacle).max(KeyObstacle::of(value, step));
         Ok(None)
     };
     path.walk(value, Repeats::Dropped, note, &mut visit)
@@ -161,7 +161,7 @@ impl KeyList {
                 self.add(index, collation, subject, None)?;
             }
         }
-        if self.obstacle == Some(Obstacle::Reference) {
+        if self.obstacle == Some(KeyObstacle::Reference) {
             self.push(&[THROUGH_REFERENCE], &[], false);
         }
         if self.keys.len() > 1 {
@@ -181,7 +181,7 @@ impl KeyList {
                 Ok(key::write(value, Collation::Exact, &mut own).map(|_| own == wanted)?)
             })?;
         }
-        self.obstacle = obstacle.filter(|obstacle| *obstacle == Obstacle::Reference);
+        self.obstacle = obstacle.filter(|obstacle| *obstacle == KeyObstacle::Reference);
         Ok(has_all)
     }
 
@@ -331,7 +331,7 @@ impl KeyList {
         value: Value<'_>,
     ) -> Result<()> {
         // A walk notes nothing at its first step, which here is not the path's first.
-        let mut obstacle = rest.steps().next().and_then(|step| Obstacle::of(value, step));
+        let mut obstacle = rest.steps().next().and_then(|step| KeyObstacle::of(value, step));
         walk_path(value, rest, &mut obstacle, |value| {
             if index.is_words() {
                 self.add_terms(value, *described, *part)?;
@@ -352,10 +352,10 @@ impl KeyList {
             _ if self.text.len() > MAX_KEY_BYTES && self.iter().any(is_too_long) => {
                 return Err(Error::KeyTooLong { index: index.name() });
             }
-            Some(Obstacle::Array) => {
+            Some(KeyObstacle::Array) => {
                 "it is unique, and its path meets an array; write `[*]` there, as in `emails[*].address`"
             }
-            Some(Obstacle::Reference) => {
+            Some(KeyObstacle::Reference) => {
                 "it is unique, and its path meets a reference; put it on the soup that the reference leads to"
             }
             None => return Ok(()),

@@ -11,7 +11,7 @@ use super::destination::{CopyJob, Destination, Protection};
 use super::loader::Loader;
 use crate::engine::{Objects, StoreFile, Writer};
 use crate::error::{Error, Result};
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::index::{Indexes, Upkeep};
 use crate::model::SoupNumber;
 use crate::pages::{Packing, Repacking, repack_all};
@@ -167,12 +167,12 @@ fn write_with_snapshots(
 /// One state of a store, and which of its loose objects are reachable.
 struct LiveData {
     objects: Objects,
-    marks: Marks,
+    marks: MarkSet,
 }
 
 impl LiveData {
     fn of(file: &Arc<StoreFile>, source: &Objects) -> Result<Self> {
-        Ok(Self { objects: without_garbage(file, source)?, marks: Marks::of(source)? })
+        Ok(Self { objects: without_garbage(file, source)?, marks: MarkSet::of(source)? })
     }
 
     fn write(

@@ -21,11 +21,11 @@ const GROUP_BYTES: usize = 8 + 8 + 4;
 pub(super) struct Base {
     slots: Offset,
     slot_count: u32,
-    form: Form,
+    form: TableForm,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Form {
+enum TableForm {
     Flat { first: Id },
     Sparse { groups: Offset, group_count: u32 },
 }
@@ -75,13 +75,13 @@ impl Iterator for Stretch<'_> {
     }
 }
 
-struct Group {
+struct IdGroup {
     first: Id,
     bitmap: u64,
     rank: u32,
 }
 
-impl Group {
+impl IdGroup {
     fn read(bytes: &[u8; GROUP_BYTES]) -> Self {
         let (numbers, rank) = bytes.as_chunks();
         let rank = u32::from_le_bytes(rank.try_into().unwrap_or_default());
@@ -95,7 +95,7 @@ impl Group {
 
 impl Base {
     pub(super) const EMPTY: Self =
-        Self { slots: Offset(0), slot_count: 0, form: Form::Flat { first: 1 } };
+        Self { slots: Offset(0), slot_count: 0, form: TableForm::Flat { first: 1 } };
 
     /// Reads the table at `at`, once `verify` has passed all of it but its slots.
     pub(super) fn read<E: From<Fault>>(
@@ -118,12 +118,12 @@ impl Base {
         let (form, slots_byte) = match Own::of(&block)? {
             Own::FlatTable => {
                 let first = block.u64_at(Own::FIELDS).filter(|first| *first <= Id::MAX / 2)?;
-                (Form::Flat { first }, Own::FIELDS + 8)
+                (TableForm::Flat { first }, Own::FIELDS + 8)
             }
             Own::SparseTable => {
                 let group_count = block.u32_at(Own::FIELDS)?;
                 let groups_byte = Own::FIELDS + 4;
-                let form = Form::Sparse { groups: block.at + groups_byte, group_count };
+                let form = TableForm::Sparse { groups: block.at + groups_byte, group_count };
                 (form, groups_byte + group_count as usize * GROUP_BYTES)
             }
             _ => return None,
@@ -176,7 +176,7 @@ impl Base {
 
     #[inline]
     pub(super) fn prefetch_slot(&self, space: &Space, id: Id) {
-        if let Form::Flat { first } = self.form
+        if let TableForm::Flat { first } = self.form
             && let slot = id.wrapping_sub(first)
             && slot < self.slot_count.into()
         {
@@ -202,8 +202,8 @@ impl Base {
     #[inline(always)]
     pub(super) fn get(&self, space: &Space, id: Id) -> Option<Place> {
         match self.form {
-            Form::Flat { first } => self.slot(space, id.wrapping_sub(first)),
-            Form::Sparse { .. } => self
+            TableForm::Flat { first } => self.slot(space, id.wrapping_sub(first)),
+            TableForm::Sparse { .. } => self
                 .seek_sparse(space, id, Direction::Forward)
                 .filter(|row| row.0 == id)
                 .map(|row| row.1),
@@ -218,7 +218,7 @@ impl Base {
         from: Id,
         direction: Direction,
     ) -> Option<(Id, Place)> {
-        let Form::Flat { first } = self.form else {
+        let TableForm::Flat { first } = self.form else {
             return self.seek_sparse(space, from, direction);
         };
         let slot = match direction {
@@ -232,13 +232,13 @@ impl Base {
 
     /// The ids that have slots, if the table is flat.
     pub(super) fn flat_ids(&self) -> Range<Id> {
-        let Form::Flat { first } = self.form else { return 0..0 };
+        let TableForm::Flat { first } = self.form else { return 0..0 };
         first..first + u64::from(self.slot_count)
     }
 
     /// The slots of `ids`, if the table is flat and has one for the first.
     pub(super) fn stretch<'p>(&self, space: &'p Space, ids: Range<Id>) -> Stretch<'p> {
-        let Form::Flat { first } = self.form else { return Stretch::default() };
+        let TableForm::Flat { first } = self.form else { return Stretch::default() };
         let slot = ids.start.wrapping_sub(first);
         let Some(at) = self.slot(space, slot).map(Place::at) else { return Stretch::default() };
         let len = ids.end.saturating_sub(ids.start).min(u64::from(self.slot_count) - slot);
@@ -247,25 +247,26 @@ impl Base {
     }
 
     fn seek_sparse(&self, space: &Space, from: Id, direction: Direction) -> Option<(Id, Place)> {
-        let Form::Sparse { groups, group_count } = self.form else { return None };
+        let TableForm::Sparse { groups, group_count } = self.form else { return None };
         let groups = space.bytes_from(groups).as_chunks().0.get(..group_count as usize)?;
         let wanted = from / GROUP_IDS * GROUP_IDS;
         let bit = from % GROUP_IDS;
 
         // Where no group is missing, the index follows from the id.
-        let guess = (wanted.wrapping_sub(Group::read(groups.first()?).first) / GROUP_IDS) as usize;
+        let guess =
+            (wanted.wrapping_sub(IdGroup::read(groups.first()?).first) / GROUP_IDS) as usize;
         let index = match groups.get(guess) {
-            Some(bytes) if Group::read(bytes).first == wanted => guess,
-            _ => groups.partition_point(|bytes| Group::read(bytes).first < wanted),
+            Some(bytes) if IdGroup::read(bytes).first == wanted => guess,
+            _ => groups.partition_point(|bytes| IdGroup::read(bytes).first < wanted),
         };
-        let own = groups.get(index).map(Group::read).filter(|group| group.first == wanted);
+        let own = groups.get(index).map(IdGroup::read).filter(|group| group.first == wanted);
         let (mask, neighbour) = match direction {
             Direction::Forward => (u64::MAX << bit, Some(index + own.iter().len())),
             Direction::Backward => (u64::MAX >> (63 - bit), index.checked_sub(1)),
         };
         let (group, mask) = match own.filter(|group| group.bitmap & mask != 0) {
             Some(group) => (group, mask),
-            None => (Group::read(groups.get(neighbour?)?), u64::MAX),
+            None => (IdGroup::read(groups.get(neighbour?)?), u64::MAX),
         };
         let bit = direction.nearest_bit(group.bitmap & mask)?;
         let place = self.slot(space, group.slot_of(bit)).unwrap_or(Word::INVALID.into());

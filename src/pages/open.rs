@@ -55,7 +55,6 @@ pub(super) struct PageMark {
 impl OpenPage {
     pub(super) fn fresh(serial: u64, low: Id, arena: Arena) -> Self {
         let changes = Default::default();
-        let undo_log = Default::default();
         Self {
             before_last_change: PageMark {
                 arena: arena.mark(),
@@ -68,7 +67,7 @@ impl OpenPage {
             arena,
             table: Table::empty(low),
             changes,
-            undo_log,
+            undo_log: Default::default(),
             entries: 0,
         }
     }

@@ -30,10 +30,13 @@ pub(super) struct PageSavepoint {
 
 impl Savepoints {
     pub(super) fn begin(&mut self, directory: Directory, first_serial: u64) -> usize {
-        let soups = Default::default();
-        let marks = Default::default();
-        let retired = Default::default();
-        self.0.push(PageSavepoint { directory, first_serial, soups, marks, retired });
+        self.0.push(PageSavepoint {
+            directory,
+            first_serial,
+            soups: Default::default(),
+            marks: Default::default(),
+            retired: Default::default(),
+        });
         self.0.len() - 1
     }
 

@@ -21,12 +21,12 @@ pub(super) struct Trie {
 }
 
 #[derive(Clone, Copy)]
-struct Node<'h> {
+struct TrieNode<'h> {
     block: Block<'h>,
     bitmap: u16,
 }
 
-impl<'h> Node<'h> {
+impl<'h> TrieNode<'h> {
     const WORDS: usize = Own::FIELDS + 2;
 
     #[inline]
@@ -79,7 +79,7 @@ impl Trie {
         let mut place = Place::from(self.root);
         for level in (0..self.height).rev() {
             before_reading(place.word().target().ok_or(Fault::Malformed)?)?;
-            let Some(child) = Node::at(space, place.word())?.child(digit(key, level)) else {
+            let Some(child) = TrieNode::at(space, place.word())?.child(digit(key, level)) else {
                 return Ok(None);
             };
             place = child;
@@ -128,7 +128,7 @@ impl Trie {
         if depth == 0 || depth < self.height {
             return Ok(id);
         }
-        let node = Node::at(space, Word::pointer(bottom))?;
+        let node = TrieNode::at(space, Word::pointer(bottom))?;
         let own = digit(id - self.low, 0);
         let change = |digit: u32| {
             Some(((id - Id::from(own)).checked_add(digit.into())?, node.child(digit)?.word()))
@@ -164,7 +164,7 @@ impl Trie {
     ) -> Result<Word, Fault> {
         let mut children = [None; FANOUT];
         if let Some(pointer) = node {
-            let node = Node::at(arena.space(), pointer)?;
+            let node = TrieNode::at(arena.space(), pointer)?;
             children =
                 std::array::from_fn(|digit| node.child(digit as u32).map(|place| place.word()));
             arena.note_copy_of(node.block.payload);
@@ -197,10 +197,12 @@ impl Trie {
                 ids.push(self.low.checked_add(key).ok_or(Fault::Malformed)?);
                 continue;
             }
-            let node = Node::at(space, word)?;
+            let node = TrieNode::at(space, word)?;
             let level = height - 1;
-            let old_node =
-                old.filter(|old| old.1 == height).map(|old| Node::at(space, old.0)).transpose()?;
+            let old_node = old
+                .filter(|old| old.1 == height)
+                .map(|old| TrieNode::at(space, old.0))
+                .transpose()?;
             for digit in (0..FANOUT as u32).rev() {
                 let Some(child) = node.child(digit) else { continue };
                 let old = match old_node {
@@ -223,7 +225,7 @@ impl Trie {
         let mut pending = vec![(self.root, self.height)];
         while let Some((pointer, height)) = pending.pop() {
             if height > 0 && pointer.target().is_none_or(&mut is_new) {
-                let node = Node::at(space, pointer)?;
+                let node = TrieNode::at(space, pointer)?;
                 let children = (0..FANOUT as u32).filter_map(|digit| node.child(digit));
                 pending.extend(children.map(|child| (child.word(), height - 1)));
             }
@@ -241,7 +243,7 @@ fn seek_below(
     direction: Direction,
 ) -> Result<Option<(u64, Place)>, Fault> {
     let Some(level) = height.checked_sub(1) else { return Ok(Some((0, place))) };
-    let node = Node::at(space, place.word())?;
+    let node = TrieNode::at(space, place.word())?;
     let own_digit = bound.map(|key| digit(key, level));
     let mut candidates = u64::from(node.bitmap)
         & own_digit.map_or(u64::MAX, |digit| match direction {

@@ -44,15 +44,12 @@ impl Fit {
     }
 
     fn unfitted(index: &StoredIndex) -> Self {
-        let prefix = Default::default();
-        let ranges = Default::default();
-        let used = Default::default();
         Self {
             index: index.clone(),
-            prefix,
+            prefix: Default::default(),
             fixed_parts: 0,
-            ranges,
-            used,
+            ranges: Default::default(),
+            used: Default::default(),
             is_open_ended: true,
             meets_references: false,
             keys: 0,

@@ -26,11 +26,11 @@ pub(crate) struct Reach {
 
 /// The start, and then each object that was reached, nearest first. The start is there again if it is on a cycle.
 pub(crate) struct ReachTree {
-    nodes: Vec<Node>,
+    nodes: Vec<Visit>,
 }
 
 #[derive(Clone, Copy)]
-struct Node {
+struct Visit {
     object: ObjectId,
     /// The node that it was first reached from.
     parent: usize,
@@ -54,7 +54,7 @@ impl ReachTree {
     ) -> Result<Self> {
         let start = state.entry(reach.start)?.reference().address;
         let mut tree =
-            Self { nodes: vec![Node { object: (start.soup, start.id), parent: 0, steps: 0 }] };
+            Self { nodes: vec![Visit { object: (start.soup, start.id), parent: 0, steps: 0 }] };
         check_paths(state, reach, if reach.is_backward { wanted } else { Some(start.soup) })?;
         let holders = if reach.is_backward {
             all_holders(state, reach, wanted.filter(|_| reach.most_steps == 1))?
@@ -70,7 +70,7 @@ impl ReachTree {
             from.sort_unstable();
             let mut found = |parent, object| {
                 if seen.insert(object) {
-                    tree.nodes.push(Node { object, parent, steps });
+                    tree.nodes.push(Visit { object, parent, steps });
                 }
             };
             if reach.is_backward {

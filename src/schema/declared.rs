@@ -60,7 +60,7 @@ impl AttributeSite {
     }
 }
 
-struct Walk<'d> {
+struct AttributeWalk<'d> {
     declared: Declared,
     /// The records and enums that it is inside.
     around: Vec<&'d Kind>,
@@ -73,7 +73,8 @@ const RECURSION: &str = "a type that contains itself";
 impl Declared {
     /// Unless `is_new`, it passes over the attributes that format 2 has stored and ignored.
     pub(crate) fn of(root: Described<'_>, is_new: bool) -> Result<Self, String> {
-        let mut walk = Walk { declared: Self::default(), around: Vec::new(), places: 0, is_new };
+        let mut walk =
+            AttributeWalk { declared: Self::default(), around: Vec::new(), places: 0, is_new };
         walk.place(root, AttributeSite::default())?;
         let mut declared = walk.declared;
         if !declared.search.is_empty() {
@@ -90,7 +91,7 @@ impl Declared {
     }
 }
 
-impl<'d> Walk<'d> {
+impl<'d> AttributeWalk<'d> {
     fn place(&mut self, own: Described<'d>, mut place: AttributeSite) -> Result<(), String> {
         self.places += 1;
         let depth = place.path.steps().len();

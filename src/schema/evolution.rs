@@ -80,7 +80,7 @@ impl Target<'_> {
 }
 
 pub(crate) fn compare<'d>(old: Described<'d>, new: Described<'d>) -> Changes<'d> {
-    let mut comparison = Comparison::default();
+    let mut comparison = KindComparer::default();
     comparison.kinds(old, new, &Path::new());
     comparison.changes
 }
@@ -111,7 +111,7 @@ pub(crate) fn compare_targets<'d>(
 }
 
 #[derive(Default)]
-struct Comparison<'d> {
+struct KindComparer<'d> {
     /// The pairs of structs and enums that are being compared, or have been and are alike.
     seen: Vec<[&'d Kind; 2]>,
     /// How many foreign types the place is inside. Only their own code can say what fits there.
@@ -119,7 +119,7 @@ struct Comparison<'d> {
     changes: Changes<'d>,
 }
 
-impl<'d> Comparison<'d> {
+impl<'d> KindComparer<'d> {
     fn needs(&mut self, work: Work) {
         self.changes.work = self.changes.work.max(work);
     }

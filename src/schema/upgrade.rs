@@ -98,15 +98,15 @@ pub(super) fn for_each_site(
     value: &mut OwnedValue,
     visit: &mut dyn FnMut(Site<'_>) -> Result<()>,
 ) -> Result<()> {
-    Walk { visit, depth: 0 }.value(own, value)
+    UpgradeWalk { visit, depth: 0 }.value(own, value)
 }
 
-struct Walk<'w> {
+struct UpgradeWalk<'w> {
     visit: &'w mut dyn FnMut(Site<'_>) -> Result<()>,
     depth: usize,
 }
 
-impl Walk<'_> {
+impl UpgradeWalk<'_> {
     fn value(&mut self, own: Described<'_>, value: &mut OwnedValue) -> Result<()> {
         if self.depth > 2 * MAX_DEPTH {
             return Ok(());

@@ -3,7 +3,7 @@
 use super::writing::Writing;
 use crate::engine::{Collection, Remove};
 use crate::error::{ErrorKind, Result};
-use crate::gc::{self, Allowance, Debt, Marks};
+use crate::gc::{self, Allowance, Debt, MarkSet};
 use crate::heap::Rewind;
 use crate::model::SoupNumber;
 use crate::pages::Packing;
@@ -12,7 +12,7 @@ use crate::pages::Packing;
 pub(crate) fn collect(writing: &mut Writing<'_>) -> Result<u64> {
     writing.atomically(|writing| {
         let before = writing.entry_count(SoupNumber::LOOSE);
-        let mut marks = Marks::unstarted();
+        let mut marks = MarkSet::unstarted();
         mark_and_sweep(writing, &mut marks, &mut Allowance::whole())?;
         let (debt, engine) = writing.debt();
         engine.retain_blobs(|key| marks.has_blob(key));
@@ -95,7 +95,7 @@ fn run_slice(writing: &mut Writing<'_>, mut allowance: Allowance) -> Result<()> 
 /// Says whether it got to the end.
 fn mark_and_sweep(
     writing: &mut Writing<'_>,
-    marks: &mut Marks,
+    marks: &mut MarkSet,
     allowance: &mut Allowance,
 ) -> Result<bool> {
     let is_marked = marks.advance(writing, allowance)?;

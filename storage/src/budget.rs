@@ -26,18 +26,14 @@ impl Budget {
     pub fn new(bytes: usize, page_size: u32) -> Arc<Self> {
         let page_bytes = u64::from(page_size).max(16 << 10);
         let bytes = (bytes as u64).max(24 * page_bytes);
-        let resident_bytes = Default::default();
-        let decrypted_bytes = Default::default();
-        let meter_count = Default::default();
-        let on_pressure = Default::default();
         let step_bytes = (bytes / 16).max(3 * page_bytes);
         Arc::new(Self {
             bytes,
             step_bytes,
-            resident_bytes,
-            decrypted_bytes,
-            meter_count,
-            on_pressure,
+            resident_bytes: Default::default(),
+            decrypted_bytes: Default::default(),
+            meter_count: Default::default(),
+            on_pressure: Default::default(),
         })
     }
 

@@ -24,10 +24,12 @@ fn a_commit_of_one_full_page_syncs_once_and_a_larger_one_twice() {
 #[test]
 fn small_commits_sync_once_and_write_little_with_rewrites_and_checkpoints_included() {
     const COMMITS: usize = 5000;
-    let (scratch, body) = (Scratch::new(), [1; 30_000]);
+    let scratch = Scratch::new();
+    let body = [1; 30_000];
     let (pager, disk) = scratch.create_simulated();
     put_pages(&pager, 0..200, &body);
-    let (syncs, bytes) = (disk.syncs(), disk.written_bytes());
+    let syncs = disk.syncs();
+    let bytes = disk.written_bytes();
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..COMMITS {
         change(&pager, |directory| {
@@ -61,8 +63,10 @@ fn a_deferred_commit_syncs_nothing_and_is_private_until_flushed() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
     let reader = scratch.open(Access::ReadOnly).unwrap();
-    let (syncs, empty) = (disk.syncs(), reader.latest().unwrap());
-    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
+    let syncs = disk.syncs();
+    let empty = reader.latest().unwrap();
+    let transaction = pager.begin().unwrap();
+    let mut directory = Directory::default();
     directory.put(write(&pager, 0, b"later", Tail::None).unwrap());
     let commit = transaction.commit(directory, Durability::Deferred).unwrap();
 

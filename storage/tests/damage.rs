@@ -62,7 +62,8 @@ fn a_damaged_chunk_is_named_and_spares_the_others() {
         put_pages(&scratch.create(), 7..8, &vec![1; 3 * CHUNK_BYTES]).directory().pages(OWNER)[0]
             .extent()
             .start();
-    let (mut bytes, flipped) = (scratch.bytes(), start + 100_000);
+    let mut bytes = scratch.bytes();
+    let flipped = start + 100_000;
     bytes[flipped as usize] ^= 1;
     bytes[start as usize + 30] ^= 1;
     scratch.set_bytes(&bytes);

@@ -11,7 +11,8 @@ use smolsoup_storage::*;
 
 #[test]
 fn an_unpublished_draft_never_syncs_and_leaves_nothing() {
-    let (scratch, disk) = (Scratch::new(), SimulatedDisk::new(Vec::new()));
+    let scratch = Scratch::new();
+    let disk = SimulatedDisk::new(Vec::new());
     let draft = scratch.draft_on(disk.clone()).unwrap();
     for _ in 0..20 {
         put_pages(&draft, 0..100, b"temporary");
@@ -60,7 +61,8 @@ fn a_new_store_never_takes_the_place_of_a_file() {
 
 #[test]
 fn a_store_keeps_its_id_and_page_size() {
-    let (scratch, id) = (Scratch::new(), Some(StoreId(7)));
+    let scratch = Scratch::new();
+    let id = Some(StoreId(7));
     let draft = |page_size| {
         Pager::draft(&scratch.path, CreateOptions { page_size, store_id: id, ..Default::default() })
     };
@@ -77,7 +79,8 @@ fn a_new_store_has_the_usual_permissions() {
     use std::fs;
     use std::os::unix::fs::PermissionsExt;
 
-    let (scratch, ordinary) = (Scratch::new(), Scratch::new());
+    let scratch = Scratch::new();
+    let ordinary = Scratch::new();
     let mode =
         |scratch: &Scratch| fs::metadata(&scratch.path).unwrap().permissions().mode() & 0o777;
     ordinary.set_bytes(b"");

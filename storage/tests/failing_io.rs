@@ -68,7 +68,8 @@ fn writing_works_again_once_a_full_disk_has_room() {
 fn a_commit_whose_sync_failed_does_not_turn_up_later() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
-    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
+    let transaction = pager.begin().unwrap();
+    let mut directory = Directory::default();
     directory.put(write(&pager, 0, b"never", Tail::None).unwrap());
     disk.inject(disk.operations() + 1, Fault::FailOnce);
     assert!(matches!(
@@ -83,7 +84,8 @@ fn a_commit_whose_sync_failed_does_not_turn_up_later() {
 fn a_creation_that_fails_leaves_no_file() {
     let needed = Scratch::new().create_simulated().1.operations();
     for struck in 0..needed {
-        let (scratch, disk) = (Scratch::new(), SimulatedDisk::new(Vec::new()));
+        let scratch = Scratch::new();
+        let disk = SimulatedDisk::new(Vec::new());
         disk.inject(struck, Fault::FailForGood);
         assert!(scratch.create_on(disk).is_err());
         assert_eq!(scratch.files_in_folder(), 0);
@@ -119,12 +121,14 @@ unsafe impl Io for LyingSlots {
 
 #[test]
 fn a_failed_commit_whose_record_may_have_been_written_keeps_its_extents() {
-    let (scratch, crashed, disk) =
-        (Scratch::new(), Scratch::new(), Arc::new(LyingSlots::default()));
+    let scratch = Scratch::new();
+    let crashed = Scratch::new();
+    let disk = Arc::new(LyingSlots::default());
     let pager = scratch.create_on(disk.clone()).unwrap();
     let pages =
         |body| (0..70).map(|id| write(&pager, id, body, Tail::None).unwrap()).collect::<Vec<_>>();
-    let (transaction, mut directory) = (pager.begin().unwrap(), Directory::default());
+    let transaction = pager.begin().unwrap();
+    let mut directory = Directory::default();
     pages(b"large, so not verified by recovery").into_iter().for_each(|page| directory.put(page));
     disk.armed.store(true, Relaxed);
     assert!(transaction.commit(directory, Durability::Durable).is_err());

@@ -9,10 +9,12 @@ use smolsoup_storage::*;
 #[test]
 fn every_snapshot_keeps_showing_what_was_committed() {
     for seed in 0..6 {
-        let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(seed));
+        let scratch = Scratch::new();
+        let mut rng = fastrand::Rng::with_seed(seed);
         let mut pager = scratch.create();
         let reader = scratch.open(Access::ReadOnly).unwrap();
-        let (mut latest, mut durable) = (Model::default(), Model::default());
+        let mut latest = Model::default();
+        let mut durable = Model::default();
         let mut snapshots = Vec::new();
         for _ in 0..400 {
             let mut model = latest.clone();

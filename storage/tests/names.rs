@@ -18,7 +18,8 @@ fn is_sure(disk: &SimulatedDisk) -> bool {
 
 /// Publishes a store of one page, with a fault so many operations into that.
 fn publish(replaces: bool, fault: Option<(usize, Fault)>) -> (Scratch, Arc<SimulatedDisk>, bool) {
-    let (scratch, disk) = (Scratch::new(), SimulatedDisk::new(Vec::new()));
+    let scratch = Scratch::new();
+    let disk = SimulatedDisk::new(Vec::new());
     let draft = scratch.draft_on(disk.clone()).unwrap();
     put_pages(&draft, [1], b"first");
     if replaces {

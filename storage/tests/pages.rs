@@ -27,7 +27,8 @@ fn an_aborted_append_is_never_overwritten_even_after_reopening() {
     let scratch = Scratch::new();
     let pager = scratch.create();
     put_pages(&pager, 0..2, b"base");
-    let (transaction, page) = (pager.begin().unwrap(), first_page(&pager));
+    let transaction = pager.begin().unwrap();
+    let page = first_page(&pager);
     let in_view =
         pager.append(&page, b"aborted", Summary::default()).unwrap().reader().unverified_body();
     assert_eq!(page.room(), 0);
@@ -49,7 +50,8 @@ fn an_aborted_append_gives_its_room_back_once_nothing_shows_it() {
     let scratch = Scratch::new();
     let pager = scratch.create();
     put_pages(&pager, 0..1, b"base");
-    let (transaction, page) = (pager.begin().unwrap(), first_page(&pager));
+    let transaction = pager.begin().unwrap();
+    let page = first_page(&pager);
     let room = page.room();
     let aborted = pager.append(&page, &[1; 100], Summary::default()).unwrap();
     assert_eq!(page.room(), 0);
@@ -184,7 +186,9 @@ fn a_directory_sorts_its_pages_and_leaves_its_clones_alone() {
 fn a_key_longer_than_a_record_is_kept_and_costs_appends_nothing() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
-    let (low, summary, tail) = (&vec![9; 100_000][..], Summary::default(), Tail::Quarter);
+    let low = &vec![9; 100_000][..];
+    let summary = Summary::default();
+    let tail = Tail::Quarter;
     let page = pager.write_page(NewPage { owner: OWNER, low, body: &[1; 9000], summary, tail });
     change(&pager, |directory| directory.put(page.unwrap()));
     let before = disk.written_bytes();

@@ -37,7 +37,8 @@ fn a_cut_after_any_operation_loses_no_acknowledged_commit() {
 
 #[test]
 fn a_second_cut_during_recovery_loses_nothing_either() {
-    let (scratch, second_scratch) = (Scratch::new(), Scratch::new());
+    let scratch = Scratch::new();
+    let second_scratch = Scratch::new();
     for seed in seeds(3) {
         let (_scratch, history, created) = workload(100 + seed, 15, None);
         for cut in created..history.disk.operations() {

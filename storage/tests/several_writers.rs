@@ -32,8 +32,10 @@ fn take_turns(
     mut between: impl FnMut(&SimulatedDisk),
 ) -> (History, usize) {
     let (pagers, disk) = writers(scratch);
-    let (start, mut rng) = (disk.operations(), fastrand::Rng::with_seed(seed));
-    let (mut history, mut staged) = (History::new(disk, seed).with_named_commits(), Vec::new());
+    let start = disk.operations();
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut history = History::new(disk, seed).with_named_commits();
+    let mut staged = Vec::new();
     let mut next = 0;
     for _ in 0..14 {
         next = (next + rng.usize(1..3)) % 3;
@@ -62,8 +64,8 @@ fn the_simulation_notices_a_writer_that_is_misled_about_which_slot_is_synced() {
     let scratch = Scratch::new();
     let (history, start) = take_turns(&scratch, 0, |_| {
         // Only in the page cache, which the real file plays.
-        let (bytes, file) =
-            (scratch.bytes(), File::options().write(true).open(&scratch.path).unwrap());
+        let bytes = scratch.bytes();
+        let file = File::options().write(true).open(&scratch.path).unwrap();
         SystemIo.write(&file, 4096, &[&bytes[8192..12288], &bytes[4096..8192]].concat()).unwrap();
     });
     assert!(history.first_loss(start, 8).is_some());
@@ -136,7 +138,8 @@ unsafe impl Io for SlowDisk {
 
 impl SlowDisk {
     fn create(scratch: &Scratch) -> (Pager, Arc<Self>) {
-        let (disk, is_armed) = (SimulatedDisk::new(Vec::new()), AtomicBool::new(false));
+        let disk = SimulatedDisk::new(Vec::new());
+        let is_armed = AtomicBool::new(false);
         let slow = Arc::new(Self { disk, is_armed, barrier: Barrier::new(2) });
         (scratch.create_on(slow.clone()).unwrap(), slow)
     }
@@ -158,14 +161,16 @@ impl SlowDisk {
 fn share_syncs(seed: u64, skips_a_sync: bool) -> Option<usize> {
     let scratch = Scratch::new();
     let (pager, slow) = SlowDisk::create(&scratch);
-    let (disk, start) = (&slow.disk, slow.disk.operations());
+    let disk = &slow.disk;
+    let start = slow.disk.operations();
     let mut history = History::new(disk.clone(), seed).with_named_commits();
     let submit = |history: &mut History, model| {
         let (mut transaction, model, directory) = history.edit(&pager, model).unwrap();
         (transaction.submit(directory, Durability::Durable).unwrap(), model)
     };
     for _ in 0..5 {
-        let (shown, begun) = (history.model.clone(), disk.operations());
+        let shown = history.model.clone();
+        let begun = disk.operations();
         let (first, first_model) = submit(&mut history, shown.clone());
         let (outcome, (later, model)) = slow.during(&first, || {
             let mut model = first_model.clone();
@@ -181,7 +186,8 @@ fn share_syncs(seed: u64, skips_a_sync: bool) -> Option<usize> {
             (later, model)
         });
         outcome.unwrap();
-        let (syncs, between) = (disk.syncs(), disk.operations());
+        let syncs = disk.syncs();
+        let between = disk.operations();
         history.note_acknowledged(first_model, begun, between);
         if skips_a_sync {
             disk.inject(between, Fault::SkipSync);
@@ -231,12 +237,14 @@ fn all_that_is_built_on_a_commit_fails_with_it() {
 #[test]
 fn processes_get_their_turns_in_the_order_of_asking() {
     let scratch = Scratch::new();
-    let (first, order) = (scratch.create(), Mutex::new(Vec::new()));
+    let first = scratch.create();
+    let order = Mutex::new(Vec::new());
     let others = [(); 4].map(|()| scratch.open(Access::ReadWrite).unwrap());
     thread::scope(|scope| {
         let transaction = first.begin().unwrap();
         for (name, other) in others.iter().enumerate() {
-            let (order, patience) = (&order, (name % 2 == 0).then_some(Duration::from_secs(600)));
+            let order = &order;
+            let patience = (name % 2 == 0).then_some(Duration::from_secs(600));
             let (asking, has_asked) = std::sync::mpsc::channel();
             scope.spawn(move || {
                 asking.send(()).unwrap();

@@ -71,7 +71,8 @@ proptest! {
         steps in vec((proptest::sample::select(vec!["a", "b", "\"é\n"]), step()), 0..60),
         cut in any::<usize>(),
     ) {
-        let (store, site) = (temporary(1024), Site::with_page_size(1024));
+        let store = temporary(1024);
+        let site = Site::with_page_size(1024);
         let mut tx = store.write()?;
         let mut objects = vec![tx.add_loose(&value!({}))?];
         for (name, step) in steps {
@@ -91,7 +92,8 @@ proptest! {
         assert_sound(&restored);
         prop_assert_eq!(archive_of(&restored), archive);
 
-        let (old, mut new) = (store.read()?, restored.write()?);
+        let old = store.read()?;
+        let mut new = restored.write()?;
         for object in objects.into_iter().filter(|object| old.contains(*object).unwrap()) {
             let twin = new.entry(object.to_string().parse::<Ref>()?)?;
             prop_assert_eq!(twin.to_json()?, old.entry(object)?.to_json()?);
@@ -111,8 +113,10 @@ proptest! {
         states in vec(vec((proptest::sample::select(vec!["a", "b"]), step()), 0..20), 1..5),
         goes_back in vec(proptest::option::weighted(0.3, any::<usize>()), 5),
     ) {
-        let (store, site) = (Site::with_page_size(1024), Site::with_page_size(1024));
-        let (original, path) = (store.open(), &store.path);
+        let store = Site::with_page_size(1024);
+        let site = Site::with_page_size(1024);
+        let original = store.open();
+        let path = &store.path;
         let mut objects = Vec::new();
         for (number, steps) in states.into_iter().enumerate() {
             let mut tx = original.write()?;
@@ -142,7 +146,8 @@ proptest! {
 
 #[test]
 fn a_named_snapshot_adds_only_its_changes_to_an_archive_and_to_the_restored_store() {
-    let (site, restored) = (Site::with_page_size(64 << 10), Site::with_page_size(64 << 10));
+    let site = Site::with_page_size(64 << 10);
+    let restored = Site::with_page_size(64 << 10);
     let store = site.open();
     let (people, all) = fill(&store, 5000);
     let mut tx = store.write().unwrap();

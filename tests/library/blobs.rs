@@ -40,7 +40,8 @@ fn a_blob_of_any_length_reads_back_from_anywhere() {
 fn staging_holds_up_no_writer_and_survives_their_collections() {
     let site = Site::with_page_size(8192);
     let store = site.open();
-    let (mut upload, bytes) = (store.stage_blob().unwrap(), noise(100_000));
+    let mut upload = store.stage_blob().unwrap();
+    let bytes = noise(100_000);
     for piece in bytes.chunks(10_000) {
         upload.write_all(piece).unwrap();
         fill(&store, 50);
@@ -74,7 +75,8 @@ fn an_unreachable_or_abandoned_blob_gives_its_space_back() {
 
 #[test]
 fn damage_in_a_blob_is_an_error_that_check_finds_too() {
-    let (site, bytes) = (Site::new(), noise(1 << 20));
+    let site = Site::new();
+    let bytes = noise(1 << 20);
     let mut tx = site.open().write().unwrap();
     let blob = tx.add_blob(&bytes[..]).unwrap();
     tx.set_root("blob", &blob).unwrap();
@@ -93,7 +95,8 @@ fn damage_in_a_blob_is_an_error_that_check_finds_too() {
 #[test]
 #[ignore = "slow: writes 5 GiB"]
 fn slow_a_blob_of_5_gib_and_the_entries_after_it_read_back() {
-    let (site, piece) = (Site::new(), noise(1_000_003));
+    let site = Site::new();
+    let piece = noise(1_000_003);
     let store = site.open();
     let mut upload = store.stage_blob().unwrap();
     (0..5400).for_each(|_| upload.write_all(&piece).unwrap());
@@ -109,6 +112,7 @@ fn slow_a_blob_of_5_gib_and_the_entries_after_it_read_back() {
     assert!(
         references.iter().all(|&entry| snapshot.load(entry).unwrap() == Some(person(entry.id())))
     );
-    let (mut reader, mut read) = (snapshot.open_blob(blob).unwrap(), vec![0; piece.len()]);
+    let mut reader = snapshot.open_blob(blob).unwrap();
+    let mut read = vec![0; piece.len()];
     assert!((0..5400).all(|_| reader.read_exact(&mut read).is_ok() && read == piece));
 }

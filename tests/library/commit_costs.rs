@@ -26,7 +26,8 @@ fn a_one_entry_commit_makes_one_sync_and_writes_little() {
     let store = site.open();
     let (_, references) = fill(&store, 10_000);
     let mut random = fastrand::Rng::with_seed(1);
-    let (syncs, written) = (site.io.syncs.load(Relaxed), site.io.written_bytes.load(Relaxed));
+    let syncs = site.io.syncs.load(Relaxed);
+    let written = site.io.written_bytes.load(Relaxed);
     for n in 0..COMMITS {
         let mut tx = store.write().unwrap();
         tx.replace(references[random.usize(..references.len())], &person(n)).unwrap();
@@ -102,17 +103,19 @@ fn data_setting_a_random_leaf_of_a_large_document_commits_at_most_48_kib() {
     for name in ["documents/canada.json", "documents/mesh.json"] {
         let site = Site::new();
         let store = site.open();
-        let (mut tx, mut paths) = (store.write().unwrap(), Vec::new());
+        let mut tx = store.write().unwrap();
+        let mut paths = Vec::new();
         let documents: Soup = tx.soup("documents").unwrap();
         let document = tx.add_json(documents, data_file(name), Dialect::Plain).unwrap();
         leaves(tx.entry(document).unwrap().value(), Path::new(), &mut paths);
         tx.commit().unwrap();
 
-        let (mut random, before) =
-            (fastrand::Rng::with_seed(3), site.io.written_bytes.load(Relaxed));
+        let mut random = fastrand::Rng::with_seed(3);
+        let before = site.io.written_bytes.load(Relaxed);
         for _ in 0..COMMITS {
-            let (mut tx, path, x) =
-                (store.write().unwrap(), &paths[random.usize(..paths.len())], random.f64());
+            let mut tx = store.write().unwrap();
+            let path = &paths[random.usize(..paths.len())];
+            let x = random.f64();
             tx.set(document, path, &x).unwrap();
             tx.commit().unwrap();
             assert_eq!(store.read().unwrap().entry(document).unwrap().get(path).as_f64(), Some(x));

@@ -17,8 +17,8 @@ fn nothing_that_was_removed_is_left_in_the_file() {
     let secret = value!({"SECRET key": Symbol("SECRET symbol"), "text": "SECRET text"});
     let doomed = [tx.add(people, &secret).unwrap(), tx.add(people, &secret).unwrap()];
     let dropped = tx.soup::<OwnedValue>("SECRET soup").unwrap();
-    let (loose, blob) =
-        (tx.add_loose(&secret).unwrap(), tx.add_blob(&b"SECRET blob ".repeat(50_000)[..]).unwrap());
+    let loose = tx.add_loose(&secret).unwrap();
+    let blob = tx.add_blob(&b"SECRET blob ".repeat(50_000)[..]).unwrap();
     tx.set(references[0], "old", &value!(["SECRET field", loose, blob])).unwrap();
     tx.set_root("SECRET root", &1).unwrap();
     tx.commit().unwrap();
@@ -67,7 +67,8 @@ fn the_file_never_gets_longer_even_where_repacking_would_part_shared_strings() {
 fn a_store_that_is_open_is_refused_in_place_but_can_be_copied() {
     let site = Site::new();
     let (_, references) = fill(&site.open(), 10);
-    let (_reader, before) = (Store::open_read_only(&site.path).unwrap(), site.bytes());
+    let _reader = Store::open_read_only(&site.path).unwrap();
+    let before = site.bytes();
     assert!(matches!(compact(&site.path), Err(Error::Storage(StorageError::InUse { .. }))));
 
     let output = site.folder.path().join("copy.soup");

@@ -68,7 +68,8 @@ fn copying_from_a_copy_keeps_shared_links_and_refuses_the_others() {
             tx.commit().unwrap();
             fill(to, 3);
 
-            let (source, mut tx) = (from.read().unwrap(), to.write().unwrap());
+            let source = from.read().unwrap();
+            let mut tx = to.write().unwrap();
             assert!(matches!(
                 tx.copy_from(&source, &[clerk], people),
                 Err(Error::BadReference { .. })

@@ -9,7 +9,8 @@ use crate::fixtures::{Site, assert_sound, temporary};
 /// An entry that refers to itself, to a blob, and twice to a cycle that leads back to it.
 fn add_tangle(tx: &mut Transaction, soup: Soup) -> Ref {
     let entry = tx.reserve(soup).unwrap();
-    let (blob, uncopied) = (tx.add_blob(&[7; 5000][..]).unwrap(), tx.add_loose(&0).unwrap());
+    let blob = tx.add_blob(&[7; 5000][..]).unwrap();
+    let uncopied = tx.add_loose(&0).unwrap();
     let a = tx.add_loose(&value!({"owner": entry, "cache": uncopied.downgrade()})).unwrap();
     let b = tx.add_loose(&value!({"other": a, "weak": a.downgrade()})).unwrap();
     tx.set(a, "other", &b).unwrap();
@@ -35,7 +36,8 @@ fn assert_tangle(view: &View, entry: Ref) -> Ref {
 fn a_copy_in_the_same_store_has_loose_objects_of_its_own() {
     let store = temporary(1024);
     let mut tx = store.write().unwrap();
-    let (first, second) = (tx.soup("first").unwrap(), tx.soup("second").unwrap());
+    let first = tx.soup("first").unwrap();
+    let second = tx.soup("second").unwrap();
     let original = add_tangle(&mut tx, first);
     let copy = tx.copy_entry(original, second).unwrap();
     assert_ne!(assert_tangle(&tx, copy), assert_tangle(&tx, original));
@@ -48,14 +50,16 @@ fn a_copy_in_the_same_store_has_loose_objects_of_its_own() {
 
 #[test]
 fn a_copy_in_another_store_points_at_nothing_that_was_there() {
-    let (home, away) = (temporary(1024), temporary(2048));
+    let home = temporary(1024);
+    let away = temporary(2048);
     let mut tx = home.write().unwrap();
     let soup = tx.soup("soup").unwrap();
     let original = add_tangle(&mut tx, soup);
     let fan = tx.add(soup, &value!([original])).unwrap();
     tx.commit().unwrap();
 
-    let (source, mut tx) = (home.read().unwrap(), away.write().unwrap());
+    let source = home.read().unwrap();
+    let mut tx = away.write().unwrap();
     let soup = tx.soup("soup").unwrap();
     add_tangle(&mut tx, soup);
     assert!(matches!(tx.copy_from(&source, &[fan], soup), Err(Error::BadReference { .. })));
@@ -73,7 +77,8 @@ fn a_copy_in_another_store_points_at_nothing_that_was_there() {
 fn a_moved_entry_keeps_its_loose_objects() {
     let store = Store::temporary().unwrap();
     let mut tx = store.write().unwrap();
-    let (first, second) = (tx.soup("first").unwrap(), tx.soup("second").unwrap());
+    let first = tx.soup("first").unwrap();
+    let second = tx.soup("second").unwrap();
     let original = add_tangle(&mut tx, first);
     let shared = assert_tangle(&tx, original);
     let moved = tx.move_entry(original, second).unwrap();
@@ -87,7 +92,8 @@ fn a_moved_entry_keeps_its_loose_objects() {
 fn a_long_blob_cannot_be_copied_into_a_soup_where_it_would_lose_its_bytes() {
     let store = temporary(1024);
     let mut tx = store.write().unwrap();
-    let (photos, blob) = (tx.soup("photos").unwrap(), tx.add_blob(&[7; 5000][..]).unwrap());
+    let photos = tx.soup("photos").unwrap();
+    let blob = tx.add_blob(&[7; 5000][..]).unwrap();
     let error = tx.copy_entry(blob, photos).unwrap_err();
     assert!(error.to_string().contains("a long blob cannot be an entry"), "{error}");
     assert!(tx.move_entry(blob, photos).is_err());
@@ -96,7 +102,8 @@ fn a_long_blob_cannot_be_copied_into_a_soup_where_it_would_lose_its_bytes() {
 
 #[test]
 fn a_move_finds_the_back_pointers_of_earlier_commits_and_of_a_restored_store() {
-    let (site, restored) = (Site::new(), Site::new());
+    let site = Site::new();
+    let restored = Site::new();
     let mut tx = site.open().write().unwrap();
     let first = tx.soup("first").unwrap();
     let id = add_tangle(&mut tx, first).id();

@@ -15,7 +15,8 @@ fn password(text: &str) -> Key {
 
 #[test]
 fn a_wrong_or_missing_key_says_so_and_changes_nothing() {
-    let (site, plain) = (Site::new().with_key(Some(password("leek"))), Site::new());
+    let site = Site::new().with_key(Some(password("leek")));
+    let plain = Site::new();
     [&site, &plain].iter().for_each(|site| drop(fill(&site.open(), 10)));
     for (site, key, phrase) in [
         (&site, None, "Give its password"),
@@ -23,8 +24,9 @@ fn a_wrong_or_missing_key_says_so_and_changes_nothing() {
         (&site, key(), "a password, and not with a key"),
         (&plain, site.key.clone(), "is not encrypted"),
     ] {
-        let (before, options, output) =
-            (site.bytes(), Store::options().key(key), site.path.with_extension("out"));
+        let before = site.bytes();
+        let options = Store::options().key(key);
+        let output = site.path.with_extension("out");
         let copy = || CopyOptions::new().files(options.clone());
         for error in [
             options.open(&site.path).unwrap_err(),
@@ -78,7 +80,9 @@ fn a_new_password_keeps_a_raised_cost_unless_it_is_given_another() {
 #[test]
 fn a_new_key_rewrites_no_data_and_open_stores_go_on() {
     let site = Site::new().with_key(key());
-    let (store, other, copy) = (site.open(), site.open(), site.path.with_extension("copy"));
+    let store = site.open();
+    let other = site.open();
+    let copy = site.path.with_extension("copy");
     fill(&store, 2000);
     let written = site.io.written_bytes.load(Relaxed);
     store.change_key(&password("new")).unwrap();
@@ -101,7 +105,8 @@ fn a_new_key_rewrites_no_data_and_open_stores_go_on() {
 #[test]
 fn a_store_is_encrypted_and_decrypted_with_its_snapshots_and_references() {
     let site = Site::with_page_size(4096);
-    let (store, keyed) = (site.open(), site.options.clone().key(key()));
+    let store = site.open();
+    let keyed = site.options.clone().key(key());
     let (_, people) = fill(&store, 300);
     store.create_snapshot("before").unwrap();
     let mut tx = store.write().unwrap();
@@ -178,7 +183,8 @@ const BUDGET: u64 = 512 << 10;
 /// What `work` gives. The plaintext in memory must keep to the budget meanwhile.
 #[track_caller]
 fn within_budget<T>(store: &Store, work: impl FnOnce() -> smolsoup::Result<T>) -> T {
-    let (is_done, caller) = (AtomicBool::new(false), std::panic::Location::caller());
+    let is_done = AtomicBool::new(false);
+    let caller = std::panic::Location::caller();
     std::thread::scope(|scope| {
         let peak = scope.spawn(|| {
             let samples = std::iter::repeat_with(|| store.plaintext_bytes())
@@ -203,7 +209,8 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
             let mut tx = store.write()?;
             let people = tx.soup("people")?;
             for n in 1..=30_000 {
-                let (friend, note) = (people.reference(n / 2 + 1), tx.add_loose(&person(n * 7))?);
+                let friend = people.reference(n / 2 + 1);
+                let note = tx.add_loose(&person(n * 7))?;
                 tx.add(people, &value!({"own": person(n), "friend": friend, "note": note}))?;
             }
             tx.commit().map(|()| people)
@@ -226,7 +233,8 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
         assert!(within_budget(&store, || store.check()).problems.is_empty());
         within_budget(&store, || store.stats());
         within_budget(&store, || store.backup(site.path.with_extension("copy")));
-        let (mut export, mut archive) = (Vec::new(), Vec::new());
+        let mut export = Vec::new();
+        let mut archive = Vec::new();
         within_budget(&store, || store.read()?.export_json(people, Dialect::Plain, &mut export));
         within_budget(&store, || store.write_archive(&mut archive));
         let totals = || [Aggregate::sum("own.score"), Aggregate::max("friend.own.name")];

@@ -21,7 +21,8 @@ fn shop() -> Store {
 }
 
 fn export(store: &Store, soup: &str) -> String {
-    let (snapshot, mut lines) = (store.read().unwrap(), Vec::new());
+    let snapshot = store.read().unwrap();
+    let mut lines = Vec::new();
     snapshot
         .export_json::<OwnedValue>(snapshot.soup(soup).unwrap(), Dialect::Typed, &mut lines)
         .unwrap();
@@ -64,7 +65,8 @@ fn ids_and_references_survive_gaps_and_new_names() {
 
 #[test]
 fn a_reference_that_would_lead_to_another_entry_is_refused() {
-    let (from, to) = (shop(), shop());
+    let from = shop();
+    let to = shop();
     let message = import(&to, "orders", &export(&from, "orders")).unwrap_err().to_string();
     assert!(message.contains("people/2") && message.contains("has not been imported"), "{message}");
     assert!(
@@ -86,7 +88,8 @@ fn a_loose_object_of_another_store_is_refused() {
     let stores = ["theirs", "ours"].map(|text| {
         let store = Store::temporary().unwrap();
         let mut tx = store.write().unwrap();
-        let (notes, body) = (tx.soup("notes").unwrap(), tx.add_loose(&text).unwrap());
+        let notes = tx.soup("notes").unwrap();
+        let body = tx.add_loose(&text).unwrap();
         tx.add(notes, &value!({"body": body})).unwrap();
         tx.commit().unwrap();
         store
@@ -101,7 +104,8 @@ fn a_loose_object_of_another_store_is_refused() {
 
 #[test]
 fn a_failed_import_can_be_tried_again_and_the_same_store_takes_its_own_lines() {
-    let (from, to) = (shop(), Store::temporary().unwrap());
+    let from = shop();
+    let to = Store::temporary().unwrap();
     let people = export(&from, "people");
     assert!(import(&to, "people", &format!("{people}{{")).is_err());
     import(&to, "people", &people.replace(',', " ,\n ").replace('{', "{ ")).unwrap();
@@ -113,7 +117,8 @@ fn a_failed_import_can_be_tried_again_and_the_same_store_takes_its_own_lines() {
 
 #[test]
 fn a_soup_with_no_links_is_exported_with_nothing_added() {
-    let (store, lines) = (shop(), "{\"$$smolsoup\":1}\n[2]\n");
+    let store = shop();
+    let lines = "{\"$$smolsoup\":1}\n[2]\n";
     import(&store, "plain", lines).unwrap();
     assert_eq!(export(&store, "plain"), lines);
 }

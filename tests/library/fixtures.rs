@@ -57,7 +57,8 @@ pub struct Site {
 
 impl Site {
     pub fn with_page_size(bytes: u32) -> Self {
-        let (folder, io) = (tempfile::tempdir().unwrap(), Arc::new(CountingIo::default()));
+        let folder = tempfile::tempdir().unwrap();
+        let io = Arc::new(CountingIo::default());
         // What a test sees of deferred commits must not depend on how long it takes.
         let options =
             Store::options().tiny_page_size(bytes).io(io.clone()).flush_delay(Duration::MAX);
@@ -136,14 +137,17 @@ pub fn rewrite_pages(path: &std::path::Path, old: &[u8], new: &[u8]) {
     use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
 
     let pager = Pager::open(path, Default::default()).unwrap();
-    let (transaction, commit) = (pager.begin().unwrap(), pager.latest().unwrap());
+    let transaction = pager.begin().unwrap();
+    let commit = pager.latest().unwrap();
     let mut directory = commit.directory().clone();
     for page in commit.directory().iter() {
         let mut body = page.reader().unverified_body()[..page.body_len() - TRAILER_BYTES].to_vec();
         while let Some(at) = body.windows(old.len()).position(|bytes| bytes == old) {
             body[at..at + new.len()].copy_from_slice(new);
         }
-        let (owner, low, summary) = (page.owner(), page.low(), page.summary());
+        let owner = page.owner();
+        let low = page.low();
+        let summary = page.summary();
         let page = NewPage { owner, low, body: &body, summary, tail: Tail::Quarter };
         directory.put(pager.write_page(page).unwrap());
     }

@@ -86,3 +86,34 @@ fn no_module_adds_methods_to_a_type_of_another() {
         }
     }
 }
+
+/// The section of the architecture's page that leads a reader through the core.
+fn tour_of_the_core() -> String {
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/architecture.md");
+    let page = fs::read_to_string(page).unwrap().replace("\r\n", "\n");
+    let (_, rest) = page.split_once("## The core\n").unwrap();
+    rest.split_once("\n## ").unwrap().0.to_string()
+}
+
+#[test]
+fn the_core_has_at_most_25_files_and_they_have_every_function_that_the_tour_names() {
+    let tour = tour_of_the_core();
+    let names: Vec<&str> = tour.split('`').skip(1).step_by(2).collect();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = names.iter().filter(|name| name.ends_with(".rs"));
+    let core: Vec<String> = files.map(|file| fs::read_to_string(root.join(file)).unwrap()).collect();
+    assert!((1..=25).contains(&core.len()));
+
+    let methods: Vec<_> = names.iter().filter_map(|name| name.split_once("::")).collect();
+    assert!(methods.len() > 20);
+    for (owner, method) in methods {
+        let has_it = |text: &String| {
+            let defines = |line: &str| {
+                line.split_once("fn ").is_some_and(|(_, rest)| word_at(rest) == method)
+            };
+            text.lines().any(|line| line.starts_with("impl") && line.contains(owner))
+                && text.lines().any(defines)
+        };
+        assert!(core.iter().any(has_it), "no file of the core has {owner}::{method}");
+    }
+}

@@ -20,7 +20,8 @@ fn add_one(store: &Store, name: &str) -> Soup {
 fn a_subscriber_to_a_soup_hears_of_its_commits_in_order_once_they_are_visible() {
     let store = temporary(1024);
     let wanted = add_one(&store, "wanted");
-    let (subscription, reader) = (store.subscribe_to(wanted).unwrap(), store.clone());
+    let subscription = store.subscribe_to(wanted).unwrap();
+    let reader = store.clone();
     let listener = std::thread::spawn(move || {
         let added = subscription.take(50).flat_map(|notice| {
             let Notice::Commit { number, soups, .. } = notice else { panic!("{notice:?}") };
@@ -59,7 +60,8 @@ fn a_transaction_that_began_before_the_subscription_is_told_too() {
 #[test]
 fn a_reader_that_waits_hears_of_another_writers_loose_objects_roots_and_info() {
     let site = Site::new();
-    let (writer, reader) = (site.open(), Store::open_read_only(&site.path).unwrap());
+    let writer = site.open();
+    let reader = Store::open_read_only(&site.path).unwrap();
     let things = add_one(&writer, "things");
     let mut subscription = reader.subscribe().unwrap();
     let listener = std::thread::spawn(move || subscription.next());
@@ -85,8 +87,8 @@ fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
             self.0.unpark();
         }
     }
-    let (waker, mut future) =
-        (Arc::new(Unpark(std::thread::current())).into(), std::pin::pin!(future));
+    let waker = Arc::new(Unpark(std::thread::current())).into();
+    let mut future = std::pin::pin!(future);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(result) => return result,
@@ -98,13 +100,15 @@ fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
 #[test]
 fn async_code_is_woken_by_commits_and_gets_the_last_before_the_end() {
     let site = Site::new();
-    let (writer, store) = (site.open(), site.open());
+    let writer = site.open();
+    let store = site.open();
     let things = add_one(&writer, "things");
-    let (mut live, mut subscription) =
-        (store.live(Query::on(things)).unwrap(), store.subscribe().unwrap());
+    let mut live = store.live(Query::on(things)).unwrap();
+    let mut subscription = store.subscribe().unwrap();
     let listener = std::thread::spawn(move || {
         block_on(async {
-            let (has_notice, mut list) = (subscription.next_async().await.is_some(), Vec::new());
+            let has_notice = subscription.next_async().await.is_some();
+            let mut list = Vec::new();
             while let Some(update) = live.next_async().await {
                 update.unwrap().apply_to(&mut list);
             }

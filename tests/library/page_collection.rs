@@ -18,13 +18,15 @@ fn collecting_a_page_changes_no_other_and_references_into_it_still_resolve() {
     let fan = tx.add(fans, &value!({"of": references[500]})).unwrap();
     tx.set(references[500], "fan", &fan).unwrap();
     tx.commit().unwrap();
-    let (before, file_before) = (store.read().unwrap(), site.bytes());
+    let before = store.read().unwrap();
+    let file_before = site.bytes();
 
     let mut tx = store.write().unwrap();
     tx.set(references[500], "age", &1).unwrap();
     tx.commit_and_compact().unwrap();
 
-    let (after, file_after) = (store.read().unwrap(), site.bytes());
+    let after = store.read().unwrap();
+    let file_after = site.bytes();
     let pages = before.pages().into_iter().zip(after.pages());
     let (moved, stayed): (Vec<_>, Vec<_>) =
         pages.partition(|(old, new)| old.file_offset != new.file_offset);
@@ -122,7 +124,8 @@ fn the_two_ends_of_a_walk_meet_once() {
     let store = temporary(1024);
     let (people, _) = fill(&store, 41);
     let snapshot = store.read().unwrap();
-    let (mut entries, mut ids) = (snapshot.entries(people), Vec::new());
+    let mut entries = snapshot.entries(people);
+    let mut ids = Vec::new();
     while let Some(entry) = if ids.len() % 2 == 0 { entries.next() } else { entries.next_back() } {
         ids.push(entry.unwrap().id());
     }

@@ -29,8 +29,8 @@ fn the_documented_forms_parse() {
 
 #[test]
 fn one_path_serves_dicts_whose_keys_are_in_other_places() {
-    let (near, far) =
-        (r#"{"long key one":1,"long key two":2}"#, r#"{"long key two":3,"long key one":4}"#);
+    let near = r#"{"long key one":1,"long key two":2}"#;
+    let far = r#"{"long key two":3,"long key one":4}"#;
     let heap = Heap::from_json(format!("[{near},{near},{far},{far},{near},{{}},7]")).unwrap();
     let path: Path = "long key two".parse().unwrap();
     let found: Vec<_> =
@@ -40,7 +40,8 @@ fn one_path_serves_dicts_whose_keys_are_in_other_places() {
 
 #[test]
 fn a_path_used_in_an_aborted_transaction_never_gives_another_field() {
-    let (store, path) = (Store::temporary().unwrap(), Path::new().key("b"));
+    let store = Store::temporary().unwrap();
+    let path = Path::new().key("b");
     for (record, expected) in [
         (value!({"a": 1, "b": 2}), Some(2)),
         (value!({"b": 3, "a": 4}), Some(3)),

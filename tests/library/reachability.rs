@@ -38,7 +38,9 @@ impl Graph {
     fn apply(&mut self, tx: &mut Transaction, (op, a, b): (u8, usize, usize)) -> Option<()> {
         let pick =
             |choice: usize| self.nodes.keys().nth(choice.checked_rem(self.nodes.len())?).copied();
-        let (from, to, root) = (pick(a), pick(b), format!("root {}", a % 3));
+        let from = pick(a);
+        let to = pick(b);
+        let root = format!("root {}", a % 3);
         match op {
             0..=4 => {
                 let node = Node { strong: to.into_iter().collect(), weak: Vec::new() };
@@ -76,11 +78,13 @@ proptest! {
     fn after_a_collection_exactly_the_reachable_objects_exist(
         transactions in vec((vec((0..12_u8, any::<usize>(), any::<usize>()), 0..40), 0..4_u8), 1..15),
     ) {
-        let (store, mut graph) = (temporary(256), Graph::default());
+        let store = temporary(256);
+        let mut graph = Graph::default();
         for (changes, end) in transactions {
             let mut tx = store.write()?;
             if end == 0 {
-                let (mut savepoint, mut doomed) = (tx.savepoint(), graph.clone());
+                let mut savepoint = tx.savepoint();
+                let mut doomed = graph.clone();
                 changes.iter().rev().for_each(|&change| _ = doomed.apply(&mut savepoint, change));
                 savepoint.collect()?;
             }
@@ -152,15 +156,19 @@ proptest! {
     ) {
         let site = Site::with_page_size(256);
         let open = || Some(site.open()).inspect(|store| store.use_tiny_slices(slice_bytes)).unwrap();
-        let (mut writers, mut graph, mut snapshots) = ([open(), open()], Graph::default(), Vec::new());
+        let mut writers = [open(), open()];
+        let mut graph = Graph::default();
+        let mut snapshots = Vec::new();
         for (number, (changes, end)) in transactions.into_iter().enumerate() {
             if end == 0 {
                 writers[number % 2] = open();
             }
-            let (store, before) = (&writers[number % 2], graph.clone());
+            let store = &writers[number % 2];
+            let before = graph.clone();
             let mut tx = store.write()?;
             if end == 1 {
-                let (mut savepoint, mut doomed) = (tx.savepoint(), graph.clone());
+                let mut savepoint = tx.savepoint();
+                let mut doomed = graph.clone();
                 changes.iter().for_each(|&(_, a, _)| _ = revive(&mut doomed, &mut savepoint, a));
                 savepoint.collect()?;
             }
@@ -192,7 +200,8 @@ proptest! {
                 assert_sound(store);
             }
         }
-        let (store, live) = (&writers[0], graph.reachable().iter().filter(|node| node.is_loose()).count() as u64);
+        let store = &writers[0];
+        let live = graph.reachable().iter().filter(|node| node.is_loose()).count() as u64;
         prop_assert_eq!(store.stats()?.unreachable_objects, store.read()?.loose_count() - live);
         let copy = site.path.with_extension("copy");
         store.backup(&copy)?;
@@ -282,7 +291,8 @@ fn deleted_photos_show_as_garbage_and_go_within_a_hundred_short_runs() {
     let mut tx = site.open().write().unwrap();
     tx.set_root("photos", &photos[..100]).and_then(|()| tx.commit()).unwrap();
 
-    let (stats, deleted) = (site.open().stats().unwrap(), 300 * (60 << 10) + (3 << 20));
+    let stats = site.open().stats().unwrap();
+    let deleted = 300 * (60 << 10) + (3 << 20);
     assert_eq!((stats.loose_objects, stats.unreachable_objects), (401, 301));
     assert!((deleted..deleted + deleted / 100).contains(&stats.unreachable_bytes));
     assert!(stats.total.live_bytes < 101 * (60 << 10) && stats.total.dead_bytes >= deleted);
@@ -296,7 +306,8 @@ fn deleted_photos_show_as_garbage_and_go_within_a_hundred_short_runs() {
 
 #[test]
 fn a_long_blob_that_is_replaced_goes_at_once_and_an_undo_brings_it_back() {
-    let (store, bytes) = (temporary(4096), vec![7; 20_000]);
+    let store = temporary(4096);
+    let bytes = vec![7; 20_000];
     let mut tx = store.write().unwrap();
     let blob = tx.add_blob(&bytes[..]).unwrap();
     tx.set_root("blob", &blob).and_then(|()| tx.commit()).unwrap();
@@ -333,13 +344,13 @@ fn referrers_reads_no_more_of_a_soup_than_its_indexes_say() {
     }
     let site = Site::with_page_size(1024);
     let store = site.open();
-    let (indexed, partly) =
-        (store.declare::<Indexed>("indexed").unwrap(), store.declare::<Partly>("partly").unwrap());
+    let indexed = store.declare::<Indexed>("indexed").unwrap();
+    let partly = store.declare::<Partly>("partly").unwrap();
     let mut tx = store.write().unwrap();
     let target = tx.add_loose(&value!(1)).unwrap();
     for n in 1..=500 {
-        let (first, others) =
-            ((n == 400).then_some(target), vec![target.downgrade(); if n == 450 { 2 } else { 0 }]);
+        let first = (n == 400).then_some(target);
+        let others = vec![target.downgrade(); if n == 450 { 2 } else { 0 }];
         tx.add(indexed, &Indexed { first, others, text: format!("entry number {n}") }).unwrap();
     }
     tx.add(partly, &Partly { first: None, by_name: [("x".into(), target)].into() }).unwrap();
@@ -378,7 +389,8 @@ fn add_ring(tx: &mut Transaction, len: u64) -> Ref {
 fn moving_the_only_reference_in_one_transaction_keeps_the_object() {
     let store = Store::temporary().unwrap();
     let mut tx = store.write().unwrap();
-    let (soup, object) = (tx.soup("holders").unwrap(), tx.add_loose(&value!("kept")).unwrap());
+    let soup = tx.soup("holders").unwrap();
+    let object = tx.add_loose(&value!("kept")).unwrap();
     let holder = tx.add(soup, &value!([object])).unwrap();
     tx.commit().unwrap();
 
@@ -451,7 +463,8 @@ fn clearing_or_dropping_a_soup_releases_what_it_held() {
     for drops in [false, true] {
         let store = Store::temporary().unwrap();
         let mut tx = store.write().unwrap();
-        let (soup, ring) = (tx.soup("holders").unwrap(), add_ring(&mut tx, 3));
+        let soup = tx.soup("holders").unwrap();
+        let ring = add_ring(&mut tx, 3);
         tx.add(soup, &ring).unwrap();
         tx.commit().unwrap();
         let mut tx = store.write().unwrap();
@@ -464,7 +477,8 @@ fn clearing_or_dropping_a_soup_releases_what_it_held() {
 #[test]
 fn referrers_are_listed_with_their_paths() {
     let mut tx = Store::temporary().unwrap().write().unwrap();
-    let (soup, object) = (tx.soup("s").unwrap(), tx.add_loose(&value!(1)).unwrap());
+    let soup = tx.soup("s").unwrap();
+    let object = tx.add_loose(&value!(1)).unwrap();
     tx.add(soup, &value!({"a.b": [0, object], "weak": object.downgrade()})).unwrap();
     tx.set_root("r", &BTreeMap::from([(1, [object])])).unwrap();
     let listed: Vec<_> = tx.referrers(object).unwrap().iter().map(ToString::to_string).collect();

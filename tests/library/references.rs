@@ -34,7 +34,8 @@ fn a_reference_to_a_removed_entry_resolves_to_nothing_until_it_is_reinstated() {
 fn a_reference_from_an_abort_or_rollback_never_resolves_to_a_later_object() {
     let site = Site::new();
     let add_everywhere = |tx: &mut smolsoup::Transaction| {
-        let (people, pets) = (tx.soup("people").unwrap(), tx.soup("pets").unwrap());
+        let people = tx.soup("people").unwrap();
+        let pets = tx.soup("pets").unwrap();
         let made = [tx.add(people, &person(0)), tx.add(pets, &person(0)), tx.add_loose(&person(0))]
             .map(Result::unwrap);
         tx.push(people.reference(1), "keeps", made).unwrap();
@@ -82,7 +83,8 @@ fn a_reference_from_another_store_is_rejected() {
         #[serde(flatten)]
         inner: Inner,
     }
-    let (here, there) = (Store::temporary().unwrap(), Store::temporary().unwrap());
+    let here = Store::temporary().unwrap();
+    let there = Store::temporary().unwrap();
     let ((_, own), (soup, foreign)) = (fill(&here, 1), fill(&there, 1));
     let mut tx = here.write().unwrap();
     let results = [
@@ -153,7 +155,8 @@ fn equality_and_order_are_transitive_across_stores_renames_and_parsed_text() {
     let stores = [(); 2].map(|()| Store::temporary().unwrap());
     let mut all: Vec<Ref> = stores.iter().flat_map(|store| fill(store, 2).1).collect();
     let mut tx = stores[0].write().unwrap();
-    let (people, other) = (tx.soup("people").unwrap(), tx.soup("others").unwrap());
+    let people = tx.soup("people").unwrap();
+    let other = tx.soup("others").unwrap();
     all.extend([other.reference(1), tx.rename_soup(people, "anyone").unwrap().reference(1)]);
     all.extend(
         ["people/1", "people/1", "others/1", "anyone/1", "#1/1", "@1"]
@@ -179,10 +182,12 @@ fn a_soup_parses_only_references_into_itself() {
 
 #[test]
 fn an_abort_in_a_backup_does_not_free_the_ids_of_an_abort_in_the_original() {
-    let (site, store) = (Site::new(), Store::temporary().unwrap());
+    let site = Site::new();
+    let store = Store::temporary().unwrap();
     let (people, _) = fill(&store, 1);
     store.backup(&site.path).unwrap();
-    let (mut few, mut many) = (site.open().write().unwrap(), store.write().unwrap());
+    let mut few = site.open().write().unwrap();
+    let mut many = store.write().unwrap();
     few.add(people, &person(0)).unwrap();
     let lost: Vec<_> = (0..5).map(|n| many.add(people, &person(n)).unwrap()).collect();
     drop((many, few));

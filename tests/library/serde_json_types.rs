@@ -14,7 +14,8 @@ struct Hook {
 
 #[test]
 fn a_raw_value_is_stored_as_the_json_that_it_holds_and_loads_again() {
-    let (store, site) = (Store::temporary().unwrap(), Site::new());
+    let store = Store::temporary().unwrap();
+    let site = Site::new();
     let mut tx = store.write().unwrap();
     let hooks = tx.soup("hooks").unwrap();
     let bodies = [

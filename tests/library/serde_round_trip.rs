@@ -118,7 +118,8 @@ proptest! {
         plain in plain(),
         (signed, unsigned, wide, n, letter) in any::<(i128, u128, Vec<i128>, u64, char)>(),
     ) {
-        let (store, boxed) = (&Store::temporary()?, || Box::new(plain.clone()));
+        let store = &Store::temporary()?;
+        let boxed = || Box::new(plain.clone());
         assert_comes_back(store, vec![
             External::Unit, External::Newtype(boxed()), External::Tuple(signed, unsigned), External::Struct { wide }, External::Empty(()),
         ]);

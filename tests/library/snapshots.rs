@@ -95,8 +95,8 @@ fn damage_to_a_snapshot_is_named_and_goes_with_it() {
         let mut tx = store.write().unwrap();
         tx.clear_soup(people).and_then(|_| tx.commit()).unwrap();
         drop(store);
-        let (mut bytes, page) =
-            (site.bytes(), if is_in_list { before.last() } else { before.first() });
+        let mut bytes = site.bytes();
+        let page = if is_in_list { before.last() } else { before.first() };
         bytes[page.unwrap().file_offset as usize + 100] ^= 1;
         std::fs::write(&site.path, bytes).unwrap();
 

@@ -111,7 +111,8 @@ fn each_way_of_opening_does_only_what_it_says() {
 #[test]
 fn a_deferred_commit_reaches_other_readers_when_it_is_flushed() {
     let site = Site::new();
-    let (writer, reader) = (site.open(), Store::open_read_only(&site.path).unwrap());
+    let writer = site.open();
+    let reader = Store::open_read_only(&site.path).unwrap();
     let sees_it = |store: &Store| !store.read().unwrap().root("a").unwrap().is_missing();
     let mut tx = writer.write().unwrap();
     tx.set_root("a", &1).unwrap();

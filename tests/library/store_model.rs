@@ -112,7 +112,8 @@ fn apply(tx: &mut Transaction, model: &mut Model, given: &mut Given, change: Cha
             });
         }
         Change::Rename(soup, name) => {
-            let (index, name) = (index(soup)?, format!("soup {name}"));
+            let index = index(soup)?;
+            let name = format!("soup {name}");
             let renamed = tx.rename_soup(model[index].soup, &name);
             assert_eq!(renamed.is_err(), is_taken(&name) && model[index].name != name);
             (model[index].soup, model[index].name) = (renamed.ok()?, name);
@@ -164,7 +165,8 @@ fn apply(tx: &mut Transaction, model: &mut Model, given: &mut Given, change: Cha
             soup.entries.insert(id, person(id));
         }
         Change::Savepoint(changes, keeps) => {
-            let (mut savepoint, mut inner) = (tx.savepoint(), model.clone());
+            let mut savepoint = tx.savepoint();
+            let mut inner = model.clone();
             changes
                 .into_iter()
                 .for_each(|change| _ = apply(&mut savepoint, &mut inner, given, change));
@@ -215,10 +217,13 @@ proptest! {
         transactions in vec((vec(change(), 0..10), end()), 1..40),
     ) {
         let site = Site::with_page_size(page_size);
-        let (mut store, mut model, mut given) = (site.open(), Model::new(), Given::new());
+        let mut store = site.open();
+        let mut model = Model::new();
+        let mut given = Given::new();
         let mut snapshots: Vec<(Snapshot, Model)> = Vec::new();
         for (changes, end) in transactions {
-            let (mut tx, mut changed) = (store.write()?, model.clone());
+            let mut tx = store.write()?;
+            let mut changed = model.clone();
             changes.into_iter().for_each(|change| _ = apply(&mut tx, &mut changed, &mut given, change));
             assert_matches(&tx, &changed);
             match end {

@@ -8,7 +8,8 @@ use smolsoup::OwnedValue;
 /// `PROPTEST_CASES` asks for a longer run.
 pub fn seeded(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |text| text.parse().unwrap());
-    let (rng_seed, failure_persistence) = (RngSeed::Fixed(1993), None);
+    let rng_seed = RngSeed::Fixed(1993);
+    let failure_persistence = None;
     ProptestConfig {
         cases,
         rng_seed,

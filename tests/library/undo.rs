@@ -88,8 +88,8 @@ struct Book {
 #[test]
 fn a_revert_leaves_no_link_with_a_rule_dangling() {
     let store = temporary(1024);
-    let (authors, books) =
-        (store.declare::<Author>("authors").unwrap(), store.declare::<Book>("books").unwrap());
+    let authors = store.declare::<Author>("authors").unwrap();
+    let books = store.declare::<Book>("books").unwrap();
     let [first, second] = ["Ada", "Max"]
         .map(|name| commit(&store, |tx| tx.add(authors, &Author { name: name.into() })).unwrap());
     let [ada, max] = [1, 2].map(|id| authors.reference(id));
@@ -150,9 +150,8 @@ fn a_map_or_a_set_in_another_order_is_no_change() {
     };
     let store = temporary(4096);
     let cards = store.declare::<Card>("cards").unwrap();
-    let (entry, write) = (cards.reference(1), |card| {
-        commit(&store, |tx| tx.replace(cards.reference(1), &card)).unwrap()
-    });
+    let entry = cards.reference(1);
+    let write = |card| commit(&store, |tx| tx.replace(cards.reference(1), &card)).unwrap();
     commit(&store, |tx| tx.add(cards, &card("a", 1, vec![1, 2]))).unwrap();
     let renamed = write(card("b", 1, vec![1, 2]));
     assert_eq!(
@@ -213,7 +212,8 @@ fn undoing_changes_to_a_long_indexed_list_keeps_the_index_in_step() {
     tx.commit().unwrap();
     for round in 0..120 {
         let at = [0, 2999, rng.usize(..3000)][round % 3];
-        let (element, item) = (format!("items[{at}]"), rng.u16(..4000));
+        let element = format!("items[{at}]");
+        let item = rng.u16(..4000);
         let diff = commit(&store, |tx| match round % 5 {
             0 => tx.push(list, "items", item),
             1 => tx.insert(list, element.as_str(), &item),

@@ -37,7 +37,8 @@ impl<'de> Deserialize<'de> for Bytes {
 }
 
 fn links(to: Ref) -> Links {
-    let (maybe, cached) = (MaybeId(Some(Id(to))), Cached(to.downgrade()));
+    let maybe = MaybeId(Some(Id(to)));
+    let cached = Cached(to.downgrade());
     Links { id: Id(to), maybe, cached, extra: Extra(to.into()), list: vec![Id(to)] }
 }
 

@@ -28,7 +28,8 @@ fn writing_the_value_that_is_there_changes_nothing() {
 
     let state =
         || (site.io.written_bytes.load(Relaxed), store.read().unwrap().modified(ada).unwrap());
-    let (before, notices) = (state(), store.subscribe().unwrap());
+    let before = state();
+    let notices = store.subscribe().unwrap();
     let mut tx = store.write().unwrap();
     write(&mut tx);
     tx.commit().unwrap();
@@ -69,7 +70,8 @@ fn savepoints_unwind_from_any_depth() {
 
 #[test]
 fn pushes_keep_indexes_of_each_element_right() {
-    let (store, mut rng) = (temporary(4096), fastrand::Rng::with_seed(3));
+    let store = temporary(4096);
+    let mut rng = fastrand::Rng::with_seed(3);
     let mut tx = store.write().unwrap();
     let soup: Soup = tx.soup("s").unwrap();
     tx.add_index(soup, Index::on("tags").each().caseless()).unwrap();
@@ -89,7 +91,8 @@ fn pushes_keep_indexes_of_each_element_right() {
     for round in 0..100 {
         let mut tx = store.write().unwrap();
         for _ in 0..4 {
-            let (mut part, entry) = (tx.savepoint(), rng.choice(entries).unwrap());
+            let mut part = tx.savepoint();
+            let entry = rng.choice(entries).unwrap();
             if let Err(error) = part.push(entry, "tags", rng.choice(&tags).unwrap()) {
                 assert_eq!(error.kind(), ErrorKind::Conflict);
                 refused += 1;
@@ -113,8 +116,8 @@ fn a_cursor_that_starts_a_transaction_gives_each_result_once_as_it_is_now() {
     tx.commit().unwrap();
 
     let mut tx = store.write().unwrap();
-    let (mut cursor, mut seen) =
-        (Query::on(people).lt("age", 50).order_by("age").cursor(), Vec::new());
+    let mut cursor = Query::on(people).lt("age", 50).order_by("age").cursor();
+    let mut seen = Vec::new();
     while let Some(entry) = cursor.next(&tx).unwrap() {
         let (entry, name) = (entry.reference(), entry.get("name").to_string());
         seen.push((entry.id(), name == "\"renamed\""));

@@ -10,7 +10,8 @@ pub type Contents = BTreeMap<String, String>;
 
 /// Loose objects count only if they are reachable, since any commit may collect the others.
 pub fn contents(view: &View) -> Result<Contents> {
-    let (mut contents, mut held) = (Contents::new(), Vec::new());
+    let mut contents = Contents::new();
+    let mut held = Vec::new();
     for (name, value) in view.roots()? {
         contents.insert(format!("root {name}"), text(value, &mut held)?);
     }

@@ -31,7 +31,9 @@ impl Patient {
             |name: &str| Some(snapshot.entry(name.parse::<Ref>().ok()?).unwrap().reference());
         let objects =
             contents.iter().filter_map(|(name, text)| Some((reference(name)?, text.clone())));
-        let (bytes, commit, pages) = (site.bytes(), snapshot.commit_number(), snapshot.pages());
+        let bytes = site.bytes();
+        let commit = snapshot.commit_number();
+        let pages = snapshot.pages();
         Self {
             site,
             bytes,
@@ -67,7 +69,8 @@ impl Patient {
             Err(Error::DamagedPage { page, .. }) if page.contains("the catalog") => return None,
             Err(other) => panic!("{other}"),
         };
-        let (snapshot, mut unreadable) = (store.read().unwrap(), BTreeSet::new());
+        let snapshot = store.read().unwrap();
+        let mut unreadable = BTreeSet::new();
         assert_eq!(snapshot.commit_number(), self.commit);
         let problems = store.check().unwrap().problems;
         for (&name, text) in &self.objects {
@@ -96,7 +99,8 @@ impl Patient {
         let report = salvage.overwrite(true).salvage(&self.site.path, &output).unwrap();
         let store = self.site.options.open_read_only(&output).unwrap();
         assert_sound(&store);
-        let (snapshot, mut gone) = (store.read().unwrap(), BTreeSet::new());
+        let snapshot = store.read().unwrap();
+        let mut gone = BTreeSet::new();
         for (&name, text) in &self.objects {
             let found = object(&snapshot, name, &mut Vec::new()).ok();
             gone.extend(found.is_none().then_some(name));

@@ -63,7 +63,8 @@ fn deferred_commits_are_flushed_beside_an_open_transaction_and_while_more_keep_c
 
 #[test]
 fn a_flush_in_the_background_holds_up_no_deferred_commit_and_no_other_store() {
-    let (site, other) = (Site::new(), Site::new());
+    let site = Site::new();
+    let other = Site::new();
     let is_armed = Arc::new(AtomicBool::new(false));
     let barrier = Arc::new(Barrier::new(2));
     let disk = faulty_disk({

@@ -47,8 +47,10 @@ const SECRETS: [&str; 8] = [
 
 /// Every way in which the library writes to a file, with each kind of secret.
 fn write_in_every_way(site: &Site, options: &OpenOptions) -> Result<()> {
-    let (store, path) = (options.create(&site.path)?, |name: &str| site.folder.path().join(name));
-    let (other, copy) = (options.open(&site.path)?, || CopyOptions::new().files(options.clone()));
+    let store = options.create(&site.path)?;
+    let path = |name: &str| site.folder.path().join(name);
+    let other = options.open(&site.path)?;
+    let copy = || CopyOptions::new().files(options.clone());
     for store in [&store, &other, &options.temporary()?] {
         let mut staged = store.stage_blob()?;
         staged.write_all("BLOBBYTES".repeat(1000).as_bytes())?;
@@ -146,7 +148,8 @@ fn no_nonce_is_used_for_two_messages() {
         tx.set(people.reference(1), "age", &(age + 100)).and_then(|()| tx.commit()).unwrap();
     }
 
-    let (writes, mut messages) = (recorder.0.lock().unwrap(), BTreeMap::new());
+    let writes = recorder.0.lock().unwrap();
+    let mut messages = BTreeMap::new();
     for (offset, bytes) in &*writes {
         let mut own: Vec<_> = writes_in(bytes).into_iter().flat_map(|(frames, _)| frames).collect();
         own.extend([4096, 8192].contains(offset).then(|| 16..(8 + number_at(bytes, 0)).min(508)));
@@ -184,10 +187,8 @@ fn specimens(site: &Site) -> [Vec<u8>; 3] {
 
 #[test]
 fn forged_bytes_give_an_error_and_never_another_value() {
-    let (site, stranger) = (
-        Site::with_page_size(16 << 10).with_key(key()),
-        Site::with_page_size(16 << 10).with_key(key()),
-    );
+    let site = Site::with_page_size(16 << 10).with_key(key());
+    let stranger = Site::with_page_size(16 << 10).with_key(key());
     let ([bytes, older, diverged], [foreign, ..]) = (specimens(&site), specimens(&stranger));
     let read = |bytes: &[u8]| -> Result<Contents> {
         std::fs::write(&site.path, bytes).unwrap();
@@ -277,8 +278,8 @@ fn forged_bytes_give_an_error_and_never_another_value() {
 fn a_change_of_key_that_is_cut_or_fails_anywhere_leaves_one_key_that_works() {
     let keys = [1, 2, 3].map(|byte| Key::from_bytes(&[byte; 32]));
     for struck in 0..14 {
-        let (site, disk) =
-            (Site::new().with_key(Some(keys[0].clone())), SimulatedDisk::new(Vec::new()));
+        let site = Site::new().with_key(Some(keys[0].clone()));
+        let disk = SimulatedDisk::new(Vec::new());
         let store = options_on(&site, &disk).create(&site.path).unwrap();
         let (other, (_, people)) =
             (options_on(&site, &disk).open(&site.path).unwrap(), fill(&store, 20));
@@ -288,7 +289,8 @@ fn a_change_of_key_that_is_cut_or_fails_anywhere_leaves_one_key_that_works() {
         drop(store);
         disk.heal();
         other.change_key(&keys[2]).unwrap();
-        let (end, crashed) = (disk.operations(), site.path.with_extension("crashed"));
+        let end = disk.operations();
+        let crashed = site.path.with_extension("crashed");
         for (cut, way) in (start..=end).flat_map(|cut| (0..6).map(move |way| (cut, way))) {
             std::fs::write(&crashed, disk.after_power_cut(cut, way)).unwrap();
             let opened = keys

@@ -100,7 +100,8 @@ pub fn archive(bytes: &[u8]) -> bool {
 /// Takes the bytes as edits to a store, under good checksums. Says whether `check` objects.
 pub fn store(edits: &[u8]) -> bool {
     let folder = tempfile::tempdir().unwrap();
-    let (path, edits) = (folder.path().join("wrong"), edits.as_chunks::<EDIT_BYTES>().0);
+    let path = folder.path().join("wrong");
+    let edits = edits.as_chunks::<EDIT_BYTES>().0;
     std::fs::write(&path, STORE).unwrap();
     edit_pages(&path, edits);
     edit_record(&path, edits);
@@ -124,12 +125,15 @@ pub fn store(edits: &[u8]) -> bool {
 fn edit_pages(path: &std::path::Path, edits: &[[u8; EDIT_BYTES]]) {
     let options = smolsoup_storage::OpenOptions { io: Arc::new(Unsynced), ..Default::default() };
     let pager = Pager::open(path, options).unwrap();
-    let (transaction, commit) = (pager.begin().unwrap(), pager.latest().unwrap());
-    let (mut directory, count) = (commit.directory().clone(), commit.directory().iter().count());
+    let transaction = pager.begin().unwrap();
+    let commit = pager.latest().unwrap();
+    let mut directory = commit.directory().clone();
+    let count = commit.directory().iter().count();
     for (number, page) in commit.directory().iter().enumerate() {
         let is_own =
             |edit: &&[u8; EDIT_BYTES]| edit[0] < 248 && usize::from(edit[0]) % count == number;
-        let (mut summary, body) = (page.summary(), page.reader().unverified_body());
+        let mut summary = page.summary();
+        let body = page.reader().unverified_body();
         let mut bytes = [page.low(), &summary.0, &body[..body.len() - TRAILER_BYTES]].concat();
         if edits.iter().filter(is_own).map(|edit| apply(edit, &mut bytes)).count() > 0 {
             let (low, rest) = bytes.split_at(page.low().len());

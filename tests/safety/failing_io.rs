@@ -79,7 +79,8 @@ fn a_new_file_that_cannot_be_finished_never_appears_and_the_old_one_is_untouched
 fn fail_to_make_files(key: Option<Key>) {
     let site = Site::with_page_size(1024).with_key(key);
     fill(&site.open(), 40);
-    let (original, output) = (site.bytes(), site.folder.path().join("new.soup"));
+    let original = site.bytes();
+    let output = site.folder.path().join("new.soup");
     type Job = fn(OpenOptions, &Path, &Path) -> Result<()>;
     let jobs: [Job; 4] = [
         |options, _, to| options.create(to).map(drop),
@@ -131,7 +132,8 @@ fn a_real_limit_on_the_files_size_is_an_error_until_it_is_raised() {
         assert_eq!(crate::child::Child::through(shell, &site.path).next_report(), Some(21_000));
         return assert_sound(&site.open());
     };
-    let (store, unlimited) = (smolsoup::Store::create(path).unwrap(), getrlimit(Resource::Fsize));
+    let store = smolsoup::Store::create(path).unwrap();
+    let unlimited = getrlimit(Resource::Fsize);
     let (people, _) = fill(&store, 1000);
     let add_many = || -> Result<()> {
         let mut tx = store.write()?;

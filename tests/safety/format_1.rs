@@ -121,7 +121,9 @@ fn entries_whose_unique_keys_have_become_equal_both_stay_and_take_writes() {
 
 #[test]
 fn a_power_cut_in_the_upgrade_leaves_the_old_commit_or_a_file_of_format_2() {
-    let (site, after_cut, disk) = (Site::new(), Site::new(), SimulatedDisk::new(OLD_KEYS.into()));
+    let site = Site::new();
+    let after_cut = Site::new();
+    let disk = SimulatedDisk::new(OLD_KEYS.into());
     std::fs::write(&site.path, OLD_KEYS).unwrap();
     let store = Store::options().io(disk.clone()).open(&site.path).unwrap();
     let mut tx = store.write().unwrap();

@@ -37,16 +37,14 @@ fn sites() -> [Site; 2] {
     [None, Some(Key::password(PASSWORD))].map(|key| Site::with_page_size(PAGE_BYTES).with_key(key))
 }
 
-/// What format 2 has added: a description, side trees, a partial index, a named snapshot and a collection under way.
+/// What format 2 has added: a description, several sorted runs, a partial index, a named snapshot and a collection under way.
 fn add_to_specimen(store: &Store) -> Result<()> {
     let notes = store.declare::<Note>("notes")?;
     for n in 1..=3 {
         let mut tx = store.write()?;
         let body = Vec::from_iter((0..600 / n).map(|word| format!("word{}", word * n))).join(" ");
-        let (edited, price) = (
-            jiff::Timestamp::from_second(86_400 * n).unwrap(),
-            rust_decimal::Decimal::new(950 * n, 2),
-        );
+        let edited = jiff::Timestamp::from_second(86_400 * n).unwrap();
+        let price = rust_decimal::Decimal::new(950 * n, 2);
         let parent = (n > 1).then(|| notes.reference(1));
         tx.add(notes, &Note { title: format!("Łódź {n}"), body, edited, price, parent })?;
         tx.commit()?;
@@ -86,7 +84,8 @@ fn stores_of_format_2_read_whole_and_can_be_changed_and_compacted() {
         let earlier = store.read_snapshot("before the chain").unwrap();
         assert!(earlier.root("chain").unwrap().is_missing());
 
-        let (notes, note) = (store.declare::<Note>("notes").unwrap(), Note::fields());
+        let notes = store.declare::<Note>("notes").unwrap();
+        let note = Note::fields();
         let mut tx = store.write().unwrap();
         assert_eq!(tx.query(notes).whole_words("word594").ids().unwrap(), [1, 2, 3]);
         assert_eq!(tx.query(notes).whole_words("word597").ids().unwrap(), [1, 3]);

@@ -279,7 +279,8 @@ fn a_removal_that_needs_more_than_the_reserve_fails_whole_and_works_in_parts() {
 fn single_removals_beside_many_indexes_do_not_use_up_the_reserve() {
     let disk = SmallDisk { has_holes: true, ..SmallDisk::new(1 << 20, u64::MAX) };
     let store = disk.open();
-    let (mut tx, mut rng) = (store.write().unwrap(), fastrand::Rng::with_seed(1));
+    let mut tx = store.write().unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
     let rows = tx.soup("rows").unwrap();
     for _ in 0..80_000 {
         tx.add(rows, &[(); 6].map(|()| rng.u32(..))).unwrap();

@@ -22,7 +22,8 @@ struct World {
 impl World {
     fn found(store: &Store, seed: u64) -> Self {
         let mut tx = store.write().unwrap();
-        let (people, teams) = (tx.soup("people").unwrap(), tx.soup("teams").unwrap());
+        let people = tx.soup("people").unwrap();
+        let teams = tx.soup("teams").unwrap();
         tx.add_index(people, Index::on("age")).unwrap();
         tx.add_index(people, Index::on("seat").unique()).unwrap();
         tx.keep_times(people, true).unwrap();
@@ -43,8 +44,10 @@ impl World {
     }
 
     fn add_person(&mut self, tx: &mut Transaction) -> Result<()> {
-        let (team, tags) = (self.some(tx, self.teams), vec![self.word(), self.word()]);
-        let (age, seat) = (self.rng.u8(..40), self.rng.u32(..5000));
+        let team = self.some(tx, self.teams);
+        let tags = vec![self.word(), self.word()];
+        let age = self.rng.u8(..40);
+        let seat = self.rng.u32(..5000);
         tx.add(self.people, &value!({"age": age, "seat": seat, "team": team, "tags": tags, "home": {"zip": age % 7}})).map(drop)
     }
 
@@ -52,7 +55,8 @@ impl World {
     fn write(&mut self, tx: &mut Transaction) -> Result<()> {
         let [person, other, team] =
             [self.people, self.people, self.teams].map(|soup| self.some(tx, soup));
-        let (number, word) = (self.rng.u8(..40), self.word());
+        let number = self.rng.u8(..40);
+        let word = self.word();
         match self.rng.u8(..26) {
             0..3 => self.add_person(tx),
             3..5 => tx.remove(person).map(drop),
@@ -152,7 +156,8 @@ struct Screen {
 impl Screen {
     /// Gives how many entries have moved.
     fn follow(&mut self, store: &Store) -> usize {
-        let (now, mut move_count) = (store.read().unwrap(), 0);
+        let now = store.read().unwrap();
+        let mut move_count = 0;
         let Ok(afresh) = self.query.run(&now).iter().collect::<Result<Vec<_>>>() else {
             // A traversal's start has been removed.
             assert!(self.live.try_next().is_none_or(|update| update.is_err()));
@@ -187,10 +192,10 @@ fn following_a_live_querys_updates_always_equals_running_it_afresh() {
     let mut move_count = 0;
     for seed in 0..4 {
         let site = Site::with_page_size(2048);
-        let (writers, reader) =
-            ([site.open(), site.open()], Store::open_read_only(&site.path).unwrap());
-        let (mut world, listener) =
-            (World::found(&writers[0], seed), [&writers[0], &reader][seed as usize % 2]);
+        let writers = [site.open(), site.open()];
+        let reader = Store::open_read_only(&site.path).unwrap();
+        let mut world = World::found(&writers[0], seed);
+        let listener = [&writers[0], &reader][seed as usize % 2];
         let screen = |query: Query<'static>| Screen {
             live: listener.live(query.clone()).unwrap(),
             query,
@@ -248,7 +253,8 @@ fn reverting_diffs_goes_back_through_every_earlier_state_and_forward_again() {
 
 #[test]
 fn reverting_an_older_diff_is_refused_or_leaves_all_else_alone() {
-    let (mut reverted, mut refused) = (0, 0);
+    let mut reverted = 0;
+    let mut refused = 0;
     for seed in 0..4 {
         let site = Site::with_page_size(2048);
         let store = site.open();
@@ -256,8 +262,8 @@ fn reverting_an_older_diff_is_refused_or_leaves_all_else_alone() {
         let mut diffs = Vec::new();
         for _ in 0..80 {
             diffs.push(world.commit(&store));
-            let (diff, last) =
-                (&diffs[diffs.len().saturating_sub(world.rng.usize(1..8))], store.read().unwrap());
+            let diff = &diffs[diffs.len().saturating_sub(world.rng.usize(1..8))];
+            let last = store.read().unwrap();
             match try_revert(&store, diff) {
                 Ok(_) => reverted += 1,
                 Err(
@@ -318,14 +324,15 @@ fn named_snapshots_stay_what_they_were_through_restores_compactions_backups_and_
     for seed in 0..4 {
         let site = Site::with_page_size(2048);
         let mut store = site.open();
-        let (mut world, mut kept) = (World::found(&store, seed), BTreeMap::new());
+        let mut world = World::found(&store, seed);
+        let mut kept = BTreeMap::new();
         let (people, mut highest_ids) =
             (world.people, std::collections::HashMap::<Soup, u64>::new());
         for _ in 0..60 {
             let diff = world.commit(&store);
             for soup in diff.after().soups() {
-                let (highest, ids) =
-                    (highest_ids.entry(soup).or_default(), diff.after().query(soup).ids().unwrap());
+                let highest = highest_ids.entry(soup).or_default();
+                let ids = diff.after().query(soup).ids().unwrap();
                 let was_there = |id: &u64| diff.before().contains(soup.reference(*id)).unwrap();
                 assert!(
                     ids.iter().all(|id| was_there(id) || *id > *highest),
@@ -334,7 +341,8 @@ fn named_snapshots_stay_what_they_were_through_restores_compactions_backups_and_
                 *highest = ids.last().copied().unwrap_or(0).max(*highest);
             }
             drop(diff);
-            let (name, state) = (world.word(), exactly(&store.read().unwrap(), people));
+            let name = world.word();
+            let state = exactly(&store.read().unwrap(), people);
             match (world.rng.u8(..8), kept.contains_key(name)) {
                 (..4, false) => {
                     _ = (store.create_snapshot(name).unwrap(), kept.insert(name, state))
@@ -345,10 +353,8 @@ fn named_snapshots_stay_what_they_were_through_restores_compactions_backups_and_
                     assert_eq!(exactly(&store.read().unwrap(), people), kept[name], "seed {seed}");
                 }
                 (4 | 5, _) => {
-                    let (copying, backup) = (
-                        CopyOptions::new().files(site.options.clone()),
-                        site.path.with_extension("copy"),
-                    );
+                    let copying = CopyOptions::new().files(site.options.clone());
+                    let backup = site.path.with_extension("copy");
                     if world.rng.bool() {
                         drop(store);
                         copying.compact(&site.path).unwrap();

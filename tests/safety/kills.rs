@@ -16,7 +16,8 @@ fn a_writer_that_is_killed_300_times_loses_no_acknowledged_commit() {
             child::report(transfer(&store));
         }
     }
-    let (site, mut rng) = (bank::found(), fastrand::Rng::with_seed(0));
+    let site = bank::found();
+    let mut rng = fastrand::Rng::with_seed(0);
     let follower = Store::open_read_only(&site.path).unwrap();
     for _ in 0..300 {
         let mut writer = Child::start(&site.path);

@@ -6,7 +6,8 @@ use crate::fixtures::{Site, assert_sound, fill};
 
 #[test]
 fn a_backup_and_a_salvage_hold_live_data_only() {
-    let (site, backup) = (Site::new(), Site::new());
+    let site = Site::new();
+    let backup = Site::new();
     let store = site.open();
     let (people, kept) = fill(&store, 2000);
     let mut tx = store.write().unwrap();
@@ -41,7 +42,8 @@ fn a_backup_and_a_salvage_hold_live_data_only() {
 fn a_store_with_a_second_name_is_not_compacted_in_place() {
     let site = Site::new();
     fill(&site.open(), 10);
-    let (before, other_name) = (site.bytes(), site.folder.path().join("other.soup"));
+    let before = site.bytes();
+    let other_name = site.folder.path().join("other.soup");
     std::fs::hard_link(&site.path, &other_name).unwrap();
     let refusal = smolsoup::compact(&site.path).unwrap_err();
     assert!(matches!(refusal, Error::Storage(StorageError::Irreplaceable { .. })), "{refusal}");
@@ -90,7 +92,8 @@ mod permissions {
         for (copy, (own, replaced, expected)) in
             COPIES.iter().flat_map(|copy| cases.map(|case| (copy, case)))
         {
-            let (site, output) = (Site::new(), Site::new());
+            let site = Site::new();
+            let output = Site::new();
             fill(&site.open(), 1);
             set_mode(&site.path, own);
             if let Some(replaced) = replaced {
@@ -104,7 +107,8 @@ mod permissions {
 
     #[test]
     fn a_copy_does_not_open_a_file_of_another_group_to_its_own() {
-        let (site, output) = (Site::new(), Site::new());
+        let site = Site::new();
+        let output = Site::new();
         drop((site.open(), output.open()));
         [&site, &output].into_iter().for_each(|site| set_mode(&site.path, 0o640));
         // Only a privileged user can give a file away.
@@ -115,7 +119,8 @@ mod permissions {
 
     #[test]
     fn a_backup_takes_after_the_open_file_and_not_after_its_path() {
-        let (site, outputs) = (Site::new(), [Site::new(), Site::new()]);
+        let site = Site::new();
+        let outputs = [Site::new(), Site::new()];
         let store = site.open();
         set_mode(&site.path, 0o600);
         fs::rename(&site.path, site.folder.path().join("moved")).unwrap();
@@ -145,7 +150,8 @@ mod permissions {
             fs::rename(from, to).unwrap();
         };
         for copy in COPIES.into_iter().chain([in_place as fn(&Path, &Path)]) {
-            let (site, output) = (Site::new(), Site::new());
+            let site = Site::new();
+            let output = Site::new();
             fill(&site.open(), 1);
             // Not every file system has lists, and only a privileged user can give a file away.
             let has_list = setxattr(&site.path, NAME, &list, XattrFlags::empty()).is_ok();

@@ -7,7 +7,8 @@ use crate::fixtures::Site;
 #[test]
 fn mappings_take_address_space_in_proportion_to_the_file() {
     let site = Site::with_page_size(1 << 20);
-    let (store, mut snapshots) = (site.open(), Vec::new());
+    let store = site.open();
+    let mut snapshots = Vec::new();
     let reader = smolsoup::Store::open_read_only(&site.path).unwrap();
     for n in 0..100 {
         let mut tx = store.write().unwrap();
@@ -23,7 +24,8 @@ fn mappings_take_address_space_in_proportion_to_the_file() {
             [0, 1].map(|n| u64::from_str_radix(line.split(['-', ' ']).nth(n).unwrap(), 16));
         end.unwrap() - start.unwrap()
     };
-    let (mapped_by_each, file_bytes) = (own.map(len).sum::<u64>() / 2, store.file_bytes().unwrap());
+    let mapped_by_each = own.map(len).sum::<u64>() / 2;
+    let file_bytes = store.file_bytes().unwrap();
     assert!(
         (file_bytes / 2..3 * file_bytes).contains(&mapped_by_each),
         "{mapped_by_each} for {file_bytes}"

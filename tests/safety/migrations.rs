@@ -14,7 +14,8 @@ use crate::fixtures::{Site, archive_of, assert_sound};
 fn written_by_version_1(count: usize) -> Site {
     let site = Site::with_page_size(8192);
     let store = site.open();
-    let (tasks, mut tx) = (store.declare("tasks").unwrap(), store.write().unwrap());
+    let tasks = store.declare("tasks").unwrap();
+    let mut tx = store.write().unwrap();
     tx.keep_times(tasks, true).unwrap();
     for (n, state) in (0..count / 3)
         .flat_map(|_| [v1::State::Open, v1::State::Done, v1::State::Dropped])
@@ -37,8 +38,8 @@ fn version_3_reads_the_store_of_version_1_whether_or_not_version_2_has_run() {
         let refusal = store.declare::<v3::Task>("tasks").unwrap_err().to_string();
         assert!(refusal.contains(r#"`state` has lost the variant "Done""#), "{refusal}");
 
-        let (tasks, view) =
-            (store.declare_with::<v3::Task>("tasks", &v3::steps()).unwrap(), store.read().unwrap());
+        let tasks = store.declare_with::<v3::Task>("tasks", &v3::steps()).unwrap();
+        let view = store.read().unwrap();
         let states = [
             v3::State::Open,
             v3::State::Closed { was_done: true },
@@ -66,13 +67,16 @@ fn a_kill_during_a_migration_leaves_the_old_state_or_the_new() {
         child::report(1);
         return std::thread::sleep(Duration::from_secs(60));
     }
-    let (site, mut rng) = (written_by_version_1(3000), fastrand::Rng::with_seed(0));
-    let (file, old) = (std::fs::read(&site.path).unwrap(), archive_of(&site.open()));
+    let site = written_by_version_1(3000);
+    let mut rng = fastrand::Rng::with_seed(0);
+    let file = std::fs::read(&site.path).unwrap();
+    let old = archive_of(&site.open());
     let mut whole = Child::start(&site.path);
     let start = whole.next_report().map(|_| Instant::now()).unwrap();
     let time = whole.next_report().map(|_| start.elapsed()).unwrap();
     drop(whole);
-    let (new, mut interrupted) = (archive_of(&site.open()), 0);
+    let new = archive_of(&site.open());
+    let mut interrupted = 0;
     assert_ne!(old, new);
 
     for _ in 0..25 {
@@ -80,7 +84,8 @@ fn a_kill_during_a_migration_leaves_the_old_state_or_the_new() {
         let mut writer = Child::start(&site.path);
         writer.next_report().unwrap();
         std::thread::sleep(time.mul_f64(1.2 * rng.f64()));
-        let (was_done, store) = (writer.kill().is_some(), site.open());
+        let was_done = writer.kill().is_some();
+        let store = site.open();
         let left = archive_of(&store);
         assert!(left == new || (left == old && !was_done));
         interrupted += u32::from(left == old);

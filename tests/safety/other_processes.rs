@@ -26,10 +26,12 @@ fn readers_and_backups_see_whole_commits_while_a_writer_collects_and_shrinks() {
         return transfer_for_ever(&path);
     }
     let site = bank::found();
-    let (reader, copy) =
-        (Store::open_read_only(&site.path).unwrap(), site.path.with_extension("copy"));
-    let (mut writer, mut earlier) = (Child::start(&site.path), reader.read().unwrap());
-    let (mut file_bytes, mut has_shrunk) = (0, false);
+    let reader = Store::open_read_only(&site.path).unwrap();
+    let copy = site.path.with_extension("copy");
+    let mut writer = Child::start(&site.path);
+    let mut earlier = reader.read().unwrap();
+    let mut file_bytes = 0;
+    let mut has_shrunk = false;
     for round in 0.. {
         let acknowledged = (0..8).map(|_| writer.next_report().unwrap()).last().unwrap();
         let newcomer = (round % 2 == 0).then(|| Store::open_read_only(&site.path).unwrap());
@@ -61,8 +63,10 @@ fn readers_and_backups_see_whole_commits_while_a_writer_collects_and_shrinks() {
 #[test]
 fn a_reader_does_not_see_a_commit_before_its_sync() {
     // Two openings in one process behave as two processes.
-    let (site, seen_at_syncs) = (bank::found(), Arc::new(Mutex::new(Vec::new())));
-    let (path, seen) = (site.path.clone(), seen_at_syncs.clone());
+    let site = bank::found();
+    let seen_at_syncs = Arc::new(Mutex::new(Vec::new()));
+    let path = site.path.clone();
+    let seen = seen_at_syncs.clone();
     let watched = Watched(site.io.clone(), move |is_sync: bool| {
         let snapshot = Store::open_read_only(&path).unwrap().read().unwrap();
         assert_balanced(&snapshot);
@@ -116,7 +120,8 @@ fn a_snapshot_held_through_100_000_commits_stays_right_and_costs_one_copy_until_
         return drop(std::io::stdin().read(&mut [0]));
     }
     let site = Site::with_page_size(32 << 10);
-    let (store, mut rng) = (site.open(), fastrand::Rng::with_seed(0));
+    let store = site.open();
+    let mut rng = fastrand::Rng::with_seed(0);
     let (_, people) = fill(&store, 5000);
     let mut commit = |count| {
         for _ in 0..count {
@@ -126,7 +131,8 @@ fn a_snapshot_held_through_100_000_commits_stays_right_and_costs_one_copy_until_
         }
         store.stats().unwrap()
     };
-    let (loaded, mut reader) = (commit(0), Child::start(&site.path));
+    let loaded = commit(0);
+    let mut reader = Child::start(&site.path);
     reader.next_report().unwrap();
 
     let held = commit(100_000);
@@ -145,7 +151,8 @@ fn a_snapshot_held_through_100_000_commits_stays_right_and_costs_one_copy_until_
 #[test]
 fn a_store_on_a_read_only_file_opens_for_reading() {
     let site = bank::found();
-    let (bytes, mut permissions) = (site.bytes(), site.path.metadata().unwrap().permissions());
+    let bytes = site.bytes();
+    let mut permissions = site.path.metadata().unwrap().permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(&site.path, permissions).unwrap();
 

@@ -30,7 +30,8 @@ fn cause<T>(result: Result<T>) -> StorageError {
 #[cfg_attr(windows, ignore = "Windows refuses to remove or replace a mapped file")]
 fn a_commit_to_a_removed_or_replaced_file_fails_and_a_backup_saves_it() {
     for is_replaced in [false, true] {
-        let (site, other) = (Site::new(), Site::new());
+        let site = Site::new();
+        let other = Site::new();
         let store = site.open();
         fill(&store, 10);
         fill(&other.open(), 3);
@@ -57,7 +58,8 @@ fn a_commit_to_a_removed_or_replaced_file_fails_and_a_backup_saves_it() {
 #[cfg_attr(windows, ignore = "Windows may refuse to rename an open file")]
 fn a_store_that_was_only_renamed_carries_on() {
     let site = Site::new();
-    let (store, moved) = (site.open(), site.folder.path().join("moved.soup"));
+    let store = site.open();
+    let moved = site.folder.path().join("moved.soup");
     fs::rename(&site.path, &moved).unwrap();
     add_one(&store).unwrap();
     store.close().unwrap();
@@ -67,14 +69,16 @@ fn a_store_that_was_only_renamed_carries_on() {
 #[test]
 fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
     for is_an_older_copy in [false, true] {
-        let (site, other) = (Site::new(), Site::new());
+        let site = Site::new();
+        let other = Site::new();
         let store = site.open();
         fill(&store, 10);
         fill(&other.open(), 10);
         let bytes = if is_an_older_copy { site.bytes() } else { other.bytes() };
         add_one(&store).unwrap();
         add_one(&store).unwrap();
-        let (reader, mut tx) = (Store::open_read_only(&site.path).unwrap(), store.write().unwrap());
+        let reader = Store::open_read_only(&site.path).unwrap();
+        let mut tx = store.write().unwrap();
         tx.set_root("late", &1).unwrap();
 
         overwrite(&site, &bytes);
@@ -91,7 +95,8 @@ fn a_file_that_was_overwritten_is_noticed_and_not_written_to() {
 
 #[test]
 fn a_commit_says_that_the_pages_under_its_transaction_were_overwritten() {
-    let (site, copy) = (Site::new(), Site::new());
+    let site = Site::new();
+    let copy = Site::new();
     let store = site.open();
     let (people, _) = fill(&store, 1);
     fs::write(&copy.path, site.bytes()).unwrap();
@@ -127,7 +132,8 @@ fn assert_notices(site: &Site, store: Store, diverged: &[u8]) {
 #[test]
 fn a_copy_that_has_had_more_commits_in_another_file_is_noticed() {
     for (commits, has_reader) in [(1, false), (5, false), (5, true)] {
-        let (site, copy) = (Site::new(), Site::new());
+        let site = Site::new();
+        let copy = Site::new();
         let store = site.open();
         fill(&store, 10);
         fs::write(&copy.path, site.bytes()).unwrap();
@@ -151,7 +157,8 @@ fn a_later_state_of_the_same_file_that_was_put_back_since_is_noticed() {
 
 #[test]
 fn writers_that_come_and_go_are_not_taken_for_a_copy() {
-    let (original, site) = (Site::new(), Site::new());
+    let original = Site::new();
+    let site = Site::new();
     fill(&original.open(), 1);
     fs::write(&site.path, original.bytes()).unwrap();
     let idle = [site.open(), Store::open_read_only(&site.path).unwrap()];
@@ -177,8 +184,10 @@ fn a_file_that_was_cut_short_is_noticed() {
 
 #[test]
 fn a_file_in_use_is_not_replaced_even_if_it_does_not_open() {
-    let (site, output) = (Site::new(), Site::new());
-    let (store, in_use) = (site.open(), output.open());
+    let site = Site::new();
+    let output = Site::new();
+    let store = site.open();
+    let in_use = output.open();
     let mut file = fs::File::options().write(true).open(&output.path).unwrap();
     std::io::Write::write_all(&mut file, b"no longer a header").unwrap();
     drop(file);
@@ -192,7 +201,8 @@ fn a_file_in_use_is_not_replaced_even_if_it_does_not_open() {
 #[test]
 fn a_compaction_waits_for_readers_and_writers() {
     let site = Site::new();
-    let (writer, reader) = (site.open(), Store::open_read_only(&site.path).unwrap());
+    let writer = site.open();
+    let reader = Store::open_read_only(&site.path).unwrap();
     let patient = site.options.clone().wait_for_writer(std::time::Duration::from_secs(60));
     std::thread::scope(|scope| {
         let compaction = scope.spawn(|| CopyOptions::new().files(patient).compact(&site.path));
@@ -255,7 +265,8 @@ fn a_killed_writer_holds_nothing_though_a_child_that_it_forked_lives_on() {
     if let Some(path) = crate::child::store_path() {
         let store = Store::options().sole_writer().open_or_create(&path).unwrap();
         add_one(&store).unwrap();
-        let (snapshot, tx) = (store.read().unwrap(), store.write().unwrap());
+        let snapshot = store.read().unwrap();
+        let tx = store.write().unwrap();
         assert_eq!(count(&store), 1);
         // SAFETY: this process runs one test, so no other thread holds a lock.
         if unsafe { libc::fork() } == 0 {

@@ -23,7 +23,8 @@ fn finished(seed: u64, transactions: usize, fault: Option<(usize, Fault)>) -> Wo
 
 /// Each of these gives the number of crash states that it has tried.
 fn cut_once(seeds: Range<u64>) -> u64 {
-    let (mut events, mut states) = (BTreeSet::new(), 0);
+    let mut events = BTreeSet::new();
+    let mut states = 0;
     for seed in seeds {
         let workload = finished(seed, 30, None);
         let survived = workload.cut_everywhere(workload.created, 3);
@@ -64,7 +65,8 @@ fn kill_restart_and_cut(seeds: Range<u64>) -> u64 {
         let whole = finished(seed, 6, None);
         for killed in 0..whole.disk.operations() - whole.created {
             let mut workload = finished(seed, 6, Some((killed, Fault::Kill)));
-            let (restarted, store) = (workload.disk.operations(), workload.restart());
+            let restarted = workload.disk.operations();
+            let store = workload.restart();
             workload.run(&store, 1).unwrap();
             let survived = workload.cut_everywhere(restarted, 1);
             states += survived.unwrap_or_else(|cut| panic!("seed {seed}, {killed}, cut at {cut}"));
@@ -126,8 +128,8 @@ fn the_simulation_notices_an_extent_that_is_reused_before_the_commit_that_frees_
         let (mut workload, store) = Workload::create(0);
         fill(&store, 5);
         workload.commit(store.write().unwrap()).unwrap();
-        let (filled, extent) =
-            (workload.disk.operations(), store.read().unwrap().pages()[0].file_offset);
+        let filled = workload.disk.operations();
+        let extent = store.read().unwrap().pages()[0].file_offset;
         let file = std::fs::File::options().write(true).open(&workload.site.path).unwrap();
         let disk = workload.disk.clone();
         let reuse = || disk.write(&file, extent, &[0xAA; 4096]).unwrap();

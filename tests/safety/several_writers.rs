@@ -24,8 +24,9 @@ fn statement(byte: u8) -> Vec<u8> {
 
 /// Each transfer adds a receipt, whose id is reported once it is durable.
 fn transfer_with_receipts(path: &Path) {
-    let (store, mut rng, mut unreported) =
-        (Site::new().options.open(path).unwrap(), fastrand::Rng::new(), Vec::new());
+    let store = Site::new().options.open(path).unwrap();
+    let mut rng = fastrand::Rng::new();
+    let mut unreported = Vec::new();
     loop {
         let staged = (rng.u8(..16) == 0).then(|| {
             let mut staged = store.stage_blob().unwrap();
@@ -56,8 +57,9 @@ fn eight_processes_that_are_killed_at_random_keep_the_books() {
         return transfer_with_receipts(&path);
     }
     let wanted = std::env::var("SMOLSOUP_TRANSFERS").map_or(6000, |count| count.parse().unwrap());
-    let (site, acknowledged, longest) =
-        (bank::found(), Mutex::new(BTreeSet::new()), AtomicU64::new(0));
+    let site = bank::found();
+    let acknowledged = Mutex::new(BTreeSet::new());
+    let longest = AtomicU64::new(0);
     let reader = Store::open_read_only(&site.path).unwrap();
     let keep_one_running = |seed| {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -116,13 +118,15 @@ fn eight_processes_that_are_killed_at_random_keep_the_books() {
 
 #[test]
 fn threads_share_syncs_and_see_only_what_is_durable() {
-    let (site, durable) = (bank::found(), Arc::new(AtomicU64::new(0)));
+    let site = bank::found();
+    let durable = Arc::new(AtomicU64::new(0));
     let slow = Watched(site.io.clone(), |is_sync| {
         thread::sleep(Duration::from_millis(if is_sync { 5 } else { 0 }))
     });
-    let (store, other) =
-        (Store::options().io(Arc::new(slow)).open(&site.path).unwrap(), site.open());
-    let (syncs, subscription) = (site.io.syncs.load(Relaxed), store.subscribe().unwrap());
+    let store = Store::options().io(Arc::new(slow)).open(&site.path).unwrap();
+    let other = site.open();
+    let syncs = site.io.syncs.load(Relaxed);
+    let subscription = store.subscribe().unwrap();
     thread::scope(|scope| {
         for _ in 0..16 {
             scope.spawn(|| {
@@ -143,7 +147,8 @@ fn threads_share_syncs_and_see_only_what_is_durable() {
 #[test]
 fn an_idle_process_with_deferred_commits_is_in_nobodys_way() {
     let site = Site::new();
-    let (idle, other) = (site.open(), site.open());
+    let idle = site.open();
+    let other = site.open();
     for round in 0..3 {
         let mut tx = idle.write().unwrap();
         tx.set_root("round", &round).unwrap();
@@ -156,7 +161,8 @@ fn an_idle_process_with_deferred_commits_is_in_nobodys_way() {
 #[test]
 fn a_transaction_holds_up_other_writers_but_not_their_blobs() {
     let site = Site::with_page_size(1024);
-    let (first, second) = (site.open(), site.open());
+    let first = site.open();
+    let second = site.open();
     let mut tx = first.write().unwrap();
     assert!(matches!(second.write(), Err(Error::AlreadyWriting)));
     let mut staged = second.stage_blob().unwrap();
@@ -221,7 +227,8 @@ fn a_waiter_that_is_suspended_is_passed_over() {
 #[test]
 fn a_subscriber_knows_of_every_commit_that_has_returned() {
     let site = Site::new();
-    let (writer, reader) = (site.open(), site.options.open_read_only(&site.path).unwrap());
+    let writer = site.open();
+    let reader = site.options.open_read_only(&site.path).unwrap();
     let notices = reader.subscribe().unwrap();
     for number in 0..500 {
         let mut tx = writer.write().unwrap();

@@ -8,7 +8,8 @@ pub const PAGE_BYTES: u32 = 4096;
 
 pub fn fill_specimen(store: &Store) -> Result<()> {
     let mut tx = store.write()?;
-    let (people, values) = (add_people(&mut tx)?, tx.soup("values")?);
+    let people = add_people(&mut tx)?;
+    let values = tx.soup("values")?;
     every_type().iter().try_for_each(|value| tx.add(values, value).map(drop))?;
     let long_map = (0..300).map(|n| (format!("key {n}"), n.into())).collect();
     let long =
@@ -88,7 +89,8 @@ fn add_graph(tx: &mut Transaction, values: Soup) -> Result<()> {
     let dropped = tx.soup("dropped")?;
     let gone = tx.add(dropped, &value!(1))?;
     let bytes: Vec<u8> = (0..9000_u32).map(|n| (n % 251) as u8).collect();
-    let (long, short) = (tx.add_blob(&bytes[..])?, tx.add_blob(&bytes[..10])?);
+    let long = tx.add_blob(&bytes[..])?;
+    let short = tx.add_blob(&bytes[..10])?;
     let ring =
         tx.add_loose_with(|me| value!({"me": me, "weak": me.downgrade(), "blobs": [long, short]}))?;
     tx.set_root("ring", &ring)?;

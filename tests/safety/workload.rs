@@ -44,11 +44,11 @@ pub struct Workload {
 
 impl Workload {
     pub fn create(seed: u64) -> (Self, Store) {
-        let (site, disk) = (
-            Site::new().with_key(key().filter(|_| seed & ENCRYPTED != 0)),
-            SimulatedDisk::new(Vec::new()),
-        );
-        let (named, path, log) = (Arc::new(OnceLock::new()), site.path.clone(), disk.clone());
+        let site = Site::new().with_key(key().filter(|_| seed & ENCRYPTED != 0));
+        let disk = SimulatedDisk::new(Vec::new());
+        let named = Arc::new(OnceLock::new());
+        let path = site.path.clone();
+        let log = disk.clone();
         let noted = named.clone();
         let watched = Watched(disk.clone(), move |_| {
             if noted.get().is_none() && path.exists() {
@@ -57,7 +57,8 @@ impl Workload {
         });
         let store = options_on(&site, &disk).io(Arc::new(watched)).create(&site.path).unwrap();
         let created = *named.get_or_init(|| disk.operations());
-        let (visible, events) = (Contents::new(), BTreeSet::new());
+        let visible = Contents::new();
+        let events = BTreeSet::new();
         let promises = vec![Promise { contents: Contents::new(), begun: 0, acknowledged: Some(0) }];
         (Self { site, disk, created, visible, events, promises, rng: Rng::with_seed(seed) }, store)
     }
@@ -117,7 +118,8 @@ impl Workload {
     }
 
     fn change(&mut self, tx: &mut Transaction, people: Soup) -> Result<()> {
-        let (rng, mut everyone) = (&mut self.rng, tx.query(people).references()?);
+        let rng = &mut self.rng;
+        let mut everyone = tx.query(people).references()?;
         rng.shuffle(&mut everyone);
         match (rng.u8(..16), everyone.first().copied()) {
             (0..=2, _) | (_, None) => (0..rng.u8(1..25))
@@ -214,7 +216,8 @@ impl Outline {
     }
 
     fn events_since(&self, before: &Self) -> impl Iterator<Item = &'static str> {
-        let (old, new) = (&before.entry_pages, &self.entry_pages);
+        let old = &before.entry_pages;
+        let new = &self.entry_pages;
         let is_new_inside = |&(low, _): &(u64, u64)| {
             old.iter().all(|page| page.0 != low) && old.iter().any(|page| page.0 > low)
         };

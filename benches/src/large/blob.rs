@@ -54,7 +54,8 @@ pub(super) fn write_and_read(folder: &Path) -> Result<()> {
 
 /// The blob's content: the same noise on every call.
 fn for_each_chunk(mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let (mut rng, mut chunk) = (Rng::with_seed(0), vec![0; CHUNK_BYTES]);
+    let mut rng = Rng::with_seed(0);
+    let mut chunk = vec![0; CHUNK_BYTES];
     (0..BLOB_BYTES / CHUNK_BYTES as u64).try_for_each(|_| {
         rng.fill(&mut chunk);
         visit(&chunk)

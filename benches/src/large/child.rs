@@ -61,8 +61,8 @@ impl Job {
 
 /// The child's side: does the job, and prints its [`Cost`].
 pub fn serve(job: &str) -> Result<()> {
-    let (job, mut peak_bytes) =
-        (serde_json::from_str::<Job>(job)?, anonymous_bytes_of(std::process::id())?);
+    let job = serde_json::from_str::<Job>(job)?;
+    let mut peak_bytes = anonymous_bytes_of(std::process::id())?;
     if matches!(job, Job::CommitWhenTold { .. } | Job::Listen { .. }) {
         // The parent times these, and sampling would disturb them.
         return job.run();

@@ -19,7 +19,8 @@ pub fn rewrite(bench: &Bench, label: &str, per_commit: u64) -> Result<Vec<Figure
     let folder = bench.folder()?;
     let mut soup = Smolsoup::create(folder.path(), Indexes::None)?;
     soup.load(bench.people())?;
-    let (rng, mut longest) = (&mut Rng::with_seed(0), 0);
+    let rng = &mut Rng::with_seed(0);
+    let mut longest = 0;
     for revision in 1..=REWRITES {
         for ids in bench.shuffled_ids(rng).chunks(per_commit as usize) {
             let mut tx = soup.store.write()?;
@@ -32,12 +33,14 @@ pub fn rewrite(bench: &Bench, label: &str, per_commit: u64) -> Result<Vec<Figure
         }
     }
 
-    let (ids, mut expected) = (Vec::from_iter(1..=bench.records), Answer::default());
+    let ids = Vec::from_iter(1..=bench.records);
+    let mut expected = Answer::default();
     for &id in &ids {
         expected.add_person(&Person::revision(REWRITES, id, bench.records), |id| id);
     }
     soup.get_struct(&ids)?.check(expected)?;
-    let (last, compacted) = (soup.store.file_bytes()? as f64, compacted_bytes(&soup)?);
+    let last = soup.store.file_bytes()? as f64;
+    let compacted = compacted_bytes(&soup)?;
     Ok(vec![
         Figure::ours(&format!("churn-{label}"), last / compacted, Unit::Ratio),
         Figure::ours(&format!("churn-{label}-peak"), longest as f64 / compacted, Unit::Ratio),
@@ -49,7 +52,8 @@ pub fn shrink(bench: &Bench) -> Result<Vec<Figure>> {
     let folder = bench.folder()?;
     let mut soup = Smolsoup::create(folder.path(), Indexes::None)?;
     soup.load(bench.people())?;
-    let (loaded, rng) = (soup.store.file_bytes()? as f64, &mut Rng::with_seed(0));
+    let loaded = soup.store.file_bytes()? as f64;
+    let rng = &mut Rng::with_seed(0);
     let ids = bench.shuffled_ids(rng);
     let (kept, removed) = ids.split_at(ids.len() / 10);
     let changes = kept.iter().cycle().map(|&id| (id, Change::Score(random_score(rng))));

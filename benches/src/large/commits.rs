@@ -16,11 +16,13 @@ const COMMITS: u64 = 100_000;
 pub fn one_entry_each(bench: &Bench) -> Result<Vec<Figure>> {
     let folder = Seat::load(bench, StoreName::Smolsoup, Indexes::None)?.0.close()?;
     let (store, io) = CountingIo::open(&Smolsoup::file(folder.path()))?;
-    let (mut store, rng) = (Smolsoup::over(store)?, &mut Rng::with_seed(0));
+    let mut store = Smolsoup::over(store)?;
+    let rng = &mut Rng::with_seed(0);
     let ids = bench.random_ids(rng, COMMITS);
     let changes: Vec<_> = ids.iter().map(|&id| (id, Change::Score(random_score(rng)))).collect();
 
-    let (mut seconds, mut syncs) = (Vec::new(), Vec::new());
+    let mut seconds = Vec::new();
+    let mut syncs = Vec::new();
     for change in changes.chunks(1) {
         let syncs_before = io.syncs();
         seconds.push(timed(|| store.update(change))?.1);

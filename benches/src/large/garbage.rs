@@ -19,9 +19,12 @@ const MAX_COMMITS: usize = 1_000_000;
 
 /// A tree that holds every node, with one more link from each to any earlier node.
 pub fn pauses(bench: &Bench) -> Result<Vec<Figure>> {
-    let (folder, count, rng) = (bench.folder()?, bench.records * GROWTH, &mut Rng::with_seed(0));
+    let folder = bench.folder()?;
+    let count = bench.records * GROWTH;
+    let rng = &mut Rng::with_seed(0);
     let store = Store::create(Smolsoup::file(folder.path()))?;
-    let (mut tx, mut nodes) = (store.write()?, Vec::<Ref>::new());
+    let mut tx = store.write()?;
+    let mut nodes = Vec::<Ref>::new();
     for n in 0..count as usize {
         // Counted from the root, which comes last, node k has the nodes 2k and 2k + 1.
         let child = |side| {
@@ -96,11 +99,13 @@ fn figures_of(case: &str, commits: &[Commit]) -> [Figure; 4] {
 
 /// Changes random links until a collection has passed over the whole graph, and writes down each commit's time.
 pub(super) fn change_links(folder: &Path) -> Result<()> {
-    let (store, rng, mut commits) =
-        (Store::open(Smolsoup::file(folder))?, &mut Rng::with_seed(1), Vec::new());
+    let store = Store::open(Smolsoup::file(folder))?;
+    let rng = &mut Rng::with_seed(1);
+    let mut commits = Vec::new();
     let mut tx = store.write()?;
     // It has the last id, so it is the last to be swept.
-    let (count, garbage) = (tx.loose_count(), tx.add_loose(&value!("garbage"))?);
+    let count = tx.loose_count();
+    let garbage = tx.add_loose(&value!("garbage"))?;
     tx.commit()?;
     while store.read()?.get(garbage)?.is_some() {
         ensure!(commits.len() < MAX_COMMITS, "the garbage stays");
@@ -126,7 +131,8 @@ fn commit_changes(
             .collect())
     };
     let before = places()?;
-    let (mut tx, mut node) = (store.write()?, || format!("@{}", rng.u64(1..=count)).parse::<Ref>());
+    let mut tx = store.write()?;
+    let mut node = || format!("@{}", rng.u64(1..=count)).parse::<Ref>();
     (0..CHANGES_PER_COMMIT).try_for_each(|_| change(&mut tx, node()?, node()?))?;
     let ((), seconds) = timed(|| Ok(tx.commit()?))?;
     Ok(Commit { seconds, has_collected_a_page: places()? != before })
@@ -134,7 +140,9 @@ fn commit_changes(
 
 /// 10,000 photos of 100 KiB are deleted, and small commits follow.
 pub fn photos(bench: &Bench) -> Result<Vec<Figure>> {
-    let (folder, mut bytes, mut rng) = (bench.folder()?, vec![0; 100 << 10], Rng::with_seed(0));
+    let folder = bench.folder()?;
+    let mut bytes = vec![0; 100 << 10];
+    let mut rng = Rng::with_seed(0);
     let store = Store::create(Smolsoup::file(folder.path()))?;
     let mut tx = store.write()?;
     let albums = tx.soup::<Ref<Blob>>("photos")?;

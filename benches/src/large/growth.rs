@@ -76,7 +76,8 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
             case(&Store::create(folder.path().join("growth.soup"))?, size)
         };
         let size = bench.scaled(size);
-        let (small, large) = (measure(size)?, measure(size * GROWTH)?);
+        let small = measure(size)?;
+        let large = measure(size * GROWTH)?;
         figures.push(Figure::ours(&format!("growth-time/{name}"), large, Unit::Milliseconds));
         figures.push(Figure::ours(&format!("growth/{name}"), large / small, Unit::Ratio));
     }
@@ -166,7 +167,8 @@ fn resumed_cursor(store: &Store, count: u64) -> Result<f64> {
     let (mut tx, soup) = indexed(store, Index::on("n"))?;
     (0..count).try_for_each(|n| tx.add(soup, &value!({"n": n})).map(drop))?;
     tx.commit()?;
-    let (mut cursor, mut seen) = (Query::on(soup).order_by("n").cursor(), 0);
+    let mut cursor = Query::on(soup).order_by("n").cursor();
+    let mut seen = 0;
     let time = seconds(|| {
         for _ in 0..count.div_ceil(1000) {
             let mut tx = store.write()?;
@@ -207,7 +209,8 @@ fn with_soups(store: &Store, count: u64) -> Result<Vec<Soup>> {
 
 /// Each reader has the file open by itself, as another process would, and holds the latest commit.
 fn commit_beside_soups(store: &Store, count: u64, readers: usize) -> Result<f64> {
-    let (soup, mut time) = (with_soups(store, count)?[0], 0.0);
+    let soup = with_soups(store, count)?[0];
+    let mut time = 0.0;
     let readers: Vec<_> =
         (0..readers).map(|_| Store::open_read_only(store.path())).collect::<Result<_, _>>()?;
     for n in 0..100 {
@@ -276,7 +279,8 @@ fn equal_upserts(store: &Store, count: u64) -> Result<f64> {
         Ok(tx.commit()?)
     };
     upsert_all()?;
-    let (before, time) = (store.read()?.commit_number(), seconds(upsert_all)?);
+    let before = store.read()?.commit_number();
+    let time = seconds(upsert_all)?;
     ensure!(store.read()?.commit_number() == before, "equal values were written");
     Ok(time)
 }

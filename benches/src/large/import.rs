@@ -27,12 +27,14 @@ pub fn array(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 fn measure(bench: &Bench, form: &str, punctuation: Punctuation) -> Result<Vec<Figure>> {
-    let (inputs, counts) = (bench.folder()?, [bench.records, bench.records * GROWTH]);
+    let inputs = bench.folder()?;
+    let counts = [bench.records, bench.records * GROWTH];
     let files = counts.map(|count| inputs.path().join(format!("{count}.json")));
     for (path, count) in files.iter().zip(counts) {
         write_records(path, count, punctuation)?;
     }
-    let (mut peak_bytes, mut pages) = (0.0_f64, [0; 2]);
+    let mut peak_bytes = 0.0_f64;
+    let mut pages = [0; 2];
     let seconds = interleaved(bench.runs, counts.len(), |_, size| {
         let folder = bench.folder()?;
         let job = Job::Import { json: files[size].clone(), folder: folder.path().into() };

@@ -17,14 +17,17 @@ use crate::stores::{Contender, Indexes, Smolsoup};
 const SAMPLE: u64 = 100_000;
 
 pub fn build(bench: &Bench) -> Result<Vec<Figure>> {
-    let (folder, count) = (bench.folder()?, bench.records * GROWTH);
+    let folder = bench.folder()?;
+    let count = bench.records * GROWTH;
     let soup = Smolsoup::create(folder.path(), Indexes::None)?;
     soup.add_all((1..=count).map(|id| Person::new(id, count)))?;
     soup.store.close()?;
 
     let cost = Job::AddIndex { folder: folder.path().into() }.run_in_child()?;
 
-    let (mut rng, mut emails, mut expected) = (Rng::with_seed(0), Vec::new(), Answer::default());
+    let mut rng = Rng::with_seed(0);
+    let mut emails = Vec::new();
+    let mut expected = Answer::default();
     for _ in 0..bench.scaled(SAMPLE) {
         let person = Person::new(rng.u64(1..=count), count);
         expected.add_text(&person.address.zip);

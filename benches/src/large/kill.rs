@@ -16,7 +16,8 @@ const KILLS_PER_RUN: u64 = 10;
 
 /// The seconds that the slowest opening for writing, with a first read, took.
 pub(super) fn reopen_after_kills(bench: &Bench, folder: &Path) -> Result<f64> {
-    let (mut slowest, mut last_commit) = (0.0_f64, 0);
+    let mut slowest = 0.0_f64;
+    let mut last_commit = 0;
     for kill in 0..bench.runs * KILLS_PER_RUN {
         let mut writer = Job::CommitForEver { folder: folder.into() }.command()?.spawn()?;
         std::thread::sleep(Duration::from_millis(200 + kill));
@@ -33,7 +34,8 @@ pub(super) fn reopen_after_kills(bench: &Bench, folder: &Path) -> Result<f64> {
 }
 
 pub(super) fn commit_for_ever(folder: &Path) -> Result<()> {
-    let (mut soup, rng) = (Smolsoup::open(folder)?, &mut Rng::new());
+    let mut soup = Smolsoup::open(folder)?;
+    let rng = &mut Rng::new();
     let count = soup.store.read()?.count(soup.people)?;
     loop {
         let changes = (0..100).map(|_| (rng.u64(1..=count), Change::Score(random_score(rng))));

@@ -35,9 +35,11 @@ fn bytes_per_commit(bench: &Bench, original: &Json) -> Result<f64> {
     store.close()?;
 
     let (store, io) = CountingIo::open(&path)?;
-    let (mut model, mut leaves) = (original.clone(), Vec::new());
+    let mut model = original.clone();
+    let mut leaves = Vec::new();
     find_numbers(&mut model, &Path::new(), &mut leaves);
-    let (rng, commits) = (&mut Rng::with_seed(0), bench.scaled(COMMITS));
+    let rng = &mut Rng::with_seed(0);
+    let commits = bench.scaled(COMMITS);
     for _ in 0..commits {
         let (path, leaf) = rng.choice(&mut leaves).context("the document has no numbers")?;
         **leaf = if leaf.is_f64() { (rng.f64() * 100.0).into() } else { rng.u16(..).into() };

@@ -36,12 +36,14 @@ impl Counter {
             .strip_prefix("http://")
             .context("the server must speak plain HTTP")?
             .to_string();
-        let (listener, bytes) = (TcpListener::bind("127.0.0.1:0")?, Arc::<AtomicU64>::default());
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let bytes = Arc::<AtomicU64>::default();
         let counter =
             Self { endpoint: format!("http://{}", listener.local_addr()?), bytes: bytes.clone() };
         thread::spawn(move || -> io::Result<()> {
             loop {
-                let (client, server) = (listener.accept()?.0, TcpStream::connect(&server)?);
+                let client = listener.accept()?.0;
+                let server = TcpStream::connect(&server)?;
                 pass_on(server.try_clone()?, client.try_clone()?, Arc::default());
                 pass_on(client, server, bytes.clone());
             }
@@ -158,23 +160,22 @@ impl Side {
 
 /// The bytes that are sent for 10,000 commits of one field and for 90,000 more, and the time to restore after each.
 pub fn beside_litestream(bench: &Bench) -> Result<Vec<Figure>> {
-    let (mut figures, mut model) =
-        (Vec::new(), InMemory::sharing(bench.people().clone(), Indexes::None));
+    let mut figures = Vec::new();
+    let mut model = InMemory::sharing(bench.people().clone(), Indexes::None);
     let start = |store: StoreName| -> Result<_> {
-        let (folder, side, counter) =
-            (bench.folder()?, Side { store, url: new_url()? }, Counter::start()?);
+        let folder = bench.folder()?;
+        let side = Side { store, url: new_url()? };
+        let counter = Counter::start()?;
         let mut contender = store.create(folder.path(), Indexes::None)?;
         contender.load(bench.people())?;
         // Closing leaves SQLite no log of the load, which Litestream would ship too.
         contender.close()?;
-        let (contender, pusher) = (
-            store.open(folder.path(), Indexes::None)?,
-            side.push(folder.path(), &counter.endpoint)?,
-        );
+        let contender = store.open(folder.path(), Indexes::None)?;
+        let pusher = side.push(folder.path(), &counter.endpoint)?;
         Ok((side, contender, counter, pusher, folder))
     };
-    let (mut sides, rng) =
-        ([start(StoreName::Smolsoup)?, start(StoreName::Sqlite)?], &mut Rng::with_seed(0));
+    let mut sides = [start(StoreName::Smolsoup)?, start(StoreName::Sqlite)?];
+    let rng = &mut Rng::with_seed(0);
     let first = sides.iter().map(|(_, _, counter, ..)| counter.settled() as f64).collect();
     figures.extend(Figure::each("first-push", NAMES, first, Unit::Mebibytes));
     for (case, count) in [("10k", 10_000), ("90k-more", 90_000)] {
@@ -208,7 +209,8 @@ pub fn beside_litestream(bench: &Bench) -> Result<Vec<Figure>> {
             ));
         }
         let seconds = interleaved(bench.runs, sides.len(), |_, place| {
-            let (side, folder) = (&sides[place].0, bench.folder()?);
+            let side = &sides[place].0;
+            let folder = bench.folder()?;
             let ((), seconds) = timed(|| side.restore(folder.path()))?;
             side.store.open(folder.path(), Indexes::None)?.scan()?.check(model.scan()?)?;
             Ok(seconds)
@@ -230,7 +232,8 @@ fn longest_lag(bench: &Bench, url: &str, source: &mut dyn Contender) -> Result<f
     let path = Smolsoup::file(folder.path());
     let _follower = Process(ours(&endpoint()?, "follow")?.arg(url).arg(&path).spawn()?);
     wait_until(|| Ok(path.exists()))?;
-    let (reader, mut longest) = (Smolsoup::over(Store::open_read_only(&path)?)?, 0.0);
+    let reader = Smolsoup::over(Store::open_read_only(&path)?)?;
+    let mut longest = 0.0;
     for round in 0..15 {
         // Out of step with both intervals.
         thread::sleep(Duration::from_millis(round * 67));
@@ -256,9 +259,12 @@ fn wait_until(is_so: impl Fn() -> Result<bool>) -> Result<()> {
 
 /// The memory that it takes to ship and restore 5 GiB that do not compress.
 pub fn large_store(bench: &Bench) -> Result<Vec<Figure>> {
-    let (folder, url, mut piece, mut rng) =
-        (bench.folder()?, new_url()?, vec![0; 1 << 20], Rng::with_seed(0));
-    let (source, restored) = (folder.path().join("source"), folder.path().join("restored"));
+    let folder = bench.folder()?;
+    let url = new_url()?;
+    let mut piece = vec![0; 1 << 20];
+    let mut rng = Rng::with_seed(0);
+    let source = folder.path().join("source");
+    let restored = folder.path().join("restored");
     let store = Store::create(&source)?;
     let mut staged = store.stage_blob()?;
     for _ in 0..bench.scaled(5 << 10) {
@@ -279,7 +285,8 @@ pub fn large_store(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 fn peak_bytes(command: &mut Command) -> Result<f64> {
-    let (mut process, mut peak) = (Process(command.spawn()?), 0.0);
+    let mut process = Process(command.spawn()?);
+    let mut peak = 0.0;
     while process.0.try_wait()?.is_none() {
         // One that has just ended has no memory to report.
         peak = anonymous_bytes_of(process.0.id()).unwrap_or(0.0).max(peak);

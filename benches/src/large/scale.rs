@@ -19,9 +19,11 @@ const PER_STORE: &[&str] = &["load", "load-indexed", "compact", "size"];
 const ABSOLUTE: &[&str] = &["open", "get-cold"];
 
 pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
-    let (small, large) = (measure(bench, bench.records)?, measure(bench, bench.records * GROWTH)?);
+    let small = measure(bench, bench.records)?;
+    let large = measure(bench, bench.records * GROWTH)?;
     let compare = |(small, large): (Figure, Figure)| {
-        let (name, growth) = (large.workload.as_str(), large.value / small.value);
+        let name = large.workload.as_str();
+        let growth = large.value / small.value;
         if ABSOLUTE.contains(&name) {
             return Some(Figure { workload: format!("{name}/tenfold"), ..large });
         }
@@ -45,11 +47,11 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn measure(bench: &Bench, records: u64) -> Result<Vec<Figure>> {
     eprintln!("at {records} records:");
-    let (all, mut figures) =
-        (Bench::new(Settings { records, ..Settings::clone(bench) })?, Vec::new());
+    let all = Bench::new(Settings { records, ..Settings::clone(bench) })?;
+    let mut figures = Vec::new();
     // The `Vec` shows how much slower memory itself gets. Each of its copies is large, so it has one at a time.
-    let (alone, beside_vec) =
-        (&[StoreName::Smolsoup][..], &[StoreName::Smolsoup, StoreName::Vec][..]);
+    let alone = &[StoreName::Smolsoup][..];
+    let beside_vec = &[StoreName::Smolsoup, StoreName::Vec][..];
     for (names, stores) in [
         (READS, beside_vec),
         (INDEXED_READS, beside_vec),

@@ -202,13 +202,17 @@ pub fn history(bench: &Bench) -> Result<Vec<Figure>> {
     ];
     let mut lists = Vec::new();
     for (_, query) in &queries {
-        let (mut live, mut list) = (store.live(query.clone())?, Vec::new());
+        let mut live = store.live(query.clone())?;
+        let mut list = Vec::new();
         live.try_next().context("there are no first results")??.apply_to(&mut list);
         lists.push((live, list, Vec::new()));
     }
-    let (mut rng, mut diffs, mut snapshots) = (Rng::with_seed(0), Vec::new(), Vec::new());
+    let mut rng = Rng::with_seed(0);
+    let mut diffs = Vec::new();
+    let mut snapshots = Vec::new();
     for (round, id) in bench.random_ids(&mut rng, 300).into_iter().enumerate() {
-        let (before, age) = (store.read()?, random_age(&mut rng));
+        let before = store.read()?;
+        let age = random_age(&mut rng);
         set_age(&store, people.reference(id), age)?;
         diffs.push(
             timed(|| Ok(before.diff(&store.read()?)?.iter().collect::<Result<Vec<_>, _>>()?))?.1,

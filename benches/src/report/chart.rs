@@ -32,7 +32,8 @@ impl<'t> Bar<'t> {
     }
 
     fn draw(&self, svg: &mut String, top: f64, x: impl Fn(f64) -> f64) -> std::fmt::Result {
-        let (left, width) = (x(self.length.min(0.0)), (x(self.length) - x(0.0)).abs());
+        let left = x(self.length.min(0.0));
+        let width = (x(self.length) - x(0.0)).abs();
         let class = if self.length >= 0.0 { "win" } else { "loss" };
         let y = top + 4.0;
         writeln!(
@@ -50,11 +51,13 @@ pub fn chart(table: &Table) -> Result<String> {
     let bars: Vec<_> = table.workloads().filter_map(Bar::of).collect();
     ensure!(!bars.is_empty(), "there is nothing to chart: no workload ran on smolsoup and a peer");
     let ends = || bars.iter().map(|bar| bar.length);
-    let (least, most) = (ends().fold(-1.0, f64::min).floor(), ends().fold(1.0, f64::max).ceil());
+    let least = ends().fold(-1.0, f64::min).floor();
+    let most = ends().fold(1.0, f64::max).ceil();
     let x = |doublings| PLOT_LEFT + (PLOT_RIGHT - PLOT_LEFT) * (doublings - least) / (most - least);
     let bottom = PLOT_TOP + ROW_HEIGHT * bars.len() as f64;
 
-    let (mut svg, height) = (String::new(), bottom + 30.0);
+    let mut svg = String::new();
+    let height = bottom + 30.0;
     writeln!(svg, r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}">"#)?;
     writeln!(svg, r#"<style>{STYLE}</style><rect width="100%" height="100%" fill="white"/>"#)?;
     text(&mut svg, "title", 16.0, 26.0, "smolsoup against the best peer in each workload")?;
@@ -62,7 +65,8 @@ pub fn chart(table: &Table) -> Result<String> {
     text(&mut svg, "loss end", x(0.0) - 8.0, PLOT_TOP - 10.0, "← worse")?;
     text(&mut svg, "win", x(0.0) + 8.0, PLOT_TOP - 10.0, "better →")?;
     for doublings in least as i32..=most as i32 {
-        let (x, class) = (x(doublings.into()), if doublings == 0 { "even" } else { "grid" });
+        let x = x(doublings.into());
+        let class = if doublings == 0 { "even" } else { "grid" };
         line(&mut svg, class, x, PLOT_TOP - 4.0, bottom)?;
         text(&mut svg, "note middle", x, bottom + 18.0, &format!("{}×", 1_u64 << doublings.abs()))?;
     }

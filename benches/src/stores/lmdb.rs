@@ -106,7 +106,8 @@ unsafe fn archived(bytes: &[u8]) -> &ArchivedPerson<Id> {
 
 impl Contender for Lmdb {
     fn load(&mut self, people: &[Person]) -> Result<()> {
-        let (mut tx, mut bytes) = (self.env.write_txn()?, Vec::new());
+        let mut tx = self.env.write_txn()?;
+        let mut bytes = Vec::new();
         for person in people {
             bytes.clear();
             bytes = rkyv::api::high::to_bytes_in::<_, rancor::Error>(person, bytes)?;
@@ -121,7 +122,8 @@ impl Contender for Lmdb {
     }
 
     fn get_field(&self, ids: &[Id]) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for &id in ids {
             answer.add_text(&self.person(&tx, id)?.address.zip);
         }
@@ -129,7 +131,8 @@ impl Contender for Lmdb {
     }
 
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for &id in ids {
             let person = rkyv::deserialize::<Person, rancor::Error>(self.person(&tx, id)?)?;
             answer.add_person(&person, |id| id);
@@ -138,7 +141,8 @@ impl Contender for Lmdb {
     }
 
     fn chase(&self, mut id: Id, turns: &[u8]) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for &turn in turns {
             id = self.person(&tx, id)?.friends[usize::from(turn)].to_native();
             answer.add_integer(id);
@@ -147,7 +151,8 @@ impl Contender for Lmdb {
     }
 
     fn scan(&self) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for row in self.people.remap_key_type::<Bytes>().iter(&tx)? {
             // SAFETY: the bytes are a value of `people`.
             let person = unsafe { archived(row?.1) };
@@ -159,7 +164,8 @@ impl Contender for Lmdb {
     }
 
     fn index_get(&self, emails: &[String]) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for email in emails {
             let id = self.by_email.get(&tx, email)?.context(MISSING)?;
             answer.add_text(&self.person(&tx, id)?.address.zip);
@@ -168,7 +174,8 @@ impl Contender for Lmdb {
     }
 
     fn index_range(&self, ages: Range<u32>) -> Result<Answer> {
-        let (tx, mut answer) = (self.env.read_txn()?, Answer::default());
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
         for row in self.by_age.range(&tx, &ages)? {
             answer.add_float(self.person(&tx, row?.1)?.score.to_native());
         }
@@ -176,7 +183,8 @@ impl Contender for Lmdb {
     }
 
     fn update(&mut self, changes: &[(Id, Change)]) -> Result<()> {
-        let (mut tx, mut bytes) = (self.env.write_txn()?, Vec::new());
+        let mut tx = self.env.write_txn()?;
+        let mut bytes = Vec::new();
         for (id, change) in changes {
             self.people.get(&tx, id)?.context(MISSING)?.clone_into(&mut bytes);
             // SAFETY: the bytes are a copy of a value of `people`. Only numbers are assigned, so

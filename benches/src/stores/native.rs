@@ -76,7 +76,8 @@ static MODELS: LazyLock<Models> = LazyLock::new(|| {
 struct Native<R>(Database<'static>, PhantomData<R>);
 
 fn database(folder: &Path) -> Result<Database<'static>> {
-    let (mut builder, path) = (Builder::new(), folder.join("people.native"));
+    let mut builder = Builder::new();
+    let path = folder.join("people.native");
     builder.set_cache_size(CACHE_BYTES);
     Ok(if path.exists() { builder.open(&MODELS, path) } else { builder.create(&MODELS, path) }?)
 }
@@ -98,7 +99,8 @@ impl<R: Record> Native<R> {
     }
 
     fn each(&self, ids: &[Id], add: impl Fn(&mut Answer, &Person)) -> Result<Answer> {
-        let (tx, mut answer) = (self.0.r_transaction()?, Answer::default());
+        let tx = self.0.r_transaction()?;
+        let mut answer = Answer::default();
         ids.iter()
             .try_for_each(|&id| Self::person(&tx, id).map(|person| add(&mut answer, &person)))
             .map(|()| answer)
@@ -123,7 +125,8 @@ impl<R: Record> Contender for Native<R> {
     }
 
     fn chase(&self, mut id: Id, turns: &[u8]) -> Result<Answer> {
-        let (tx, mut answer) = (self.0.r_transaction()?, Answer::default());
+        let tx = self.0.r_transaction()?;
+        let mut answer = Answer::default();
         for &turn in turns {
             id = Self::person(&tx, id)?.friends[usize::from(turn)];
             answer.add_integer(id);
@@ -132,7 +135,8 @@ impl<R: Record> Contender for Native<R> {
     }
 
     fn scan(&self) -> Result<Answer> {
-        let (tx, mut answer) = (self.0.r_transaction()?, Answer::default());
+        let tx = self.0.r_transaction()?;
+        let mut answer = Answer::default();
         for record in tx.scan().primary::<R>()?.all()? {
             if let Person { active: true, score, .. } = record?.into_person() {
                 answer.add_float(score);
@@ -142,7 +146,8 @@ impl<R: Record> Contender for Native<R> {
     }
 
     fn index_get(&self, emails: &[String]) -> Result<Answer> {
-        let (tx, mut answer) = (self.0.r_transaction()?, Answer::default());
+        let tx = self.0.r_transaction()?;
+        let mut answer = Answer::default();
         for email in emails {
             let record = tx.get().secondary::<Indexed>(IndexedKey::email, email.clone())?;
             answer.add_text(&record.context(MISSING)?.person.address.zip);
@@ -151,7 +156,8 @@ impl<R: Record> Contender for Native<R> {
     }
 
     fn index_range(&self, ages: Range<u32>) -> Result<Answer> {
-        let (tx, mut answer) = (self.0.r_transaction()?, Answer::default());
+        let tx = self.0.r_transaction()?;
+        let mut answer = Answer::default();
         for record in tx.scan().secondary::<Indexed>(IndexedKey::age)?.range(ages)? {
             answer.add_float(record?.person.score);
         }

@@ -96,7 +96,8 @@ impl Contender for Redb {
     fn load(&mut self, people: &[Person]) -> Result<()> {
         let tx = self.database.begin_write()?;
         {
-            let (mut table, mut bytes) = (tx.open_table(PEOPLE)?, Vec::new());
+            let mut table = tx.open_table(PEOPLE)?;
+            let mut bytes = Vec::new();
             let mut end = table.upper_bound_mut(Bound::<Id>::Unbounded)?;
             for person in people {
                 bytes.clear();
@@ -106,7 +107,8 @@ impl Contender for Redb {
             end.close()?;
         }
         if self.indexes == Indexes::EmailAndAge {
-            let (mut by_email, mut by_age) = (tx.open_table(BY_EMAIL)?, tx.open_table(BY_AGE)?);
+            let mut by_email = tx.open_table(BY_EMAIL)?;
+            let mut by_age = tx.open_table(BY_AGE)?;
             for Person { id, email, age, .. } in people {
                 ensure!(by_email.insert(email.as_bytes(), id)?.is_none(), "{email} is taken");
                 by_age.insert((*age, *id), ())?;
@@ -116,7 +118,8 @@ impl Contender for Redb {
     }
 
     fn get_field(&self, ids: &[Id]) -> Result<Answer> {
-        let (people, mut answer) = (self.people()?, Answer::default());
+        let people = self.people()?;
+        let mut answer = Answer::default();
         for id in ids {
             answer.add_text(tail(people.get(id)?.context(MISSING)?.value())?.zip);
         }
@@ -124,7 +127,8 @@ impl Contender for Redb {
     }
 
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
-        let (people, mut answer) = (self.people()?, Answer::default());
+        let people = self.people()?;
+        let mut answer = Answer::default();
         for id in ids {
             let person: Person = postcard::from_bytes(people.get(id)?.context(MISSING)?.value())?;
             answer.add_person(&person, |id| id);
@@ -133,7 +137,8 @@ impl Contender for Redb {
     }
 
     fn chase(&self, mut id: Id, turns: &[u8]) -> Result<Answer> {
-        let (people, mut answer) = (self.people()?, Answer::default());
+        let people = self.people()?;
+        let mut answer = Answer::default();
         for &turn in turns {
             id = tail(people.get(id)?.context(MISSING)?.value())?.friends[usize::from(turn)];
             answer.add_integer(id);
@@ -142,7 +147,8 @@ impl Contender for Redb {
     }
 
     fn scan(&self) -> Result<Answer> {
-        let (people, mut answer) = (self.people()?, Answer::default());
+        let people = self.people()?;
+        let mut answer = Answer::default();
         for row in people.iter()? {
             if let Head { active: true, score, .. } = head(row?.1.value())?.0 {
                 answer.add_float(score);
@@ -152,8 +158,10 @@ impl Contender for Redb {
     }
 
     fn index_get(&self, emails: &[String]) -> Result<Answer> {
-        let (tx, mut answer) = (self.database.begin_read()?, Answer::default());
-        let (people, by_email) = (tx.open_table(PEOPLE)?, tx.open_table(BY_EMAIL)?);
+        let tx = self.database.begin_read()?;
+        let mut answer = Answer::default();
+        let people = tx.open_table(PEOPLE)?;
+        let by_email = tx.open_table(BY_EMAIL)?;
         for email in emails {
             let id = by_email.get(email.as_bytes())?.context(MISSING)?.value();
             answer.add_text(tail(people.get(id)?.context(MISSING)?.value())?.zip);
@@ -162,8 +170,10 @@ impl Contender for Redb {
     }
 
     fn index_range(&self, ages: Range<u32>) -> Result<Answer> {
-        let (tx, mut answer) = (self.database.begin_read()?, Answer::default());
-        let (people, by_age) = (tx.open_table(PEOPLE)?, tx.open_table(BY_AGE)?);
+        let tx = self.database.begin_read()?;
+        let mut answer = Answer::default();
+        let people = tx.open_table(PEOPLE)?;
+        let by_age = tx.open_table(BY_AGE)?;
         for row in by_age.range((ages.start, 0)..(ages.end, 0))? {
             let (_, id) = row?.0.value();
             answer.add_float(head(people.get(id)?.context(MISSING)?.value())?.0.score);
@@ -174,7 +184,8 @@ impl Contender for Redb {
     fn update(&mut self, changes: &[(Id, Change)]) -> Result<()> {
         let tx = self.database.begin_write()?;
         {
-            let (mut people, mut bytes) = (tx.open_table(PEOPLE)?, Vec::new());
+            let mut people = tx.open_table(PEOPLE)?;
+            let mut bytes = Vec::new();
             let is_indexed = self.indexes == Indexes::EmailAndAge;
             let mut by_age = is_indexed.then(|| tx.open_table(BY_AGE)).transpose()?;
             for &(id, change) in changes {

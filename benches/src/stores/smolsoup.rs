@@ -82,7 +82,9 @@ impl Smolsoup {
 
     pub fn over(store: Store) -> Result<Self> {
         let people = store.read()?.soup(PEOPLE)?;
-        let (zip, score, age) = ("address.zip".parse()?, "score".parse()?, "age".parse()?);
+        let zip = "address.zip".parse()?;
+        let score = "score".parse()?;
+        let age = "age".parse()?;
         Ok(Self { store, people, zip, score, age })
     }
 
@@ -102,7 +104,8 @@ impl Smolsoup {
 
     #[inline]
     fn get_texts(&self, ids: &[Id], select: impl Fn(Value<'_>) -> Value<'_>) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         for &id in ids {
             let entry = snapshot.entry(self.people.reference(id))?;
             answer.add_text(select(entry.value()).as_str().context(MISSING)?);
@@ -125,7 +128,8 @@ impl Contender for Smolsoup {
     }
 
     fn get_many(&self, ids: &[Id]) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         for ids in ids.chunks(1000) {
             for entry in snapshot.get_many(ids.iter().map(|&id| self.people.reference(id))) {
                 answer.add_text(entry?.context(MISSING)?.get(&self.zip).as_str().context(MISSING)?);
@@ -145,7 +149,8 @@ impl Contender for Smolsoup {
     }
 
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         for &id in ids {
             let person: Person<Ref> = snapshot.entry(self.people.reference(id))?.decode()?;
             answer.add_person(&person, Ref::id);
@@ -154,8 +159,10 @@ impl Contender for Smolsoup {
     }
 
     fn chase(&self, start: Id, turns: &[u8]) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
-        let (friends, mut here) = (Path::new().key("friends"), self.people.reference(start));
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
+        let friends = Path::new().key("friends");
+        let mut here = self.people.reference(start);
         for &turn in turns {
             let friend = snapshot.entry(here)?.get(&friends).get(usize::from(turn));
             here = friend.as_reference().context(MISSING)?;
@@ -165,7 +172,8 @@ impl Contender for Smolsoup {
     }
 
     fn scan(&self) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         let active = Path::new().key("active");
         for entry in snapshot.entries(self.people) {
             let entry = entry?;
@@ -177,7 +185,8 @@ impl Contender for Smolsoup {
     }
 
     fn index_get(&self, emails: &[String]) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         let by_email = snapshot.index(self.people, "email")?;
         for email in emails {
             let entry = by_email.get(email.as_str())?.context(MISSING)?;
@@ -187,7 +196,8 @@ impl Contender for Smolsoup {
     }
 
     fn index_range(&self, ages: Range<u32>) -> Result<Answer> {
-        let (snapshot, mut answer) = (self.store.read()?, Answer::default());
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
         // In the index's order, as the peers give them.
         for entry in snapshot.query(self.people).range("age", ages).order_by("age") {
             answer.add_float(entry?.get(&self.score).as_f64().context(MISSING)?);

@@ -104,7 +104,8 @@ fn texts(
     keys: impl Iterator<Item = impl ToSql>,
     add: impl Fn(&mut Answer, &str) -> Result<()>,
 ) -> Result<Answer> {
-    let (mut statement, mut answer) = (connection.prepare_cached(sql)?, Answer::default());
+    let mut statement = connection.prepare_cached(sql)?;
+    let mut answer = Answer::default();
     for key in keys {
         statement.query_row([key], |row| Ok(add(&mut answer, row.get_ref(0)?.as_str()?)))??;
     }
@@ -158,7 +159,8 @@ impl Contender for Sqlite {
             let sql = |turn| format!("SELECT doc ->> '$.friends[{turn}]' FROM people WHERE id = ?");
             let mut hops: Vec<_> =
                 (0..3).map(|turn| connection.prepare(&sql(turn))).collect::<Result<_, _>>()?;
-            let (mut id, mut answer) = (start.cast_signed(), Answer::default());
+            let mut id = start.cast_signed();
+            let mut answer = Answer::default();
             for &turn in turns {
                 id = hops[usize::from(turn)].query_row([id], |row| row.get(0))?;
                 answer.add_integer(id.cast_unsigned());

@@ -21,7 +21,8 @@ const LEAST_ITEMS: usize = 1_000;
 pub fn parse(bench: &Bench) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for (name, text) in bench.documents()? {
-        let (heap, json) = (Heap::from_json(&text)?, serde_json::from_slice(&text)?);
+        let heap = Heap::from_json(&text)?;
+        let json = serde_json::from_slice(&text)?;
         let ours = summary(heap_nodes(heap.root()).iter().map(|v| (v.as_str(), v.as_f64())));
         ours.check(summary(json_nodes(&json).iter().map(|v| (v.as_str(), v.as_f64()))))?;
         // Dropping the result is not timed.
@@ -44,7 +45,8 @@ pub fn parse(bench: &Bench) -> Result<Vec<Figure>> {
 pub fn enumerate(bench: &Bench) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for (name, text) in bench.documents()? {
-        let (heap, json) = (Heap::from_json(&text)?, serde_json::from_slice(&text)?);
+        let heap = Heap::from_json(&text)?;
+        let json = serde_json::from_slice(&text)?;
         let dicts: Vec<_> =
             heap_nodes(heap.root()).into_iter().filter_map(Value::as_dict).collect();
         let maps: Vec<_> = json_nodes(&json).into_iter().filter_map(Json::as_object).collect();
@@ -80,7 +82,8 @@ pub fn sum(bench: &Bench) -> Result<Vec<Figure>> {
                 array.len() >= LEAST_ITEMS && array.iter().all(|v| v.as_f64().is_some())
             })
             .partition(|array| array.iter().all(|element| element.as_i64().is_some()));
-        let (name, as_float) = (format!("sum/{name}"), |total: i64| total as f64);
+        let name = format!("sum/{name}");
+        let as_float = |total: i64| total as f64;
         figures.extend(sum_as(
             bench,
             &format!("{name}-integers"),

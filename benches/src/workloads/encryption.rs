@@ -11,7 +11,8 @@ use crate::stores::StoreName::{Encrypted, Smolsoup, Sqlcipher};
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let stores =
         [Encrypted, Smolsoup].into_iter().chain(cfg!(feature = "sqlcipher").then_some(Sqlcipher));
-    let (bench, mut all) = (bench.with_stores(stores.collect())?, Vec::new());
+    let bench = bench.with_stores(stores.collect())?;
+    let mut all = Vec::new();
     let workloads: [(&str, Measure); 8] = [
         ("read", reads::get_field),
         ("read", reads::get_struct),

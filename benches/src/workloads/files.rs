@@ -95,7 +95,8 @@ fn model(bench: &Bench) -> InMemory {
 
 /// The length of the files after a load, and after compacting that.
 pub fn size(bench: &Bench) -> Result<Vec<Figure>> {
-    let (mut figures, ids) = (Vec::new(), bench.random_ids(&mut Rng::with_seed(0), 10_000));
+    let mut figures = Vec::new();
+    let ids = bench.random_ids(&mut Rng::with_seed(0), 10_000);
     for name in stores(bench) {
         let closed = Closed::load(bench, name, &[])?;
         figures.push(Figure::new("size", name, closed.bytes()?, Unit::Mebibytes));
@@ -110,7 +111,8 @@ pub fn compact(bench: &Bench) -> Result<Vec<Figure>> {
     let mut removed = bench.shuffled_ids(&mut Rng::with_seed(0));
     let kept = removed.split_off(removed.len() / 2);
     removed.sort_unstable();
-    let (mut model, stores) = (model(bench), stores(bench));
+    let mut model = model(bench);
+    let stores = stores(bench);
     model.remove(&removed)?;
 
     let halved: Vec<_> =
@@ -128,9 +130,11 @@ pub fn compact(bench: &Bench) -> Result<Vec<Figure>> {
 
 /// Opening a store whose file is in the page cache, and reading one field.
 pub fn open(bench: &Bench) -> Result<Vec<Figure>> {
-    let (closed, model) = (Closed::load_each(bench)?, model(bench));
+    let closed = Closed::load_each(bench)?;
+    let model = model(bench);
     let medians = interleaved(bench.runs * OPENINGS, closed.len(), |run, store| {
-        let (closed, id) = (&closed[store], [bench.random_id(&mut Rng::with_seed(run))]);
+        let closed = &closed[store];
+        let id = [bench.random_id(&mut Rng::with_seed(run))];
         let ((answer, store), seconds) =
             timed(|| closed.open().and_then(|store| Ok((store.get_field(&id)?, store))))?;
         store.close()?;
@@ -155,9 +159,11 @@ pub fn first_gets(
     workload: &str,
     prepare: fn(&Path) -> io::Result<()>,
 ) -> Result<Vec<Figure>> {
-    let (closed, model) = (Closed::load_each(bench)?, model(bench));
+    let closed = Closed::load_each(bench)?;
+    let model = model(bench);
     let medians = interleaved(bench.runs, closed.len(), |run, store| {
-        let (closed, ids) = (&closed[store], bench.random_ids(&mut Rng::with_seed(run), COLD_GETS));
+        let closed = &closed[store];
+        let ids = bench.random_ids(&mut Rng::with_seed(run), COLD_GETS);
         closed.files()?.iter().try_for_each(|path| prepare(path))?;
         // Opening is timed too, or a store could read ahead for free.
         let ((answer, store), seconds) =

@@ -25,8 +25,10 @@ fn measure(bench: &Bench, workload: &str, indexes: Indexes) -> Result<Vec<Figure
     let stores = &bench.stores;
     let medians = interleaved(bench.runs, stores.len(), |run, store| {
         let (seat, seconds) = Seat::load(bench, stores[store], indexes)?;
-        let (seat, rng) = (seat.reopened(indexes)?, &mut Rng::with_seed(run));
-        let (ids, emails) = (bench.random_ids(rng, SAMPLE), bench.random_emails(rng, SAMPLE));
+        let seat = seat.reopened(indexes)?;
+        let rng = &mut Rng::with_seed(run);
+        let ids = bench.random_ids(rng, SAMPLE);
+        let emails = bench.random_emails(rng, SAMPLE);
         seat.check(&model, |store| Ok(store.scan()?.merge(store.get_struct(&ids)?)))?;
         if indexes == Indexes::EmailAndAge {
             seat.check(&model, |store| {

@@ -68,7 +68,8 @@ impl First {
 
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let records = Vec::from_iter(bench.people().iter().map(First::of));
-    let (mut compatible, mut rewrite_over_load) = (Vec::new(), Vec::new());
+    let mut compatible = Vec::new();
+    let mut rewrite_over_load = Vec::new();
     let mut rewrite_over_plain_load = Vec::new();
     for _ in 0..bench.runs {
         let folder = bench.folder()?;
@@ -119,7 +120,8 @@ fn without_indexes(bench: &Bench, records: &[First]) -> Result<f64> {
 }
 
 fn load(store: &Store, records: &[First]) -> Result<()> {
-    let (people, mut tx) = (store.declare("people")?, store.write()?);
+    let people = store.declare("people")?;
+    let mut tx = store.write()?;
     for record in records {
         tx.add(people, record)?;
     }

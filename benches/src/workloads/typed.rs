@@ -29,11 +29,9 @@ pub fn fields(bench: &Bench) -> Result<Vec<Figure>> {
         tx.add(people, &Person { age, address: Address { zip: format!("{age:05}") } }).map(drop)
     })?;
     let entries: Vec<_> = tx.entries(people).collect::<Result<_, _>>()?;
-    let (age, zip, paths) = (
-        Person::fields().age(),
-        Person::fields().address().zip(),
-        ["age".parse::<Path>()?, "address.zip".parse()?],
-    );
+    let age = Person::fields().age();
+    let zip = Person::fields().address().zip();
+    let paths = ["age".parse::<Path>()?, "address.zip".parse()?];
     let integer = ratio(
         bench,
         &entries,

@@ -56,7 +56,8 @@ pub fn batch(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn measure(bench: &Bench, workload: &str, plan: &Plan) -> Result<Vec<Figure>> {
     let mut lineup = Lineup::load(bench, plan.indexes)?;
-    let (rng, run_length) = (&mut Rng::with_seed(0), plan.commits * plan.changes_per_commit);
+    let rng = &mut Rng::with_seed(0);
+    let run_length = plan.commits * plan.changes_per_commit;
     let changes: Vec<(Id, Change)> =
         (0..bench.runs * run_length).map(|_| (bench.random_id(rng), (plan.change)(rng))).collect();
     let runs: Vec<_> = changes.chunks(run_length as usize).collect();

@@ -26,7 +26,8 @@ async fn main() -> ExitCode {
 
 async fn serve() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
-    let (path, port) = (arguments.next(), arguments.next());
+    let path = arguments.next();
+    let port = arguments.next();
     let port =
         port.map_or(Ok(0), |port| port.parse().map_err(|_| format!("{port:?} is no port")))?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;

@@ -15,7 +15,8 @@ struct Server {
 
 impl Server {
     fn start() -> Self {
-        let (runtime, store) = (Runtime::new().unwrap(), Store::temporary().unwrap());
+        let runtime = Runtime::new().unwrap();
+        let store = Store::temporary().unwrap();
         let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
         let address = listener.local_addr().unwrap();
         runtime.spawn(
@@ -97,7 +98,8 @@ fn a_reference_to_anything_but_a_note_is_refused() {
 
 #[test]
 fn a_slow_upload_holds_up_no_writer() {
-    let (server, half) = (Server::start(), "0123456789".repeat(300_000));
+    let server = Server::start();
+    let half = "0123456789".repeat(300_000);
     server.send("POST /notes", NOTE);
     let mut upload = server.begin_upload("notes/1", 2 * half.len());
     upload.write_all(half.as_bytes()).unwrap();

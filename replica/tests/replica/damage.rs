@@ -10,12 +10,13 @@ use crate::site::{Site, key, states};
 #[test]
 fn a_damaged_object_is_named_and_older_states_still_restore() {
     let mut site = Site::new(1, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     site.push_changes(&store, &replica, 5);
     let all = states(&replica);
     for object in site.objects() {
-        let (bytes, name) =
-            (fs::read(&object).unwrap(), object.file_name().unwrap().to_str().unwrap().to_string());
+        let bytes = fs::read(&object).unwrap();
+        let name = object.file_name().unwrap().to_str().unwrap().to_string();
         let (number, is_pack): (usize, _) = (name[..14].parse().unwrap(), name.contains('-'));
         let altered =
             [&bytes[..bytes.len() / 2], &[!bytes[bytes.len() / 2]], &bytes[bytes.len() / 2 + 1..]]
@@ -55,7 +56,8 @@ fn a_damaged_object_is_named_and_older_states_still_restore() {
 fn a_pusher_ships_again_what_the_replica_has_lost() {
     for lost in ["packs", "states", ""] {
         let mut site = Site::new(2, None);
-        let (store, replica) = (site.open("s"), site.replica());
+        let store = site.open("s");
+        let replica = site.replica();
         let mut running = replica.pusher(store.path());
         for _ in 0..5 {
             site.change(&store);
@@ -71,7 +73,8 @@ fn a_pusher_ships_again_what_the_replica_has_lost() {
 #[test]
 fn a_prune_keeps_the_old_states_while_the_one_that_would_stay_is_damaged() {
     let mut site = Site::new(3, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     site.push_changes(&store, &replica, 4);
     fs::remove_file(
         site.objects().iter().rfind(|path| path.parent().unwrap().ends_with("packs")).unwrap(),
@@ -85,7 +88,8 @@ fn a_prune_keeps_the_old_states_while_the_one_that_would_stay_is_damaged() {
 fn a_running_pusher_finds_that_an_old_pack_is_lost_even_with_nothing_to_push() {
     for is_stopped in [false, true] {
         let mut site = Site::new(2, None);
-        let (store, replica) = (site.open("s"), site.replica());
+        let store = site.open("s");
+        let replica = site.replica();
         let mut pusher = replica.pusher(store.path());
         for _ in 0..5 {
             site.change(&store);
@@ -111,7 +115,8 @@ fn a_running_pusher_finds_that_an_old_pack_is_lost_even_with_nothing_to_push() {
 #[test]
 fn a_store_that_goes_is_waited_for_and_a_wrong_path_is_not() {
     let mut site = Site::new(2, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     let mut pusher = replica.pusher(store.path());
     site.change(&store);
     pusher.push().unwrap();
@@ -133,7 +138,8 @@ fn a_store_that_goes_is_waited_for_and_a_wrong_path_is_not() {
 #[test]
 fn an_encrypted_store_is_shipped_as_ciphertext_and_restored_only_with_its_key() {
     let mut site = Site::new(4, key());
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     store.create_snapshot("SECRET").unwrap();
     site.push_changes(&store, &replica, 10);
     for object in site.objects() {
@@ -156,8 +162,8 @@ fn an_encrypted_store_is_shipped_as_ciphertext_and_restored_only_with_its_key() 
     assert!(keyless.verify(|_, _| {}).unwrap().problems.is_empty());
 
     // The newest password opens the older states too, and a running pusher and follower go on.
-    let (mut pusher, mut follower) =
-        (replica.pusher(store.path()), replica.follower(site.path("follower")));
+    let mut pusher = replica.pusher(store.path());
+    let mut follower = replica.follower(site.path("follower"));
     assert!(pusher.push().unwrap().is_none() && follower.catch_up().unwrap().is_some());
     site.key = Some(smolsoup::Key::password_with_cost("new", 1, 1));
     store.change_key(site.key.as_ref().unwrap()).unwrap();

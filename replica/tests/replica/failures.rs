@@ -13,11 +13,13 @@ use crate::site::{Process, Site, key, states, wait_until};
 #[test]
 fn every_state_restores_after_failures_timeouts_and_lost_answers_and_after_a_prune() {
     for (seed, key) in [(1, None), (2, key())] {
-        let (mut site, faulty) = (Site::new(seed, key.clone()), Faulty::new(seed));
-        let (store, replica) =
-            (site.open("s"), Replica::in_store(faulty.clone(), "faulty").unwrap().with_key(key));
-        let (mut pusher, mut follower, mut failures) =
-            (replica.pusher(store.path()), replica.follower(site.path("follower")), 0);
+        let mut site = Site::new(seed, key.clone());
+        let faulty = Faulty::new(seed);
+        let store = site.open("s");
+        let replica = Replica::in_store(faulty.clone(), "faulty").unwrap().with_key(key);
+        let mut pusher = replica.pusher(store.path());
+        let mut follower = replica.follower(site.path("follower"));
+        let mut failures = 0;
         faulty.percent.store(6, Relaxed);
         for round in 0..160 {
             site.change(&store);
@@ -54,14 +56,14 @@ fn every_state_restores_after_failures_timeouts_and_lost_answers_and_after_a_pru
 
 /// Pushers and prunes, as real processes beside a writer, are killed at random.
 pub fn kill_pushers(url: &str, rounds: u32) {
-    let (mut site, mut rng) = (Site::new(3, None), fastrand::Rng::with_seed(3));
-    let (store, replica) = (site.open("s"), Replica::at(url).unwrap());
+    let mut site = Site::new(3, None);
+    let mut rng = fastrand::Rng::with_seed(3);
+    let store = site.open("s");
+    let replica = Replica::at(url).unwrap();
     replica.pusher(store.path()).push().unwrap();
     for round in 0..rounds {
-        let (known, mut pusher) = (
-            states(&replica).pop(),
-            Process::start(site.command(&["push", "s", url, "--interval", "1ms"])),
-        );
+        let known = states(&replica).pop();
+        let mut pusher = Process::start(site.command(&["push", "s", url, "--interval", "1ms"]));
         wait_until(|| {
             site.change(&store);
             states(&replica).pop() != known
@@ -82,8 +84,10 @@ fn every_state_restores_after_the_pusher_is_killed_at_random() {
 
 #[test]
 fn an_outage_is_reported_and_outlasted_and_does_not_grow_the_store() {
-    let (mut site, faulty) = (Site::new(4, None), Faulty::new(4));
-    let (store, replica) = (site.open("s"), Replica::in_store(faulty.clone(), "faulty").unwrap());
+    let mut site = Site::new(4, None);
+    let faulty = Faulty::new(4);
+    let store = site.open("s");
+    let replica = Replica::in_store(faulty.clone(), "faulty").unwrap();
     site.push_changes(&store, &replica, 10);
     faulty.percent.store(100, Relaxed);
     let (sender, reports) = mpsc::channel();
@@ -108,17 +112,17 @@ fn an_outage_is_reported_and_outlasted_and_does_not_grow_the_store() {
 
 #[test]
 fn a_restore_after_thousands_of_states_makes_few_requests_and_a_push_ships_little() {
-    let (site, faulty) = (Site::new(5, None), Faulty::new(5));
-    let (store, replica) = (
-        smolsoup::Store::create(site.path("s")).unwrap(),
-        Replica::in_store(faulty.clone(), "faulty").unwrap(),
-    );
+    let site = Site::new(5, None);
+    let faulty = Faulty::new(5);
+    let store = smolsoup::Store::create(site.path("s")).unwrap();
+    let replica = Replica::in_store(faulty.clone(), "faulty").unwrap();
     let mut tx = store.write().unwrap();
     let numbers: Soup<String> = tx.soup("numbers").unwrap();
     (0..100_000_u64)
         .for_each(|n| _ = tx.add(numbers, &format!("{:030}", n * 0x9e37_79b9)).unwrap());
     tx.commit().unwrap();
-    let (mut pusher, mut sizes) = (replica.pusher(store.path()), Vec::new());
+    let mut pusher = replica.pusher(store.path());
+    let mut sizes = Vec::new();
     // Manifests lie in folders of 4,096, and a follower has to get from one to the next.
     let mut follower = replica.follower(site.path("follower"));
     for n in 0..4096 + 255 {

@@ -10,12 +10,15 @@ use crate::site::{Site, states};
 #[test]
 fn programs_read_and_hear_of_a_follower_and_cannot_write_until_it_is_promoted() {
     let mut site = Site::new(1, None);
-    let (store, replica, path) = (site.open("s"), site.replica(), site.path("follower"));
+    let store = site.open("s");
+    let replica = site.replica();
+    let path = site.path("follower");
     site.push_changes(&store, &replica, 5);
     let mut follower = replica.follower(&path);
     follower.catch_up().unwrap();
     let reader = Store::open_read_only(&path).unwrap();
-    let (notices, early) = (reader.subscribe().unwrap(), reader.read().unwrap());
+    let notices = reader.subscribe().unwrap();
+    let early = reader.read().unwrap();
     let export = || {
         let mut text = Vec::new();
         early
@@ -23,8 +26,8 @@ fn programs_read_and_hear_of_a_follower_and_cannot_write_until_it_is_promoted() 
             .map(|()| text)
             .unwrap()
     };
-    let (before, running) =
-        (export(), follower.run(Duration::from_millis(5), |outcome| _ = outcome.unwrap()).unwrap());
+    let before = export();
+    let running = follower.run(Duration::from_millis(5), |outcome| _ = outcome.unwrap()).unwrap();
 
     let mut tx = store.write().unwrap();
     tx.set_root("motto", "Leeks").and_then(|()| tx.commit()).unwrap();
@@ -57,7 +60,8 @@ fn programs_read_and_hear_of_a_follower_and_cannot_write_until_it_is_promoted() 
 #[test]
 fn a_store_of_its_own_is_never_overwritten() {
     let mut site = Site::new(2, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     site.push_changes(&store, &replica, 2);
     replica.restore(site.path("own"), Target::Newest).unwrap();
     site.push_changes(&store, &replica, 2);
@@ -74,7 +78,9 @@ fn a_store_of_its_own_is_never_overwritten() {
 #[test]
 fn a_follower_goes_back_with_a_new_timeline_by_a_later_commit() {
     let mut site = Site::new(3, None);
-    let (store, replica, path) = (site.open("s"), site.replica(), site.path("follower"));
+    let store = site.open("s");
+    let replica = site.replica();
+    let path = site.path("follower");
     site.push_changes(&store, &replica, 30);
     replica.follower(&path).catch_up().unwrap();
     let reader = Store::open_read_only(&path).unwrap();

@@ -26,7 +26,8 @@ fn s3_every_state_restores_after_the_pusher_is_killed_at_random() {
 #[test]
 #[ignore = "needs an S3 server"]
 fn s3_listings_and_deletions_of_more_than_a_thousand_objects_are_whole() {
-    let (mut site, replica) = (Site::new(1, None), Replica::at(&url()).unwrap());
+    let mut site = Site::new(1, None);
+    let replica = Replica::at(&url()).unwrap();
     let store = site.open("s");
     let mut pusher = replica.pusher(store.path());
     let mut follower = replica.follower(site.path("follower"));
@@ -60,7 +61,8 @@ fn s3_listings_and_deletions_of_more_than_a_thousand_objects_are_whole() {
 #[test]
 #[ignore = "needs an S3 server"]
 fn s3_refuses_to_overwrite_the_state_of_another_source() {
-    let (mut site, replica) = (Site::new(2, None), Replica::at(&url()).unwrap());
+    let mut site = Site::new(2, None);
+    let replica = Replica::at(&url()).unwrap();
     let first = site.open("s");
     site.push_changes(&first, &replica, 2);
     let mut stale = replica.pusher(first.path());
@@ -76,9 +78,10 @@ fn s3_refuses_to_overwrite_the_state_of_another_source() {
 #[test]
 #[ignore = "needs an S3 server"]
 fn s3_takes_a_value_that_is_larger_than_any_object() {
-    let (site, replica) = (Site::new(3, None), Replica::at(&url()).unwrap());
-    let (store, mut rng) =
-        (smolsoup::Store::create(site.path("s")).unwrap(), fastrand::Rng::with_seed(3));
+    let site = Site::new(3, None);
+    let replica = Replica::at(&url()).unwrap();
+    let store = smolsoup::Store::create(site.path("s")).unwrap();
+    let mut rng = fastrand::Rng::with_seed(3);
     let mut tx = store.write().unwrap();
     tx.set_root("noise", &String::from_iter((0..40 << 20).map(|_| rng.alphanumeric())))
         .and_then(|()| tx.commit())
@@ -94,7 +97,8 @@ fn s3_takes_a_value_that_is_larger_than_any_object() {
 #[test]
 #[ignore = "needs an S3 server"]
 fn s3_credentials_are_never_printed() {
-    let (mut site, url) = (Site::new(4, None), url());
+    let mut site = Site::new(4, None);
+    let url = url();
     drop(site.open("s"));
     let id = std::env::var("AWS_ACCESS_KEY_ID").unwrap();
     for (variable, value) in [

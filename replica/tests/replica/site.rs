@@ -75,7 +75,8 @@ impl Site {
 
     /// One commit of any kind.
     pub fn change(&mut self, store: &Store) {
-        let (rng, snapshots) = (&mut self.rng, store.snapshots().unwrap());
+        let rng = &mut self.rng;
+        let snapshots = store.snapshots().unwrap();
         match rng.u8(..24) {
             0 if snapshots.len() < 3 => {
                 drop(store.create_snapshot(&format!("снимок {}", rng.u32(..))).unwrap())
@@ -156,7 +157,8 @@ impl Site {
 
     /// The files of the replica in its folder.
     pub fn objects(&self) -> Vec<PathBuf> {
-        let (mut left, mut files) = (vec![self.path("replica")], Vec::new());
+        let mut left = vec![self.path("replica")];
+        let mut files = Vec::new();
         while let Some(path) = left.pop() {
             match path.read_dir() {
                 Ok(inside) => left.extend(inside.map(|entry| entry.unwrap().path())),

@@ -21,7 +21,8 @@ fn assert_refused(site: &Site, replica: &Replica, name: &str, phrase: &str) {
 #[test]
 fn a_second_source_is_refused() {
     let mut site = Site::new(1, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     site.push_changes(&store, &replica, 5);
     drop(site.options().create(site.path("stranger")).unwrap());
     assert_refused(&site, &replica, "stranger", "another store");
@@ -37,14 +38,16 @@ fn a_second_source_is_refused() {
 #[test]
 fn a_source_that_was_put_back_is_refused_even_once_it_is_ahead_again() {
     let mut site = Site::new(2, None);
-    let (store, replica) = (site.open("s"), site.replica());
+    let store = site.open("s");
+    let replica = site.replica();
     site.push_changes(&store, &replica, 8);
     let older = fs::read(store.path()).unwrap();
     site.push_changes(&store, &replica, 3);
     drop(store);
     fs::write(site.path("s"), older).unwrap();
     assert_refused(&site, &replica, "s", "earlier commit");
-    let (held, store) = (site.held.clone(), site.open("s"));
+    let held = site.held.clone();
+    let store = site.open("s");
     for _ in 0..5 {
         site.change(&store);
         assert_refused(&site, &replica, "s", "earlier commit");
@@ -62,7 +65,8 @@ fn a_source_that_was_put_back_is_refused_even_once_it_is_ahead_again() {
 #[test]
 fn a_restore_of_the_newest_state_takes_over_and_one_of_an_older_has_to_be_told() {
     let mut site = Site::new(3, None);
-    let (first, replica) = (site.open("s"), site.replica());
+    let first = site.open("s");
+    let replica = site.replica();
     site.push_changes(&first, &replica, 6);
     let old_states = states(&replica);
     replica.restore(site.path("newest"), Target::Newest).unwrap();
@@ -92,8 +96,8 @@ fn a_restore_of_the_newest_state_takes_over_and_one_of_an_older_has_to_be_told()
 fn a_source_carries_on_after_it_is_compacted_or_encrypted_beside_its_pusher() {
     let mut site = Site::new(4, None);
     let replica = site.replica();
-    let (mut pusher, mut follower) =
-        (replica.pusher(site.path("s")), replica.follower(site.path("follower")));
+    let mut pusher = replica.pusher(site.path("s"));
+    let mut follower = replica.follower(site.path("follower"));
     for _ in 0..4 {
         let store = site.open("s");
         for _ in 0..12 {

@@ -13,13 +13,13 @@ pub(in crate::api) struct History<'h> {
     /// Each soup's name, and its description after the last step.
     pub(in crate::api) soups: Vec<(&'h str, Arc<Description>)>,
     /// In the order that they are taken in.
-    pub(in crate::api) steps: Vec<(u32, Action<'h>)>,
+    pub(in crate::api) steps: Vec<(u32, StepAction<'h>)>,
     /// Whether it is that of the whole store, and not of one soup with its own count.
     is_of_store: bool,
     progress: Option<&'h Report<'h>>,
 }
 
-pub(in crate::api) enum Action<'h> {
+pub(in crate::api) enum StepAction<'h> {
     Soup(&'h str, &'h StepChange<'h>),
     Loose(Arc<Description>, &'h StepChange<'h>),
     Store(&'h StoreStep<'h>),
@@ -40,7 +40,7 @@ impl<'h> History<'h> {
         let refuse = |cause: String| Error::CannotDeclare { soup: name.into(), cause };
         steps.flaw.check()?;
         let steps =
-            steps.changes.iter().map(|(number, change)| (*number, Action::Soup(name, change)));
+            steps.changes.iter().map(|(number, change)| (*number, StepAction::Soup(name, change)));
         let steps = Vec::from_iter(steps);
         let last = last_number(&steps).ok_or_else(|| refuse(BAD_NUMBERS.into()))?;
         let soups = vec![(name, Arc::new(describe(last, 0).map_err(refuse)?))];
@@ -60,16 +60,16 @@ impl<'h> History<'h> {
                 Part::Soup(name, own) => steps.extend(
                     own.changes
                         .iter()
-                        .map(|(number, change)| (*number, Action::Soup(name, change))),
+                        .map(|(number, change)| (*number, StepAction::Soup(name, change))),
                 ),
                 Part::Loose(describe, own) => {
                     let description = Arc::new(describe(0, 0).map_err(cannot_migrate)?);
-                    let action = |change| Action::Loose(description.clone(), change);
+                    let action = |change| StepAction::Loose(description.clone(), change);
                     steps.extend(
                         own.changes.iter().map(|(number, change)| (*number, action(change))),
                     );
                 }
-                Part::Store(number, step) => steps.push((*number, Action::Store(step))),
+                Part::Store(number, step) => steps.push((*number, StepAction::Store(step))),
             }
         }
         steps.sort_by_key(|(number, _)| *number);
@@ -87,9 +87,9 @@ impl<'h> History<'h> {
         }
         // Only a step over the store can have renamed or dropped a soup.
         let last_ones =
-            steps.iter().rev().take_while(|(_, action)| !matches!(action, Action::Store(_)));
+            steps.iter().rev().take_while(|(_, action)| !matches!(action, StepAction::Store(_)));
         for (_, action) in last_ones {
-            if let Action::Soup(name, _) = action
+            if let StepAction::Soup(name, _) = action
                 && soups.iter().all(|(own, _)| own != name)
             {
                 return Err(cannot_migrate(format_args!(
@@ -125,8 +125,8 @@ impl<'h> History<'h> {
         position: usize,
         name: &str,
     ) -> Vec<&'h StepChange<'h>> {
-        let change = |(_, action): &(u32, Action<'h>)| match action {
-            Action::Loose(own, change) if own.name() == name => Some(*change),
+        let change = |(_, action): &(u32, StepAction<'h>)| match action {
+            StepAction::Loose(own, change) if own.name() == name => Some(*change),
             _ => None,
         };
         self.steps[position..].iter().filter_map(change).collect()
@@ -138,8 +138,8 @@ impl<'h> History<'h> {
         position: usize,
         soup: &str,
     ) -> Vec<&'h StepChange<'h>> {
-        let change = |(_, action): &(u32, Action<'h>)| match action {
-            Action::Soup(name, change) if *name == soup => Some(*change),
+        let change = |(_, action): &(u32, StepAction<'h>)| match action {
+            StepAction::Soup(name, change) if *name == soup => Some(*change),
             _ => None,
         };
         self.steps[position..].iter().filter_map(change).collect()
@@ -149,15 +149,15 @@ impl<'h> History<'h> {
     pub(in crate::api) fn has_steps_left(&self, objects: &Objects, soup: Option<&str>) -> bool {
         let by_store = self.taken_by_store(objects);
         self.steps.iter().any(|(number, action)| match action {
-            Action::Soup(name, _) => {
+            StepAction::Soup(name, _) => {
                 let taken = |own: Soup| {
                     objects.catalog().description(own.number()).map_or(by_store, |own| own.step())
                 };
                 soup.is_none_or(|soup| soup == *name)
                     && objects.find_soup(name).is_some_and(|own| *number > taken(own))
             }
-            Action::Loose(..) => soup.is_none() && *number > by_store,
-            Action::Store(_) => *number > by_store,
+            StepAction::Loose(..) => soup.is_none() && *number > by_store,
+            StepAction::Store(_) => *number > by_store,
         })
     }
 
@@ -247,7 +247,7 @@ pub(in crate::api) fn is_up_to_date(old: &Description, new: &Description) -> boo
 }
 
 /// `None` unless the numbers count up from 1 or more, with no gap.
-fn last_number(steps: &[(u32, Action<'_>)]) -> Option<u32> {
+fn last_number(steps: &[(u32, StepAction<'_>)]) -> Option<u32> {
     let counts_up =
         steps.windows(2).all(|pair| matches!(pair[1].0.checked_sub(pair[0].0), Some(0 | 1)));
     let starts_well = steps.first().is_none_or(|(number, _)| *number > 0);

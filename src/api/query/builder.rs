@@ -59,18 +59,16 @@ pub struct Query<'f, T = OwnedValue, V = ()> {
 impl<'f, T> Query<'f, T> {
     /// A query for every entry of a soup, with no view yet.
     pub fn on(soup: Soup<T>) -> Self {
-        let clauses = Default::default();
-        let flaw = Default::default();
         let spec = Spec {
             soup: soup.untyped(),
-            clauses,
+            clauses: Default::default(),
             search: None,
             collation: Collation::Exact,
             order: Order::Id,
             is_reversed: false,
             limit: None,
             threads: 1,
-            flaw,
+            flaw: Default::default(),
         };
         Self { spec, view: (), depth: 0, entries: PhantomData }
     }

@@ -308,7 +308,8 @@ impl<'f, T> Condition<'f, T> {
     /// ```
     /// # use smolsoup::{Query, value};
     /// # let mut tx = smolsoup::Store::temporary()?.write()?;
-    /// # let (people, notes) = (tx.soup("people")?, tx.soup("notes")?);
+    /// # let people = tx.soup("people")?;
+    /// # let notes = tx.soup("notes")?;
     /// let [ada, max] = [tx.add(people, &"Ada")?, tx.add(people, &"Max")?];
     /// tx.add(notes, &value!({"author": ada, "done": true}))?;
     /// tx.add(notes, &value!({"author": max, "done": false}))?;

@@ -61,11 +61,11 @@ impl<T> Aggregate<T> {
 
 /// The results of a query that have one value at some field.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Group(Totals, Arc<Asked>);
+pub struct Group(Totals, Arc<Request>);
 
 /// What the groups of one call are of.
 #[derive(Debug, PartialEq)]
-struct Asked {
+struct Request {
     by: Option<Asking>,
     aggregates: Vec<(Function, Asking)>,
 }
@@ -217,7 +217,7 @@ impl<T> Query<'_, T, &View> {
         let aggregates = functions.into_iter().zip(own_forms);
         let aggregates = aggregates
             .map(|((function, field), own_form)| Ok((function, asking((field, own_form))?)));
-        let asked = Arc::new(Asked {
+        let asked = Arc::new(Request {
             by: by.map(asking).transpose()?,
             aggregates: aggregates.collect::<Result<_>>()?,
         });

@@ -27,7 +27,8 @@ use crate::query::{ListEdits, Live};
 /// let max = tx.add(people, &value!({"name": "Max", "age": 29}))?;
 /// tx.commit()?;
 ///
-/// let (mut live, mut list) = (store.live(Query::on(people).order_by("age"))?, Vec::new());
+/// let mut live = store.live(Query::on(people).order_by("age"))?;
+/// let mut list = Vec::new();
 /// live.next().unwrap()?.apply_to(&mut list);
 /// assert_eq!(list, [max, ada]);
 ///
@@ -42,10 +43,10 @@ use crate::query::{ListEdits, Live};
 /// ```
 pub struct LiveQuery<T = OwnedValue> {
     listening: Listening,
-    progress: Progress<T>,
+    progress: LiveState<T>,
 }
 
-struct Progress<T> {
+struct LiveState<T> {
     live: Live,
     /// What the results are of.
     snapshot: Snapshot,
@@ -93,7 +94,7 @@ impl Store {
         let (listening, snapshot) = self.shared().listen(Interest::Snapshot)?;
         let live = Live::new(snapshot.state(), query.spec)?;
         let all = ListEdits { inserted: live.ids().enumerate().collect(), ..ListEdits::default() };
-        let mut progress = Progress { live, snapshot, first: None, has_failed: false };
+        let mut progress = LiveState { live, snapshot, first: None, has_failed: false };
         progress.first = Some(progress.update(all));
         Ok(LiveQuery { listening, progress })
     }
@@ -137,7 +138,7 @@ impl<T> LiveQuery<T> {
     }
 }
 
-impl<T> Progress<T> {
+impl<T> LiveState<T> {
     fn catch_up(&mut self, listening: &Listening) -> Result<Option<LiveUpdate<T>>> {
         if self.first.is_some() {
             return Ok(self.first.take());

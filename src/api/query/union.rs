@@ -30,7 +30,8 @@ use crate::query::{CursorWalker, Operand, Position, Spec, State};
 ///     tx.commit()?;
 /// }
 ///
-/// let (internal, card) = (stores[0].read()?, stores[1].read()?);
+/// let internal = stores[0].read()?;
+/// let card = stores[1].read()?;
 /// let mut everyone: UnionCursor = UnionCursor::new([&*internal, &*card], "people", |query| query.order_by("name"));
 /// let mut names = Vec::new();
 /// while let Some(person) = everyone.next()? {

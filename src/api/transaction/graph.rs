@@ -107,7 +107,8 @@ impl Transaction {
     /// ```
     /// # let store = smolsoup::Store::temporary()?;
     /// # let mut tx = store.write()?;
-    /// let (inbox, archive) = (tx.soup("inbox")?, tx.soup("archive")?);
+    /// let inbox = tx.soup("inbox")?;
+    /// let archive = tx.soup("archive")?;
     /// let letter = tx.add(inbox, &"Dear Ada")?;
     /// let filed = tx.move_entry(letter, archive)?;
     /// assert_eq!((tx.load(letter)?, tx.load(filed)?), (None, Some("Dear Ada")));
@@ -153,7 +154,8 @@ impl Transaction {
     ///
     /// ```
     /// # use smolsoup::{Store, value};
-    /// let (home, laptop) = (Store::temporary()?, Store::temporary()?);
+    /// let home = Store::temporary()?;
+    /// let laptop = Store::temporary()?;
     /// let mut tx = home.write()?;
     /// let notes = tx.soup("notes")?;
     /// let body = tx.add_loose(&value!("Buy leeks"))?;

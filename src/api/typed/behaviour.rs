@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use typed_arena::Arena;
 
-use super::tracer::{Asked, Subject};
+use super::tracer::{Asked, TypeToTrace};
 use crate::heap::{Detached, Reading};
 use crate::schema::codec::{Codec, Witness, probing};
 use crate::schema::kind::{Checked, Format, InProgram, Kind};
@@ -62,7 +62,7 @@ const INTEGERS: [&str; 8] =
 const OTHERS: [&str; 4] = ["1.5", "true", "[7]", r#"{"a":7}"#];
 
 pub(super) struct Behaviour<'de> {
-    subject: Subject<'de>,
+    subject: TypeToTrace<'de>,
     asked: Asked,
     forms: &'de Arena<Detached>,
     /// `None` inside another foreign type, where a type can only be loaded.
@@ -76,15 +76,20 @@ pub(super) struct Behaviour<'de> {
 
 impl<'de> Behaviour<'de> {
     pub(super) fn new(
-        subject: Subject<'de>,
+        subject: TypeToTrace<'de>,
         asked: Asked,
         forms: &'de Arena<Detached>,
         codec: Option<Codec>,
     ) -> Self {
-        let reading = Default::default();
-        let telling_form = Default::default();
-        let has_panicked = Default::default();
-        let mut own = Self { subject, asked, forms, codec, reading, telling_form, has_panicked };
+        let mut own = Self {
+            subject,
+            asked,
+            forms,
+            codec,
+            reading: Default::default(),
+            telling_form: Default::default(),
+            has_panicked: Default::default(),
+        };
         if let Some((reading, form)) = own.find_reading() {
             own.reading = reading;
             own.telling_form = Some(form);

@@ -38,7 +38,8 @@ const FLATTENED: &str = "a flattened field has no place of its own; go on to a f
 /// struct Person { name: String, age: u8, friends: Vec<Ref<Person>> }
 ///
 /// let store = Store::temporary()?;
-/// let (people, person) = (store.declare::<Person>("people")?, Person::fields());
+/// let people = store.declare::<Person>("people")?;
+/// let person = Person::fields();
 /// let mut tx = store.write()?;
 /// let ada = tx.add(people, &Person { name: "Ada".into(), age: 36, friends: vec![] })?;
 /// let max = tx.add(people, &Person { name: "Max".into(), age: 29, friends: vec![ada] })?;

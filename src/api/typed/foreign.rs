@@ -17,7 +17,7 @@ use super::known::primitive;
 use super::probe::Shows;
 use super::sample::{coded_numbers, sample, with_value_at};
 use super::trace::Tracing;
-use super::tracer::{Subject, Way};
+use super::tracer::{TypeToTrace, Way};
 use crate::heap::{Detached, Path, Reading, Step};
 use crate::model::OwnedValue;
 use crate::schema::Described;
@@ -115,7 +115,7 @@ pub(in crate::api) fn reading_of<T: DeserializeOwned>() -> Reading {
     }
     let probe = || {
         let forms = Arena::new();
-        let subject = Subject::of::<T>();
+        let subject = TypeToTrace::of::<T>();
         let asked = subject.trace(Way::default()).asked;
         Behaviour::new(subject, asked, &forms, None).reading().clone()
     };
@@ -126,7 +126,7 @@ fn traced<T: DeserializeOwned>(types: &mut Types, codec: Codec, role: Role) -> K
     let forms = Arena::new();
     describe(
         Tracing { types, forms: &forms, has_traced_inside: false },
-        Subject::of::<T>(),
+        TypeToTrace::of::<T>(),
         codec,
         role,
     )
@@ -134,7 +134,7 @@ fn traced<T: DeserializeOwned>(types: &mut Types, codec: Codec, role: Role) -> K
 
 fn describe<'de>(
     mut tracing: Tracing<'_, 'de>,
-    subject: Subject<'de>,
+    subject: TypeToTrace<'de>,
     codec: Codec,
     role: Role,
 ) -> Kind {

@@ -15,9 +15,9 @@ use crate::model::Ref;
 use crate::schema::Declared;
 
 /// The derive submits one for each type.
-pub struct Registered(Entry);
+pub struct Registered(Registration);
 
-enum Entry {
+enum Registration {
     Concrete {
         /// The type, and those around it that a tracer cannot take apart.
         uses: fn() -> [(TypeId, Describing); 5],
@@ -45,20 +45,20 @@ impl Registered {
                 known::<Ref<T>>(),
             ]
         };
-        Self(Entry::Concrete { uses, name: type_name::<T> })
+        Self(Registration::Concrete { uses, name: type_name::<T> })
     }
 
     /// For a generic type that has attributes.
     pub const fn generic(module: &'static str, ident: &'static str) -> Self {
-        Self(Entry::Generic { module, ident })
+        Self(Registration::Generic { module, ident })
     }
 }
 
 pub(super) fn registered(id: TypeId) -> Option<Describing> {
     static BY_ID: LazyLock<HashMap<TypeId, Describing>> = LazyLock::new(|| {
         let uses = inventory::iter::<Registered>.into_iter().filter_map(|own| match own.0 {
-            Entry::Concrete { uses, .. } => Some(uses()),
-            Entry::Generic { .. } => None,
+            Registration::Concrete { uses, .. } => Some(uses()),
+            Registration::Generic { .. } => None,
         });
         uses.flatten().collect()
     });
@@ -69,10 +69,10 @@ pub(super) fn registered(id: TypeId) -> Option<Describing> {
 pub(super) fn is_generic_with_attributes(name: &str) -> bool {
     let own = name.split('<').next().unwrap_or(name);
     inventory::iter::<Registered>.into_iter().any(|registered| match registered.0 {
-        Entry::Generic { module, ident } => {
+        Registration::Generic { module, ident } => {
             own.starts_with(module) && own.rsplit("::").next() == Some(ident)
         }
-        Entry::Concrete { .. } => false,
+        Registration::Concrete { .. } => false,
     })
 }
 
@@ -90,7 +90,7 @@ pub(super) fn with_attributes_in(name: &str) -> Option<&str> {
 
 fn is_concrete_with_attributes(wanted: &str) -> bool {
     inventory::iter::<Registered>.into_iter().any(|registered| match registered.0 {
-        Entry::Concrete { uses, name } if name() == wanted => {
+        Registration::Concrete { uses, name } if name() == wanted => {
             let mut types = Types::partial();
             let kind = (uses()[0].1)(&mut types);
             Declared::of(types.described(&kind), true).map_or(true, |own| !own.indexes.is_empty())

@@ -6,7 +6,7 @@ use super::behaviour::Behaviour;
 use super::describe::Types;
 use super::registry::{is_generic_with_attributes, with_attributes_in};
 use super::sample::sample;
-use super::tracer::{Asked, Layer, Subject, Trace, Way};
+use super::tracer::{Asked, Layer, Trace, TypeToTrace, Way};
 use crate::heap::{Detached, Reading};
 use crate::model::Strength;
 use crate::schema::codec::Codec;
@@ -42,7 +42,7 @@ impl Traced<'_> {
 }
 
 impl<'de> Tracing<'_, 'de> {
-    pub(super) fn trace(&mut self, subject: Subject<'de>, codec: Option<Codec>) -> Traced<'de> {
+    pub(super) fn trace(&mut self, subject: TypeToTrace<'de>, codec: Option<Codec>) -> Traced<'de> {
         let trace = subject.trace(Way::default());
         let behaviour = Behaviour::new(subject, trace.asked, self.forms, codec);
         let is_recursive = self.types.tracing.iter().filter(|id| **id == subject.id).count() > 1;
@@ -64,7 +64,7 @@ impl<'de> Tracing<'_, 'de> {
         Traced { is_option, structure, behaviour, has_inner_option }
     }
 
-    fn refuse_hidden_attributes(&mut self, subject: Subject<'de>) {
+    fn refuse_hidden_attributes(&mut self, subject: TypeToTrace<'de>) {
         if let Some(inside) = with_attributes_in(subject.name) {
             let outer = subject.name;
             self.types.note_problem(format_args!(
@@ -74,7 +74,7 @@ impl<'de> Tracing<'_, 'de> {
     }
 
     /// The kind of a field, an element or a variant's content.
-    fn inner(&mut self, subject: Subject<'de>) -> Kind {
+    fn inner(&mut self, subject: TypeToTrace<'de>) -> Kind {
         if let Some(kind) = self.types.known(subject.id) {
             return kind;
         }
@@ -92,7 +92,7 @@ impl<'de> Tracing<'_, 'de> {
         traced.with_outer_option(kind)
     }
 
-    fn structure(&mut self, subject: Subject<'de>, trace: &Trace<'de>) -> Option<Kind> {
+    fn structure(&mut self, subject: TypeToTrace<'de>, trace: &Trace<'de>) -> Option<Kind> {
         let mut innermost = None;
         for layer in &trace.layers {
             let Layer::Type(id, name) = *layer else { continue };
@@ -147,7 +147,7 @@ impl<'de> Tracing<'_, 'de> {
 
     fn record(
         &mut self,
-        subject: Subject<'de>,
+        subject: TypeToTrace<'de>,
         variant: Option<&'static str>,
         names: &[&'static str],
     ) -> Kind {
@@ -163,7 +163,7 @@ impl<'de> Tracing<'_, 'de> {
     /// An element is reached only past those before it, so each of those needs a value.
     fn tuple(
         &mut self,
-        subject: Subject<'de>,
+        subject: TypeToTrace<'de>,
         variant: Option<&'static str>,
         len: usize,
     ) -> Option<Kind> {
@@ -183,7 +183,7 @@ impl<'de> Tracing<'_, 'de> {
         Some(Kind::Tuple(kinds))
     }
 
-    fn variants(&mut self, subject: Subject<'de>, names: &[&'static str]) -> Kind {
+    fn variants(&mut self, subject: TypeToTrace<'de>, names: &[&'static str]) -> Kind {
         let mut variants = Vec::new();
         for &name in names {
             let trace = subject.trace(Way { variant: Some(name), ..Way::default() });
@@ -201,16 +201,16 @@ impl<'de> Tracing<'_, 'de> {
 }
 
 fn field_of<'de>(
-    subject: Subject<'de>,
+    subject: TypeToTrace<'de>,
     variant: Option<&'static str>,
     name: &'static str,
-) -> Option<Subject<'de>> {
+) -> Option<TypeToTrace<'de>> {
     subject.trace(Way { variant, field: Some(name), earlier: &[] }).inside.first().copied()
 }
 
 /// An enum with its tag beside its content asks for a struct too, and does not say what its fields hold.
 fn has_named_fields(
-    subject: Subject<'_>,
+    subject: TypeToTrace<'_>,
     variant: Option<&'static str>,
     names: &[&'static str],
 ) -> bool {

@@ -1,7 +1,7 @@
 //! A deserializer that gives nothing, and notes what a type asks it for.
 //!
 //! Serde's derives ask for a field by its type, as in `next_value::<V>()`. The tracer keeps that type as a
-//! [`Subject`] and stops, so each field takes a run of its own, and none needs a value made up for it.
+//! [`TypeToTrace`] and stops, so each field takes a run of its own, and none needs a value made up for it.
 
 use std::any::{TypeId, type_name};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,7 +15,7 @@ use crate::model::{Marker, Strength};
 
 /// A type that can be traced.
 #[derive(Clone, Copy)]
-pub(super) struct Subject<'de> {
+pub(super) struct TypeToTrace<'de> {
     pub(super) id: TypeId,
     /// For messages.
     pub(super) name: &'static str,
@@ -23,7 +23,7 @@ pub(super) struct Subject<'de> {
     run: fn(Tracer<'_, 'de>),
 }
 
-impl<'de> Subject<'de> {
+impl<'de> TypeToTrace<'de> {
     pub(super) fn of<T: Deserialize<'de>>() -> Self {
         Self {
             id: typeid::of::<T>(),
@@ -56,7 +56,7 @@ pub(super) struct Trace<'de> {
     pub(super) layers: Vec<Layer>,
     pub(super) asked: Asked,
     /// The type of the field or element that it has reached, or those of a map's keys and values.
-    pub(super) inside: Vec<Subject<'de>>,
+    pub(super) inside: Vec<TypeToTrace<'de>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -119,7 +119,7 @@ impl<'de> Tracer<'_, 'de> {
     }
 
     fn reach<T: Deserialize<'de>, R>(&mut self) -> Result<R, Stop> {
-        self.trace.inside.push(Subject::of::<T>());
+        self.trace.inside.push(TypeToTrace::of::<T>());
         Err(Stop)
     }
 }
@@ -275,7 +275,7 @@ impl<'de> de::MapAccess<'de> for Tracer<'_, 'de> {
     fn next_entry<K: Deserialize<'de>, V: Deserialize<'de>>(
         &mut self,
     ) -> Result<Option<(K, V)>, Stop> {
-        self.trace.inside.push(Subject::of::<K>());
+        self.trace.inside.push(TypeToTrace::of::<K>());
         self.reach::<V, _>()
     }
 }

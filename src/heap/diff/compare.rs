@@ -4,13 +4,15 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 
-use super::members::{Kind, Member, Members, match_keys, members, members_in, unmatched};
+use super::members::{
+    ContainerKind, Members, ValueMember, match_keys, members, members_in, unmatched,
+};
 use crate::heap::sharing::is_shared;
 use crate::heap::{Content, HeapItem, Link, Path, Sharing, Value};
 
 /// What a value is, leaving out what it contains.
 #[derive(PartialEq, Eq, Hash)]
-enum Outline<'h> {
+enum ValueOutline<'h> {
     Nothing,
     Null(u8),
     Bool(bool),
@@ -27,24 +29,24 @@ enum Outline<'h> {
     Keyed(usize),
 }
 
-fn outline(value: Value<'_>) -> Outline<'_> {
+fn outline(value: Value<'_>) -> ValueOutline<'_> {
     match value.content() {
-        Content::Missing | Content::Invalid => Outline::Nothing,
-        Content::Null => Outline::Null(0),
-        Content::SomeNull(depth) => Outline::Null(depth),
-        Content::Bool(value) => Outline::Bool(value),
-        Content::Int(n) => Outline::Int(n),
-        Content::BigInt(text) | Content::Decimal(text) => Outline::Number(text),
-        Content::F32(x) => Outline::F32(x.to_bits()),
-        Content::F64(x) => Outline::F64(x.to_bits()),
-        Content::String(text) => Outline::String(text),
-        Content::Symbol(text) => Outline::Symbol(text),
-        Content::Blob(bytes) => Outline::Blob(bytes),
-        Content::LongBlob(len) => Outline::LongBlob(len),
-        Content::Ref(_) | Content::Weak(_) => Outline::Link(value.link()),
-        Content::Array(array) => Outline::Array(array.len()),
-        Content::Dict(dict) => Outline::Keyed(dict.len()),
-        Content::Pairs(pairs) => Outline::Keyed(pairs.len()),
+        Content::Missing | Content::Invalid => ValueOutline::Nothing,
+        Content::Null => ValueOutline::Null(0),
+        Content::SomeNull(depth) => ValueOutline::Null(depth),
+        Content::Bool(value) => ValueOutline::Bool(value),
+        Content::Int(n) => ValueOutline::Int(n),
+        Content::BigInt(text) | Content::Decimal(text) => ValueOutline::Number(text),
+        Content::F32(x) => ValueOutline::F32(x.to_bits()),
+        Content::F64(x) => ValueOutline::F64(x.to_bits()),
+        Content::String(text) => ValueOutline::String(text),
+        Content::Symbol(text) => ValueOutline::Symbol(text),
+        Content::Blob(bytes) => ValueOutline::Blob(bytes),
+        Content::LongBlob(len) => ValueOutline::LongBlob(len),
+        Content::Ref(_) | Content::Weak(_) => ValueOutline::Link(value.link()),
+        Content::Array(array) => ValueOutline::Array(array.len()),
+        Content::Dict(dict) => ValueOutline::Keyed(dict.len()),
+        Content::Pairs(pairs) => ValueOutline::Keyed(pairs.len()),
     }
 }
 
@@ -61,8 +63,8 @@ pub(crate) fn identical(a: Value<'_>, b: Value<'_>) -> bool {
     match outline(a) {
         _ if is_shared(a, b) => true,
         own if own != outline(b) => false,
-        Outline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,
-        Outline::Array(_) | Outline::Keyed(_) => have_identical_members(a, b),
+        ValueOutline::Array(_) if let (Some(a), Some(b)) = (a.as_bytes(), b.as_bytes()) => a == b,
+        ValueOutline::Array(_) | ValueOutline::Keyed(_) => have_identical_members(a, b),
         _ => true,
     }
 }
@@ -92,14 +94,15 @@ fn are_identical(own: Members<'_>, other: Members<'_>) -> bool {
 
 /// Equal for values that are [`identical`].
 pub(in crate::heap) fn fingerprint(value: Value<'_>) -> u64 {
-    let add = |sum, member: Member<'_>| hash((sum, member.key.hash(), fingerprint(member.value)));
+    let add =
+        |sum, member: ValueMember<'_>| hash((sum, member.key.hash(), fingerprint(member.value)));
     members(value).fold(hash(outline(value)), add)
 }
 
 /// Equal for values that differ only in the order of keys.
 pub(in crate::heap) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
     let is_array = value.as_array().is_some();
-    let of_member = |(place, member): (usize, Member<'_>)| {
+    let of_member = |(place, member): (usize, ValueMember<'_>)| {
         hash((
             is_array.then_some(place),
             member.key.hash(),
@@ -112,7 +115,7 @@ pub(in crate::heap) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
 /// Equal for values that differ only in the order of their members.
 pub(in crate::heap) fn unordered_fingerprint(value: Value<'_>) -> u64 {
     let of_member =
-        |member: Member<'_>| hash((member.key.hash(), unordered_fingerprint(member.value)));
+        |member: ValueMember<'_>| hash((member.key.hash(), unordered_fingerprint(member.value)));
     hash((outline(value), members(value).map(of_member).fold(0, u64::wrapping_add)))
 }
 
@@ -138,10 +141,10 @@ pub(in crate::heap) fn first_difference(
     }
     let is_steady = are_alike(found, again);
     let values = [expected, found, again];
-    let have_keys = values.iter().all(|&value| Kind::of(value).has_keys());
-    let are_arrays = values
-        .iter()
-        .all(|&value| Kind::of(value) == Kind::Array && outline(value) == outline(expected));
+    let have_keys = values.iter().all(|&value| ContainerKind::of(value).has_keys());
+    let are_arrays = values.iter().all(|&value| {
+        ContainerKind::of(value) == ContainerKind::Array && outline(value) == outline(expected)
+    });
     if !have_keys && (is_steady || !are_arrays) {
         return is_steady.then(Path::new);
     }

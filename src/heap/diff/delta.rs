@@ -6,7 +6,9 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::compare::{fingerprint_in_any_key_order, identical, unordered_fingerprint};
-use super::members::{Key, Kind, Member, match_keys, members_in, unmatched, unshared_members};
+use super::members::{
+    ContainerKind, MemberKey, ValueMember, match_keys, members_in, unmatched, unshared_members,
+};
 use crate::heap::edit::NewKey;
 use crate::heap::sharing::is_shared;
 use crate::heap::{Content, Path, Sharing, Step, Value};
@@ -23,7 +25,8 @@ pub(crate) struct Delta<'v> {
 impl Delta<'_> {
     /// Whether both are dicts or maps, or both arrays, with the same members in another order.
     pub(crate) fn is_reordering(&self) -> bool {
-        Kind::of(self.old) != Kind::Scalar && have_same_members(self.old, self.new)
+        ContainerKind::of(self.old) != ContainerKind::Scalar
+            && have_same_members(self.old, self.new)
     }
 
     /// If both are arrays, the indexes in the old and in the new that lie between their common start and end.
@@ -45,13 +48,14 @@ impl Delta<'_> {
 }
 
 fn have_same_members(a: Value<'_>, b: Value<'_>) -> bool {
-    let sorted = |members: Vec<Member<'_>>| {
-        let print = |own: &Member<'_>| (own.key.hash(), fingerprint_in_any_key_order(own.value));
+    let sorted = |members: Vec<ValueMember<'_>>| {
+        let print =
+            |own: &ValueMember<'_>| (own.key.hash(), fingerprint_in_any_key_order(own.value));
         let mut prints = Vec::from_iter(members.iter().map(print));
         prints.sort_unstable();
         prints
     };
-    if Kind::of(a) != Kind::of(b) {
+    if ContainerKind::of(a) != ContainerKind::of(b) {
         return false;
     }
     let [own, other] = unshared_members(&Sharing::between(a, b), a, b);
@@ -61,14 +65,14 @@ fn have_same_members(a: Value<'_>, b: Value<'_>) -> bool {
 /// No path is inside another. An array is one place if its elements were added, removed or moved, since an
 /// index then stands for different elements in the two.
 pub(crate) fn deltas<'v>(old: Value<'v>, new: Value<'v>) -> Vec<Delta<'v>> {
-    let mut finder = Finder::default();
+    let mut finder = DeltaFinder::default();
     finder.compare(old, new);
     finder.found
 }
 
 /// The same, but an array of bytes is always one place. Changed in parts, it could no longer be borrowed.
 pub(crate) fn deltas_with_whole_bytes<'v>(old: Value<'v>, new: Value<'v>) -> Vec<Delta<'v>> {
-    let mut finder = Finder { keeps_bytes_whole: true, ..Finder::default() };
+    let mut finder = DeltaFinder { keeps_bytes_whole: true, ..DeltaFinder::default() };
     finder.compare(old, new);
     finder.found
 }
@@ -79,13 +83,13 @@ enum OwnedStep<'v> {
 }
 
 #[derive(Default)]
-struct Finder<'v> {
+struct DeltaFinder<'v> {
     keeps_bytes_whole: bool,
     way: Vec<OwnedStep<'v>>,
     found: Vec<Delta<'v>>,
 }
 
-impl<'v> Finder<'v> {
+impl<'v> DeltaFinder<'v> {
     fn compare(&mut self, old: Value<'v>, new: Value<'v>) {
         if is_shared(old, new) {
             return;
@@ -123,14 +127,14 @@ impl<'v> Finder<'v> {
     fn compare_keys(&mut self, old: Value<'v>, new: Value<'v>) -> bool {
         let sharing = Sharing::between(old, new);
         let [olds, news] = unshared_members(&sharing, old, new);
-        let is_integer = |member: &Member<'_>| matches!(member.key, Key::Other(key) if matches!(key.content(), Content::Int(_)));
+        let is_integer = |member: &ValueMember<'_>| matches!(member.key, MemberKey::Other(key) if matches!(key.content(), Content::Int(_)));
         let has_integers = old.as_dict().is_none() || new.as_dict().is_none();
         if has_integers && !olds.iter().chain(&news).all(is_integer) {
             return identical(old, new);
         }
         let matches = match_keys(&news, &olds);
         let found_before = self.found.len();
-        let step = |member: &Member<'v>| OwnedStep::Key(member.key.text().unwrap_or_default());
+        let step = |member: &ValueMember<'v>| OwnedStep::Key(member.key.text().unwrap_or_default());
         let pair_positions = sharing.gaps().flat_map(|gap| gap.new);
         for ((member, place), pair_position) in news.iter().zip(&matches).zip(pair_positions) {
             if let Some(place) = *place {
@@ -138,7 +142,7 @@ impl<'v> Finder<'v> {
                 continue;
             }
             let position = match (new.as_dict(), member.key) {
-                (Some(dict), Key::Text(key)) => dict.position_of(key).unwrap_or(usize::MAX),
+                (Some(dict), MemberKey::Text(key)) => dict.position_of(key).unwrap_or(usize::MAX),
                 _ => pair_position,
             };
             self.way.push(step(member));

@@ -19,14 +19,14 @@ impl Location {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::heap) enum Kind {
+pub(in crate::heap) enum ContainerKind {
     Scalar,
     Array,
     Dict,
     Pairs,
 }
 
-impl Kind {
+impl ContainerKind {
     pub(in crate::heap) fn of(value: Value<'_>) -> Self {
         if value.text_bytes().is_some() {
             return Self::Scalar;
@@ -45,14 +45,14 @@ impl Kind {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::heap) enum Key<'v> {
+pub(in crate::heap) enum MemberKey<'v> {
     /// An array's element has none.
     None,
     Text(&'v str),
     Other(Value<'v>),
 }
 
-impl<'v> Key<'v> {
+impl<'v> MemberKey<'v> {
     pub(in crate::heap) fn is(self, other: Self) -> bool {
         match (self, other) {
             (Self::None, Self::None) => true,
@@ -91,8 +91,8 @@ impl<'v> Key<'v> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::heap) struct Member<'v> {
-    pub(in crate::heap) key: Key<'v>,
+pub(in crate::heap) struct ValueMember<'v> {
+    pub(in crate::heap) key: MemberKey<'v>,
     pub(in crate::heap) value: Value<'v>,
 }
 
@@ -124,7 +124,7 @@ pub(in crate::heap) fn unshared_members<'v>(
     sharing: &Sharing,
     old: Value<'v>,
     new: Value<'v>,
-) -> [Vec<Member<'v>>; 2] {
+) -> [Vec<ValueMember<'v>>; 2] {
     [
         sharing.gaps().flat_map(|gap| members_in(old, gap.old)).collect(),
         sharing.gaps().flat_map(|gap| members_in(new, gap.new)).collect(),
@@ -132,20 +132,22 @@ pub(in crate::heap) fn unshared_members<'v>(
 }
 
 impl<'v> Iterator for Members<'v> {
-    type Item = Member<'v>;
+    type Item = ValueMember<'v>;
 
     #[inline]
-    fn next(&mut self) -> Option<Member<'v>> {
+    fn next(&mut self) -> Option<ValueMember<'v>> {
         let (key, value) = match self {
             Self::None => return None,
-            Self::Array(elements) => (Key::None, elements.next()?),
-            Self::Dict(fields) => fields.next().map(|(key, value)| (Key::Text(key), value))?,
+            Self::Array(elements) => (MemberKey::None, elements.next()?),
+            Self::Dict(fields) => {
+                fields.next().map(|(key, value)| (MemberKey::Text(key), value))?
+            }
             Self::Pairs(list) => {
                 let key = list.next()?;
-                (key.as_str().map_or(Key::Other(key), Key::Text), list.next()?)
+                (key.as_str().map_or(MemberKey::Other(key), MemberKey::Text), list.next()?)
             }
         };
-        Some(Member { key, value })
+        Some(ValueMember { key, value })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -162,12 +164,15 @@ impl<'v> Iterator for Members<'v> {
 impl ExactSizeIterator for Members<'_> {}
 
 /// For each of `wanted`, the place of the one among `all` that has its key.
-pub(in crate::heap) fn match_keys(wanted: &[Member<'_>], all: &[Member<'_>]) -> Vec<Option<usize>> {
+pub(in crate::heap) fn match_keys(
+    wanted: &[ValueMember<'_>],
+    all: &[ValueMember<'_>],
+) -> Vec<Option<usize>> {
     let in_step = wanted.iter().zip(all).take_while(|(a, b)| a.key.is(b.key)).count();
     let rest = all.iter().enumerate().skip(in_step);
     let mut places: HashMap<_, _> =
         rest.map(|(place, member)| (member.key.hash(), place)).collect();
-    let find = |member: &Member<'_>| {
+    let find = |member: &ValueMember<'_>| {
         places.remove(&member.key.hash()).filter(|&place| all[place].key.is(member.key))
     };
     (0..in_step).map(Some).chain(wanted[in_step..].iter().map(find)).collect()
@@ -182,7 +187,7 @@ pub(in crate::heap) fn unmatched(matches: &[Option<usize>], len: usize) -> Vec<u
     (0..len).filter(|&place| !is_matched[place]).collect()
 }
 
-impl serde::Serialize for Key<'_> {
+impl serde::Serialize for MemberKey<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::None => serializer.serialize_none(),

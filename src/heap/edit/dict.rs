@@ -6,7 +6,7 @@ use crate::heap::block::BlockKind;
 use crate::heap::dict::Dict;
 use crate::heap::element::HeapItem;
 use crate::heap::fault::Fault;
-use crate::heap::intern::KeyList;
+use crate::heap::intern::ShapeKeys;
 use crate::heap::map::Map;
 use crate::heap::value::{Place, Value};
 use crate::heap::word::{WORD_BYTES, Word};
@@ -100,14 +100,14 @@ impl Arena {
         let mut keys = Vec::new();
         let mut values = Vec::new();
         for (key, value) in fields {
-            KeyList::push(key.as_bytes(), &mut keys);
+            ShapeKeys::push(key.as_bytes(), &mut keys);
             values.push(value);
         }
         self.tally.dead_bytes += match dict.as_map() {
             Some(map) => keys.len() + map.positions() * 3 * WORD_BYTES,
             _ => (1 + dict.len()) * WORD_BYTES,
         };
-        self.dict(KeyList(&keys), &mut values)
+        self.dict(ShapeKeys(&keys), &mut values)
     }
 
     /// Notes all that goes into a new form of a dict: its block, its keys, and the words of its values.

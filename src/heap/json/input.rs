@@ -9,12 +9,12 @@ const FIRST_READ_BYTES: usize = 1 << 10;
 const MAX_READ_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy)]
-struct Position {
+struct TextPosition {
     line: u64,
     column: u64,
 }
 
-impl Position {
+impl TextPosition {
     /// Columns count characters, as editors do.
     fn after(self, text: &[u8]) -> Self {
         let lines = count(text, |byte| byte == b'\n');
@@ -39,7 +39,7 @@ pub(super) struct Input<'r> {
     /// Where the token that is being read starts.
     token_start: Option<usize>,
     /// Where the buffer starts.
-    origin: Position,
+    origin: TextPosition,
     read_bytes: usize,
     max_token_bytes: usize,
     has_ended: bool,
@@ -54,7 +54,7 @@ impl<'r> Input<'r> {
             buffer: Vec::new(),
             next: 0,
             token_start: None,
-            origin: Position { line: 1, column: 1 },
+            origin: TextPosition { line: 1, column: 1 },
             read_bytes: FIRST_READ_BYTES,
             max_token_bytes,
             has_ended: false,
@@ -173,7 +173,7 @@ impl<'r> Input<'r> {
     /// An error at the next byte.
     #[cold]
     pub(super) fn error(&self, cause: impl ToString) -> Error {
-        let Position { line, column } = self.origin.after(&self.buffer[..self.next]);
+        let TextPosition { line, column } = self.origin.after(&self.buffer[..self.next]);
         Error::Json { line, column, cause: cause.to_string() }
     }
 }

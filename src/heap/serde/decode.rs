@@ -89,7 +89,7 @@ impl<'c, 'h> Decoder<'c, 'h> {
     #[inline]
     fn array<V: Visitor<'h>>(self, array: Array<'h>, visitor: V) -> Decoded<V::Value> {
         let mut access =
-            Sequence { inside: self.inside(array.len())?, elements: array.iter(), index: 0 };
+            ArrayAccess { inside: self.inside(array.len())?, elements: array.iter(), index: 0 };
         let decoded = visitor.visit_seq(&mut access)?;
         if access.elements.len() > 0 {
             let expected = access.index;
@@ -103,7 +103,11 @@ impl<'c, 'h> Decoder<'c, 'h> {
 
     #[inline]
     fn dict<V: Visitor<'h>>(self, dict: Dict<'h>, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_map(Record { inside: self.inside(dict.len())?, fields: dict.iter(), key: "" })
+        visitor.visit_map(DictAccess {
+            inside: self.inside(dict.len())?,
+            fields: dict.iter(),
+            key: "",
+        })
     }
 
     fn number<V: Visitor<'h>>(text: &str, visitor: V) -> Decoded<V::Value> {
@@ -348,7 +352,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             .and_then(|dict| dict.iter().next())
         {
             Some((name, value)) => {
-                visitor.visit_enum(Variant { name, inside: self.inside(1)?.at(value) })
+                visitor.visit_enum(VariantDict { name, inside: self.inside(1)?.at(value) })
             }
             None if self.value.is_invalid() => Err(Fault::Malformed.into()),
             None => {
@@ -377,13 +381,13 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct map identifier);
 }
 
-struct Sequence<'c, 'h> {
+struct ArrayAccess<'c, 'h> {
     inside: Decoder<'c, 'h>,
     elements: Elements<'h>,
     index: usize,
 }
 
-impl<'h> de::SeqAccess<'h> for Sequence<'_, 'h> {
+impl<'h> de::SeqAccess<'h> for ArrayAccess<'_, 'h> {
     type Error = SerdeError;
 
     #[inline]
@@ -405,14 +409,14 @@ fn within(error: SerdeError, step: Step<'_>) -> SerdeError {
     error.within(&step.to_string())
 }
 
-struct Record<'c, 'h> {
+struct DictAccess<'c, 'h> {
     /// At the value of the last key.
     inside: Decoder<'c, 'h>,
     fields: Fields<'h>,
     key: &'h str,
 }
 
-impl<'h> de::MapAccess<'h> for Record<'_, 'h> {
+impl<'h> de::MapAccess<'h> for DictAccess<'_, 'h> {
     type Error = SerdeError;
 
     #[inline]
@@ -513,18 +517,18 @@ impl<'h> de::MapAccess<'h> for PairList<'_, 'h> {
 }
 
 /// An enum's variant with contents: a dict of one key.
-struct Variant<'c, 'h> {
+struct VariantDict<'c, 'h> {
     name: &'h str,
     inside: Decoder<'c, 'h>,
 }
 
-impl<'c, 'h> Variant<'c, 'h> {
+impl<'c, 'h> VariantDict<'c, 'h> {
     fn contents<T>(self, decode: impl FnOnce(Decoder<'c, 'h>) -> Decoded<T>) -> Decoded<T> {
         decode(self.inside).map_err(|error| within(error, Step::Key(self.name)))
     }
 }
 
-impl<'h> de::EnumAccess<'h> for Variant<'_, 'h> {
+impl<'h> de::EnumAccess<'h> for VariantDict<'_, 'h> {
     type Error = SerdeError;
     type Variant = Self;
 
@@ -533,7 +537,7 @@ impl<'h> de::EnumAccess<'h> for Variant<'_, 'h> {
     }
 }
 
-impl<'h> de::VariantAccess<'h> for Variant<'_, 'h> {
+impl<'h> de::VariantAccess<'h> for VariantDict<'_, 'h> {
     type Error = SerdeError;
 
     fn unit_variant(self) -> Decoded<()> {

@@ -47,14 +47,18 @@ impl<'b, 'a> Encoder<'b, 'a> {
     }
 
     #[inline]
-    fn sequence(self, variant: Option<OpenDict>) -> Encoded<Sequence<'b, 'a>> {
-        Ok(Sequence { array: self.builder.begin_array()?, builder: self.builder, variant })
+    fn sequence(self, variant: Option<OpenDict>) -> Encoded<ArrayEncoder<'b, 'a>> {
+        Ok(ArrayEncoder { array: self.builder.begin_array()?, builder: self.builder, variant })
     }
 
     #[inline]
-    fn fields(self, name: &'static str, variant: Option<OpenDict>) -> Encoded<Fields<'b, 'a>> {
-        let form = Form::Dict(self.builder.begin_dict()?, name);
-        Ok(Fields { builder: self.builder, form, variant })
+    fn fields(
+        self,
+        name: &'static str,
+        variant: Option<OpenDict>,
+    ) -> Encoded<StructEncoder<'b, 'a>> {
+        let form = StructForm::Dict(self.builder.begin_dict()?, name);
+        Ok(StructEncoder { builder: self.builder, form, variant })
     }
 }
 
@@ -73,13 +77,13 @@ macro_rules! integers {
 impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
     type Ok = ();
     type Error = SerdeError;
-    type SerializeSeq = Sequence<'b, 'a>;
-    type SerializeTuple = Sequence<'b, 'a>;
-    type SerializeTupleStruct = Sequence<'b, 'a>;
-    type SerializeTupleVariant = Sequence<'b, 'a>;
-    type SerializeMap = Entries<'b, 'a>;
-    type SerializeStruct = Fields<'b, 'a>;
-    type SerializeStructVariant = Fields<'b, 'a>;
+    type SerializeSeq = ArrayEncoder<'b, 'a>;
+    type SerializeTuple = ArrayEncoder<'b, 'a>;
+    type SerializeTupleStruct = ArrayEncoder<'b, 'a>;
+    type SerializeTupleVariant = ArrayEncoder<'b, 'a>;
+    type SerializeMap = MapEncoder<'b, 'a>;
+    type SerializeStruct = StructEncoder<'b, 'a>;
+    type SerializeStructVariant = StructEncoder<'b, 'a>;
 
     integers!(
         serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64,
@@ -170,16 +174,16 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Encoded<Sequence<'b, 'a>> {
+    fn serialize_seq(self, _: Option<usize>) -> Encoded<ArrayEncoder<'b, 'a>> {
         self.sequence(None)
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Encoded<Sequence<'b, 'a>> {
+    fn serialize_tuple(self, _: usize) -> Encoded<ArrayEncoder<'b, 'a>> {
         self.sequence(None)
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Encoded<Sequence<'b, 'a>> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Encoded<ArrayEncoder<'b, 'a>> {
         self.sequence(None)
     }
 
@@ -189,24 +193,26 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Encoded<Sequence<'b, 'a>> {
+    ) -> Encoded<ArrayEncoder<'b, 'a>> {
         let dict = self.open_variant(variant)?;
         self.sequence(Some(dict))
     }
 
-    fn serialize_map(self, len: Option<usize>) -> Encoded<Entries<'b, 'a>> {
+    fn serialize_map(self, len: Option<usize>) -> Encoded<MapEncoder<'b, 'a>> {
         let dict = self.builder.begin_dict()?;
         // A struct with a flattened field comes as a map too, but cannot give its length.
         let is_map = len.is_some();
-        Ok(Entries { builder: self.builder, dict, pairs: None, is_map, awaits_value: false })
+        Ok(MapEncoder { builder: self.builder, dict, pairs: None, is_map, awaits_value: false })
     }
 
     #[inline]
-    fn serialize_struct(self, name: &'static str, _: usize) -> Encoded<Fields<'b, 'a>> {
+    fn serialize_struct(self, name: &'static str, _: usize) -> Encoded<StructEncoder<'b, 'a>> {
         match Marker::named(name) {
-            Some(marker) => {
-                Ok(Fields { builder: self.builder, form: Form::Text(marker), variant: None })
-            }
+            Some(marker) => Ok(StructEncoder {
+                builder: self.builder,
+                form: StructForm::Text(marker),
+                variant: None,
+            }),
             None => self.fields(name, None),
         }
     }
@@ -217,7 +223,7 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Encoded<Fields<'b, 'a>> {
+    ) -> Encoded<StructEncoder<'b, 'a>> {
         let dict = self.open_variant(variant)?;
         self.fields(variant, Some(dict))
     }
@@ -232,7 +238,7 @@ fn close_variant(builder: &mut Builder<'_>, variant: Option<OpenDict>) -> Encode
     Ok(())
 }
 
-struct Sequence<'b, 'a> {
+struct ArrayEncoder<'b, 'a> {
     builder: &'b mut Builder<'a>,
     array: OpenArray,
     variant: Option<OpenDict>,
@@ -240,7 +246,7 @@ struct Sequence<'b, 'a> {
 
 macro_rules! sequences {
     ($($trait:ident::$method:ident),+) => {$(
-        impl ser::$trait for Sequence<'_, '_> {
+        impl ser::$trait for ArrayEncoder<'_, '_> {
             type Ok = ();
             type Error = SerdeError;
 
@@ -266,14 +272,14 @@ sequences!(
     SerializeTupleVariant::serialize_field
 );
 
-struct Fields<'b, 'a> {
+struct StructEncoder<'b, 'a> {
     builder: &'b mut Builder<'a>,
-    form: Form,
+    form: StructForm,
     variant: Option<OpenDict>,
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+enum StructForm {
     Dict(OpenDict, &'static str),
     /// The struct's one field is the text of the value that it stands for.
     Text(Marker),
@@ -281,15 +287,15 @@ enum Form {
 
 macro_rules! structs {
     ($($trait:ident),+) => {$(
-        impl ser::$trait for Fields<'_, '_> {
+        impl ser::$trait for StructEncoder<'_, '_> {
             type Ok = ();
             type Error = SerdeError;
 
             #[inline]
             fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Encoded {
                 let marker = match self.form {
-                    Form::Dict(..) => self.builder.key(key).map(|()| None)?,
-                    Form::Text(marker) => Some(marker),
+                    StructForm::Dict(..) => self.builder.key(key).map(|()| None)?,
+                    StructForm::Text(marker) => Some(marker),
                 };
                 value.serialize(Encoder { builder: self.builder, marker })
             }
@@ -302,7 +308,7 @@ macro_rules! structs {
 
             #[inline]
             fn end(self) -> Encoded {
-                if let Form::Dict(dict, name) = self.form {
+                if let StructForm::Dict(dict, name) = self.form {
                     self.builder.end_dict(dict)?;
                     self.builder.mark_dict(DictForm::Struct(name));
                 }
@@ -315,7 +321,7 @@ macro_rules! structs {
 structs!(SerializeStruct, SerializeStructVariant);
 
 /// A map, which is a dict until it has a key that is not a string.
-struct Entries<'b, 'a> {
+struct MapEncoder<'b, 'a> {
     builder: &'b mut Builder<'a>,
     dict: OpenDict,
     pairs: Option<OpenArray>,
@@ -323,7 +329,7 @@ struct Entries<'b, 'a> {
     awaits_value: bool,
 }
 
-impl Entries<'_, '_> {
+impl MapEncoder<'_, '_> {
     /// Keys and values must take turns, or the map would be malformed.
     fn take_turn(&mut self, is_value: bool) -> Encoded {
         if std::mem::replace(&mut self.awaits_value, !is_value) == is_value {
@@ -333,7 +339,7 @@ impl Entries<'_, '_> {
     }
 }
 
-impl ser::SerializeMap for Entries<'_, '_> {
+impl ser::SerializeMap for MapEncoder<'_, '_> {
     type Ok = ();
     type Error = SerdeError;
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::heap::diff::compare::unordered_fingerprint;
-use crate::heap::diff::members::{Kind, members};
+use crate::heap::diff::members::{ContainerKind, members};
 use crate::heap::{Reading, Value, identical};
 
 /// Up to this many elements that have no equal are each compared with all the others.
@@ -51,9 +51,11 @@ fn agree(stored: Value<'_>, written: Value<'_>) -> bool {
         (Some(stored), Some(written)) => written.iter().all(|(key, value)| {
             let own = stored.get(key);
             // What lies deeper has been reordered or respelled too often to tell anything.
-            own.is_missing() || Kind::of(own) != Kind::Scalar || agree(own, value)
+            own.is_missing() || ContainerKind::of(own) != ContainerKind::Scalar || agree(own, value)
         }),
-        _ if Kind::of(stored) == Kind::Array && Kind::of(written) == Kind::Array => {
+        _ if ContainerKind::of(stored) == ContainerKind::Array
+            && ContainerKind::of(written) == ContainerKind::Array =>
+        {
             members(stored).len() == members(written).len()
         }
         _ => is_respelling(stored, written),

@@ -11,7 +11,9 @@ use super::{Merging, Written};
 use crate::error::{Error, Result};
 use crate::heap::builder::{Builder, DictForm};
 use crate::heap::diff::compare::{fingerprint, identical};
-use crate::heap::diff::members::{Key, Kind, Location, Member, match_keys, members};
+use crate::heap::diff::members::{
+    ContainerKind, Location, MemberKey, ValueMember, match_keys, members,
+};
 use crate::heap::{Detached, Serialized, Source, Value, Word};
 use crate::model::SerdeError;
 
@@ -116,8 +118,10 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         if !self.has_same_type(origin.before, after) {
             return self.replaced(builder, origin, after);
         }
-        let parts =
-            origin.parts.as_deref().filter(|_| origin.is_certain || Kind::of(after) == Kind::Array);
+        let parts = origin
+            .parts
+            .as_deref()
+            .filter(|_| origin.is_certain || ContainerKind::of(after) == ContainerKind::Array);
         let Some(parts) = parts else {
             if !is_unchanged {
                 return self.replaced(builder, origin, after);
@@ -125,7 +129,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             let kept = if origin.stored.is_missing() { after } else { origin.stored };
             return Serialized(&kept).build(builder);
         };
-        if Kind::of(after) == Kind::Array {
+        if ContainerKind::of(after) == ContainerKind::Array {
             return self.array(builder, origin, parts, after);
         }
         if !is_unchanged && self.root.has_unknown && !std::ptr::eq(origin, self.root) {
@@ -141,8 +145,8 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         let optional = [self.merging.before.skipped_fields(), self.after.skipped_fields()];
         match (self.merging.before.type_of(before, optional), self.after.type_of(after, optional)) {
             (Some(was), Some(is)) => was == is,
-            _ if Kind::of(before).has_keys() => Kind::of(after).has_keys(),
-            _ => Kind::of(before) == Kind::of(after),
+            _ if ContainerKind::of(before).has_keys() => ContainerKind::of(after).has_keys(),
+            _ => ContainerKind::of(before) == ContainerKind::of(after),
         }
     }
 
@@ -153,9 +157,12 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         origin: &'m ReadFrom<'v>,
         after: Value<'m>,
     ) -> Built {
-        let is_cleared =
-            after.is_null() || (Kind::of(after) != Kind::Scalar && members(after).len() == 0);
-        if origin.has_unknown && !is_cleared && Kind::of(origin.stored) != Kind::Scalar {
+        let is_cleared = after.is_null()
+            || (ContainerKind::of(after) != ContainerKind::Scalar && members(after).len() == 0);
+        if origin.has_unknown
+            && !is_cleared
+            && ContainerKind::of(origin.stored) != ContainerKind::Scalar
+        {
             let cause =
                 if origin.is_certain { Cause::ChangedOrReplaced } else { Cause::UnplacedElements };
             return Err(self.refusal(origin, cause).into());
@@ -165,7 +172,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     }
 
     fn depart(&mut self, origin: &'m ReadFrom<'v>) {
-        if self.root.has_unknown && Kind::of(origin.before) != Kind::Scalar {
+        if self.root.has_unknown && ContainerKind::of(origin.before) != ContainerKind::Scalar {
             self.seen.departed.push(origin);
         }
     }
@@ -177,7 +184,8 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         after: Value<'m>,
         similar: Option<&'m ReadFrom<'v>>,
     ) -> Built {
-        let has_parts = Kind::of(after) != Kind::Scalar && after.as_bytes().is_none();
+        let has_parts =
+            ContainerKind::of(after) != ContainerKind::Scalar && after.as_bytes().is_none();
         if has_parts && self.root.has_unknown {
             let print = fingerprint(after);
             self.seen.new_structs.insert(print);
@@ -189,7 +197,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
                     return Err(self.refusal(origin, Cause::Twins).into());
                 }
                 return self.changed(builder, origin, after);
-            } else if Kind::of(after) == Kind::Dict {
+            } else if ContainerKind::of(after) == ContainerKind::Dict {
                 self.seen.new_types.insert(self.after.form_of(after));
             }
         }
@@ -199,7 +207,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             return Serialized(&after).build(builder);
         }
         let pieces = members(after).map(|member| (member.key, Piece::New(member.value, None)));
-        self.container(builder, Kind::of(after), pieces.collect())
+        self.container(builder, ContainerKind::of(after), pieces.collect())
     }
 
     /// A struct or a map. Its members are known by their keys.
@@ -213,7 +221,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         let stored = Vec::from_iter(members(origin.stored));
         let news = Vec::from_iter(members(after));
         let olds = Vec::from_iter(
-            parts.iter().map(|part| Member { key: part.key, value: part.origin.before }),
+            parts.iter().map(|part| ValueMember { key: part.key, value: part.origin.before }),
         );
         let matches = match_keys(&news, &olds);
 
@@ -252,7 +260,11 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         if !(has_kept_order && origin.unwritten.is_empty()) {
             pieces.sort_by_key(|(position, ..)| *position);
         }
-        let kind = if stored.is_empty() { Kind::of(after) } else { Kind::of(origin.stored) };
+        let kind = if stored.is_empty() {
+            ContainerKind::of(after)
+        } else {
+            ContainerKind::of(origin.stored)
+        };
         self.container(
             builder,
             kind,
@@ -286,10 +298,10 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             for (part, new) in parts.iter().zip(news) {
                 match part.position {
                     Some(position) => pieces[position].1 = kept(&part.origin, new),
-                    None => pieces.push((Key::None, Piece::Stored(part.origin.before))),
+                    None => pieces.push((MemberKey::None, Piece::Stored(part.origin.before))),
                 }
             }
-            return self.container(builder, Kind::Array, pieces);
+            return self.container(builder, ContainerKind::Array, pieces);
         } else if origin.holds_unknown && !news.is_empty() {
             return Err(self.refusal(origin, Cause::UnplacedElements).into());
         }
@@ -329,19 +341,19 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             .filter(|origin| !origin.has_unknown);
         let mut known = std::collections::VecDeque::from_iter(known);
         let pieces = news.into_iter().zip(sources).map(|(new, source)| match source {
-            Some(origin) => (Key::None, kept(origin, new)),
-            None => (Key::None, Piece::New(new, most_similar(&mut known, new))),
+            Some(origin) => (MemberKey::None, kept(origin, new)),
+            None => (MemberKey::None, Piece::New(new, most_similar(&mut known, new))),
         });
-        self.container(builder, Kind::Array, pieces.collect())
+        self.container(builder, ContainerKind::Array, pieces.collect())
     }
 
     fn container(
         &mut self,
         builder: &mut Builder<'_>,
-        kind: Kind,
-        pieces: Vec<(Key<'m>, Piece<'m, 'v>)>,
+        kind: ContainerKind,
+        pieces: Vec<(MemberKey<'m>, Piece<'m, 'v>)>,
     ) -> Built {
-        if kind == Kind::Dict && pieces.iter().all(|(key, _)| key.text().is_some()) {
+        if kind == ContainerKind::Dict && pieces.iter().all(|(key, _)| key.text().is_some()) {
             let dict = builder.begin_dict()?;
             for (key, piece) in pieces {
                 builder.key(&key.text().unwrap_or_default())?;
@@ -349,7 +361,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             }
             return Ok(builder.end_dict(dict)?);
         }
-        let is_map = kind != Kind::Array;
+        let is_map = kind != ContainerKind::Array;
         if is_map && pieces.is_empty() {
             return Serialized(&Value::EMPTY_DICT).build(builder);
         }
@@ -367,7 +379,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
     /// A struct moves whole or not at all, but the members of a collection can each go their own way.
     fn add_movable(&mut self, origin: &'m ReadFrom<'v>) {
         self.movable.entry(fingerprint(origin.before)).or_default().push(origin);
-        if Kind::of(origin.before) == Kind::Array
+        if ContainerKind::of(origin.before) == ContainerKind::Array
             || self.merging.before.form_of(origin.before) == Some(DictForm::Map)
         {
             for part in origin.parts.iter().flatten() {
@@ -382,7 +394,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             return Ok(());
         }
         let form = self.merging.before.form_of(origin.before);
-        if Kind::of(origin.before) == Kind::Dict
+        if ContainerKind::of(origin.before) == ContainerKind::Dict
             && form != Some(DictForm::Map)
             && self.seen.new_types.contains(&form)
         {

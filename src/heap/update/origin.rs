@@ -11,7 +11,9 @@ use super::{Merging, Written};
 use crate::error::{Error, Result};
 use crate::heap::builder::DictForm;
 use crate::heap::diff::compare::unordered_fingerprint;
-use crate::heap::diff::members::{Key, Kind, Location, Member, match_keys, members, unmatched};
+use crate::heap::diff::members::{
+    ContainerKind, Location, MemberKey, ValueMember, match_keys, members, unmatched,
+};
 use crate::heap::{Serialized, Value, identical};
 
 /// A part that differs from its stored form below this depth counts as unknown, which keeps the stack small.
@@ -35,7 +37,7 @@ pub(super) struct ReadFrom<'v> {
 }
 
 pub(super) struct WrittenPart<'v> {
-    pub(super) key: Key<'v>,
+    pub(super) key: MemberKey<'v>,
     /// `None` for a default, which is not stored.
     pub(super) position: Option<usize>,
     pub(super) is_renamed: bool,
@@ -71,7 +73,7 @@ impl KnownNames {
         merging: &Merging<'_>,
         whole: &Written,
         dict: Value<'_>,
-        field: Member<'_>,
+        field: ValueMember<'_>,
     ) -> Option<String> {
         let keys = Vec::from_iter(members(dict).filter_map(|own| own.key.text()).map(String::from));
         let question = (keys, field.key.text()?.into_owned());
@@ -107,13 +109,13 @@ struct WithField<'v> {
 impl Serialize for WithField<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let inside = members(self.value).map(|own| (own.key, Self { value: own.value, ..*self }));
-        match (self.value.as_dict(), Kind::of(self.value)) {
+        match (self.value.as_dict(), ContainerKind::of(self.value)) {
             (Some(dict), _) if Location::of(self.value) == self.dict => {
                 serializer.collect_map(dict.iter().chain([self.added]))
             }
-            (_, Kind::Scalar) => self.value.serialize(serializer),
-            (_, Kind::Array) => serializer.collect_seq(inside.map(|(_, value)| value)),
-            (_, Kind::Dict | Kind::Pairs) => serializer.collect_map(inside),
+            (_, ContainerKind::Scalar) => self.value.serialize(serializer),
+            (_, ContainerKind::Array) => serializer.collect_seq(inside.map(|(_, value)| value)),
+            (_, ContainerKind::Dict | ContainerKind::Pairs) => serializer.collect_map(inside),
         }
     }
 }
@@ -146,8 +148,9 @@ struct Pairing<'p, 'v> {
 
 impl<'v> Pairing<'_, 'v> {
     fn origin(&self, stored: Value<'v>, before: Value<'v>, depth: usize) -> Result<ReadFrom<'v>> {
-        let is_array = Kind::of(stored) == Kind::Array && Kind::of(before) == Kind::Array;
-        let has_keys = Kind::of(stored).has_keys() && Kind::of(before).has_keys();
+        let is_array = ContainerKind::of(stored) == ContainerKind::Array
+            && ContainerKind::of(before) == ContainerKind::Array;
+        let has_keys = ContainerKind::of(stored).has_keys() && ContainerKind::of(before).has_keys();
         let is_bytes = stored.as_bytes().is_some() && before.as_bytes().is_some();
         if depth >= MAX_DEPTH {
             return Ok(ReadFrom::whole(stored, before, !identical(stored, before)));
@@ -180,13 +183,15 @@ impl<'v> Pairing<'_, 'v> {
             holds_unknown = !is_array || !unwritten.iter().all(|own| kept.contains(&print(own)));
         }
         let mut parts = Vec::with_capacity(written.len());
-        for (Member { key, value }, position) in written.into_iter().zip(origins) {
+        for (ValueMember { key, value }, position) in written.into_iter().zip(origins) {
             let from = position.map(|position| own[position]);
             let origin = match from {
                 Some(from) => self.origin(from.value, value, depth + 1)?,
                 None => ReadFrom::whole(Value::MISSING, value, false),
             };
-            holds_unknown |= !is_array && origin.holds_unknown && Kind::of(value) == Kind::Scalar;
+            holds_unknown |= !is_array
+                && origin.holds_unknown
+                && ContainerKind::of(value) == ContainerKind::Scalar;
             let is_renamed =
                 form != Some(DictForm::Map) && from.is_some_and(|from| !from.key.is(key));
             parts.push(WrittenPart { key, position, is_renamed, origin });
@@ -225,8 +230,8 @@ impl<'v> Pairing<'_, 'v> {
     fn align_fields(
         &self,
         [stored, before]: [Value<'v>; 2],
-        own: &[Member<'v>],
-        written: &[Member<'v>],
+        own: &[ValueMember<'v>],
+        written: &[ValueMember<'v>],
     ) -> Alignment {
         let mut origins = match_keys(written, own);
         for position in unmatched(&origins, own.len()) {
@@ -235,7 +240,8 @@ impl<'v> Pairing<'_, 'v> {
                 && field.key.text().is_some_and(|key| self.names.knows(stored, &key) != Some(false))
                 && let Some(name) =
                     self.names.alias_of(self.merging, self.merging.before, before, field)
-                && let Some(renamed) = written.iter().position(|own| own.key.is(Key::Text(&name)))
+                && let Some(renamed) =
+                    written.iter().position(|own| own.key.is(MemberKey::Text(&name)))
             {
                 origins[renamed].get_or_insert(position);
             }
@@ -254,13 +260,14 @@ impl<'v> Pairing<'_, 'v> {
     fn is_unknown_field(
         &self,
         [stored, before]: [Value<'v>; 2],
-        field: Member<'v>,
+        field: ValueMember<'v>,
     ) -> Result<bool> {
         let name = field.key.text().unwrap_or_default();
         let skipped = self.merging.before.skipped_fields();
         // It may be an alias of a field that was skipped, and then holds what that is skipped for.
         let is_blank = field.value.is_null()
-            || (Kind::of(field.value) != Kind::Scalar && members(field.value).len() == 0);
+            || (ContainerKind::of(field.value) != ContainerKind::Scalar
+                && members(field.value).len() == 0);
         match self.names.knows(stored, &name) {
             Some(false) => Ok(true),
             _ if is_blank || skipped.contains(&&*name) => Ok(false),
@@ -270,14 +277,14 @@ impl<'v> Pairing<'_, 'v> {
     }
 }
 
-fn values_of<'v>(members: &[Member<'v>]) -> Vec<Value<'v>> {
+fn values_of<'v>(members: &[ValueMember<'v>]) -> Vec<Value<'v>> {
     members.iter().map(|member| member.value).collect()
 }
 
 /// Pairs the keys of a map, which JSON may have spelled otherwise, as `"07"` for 7.
-fn align_keys(own: &[Member<'_>], written: &[Member<'_>]) -> Alignment {
+fn align_keys(own: &[ValueMember<'_>], written: &[ValueMember<'_>]) -> Alignment {
     let mut origins = match_keys(written, own);
-    let usual_form = |key: Key<'_>| {
+    let usual_form = |key: MemberKey<'_>| {
         let text = key.text()?;
         Some(text.parse::<i128>().map_or_else(|_| text.to_lowercase(), |number| number.to_string()))
     };

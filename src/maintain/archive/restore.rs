@@ -73,16 +73,16 @@ struct Restorer<'r> {
     /// The commit of the newest snapshot.
     last_snapshot: u64,
     /// The soups that are to be given their description and indexes at the end of this state.
-    unfinished: BTreeMap<SoupNumber, Declared>,
+    unfinished: BTreeMap<SoupNumber, DeferredSettings>,
 }
 
 /// What a soup is given once its entries are in.
-struct Declared {
+struct DeferredSettings {
     indexes: Vec<Index>,
     description: Option<Arc<Description>>,
 }
 
-impl Declared {
+impl DeferredSettings {
     fn of(catalog: &Catalog, soup: SoupNumber) -> Self {
         let indexes = catalog.indexes(soup).iter().map(|index| index.definition.clone());
         Self { indexes: indexes.collect(), description: catalog.description(soup).cloned() }
@@ -153,9 +153,9 @@ impl Restorer<'_> {
             }
         })?;
         let keeps_times = lines.field(head, "times", Value::as_bool)?;
-        let declared = Declared { indexes, description };
+        let declared = DeferredSettings { indexes, description };
         let is_unchanged = !self.unfinished.contains_key(&number)
-            && declared.is_same_as(&Declared::of(catalog, number));
+            && declared.is_same_as(&DeferredSettings::of(catalog, number));
 
         let lineage = Lineage::of(self.loader.objects().tag());
         self.loader.declare(number, NameId::of_soup(name), lineage, next_id)?;
@@ -165,7 +165,7 @@ impl Restorer<'_> {
         self.loader.writing().engine().keep_times(number, keeps_times)
     }
 
-    fn declare_at_end(&mut self, soup: SoupNumber, declared: Declared) -> Result<()> {
+    fn declare_at_end(&mut self, soup: SoupNumber, declared: DeferredSettings) -> Result<()> {
         self.unfinished.insert(soup, declared);
         self.loader.writing().upkeep().drop_indexes(soup, |_| true)
     }
@@ -194,7 +194,7 @@ impl Restorer<'_> {
         // Entries whose keys were distinct only by older rules could not be added under such an index.
         let catalog = writing.catalog().clone();
         for (soup, _) in catalog.all_indexes().filter(|(_, index)| index.has_duplicates) {
-            self.declare_at_end(soup, Declared::of(&catalog, soup))?;
+            self.declare_at_end(soup, DeferredSettings::of(&catalog, soup))?;
         }
         Ok(())
     }
@@ -297,7 +297,9 @@ impl Restorer<'_> {
             return Err(Error::SoupExists { name: soup.name.text().unwrap_or_default().into() });
         }
         self.loader.end_objects()?;
-        for (soup, Declared { indexes, description }) in std::mem::take(&mut self.unfinished) {
+        for (soup, DeferredSettings { indexes, description }) in
+            std::mem::take(&mut self.unfinished)
+        {
             self.loader.describe(soup, description)?;
             for index in indexes {
                 self.loader.add_index(soup, index)?;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::{VERSION_WITH_ONE_STATE, VERSION_WITH_SNAPSHOTS};
 use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects, times_of};
 use crate::error::Result;
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::heap::{Detached, Dialect, Field, Heap, LongBlob, Value, identical};
 use crate::model::{Id, ObjectId, OwnedValue, SoupNumber, sort_ids};
 use crate::value;
@@ -42,12 +42,12 @@ pub(crate) fn write_archive(store: &Objects, page_size: u32, out: &mut dyn Write
 /// A state of the store, and which of its loose objects are reachable.
 struct ArchivedState {
     objects: Objects,
-    marks: Marks,
+    marks: MarkSet,
 }
 
 impl ArchivedState {
     fn of(objects: Objects) -> Result<Self> {
-        let marks = Marks::of(&objects)?;
+        let marks = MarkSet::of(&objects)?;
         Ok(Self { objects, marks })
     }
 

@@ -89,10 +89,12 @@ struct StoreChecker<'v> {
 
 impl<'v> StoreChecker<'v> {
     fn new(store: &'v Objects) -> Self {
-        let report = Default::default();
-        let next_ids = Default::default();
-        let blobs = Default::default();
-        Self { store, report, next_ids, blobs }
+        Self {
+            store,
+            report: Default::default(),
+            next_ids: Default::default(),
+            blobs: Default::default(),
+        }
     }
 
     fn page(&mut self, info: &PageInfo, page: &Page) {

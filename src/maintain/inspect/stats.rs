@@ -7,7 +7,7 @@ use smolsoup_storage::{Extent, NAMED_COMMITS, Page, Pager};
 use super::pages::{PageInfo, PageOwner, blocks_of, page_infos};
 use crate::engine::{Objects, SnapshotInfo};
 use crate::error::Result;
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::index::{Indexes, KeyRange};
 use crate::model::SoupNumber;
 use crate::pages::piece_key;
@@ -135,7 +135,7 @@ pub(crate) fn stats(
         ..Stats::default()
     };
     let mut by_soup = foldhash::HashMap::<_, Usage>::default();
-    let marks = store.catalog().gc_debt().map(|_| Marks::of(store)).transpose()?;
+    let marks = store.catalog().gc_debt().map(|_| MarkSet::of(store)).transpose()?;
     stats.unreachable_objects =
         marks.as_ref().map_or(0, |marks| stats.loose_objects - marks.count());
     let marks = marks.filter(|_| stats.unreachable_objects > 0);

@@ -13,7 +13,7 @@ use super::soups::{SKIPPED_IDS, Soups};
 use super::survey::{FoundPage, Survey};
 use crate::engine::{CATALOG, Copied, INFO, Put, ROOTS, ROOTS_ID, timed_by, times_of};
 use crate::error::{Error, Result, printable};
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::heap::{Link, LongBlob};
 use crate::maintain::inspect::{IdRanges, Problem};
 use crate::maintain::loader::Loader;
@@ -35,7 +35,7 @@ pub(super) struct Copier<'s> {
 
 /// What has become of one page's objects.
 #[derive(Default)]
-struct Outcome {
+struct PageOutcome {
     lost: IdRanges,
     /// Saved, but holding a loose object that was not.
     bereft: Vec<Id>,
@@ -80,7 +80,7 @@ impl<'s> Copier<'s> {
         self.list_doubts();
         let store = self.loader.objects();
         let entries: u64 = store.catalog().soups().map(|soup| store.entry_count(soup.number)).sum();
-        let marks = Marks::of(store)?;
+        let marks = MarkSet::of(store)?;
         self.report.objects = entries + marks.count();
         for (page, ids) in std::mem::take(&mut self.bereft_loose) {
             let soup = SoupNumber::LOOSE;
@@ -152,7 +152,7 @@ impl<'s> Copier<'s> {
     }
 
     fn copy_page(&mut self, soup: SoupNumber, source: &FoundPage) -> Result<()> {
-        let mut outcome = Outcome::default();
+        let mut outcome = PageOutcome::default();
         let cause = match &source.page {
             None => {
                 outcome.lost.add(source.owned.clone());
@@ -196,7 +196,12 @@ impl<'s> Copier<'s> {
         Ok(())
     }
 
-    fn copy_object(&mut self, soup: SoupNumber, row: Row<'_>, outcome: &mut Outcome) -> Result<()> {
+    fn copy_object(
+        &mut self,
+        soup: SoupNumber,
+        row: Row<'_>,
+        outcome: &mut PageOutcome,
+    ) -> Result<()> {
         let id = row.id;
         let value = row.nameless_value();
         let has_subject = match timed_by(soup) {
@@ -220,7 +225,12 @@ impl<'s> Copier<'s> {
         Ok(())
     }
 
-    fn copy_value(&mut self, soup: SoupNumber, row: Row<'_>, outcome: &mut Outcome) -> Result<()> {
+    fn copy_value(
+        &mut self,
+        soup: SoupNumber,
+        row: Row<'_>,
+        outcome: &mut PageOutcome,
+    ) -> Result<()> {
         // A strong reference must not lead to a missing loose object, but may to a dropped soup.
         let nowhere = self.soups.unused_number();
         let is_bereft = Cell::new(false);
@@ -238,7 +248,7 @@ impl<'s> Copier<'s> {
         Ok(())
     }
 
-    fn copy_long_blob(&mut self, id: Id, blob: LongBlob, outcome: &mut Outcome) -> Result<()> {
+    fn copy_long_blob(&mut self, id: Id, blob: LongBlob, outcome: &mut PageOutcome) -> Result<()> {
         let (pieces, are_listed) = self.survey.pieces_of(blob).expect("they were found before");
         let mut staged = self.loader.writing().engine().stage_blob();
         for piece in pieces {

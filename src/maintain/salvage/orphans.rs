@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::engine::{AtPath, Objects, ROOTS, ROOTS_ID, RowRange};
 use crate::error::Result;
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::heap::{Path, PathEdit, Serialized};
 use crate::model::{Id, Ref, SoupNumber};
 use crate::write::Writing;
@@ -32,7 +32,7 @@ pub(super) fn adopt_orphans(writing: &mut Writing<'_>) -> Result<Option<String>>
 
 /// The orphans that no other holds, and one of each cycle that those do not reach.
 fn heads(store: &Objects) -> Result<Vec<Id>> {
-    let marks = Marks::of(store)?;
+    let marks = MarkSet::of(store)?;
     let mut orphans = BTreeSet::new();
     let mut held = BTreeSet::new();
     store.any_row(RowRange::all(SoupNumber::LOOSE), |store, row| {

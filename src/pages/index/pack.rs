@@ -31,12 +31,18 @@ pub(super) struct KeyPacker<'p> {
 impl<'p> KeyPacker<'p> {
     /// `low` is the lowest key that the first page is to own.
     pub(super) fn new(pager: &'p Pager, run: RunId, low: &[u8], tail: Tail, cuts: Cuts) -> Self {
-        let arena = Default::default();
-        let leaf = Default::default();
-        let leaves = Default::default();
-        let last = Default::default();
-        let written = Default::default();
-        Self { pager, run, tail, cuts, arena, leaf, leaves, last, low: low.to_vec(), written }
+        Self {
+            pager,
+            run,
+            tail,
+            cuts,
+            arena: Default::default(),
+            leaf: Default::default(),
+            leaves: Default::default(),
+            last: Default::default(),
+            low: low.to_vec(),
+            written: Default::default(),
+        }
     }
 
     #[inline]

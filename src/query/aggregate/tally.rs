@@ -77,10 +77,15 @@ impl<'t> Groups<'t> {
     ) -> Result<Self> {
         let shared =
             arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
-        let groups = Default::default();
-        let places = Default::default();
-        let scratch = Default::default();
-        let mut tally = Self { collation, by, arguments, shared, groups, places, scratch };
+        let mut tally = Self {
+            collation,
+            by,
+            arguments,
+            shared,
+            groups: Default::default(),
+            places: Default::default(),
+            scratch: Default::default(),
+        };
         if by.is_none() {
             tally.add_group(Shown::new(0, Value::MISSING)?);
         }

@@ -3,7 +3,7 @@
 use crate::model::Id;
 
 /// Where an entry is in the old list and in the new. Those that are not given keep their order.
-pub(super) struct Placed {
+pub(super) struct ListPlaces {
     pub(super) id: Id,
     pub(super) old: Option<usize>,
     pub(super) new: Option<usize>,
@@ -22,11 +22,11 @@ pub(crate) struct ListEdits {
 }
 
 impl ListEdits {
-    pub(super) fn of(mut placed: Vec<Placed>) -> Self {
+    pub(super) fn of(mut placed: Vec<ListPlaces>) -> Self {
         placed.sort_by_key(|entry| (entry.new, entry.old));
         let mut edits = Self::default();
         let mut with_new_key = Vec::new();
-        for Placed { id, old, new, has_same_key, is_changed } in placed {
+        for ListPlaces { id, old, new, has_same_key, is_changed } in placed {
             match (old, new) {
                 (Some(old), Some(new)) => {
                     if is_changed {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::edits::ListEdits;
-use self::edits::Placed;
+use self::edits::ListPlaces;
 use self::ranked::Ranked;
 use self::reads::Reads;
 use super::plan::Plan;
@@ -96,7 +96,7 @@ impl Live {
             let is_changed = changed.binary_search(&spot.id).is_ok();
             let has_same_key = old.is_some_and(|(_, old)| old == spot);
             if is_changed || !has_same_key {
-                placed.push(Placed {
+                placed.push(ListPlaces {
                     id: spot.id,
                     old: old.map(|old| old.0),
                     new: Some(place),
@@ -105,7 +105,7 @@ impl Live {
                 });
             }
         }
-        let gone = |(id, (place, _))| Placed {
+        let gone = |(id, (place, _))| ListPlaces {
             id,
             old: Some(place),
             new: None,
@@ -171,7 +171,7 @@ impl Live {
         if self.results.len() / 2 > kept_of(&self.spec) {
             self.boundary = self.results.truncate(kept_of(&self.spec));
         }
-        let placed = moves.iter().zip(olds).zip(news).map(|(((id, spots), old), new)| Placed {
+        let placed = moves.iter().zip(olds).zip(news).map(|(((id, spots), old), new)| ListPlaces {
             id: *id,
             old,
             new,

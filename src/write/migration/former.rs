@@ -32,10 +32,14 @@ impl Former {
         let description = objects.catalog().description(soup).cloned();
         let declared = description.iter().flat_map(|own| &own.declared().indexes);
         let declared_indexes = declared.map(Index::name).collect();
-        let set_aside = Default::default();
-        let changes = Default::default();
-        let followed = Default::default();
-        Self { soup, description, declared_indexes, set_aside, changes, followed }
+        Self {
+            soup,
+            description,
+            declared_indexes,
+            set_aside: Default::default(),
+            changes: Default::default(),
+            followed: Default::default(),
+        }
     }
 
     pub(crate) fn soup(&self) -> SoupNumber {

@@ -9,7 +9,7 @@ mod soups;
 use super::writing::Writing;
 use crate::engine::Objects;
 use crate::error::{Error, Result};
-use crate::gc::Marks;
+use crate::gc::MarkSet;
 use crate::heap::{Path, Rewind};
 use crate::history::{Changes, Item};
 
@@ -21,7 +21,7 @@ struct Reversal<'r> {
     changes: &'r Changes,
     /// If the store is known to be at `source`, the loose objects that are reachable in `target`. Nothing can
     /// then be in the way, and entries get their old times too.
-    exact: Option<&'r Marks>,
+    exact: Option<&'r MarkSet>,
 }
 
 /// Undoes the `changes` from `target` to `source`, and keeps what has changed since in other places.
@@ -36,7 +36,7 @@ pub(crate) fn revert(
 /// Takes a store that is at `source`, but for unreachable objects, to `target`.
 pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
     let changes = &Changes::between(target, source)?;
-    let marks = &Marks::of(target)?;
+    let marks = &MarkSet::of(target)?;
     Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
     writing.new_targets().forget();
     super::collect(writing).map(drop)

@@ -59,10 +59,14 @@ impl Plaintext {
             MmapOptions::new().len(capacity_bytes.next_multiple_of(step) as usize).map_anon();
         let memory = memory.map(MmapRaw::from).map_err(|error| error.kind());
         let budget = budget.clone();
-        let prefix = Default::default();
-        let frames = Default::default();
-        let first_use = Default::default();
-        Self { memory, prefix, frames, budget, first_use, maker }
+        Self {
+            memory,
+            prefix: Default::default(),
+            frames: Default::default(),
+            budget,
+            first_use: Default::default(),
+            maker,
+        }
     }
 
     /// When its first frame was decrypted, by the budget's clock.

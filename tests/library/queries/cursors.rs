@@ -13,7 +13,8 @@ fn numbered(keys: impl IntoIterator<Item = i64>) -> Vec<OwnedValue> {
 fn a_walk_that_changes_its_own_key_adds_and_removes_meets_each_entry_once() {
     for indexes in [&[][..], &[Index::on("k")]] {
         let (store, things) = store_of(&numbered(1..=600), indexes);
-        let (mut tx, mut met) = (store.write().unwrap(), Vec::new());
+        let mut tx = store.write().unwrap();
+        let mut met = Vec::new();
         let mut cursor = Query::on(things).ge("k", 0).order_by("k").cursor();
         while let Some(id) = at(cursor.next(&tx)) {
             met.push(id);

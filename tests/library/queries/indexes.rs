@@ -11,7 +11,8 @@ fn a_unique_violation_names_index_key_and_holder_and_changes_nothing() {
     let (store, things) =
         store_of(&values, &[Index::on("n"), Index::on("k").unique().named("key")]);
     let mut tx = store.write().unwrap();
-    let (twin, second) = (value!({"k": "a", "n": 1}), things.reference(2));
+    let twin = value!({"k": "a", "n": 1});
+    let second = things.reference(2);
     let refusals =
         [tx.add(things, &twin).map(drop), tx.replace(second, &twin), tx.set(second, "k", "a")];
     for refusal in refusals {
@@ -83,7 +84,8 @@ fn an_index_of_other_unicode_rules_is_passed_over_until_a_write_rebuilds_it() {
 
 #[test]
 fn a_copy_without_a_stale_indexs_keys_does_not_pass_for_an_empty_index() {
-    let (site, copy) = (Site::new(), Site::new());
+    let site = Site::new();
+    let copy = Site::new();
     let things = put_things(&site.open(), &[value!({"k": "É"})], &[Index::on("k").folded()]);
     rewrite_pages(&site.path, b", accents ", b", Accents ");
     site.open().backup(&copy.path).unwrap();

@@ -46,9 +46,10 @@ fn assert_answers(view: &View, soup: Soup, model: &Model) {
 #[test]
 fn unique_keys_queries_and_savepoints_hold_while_keys_are_sorted_in_the_file() {
     for (seed, key) in [(0, None), (1, None), (2, key())] {
-        let (site, rng) =
-            (Site::with_page_size(256).with_key(key), &mut fastrand::Rng::with_seed(seed));
-        let (store, mut model) = (site.open(), Model::new());
+        let site = Site::with_page_size(256).with_key(key);
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let store = site.open();
+        let mut model = Model::new();
         for _ in 0..2 {
             let mut tx = store.write().unwrap();
             let soup: Soup = tx.soup("things").unwrap();
@@ -57,7 +58,8 @@ fn unique_keys_queries_and_savepoints_hold_while_keys_are_sorted_in_the_file() {
             // Enough for many runs.
             change_at_random(&mut tx, soup, &mut model, (rng, 2000));
             for _ in 0..4 {
-                let (mut part, mut changed) = (tx.savepoint(), model.clone());
+                let mut part = tx.savepoint();
+                let mut changed = model.clone();
                 change_at_random(&mut part, soup, &mut changed, (rng, 300));
                 assert_answers(&part, soup, &changed);
                 change_at_random(&mut part, soup, &mut changed, (rng, 100));
@@ -73,7 +75,7 @@ fn unique_keys_queries_and_savepoints_hold_while_keys_are_sorted_in_the_file() {
             let indexes = store.stats().unwrap().soups.remove(0).indexes;
             assert!(
                 indexes.iter().all(|index| index.keys == model.len() as u64),
-                "a side tree is left"
+                "a spilled run is left"
             );
         }
     }
@@ -83,7 +85,8 @@ fn unique_keys_queries_and_savepoints_hold_while_keys_are_sorted_in_the_file() {
 fn what_an_indexed_load_writes_grows_with_its_size_and_not_with_the_square() {
     for is_built_afterwards in [false, true] {
         let [small, large] = [4_000, 40_000].map(|count| {
-            let (site, rng) = (Site::with_page_size(4096), &mut fastrand::Rng::with_seed(0));
+            let site = Site::with_page_size(4096);
+            let rng = &mut fastrand::Rng::with_seed(0);
             let store = site.open();
             let mut tx = store.write().unwrap();
             let soup: Soup = tx.soup("things").unwrap();

@@ -13,10 +13,10 @@ use crate::fixtures::{fill, key, pages_of, temporary};
 #[test]
 fn any_number_of_threads_gives_what_going_entry_by_entry_does() {
     let rng = &mut fastrand::Rng::with_seed(0);
-    let (names, numbers) = (
-        [value!("Éa"), value!("éa"), value!("long name"), value!("LONG NAME"), value!(null)],
-        [value!(2), value!(2.0), value!(0.25), value!(-7.5_f32), value!(i64::MAX), value!(null)],
-    );
+    let names =
+        [value!("Éa"), value!("éa"), value!("long name"), value!("LONG NAME"), value!(null)];
+    let numbers =
+        [value!(2), value!(2.0), value!(0.25), value!(-7.5_f32), value!(i64::MAX), value!(null)];
     let thing = |_| {
         let price = format!("{}.{}", rng.u8(..), "5".repeat(rng.usize(1..4)));
         value!({"name": rng.choice(&names).cloned(), "n": rng.choice(&numbers[..4]).cloned(), "any": rng.choice(&numbers).cloned(), "price": price})
@@ -91,7 +91,8 @@ fn threads_share_the_pages_and_pass_on_errors_and_panics() {
     let mut values = vec![value!({"n": 1}); 2000];
     values.push(value!({"n": "one"}));
     let (store, things) = store_of(&values, &[]);
-    let (snapshot, seen) = (store.read().unwrap(), Mutex::new(HashSet::new()));
+    let snapshot = store.read().unwrap();
+    let seen = Mutex::new(HashSet::new());
     assert!(pages_of(&snapshot, things).len() > 3);
     for threads in [1, 3] {
         let note_thread = |_: smolsoup::Entry<'_, OwnedValue>| {
@@ -121,7 +122,8 @@ fn an_encrypted_store_is_shared_among_threads_if_it_fits_in_its_budget() {
     for (count, expected_threads) in [(3_000, 2), (20_000, 1)] {
         let options =
             Store::options().tiny_page_size(16 << 10).key(key()).plaintext_budget(1 << 20);
-        let (store, seen) = (options.temporary().unwrap(), Mutex::new(HashSet::new()));
+        let store = options.temporary().unwrap();
+        let seen = Mutex::new(HashSet::new());
         let (people, _) = fill(&store, count);
         let note_thread = |_: smolsoup::Entry<'_, OwnedValue>| {
             seen.lock().unwrap().insert(thread::current().id());

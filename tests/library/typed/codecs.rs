@@ -184,7 +184,8 @@ fn a_reference_to_another_struct_takes_a_step_and_one_to_a_renamed_struct_does_n
         struct Renamed { owner: Ref<Human> }
     }
     let mut tx = Store::temporary().unwrap().write().unwrap();
-    let (people, items) = (tx.declare("people").unwrap(), tx.declare("items").unwrap());
+    let people = tx.declare("people").unwrap();
+    let items = tx.declare("items").unwrap();
     let owner = tx.add(people, &Person { name: "Ada".into() }).unwrap();
     tx.add(items, &Old { owner }).unwrap();
     assert_refused(
@@ -405,7 +406,8 @@ fn a_query_on_a_field_with_a_codec_goes_by_the_codec_or_is_refused() -> smolsoup
     let sent = time::OffsetDateTime::UNIX_EPOCH;
     let call = Call { at: new_year(), took: Duration::from_millis(1201), day: day.clone(), sent };
     let view = store_of(&[call.clone(), call]).read()?;
-    let (all, c) = (|| view.query(view.soup::<Call>("items").unwrap()), Call::fields());
+    let all = || view.query(view.soup::<Call>("items").unwrap());
+    let c = Call::fields();
     assert_eq!(all().sum::<Duration>(c.took())?, Duration::from_millis(2402));
     assert_eq!(all().sum::<u64>(c.took())?, 2402);
     assert_eq!((all().max(c.at())?, all().distinct(c.at())?), (Some(new_year()), vec![new_year()]));

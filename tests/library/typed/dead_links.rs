@@ -41,7 +41,8 @@ struct Music {
 
 fn music() -> Music {
     let store = Store::temporary().unwrap();
-    let (albums, tracks) = (store.declare("albums").unwrap(), store.declare("tracks").unwrap());
+    let albums = store.declare("albums").unwrap();
+    let tracks = store.declare("tracks").unwrap();
     let mut tx = store.write().unwrap();
     let [kept, removed] =
         ["Kept", "Removed"].map(|title| tx.add(albums, &Album { title: title.into() }).unwrap());
@@ -203,7 +204,8 @@ fn music_with_an_orphan(path: &Path) -> Music {
     let lines = Vec::from_iter(str::from_utf8(&archive).unwrap().lines().map(with_fields_swapped));
     let store = Store::restore(path, lines.join("\n").as_bytes()).unwrap();
     let view = store.read().unwrap();
-    let (albums, tracks) = (view.soup("albums").unwrap(), view.soup("tracks").unwrap());
+    let albums = view.soup("albums").unwrap();
+    let tracks = view.soup("tracks").unwrap();
     let [kept, removed] = [kept, removed].map(|album| albums.reference(album.id()));
     Music { store, tracks, track: tracks.reference(track.id()), kept, removed }
 }

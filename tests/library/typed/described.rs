@@ -50,7 +50,8 @@ fn note(title: &str) -> Note {
 
 fn store_with_a_note() -> (Store, Soup<Note>, Ref<Note>) {
     let store = Store::temporary().unwrap();
-    let (notes, mut tx) = (store.declare("notes").unwrap(), store.write().unwrap());
+    let notes = store.declare("notes").unwrap();
+    let mut tx = store.write().unwrap();
     let first = tx.add(notes, &note("Leeks")).unwrap();
     tx.commit().unwrap();
     (store, notes, first)
@@ -123,7 +124,8 @@ fn no_write_leaves_an_entry_that_the_struct_cannot_load() {
 #[test]
 fn a_partial_index_keeps_a_title_unique_outside_the_trash() {
     let (store, notes, first) = store_with_a_note();
-    let (mut tx, n) = (store.write().unwrap(), Note::fields());
+    let mut tx = store.write().unwrap();
+    let n = Note::fields();
     assert!(matches!(tx.add(notes, &note("LEEKS")), Err(Error::Duplicate { .. })));
     tx.set(first, n.trashed(), true).unwrap();
     tx.add(notes, &note("LEEKS")).unwrap();
@@ -140,8 +142,8 @@ fn a_partial_index_keeps_a_title_unique_outside_the_trash() {
 #[test]
 fn a_unique_index_reaches_into_every_element_or_refuses() {
     let (store, notes, first) = store_with_a_note();
-    let (mut tx, email) =
-        (store.write().unwrap(), Email { address: "a@b".into(), label: String::new() });
+    let mut tx = store.write().unwrap();
+    let email = Email { address: "a@b".into(), label: String::new() };
     tx.push(first, Note::fields().emails(), &email).unwrap();
     assert!(matches!(
         tx.add(notes, &Note { emails: vec![email], ..note("x") }),
@@ -167,10 +169,8 @@ fn an_elements_key_lets_an_older_struct_change_it_and_keep_what_it_does_not_know
         emails: Vec<OlderEmail>,
     }
     let (store, _, first) = store_with_a_note();
-    let (mut tx, email) = (store.write().unwrap(), |name: &str| Email {
-        address: name.into(),
-        label: name.to_uppercase(),
-    });
+    let mut tx = store.write().unwrap();
+    let email = |name: &str| Email { address: name.into(), label: name.to_uppercase() };
     tx.set(first, Note::fields().emails(), vec![email("a"), email("b"), email("c")]).unwrap();
     let change = |older: &mut Older| {
         older.emails.swap(0, 2);
@@ -203,7 +203,8 @@ fn a_search_weighs_the_declared_fields_and_passes_over_the_names_of_variants() {
 
 #[test]
 fn a_description_survives_every_kind_of_copy_and_declaring_again_writes_nothing() {
-    let (site, restored) = (Site::new(), Site::new());
+    let site = Site::new();
+    let restored = Site::new();
     let mut archive = Vec::new();
     {
         let store = site.open();

@@ -126,13 +126,15 @@ fn the_durations_of_each_crate_compare_and_add_up() -> Result<()> {
         chrono: chrono::TimeDelta::milliseconds(millis),
         time: time::Duration::milliseconds(millis),
     };
-    let (mut tx, l) = (Store::temporary()?.write()?, Lap::fields());
+    let mut tx = Store::temporary()?.write()?;
+    let l = Lap::fields();
     for laps in [tx.declare("declared")?, tx.soup("undeclared")?] {
         assert_eq!(tx.query(laps).sum::<Duration>(l.std())?, Duration::ZERO);
         for millis in [36_000_000, -1_500, 7_200_250, 90_000] {
             tx.add(laps, &lap(millis))?;
         }
-        let (all, total) = (|| tx.query(laps), lap(43_288_750));
+        let all = || tx.query(laps);
+        let total = lap(43_288_750);
         assert_eq!(all().sum::<Duration>(l.std())?, Duration::from_millis(43_291_750));
         assert_eq!(all().sum::<SignedDuration>(l.jiff())?, total.jiff);
         assert_eq!(all().sum::<SignedDuration>("jiff")?, total.jiff);
@@ -161,7 +163,8 @@ fn an_order_that_only_its_type_knows_is_an_error_with_or_without_a_description()
         enum Plan { Free, Paid(u8) }
         struct Shirt { size: Size, plan: Plan }
     }
-    let (mut tx, shirt) = (Store::temporary()?.write()?, Shirt::fields());
+    let mut tx = Store::temporary()?.write()?;
+    let shirt = Shirt::fields();
     for shirts in [tx.declare("declared")?, tx.soup("undeclared")?] {
         tx.add(shirts, &Shirt { size: Size::Small, plan: Plan::Free })?;
         assert_refused(tx.query(shirts).order_by(shirt.size()).ids(), "order is not known");
@@ -193,7 +196,8 @@ fn attributes_count_inside_a_wrapper_that_lacks_the_derive() -> Result<()> {
         struct Item { hidden: Hidden }
     }
     let mut tx = Store::temporary()?.write()?;
-    let (tags, items) = (tx.declare("tags")?, tx.declare("items")?);
+    let tags = tx.declare("tags")?;
+    let items = tx.declare("items")?;
     let tag = tx.add(tags, &Tag { name: "a".into() })?;
     let value = Label { code: "x".into(), tag };
     let item = Item { hidden: Hidden { labels: vec![Some(Versioned { version: 1, value })] } };

@@ -34,14 +34,16 @@ fn versioned<T>(value: T) -> Versioned<T> {
 #[test]
 fn a_generic_struct_has_the_fields_orders_and_attributes_of_its_parameter() -> Result<()> {
     let mut tx = Store::temporary()?.write()?;
-    let (prices, price) = (tx.declare("prices")?, Versioned::<Decimal>::fields());
+    let prices = tx.declare("prices")?;
+    let price = Versioned::<Decimal>::fields();
     for text in ["9", "10.5"] {
         tx.add(prices, &versioned(text.parse().unwrap()))?;
     }
     assert_eq!(tx.query(prices).max::<String>(price.value())?.as_deref(), Some("10.5"));
 
-    let (tags, labels, label) =
-        (tx.declare("tags")?, tx.declare("labels")?, Versioned::<Label>::fields());
+    let tags = tx.declare("tags")?;
+    let labels = tx.declare("labels")?;
+    let label = Versioned::<Label>::fields();
     let tag = tx.add(tags, &Tag { name: "a".into() })?;
     let entry = versioned(Label { code: "x".into(), tag: Some(tag) });
     let first = tx.add(labels, &entry)?;
@@ -91,7 +93,8 @@ fn the_derive_takes_bounds_constants_markers_codecs_and_generic_enums() -> Resul
     let by_name = [("a".into(), vec![9.into(), 10.into()])].into();
     let inner = Sized { tree, by_name, at: jiff::Timestamp::UNIX_EPOCH };
     let view = store_of(&[Item { id: Id(7, PhantomData), inner }]).read()?;
-    let (items, item) = (view.soup::<Item>("items")?, Item::fields());
+    let items = view.soup::<Item>("items")?;
+    let item = Item::fields();
     let entry = view.entry(items.reference(1))?;
     assert_eq!(entry.get(item.id().inner())?, 7);
     assert_eq!(entry.get(item.inner().tree().branch_children().any().leaf())?, [4]);
@@ -134,7 +137,8 @@ fn an_untagged_enum_has_fields_conditions_and_indexes() -> Result<()> {
         Placed { place: Place::Point { x: 1, y: 2 } },
         named.clone(),
     ]);
-    let (mut tx, place) = (store.write()?, Placed::fields().place());
+    let mut tx = store.write()?;
+    let place = Placed::fields().place();
     let items = tx.soup("items")?;
     assert!(matches!(tx.add(items, &named), Err(Error::Duplicate { .. })));
     let ids = |condition| tx.query(items).matching(condition).ids().unwrap();
@@ -202,7 +206,8 @@ fn flattened_enums_and_options_are_checked_and_indexed_for_any_program() -> Resu
     let tags = site.open().declare::<Tag>("tags")?;
     let items = site.open().declare::<Message>("items")?;
     let store = site.open();
-    let (mut tx, m) = (store.write()?, Message::fields());
+    let mut tx = store.write()?;
+    let m = Message::fields();
     let tag = tx.add(tags, &Tag { name: "a".into() })?;
     let label = Some(Label { code: "x".into(), tag: Some(tag) });
     let first =
@@ -264,8 +269,10 @@ fn tuples_have_typed_fields_and_attributes() -> Result<()> {
         enum Link { To(#[soup(on_remove = refuse)] Ref<Tag>), Nowhere }
         struct Item { code: Code, weighted: Weighted, link: Link, span: Option<(Decimal, Tag)> }
     }
-    let (mut tx, i) = (Store::temporary()?.write()?, Item::fields());
-    let (tags, items) = (tx.declare("tags")?, tx.declare("items")?);
+    let mut tx = Store::temporary()?.write()?;
+    let i = Item::fields();
+    let tags = tx.declare("tags")?;
+    let items = tx.declare("items")?;
     let [a, b] = ["a", "b"].map(|name| tx.add(tags, &Tag { name: name.into() }).unwrap());
     let span = Some((10.into(), Tag { name: "c".into() }));
     let item = Item { code: Code("X".into()), weighted: Weighted(a, 1), link: Link::To(b), span };

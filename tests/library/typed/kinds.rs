@@ -37,7 +37,8 @@ struct Invoice {
 #[test]
 fn the_attributes_and_orders_inside_a_type_alias_count() -> smolsoup::Result<()> {
     let mut tx = Store::temporary()?.write()?;
-    let (users, invoices) = (tx.declare("users")?, tx.declare("invoices")?);
+    let users = tx.declare("users")?;
+    let invoices = tx.declare("invoices")?;
     let user = tx.add(users, &User { id: uuid::Uuid::max() })?;
     let lines = [(7, 10), (19, 100), (7, 1)].map(|(vat, net)| Line {
         seller: Some(user),
@@ -106,7 +107,8 @@ fn an_order_is_the_types_own_or_an_error() -> smolsoup::Result<()> {
         #[serde(with = "time::serde::rfc2822")]
         sent: time::OffsetDateTime,
     }
-    let (mut tx, row) = (Store::temporary()?.write()?, Row::fields());
+    let mut tx = Store::temporary()?.write()?;
+    let row = Row::fields();
     let rows = tx.declare("rows")?;
     for (level, n) in [(Level::High, 10), (Level::Low, 9)] {
         tx.add(

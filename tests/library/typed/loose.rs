@@ -43,7 +43,8 @@ fn a_rename_and_a_default_reach_every_loose_object() -> Result<()> {
     let store = first_store();
     let notes = store.declare::<Note>("notes")?;
     store.declare::<Note>("drafts")?;
-    let (view, file) = (store.read()?, Note::fields().file());
+    let view = store.read()?;
+    let file = Note::fields().file();
     let last = file.following().path().eq("b").and(file.following().is_hidden().eq(false));
     assert_eq!(view.query(notes).matching(file.path().eq("a").and(last)).count()?, 1);
     assert_refused(view.query(notes).eq("file.name", "a").count(), r#"it is now named "path""#);
@@ -90,7 +91,8 @@ fn a_change_to_a_struct_that_has_its_own_soup_asks_nothing_of_those_that_refer_t
         struct Note { file: Ref<File> }
     }
     let mut tx = Store::temporary()?.write()?;
-    let (files, notes) = (tx.declare("files")?, tx.declare("notes")?);
+    let files = tx.declare("files")?;
+    let notes = tx.declare("notes")?;
     let file = tx.add(files, &first::File { name: "a".into(), size: 1, next: None })?;
     tx.add(notes, &first::Note { file })?;
     tx.add_loose(&"unrelated")?;

@@ -27,7 +27,8 @@ struct Part {
 }
 
 fn fill(store: &Store) {
-    let (parts, mut tx) = (store.declare("parts").unwrap(), store.write().unwrap());
+    let parts = store.declare("parts").unwrap();
+    let mut tx = store.write().unwrap();
     tx.add_index(parts, Index::on("text")).unwrap();
     for number in 0..50 {
         let size = [Size::Small, Size::Large][usize::from(number % 2)];
@@ -97,7 +98,8 @@ fn a_new_option_a_new_variant_and_a_wider_integer_read_no_entry() {
     let store = parts_store();
     let untouched = untouched_indexes(&store, || _ = store.declare::<Wider>("parts").unwrap());
     assert_eq!(untouched, ["number", "search", "size", "text", "whole"]);
-    let (parts, mut tx) = (store.declare::<Wider>("parts").unwrap(), store.write().unwrap());
+    let parts = store.declare::<Wider>("parts").unwrap();
+    let mut tx = store.write().unwrap();
     tx.set(parts.reference(7), "size", "Huge").unwrap();
     assert_eq!(tx.query(parts).gt("size", "Large").ids().unwrap(), [7]);
     assert_eq!(tx.query(parts).ge("size", "Large").count().unwrap(), 26);
@@ -128,7 +130,8 @@ fn an_index_is_built_again_if_its_keys_change() {
     let store = parts_store();
     let untouched = untouched_indexes(&store, || _ = store.declare::<Reordered>("parts").unwrap());
     assert_eq!(untouched, ["search", "whole"]);
-    let (parts, view) = (store.declare::<Reordered>("parts").unwrap(), store.read().unwrap());
+    let parts = store.declare::<Reordered>("parts").unwrap();
+    let view = store.read().unwrap();
     assert_eq!(view.query(parts).gt("size", "Medium").count().unwrap(), 25);
     assert_eq!(view.query(parts).gt("text", "part 9").count().unwrap(), 40);
 }
@@ -144,7 +147,8 @@ fn an_index_of_words_is_built_again_when_the_name_of_a_variant_becomes_text() {
         size: OwnedValue,
     }
     let store = Store::temporary().unwrap();
-    let (parts, mut tx) = (store.declare("parts").unwrap(), store.write().unwrap());
+    let parts = store.declare("parts").unwrap();
+    let mut tx = store.write().unwrap();
     tx.add_index(parts, Index::words()).unwrap();
     tx.add(parts, &Sized { size: Size::Large }).unwrap();
     assert_eq!(tx.query(parts).words("large").count().unwrap(), 0);

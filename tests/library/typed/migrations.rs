@@ -16,7 +16,8 @@ struct First {
 
 fn first_store() -> Store {
     let store = Store::temporary().unwrap();
-    let (items, mut tx) = (store.declare::<First>("items").unwrap(), store.write().unwrap());
+    let items = store.declare::<First>("items").unwrap();
+    let mut tx = store.write().unwrap();
     tx.keep_times(items, true).unwrap();
     tx.add_index(items, Index::on("note")).unwrap();
     tx.reserve(items).unwrap();
@@ -28,7 +29,8 @@ fn first_store() -> Store {
 }
 
 fn exported(store: &Store) -> String {
-    let (view, mut json) = (store.read().unwrap(), Vec::new());
+    let view = store.read().unwrap();
+    let mut json = Vec::new();
     view.export_json(view.soup::<()>("items").unwrap(), smolsoup::Dialect::Plain, &mut json)
         .unwrap();
     String::from_utf8(json).unwrap()
@@ -55,8 +57,10 @@ fn renames_defaults_and_wider_types_need_no_step_and_keep_ids_times_and_indexes(
         token: u64,
     }
     let store = first_store();
-    let (before, items) = (store.read().unwrap(), store.declare::<Second>("items").unwrap());
-    let (after, second) = (store.read().unwrap(), items.reference(2));
+    let before = store.read().unwrap();
+    let items = store.declare::<Second>("items").unwrap();
+    let after = store.read().unwrap();
+    let second = items.reference(2);
     assert_eq!(after.modified(second).unwrap().unwrap(), before.modified(second).unwrap().unwrap());
     assert_eq!(
         after.query(items).eq("done", false).eq("remark", "aa").eq("title", "a").ids().unwrap(),
@@ -173,8 +177,8 @@ fn a_soup_with_entries_takes_its_first_description_only_if_nothing_would_be_lost
 #[test]
 fn a_step_looks_things_up_in_the_store_as_it_was_with_its_indexes() {
     let store = first_store();
-    let (mut tx, items) =
-        (store.write().unwrap(), store.read().unwrap().soup::<First>("items").unwrap());
+    let mut tx = store.write().unwrap();
+    let items = store.read().unwrap().soup::<First>("items").unwrap();
     tx.set(items.reference(2), "note", "pending").unwrap();
     let copying = Steps::new().step(1, |item, view| {
         let first = view.index(items, "name")?.get("a")?.ok_or("there is no a")?;

@@ -13,7 +13,8 @@ object! {
 
 fn first_program(site: &Site) -> Result<Store> {
     let store = site.open();
-    let (items, mut tx) = (store.declare("items")?, store.write()?);
+    let items = store.declare("items")?;
+    let mut tx = store.write()?;
     tx.add(items, &First { name: Some("a".into()) })?;
     tx.commit().map(|()| store)
 }
@@ -83,7 +84,8 @@ fn entries_that_have_missed_a_step_are_not_copied_in() -> Result<()> {
     let store = first_program(&site)?;
     let before = store.read()?;
     let items = store.declare_with::<First>("items", &Steps::new().step(1, |_, _| Ok(())))?;
-    let (after, mut tx) = (store.read()?, store.write()?);
+    let after = store.read()?;
+    let mut tx = store.write()?;
     assert_refused(
         tx.copy_from(&before, &[items.reference(1)], items),
         "from another version of their struct",

@@ -51,9 +51,11 @@ struct Sale {
 }
 
 fn sale(rank: usize) -> Sale {
-    let (text, time) = (TIMES[rank], OffsetDateTime::parse(TIMES[rank], &Rfc3339).unwrap());
-    let (chrono, jiff, price) =
-        (text.parse().unwrap(), text.parse().ok(), PRICES[rank].parse().unwrap());
+    let text = TIMES[rank];
+    let time = OffsetDateTime::parse(TIMES[rank], &Rfc3339).unwrap();
+    let chrono = text.parse().unwrap();
+    let jiff = text.parse().ok();
+    let price = PRICES[rank].parse().unwrap();
     Sale {
         chrono,
         jiff,
@@ -68,7 +70,9 @@ fn sale(rank: usize) -> Sale {
 
 #[test]
 fn times_decimals_and_variants_order_by_their_type_with_any_kind_of_path() -> smolsoup::Result<()> {
-    let (mut tx, s, middle) = (Store::temporary()?.write()?, Sale::fields(), sale(2));
+    let mut tx = Store::temporary()?.write()?;
+    let s = Sale::fields();
+    let middle = sale(2);
     let sales = tx.declare::<Sale>("sales")?;
     SHUFFLED.iter().try_for_each(|&rank| tx.add(sales, &sale(rank)).map(drop))?;
     for is_indexed in [false, true] {
@@ -119,7 +123,8 @@ fn times_decimals_and_variants_order_by_their_type_with_any_kind_of_path() -> sm
 
 #[test]
 fn with_no_description_an_operand_or_a_path_says_how_text_is_read() -> smolsoup::Result<()> {
-    let (mut tx, middle) = (Store::temporary()?.write()?, sale(2));
+    let mut tx = Store::temporary()?.write()?;
+    let middle = sale(2);
     let sales = tx.soup("sales")?;
     SHUFFLED.iter().try_for_each(|&rank| {
         tx.add(sales, &value!({"at": TIMES[rank], "price": PRICES[rank]})).map(drop)

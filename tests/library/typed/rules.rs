@@ -53,9 +53,10 @@ fn a_refusal_anywhere_in_a_cascade_leaves_everything() {
 #[test]
 fn a_long_chain_and_a_ring_go_together_and_the_links_to_them_are_cleared() {
     let (store, mut tx, [nodes, others]) = start();
-    let (kept, first) =
-        (tx.add(nodes, &Node::default()).unwrap(), tx.add(nodes, &Node::default()).unwrap());
-    let (mut last, mut edges) = (first, vec![Edge { to: kept, weight: 1 }]);
+    let kept = tx.add(nodes, &Node::default()).unwrap();
+    let first = tx.add(nodes, &Node::default()).unwrap();
+    let mut last = first;
+    let mut edges = vec![Edge { to: kept, weight: 1 }];
     for _ in 0..5_000 {
         last = tx
             .add(nodes, &Node { parent: Some(last), owner: Some(first), ..Node::default() })

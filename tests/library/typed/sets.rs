@@ -18,8 +18,10 @@ fn change_at_random(
     likes: &mut Vec<u32>,
     rng: &mut fastrand::Rng,
 ) {
-    let (like, at) = (rng.u32(..1500), rng.usize(..=likes.len()));
-    let (place, is_new) = (Path::new().key("likes").index(at), !likes.contains(&like));
+    let like = rng.u32(..1500);
+    let at = rng.usize(..=likes.len());
+    let place = Path::new().key("likes").index(at);
+    let is_new = !likes.contains(&like);
     match rng.u8(..8) {
         0 if at < likes.len() => {
             assert!(tx.remove_at(post, &place).unwrap());
@@ -42,12 +44,15 @@ fn change_at_random(
 
 #[test]
 fn long_sets_match_a_model_through_changes_and_rollbacks() {
-    let (store, rng) = (temporary(1 << 20), &mut fastrand::Rng::with_seed(0));
-    let (posts, mut model) = (store.declare::<Post>("posts").unwrap(), [Vec::new(), Vec::new()]);
+    let store = temporary(1 << 20);
+    let rng = &mut fastrand::Rng::with_seed(0);
+    let posts = store.declare::<Post>("posts").unwrap();
+    let mut model = [Vec::new(), Vec::new()];
     let mut tx = store.write().unwrap();
     let both = [(); 2].map(|()| tx.add(posts, &Post::default()).unwrap());
     for _ in 0..300 {
-        let (mut part, mut changed) = (tx.savepoint(), model.clone());
+        let mut part = tx.savepoint();
+        let mut changed = model.clone();
         for _ in 0..rng.usize(..30) {
             let which = rng.usize(..2);
             change_at_random(&mut part, both[which], &mut changed[which], rng);

@@ -63,7 +63,8 @@ fn a_name_is_used_again_only_once_its_rename_has_a_place() -> Result<()> {
     object! {
         struct Reusing { seconds: u32, #[serde(default)] time: u32 }
     }
-    let (straight, by_way_of) = (store_of(&[Timed { time: 2 }]), store_of(&[Timed { time: 2 }]));
+    let straight = store_of(&[Timed { time: 2 }]);
+    let by_way_of = store_of(&[Timed { time: 2 }]);
     by_way_of.declare::<Aliased>("items")?;
     assert_refused(
         by_way_of.declare::<Reusing>("items"),

@@ -85,7 +85,9 @@ fn time(rng: &mut Rng) -> String {
 fn number(rng: &mut Rng) -> String {
     let mut digits =
         |most: usize| String::from_iter((0..rng.usize(1..=most)).map(|_| rng.digit(10)));
-    let (short, long, fraction) = (digits(3), digits(42), digits(32));
+    let short = digits(3);
+    let long = digits(42);
+    let fraction = digits(32);
     let whole =
         pick(rng, &["0", &short, &short, &long, "255", "256", "16777217", "9007199254740993"])
             .trim_start_matches('0');
@@ -234,7 +236,8 @@ fn each_time_type_takes_its_own_limits_and_a_narrower_one_is_held_against_the_en
 
     let store = site.open();
     assert_refused(store.declare::<Holder<jiff::Timestamp>>("items"), "items/1, at value: ");
-    let (items, latest) = (store.declare::<Chrono>("items")?, store.declare("latest")?);
+    let items = store.declare::<Chrono>("items")?;
+    let latest = store.declare("latest")?;
     let mut tx = store.write()?;
     tx.add(items, &Holder { value: chrono::DateTime::<chrono::Utc>::MAX_UTC })?;
     tx.add(latest, &Holder { value: jiff::Timestamp::MAX })?;

@@ -46,7 +46,8 @@ fn a_soup_is_split_in_one_commit_and_only_once() -> Result<()> {
         store.migrate(&second_schema())?;
     }
     let mut tx = store.write()?;
-    let (books, authors) = (tx.soup::<Book>("items")?, tx.soup::<Author>("authors")?);
+    let books = tx.soup::<Book>("items")?;
+    let authors = tx.soup::<Author>("authors")?;
     assert_eq!((tx.commit_number(), tx.count(authors)?), (commit + 1, 2));
     assert_eq!(tx.query(books).eq("author.name", "Austen").ids()?, [1, 3]);
     assert!(matches!(tx.remove(authors.reference(1)), Err(Error::StillReferredTo { .. })));
@@ -166,7 +167,8 @@ fn a_schema_takes_over_from_a_soups_own_steps() -> Result<()> {
 
 #[test]
 fn the_history_survives_an_archive() -> Result<()> {
-    let (store, site) = (first_store(), Site::new());
+    let store = first_store();
+    let site = Site::new();
     store.migrate(&second_schema())?;
     let restored = Store::restore(&site.path, archive_of(&store).as_bytes())?;
     let commit = restored.read()?.commit_number();

@@ -95,7 +95,10 @@ fn list(elements: &[(&str, i32, &str)]) -> String {
 
 #[test]
 fn an_unchanged_element_takes_its_unknown_fields_along() {
-    let (a, b, c, plain) = (("a", 1, "A"), ("b", 2, "B"), ("c", 3, "C"), ("p", 4, ""));
+    let a = ("a", 1, "A");
+    let b = ("b", 2, "B");
+    let c = ("c", 3, "C");
+    let plain = ("p", 4, "");
     let check = |change: fn(&mut Vec<Item>), expected: &[(&str, i32, &str)]| {
         assert_eq!(updated(&list(&[a, b, c, plain]), change), list(expected));
     };
@@ -125,7 +128,8 @@ fn a_change_that_may_be_to_an_element_with_unknown_fields_is_refused() {
 
 #[test]
 fn elements_that_look_the_same_stay_where_they_are_or_all_go() {
-    let (first, second) = (("a", 1, "A"), ("a", 1, "B"));
+    let first = ("a", 1, "A");
+    let second = ("a", 1, "B");
     let json = list(&[first, second]);
     assert!(refused(&json, |list: &mut Vec<Item>| _ = list.remove(0)).contains("cannot be told"));
     assert!(
@@ -151,7 +155,8 @@ fn unknown_fields_follow_a_move_to_another_container() {
         doing: Option<Item>,
         done: BTreeMap<String, Vec<Item>>,
     }
-    let (a, b) = ("{'name':'a','n':1,'x':{'$ref':'s/1'}}", "{'name':'b','n':2,'x':'B'}");
+    let a = "{'name':'a','n':1,'x':{'$ref':'s/1'}}";
+    let b = "{'name':'b','n':2,'x':'B'}";
     let board = |todo: &str, doing: &str, done: &str| {
         format!("{{'todo':[{todo}],'doing':{doing},'done':{{{done}}}}}")
     };
@@ -222,7 +227,8 @@ fn a_small_change_to_a_large_value_writes_little() {
     tx.commit_and_compact().unwrap();
 
     let used_bytes = || store.read().unwrap().pages()[0].used_bytes;
-    let (before, mut tx) = (used_bytes(), store.write().unwrap());
+    let before = used_bytes();
+    let mut tx = store.write().unwrap();
     tx.update(entry, |items| items[30_000].n = -1).unwrap();
     tx.update(entry, |items| items.insert(7, item("new", 0))).unwrap();
     tx.commit().unwrap();

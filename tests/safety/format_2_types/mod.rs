@@ -21,7 +21,8 @@ fn a_description_of_format_2_is_taken_over_with_no_step_and_no_entry_changed() -
     let store = site.open();
     let before = store.read()?;
     declare(&store)?;
-    let (mut tx, i) = (store.write()?, Item::fields());
+    let mut tx = store.write()?;
+    let i = Item::fields();
     for id in [1, 2] {
         let [old, new] = [&*before, &*tx].map(|view| view.entry(items.reference(id)).unwrap());
         assert_eq!(old.to_json()?, new.to_json()?);

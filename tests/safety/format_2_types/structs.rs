@@ -106,7 +106,8 @@ pub fn item(number: u8, file: Option<Ref<File>>) -> Item {
 /// How the store was made.
 #[allow(dead_code, reason = "only the release of format 2 has run it")]
 pub fn fill(store: &Store) -> Result<()> {
-    let (items, mut tx) = (declare(store)?, store.write()?);
+    let items = declare(store)?;
+    let mut tx = store.write()?;
     tx.add_index(items, Index::on("price.value"))?;
     let file = tx.add_loose(&File { name: "a".into(), next: None })?;
     tx.add(items, &item(1, Some(file)))?;

@@ -29,7 +29,8 @@ pub fn report(stats: &Stats) -> Vec<Line> {
     add(vec![Line::from(match reclaimable_bytes(stats) {
         0 => "`smolsoup compact` would save little or nothing.".to_string(),
         bytes => {
-            let (saved, share) = (size(bytes), percent(bytes, stats.file_bytes));
+            let saved = size(bytes);
+            let share = percent(bytes, stats.file_bytes);
             format!("`smolsoup compact` would save about {saved} ({share}).")
         }
     })]);

@@ -42,7 +42,8 @@ fn one_bad_file_undoes_the_whole_import() {
 fn an_entry_that_never_ends_is_refused_at_the_limit() {
     let sandbox = Sandbox::new();
     let mut child = sandbox.command("import s t -").spawn().unwrap();
-    let (mut input, piece) = (child.stdin.take().unwrap(), vec![b'x'; 1 << 20]);
+    let mut input = child.stdin.take().unwrap();
+    let piece = vec![b'x'; 1 << 20];
     input.write_all(b"\"").unwrap();
     let accepted_mib = (0..600).take_while(|_| input.write_all(&piece).is_ok()).count();
     drop(input);

@@ -23,7 +23,8 @@ fn half_removed(count: u64) -> Sandbox {
 fn compact_keeps_ids_and_leaves_no_byte_of_removed_data() {
     let sandbox = half_removed(20);
     let has_secret = || sandbox.bytes("s").windows(6).any(|text| text == b"SECRET");
-    let (entries, bytes_before) = (sandbox.run("export s t").ok(), sandbox.bytes("s").len());
+    let entries = sandbox.run("export s t").ok();
+    let bytes_before = sandbox.bytes("s").len();
     assert!(has_secret());
     assert_says(&sandbox.run("compact s").ok(), &["before", "after"]);
     assert!(!has_secret() && sandbox.bytes("s").len() <= bytes_before);
@@ -35,8 +36,8 @@ fn compact_keeps_ids_and_leaves_no_byte_of_removed_data() {
 #[test]
 fn stats_foretells_what_compact_saves() {
     let sandbox = half_removed(20_000);
-    let (foretold, before) =
-        (sandbox.stats()["reclaimable_bytes"].as_u64().unwrap(), sandbox.bytes("s").len());
+    let foretold = sandbox.stats()["reclaimable_bytes"].as_u64().unwrap();
+    let before = sandbox.bytes("s").len();
     sandbox.run("compact s").ok();
     let saved = (before - sandbox.bytes("s").len()) as u64;
     assert!(saved > 0 && foretold.abs_diff(saved) <= saved / 4, "{foretold} for {saved}");
@@ -80,10 +81,12 @@ fn compact_overwrites_its_output_only_when_forced() {
 #[test]
 fn compact_killed_at_any_moment_leaves_the_old_store_or_the_new() {
     let sandbox = half_removed(60_000);
-    let (old, entries) = (sandbox.bytes("s"), sandbox.run("export s t").ok());
+    let old = sandbox.bytes("s");
+    let entries = sandbox.run("export s t").ok();
     let started = Instant::now();
     sandbox.run("compact s").ok();
-    let (duration, new_len) = (started.elapsed(), sandbox.bytes("s").len());
+    let duration = started.elapsed();
+    let new_len = sandbox.bytes("s").len();
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..40 {
         sandbox.save("s", &old);

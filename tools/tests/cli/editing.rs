@@ -41,7 +41,8 @@ fn a_name_that_is_not_there_gets_a_suggestion() {
 fn beside_a_transaction_reading_works_and_writing_waits_its_turn() {
     let sandbox = Sandbox::with_entries("1");
     let writer = Store::open(sandbox.path("s")).unwrap();
-    let (tx, before) = (writer.write().unwrap(), sandbox.bytes("s"));
+    let tx = writer.write().unwrap();
+    let before = sandbox.bytes("s");
     for line in ["export s t", "get s t/1", "dump s", "stats s", "why s t/1", "check s"] {
         sandbox.run(line).ok();
     }

@@ -73,8 +73,8 @@ fn put_keeps_references_and_blobs_with_typed_and_refuses_to_lose_them_without() 
 
 #[test]
 fn raw_writes_the_bytes_of_a_long_blob() {
-    let (sandbox, bytes) =
-        (Sandbox::new(), (0..5_000_000_u32).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+    let sandbox = Sandbox::new();
+    let bytes = (0..5_000_000_u32).map(|n| (n % 251) as u8).collect::<Vec<_>>();
     sandbox.write(|tx| {
         let (soup, photo): (Soup, _) = (tx.soup("t")?, tx.add_blob(&bytes[..])?);
         tx.add(soup, &value!({"photo": photo, "text": "a\nb", "n": 1})).map(drop)

@@ -8,7 +8,8 @@ use crate::sandbox::{Sandbox, assert_says};
 
 #[test]
 fn stored_text_never_reaches_the_terminal_as_escapes() {
-    let (sandbox, odd) = (Sandbox::new(), "a\x1b[2J\u{9b}\x07\r\"\\");
+    let sandbox = Sandbox::new();
+    let odd = "a\x1b[2J\u{9b}\x07\r\"\\";
     sandbox.write(|tx| {
         let soup: Soup = tx.soup(odd)?;
         let entry = tx.add(soup, &value!({"name": odd}))?;
@@ -110,7 +111,8 @@ fn ctrl_c_during_an_import_leaves_nothing_half_made() {
 #[test]
 fn every_command_has_an_example_and_is_completed() {
     let sandbox = Sandbox::new();
-    let (help, completions) = (sandbox.run("--help").ok(), sandbox.run("completions bash").ok());
+    let help = sandbox.run("--help").ok();
+    let completions = sandbox.run("completions bash").ok();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = listed.map_while(|line| line.split_whitespace().next());
     let names: Vec<_> = names.filter(|name| *name != "help").collect();

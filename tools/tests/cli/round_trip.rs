@@ -27,8 +27,8 @@ fn one_array_gives_an_entry_for_each_element_unless_it_is_taken_whole() {
 
 #[test]
 fn at_takes_the_entries_from_inside_a_document() {
-    let (sandbox, reply) =
-        (Sandbox::new(), r#"{"count": 2, "data": {"items": [1, 2]}, "next": null}"#);
+    let sandbox = Sandbox::new();
+    let reply = r#"{"count": 2, "data": {"items": [1, 2]}, "next": null}"#;
     sandbox.pipe("import s t - --at data.things", reply).fails(1, &["data.things"]);
     sandbox.pipe("import s t - --at data.items", reply).ok();
     assert_eq!(sandbox.run("export s t").ok(), "1\n2\n");
@@ -60,7 +60,8 @@ fn data_files_all_come_back_unchanged() {
         for file in data(folder).read_dir().unwrap() {
             let path = file.unwrap().path();
             if path.extension().is_some() {
-                let (sandbox, json) = (Sandbox::new(), fs::read_to_string(&path).unwrap());
+                let sandbox = Sandbox::new();
+                let json = fs::read_to_string(&path).unwrap();
                 let status =
                     sandbox.command("import s t --whole").arg(&path).output().unwrap().status;
                 assert!(status.success(), "{path:?}");

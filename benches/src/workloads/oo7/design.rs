@@ -57,7 +57,8 @@ pub struct Design {
 
 impl Composite {
     fn new(id: Id, rng: &mut Rng) -> Self {
-        let (ids, kind) = (part_ids(id), |rng: &mut Rng| format!("type{:06}", rng.u8(..10)));
+        let ids = part_ids(id);
+        let kind = |rng: &mut Rng| format!("type{:06}", rng.u8(..10));
         let part = |own: Id| {
             // The first connections make a ring, so that every part is reached.
             let next = if own + 1 == ids.end { ids.start } else { own + 1 };

@@ -91,7 +91,9 @@ struct Round {
 
 /// The root part of each composite part that the hierarchy uses, as often as it does.
 fn root_parts(reading: &dyn Reading) -> Result<Vec<Id>> {
-    let (mut roots, mut left, mut children) = (Vec::new(), vec![(1, 1)], Vec::new());
+    let mut roots = Vec::new();
+    let mut left = vec![(1, 1)];
+    let mut children = Vec::new();
     while let Some((assembly, level)) = left.pop() {
         reading.children(assembly, &mut children)?;
         for child in children.drain(..) {
@@ -131,7 +133,8 @@ fn traverse(
 impl Operation {
     fn run(self, database: &mut dyn Database, round: &Round) -> Result<Answer> {
         use Operation::*;
-        let (mut found, is_dense) = (Answer::default(), matches!(self, T1 | T2b | T3b));
+        let mut found = Answer::default();
+        let is_dense = matches!(self, T1 | T2b | T3b);
         let answer = &mut found;
         match self {
             T1 | T6 => database
@@ -177,9 +180,11 @@ impl Operation {
 
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     use Operation::*;
-    let (names, rng) = (bench.graph_stores(), &mut Rng::with_seed(0));
-    let (mut model, mut seats, mut figures) =
-        (Design::new(bench.scaled(500), rng), Vec::new(), Vec::new());
+    let names = bench.graph_stores();
+    let rng = &mut Rng::with_seed(0);
+    let mut model = Design::new(bench.scaled(500), rng);
+    let mut seats = Vec::new();
+    let mut figures = Vec::new();
     for &name in &names {
         let folder = bench.folder()?;
         let mut database = open(name, folder.path())?;
@@ -195,10 +200,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         let mut samples = vec![[(); 2].map(|()| vec![Vec::new(); names.len()]); group.len()];
         // One run warms up, the next are hot, and the rest are cold.
         for run in 0..=last_run {
-            let (round, is_cold) = (
-                Round { part_ids: part_ids.clone(), new: model.new_composites(5, rng) },
-                run > bench.runs,
-            );
+            let round = Round { part_ids: part_ids.clone(), new: model.new_composites(5, rng) };
+            let is_cold = run > bench.runs;
             for (operation, samples) in group.iter().zip(&mut samples) {
                 let expected = operation.run(&mut model, &round)?;
                 // What a write has left is checked once for each kind.
@@ -239,10 +242,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
             for (heat, mut samples) in
                 ["hot", "cold"].into_iter().zip(samples).take((last_run / bench.runs) as usize)
             {
-                let (workload, medians) = (
-                    format!("oo7-{heat}/{operation:?}").to_lowercase(),
-                    samples.iter_mut().map(|own| median(own)),
-                );
+                let workload = format!("oo7-{heat}/{operation:?}").to_lowercase();
+                let medians = samples.iter_mut().map(|own| median(own));
                 figures.extend(Figure::each(
                     &workload,
                     &names,

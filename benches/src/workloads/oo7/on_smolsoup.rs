@@ -27,8 +27,10 @@ struct Own {
 pub(super) fn open(folder: &std::path::Path) -> Result<Box<dyn Database>> {
     let store = Store::open_or_create(Smolsoup::file(folder))?;
     let mut tx = store.write()?;
-    let (assemblies, composites, documents, parts) =
-        (tx.soup("assemblies")?, tx.soup("composites")?, tx.soup("documents")?, tx.soup("parts")?);
+    let assemblies = tx.soup("assemblies")?;
+    let composites = tx.soup("composites")?;
+    let documents = tx.soup("documents")?;
+    let parts = tx.soup("parts")?;
     tx.add_index(parts, Index::on("date"))?;
     tx.commit()?;
     let [x, y, date, connections, to] =
@@ -49,7 +51,8 @@ pub(super) fn open(folder: &std::path::Path) -> Result<Box<dyn Database>> {
 
 impl Own {
     fn add(&self, tx: &mut Transaction, composite: &Composite) -> Result<Ref> {
-        let (own, mut parts) = (self.composites.reference(composite.id), Vec::new());
+        let own = self.composites.reference(composite.id);
+        let mut parts = Vec::new();
         for Part { kind, date, x, y, connections, .. } in composite.parts.iter().cloned() {
             let connections = connections.map(|Connection { kind, length, to }| Connection {
                 kind,
@@ -147,7 +150,8 @@ impl Writing for Opened<'_, Transaction> {
     fn swap_x_and_y(&mut self, part: Id) -> Result<()> {
         let (part, Self(own, tx)) = (self.0.parts.reference(part), self);
         let entry = tx.entry(part)?;
-        let (x, y) = (number(entry.get(&own.x))?, number(entry.get(&own.y))?);
+        let x = number(entry.get(&own.x))?;
+        let y = number(entry.get(&own.y))?;
         Ok(tx.set(part, &own.x, &y).and_then(|()| tx.set(part, &own.y, &x))?)
     }
 
@@ -164,8 +168,8 @@ impl Writing for Opened<'_, Transaction> {
 
     fn delete(&mut self, composite: Id, assembly: Id) -> Result<()> {
         let Self(own, tx) = self;
-        let (composite, assembly) =
-            (own.composites.reference(composite), own.assemblies.reference(assembly));
+        let composite = own.composites.reference(composite);
+        let assembly = own.assemblies.reference(assembly);
         let last = tx.entry(assembly)?.get("children").as_array().context(MISSING)?.len() - 1;
         tx.remove_at(assembly, Path::new().key("children").index(last))?;
         let entry = tx.entry(composite)?;

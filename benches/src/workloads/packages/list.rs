@@ -21,7 +21,8 @@ pub struct Listed {
 impl List {
     pub fn parse(text: &str) -> Self {
         let unfolded = text.replace("\n ", " ");
-        let (mut records, mut ids) = (Vec::new(), HashMap::new());
+        let mut records = Vec::new();
+        let mut ids = HashMap::new();
         for record in unfolded.split("\n\n") {
             let fields: HashMap<_, _> =
                 record.lines().filter_map(|line| line.split_once(": ")).collect();
@@ -30,7 +31,8 @@ impl List {
                 ids.insert(name, records.len() as u64);
             }
         }
-        let (mut maintainers, mut maintainer_ids) = (Vec::new(), HashMap::new());
+        let mut maintainers = Vec::new();
+        let mut maintainer_ids = HashMap::new();
         let packages = records.iter().map(|fields| {
             let field = |name| fields.get(name).copied().unwrap_or_default();
             let named = [field("Depends"), field("Pre-Depends")]

@@ -75,8 +75,10 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     };
     let text =
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (list, folder) = (List::parse(&text), bench.folder()?);
-    let (ours, sqlite) = (Ours::load(folder.path(), &list)?, Sqlite::load(folder.path(), &list)?);
+    let list = List::parse(&text);
+    let folder = bench.folder()?;
+    let ours = Ours::load(folder.path(), &list)?;
+    let sqlite = Sqlite::load(folder.path(), &list)?;
     let mut figures = vec![Figure::ours("package-count", list.packages.len() as f64, Unit::Count)];
     for (name, question) in QUESTIONS {
         let ask = |store| if store == 0 { ours.ask(question) } else { sqlite.ask(question) };
@@ -116,14 +118,18 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 fn searches(bench: &Bench, ours: &Ours, sqlite: &Sqlite) -> Result<Vec<Figure>> {
-    let (mut fewest_shared, mut totals, mut worst) = (10, vec![0.0; 2], 0.0_f64);
+    let mut fewest_shared = 10;
+    let mut totals = vec![0.0; 2];
+    let mut worst = 0.0_f64;
     for text in SEARCHES {
         let search = |way| if way == 0 { ours.search(text) } else { sqlite.search(text, way - 1) };
-        let (own, other) = (search(0)?, search(1)?);
+        let own = search(0)?;
+        let other = search(1)?;
         ensure!(own.len() == 10, "fewer than ten packages have {text}");
         fewest_shared = fewest_shared.min(own.iter().filter(|id| other.contains(id)).count());
         let times = interleaved(bench.runs * REPEATS, 3, |_, way| Ok(timed(|| search(way))?.1))?;
-        let (own, other) = (times[0], times[1].min(times[2]));
+        let own = times[0];
+        let other = times[1].min(times[2]);
         (totals[0], totals[1], worst) =
             (totals[0] + own / 20.0, totals[1] + other / 20.0, worst.max(own / other));
     }

@@ -43,7 +43,8 @@ pub struct Ours {
 impl Ours {
     pub fn load(folder: &Path, list: &List) -> Result<Self> {
         let store = Store::create(folder.join("packages.soup"))?;
-        let (packages, maintainers) = (store.declare("packages")?, store.declare("maintainers")?);
+        let packages = store.declare("packages")?;
+        let maintainers = store.declare("maintainers")?;
         let mut tx = store.write()?;
         for name in &list.maintainers {
             tx.add(maintainers, &Maintainer { name: name.clone() })?;
@@ -68,8 +69,10 @@ impl Ours {
     }
 
     pub fn ask(&self, question: Question) -> Result<Answer> {
-        let (view, package) = (self.store.read()?, Package::fields());
-        let (all, needed) = (view.query(self.packages), package.depends().any().target());
+        let view = self.store.read()?;
+        let package = Package::fields();
+        let all = view.query(self.packages);
+        let needed = package.depends().any().target();
         let named = |name| {
             anyhow::Ok(
                 all.clone()

@@ -76,7 +76,8 @@ impl Graph {
 
     /// The next requests, and what they read between them.
     pub(super) fn requests(&mut self, count: u64, rng: &mut Rng) -> (Vec<(Id, Request)>, Answer) {
-        let (mut requests, mut answer) = (Vec::new(), Answer::default());
+        let mut requests = Vec::new();
+        let mut answer = Answer::default();
         while (requests.len() as u64) < count {
             // Nodes are deleted evenly, or soon none of the hot ones would be left.
             let (id, request) = match (rng.u32(..1000), self.hot_id(rng)) {

@@ -66,8 +66,8 @@ fn open(store: StoreName, folder: &Path) -> Result<Box<dyn Network>> {
 
 fn serve_all(network: &dyn Network, requests: &[(Id, Request)], threads: u64) -> Result<Answer> {
     let serve_share = |number| {
-        let (mut own, mut answer) =
-            (requests.iter().filter(|(id, _)| id % threads == number), Answer::default());
+        let mut own = requests.iter().filter(|(id, _)| id % threads == number);
+        let mut answer = Answer::default();
         own.try_for_each(|(id, request)| network.serve(*id, request, &mut answer)).map(|()| answer)
     };
     thread::scope(|scope| {
@@ -81,9 +81,11 @@ fn serve_all(network: &dyn Network, requests: &[(Id, Request)], threads: u64) ->
 }
 
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
-    let (names, rng) = (bench.graph_stores(), &mut Rng::with_seed(0));
-    let (mut graph, mut seats, mut figures) =
-        (Graph::new(bench.records / 4, rng), Vec::new(), Vec::new());
+    let names = bench.graph_stores();
+    let rng = &mut Rng::with_seed(0);
+    let mut graph = Graph::new(bench.records / 4, rng);
+    let mut seats = Vec::new();
+    let mut figures = Vec::new();
     for &name in &names {
         let folder = bench.folder()?;
         let network = open(name, folder.path())?;

@@ -39,7 +39,8 @@ fn stored(node: &Node) -> Stored<'_> {
 pub(super) fn open(folder: &std::path::Path) -> Result<Box<dyn Network>> {
     let store = Store::open_or_create(Smolsoup::file(folder))?;
     let mut tx = store.write()?;
-    let (nodes, links) = (tx.soup("nodes")?, tx.soup("links")?);
+    let nodes = tx.soup("nodes")?;
+    let links = tx.soup("links")?;
     tx.commit()?;
     let [to, time, data] = ["to", "time", "data"].map(|key| Path::new().key(key));
     Ok(Box::new(Own { store, nodes, links, to, time, data }))
@@ -56,7 +57,8 @@ impl Own {
     }
 
     fn remove_link(&self, tx: &mut Transaction, id: Id, to: Id) -> Result<()> {
-        let (list, to) = (self.links.reference(id), Some(self.nodes.reference(to)));
+        let list = self.links.reference(id);
+        let to = Some(self.nodes.reference(to));
         let links = tx.entry(list)?.value().as_array().context(MISSING)?;
         let place = links.iter().position(|link| link.get(&self.to).as_reference() == to);
         Ok(place.map_or(Ok(()), |place| tx.remove_at(list, Path::new().index(place)).map(drop))?)
@@ -84,7 +86,8 @@ impl Network for Own {
     }
 
     fn serve(&self, id: Id, request: &Request, answer: &mut Answer) -> Result<()> {
-        let (node, list) = (self.nodes.reference(id), self.links.reference(id));
+        let node = self.nodes.reference(id);
+        let list = self.links.reference(id);
         match request {
             Request::ListLinks => {
                 let snapshot = self.store.read()?;

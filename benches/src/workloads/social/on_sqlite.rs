@@ -55,7 +55,8 @@ impl Own {
         mut visit: impl FnMut(usize, &Row<'_>) -> Result<()>,
     ) -> Result<()> {
         self.sqlite.connected(|connection| {
-            let (mut statement, mut place) = (connection.prepare_cached(statement)?, 0);
+            let mut statement = connection.prepare_cached(statement)?;
+            let mut place = 0;
             let mut rows = statement.query([id as i64])?;
             while let Some(row) = rows.next()? {
                 visit(place, row)?;

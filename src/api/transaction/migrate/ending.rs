@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::queue::{Members, Pass};
+use super::queue::{Pass, StepMembers};
 use super::run::{Changing, Run};
 use super::watch::Watch;
 use crate::api::migration::history::is_up_to_date;
@@ -128,7 +128,7 @@ impl<'h> Run<'_, 'h> {
             return Ok(());
         }
         self.tx.state().verify_afresh(soup.number())?;
-        let entries = Members::Entries(*soup);
+        let entries = StepMembers::Entries(*soup);
         let queue = &changing.queue;
         let mut pass = Pass::new(self.tx, self.history, entries, queue.first_number());
         let mut watch = Watch::new(*soup, &changing.former, new);

@@ -33,7 +33,7 @@ impl Queue<'_> {
         &self,
         tx: &Transaction,
         history: &History<'_>,
-        objects: Members<'_>,
+        objects: StepMembers<'_>,
     ) -> Result<()> {
         let Some(stepping) = self.0.first().filter(|stepping| stepping.needs_audit()) else {
             return Ok(());
@@ -61,7 +61,7 @@ fn failure(tx: &Transaction, number: u32, object: Ref, cause: &str) -> Error {
 
 /// What a pass goes over.
 #[derive(Clone, Copy)]
-pub(super) enum Members<'m> {
+pub(super) enum StepMembers<'m> {
     Entries(Soup),
     /// In order.
     Loose(&'m [Id]),
@@ -70,7 +70,7 @@ pub(super) enum Members<'m> {
 /// It holds nothing of the store, which can so be written as it goes. It reports its progress.
 pub(super) struct Pass<'p> {
     history: &'p History<'p>,
-    members: Members<'p>,
+    members: StepMembers<'p>,
     next_id: Id,
     progress: Progress<'p>,
 }
@@ -79,12 +79,14 @@ impl<'p> Pass<'p> {
     pub(super) fn new(
         tx: &Transaction,
         history: &'p History<'p>,
-        members: Members<'p>,
+        members: StepMembers<'p>,
         step: Option<u32>,
     ) -> Self {
         let (soup, total) = match members {
-            Members::Entries(soup) => (Some(soup.name()), tx.state().entry_count(soup.number())),
-            Members::Loose(ids) => (None, ids.len() as u64),
+            StepMembers::Entries(soup) => {
+                (Some(soup.name()), tx.state().entry_count(soup.number()))
+            }
+            StepMembers::Loose(ids) => (None, ids.len() as u64),
         };
         Self { history, members, next_id: 0, progress: Progress { step, soup, done: 0, total } }
     }
@@ -96,11 +98,11 @@ impl<'p> Pass<'p> {
             self.history.report(self.progress);
         }
         let object = match self.members {
-            Members::Entries(soup) => {
+            StepMembers::Entries(soup) => {
                 let entry = tx.entries_in(soup, self.next_id..).next().transpose()?;
                 entry.map(|entry| entry.reference())
             }
-            Members::Loose(ids) => {
+            StepMembers::Loose(ids) => {
                 ids.get(done as usize).map(|&id| tx.state().reference(SoupNumber::LOOSE, id))
             }
         };

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::queue::{Members, Pass, Queue};
+use super::queue::{Pass, Queue, StepMembers};
 use super::stepping::{Earlier, Stepping};
-use crate::api::migration::history::{Action, History, cannot_migrate};
+use crate::api::migration::history::{History, StepAction, cannot_migrate};
 use crate::api::migration::steps::{Failure, StepChange};
 use crate::api::{Progress, Transaction, View};
 use crate::engine::{Objects, Reform, Soup};
@@ -62,17 +62,14 @@ impl<'r, 'h> Run<'r, 'h> {
     pub(super) fn new(tx: &'r mut Transaction, history: &'h History<'h>) -> Result<Self> {
         let start = history.has_steps_left(tx.state(), None).then(|| frozen(tx)).transpose()?;
         let taken = history.taken_by_store(tx.state());
-        let soups = Default::default();
-        let loose_ids = Default::default();
-        let stepped_types = Default::default();
         Ok(Self {
             tx,
             history,
             start,
             taken,
-            soups,
-            loose_ids,
-            stepped_types,
+            soups: Default::default(),
+            loose_ids: Default::default(),
+            stepped_types: Default::default(),
             has_taken_store_step: false,
         })
     }
@@ -84,10 +81,10 @@ impl<'r, 'h> Run<'r, 'h> {
         self.find_old_loose_objects()?;
         for (position, (number, action)) in self.history.steps.iter().enumerate() {
             match action {
-                Action::Soup(name, change) => self.queue_change(position, name, change)?,
+                StepAction::Soup(name, change) => self.queue_change(position, name, change)?,
                 _ if *number <= self.taken => {}
-                Action::Loose(today, change) => self.change_loose(position, today, change)?,
-                Action::Store(step) => self.change_store(position, step)?,
+                StepAction::Loose(today, change) => self.change_loose(position, today, change)?,
+                StepAction::Store(step) => self.change_store(position, step)?,
             }
         }
         Ok(())
@@ -149,7 +146,7 @@ impl<'r, 'h> Run<'r, 'h> {
     pub(super) fn empty_queues(&mut self) -> Result<()> {
         for (&soup, changing) in self.soups.iter_mut().filter(|(_, own)| !own.queue.0.is_empty()) {
             let queue = std::mem::take(&mut changing.queue);
-            let entries = Members::Entries(self.tx.state().handle(soup));
+            let entries = StepMembers::Entries(self.tx.state().handle(soup));
             self.tx.state().verify_afresh(soup)?;
             changing.former.relax(&mut self.tx.writing())?;
             let mut pass = Pass::new(self.tx, self.history, entries, queue.first_number());
@@ -166,7 +163,7 @@ impl<'r, 'h> Run<'r, 'h> {
     /// A step may move the references that tell their types, so this comes before the first.
     fn find_old_loose_objects(&mut self) -> Result<()> {
         for (number, action) in &self.history.steps {
-            if let (Action::Loose(today, _), true) = (action, *number > self.taken) {
+            if let (StepAction::Loose(today, _), true) = (action, *number > self.taken) {
                 self.loose_ids.entry(today.name().into()).or_default();
             }
         }
@@ -218,14 +215,14 @@ impl<'r, 'h> Run<'r, 'h> {
             Earlier::for_first(Some(today), &self.history.changes_to_loose(position, today.name()));
         let queue =
             Queue(vec![Stepping::new(number, change, earlier, self.view_for(change)?, unplaced)]);
-        let mut pass = Pass::new(self.tx, self.history, Members::Loose(&ids), Some(number));
+        let mut pass = Pass::new(self.tx, self.history, StepMembers::Loose(&ids), Some(number));
         while let Some(object) = pass.next(self.tx)? {
             let value = queue.applied_to(self.tx, object)?;
             self.tx
                 .writing()
                 .write((SoupNumber::LOOSE, object.id()), Reform(Serialized(&value)))?;
         }
-        queue.audit(self.tx, self.history, Members::Loose(&ids))
+        queue.audit(self.tx, self.history, StepMembers::Loose(&ids))
     }
 
     fn change_store(
@@ -274,7 +271,7 @@ impl<'r, 'h> Run<'r, 'h> {
         }
         let number = self.history.steps[position].0;
         self.tx.state().verify_afresh(soup.number())?;
-        let mut pass = Pass::new(self.tx, self.history, Members::Entries(soup), Some(number));
+        let mut pass = Pass::new(self.tx, self.history, StepMembers::Entries(soup), Some(number));
         while let Some(entry) = pass.next(self.tx)? {
             let mut value: OwnedValue = self.tx.entry(entry)?.decode()?;
             if let Some(name) = rename(earlier.root(), &mut value)? {

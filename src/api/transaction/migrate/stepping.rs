@@ -94,9 +94,15 @@ impl<'h> Stepping<'h> {
         view: Option<View>,
         unplaced: Rc<RefCell<Unplaced>>,
     ) -> Self {
-        let has_panicked = Default::default();
-        let old_names = Default::default();
-        Self { number, change, earlier, view, unplaced, has_panicked, old_names }
+        Self {
+            number,
+            change,
+            earlier,
+            view,
+            unplaced,
+            has_panicked: Default::default(),
+            old_names: Default::default(),
+        }
     }
 
     pub(super) fn apply(&self, value: &mut OwnedValue) -> Result<(), String> {

@@ -13,10 +13,8 @@ use crate::queries::samples::at;
 /// With `each`, its path is that of every tag.
 fn condition(own: Condition, each: Option<&'static str>) -> smolsoup::Condition<'static> {
     use smolsoup::Condition as Is;
-    let (at, all) = (
-        |path| each.unwrap_or(path),
-        |all: Vec<_>| all.into_iter().map(|one| condition(one, None)),
-    );
+    let at = |path| each.unwrap_or(path);
+    let all = |all: Vec<_>| all.into_iter().map(|one| condition(one, None));
     match own {
         Condition::Equal(path, value) => Is::eq(path, value),
         Condition::Unequal(path, value) => Is::ne(at(path), value),
@@ -75,7 +73,8 @@ pub fn ask(
     question: &Question,
     coverage: &Coverage,
 ) -> Option<Bookmark> {
-    let (soup, model) = (world.soups[question.soup], &world.models[question.soup]);
+    let soup = world.soups[question.soup];
+    let model = &world.models[question.soup];
     let mut search = question.search.clone();
     if !search.conditions.iter().all(Condition::has_an_answer) {
         assert!(
@@ -98,7 +97,8 @@ pub fn ask(
         }
     }
 
-    let (query, results) = (query(soup, &search).run(view), model.results(&search));
+    let query = query(soup, &search).run(view);
+    let results = model.results(&search);
     let (ids, plan): (Vec<_>, _) =
         (results.iter().map(|(_, id)| *id).collect(), query.explain().unwrap());
     assert_eq!(query.ids().unwrap(), ids, "{search:?} by {plan}");
@@ -129,7 +129,8 @@ pub fn ask(
     let walk = Walk { view, soup, model, search: &search, results: &results };
     let place = question.moves.iter().fold(-1, |place, step| walk.step(&mut cursor, place, step));
     assert_eq!(cursor.count(view).unwrap(), ids.len() as u64);
-    let (rank, position) = (walk.result(place)?.clone(), cursor.position().to_string());
+    let rank = walk.result(place)?.clone();
+    let position = cursor.position().to_string();
     Some(Bookmark { soup: question.soup, search, position, rank })
 }
 
@@ -148,7 +149,8 @@ pub fn ask_without_indexes(
     questions: &[Question],
     coverage: &Coverage,
 ) {
-    let (mut savepoint, mut world) = (tx.savepoint(), world.clone());
+    let mut savepoint = tx.savepoint();
+    let mut world = world.clone();
     for (soup, model) in world.soups.iter().zip(&mut world.models) {
         let names = std::mem::take(&mut model.indexes).into_keys();
         names.for_each(|name| savepoint.drop_index(*soup, &name).unwrap());
@@ -166,7 +168,8 @@ pub fn resume(view: &View, world: &World, bookmark: Bookmark, coverage: &Coverag
     let mut cursor = query(world.soups[soup], &search).cursor();
     cursor.resume(position.parse().unwrap());
     let results = model.results(&search);
-    let (search, rank) = (&search, &rank);
+    let search = &search;
+    let rank = &rank;
     let [mut before, mut same, mut after] = [Less, Equal, Greater].map(|side| {
         results.iter().filter(move |other| search.compare(other, rank) == side).map(|(_, id)| *id)
     });

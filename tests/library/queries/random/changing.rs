@@ -54,7 +54,8 @@ impl World {
                 ask_without_indexes(tx, self, questions, coverage);
             }
             Change::Savepoint { changes, is_kept } => {
-                let (before, mut savepoint) = (self.clone(), tx.savepoint());
+                let before = self.clone();
+                let mut savepoint = tx.savepoint();
                 changes.iter().for_each(|change| self.apply(&mut savepoint, change, coverage));
                 if *is_kept { savepoint.commit() } else { *self = before }
             }
@@ -76,7 +77,8 @@ impl World {
             }
             Action::Upsert(entry) => self.upsert(tx, place, entry),
             Action::Reinstate(pick, entry) => {
-                let (mut gone, model) = (self.past_ids[place].clone(), &mut self.models[place]);
+                let mut gone = self.past_ids[place].clone();
+                let model = &mut self.models[place];
                 gone.retain(|id| !model.entries.contains_key(id));
                 let Some(&id) = gone.get(pick.index(gone.len().max(1))) else { return Ok(()) };
                 model.entries.insert(id, entry.clone());

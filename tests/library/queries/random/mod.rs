@@ -49,9 +49,11 @@ fn live_through(history: &History, coverage: &Coverage) {
     let mut store = site.open();
     let subscribe = |store: &Store| history.is_subscribed.then(|| store.subscribe().unwrap());
     let mut world = World::create(&store);
-    let (mut subscription, mut bookmarks) = (subscribe(&store), Vec::new());
+    let mut subscription = subscribe(&store);
+    let mut bookmarks = Vec::new();
     for (changes, ending, questions) in &history.transactions {
-        let (before, pages_before) = (world.clone(), index_pages(&store, &world));
+        let before = world.clone();
+        let pages_before = index_pages(&store, &world);
         let mut tx = store.write().unwrap();
         changes.iter().for_each(|change| world.apply(&mut tx, change, coverage));
         match ending {
@@ -103,7 +105,8 @@ fn assert_told(subscription: &Subscription, before: &World, after: &World) {
     assert_eq!(subscription.try_next(), None);
     let ids = |model: &model::Model| model.entries.keys().copied().collect::<BTreeSet<_>>();
     for (place, soup) in after.soups.iter().enumerate() {
-        let (old, new) = (&before.models[place], &after.models[place]);
+        let old = &before.models[place];
+        let new = &after.models[place];
         let told = told.iter().find(|changes| changes.soup == Soup::untyped(*soup));
         let [added, changed, removed] = told.map_or(Default::default(), |told| {
             [&told.added, &told.changed, &told.removed].map(|ids| BTreeSet::from_iter(ids.clone()))

@@ -10,7 +10,8 @@ use smolsoup::OwnedValue::{self, *};
 
 /// Every number that the tests use, ascending, with equal ones together.
 pub static NUMBERS: LazyLock<Vec<Vec<OwnedValue>>> = LazyLock::new(|| {
-    let (exact, wide) = (1_i64 << 53, 2_f64.powi(64));
+    let exact = 1_i64 << 53;
+    let wide = 2_f64.powi(64);
     vec![
         vec![F64(f64::NEG_INFINITY)],
         vec![F64(-wide), (-(1_i128 << 64)).into()],

@@ -97,8 +97,8 @@ fn condition() -> impl Strategy<Value = Condition> {
 
 fn comparison() -> impl Strategy<Value = Condition> {
     let bound = || {
-        let (closed, open) =
-            (scalar().prop_map(Bound::Included), scalar().prop_map(Bound::Excluded));
+        let closed = scalar().prop_map(Bound::Included);
+        let open = scalar().prop_map(Bound::Excluded);
         prop_oneof![1 => closed, 1 => open, 2 => Just(Bound::Unbounded)]
     };
     let tags = || vec(scalar(), 0..3);

@@ -94,7 +94,8 @@ impl Edit {
 
 impl Change {
     fn add_to<'s>(&'s self, steps: Steps<'s>) -> Steps<'s> {
-        let (number, holder) = (self.number, self.before.step_path(self.holder));
+        let number = self.number;
+        let holder = self.before.step_path(self.holder);
         match (self.way, &self.edit) {
             (Way::Attribute, _) => steps,
             (Way::Placed, Edit::Rename(old, new)) => steps.rename(number, holder.key(old), new),
@@ -221,8 +222,8 @@ impl Developer<'_> {
         use Way::{Attribute, Closure, Placed};
         let holder = Holder::ALL[self.rng.usize(..3)];
         let fields = self.structs.fields(holder).to_vec();
-        let (place, unused) =
-            (self.rng.usize(..fields.len()), NAMES[self.rng.usize(..NAMES.len())].to_string());
+        let place = self.rng.usize(..fields.len());
+        let unused = NAMES[self.rng.usize(..NAMES.len())].to_string();
         let is_free = fields.iter().all(|field| field.name != unused);
         let field = fields[place].clone();
         let is_number = field.ty == Type::Number;
@@ -271,12 +272,14 @@ impl Developer<'_> {
             }
             6 if is_number => (Edit::Multiply(field.name, self.rng.i64(2..4)), Closure),
             7 if is_number => {
-                let (state, variant) = (fields[state].name.clone(), variants[variant].name.clone());
+                let state = fields[state].name.clone();
+                let variant = variants[variant].name.clone();
                 (Edit::Reset { state, variant, field: field.name }, Closure)
             }
             8 => {
                 self.variants += 1;
-                let (old, new) = (variants[variant].name.clone(), format!("V{}", self.variants));
+                let old = variants[variant].name.clone();
+                let new = format!("V{}", self.variants);
                 let way = if variants[variant].aliases.is_empty() {
                     self.way(&[Attribute, Placed])
                 } else {

@@ -142,11 +142,10 @@ fn in_store(own: &Condition) -> smolsoup::Condition<'static> {
 }
 
 fn ask_for_entries(view: &View, soup: Soup, world: &mut World, coverage: &Coverage) {
-    let (wanted, path) = (condition(world, 2), world.pick(&["n", "n", "to.n"]));
-    let (query, mut ids) = (
-        view.query(soup).matching(in_store(&wanted)),
-        Vec::from_iter(world.graph.results(soup, &wanted)),
-    );
+    let wanted = condition(world, 2);
+    let path = world.pick(&["n", "n", "to.n"]);
+    let query = view.query(soup).matching(in_store(&wanted));
+    let mut ids = Vec::from_iter(world.graph.results(soup, &wanted));
     let plan = query.explain().unwrap();
     assert_eq!(query.ids().unwrap(), ids, "{wanted:?} by {plan}");
     assert_eq!(query.count().unwrap(), ids.len() as u64, "{wanted:?} by {plan}");
@@ -168,8 +167,10 @@ fn ask_for_entries(view: &View, soup: Soup, world: &mut World, coverage: &Covera
 }
 
 fn ask_for_a_route(view: &View, world: &mut World, coverage: &Coverage) {
-    let (walk, other) = (walk(world), walk(world).start);
-    let (expected, traversal) = (world.graph.reached(&walk), traversal(&walk));
+    let walk = walk(world);
+    let other = walk(world).start;
+    let expected = world.graph.reached(&walk);
+    let traversal = traversal(&walk);
     let reached = traversal.run(view).unwrap();
     assert!(
         reached.is_sorted_by_key(|one| one.steps) && reached.len() == expected.len(),
@@ -248,7 +249,8 @@ fn ask_for_totals(view: &View, soup: Soup, world: &mut World) {
         }
     }
     let expected = groups.iter().map(|((_, key), (count, numbers))| {
-        let (all, sum) = (numbers.iter().copied(), numbers.iter().sum::<f64>());
+        let all = numbers.iter().copied();
+        let sum = numbers.iter().sum::<f64>();
         (
             key.clone(),
             *count,
@@ -307,8 +309,8 @@ fn ask_for_a_search(view: &View, soup: Soup, world: &mut World, coverage: &Cover
         .collect::<Vec<_>>()
         .join(" ");
     let wanted = if world.random.bool() { Condition::All(vec![]) } else { condition(world, 0) };
-    let (mut expected, results) =
-        (world.graph.scores(soup, &fields, phrases), world.graph.results(soup, &wanted));
+    let mut expected = world.graph.scores(soup, &fields, phrases);
+    let results = world.graph.results(soup, &wanted);
     expected.retain(|id, _| results.contains(id));
 
     let query = view.query(soup).search_in(fields.clone(), &text).matching(in_store(&wanted));

@@ -97,7 +97,8 @@ impl Graph {
                 });
             }
         }
-        let (mut reached, mut level) = (BTreeMap::new(), BTreeSet::from([name_of(walk.start)]));
+        let mut reached = BTreeMap::new();
+        let mut level = BTreeSet::from([name_of(walk.start)]);
         for steps in 1..=walk.depth.unwrap_or(u32::MAX) {
             level = edges
                 .iter()
@@ -189,10 +190,8 @@ impl Graph {
             .collect();
         let score = |texts: &[_]| {
             let parts = phrases.iter().zip(&holders).map(|(phrase, holders)| {
-                let (uses, rarity) = (
-                    uses(texts, phrase),
-                    ((count - holders + 0.5) / (holders + 0.5)).ln().max(1e-6),
-                );
+                let uses = uses(texts, phrase);
+                let rarity = ((count - holders + 0.5) / (holders + 0.5)).ln().max(1e-6);
                 (uses > 0.0).then(|| {
                     rarity * uses * 2.2 / (uses + 1.2 * (0.25 + 0.75 * length(texts) / mean_length))
                 })

@@ -117,9 +117,13 @@ impl World {
     }
 
     pub fn change(&mut self, tx: &mut Transaction) {
-        let (object, whole, link, text, n) =
-            (self.reference(), self.entry(tx), self.link(tx), self.text(), self.number());
-        let (how, soup) = (self.random.u8(..9), self.pick(&self.soups.clone()));
+        let object = self.reference();
+        let whole = self.entry(tx);
+        let link = self.link(tx);
+        let text = self.text();
+        let n = self.number();
+        let how = self.random.u8(..9);
+        let soup = self.pick(&self.soups.clone());
         let Some(entry) = self.graph.0.get_mut(&name_of(object)).filter(|_| !object.is_loose())
         else {
             let added = tx.add(soup, &whole).unwrap();
