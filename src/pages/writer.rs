@@ -36,6 +36,7 @@ pub(crate) struct PageWriter {
     /// The soups that may have open pages.
     touched: BTreeSet<SoupNumber>,
     has_collected: bool,
+    has_merged_on_full_disk: bool,
     open_bytes: usize,
     next_serial: u64,
     savepoints: Savepoints,
@@ -106,6 +107,7 @@ impl PageWriter {
             pager,
             touched: BTreeSet::new(),
             has_collected: false,
+            has_merged_on_full_disk: false,
             open_bytes: 0,
             next_serial: 0,
             savepoints: Savepoints::default(),
@@ -297,12 +299,13 @@ impl PageWriter {
     }
 
     pub(crate) fn stack<'s>(
-        &'s self,
+        &'s mut self,
         set: &'s mut PageSet,
         index: IndexNumber,
         packing: Packing,
     ) -> Stack<'s> {
-        Stack { pager: &self.pager, set, index, packing }
+        let has_merged_on_full_disk = &mut self.has_merged_on_full_disk;
+        Stack { pager: &self.pager, set, index, packing, has_merged_on_full_disk }
     }
 
     pub(crate) fn clear_keys(&mut self, set: &mut PageSet, index: IndexNumber) {

@@ -302,10 +302,16 @@ fn single_removals_beside_many_indexes_do_not_use_up_the_reserve() {
     for id in &ids[..600] {
         remove(&[*id]).unwrap();
     }
-    let refusal = remove(&ids[600..20_000]).unwrap_err();
+    let refusal = remove(&ids[600..79_000]).unwrap_err();
     assert!(
         refusal.is_full() && refusal.to_string().contains("so many entries at once"),
         "{refusal}"
     );
+    assert_sound(&disk.open());
+    // The keys of these removals would take several times the reserve, if they stayed in the newer runs.
+    for batch in ids[600..79_000].chunks(500) {
+        remove(batch).unwrap();
+    }
+    assert_eq!(disk.open().read().unwrap().count(rows).unwrap(), 1000);
     assert_sound(&disk.open());
 }

@@ -213,7 +213,10 @@ fn append(
         PathCopier { page, arena: Arena::over(page.to_append_to(), Word::NULL, tally), room };
     let mut top = Level::default();
     let root = page.node(page.root)?;
-    if !copier.rewrite(root, batch, &mut top)? {
+    let fits = copier.rewrite(root, batch, &mut top);
+    // Damage can put keys out of order, and is then the cause to name.
+    copier.arena.verify_originals()?;
+    if !fits? {
         return Ok(None);
     }
     let mut arena = copier.arena;
@@ -227,7 +230,6 @@ fn append(
     if body.len() > room || is_crowded && packing != Packing::Least {
         return Ok(None);
     }
-    arena.verify_originals()?;
     Ok(Some(pager.append(&page.page, body, summary)?))
 }
 

@@ -34,6 +34,8 @@ pub(crate) struct Stack<'s> {
     pub(in crate::pages) set: &'s mut PageSet,
     pub(in crate::pages) index: IndexNumber,
     pub(in crate::pages) packing: Packing,
+    /// Whether the transaction has done the one merge that a full disk has room for.
+    pub(in crate::pages) has_merged_on_full_disk: &'s mut bool,
 }
 
 impl Stack<'_> {
@@ -42,6 +44,10 @@ impl Stack<'_> {
         let top = self.top_depth();
         if self.packing == Packing::Least {
             return self.apply(top, &keys);
+        }
+        if self.packing == Packing::AsNeeded && self.pager.is_short_of_space() {
+            self.apply(top, &keys)?;
+            return self.merge_on_full_disk();
         }
         let mut carried = Vec::new();
         let depth = self.carry(keys.len() as u64, top, &mut carried);
@@ -130,41 +136,60 @@ impl Stack<'_> {
         } else if older.live_bytes() > MAX_PAGES_MERGED_AT_ONCE * self.pager.page_size() as usize
             && run.len() <= 2 * self.limit(run.id.depth())
         {
-            self.move_one_page_of_keys(&run, &older)
+            self.move_one_page_of_keys(&carried, &older)
         } else {
             self.merge(&carried, Vec::new(), older.id.depth())
         }
     }
 
+    /// A removal adds keys to the newer runs, and frees nothing until they reach the main run. The file's reserve has room
+    /// for few of them, and for rewriting few pages at once. So each commit moves one page's keys straight there.
+    fn merge_on_full_disk(&mut self) -> Result<()> {
+        let newer: Vec<_> = self.runs().iter().filter(|run| !run.id.is_main()).cloned().collect();
+        let newer_bytes: usize = newer.iter().map(|run| run.live_bytes()).sum();
+        if *self.has_merged_on_full_disk || newer_bytes < self.pager.page_size() as usize / 8 {
+            return Ok(());
+        }
+        *self.has_merged_on_full_disk = true;
+        match self.run_at(0).cloned() {
+            Some(main) => self.move_one_page_of_keys(&newer, &main),
+            None => self.merge(&newer, Vec::new(), 0),
+        }
+    }
+
     /// Moves the keys for the page of `older` that gets the most. So a commit's work does not grow with the index.
-    fn move_one_page_of_keys(&mut self, run: &StoredRun, older: &StoredRun) -> Result<()> {
-        let low = |page: usize| {
+    fn move_one_page_of_keys(&mut self, newer: &[Arc<StoredRun>], older: &StoredRun) -> Result<()> {
+        let low_of = |page: usize| {
             older.pages.get(page).map(|own| if page == 0 { &[] } else { own.page.low() })
         };
-        let mut reader = run.reader();
-        let mut starts = Vec::new();
-        for page in 0..=older.pages.len() {
-            starts.push(low(page).map_or(Ok(run.len()), |low| reader.rank_of(low))?);
+        let mut starts = vec![0; older.pages.len() + 1];
+        for run in newer {
+            verify_afresh(run)?;
+            let mut reader = run.reader();
+            for (page, start) in starts.iter_mut().enumerate() {
+                *start += low_of(page).map_or(Ok(run.len()), |low| reader.rank_of(low))?;
+            }
         }
         let fullest = (0..older.pages.len())
             .max_by_key(|&page| starts[page + 1].saturating_sub(starts[page]));
         let fullest = fullest.expect("a run has a page");
-
-        let mut keys = MemoryRun::default();
-        verify_afresh(run)?;
-        KeyCursor::for_merging(
-            [run],
-            Vec::new(),
-            low(fullest).unwrap_or_default(),
-            low(fullest + 1),
-        )?
-        .fill(&mut keys, MERGE_BATCH_BYTES)?;
-        if keys.len() == 0 {
-            return Err(crate::heap::Fault::Malformed.into());
+        let keys_of = |runs: &[Arc<StoredRun>]| -> Result<MemoryRun> {
+            let runs = runs.iter().map(|run| &**run);
+            let low = low_of(fullest).unwrap_or_default();
+            let mut keys = MemoryRun::default();
+            KeyCursor::for_merging(runs, Vec::new(), low, low_of(fullest + 1))?
+                .fill(&mut keys, usize::MAX)?;
+            Ok(keys)
+        };
+        self.apply(older.id.depth(), &keys_of(newer)?)?;
+        let mut moved = 0;
+        for run in newer {
+            // Written to their own run again, the keys cancel. The next merge into it will collect the garbage.
+            let keys = keys_of(std::slice::from_ref(run))?;
+            self.apply_to(run, &keys, Packing::Least)?;
+            moved += keys.len();
         }
-        self.apply(older.id.depth(), &keys)?;
-        // Written to their own run again, the keys cancel. The next merge into it will collect the garbage.
-        Stack { set: self.set, packing: Packing::Least, ..*self }.apply(run.id.depth(), &keys)
+        if moved == 0 { Err(crate::heap::Fault::Malformed.into()) } else { Ok(()) }
     }
 
     fn merge(
@@ -194,8 +219,12 @@ impl Stack<'_> {
     fn apply(&mut self, depth: u8, keys: &MemoryRun) -> Result<()> {
         let empty = || Arc::new(StoredRun::of(RunId::at_depth(self.index, depth), &[], None));
         let run = self.run_at(depth).cloned().unwrap_or_else(empty);
+        self.apply_to(&run, keys, self.packing)
+    }
+
+    fn apply_to(&mut self, run: &StoredRun, keys: &MemoryRun, packing: Packing) -> Result<()> {
         let mut directory = self.set.directory.clone();
-        apply_changes(self.pager, &mut directory, &run, keys, self.packing)?;
+        apply_changes(self.pager, &mut directory, run, keys, packing)?;
         self.set.set_directory(directory);
         Ok(())
     }
