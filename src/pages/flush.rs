@@ -32,14 +32,20 @@ pub(crate) enum Packing {
 #[derive(Clone, Copy)]
 pub(super) struct Room {
     pub(super) is_short: bool,
-    /// Whether the page is cut into small ones, and takes in no neighbour.
-    pub(super) cuts_small: bool,
+    /// The size of a full new page.
+    pub(super) page_bytes: usize,
 }
 
 impl Room {
     pub(super) fn of(pager: &Pager, packing: Packing) -> Self {
         let is_short = pager.is_short_of_space();
-        Self { is_short, cuts_small: is_short || packing == Packing::Least }
+        let room = Self { is_short, page_bytes: pager.page_size() as usize };
+        if is_short || packing == Packing::Least { room.in_small_pages(pager) } else { room }
+    }
+
+    /// Small pages fit whatever holes the file has.
+    pub(super) fn in_small_pages(self, pager: &Pager) -> Self {
+        Self { page_bytes: pager.page_size() as usize / 4, ..self }
     }
 }
 
@@ -139,8 +145,8 @@ impl Flush<'_> {
         let own_bytes = all[self.index].live_bytes();
         let size = HeapPage::live_bytes;
         let room = Room::of(pager, self.packing);
-        let may_merge = |page: &HeapPage| !room.cuts_small && page.readable_afresh().is_ok();
-        let replaced = with_thin_neighbours(pager, all, self.index, own_bytes, size, may_merge);
+        let may_merge = |page: &HeapPage| page.readable_afresh().is_ok();
+        let replaced = with_thin_neighbours(room, all, self.index, own_bytes, size, may_merge);
         let live_bytes = all[replaced.clone()].iter().map(size).sum();
         let mut packer =
             Packer::even(pager, self.soup, live_bytes, room, self.spare.take().unwrap_or_default());
@@ -178,20 +184,19 @@ pub(super) fn has_too_much_garbage(
 
 /// The page at `index`, which has `live_bytes`, and if that is thin the neighbours that fit with it.
 pub(super) fn with_thin_neighbours<P>(
-    pager: &Pager,
+    room: Room,
     pages: &[P],
     index: usize,
     mut live_bytes: usize,
     live_bytes_of: impl Fn(&P) -> usize,
     may_merge: impl Fn(&P) -> bool,
 ) -> Range<usize> {
-    let page_size = pager.page_size() as usize;
-    if live_bytes >= page_size / 2 {
+    if live_bytes >= room.page_bytes / 2 {
         return index..index + 1;
     }
     // A damaged neighbour is left alone, so that it does not stop this commit.
     let mut takes = |page: &&P| {
-        let fits = live_bytes + live_bytes_of(page) <= page_size && may_merge(page);
+        let fits = live_bytes + live_bytes_of(page) <= room.page_bytes && may_merge(page);
         live_bytes += if fits { live_bytes_of(page) } else { 0 };
         fits
     };

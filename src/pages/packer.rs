@@ -31,16 +31,11 @@ impl Cuts {
         Self { even: (0, 0), last_bytes: pager.page_size() as usize }
     }
 
-    /// Shares about `live_bytes` evenly among as few pages as will hold them, unless they are to be small.
-    pub(super) fn even(pager: &Pager, live_bytes: usize, room: Room) -> Self {
-        if room.cuts_small {
-            return Self { even: (0, 0), last_bytes: pager.page_size() as usize / 4 };
-        }
-        let parts = live_bytes.div_ceil(most_bytes(pager)).max(1);
-        Self {
-            even: (parts - 1, live_bytes / parts),
-            last_bytes: most_bytes(pager) + pager.page_size() as usize / 8,
-        }
+    /// Shares about `live_bytes` evenly among as few pages as will hold them.
+    pub(super) fn even(live_bytes: usize, room: Room) -> Self {
+        let eighth = room.page_bytes / 8;
+        let parts = live_bytes.div_ceil(room.page_bytes + eighth).max(1);
+        Self { even: (parts - 1, live_bytes / parts), last_bytes: room.page_bytes + 2 * eighth }
     }
 
     #[inline]
@@ -79,7 +74,7 @@ impl<'p> Packer<'p> {
         Self {
             // Removing an entry appends little, so on a full disk these pages can give their room back.
             tail: if room.is_short { Tail::ThirtySecond } else { Tail::Quarter },
-            cuts: Cuts::even(pager, live_bytes, room),
+            cuts: Cuts::even(live_bytes, room),
             arena,
             ..Self::tight(pager, soup)
         }

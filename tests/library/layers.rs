@@ -101,7 +101,8 @@ fn the_core_has_at_most_25_files_and_they_have_every_function_that_the_tour_name
     let names: Vec<&str> = tour.split('`').skip(1).step_by(2).collect();
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = names.iter().filter(|name| name.ends_with(".rs"));
-    let core: Vec<String> = files.map(|file| fs::read_to_string(root.join(file)).unwrap()).collect();
+    let core: Vec<String> =
+        files.map(|file| fs::read_to_string(root.join(file)).unwrap()).collect();
     assert!((1..=25).contains(&core.len()));
 
     let methods: Vec<_> = names.iter().filter_map(|name| name.split_once("::")).collect();

@@ -76,12 +76,9 @@ impl Batch<'_> {
         let Range { start, end } = self.ranks;
         let live_bytes: usize = pages.iter().map(|page| page.live_bytes()).sum();
         let len: usize = pages.iter().map(|page| page.weight.keys as usize).sum();
-        let removals = if self.is_for_main {
-            self.keys.removals_before(end) - self.keys.removals_before(start)
-        } else {
-            0
-        };
-        let len_after = (len + self.ranks.len()).saturating_sub(2 * removals);
+        let removals = self.keys.removals_before(end) - self.keys.removals_before(start);
+        let cancelled = if self.is_for_main { removals } else { 0 };
+        let len_after = (len + self.ranks.len()).saturating_sub(2 * cancelled);
         (live_bytes * len_after)
             .checked_div(len)
             .unwrap_or(self.keys.start(end) - self.keys.start(start))
@@ -114,9 +111,11 @@ pub(super) fn apply_changes(
             (at..at + 1, vec![page])
         } else {
             let mut room = Room::of(pager, packing);
-            // The newer runs keep changing in size. Small pages fit the holes that they leave in the file.
-            room.cuts_small |= !run.id.is_main();
-            let replaced = to_collect(pager, run, done, at, &own, room);
+            if !run.id.is_main() {
+                // The newer runs keep changing in size, and so leave holes in the file.
+                room = room.in_small_pages(pager);
+            }
+            let replaced = to_collect(run, done, at, &own, room);
             let batch = left.take_before(low(replaced.end));
             (replaced.clone(), collect(pager, run, replaced, batch, room)?)
         };
@@ -133,7 +132,6 @@ pub(super) fn apply_changes(
 
 /// The page at `at`, with its neighbours from `done` on if it will be thin.
 fn to_collect(
-    pager: &Pager,
     run: &StoredRun,
     done: usize,
     at: usize,
@@ -142,12 +140,12 @@ fn to_collect(
 ) -> Range<usize> {
     let Some(own) = run.pages.get(at..=at) else { return 0..0 };
     let range = with_thin_neighbours(
-        pager,
+        room,
         &run.pages[done..],
         at - done,
         batch.bytes_after(own),
         |page| page.live_bytes(),
-        |page| !room.cuts_small && page.page.verify_afresh().is_ok(),
+        |page| page.page.verify_afresh().is_ok(),
     );
     done + range.start..done + range.end
 }
@@ -165,11 +163,10 @@ fn collect(
     }
     // The first page owns every key below the second's, whatever low key it was left with.
     let low = pages.first().filter(|_| replaced.start > 0).map_or(&[][..], |page| page.page.low());
-    let even_cuts = || Cuts::even(pager, batch.bytes_after(pages), room);
+    let even_cuts = || Cuts::even(batch.bytes_after(pages), room);
     let (cuts, tail) = match pages {
         [] if run.id.is_main() => (Cuts::full(pager), Tail::Eighth),
-        _ if !run.id.is_main() => (even_cuts(), Tail::ThirtySecond),
-        _ if room.is_short => (even_cuts(), Tail::Eighth),
+        _ if !run.id.is_main() || room.is_short => (even_cuts(), Tail::ThirtySecond),
         _ => (even_cuts(), Tail::Quarter),
     };
     let mut packer = KeyPacker::new(pager, run.id, low, tail, cuts);
