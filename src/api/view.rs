@@ -230,7 +230,7 @@ impl View {
     }
 
     /// The object that a [`Ref`] or [`Weak`](crate::Weak) refers to, or `None` if it is gone.
-    #[inline]
+    #[inline(always)]
     pub fn get<T>(&self, reference: impl Into<Ref<T>>) -> Result<Option<Entry<'_, T>>> {
         self.0.get(reference.into())
     }
@@ -262,7 +262,7 @@ impl View {
     ///
     /// # Errors
     /// [`Error::NoSuchObject`](crate::Error::NoSuchObject) if it does not.
-    #[inline]
+    #[inline(always)]
     pub fn entry<T>(&self, reference: impl Into<Ref<T>>) -> Result<Entry<'_, T>> {
         self.0.entry(reference.into())
     }

@@ -34,7 +34,7 @@ pub struct Entry<'v, T = OwnedValue> {
 }
 
 impl<'v, T> Entry<'v, T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(objects: &'v Objects, reference: Ref<T>, value: Value<'v>) -> Self {
         Self { objects, reference, value }
     }
@@ -59,7 +59,7 @@ impl<'v, T> Entry<'v, T> {
 
     /// Looks inside the object. A key, an index or a [`Path`](crate::Path) gives a [`Value`], as
     /// [`Value::get`] does. A [typed field](crate::Typed) gives a result with its own type.
-    #[inline]
+    #[inline(always)]
     pub fn get<S: Select<T>>(self, selector: S) -> S::Output<'v> {
         selector.select_in(self)
     }
@@ -130,7 +130,7 @@ pub trait Select<T> {
 impl<T, S: Selector> Select<T> for S {
     type Output<'v> = Value<'v>;
 
-    #[inline]
+    #[inline(always)]
     fn select_in<'v>(self, entry: Entry<'v, T>) -> Value<'v> {
         entry.value.get(self)
     }

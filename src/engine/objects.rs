@@ -219,7 +219,7 @@ impl Objects {
     }
 
     /// After a fork, the parent may write over what these pages hold.
-    #[inline]
+    #[inline(always)]
     fn require_own_process(&self) -> Result<()> {
         #[cold]
         fn ask(pages: &PageSet) -> Result<()> {
@@ -292,7 +292,7 @@ impl Objects {
 
     // Objects, by their numbers.
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
         // A closure of this size would not be inlined.
         let row = self.pages.soup(soup).get(id);
@@ -320,12 +320,12 @@ impl Objects {
         self.pages.soups().map(|(soup, _)| soup)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value_of<'v>(&'v self, row: Row<'v>) -> Value<'v> {
         Scope { space: row.space, names: self.catalog.names() }.at(row.place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn entry_of<'v, T>(&'v self, soup: Soup<T>, row: Row<'v>) -> Entry<'v, T> {
         Entry::new(self, soup.reference(row.id), self.value_of(row))
     }
@@ -363,7 +363,7 @@ impl Objects {
         self.catalog.reference(soup, id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<T>(&self, reference: Ref<T>) -> Result<Option<Entry<'_, T>>> {
         self.require_own_process()?;
         let mut address = reference.address;
@@ -377,7 +377,7 @@ impl Objects {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn entry<T>(&self, reference: Ref<T>) -> Result<Entry<'_, T>> {
         self.get(reference)?.ok_or_else(|| Error::NoSuchObject(reference.cast()))
     }

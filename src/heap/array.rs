@@ -51,7 +51,7 @@ impl<'h> Leaf<'h> {
     const EMPTY: Self =
         Self { packing: None, presence: &[], data: &[], data_at: Offset(0), len: 0 };
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(block: Block<'h>) -> Option<Self> {
         if block.kind == BlockKind::HOLEY {
             return Self::holey(block);
@@ -140,7 +140,7 @@ impl<'h> Array<'h> {
         Self { scope, block: Block { kind: BlockKind::ARRAY, at: Offset(0), payload: &[] }, len: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
         let len = if block.kind == BlockKind::ARRAY {
             Some(block.payload.len()).filter(|bytes| bytes % WORD_BYTES == 0)? / WORD_BYTES
@@ -166,7 +166,7 @@ impl<'h> Array<'h> {
     }
 
     /// The element at `index`, or a missing value past the end.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'h> {
         if index >= self.len {
             self.scope.immediate(Word::ABSENT)

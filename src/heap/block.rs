@@ -71,7 +71,7 @@ pub(crate) struct BlockHeader {
 
 impl BlockHeader {
     /// Reads the header that `bytes`, which lie at `at`, start with, and gives the bytes after it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(bytes: &[u8], at: Offset) -> Option<(Self, &[u8])> {
         let (header, rest) = bytes.split_first_chunk()?;
         let header = u16::from_le_bytes(*header);
@@ -94,7 +94,7 @@ impl BlockHeader {
 
 impl<'h> Block<'h> {
     /// Reads the block that `bytes`, which lie at `at`, start with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(bytes: &'h [u8], at: Offset) -> Option<Self> {
         let (BlockHeader { kind, at, payload_len }, rest) = BlockHeader::parse(bytes, at)?;
         Some(Self { kind, at, payload: rest.get(..payload_len)? })

@@ -116,7 +116,7 @@ impl ElementKind {
     }
 
     /// Reads the number that `bytes` start with.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(self, bytes: &[u8]) -> Option<HeapItem> {
         Some(match self {
             Self::U8 => HeapItem::Int((*bytes.first()?).into()),

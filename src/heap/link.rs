@@ -75,7 +75,7 @@ impl LinkNames {
     }
 
     /// `None` if it was dropped, or is one of the store's own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, number: SoupNumber) -> Option<NamedSoup> {
         self.soups.get(number).copied()
     }
@@ -88,7 +88,7 @@ impl LinkNames {
         self.soups.set(number, soup);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn address(&self, soup: SoupNumber, id: Id) -> Address {
         if let Some(&address) = self.listed.get(soup.0 as usize) {
             return address;

@@ -85,7 +85,7 @@ impl PreparedStep {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         let Self::Key { text, digest, likely_slot } = self else {
             return value.scope.at(select_without_key(self, value.scope, value.place));
@@ -196,7 +196,7 @@ impl Path {
     }
 
     /// Takes the steps from `first` on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn select_from<'h>(&self, first: usize, mut value: Value<'h>) -> Value<'h> {
         for step in &self.steps[first..] {
             value = step.select(value);
@@ -335,7 +335,7 @@ pub trait Selector {
 }
 
 impl Selector for str {
-    #[inline]
+    #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         let key = Key::new(self.as_bytes());
         value.field(key, |_| {})
@@ -349,7 +349,7 @@ impl Selector for String {
 }
 
 impl Selector for usize {
-    #[inline]
+    #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         value.element(*self)
     }
@@ -369,14 +369,14 @@ impl Selector for Step<'_> {
 }
 
 impl Selector for Path {
-    #[inline]
+    #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         self.select_from(0, value)
     }
 }
 
 impl<S: Selector + ?Sized> Selector for &S {
-    #[inline]
+    #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
         (**self).select(value)
     }

@@ -24,7 +24,7 @@ pub(super) struct Key<'k> {
 }
 
 impl<'k> Key<'k> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(text: &'k [u8]) -> Self {
         let start = if let Some(first) = text.first_chunk() {
             u64::from_le_bytes(*first) << 8 >> 8
@@ -46,7 +46,7 @@ pub(super) struct Shape<'h> {
 }
 
 impl<'h> Shape<'h> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn at(space: &'h Space, pointer: Word) -> Option<Self> {
         let block = space.follow(pointer).filter(|block| block.kind == BlockKind::SHAPE)?;
         let (&len, rest) = block.payload.split_first()?;
@@ -82,7 +82,7 @@ impl<'h> Shape<'h> {
         text.get(slot.checked_sub(1).map_or(Some(0), end)?..end(slot)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn slot_of(&self, key: Key<'_>) -> Option<usize> {
         (0..self.len()).find(|&slot| {
             u64::from_le_bytes(self.digests[slot]) == key.digest
@@ -95,7 +95,7 @@ impl<'h> Shape<'h> {
 ///
 /// Random reads overlap their waits for memory only if each is short, so this reads the four
 /// things that it needs and parses no block. `None` means only that the long way must be taken.
-#[inline]
+#[inline(always)]
 pub(super) fn value_if_at(space: &Space, dict: Word, slot: usize, key: Key<'_>) -> Option<Place> {
     let (header, shape_word) = start_of_dict(space, dict)?;
     short_size(header, BlockKind::DICT).filter(|&size| (2 + slot) * WORD_BYTES <= size)?;
@@ -114,7 +114,7 @@ fn has_long_key(space: &Space, shape: Word, slot: usize, text: &[u8]) -> bool {
 }
 
 /// The header and the shape, if `dict` has those. Dicts of a heap that start alike have the same keys.
-#[inline]
+#[inline(always)]
 pub(super) fn start_of_dict(space: &Space, dict: Word) -> Option<([u8; SHORT_HEADER_BYTES], Word)> {
     let at = dict.target()?;
     let &[low, high, ref shape @ ..] = space.bytes_at::<{ SHORT_HEADER_BYTES + WORD_BYTES }>(at)?;
@@ -122,7 +122,7 @@ pub(super) fn start_of_dict(space: &Space, dict: Word) -> Option<([u8; SHORT_HEA
 }
 
 /// For a dict that is known to have a short header and that slot.
-#[inline]
+#[inline(always)]
 pub(super) fn value_in_slot(space: &Space, dict: Word, slot: usize) -> Option<Place> {
     let at = dict.target()? + (SHORT_HEADER_BYTES + (1 + slot) * WORD_BYTES);
     Some(Place::new(at, Word::load(*space.bytes_at(at)?, at)))

@@ -95,7 +95,7 @@ impl Space {
     }
 
     /// The bytes from `at` to the end of the part that it lies in. Empty past the heap's end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes_from(&self, at: Offset) -> &[u8] {
         if at.index() < self.frozen.len() {
             return &self.frozen[at.index()..];
@@ -111,7 +111,7 @@ impl Space {
         self.partial.as_ref().map_or(&[], |partial| partial.bytes_from(at.index()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes_at<const LEN: usize>(&self, at: Offset) -> Option<&[u8; LEN]> {
         match self.frozen.get(at.index()..at.index() + LEN) {
             Some(bytes) => bytes.first_chunk(),
@@ -119,18 +119,18 @@ impl Space {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&self, at: Offset) -> Option<Block<'_>> {
         Block::parse(self.bytes_from(at), at)
     }
 
     /// The block that `word` points at.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn follow(&self, word: Word) -> Option<Block<'_>> {
         self.block(word.target()?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(&self, at: Offset) -> Word {
         self.bytes_at(at).map_or(Word::INVALID, |bytes| Word::load(*bytes, at))
     }

@@ -27,18 +27,18 @@ pub(crate) struct Scope<'h> {
 pub(crate) struct Place(u64);
 
 impl Place {
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn new(at: Offset, word: Word) -> Self {
         Self((at.0 as u64) << 32 | word.bits() as u64)
     }
 
     /// Where the word lies. Only short strings and packed numbers need it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(self) -> Offset {
         Offset((self.0 >> 32) as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(self) -> Word {
         Word::from_bits(self.0 as u32)
     }
@@ -57,23 +57,23 @@ impl<'h> Scope<'h> {
         Self { space, names: &NO_NAMES }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(self, place: Place) -> Value<'h> {
         Value { scope: self, place }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(self, at: Offset, word: Word) -> Value<'h> {
         self.at(Place::new(at, word))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn immediate(self, word: Word) -> Value<'h> {
         self.at(word.into())
     }
 
     /// The value in word number `slot` of a block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn slot(self, block: &Block<'h>, slot: usize) -> Value<'h> {
         let byte = slot * WORD_BYTES;
         self.value(block.at + byte, block.word_at(byte).unwrap_or(Word::INVALID))
@@ -231,7 +231,7 @@ impl<'h> Value<'h> {
     }
 
     /// This value as a number if it is one that an array can pack, and otherwise its word.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn item(self) -> HeapItem {
         let space = self.scope.space;
         let number = match self.place.word().tagged() {
@@ -249,7 +249,7 @@ impl<'h> Value<'h> {
         number.unwrap_or(HeapItem::Word(self.place.word()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(self) -> Option<Block<'h>> {
         self.scope.space.follow(self.place.word())
     }
@@ -257,13 +257,13 @@ impl<'h> Value<'h> {
     /// Looks inside this value, by one key (`&str`), one index (`usize`) or a [`Path`](super::Path).
     ///
     /// A `&str` is a single key even if it holds a dot. In a map of integers it is one's digits. References are not followed.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, selector: impl Selector) -> Self {
         selector.select(self)
     }
 
     /// The value under `key`. `on_found` is told the key's slot if this dict has a shape.
-    #[inline]
+    #[inline(always)]
     pub(super) fn field(self, key: Key<'_>, on_found: impl FnOnce(usize)) -> Self {
         let space = self.scope.space;
         if let Some(block) = self.block()
@@ -289,7 +289,7 @@ impl<'h> Value<'h> {
         position.map_or(Word::ABSENT.into(), |position| pairs.list.get(2 * position + 1).place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn element(self, index: usize) -> Self {
         match self.as_array() {
             Some(array) => array.get(index),
@@ -350,7 +350,7 @@ impl<'h> Value<'h> {
         self.integer()
     }
 
-    #[inline]
+    #[inline(always)]
     fn integer<N: TryFrom<i64> + std::str::FromStr>(self) -> Option<N> {
         match self.item() {
             HeapItem::Int(n) => N::try_from(n).ok(),
@@ -369,7 +369,7 @@ impl<'h> Value<'h> {
     }
 
     /// Any number, as the nearest `f64`.
-    #[inline]
+    #[inline(always)]
     pub fn as_f64(self) -> Option<f64> {
         if let Some(x) = self.place.word().decimal() {
             return Some(x);
@@ -383,13 +383,13 @@ impl<'h> Value<'h> {
     }
 
     /// The text, if this is a string or a symbol.
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<&'h str> {
         str::from_utf8(self.text_bytes()?).ok()
     }
 
     /// The bytes of a string or a symbol, not checked for UTF-8.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn text_bytes(self) -> Option<&'h [u8]> {
         match self.place.word().tagged() {
             Tagged::Pointer(target) => {
@@ -417,7 +417,7 @@ impl<'h> Value<'h> {
     }
 
     /// The array, if this is one.
-    #[inline]
+    #[inline(always)]
     pub fn as_array(self) -> Option<Array<'h>> {
         match self.block() {
             Some(block) => Array::new(self.scope, block),
@@ -435,7 +435,7 @@ impl<'h> Value<'h> {
     }
 
     /// The target, if this is a strong or a weak reference.
-    #[inline]
+    #[inline(always)]
     pub fn as_reference(self) -> Option<Ref> {
         let link = self.link()?;
         Some(Ref::new(self.scope.names.address(link.soup, link.id)))

@@ -173,7 +173,7 @@ impl Word {
         (self.0 & 0b11 == 0).then_some(Offset(self.0 >> 2))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn decimal(self) -> Option<f64> {
         let power = POWERS_OF_TEN[(self.0 >> 3) as usize % POWERS_OF_TEN.len()];
         (self.0 & 0b1100_0111 == Self::immediate(DECIMAL, 0).0)
@@ -187,7 +187,7 @@ impl Word {
         (self.0 & 1 == 1) | (self.0 & 0b111 == 0b110) & (CODES >> (self.0 as u8 >> 3) & 1 == 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tagged(self) -> Tagged {
         if self.0 & 1 == 1 {
             return Tagged::Int(self.0 as i32 >> 1);

@@ -57,7 +57,7 @@ impl<'t> Scan<'t> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_key(&mut self) -> Result<Option<Posting<'_>>> {
         let key = self.keys.next().map_err(|error| self.objects.explain(error))?;
         Ok(key.map(Posting::split).transpose()?)

@@ -35,7 +35,7 @@ impl Lows {
     }
 
     /// Pages tend to have about as many ids as each other, so this looks around a guess before it searches.
-    #[inline]
+    #[inline(always)]
     pub(super) fn index_of(&self, id: Id) -> Option<usize> {
         let guess =
             (id.wrapping_sub(*self.lows.first()?).wrapping_mul(self.density) >> 32) as usize;

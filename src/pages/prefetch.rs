@@ -9,7 +9,7 @@ pub(super) const ROWS_AHEAD: usize = 24;
 const NEIGHBOURS: [isize; 5] = [0, -64, 64, -128, 128];
 
 /// Starts loading the cache lines on both sides of the start of `bytes`.
-#[inline]
+#[inline(always)]
 pub(super) fn around(bytes: &[u8]) {
     for distance in NEIGHBOURS {
         line(bytes.as_ptr().wrapping_offset(distance));
@@ -23,13 +23,13 @@ pub(super) fn start(bytes: &[u8]) {
 }
 
 /// Starts loading the block that a stored word points at. For any other word it loads something useless.
-#[inline]
+#[inline(always)]
 pub(super) fn target_of(word: &[u8; 4]) {
     block(word.as_ptr().wrapping_offset((i32::from_le_bytes(*word) >> 2) as isize));
 }
 
 /// Starts loading as much as a dict of a dozen fields takes.
-#[inline]
+#[inline(always)]
 pub(super) fn block(start: *const u8) {
     line(start);
     line(start.wrapping_add(48));

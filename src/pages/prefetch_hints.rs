@@ -26,7 +26,7 @@ impl PrefetchHints {
         Self { first: ids.start, offsets: offsets.collect() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prefetch(&self, space: &Space, id: Id) {
         let slot = id.wrapping_sub(self.first);
         let index = (slot / STEP) as usize;

@@ -167,7 +167,7 @@ impl SoupPages {
         self.lows.index_of(id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, id: Id) -> Result<Option<Row<'_>>> {
         let (space, place) = match self.index_of(id).and_then(|index| self.pages.get(index)) {
             None => return Ok(None),

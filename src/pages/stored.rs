@@ -51,7 +51,7 @@ impl StoredPage {
     }
 
     /// The value of `id` if it has one, and the heap in which to read it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, id: Id) -> Result<(&Space, Option<Place>)> {
         let (Some(Whole { table, space }), Some(hints)) = (self.whole.get(), self.hints.get())
         else {

@@ -66,7 +66,7 @@ impl Table {
     }
 
     /// The value of `id`, in a page that is all verified.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, space: &Space, id: Id) -> Result<Option<Place>, Fault> {
         let changed = if self.trie.height == 0 {
             None

@@ -43,6 +43,8 @@ pub struct SoupIndex<'v, T = OwnedValue> {
     state: &'v State,
     soup: Soup<T>,
     index: &'v StoredIndex,
+    /// Whether its path meets a reference in some entry, so that its keys do not tell all.
+    meets_references: bool,
 }
 
 /// The bytes that the keys for `value` start with.
@@ -82,7 +84,8 @@ pub(super) fn index_key(
 impl<'v, T> SoupIndex<'v, T> {
     pub(crate) fn new(state: &'v State, soup: Soup<T>, name: &str) -> Result<Self> {
         let soup = state.current(soup)?;
-        Ok(Self { state, soup, index: state.stored_index(soup, name)? })
+        let index = state.stored_index(soup, name)?;
+        Ok(Self { state, soup, index, meets_references: state.meets_references(index)? })
     }
 
     /// The entry with this key, or the first of them.
@@ -140,7 +143,7 @@ impl<'v, T> SoupIndex<'v, T> {
 
     #[inline]
     fn key_of(&self, value: &OwnedValue) -> Result<Vec<u8>> {
-        if self.state.meets_references(self.index)? {
+        if self.meets_references {
             let cause =
                 "its path meets a reference, so it does not have every value; a query finds them";
             return Err(Error::BadIndex { name: self.index.name.clone(), cause });

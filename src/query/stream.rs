@@ -192,7 +192,7 @@ impl<'v, 'f> Stream<'v, 'f> {
     }
 
     /// The next candidate's id, with its place in the list if there is one. `None` at a source of rows, or at the end.
-    #[inline]
+    #[inline(always)]
     fn next_unread_id(&mut self) -> Result<Option<(Id, usize)>> {
         loop {
             let found = match (self.sources.front_mut(), &self.prepared.listed) {

@@ -389,7 +389,7 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
 impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
     type Output<'v> = Result<R::Found<F::Read<'v>>>;
 
-    #[inline]
+    #[inline(always)]
     fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
         entry.require_current_type()?;
         let is_at_hand = R::IS_CERTAIN || (R::IS_LOCAL && self.place.flaw.is_none());

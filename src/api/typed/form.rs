@@ -19,7 +19,7 @@ pub trait Form<T>: 'static {
 
     /// The same without serde, if the value is plainly of this type.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     fn read_quickly(_: Value<'_>) -> Option<Self::Read<'_>> {
         None
     }
@@ -44,7 +44,7 @@ pub struct With<C>(PhantomData<C>);
 impl<T: DeserializeOwned> Form<T> for Owned {
     type Read<'v> = T;
 
-    #[inline]
+    #[inline(always)]
     fn read<'v>(value: Value<'v>) -> Result<T> {
         value.decode()
     }
@@ -74,12 +74,12 @@ impl<T: DeserializeOwned> Form<T> for Flattened {
 impl<T: Lend> Form<T> for Lent {
     type Read<'v> = T::Lent<'v>;
 
-    #[inline]
+    #[inline(always)]
     fn read<'v>(value: Value<'v>) -> Result<T::Lent<'v>> {
         T::lend(value).map_or_else(|| value.decode(), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_quickly(value: Value<'_>) -> Option<T::Lent<'_>> {
         T::lend(value)
     }
@@ -100,7 +100,7 @@ pub trait Lend {
 
     /// The short way, if there is one.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     fn lend(_: Value<'_>) -> Option<Self::Lent<'_>> {
         None
     }
@@ -109,7 +109,7 @@ pub trait Lend {
 impl Lend for String {
     type Lent<'v> = &'v str;
 
-    #[inline]
+    #[inline(always)]
     fn lend(value: Value<'_>) -> Option<&str> {
         value.as_str()
     }
@@ -120,7 +120,7 @@ macro_rules! scalars {
         impl Lend for $scalar {
             type Lent<'v> = Self;
 
-            #[inline]
+            #[inline(always)]
             fn lend(value: Value<'_>) -> Option<Self> {
                 value.$read()?.try_into().ok()
             }
@@ -147,7 +147,7 @@ impl<T: Text> Text for Vec<T> {}
 impl<T: Lend> Lend for Option<T> {
     type Lent<'v> = Option<T::Lent<'v>>;
 
-    #[inline]
+    #[inline(always)]
     fn lend(value: Value<'_>) -> Option<Self::Lent<'_>> {
         T::lend(value).map(Some).or(value.is_null().then_some(None))
     }

@@ -50,7 +50,7 @@ impl Route for One {
     const IS_LOCAL: bool = true;
     const IS_CERTAIN: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn one<V>(value: V) -> V {
         value
     }
@@ -67,7 +67,7 @@ impl Route for Maybe {
     type Found<V> = Option<V>;
     const IS_LOCAL: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn one<V>(value: V) -> Option<V> {
         Some(value)
     }
@@ -84,7 +84,7 @@ impl Route for Linked {
     type Found<V> = Option<V>;
     const IS_LOCAL: bool = false;
 
-    #[inline]
+    #[inline(always)]
     fn one<V>(value: V) -> Option<V> {
         Some(value)
     }
@@ -101,7 +101,7 @@ impl Route for Many {
     type Found<V> = Vec<V>;
     const IS_LOCAL: bool = false;
 
-    #[inline]
+    #[inline(always)]
     fn one<V>(value: V) -> Vec<V> {
         vec![value]
     }

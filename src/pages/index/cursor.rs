@@ -81,7 +81,7 @@ impl RunKeys<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, direction: Direction, count: u64) {
         debug_assert!(count <= self.len());
         match direction {
@@ -185,13 +185,13 @@ impl<'r> KeyCursor<'r> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self) -> Result<Option<&[u8]>> {
         Ok(self.advance()?.map(|_| &self.key[..]))
     }
 
     /// Goes to the next key, and says whether it is a removal.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<Option<bool>> {
         let mut cancelled = 0;
         loop {
