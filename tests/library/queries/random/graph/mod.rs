@@ -167,8 +167,8 @@ fn ask_for_entries(view: &View, soup: Soup, world: &mut World, coverage: &Covera
 }
 
 fn ask_for_a_route(view: &View, world: &mut World, coverage: &Coverage) {
-    let walk = walk(world);
     let other = walk(world).start;
+    let walk = walk(world);
     let expected = world.graph.reached(&walk);
     let traversal = traversal(&walk);
     let reached = traversal.run(view).unwrap();
