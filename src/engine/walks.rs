@@ -93,10 +93,19 @@ impl Objects {
     pub(crate) fn for_each_in<T, const N: usize>(
         states: [&Self; N],
         items: impl IntoIterator<Item = T>,
-        mut visit: impl FnMut([&Self; N], T) -> Result<()>,
+        visit: impl FnMut([&Self; N], T) -> Result<()>,
     ) -> Result<()> {
+        Self::map_in(states, items, visit).collect()
+    }
+
+    /// What `make` makes of each item, which borrows nothing of the states.
+    pub(crate) fn map_in<T, U, const N: usize>(
+        states: [&Self; N],
+        items: impl IntoIterator<Item = T>,
+        mut make: impl FnMut([&Self; N], T) -> U,
+    ) -> impl Iterator<Item = U> {
         let mut steps = states.map(BudgetSteps::new);
-        items.into_iter().try_for_each(|item| visit(steps.each_mut().map(|own| own.next().0), item))
+        items.into_iter().map(move |item| make(steps.each_mut().map(|own| own.next().0), item))
     }
 
     /// Shows `visit` the row of each object that `next` gives, until it says `true`. Says whether it did.

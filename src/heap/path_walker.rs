@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 
-use super::fault::{Fault, MAX_DEPTH};
+use super::fault::Fault;
 use super::link::Link;
 use super::path::{Path, Step};
 use super::value::Value;
@@ -67,6 +67,28 @@ impl Path {
     }
 }
 
+/// The references that have led from one to the next at one step. They can form a ring, which Brent's method finds.
+#[derive(Default)]
+struct Chain {
+    len: u64,
+    /// The last reference whose place in the chain was a power of two.
+    remembered: Option<Link>,
+}
+
+impl Chain {
+    /// Adds a value to the chain.
+    fn closes_a_ring(&mut self, value: Value<'_>) -> bool {
+        if self.remembered.is_some() && value.link() == self.remembered {
+            return true;
+        }
+        self.len += 1;
+        if self.len.is_power_of_two() {
+            self.remembered = value.link();
+        }
+        false
+    }
+}
+
 struct PathWalker<'w, D> {
     path: &'w Path,
     /// The position of the first step that may take a detour.
@@ -95,17 +117,15 @@ where
         visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
     ) -> Result<bool> {
         let mut position = first;
-        // Objects that are references can form a ring.
-        let mut detours = 0;
+        let mut chain = Chain::default();
         while let Some((step, found)) = self.path.take_step(position, value) {
             let is_blocked =
                 if step == Step::Each { value.as_array().is_none() } else { found.is_missing() };
-            if is_blocked && position >= self.first_detour && detours < MAX_DEPTH {
-                if self.is_dropped_repeat(position, value, detours)? {
+            if is_blocked && position >= self.first_detour && !chain.closes_a_ring(value) {
+                if chain.len == 1 && self.is_dropped_repeat(position, value)? {
                     return Ok(false);
                 } else if let Some(target) = (self.detour)(value, step)? {
                     value = target;
-                    detours += 1;
                     continue;
                 }
             }
@@ -114,7 +134,7 @@ where
             }
             value = found;
             position += 1;
-            detours = 0;
+            chain = Chain::default();
         }
         visit(value)
     }
@@ -141,13 +161,8 @@ where
         Ok(false)
     }
 
-    fn is_dropped_repeat(
-        &mut self,
-        position: usize,
-        value: Value<'_>,
-        detours: usize,
-    ) -> Result<bool> {
-        let Some(link) = value.link().filter(|_| detours == 0) else { return Ok(false) };
+    fn is_dropped_repeat(&mut self, position: usize, value: Value<'_>) -> Result<bool> {
+        let Some(link) = value.link() else { return Ok(false) };
         let is_each = |step| step == Step::Each;
         let is_between = self.path.steps().take(position).any(is_each)
             && self.path.steps().skip(position).any(is_each);
@@ -156,8 +171,11 @@ where
         }
         self.repeated_meetings += usize::from(self.repeats == Repeats::Kept);
         if self.repeated_meetings > MAX_REPEATED_MEETINGS {
-            let cause = "it leads to the same objects in over four million ways, which are too many to add up or list";
-            return Err(Error::BadPath { text: self.path.to_string(), cause });
+            let cause = format!(
+                "`{}` leads to the same objects in over four million ways, which are too many to add up or list",
+                self.path
+            );
+            return Err(Error::BadQuery { cause });
         }
         Ok(self.repeats == Repeats::Dropped)
     }

@@ -68,25 +68,18 @@ pub(crate) fn differences<'v>(
     states: [&'v Objects; 2],
 ) -> impl Iterator<Item = Result<Difference>> + 'v {
     let handle = move |soup| latest_with(states, soup).handle(soup);
-    let of_object = move |item, object: ObjectId| {
-        Ok(Difference::of_values(
-            item,
-            [states[0].value(object)?, states[1].value(object)?],
-            (states[1], object.0),
-        ))
-    };
     let soups = changes.reset_soups(states).map(move |soup| {
         let change = Change::of(states.map(|state| state.catalog().has(soup)));
         Ok(Difference { item: Item::Soup(handle(soup)), change, paths: Vec::new() })
     });
-    let infos = changes
-        .of(INFO)
-        .iter()
-        .map(move |&(id, _)| of_object(Item::Info(handle(SoupNumber(id as u32))), (INFO, id)));
+    let infos = changes.of(INFO).iter();
+    let infos = infos.map(move |&(id, _)| (Item::Info(handle(SoupNumber(id as u32))), (INFO, id)));
     let objects = changes.of_objects().flat_map(move |(soup, ids)| {
-        ids.iter().map(move |&(id, _)| {
-            of_object(Item::Object(latest_with(states, soup).reference(soup, id)), (soup, id))
-        })
+        let item = move |id| Item::Object(latest_with(states, soup).reference(soup, id));
+        ids.iter().map(move |&(id, _)| (item(id), (soup, id)))
+    });
+    let values = Objects::map_in(states, infos.chain(objects), |[old, new], (item, object)| {
+        Ok(Difference::of_values(item, [old.value(object)?, new.value(object)?], (new, object.0)))
     });
     let roots = changed_roots(changes, states).map_or_else(
         |error| vec![Err(error)],
@@ -99,7 +92,7 @@ pub(crate) fn differences<'v>(
                 .collect()
         },
     );
-    soups.chain(infos).chain(objects).chain(roots)
+    soups.chain(values).chain(roots)
 }
 
 /// The state that a soup takes its name from.

@@ -123,3 +123,17 @@ fn a_query_goes_through_a_reference_to_a_reference_as_follow_does() -> smolsoup:
     }
     Ok(())
 }
+
+#[test]
+fn a_chain_of_references_of_any_length_is_followed_and_a_ring_leads_nowhere() -> smolsoup::Result<()>
+{
+    let mut tx = smolsoup::Store::temporary()?.write()?;
+    let things: smolsoup::Soup = tx.soup("things")?;
+    let end = tx.add(things, &smolsoup::value!({"n": 2}))?;
+    let start = (0..2000).try_fold(end, |next, _| tx.add(things, &next.into()))?;
+    let owner = tx.add(things, &smolsoup::value!({"to": start}))?;
+    assert_eq!(tx.query(things).eq("to.n", 2).references()?, [owner]);
+    tx.replace(end, &things.reference(700).into())?;
+    assert!(tx.follow(tx.entry(owner)?.value(), "to.n")?.is_missing());
+    Ok(())
+}

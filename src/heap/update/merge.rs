@@ -115,7 +115,7 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         after: Value<'m>,
     ) -> Built {
         let is_unchanged = identical(origin.before, after);
-        if !self.has_same_type(origin.before, after) {
+        if !self.has_same_type(origin.before, after) || self.may_be_another_variant(origin, after) {
             return self.replaced(builder, origin, after);
         }
         let parts = origin
@@ -148,6 +148,15 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
             _ if ContainerKind::of(before).has_keys() => ContainerKind::of(after).has_keys(),
             _ => ContainerKind::of(before) == ContainerKind::of(after),
         }
+    }
+
+    /// Internally tagged variants with the same fields look like one struct whose first field, the tag, has changed.
+    fn may_be_another_variant(&self, origin: &ReadFrom<'_>, after: Value<'_>) -> bool {
+        let first_text = |dict| members(dict).next().and_then(|first| first.value.as_str());
+        origin.has_unknown
+            && self.merging.before.form_of(origin.before).is_some_and(|form| form != DictForm::Map)
+            && self.names.is_buffered(origin.stored)
+            && first_text(origin.before).zip(first_text(after)).is_some_and(|(was, is)| was != is)
     }
 
     /// Unknown data goes with an `Option` that is cleared, a collection that is emptied, or a name that is changed.
@@ -195,6 +204,9 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
                 let is_again = !self.seen.moved.insert(Location::of(origin.before));
                 if origin.has_unknown && (origins.len() > 1 || is_again) {
                     return Err(self.refusal(origin, Cause::Twins).into());
+                }
+                if origin.has_unknown && !origin.is_element && !self.is_collection(origin) {
+                    return Err(self.refusal(origin, Cause::OtherKey).into());
                 }
                 return self.changed(builder, origin, after);
             } else if ContainerKind::of(after) == ContainerKind::Dict {
@@ -376,12 +388,15 @@ impl<'m, 'v: 'm> Merge<'m, 'v> {
         Ok(if is_map { builder.end_pairs(list) } else { builder.end_array(list) }?)
     }
 
+    fn is_collection(&self, origin: &ReadFrom<'_>) -> bool {
+        ContainerKind::of(origin.before) == ContainerKind::Array
+            || self.merging.before.form_of(origin.before) == Some(DictForm::Map)
+    }
+
     /// A struct moves whole or not at all, but the members of a collection can each go their own way.
     fn add_movable(&mut self, origin: &'m ReadFrom<'v>) {
         self.movable.entry(fingerprint(origin.before)).or_default().push(origin);
-        if ContainerKind::of(origin.before) == ContainerKind::Array
-            || self.merging.before.form_of(origin.before) == Some(DictForm::Map)
-        {
+        if self.is_collection(origin) {
             for part in origin.parts.iter().flatten() {
                 self.add_movable(&part.origin);
             }

@@ -34,6 +34,8 @@ pub(super) struct ReadFrom<'v> {
     pub(super) has_unknown: bool,
     /// Whether each of its parts is known to be paired with the right stored one.
     pub(super) is_certain: bool,
+    /// Whether it is an element of an array. Any other part is known by its key.
+    pub(super) is_element: bool,
 }
 
 pub(super) struct WrittenPart<'v> {
@@ -64,6 +66,11 @@ impl KnownNames {
     /// Whether the struct or enum that read `stored` has this name. `None` if it has not said.
     fn knows(&self, stored: Value<'_>, name: &str) -> Option<bool> {
         Some(self.lists.get(&Location::of(stored))?.contains(&name))
+    }
+
+    /// Whether serde has read `stored` through its buffer, as it does an internally tagged enum.
+    pub(super) fn is_buffered(&self, stored: Value<'_>) -> bool {
+        !self.lists.contains_key(&Location::of(stored))
     }
 
     /// The key of `dict`, a part of `whole`, that a stored field is another name for. Serde tells that only by
@@ -136,6 +143,7 @@ impl<'v> ReadFrom<'v> {
             holds_unknown,
             has_unknown: holds_unknown,
             is_certain: true,
+            is_element: false,
         }
     }
 }
@@ -194,6 +202,7 @@ impl<'v> Pairing<'_, 'v> {
                 && ContainerKind::of(value) == ContainerKind::Scalar;
             let is_renamed =
                 form != Some(DictForm::Map) && from.is_some_and(|from| !from.key.is(key));
+            let origin = ReadFrom { is_element: is_array, ..origin };
             parts.push(WrittenPart { key, position, is_renamed, origin });
         }
         let has_unknown = holds_unknown || parts.iter().any(|part| part.origin.has_unknown);
@@ -205,6 +214,7 @@ impl<'v> Pairing<'_, 'v> {
             holds_unknown,
             has_unknown,
             is_certain,
+            is_element: false,
         })
     }
 

@@ -10,6 +10,8 @@ pub(super) enum Cause {
     ChangedOrReplaced,
     /// It may have been changed where it is, or moved.
     ChangedOrMoved,
+    /// It has left its key, and its like has come under another.
+    OtherKey,
     Twins,
     UnplacedElements,
     UnwrittenField,
@@ -30,8 +32,9 @@ impl Cause {
             )
         };
         let cause = match self {
-            Cause::ChangedOrReplaced => unknown("it is not clear whether it was changed or replaced"),
+            Cause::ChangedOrReplaced => unknown("it is not clear whether it was changed or replaced (in a declared soup, `#[soup(key)]` tells that of an element)"),
             Cause::ChangedOrMoved => unknown("it is not clear whether it was changed or moved"),
+            Cause::OtherKey => unknown("it is not clear whether that belongs to the equal value under another key"),
             Cause::Twins => unknown("it cannot be told from another that looks the same"),
             Cause::UnplacedElements => unknown("it is not clear which element that belongs to"),
             Cause::UnwrittenField => "the type reads a stored field that it does not write, as with \

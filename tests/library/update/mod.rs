@@ -148,7 +148,7 @@ fn elements_that_look_the_same_stay_where_they_are_or_all_go() {
 }
 
 #[test]
-fn unknown_fields_follow_a_move_to_another_container() {
+fn unknown_fields_follow_an_element_to_another_array() {
     #[derive(Serialize, Deserialize)]
     struct Board {
         todo: Vec<Item>,
@@ -164,7 +164,7 @@ fn unknown_fields_follow_a_move_to_another_container() {
     let finish = |board: &mut Board| _ = board.done.insert("may".into(), board.todo.split_off(0));
     assert_eq!(updated(&json, finish), board("", b, &format!("'may':[{a}]")));
     let put_back = |board: &mut Board| board.todo.extend(board.doing.take());
-    assert_eq!(updated(&json, put_back), board(&format!("{a},{b}"), "null", ""));
+    refused(&json, put_back);
 
     refused(&json, |board: &mut Board| {
         std::mem::swap(&mut board.todo[0], board.doing.as_mut().unwrap())
@@ -176,7 +176,7 @@ fn unknown_fields_follow_a_move_to_another_container() {
 }
 
 #[test]
-fn a_renamed_key_takes_its_unknown_fields_along() {
+fn unknown_fields_never_go_to_another_key() {
     let json = "{'a':{'name':'a','n':1,'x':1}}";
     let rename = |n| {
         move |map: &mut HashMap<String, Item>| {
@@ -184,7 +184,7 @@ fn a_renamed_key_takes_its_unknown_fields_along() {
             map.insert("b".into(), Item { n, ..moved });
         }
     };
-    assert_eq!(updated(json, rename(1)), "{'b':{'name':'a','n':1,'x':1}}");
+    refused(json, rename(1));
     refused(json, rename(2));
 }
 
@@ -332,6 +332,17 @@ fn unknown_data_never_goes_to_another_variant() {
         A { n: u32 },
         B { n: u32 },
     }
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "t")]
+    enum Internal {
+        A { n: u32 },
+        B { n: u32 },
+    }
+    refused("{'t':'A','n':1,'x':9}", |value| *value = Internal::B { n: 1 });
+    assert_eq!(
+        updated("{'t':'A','n':1}", |value| *value = Internal::B { n: 1 }),
+        "{'t':'B','n':1}"
+    );
     refused("{'A':{'count':1,'x':9}}", |value| *value = External::B(Stock { count: 1 }));
     refused("{'t':'A','c':{'n':1,'x':9}}", |value| *value = Adjacent::B { n: 1 });
 }
