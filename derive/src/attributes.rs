@@ -48,7 +48,7 @@ impl Attributes {
                 match (name.as_str(), site) {
                     ("index" | "unique", _) => {
                         index.is_unique = name == "unique";
-                        index_count = index_count + 1;
+                        index_count += 1;
                         if site == Site::Type {
                             let fields;
                             syn::parenthesized!(fields in meta.input);

@@ -62,7 +62,7 @@ impl Listener {
     /// Ends any wait. It runs the program's own waker, so the caller must hold no lock.
     pub(super) fn ring(&self, is_last: bool) {
         let mut inbox = self.inbox.lock();
-        inbox.ring_count = inbox.ring_count + 1;
+        inbox.ring_count += 1;
         inbox.is_closed = inbox.is_closed || is_last;
         let waker = inbox.waker.take();
         drop(inbox);

@@ -205,7 +205,7 @@ impl KeyList {
                 let field = if is_words { key.origin.min(MAX_PAYLOAD_BYTES - 1) } else { 0 };
                 counts[field] = counts[field].saturating_add(1);
                 len = len.max(field + 1);
-                next = next + 1;
+                next += 1;
             }
             self.keys[kept] = match payload_of(&counts[..len]) {
                 [] => first,

@@ -30,6 +30,9 @@ pub(crate) struct Indexes {
     new_targets: NewTargets,
 }
 
+/// An index's runs in the file, and those in memory.
+type Runs<'v> = (&'v [Arc<StoredRun>], Vec<Arc<MemoryRun>>);
+
 impl Indexes {
     /// Logs the keys that a change gives and takes. If one is refused, none is logged.
     #[inline]
@@ -181,13 +184,8 @@ impl Indexes {
         )
     }
 
-    /// The runs in the file, and those in memory.
     #[inline]
-    fn runs<'v>(
-        &self,
-        objects: &'v Objects,
-        index: &StoredIndex,
-    ) -> Result<(&'v [Arc<StoredRun>], Vec<Arc<MemoryRun>>)> {
+    fn runs<'v>(&self, objects: &'v Objects, index: &StoredIndex) -> Result<Runs<'v>> {
         if index.is_stale {
             return Ok((&[], self.keys_in_memory(objects, index)?));
         }

@@ -69,7 +69,7 @@ impl Iterator for Stretch<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<(Id, Place)> {
         let row = (self.id, Place::new(self.at, Word::load(*self.slots.next()?, self.at)));
-        self.id = self.id + 1;
+        self.id += 1;
         self.at = self.at + WORD_BYTES;
         Some(row)
     }

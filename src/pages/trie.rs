@@ -122,7 +122,7 @@ impl Trie {
         let mut depth = 0;
         self.get(space, id, |node| {
             bottom = node;
-            depth = depth + 1;
+            depth += 1;
             Ok::<_, Fault>(())
         })?;
         if depth == 0 || depth < self.height {

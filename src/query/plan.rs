@@ -47,7 +47,6 @@ impl fmt::Display for Explanation {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "a query has one, and a walk is the usual case")]
 pub(super) enum Access {
     Scan,
     /// A walk of an index, which gives each candidate once.

@@ -149,7 +149,7 @@ impl<'f> CursorWalker<'f> {
             }
             let passed = if is_alone { skipped } else { 1 };
             *head = next(passed - 1)?;
-            skipped = skipped - passed;
+            skipped -= passed;
         }
     }
 

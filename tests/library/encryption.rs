@@ -287,7 +287,7 @@ fn work_on_a_whole_store_keeps_to_the_budget_and_gives_the_same_results() {
         assert!(differences > 1000);
         within_budget(&store, || store.write_archive(&mut Vec::new()));
         within_budget(&store, || store.backup(site.path.with_extension("both")));
-        within_budget(&store, || store.restore.read_snapshot("before"));
+        within_budget(&store, || store.restore_snapshot("before"));
         let rare = || Query::on(people).eq("own.address.zip", 10_002);
         let mut live = within_budget(&store, || store.live(rare().order_by("own.name").limit(5)));
         let first = Vec::from_iter(

@@ -51,7 +51,7 @@ pub(super) fn plain_number(text: &[u8]) -> Option<(HeapItem, usize)> {
 fn more_digits(text: &[u8], mut at: usize, mut number: u64) -> (u64, usize) {
     while let Some(digit @ 0..10) = text.get(at).map(|byte| byte.wrapping_sub(b'0')) {
         number = number.wrapping_mul(10).wrapping_add(digit.into());
-        at = at + 1;
+        at += 1;
     }
     (number, at)
 }

@@ -50,9 +50,12 @@ pub(super) struct WrittenPart<'v> {
 pub(super) struct KnownNames {
     /// The fields or variants of the struct or enum that read each stored part.
     lists: HashMap<Location, &'static [&'static str]>,
-    /// By the keys of a written dict and a stored key, the field that this key is an alias of.
-    aliases: RefCell<HashMap<(Vec<String>, String), Option<String>>>,
+    /// The field that a stored key is an alias of.
+    aliases: RefCell<HashMap<StoredKey, Option<String>>>,
 }
+
+/// The keys of a written dict, and a key of the stored one.
+type StoredKey = (Vec<String>, String);
 
 impl KnownNames {
     pub(super) fn of(merging: &Merging<'_>) -> Result<Self> {

@@ -167,11 +167,11 @@ pub(crate) fn stats(
             let bytes = u64::from(block.bytes);
             if block.is_live {
                 let (kind_count, kind_bytes) = stats.blocks.entry(block.kind).or_default();
-                *kind_count = *kind_count + 1;
-                *kind_bytes = *kind_bytes + bytes;
+                *kind_count += 1;
+                *kind_bytes += bytes;
             } else {
-                usage.live_bytes = usage.live_bytes - bytes;
-                usage.dead_bytes = usage.dead_bytes + bytes;
+                usage.live_bytes -= bytes;
+                usage.dead_bytes += bytes;
             }
         }
         *match info.owner {

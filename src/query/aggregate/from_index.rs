@@ -111,13 +111,13 @@ impl Walk<'_, '_> {
         self.state
             .scan(self.index, KeyRange::starting_with(prefix), Direction::Forward)?
             .for_each(|posting| {
-                count = count + 1;
+                count += 1;
                 least_id = least_id.min(posting.id);
                 let own = posting.key.get(prefix.len()..).unwrap_or_default();
                 match key::read_integer(own) {
                     Some(n) => {
-                        sum = sum + i128::from(n);
-                        value_count = value_count + 1;
+                        sum += i128::from(n);
+                        value_count += 1;
                         least.get_or_insert(posting.id);
                         greatest =
                             greatest.filter(|(last, _)| *last == n).or(Some((n, posting.id)));

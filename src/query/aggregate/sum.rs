@@ -40,7 +40,7 @@ impl Sum {
             return false;
         };
         self.exact = sum;
-        self.count = self.count + 1;
+        self.count += 1;
         true
     }
 

@@ -89,7 +89,7 @@ impl Readable {
             let Some((found, write)) =
                 confirming.and_then(|found| Some((found, found.write_ending_at(body_len)?)))
             else {
-                offset = offset + 1;
+                offset += 1;
                 is_in_gap = true;
                 continue;
             };
