@@ -231,7 +231,6 @@ fn check<R: Row>(number_key: &str) {
                                 | Step::Reverse
                                 | Step::MoveToOtherList(_)
                                 | Step::MoveToKey(_)
-                                | Step::Rekey(_)
                         )
                     };
                     prop_assert!(has_secrets && !steps.iter().all(only_moves));
