@@ -64,6 +64,7 @@ mod platform;
 mod ranges;
 mod recorded;
 mod recovery;
+mod scratch;
 mod shared_map;
 mod signal;
 #[cfg(feature = "simulation")]
@@ -93,6 +94,7 @@ pub use original::Original;
 pub use page::{Page, PageReader};
 pub use pager::Pager;
 pub use platform::fork_count;
+pub use scratch::{ScratchBlock, ScratchFile};
 pub use shared_map::SharedMap;
 pub use signal::{CommitSignal, Seen};
 pub use sole_use::SoleUse;

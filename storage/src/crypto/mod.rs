@@ -17,6 +17,7 @@ use self::primitives::Secret;
 pub(crate) use self::primitives::digest;
 pub use self::wrapping::{Encryption, WrappedKey};
 
+const KEY_BYTES: usize = 32;
 pub(crate) const NONCE_BYTES: usize = 24;
 const TAG_BYTES: usize = 16;
 /// How much longer a message is than its plaintext.
@@ -37,6 +38,12 @@ pub(crate) fn fresh_nonces(count: usize) -> io::Result<Vec<Nonce>> {
 }
 
 impl Cipher {
+    pub fn random() -> io::Result<Self> {
+        let mut secret = Secret::from(vec![0; KEY_BYTES]);
+        getrandom::fill(&mut secret)?;
+        Ok(Self(Arc::new(secret)))
+    }
+
     /// Adds the message to `out`. It opens only with the same `context`.
     pub fn encrypt_onto(&self, nonce: &Nonce, context: &[u8], plaintext: &[u8], out: &mut Vec<u8>) {
         out.reserve(plaintext.len() + MESSAGE_EXTRA_BYTES);

@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::key::{Cost, Key, Material};
-use super::{Cipher, Digest, MESSAGE_EXTRA_BYTES, Secret, digest, primitives};
+use super::{Cipher, Digest, KEY_BYTES, MESSAGE_EXTRA_BYTES, Secret, digest, primitives};
 use crate::{Error, Result};
 
-const KEY_BYTES: usize = 32;
 const SALT_AT: usize = 12;
 const ID_AT: usize = SALT_AT + 16;
 const MESSAGE_AT: usize = ID_AT + size_of::<Digest>();
@@ -83,11 +82,8 @@ impl WrappedKey {
 impl Encryption {
     /// A new data key, for a new store or in place of `replaced`. `path` is for messages.
     pub fn new(key: &Key, replaced: Option<&Self>, path: &Path) -> Result<Self> {
-        let mut secret = Secret::from(vec![0; KEY_BYTES]);
-        getrandom::fill(&mut secret)
-            .map_err(io::Error::from)
-            .map_err(Error::io(path, "make a key for"))?;
-        Self::wrapping(Cipher(Arc::new(secret)), key, replaced, path)
+        let cipher = Cipher::random().map_err(Error::io(path, "make a key for"))?;
+        Self::wrapping(cipher, key, replaced, path)
     }
 
     /// The same data key under another key.
