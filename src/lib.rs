@@ -69,9 +69,9 @@ mod api;
 
 pub use api::{
     Aggregate, Blob, BlobWriter, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
-    Diff, Group, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Progress, Query, Reached,
-    Releases, Results, Savepoint, Schema, Snapshot, Steps, Store, Subscription, Transaction,
-    Traversal, Typed, UnionCursor, View, compact, salvage,
+    Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Progress, Query,
+    Reached, Releases, Results, Savepoint, Schema, Snapshot, Steps, Store, Subscription,
+    Transaction, Traversal, Typed, UnionCursor, View, compact, salvage,
 };
 pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
 pub use error::{Error, ErrorKind, Result};
@@ -88,7 +88,7 @@ pub use maintain::{
     SnapshotStats, SoupStats, Stats, Usage,
 };
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
-pub use query::{Explanation, Position, Snippet, SoupIndex};
+pub use query::{Explanation, Metric, Position, Snippet, SoupIndex};
 pub use schema::{Index, IndexPart};
 #[cfg(feature = "derive")]
 pub use smolsoup_derive::Object;

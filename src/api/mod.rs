@@ -27,8 +27,8 @@ pub use migration::{Progress, Releases, Schema, Steps};
 pub use options::{DEFAULT_PAGE_SIZE, OpenOptions};
 pub use paths::{Descending, LocalPath, PathIn, SortKey, Takes, TakesElement};
 pub use query::{
-    Aggregate, Condition, Cursor, Group, Hit, LiveQuery, LiveUpdate, Moved, Query, Reached,
-    Results, Traversal, UnionCursor,
+    Aggregate, Condition, Cursor, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Query,
+    Reached, Results, Traversal, UnionCursor,
 };
 pub use store::Store;
 pub use subscription::Subscription;

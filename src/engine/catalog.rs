@@ -50,6 +50,22 @@ pub(crate) struct Settings {
     pub(crate) has_bare_references: bool,
 }
 
+/// An index that a plan can keep without copying it.
+#[derive(Clone)]
+pub(crate) struct SharedIndex {
+    settings: Arc<Settings>,
+    position: usize,
+}
+
+impl std::ops::Deref for SharedIndex {
+    type Target = StoredIndex;
+
+    #[inline]
+    fn deref(&self) -> &StoredIndex {
+        &self.settings.indexes[self.position]
+    }
+}
+
 static NO_SETTINGS: Settings = Settings {
     id_floor: 0,
     indexes: Vec::new(),
@@ -139,6 +155,13 @@ impl Catalog {
     }
 
     #[inline]
+    /// One of a soup's indexes, in a form that borrows nothing.
+    pub(crate) fn shared_index(&self, soup: SoupNumber, index: &StoredIndex) -> SharedIndex {
+        let settings = self.settings.get(soup).expect("a soup with an index has settings").clone();
+        let position = settings.indexes.iter().position(|own| own.number == index.number);
+        SharedIndex { settings, position: position.expect("the index is of this soup") }
+    }
+
     pub(crate) fn settings(&self, soup: SoupNumber) -> &Settings {
         self.settings.get(soup).map_or(&NO_SETTINGS, |settings| settings)
     }

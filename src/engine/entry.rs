@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::objects::Objects;
 use crate::error::Result;
-use crate::heap::{Field, MAX_DEPTH, Path, Repeats, Selector, Value};
+use crate::heap::{Field, Path, Repeats, Selector, Value};
 use crate::model::{ObjectId, OwnedValue, Ref};
 
 /// An entry or a loose object, where it lies. It is a [`Value`] that knows its own reference.
@@ -191,17 +191,7 @@ impl<'v, T> Entry<'v, T> {
         path.walk(value, repeats, &mut self.objects.detour(), &mut visit)
     }
 
-    /// With the value that a path goes on from, if the entry is just a reference.
-    #[inline]
-    pub(crate) fn beyond_references(mut self) -> Result<Self> {
-        for _ in 0..MAX_DEPTH {
-            let Some(link) = self.value.link() else { break };
-            self.value = self.objects.value((link.soup, link.id))?;
-        }
-        Ok(self)
-    }
-
-    /// The first value at a field.
+    /// The first value at a field, or a missing one.
     #[inline]
     pub(crate) fn first_at(&self, field: &Field) -> Result<Value<'v>> {
         let mut found = Value::MISSING;

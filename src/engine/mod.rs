@@ -27,7 +27,7 @@ mod writer;
 pub use blob::BlobReader;
 pub(crate) use blob::StagedBlob;
 pub(crate) use catalog::{
-    CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, timed_by, times_of,
+    CATALOG, Catalog, GcDebt, INFO, Imported, ROOTS, ROOTS_ID, SharedIndex, timed_by, times_of,
 };
 pub(crate) use change::{Clearing, ObjectChange, Touched};
 pub(crate) use collection::{
@@ -38,7 +38,6 @@ pub(crate) use edit::{
     Replace, Restored, Revert, Stamp, Update,
 };
 pub use entries::Entries;
-pub(crate) use entries::Rows;
 pub(crate) use entry::Subject;
 pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;

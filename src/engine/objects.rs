@@ -445,7 +445,7 @@ impl Objects {
             None => Ok(None),
         };
         let mut found = Value::MISSING;
-        path.walk_on(value, Repeats::Dropped, detour, &mut |value| {
+        path.walk_on(0, value, Repeats::Dropped, detour, &mut |value| {
             found = value;
             Ok(true)
         })?;

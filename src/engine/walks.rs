@@ -80,6 +80,12 @@ impl Objects {
         Ok(())
     }
 
+    /// How many of `wanted` objects one of those steps may read.
+    #[inline]
+    pub(crate) fn reads_at_once(&self, wanted: usize) -> usize {
+        BudgetSteps::new(self).at_once(wanted)
+    }
+
     /// Calls `visit` for each item.
     pub(crate) fn for_each<T>(
         &self,
@@ -146,7 +152,7 @@ impl Objects {
     }
 
     /// Shows `visit` the rows of a range, some at a time, until it says `true`. Says whether it did.
-    pub(crate) fn any_batch(
+    fn any_batch(
         &self,
         mut range: RowRange,
         mut visit: impl for<'v> FnMut(&'v Self, &mut Vec<Row<'v>>) -> Result<bool>,
@@ -207,10 +213,10 @@ impl Objects {
 
     /// Splits a soup into whole pages for up to `threads` walks at once, and gives the id at which each starts.
     pub(crate) fn starts_of_parts(&self, soup: SoupNumber, threads: usize) -> Vec<Id> {
-        self.page_set().soup(soup).starts_of_parts(BudgetSteps::new(self).at_once(threads))
+        self.page_set().soup(soup).starts_of_parts(self.reads_at_once(threads))
     }
 
-    fn prefetch_slots(&self, objects: impl Iterator<Item = ObjectId>) {
+    pub(crate) fn prefetch_slots(&self, objects: impl Iterator<Item = ObjectId>) {
         for (soup, id) in objects {
             self.page_set().soup(soup).prefetch_slot(id);
         }

@@ -87,6 +87,14 @@ impl Arena {
         fresh
     }
 
+    /// With room for a typical entry, which would otherwise spend much of its time on growing.
+    pub(super) fn for_one_entry() -> Self {
+        let mut arena = Self::default();
+        arena.reserve(512);
+        arena.strings.reserve(28, |&(hash, _)| spread(hash));
+        arena
+    }
+
     /// Makes room for as many strings as `other` has written.
     pub(super) fn reserve_strings_of(&mut self, other: &Self) {
         self.strings.reserve(other.strings.len(), |&(hash, _)| spread(hash));

@@ -17,8 +17,10 @@ pub(crate) struct Column<'p, 'h> {
 }
 
 impl<'p, 'h> Column<'p, 'h> {
-    pub(crate) fn new(path: &'p Path) -> Self {
-        Self { path, space: &NO_SPACE, start: ([0; SHORT_HEADER_BYTES], Word::NULL), slot: 0 }
+    /// `None` for a path that leads to many values.
+    pub(crate) fn new(path: &'p Path) -> Option<Self> {
+        let start = ([0; SHORT_HEADER_BYTES], Word::NULL);
+        (!path.has_each()).then_some(Self { path, space: &NO_SPACE, start, slot: 0 })
     }
 
     /// What [`Value::get`] gives for the path.
@@ -41,7 +43,11 @@ impl<'p, 'h> Column<'p, 'h> {
 
     #[inline(never)]
     fn rest_from(&self, first: Value<'h>) -> Place {
-        self.path.select_from(1, first).place
+        if first.link().is_some() {
+            Value::MISSING.place
+        } else {
+            self.path.select_from(1, first).place
+        }
     }
 
     #[cold]

@@ -56,7 +56,7 @@ impl Detached {
         linker: &dyn Linker,
         source: impl Source,
     ) -> Result<Self> {
-        let mut arena = Arena::default();
+        let mut arena = Arena::for_one_entry();
         let root = arena.write_root(linker, source)?;
         Ok(Self { arena, root, names: names.clone() })
     }

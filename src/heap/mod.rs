@@ -83,7 +83,7 @@ pub(crate) use diff::{Delta, changed_fields, deltas, identical};
 pub(crate) use edit::{Patch, PathEdit};
 pub(crate) use element::HeapItem;
 pub(crate) use fault::Fault;
-pub(crate) use identity::Identity;
+pub(crate) use identity::KnownValues;
 pub(crate) use inspect::LiveBlocks;
 pub(crate) use json::{Gap, JsonReader, Label, TextWithDigits, WholeText};
 pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};

@@ -104,8 +104,45 @@ impl<'h> Array<'h> {
     /// ```
     pub fn to_vec<N: Number>(&self) -> Option<Vec<N>> {
         let mut numbers = Vec::with_capacity(self.len());
-        self.fold_numbers((), |(), n| numbers.push(n))?;
-        Some(numbers)
+        self.append_to(&mut numbers).then_some(numbers)
+    }
+
+    /// Adds the elements to `numbers`, and says whether they were all numbers of type `N`. If not, it adds none.
+    ///
+    /// With one `Vec` for many arrays, this reads packed numbers as quickly as bytes are copied.
+    ///
+    /// ```
+    /// let heap = smolsoup::heap::Heap::from_value(&[0.5_f32, 0.25])?;
+    /// let mut numbers = vec![1.0_f32];
+    /// assert!(heap.root().as_array().unwrap().append_to(&mut numbers));
+    /// assert_eq!(numbers, [1.0, 0.5, 0.25]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    #[inline]
+    pub fn append_to<N: Number>(&self, numbers: &mut Vec<N>) -> bool {
+        let start = numbers.len();
+        let is_whole = match self.as_packed_f32() {
+            Some(packed) if N::from_float(0.0).is_some() => {
+                let convert = |bytes| N::from_float(f32::from_le_bytes(bytes).into());
+                numbers.extend(
+                    packed.iter().map(|&bytes| convert(bytes).expect("it is a float type")),
+                );
+                true
+            }
+            _ => self.fold_numbers((), |(), n| numbers.push(n)).is_some(),
+        };
+        if !is_whole {
+            numbers.truncate(start);
+        }
+        is_whole
+    }
+
+    /// The elements where they lie, if they are `f32`s in one piece.
+    #[inline]
+    pub(crate) fn as_packed_f32(&self) -> Option<&'h [[u8; 4]]> {
+        let (leaf, _) = self.leaf_of(0)?;
+        let numbers = leaf.data.as_chunks().0;
+        (leaf.packing == Some(ElementKind::F32) && numbers.len() == self.len()).then_some(numbers)
     }
 
     /// The elements where they lie, if they are bytes in one piece.

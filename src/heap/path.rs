@@ -191,6 +191,10 @@ impl Path {
         }
     }
 
+    pub(crate) fn starts_with(&self, other: &Self) -> bool {
+        self.steps.starts_with(&other.steps)
+    }
+
     pub(crate) fn has_steps_of(&self, other: &Self) -> bool {
         self.steps == other.steps
     }
@@ -215,13 +219,16 @@ impl Path {
     }
 
     /// The step at `position`, and what it finds in `value`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_step<'h>(
         &self,
         position: usize,
         value: Value<'h>,
     ) -> Option<(Step<'_>, Value<'h>)> {
-        self.steps.get(position).map(|step| (step.step(), step.select(value)))
+        let step = self.steps.get(position)?;
+        // Looking for a key in a reference would take the slow way to the same.
+        let is_at_a_reference = position > 0 && value.link().is_some();
+        Some((step.step(), if is_at_a_reference { Value::MISSING } else { step.select(value) }))
     }
 
     /// The steps, from the outside in.

@@ -46,15 +46,16 @@ impl Path {
         visit(value)
     }
 
-    /// The same from a value inside an object, which may itself be a reference.
+    /// The same from a value that the steps before `first` have led to, which may itself be a reference.
     pub(crate) fn walk_on<'h>(
         &self,
+        first: usize,
         value: Value<'h>,
         repeats: Repeats,
         detour: &mut impl FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
         visit: &mut impl FnMut(Value<'h>) -> Result<bool>,
     ) -> Result<bool> {
-        PathWalker::new(self, 0, repeats, detour).walk(0, value, visit)
+        PathWalker::new(self, 0, repeats, detour).walk(first, value, visit)
     }
 
     /// The same, through no reference.
@@ -97,6 +98,7 @@ struct PathWalker<'w, D> {
     detour: &'w mut D,
     /// The objects that were met between two `[*]`, each with the position of its step. Elsewhere a repeat is cheap.
     met: Option<HashSet<(usize, Link)>>,
+    has_passed_each: bool,
     repeated_meetings: usize,
 }
 
@@ -105,7 +107,15 @@ where
     D: FnMut(Value<'h>, Step<'_>) -> Result<Option<Value<'h>>>,
 {
     fn new(path: &'w Path, first_detour: usize, repeats: Repeats, detour: &'w mut D) -> Self {
-        Self { path, first_detour, repeats, detour, met: None, repeated_meetings: 0 }
+        Self {
+            path,
+            first_detour,
+            repeats,
+            detour,
+            met: None,
+            has_passed_each: false,
+            repeated_meetings: 0,
+        }
     }
 
     /// Takes the steps from `first` on.
@@ -122,7 +132,10 @@ where
             let is_blocked =
                 if step == Step::Each { value.as_array().is_none() } else { found.is_missing() };
             if is_blocked && position >= self.first_detour && !chain.closes_a_ring(value) {
-                if chain.len == 1 && self.is_dropped_repeat(position, value)? {
+                if chain.len == 1
+                    && self.has_passed_each
+                    && self.is_dropped_repeat(position, value)?
+                {
                     return Ok(false);
                 } else if let Some(target) = (self.detour)(value, step)? {
                     value = target;
@@ -148,6 +161,7 @@ where
         if array.is_invalid() {
             return Err(Fault::Malformed.into());
         }
+        self.has_passed_each = true;
         let elements = array.as_array();
         let bytes = if elements.is_some() { None } else { array.as_bytes() };
         let bytes = bytes.into_iter().flatten().filter_map(|&byte| Word::int(byte.into()));

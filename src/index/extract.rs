@@ -363,7 +363,7 @@ impl KeyList {
         Err(Error::BadIndex { name: index.name(), cause })
     }
 
-    /// Adds a key, unless its first part is missing. `element` is for the part that has many values, with its
+    /// Adds a key, unless its first part is for elements and there is none. `element` is for the part that has many values, with its
     /// place among them.
     #[inline]
     fn add(
@@ -388,7 +388,7 @@ impl KeyList {
             let key = &mut self.text[part_start..];
             is_whole &= !key.is_empty() && !key::is_nan(key);
             match key {
-                [] if part_start == start => return Ok(()),
+                [] if part_start == start && !index.has_keys_for_null() => return Ok(()),
                 [] => self.text.push(MISSING),
                 key if part.is_descending => key::invert(key),
                 _ => {}

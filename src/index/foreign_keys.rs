@@ -52,7 +52,7 @@ impl<'c> ForeignKey<'c> {
             (soup, None) => write_links_into(soup, &mut prefix),
         }
         let range = KeyRange::starting_with(&prefix);
-        let mut scan = indexes.scan(objects, self.index(objects)?, range, Direction::Forward)?;
+        let mut scan = indexes.scan(objects, self.index(objects)?, &range, Direction::Forward)?;
         while links.len() < most
             && let Some(posting) = scan.next_key()?
         {
@@ -69,8 +69,12 @@ impl<'c> ForeignKey<'c> {
     ) -> Result<()> {
         // The links to one target come together.
         let mut last_found = None;
-        let scan =
-            indexes.scan(objects, self.index(objects)?, KeyRange::default(), Direction::Forward)?;
+        let scan = indexes.scan(
+            objects,
+            self.index(objects)?,
+            &KeyRange::default(),
+            Direction::Forward,
+        )?;
         scan.any(|objects, posting| {
             if let Some(target) = linked_entry(posting.key).filter(|&own| Some(own) != last_found) {
                 match objects.row(target)? {

@@ -31,7 +31,7 @@ pub(crate) fn holders_of(
     write_link(target, &mut key);
     for index in used {
         indexes
-            .scan(objects, index, KeyRange::starting_with(&key), Direction::Forward)?
+            .scan(objects, index, &KeyRange::starting_with(&key), Direction::Forward)?
             .for_each(|posting| ids.push(posting.id))?;
     }
     sort_ids(&mut ids);

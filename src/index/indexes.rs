@@ -170,7 +170,7 @@ impl Indexes {
         &'v self,
         objects: &'v Objects,
         index: &StoredIndex,
-        range: KeyRange,
+        range: &KeyRange,
         direction: Direction,
     ) -> Result<Scan<'v>> {
         let (stored, in_memory) = self.runs(objects, index)?;
@@ -230,7 +230,7 @@ impl Indexes {
         prefix: &[u8],
     ) -> Result<Vec<Id>> {
         let mut scan =
-            self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
+            self.scan(objects, index, &KeyRange::starting_with(prefix), Direction::Forward)?;
         let mut ids = Vec::new();
         let mut seen = foldhash::HashSet::default();
         while let Some(Posting { id, .. }) = scan.next_key()? {
@@ -265,7 +265,7 @@ impl Indexes {
     }
 
     /// Shows `visit` the keys that start with each prefix, which `write_prefix` makes of one of `items`. The
-    /// prefixes have to ascend, and to share their first byte.
+    /// prefixes have to ascend.
     #[inline]
     pub(crate) fn for_each_under<T: Copy>(
         &self,
@@ -284,7 +284,7 @@ impl Indexes {
                 None => scan.insert(self.scan(
                     objects,
                     index,
-                    KeyRange::starting_with(&prefix[..1]),
+                    &KeyRange { low: prefix.clone(), high: None },
                     Direction::Forward,
                 )?),
             };
@@ -309,7 +309,7 @@ impl Indexes {
         let mut start = key.to_vec();
         write_id_start(id, &mut start);
         let mut scan =
-            self.scan(objects, index, KeyRange::starting_with(&start), Direction::Forward)?;
+            self.scan(objects, index, &KeyRange::starting_with(&start), Direction::Forward)?;
         Ok(scan.next_key()?.map(|posting| posting.payload.to_vec()))
     }
 
@@ -320,7 +320,7 @@ impl Indexes {
         index: &StoredIndex,
         range: KeyRange,
     ) -> Result<u64> {
-        self.scan(objects, index, range, Direction::Forward)?.pass(u64::MAX)
+        self.scan(objects, index, &range, Direction::Forward)?.count()
     }
 
     /// Whether a path of the index meets a reference in some entry, so that its keys do not tell all.
@@ -338,7 +338,7 @@ impl Indexes {
         prefix: &[u8],
     ) -> Result<Option<Id>> {
         let mut scan =
-            self.scan(objects, index, KeyRange::starting_with(prefix), Direction::Forward)?;
+            self.scan(objects, index, &KeyRange::starting_with(prefix), Direction::Forward)?;
         Ok(scan.next_key()?.map(|posting| posting.id))
     }
 

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::key::{FIRST_OF_VALUES, Posting, successor};
+use super::key::{FIRST_OF_VALUES, MISSING, Posting, successor};
 use crate::engine::Objects;
 use crate::error::Result;
+use crate::heap::Fault;
+use crate::model::Id;
 use crate::pages::{Direction, KeyCursor, MemoryRun, StoredRun};
 
 /// The keys from `low` up to but not including `high`.
@@ -15,10 +17,25 @@ pub(crate) struct KeyRange {
 }
 
 impl KeyRange {
-    /// With an empty prefix it is the keys of all values, and not those that the index keeps for itself.
+    /// With an empty prefix it is the keys of all entries, and not those that the index keeps for itself.
     pub(crate) fn starting_with(prefix: &[u8]) -> Self {
         let low = if prefix.is_empty() { vec![FIRST_OF_VALUES] } else { prefix.to_vec() };
         Self { low, high: successor(prefix) }
+    }
+
+    /// The keys of the entries that have a value in the index's first field.
+    pub(crate) fn of_values() -> Self {
+        Self { low: vec![FIRST_OF_VALUES], high: Some(vec![MISSING]) }
+    }
+
+    /// Those of its keys that a walk meets after all that start with `prefix`.
+    pub(crate) fn beyond(self, prefix: &[u8], direction: Direction) -> Self {
+        self.intersection(match direction {
+            Direction::Forward => {
+                Self { low: successor(prefix).unwrap_or(vec![MISSING]), high: None }
+            }
+            Direction::Backward => Self { low: Vec::new(), high: Some(prefix.to_vec()) },
+        })
     }
 
     #[inline]
@@ -63,6 +80,32 @@ impl<'t> Scan<'t> {
         Ok(key.map(Posting::split).transpose()?)
     }
 
+    /// What `next_key` has just given.
+    #[inline]
+    pub(crate) fn last_key(&self) -> Result<Posting<'_>> {
+        Ok(Posting::split(self.keys.last())?)
+    }
+
+    /// In a walk forward that is among the keys that start with `prefix`, passes over the rest of them. Gives how many.
+    pub(crate) fn pass_all_starting(&mut self, prefix: &[u8]) -> Result<u64> {
+        let mut pass = || {
+            let before = self.keys.len()?;
+            self.keys.seek(&successor(prefix).ok_or(Fault::Malformed)?)?;
+            Ok(before.saturating_sub(self.keys.len()?))
+        };
+        pass().map_err(|error| self.objects.explain(error))
+    }
+
+    /// Adds the ids of the next keys to `ids` until that has `len`. Says `false` if there are no more.
+    pub(crate) fn add_ids(&mut self, len: usize, ids: &mut Vec<Id>) -> Result<bool> {
+        let wanted = len.saturating_sub(ids.len());
+        let add = |key: &[u8]| {
+            ids.push(Posting::split(key)?.id);
+            Ok(())
+        };
+        self.keys.for_next(wanted, add).map_err(|error| self.objects.explain(error))
+    }
+
     /// Shows `visit` each key that is left, in a walk forward.
     #[inline]
     pub(crate) fn for_each(mut self, visit: impl FnMut(Posting<'_>)) -> Result<()> {
@@ -71,7 +114,7 @@ impl<'t> Scan<'t> {
 
     /// The same for those that start with `prefix`. It passes over those before.
     #[inline]
-    pub(super) fn for_each_starting(
+    pub(crate) fn for_each_starting(
         &mut self,
         prefix: &[u8],
         mut visit: impl FnMut(Posting<'_>),
@@ -95,8 +138,8 @@ impl<'t> Scan<'t> {
         self.keys.pass(count).map_err(|error| self.objects.explain(error))
     }
 
-    /// How many keys there are, without reading them. It can be too high for an index of words from format 2.
-    pub(crate) fn estimate(mut self) -> Result<u64> {
-        self.keys.most_left().map_err(|error| self.objects.explain(error))
+    /// How many keys there are, without reading them.
+    pub(crate) fn count(mut self) -> Result<u64> {
+        self.keys.len().map_err(|error| self.objects.explain(error))
     }
 }

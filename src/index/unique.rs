@@ -31,7 +31,7 @@ pub(crate) fn check_unique(
     let mut previous = Vec::new();
     let mut holder = 0;
     let mut has_duplicates = false;
-    indexes.scan(objects, index, KeyRange::starting_with(&[]), Direction::Forward)?.any(
+    indexes.scan(objects, index, &KeyRange::of_values(), Direction::Forward)?.any(
         |objects, Posting { key, id, .. }| {
             if key == previous
                 && let Some(was_distinct) = clash(objects, index, key, soup, [holder, id])?

@@ -1,11 +1,12 @@
 //! The terms that text is found by, and what a search asks of them.
 //!
-//! Where a script has spaces, a term is a word. Where it has none, there is no telling the words
+//! Where a script has spaces, a term is a word or an emoji. Where it has none, there is no telling the words
 //! apart, so each character and the next make a term, and a search checks the order afterwards.
 
 use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
+use unicode_properties::UnicodeEmoji;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::heap::{Content, Fault, Step, Value};
@@ -49,7 +50,7 @@ impl Sought {
                 len => sought.extend(
                     pairs(&run)
                         .take(MAX_TERMS_OF_A_RUN.min(len - 1))
-                        .map(|pair| Self::Term(pair.into())),
+                        .map(|(pair, _)| Self::Term(pair.into())),
                 ),
             }
         }
@@ -80,22 +81,64 @@ pub(crate) fn for_each_term_at(text: &str, mut visit: impl FnMut(&str, Range<usi
         let start = part.as_ptr().addr() - text.as_ptr().addr();
         start..start + part.len()
     };
-    if text.is_ascii() {
-        return for_each_ascii_word(text, |term, word| visit(term, range_of(word)));
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (ascii, other, later) = split_at_spaces(rest);
+        for_each_ascii_word(ascii, |term, word| visit(term, range_of(word)));
+        for_each_term_by_unicode(other, range_of, &mut visit);
+        rest = later;
     }
+}
+
+/// Cuts `text` before two spaces, where no term goes on: into ASCII, a piece that is not, and the rest.
+fn split_at_spaces(text: &str) -> (&str, &str, &str) {
+    if text.is_ascii() {
+        return (text, "", "");
+    }
+    let first_other = text.bytes().take_while(u8::is_ascii).count();
+    let start = text[..first_other].rfind(' ').unwrap_or(0);
+    let end = text[first_other..].find(' ').map_or(text.len(), |len| first_other + len);
+    (&text[..start], &text[start..end], &text[end..])
+}
+
+fn for_each_term_by_unicode(
+    text: &str,
+    range_of: impl Fn(&str) -> Range<usize>,
+    visit: &mut impl FnMut(&str, Range<usize>),
+) {
     for (run, is_unspaced) in runs(text) {
         if !is_unspaced {
             for_each_word(run, |term, word| visit(term, range_of(word)));
             continue;
         }
         let folded = Folded.apply(run);
-        // If folding has changed the number of characters, a term's place is only known to be in the run.
-        let mut places = pairs(run);
-        let is_in_step = folded.chars().count() == run.chars().count();
-        for term in pairs(&folded) {
-            visit(term, range_of(places.next().filter(|_| is_in_step).unwrap_or(run)));
+        let sources = (folded != run).then(|| sources_of_folded(run, &folded));
+        for (position, (term, place)) in pairs(&folded).enumerate() {
+            let Some(sources) = &sources else {
+                visit(term, range_of(&run[place]));
+                continue;
+            };
+            let [first, last] =
+                [position, position + 1].map(|own| sources[own.min(sources.len() - 1)]);
+            visit(term, range_of(first).start..range_of(last).end);
         }
     }
+}
+
+/// For each character of `folded`, the part of `run` that it comes from.
+fn sources_of_folded<'t>(run: &'t str, folded: &str) -> Vec<&'t str> {
+    let characters =
+        |text: &'t str| text.char_indices().map(move |(at, own)| &text[at..at + own.len_utf8()]);
+    let mut sources = Vec::new();
+    for cluster in run.graphemes(true) {
+        match Folded.apply(cluster).chars().count() {
+            count if count == cluster.chars().count() => sources.extend(characters(cluster)),
+            count => sources.extend(std::iter::repeat_n(cluster, count)),
+        }
+    }
+    // Folding does not reach across clusters. If it ever did, the places would be a little off, and the terms right.
+    sources.resize(folded.chars().count(), sources.last().copied().unwrap_or(run));
+    sources
 }
 
 /// Whether a term is one character of a script without spaces, which is how a run of them ends.
@@ -105,25 +148,44 @@ pub(crate) fn ends_a_run(term: &str) -> bool {
 
 /// Shows `visit` each word, folded and as it stands.
 fn for_each_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
-    for word in text.unicode_words().flat_map(|word| word.split(SEPARATORS)) {
-        Some(Folded.apply(word)).filter(|term| !term.is_empty()).inspect(|term| visit(term, word));
+    for segment in text.split_word_bounds() {
+        if segment.contains(char::is_alphanumeric) && !segment.starts_with(is_emoji) {
+            for word in segment.split(SEPARATORS) {
+                visit_folded(word, word, &mut visit);
+            }
+        } else if segment.contains(is_emoji) {
+            // A search for a hand finds it in every skin tone.
+            let plain: String =
+                segment.chars().filter(|&c| is_emoji(c) && !is_skin_tone(c)).collect();
+            visit_folded(&plain, segment.trim_start(), &mut visit);
+        }
     }
 }
 
-/// The same for ASCII, where Unicode's rules come to this. Ranking a phrase spends its time here.
+fn visit_folded<'t>(term: &str, word: &'t str, visit: &mut impl FnMut(&str, &'t str)) {
+    let term = Folded.apply(term);
+    if !term.is_empty() {
+        visit(&term, word);
+    }
+}
+
+/// Digits and the signs for copyright and trade marks can be drawn as emoji too, but are mostly text.
+fn is_emoji(character: char) -> bool {
+    !character.is_ascii() && !matches!(character, '©' | '®' | '™') && character.is_emoji_char()
+}
+
+fn is_skin_tone(character: char) -> bool {
+    ('\u{1F3FB}'..='\u{1F3FF}').contains(&character)
+}
+
+/// The same for ASCII, where Unicode's rules come to this.
 fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) {
     let bytes = text.as_bytes();
     let mut start = 0;
     let mut has_capital = false;
     let mut folded = String::new();
-    let is_digit_at = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
     for (at, byte) in bytes.iter().chain(b" ").enumerate() {
-        if byte.is_ascii_alphanumeric()
-            || (matches!(byte, b',' | b';')
-                && at > start
-                && is_digit_at(at - 1)
-                && is_digit_at(at + 1))
-        {
+        if is_in_ascii_word(bytes, at) {
             has_capital |= byte.is_ascii_uppercase();
             continue;
         } else if at > start {
@@ -139,10 +201,21 @@ fn for_each_ascii_word<'t>(text: &'t str, mut visit: impl FnMut(&str, &'t str)) 
     }
 }
 
-/// Each character with the next, and the last one alone.
-fn pairs(run: &str) -> impl Iterator<Item = &str> {
+/// Whether a text that is all ASCII has a part of a word at this place.
+#[inline]
+pub(crate) fn is_in_ascii_word(text: &[u8], at: usize) -> bool {
+    let is_digit_at = |at: usize| text.get(at).is_some_and(u8::is_ascii_digit);
+    match text.get(at) {
+        Some(b',' | b';') => at > 0 && is_digit_at(at - 1) && is_digit_at(at + 1),
+        byte => byte.is_some_and(u8::is_ascii_alphanumeric),
+    }
+}
+
+/// Each character with the next, and the last one alone, each with its bytes.
+fn pairs(run: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
     let starts = run.char_indices().map(|(at, _)| at);
-    starts.clone().zip(starts.skip(2).chain([run.len(); 2])).map(|(start, end)| &run[start..end])
+    let places = starts.clone().zip(starts.skip(2).chain([run.len(); 2]));
+    places.map(|(start, end)| (&run[start..end], start..end))
 }
 
 /// Cuts `text` where it changes between scripts with and without spaces, and says which each is.
@@ -254,6 +327,22 @@ mod tests {
             for_each_ascii_word(&text, |term, word| quick.push((term.to_string(), word)));
             for_each_word(&text, |term, word| full.push((term.to_string(), word)));
             assert_eq!(quick, full, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn cutting_a_text_at_spaces_changes_no_term() {
+        let characters: Vec<char> =
+            "aZ1,.'   éΣ海が🌵🇳🇴\u{301}\u{200d}\u{ad}\u{3099}".chars().collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String =
+                (0..9).map(|_| characters[random.usize(..characters.len())]).collect();
+            let mut cut = Vec::new();
+            let mut whole = Vec::new();
+            for_each_term(&text, |term| cut.push(term.to_string()));
+            for_each_term_by_unicode(&text, |_| 0..0, &mut |term, _| whole.push(term.to_string()));
+            assert_eq!(cut, whole, "{text:?}");
         }
     }
 }

@@ -88,10 +88,10 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub(super) const BYTES: usize = 24;
+    pub(crate) const BYTES: usize = 24;
 
     #[inline]
-    pub(super) fn to_bytes(self) -> [u8; Self::BYTES] {
+    pub(crate) fn to_bytes(self) -> [u8; Self::BYTES] {
         let mut bytes = [0; Self::BYTES];
         bytes[..8].copy_from_slice(&self.store.0.to_le_bytes());
         bytes[8..16].copy_from_slice(&self.id.to_le_bytes());
@@ -101,7 +101,7 @@ impl Address {
     }
 
     #[inline]
-    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (store, rest) = bytes.split_first_chunk()?;
         let (id, rest) = rest.split_first_chunk()?;
         let (soup, name) = rest.split_first_chunk()?;

@@ -5,13 +5,15 @@ use super::owned::OwnedValue;
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
 
 /// A length of time, which may be negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Duration {
     pub(crate) nanos: i128,
 }
 
 /// How a duration is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) enum DurationForm {
     /// `{"secs": 90, "nanos": 0}`, as std writes it.
     Dict,

@@ -31,16 +31,17 @@ pub(crate) struct Civil {
 impl Civil {
     /// Reads RFC 3339, also with a zone's name, spaces, a long year, or no offset or time.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let rest =
-            &mut text.split_once('[').filter(|_| text.ends_with(']')).map_or(text, |(own, _)| own);
+        let rest = &mut text
+            .strip_suffix(']')
+            .and_then(|own| own.split_once('['))
+            .map_or(text, |(own, _)| own);
         let year = match sign(rest) {
             Some(sign) => sign * number(rest, 4..=6)?,
             None => number(rest, 4..=4)?,
         };
         let month = two_digits(rest, "-")?;
         let day = two_digits(rest, "-")?;
-        let month_lens =
-            [31, 28 + i64::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+        let month_lens = month_lens(year);
         let (month_len, earlier) = month_lens.get(..month as usize)?.split_last()?;
         let day_of_year =
             earlier.iter().sum::<i64>() + Some(day).filter(|day| (1..=*month_len).contains(day))?;
@@ -131,10 +132,6 @@ impl Instant {
         if !limits.iter().chain(&more).all(|(part, most)| (0..=*most).contains(part)) {
             return None;
         }
-        let days_before = |year: i64| {
-            let past = year - 1;
-            365 * past + past.div_euclid(4) - past.div_euclid(100) + past.div_euclid(400)
-        };
         let days = days_before(year) - days_before(1970) + day - 1;
         let seconds = ((days * 24 + hour - offset[0]) * 60 + minute - offset[1]) * 60 - offset[2];
         // A leap second is a long last second, as chrono has it.
@@ -143,6 +140,34 @@ impl Instant {
             nanos: (nanos + second / 60 * 1_000_000_000) as u32,
         })
     }
+}
+
+/// The year, the month and the day of a day that counts from the start of 1970.
+pub(crate) fn date_of_day(day: i64) -> [i64; 3] {
+    const DAYS_IN_400_YEARS: i64 = 146_097;
+    let mut year = 1970 + (day * 400).div_euclid(DAYS_IN_400_YEARS) + 1;
+    while days_before(year) - days_before(1970) > day {
+        year -= 1;
+    }
+    let mut left = day - (days_before(year) - days_before(1970));
+    let mut month = 1;
+    for len in month_lens(year) {
+        if left < len {
+            break;
+        }
+        left -= len;
+        month += 1;
+    }
+    [year, month, left + 1]
+}
+
+fn days_before(year: i64) -> i64 {
+    let past = year - 1;
+    365 * past + past.div_euclid(4) - past.div_euclid(100) + past.div_euclid(400)
+}
+
+fn month_lens(year: i64) -> [i64; 12] {
+    [31, 28 + i64::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 }
 
 fn is_leap(year: i64) -> bool {
@@ -158,7 +183,7 @@ fn number(rest: &mut &str, lens: std::ops::RangeInclusive<usize>) -> Option<i64>
     let len = rest.bytes().take(*lens.end()).take_while(u8::is_ascii_digit).count();
     let (digits, after) = rest.split_at(Some(len).filter(|len| lens.contains(len))?);
     *rest = after;
-    digits.parse().ok()
+    Some(digits.bytes().fold(0, |all, digit| 10 * all + i64::from(digit - b'0')))
 }
 
 fn two_digits(rest: &mut &str, before: &str) -> Option<i64> {

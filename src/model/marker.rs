@@ -173,6 +173,18 @@ impl<'de> Deserialize<'de> for Marked {
 #[error(transparent)]
 pub(crate) struct SerdeError(pub(crate) Box<Error>);
 
+/// The error of our serializer that takes only a scalar, and allocates nothing to say so.
+#[derive(Debug, thiserror::Error)]
+#[error("the value is neither text nor a plain number")]
+pub(crate) struct Declined;
+
+impl serde::ser::Error for Declined {
+    /// The value is then serialized in full, which meets the same error and reports it.
+    fn custom<T>(_: T) -> Self {
+        Self
+    }
+}
+
 impl SerdeError {
     #[inline]
     pub(crate) fn is<E>() -> bool {

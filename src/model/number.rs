@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 
-use super::marker::{Marker, SerdeError};
+use super::marker::{Declined, Marker, SerdeError};
 
 /// Whether this program has serde_json's `arbitrary_precision`, and so passes numbers as text.
 pub(crate) fn json_keeps_digits() -> bool {
@@ -91,7 +91,9 @@ pub(crate) fn serialize_number<S: Serializer>(
     text: &str,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    match if SerdeError::is::<S::Error>() { Narrowest::None } else { Narrowest::of(text) } {
+    let is_ours =
+        SerdeError::is::<S::Error>() || typeid::of::<S::Error>() == typeid::of::<Declined>();
+    match if is_ours { Narrowest::None } else { Narrowest::of(text) } {
         Narrowest::U64(n) => serializer.serialize_u64(n),
         Narrowest::I128(n) => serializer.serialize_i128(n),
         Narrowest::U128(n) => serializer.serialize_u128(n),

@@ -1,21 +1,21 @@
-//! Turning a query's conditions into tests. What cannot be answered is refused here, before any entry is read.
+//! Turning a query's conditions into predicates. What cannot be answered is refused here, before any entry is read.
 
 use std::ops::Bound;
+use std::sync::Arc;
 
 use super::operand::{Operand, write_key};
-use super::plan::Plan;
-use super::prepared::for_each_result;
+use super::predicate::{Predicate, ValuePredicate};
+use super::referrers::Referrers;
 use super::span::Span;
 use super::spec::{Clause, Comparison, SortField, Spec, UNKNOWN_ORDER};
 use super::state::State;
-use super::test::{Predicate, ValuePredicate};
-use super::traverse::{ReachTree, check_leads_to_references, for_each_target};
+use super::traverse::ReachTree;
 use crate::engine::Soup;
 use crate::error::{Error, Result};
 use crate::heap::{Field, Path, Reading};
 use crate::index::key;
 use crate::index::words::Sought;
-use crate::model::{OwnedValue, sort_ids};
+use crate::model::OwnedValue;
 use crate::schema::kind::{Format, Kind, Tagging};
 use crate::schema::{Collation, Described, Hint};
 
@@ -27,30 +27,51 @@ pub(super) struct Compiler<'v> {
     state: &'v State,
     soup: Soup,
     collation: Collation,
+    /// If the conditions are on groups and not on entries: the values that a group has, with their readings.
+    group_columns: Option<Vec<Path>>,
 }
 
 impl<'v> Compiler<'v> {
     pub(super) fn new(state: &'v State, spec: &Spec<'_>) -> Result<Self> {
         let soup = state.current(spec.soup)?;
         spec.flaw.check_for(state.catalog().description(soup.number()).is_some())?;
-        Ok(Self { state, soup, collation: spec.collation })
+        Ok(Self { state, soup, collation: spec.collation, group_columns: None })
+    }
+
+    pub(super) fn for_groups(&self, columns: Vec<Path>) -> Self {
+        Self { group_columns: Some(columns), ..*self }
+    }
+
+    /// What the description says of a path, and how its text is read unless the path says otherwise.
+    fn describe(&self, path: &Path) -> Result<(Option<Described<'v>>, Option<Reading>)> {
+        let Some(columns) = &self.group_columns else {
+            let described = self.state.described(self.soup.number(), path)?;
+            return Ok((described, described.map(Described::reading).cloned()));
+        };
+        let Some(column) = columns.iter().rfind(|column| path.starts_with(column)) else {
+            let names = columns.iter().filter(|column| column.steps().len() == 1);
+            let mut names: Vec<_> = names.map(|column| format!("`{}`", plain(column))).collect();
+            names.dedup();
+            return Err(bad_query(format!("a group has no `{path}`; it has {}", names.join(", "))));
+        };
+        Ok((None, column.has_steps_of(path).then(|| column.reading().clone())))
     }
 
     pub(super) fn soup(&self) -> Soup {
         self.soup
     }
 
-    /// The tests that all have to pass, with the closures last.
-    pub(super) fn tests<'f>(&self, clauses: &[Clause<'f>]) -> Result<Vec<Predicate<'f>>> {
-        let mut tests = Vec::with_capacity(clauses.len());
+    /// The predicates that all have to pass, with the closures last.
+    pub(super) fn predicates<'f>(&self, clauses: &[Clause<'f>]) -> Result<Vec<Predicate<'f>>> {
+        let mut predicates = Vec::with_capacity(clauses.len());
         for clause in clauses {
-            match self.test(clause)? {
-                Predicate::All(all) => tests.extend(all),
-                test => tests.push(test),
+            match self.predicate(clause)? {
+                Predicate::All(all) => predicates.extend(all),
+                predicate => predicates.push(predicate),
             }
         }
-        tests.sort_by_key(Predicate::is_filter);
-        Ok(tests)
+        predicates.sort_by_key(Predicate::calls_a_closure);
+        Ok(predicates)
     }
 
     /// The field with the reading that it is compared by: its own, or its description's, or that of an operand.
@@ -63,12 +84,9 @@ impl<'v> Compiler<'v> {
             return self.require_times().map(|()| (Field::Modified, None));
         };
         path.check_each_steps()?;
-        let described = self.state.described(self.soup.number(), path)?;
-        let mut reading = Some(path.reading())
-            .filter(|own| **own != Reading::Plain)
-            .or(described.map(Described::reading))
-            .cloned()
-            .unwrap_or_default();
+        let (described, usual_reading) = self.describe(path)?;
+        let own_reading = Some(path.reading()).filter(|own| **own != Reading::Plain).cloned();
+        let mut reading = own_reading.or(usual_reading).unwrap_or_default();
         for operand in operands {
             let fits =
                 described.map_or(Ok(()), |own| own.check_operand(operand.value(), path.reading()));
@@ -103,7 +121,9 @@ impl<'v> Compiler<'v> {
     }
 
     pub(super) fn require_times(&self) -> Result<()> {
-        if self.state.catalog().keeps_times(self.soup.number()) {
+        if self.group_columns.is_some() {
+            return Err(bad_query("a group has no time"));
+        } else if self.state.catalog().keeps_times(self.soup.number()) {
             return Ok(());
         }
         Err(bad_query(format!("the soup {:?} keeps no times", self.soup.name())))
@@ -160,7 +180,7 @@ impl<'v> Compiler<'v> {
         let mut keys = self.keys(field, operands)?.into_iter().peekable();
         let null = keys.next_if(Vec::is_empty).map(|_| ValuePredicate::Null);
         let others = (keys.peek().is_some() || null.is_none())
-            .then(|| ValuePredicate::Within(keys.map(Span::exactly).collect()));
+            .then(|| ValuePredicate::Within(keys.map(Span::Key).collect()));
         Ok(null.into_iter().chain(others).collect())
     }
 
@@ -227,7 +247,7 @@ impl<'v> Compiler<'v> {
                     }
                 }
                 let spans = self.range(&field, bounds)?;
-                Predicate::At(field, ValuePredicate::Within(spans))
+                Predicate::At(field, ValuePredicate::Within(spans.into()))
             }
             Comparison::Prefix(operand) => {
                 // The start of a time or a decimal is none itself, so this goes by the text.
@@ -246,7 +266,7 @@ impl<'v> Compiler<'v> {
                 if vanishes {
                     Predicate::NEVER
                 } else {
-                    Predicate::At(field, ValuePredicate::Within(vec![span]))
+                    Predicate::At(field, ValuePredicate::Within([span].into()))
                 }
             }
             Comparison::Contains(text) => match self.text_field(given)? {
@@ -276,8 +296,16 @@ impl<'v> Compiler<'v> {
         }
     }
 
-    fn test<'f>(&self, clause: &Clause<'f>) -> Result<Predicate<'f>> {
+    fn predicate<'f>(&self, clause: &Clause<'f>) -> Result<Predicate<'f>> {
         Ok(match clause {
+            Clause::Entry(_)
+            | Clause::Reached(_)
+            | Clause::ReferredBy(..)
+            | Clause::Words { .. }
+                if self.group_columns.is_some() =>
+            {
+                return Err(bad_query("a condition on groups can only compare their values"));
+            }
             Clause::At(field, comparison) => self.comparison(field, comparison)?,
             Clause::HasAll(array, tags) => {
                 let (field, _) = self.field(&array.each(), tags)?;
@@ -314,38 +342,37 @@ impl<'v> Compiler<'v> {
                     .ids_in(self.soup.number());
                 Predicate::Among(reached.into(), "traversal".into())
             }
-            Clause::ReferredBy(holders, field) => self.referred_by(holders, field)?,
-            Clause::Not(opposite) => Predicate::Not(Box::new(self.test(opposite)?)),
-            Clause::All(clauses) => Predicate::All(self.tests(clauses)?),
+            Clause::ReferredBy(referring, field) => {
+                let referrers = Referrers::new(self.state, referring, field, self.soup.number())?;
+                Predicate::ReferredBy(Arc::new(referrers))
+            }
+            Clause::Element(array, clause) => self.element(array, clause)?,
+            Clause::Not(opposite) => Predicate::Not(Box::new(self.predicate(opposite)?)),
+            Clause::All(clauses) => Predicate::All(self.predicates(clauses)?),
             Clause::Any(clauses) => {
-                any_of(clauses.iter().map(|clause| self.test(clause)).collect::<Result<_>>()?)
+                any_of(clauses.iter().map(|clause| self.predicate(clause)).collect::<Result<_>>()?)
             }
         })
     }
 
-    fn referred_by<'f>(&self, holders: &Spec<'f>, field: &Field) -> Result<Predicate<'f>> {
-        let path = field.as_path().ok_or_else(|| bad_query("an entry's time is no reference"))?;
-        let own = self.soup.number();
-        let plan = Plan::new(self.state, holders)?;
-        check_leads_to_references(self.state, holders.soup.number(), path)?;
-        let mut ids = Vec::new();
-        for_each_result(self.state, plan, holders.limit, |holder| {
-            for_each_target(holder.objects(), holder.value(), path, |(soup, id)| {
-                if soup == own {
-                    ids.push(id);
-                }
-            })
-        })?;
-        sort_ids(&mut ids);
-        let mut present = Vec::with_capacity(ids.len());
-        self.state.for_each(ids, |objects, id| {
-            present.extend(objects.row((own, id))?.map(|_| id));
-            Ok(())
-        })?;
-        Ok(Predicate::Among(
-            present.into(),
-            format!("targets of {:?} at `{path}`", holders.soup.name()),
-        ))
+    /// Some element of an array passes `clause`, whose paths all lead through the elements.
+    fn element<'f>(&self, array: &Field, clause: &Clause<'f>) -> Result<Predicate<'f>> {
+        let Field::Path(elements) = self.field(&array.each(), [])?.0 else {
+            return Err(bad_query("an entry's time is no array"));
+        };
+        if !clause.stays_within(&elements) {
+            return Err(bad_query(format!(
+                "a condition on one element of `{array}` can only look at that element"
+            )));
+        }
+        let inside = self.predicate(clause)?;
+        // What one element passes, some element passes. Said so, it can be served by an index.
+        let can_be_indexed = |own: &&Predicate<'f>| {
+            matches!(own, Predicate::At(_, ValuePredicate::Within(_)) | Predicate::Words(..))
+        };
+        let mut all: Vec<_> = inside.conjuncts().iter().filter(can_be_indexed).cloned().collect();
+        all.push(Predicate::Element(elements, Box::new(inside)));
+        Ok(Predicate::All(all))
     }
 }
 
@@ -402,27 +429,27 @@ fn operands_of(bounds: &[Bound<Operand>; 2]) -> impl Iterator<Item = &Operand> {
     })
 }
 
-/// Several values of one field become one test, which reads that field once and fits one walk of an index.
-fn any_of(tests: Vec<Predicate<'_>>) -> Predicate<'_> {
+/// Several values of one field become one predicate, which reads that field once and fits one walk of an index.
+fn any_of(predicates: Vec<Predicate<'_>>) -> Predicate<'_> {
     let mut equals = Vec::<(Field, Vec<Span>)>::new();
     let mut others = Vec::new();
-    for test in tests {
-        match test {
+    for predicate in predicates {
+        match predicate {
             Predicate::At(field, ValuePredicate::Within(spans))
-                if spans.iter().all(|span| span.only_key.is_some()) =>
+                if spans.iter().all(|span| span.only_key().is_some()) =>
             {
                 match equals.iter_mut().rev().take(16).find(|(other, _)| *other == field) {
-                    Some((_, all)) => all.extend(spans),
-                    None => equals.push((field, spans)),
+                    Some((_, all)) => all.extend_from_slice(&spans),
+                    None => equals.push((field, spans.to_vec())),
                 }
             }
             other => others.push(other),
         }
     }
     let merged = equals.into_iter().map(|(field, mut spans)| {
-        spans.sort_by(|a, b| a.only_key.cmp(&b.only_key));
-        spans.dedup_by(|a, b| a.only_key == b.only_key);
-        Predicate::At(field, ValuePredicate::Within(spans))
+        spans.sort_by(|a, b| a.only_key().cmp(&b.only_key()));
+        spans.dedup_by(|a, b| a.only_key() == b.only_key());
+        Predicate::At(field, ValuePredicate::Within(spans.into()))
     });
     <[_; 1]>::try_from(merged.chain(others).collect::<Vec<_>>())
         .map_or_else(Predicate::Any, |[only]| only)

@@ -73,7 +73,7 @@ pub(super) fn index_key(
             true => {}
             false if start > 0 => key.push(MISSING),
             false => {
-                let cause = "an index leaves out entries whose first field is null; a query's `eq` finds them";
+                let cause = "null is no key; a query's `eq` finds the entries whose field is null";
                 return Err(Error::BadKey { cause });
             }
         }
@@ -170,11 +170,9 @@ impl<'v, T> SoupIndex<'v, T> {
         &self.index.definition
     }
 
-    /// How many keys it has.
+    /// How many keys it has, not counting the entries whose first field is null or missing.
     pub fn key_count(&self) -> Result<u64> {
-        self.state
-            .scan(self.index, KeyRange::starting_with(&[]), Direction::Forward)?
-            .pass(u64::MAX)
+        self.state.scan(self.index, &KeyRange::of_values(), Direction::Forward)?.pass(u64::MAX)
     }
 }
 

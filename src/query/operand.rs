@@ -23,7 +23,7 @@ pub(crate) struct Operand {
 }
 
 /// A reference into a soup that is not there matches nothing, and is no error.
-struct OperandLinker<'c>(&'c Catalog);
+pub(super) struct OperandLinker<'c>(pub(super) &'c Catalog);
 
 impl Linker for OperandLinker<'_> {
     fn soup_of(&self, address: Address, _: Strength) -> Result<SoupNumber> {
@@ -34,10 +34,7 @@ impl Linker for OperandLinker<'_> {
 impl Operand {
     #[inline]
     pub(crate) fn of<V: Serialize + ?Sized>(value: &V) -> Result<Self> {
-        let scalar = with_scalar(value, |scalar| match scalar {
-            Scalar::Text(text) => text.into(),
-            Scalar::Int(n) => n.into(),
-        });
+        let scalar = with_scalar(value, owned_scalar);
         let mut operand = match scalar {
             Some(value) => Self { value, ..Self::default() },
             None => Self::of_stored(Detached::of(value)?.value())?,
@@ -72,6 +69,19 @@ impl Operand {
     pub(super) fn micros(&self) -> Option<&OwnedValue> {
         self.with_micros.as_ref().filter(|micros| !matches!(micros, OwnedValue::Array(_)))
     }
+}
+
+fn owned_scalar(scalar: Scalar<'_>) -> OwnedValue {
+    match scalar {
+        Scalar::Text(text) => text.into(),
+        Scalar::Int(n) => n.into(),
+        Scalar::Float(x) => x.into(),
+    }
+}
+
+/// What a program's closure has given, as it would be stored.
+pub(crate) fn computed(value: &impl Serialize) -> Result<OwnedValue> {
+    with_scalar(value, owned_scalar).map_or_else(|| Detached::of(value)?.value().decode(), Ok)
 }
 
 fn has_time(value: Value<'_>) -> bool {

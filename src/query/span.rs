@@ -33,32 +33,36 @@ impl Cut {
 }
 
 #[derive(Clone)]
-pub(super) struct Span {
+pub(super) enum Span {
+    /// Just this key.
+    Key(Vec<u8>),
+    Between(Box<Interval>),
+}
+
+#[derive(Clone)]
+pub(super) struct Interval {
     from: Cut,
     to: Cut,
     ascending: KeyRange,
-    /// The one key that it holds, if so.
-    pub(super) only_key: Option<Vec<u8>>,
-    /// Whether a collation changes what it holds.
-    pub(super) is_of_text: bool,
+    is_of_text: bool,
 }
 
 impl Span {
     fn new(from: Cut, to: Cut, is_of_text: bool) -> Self {
         let ascending = KeyRange { low: from.bytes_after(&[]), high: Some(to.bytes_after(&[])) };
-        Self { from, to, ascending, only_key: None, is_of_text }
+        Self::Between(Box::new(Interval { from, to, ascending, is_of_text }))
+    }
+
+    /// Every value but null.
+    pub(super) fn any_value() -> Self {
+        let [least, greatest] = key::ANY_TYPE;
+        Self::new(Cut::Before(vec![least]), Cut::After(vec![greatest]), false)
     }
 
     /// The strings or arrays that start with the one that has this key. `None` for any other type.
     pub(super) fn starting_with(key: &[u8]) -> Option<Self> {
         let [least, above] = key::prefix_bounds(key)?;
         Some(Self::new(Cut::Before(least), Cut::Before(above), true))
-    }
-
-    pub(super) fn exactly(key: Vec<u8>) -> Self {
-        let span =
-            Self::new(Cut::Before(key.clone()), Cut::After(key.clone()), key::may_hold_text(&key));
-        Self { only_key: Some(key), ..span }
     }
 
     /// The keys within the bounds that are of their type, or why there can be none.
@@ -90,9 +94,33 @@ impl Span {
         Ok(Self::new(from, to, is_of_text))
     }
 
+    /// The one key that it holds, if so.
+    pub(super) fn only_key(&self) -> Option<&[u8]> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
+    /// Whether a collation changes what it holds.
+    pub(super) fn is_of_text(&self) -> bool {
+        match self {
+            Self::Key(key) => key::may_hold_text(key),
+            Self::Between(interval) => interval.is_of_text,
+        }
+    }
+
+    #[inline]
+    fn low(&self) -> &[u8] {
+        match self {
+            Self::Key(key) => key,
+            Self::Between(interval) => &interval.ascending.low,
+        }
+    }
+
     #[inline]
     fn contains(&self, key: &[u8]) -> bool {
-        self.ascending.contains(key)
+        match self {
+            Self::Key(own) => own == key,
+            Self::Between(interval) => interval.ascending.contains(key),
+        }
     }
 
     /// Whether one of `spans`, which are in order and apart, has this key.
@@ -100,7 +128,7 @@ impl Span {
     pub(super) fn any_contains(spans: &[Self], key: &[u8]) -> bool {
         match spans {
             [only] => only.contains(key),
-            _ => spans[..spans.partition_point(|span| *span.ascending.low <= *key)]
+            _ => spans[..spans.partition_point(|span| span.low() <= key)]
                 .last()
                 .is_some_and(|span| span.contains(key)),
         }
@@ -108,11 +136,22 @@ impl Span {
 
     /// The keys of an index that start with `prefix` and go on with a part that is in this span.
     pub(super) fn in_index(&self, prefix: &[u8], is_descending: bool) -> KeyRange {
-        let (from, to) = if is_descending {
-            (self.to.mirrored(), self.from.mirrored())
-        } else {
-            (self.from.clone(), self.to.clone())
-        };
-        KeyRange { low: from.bytes_after(prefix), high: Some(to.bytes_after(prefix)) }
+        match self {
+            Self::Key(key) => {
+                let mut low = [prefix, key].concat();
+                if is_descending {
+                    key::invert(&mut low[prefix.len()..]);
+                }
+                KeyRange { high: key::successor(&low), low }
+            }
+            Self::Between(interval) if is_descending => KeyRange {
+                low: interval.to.mirrored().bytes_after(prefix),
+                high: Some(interval.from.mirrored().bytes_after(prefix)),
+            },
+            Self::Between(interval) => KeyRange {
+                low: interval.from.bytes_after(prefix),
+                high: Some(interval.to.bytes_after(prefix)),
+            },
+        }
     }
 }

@@ -1,15 +1,17 @@
 //! A query as data.
 
+use std::borrow::Cow;
 use std::ops::Bound;
 use std::sync::Arc;
 
 use super::compile::bad_query;
+use super::nearest::Nearest;
 use super::operand::Operand;
 use super::search::Search;
 use super::traverse::Reach;
 use crate::engine::{Entry, Soup};
 use crate::error::{Error, printable};
-use crate::heap::{Field, Reading, Value};
+use crate::heap::{Field, Path, Reading, Value};
 use crate::index::key::{RECORD, STRING};
 use crate::schema::{Collation, Flaw};
 
@@ -22,9 +24,13 @@ pub(crate) struct Spec<'f> {
     pub(crate) collation: Collation,
     pub(crate) order: Order,
     pub(crate) is_reversed: bool,
+    /// How many results are left out, before the limit counts.
+    pub(crate) offset: u64,
     pub(crate) limit: Option<u64>,
     /// The most threads that may work on it.
     pub(crate) threads: usize,
+    /// The memory that a sort or a grouping may fill before it spills.
+    pub(crate) budget_bytes: usize,
     pub(crate) flaw: Flaw,
 }
 
@@ -36,6 +42,7 @@ pub(crate) enum Order {
     Index(String),
     /// The best match of the search first.
     Relevance,
+    Nearest(Nearest),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +51,15 @@ pub(crate) struct SortField {
     pub(crate) is_descending: bool,
     /// Whether text there has no known order. The compiler works that out.
     pub(super) refuses_text: bool,
+}
+
+impl Order {
+    /// The fields that it reads.
+    pub(super) fn fields(&self) -> impl Iterator<Item = &Field> {
+        let sorted = if let Self::Fields(fields) = self { &fields[..] } else { &[] };
+        let vector = if let Self::Nearest(nearest) = self { Some(&nearest.field) } else { None };
+        sorted.iter().map(|sort| &sort.field).chain(vector)
+    }
 }
 
 impl SortField {
@@ -91,6 +107,8 @@ pub(crate) enum Clause<'f> {
         text: String,
         is_whole: bool,
     },
+    /// One element of the array at the field passes the whole clause, whose paths start at the entry all the same.
+    Element(Field, Box<Self>),
     Entry(EntryFilter<'f>),
     Reached(Reach),
     /// A result of that query refers to the entry at this field.
@@ -111,16 +129,74 @@ pub(crate) enum Comparison<'f> {
 }
 
 impl Spec<'_> {
+    pub(super) fn is_limited(&self) -> bool {
+        self.limit.is_some() || self.offset > 0
+    }
+
+    /// Whether an entry can pass every condition, and be no result.
+    pub(super) fn order_decides_results(&self) -> bool {
+        self.is_limited() || matches!(self.order, Order::Index(_))
+    }
+
+    /// A query with as many results, and an order only if that bears on their number.
+    pub(super) fn for_counting(&self) -> Cow<'_, Self> {
+        match self.order {
+            Order::Id | Order::Index(_) => Cow::Borrowed(self),
+            _ => Cow::Owned(Self { order: Order::Id, ..self.clone() }),
+        }
+    }
+
     /// Whether its results depend on no other soup.
     pub(super) fn is_local(&self) -> bool {
-        let sorted = if let Order::Fields(fields) = &self.order { &fields[..] } else { &[] };
         self.search.is_none()
             && self.clauses.iter().all(Clause::is_local)
-            && sorted.iter().all(|sort| is_local(&sort.field))
+            && self.order.fields().all(is_local)
     }
 }
 
 impl Clause<'_> {
+    /// Whether it looks only at what `path` leads to.
+    pub(super) fn stays_within(&self, path: &Path) -> bool {
+        let is_within = |field: &Field| field.as_path().is_some_and(|own| own.starts_with(path));
+        match self {
+            Self::At(field, _)
+            | Self::HasAll(field, _)
+            | Self::HasOnly(field, _)
+            | Self::Element(field, _) => is_within(field),
+            Self::Words { scope, .. } => scope.iter().all(is_within),
+            Self::Entry(_) | Self::Reached(_) | Self::ReferredBy(..) => false,
+            Self::Not(clause) => clause.stays_within(path),
+            Self::All(all) | Self::Any(all) => all.iter().all(|clause| clause.stays_within(path)),
+        }
+    }
+
+    /// Has each of its paths start at what `path` leads to.
+    pub(crate) fn move_within(&mut self, path: &Path) {
+        let move_field = |field: &mut Field| {
+            if let Field::Path(own) = field {
+                let steps: Path = path.steps().chain(own.steps()).collect();
+                *own = steps.read_as(own.reading().clone());
+            }
+        };
+        match self {
+            Self::At(field, _) | Self::HasAll(field, _) | Self::HasOnly(field, _) => {
+                move_field(field)
+            }
+            Self::Element(field, clause) => {
+                move_field(field);
+                clause.move_within(path);
+            }
+            Self::Words { scope, .. } => scope.iter_mut().for_each(move_field),
+            Self::Entry(_) | Self::Reached(_) | Self::ReferredBy(..) => {}
+            Self::Not(clause) => clause.move_within(path),
+            Self::All(all) | Self::Any(all) => {
+                for clause in all {
+                    clause.move_within(path);
+                }
+            }
+        }
+    }
+
     fn is_local(&self) -> bool {
         match self {
             Self::At(field, _) => is_local(field),

@@ -3,11 +3,15 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::plan::Links;
 use crate::engine::Objects;
 use crate::error::Result;
 use crate::index::{Indexes, KeyRange, Scan};
-use crate::model::{Id, SoupNumber};
-use crate::pages::Direction;
+use crate::model::SoupNumber;
+use crate::pages::{Direction, IndexNumber};
 use crate::schema::StoredIndex;
 
 pub(crate) struct State {
@@ -16,6 +20,8 @@ pub(crate) struct State {
     /// For a transaction, the state that it started from.
     base: Option<Box<Self>>,
     stamp: StateId,
+    /// For a snapshot, what the planner has learned of each index of references. That takes several searches.
+    links: Mutex<HashMap<IndexNumber, Option<Arc<Links>>>>,
 }
 
 /// Tells one state from all others.
@@ -34,7 +40,7 @@ impl PartialEq for StateId {
 impl State {
     pub(crate) fn of(objects: Objects) -> Self {
         let stamp = StateId { identity: Arc::default(), is_writing: false };
-        Self { objects, indexes: Indexes::default(), base: None, stamp }
+        Self { objects, indexes: Indexes::default(), base: None, stamp, links: Mutex::default() }
     }
 
     /// A copy for a transaction to change.
@@ -86,25 +92,34 @@ impl State {
         self.indexes.meets_references(self, index)
     }
 
-    /// Adds the id of each key in a range to `ids`.
-    pub(super) fn add_ids(
+    pub(super) fn links_in(
         &self,
         index: &StoredIndex,
-        range: KeyRange,
-        ids: &mut Vec<Id>,
-    ) -> Result<()> {
-        self.scan(index, range, Direction::Forward)?.for_each(|posting| ids.push(posting.id))
+        find: impl FnOnce() -> Result<Option<Arc<Links>>>,
+    ) -> Result<Option<Arc<Links>>> {
+        if let Some(known) = self.links.lock().get(&index.number) {
+            return Ok(known.clone());
+        }
+        let links = find()?;
+        if !self.stamp.is_writing {
+            self.links.lock().insert(index.number, links.clone());
+        }
+        Ok(links)
     }
 
-    /// How many keys an index has in a range, for weighing one way against another.
-    pub(super) fn estimate(&self, index: &StoredIndex, range: &KeyRange) -> Result<u64> {
-        self.scan(index, range.clone(), Direction::Forward)?.estimate()
+    pub(super) fn has_key_in(&self, index: &StoredIndex, range: &KeyRange) -> Result<bool> {
+        Ok(self.scan(index, range, Direction::Forward)?.next_key()?.is_some())
+    }
+
+    /// How many keys an index has in a range.
+    pub(super) fn count_keys(&self, index: &StoredIndex, range: &KeyRange) -> Result<u64> {
+        self.scan(index, range, Direction::Forward)?.count()
     }
 
     pub(super) fn scan(
         &self,
         index: &StoredIndex,
-        range: KeyRange,
+        range: &KeyRange,
         direction: Direction,
     ) -> Result<Scan<'_>> {
         self.indexes.scan(&self.objects, index, range, direction)

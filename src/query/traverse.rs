@@ -2,7 +2,6 @@
 
 use foldhash::HashSet;
 
-use super::candidates::links_path;
 use super::compile::bad_query;
 use super::state::State;
 use crate::engine::{Objects, RowRange};
@@ -16,7 +15,7 @@ use crate::schema::kind::{Kind, Tagging};
 /// A traversal as data.
 #[derive(Clone, Debug)]
 pub(crate) struct Reach {
-    pub(crate) start: Ref,
+    pub(crate) starts: Vec<Ref>,
     /// A step goes along any of them.
     pub(crate) paths: Vec<Path>,
     /// Whether a step goes from a target to the objects that refer to it.
@@ -24,9 +23,10 @@ pub(crate) struct Reach {
     pub(crate) most_steps: u32,
 }
 
-/// The start, and then each object that was reached, nearest first. The start is there again if it is on a cycle.
+/// The starts, and then each object that was reached, nearest first. A start is there again if a step leads to it.
 pub(crate) struct ReachTree {
     nodes: Vec<Visit>,
+    start_count: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -52,10 +52,21 @@ impl ReachTree {
         wanted: Option<SoupNumber>,
         goal: Option<ObjectId>,
     ) -> Result<Self> {
-        let start = state.entry(reach.start)?.reference().address;
-        let mut tree =
-            Self { nodes: vec![Visit { object: (start.soup, start.id), parent: 0, steps: 0 }] };
-        check_paths(state, reach, if reach.is_backward { wanted } else { Some(start.soup) })?;
+        let mut starts = Vec::new();
+        state.for_each(&reach.starts, |objects, &start| {
+            let address = objects.entry(start)?.reference().address;
+            starts.push((address.soup, address.id));
+            Ok(())
+        })?;
+        starts.sort_unstable();
+        starts.dedup();
+        let only_soup = starts
+            .first()
+            .map(|first| first.0)
+            .filter(|&soup| starts.iter().all(|own| own.0 == soup));
+        check_paths(state, reach, if reach.is_backward { wanted } else { only_soup })?;
+        let nodes = starts.iter().map(|&object| Visit { object, parent: 0, steps: 0 }).collect();
+        let mut tree = Self { nodes, start_count: starts.len() };
         let holders = if reach.is_backward {
             all_holders(state, reach, wanted.filter(|_| reach.most_steps == 1))?
         } else {
@@ -114,7 +125,7 @@ impl ReachTree {
 
     /// Each object that was reached, with the fewest steps to it.
     pub(crate) fn reached(&self) -> impl Iterator<Item = (ObjectId, u32)> {
-        self.nodes[1..].iter().map(|node| (node.object, node.steps))
+        self.nodes[self.start_count..].iter().map(|node| (node.object, node.steps))
     }
 
     /// In order.
@@ -130,7 +141,7 @@ impl ReachTree {
 
     /// From `object` back to the start, both included.
     pub(crate) fn route_back_from(&self, object: ObjectId) -> Option<Vec<ObjectId>> {
-        let last = self.nodes[1..].iter().find(|node| node.object == object)?;
+        let last = self.nodes[self.start_count..].iter().find(|node| node.object == object)?;
         let nodes = std::iter::successors(Some(last), |node| {
             (node.steps > 0).then(|| &self.nodes[node.parent])
         });
@@ -211,21 +222,38 @@ fn all_holders<'v>(
     Ok(all)
 }
 
+/// The path of an index that has a key for every reference there, first and ascending.
+pub(super) fn links_path(index: &StoredIndex) -> Option<&Path> {
+    index.definition.plain_first_part()?.keyed.as_path()
+}
+
+/// An index with a key for each target that [`for_each_target`] gives.
+pub(super) fn index_of_links<'v>(
+    state: &'v State,
+    soup: SoupNumber,
+    path: &Path,
+) -> Result<Option<&'v StoredIndex>> {
+    let of_each = path.clone().each();
+    for index in state.usable_indexes(soup) {
+        let has_every_link = match links_path(index) {
+            // An empty path has no step that could note a reference in the way.
+            Some(own) if own.has_steps_of(&of_each) => path.steps().len() > 0,
+            Some(own) if own.has_steps_of(path) => {
+                state.indexes().first_holder(state, index, &[key::ARRAY])?.is_none()
+            }
+            _ => false,
+        };
+        if has_every_link && !state.meets_references(index)? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
+}
+
 impl<'v> Holders<'v> {
     fn new(state: &'v State, soup: SoupNumber, path: &Path) -> Result<Self> {
-        let of_each = path.clone().each();
-        for index in state.usable_indexes(soup) {
-            let has_every_link = match links_path(index) {
-                // An empty path has no step that could note a reference in the way.
-                Some(own) if own.has_steps_of(&of_each) => path.steps().len() > 0,
-                Some(own) if own.has_steps_of(path) => {
-                    state.indexes().first_holder(state, index, &[key::ARRAY])?.is_none()
-                }
-                _ => false,
-            };
-            if has_every_link && !state.meets_references(index)? {
-                return Ok(Self::Indexed(index));
-            }
+        if let Some(index) = index_of_links(state, soup, path)? {
+            return Ok(Self::Indexed(index));
         }
         let mut links = Vec::new();
         state.any_row(RowRange::all(soup), |objects, row| {

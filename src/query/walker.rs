@@ -1,23 +1,26 @@
 //! What cursors have in common: a place in the merged results of one or more soups.
 //!
-//! A place is a key and an id, not a pointer, so it means the same in any state. Each move starts
-//! a stream from there.
+//! A place is a key and an id, not a pointer, so it means the same in any state. A move starts
+//! a stream from there. In snapshots it reads ahead, so that most single steps need none.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::lookup::index_key;
 use super::operand::{Operand, write_key};
-use super::plan::Plan;
 use super::position::{CursorPlace, Position, Spot};
-use super::prepared::{Prepared, count};
+use super::prepared::Prepared;
 use super::spec::{Order, Spec};
 use super::state::{State, StateId};
+use super::stream::count;
 use crate::engine::Entry;
 use crate::error::{Error, Result};
 use crate::index::key::{self, MISSING};
 use crate::model::{Id, OwnedValue, Ref};
 use crate::schema::MAX_PARTS;
+
+const MAX_READ_AHEAD: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct CursorWalker<'f> {
@@ -25,9 +28,21 @@ pub(crate) struct CursorWalker<'f> {
     specs: Vec<Spec<'f>>,
     /// For the states with these stamps.
     prepared: Vec<(StateId, Arc<Prepared<'f>>)>,
+    /// The last result that the offset leaves out, or the start.
+    before_first: CursorPlace,
     /// The last result that the limit allows, or the start if that is none.
     last: CursorPlace,
     place: CursorPlace,
+    ahead: ReadAhead,
+}
+
+/// The places that follow the walker's own in one direction.
+#[derive(Clone, Default)]
+struct ReadAhead {
+    places: VecDeque<CursorPlace>,
+    is_along: bool,
+    /// How many single steps the walker has taken in that direction. It reads as many ahead.
+    steps: usize,
 }
 
 /// An entry, and where it sorts.
@@ -35,7 +50,14 @@ type Found<'v> = (Entry<'v>, CursorPlace);
 
 impl<'f> CursorWalker<'f> {
     pub(crate) fn new(specs: Vec<Spec<'f>>) -> Self {
-        Self { specs, prepared: Vec::new(), last: CursorPlace::End, place: CursorPlace::Start }
+        Self {
+            specs,
+            prepared: Vec::new(),
+            before_first: CursorPlace::Start,
+            last: CursorPlace::End,
+            place: CursorPlace::Start,
+            ahead: ReadAhead::default(),
+        }
     }
 
     pub(crate) fn position(&self) -> Position {
@@ -50,7 +72,12 @@ impl<'f> CursorWalker<'f> {
     pub(crate) fn resume(&mut self, position: Position) {
         // A list that a transaction has outdated is made afresh. A snapshot's stays good.
         self.prepared.retain(|(stamp, _)| !stamp.is_writing);
-        self.place = position.0;
+        self.jump_to(position.0);
+    }
+
+    fn jump_to(&mut self, place: CursorPlace) {
+        self.place = place;
+        self.ahead = ReadAhead::default();
     }
 
     fn prepare(&mut self, states: &[&State]) -> Result<()> {
@@ -59,31 +86,30 @@ impl<'f> CursorWalker<'f> {
             return Ok(());
         }
         let prepare = |(state, spec): (&&State, &Spec<'f>)| {
-            let prepared = if state.stamp().is_writing {
-                Prepared::frozen(state, spec)
-            } else {
-                Prepared::new(state, Plan::new(state, spec)?, spec.limit)
-            };
-            Ok((state.stamp().clone(), prepared?))
+            Ok((state.stamp().clone(), Arc::new(Prepared::new(state, spec)?)))
         };
         self.prepared = states.iter().zip(&self.specs).map(prepare).collect::<Result<_>>()?;
-        self.last = CursorPlace::End;
-        self.last = match self
-            .specs
-            .first()
-            .and_then(|spec| spec.limit)
-            .map(|limit| limit.checked_sub(1))
-        {
-            None => CursorPlace::End,
-            Some(None) => CursorPlace::Start,
-            Some(Some(skipped)) => {
-                let found = self
-                    .search(states, &CursorPlace::Start, true, false, skipped)
-                    .inspect_err(|_| self.prepared.clear())?;
-                found.map_or(CursorPlace::End, |(_, place)| place)
-            }
+        self.ahead = ReadAhead::default();
+        self.find_bounds(states).inspect_err(|_| self.prepared.clear())
+    }
+
+    fn find_bounds(&mut self, states: &[&State]) -> Result<()> {
+        let Some(&Spec { offset, limit, .. }) = self.specs.first() else { return Ok(()) };
+        let place_after = |count: u64| -> Result<CursorPlace> {
+            let Some(skipped) = count.checked_sub(1) else { return Ok(CursorPlace::Start) };
+            let found = self.search(states, &CursorPlace::Start, true, false, skipped)?;
+            Ok(found.map_or(CursorPlace::End, |(_, place)| place))
         };
+        let before_first = place_after(offset)?;
+        let last = limit.map(|limit| place_after(offset.saturating_add(limit))).transpose()?;
+        self.before_first = before_first;
+        self.last = last.unwrap_or(CursorPlace::End);
         Ok(())
+    }
+
+    /// Whether the offset and the limit allow a result at this place.
+    fn is_within_bounds(&self, place: &CursorPlace) -> bool {
+        self.compare(place, &self.before_first).is_gt() && self.compare(place, &self.last).is_le()
     }
 
     fn compare(&self, a: &CursorPlace, b: &CursorPlace) -> Ordering {
@@ -107,70 +133,91 @@ impl<'f> CursorWalker<'f> {
         from: &CursorPlace,
         is_along: bool,
         includes_from: bool,
-        mut skipped: u64,
+        skipped: u64,
     ) -> Result<Option<Found<'v>>> {
-        let spot = match (from, is_along) {
-            (CursorPlace::Start, false) | (CursorPlace::End, true) => return Ok(None),
-            (CursorPlace::At(spot, _), _) => Some(spot),
-            _ => None,
-        };
-        let toward = |order: Ordering| if is_along { order } else { order.reverse() };
-        let mut heads = Vec::new();
+        self.walk(states, from, is_along, includes_from)?(skipped)
+    }
+
+    /// The merged results from `from` on. Each call passes over so many, and gives the next.
+    fn walk<'v>(
+        &self,
+        states: &[&'v State],
+        from: &CursorPlace,
+        is_along: bool,
+        includes_from: bool,
+    ) -> Result<impl FnMut(u64) -> Result<Option<Found<'v>>>> {
+        let toward = move |order: Ordering| if is_along { order } else { order.reverse() };
+        let spot = if let CursorPlace::At(spot, _) = from { Some(spot) } else { None };
+        let is_at_far_end = *from == if is_along { CursorPlace::End } else { CursorPlace::Start };
+        let mut members = Vec::new();
         for (member, (state, (_, prepared))) in states.iter().zip(&self.prepared).enumerate() {
+            if is_at_far_end {
+                break;
+            }
             let mut walk = prepared.walk(state, spot, is_along)?;
-            let next = move |skipped| {
-                Ok::<_, Error>(
-                    walk(skipped)?.map(|(entry, spot)| (entry, CursorPlace::At(spot, member))),
-                )
+            let mut next = move |skipped| -> Result<Option<Found<'v>>> {
+                Ok(walk.next(skipped)?.map(|(entry, spot)| (entry, CursorPlace::At(spot, member))))
             };
-            heads.push((None, next));
-        }
-        for (head, next) in &mut heads {
             let is_passed = |(_, place): &Found<'_>| match toward(self.compare(place, from)) {
                 Ordering::Equal => !includes_from,
                 order => order.is_lt(),
             };
-            *head = next(0)?;
-            if head.as_ref().is_some_and(is_passed) {
-                *head = next(0)?;
-            }
-        }
-        loop {
-            heads.retain(|(head, _)| head.is_some());
-            let is_alone = heads.len() == 1;
-            let place = |head: &Option<Found<'_>>| {
-                head.as_ref().map_or(CursorPlace::End, |(_, place)| place.clone())
+            let head = match next(0)? {
+                Some(first) if is_passed(&first) => next(0)?,
+                first => first,
             };
-            let first =
-                heads.iter_mut().min_by(|a, b| toward(self.compare(&place(&a.0), &place(&b.0))));
-            let Some((head, next)) = first else { return Ok(None) };
-            if skipped == 0 {
-                return Ok(head.take());
-            }
-            let passed = if is_alone { skipped } else { 1 };
-            *head = next(passed - 1)?;
-            skipped -= passed;
+            members.push((head, next));
         }
+        Ok(move |mut skipped: u64| {
+            loop {
+                // A head is read only when it is needed, since it may be past the limit, and damaged.
+                for (head, next) in members.iter_mut().filter(|(head, _)| head.is_none()) {
+                    *head = next(0)?;
+                }
+                members.retain(|(head, _)| head.is_some());
+                let is_alone = members.len() == 1;
+                let first = members.iter_mut().min_by(|(a, _), (b, _)| match (a, b) {
+                    (Some((_, a)), Some((_, b))) => toward(self.compare(a, b)),
+                    _ => Ordering::Equal,
+                });
+                let Some((head, next)) = first else { return Ok(None) };
+                let taken = head.take();
+                match skipped {
+                    0 => return Ok(taken),
+                    _ if is_alone => return next(skipped - 1),
+                    _ => skipped -= 1,
+                }
+            }
+        })
     }
 
-    /// Goes to the result that a search finds, or to the end that it runs into.
+    /// Goes to the result that a search finds, or to the end that it runs into. `read_ahead` is how many more to note.
     fn go<'v>(
         &mut self,
         states: &[&'v State],
-        from: CursorPlace,
-        is_along: bool,
-        includes_from: bool,
+        from: &CursorPlace,
+        (is_along, includes_from): (bool, bool),
         skipped: u64,
+        read_ahead: usize,
     ) -> Result<Option<Entry<'v>>> {
-        let is_past_limit = |place: &CursorPlace| self.compare(place, &self.last).is_gt();
-        let found = if !is_along && is_past_limit(&from) {
-            self.search(states, &self.last, false, true, skipped)?
-        } else {
-            self.search(states, &from, is_along, includes_from, skipped)?
-                .filter(|(_, place)| !is_past_limit(place))
+        let mut walk = match is_along {
+            true if self.compare(from, &self.before_first).is_le() => {
+                self.walk(states, &self.before_first, true, false)?
+            }
+            false if self.compare(from, &self.last).is_gt() => {
+                self.walk(states, &self.last, false, true)?
+            }
+            _ => self.walk(states, from, is_along, includes_from)?,
         };
-        let (entry, place) = found.unzip();
-        self.place = place.unwrap_or(if is_along { CursorPlace::End } else { CursorPlace::Start });
+        let is_allowed = |(_, place): &Found<'_>| self.is_within_bounds(place);
+        let (entry, place) = walk(skipped)?.filter(is_allowed).unzip();
+        // An error ahead is left for the step that meets it.
+        let later = std::iter::from_fn(|| walk(0).ok().flatten().filter(is_allowed));
+        let read_ahead = if entry.is_some() { read_ahead } else { 0 };
+        let places = later.take(read_ahead).map(|(_, place)| place).collect();
+        drop(walk);
+        self.jump_to(place.unwrap_or(if is_along { CursorPlace::End } else { CursorPlace::Start }));
+        self.ahead.places = places;
         Ok(entry)
     }
 
@@ -180,14 +227,36 @@ impl<'f> CursorWalker<'f> {
         distance: i64,
     ) -> Result<Option<Entry<'v>>> {
         self.prepare(states)?;
-        let Some(skipped) = distance.unsigned_abs().checked_sub(1) else {
-            let found = self.search(states, &self.place, true, true, 0)?;
-            let is_here = |(_, place): &Found<'_>| {
-                *place == self.place && self.compare(place, &self.last).is_le()
-            };
-            return Ok(found.filter(is_here).map(|(entry, _)| entry));
+        match distance.unsigned_abs() {
+            0 => {
+                let found = self.search(states, &self.place, true, true, 0)?;
+                let is_here =
+                    |(_, place): &Found<'_>| *place == self.place && self.is_within_bounds(place);
+                Ok(found.filter(is_here).map(|(entry, _)| entry))
+            }
+            1 => self.step(states, distance > 0),
+            steps => self.go(states, &self.place.clone(), (distance > 0, false), steps - 1, 0),
+        }
+    }
+
+    fn step<'v>(&mut self, states: &[&'v State], is_along: bool) -> Result<Option<Entry<'v>>> {
+        if self.ahead.is_along != is_along {
+            self.ahead = ReadAhead::default();
+        }
+        let steps = self.ahead.steps;
+        let entry = if let Some(CursorPlace::At(spot, member)) = self.ahead.places.front() {
+            let soup = self.prepared[*member].1.logical().soup;
+            let entry = states[*member].entry(soup.reference(spot.id))?;
+            self.place = self.ahead.places.pop_front().expect("it has a front");
+            Some(entry)
+        } else {
+            let may_change = states.iter().any(|state| state.stamp().is_writing);
+            let read_ahead = if may_change { 0 } else { steps.min(MAX_READ_AHEAD) };
+            self.go(states, &self.place.clone(), (is_along, false), 0, read_ahead)?
         };
-        self.go(states, self.place.clone(), distance > 0, false, skipped)
+        self.ahead.is_along = is_along;
+        self.ahead.steps = steps + 1;
+        Ok(entry)
     }
 
     pub(crate) fn seek<'v>(
@@ -212,20 +281,23 @@ impl<'f> CursorWalker<'f> {
             }
             spot = if has_times { spot } else { in_micros };
         }
-        self.go(states, CursorPlace::At(spot, 0), true, true, 0)
+        self.go(states, &CursorPlace::At(spot, 0), (true, true), 0, 0)
     }
 
     /// The spot that is just ahead of every result with this key.
     fn spot_before(&self, state: &State, key: &OwnedValue) -> Result<Spot> {
-        let plan = &self.prepared[0].1.plan;
+        let logical = self.prepared[0].1.logical();
         let mut bytes = Vec::new();
-        match (&plan.order, &plan.ordering_fit, key) {
+        match (&logical.order, &logical.ordering_index, key) {
             (Order::Fields(fields), ..) => {
-                match write_key(state, key, (&fields[0].field, plan.collation), &mut bytes)? {
+                match write_key(state, key, (&fields[0].field, logical.collation), &mut bytes)? {
                     true if fields[0].is_descending => key::invert(&mut bytes),
                     true => {}
                     false => bytes.push(MISSING),
                 }
+            }
+            (Order::Nearest(_), ..) => {
+                return Err(Error::BadKey { cause: "an order by distance has no key to seek" });
             }
             (Order::Relevance, ..) => {
                 return Err(Error::BadKey { cause: "the results of a search have no key to seek" });
@@ -236,11 +308,11 @@ impl<'f> CursorWalker<'f> {
             (_, _, OwnedValue::Int(id)) => return Ok(Spot { key: bytes, id: (*id).max(0) as Id }),
             _ => return Err(Error::BadKey { cause: "a cursor in order of id takes an id" }),
         }
-        if plan.is_reversed {
+        if logical.is_reversed {
             // Above the id, or any further parts, that can follow these bytes.
             bytes.extend([MISSING; MAX_PARTS + 1]);
         }
-        Ok(Spot { key: bytes, id: if plan.is_reversed { Id::MAX } else { 0 } })
+        Ok(Spot { key: bytes, id: if logical.is_reversed { Id::MAX } else { 0 } })
     }
 
     /// Goes to an entry if it is one of the results, and otherwise stays.
@@ -253,15 +325,16 @@ impl<'f> CursorWalker<'f> {
         for (member, (state, (_, prepared))) in states.iter().zip(&self.prepared).enumerate() {
             let found = match state.get(entry) {
                 Err(Error::OtherStore { .. }) if states.len() > 1 => None,
-                found => found?
-                    .filter(|found| found.reference().address.soup == prepared.plan.soup.number()),
+                found => found?.filter(|found| {
+                    found.reference().address.soup == prepared.logical().soup.number()
+                }),
             };
             let spot = found.map(|found| prepared.spot_of(state, found)).transpose()?.flatten();
             if let Some(place) = spot
                 .map(|spot| CursorPlace::At(spot, member))
-                .filter(|place| self.compare(place, &self.last).is_le())
+                .filter(|place| self.is_within_bounds(place))
             {
-                self.place = place;
+                self.jump_to(place);
                 return Ok(found);
             }
         }
@@ -269,11 +342,12 @@ impl<'f> CursorWalker<'f> {
     }
 
     pub(crate) fn count(&self, states: &[&State]) -> Result<u64> {
-        let total = states
-            .iter()
-            .zip(&self.specs)
-            .map(|(state, spec)| count(state, spec))
-            .sum::<Result<u64>>()?;
-        Ok(total.min(self.specs.first().and_then(|spec| spec.limit).unwrap_or(u64::MAX)))
+        let Some(&Spec { offset, limit, .. }) = self.specs.first() else { return Ok(0) };
+        let end = limit.map(|limit| limit.saturating_add(offset));
+        let mut total = 0;
+        for (state, spec) in states.iter().zip(&self.specs) {
+            total += count(state, &Spec { offset: 0, limit: end, ..spec.clone() })?;
+        }
+        Ok(total.min(end.unwrap_or(u64::MAX)).saturating_sub(offset))
     }
 }

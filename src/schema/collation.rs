@@ -31,10 +31,16 @@ impl Collation {
                     text.into()
                 }
             }
+            _ if text.chars().all(is_plain_han_or_kana) => text.into(),
             Self::Caseless => text.nfd().default_case_fold().nfc().collect(),
             Self::Folded => fold(text).into(),
         }
     }
+}
+
+/// Nearly all Chinese and Japanese is written in these, which have no other form.
+fn is_plain_han_or_kana(character: char) -> bool {
+    matches!(character, 'ぁ'..='ゖ' | 'ァ'..='ヺ' | 'ー' | '々' | '\u{4E00}'..='\u{9FFF}')
 }
 
 /// The versions of Unicode that case, accents and words are taken from.
@@ -152,4 +158,16 @@ fn plain_spelling(letter: char) -> Option<&'static str> {
         '\u{671}' => "\u{627}",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folding_leaves_plain_han_and_kana_as_they_are() {
+        let all: String = ('\0'..=char::MAX).filter(|&own| is_plain_han_or_kana(own)).collect();
+        assert_eq!(fold(&all), all);
+        assert_eq!(all.nfd().default_case_fold().nfc().collect::<String>(), all);
+    }
 }

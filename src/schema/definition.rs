@@ -282,6 +282,12 @@ impl Index {
             .filter(|first| !self.is_words && self.only().is_empty() && !first.is_descending)
     }
 
+    /// Whether an entry has a key even if its first field is null or missing.
+    #[inline]
+    pub(crate) fn has_keys_for_null(&self) -> bool {
+        !self.is_words && !self.parts[0].has_many_keys()
+    }
+
     pub(crate) fn uses_times(&self) -> bool {
         self.parts.iter().any(|part| part.field == Field::Modified)
     }

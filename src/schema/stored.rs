@@ -47,6 +47,13 @@ impl StoredIndex {
         if definition.parts().iter().any(|part| *part.keyed.reading() == Reading::Time) {
             rules += &format!(", times {TIMES_VERSION}");
         }
+        if definition.is_words() {
+            let (major, minor, _) = unicode_properties::UNICODE_VERSION;
+            rules += &format!(", emoji {major}.{minor}");
+        }
+        if definition.has_keys_for_null() {
+            rules += ", nulls";
+        }
         Self {
             number,
             name: definition.name(),

@@ -28,7 +28,6 @@ mod many_soups;
 mod panics;
 mod reachability;
 mod references;
-mod serde_json_types;
 mod serde_round_trip;
 mod threads;
 mod update;

@@ -13,8 +13,10 @@ use crate::api::paths::{PathIn, SortKey, Takes, TakesElement};
 use crate::engine::{Entry, Soup};
 use crate::heap::Value;
 use crate::model::OwnedValue;
-use crate::query::{Order, Search, SortField, Spec, bad_query};
+use crate::query::{Metric, Nearest, Order, Search, SortField, Spec, bad_query};
 use crate::schema::Collation;
+
+const DEFAULT_BUDGET_BYTES: usize = 32 << 20;
 
 /// Which entries of a soup are wanted, and in what order. All its conditions must hold.
 ///
@@ -66,8 +68,10 @@ impl<'f, T> Query<'f, T> {
             collation: Collation::Exact,
             order: Order::Id,
             is_reversed: false,
+            offset: 0,
             limit: None,
             threads: 1,
+            budget_bytes: DEFAULT_BUDGET_BYTES,
             flaw: Default::default(),
         };
         Self { spec, view: (), depth: 0, entries: PhantomData }
@@ -198,6 +202,18 @@ impl<'f, T, V> Query<'f, T, V> {
         self.matching(Condition::has_exactly(field, tags))
     }
 
+    /// The field is an array with an element that meets the whole of `condition`.
+    /// See [`Condition::any_element`].
+    pub fn any_element(self, field: impl PathIn<T>, condition: Condition<'f>) -> Self {
+        self.matching(Condition::any_element(field, condition))
+    }
+
+    /// Every element of the array at the field meets `condition`.
+    /// See [`Condition::all_elements`].
+    pub fn all_elements(self, field: impl PathIn<T>, condition: Condition<'f>) -> Self {
+        self.matching(Condition::all_elements(field, condition))
+    }
+
     /// Each word of `text` starts a word in some string of the entry.
     /// See [`Condition::words`].
     pub fn words(self, text: &str) -> Self {
@@ -277,7 +293,7 @@ impl<'f, T, V> Query<'f, T, V> {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn search(self, text: &str) -> Self {
-        self.with_search(Search { text: text.into(), fields: None })
+        self.with_search(Search { text: text.into(), fields: None, counts: None })
     }
 
     /// Like [`search`](Self::search), in the strings at or below some paths. A word counts as many times as
@@ -291,7 +307,7 @@ impl<'f, T, V> Query<'f, T, V> {
             .into_iter()
             .map(|(path, weight)| (field_of(&mut self.spec.flaw, path), weight))
             .collect();
-        self.with_search(Search { text: text.into(), fields: Some(fields) })
+        self.with_search(Search { text: text.into(), fields: Some(fields), counts: None })
     }
 
     fn with_search(mut self, search: Search) -> Self {
@@ -340,9 +356,31 @@ impl<'f, T, V> Query<'f, T, V> {
         self
     }
 
+    /// Orders by the exact distance of the array of numbers at `field` from `vector`, nearest first. Give a
+    /// [limit](Self::limit) for the nearest few.
+    ///
+    /// An entry with no vector there comes last, and for the cosine so does one of zeros. A vector of another length is
+    /// an error. [`distances`](Self::distances) gives each result with its distance.
+    ///
+    /// ```
+    /// # use smolsoup::{Metric, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let notes = tx.soup("notes")?;
+    /// tx.add(notes, &value!({"meaning": [1.0_f32, 0.0_f32]}))?;
+    /// tx.add(notes, &value!({"meaning": [0.6_f32, 0.8_f32]}))?;
+    /// assert_eq!(tx.query(notes).nearest("meaning", &[0.0, 1.0], Metric::Cosine).limit(1).ids()?, [2]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn nearest(mut self, field: impl PathIn<T>, vector: &[f32], metric: Metric) -> Self {
+        let nearest = Nearest::new(field_of(&mut self.spec.flaw, field), vector, metric);
+        let order = self.spec.flaw.note(nearest.map(Order::Nearest), Order::Id);
+        self.set_order(order);
+        self
+    }
+
     fn set_order(&mut self, order: Order) {
         if !matches!(std::mem::replace(&mut self.spec.order, order), Order::Id | Order::Relevance) {
-            let cause = "`by_index` gives the whole order, so it goes with no other";
+            let cause = "`by_index` and `nearest` give the whole order, so they go with no other";
             self.spec.flaw.note(Err(bad_query(cause)), ());
         }
     }
@@ -350,6 +388,20 @@ impl<'f, T, V> Query<'f, T, V> {
     /// Turns the order round.
     pub fn reverse(mut self) -> Self {
         self.spec.is_reversed = !self.spec.is_reversed;
+        self
+    }
+
+    /// Leaves out the first `count` results. A [limit](Self::limit) counts from there, whichever is given first.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let numbers = tx.soup::<u8>("numbers")?;
+    /// # for n in 0..50 { tx.add(numbers, &n)?; }
+    /// assert_eq!(tx.query(numbers).offset(20).limit(3).ids()?, [21, 22, 23]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn offset(mut self, count: u64) -> Self {
+        self.spec.offset = count;
         self
     }
 
@@ -361,8 +413,6 @@ impl<'f, T, V> Query<'f, T, V> {
 
     /// Lets a [count](Self::count), an [aggregate](Self::aggregate) or a [grouping](Self::group_by) that has to read
     /// the whole soup share its pages among up to `count` threads. Without this, a query runs on the caller's alone.
-    ///
-    /// Floats are then added up in parts, so their sum can round differently in its last digit.
     ///
     /// ```
     /// # let mut tx = smolsoup::Store::temporary()?.write()?;
@@ -378,6 +428,17 @@ impl<'f, T, V> Query<'f, T, V> {
             self.spec.flaw.note(Err(bad_query("it needs at least one thread")), ());
         }
         self.spec.threads = count;
+        self
+    }
+
+    /// Sets the memory that a sort or a grouping may fill, from 1 KiB to 1 GiB. It is 32 MiB by default.
+    ///
+    /// What does not fit goes to a temporary file with no name. With the feature `encryption`, that file is encrypted.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        if !(1 << 10..=1 << 30).contains(&bytes) {
+            self.spec.flaw.note(Err(bad_query("its memory budget has to be 1 KiB to 1 GiB")), ());
+        }
+        self.spec.budget_bytes = bytes;
         self
     }
 }

@@ -234,6 +234,45 @@ impl<'f, T> Condition<'f, T> {
         })
     }
 
+    /// The field is an array with an element that meets the whole of `condition`, whose paths start at the element.
+    ///
+    /// Two conditions on `reminders[*]` may each be met by another element. This asks for one that meets both.
+    ///
+    /// ```
+    /// # use smolsoup::{Condition, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let notes = tx.soup("notes")?;
+    /// tx.add(notes, &value!({"reminders": [{"day": 1, "sent": true}, {"day": 9, "sent": false}]}))?;
+    /// tx.add(notes, &value!({"reminders": [{"day": 2, "sent": false}]}))?;
+    /// let is_due = Condition::le("day", 5).and(Condition::eq("sent", false));
+    /// assert_eq!(tx.query(notes).matching(Condition::any_element("reminders", is_due)).ids()?, [2]);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn any_element(field: impl PathIn<T>, condition: Condition<'f>) -> Self {
+        let Condition { mut clause, depth, mut flaw, .. } = condition;
+        let array = field_of(&mut flaw, field);
+        if let Some(elements) = array.each().as_path() {
+            clause.move_within(elements);
+        }
+        Self { depth, ..Self::of(clause, flaw) }.in_one_element_of(array)
+    }
+
+    /// Every element of the array at the field meets `condition`. That holds for an empty array, and if there is none.
+    pub fn all_elements(field: impl PathIn<T>, condition: Condition<'f>) -> Self {
+        !Self::any_element(field, !condition)
+    }
+
+    /// This holds for one and the same element of `array`. Its paths start at the entry, and lead through the elements.
+    pub(in crate::api) fn within(mut self, array: impl PathIn<T>) -> Self {
+        let array = field_of(&mut self.flaw, array);
+        self.in_one_element_of(array)
+    }
+
+    fn in_one_element_of(self, array: Field) -> Self {
+        let clause = Clause::Element(array, Box::new(self.clause));
+        Self { clause, depth: self.depth + 1, ..self }.within_limit()
+    }
+
     /// Each word of `text` starts a word in some string of the entry. Words are always folded.
     ///
     /// Text in a script without spaces, such as Chinese or Thai, is found wherever it stands in that

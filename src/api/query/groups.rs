@@ -1,73 +1,32 @@
-//! Distinct values, and totals by group.
+//! Distinct values, and aggregates by group.
 
-use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::builder::Query;
-use super::condition::{field_of, require_order};
+use super::grouping::{Aggregate, Grouping};
 use crate::api::View;
 use crate::api::paths::{OwnForm, PathIn};
 use crate::api::typed::reading_of;
+use crate::engine::Entry;
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Field, Reading};
+use crate::heap::{Detached, Field, Path, Reading};
 use crate::model::{Duration, DurationForm, OwnedValue};
-use crate::query::{Function, Totals, aggregate, bad_query, is_unread};
-use crate::schema::Flaw;
+use crate::query::{
+    Function, Input, KeySpec, Spec, Totals, aggregate, bad_query, extreme_by_index, is_unread,
+};
 
-/// Something to work out for each group of a query. It passes over null and missing values, and with a
-/// `[*]` it takes every element.
-pub struct Aggregate<T = OwnedValue> {
-    function: Function,
-    field: Field,
-    own_form: Option<OwnForm>,
-    flaw: Flaw,
-    entries: PhantomData<fn() -> T>,
-}
-
-impl<T> Aggregate<T> {
-    fn new(function: Function, path: impl PathIn<T>) -> Self {
-        let mut flaw = Flaw::None;
-        if let Function::Min | Function::Max = function {
-            require_order(&mut flaw, &path);
-        }
-        let own_form = path.own_form().filter(|_| function != Function::Mean);
-        Self { function, field: field_of(&mut flaw, path), own_form, flaw, entries: PhantomData }
-    }
-
-    /// The sum, which is 0 for no values. That of integers, decimals or durations is exact, up to 38 digits.
-    /// Anything else there is an error, except a float.
-    pub fn sum(field: impl PathIn<T>) -> Self {
-        Self::new(Function::Sum, field)
-    }
-
-    /// The mean as a float, or null for no values. That of durations is in seconds.
-    pub fn mean(field: impl PathIn<T>) -> Self {
-        Self::new(Function::Mean, field)
-    }
-
-    /// The value that would be ordered first, or null for no values.
-    pub fn min(field: impl PathIn<T>) -> Self {
-        Self::new(Function::Min, field)
-    }
-
-    /// The value that would be ordered last, or null for no values.
-    pub fn max(field: impl PathIn<T>) -> Self {
-        Self::new(Function::Max, field)
-    }
-}
-
-/// The results of a query that have one value at some field.
+/// The results of a query that have one key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group(Totals, Arc<Request>);
 
 /// What the groups of one call are of.
 #[derive(Debug, PartialEq)]
 struct Request {
-    by: Option<Asking>,
-    aggregates: Vec<(Function, Asking)>,
+    keys: Vec<Asking>,
+    aggregates: Vec<(String, Function, Asking)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -108,12 +67,29 @@ fn own_reading<V: DeserializeOwned>() -> Option<Reading> {
 }
 
 impl Group {
-    /// That value. It is null for the entries that have none, so take an `Option` if there may be some.
+    /// That key, which is a tuple if it has several parts. A part is null for the entries that have no value there, so
+    /// take an `Option` if there may be some.
     pub fn key<K: DeserializeOwned>(&self) -> Result<K> {
-        match &self.1.by {
-            Some(by) => by.decode(&self.0.key),
-            None => decoded(&self.0.key),
+        match (&self.1.keys[..], &self.0.key) {
+            ([only], key) => only.decode(key),
+            (parts, OwnedValue::Array(stored)) => {
+                let own = |(part, value): (&Asking, &OwnedValue)| {
+                    part.by_codec(value).unwrap_or_else(|| value.clone())
+                };
+                let by_codecs = decoded(&parts.iter().zip(stored).map(own).collect());
+                by_codecs.or_else(|_| decoded(&self.0.key))
+            }
+            (_, key) => decoded(key),
         }
+    }
+
+    /// What the aggregate with this [name](Grouping::with) has come to.
+    pub fn get<V: DeserializeOwned>(&self, name: &str) -> Result<V> {
+        let place = self.1.aggregates.iter().position(|(own, ..)| own == name);
+        self.value(
+            place
+                .ok_or_else(|| bad_query(format!("it has no aggregate with the name {name:?}")))?,
+        )
     }
 
     /// How many entries it has.
@@ -130,7 +106,7 @@ impl Group {
             ))
         };
         let value = self.0.values.get(place).ok_or_else(lacking)?;
-        let (function, asking) = &self.1.aggregates[place];
+        let (_, function, asking) = &self.1.aggregates[place];
         let decoded = match function {
             Function::Sum if let Some(own) = asking.by_codec(value) => Ok(own),
             Function::Sum => decoded(value).or_else(|error| as_other_duration(value).ok_or(error)),
@@ -162,7 +138,14 @@ fn decoded<V: DeserializeOwned>(value: &OwnedValue) -> Result<V> {
     Detached::of(value)?.value().decode()
 }
 
-impl<T> Query<'_, T, &View> {
+fn with_all<'f, T>(
+    grouping: Grouping<'f, T>,
+    aggregates: impl IntoIterator<Item = Aggregate<T>>,
+) -> Grouping<'f, T> {
+    aggregates.into_iter().fold(grouping, |grouping, aggregate| grouping.with("", aggregate))
+}
+
+impl<'f, T> Query<'f, T, &View> {
     /// A group for each distinct value at `field`, in their order, with the entries that have none last. With a
     /// `[*]`, an entry is in the group of each of its values, and an aggregate of that same array takes only the
     /// elements that have the group's value. A limit applies to the entries.
@@ -184,44 +167,77 @@ impl<T> Query<'_, T, &View> {
         field: impl PathIn<T>,
         aggregates: impl IntoIterator<Item = Aggregate<T>>,
     ) -> Result<Vec<Group>> {
-        let mut flaw = Flaw::None;
-        let by = field_of(&mut flaw, &field);
-        self.groups(Some((by, field.own_form())), flaw, aggregates)
+        self.groups(&with_all(Grouping::new().by(field), aggregates))
     }
 
     /// All the results as one group, whose key is null.
     pub fn aggregate(&self, aggregates: impl IntoIterator<Item = Aggregate<T>>) -> Result<Group> {
-        Ok(self.groups(None, Flaw::None, aggregates)?.pop().expect("there is one group"))
+        Ok(self.groups(&with_all(Grouping::new(), aggregates))?.pop().expect("there is one group"))
     }
 
-    fn groups(
+    /// The groups that a [`Grouping`] asks for: by several keys, by a part of a time or by a closure, and with
+    /// conditions, an order and a limit of their own.
+    pub fn groups(&self, grouping: &Grouping<'_, T>) -> Result<Vec<Group>> {
+        let mut groups = Vec::new();
+        self.visit_groups(grouping, &mut |group| {
+            groups.push(group);
+            Ok(())
+        })?;
+        Ok(groups)
+    }
+
+    /// Shows `visit` each of those [groups](Self::groups), and stops at its first error.
+    ///
+    /// It keeps no list of them, and so stays within the query's [budget](Self::memory_budget) however many there are.
+    pub fn for_each_group<E: From<Error>>(
         &self,
-        by: Option<(Field, Option<OwnForm>)>,
-        flaw: Flaw,
-        aggregates: impl IntoIterator<Item = Aggregate<T>>,
-    ) -> Result<Vec<Group>> {
-        let mut spec = self.spec.clone();
-        let mut functions = Vec::new();
-        let mut own_forms = Vec::new();
-        spec.flaw.add(flaw);
-        for Aggregate { function, field, own_form, flaw, .. } in aggregates {
-            spec.flaw.add(flaw);
-            functions.push((function, field));
-            own_forms.push(own_form);
-        }
-        let state = self.view.state();
-        let groups = aggregate(state, &spec, by.as_ref().map(|(by, _)| by), &functions)?;
-        let asking = |(field, own_form)| {
-            is_unread(state, &spec, &field).map(|is_unread| Asking { field, is_unread, own_form })
-        };
-        let aggregates = functions.into_iter().zip(own_forms);
-        let aggregates = aggregates
-            .map(|((function, field), own_form)| Ok((function, asking((field, own_form))?)));
-        let asked = Arc::new(Request {
-            by: by.map(asking).transpose()?,
-            aggregates: aggregates.collect::<Result<_>>()?,
+        grouping: &Grouping<'_, T>,
+        mut visit: impl FnMut(Group) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut own_error = None;
+        let visited = self.visit_groups(grouping, &mut |group| {
+            visit(group).map_err(|error| {
+                own_error = Some(error);
+                bad_query("the program has stopped it")
+            })
         });
-        Ok(groups.into_iter().map(|totals| Group(totals, asked.clone())).collect())
+        own_error.map_or_else(|| Ok(visited?), Err)
+    }
+
+    fn visit_groups(
+        &self,
+        grouping: &Grouping<'_, T>,
+        visit: &mut dyn FnMut(Group) -> Result<()>,
+    ) -> Result<()> {
+        let spec = self.spec_for(grouping);
+        let request = self.request(&spec, grouping)?;
+        let visit = &mut |totals| visit(Group(totals, request.clone()));
+        aggregate(self.view.state(), &spec, &grouping.spec, visit)
+    }
+
+    fn spec_for(&self, grouping: &Grouping<'_, T>) -> Spec<'f> {
+        let mut spec = self.spec.clone();
+        spec.flaw.add(grouping.flaw.clone());
+        spec
+    }
+
+    fn request(&self, spec: &Spec<'_>, grouping: &Grouping<'_, T>) -> Result<Arc<Request>> {
+        let asking = |field: Option<&Field>, own_form| -> Result<Asking> {
+            let is_unread =
+                field.map(|field| is_unread(self.view.state(), spec, field)).transpose()?;
+            let field = field.cloned().unwrap_or(Field::Path(Path::new()));
+            Ok(Asking { field, is_unread: is_unread == Some(true), own_form })
+        };
+        let mut request = Request { keys: Vec::new(), aggregates: Vec::new() };
+        for (key, &own_form) in grouping.spec.keys.iter().zip(&grouping.key_forms) {
+            let field = if let KeySpec::Field(field) = key { Some(field) } else { None };
+            request.keys.push(asking(field, own_form)?);
+        }
+        for (own, &own_form) in grouping.spec.aggregates.iter().zip(&grouping.value_forms) {
+            let field = if let Input::Field(field) = &own.input { Some(field) } else { None };
+            request.aggregates.push((own.name.clone(), own.function, asking(field, own_form)?));
+        }
+        Ok(Arc::new(request))
     }
 
     /// `field`, read as a `V` compares if nothing else says how.
@@ -239,19 +255,47 @@ impl<T> Query<'_, T, &View> {
 
     /// The result of one aggregate, as a `V`.
     fn total<V: DeserializeOwned>(&self, mut aggregate: Aggregate<T>) -> Result<V> {
-        aggregate.field = self.read_as::<V>(aggregate.field);
-        self.aggregate([aggregate])?.value(0)
+        let Input::Field(field) = &mut aggregate.input else {
+            return self.aggregate([aggregate])?.value(0);
+        };
+        *field = self.read_as::<V>(field.clone());
+        let field = field.clone();
+        let function = aggregate.function;
+        let grouping = with_all(Grouping::new(), [aggregate]);
+        let spec = self.spec_for(&grouping);
+        let Some(extreme) = extreme_by_index(self.view.state(), &spec, function, &field)? else {
+            return self.groups(&grouping)?[0].value(0);
+        };
+        let totals = Totals { key: OwnedValue::Null, count: 0, values: vec![extreme] };
+        Group(totals, self.request(&spec, &grouping)?).value(0)
     }
 
     /// The distinct values at `field`, in order, without null.
     pub fn distinct<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Vec<V>> {
-        let mut flaw = Flaw::None;
-        let by = self.read_as::<V>(field_of(&mut flaw, &field));
-        self.groups(Some((by, field.own_form())), flaw, [])?
-            .iter()
-            .filter(|group| group.0.key != OwnedValue::Null)
-            .map(Group::key)
-            .collect()
+        let mut grouping = Grouping::new().by(field);
+        if let [KeySpec::Field(field)] = &mut grouping.spec.keys[..] {
+            *field = self.read_as::<V>(field.clone());
+        }
+        let groups = self.groups(&grouping)?;
+        groups.iter().filter(|group| group.0.key != OwnedValue::Null).map(Group::key).collect()
+    }
+
+    /// The [sum](Aggregate::sum_with) of what a closure makes of each result.
+    ///
+    /// ```
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let lines = tx.soup::<(u32, f64)>("lines")?;
+    /// tx.add(lines, &(2, 0.25))?;
+    /// tx.add(lines, &(1, 0.2))?;
+    /// let total: f64 = tx.query(lines).sum_with(|line| line.load().map(|(count, price)| f64::from(count) * price))?;
+    /// assert_eq!(total, 0.7);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn sum_with<N: Serialize + DeserializeOwned>(
+        &self,
+        compute: impl Fn(Entry<'_, T>) -> Result<N> + Send + Sync + 'static,
+    ) -> Result<N> {
+        self.total(Aggregate::sum_with(compute))
     }
 
     /// The [sum](Aggregate::sum) of the values at `field`.
@@ -272,17 +316,5 @@ impl<T> Query<'_, T, &View> {
     /// The [greatest](Aggregate::max) value at `field`, if there is any.
     pub fn max<V: DeserializeOwned>(&self, field: impl PathIn<T>) -> Result<Option<V>> {
         self.total(Aggregate::max(field))
-    }
-}
-
-impl<T> Clone for Aggregate<T> {
-    fn clone(&self) -> Self {
-        Self { field: self.field.clone(), flaw: self.flaw.clone(), ..*self }
-    }
-}
-
-impl<T> fmt::Debug for Aggregate<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}({})", self.function, self.field)
     }
 }

@@ -53,9 +53,7 @@ impl<'v, T> Query<'_, T, &'v View> {
         let mut hits = Vec::new();
         let ranking =
             results.ranking().cloned().ok_or_else(|| bad_query("only a search has hits"))?;
-        while self.spec.limit != Some(hits.len() as u64)
-            && let Some(entry) = results.next()?
-        {
+        while let Some(entry) = results.next()? {
             hits.push(Hit { view: self.view, ranking: ranking.clone(), entry: entry.cast() });
         }
         Ok(hits)

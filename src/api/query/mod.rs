@@ -3,6 +3,7 @@
 mod builder;
 mod condition;
 mod cursor;
+mod grouping;
 mod groups;
 mod hits;
 mod live;
@@ -13,7 +14,8 @@ mod union;
 pub use builder::Query;
 pub use condition::Condition;
 pub use cursor::Cursor;
-pub use groups::{Aggregate, Group};
+pub use grouping::{Aggregate, Grouping};
+pub use groups::Group;
 pub use hits::Hit;
 pub use live::{LiveQuery, LiveUpdate, Moved};
 pub use results::Results;

@@ -7,12 +7,11 @@ use crate::api::View;
 use crate::engine::Entry;
 use crate::error::{Error, Result};
 use crate::model::{OwnedValue, Ref};
-use crate::query::{Explanation, Stream, count, explain, ids, stream};
+use crate::query::{Explanation, Order, Stream, bad_query, count, explain, ids, stream};
 
 /// The results of a [`Query`]. An error, such as a path that does not parse, is the last item.
 pub struct Results<'v, 'f, T = OwnedValue> {
     stream: Result<Stream<'v, 'f>, Option<Error>>,
-    left: u64,
     entries: PhantomData<fn() -> T>,
 }
 
@@ -22,22 +21,17 @@ impl<'v, T> Iterator for Results<'v, '_, T> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.stream {
-            Ok(stream) => {
-                self.left = self.left.checked_sub(1)?;
-                stream.next().map(|entry| entry.map(Entry::cast)).transpose()
-            }
+            Ok(stream) => stream.next().map(|entry| entry.map(Entry::cast)).transpose(),
             Err(error) => error.take().map(Err),
         }
     }
 
     /// Skips by the index's counts where it can, which is how to jump to a page of results.
     fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
-        if let Ok(stream) = &mut self.stream {
-            let skipped = self.left.min(skipped as u64);
-            self.left -= skipped;
-            if let Err(error) = stream.pass(skipped) {
-                self.stream = Err(Some(error));
-            }
+        if let Ok(stream) = &mut self.stream
+            && let Err(error) = stream.pass(skipped as u64)
+        {
+            self.stream = Err(Some(error));
         }
         self.next()
     }
@@ -56,7 +50,7 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
     /// The results, in order.
     pub fn iter(&self) -> Results<'v, 'f, T> {
         let stream = stream(self.view.state(), &self.spec).map_err(Some);
-        Results { stream, left: self.spec.limit.unwrap_or(u64::MAX), entries: PhantomData }
+        Results { stream, entries: PhantomData }
     }
 
     /// The first result.
@@ -79,12 +73,26 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
         ids(self.view.state(), &self.spec)
     }
 
+    /// The results of an order by [distance](Self::nearest), each with its distance. Those that have none are left out.
+    pub fn distances(&self) -> Result<Vec<(Entry<'v, T>, f32)>> {
+        let Order::Nearest(nearest) = &self.spec.order else {
+            self.spec.flaw.check()?;
+            return Err(bad_query("only an order by `nearest` has distances"));
+        };
+        let mut all = Vec::new();
+        for entry in self.iter() {
+            let entry = entry?;
+            all.extend(nearest.distance_of(entry.cast())?.map(|distance| (entry, distance)));
+        }
+        Ok(all)
+    }
+
     /// How many results there are. Where an index decides the conditions, no entry is read.
     pub fn count(&self) -> Result<u64> {
         count(self.view.state(), &self.spec)
     }
 
-    /// Where the candidates would come from, and what else it would take.
+    /// The tree of operators that would answer it, with the rows that each is expected to give.
     ///
     /// ```
     /// # use smolsoup::{Index, Soup};
@@ -93,7 +101,7 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
     /// assert_eq!(tx.query(people).eq("city", "Oslo").explain()?.index, None);
     /// tx.add_index(people, Index::on("city").then("age"))?;
     /// let query = tx.query(people).eq("city", "Oslo").order_by("age");
-    /// assert_eq!(query.explain()?.to_string(), r#"index "city,age" (0 keys)"#);
+    /// assert_eq!(query.explain()?.to_string(), r#"index "city,age" (0 rows)"#);
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn explain(&self) -> Result<Explanation> {

@@ -48,21 +48,31 @@ pub struct Reached {
 }
 
 impl Traversal {
-    fn new(start: Ref, is_backward: bool) -> Self {
+    fn new(starts: Vec<Ref>, is_backward: bool) -> Self {
         Self {
-            reach: Reach { start, paths: Vec::new(), is_backward, most_steps: u32::MAX },
+            reach: Reach { starts, paths: Vec::new(), is_backward, most_steps: u32::MAX },
             flaw: Flaw::None,
         }
     }
 
     /// What `start` leads to.
     pub fn from<T>(start: impl Into<Ref<T>>) -> Self {
-        Self::new(start.into().cast(), false)
+        Self::from_all([start])
     }
 
     /// What leads to `start`.
     pub fn to<T>(start: impl Into<Ref<T>>) -> Self {
-        Self::new(start.into().cast(), true)
+        Self::to_all([start])
+    }
+
+    /// The objects that steps lead to from any of `starts`. Each is met once, with the fewest steps from any of them.
+    pub fn from_all<T>(starts: impl IntoIterator<Item = impl Into<Ref<T>>>) -> Self {
+        Self::new(starts.into_iter().map(|start| start.into().cast()).collect(), false)
+    }
+
+    /// The objects from which steps lead to any of `starts`.
+    pub fn to_all<T>(starts: impl IntoIterator<Item = impl Into<Ref<T>>>) -> Self {
+        Self::new(starts.into_iter().map(|start| start.into().cast()).collect(), true)
     }
 
     /// The path that a step takes. If it is called again, a step may take any of them.

@@ -3,10 +3,13 @@
 use serde::Serialize;
 
 use super::Transaction;
+use crate::api::Query;
 use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
 use crate::engine::{AtPath, ROOTS, ROOTS_ID};
 use crate::error::Result;
+use crate::heap::Rewind;
 use crate::heap::{Dialect, Path, PathEdit, Serialized, Source, TextWithDigits, WholeText};
+use crate::model::ObjectId;
 use crate::model::Ref;
 
 const REMOVE: PathEdit<Serialized<'_, ()>> = PathEdit::Remove;
@@ -41,6 +44,39 @@ impl Transaction {
         value: V,
     ) -> Result<()> {
         self.edit(object, &path, PathEdit::Set(Serialized(&P::encoded(&value)))).map(drop)
+    }
+
+    /// [Sets](Self::set) the same path of each result of a query to one value, all or none, and says how many there were.
+    ///
+    /// It is several times as quick as [`update_where`](Self::update_where), since it loads no struct.
+    ///
+    /// ```
+    /// # use smolsoup::{Query, value};
+    /// # let mut tx = smolsoup::Store::temporary()?.write()?;
+    /// # let tasks = tx.soup("tasks")?;
+    /// tx.add(tasks, &value!({"owner": "Ada", "done": false}))?;
+    /// assert_eq!(tx.set_where(&Query::on(tasks).eq("owner", "Ada"), "done", true)?, 1);
+    /// # Ok::<(), smolsoup::Error>(())
+    /// ```
+    pub fn set_where<T, V, P: Takes<T, V> + LocalPath>(
+        &mut self,
+        query: &Query<'_, T>,
+        path: P,
+        value: V,
+    ) -> Result<u64> {
+        let parsed = path.to_path()?;
+        parsed.require_single()?;
+        let results = query.run(self).references()?;
+        let value = P::encoded(&value);
+        self.atomically(|tx| {
+            results.iter().try_for_each(|&entry| {
+                let object = tx.object_to_edit(entry, &path)?;
+                tx.writing()
+                    .write(object, AtPath(&parsed, PathEdit::Set(Serialized(&value))))
+                    .map(drop)
+            })
+        })?;
+        Ok(results.len() as u64)
     }
 
     /// Like [`set`](Self::set), from the text of one JSON value.
@@ -126,10 +162,15 @@ impl Transaction {
         path: impl LocalPath,
         edit: PathEdit<impl Source>,
     ) -> Result<bool> {
-        path.check_holder(|| Ok(self.entry(object)?.value()))
-            .map_err(|error| error.in_object(object.cast()))?;
-        let object = self.state().target(object)?;
+        let object = self.object_to_edit(object, &path)?;
         self.writing().write(object, AtPath(&*path.to_path()?, edit))
+    }
+
+    #[inline]
+    fn object_to_edit<T>(&self, object: Ref<T>, path: &impl LocalPath) -> Result<ObjectId> {
+        let held = path.check_holder(|| Ok(self.entry(object)?.value()));
+        held.map_err(|error| error.in_object(object.cast()))?;
+        self.state().target(object)
     }
 
     fn edit_root(&mut self, name: &str, edit: PathEdit<impl Source>) -> Result<bool> {

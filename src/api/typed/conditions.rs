@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::field::{FieldPlace, Typed};
 use super::form::{Accepts, Form, Lent, Operand, Plain, Text};
 use super::inside::Elements;
+use super::route::Many;
 use crate::api::{Condition, Descending};
 use crate::heap::{Reading, Step, Value};
 use crate::model::OwnedValue;
@@ -165,6 +166,34 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
         tags: impl IntoIterator<Item = V>,
     ) -> Condition<'f, Root> {
         Condition::has_exactly(self, tags)
+    }
+}
+
+impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
+    /// One element meets the whole condition that the closure makes of it. See [`Condition::any_element`].
+    ///
+    /// ```
+    /// # use smolsoup::Object;
+    /// #[derive(serde::Serialize, serde::Deserialize, Object)]
+    /// struct Reminder { day: u32, sent: bool }
+    /// #[derive(serde::Serialize, serde::Deserialize, Object)]
+    /// struct Note { reminders: Vec<Reminder> }
+    ///
+    /// let is_due = Note::fields().reminders.any_element(|one| one.day.le(5).and(one.sent.eq(false)));
+    /// ```
+    pub fn any_element<'f>(
+        &self,
+        condition: impl FnOnce(&Typed<Root, T::Element, Many, F>) -> Condition<'f, Root>,
+    ) -> Condition<'f, Root> {
+        condition(self.any()).within(self)
+    }
+
+    /// Every element meets it. See [`Condition::all_elements`].
+    pub fn all_elements<'f>(
+        &self,
+        condition: impl FnOnce(&Typed<Root, T::Element, Many, F>) -> Condition<'f, Root>,
+    ) -> Condition<'f, Root> {
+        !self.any_element(|element| !condition(element))
     }
 }
 

@@ -167,10 +167,11 @@ impl<Root, T: Keyed, R: Route, F: Plain> Typed<Root, T, R, F> {
         key: impl Operand<T::Key> + Serialize,
     ) -> Typed<Root, T::Value, R::Optional, F::Inside> {
         let text = with_scalar(&key, |key| match key {
-            Scalar::Text(text) => text.to_string(),
-            Scalar::Int(n) => n.to_string(),
+            Scalar::Text(text) => Some(text.to_string()),
+            Scalar::Int(n) => Some(n.to_string()),
+            Scalar::Float(_) => None,
         });
-        Typed::new(text.map_or_else(
+        Typed::new(text.flatten().map_or_else(
             || self.place().nowhere("only a key that is text or an integer can be in a path"),
             |key| self.place().then(&[Step::Key(&key)]),
         ))

@@ -348,7 +348,7 @@ impl ser::SerializeMap for MapEncoder<'_, '_> {
         if self.pairs.is_none() {
             let written = with_scalar(key, |key| match key {
                 Scalar::Text(key) => Some(self.builder.key(key)),
-                Scalar::Int(_) => None,
+                Scalar::Int(_) | Scalar::Float(_) => None,
             });
             match written.flatten() {
                 Some(written) => return Ok(written?),

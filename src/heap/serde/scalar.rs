@@ -1,14 +1,15 @@
-//! A look at a value that is only text or an integer, with no heap to write it to.
+//! A look at a value that is only text or a number, with no heap to write it to.
 
 use std::marker::PhantomData;
 
 use serde::ser::{self, Impossible, Serialize};
 
-use crate::model::Marker;
+use crate::model::{Declined, Marker};
 
 pub(crate) enum Scalar<'s> {
     Text(&'s str),
     Int(i64),
+    Float(f64),
 }
 
 /// Shows `take` the value as it would be stored. `None` if it is anything else.
@@ -21,17 +22,6 @@ pub(crate) fn with_scalar<R>(
 }
 
 struct Peek<F, R>(F, PhantomData<R>);
-
-#[derive(Debug, thiserror::Error)]
-#[error("the value is neither text nor an integer")]
-struct Declined;
-
-impl ser::Error for Declined {
-    /// The value is then serialized in full, which meets the same error and reports it.
-    fn custom<T>(_: T) -> Self {
-        Self
-    }
-}
 
 type Never<R> = Impossible<R, Declined>;
 
@@ -62,6 +52,11 @@ impl<F: FnOnce(Scalar<'_>) -> R, R> ser::Serializer for Peek<F, R> {
     type SerializeMap = Never<R>;
     type SerializeStruct = Never<R>;
     type SerializeStructVariant = Never<R>;
+
+    #[inline]
+    fn serialize_f64(self, x: f64) -> Result<R, Declined> {
+        Ok(self.0(Scalar::Float(x)))
+    }
 
     integers!(
         serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64,
@@ -108,7 +103,7 @@ impl<F: FnOnce(Scalar<'_>) -> R, R> ser::Serializer for Peek<F, R> {
     }
 
     decline!(R:
-        serialize_bool(bool), serialize_f32(f32), serialize_f64(f64), serialize_bytes(&[u8]),
+        serialize_bool(bool), serialize_f32(f32), serialize_bytes(&[u8]),
         serialize_none(), serialize_unit(), serialize_unit_struct(&str)
     );
     decline!(Never<R>:

@@ -56,7 +56,13 @@ pub(crate) fn write(
     collation: Collation,
     out: &mut Vec<u8>,
 ) -> Result<bool, Fault> {
-    match value.content() {
+    // The content of a reference has the name of its soup, which takes a search.
+    if let Some(link) = value.link() {
+        write_link((link.soup, link.id), out);
+        return Ok(true);
+    }
+    let content = value.content();
+    match content {
         Content::Missing | Content::Null => return Ok(false),
         // It is written by recursion, which has to end.
         Content::Array(_) | Content::Dict(_) | Content::Pairs(_) if value.as_bytes().is_none() => {
@@ -64,12 +70,21 @@ pub(crate) fn write(
         }
         _ => {}
     }
-    write_valid(value, collation, out).map(|()| true)
+    write_content(value, content, collation, out).map(|()| true)
 }
 
-#[inline]
 fn write_valid(value: Value<'_>, collation: Collation, out: &mut Vec<u8>) -> Result<(), Fault> {
-    match value.content() {
+    write_content(value, value.content(), collation, out)
+}
+
+#[inline(always)]
+fn write_content(
+    value: Value<'_>,
+    content: Content<'_>,
+    collation: Collation,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
+    match content {
         Content::String(text) | Content::Symbol(text) => write_text(&collation.apply(text), out),
         Content::Int(n) => write_integer(n, out),
         Content::Bool(value) => out.push(of_bool(value)),
@@ -157,7 +172,9 @@ fn write_instant(seconds: i128, nanos: u32, out: &mut Vec<u8>) {
 fn write_sized(n: u64, out: &mut Vec<u8>) -> u8 {
     let len = 8 - n.leading_zeros() as usize / 8;
     out.push(len as u8);
-    out.extend_from_slice(&n.to_be_bytes()[8 - len..]);
+    // A copy of a fixed length needs no call.
+    out.extend_from_slice(&n.unbounded_shl(64 - 8 * len as u32).to_be_bytes());
+    out.truncate(out.len() - (8 - len));
     len as u8
 }
 

@@ -63,7 +63,7 @@ fn has_keys_of_entries(store: &Objects, soup: Soup, index: &StoredIndex) -> Resu
         sum += hash(&[TOTAL_LENGTH], total_length, &[]);
     }
     let indexes = Indexes::default();
-    let all = || indexes.scan(store, index, KeyRange::default(), Direction::Forward);
+    let all = || indexes.scan(store, index, &KeyRange::default(), Direction::Forward);
     let mut count = 0;
     all()?.for_each(|Posting { key, id, payload }| {
         sum -= hash(key, id, payload);
@@ -91,7 +91,7 @@ fn misindexed_ids(store: &Objects, soup: Soup, index: &StoredIndex) -> Result<Ve
         }
         Ok(())
     })?;
-    indexes.scan(store, index, KeyRange::default(), Direction::Forward)?.any(
+    indexes.scan(store, index, &KeyRange::default(), Direction::Forward)?.any(
         |store, Posting { key, id, payload }| {
             match store.get(soup.reference(id))? {
                 Some(entry) => keys.fill(index, entry.subject())?,

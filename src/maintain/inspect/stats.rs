@@ -197,7 +197,7 @@ pub(crate) fn stats(
                     keys: if index.is_stale {
                         0
                     } else {
-                        Indexes::default().count(store, index, KeyRange::starting_with(&[]))?
+                        Indexes::default().count(store, index, KeyRange::of_values())?
                     },
                     usage: by_soup.remove(&(soup, Some(position))).unwrap_or_default(),
                 })

@@ -19,7 +19,6 @@ pub(crate) struct KeyCursor<'r> {
     lead: RunKeys<'r>,
     /// The other runs that have keys left, with the one whose next key comes first at the end.
     others: Vec<RunHead<'r>>,
-    has_signs: bool,
     /// Whether the runs are all that an index has, so that each removal meets the key that it removes.
     is_whole: bool,
     key: Vec<u8>,
@@ -114,11 +113,9 @@ impl<'r> KeyCursor<'r> {
         high: Option<&[u8]>,
         direction: Direction,
     ) -> Result<Self> {
-        let mut has_signs = true;
-        let stored = stored.into_iter().map(|run| {
-            has_signs &= !run.id.is_unsigned();
-            RunKeys { source: RunSource::Stored(run.reader()), ranks: 0..run.len() }
-        });
+        let stored = stored
+            .into_iter()
+            .map(|run| RunKeys { source: RunSource::Stored(run.reader()), ranks: 0..run.len() });
         let in_memory = in_memory
             .into_iter()
             .map(|run| RunKeys { ranks: 0..run.len() as u64, source: RunSource::Memory(run) });
@@ -143,7 +140,6 @@ impl<'r> KeyCursor<'r> {
             direction,
             lead,
             others,
-            has_signs,
             is_whole: true,
             key: Vec::with_capacity(low.len() + 32),
         };
@@ -180,7 +176,7 @@ impl<'r> KeyCursor<'r> {
             if batch.last().is_some_and(|last| *last >= *self.key) {
                 return Err(crate::heap::Fault::Malformed.into());
             }
-            batch.push(&self.key, is_removal && self.has_signs);
+            batch.push(&self.key, is_removal);
         }
         Ok(())
     }
@@ -188,6 +184,29 @@ impl<'r> KeyCursor<'r> {
     #[inline(always)]
     pub(crate) fn next(&mut self) -> Result<Option<&[u8]>> {
         Ok(self.advance()?.map(|_| &self.key[..]))
+    }
+
+    /// Shows `visit` the next `count` keys. Says `false` if there are no more.
+    #[inline]
+    pub(crate) fn for_next(
+        &mut self,
+        count: usize,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<bool> {
+        if self.direction == Direction::Forward
+            && self.others.is_empty()
+            && let RunKeys { source: RunSource::Stored(reader), ranks } = &mut self.lead
+        {
+            let end = ranks.end.min(ranks.start.saturating_add(count as u64));
+            let take = |key: &[u8]| visit(key).map(|()| true);
+            ranks.start = reader.take_while(ranks.start..end, &mut self.key, take)?;
+            return Ok(!ranks.is_empty());
+        }
+        for _ in 0..count {
+            let Some(key) = self.next()? else { return Ok(false) };
+            visit(key)?;
+        }
+        Ok(true)
     }
 
     /// Goes to the next key, and says whether it is a removal.
@@ -206,7 +225,7 @@ impl<'r> KeyCursor<'r> {
                 return Ok(Some(is_removal));
             }
             cancelled += 1;
-            if cancelled == MAX_CANCELLED_IN_A_ROW && self.can_count() {
+            if cancelled == MAX_CANCELLED_IN_A_ROW && self.is_whole {
                 self.jump(0)?;
             }
         }
@@ -252,6 +271,24 @@ impl<'r> KeyCursor<'r> {
         [&mut self.lead].into_iter().chain(self.others.iter_mut().map(|head| &mut *head.keys))
     }
 
+    /// The key that [`next`](Self::next) has just given.
+    #[inline]
+    pub(crate) fn last(&self) -> &[u8] {
+        &self.key
+    }
+
+    /// Passes over the keys below `key`, in a walk forward.
+    #[inline]
+    pub(crate) fn seek(&mut self, key: &[u8]) -> Result<()> {
+        debug_assert_eq!(self.direction, Direction::Forward);
+        self.lead.ranks.start = self.lead.rank_of(key)?;
+        while let Some(mut head) = self.others.pop_if(|head| *head.key < *key) {
+            head.keys.ranks.start = head.keys.rank_of(key)?.max(head.keys.ranks.start + 1);
+            self.put_back(head)?;
+        }
+        Ok(())
+    }
+
     /// Shows `visit` each key that is left and starts with `prefix`, in a walk forward.
     #[inline]
     pub(crate) fn for_each_starting(
@@ -259,13 +296,8 @@ impl<'r> KeyCursor<'r> {
         prefix: &[u8],
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        debug_assert_eq!(self.direction, Direction::Forward);
         if !prefix.is_empty() {
-            self.lead.ranks.start = self.lead.rank_of(prefix)?;
-            while let Some(mut head) = self.others.pop_if(|head| *head.key < *prefix) {
-                head.keys.ranks.start = head.keys.rank_of(prefix)?.max(head.keys.ranks.start + 1);
-                self.put_back(head)?;
-            }
+            self.seek(prefix)?;
         }
         // Prefixes are short, so a call to compare them would cost more than this.
         let starts_so =
@@ -297,19 +329,15 @@ impl<'r> KeyCursor<'r> {
         }
     }
 
-    fn can_count(&self) -> bool {
-        self.is_whole && self.has_signs
-    }
-
-    /// How many keys are left. With runs from format 2, it is the most that there can be.
-    pub(crate) fn most_left(&mut self) -> Result<u64> {
+    /// How many keys are left.
+    pub(crate) fn len(&mut self) -> Result<u64> {
         let counts = self.runs().map(|keys| keys.net_count(keys.ranks.clone()));
         Ok(counts.sum::<Result<i64>>()?.max(0) as u64)
     }
 
     /// Passes over up to `count` keys, and gives how many that was.
     pub(crate) fn pass(&mut self, count: u64) -> Result<u64> {
-        let mut passed = if self.can_count() { self.jump(count)? } else { 0 };
+        let mut passed = if self.is_whole { self.jump(count)? } else { 0 };
         while passed < count && self.advance()?.is_some() {
             passed += 1;
         }

@@ -37,43 +37,32 @@ pub(crate) use stored::StoredRun;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct IndexNumber(pub(crate) u32);
 
-/// One run of an index. A higher slot is newer.
+/// One run of an index. The main run has depth 0, and a deeper one is newer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RunId {
     pub(crate) index: IndexNumber,
-    slot: u8,
+    depth: u8,
 }
 
-/// Format 2 kept runs with no signs and no order in the slots from 1 to this.
-const UNSIGNED_SLOTS: u8 = 16;
 const MAX_DEPTH: u8 = 64;
 const OWNER_KIND: u64 = 2;
 
 impl RunId {
-    /// The main run has depth 0.
     fn at_depth(index: IndexNumber, depth: u8) -> Self {
         debug_assert!(depth <= MAX_DEPTH);
-        Self { index, slot: if depth == 0 { 0 } else { UNSIGNED_SLOTS + depth } }
-    }
-
-    fn depth(self) -> u8 {
-        self.slot.saturating_sub(UNSIGNED_SLOTS)
+        Self { index, depth }
     }
 
     fn is_main(self) -> bool {
-        self.slot == 0
-    }
-
-    fn is_unsigned(self) -> bool {
-        (1..=UNSIGNED_SLOTS).contains(&self.slot)
+        self.depth == 0
     }
 
     pub(super) fn owner(self) -> Owner {
-        Owner(u64::from(self.slot) << 40 | OWNER_KIND << 32 | u64::from(self.index.0))
+        Owner(u64::from(self.depth) << 40 | OWNER_KIND << 32 | u64::from(self.index.0))
     }
 
     pub(super) fn of_owner(owner: Owner) -> Option<Self> {
-        let own = Self { index: IndexNumber(owner.0 as u32), slot: (owner.0 >> 40) as u8 };
-        (own.owner() == owner && own.depth() <= MAX_DEPTH).then_some(own)
+        let own = Self { index: IndexNumber(owner.0 as u32), depth: (owner.0 >> 40) as u8 };
+        (own.owner() == owner && own.depth <= MAX_DEPTH).then_some(own)
     }
 }

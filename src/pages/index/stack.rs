@@ -45,7 +45,9 @@ impl Stack<'_> {
         if self.packing == Packing::Least {
             return self.apply(top, &keys);
         }
-        if self.packing == Packing::AsNeeded && self.pager.is_short_of_space() {
+        // Writing an index afresh takes less room than listing more changes than it has keys.
+        let replaces_most = keys.len() as u64 > self.runs().iter().map(|run| run.len()).sum();
+        if self.packing == Packing::AsNeeded && self.pager.is_short_of_space() && !replaces_most {
             self.apply(top, &keys)?;
             return self.merge_on_full_disk();
         }
@@ -81,9 +83,7 @@ impl Stack<'_> {
 
     /// The limit of each depth, from the main run's own length down to the first that is small.
     fn limits(&self) -> impl Iterator<Item = u64> {
-        // Runs from format 2 have no order, so they can only be merged all at once.
-        let merges_all =
-            self.packing == Packing::Always || self.runs().iter().any(|run| run.id.is_unsigned());
+        let merges_all = self.packing == Packing::Always;
         let main_len = self.run_at(0).filter(|_| !merges_all).map_or(0, |main| main.len());
         std::iter::successors(Some(main_len), |&limit| {
             (limit > SMALL_RUN_LEN).then_some(limit / GROWTH)
@@ -96,14 +96,13 @@ impl Stack<'_> {
 
     /// Where new keys enter the stack.
     fn top_depth(&self) -> u8 {
-        let newest =
-            self.runs().last().map_or(0, |run| run.id.depth().max(run.id.is_unsigned().into()));
+        let newest = self.runs().last().map_or(0, |run| run.id.depth);
         newest.max(self.limits().count() as u8 - 1)
     }
 
     fn newest_past_its_limit(&self) -> Option<Arc<StoredRun>> {
         let is_past =
-            |run: &&Arc<StoredRun>| run.id.depth() > 0 && run.len() > self.limit(run.id.depth());
+            |run: &&Arc<StoredRun>| run.id.depth > 0 && run.len() > self.limit(run.id.depth);
         self.runs().iter().rev().find(is_past).cloned()
     }
 
@@ -117,28 +116,25 @@ impl Stack<'_> {
             }
             depth -= 1;
         }
-        if depth == 0 {
-            carried.extend(self.runs().iter().filter(|run| run.id.is_unsigned()).cloned());
-        }
         depth
     }
 
     /// Moves all or some of a run to an older one.
     fn sink(&mut self, run: Arc<StoredRun>) -> Result<()> {
         let mut carried = vec![run.clone()];
-        let depth = self.carry(run.len(), run.id.depth() - 1, &mut carried);
+        let depth = self.carry(run.len(), run.id.depth - 1, &mut carried);
         let older = self.runs().iter().rev().find(|other| other.id < run.id).cloned();
         let Some(older) = older.filter(|_| carried.len() == 1) else {
             return self.merge(&carried, Vec::new(), depth);
         };
-        if older.id.depth() < depth && !is_dense(&run, &older)? {
+        if older.id.depth < depth && !is_dense(&run, &older)? {
             self.merge(&carried, Vec::new(), depth)
         } else if older.live_bytes() > MAX_PAGES_MERGED_AT_ONCE * self.pager.page_size() as usize
-            && run.len() <= 2 * self.limit(run.id.depth())
+            && run.len() <= 2 * self.limit(run.id.depth)
         {
             self.move_one_page_of_keys(&carried, &older)
         } else {
-            self.merge(&carried, Vec::new(), older.id.depth())
+            self.merge(&carried, Vec::new(), older.id.depth)
         }
     }
 
@@ -181,7 +177,7 @@ impl Stack<'_> {
                 .fill(&mut keys, usize::MAX)?;
             Ok(keys)
         };
-        self.apply(older.id.depth(), &keys_of(newer)?)?;
+        self.apply(older.id.depth, &keys_of(newer)?)?;
         let mut moved = 0;
         for run in newer {
             // Written to their own run again, the keys cancel. The next merge into it will collect the garbage.

@@ -1,29 +1,26 @@
 //! One aggregate of one group, as far as it has come.
 
+use serde::{Deserialize, Serialize};
+
+use super::grouping::{AggregateSpec, Closure, Function, Input};
 use super::sum::Sum;
 use crate::engine::Entry;
-use crate::error::{Result, printable};
-use crate::heap::{Field, Reading, Repeats, Value};
+use crate::error::{Error, Result, printable};
+use crate::heap::{Content, Detached, Field, Path, Reading, Repeats, Value};
 use crate::index::key;
 use crate::model::{Id, OwnedValue};
 use crate::query::compile::{Compiler, bad_query};
+use crate::query::predicate::is_null;
 use crate::query::spec::SortField;
-use crate::query::test::is_null;
 use crate::schema::Collation;
 use crate::schema::kind::{Kind, Tagging};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
-
-/// A function, and the field that it is of.
+/// A function, and what it is of.
 pub(super) struct Argument {
     pub(super) function: Function,
     of: SortField,
+    /// If there is one, it takes the place of the field.
+    closure: Option<Closure>,
 }
 
 impl Function {
@@ -42,16 +39,19 @@ impl Argument {
         }
     }
 
-    pub(super) fn new(
-        compiler: &mut Compiler<'_>,
-        function: Function,
-        given: &Field,
-    ) -> Result<Self> {
+    pub(super) fn new(compiler: &Compiler<'_>, spec: &AggregateSpec) -> Result<Self> {
+        let function = spec.function;
+        let given = match &spec.input {
+            Input::Field(field) => field,
+            Input::Closure(closure) => {
+                // Text that is no number can only be meant as a duration.
+                let of = SortField::new(Field::Path(Path::new().read_as(Reading::Duration)), false);
+                return Ok(Self { function, of, closure: Some(closure.clone()) });
+            }
+        };
         if let Function::Min | Function::Max = function {
-            return Ok(Self {
-                function,
-                of: compiler.ordered_field(&SortField::new(given.clone(), false))?.0,
-            });
+            let (of, _) = compiler.ordered_field(&SortField::new(given.clone(), false))?;
+            return Ok(Self { function, of, closure: None });
         }
         let (field, described) = compiler.field(given, [])?;
         match described.map(|own| own.kind) {
@@ -61,24 +61,46 @@ impl Argument {
             Some(_) if matches!(field.reading(), Reading::Number | Reading::Duration) => {}
             Some(_) => return Err(bad_query(format!("at `{given}` there is no number to add up"))),
         }
-        Ok(Self { function, of: SortField::new(field, false) })
+        Ok(Self { function, of: SortField::new(field, false), closure: None })
+    }
+
+    #[cold]
+    fn refusal(&self, entry: Entry<'_>, what: &str) -> Error {
+        let entry = printable(&entry.reference());
+        bad_query(match self.field() {
+            Some(field) => format!("at `{field}`, {entry} has {what}"),
+            None => format!("for {entry}, the closure has given {what}"),
+        })
     }
 
     #[inline]
-    pub(super) fn field(&self) -> &Field {
-        &self.of.field
+    pub(super) fn field(&self) -> Option<&Field> {
+        self.closure.is_none().then_some(&self.of.field)
     }
 }
 
 /// Equal values can be spelled in several ways. That of the entry with the least id is the one that is shown.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Shown {
-    id: Id,
+    pub(super) id: Id,
+    #[serde(with = "super::payload")]
     pub(super) value: OwnedValue,
+}
+
+pub(super) fn shown(value: Value<'_>) -> Result<OwnedValue> {
+    // The usual keys of groups, which serde would take a long way round.
+    Ok(match value.content() {
+        Content::Missing => OwnedValue::Null,
+        Content::Int(n) => OwnedValue::Int(n),
+        Content::String(text) => OwnedValue::String(text.into()),
+        Content::Ref(target) => OwnedValue::Ref(target),
+        _ => value.decode()?,
+    })
 }
 
 impl Shown {
     pub(super) fn new(id: Id, value: Value<'_>) -> Result<Self> {
-        Ok(Self { id, value: if value.is_missing() { OwnedValue::Null } else { value.decode()? } })
+        Ok(Self { id, value: shown(value)? })
     }
 
     /// Takes an equal value in its place, if that is to be shown.
@@ -98,6 +120,7 @@ impl Shown {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) enum Running {
     Sum(Sum),
     /// With its key.
@@ -113,7 +136,19 @@ impl Running {
         entry: Entry<'_>,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        entry.any_at(argument.field(), argument.repeats(), |value| {
+        if let (Some(closure), Self::Sum(sum)) = (&argument.closure, &mut *self) {
+            let computed = closure(entry)?;
+            if sum.add_computed(&computed).map_err(|what| argument.refusal(entry, what))? {
+                return Ok(());
+            }
+            return self.add(
+                (argument, collation),
+                entry,
+                Detached::of(&computed)?.value(),
+                scratch,
+            );
+        }
+        entry.any_at(&argument.of.field, argument.repeats(), |value| {
             self.add((argument, collation), entry, value, scratch).map(|()| false)
         })?;
         Ok(())
@@ -128,9 +163,9 @@ impl Running {
 
     /// Adds a value if that is quick and cannot fail, and says whether it did.
     #[inline]
-    pub(super) fn add_if_plain(&mut self, value: Value<'_>) -> bool {
+    pub(super) fn add_if_plain(&mut self, value: Value<'_>, reads_numbers: bool) -> bool {
         match self {
-            Self::Sum(sum) => sum.add_if_plain(value),
+            Self::Sum(sum) => sum.add_if_plain(value, reads_numbers),
             Self::Extreme(_) => false,
         }
     }
@@ -154,23 +189,19 @@ impl Running {
     #[inline]
     pub(super) fn add(
         &mut self,
-        (Argument { function, of }, collation): (&Argument, Collation),
+        (argument, collation): (&Argument, Collation),
         entry: Entry<'_>,
         value: Value<'_>,
         key: &mut Vec<u8>,
     ) -> Result<()> {
+        let Argument { function, of, .. } = argument;
         let best = match self {
             _ if is_null(value)? => return Ok(()),
             Self::Extreme(best) => best,
             Self::Sum(sum) => {
-                let refusal = |what| {
-                    bad_query(format!(
-                        "at `{}`, {} has {what}",
-                        of.field,
-                        printable(&entry.reference())
-                    ))
-                };
-                return sum.add(value, of.field.reading()).map_err(refusal);
+                return sum
+                    .add(value, of.field.reading())
+                    .map_err(|what| argument.refusal(entry, what));
             }
         };
         key.clear();
@@ -184,11 +215,11 @@ impl Running {
         Ok(())
     }
 
-    pub(super) fn result(self, argument: &Argument) -> OwnedValue {
+    pub(super) fn take_result(&mut self, argument: &Argument) -> OwnedValue {
         match self {
             Self::Sum(sum) if argument.function == Function::Mean => sum.mean(),
             Self::Sum(sum) => sum.total(),
-            Self::Extreme(best) => best.map_or(OwnedValue::Null, |(_, shown)| shown.value),
+            Self::Extreme(best) => best.take().map_or(OwnedValue::Null, |(_, shown)| shown.value),
         }
     }
 }

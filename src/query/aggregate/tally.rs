@@ -1,120 +1,120 @@
 //! The groups of a query, as far as they have come.
+//!
+//! A batch of entries is taken in two passes. The first finds each entry's groups. The second goes through the batch once
+//! for each aggregate, and so decides only once what to do with its values.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
 
-use super::Totals;
+use hashbrown::HashTable;
+use serde::Deserialize;
+
+use super::grouping::{KeySpec, Totals};
+use super::keys::{GroupKeys, KeyValue};
+use super::payload;
 use super::running::{Argument, Running, Shown};
 use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Field, Path, Repeats, Step, Value};
-use crate::index::key::{self, MISSING};
-use crate::model::Id;
+use crate::heap::{Column, Field, KnownValues, Path, Reading, Repeats, Step, Value};
+use crate::model::{Id, OwnedValue};
 use crate::pages::Row;
-use crate::schema::Collation;
+use crate::query::field_reader::FieldReader;
+use crate::query::sort::Sorter;
 
-pub(super) struct Group {
-    pub(super) key: Shown,
-    pub(super) count: u64,
+struct GroupState {
+    /// Where the bytes of its key are.
+    bytes: Range<usize>,
+    key: Shown,
+    count: u64,
     /// The entry that was last counted, which may have this key again.
-    pub(super) last: Id,
-    pub(super) running: Vec<Running>,
+    last: Id,
 }
 
-impl Group {
-    pub(super) fn totals(self, arguments: &[Argument]) -> Totals {
-        let values = self
-            .running
-            .into_iter()
-            .zip(arguments)
-            .map(|(running, argument)| running.result(argument));
-        Totals { key: self.key.value, count: self.count, values: values.collect() }
-    }
-}
-
-/// An array that both the groups' path and an argument's go through. Each element then counts under its own key.
-struct SharedArray {
+/// An array that both a key's path and an argument's go through. Each element then counts under its own key.
+struct SharedArray<'t> {
     elements: Path,
-    /// From an element on.
-    key: Path,
-    argument: Path,
+    key: &'t Path,
+    argument: &'t Path,
 }
 
-impl SharedArray {
-    fn of(by: Option<&Field>, argument: &Field) -> Option<Self> {
-        let by = by?.as_path()?;
-        let argument = argument.as_path()?;
-        let shared: Vec<_> = by
-            .steps()
-            .zip(argument.steps())
-            .take_while(|(a, b)| a == b)
-            .map(|(step, _)| step)
-            .collect();
-        let len = shared.iter().rposition(|step| *step == Step::Each)? + 1;
-        Some(Self {
-            elements: by.steps().take(len).collect(),
-            key: by.steps().skip(len).collect(),
-            argument: argument.steps().skip(len).collect(),
-        })
+impl<'t> SharedArray<'t> {
+    fn of(keys: &'t GroupKeys, argument: &'t Argument) -> Option<Self> {
+        let key = keys.parts[keys.many?].field()?.as_path()?;
+        let argument = argument.field()?.as_path()?;
+        let shared = key.steps().zip(argument.steps()).take_while(|(a, b)| a == b);
+        let last_each = shared.enumerate().filter(|(_, (step, _))| *step == Step::Each).last()?.0;
+        Some(Self { elements: key.steps().take(last_each + 1).collect(), key, argument })
     }
 }
 
 pub(super) struct Groups<'t> {
-    collation: Collation,
-    by: Option<&'t Field>,
+    keys: &'t GroupKeys,
     arguments: &'t [Argument],
-    /// For each argument.
-    shared: Vec<Option<SharedArray>>,
-    groups: Vec<Group>,
-    places: HashMap<Vec<u8>, usize>,
+    groups: Vec<GroupState>,
+    /// For each group, one for each argument.
+    running: Vec<Running>,
+    /// The positions of the groups, by the bytes of their keys.
+    table: HashTable<usize>,
+    text: Vec<u8>,
+    hasher: foldhash::fast::RandomState,
     scratch: Vec<u8>,
 }
 
 impl<'t> Groups<'t> {
-    pub(super) fn new(
-        collation: Collation,
-        by: Option<&'t Field>,
-        arguments: &'t [Argument],
-    ) -> Result<Self> {
-        let shared =
-            arguments.iter().map(|argument| SharedArray::of(by, argument.field())).collect();
-        let mut tally = Self {
-            collation,
-            by,
+    pub(super) fn new(keys: &'t GroupKeys, arguments: &'t [Argument]) -> Self {
+        let mut groups = Self {
+            keys,
             arguments,
-            shared,
-            groups: Default::default(),
-            places: Default::default(),
-            scratch: Default::default(),
+            groups: Vec::new(),
+            running: Vec::new(),
+            table: HashTable::new(),
+            text: Vec::new(),
+            hasher: Default::default(),
+            scratch: Vec::new(),
         };
-        if by.is_none() {
-            tally.add_group(Shown::new(0, Value::MISSING)?);
+        if keys.parts.is_empty() {
+            groups.add_group(Shown { id: 0, value: OwnedValue::Null });
         }
-        Ok(tally)
+        groups
     }
 
-    fn add_group(&mut self, key: Shown) -> usize {
-        self.places.insert(self.scratch.clone(), self.groups.len());
-        self.groups.push(Group {
-            key,
-            count: 0,
-            last: 0,
-            running: self.arguments.iter().map(Running::new).collect(),
-        });
-        self.groups.len() - 1
-    }
-
-    /// The place of the group with this value, if there is one yet. It leaves the key in `scratch`.
+    /// The group whose key is in `scratch`.
     #[inline]
-    fn place_of(&mut self, by: &Field, value: Value<'_>) -> Result<Option<usize>> {
-        self.scratch.clear();
-        if !key::write_as(value, by.reading(), self.collation, &mut self.scratch)? {
-            self.scratch.push(MISSING);
-        }
-        Ok(self.places.get(&self.scratch).copied())
+    fn find_group(&self) -> Option<usize> {
+        let is_it = |&place: &usize| self.text[self.groups[place].bytes.clone()] == self.scratch;
+        self.table.find(self.hasher.hash_one(&self.scratch[..]), is_it).copied()
     }
 
-    pub(super) fn add(&mut self, entry: Entry<'_>) -> Result<()> {
-        self.add_to_its_groups(entry).map_err(|error| error.in_object(entry.reference()))
+    /// Adds a group with that key.
+    fn add_group(&mut self, key: Shown) -> usize {
+        let bytes = self.text.len()..self.text.len() + self.scratch.len();
+        self.text.extend_from_slice(&self.scratch);
+        self.groups.push(GroupState { bytes, key, count: 0, last: 0 });
+        self.running.extend(self.arguments.iter().map(Running::new));
+        let hash =
+            |&place: &usize| self.hasher.hash_one(&self.text[self.groups[place].bytes.clone()]);
+        let place = self.groups.len() - 1;
+        self.table.insert_unique(hash(&place), place, hash);
+        place
+    }
+
+    /// The group that has these values, which is made if there is none.
+    #[inline]
+    fn group_for(&mut self, values: &[KeyValue<'_>], entry: Entry<'_>) -> Result<usize> {
+        self.scratch.clear();
+        self.keys.write(values, entry, &mut self.scratch)?;
+        let shown = || self.keys.shown(values, entry).map(|value| Shown { id: entry.id(), value });
+        match self.find_group() {
+            Some(place) if self.groups[place].key.id <= entry.id() => Ok(place),
+            Some(place) => {
+                self.groups[place].key = shown()?;
+                Ok(place)
+            }
+            None => {
+                let key = shown()?;
+                Ok(self.add_group(key))
+            }
+        }
     }
 
     /// Adds entries that it has not had yet.
@@ -124,105 +124,182 @@ impl<'t> Groups<'t> {
         soup: Soup,
         rows: &[Row<'v>],
     ) -> Result<()> {
-        if self.by.is_some() {
-            return rows.iter().try_for_each(|&row| self.add(objects.entry_of(soup, row)));
+        let arguments = self.arguments;
+        if self.keys.parts.is_empty() {
+            self.groups[0].count += rows.len() as u64;
+            let members = || (0..rows.len()).map(|position| (position, 0));
+            return (0..arguments.len())
+                .try_for_each(|number| self.add_values(number, members(), (objects, soup, rows)));
         }
-        self.groups[0].count += rows.len() as u64;
-        for (running, argument) in self.groups[0].running.iter_mut().zip(self.arguments) {
-            let mut column = argument.field().as_path().map(Column::new);
-            for (at, &row) in rows.iter().enumerate() {
-                Row::prefetch_ahead(rows, at);
-                if !column
-                    .as_mut()
-                    .is_some_and(|own| running.add_if_plain(own.get(objects.value_of(row))))
-                {
-                    let entry = objects.entry_of(soup, row);
-                    let added =
-                        running.add_entry((argument, self.collation), entry, &mut self.scratch);
-                    added.map_err(|error| error.in_object(entry.reference()))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes in what has been made of other entries.
-    pub(super) fn merge(&mut self, other: Self) -> Result<()> {
-        for (key, group) in other.into_keyed_groups() {
-            let Some(&place) = self.places.get(&key) else {
-                self.places.insert(key, self.groups.len());
-                self.groups.push(group);
+        let members = self.find_members(objects, soup, rows)?;
+        for (number, argument) in arguments.iter().enumerate() {
+            let Some(shared) = SharedArray::of(self.keys, argument) else {
+                self.add_values(number, members.iter().copied(), (objects, soup, rows))?;
                 continue;
             };
-            let own = &mut self.groups[place];
-            own.count += group.count;
-            own.key.prefer_shown(group.key);
-            for ((own, other), argument) in
-                own.running.iter_mut().zip(group.running).zip(self.arguments)
-            {
-                own.merge(other, argument)?;
+            for &row in rows {
+                let entry = objects.entry_of(soup, row);
+                let added = self.add_elements(number, &shared, entry);
+                added.map_err(|error| error.in_object(entry.reference()))?;
             }
         }
         Ok(())
     }
 
-    fn add_to_its_groups(&mut self, entry: Entry<'_>) -> Result<()> {
-        let Some(by) = self.by else { return self.add_to(0, entry) };
-        let mut has_value = false;
-        let mut add_under = |value| {
-            let place = match self.place_of(by, value)? {
-                Some(place) => self.groups[place].key.prefer(entry.id(), value).map(|()| place)?,
-                None => self.add_group(Shown::new(entry.id(), value)?),
+    /// Counts each row in its groups, and gives the positions of the row and the group for each such time.
+    fn find_members<'v>(
+        &mut self,
+        objects: &'v Objects,
+        soup: Soup,
+        rows: &[Row<'v>],
+    ) -> Result<Vec<(usize, usize)>> {
+        let keys = self.keys;
+        let reader =
+            |part: &'t KeySpec| part.field().map(|own| FieldReader::new(own, objects, soup));
+        let mut readers: Vec<_> = keys.parts.iter().map(reader).collect();
+        let mut known = KnownValues::<usize>::new();
+        let mut values = Vec::new();
+        let mut members = Vec::with_capacity(rows.len());
+        for (position, &row) in rows.iter().enumerate() {
+            Row::prefetch_ahead(rows, position);
+            let only = match &mut readers[..] {
+                [Some(reader)] if keys.many.is_none() => Some(reader.get(row)?),
+                _ => None,
             };
-            self.add_to(place, entry)
-        };
-        entry.any_at(by, Repeats::Dropped, |value| {
-            has_value = true;
-            add_under(value).map(|()| false)
-        })?;
-        if !has_value {
-            add_under(Value::MISSING)?;
+            if let Some(place) = only.and_then(|only| known.get(only))
+                && self.groups[place].key.id <= row.id
+            {
+                self.groups[place].count += 1;
+                members.push((position, place));
+                continue;
+            }
+            let entry = objects.entry_of(soup, row);
+            let count_in = &mut |groups: &mut Self, values: &[KeyValue<'_>]| {
+                let place = groups.group_for(values, entry)?;
+                if let Some(only) = only {
+                    known.insert(only, place);
+                }
+                let group = &mut groups.groups[place];
+                if std::mem::replace(&mut group.last, row.id) != row.id {
+                    group.count += 1;
+                    members.push((position, place));
+                }
+                Ok(())
+            };
+            let counted = match only {
+                Some(only) => count_in(self, &[KeyValue::Stored(only)]),
+                None => self
+                    .read_values(
+                        entry,
+                        |number, _| readers[number].as_mut().expect("it has a field").get(row),
+                        &mut values,
+                    )
+                    .and_then(|()| self.for_each_key(entry, &mut values, count_in)),
+            };
+            counted.map_err(|error| error.in_object(entry.reference()))?;
         }
-        (0..self.shared.len()).try_for_each(|number| self.add_elements(by, number, entry))
+        Ok(members)
     }
 
-    /// Counts an entry once in a group, with the arguments that are of the whole entry.
-    #[inline]
-    fn add_to(&mut self, place: usize, entry: Entry<'_>) -> Result<()> {
-        let group = &mut self.groups[place];
-        if std::mem::replace(&mut group.last, entry.id()) == entry.id() {
-            return Ok(());
+    /// Puts what an entry has for each part of the key in `values`. For a part with many, that is a missing value.
+    fn read_values<'v>(
+        &self,
+        entry: Entry<'v>,
+        mut read: impl FnMut(usize, &Field) -> Result<Value<'v>>,
+        values: &mut Vec<KeyValue<'v>>,
+    ) -> Result<()> {
+        values.clear();
+        for (number, part) in self.keys.parts.iter().enumerate() {
+            values.push(match part {
+                _ if self.keys.many == Some(number) => KeyValue::Stored(Value::MISSING),
+                KeySpec::Field(field) | KeySpec::Period(field, ..) => {
+                    KeyValue::Stored(read(number, field)?)
+                }
+                KeySpec::Closure(closure) => KeyValue::Computed(closure(entry)?),
+            });
         }
-        group.count += 1;
-        for (number, argument) in self.arguments.iter().enumerate() {
-            if self.shared[number].is_none() {
-                group.running[number].add_entry(
-                    (argument, self.collation),
-                    entry,
-                    &mut self.scratch,
-                )?;
+        Ok(())
+    }
+
+    /// Shows `visit` the values of each key that an entry has. One with no element has null there.
+    fn for_each_key<'v>(
+        &mut self,
+        entry: Entry<'v>,
+        values: &mut [KeyValue<'v>],
+        visit: &mut impl FnMut(&mut Self, &[KeyValue<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let keys = self.keys;
+        let mut has_element = false;
+        if let Some(many) = keys.many
+            && let Some(field) = keys.parts[many].field()
+        {
+            entry.any_at(field, Repeats::Dropped, |element| {
+                has_element = true;
+                values[many] = KeyValue::Stored(element);
+                visit(self, values).map(|()| false)
+            })?;
+        }
+        if has_element { Ok(()) } else { visit(self, values) }
+    }
+
+    /// Gives one argument the values of whole entries.
+    #[inline]
+    fn add_values<'v>(
+        &mut self,
+        number: usize,
+        members: impl Iterator<Item = (usize, usize)>,
+        (objects, soup, rows): (&'v Objects, Soup, &[Row<'v>]),
+    ) -> Result<()> {
+        let argument = &self.arguments[number];
+        let with_collation = (argument, self.keys.collation);
+        let reads_numbers = argument.field().is_some_and(|own| *own.reading() == Reading::Number);
+        let mut column = argument.field().and_then(Field::as_path).and_then(Column::new);
+        for (position, place) in members {
+            Row::prefetch_ahead(rows, position);
+            let running = &mut self.running[place * self.arguments.len() + number];
+            let row = rows[position];
+            let value =
+                column.as_mut().map_or(Value::MISSING, |own| own.get(objects.value_of(row)));
+            if running.add_if_plain(value, reads_numbers) {
+                continue;
             }
+            let entry = objects.entry_of(soup, row);
+            let added = match value.is_missing() {
+                true => running.add_entry(with_collation, entry, &mut self.scratch),
+                false => running.add(with_collation, entry, value, &mut self.scratch),
+            };
+            added.map_err(|error| error.in_object(entry.reference()))?;
         }
         Ok(())
     }
 
     /// Gives one argument the values of each element, in that element's groups.
-    fn add_elements(&mut self, by: &Field, number: usize, entry: Entry<'_>) -> Result<()> {
-        let Some(shared) = self.shared[number].take() else { return Ok(()) };
+    fn add_elements(
+        &mut self,
+        number: usize,
+        shared: &SharedArray<'_>,
+        entry: Entry<'_>,
+    ) -> Result<()> {
         let argument = &self.arguments[number];
+        let many = self.keys.many.expect("a key has a `[*]`");
+        let first_step = shared.elements.steps().len();
         let detour = &mut entry.objects().detour();
-        let added = entry.walk(&shared.elements, argument.repeats(), |element| {
+        let mut values = Vec::new();
+        self.read_values(entry, |_, field| entry.first_at(field), &mut values)?;
+        entry.walk(&shared.elements, argument.repeats(), |element| {
             let mut places = Vec::new();
-            shared.key.walk_on(element, Repeats::Dropped, detour, &mut |key| {
-                places.extend(self.place_of(by, key)?);
+            shared.key.walk_on(first_step, element, Repeats::Dropped, detour, &mut |key| {
+                values[many] = KeyValue::Stored(key);
+                places.push(self.group_for(&values, entry)?);
                 Ok(false)
             })?;
             places.sort_unstable();
             places.dedup();
-            shared.argument.walk_on(element, argument.repeats(), detour, &mut |value| {
+            shared.argument.walk_on(first_step, element, argument.repeats(), detour, &mut |value| {
                 for &place in &places {
-                    self.groups[place].running[number].add(
-                        (argument, self.collation),
+                    let running = &mut self.running[place * self.arguments.len() + number];
+                    running.add(
+                        (argument, self.keys.collation),
                         entry,
                         value,
                         &mut self.scratch,
@@ -230,23 +307,84 @@ impl<'t> Groups<'t> {
                 }
                 Ok(false)
             })
-        });
-        self.shared[number] = Some(shared);
-        added.map(drop)
+        })?;
+        Ok(())
     }
 
-    fn into_keyed_groups(self) -> impl Iterator<Item = (Vec<u8>, Group)> {
-        let mut keys = vec![Vec::new(); self.groups.len()];
-        for (key, place) in self.places {
-            keys[place] = key;
+    /// About how much memory it fills.
+    pub(super) fn size(&self) -> usize {
+        // A key is also kept as it is shown, and its place in the table.
+        let groups = self.groups.len() * (size_of::<GroupState>() + 32);
+        2 * self.text.len() + groups + size_of_val(&self.running[..])
+    }
+
+    /// Moves its groups to a sort by their keys.
+    pub(super) fn move_to(&mut self, sorter: &mut Sorter) -> Result<()> {
+        let taken = std::mem::replace(self, Self::new(self.keys, self.arguments));
+        let width = taken.arguments.len();
+        for (place, group) in taken.groups.iter().enumerate() {
+            let write_key = |out: &mut Vec<u8>| {
+                out.extend_from_slice(&taken.text[group.bytes.clone()]);
+                Ok(true)
+            };
+            let partial = (&group.key, group.count, &taken.running[place * width..][..width]);
+            sorter.add_with_payload(0, write_key, |out| payload::write(&partial, out))?;
         }
-        keys.into_iter().zip(self.groups)
+        Ok(())
     }
 
-    pub(super) fn finish(self) -> Vec<Totals> {
-        let arguments = self.arguments;
-        let mut groups = Vec::from_iter(self.into_keyed_groups());
-        groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        groups.into_iter().map(|(_, group)| group.totals(arguments)).collect()
+    /// Shows `visit` each group, in the order of their keys.
+    pub(super) fn finish(mut self, mut visit: impl FnMut(Totals) -> Result<()>) -> Result<()> {
+        let width = self.arguments.len();
+        let mut groups: Vec<_> = self.groups.into_iter().enumerate().collect();
+        groups.sort_unstable_by_key(|(_, group)| &self.text[group.bytes.clone()]);
+        for (place, group) in groups {
+            let running = self.arguments.iter().zip(&mut self.running[place * width..]);
+            let values = running.map(|(argument, own)| own.take_result(argument)).collect();
+            visit(Totals { key: group.key.value, count: group.count, values })?;
+        }
+        Ok(())
     }
+}
+
+/// What one table has made of a group, as [`Groups::move_to`] writes it.
+#[derive(Deserialize)]
+struct PartialGroup {
+    key: Shown,
+    count: u64,
+    running: Vec<Running>,
+}
+
+impl PartialGroup {
+    fn merge(&mut self, other: Self, arguments: &[Argument]) -> Result<()> {
+        self.key.prefer_shown(other.key);
+        self.count += other.count;
+        let mut pairs = self.running.iter_mut().zip(other.running).zip(arguments);
+        pairs.try_for_each(|((own, other), argument)| own.merge(other, argument))
+    }
+
+    fn into_totals(mut self, arguments: &[Argument]) -> Totals {
+        let running = arguments.iter().zip(&mut self.running);
+        let values = running.map(|(argument, own)| own.take_result(argument)).collect();
+        Totals { key: self.key.value, count: self.count, values }
+    }
+}
+
+/// Shows `visit` each group that tables have moved to `sorter`, in the order of their keys.
+pub(super) fn merge_sorted(
+    sorter: Sorter,
+    arguments: &[Argument],
+    mut visit: impl FnMut(Totals) -> Result<()>,
+) -> Result<()> {
+    let mut key = Vec::new();
+    let mut current = None::<PartialGroup>;
+    sorter.for_each(|record| {
+        let next = payload::read(record.payload)?;
+        if let Some(group) = current.as_mut().filter(|_| key == record.key) {
+            return group.merge(next, arguments);
+        }
+        record.key.clone_into(&mut key);
+        current.replace(next).map_or(Ok(()), |done| visit(done.into_totals(arguments)))
+    })?;
+    current.map_or(Ok(()), |done| visit(done.into_totals(arguments)))
 }

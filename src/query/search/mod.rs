@@ -4,33 +4,43 @@
 
 mod counts;
 mod phrase;
+mod postings;
+mod reader;
 mod snippet;
 
 use std::sync::Arc;
 
 use self::counts::TermCounts;
 use self::phrase::Phrase;
+use self::postings::Postings;
+use self::reader::{EntryCounts, Reader};
 pub use self::snippet::Snippet;
 use super::compile::{Compiler, bad_query};
-use super::position::Spot;
+use super::predicate::Predicate;
 use super::state::State;
-use super::test::Predicate;
-use crate::engine::Entry;
+use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
 use crate::heap::{Field, Path};
 use crate::model::Id;
 
-/// How soon more uses of a word stop counting for more, and how much an entry's length counts against it.
-const K1: f64 = 1.2;
-const B: f64 = 0.75;
-/// The weight of a phrase that more than half of the entries have.
-const LEAST_RARITY: f64 = 1e-6;
+/// After a change to more entries than this, a live search counts afresh.
+const MAX_RECOUNTED_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Search {
     pub(crate) text: String,
     /// With their weights. `None` is those that the description names, or else the whole entry.
     pub(crate) fields: Option<Vec<(Field, f64)>>,
+    /// Its counts in the state at hand, if a live query has them already.
+    pub(crate) counts: Option<Arc<TermCounts>>,
+}
+
+/// What a change to some entries does to a search.
+pub(super) enum Recount {
+    /// The ranking is still good.
+    Same,
+    Changed(Arc<TermCounts>),
+    Unknown,
 }
 
 pub(crate) struct Ranking {
@@ -39,14 +49,16 @@ pub(crate) struct Ranking {
     /// In order.
     ids: Arc<[Id]>,
     scores: Vec<f64>,
-    index: Option<String>,
+    counts: Arc<TermCounts>,
+    /// Whether it may lack entries that were not wanted.
+    is_partial: bool,
 }
 
 impl Ranking {
     /// It may leave out the entries that are not `wanted`. Those still count for the scores of the others.
     pub(super) fn new(
         state: &State,
-        compiler: &mut Compiler<'_>,
+        compiler: &Compiler<'_>,
         search: &Search,
         wanted: Option<Vec<Id>>,
     ) -> Result<Self> {
@@ -73,57 +85,76 @@ impl Ranking {
         }
         // The weights are summed in one order, whichever an index has.
         fields.sort_by_cached_key(|(field, _)| field.to_string());
-        let TermCounts { ids, uses, lengths, holders, total_length, index } =
-            TermCounts::new(state, soup, (&fields, &phrases), wanted)?;
-        let entries = state.entry_count(soup.number()) as f64;
-        let mut scores = vec![0.0; ids.len()];
-        for (uses, holders) in uses.iter().zip(holders) {
-            let rarity =
-                ((entries - holders as f64 + 0.5) / (holders as f64 + 0.5)).ln().max(LEAST_RARITY);
-            for ((score, uses), &length) in scores.iter_mut().zip(uses).zip(&lengths) {
-                *score += rarity * uses * (K1 + 1.0)
-                    / (uses + K1 * (1.0 - B + B * length as f64 * entries / total_length as f64));
-            }
-        }
-        Ok(Self { phrases, fields, ids: ids.into(), scores, index })
+        let is_partial = search.counts.is_none() && wanted.is_some();
+        let reader = Reader::new(state, soup.number(), &fields, &phrases)?;
+        let counts = match (&search.counts, Postings::of(state, soup, &fields)?) {
+            (Some(known), _) => known.clone(),
+            _ if phrases.is_empty() => Arc::default(),
+            (None, Some(postings)) => postings.counts(&phrases, reader, wanted)?.into(),
+            (None, None) => TermCounts::by_scan(state, soup, reader)?.into(),
+        };
+        let is_partial = is_partial && counts.index.is_some();
+        let scores = counts.scores(&phrases, state.entry_count(soup.number()));
+        Ok(Self { phrases, fields, ids: counts.ids[..].into(), scores, counts, is_partial })
     }
 
-    pub(super) fn test<'f>(&self) -> Predicate<'f> {
-        Predicate::Among(
-            self.ids.clone(),
-            self.index
-                .as_ref()
-                .map_or("search by a scan".into(), |name| format!("search in index {name:?}")),
-        )
+    pub(super) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().map(|(field, _)| field)
+    }
+
+    /// For a ranking of the first state, and the only entries whose text may differ in the second.
+    pub(super) fn recount(&self, states: [&Objects; 2], soup: Soup, ids: &[Id]) -> Result<Recount> {
+        if ids.is_empty() || self.phrases.is_empty() {
+            return Ok(Recount::Same);
+        } else if self.is_partial || ids.len() > MAX_RECOUNTED_ENTRIES {
+            return Ok(Recount::Unknown);
+        }
+        let mut reader = Reader::new(states[0], soup.number(), &self.fields, &self.phrases)?;
+        let mut changed = None;
+        Objects::for_each_in(states, ids, |states, &id| {
+            let [old, new] = states.map(|objects| -> Result<_> {
+                let Some(entry) = objects.get(soup.reference(id))? else { return Ok(None) };
+                let mut counts = EntryCounts::default();
+                reader.read_all(entry, &mut counts).map(|()| Some(counts))
+            });
+            let [old, new] = [old?, new?];
+            if old != new {
+                let counts = changed.get_or_insert_with(|| TermCounts::clone(&self.counts));
+                if let Some(old) = &old {
+                    counts.remove(id, old);
+                }
+                if let Some(new) = &new {
+                    counts.add(id, new);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(changed.map_or(Recount::Same, |counts| Recount::Changed(counts.into())))
+    }
+
+    pub(super) fn predicate<'f>(&self) -> Predicate<'f> {
+        let origin = match &self.counts.index {
+            Some(name) => format!("search in index {name:?}"),
+            None => "search by a scan".into(),
+        };
+        Predicate::Among(self.ids.clone(), origin.into())
     }
 
     pub(super) fn index_name(&self) -> Option<&str> {
-        self.index.as_deref()
+        self.counts.index.as_deref()
     }
 
     pub(crate) fn score_of(&self, id: Id) -> Option<f64> {
         Some(self.scores[self.ids.binary_search(&id).ok()?])
     }
 
-    pub(super) fn spot_of(&self, id: Id) -> Option<Spot> {
-        self.score_of(id).map(|score| spot(rank(score), id))
-    }
-
-    /// Where the first of some of its entries sort, in order.
-    pub(super) fn first_spots(&self, ids: &[Id], is_reversed: bool, most: usize) -> Vec<Spot> {
-        let all = self
-            .ids
-            .iter()
-            .zip(&self.scores)
-            .filter(|(id, _)| ids.len() == self.ids.len() || ids.binary_search(id).is_ok());
-        let mut ranks: Vec<_> = all.map(|(&id, &score)| (rank(score), id)).collect();
-        let compare = |a: &(u64, Id), b: &(u64, Id)| if is_reversed { b.cmp(a) } else { a.cmp(b) };
-        if most < ranks.len() {
-            ranks.select_nth_unstable_by(most, compare);
-            ranks.truncate(most);
-        }
-        ranks.sort_unstable_by(compare);
-        ranks.into_iter().map(|(rank, id)| spot(rank, id)).collect()
+    /// Adds a key by which the best score comes first, and says whether the entry has a score.
+    pub(super) fn write_sort_key(&self, id: Id, out: &mut Vec<u8>) -> bool {
+        let Some(score) = self.score_of(id) else { return false };
+        // The first byte must not be that of a missing key.
+        out.push(0);
+        out.extend((!score.to_bits()).to_be_bytes());
+        true
     }
 
     pub(crate) fn snippet<'v>(
@@ -134,14 +165,4 @@ impl Ranking {
     ) -> Result<Snippet<'v>> {
         Snippet::best(state, entry, (&self.fields, &self.phrases), most_words)
     }
-}
-
-/// Less for a better score, which is never below 0.
-fn rank(score: f64) -> u64 {
-    !score.to_bits()
-}
-
-fn spot(rank: u64, id: Id) -> Spot {
-    // The first byte must not be that of a missing key.
-    Spot { key: [&[0], &rank.to_be_bytes()[..]].concat(), id }
 }

@@ -2,18 +2,21 @@
 
 use std::ops::Range;
 
+use memchr::memmem::Finder;
+
 use crate::error::Result;
-use crate::index::words::{ends_a_run, for_each_term, for_each_term_at};
+use crate::index::words::{ends_a_run, for_each_term, for_each_term_at, is_in_ascii_word};
 use crate::query::bad_query;
 
 const MAX_TERMS: usize = 1000;
 
 /// Terms that have to follow each other in one string. Most have just one.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(super) struct Phrase {
     pub(super) terms: Vec<String>,
     /// Whether the last term may go on.
     pub(super) is_prefix: bool,
+    first_term: Finder<'static>,
 }
 
 impl Phrase {
@@ -55,23 +58,64 @@ impl Phrase {
             [.., last] => is_prefix |= ends_a_run(last),
             [] => return None,
         }
-        Some(Self { terms, is_prefix })
+        let first_term = Finder::new(&terms[0]).into_owned();
+        Some(Self { terms, is_prefix, first_term })
+    }
+
+    /// Each term, with whether it may go on.
+    pub(super) fn terms(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
+        let last = self.terms.len() - 1;
+        let terms = self.terms.iter().enumerate();
+        terms.map(move |(position, term)| (&term[..], self.is_prefix && position == last))
+    }
+
+    /// How often it stands in a text of lowercase ASCII. This looks only at the words around its first term.
+    pub(super) fn count_in_ascii(&self, text: &[u8]) -> usize {
+        let is_at = |mut at: usize| {
+            (at == 0 || !is_in_ascii_word(text, at - 1))
+                && self.terms().all(|(term, may_go_on)| {
+                    let start = (at..text.len()).find(|&own| is_in_ascii_word(text, own));
+                    let Some(start) = start else { return false };
+                    at = start + term.len();
+                    text[start..].starts_with(term.as_bytes())
+                        && (may_go_on || !is_in_ascii_word(text, at))
+                })
+        };
+        // Two finds can only overlap within a word, and there only the first can be its start.
+        self.first_term.find_iter(text).filter(|&at| is_at(at)).count()
+    }
+
+    /// The bytes of the string that it matches from the term at `start` on.
+    pub(super) fn place_in(&self, text: &Terms, start: usize) -> Range<usize> {
+        let last = start + self.terms.len() - 1;
+        let mut place = text.place_of(start..last + 1);
+        // One character of a script without spaces matches the first of a pair, and the next term starts at the second.
+        if ends_a_run(&self.terms[self.terms.len() - 1])
+            && !ends_a_run(text.term(last))
+            && last + 1 < text.len()
+        {
+            let next = text.place_of(last + 1..last + 2).start;
+            if next > text.place_of(last..last + 1).start {
+                place.end = place.end.min(next);
+            }
+        }
+        place
     }
 
     /// The first term of each place where it stands in `text`.
     pub(super) fn starts_in<'a>(&'a self, text: &'a Terms) -> impl Iterator<Item = usize> + 'a {
         let is_at = |start: &usize| {
-            self.terms.iter().enumerate().all(|(position, wanted)| {
-                match text.term(start + position) {
-                    term if self.is_prefix && position + 1 == self.terms.len() => {
-                        term.starts_with(wanted)
-                    }
-                    term => term == wanted,
-                }
-            })
+            let mut terms = self.terms().enumerate();
+            terms.all(|(position, wanted)| is_match(text.term(start + position), wanted))
         };
         (0..(text.len() + 1).saturating_sub(self.terms.len())).filter(is_at)
     }
+}
+
+/// `wanted` is a term, and whether that may go on.
+#[inline]
+pub(super) fn is_match(term: &str, (wanted, may_go_on): (&str, bool)) -> bool {
+    if may_go_on { term.starts_with(wanted) } else { term == wanted }
 }
 
 /// The terms of one string. It is kept between strings for the sake of its memory.
@@ -97,7 +141,7 @@ impl Terms {
     }
 
     #[inline]
-    fn term(&self, position: usize) -> &str {
+    pub(super) fn term(&self, position: usize) -> &str {
         &self.folded[self.places[position][0].clone()]
     }
 

@@ -7,8 +7,8 @@ use super::phrase::{Phrase, Terms};
 use crate::engine::Entry;
 use crate::error::Result;
 use crate::heap::Field;
+use crate::query::predicate::TextField;
 use crate::query::state::State;
-use crate::query::test::TextField;
 
 /// A stretch of an entry's text, with the matches of a search in it. It prints with them in brackets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl<'v> Snippet<'v> {
                     if let Some((count, span)) = densest(&places, phrases.len(), most_terms)
                         && (count, *weight) > best_rank
                     {
-                        best = Self::around(span, most_terms, (text, &terms), &places);
+                        best = Self::around(span, most_terms, (text, &terms), &places, phrases);
                         best_rank = (count, *weight);
                     }
                 },
@@ -60,6 +60,7 @@ impl<'v> Snippet<'v> {
         most_terms: usize,
         (text, terms): (&'v str, &Terms),
         places: &[(Range<usize>, usize)],
+        phrases: &[Phrase],
     ) -> Self {
         let len = most_terms.max(span.len()).min(terms.len());
         let first = span.start.saturating_sub((len - span.len()) / 2).min(terms.len() - len);
@@ -70,10 +71,10 @@ impl<'v> Snippet<'v> {
             end
         };
         let mut matches = Vec::<Range<usize>>::new();
-        for (place, _) in
+        for (place, number) in
             places.iter().filter(|(place, _)| place.start >= first && place.end <= first + len)
         {
-            match (terms.place_of(place.clone()), matches.last_mut()) {
+            match (phrases[*number].place_in(terms, place.start), matches.last_mut()) {
                 (bytes, Some(last)) if bytes.start <= last.end => {
                     last.end = last.end.max(bytes.end)
                 }

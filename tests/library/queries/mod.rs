@@ -2,9 +2,12 @@
 
 mod samples;
 
+mod costs;
 mod cursors;
+mod groups;
 mod indexes;
 mod large_transactions;
+mod nearest;
 mod operands;
 mod order;
 mod random;

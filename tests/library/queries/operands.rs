@@ -210,3 +210,15 @@ fn a_question_with_no_answer_is_an_error_with_and_without_an_index() {
         assert_eq!(all().lt("k", 5).order_by("k").ids().unwrap(), [1]);
     });
 }
+
+#[test]
+fn a_decimal_operand_keeps_the_digits_that_a_float_lacks() {
+    let long = OwnedValue::Decimal("0.100000000000000000001".into());
+    with_and_without(
+        &[value!({"n": 0.1}), value!({"n": long.clone()})],
+        &[Index::on("n")],
+        |view, soup| {
+            assert_eq!(view.query(soup).eq("n", &long).ids().unwrap(), [2]);
+        },
+    );
+}

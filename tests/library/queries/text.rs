@@ -22,9 +22,9 @@ fn assert_finds(texts: &[&str], searches: &[(&str, &[&str])]) {
 
 #[test]
 fn a_search_with_no_words_matches_nothing() {
-    let (store, things) = store_of(&[value!("pizza 🍕"), value!("soup")], &[Index::words()]);
+    let (store, things) = store_of(&[value!("pizza →"), value!("soup")], &[Index::words()]);
     let mut tx = store.write().unwrap();
-    for text in ["🍕", "", " ", "?!", "\u{301}", "_"] {
+    for text in ["→", "", " ", "?!", "\u{301}", "_"] {
         assert_eq!(tx.remove_where(&Query::on(things).words(text)).unwrap(), 0);
         assert_eq!(tx.remove_where(&Query::on(things).whole_words(text)).unwrap(), 0);
     }
@@ -138,4 +138,27 @@ fn ignoring_case_ignores_nothing_else() {
     for pair in [("peña", "pena"), ("Łódź", "lodz"), ("m²", "m2"), ("ı", "i")] {
         assert!(!are_equal(Query::caseless, pair), "{pair:?}");
     }
+}
+
+#[test]
+fn an_emoji_is_a_word_and_a_snippet_marks_only_the_match() {
+    let texts = [
+        "repot the 🌵 today",
+        "repot the fern",
+        "👍🏽🌵",
+        "アイスコーヒーを飲む",
+        "ｱｲｽｺｰﾋｰ",
+        "我在上海工作",
+    ];
+    with_and_without(&texts.map(|text| value!({"text": text})), &[Index::words()], |view, soup| {
+        let marked = |text| {
+            let hits = view.query(soup).search(text).order_by("text").hits().unwrap();
+            Vec::from_iter(hits.iter().map(|hit| hit.snippet(20).unwrap().to_string()))
+        };
+        assert_eq!(marked("🌵 repot"), ["[repot] the [🌵] today"]);
+        assert_eq!(marked("👍"), ["[👍🏽]🌵"]);
+        assert_eq!(view.query(soup).words("🌵").ids().unwrap(), [1, 3]);
+        assert_eq!(marked("アイス"), ["[アイス]コーヒーを飲む", "[ｱｲｽ]ｺｰﾋｰ"]);
+        assert_eq!(marked("海"), ["我在上[海]工作"]);
+    });
 }

@@ -134,7 +134,7 @@ fn a_partial_index_keeps_a_title_unique_outside_the_trash() {
     let titled = tx.query(notes).eq(n.title(), "leeks").caseless();
     assert_eq!((titled.ids().unwrap(), titled.explain().unwrap().index), (vec![1, 2], None));
     let kept = titled.eq(n.trashed(), false);
-    assert_eq!(kept.explain().unwrap().to_string(), r#"index "title" (1 keys)"#);
+    assert_eq!(kept.explain().unwrap().to_string(), r#"index "title" (1 row)"#);
     assert_eq!(kept.ids().unwrap(), [2]);
     assert!(refusal(tx.drop_index(notes, "title")).contains("the soup's struct declares it"));
 }

@@ -62,7 +62,10 @@ fn conditions_join_and_paths_go_through_references_and_arrays_with_or_without_in
         }
     }
     let plan = sandbox.run(&format!("query s t --explain {}", cases[0].0)).ok();
-    assert_eq!(plan, "join by index \"b\" from [\"t\": index \"a\" (1 keys)]\n");
+    assert_eq!(
+        plan,
+        "sort by id (1 row)\n  join by index \"b\" from \"t\" (1 row)\n    index \"a\" (1 row)\n"
+    );
     for (condition, cause) in [
         ("(a = 1", "a `)` is missing"),
         ("a = 1 or", "expected PATH OP JSON"),

@@ -1,13 +1,17 @@
 //! The questions that go through references, and those that total or rank. Each is put to a model and to the
-//! store: in a snapshot, in a transaction with writes pending, and with no indexes.
+//! store: in a snapshot, in a transaction with writes pending, and with no indexes. Some are also kept live.
 
+mod groups;
+mod listing;
 mod model;
 mod world;
 
 use std::collections::BTreeMap;
 
-use smolsoup::{Aggregate, Descending, OwnedValue, Query, Soup, Traversal, View, value};
+use smolsoup::{Aggregate, Descending, OwnedValue, Query, Ref, Soup, Traversal, View, value};
 
+use self::groups::ask_for_groups;
+use self::listing::{Listing, Watched};
 use self::model::{Condition, Walk, name_of, number};
 use self::world::{WORDS, World};
 use super::Coverage;
@@ -41,6 +45,13 @@ fn joins_traversals_totals_and_searches_agree_with_indexes_without_them_and_on_a
             tx.commit().unwrap();
             assert_sound(&store);
             ask_some(&store.read().unwrap(), &mut world, &coverage);
+            let mut watched: Vec<_> = (0..8).map(|_| Watched::new(&store, &mut world)).collect();
+            for _ in 0..6 {
+                let mut tx = store.write().unwrap();
+                (0..world.random.u8(1..4)).for_each(|_| world.change(&mut tx));
+                tx.commit().unwrap();
+                watched.iter_mut().for_each(|own| own.check(&world, &coverage));
+            }
             tx = store.write().unwrap();
         }
         for soup in world.soups {
@@ -60,18 +71,26 @@ fn ask_some(view: &View, world: &mut World, coverage: &Coverage) {
         (0..4).for_each(|_| ask_for_entries(view, soup, world, coverage));
         ask_for_a_route(view, world, coverage);
         ask_for_totals(view, soup, world);
+        ask_for_groups(view, soup, world, coverage);
+        (0..3).for_each(|_| Listing::new(world).check(view, world, coverage));
         ask_for_a_search(view, soup, world, coverage);
     }
 }
 
-fn walk(world: &mut World) -> Walk {
-    let mut start = world.reference();
-    while !world.graph.0.contains_key(&name_of(start)) {
-        start = world.reference();
+fn present_object(world: &mut World) -> Ref {
+    loop {
+        let object = world.reference();
+        if world.graph.0.contains_key(&name_of(object)) {
+            return object;
+        }
     }
+}
+
+fn walk(world: &mut World) -> Walk {
+    let starts = (0..world.pick(&[1, 1, 3])).map(|_| present_object(world)).collect();
     let paths = (0..world.pick(&[1, 1, 2])).map(|_| world.pick(&LINKS)).collect();
     Walk {
-        start,
+        starts,
         paths,
         is_backward: world.random.bool(),
         depth: world.pick(&[None, None, Some(0), Some(1), Some(3)]),
@@ -79,8 +98,11 @@ fn walk(world: &mut World) -> Walk {
 }
 
 fn traversal(walk: &Walk) -> Traversal {
-    let start =
-        if walk.is_backward { Traversal::to(walk.start) } else { Traversal::from(walk.start) };
+    let start = if walk.is_backward {
+        Traversal::to_all(walk.starts.clone())
+    } else {
+        Traversal::from_all(walk.starts.clone())
+    };
     walk.depth.into_iter().fold(walk.paths.iter().fold(start, Traversal::along), Traversal::depth)
 }
 
@@ -88,7 +110,10 @@ fn condition(world: &mut World, depth: u8) -> Condition {
     let some = |world: &mut World| {
         (0..world.random.u8(2..4)).map(|_| condition(world, depth - 1)).collect()
     };
-    match world.random.u8(..if depth == 0 { 9 } else { 23 }) {
+    match world.random.u8(..if depth == 0 { 9 } else { 27 }) {
+        23 | 24 => Condition::AnyLink(on_a_link(world).into()),
+        25 => Condition::AllLinks(on_a_link(world).into()),
+        26 => Condition::In(world.pick(&["n", "label", "to", "to.n"]), vec![value!(null)]),
         0 | 1 => Condition::In(
             world.pick(&NUMBERS),
             (0..world.random.u8(1..4)).map(|_| world.number()).collect(),
@@ -125,12 +150,26 @@ fn condition(world: &mut World, depth: u8) -> Condition {
     }
 }
 
+fn on_a_link(world: &mut World) -> Condition {
+    let parts = vec![
+        Condition::Below("n", world.random.i64(0..7)),
+        match world.random.u8(..3) {
+            0 => Condition::In("to.label", vec![world.label()]),
+            1 => Condition::Unequal("n", world.number()),
+            _ => Condition::Not(Condition::Below("to.n", 2).into()),
+        },
+    ];
+    if world.random.u8(..4) == 0 { Condition::Any(parts) } else { Condition::All(parts) }
+}
+
 fn in_store(own: &Condition) -> smolsoup::Condition<'static> {
     use smolsoup::Condition as Is;
     match own {
         Condition::In(path, values) => Is::is_in(path, values),
         Condition::Unequal(path, value) => Is::ne(path, value),
         Condition::Below(path, bound) => Is::lt(path, bound),
+        Condition::AnyLink(inside) => Is::any_element("links", in_store(inside)),
+        Condition::AllLinks(inside) => Is::all_elements("links", in_store(inside)),
         Condition::Reached(walk) => Is::reached(&traversal(walk)),
         Condition::ReferredBy(soup, wanted, path) => {
             Is::referred_by(&Query::on(*soup).matching(in_store(wanted)), path)
@@ -167,7 +206,7 @@ fn ask_for_entries(view: &View, soup: Soup, world: &mut World, coverage: &Covera
 }
 
 fn ask_for_a_route(view: &View, world: &mut World, coverage: &Coverage) {
-    let other = walk(world).start;
+    let other = present_object(world);
     let walk = walk(world);
     let expected = world.graph.reached(&walk);
     let traversal = traversal(&walk);
@@ -181,7 +220,8 @@ fn ask_for_a_route(view: &View, world: &mut World, coverage: &Coverage) {
         expected,
         "{walk:?}"
     );
-    coverage.note("a cycle leads back to the start", expected.contains_key(&name_of(walk.start)));
+    coverage
+        .note("a cycle leads back to the start", expected.contains_key(&name_of(walk.starts[0])));
 
     let route = traversal.route(view, other).unwrap().unwrap_or_default();
     assert_eq!(
@@ -191,10 +231,8 @@ fn ask_for_a_route(view: &View, world: &mut World, coverage: &Coverage) {
     );
     coverage.note("a route has several steps", route.len() > 2);
     if let [first, .., last] = route[..] {
-        assert_eq!(
-            [first, last],
-            if walk.is_backward { [other, walk.start] } else { [walk.start, other] }
-        );
+        let [start, end] = if walk.is_backward { [last, first] } else { [first, last] };
+        assert!(walk.starts.contains(&start) && end == other, "{walk:?}");
     }
     for step in route.windows(2) {
         let holder = &world.graph.0[&name_of(step[0])];
@@ -290,26 +328,34 @@ fn ask_for_totals(view: &View, soup: Soup, world: &mut World) {
     );
 }
 
-fn ask_for_a_search(view: &View, soup: Soup, world: &mut World, coverage: &Coverage) {
+#[derive(Debug)]
+struct Search {
+    fields: Vec<(&'static str, f64)>,
+    phrases: Vec<Vec<&'static str>>,
+    text: String,
+}
+
+fn search(world: &mut World) -> Search {
     let fields = world.pick(&[
         vec![("text", 1.0)],
         vec![("text", 2.5), ("label", 1.0), ("links[*].text", 0.5)],
         vec![("to.text", 1.0)],
     ]);
-    let mut phrase = |_| {
+    let phrase_count = world.random.usize(1..=2);
+    let phrase = |_| {
         let mut words: Vec<_> = (0..world.pick(&[0, 0, 1])).map(|_| world.pick(&WORDS)).collect();
         words.push(world.pick(&["a", "ab", "c", "rare", "x", "a*", "ab*"]));
         words
     };
-    let phrases: Vec<_> = (0..2).map(&mut phrase).collect();
-    let phrases = &phrases[..world.random.usize(1..=2)];
-    let text = phrases
-        .iter()
-        .map(|words| format!("\"{}\"", words.join(" ")))
-        .collect::<Vec<_>>()
-        .join(" ");
+    let phrases: Vec<_> = (0..phrase_count).map(phrase).collect();
+    let quoted: Vec<_> = phrases.iter().map(|words| format!("\"{}\"", words.join(" "))).collect();
+    Search { fields, text: quoted.join(" "), phrases }
+}
+
+fn ask_for_a_search(view: &View, soup: Soup, world: &mut World, coverage: &Coverage) {
+    let Search { fields, phrases, text } = search(world);
     let wanted = if world.random.bool() { Condition::All(vec![]) } else { condition(world, 0) };
-    let mut expected = world.graph.scores(soup, &fields, phrases);
+    let mut expected = world.graph.scores(soup, &fields, &phrases);
     let results = world.graph.results(soup, &wanted);
     expected.retain(|id, _| results.contains(id));
 

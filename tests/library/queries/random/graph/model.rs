@@ -20,6 +20,9 @@ pub enum Condition {
     In(&'static str, Vec<OwnedValue>),
     Unequal(&'static str, OwnedValue),
     Below(&'static str, i64),
+    /// One element of `links` meets it, with paths that start there.
+    AnyLink(Box<Self>),
+    AllLinks(Box<Self>),
     Reached(Walk),
     ReferredBy(Soup, Box<Self>, &'static str),
     Not(Box<Self>),
@@ -29,7 +32,7 @@ pub enum Condition {
 
 #[derive(Clone, Debug)]
 pub struct Walk {
-    pub start: Ref,
+    pub starts: Vec<Ref>,
     pub paths: Vec<&'static str>,
     pub is_backward: bool,
     pub depth: Option<u32>,
@@ -98,7 +101,7 @@ impl Graph {
             }
         }
         let mut reached = BTreeMap::new();
-        let mut level = BTreeSet::from([name_of(walk.start)]);
+        let mut level = BTreeSet::from_iter(walk.starts.iter().copied().map(name_of));
         for steps in 1..=walk.depth.unwrap_or(u32::MAX) {
             level = edges
                 .iter()
@@ -115,23 +118,10 @@ impl Graph {
 
     pub fn results(&self, soup: Soup, condition: &Condition) -> BTreeSet<u64> {
         let all = || self.entries(soup).map(|(id, _)| id).collect::<BTreeSet<_>>();
-        let with = |path, holds: &dyn Fn(&OwnedValue) -> bool| {
-            self.entries(soup)
-                .filter(|(_, entry)| self.values(entry, path).into_iter().any(holds))
-                .map(|(id, _)| id)
-                .collect()
-        };
         let own = |names: Vec<Name>| {
             names.into_iter().filter(|name| name.0 == soup.name()).map(|name| name.1).collect()
         };
         match condition {
-            Condition::In(path, values) => {
-                with(path, &|own| values.iter().any(|value| are_equal(own, value)))
-            }
-            Condition::Unequal(path, value) => with(path, &|own| !are_equal(own, value)),
-            Condition::Below(path, bound) => {
-                with(path, &|own| number(own).is_some_and(|own| own < *bound as f64))
-            }
             Condition::Reached(walk) => own(self.reached(walk).into_keys().collect()),
             Condition::ReferredBy(holders, wanted, path) => {
                 let ids = self.results(*holders, wanted).into_iter();
@@ -146,10 +136,38 @@ impl Graph {
             Condition::Any(parts) => {
                 parts.iter().flat_map(|part| self.results(soup, part)).collect()
             }
+            _ => self
+                .entries(soup)
+                .filter(|(_, entry)| self.holds(entry, condition))
+                .map(|(id, _)| id)
+                .collect(),
         }
     }
 
-    /// BM25 as it is published. A phrase is its words, and a last one that ends in `*` may go on.
+    /// For a condition that looks only at what its paths lead to from `value`.
+    fn holds(&self, value: &OwnedValue, condition: &Condition) -> bool {
+        let at = |path| self.values(value, path).into_iter();
+        match condition {
+            Condition::In(path, values) => {
+                at(path).any(|own| values.iter().any(|value| are_equal(own, value)))
+            }
+            Condition::Unequal(path, value) => at(path).any(|own| !are_equal(own, value)),
+            Condition::Below(path, bound) => {
+                at(path).filter_map(number).any(|own| own < *bound as f64)
+            }
+            Condition::AnyLink(inside) => at("links[*]").any(|link| self.holds(link, inside)),
+            Condition::AllLinks(inside) => at("links[*]").all(|link| self.holds(link, inside)),
+            Condition::Not(inside) => !self.holds(value, inside),
+            Condition::All(parts) => parts.iter().all(|part| self.holds(value, part)),
+            Condition::Any(parts) => parts.iter().any(|part| self.holds(value, part)),
+            Condition::Reached(_) | Condition::ReferredBy(..) => {
+                unreachable!("it is about other entries")
+            }
+        }
+    }
+
+    /// BM25 as it is published. A phrase is its words, and a last one that ends in `*` may go on. It weighs as much as
+    /// they do together, and a word that goes on in several ways in one entry counts for each.
     pub fn scores(
         &self,
         soup: Soup,
@@ -168,10 +186,10 @@ impl Graph {
         let length = |texts: &[(Vec<&str>, f64)]| {
             texts.iter().map(|(words, _)| words.len() as f64).sum::<f64>()
         };
+        let is_word = |(own, wanted): (&&str, &&str)| {
+            wanted.strip_suffix('*').map_or(own == wanted, |start| own.starts_with(start))
+        };
         let uses = |texts: &[(Vec<&str>, f64)], phrase: &[&str]| {
-            let is_word = |(own, wanted): (&&str, &&str)| {
-                wanted.strip_suffix('*').map_or(own == wanted, |start| own.starts_with(start))
-            };
             let count = |words: &[&str]| {
                 words
                     .windows(phrase.len())
@@ -182,16 +200,19 @@ impl Graph {
         };
         let count = entries.len() as f64;
         let mean_length = entries.iter().map(|(_, texts)| length(texts)).sum::<f64>() / count;
-        let holders: Vec<_> = phrases
-            .iter()
-            .map(|phrase| {
-                entries.iter().filter(|(_, texts)| uses(texts, phrase) > 0.0).count() as f64
-            })
-            .collect();
+        let rarity = |wanted: &&str| {
+            let matches = entries.iter().map(|(_, texts)| {
+                let words = texts.iter().flat_map(|(words, _)| words);
+                BTreeSet::from_iter(words.filter(|own| is_word((own, wanted)))).len() as f64
+            });
+            let holders = matches.sum::<f64>().min(count);
+            ((count - holders + 0.5) / (holders + 0.5)).ln().max(1e-6)
+        };
+        let rarities: Vec<f64> =
+            phrases.iter().map(|phrase| phrase.iter().map(rarity).sum()).collect();
         let score = |texts: &[_]| {
-            let parts = phrases.iter().zip(&holders).map(|(phrase, holders)| {
+            let parts = phrases.iter().zip(&rarities).map(|(phrase, rarity)| {
                 let uses = uses(texts, phrase);
-                let rarity = ((count - holders + 0.5) / (holders + 0.5)).ln().max(1e-6);
                 (uses > 0.0).then(|| {
                     rarity * uses * 2.2 / (uses + 1.2 * (0.25 + 0.75 * length(texts) / mean_length))
                 })

@@ -16,6 +16,8 @@ pub struct World {
     pub objects: Vec<Ref>,
     /// How odd its values are: 0 has only integers and references where the questions expect them.
     oddness: u8,
+    /// Whether each `to` leads into the first soup, so that an index there can give an order.
+    has_one_target_soup: bool,
 }
 
 impl World {
@@ -29,6 +31,7 @@ impl World {
             graph: Graph::default(),
             objects,
             oddness: (seed % 3) as u8,
+            has_one_target_soup: seed.is_multiple_of(2),
         };
         world.objects.iter().for_each(|entry| {
             _ = tx.reserve(soups[usize::from(name_of(*entry).0 == "right")]).unwrap()
@@ -67,6 +70,21 @@ impl World {
         if self.is_odd() { value!(null) } else { self.pick(&["x", "y", "z", "w"]).into() }
     }
 
+    fn time(&mut self) -> OwnedValue {
+        let month = self.random.u8(1..4);
+        if self.is_odd() { value!(null) } else { format!("2027-0{month}-15T10:00:00Z").into() }
+    }
+
+    /// Its numbers are whole, so that distances are exact.
+    pub fn vector(&mut self) -> OwnedValue {
+        let numbers = [(); 3].map(|()| self.random.i8(-3..4));
+        match self.is_odd().then(|| self.random.bool()) {
+            None => numbers.map(|n| OwnedValue::F32(n.into())).into_iter().collect(),
+            Some(true) => numbers.map(|n| OwnedValue::Int(n.into())).into_iter().collect(),
+            Some(false) => value!(null),
+        }
+    }
+
     fn text(&mut self) -> OwnedValue {
         // Now and then a word is there more often than an index counts.
         let len = if self.random.u8(..100) == 0 { 900 } else { self.random.usize(..7) };
@@ -88,6 +106,10 @@ impl World {
     fn target(&mut self, tx: &mut Transaction) -> OwnedValue {
         let inline = value!({"n": self.number(), "label": self.label(), "to": self.reference()});
         match self.is_odd().then(|| self.random.u8(..3)) {
+            None if self.has_one_target_soup => {
+                self.objects[self.random.usize(..SOUP_LEN as usize)].into()
+            }
+            Some(_) if self.has_one_target_soup => value!(null),
             None => self.reference().into(),
             Some(0) => inline,
             Some(1) => self.loose(tx, inline),
@@ -109,6 +131,8 @@ impl World {
             friends.into()
         };
         let mut entry = value!({"n": self.number(), "label": self.label(), "flag": self.random.bool(), "text": self.text()});
+        entry.insert("at", self.time());
+        entry.insert("vector", self.vector());
         for (key, field) in [("to", self.target(tx)), ("links", links.into()), ("friends", friends)]
         {
             entry.insert(key, field);
@@ -173,8 +197,9 @@ impl World {
     }
 }
 
-fn indexes() -> [Index; 13] {
+fn indexes() -> [Index; 14] {
     [
+        Index::on("links[*].n"),
         Index::on("n"),
         Index::on("label"),
         Index::on("label").then("n"),

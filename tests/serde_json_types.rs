@@ -1,4 +1,9 @@
-//! serde_json's own types. `.ci/run` runs these with its `arbitrary_precision` feature too.
+//! serde_json's own types. `.ci/run` runs these with its `arbitrary_precision` feature too, and they are a program of their
+//! own so that it need not build the other tests twice.
+
+#[expect(dead_code)]
+#[path = "library/fixtures.rs"]
+mod fixtures;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
