@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use smolsoup::{Entry, Ref, Result, Soup, Value, View};
 
-use crate::condition::{Condition, remark_on};
+use crate::condition::Condition;
 use crate::text::{Line, Role};
 
 /// How many ids of a damaged page are tried at a time.
@@ -97,9 +97,10 @@ impl Listing {
                 let condition: Condition = filter.parse()?;
                 let filter = filter.into();
                 let ids = view.query(soup).matching(condition.for_query()?).ids()?;
-                for path in condition.paths().into_iter().filter(|_| ids.is_empty()) {
-                    remark_on(view, soup, path)?
-                        .map_or(Ok(()), |remark| Err(anyhow::anyhow!(remark)))?;
+                if ids.is_empty()
+                    && let Some(remark) = condition.remarks(view, soup)?.into_iter().next()
+                {
+                    anyhow::bail!(remark);
                 }
                 Some(Rc::new(Matches { filter, ids, commit: view.commit_number() }))
             }

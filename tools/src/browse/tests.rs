@@ -31,7 +31,7 @@ impl Visit {
         Self::over(|tx| {
             let dishes: Soup = tx.soup("dishes")?;
             let json = include_bytes!("../../examples/dishes.json");
-            let staging = Staging::new(tx, dishes)?;
+            let staging = Staging::new(tx, dishes, &[])?;
             tx.import_json(staging.input, &json[..], Split::Auto, Dialect::Plain)?;
             let links = ["base=dishes:name".parse()?, "goes_with=dishes:name".parse()?];
             staging.finish(tx, None, &links, Unmatched::Error)?;

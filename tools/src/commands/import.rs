@@ -77,7 +77,7 @@ impl Import {
                 self.soup
             ));
         }
-        let staging = Staging::new(tx, soup)?;
+        let staging = Staging::new(tx, soup, &self.links)?;
         let count = self.read_inputs(tx, staging.input)?;
         let outcome = staging.finish(tx, self.upsert.as_ref(), &self.links, self.unmatched)?;
         let mut report = format!("Imported {} into {}", counted(count, "entry"), self.soup);

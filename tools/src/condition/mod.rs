@@ -1,17 +1,22 @@
 //! The conditions of `query --where` and of the browser's filter.
 
 mod parse;
+mod remarks;
 
 use anyhow::{Result, anyhow, bail};
-use smolsoup::{Dialect, OwnedValue, Path, Query, Soup, Step, View};
+use smolsoup::{Dialect, OwnedValue, Path, Query, View};
 
-use crate::names::suggestion;
+pub use self::parse::{function_call, path_in_group};
+pub use self::remarks::remark_on;
 
 pub type SoupQuery<'v> = Query<'v, OwnedValue, &'v View>;
 
 #[derive(Clone, Debug)]
 pub enum Condition {
     Comparison(Comparison),
+    /// One element of the array at the path meets the condition, whose paths start at the element.
+    AnyElement(Path, Box<Self>),
+    AllElements(Path, Box<Self>),
     Not(Box<Self>),
     All(Vec<Self>),
     Any(Vec<Self>),
@@ -46,17 +51,33 @@ impl Condition {
         let each = |parts: &[Self]| parts.iter().map(Self::for_query).collect::<Result<Vec<_>>>();
         Ok(match self {
             Self::Comparison(comparison) => comparison.for_query()?,
+            Self::AnyElement(path, inside) => {
+                smolsoup::Condition::any_element(path, inside.for_query()?)
+            }
+            Self::AllElements(path, inside) => {
+                smolsoup::Condition::all_elements(path, inside.for_query()?)
+            }
             Self::Not(opposite) => !opposite.for_query()?,
             Self::All(parts) => smolsoup::Condition::all(each(parts)?),
             Self::Any(parts) => smolsoup::Condition::any(each(parts)?),
         })
     }
 
-    pub fn paths(&self) -> Vec<&Path> {
+    /// Its comparisons, each with a path that starts at the entry.
+    fn comparisons(&self) -> Vec<Comparison> {
         match self {
-            Self::Comparison(comparison) => vec![&comparison.path],
-            Self::Not(opposite) => opposite.paths(),
-            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::paths).collect(),
+            Self::Comparison(comparison) => vec![comparison.clone()],
+            Self::AnyElement(array, inside) | Self::AllElements(array, inside) => {
+                let from_entry = |own: Comparison| {
+                    let path = own.path.steps().fold(array.clone().each(), Path::then);
+                    Comparison { path: path.read_as(own.path.reading().clone()), ..own }
+                };
+                inside.comparisons().into_iter().map(from_entry).collect()
+            }
+            Self::Not(opposite) => opposite.comparisons(),
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().flat_map(Self::comparisons).collect()
+            }
         }
     }
 
@@ -103,28 +124,4 @@ impl Comparison {
         let OwnedValue::Array(all) = self.operand()? else { bail!("`in` takes a list") };
         Ok(all)
     }
-}
-
-/// What to say of a path at which no entry has a value, since that is mostly a slip. A described soup
-/// refuses such a slip itself.
-pub fn remark_on(view: &View, soup: Soup, path: &Path) -> Result<Option<String>> {
-    let Some(first) = view.entries(soup).next().transpose()? else { return Ok(None) };
-    if view.declared_as(soup)?.is_some()
-        || view.query(soup).filter_key(path, |_| true).first()?.is_some()
-    {
-        return Ok(None);
-    }
-    let hint = match (first.as_dict(), path.steps().next()) {
-        (Some(dict), Some(Step::Key(key))) if dict.get(key).is_missing() => {
-            format!(" {}", suggestion(key, &dict.keys().collect::<Vec<_>>()))
-        }
-        (Some(dict), Some(Step::Key(key)))
-            if dict.get(key).as_array().is_some()
-                && matches!(path.steps().nth(1), Some(Step::Key(_))) =>
-        {
-            format!(" For every element, write {}.", Path::new().key(key).each())
-        }
-        _ => String::new(),
-    };
-    Ok(Some(format!("No entry of {} has a value at {path}.{hint}", soup.name())))
 }

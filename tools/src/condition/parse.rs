@@ -6,8 +6,8 @@
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use smolsoup::Error;
 use smolsoup::heap::Heap;
+use smolsoup::{Error, Path};
 
 use super::{Comparison, Condition, Operator};
 
@@ -31,11 +31,38 @@ const WORDS: [(&str, Operator); 5] = [
     ("words", Operator::Words),
 ];
 
+type Quantified = fn(Path, Box<Condition>) -> Condition;
+const QUANTIFIERS: [(&str, Quantified); 2] =
+    [("any", Condition::AnyElement), ("all", Condition::AllElements)];
+
 impl FromStr for Condition {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut parser = Parser { rest: text };
+        Self::parse(text, str::parse)
+    }
+}
+
+/// The name and the argument, if `text` is such as `sum(size)` and has one of these names.
+pub fn function_call<'t>(text: &'t str, names: &[&str]) -> Option<(&'t str, &'t str)> {
+    text.strip_suffix(')')?.split_once('(').filter(|(name, _)| names.contains(name))
+}
+
+/// A path into a group, where the name of an aggregate is one key, whatever path it has in it.
+pub fn path_in_group(text: &str) -> Result<Path, Error> {
+    match function_call(text, &["sum", "min", "max", "mean"]) {
+        Some(_) => Ok(Path::new().key(text)),
+        None => text.parse(),
+    }
+}
+
+impl Condition {
+    pub fn on_groups(text: &str) -> Result<Self> {
+        Self::parse(text, path_in_group)
+    }
+
+    fn parse(text: &str, path_of: fn(&str) -> Result<Path, Error>) -> Result<Self> {
+        let mut parser = Parser { rest: text, path_of };
         let condition = parser.any(0)?;
         ensure!(
             parser.rest.trim().is_empty(),
@@ -48,6 +75,7 @@ impl FromStr for Condition {
 
 struct Parser<'t> {
     rest: &'t str,
+    path_of: fn(&str) -> Result<Path, Error>,
 }
 
 impl Parser<'_> {
@@ -85,23 +113,36 @@ impl Parser<'_> {
         if !is_key && self.take_word("not") {
             return Ok(Condition::Not(Box::new(self.one(depth + 1)?)));
         } else if !self.take_sign('(') {
-            return self.comparison().map(Condition::Comparison);
+            return self.comparison(depth);
         }
+        self.up_to_parenthesis(depth)
+    }
+
+    fn up_to_parenthesis(&mut self, depth: usize) -> Result<Condition> {
         let inside = self.any(depth + 1)?;
         ensure!(self.take_sign(')'), "a `)` is missing");
         Ok(inside)
     }
 
-    fn comparison(&mut self) -> Result<Comparison> {
+    fn comparison(&mut self, depth: usize) -> Result<Condition> {
         let text = self.rest.trim_start();
         let mut refusal = None;
         for (at, _) in text.char_indices() {
             let (before, rest) = text.split_at(at);
+            let starts_a_word = before.is_empty() || before.ends_with(char::is_whitespace);
+            for (word, quantified) in QUANTIFIERS.into_iter().filter(|_| starts_a_word) {
+                if let Some(inside) =
+                    after_word(rest, word).and_then(|own| own.trim_start().strip_prefix('('))
+                    && let Ok(path) = (self.path_of)(before.trim())
+                {
+                    self.rest = inside;
+                    return Ok(quantified(path, Box::new(self.up_to_parenthesis(depth)?)));
+                }
+            }
             let sign = SIGNS.iter().find_map(|&(spelling, operator)| {
                 Some((spelling, operator, rest.strip_prefix(spelling)?))
             });
-            let words =
-                WORDS.iter().filter(|_| before.is_empty() || before.ends_with(char::is_whitespace));
+            let words = WORDS.iter().filter(|_| starts_a_word);
             let word = || {
                 words.into_iter().find_map(|&(spelling, operator)| {
                     Some((spelling, operator, after_word(rest, spelling)?))
@@ -109,7 +150,7 @@ impl Parser<'_> {
             };
             let Some((spelling, operator, after)) = sign.or_else(word) else { continue };
             // What is not a path yet has the operator inside a quoted key.
-            let path = match before.trim().parse() {
+            let path = match (self.path_of)(before.trim()) {
                 Ok(path) => path,
                 Err(error) => {
                     refusal.get_or_insert(anyhow::Error::from(error));
@@ -119,7 +160,11 @@ impl Parser<'_> {
             match operand(after.trim_start(), operator) {
                 Ok((json, rest)) => {
                     self.rest = rest;
-                    return Ok(Comparison { path, operator, json: json.into() });
+                    return Ok(Condition::Comparison(Comparison {
+                        path,
+                        operator,
+                        json: json.into(),
+                    }));
                 }
                 Err(cause) => refusal = Some(anyhow!("after `{spelling}`, {cause}")),
             }

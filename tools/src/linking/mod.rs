@@ -47,7 +47,11 @@ pub struct Outcome {
 }
 
 impl Staging {
-    pub fn new(tx: &mut Transaction, soup: Soup) -> Result<Self> {
+    pub fn new(tx: &mut Transaction, soup: Soup, links: &[Link]) -> Result<Self> {
+        // Later the input is a soup too, and would be suggested for a misspelled name.
+        for link in links {
+            find_soup(tx, &link.soup)?;
+        }
         let mut names = (1..).map(|count| SOUP_NAME.to_string() + &"'".repeat(count - 1));
         let name = names.find(|name| tx.find_soup::<()>(name).is_none()).unwrap_or_default();
         Ok(Self {

@@ -80,3 +80,71 @@ fn data_movies_are_counted_by_type() {
     assert_eq!(sandbox.run("query s t --where 'IMDB Rating < 3' --count").ok(), "48\n");
     assert_eq!(sandbox.run(r#"query s t --where 'Title < "B"' --count"#).ok(), "225\n");
 }
+
+const SALES: &str = r#"
+    {"who": "Ada", "at": "2027-01-05", "cost": {"net": 0.10}, "lines": [{"n": 1, "ok": true}, {"n": 5, "ok": false}], "v": [1, 0]}
+    {"who": "Ada", "at": "2027-02-01", "cost": {"net": 0.20}, "lines": [{"n": 5, "ok": true}], "v": [3, 3]}
+    {"who": "Max", "at": "2027-01-09", "cost": {"net": 0.25}, "lines": [], "v": [0.1, 0.2]}
+    {"who": "Eve", "at": "2027-01-20", "cost": {"net": 0.05}, "lines": [{"n": 2, "ok": true}]}"#;
+
+#[test]
+fn groups_take_several_keys_conditions_an_order_and_an_offset() {
+    let sandbox = Sandbox::with_entries(SALES);
+    let ask = |options: &str| sandbox.run(&format!("query s t {options}")).ok();
+    assert_eq!(
+        ask(
+            "--group who --sum cost.net --having 'sum(cost.net) > 0.05' --order-desc 'sum(cost.net)'"
+        ),
+        "{\"key\":\"Ada\",\"count\":2,\"sum(cost.net)\":0.3}\n{\"key\":\"Max\",\"count\":1,\"sum(cost.net)\":0.25}\n"
+    );
+    assert_eq!(
+        ask("--group 'month(at)' --group who --offset 2 --limit 1"),
+        "{\"key\":[\"2027-01\",\"Max\"],\"count\":1}\n"
+    );
+    assert_eq!(
+        ask("--group who --order count --order-desc key --limit 1"),
+        "{\"key\":\"Max\",\"count\":1}\n"
+    );
+    sandbox
+        .run("query s t --group who --order size")
+        .fails(1, &["a group has no `size`", "`count`"]);
+}
+
+#[test]
+fn elements_offsets_and_distances_choose_and_order_entries() {
+    let sandbox = Sandbox::with_entries(SALES);
+    for (options, ids) in [
+        ("--where 'lines[*].n = 5 and lines[*].ok = true'", "1 2"),
+        ("--where 'lines any (n = 5 and ok = true)'", "2"),
+        ("--where 'lines all (ok = true) and not v any (> 1)'", "3 4"),
+        ("--order-desc at --offset 1 --limit 2", "4 3"),
+        ("--nearest v --vector '[1, 2]'", "3 2 1 4"),
+        ("--nearest v --vector '[1, 2]' --metric dot --limit 1", "2"),
+        ("--nearest v --vector '[1, 0.1]' --metric euclidean --where 'who = \"Ada\"'", "1 2"),
+    ] {
+        let expected: String = ids.split(' ').map(|id| format!("t/{id}\n")).collect();
+        assert_eq!(sandbox.run(&format!("query s t {options} --ids")).ok(), expected, "{options}");
+    }
+    sandbox
+        .run("query s t --nearest v --vector '[1, 2, 3]'")
+        .fails(1, &["t/1 has 2 numbers", "has 3"]);
+    assert_eq!(
+        sandbox.run("query s t --order who --limit 2 --explain").ok(),
+        "limit 2 (2 rows)\n  sort by `who` (2 rows)\n    scan of \"t\" (4 rows)\n"
+    );
+}
+
+#[test]
+fn comparing_references_with_a_key_brings_a_remark_that_names_the_way_to_ask() {
+    let sandbox = Sandbox::with_entries(r#"{"Title": "Blue", "AlbumId": 1}"#);
+    sandbox.pipe("import s tracks - --link AlbumId=t:AlbumId", r#"{"AlbumId": 1}"#).ok();
+    let remark = |condition| sandbox.run(&format!("query s tracks --where '{condition}'")).stderr;
+    for condition in ["AlbumId = 1", "AlbumId in [1, 2]", "AlbumId >= 1"] {
+        assert_says(&remark(condition), &["AlbumId.AlbumId = 1", r#"AlbumId = {"$ref":"t/1"}"#]);
+    }
+    assert_eq!(remark("AlbumId.AlbumId = 1"), "");
+
+    let missing = sandbox.pipe("import s tracks - --link AlbumId=albums:AlbumId", "{}");
+    assert!(!missing.stderr.contains("the input"), "{}", missing.stderr);
+    missing.fails(1, &["albums", r#"Choose from "t", "tracks"."#]);
+}

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::str::FromStr;
 
 use anyhow::Result;
-use smolsoup::{Aggregate, Entry, OwnedValue, Path, Soup, View};
+use smolsoup::{Aggregate, Entry, Grouping, OwnedValue, Path, Soup, View};
 
 use crate::commands::json_form::JsonForm;
-use crate::condition::SoupQuery;
+use crate::condition::{Condition, SoupQuery, function_call};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("totals").multiple(true))]
@@ -15,9 +15,13 @@ pub struct Columns {
     /// Print an object with the value at each such PATH, and not the whole entry
     #[arg(long, value_name = "PATH", conflicts_with = "totals")]
     select: Vec<Column>,
-    /// Print a line for each distinct value here, with how many entries have it
+    /// Print a line for each distinct value here, with how many entries have it. With several, the key is an array.
+    /// `year(PATH)`, `month(PATH)` and `day(PATH)` take that part of a time, in UTC
     #[arg(long, value_name = "PATH", group = "totals")]
-    group: Option<Path>,
+    group: Vec<GroupKey>,
+    /// Print only the groups that meet a condition on `key`, `count`, or a total such as `sum(size)`
+    #[arg(long, value_name = "CONDITION", requires = "group", value_parser = Condition::on_groups)]
+    having: Vec<Condition>,
     /// Print the sum of the numbers here, for each group or for all the entries
     #[arg(long, value_name = "PATH", group = "totals")]
     sum: Vec<Column>,
@@ -47,11 +51,32 @@ impl FromStr for Column {
     }
 }
 
+#[derive(Clone)]
+struct GroupKey {
+    path: Path,
+    add_to: fn(Grouping<'static>, Path) -> Grouping<'static>,
+}
+
+impl FromStr for GroupKey {
+    type Err = smolsoup::Error;
+
+    fn from_str(text: &str) -> smolsoup::Result<Self> {
+        let (period, path) = function_call(text, &["year", "month", "day"]).unwrap_or(("", text));
+        let add_to = match period {
+            "year" => Grouping::by_year,
+            "month" => Grouping::by_month,
+            "day" => Grouping::by_day,
+            _ => Grouping::by,
+        };
+        Ok(Self { path: path.parse()?, add_to })
+    }
+}
+
 impl Columns {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let columns =
             [&self.select, &self.sum, &self.min, &self.max, &self.mean].into_iter().flatten();
-        columns.map(|column| &column.path).chain(&self.group)
+        columns.map(|column| &column.path).chain(self.group.iter().map(|key| &key.path))
     }
 
     pub fn has_totals(&self) -> bool {
@@ -59,7 +84,7 @@ impl Columns {
     }
 
     pub fn is_grouped(&self) -> bool {
-        self.group.is_some()
+        !self.group.is_empty()
     }
 
     pub fn write_entries(
@@ -101,11 +126,11 @@ impl Columns {
         Ok(line)
     }
 
-    /// The direction and the limit are those of the groups.
+    /// `grouping` has the order and the limit of the groups.
     pub fn write_totals(
         &self,
         query: &SoupQuery<'_>,
-        (is_reversed, limit): (bool, Option<u64>),
+        mut grouping: Grouping<'static>,
         form: &JsonForm,
         out: &mut impl Write,
     ) -> Result<()> {
@@ -120,18 +145,23 @@ impl Columns {
                 (format!("{name}({})", column.text), function(column.path.clone()))
             })
         });
-        let (names, aggregates): (Vec<_>, Vec<_>) = columns.unzip();
-        let Some(by) = &self.group else {
-            return form.write_owned(&line_of(&query.aggregate(aggregates)?, None, &names)?, out);
-        };
-        let mut groups = query.group_by(by, aggregates)?;
-        if is_reversed {
-            groups.reverse();
+        let mut names = Vec::new();
+        for (name, aggregate) in columns {
+            if !names.contains(&name) {
+                grouping = grouping.with(&name, aggregate);
+                names.push(name);
+            }
         }
-        for (group, _) in groups.iter().zip(0..limit.unwrap_or(u64::MAX)) {
-            form.write_owned(&line_of(group, Some(group.key()?), &names)?, out)?;
+        for key in &self.group {
+            grouping = (key.add_to)(grouping, key.path.clone());
         }
-        Ok(())
+        for condition in &self.having {
+            grouping = grouping.having(condition.for_query()?);
+        }
+        query.for_each_group(&grouping, |group| {
+            let key = self.is_grouped().then(|| group.key()).transpose()?;
+            form.write_owned(&line_of(&group, key, &names)?, out)
+        })
     }
 }
 

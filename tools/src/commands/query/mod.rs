@@ -1,15 +1,17 @@
 //! `smolsoup query`.
 
 mod columns;
+mod nearest;
 mod order;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Descending, Path, Soup, Traversal, View};
+use smolsoup::{Descending, Grouping, Path, Soup, Traversal, View};
 
 use self::columns::Columns;
+use self::nearest::Nearest;
 use self::order::Order;
 use super::json_form::JsonForm;
 use crate::condition::{Condition, SoupQuery, remark_on};
@@ -18,13 +20,15 @@ use crate::names::{ObjectName, find_soup};
 use crate::reading::Reading;
 use crate::text::printable;
 
-const EXAMPLES: &str = r#"A comparison is PATH OP JSON, where OP is =, !=, <, <=, >, >=, in, has, prefix or words. Join them with and, or, not and parentheses. One matches only values of its own type, and `= null` matches what is missing too. A PATH follows references, and with [*] a comparison holds if it does for any element.
+const EXAMPLES: &str = r#"A comparison is PATH OP JSON, where OP is =, !=, <, <=, >, >=, in, has, prefix or words. Join them with and, or, not and parentheses. One matches only values of its own type, and `= null` matches what is missing too. A PATH follows references, and with [*] a comparison holds if it does for any element. `PATH any (CONDITION)` holds if one element meets the whole condition, and `PATH all (CONDITION)` if every element does.
 
 Examples:
   smolsoup query team.soup people --where 'age >= 30 and not tags has "new"' --order-desc age
   smolsoup query team.soup people --where 'boss.name in ["Ada", "Eve"]' --select name
   smolsoup query team.soup people --where 'name prefix "ad"' --fold --ids
   smolsoup query team.soup people --group city --mean age
+  smolsoup query team.soup people --group city --sum pay --having 'count > 5' --order-desc 'sum(pay)' --limit 3
+  smolsoup query team.soup people --where 'pets any (kind = "cat" and age < 2)'
   smolsoup query team.soup people --search 'leek "potato soup"' --limit 10
   smolsoup query team.soup people --to people/1 --along boss --count"#;
 
@@ -74,9 +78,14 @@ pub struct Query {
     route: Option<ObjectName>,
     #[command(flatten)]
     order: Order,
+    #[command(flatten)]
+    nearest: Nearest,
     /// Turn the order round
     #[arg(long)]
     reverse: bool,
+    /// Leave out the first N entries, or groups
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    offset: u64,
     /// Stop after this many entries, or groups
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -112,9 +121,11 @@ impl Query {
                 writeln!(out, "{}", printable(&object.to_string()))?;
             }
         } else if self.explain {
-            writeln!(out, "{}", printable(&query.explain()?.to_string()))?;
+            for line in query.explain()?.to_string().lines() {
+                writeln!(out, "{}", printable(line))?;
+            }
         } else if self.columns.has_totals() {
-            self.columns.write_totals(&query, (self.reverse, self.limit), &self.form, &mut out)?;
+            self.columns.write_totals(&query, self.order_of_groups(), &self.form, &mut out)?;
         } else if self.count {
             writeln!(out, "{}", query.count()?)?;
         } else if self.ids {
@@ -151,6 +162,11 @@ impl Query {
             _ => query,
         };
         query = self.traversal(view)?.iter().fold(query, SoupQuery::reached);
+        query = if self.caseless { query.caseless() } else { query };
+        query = if self.fold { query.folded() } else { query };
+        if self.columns.is_grouped() {
+            return Ok(query);
+        }
         for (path, is_descending) in &self.order.0 {
             query = if *is_descending {
                 query.order_by(Descending(path))
@@ -158,13 +174,26 @@ impl Query {
                 query.order_by(path)
             };
         }
-        query = if self.caseless { query.caseless() } else { query };
-        query = if self.fold { query.folded() } else { query };
-        if self.columns.is_grouped() {
-            return Ok(query);
-        }
+        query = self.nearest.order(query).offset(self.offset);
         query = self.limit.into_iter().fold(query, SoupQuery::limit);
         Ok(if self.reverse { query.reverse() } else { query })
+    }
+
+    /// With `--group`, the order and the limit apply to the groups and not to the entries.
+    fn order_of_groups(&self) -> Grouping<'static> {
+        let mut grouping = Grouping::new();
+        if !self.columns.is_grouped() {
+            return grouping;
+        }
+        for (path, is_descending) in &self.order.0 {
+            grouping = if *is_descending {
+                grouping.order_by(Descending(path))
+            } else {
+                grouping.order_by(path)
+            };
+        }
+        grouping = self.limit.into_iter().fold(grouping.offset(self.offset), Grouping::limit);
+        if self.reverse { grouping.reverse() } else { grouping }
     }
 
     fn traversal(&self, view: &View) -> Result<Option<Traversal>> {
@@ -181,26 +210,27 @@ impl Query {
     }
 
     fn remark_on_paths(&self, view: &View, soup: Soup) -> Result<()> {
-        let compared = self.conditions.iter().flat_map(Condition::paths);
-        let others = self
-            .order
-            .0
-            .iter()
-            .map(|(path, _)| path)
-            .chain(self.word_paths.iter().map(|(path, _)| path));
-        let mut paths: Vec<_> =
-            compared.chain(others).chain(self.columns.paths()).map(|path| (soup, path)).collect();
+        let ordered =
+            self.order.0.iter().map(|(path, _)| path).filter(|_| !self.columns.is_grouped());
+        let searched = self.word_paths.iter().map(|(path, _)| path);
+        let paths = ordered.chain(self.nearest.path()).chain(searched).chain(self.columns.paths());
+        let mut paths: Vec<_> = paths.map(|path| (soup, path)).collect();
         let first_step = match (&self.from, &self.along[..]) {
             (Some(ObjectName::Entry { soup, .. }), [path]) => Some((find_soup(view, soup)?, path)),
             (None, [path]) => Some((soup, path)),
             _ => None,
         };
         paths.extend(first_step);
+        let mut remarks = Vec::new();
+        for condition in &self.conditions {
+            remarks.extend(condition.remarks(view, soup)?);
+        }
+        for (soup, path) in paths {
+            remarks.extend(remark_on(view, soup, path)?);
+        }
         let mut seen = std::collections::HashSet::new();
-        for (soup, path) in
-            paths.into_iter().filter(|(soup, path)| seen.insert((*soup, path.to_string())))
-        {
-            remark_on(view, soup, path)?.into_iter().for_each(console::note);
+        for remark in remarks.iter().filter(|&remark| seen.insert(remark)) {
+            console::note(remark);
         }
         Ok(())
     }

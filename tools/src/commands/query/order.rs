@@ -3,6 +3,8 @@
 use clap::{Arg, ArgAction, ArgMatches, Command, Error};
 use smolsoup::Path;
 
+use crate::condition::path_in_group;
+
 /// Each path, and whether it descends.
 pub struct Order(pub Vec<(Path, bool)>);
 
@@ -10,7 +12,7 @@ const OPTIONS: [(&str, bool, &str); 2] = [
     (
         "order",
         false,
-        "Order by the value here, and not by id; entries that lack it come last. Another breaks ties",
+        "Order by the value here, and not by id; entries that lack it come last. Another breaks ties. Groups have `key`, `count`, and totals such as `sum(size)`",
     ),
     ("order-desc", true, "The same, with the greatest value first"),
 ];
@@ -18,9 +20,8 @@ const OPTIONS: [(&str, bool, &str); 2] = [
 impl clap::Args for Order {
     fn augment_args(command: Command) -> Command {
         command.args(OPTIONS.map(|(name, _, help)| {
-            let option =
-                Arg::new(name).long(name).value_name("PATH").help(help).conflicts_with("group");
-            option.action(ArgAction::Append).value_parser(clap::value_parser!(Path))
+            let option = Arg::new(name).long(name).value_name("PATH").help(help);
+            option.action(ArgAction::Append).value_parser(path_in_group)
         }))
     }
 
