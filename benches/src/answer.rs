@@ -63,13 +63,13 @@ impl Answer {
 }
 
 #[inline]
-fn mix(hash: u64, number: u64) -> u64 {
+pub fn mix(hash: u64, number: u64) -> u64 {
     (hash ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23)
 }
 
 /// Takes eight bytes at a time, so that checking adds little to what is timed.
 #[inline]
-fn mix_text(hash: u64, text: &str) -> u64 {
+pub fn mix_text(hash: u64, text: &str) -> u64 {
     let (words, rest) = text.as_bytes().as_chunks();
     let rest = rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
     words.iter().map(|&word| u64::from_le_bytes(word)).fold(mix(hash, rest), mix)

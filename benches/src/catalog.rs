@@ -8,8 +8,8 @@ use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
 use crate::workloads::{
-    documents, encryption, files, loads, migrations, oo7, packages, reads, social, threads, typed,
-    writes,
+    chinook, documents, encryption, files, loads, migrations, notes, oo7, packages, reads, social,
+    threads, typed, vectors, writes,
 };
 
 pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
@@ -79,7 +79,12 @@ const GROUPS: &[Group] = &[
     Group {
         name: "queries",
         is_standard: true,
-        workloads: &[("packages", packages::measure), ("typed-fields", typed::fields)],
+        workloads: &[
+            ("packages", packages::measure),
+            ("typed-fields", typed::fields),
+            ("chinook-50", |bench| chinook::measure(bench, 50)),
+            ("vectors", vectors::measure),
+        ],
     },
     Group { name: "schemas", is_standard: true, workloads: &[("migrations", migrations::measure)] },
     Group {
@@ -124,6 +129,8 @@ const GROUPS: &[Group] = &[
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
             ("index-commits", large::index_commits::measure),
+            ("chinook-500", |bench| chinook::measure(bench, 500)),
+            ("notes", notes::measure),
             ("index-build", large::index::build),
             ("collection", large::garbage::pauses),
             ("photos", large::garbage::photos),
