@@ -131,6 +131,7 @@ const GROUPS: &[Group] = &[
             ("index-commits", large::index_commits::measure),
             ("chinook-500", |bench| chinook::measure(bench, 500)),
             ("notes", notes::measure),
+            ("spills", large::spills::measure),
             ("index-build", large::index::build),
             ("collection", large::garbage::pauses),
             ("photos", large::garbage::photos),

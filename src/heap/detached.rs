@@ -52,11 +52,11 @@ impl Detached {
 
     /// For a value that is to be stored: its links have the numbers of a store's soups.
     pub(super) fn in_store(
+        mut arena: Arena,
         names: &LinkNames,
         linker: &dyn Linker,
         source: impl Source,
     ) -> Result<Self> {
-        let mut arena = Arena::for_one_entry();
         let root = arena.write_root(linker, source)?;
         Ok(Self { arena, root, names: names.clone() })
     }

@@ -8,7 +8,7 @@ use std::{env, fs, panic, thread};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{blob, garbage, import, index, kill, sharing};
+use super::{blob, garbage, import, index, kill, sharing, spills};
 use crate::stores::StoreName;
 use crate::timing::timed;
 
@@ -21,6 +21,8 @@ pub enum Job {
     Blob { folder: PathBuf },
     AddIndex { folder: PathBuf },
     ChangeLinks { folder: PathBuf },
+    Sort { folder: PathBuf },
+    Group { folder: PathBuf },
     CommitForEver { folder: PathBuf },
     CommitWhenTold { store: StoreName, folder: PathBuf },
     Listen { folder: PathBuf },
@@ -51,6 +53,8 @@ impl Job {
             Self::Import { json, folder } => import::import(json, folder),
             Self::Blob { folder } => blob::write_and_read(folder),
             Self::AddIndex { folder } => index::add_index(folder),
+            Self::Sort { folder } => spills::sort(folder),
+            Self::Group { folder } => spills::group(folder),
             Self::ChangeLinks { folder } => garbage::change_links(folder),
             Self::CommitWhenTold { store, folder } => sharing::commit_when_told(*store, folder),
             Self::Listen { folder } => sharing::listen(folder),

@@ -16,6 +16,7 @@ pub mod replica;
 pub mod scale;
 pub mod sharing;
 mod small_changes;
+pub mod spills;
 
 pub use child::serve;
 

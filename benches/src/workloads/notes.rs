@@ -1,10 +1,10 @@
-//! What a notes app asks of a large soup of blocks: searches, live queries, a cursor, and a sort and a grouping of them all.
+//! What a notes app asks of a large soup of blocks: searches, live queries and a cursor.
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use smolsoup::{Grouping, Object, Query, Ref, Soup, Store, Transaction};
+use smolsoup::{Object, Query, Ref, Soup, Store, Transaction};
 
 use crate::bench::Bench;
 use crate::report::{Figure, Unit};
@@ -150,17 +150,6 @@ impl Notes {
                     walked += 1;
                 }
                 Ok(walked == count)
-            })?,
-            figure("spill/sort", &|_| {
-                Ok(all.clone().order_by(block.text()).ids()?.len() as u64 == count)
-            })?,
-            figure("spill/groups", &|_| {
-                let mut counted = 0;
-                all.for_each_group(&Grouping::new().by(block.stamp()), |group| {
-                    counted += group.count();
-                    anyhow::Ok(())
-                })?;
-                Ok(counted == count)
             })?,
         ])
     }

@@ -5,9 +5,11 @@ use serde::de::DeserializeOwned;
 
 use super::Transaction;
 use crate::api::Query;
-use crate::engine::{Soup, Update};
+use crate::engine::{AtPath, Soup, Update};
 use crate::error::{Error, Result};
-use crate::heap::{Detached, Merging, Rewind, Written};
+use crate::heap::{
+    Detached, Merging, PathEdit, Rewind, Serialized, SpareArenas, Written, only_changed_scalar,
+};
 use crate::model::Ref;
 
 impl Transaction {
@@ -56,9 +58,22 @@ impl Transaction {
         T: Serialize + DeserializeOwned,
         E: From<Error>,
     {
+        self.update_in(object, change, &SpareArenas::default())
+    }
+
+    fn update_in<T, R, E>(
+        &mut self,
+        object: Ref<T>,
+        change: impl FnOnce(&mut T) -> Result<R, E>,
+        spares: &SpareArenas,
+    ) -> Result<R, E>
+    where
+        T: Serialize + DeserializeOwned,
+        E: From<Error>,
+    {
         let target = self.state().target(object)?;
         let catalog = self.state().catalog();
-        let write = |value: &T| Written::of(value, catalog.names(), catalog);
+        let write = |value: &T| Written::of(value, catalog.names(), catalog, spares);
         let entry = self.entry(object)?;
         let mut value = entry.load()?;
         let before = write(&value)?;
@@ -83,8 +98,15 @@ impl Transaction {
             element_keys: &element_keys,
         };
         let merged =
-            merging.merged(after).map_err(|error| error.in_object(entry.reference().cast()))?;
-        self.writing().write(target, Update(merged.value()))?;
+            merging.merged(&after).map_err(|error| error.in_object(entry.reference().cast()))?;
+        let merged = merged.as_ref().map_or(after.value(), Detached::value);
+        // Told the path, indexes and checks look at nothing else.
+        match only_changed_scalar(entry.value(), merged) {
+            Some((path, value)) => {
+                self.writing().write(target, AtPath(&path, PathEdit::Set(Serialized(&value))))?
+            }
+            None => self.writing().write(target, Update(merged))?,
+        };
         Ok(result)
     }
 
@@ -98,7 +120,14 @@ impl Transaction {
         T: Serialize + DeserializeOwned,
     {
         let results = query.run(self).references()?;
-        self.atomically(|tx| results.iter().try_for_each(|&entry| tx.update(entry, &mut change)))?;
+        let spares = &SpareArenas::default();
+        let mut change = |value: &mut T| -> Result<()> {
+            change(value);
+            Ok(())
+        };
+        self.atomically(|tx| {
+            results.iter().try_for_each(|&entry| tx.update_in(entry, &mut change, spares))
+        })?;
         Ok(results.len() as u64)
     }
 
@@ -147,7 +176,8 @@ impl Transaction {
         T: Serialize + DeserializeOwned + PartialEq,
     {
         let catalog = self.state().catalog();
-        let write = |value: &T| Written::of(value, catalog.names(), catalog);
+        let spares = &SpareArenas::default();
+        let write = |value: &T| Written::of(value, catalog.names(), catalog, spares);
         let written = write(value)?;
         let read_back: T = (Detached::of(value)?.value().decode())
             .map_err(|error| Error::NoRoundTrip { cause: error.to_string() })?;

@@ -21,10 +21,10 @@ mod written;
 
 use self::origin::{KnownNames, ReadFrom};
 use self::refusal::Cause;
-pub(crate) use self::written::Written;
+pub(crate) use self::written::{SpareArenas, Written};
 use super::diff::compare::first_difference;
 use super::link::NumbersOnly;
-use super::{Detached, Path, Value, Word, identical};
+use super::{Arena, Content, Detached, Path, Value, Word, identical};
 use crate::error::{Error, Result};
 
 /// Loads a value as the program's type, and writes that again.
@@ -45,21 +45,22 @@ pub(crate) struct Merging<'m> {
 
 impl Merging<'_> {
     /// The value to store: `after`, with the unknown data and with the stored spelling of what has not changed.
-    pub(crate) fn merged(&self, after: Written) -> Result<Detached> {
+    /// `None` if that is just `after`.
+    pub(crate) fn merged(&self, after: &Written) -> Result<Option<Detached>> {
         if !identical(self.stored, self.before.value()) {
             // The type has not read all of it.
             self.stored.validate()?;
             let names = KnownNames::of(self)?;
             let origin = ReadFrom::of(self, &names)?;
-            let merged = merge::merged(self, &names, &origin, &after)?;
+            let merged = merge::merged(self, &names, &origin, after)?;
             match self.require_read_back(merged.value(), after.value()) {
                 // A stored spelling can read differently beside a new value, and no spelling is worth a refusal.
                 Err(Error::CannotChange { .. }) if !origin.has_unknown => {}
-                checked => return checked.map(|()| merged),
+                checked => return checked.map(|()| Some(merged)),
             }
         }
         self.require_read_back(after.value(), after.value())?;
-        Ok(after.into_value())
+        Ok(None)
     }
 
     fn require_read_back(&self, result: Value<'_>, after: Value<'_>) -> Result<()> {
@@ -74,6 +75,22 @@ impl Merging<'_> {
 
     /// Writes a value that is made of parts of the three.
     fn build(&self, source: impl super::Source) -> Result<Detached> {
-        Detached::in_store(self.stored.scope.names, &NumbersOnly, source)
+        Detached::in_store(Arena::for_one_entry(), self.stored.scope.names, &NumbersOnly, source)
     }
+}
+
+/// The one field in which two dicts differ, with what `new` has there, if that is no container.
+pub(crate) fn only_changed_scalar<'n>(old: Value<'_>, new: Value<'n>) -> Option<(Path, Value<'n>)> {
+    let (old, new) =
+        old.as_dict().zip(new.as_dict()).filter(|(old, new)| old.len() == new.len())?;
+    let mut changed = None;
+    for ((old_key, old), (key, new)) in old.iter().zip(new.iter()) {
+        if old_key != key || !identical(old, new) && changed.replace((key, new)).is_some() {
+            return None;
+        }
+    }
+    let (key, value) = changed?;
+    let is_container =
+        matches!(value.content(), Content::Array(_) | Content::Dict(_) | Content::Pairs(_));
+    (!is_container).then(|| (Path::new().key(key), value))
 }

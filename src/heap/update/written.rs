@@ -1,17 +1,36 @@
 //! What a program's type writes, with the marks that tell a struct from a map.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::heap::builder::{Builder, DictForm, TypeMarks};
 use crate::heap::diff::compare::{first_difference, hash};
 use crate::heap::diff::members::members;
-use crate::heap::{Detached, LinkNames, Linker, Serialized, Source, Value};
+use crate::heap::{Arena, Detached, LinkNames, Linker, Serialized, Source, Value};
 use crate::model::SerdeError;
 
 pub(crate) struct Written {
     value: Detached,
     marks: TypeMarks,
+    spares: SpareArenas,
+}
+
+/// The arenas of values that have been dropped. They know the type's shapes, so the next value is quick to write there.
+#[derive(Clone, Default)]
+pub(crate) struct SpareArenas(Rc<RefCell<Vec<Arena>>>);
+
+/// A fuller arena is not worth keeping.
+const MAX_SPARE_BYTES: usize = 16 << 10;
+
+impl Drop for Written {
+    fn drop(&mut self) {
+        if self.value.arena.space().len() < MAX_SPARE_BYTES {
+            self.spares.0.borrow_mut().push(std::mem::take(&mut self.value.arena));
+        }
+    }
 }
 
 struct WithMarks<'m, S>(S, &'m mut TypeMarks);
@@ -28,18 +47,17 @@ impl Written {
         value: &impl Serialize,
         names: &LinkNames,
         linker: &dyn Linker,
+        spares: &SpareArenas,
     ) -> Result<Self> {
         let mut marks = TypeMarks::default();
-        let value = Detached::in_store(names, linker, WithMarks(Serialized(value), &mut marks))?;
-        Ok(Self { value, marks })
+        let arena = spares.0.borrow_mut().pop().unwrap_or_else(Arena::for_one_entry);
+        let value =
+            Detached::in_store(arena, names, linker, WithMarks(Serialized(value), &mut marks))?;
+        Ok(Self { value, marks, spares: spares.clone() })
     }
 
-    pub(super) fn value(&self) -> Value<'_> {
+    pub(crate) fn value(&self) -> Value<'_> {
         self.value.value()
-    }
-
-    pub(super) fn into_value(self) -> Detached {
-        self.value
     }
 
     /// What wrote a dict. `None` for an empty one, and for a struct with a flattened field.
