@@ -12,7 +12,7 @@ use super::state::State;
 use super::traverse::ReachTree;
 use crate::engine::Soup;
 use crate::error::{Error, Result};
-use crate::heap::{Field, Path, Reading};
+use crate::heap::{Field, Path, Reading, Step};
 use crate::index::key;
 use crate::index::words::Sought;
 use crate::model::OwnedValue;
@@ -27,8 +27,22 @@ pub(super) struct Compiler<'v> {
     state: &'v State,
     soup: Soup,
     collation: Collation,
-    /// If the conditions are on groups and not on entries: the values that a group has, with their readings.
-    group_columns: Option<Vec<Path>>,
+    /// If the conditions are on groups and not on entries, the values that a group has.
+    group_columns: Option<Vec<GroupColumn>>,
+}
+
+pub(super) struct GroupColumn {
+    /// Where a group has it, and how its text is read.
+    pub(super) path: Path,
+    pub(super) origin: ColumnOrigin,
+}
+
+pub(super) enum ColumnOrigin {
+    /// It is a value that some entry has at this path, so the soup's description holds for it.
+    Stored(Path),
+    Closure,
+    /// It has nothing inside it, or only other columns.
+    Computed,
 }
 
 impl<'v> Compiler<'v> {
@@ -38,7 +52,7 @@ impl<'v> Compiler<'v> {
         Ok(Self { state, soup, collation: spec.collation, group_columns: None })
     }
 
-    pub(super) fn for_groups(&self, columns: Vec<Path>) -> Self {
+    pub(super) fn for_groups(&self, columns: Vec<GroupColumn>) -> Self {
         Self { group_columns: Some(columns), ..*self }
     }
 
@@ -48,13 +62,29 @@ impl<'v> Compiler<'v> {
             let described = self.state.described(self.soup.number(), path)?;
             return Ok((described, described.map(Described::reading).cloned()));
         };
-        let Some(column) = columns.iter().rfind(|column| path.starts_with(column)) else {
-            let names = columns.iter().filter(|column| column.steps().len() == 1);
-            let mut names: Vec<_> = names.map(|column| format!("`{}`", plain(column))).collect();
-            names.dedup();
+        let is_whole = |column: &GroupColumn| column.path.has_steps_of(path);
+        let leads_there = |column: &&GroupColumn| match column.origin {
+            ColumnOrigin::Computed => is_whole(column),
+            _ => path.starts_with(&column.path),
+        };
+        let Some(column) = columns.iter().find(leads_there) else {
+            let names: Vec<_> =
+                columns.iter().map(|own| format!("`{}`", plain(&own.path))).collect();
             return Err(bad_query(format!("a group has no `{path}`; it has {}", names.join(", "))));
         };
-        Ok((None, column.has_steps_of(path).then(|| column.reading().clone())))
+        let mut described = None;
+        if let ColumnOrigin::Stored(source) = &column.origin {
+            let inside = path.steps().skip(column.path.steps().len());
+            described = self
+                .state
+                .described(self.soup.number(), &source.steps().chain(inside).collect())?;
+        }
+        let reading = if is_whole(column) {
+            Some(column.path.reading())
+        } else {
+            described.map(Described::reading)
+        };
+        Ok((described, reading.cloned()))
     }
 
     pub(super) fn soup(&self) -> Soup {
@@ -370,10 +400,31 @@ impl<'v> Compiler<'v> {
         let can_be_indexed = |own: &&Predicate<'f>| {
             matches!(own, Predicate::At(_, ValuePredicate::Within(_)) | Predicate::Words(..))
         };
-        let mut all: Vec<_> = inside.conjuncts().iter().filter(can_be_indexed).cloned().collect();
+        let mut all = Vec::new();
+        for predicate in inside.conjuncts().iter().filter(can_be_indexed) {
+            if !all.iter_mut().any(|earlier| merge_bounds(earlier, predicate, &elements)) {
+                all.push(predicate.clone());
+            }
+        }
         all.push(Predicate::Element(elements, Box::new(inside)));
         Ok(Predicate::All(all))
     }
+}
+
+/// Narrows one range by another, if they are on the same single value of an element. Says whether it did.
+fn merge_bounds(first: &mut Predicate<'_>, second: &Predicate<'_>, elements: &Path) -> bool {
+    use {Predicate::At, ValuePredicate::Within};
+    if let (At(Field::Path(path), Within(own)), At(Field::Path(other_path), Within(other))) =
+        (first, second)
+        && path == other_path
+        && path.steps().skip(elements.steps().len()).all(|step| step != Step::Each)
+        && let ([span], [other]) = (&own[..], &other[..])
+        && let Some(both) = span.intersection(other)
+    {
+        *own = [both].into();
+        return true;
+    }
+    false
 }
 
 /// Whether no description says what is at a path.

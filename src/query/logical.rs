@@ -67,7 +67,10 @@ impl<'f> Logical<'f> {
                         nearest.field
                     )));
                 }
-                compiler.field(&nearest.field.each(), [])?;
+                compiler.field(&nearest.field, [])?;
+                let no_vector =
+                    |_| bad_query(format!("at `{}` there is no array of numbers", nearest.field));
+                compiler.field(&nearest.field.each(), []).map_err(no_vector)?;
             }
             Order::Id | Order::Relevance => {}
         }

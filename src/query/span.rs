@@ -53,6 +53,14 @@ impl Span {
         Self::Between(Box::new(Interval { from, to, ascending, is_of_text }))
     }
 
+    /// The keys that are in both, unless one is a single key.
+    pub(super) fn intersection(&self, other: &Self) -> Option<Self> {
+        let (Self::Between(own), Self::Between(other)) = (self, other) else { return None };
+        let later = if own.ascending.low > other.ascending.low { own } else { other };
+        let sooner = if own.ascending.high < other.ascending.high { own } else { other };
+        Some(Self::new(later.from.clone(), sooner.to.clone(), own.is_of_text || other.is_of_text))
+    }
+
     /// Every value but null.
     pub(super) fn any_value() -> Self {
         let [least, greatest] = key::ANY_TYPE;

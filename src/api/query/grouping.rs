@@ -5,14 +5,17 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::condition::{Condition, field_of, require_order};
 use crate::api::paths::{OwnForm, PathIn, SortKey};
+use crate::api::typed::reading_as_a_key;
 use crate::engine::Entry;
 use crate::error::Result;
+use crate::heap::{Field, Path};
 use crate::model::OwnedValue;
 use crate::query::{
-    AggregateSpec, Function, GroupSpec, Input, KeySpec, Period, SortField, computed,
+    AggregateSpec, Function, GroupSpec, Input, KeySpec, Period, SortField, bad_query, computed,
 };
 use crate::schema::Flaw;
 
@@ -162,6 +165,9 @@ impl<'f, T> Grouping<'f, T> {
     /// Takes years, months and days on a clock that is so far ahead of UTC. Without this they are those of UTC. For a
     /// zone whose offset changes, group [by a closure](Self::by_closure).
     pub fn utc_offset_seconds(mut self, seconds: i32) -> Self {
+        if seconds.unsigned_abs() > 26 * 3600 {
+            self.flaw.note(Err(bad_query("no clock is more than 26 hours from UTC")), ());
+        }
         self.utc_offset_seconds = seconds;
         for key in &mut self.spec.keys {
             if let KeySpec::Period(_, _, offset) = key {
@@ -171,15 +177,21 @@ impl<'f, T> Grouping<'f, T> {
         self
     }
 
-    /// Adds what a closure makes of each entry. Text that it gives is compared as text.
-    pub fn by_closure<K: Serialize>(
-        self,
+    /// Adds what a closure makes of each entry. It compares as its type does, so a decimal compares as a number.
+    ///
+    /// A tuple or a struct that holds a time or a decimal is an error. Give each of its parts a closure of its own.
+    pub fn by_closure<K: Serialize + DeserializeOwned>(
+        mut self,
         compute: impl Fn(Entry<'_, T>) -> Result<K> + Send + Sync + 'static,
     ) -> Self {
-        self.with_key(
-            KeySpec::Closure(Arc::new(move |entry| computed(&compute(entry.cast())?))),
-            None,
-        )
+        let reading = reading_as_a_key::<K>();
+        if reading.is_none() {
+            let cause = "a key that holds a time, a decimal or a set does not compare as a whole; give each part a closure";
+            self.flaw.note(Err(bad_query(cause)), ());
+        }
+        let closure = Arc::new(move |entry: Entry<'_>| computed(&compute(entry.cast())?));
+        let field = Field::Path(Path::new().read_as(reading.unwrap_or_default()));
+        self.with_key(KeySpec::Closure(closure, field), None)
     }
 
     /// Works out an aggregate for each group, under a name.
@@ -207,7 +219,7 @@ impl<'f, T> Grouping<'f, T> {
         self
     }
 
-    /// Turns the order of the groups round.
+    /// Turns the order of the groups round. Null stays last, as it does among entries.
     pub fn reverse(mut self) -> Self {
         self.spec.is_reversed = !self.spec.is_reversed;
         self

@@ -109,7 +109,9 @@ impl Group {
         let (_, function, asking) = &self.1.aggregates[place];
         let decoded = match function {
             Function::Sum if let Some(own) = asking.by_codec(value) => Ok(own),
-            Function::Sum => decoded(value).or_else(|error| as_other_duration(value).ok_or(error)),
+            Function::Sum => decoded(value).or_else(|error| {
+                as_other_duration(value).or_else(|| as_number(value)).ok_or(error)
+            }),
             _ => asking.decode(value),
         };
         decoded.map_err(|mut error| {
@@ -132,6 +134,11 @@ fn as_other_duration<V: DeserializeOwned>(sum: &OwnedValue) -> Option<V> {
     // Text without a unit is a sum of decimals.
     let is_decimal = sum.as_str().is_some_and(|text| !text.contains('P'));
     forms.find_map(|form| decoded(&duration.to_value(form)).ok()).filter(|_| !is_decimal)
+}
+
+/// A sum of decimals, which is text, as a type that takes a number.
+fn as_number<V: DeserializeOwned>(sum: &OwnedValue) -> Option<V> {
+    Detached::of_json(sum.as_str()?).ok()?.value().decode().ok()
 }
 
 fn decoded<V: DeserializeOwned>(value: &OwnedValue) -> Result<V> {

@@ -122,6 +122,19 @@ pub(in crate::api) fn reading_of<T: DeserializeOwned>() -> Reading {
     cached(id, 0, probe).clone()
 }
 
+/// The same by all that a description would say, which has the ranks of variants too. `None` if equal values of the type
+/// can be stored in several ways.
+pub(in crate::api) fn reading_as_a_key<T: DeserializeOwned>() -> Option<Reading> {
+    let describe = || {
+        let mut types = Types::default();
+        let id = typeid::of::<T>();
+        let kind = types.known(id).unwrap_or_else(|| loaded::<T>(&mut types));
+        let described = types.described(&kind);
+        (!described.has_many_spellings()).then(|| described.reading().clone())
+    };
+    cached(typeid::of::<T>(), 0, describe).clone()
+}
+
 fn traced<T: DeserializeOwned>(types: &mut Types, codec: Codec, role: Role) -> Kind {
     let forms = Arena::new();
     describe(

@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::cache::fields_of;
 use self::describe::Types;
 pub use self::field::Typed;
-pub(super) use self::foreign::reading_of;
+pub(super) use self::foreign::{reading_as_a_key, reading_of};
 use self::inside::HasFields;
 use self::route::One;
 use crate::schema::kind::Kind;

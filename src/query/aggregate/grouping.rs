@@ -29,7 +29,8 @@ pub(crate) enum KeySpec {
     Field(Field),
     /// The year, month or day of a time, this many seconds ahead of UTC.
     Period(Field, Period, i32),
-    Closure(Closure),
+    /// With an empty path that says how the closure's text is read.
+    Closure(Closure, Field),
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +75,7 @@ impl KeySpec {
     pub(crate) fn field(&self) -> Option<&Field> {
         match self {
             Self::Field(field) | Self::Period(field, ..) => Some(field),
-            Self::Closure(_) => None,
+            Self::Closure(..) => None,
         }
     }
 }

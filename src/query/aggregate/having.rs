@@ -5,14 +5,16 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::grouping::{Function, GroupSpec, KeySpec, Totals};
+use super::grouping::{Function, GroupSpec, KeySpec, Period, Totals};
 use super::keys::GroupKeys;
 use super::payload::{self, Tagged};
 use super::running::Argument;
 use crate::error::Result;
 use crate::heap::{Arena, Field, Path, Reading, Serialized};
+use crate::index::key::MISSING;
+use crate::model::OwnedValue;
 use crate::pages::Row;
-use crate::query::compile::{Compiler, bad_query};
+use crate::query::compile::{ColumnOrigin, Compiler, GroupColumn, bad_query};
 use crate::query::logical::Logical;
 use crate::query::operand::OperandLinker;
 use crate::query::sort::Sorter;
@@ -111,8 +113,19 @@ impl<'h, 'f> Having<'h, 'f> {
                 .is_some_and(|own| own < spec.limit.unwrap_or(u64::MAX));
             return if is_wanted { visit(totals) } else { Ok(()) };
         };
-        let write_key =
-            |key: &mut _| group.map_or(Ok(true), |own| logical.write_sort_key(own, key));
+        let first_part = match &totals.key {
+            OwnedValue::Array(parts) if spec.keys.len() > 1 => &parts[0],
+            only => only,
+        };
+        let has_no_key = *first_part == OwnedValue::Null;
+        let write_key = |key: &mut Vec<u8>| match group {
+            Some(group) if !spec.order.is_empty() => logical.write_sort_key(group, key),
+            // As with entries, null is last in reverse too.
+            _ => {
+                key.extend(has_no_key.then_some(MISSING));
+                Ok(true)
+            }
+        };
         sorter.add_with_payload(position, write_key, |out| {
             let Totals { key, count, values } = totals;
             let values = Vec::from_iter(values.into_iter().map(Tagged::from));
@@ -135,32 +148,54 @@ impl<'h, 'f> Having<'h, 'f> {
     }
 }
 
-/// The path of each value in a group's dict, with the way that its text is read.
-fn columns(spec: &GroupSpec<'_>, keys: &GroupKeys, arguments: &[Argument]) -> Result<Vec<Path>> {
-    let reading_of =
-        |field: Option<&Field>| field.map_or(Reading::Plain, |own| own.reading().clone());
-    let mut columns = vec![Path::new().key("count"), Path::new().key("key")];
-    for (position, part) in keys.parts.iter().enumerate() {
-        let path = Path::new().key("key");
-        let path = if keys.parts.len() == 1 { path } else { path.index(position) };
-        if let KeySpec::Field(field) = part {
-            columns.push(path.read_as(reading_of(Some(field))));
-        }
+/// The values in a group's dict.
+fn columns(
+    spec: &GroupSpec<'_>,
+    keys: &GroupKeys,
+    arguments: &[Argument],
+) -> Result<Vec<GroupColumn>> {
+    let column = |path: Path, reading: &Reading, origin| GroupColumn {
+        path: path.read_as(reading.clone()),
+        origin,
+    };
+    let stored = |path: Path, field: &Field| {
+        let origin =
+            field.as_path().map_or(ColumnOrigin::Computed, |own| ColumnOrigin::Stored(own.clone()));
+        column(path, field.reading(), origin)
+    };
+    let number = |path| column(path, &Reading::Number, ColumnOrigin::Computed);
+    let mut columns = vec![number(Path::new().key("count"))];
+    let key = Path::new().key("key");
+    if keys.parts.len() != 1 {
+        columns.push(column(key.clone(), &Reading::Plain, ColumnOrigin::Computed));
     }
-    for (aggregate, argument) in spec.aggregates.iter().zip(arguments) {
+    for (position, part) in keys.parts.iter().enumerate() {
+        let path = if keys.parts.len() == 1 { key.clone() } else { key.clone().index(position) };
+        columns.push(match part {
+            KeySpec::Field(field) => stored(path, field),
+            KeySpec::Period(_, Period::Year, _) => number(path),
+            KeySpec::Period(..) => column(path, &Reading::Plain, ColumnOrigin::Computed),
+            KeySpec::Closure(_, field) => column(path, field.reading(), ColumnOrigin::Closure),
+        });
+    }
+    // Those of `group_by` have no names.
+    for (aggregate, argument) in
+        spec.aggregates.iter().zip(arguments).filter(|(own, _)| !own.name.is_empty())
+    {
         let path = Path::new().key(&aggregate.name);
-        let is_used = !spec.having.is_empty() || !spec.order.is_empty();
-        if is_used && columns.iter().any(|other| other.has_steps_of(&path)) {
+        if columns.iter().any(|other| other.path.has_steps_of(&path)) {
             return Err(bad_query(format!(
                 "a group has two values with the name {:?}",
                 aggregate.name
             )));
         }
-        columns.push(path.read_as(match (argument.function, reading_of(argument.field())) {
-            (Function::Sum, Reading::Duration) => Reading::Duration,
-            (Function::Sum | Function::Mean, _) => Reading::Number,
-            (Function::Min | Function::Max, own) => own,
-        }));
+        columns.push(match (argument.function, argument.field()) {
+            (Function::Min | Function::Max, Some(field)) => stored(path, field),
+            (Function::Sum, Some(field)) if *field.reading() == Reading::Duration => {
+                column(path, &Reading::Duration, ColumnOrigin::Computed)
+            }
+            _ => number(path),
+        });
     }
     Ok(columns)
 }

@@ -55,7 +55,6 @@ impl GroupKeys {
         entry: Entry<'_>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        static PLAIN: Field = Field::Path(Path::EMPTY);
         for (part, value) in self.parts.iter().zip(values) {
             let has_key = match (part, value) {
                 (KeySpec::Period(field, period, offset), KeyValue::Stored(value)) => {
@@ -65,15 +64,13 @@ impl GroupKeys {
                     }
                     date.is_some()
                 }
-                (_, KeyValue::Stored(value)) => key::write_as(
-                    *value,
-                    part.field().unwrap_or(&PLAIN).reading(),
-                    self.collation,
-                    out,
-                )?,
-                (_, KeyValue::Computed(value)) => {
-                    write_key(entry.objects(), value, (&PLAIN, self.collation), out)?
+                (KeySpec::Field(field), KeyValue::Stored(value)) => {
+                    key::write_as(*value, field.reading(), self.collation, out)?
                 }
+                (KeySpec::Closure(_, field), KeyValue::Computed(value)) => {
+                    write_key(entry.objects(), value, (field, self.collation), out)?
+                }
+                _ => unreachable!("only a closure computes its value"),
             };
             if !has_key {
                 out.push(MISSING);

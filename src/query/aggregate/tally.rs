@@ -215,7 +215,7 @@ impl<'t> Groups<'t> {
                 KeySpec::Field(field) | KeySpec::Period(field, ..) => {
                     KeyValue::Stored(read(number, field)?)
                 }
-                KeySpec::Closure(closure) => KeyValue::Computed(closure(entry)?),
+                KeySpec::Closure(closure, _) => KeyValue::Computed(closure(entry)?),
             });
         }
         Ok(())

@@ -168,7 +168,10 @@ fn within(fit: &Fit, bounds: &KeyRange, direction: Direction) -> Vec<KeyRange> {
 
 /// The keys that a walk meets from one entry's on.
 fn from_entry(mut key: Vec<u8>, id: Id, direction: Direction) -> KeyRange {
-    key::write_id_start(id, &mut key);
+    // From the very first id, it is to meet all that start with the key, and further parts may follow that.
+    if id != direction.start() {
+        key::write_id_start(id, &mut key);
+    }
     match direction {
         Direction::Forward => KeyRange { low: key, high: None },
         Direction::Backward => KeyRange { low: Vec::new(), high: key::successor(&key) },

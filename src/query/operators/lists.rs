@@ -53,7 +53,9 @@ impl<'v, 'f> List<'v, 'f> {
                 direction = if opening.is_along { Direction::Forward } else { Direction::Backward };
                 match sort.sorted.get() {
                     Some(sorted) => Content::Sorted(sorted.clone()),
-                    None => Content::ToSort(open_input(state, input, sort), sort.clone()),
+                    None => {
+                        Content::ToSort(Running::open(state, input, Opening::START), sort.clone())
+                    }
                 }
             }
             _ => unreachable!("it is no list"),
@@ -124,12 +126,7 @@ impl<'v, 'f> List<'v, 'f> {
 /// The results of a node that is a sort.
 pub(in crate::query) fn sorted(state: &State, node: &Node<'_>) -> Result<Arc<Sorted>> {
     let Operator::Sort(input, sort) = &node.operator else { unreachable!("it is a sort") };
-    sort_all(state, &mut open_input(state, input, sort), sort)
-}
-
-fn open_input<'v, 'f>(state: &'v State, input: &Node<'f>, sort: &Sort<'f>) -> Running<'v, 'f> {
-    let is_reversed = sort.is_presorted && sort.logical.is_reversed;
-    Running::open(state, input, Opening { is_reversed, ..Opening::START })
+    sort_all(state, &mut Running::open(state, input, Opening::START), sort)
 }
 
 fn sort_all(state: &State, input: &mut Running<'_, '_>, sort: &Sort<'_>) -> Result<Arc<Sorted>> {
@@ -137,11 +134,7 @@ fn sort_all(state: &State, input: &mut Running<'_, '_>, sort: &Sort<'_>) -> Resu
     let soup: Soup = logical.soup;
     let most = usize::try_from(sort.most).unwrap_or(usize::MAX);
     let mut sorter = Sorter::new(most, logical.is_reversed, logical.budget_bytes);
-    let mut seen = 0_usize;
-    let mut first_key = Vec::new();
-    let mut last_wanted_key = None;
-    let first_len = if sort.is_presorted { most.saturating_add(1) } else { MAX_BATCH_LEN };
-    input.any_batch(state, first_len, |objects, batch| {
+    input.any_batch(state, MAX_BATCH_LEN, |objects, batch| {
         if let (Order::Relevance, Some(ranking)) = (&logical.order, &logical.ranking) {
             for &mut id in batch.ids_mut() {
                 sorter.add(id, |key| Ok(ranking.write_sort_key(id, key)))?;
@@ -157,9 +150,7 @@ fn sort_all(state: &State, input: &mut Running<'_, '_>, sort: &Sort<'_>) -> Resu
             }
             return Ok(false);
         };
-        if let Some(last) =
-            sorter.last_wanted().filter(|_| !sort.is_presorted && !logical.may_refuse_later_field)
-        {
+        if let Some(last) = sorter.last_wanted().filter(|_| !logical.may_refuse_later_field) {
             drop_later_integers(
                 objects.entry_at((soup.number(), last))?,
                 &fields[0],
@@ -169,32 +160,20 @@ fn sort_all(state: &State, input: &mut Running<'_, '_>, sort: &Sort<'_>) -> Resu
         }
         let mut readers: Vec<_> =
             fields.iter().map(|own| FieldReader::new(&own.field, objects, soup)).collect();
-        let mut write_fields = |count: usize, row, key: &mut Vec<u8>| -> Result<bool> {
-            for (position, (sort, reader)) in
-                fields.iter().zip(&mut readers).take(count).enumerate()
-            {
-                logical.write_field(
-                    position,
-                    sort,
-                    reader.get(row)?,
-                    || objects.entry_of(soup, row),
-                    key,
-                )?;
-            }
-            Ok(true)
-        };
         for (position, &row) in rows.iter().enumerate() {
             Row::prefetch_ahead(rows, position);
-            seen += 1;
-            // Only the ties of the last result that is wanted can get ahead of it.
-            if sort.is_presorted && seen >= most {
-                first_key.clear();
-                write_fields(1, row, &mut first_key)?;
-                if *last_wanted_key.get_or_insert_with(|| first_key.clone()) != first_key {
-                    return Ok(true);
+            sorter.add(row.id, |key| {
+                for (position, (sort, reader)) in fields.iter().zip(&mut readers).enumerate() {
+                    logical.write_field(
+                        position,
+                        sort,
+                        reader.get(row)?,
+                        || objects.entry_of(soup, row),
+                        key,
+                    )?;
                 }
-            }
-            sorter.add(row.id, |key| write_fields(fields.len(), row, key))?;
+                Ok(true)
+            })?;
         }
         Ok(false)
     })?;

@@ -9,6 +9,7 @@ mod index_range;
 mod lists;
 mod merge;
 mod simple;
+mod ties;
 
 use self::adaptive::Adaptive;
 pub(super) use self::batch::Batch;
@@ -17,6 +18,7 @@ use self::lists::List;
 pub(super) use self::lists::sorted;
 use self::merge::Merge;
 use self::simple::{Concat, Filtering, Follow, Limit, SoupScan};
+use self::ties::SortTies;
 use super::plan::{Node, Operator};
 use super::position::Spot;
 use super::state::State;
@@ -63,6 +65,7 @@ pub(super) enum Running<'v, 'f> {
     Merge(Merge<'v, 'f>),
     Concat(Concat<'v, 'f>),
     Filter(Box<Filtering<'v, 'f>>),
+    Ties(Box<SortTies<'v, 'f>>),
     Limit(Box<Limit<'v, 'f>>),
     Adaptive(Box<Adaptive<'v, 'f>>),
 }
@@ -95,6 +98,10 @@ impl<'v, 'f> Running<'v, 'f> {
                 node.soup,
                 filter.clone(),
             ))),
+            Operator::NullsLast(parts) => Self::Concat(Concat::nulls_last(state, parts, opening)),
+            Operator::SortTies(input, logical, most) => {
+                Self::Ties(Box::new(SortTies::new(state, input, logical.clone(), *most, opening)))
+            }
             Operator::Limit { input, offset, limit } => {
                 Self::Limit(Box::new(Limit::new(open(input), *offset, *limit)))
             }
@@ -121,6 +128,7 @@ impl<'v, 'f> Running<'v, 'f> {
             Self::Merge(own) => own.pull(objects, len, batch),
             Self::Concat(own) => own.pull(objects, len, batch),
             Self::Filter(own) => own.pull(objects, len, batch),
+            Self::Ties(own) => own.pull(objects, len, batch),
             Self::Limit(own) => own.pull(objects, len, batch),
             Self::Adaptive(own) => own.pull(objects, len, batch),
         }

@@ -7,7 +7,7 @@ use crate::engine::{Objects, RowRange, SharedIndex, Soup};
 use crate::error::Result;
 use crate::index::key;
 use crate::model::Id;
-use crate::query::plan::Filter;
+use crate::query::plan::{Filter, Node};
 use crate::query::predicate::Evaluator;
 use crate::query::state::State;
 
@@ -140,6 +140,22 @@ pub(in crate::query) struct Concat<'v, 'f> {
 impl<'v, 'f> Concat<'v, 'f> {
     pub(super) fn new(inputs: Vec<Running<'v, 'f>>) -> Self {
         Self { inputs: inputs.into() }
+    }
+
+    /// The entries that have a value for an order, and then those that have none. If it is to start among the latter, it
+    /// gives them all.
+    pub(super) fn nulls_last(
+        state: &'v State,
+        [values, nulls]: &[Node<'f>; 2],
+        opening: Opening<'_>,
+    ) -> Self {
+        let open = |node, from| Running::open(state, node, Opening { from, ..opening });
+        Self::new(match (opening.from, opening.is_along) {
+            (Some(spot), true) if spot.has_no_key() => vec![open(nulls, None)],
+            (from, true) => vec![open(values, from), open(nulls, None)],
+            (Some(spot), false) if !spot.has_no_key() => vec![open(values, Some(spot))],
+            (_, false) => vec![open(nulls, None), open(values, None)],
+        })
     }
 
     pub(super) fn pull<'o>(

@@ -49,6 +49,8 @@ pub(crate) fn explain(state: &State, spec: &Spec<'_>) -> Result<Explanation> {
         match source.operator {
             Operator::Filter(..) => filters = true,
             Operator::Sort(..)
+            | Operator::SortTies(..)
+            | Operator::NullsLast(_)
             | Operator::SortIds(..)
             | Operator::Limit { .. }
             | Operator::Adaptive { .. } => {}
@@ -85,7 +87,7 @@ impl Node<'_> {
     pub(in crate::query) fn sorts_all(&self) -> bool {
         match &self.operator {
             Operator::Limit { input, .. } => input.sorts_all(),
-            Operator::Sort(_, sort) => !sort.is_presorted,
+            Operator::Sort(..) => true,
             _ => false,
         }
     }
@@ -112,10 +114,11 @@ impl Node<'_> {
                 format!("filter on {}", subjects.join(", "))
             }
             Operator::SortIds(..) => "sort by id".into(),
-            Operator::Sort(_, sort) => {
-                let what = if sort.is_presorted { "sort of ties" } else { "sort" };
-                format!("{what} by {}", order_in_words(&sort.logical.order))
+            Operator::Sort(_, sort) => format!("sort by {}", order_in_words(&sort.logical.order)),
+            Operator::SortTies(_, logical, _) => {
+                format!("sort of ties by {}", order_in_words(&logical.order))
             }
+            Operator::NullsLast(_) => "nulls last".into(),
             Operator::Limit { offset: 0, limit, .. } => format!("limit {limit}"),
             Operator::Limit { offset, limit: u64::MAX, .. } => format!("offset {offset}"),
             Operator::Limit { offset, limit, .. } => format!("offset {offset}, limit {limit}"),

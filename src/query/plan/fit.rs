@@ -38,13 +38,15 @@ enum Allowed<'p> {
     Null,
     Spans(&'p [Span]),
     Span(Span),
+    /// Null, and every value that is in none of these.
+    AllBut(&'p [Span]),
 }
 
 impl Allowed<'_> {
     fn spans(&self) -> &[Span] {
         match self {
             Self::Null => &[],
-            Self::Spans(spans) => spans,
+            Self::Spans(spans) | Self::AllBut(spans) => spans,
             Self::Span(span) => std::slice::from_ref(span),
         }
     }
@@ -53,6 +55,7 @@ impl Allowed<'_> {
     fn only_key(&self, part: &IndexPart) -> Option<Vec<u8>> {
         let mut key = match (self, self.spans()) {
             (Self::Null, _) => return Some(vec![MISSING]),
+            (Self::AllBut(_), _) => return None,
             (_, [span]) => span.only_key()?.to_vec(),
             _ => return None,
         };
@@ -97,6 +100,9 @@ impl Fit {
         first_sort.is_some_and(|sort| sort.field == *first)
             || predicates.iter().any(|predicate| match predicate {
                 Predicate::At(field, _) => is_same_place(field, first),
+                Predicate::Not(inside) => {
+                    matches!(&**inside, Predicate::At(field, _) if is_same_place(field, first))
+                }
                 other => is_words && matches!(other, Predicate::Words(..)),
             })
     }
@@ -176,7 +182,10 @@ impl Fit {
             if part.is_descending {
                 ranges.reverse();
             }
-            ranges
+            match allowed {
+                Allowed::AllBut(_) => difference(KeyRange::starting_with(&self.prefix), ranges),
+                _ => ranges,
+            }
         };
         if choices.len() > 1 && (part.has_many_keys() || self.index.definition.is_words()) {
             // Different keys of an entry may pass different predicates, so only one of those can be used.
@@ -297,6 +306,18 @@ fn allowed_by<'p>(
     collation: Collation,
 ) -> Option<Allowed<'p>> {
     let definition = &index.definition;
+    let compares_alike = |field: &Field, spans: &[Span]| {
+        let depends_on_collation =
+            spans.iter().any(Span::is_of_text) || matches!(field.reading(), Reading::Ranked(_));
+        *field == part.keyed && (definition.collation() == collation || !depends_on_collation)
+    };
+    let all_but = |field: &Field, check: &'p ValuePredicate<'_>| match check {
+        _ if definition.is_words() || part.has_many_keys() => None,
+        ValuePredicate::Within(spans) if compares_alike(field, spans) => {
+            Some(Allowed::AllBut(spans))
+        }
+        _ => None,
+    };
     match predicate {
         Predicate::Words(scope, sought) if definition.is_words() => {
             word_span(definition.parts(), scope, sought).map(Allowed::Span)
@@ -306,14 +327,30 @@ fn allowed_by<'p>(
         }
         Predicate::At(_, ValuePredicate::Null) if !part.has_many_keys() => Some(Allowed::Null),
         Predicate::At(_, check) if check.is_not_null() => Some(Allowed::Span(Span::any_value())),
-        Predicate::At(field, ValuePredicate::Within(spans)) if *field == part.keyed => {
-            let depends_on_collation =
-                spans.iter().any(Span::is_of_text) || matches!(field.reading(), Reading::Ranked(_));
-            let agrees = definition.collation() == collation || !depends_on_collation;
-            agrees.then_some(Allowed::Spans(spans))
+        Predicate::At(field, ValuePredicate::Within(spans)) if compares_alike(field, spans) => {
+            Some(Allowed::Spans(spans))
+        }
+        Predicate::At(field, ValuePredicate::NoneOf(checks)) if let [check] = &checks[..] => {
+            all_but(field, check)
+        }
+        Predicate::Not(inside) if let Predicate::At(field, check) = &**inside => {
+            all_but(field, check)
         }
         _ => None,
     }
+}
+
+/// What is left of a range without some others, which are in order and apart.
+fn difference(whole: KeyRange, holes: Vec<KeyRange>) -> Vec<KeyRange> {
+    let mut left = Vec::new();
+    let mut low = whole.low;
+    for hole in holes.into_iter().filter(|hole| !hole.is_empty()) {
+        let after = hole.high.expect("a span has an end");
+        left.push(KeyRange { low: std::mem::replace(&mut low, after), high: Some(hole.low) });
+    }
+    left.push(KeyRange { low, high: whole.high });
+    left.retain(|range| !range.is_empty());
+    left
 }
 
 /// Of two lists that are each in order and apart.

@@ -75,7 +75,7 @@ impl<'f> Plan<'f> {
         let mut root = if let Some(fit) = &logical.ordering_index {
             planner.by_index(&logical, fit, is_ordered)
         } else if is_ordered || spec.limit.is_some() && logical.order == Order::Id {
-            planner.in_order(&logical, wanted)?
+            planner.in_order(&logical, wanted, goal == Goal::Seek)?
         } else {
             let after = if goal == Goal::Read { After::Read } else { After::Count };
             planner.cheapest(&planner.access(&planner.fits(None)?)?, after)
@@ -90,7 +90,7 @@ impl<'f> Plan<'f> {
     pub(super) fn always_sorted(self) -> Self {
         match self.root.operator {
             Operator::Sort(..) => self,
-            _ => Self { root: self.root.sorted(&self.logical, u64::MAX, false), ..self },
+            _ => Self { root: self.root.sorted(&self.logical, u64::MAX), ..self },
         }
     }
 }

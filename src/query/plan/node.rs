@@ -57,10 +57,14 @@ pub(in crate::query) enum Operator<'f> {
     Intersect(Vec<Node<'f>>),
     /// Those of each input, one input after the other.
     Concat(Vec<Node<'f>>),
+    /// The entries that have a value at the first field of the order, in its order, and then the others.
+    NullsLast(Box<[Node<'f>; 2]>),
     Filter(Box<Node<'f>>, Filter<'f>),
     /// The input in order of id, and once each. It keeps that, for a cursor that opens it again.
     SortIds(Box<Node<'f>>, Arc<OnceLock<Arc<[Id]>>>),
     Sort(Box<Node<'f>>, Arc<Sort<'f>>),
+    /// The same for an input that is in the order of the first field, with how many results from the start are wanted.
+    SortTies(Box<Node<'f>>, Arc<Logical<'f>>, u64),
     Limit {
         input: Box<Node<'f>>,
         offset: u64,
@@ -97,8 +101,6 @@ pub(in crate::query) struct Sort<'f> {
     pub(in crate::query) logical: Arc<Logical<'f>>,
     /// How many results from the start are wanted.
     pub(in crate::query) most: u64,
-    /// Whether the input comes in the order of the first field, so that the sort can stop early.
-    pub(in crate::query) is_presorted: bool,
     /// Kept for a cursor that opens it again.
     pub(in crate::query) sorted: OnceLock<Arc<Sorted>>,
 }
@@ -235,16 +237,35 @@ impl<'f> Node<'f> {
     }
 
     /// The first `most` in the query's order.
-    pub(super) fn sorted(self, logical: &Arc<Logical<'f>>, most: u64, is_presorted: bool) -> Self {
+    pub(super) fn sorted(self, logical: &Arc<Logical<'f>>, most: u64) -> Self {
         let Self { soup, .. } = self;
         let rows = self.rows.min(most as f64);
-        let read_rows = if is_presorted { rows } else { self.rows };
-        let cost = self.cost_of_first(read_rows)
-            + read_rows * (self.yields.cost_to_read() + cost::TOP_ROW)
+        let cost = self.cost
+            + self.rows * (self.yields.cost_to_read() + cost::TOP_ROW)
             + rows * (cost::SORT_ROW - cost::TOP_ROW);
-        let sort = Sort { logical: logical.clone(), most, is_presorted, sorted: OnceLock::new() };
+        let sort = Sort { logical: logical.clone(), most, sorted: OnceLock::new() };
         let operator = Operator::Sort(Box::new(self), Arc::new(sort));
         Self { soup, operator, yields: Yields::IdsByKey, rows, startup: cost, cost }
+    }
+
+    /// In the query's order, for a node that is in that of its first field.
+    pub(super) fn with_sorted_ties(self, logical: &Arc<Logical<'f>>, most: u64) -> Self {
+        let Self { soup, rows, startup, .. } = self;
+        let cost = self.cost + self.cost_of_ties(rows);
+        let operator = Operator::SortTies(Box::new(self), logical.clone(), most);
+        Self { soup, operator, yields: Yields::IdsByKey, rows, startup, cost }
+    }
+
+    /// The work of sorting the ties among its first `rows` entries.
+    pub(super) fn cost_of_ties(&self, rows: f64) -> f64 {
+        rows.min(self.rows) * (self.yields.cost_to_read() + cost::SORT_ROW)
+    }
+
+    pub(super) fn then_nulls(self, nulls: Self) -> Self {
+        let Self { soup, rows, startup, .. } = self;
+        let cost = self.cost + nulls.cost;
+        let operator = Operator::NullsLast(Box::new([self, nulls]));
+        Self { soup, operator, yields: Yields::IdsByKey, rows, startup, cost }
     }
 
     pub(super) fn limited(self, offset: u64, limit: u64) -> Self {
@@ -288,8 +309,9 @@ impl<'f> Node<'f> {
             | Operator::Filter(input, _)
             | Operator::SortIds(input, _)
             | Operator::Sort(input, _)
+            | Operator::SortTies(input, ..)
             | Operator::Limit { input, .. } => std::slice::from_ref(input),
-            Operator::Adaptive { ways, .. } => &ways[..],
+            Operator::Adaptive { ways, .. } | Operator::NullsLast(ways) => &ways[..],
         }
     }
 }

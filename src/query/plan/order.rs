@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::access::{Access, After, Planner, Way};
 use super::fit::Fit;
-use super::node::{Filter, KeyOrder, Node, Operator, Yields};
+use super::node::{Filter, KeyOrder, Node, Operator};
 use crate::error::Result;
 use crate::query::logical::Logical;
 use crate::query::predicate::{Predicate, ValuePredicate};
@@ -27,19 +27,28 @@ pub(super) enum Wanted {
 }
 
 impl<'f> Planner<'_, 'f> {
-    pub(super) fn in_order(self, logical: &Arc<Logical<'f>>, wanted: Wanted) -> Result<Node<'f>> {
+    /// With `must_seek`, the plan can be opened at any place in the order.
+    pub(super) fn in_order(
+        self,
+        logical: &Arc<Logical<'f>>,
+        wanted: Wanted,
+        must_seek: bool,
+    ) -> Result<Node<'f>> {
         let most = if let Wanted::AtMost(most) = wanted { most } else { u64::MAX };
         let fields = if let Order::Fields(fields) = &logical.order { &fields[..] } else { &[] };
         let fits = self.fits(fields.first())?;
         let access = self.access(&fits)?;
         let safe = match logical.order {
             Order::Id => self.cheapest(&access, After::OrderById),
-            Order::Relevance => self.cheapest(&access, After::Count).sorted(logical, most, false),
-            _ => self.cheapest(&access, After::Read).sorted(logical, most, false),
+            Order::Relevance => self.cheapest(&access, After::Count).sorted(logical, most),
+            _ => self.cheapest(&access, After::Read).sorted(logical, most),
         };
         let walks = match logical.order {
             Order::Id => self.walks_by_id(&fits, &access),
-            Order::Fields(_) => self.walks_by_fields(logical, fields, &fits, &access, most)?,
+            Order::Fields(_) => {
+                let may_have_ties = fields.len() == 1 || !must_seek;
+                self.walks_by_fields(logical, fields, &fits, &access, may_have_ties)?
+            }
             _ => Vec::new(),
         };
         let rows = match wanted {
@@ -47,14 +56,17 @@ impl<'f> Planner<'_, 'f> {
             Wanted::Some => access.rows * SHARE_TAKEN,
             Wanted::AtMost(most) => most as f64,
         };
-        let expected = |walk: &Walk<'f>| walk.node.cost_of_first(rows);
+        let expected = |walk: &Walk<'f>| {
+            walk.node.cost_of_first(rows)
+                + if walk.has_ties { walk.node.cost_of_ties(rows) } else { 0.0 }
+        };
         let best = walks.into_iter().min_by(|a, b| expected(a).total_cmp(&expected(b)));
         let Some(walk) = best.filter(|walk| expected(walk) <= safe.cost_of_first(rows)) else {
             return Ok(safe);
         };
         let is_a_bet = walk.node.cost > safe.cost && !walk.is_exact();
         let node = if is_a_bet { walk.node.or_else(safe) } else { walk.node };
-        Ok(if walk.has_ties { node.sorted(logical, most, true) } else { node })
+        Ok(if walk.has_ties { node.with_sorted_ties(logical, most) } else { node })
     }
 
     fn walks_by_id(self, fits: &[Arc<Fit>], access: &Access<'f>) -> Vec<Walk<'f>> {
@@ -73,14 +85,12 @@ impl<'f> Planner<'_, 'f> {
         fields: &[SortField],
         fits: &[Arc<Fit>],
         access: &Access<'f>,
-        most: u64,
+        may_have_ties: bool,
     ) -> Result<Vec<Walk<'f>>> {
         let mut walks = Vec::new();
         if logical.may_refuse_later_field {
             return Ok(walks);
         }
-        // With no limit, a sort of the ties would have to keep all the results anyway.
-        let may_have_ties = most < u64::MAX;
         for fit in fits {
             let Some(order) = fit.order_by_first(self.state, &fields[0], self.collation)? else {
                 continue;
@@ -98,7 +108,7 @@ impl<'f> Planner<'_, 'f> {
                 is_at_far_end: false,
             };
             let with_none = self.scan().node.filtered(is_null, 0.0);
-            let node = Node::concat(self.soup, vec![with_value, with_none], Yields::IdsByKey);
+            let node = with_value.then_nulls(with_none);
             let node = self.filtered(Way { node, decided: Vec::new() }, access.rows);
             walks.push(Walk { node, has_ties: true });
         }
@@ -118,7 +128,7 @@ impl<'f> Planner<'_, 'f> {
             return self.filtered(way, rows);
         }
         let node = self.filtered(Way { node: way.node.by_id(), ..way }, rows);
-        if is_ordered { node.sorted(logical, u64::MAX, false) } else { node }
+        if is_ordered { node.sorted(logical, u64::MAX) } else { node }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The work of a query follows its answer. A damaged page shows what is read: a query that needs none of it must succeed.
 
-use smolsoup::{Descending, Index, Query, Soup, Store, value};
+use smolsoup::{Condition, Descending, Index, Query, Soup, Store, value};
 
 use crate::fixtures::{Site, damage, pages_of};
 
@@ -11,7 +11,12 @@ fn damaged_shop(site: &Site) -> (Store, Soup, Soup) {
     let store = site.open();
     let mut tx = store.write().unwrap();
     let [invoices, lines] = ["invoices", "lines"].map(|name| tx.soup(name).unwrap());
-    for index in [Index::on("number").unique(), Index::on("day"), Index::on("paid")] {
+    for index in [
+        Index::on("number").unique(),
+        Index::on("day"),
+        Index::on("paid"),
+        Index::on("dues[*].day"),
+    ] {
         tx.add_index(invoices, index).unwrap();
     }
     for index in [Index::on("invoice"), Index::words_in(["text"])] {
@@ -20,7 +25,7 @@ fn damaged_shop(site: &Site) -> (Store, Soup, Soup) {
     for n in 1..=INVOICES {
         let paid = (n > 2).then_some(n);
         let invoice = tx
-            .add(invoices, &value!({"number": n, "day": n / 2, "paid": paid, "memo": ""}))
+            .add(invoices, &value!({"number": n, "day": n / 2, "paid": paid, "memo": "", "dues": [{"day": n}, {"day": n + 1}]}))
             .unwrap();
         for text in ["leek soup", "soup of leeks", "bread"] {
             tx.add(lines, &value!({"invoice": invoice, "text": text, "count": 1})).unwrap();
@@ -68,6 +73,18 @@ fn a_small_answer_reads_little_of_a_large_soup() {
         [4, 5]
     );
     assert_eq!(of_invoices().eq("paid", value!(null)).ids().unwrap(), [1, 2]);
+    assert_eq!(of_invoices().matching(!Condition::ge("day", 1)).ids().unwrap(), [1]);
+    let is_due = Condition::ge("day", 1990).and(Condition::lt("day", 1991));
+    let early = Condition::ge("day", 3).and(Condition::lt("day", 4));
+    assert_eq!(of_invoices().any_element("dues", is_due).ids().unwrap(), [1989, 1990]);
+    assert_eq!(of_invoices().any_element("dues", early).ids().unwrap(), [2, 3]);
+    let by_day = Query::on(lines).order_by(Descending("invoice.day"));
+    let mut cursor = by_day.cursor();
+    assert_eq!(cursor.move_by(&snapshot, 4).unwrap().unwrap().id(), 5992);
+    let mut resumed = by_day.cursor();
+    resumed.resume(cursor.position());
+    assert_eq!(resumed.clone().next(&snapshot).unwrap().unwrap().id(), 5993);
+    assert_eq!(resumed.previous(&snapshot).unwrap().unwrap().id(), 6000);
     for (text, ids) in [(r#""leek soup""#, &[1][..]), ("lee*", &[1, 2])] {
         let hits = of_lines()
             .eq("invoice", invoices.reference(1))

@@ -3,8 +3,8 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use smolsoup::{
-    Aggregate, Condition, Descending, Dialect, Error, Grouping, Index, Object, Query, Ref, Store,
-    value,
+    Aggregate, Condition, Descending, Dialect, Entry, Error, Grouping, Index, Object, Query, Ref,
+    Store, value,
 };
 
 use super::samples::{store_of, with_and_without};
@@ -94,7 +94,7 @@ fn typed_fields_group_by_references_and_days_and_ask_about_one_element() {
         tx.add(sales, &sale).unwrap();
     }
     let sale = Sale::fields();
-    let cost = Aggregate::sum_with(|own: smolsoup::Entry<'_, Sale>| {
+    let cost = Aggregate::sum_with(|own: Entry<'_, Sale>| {
         own.load().map(|own| own.price * Decimal::from(own.count))
     });
     let best =
@@ -122,6 +122,7 @@ fn typed_fields_group_by_references_and_days_and_ask_about_one_element() {
             expected
         );
     }
+    assert_eq!(tx.query(sales).sum::<f64>(sale.price()).unwrap(), 20.05);
     let days = tx.query(sales).groups(&Grouping::new().by_day(sale.at())).unwrap();
     assert_eq!(days[0].key::<jiff::civil::Date>().unwrap(), jiff::civil::date(2026, 12, 31));
 
@@ -157,4 +158,80 @@ fn a_refused_set_where_changes_no_entry() {
     let mut tx = store.write().unwrap();
     assert!(tx.set_where(&Query::on(things), "n", 5).is_err());
     assert_eq!(tx.query(things).distinct::<u32>("n").unwrap(), [1, 2]);
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, Object)]
+enum Stage {
+    Draft,
+    Sent,
+    Paid,
+}
+
+#[derive(Serialize, Deserialize, Object)]
+struct Invoice {
+    total: Decimal,
+    stage: Stage,
+    paid: Option<u8>,
+}
+
+#[derive(Serialize, Deserialize, Object)]
+struct Remark {
+    invoice: Ref<Invoice>,
+}
+
+#[test]
+fn the_keys_of_groups_compare_as_their_types_do_through_references_and_from_closures() {
+    let store = Store::temporary().unwrap();
+    let invoices = store.declare::<Invoice>("invoices").unwrap();
+    let remarks = store.declare::<Remark>("remarks").unwrap();
+    let mut tx = store.write().unwrap();
+    for (total, stage, paid) in [
+        ("9", Stage::Draft, Some(1)),
+        ("20.0", Stage::Sent, None),
+        ("20.00", Stage::Paid, Some(2)),
+        ("100", Stage::Paid, Some(2)),
+    ] {
+        let invoice =
+            tx.add(invoices, &Invoice { total: total.parse().unwrap(), stage, paid }).unwrap();
+        tx.add(remarks, &Remark { invoice }).unwrap();
+    }
+    let by_invoice = || Grouping::new().by("invoice");
+    let ids = |grouping| -> smolsoup::Result<Vec<u64>> {
+        tx.query(remarks)
+            .groups(&grouping)?
+            .iter()
+            .map(|own| Ok(own.key::<Ref<Invoice>>()?.id()))
+            .collect()
+    };
+    assert_eq!(ids(by_invoice().order_by("key.total")).unwrap(), [1, 2, 3, 4]);
+    assert_eq!(ids(by_invoice().order_by("key.stage")).unwrap(), [1, 2, 3, 4]);
+    assert_eq!(ids(by_invoice().having(Condition::gt("key.total", 10))).unwrap(), [2, 3, 4]);
+    assert_eq!(
+        ids(by_invoice().having(Condition::ge("key.stage", Stage::Sent))).unwrap(),
+        [2, 3, 4]
+    );
+    for (grouping, cause) in [
+        (by_invoice().order_by("key.totl"), "totl"),
+        (by_invoice().having(Condition::eq("key.stage", "Payed")), "Payed"),
+        (by_invoice().by("invoice.stage").order_by("key.total"), "`key[0]`, `key[1]`"),
+        (by_invoice().with("count", Aggregate::sum("invoice.total")), "two values with the name"),
+        (by_invoice().utc_offset_seconds(9_999_999), "26 hours"),
+        (by_invoice().by_closure(|_| Ok((Decimal::ONE, 1))), "give each part a closure"),
+    ] {
+        let error = ids(grouping).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+
+    let counts = |grouping| {
+        Vec::from_iter(tx.query(invoices).groups(&grouping).unwrap().iter().map(|own| own.count()))
+    };
+    assert_eq!(
+        counts(Grouping::new().by_closure(|own: Entry<'_, Invoice>| Ok(Some(own.load()?.total)))),
+        [1, 2, 1]
+    );
+    assert_eq!(
+        counts(Grouping::new().by_closure(|own: Entry<'_, Invoice>| Ok(own.load()?.stage))),
+        [1, 1, 2]
+    );
+    assert_eq!(counts(Grouping::new().by("paid").reverse()), [2, 1, 1]);
 }

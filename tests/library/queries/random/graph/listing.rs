@@ -126,10 +126,23 @@ impl Listing {
             forward == ids && backward.iter().rev().eq(&ids),
             "{self:?} by {plan}: {forward:?}, {backward:?}"
         );
-        for operator in
-            ["offset", "sort of ties", "the distance of", "one element of", "the first way"]
-        {
+        for operator in [
+            "offset",
+            "sort of ties",
+            "the distance of",
+            "one element of",
+            "the first way",
+            "nulls last",
+        ] {
             coverage.note(operator, plan.contains(operator) && !ids.is_empty());
+        }
+        if self.limit.is_none() && self.offset == 0 {
+            let reversed = self.query().reverse();
+            let mut cursor = reversed.cursor();
+            let walked = Vec::from_iter(std::iter::from_fn(|| {
+                cursor.next(view).unwrap().map(|own| own.id())
+            }));
+            assert_eq!(walked, reversed.run(view).ids().unwrap(), "{self:?}");
         }
         coverage.note(
             "a sort spills",
