@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::engine::{Objects, RowRange, Soup};
 use crate::error::Result;
-use crate::heap::{Field, Path, Repeats, Step, Value};
+use crate::heap::{Field, LongBlob, Path, Repeats, Step, Value};
 use crate::history::Changes;
 use crate::model::{Id, ObjectId, OwnedValue, SoupNumber};
 use crate::query::logical::Logical;
@@ -163,6 +163,10 @@ impl Reads {
     ) -> Result<Vec<ObjectId>> {
         let path = Path::new().then(step);
         let read = |value: Value<'_>| -> Result<Option<OwnedValue>> {
+            // No step leads into a long blob, and its bytes are not in the value.
+            if LongBlob::of(value).is_some() {
+                return Ok(None);
+            }
             let whole = value.link().is_some() || step == Step::Each;
             let part = if whole { value } else { value.get(&path) };
             let is_read = !(part.is_missing() || step == Step::Each && value.as_dict().is_some());
