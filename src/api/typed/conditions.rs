@@ -179,7 +179,7 @@ impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     /// #[derive(serde::Serialize, serde::Deserialize, Object)]
     /// struct Note { reminders: Vec<Reminder> }
     ///
-    /// let is_due = Note::fields().reminders.any_element(|one| one.day.le(5).and(one.sent.eq(false)));
+    /// let is_due = Note::fields().reminders().any_element(|one| one.day().le(5).and(one.sent().eq(false)));
     /// ```
     pub fn any_element<'f>(
         &self,
