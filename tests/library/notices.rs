@@ -1,5 +1,6 @@
 //! Change notices. The random histories in `queries` check their ids against a model.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake};
 use std::time::Duration;
@@ -137,4 +138,23 @@ fn a_live_query_says_when_its_soup_is_gone_and_goes_on_if_it_comes_back() {
     store.restore_snapshot("before").unwrap();
     add_one(&store, "things");
     assert_eq!(live.try_next().unwrap().unwrap().inserted, [(1, things.reference(2))]);
+}
+
+#[test]
+fn a_live_query_through_references_goes_on_when_a_long_blob_is_added() {
+    for path in ["file.name", "file[*]"] {
+        let store = temporary(1024);
+        let things = add_one(&store, "things");
+        let mut live = store.live(Query::on(things).ne(path, 7)).unwrap();
+        let mut list = Vec::new();
+        live.next().unwrap().unwrap().apply_to(&mut list);
+
+        let mut tx = store.write().unwrap();
+        let blob = tx.add_blob(&[7; 5000][..]).unwrap();
+        tx.add(things, &BTreeMap::from([("file", blob)])).unwrap();
+        tx.commit().unwrap();
+
+        live.next().unwrap().unwrap().apply_to(&mut list);
+        assert_eq!(list, [things.reference(1), things.reference(2)], "{path}");
+    }
 }

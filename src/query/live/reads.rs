@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::engine::{Objects, RowRange, Soup};
 use crate::error::Result;
-use crate::heap::{Field, LongBlob, Path, Repeats, Step, Value};
+use crate::heap::{Field, Path, Repeats, Step, Value};
 use crate::history::Changes;
 use crate::model::{Id, ObjectId, OwnedValue, SoupNumber};
 use crate::query::logical::Logical;
@@ -163,14 +163,12 @@ impl Reads {
     ) -> Result<Vec<ObjectId>> {
         let path = Path::new().then(step);
         let read = |value: Value<'_>| -> Result<Option<OwnedValue>> {
-            // No step leads into a long blob, and its bytes are not in the value.
-            if LongBlob::of(value).is_some() {
-                return Ok(None);
-            }
-            let whole = value.link().is_some() || step == Step::Each;
-            let part = if whole { value } else { value.get(&path) };
-            let is_read = !(part.is_missing() || step == Step::Each && value.as_dict().is_some());
-            is_read.then(|| part.decode()).transpose()
+            let part = match step {
+                _ if value.link().is_some() => Some(value),
+                Step::Each => has_elements(value).then_some(value),
+                _ => Some(value.get(&path)).filter(|part| !part.is_missing()),
+            };
+            part.map(|part| part.decode()).transpose()
         };
         let all =
             changes.of_objects().flat_map(|(soup, ids)| ids.iter().map(move |&(id, _)| (soup, id)));
@@ -236,6 +234,11 @@ impl Reads {
         }
         self.links.extend(new);
     }
+}
+
+/// The elements of a short blob are its bytes.
+fn has_elements(value: Value<'_>) -> bool {
+    value.as_array().is_some() || value.as_bytes().is_some()
 }
 
 /// An index knows whether its path meets a reference in any entry.

@@ -46,8 +46,8 @@ impl<'f> Planner<'_, 'f> {
         let walks = match logical.order {
             Order::Id => self.walks_by_id(&fits, &access),
             Order::Fields(_) => {
-                let may_have_ties = fields.len() == 1 || !must_seek;
-                self.walks_by_fields(logical, fields, &fits, &access, may_have_ties)?
+                let may_sort_ties = fields.len() == 1 || !must_seek;
+                self.walks_by_fields(logical, fields, &fits, &access, may_sort_ties)?
             }
             _ => Vec::new(),
         };
@@ -85,7 +85,7 @@ impl<'f> Planner<'_, 'f> {
         fields: &[SortField],
         fits: &[Arc<Fit>],
         access: &Access<'f>,
-        may_have_ties: bool,
+        may_sort_ties: bool,
     ) -> Result<Vec<Walk<'f>>> {
         let mut walks = Vec::new();
         if logical.may_refuse_later_field {
@@ -96,12 +96,12 @@ impl<'f> Planner<'_, 'f> {
                 continue;
             };
             let has_ties = !fit.breaks_ties_by(fields, order, logical.is_reversed);
-            if may_have_ties || !has_ties {
+            if may_sort_ties || !has_ties {
                 let node = self.filtered(self.way_by(fit, order), access.rows);
                 walks.push(Walk { node, has_ties });
             }
         }
-        if may_have_ties && let Some(with_value) = self.in_order_of_targets(&fields[0])? {
+        if may_sort_ties && let Some(with_value) = self.in_order_of_targets(&fields[0])? {
             let is_null = Filter {
                 predicates: [Predicate::At(fields[0].field.clone(), ValuePredicate::Null)].into(),
                 collation: self.collation,
