@@ -1,11 +1,10 @@
 //! Change notices. The random histories in `queries` check their ids against a model.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake};
 use std::time::Duration;
 
-use smolsoup::{Error, Notice, Query, Soup, Store, value};
+use smolsoup::{Condition, Error, Notice, Query, Soup, Store, value};
 
 use crate::fixtures::{Site, temporary};
 
@@ -145,16 +144,16 @@ fn a_live_query_through_references_goes_on_when_a_long_blob_is_added() {
     for path in ["file.name", "file[*]"] {
         let store = temporary(1024);
         let things = add_one(&store, "things");
-        let mut live = store.live(Query::on(things).ne(path, 7)).unwrap();
+        let mut live = store.live(Query::on(things).matching(!Condition::eq(path, 7))).unwrap();
         let mut list = Vec::new();
         live.next().unwrap().unwrap().apply_to(&mut list);
 
         let mut tx = store.write().unwrap();
         let blob = tx.add_blob(&[7; 5000][..]).unwrap();
-        tx.add(things, &BTreeMap::from([("file", blob)])).unwrap();
+        tx.add(things, &value!({"file": blob})).unwrap();
         tx.commit().unwrap();
 
-        live.next().unwrap().unwrap().apply_to(&mut list);
+        live.try_next().unwrap().unwrap().apply_to(&mut list);
         assert_eq!(list, [things.reference(1), things.reference(2)], "{path}");
     }
 }
