@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use smolsoup_storage::{Commit, CommitSignal, Meter, Pager, Pending, Seen};
 
+use super::latest::Latest;
 use super::listener::{Interest, Listener};
 use super::view::Snapshot;
 use crate::engine::{INFO, Objects, ROOTS};
@@ -19,7 +20,7 @@ use crate::query::State;
 
 pub(super) struct Feed {
     /// Dropped before the pager, so that closing finds nothing pinned.
-    latest: RwLock<Snapshot>,
+    latest: Latest,
     /// This process's commits that have not been shown yet, oldest first.
     submitted: Mutex<VecDeque<(Pending, Snapshot)>>,
     /// Locked while a commit is shown, so that listeners hear of them in order.
@@ -36,7 +37,7 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn new(pager: Arc<Pager>, objects: Objects) -> Arc<Self> {
-        let latest = Snapshot::new(State::of(objects)).into();
+        let latest = Latest::new(Snapshot::new(State::of(objects)));
         let meter = pager.meter().keeping_recent_pages().into();
         let feed = Arc::new(Self {
             latest,
@@ -59,9 +60,8 @@ impl Feed {
         let Some(mut meter) = self.meter.try_lock().filter(|meter| meter.is_due()) else { return };
         let known = self.known();
         let renewed = Snapshot::new(State::of(known.state().renewed(&meter)));
-        let mut latest = self.latest.write();
-        if std::ptr::eq(latest.state(), known.state()) {
-            *latest = renewed;
+        let is_known = |latest: &Snapshot| std::ptr::eq(latest.state(), known.state());
+        if self.latest.replace_if(renewed, is_known).is_some() {
             meter.restart();
             self.has_renewed.store(true, Relaxed);
         }
@@ -70,7 +70,7 @@ impl Feed {
     /// The last commit that was shown.
     #[inline]
     pub(super) fn known(&self) -> Snapshot {
-        self.latest.read().clone()
+        self.latest.get()
     }
 
     /// Asks the file.
@@ -158,7 +158,8 @@ impl Feed {
 
     fn show(&self, snapshot: Snapshot, listeners: &[Arc<Listener>]) {
         // Readers do not wait for the old snapshot to be compared or freed.
-        let old = std::mem::replace(&mut *self.latest.write(), snapshot.clone());
+        let old =
+            self.latest.replace_if(snapshot.clone(), |_| true).expect("it is always replaced");
         let commit_count = snapshot.commit_number() - old.commit_number();
         let states: [&Objects; 2] = [old.state(), snapshot.state()];
         let is_wanted = |soup: SoupNumber| {

@@ -5,6 +5,7 @@ mod copies;
 mod diff;
 mod encryption;
 mod feed;
+mod latest;
 mod listener;
 mod maintenance;
 mod migration;

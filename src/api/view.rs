@@ -52,11 +52,21 @@ use crate::schema::Index;
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Snapshot(Arc<View>);
+pub struct Snapshot(Arc<Counted>);
+
+/// A reference count that threads need not share. It has a pair of cache lines to itself.
+#[derive(Debug)]
+#[repr(align(128))]
+struct Counted(Arc<View>);
 
 impl Snapshot {
     pub(super) fn new(state: State) -> Self {
-        Self(Arc::new(View(state)))
+        Self(Arc::new(Counted(Arc::new(View(state)))))
+    }
+
+    /// The same, whose clones are counted apart from this one's.
+    pub(super) fn with_own_count(&self) -> Self {
+        Self(Arc::new(Counted(self.0.0.clone())))
     }
 
     /// Every page, from the root directory alone.
@@ -91,7 +101,7 @@ impl Deref for Snapshot {
 
     #[inline]
     fn deref(&self) -> &View {
-        &self.0
+        &self.0.0
     }
 }
 
