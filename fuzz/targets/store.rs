@@ -8,4 +8,5 @@ mod exercise;
 
 libfuzzer_sys::fuzz_target!(|edits: &[u8]| {
     exercise::store(edits);
+    exercise::packed_store(edits);
 });

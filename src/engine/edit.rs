@@ -65,13 +65,14 @@ pub(crate) trait Edit<'p> {
 
 /// The whole value of an object.
 pub(crate) trait Body {
-    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>) -> Result<Word>;
+    /// New objects often come in runs, and so are worth packing.
+    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>, is_new: bool) -> Result<Word>;
 }
 
 impl<S: Source> Body for S {
     #[inline]
-    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>) -> Result<Word> {
-        arena.write_root(links, self)
+    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>, is_new: bool) -> Result<Word> {
+        arena.write_object(links, self, is_new)
     }
 }
 
@@ -82,11 +83,12 @@ pub(crate) struct Copied<'c> {
 }
 
 impl Body for Copied<'_> {
-    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>) -> Result<Word> {
+    fn write(self, arena: &mut Arena, links: &LinkRecorder<'_>, is_new: bool) -> Result<Word> {
         arena.originals.note(self.value)?;
-        let mut collector = Collector::relinking(self.value.scope.space, self.relink);
-        let root = collector.copy_root(self.value.place.word(), arena)?;
-        for_each_link(arena.space(), root, |link| links.note(link))?;
+        let mut collector =
+            Collector::relinking(self.value.scope.space, self.relink).packing(is_new);
+        let root = collector.copy_root(self.value.place, arena)?;
+        for_each_link(arena.space(), root.into(), |link| links.note(link))?;
         Ok(root)
     }
 }
@@ -97,7 +99,7 @@ pub(crate) enum BlobBody<'b> {
 }
 
 impl Body for BlobBody<'_> {
-    fn write(self, arena: &mut Arena, _: &LinkRecorder<'_>) -> Result<Word> {
+    fn write(self, arena: &mut Arena, _: &LinkRecorder<'_>, _: bool) -> Result<Word> {
         Ok(match self {
             Self::Short(bytes) => arena.block(BlockKind::BLOB, bytes),
             Self::Long(blob) => blob.write(arena),
@@ -118,7 +120,7 @@ impl<B: Body> Edit<'_> for Add<B> {
         _: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        self.0.write(arena, links).map(Outcome::Root)
+        self.0.write(arena, links, true).map(Outcome::Root)
     }
 }
 
@@ -135,7 +137,7 @@ impl<B: Body> Edit<'_> for Put<B> {
         old: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        let root = self.0.write(arena, links)?;
+        let root = self.0.write(arena, links, old.is_none())?;
         match old {
             Some(old) if identical(arena.value(old), arena.value(root.into())) => {
                 return Ok(Outcome::Unchanged);
@@ -228,7 +230,7 @@ impl<B: Body> Edit<'_> for Migrate<B> {
         old: Option<Place>,
         links: &LinkRecorder<'_>,
     ) -> Result<Outcome> {
-        let root = self.0.write(arena, links)?;
+        let root = self.0.write(arena, links, old.is_none())?;
         if let Some(old) = old {
             arena.discard(old.word())?;
         }
@@ -312,7 +314,7 @@ impl Edit<'_> for Update<'_> {
         if patch.len() == 0 {
             return Ok(Outcome::Unchanged);
         }
-        arena.note_copy_of_value(old.word())?;
+        arena.note_copy_of_value(old)?;
         arena.attempt(|arena| patch_or_copy(arena, Some(old), &patch, self.0, links))
     }
 }

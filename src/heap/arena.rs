@@ -13,8 +13,10 @@ use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
 use super::originals::{CopiedChunks, Originals};
+use super::packing::Surveys;
 use super::sets::KnownSets;
 use super::space::Space;
+use super::staging::Staging;
 use super::undo::or_undo;
 use super::value::{Place, Scope, Value};
 use super::walk::footprint;
@@ -26,6 +28,10 @@ pub(crate) struct Arena {
     /// The strings in the tail, by hash. Those in the frozen part are shared by the collector.
     strings: HashTable<(u32, Offset)>,
     hasher: foldhash::fast::RandomState,
+    /// While the heap is shorter than this, each string gets a block of its own.
+    shares_strings_from: usize,
+    pub(super) surveys: Option<Box<Surveys>>,
+    pub(super) staging: Staging,
     pub(super) interned: Interned,
     pub(super) stacks: Stacks,
     pub(crate) tally: Tally,
@@ -70,6 +76,9 @@ impl Arena {
             space,
             strings: HashTable::new(),
             hasher: foldhash::fast::RandomState::default(),
+            shares_strings_from: 0,
+            surveys: None,
+            staging: Staging::default(),
             interned: Interned::listed_at(interned),
             stacks: Stacks::default(),
             tally,
@@ -85,6 +94,10 @@ impl Arena {
         let mut fresh = Self { strings: self.strings, stacks: self.stacks, ..Self::default() };
         fresh.space.tail = self.space.tail;
         fresh
+    }
+
+    pub(super) fn sharing_strings_from(self, len: usize) -> Self {
+        Self { shares_strings_from: len, ..self }
     }
 
     /// With room for a typical entry, which would otherwise spend much of its time on growing.
@@ -136,6 +149,8 @@ impl Arena {
         if self.space.end() > mark.end {
             self.forget_strings_from(mark.end);
             self.sets.forget_from(mark.end);
+            self.surveys.take_if(|surveys| surveys.depend_on > mark.end);
+            self.staging.forget_copies();
             self.space.truncate(mark.end);
             self.interned.forget_from(mark.end, mark.listing);
         }
@@ -247,9 +262,18 @@ impl Arena {
     /// A string, in the block of an equal one if the tail has that.
     #[inline]
     pub(super) fn string(&mut self, text: &[u8]) -> Result<Word, Fault> {
-        if let Some(word) = Word::string(text) {
-            return Ok(word);
+        match Word::string(text) {
+            Some(word) => Ok(word),
+            None if self.space.len() < self.shares_strings_from => {
+                self.block(BlockKind::STRING, text)
+            }
+            None => self.string_block(text),
         }
+    }
+
+    /// The same, with a block even for a string that would fit in a word.
+    #[inline]
+    pub(super) fn string_block(&mut self, text: &[u8]) -> Result<Word, Fault> {
         let hash = self.hash_of(text);
         let has_room = self.check_room(LONG_HEADER_BYTES + text.len());
         let is_equal = |&(other, at): &(u32, Offset)| {
@@ -322,7 +346,7 @@ impl Arena {
     }
 
     /// The same for a whole value that a new one has been made from.
-    pub(crate) fn note_copy_of_value(&self, root: Word) -> crate::error::Result<()> {
+    pub(crate) fn note_copy_of_value(&self, root: Place) -> crate::error::Result<()> {
         self.own_originals.as_ref().map_or(Ok(()), |chunks| chunks.note_value(&self.space, root))
     }
 
@@ -334,7 +358,7 @@ impl Arena {
 
     /// Counts a value, and everything in it, as dead.
     pub(crate) fn discard(&mut self, word: Word) -> Result<(), Fault> {
-        let footprint = footprint(&self.space, word)?;
+        let footprint = footprint(&self.space, word.into())?;
         self.tally.dead_bytes += footprint.bytes;
         self.tally.holding_links = self.tally.holding_links.saturating_sub(footprint.holding_links);
         self.tally.released_links += footprint.holding_links;

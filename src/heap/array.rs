@@ -1,13 +1,15 @@
-//! Reading arrays: of values, packed, holey, or in segments.
+//! Reading arrays: of values, packed, holey, in segments, or inside a packed record.
 //!
 //! A segments block lists its children, then for each the number of elements up to its end. The
-//! other three forms are the leaves of that tree, and a short array is a single leaf.
+//! first three forms are the leaves of that tree, and a short array is a single leaf.
 
 use std::fmt;
 use std::ops::Range;
 
 use super::block::{Block, BlockKind};
 use super::element::ElementKind;
+use super::layout::Narrow;
+use super::record::{InlineArray, Record};
 use super::value::{Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
 
@@ -32,8 +34,11 @@ pub(super) const HOLEY_HEADER_BYTES: usize = 3;
 #[derive(Clone, Copy)]
 pub struct Array<'h> {
     pub(super) scope: Scope<'h>,
+    /// Inside a record it has that kind, and starts at the first element.
     pub(super) block: Block<'h>,
     len: usize,
+    /// How the elements are read inside a record.
+    narrow: Narrow,
 }
 
 #[derive(Clone, Copy)]
@@ -137,7 +142,28 @@ impl Segments<'_> {
 
 impl<'h> Array<'h> {
     pub(super) fn empty(scope: Scope<'h>) -> Self {
-        Self { scope, block: Block { kind: BlockKind::ARRAY, at: Offset(0), payload: &[] }, len: 0 }
+        let block = Block { kind: BlockKind::ARRAY, at: Offset(0), payload: &[] };
+        Self { scope, block, len: 0, narrow: Narrow::default() }
+    }
+
+    /// For a value whose word stands for this field of a record.
+    #[inline(always)]
+    pub(super) fn inline(value: Value<'h>, field: usize) -> Option<Self> {
+        let record = Record::at(value.scope.space, value.place.at())?;
+        let InlineArray { at, bytes, narrow, len } = record.array(field)?;
+        let block = Block { kind: BlockKind::RECORD, at, payload: bytes };
+        Some(Self { scope: value.scope, block, len, narrow })
+    }
+
+    #[inline(always)]
+    fn as_inline(&self) -> Option<InlineArray<'h>> {
+        let Block { kind, at, payload: bytes } = self.block;
+        (kind == BlockKind::RECORD).then_some(InlineArray {
+            at,
+            bytes,
+            narrow: self.narrow,
+            len: self.len,
+        })
     }
 
     #[inline(always)]
@@ -151,7 +177,7 @@ impl<'h> Array<'h> {
         } else {
             Leaf::new(block)?.len
         };
-        Some(Self { scope, block, len })
+        Some(Self { scope, block, len, narrow: Narrow::default() })
     }
 
     /// The number of elements.
@@ -172,6 +198,8 @@ impl<'h> Array<'h> {
             self.scope.immediate(Word::ABSENT)
         } else if self.block.kind == BlockKind::ARRAY {
             self.scope.slot(&self.block, index)
+        } else if let Some(inline) = self.as_inline() {
+            self.scope.at(inline.get(index))
         } else {
             self.scope.at(self.place_in_leaf(index))
         }
@@ -243,6 +271,9 @@ impl<'h> Iterator for Elements<'h> {
         }
         self.index += 1;
         if self.index_in_leaf == self.leaf.len {
+            if let Some(inline) = self.array.as_inline() {
+                return Some(scope.at(inline.get(index)));
+            }
             let Some((leaf, index_in_leaf)) = self.array.leaf_of(index) else {
                 return Some(scope.immediate(Word::INVALID));
             };

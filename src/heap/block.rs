@@ -2,6 +2,7 @@
 //!
 //! The header is a `u16`, the size above a 5-bit kind. The largest size means that the real one
 //! follows as a `u32`. A block that holds words has them first, which is all the collector needs.
+//! Only a packed record has others, which its layout finds.
 
 use super::space::Space;
 use super::word::{Offset, WORD_BYTES, Word};
@@ -37,18 +38,20 @@ impl BlockKind {
     pub(crate) const SEGMENTS: Self = Self(24);
     pub(crate) const SHAPE: Self = Self(25);
     pub(crate) const INTERNED: Self = Self(26);
+    pub(crate) const RECORD: Self = Self(27);
+    pub(crate) const LAYOUT: Self = Self(28);
     /// Belongs to the heap's owner, such as a page's object table.
     pub(crate) const OWNER: Self = Self(31);
 
     #[inline]
     pub(crate) fn is_dict(self) -> bool {
-        (Self::DICT.0..=Self::SEGMENTED_MAP.0).contains(&self.0)
+        (Self::DICT.0..=Self::SEGMENTED_MAP.0).contains(&self.0) || self == Self::RECORD
     }
 
     /// Whether a value can point at a block of this kind.
     #[inline]
     pub(crate) fn is_value(self) -> bool {
-        (Self::STRING.0..=Self::SEGMENTS.0).contains(&self.0)
+        (Self::STRING.0..=Self::SEGMENTS.0).contains(&self.0) || self == Self::RECORD
     }
 }
 
@@ -139,7 +142,7 @@ impl<'h> Block<'h> {
             | BlockKind::INTERNED => bytes / WORD_BYTES,
             BlockKind::MAP => 2 * super::map::len_of_payload(bytes),
             BlockKind::SEGMENTS => bytes / super::array::SEGMENT_BYTES,
-
+            BlockKind::RECORD => usize::from(bytes >= WORD_BYTES),
             _ => 0,
         }
     }

@@ -4,18 +4,21 @@
 //! copied as it is, and its pointers are put right when the scan reaches it. The old heap is never
 //! written. Containers are never shared and so need no forwarding; shapes, symbols and long strings
 //! are forwarded through a side table, and short strings find each other by their text.
+//!
+//! A root that is a dict is the exception to copying as it is: it may be [packed](super::packing) on the way, or unpacked.
 
 use foldhash::HashMap;
 
 use super::arena::Arena;
 use super::block::{Block, BlockKind};
+use super::dict::Dict;
 use super::element::HeapItem;
 use super::fault::Fault;
 use super::intern::{ShapeKeys, name_of};
 use super::link::Link;
 use super::map::Map;
 use super::space::Space;
-use super::value::{Scope, link_in};
+use super::value::{Place, Scope, Value, link_in};
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
 
 /// A string up to this long is hashed again at each use, which is quicker than a side table.
@@ -35,6 +38,27 @@ struct Recent(Offset, BlockKind, Word);
 const NOTHING_RECENT: Recent = Recent(Offset(0), BlockKind::OWNER, Word::NULL);
 const RECENT_LEN: usize = 1024;
 
+/// What has become of the blocks that may be shared.
+#[derive(Default)]
+pub(super) struct Copies {
+    /// Of the shapes, symbols and long strings, by where those are.
+    forwarded: HashMap<Offset, Word>,
+    /// Of the strings and shapes that were met last, each at its offset's hash. It may be empty.
+    recent: Vec<Recent>,
+}
+
+impl Copies {
+    /// It takes longer to set up, and is quicker for each block.
+    pub(super) fn with_recent() -> Self {
+        Self { forwarded: HashMap::default(), recent: vec![NOTHING_RECENT; RECENT_LEN] }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.forwarded.clear();
+        self.recent.fill(NOTHING_RECENT);
+    }
+}
+
 /// Copies values out of one heap and into one other.
 pub(crate) struct Collector<'h> {
     from: &'h Space,
@@ -42,12 +66,15 @@ pub(crate) struct Collector<'h> {
     unscanned: Vec<Unscanned<'h>>,
     /// The level before those, kept for the sake of its allocation.
     scanning: Vec<Unscanned<'h>>,
-    forwarded: HashMap<Offset, Word>,
+    /// The members of containers that have changed their form, each with the place for its word.
+    unplaced: Vec<(Place, Offset)>,
+    copies: Copies,
     forwarded_bytes: usize,
-    /// What became of the strings and shapes that were met last, each at its offset's hash.
-    recent: Vec<Recent>,
     /// No block is copied twice, so running out means a cycle or shared containers.
     bytes_left: usize,
+    /// The same for the values inside records, which take a bit or more each.
+    inline_values_left: usize,
+    packs: bool,
     /// Whether maps that turn out to have the same keys are given a shape.
     makes_shapes: bool,
     relink: Option<&'h dyn Fn(Link) -> Link>,
@@ -55,14 +82,21 @@ pub(crate) struct Collector<'h> {
 
 impl<'h> Collector<'h> {
     pub(crate) fn new(from: &'h Space) -> Self {
-        let forwarded = HashMap::default();
+        Self::resuming(from, Copies::default())
+    }
+
+    /// A collector that goes on from another between the same two heaps.
+    #[inline]
+    pub(super) fn resuming(from: &'h Space, copies: Copies) -> Self {
         Self {
+            unplaced: Vec::new(),
+            inline_values_left: from.len().saturating_mul(8),
+            packs: false,
             from,
-            forwarded,
+            copies,
             unscanned: Vec::new(),
             scanning: Vec::new(),
             forwarded_bytes: 0,
-            recent: Vec::new(),
             bytes_left: from.len(),
             makes_shapes: true,
             relink: None,
@@ -71,7 +105,7 @@ impl<'h> Collector<'h> {
 
     /// A collector that takes longer to set up, and is quicker for each block.
     pub(crate) fn of_whole_heap(from: &'h Space) -> Self {
-        Self { recent: vec![NOTHING_RECENT; RECENT_LEN], ..Self::new(from) }
+        Self::resuming(from, Copies::with_recent())
     }
 
     /// A collector that passes each link through `relink`.
@@ -83,25 +117,42 @@ impl<'h> Collector<'h> {
         Self { makes_shapes, ..self }
     }
 
+    /// Whether roots become packed records where they can. If not, records are unpacked.
+    #[inline]
+    pub(crate) fn packing(self, packs: bool) -> Self {
+        Self { packs, ..self }
+    }
+
+    #[inline]
+    pub(super) fn into_copies(self) -> Copies {
+        self.copies
+    }
+
     /// Forgets what was copied, since the next roots go to a heap that has none of it.
     pub(crate) fn start_another_heap(&mut self) {
-        self.forwarded.clear();
-        self.recent.fill(NOTHING_RECENT);
+        self.copies.clear();
         self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
     }
 
     /// Copies the whole value of an object, to a word that can be read without lying in the heap.
-    pub(crate) fn copy_root(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
+    pub(crate) fn copy_root(&mut self, root: Place, to: &mut Arena) -> Result<Word, Fault> {
         let root = self.copy(root, to)?;
         to.root_for(HeapItem::Word(root))
     }
 
     /// Copies everything that `root` reaches.
-    pub(crate) fn copy(&mut self, root: Word, to: &mut Arena) -> Result<Word, Fault> {
+    pub(crate) fn copy(&mut self, root: Place, to: &mut Arena) -> Result<Word, Fault> {
         self.unscanned.clear();
-        let root = self.evacuate(root, to)?;
+        self.unplaced.clear();
+        let root = match self.packed(root, to)? {
+            Some(record) => record,
+            None => self.evacuate_value(root, to)?,
+        };
         let mut level = std::mem::take(&mut self.scanning);
-        while !self.unscanned.is_empty() {
+        while !self.unscanned.is_empty() || !self.unplaced.is_empty() {
+            while let Some((value, at)) = self.unplaced.pop() {
+                *word_bytes(to, at) = self.evacuate_value(value, to)?.store(at);
+            }
             level.clear();
             std::mem::swap(&mut level, &mut self.unscanned);
             for next in &level {
@@ -110,6 +161,122 @@ impl<'h> Collector<'h> {
         }
         self.scanning = level;
         Ok(root)
+    }
+
+    /// Copies a root as a packed record, if it can.
+    #[inline]
+    fn packed(&mut self, root: Place, to: &mut Arena) -> Result<Option<Word>, Fault> {
+        let dict = Scope::nameless(self.from).at(root).as_dict().filter(|_| self.packs);
+        let Some(dict) = dict else { return Ok(None) };
+        let Some(shape) = self.shape_of(&dict, to)? else { return Ok(None) };
+        self.pack(&dict, shape, to)
+    }
+
+    /// Has the word at `at` in the new heap become a copy of `value`, now or later.
+    #[inline]
+    pub(super) fn copy_into(&mut self, value: Place, at: Offset, to: &mut Arena) {
+        if value.word().is_plain() {
+            *word_bytes(to, at) = value.word().store(at);
+        } else {
+            self.unplaced.push((value, at));
+        }
+    }
+
+    /// Like [`evacuate`](Self::evacuate), for a value that may lie inside a record or a packed array.
+    #[inline]
+    fn evacuate_value(&mut self, place: Place, to: &mut Arena) -> Result<Word, Fault> {
+        let value = Scope::nameless(self.from).at(place);
+        match place.word().tagged() {
+            Tagged::InlineText { .. } => to.string(value.text_bytes().ok_or(Fault::Malformed)?),
+            Tagged::InlineDict { .. } => self.evacuate_record(place, to),
+            Tagged::InlineArray { .. } => {
+                let array = value.as_array().ok_or(Fault::Malformed)?;
+                self.block_of_values(BlockKind::ARRAY, None, array.iter(), to)
+            }
+            Tagged::Element(_) => match value.item() {
+                HeapItem::Word(_) => Err(Fault::Malformed),
+                number => to.word_for(number),
+            },
+            _ => self.evacuate(place.word(), to),
+        }
+    }
+
+    /// Copies a packed record, or a dict inside one, as a dict of words.
+    fn evacuate_record(&mut self, place: Place, to: &mut Arena) -> Result<Word, Fault> {
+        let dict = Dict::packed(Scope::nameless(self.from).at(place)).ok_or(Fault::Malformed)?;
+        let shape = self.shape_of(&dict, to)?.ok_or(Fault::Malformed)?;
+        let values = (0..dict.len()).map(|slot| dict.value_at(slot));
+        self.block_of_values(BlockKind::DICT, Some(shape), values, to)
+    }
+
+    fn block_of_values(
+        &mut self,
+        kind: BlockKind,
+        first: Option<Word>,
+        values: impl ExactSizeIterator<Item = Value<'h>>,
+        to: &mut Arena,
+    ) -> Result<Word, Fault> {
+        self.spend_inline(values.len())?;
+        let pointer = to.begin(kind, (first.iter().len() + values.len()) * WORD_BYTES)?;
+        if let Some(first) = first {
+            to.put_word(first);
+        }
+        for value in values {
+            let at = to.space.end();
+            to.put_word(Word::NULL);
+            self.copy_into(value.place, at, to);
+        }
+        Ok(pointer)
+    }
+
+    #[inline]
+    fn spend_inline(&mut self, values: usize) -> Result<(), Fault> {
+        let left = self.inline_values_left.checked_sub(values);
+        self.inline_values_left = left.ok_or(Fault::Malformed)?;
+        Ok(())
+    }
+
+    /// The shape that a dict has in the new heap. A map has one only if that heap has it already.
+    #[inline]
+    pub(super) fn shape_of(
+        &mut self,
+        dict: &Dict<'h>,
+        to: &mut Arena,
+    ) -> Result<Option<Word>, Fault> {
+        if let Some(shape) = dict.shape_pointer() {
+            return self.copied_shape(shape, to).map(Some);
+        }
+        let list = dict.as_map().filter(|map| matches!(map, Map::Flat { .. })).and_then(key_list);
+        Ok(list.and_then(|list| to.existing_shape(ShapeKeys(&list))))
+    }
+
+    #[inline(always)]
+    fn copied_shape(&mut self, shape: Word, to: &mut Arena) -> Result<Word, Fault> {
+        let at = shape.target().ok_or(Fault::Malformed)?;
+        self.unless_recent(at, BlockKind::SHAPE, |this| this.shape(shape, to))
+    }
+
+    /// A pointer to the copy of a string that has this `text`, however short that is.
+    #[inline]
+    pub(super) fn string_block(
+        &mut self,
+        string: Value<'h>,
+        text: &[u8],
+        to: &mut Arena,
+    ) -> Result<Word, Fault> {
+        match string.place.word().target() {
+            Some(at) if Word::string(text).is_none() => self.evacuate_string(at, text, to),
+            _ => to.string_block(text),
+        }
+    }
+
+    #[inline(always)]
+    fn evacuate_string(&mut self, at: Offset, text: &[u8], to: &mut Arena) -> Result<Word, Fault> {
+        if text.len() <= SHORT_TEXT_BYTES {
+            self.unless_recent(at, BlockKind::STRING, |_| to.string(text))
+        } else {
+            self.forward(at, |_| to.string(text))
+        }
     }
 
     #[inline(always)]
@@ -129,38 +296,41 @@ impl<'h> Collector<'h> {
         match word.tagged() {
             Tagged::Pointer(at) => self.evacuate_block(at, to),
             Tagged::Link(link) => self.link(link, to),
-            Tagged::Absent | Tagged::Element(_) | Tagged::Invalid => Err(Fault::Malformed),
-            _ => Ok(word),
+            _ if word.is_plain() => Ok(word),
+            _ => Err(Fault::Malformed),
         }
     }
 
     #[inline]
     fn link(&self, link: Link, to: &mut Arena) -> Result<Word, Fault> {
-        to.link(self.relink.map_or(link, |relink| relink(link)))
+        to.link(self.relinked(link))
+    }
+
+    #[inline]
+    pub(super) fn relinked(&self, link: Link) -> Link {
+        self.relink.map_or(link, |relink| relink(link))
     }
 
     #[inline(always)]
     fn evacuate_block(&mut self, at: Offset, to: &mut Arena) -> Result<Word, Fault> {
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         match block.kind {
-            BlockKind::STRING if block.payload.len() <= SHORT_TEXT_BYTES => {
-                self.unless_recent(at, BlockKind::STRING, |_| to.string(block.payload))
-            }
-            BlockKind::STRING => self.forward(at, |_| to.string(block.payload)),
+            BlockKind::STRING => self.evacuate_string(at, block.payload, to),
             BlockKind::SYMBOL => self.forward(at, |_| to.symbol(block.payload)),
             BlockKind::LINK | BlockKind::WEAK_LINK => {
                 self.link(link_in(block).ok_or(Fault::Malformed)?, to)
             }
             BlockKind::DICT => {
                 self.spend(&block)?;
-                let shape = block.word_at(0).and_then(Word::target).ok_or(Fault::Malformed)?;
-                let shape = self.unless_recent(shape, BlockKind::SHAPE, |this| {
-                    this.shape(Word::pointer(shape), to)
-                })?;
+                let shape = self.copied_shape(block.word_at(0).ok_or(Fault::Malformed)?, to)?;
                 let pointer = self.copy_block(at, block, 1, to)?;
                 let shape_at = Offset(to.space.end().0 - block.payload.len() as u32);
                 *word_bytes(to, shape_at) = shape.store(shape_at);
                 Ok(pointer)
+            }
+            BlockKind::RECORD => {
+                self.spend(&block)?;
+                self.evacuate_record(Word::pointer(at).into(), to)
             }
             kind if kind.is_value() => {
                 self.spend(&block)?;
@@ -230,14 +400,14 @@ impl<'h> Collector<'h> {
         at: Offset,
         copy: impl FnOnce(&Space) -> Result<Word, Fault>,
     ) -> Result<Word, Fault> {
-        if let Some(&word) = self.forwarded.get(&at) {
+        if let Some(&word) = self.copies.forwarded.get(&at) {
             return Ok(word);
         }
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         self.spend(&block)?;
         self.forwarded_bytes += block.total_bytes();
         let word = copy(self.from)?;
-        self.forwarded.insert(at, word);
+        self.copies.forwarded.insert(at, word);
         Ok(word)
     }
 
@@ -249,11 +419,11 @@ impl<'h> Collector<'h> {
         copy: impl FnOnce(&mut Self) -> Result<Word, Fault>,
     ) -> Result<Word, Fault> {
         let place = at.index() / 4 % RECENT_LEN;
-        match self.recent.get(place) {
+        match self.copies.recent.get(place) {
             Some(&Recent(other, other_kind, word)) if (other, other_kind) == (at, kind) => Ok(word),
             _ => {
                 let word = copy(self)?;
-                if let Some(old) = self.recent.get_mut(place) {
+                if let Some(old) = self.copies.recent.get_mut(place) {
                     *old = Recent(at, kind, word);
                 }
                 Ok(word)
@@ -273,12 +443,17 @@ impl<'h> Collector<'h> {
 
     fn shape_for_map(&self, block: Block<'h>, to: &mut Arena) -> Result<Option<Word>, Fault> {
         let map = Map::new(Scope::nameless(self.from), block).ok_or(Fault::Malformed)?;
-        let keys = (0..map.len()).map(|position| map.key(position).text_bytes());
-        match ShapeKeys::of(keys).filter(|list| self.makes_shapes && !list.is_empty()) {
+        match key_list(map).filter(|_| self.makes_shapes) {
             Some(list) => to.earned_shape(ShapeKeys(&list)),
             None => Ok(None),
         }
     }
+}
+
+/// The keys of a flat map, if they suit a shape.
+fn key_list(map: Map<'_>) -> Option<Vec<u8>> {
+    let keys = (0..map.len()).map(|position| map.key(position).text_bytes());
+    ShapeKeys::of(keys).filter(|list| !list.is_empty())
 }
 
 #[inline(always)]

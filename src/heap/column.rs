@@ -1,52 +1,63 @@
 //! Taking one path into many values.
 
 use super::block::SHORT_HEADER_BYTES;
-use super::path::Path;
+use super::layout::Layout;
+use super::path::{InLayout, Path};
+use super::record::RecordStart;
 use super::shape::{start_of_dict, value_in_slot};
 use super::space::{NO_SPACE, Space};
 use super::value::{Place, Value};
 use super::word::Word;
 
-/// A path that remembers the shape that its first key was last found in, and so checks a shape only once
+/// A path that remembers the last shape and the last layout that it was found in, and so checks each only once
 /// for a run of dicts that have it. It borrows their heap, which therefore cannot change.
 pub(crate) struct Column<'p, 'h> {
     path: &'p Path,
     space: &'h Space,
-    start: ([u8; SHORT_HEADER_BYTES], Word),
-    slot: usize,
+    in_record: Option<(Word, Layout<'h>, InLayout)>,
+    /// How a dict of words starts, and the slot of the first key there.
+    in_dict: Option<(([u8; SHORT_HEADER_BYTES], Word), usize)>,
 }
 
 impl<'p, 'h> Column<'p, 'h> {
     /// `None` for a path that leads to many values.
     pub(crate) fn new(path: &'p Path) -> Option<Self> {
-        let start = ([0; SHORT_HEADER_BYTES], Word::NULL);
-        (!path.has_each()).then_some(Self { path, space: &NO_SPACE, start, slot: 0 })
+        let column = Self { path, space: &NO_SPACE, in_record: None, in_dict: None };
+        (!path.has_each()).then_some(column)
     }
 
     /// What [`Value::get`] gives for the path.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&mut self, value: Value<'h>) -> Value<'h> {
-        let space = value.scope.space;
+        value.scope.at(match self.known_steps(value) {
+            Some((steps, found)) if steps == self.path.steps().len() => found,
+            Some((steps, found)) => self.rest_from(steps, value.scope.at(found)),
+            None => self.learn(value),
+        })
+    }
+
+    /// How many steps it can take by what it remembers, and where they lead.
+    #[inline(always)]
+    fn known_steps(&self, value: Value<'h>) -> Option<(usize, Place)> {
+        let space = Some(value.scope.space).filter(|&space| std::ptr::eq(space, self.space))?;
         let dict = value.place.word();
-        if std::ptr::eq(space, self.space)
-            && start_of_dict(space, dict) == Some(self.start)
-            && let Some(first) = value_in_slot(space, dict, self.slot)
+        if let Some((pointer, layout, found)) = &self.in_record
+            && let Some(record) = RecordStart::at(space, dict.target()?)
+            && record.layout == *pointer
         {
-            return value.scope.at(if self.path.steps().len() == 1 {
-                first
-            } else {
-                self.rest_from(value.scope.at(first))
-            });
+            return Some((found.steps, record.with(*layout).read(&found.field, found.number)));
         }
-        value.scope.at(self.learn(value))
+        let (start, slot) = self.in_dict?;
+        start_of_dict(space, dict).filter(|own| *own == start)?;
+        Some((1, value_in_slot(space, dict, slot)?))
     }
 
     #[inline(never)]
-    fn rest_from(&self, first: Value<'h>) -> Place {
-        if first.link().is_some() {
+    fn rest_from(&self, first: usize, found: Value<'h>) -> Place {
+        if found.link().is_some() {
             Value::MISSING.place
         } else {
-            self.path.select_from(1, first).place
+            self.path.select_from(first, found).place
         }
     }
 
@@ -54,11 +65,16 @@ impl<'p, 'h> Column<'p, 'h> {
     fn learn(&mut self, value: Value<'h>) -> Place {
         let found = self.path.select_from(0, value);
         let space = value.scope.space;
-        if let Some(known) =
-            start_of_dict(space, value.place.word()).zip(self.path.first_slot_in(value))
-        {
-            self.space = space;
-            (self.start, self.slot) = known;
+        let dict = value.place.word();
+        if !std::ptr::eq(space, self.space) {
+            *self = Self { path: self.path, space, in_record: None, in_dict: None };
+        }
+        if let Some(record) = dict.target().and_then(|at| RecordStart::at(space, at)) {
+            self.in_record = Layout::at(space, record.layout).and_then(|layout| {
+                Some((record.layout, layout, self.path.find_in(space, layout)?))
+            });
+        } else if let Some(known) = start_of_dict(space, dict).zip(self.path.first_slot_in(value)) {
+            self.in_dict = Some(known);
         }
         found.place
     }

@@ -7,7 +7,9 @@ use std::ops::Range;
 use super::array::{Array, Elements};
 use super::block::{Block, BlockKind};
 use super::element::HeapItem;
+use super::layout::Layout;
 use super::map::Map;
+use super::record::Record;
 use super::shape::{Key, Shape};
 use super::value::{Place, Scope, Value};
 use super::word::{Offset, WORD_BYTES, Word};
@@ -26,38 +28,110 @@ use super::word::{Offset, WORD_BYTES, Word};
 #[derive(Clone, Copy)]
 pub struct Dict<'h> {
     scope: Scope<'h>,
-    /// Unless it is a map: a pointer to the shape, then the values.
-    block: Block<'h>,
+    form: StoredForm<'h>,
+    /// Null if it has none.
+    shape: Word,
     len: usize,
     /// The keys of its shape, if it has one.
     keys: &'h [u8],
 }
 
+/// It is no enum, so that a loop over the fields can keep it in registers.
+#[derive(Clone, Copy)]
+struct StoredForm<'h> {
+    /// A map, or a pointer to the shape and then the values. For a record it is where that starts, and its bytes.
+    block: Block<'h>,
+    /// Of a record, with the number there of the dict's first field.
+    layout: Layout<'h>,
+    first: usize,
+}
+
+impl<'h> StoredForm<'h> {
+    #[inline(always)]
+    fn of(block: Block<'h>) -> Self {
+        Self { block, layout: Layout::default(), first: 0 }
+    }
+
+    #[inline(always)]
+    fn record(&self) -> Record<'h> {
+        Record { start: self.block.at, bytes: self.block.payload, layout: self.layout }
+    }
+
+    #[inline(always)]
+    fn is_map(&self) -> bool {
+        !matches!(self.block.kind, BlockKind::DICT | BlockKind::RECORD)
+    }
+}
+
+#[inline(never)]
+fn in_record(start: Offset, bytes: &[u8], layout: Layout<'_>, number: usize) -> Place {
+    Record { start, bytes, layout }.get(number)
+}
+
+#[cold]
+fn in_map(scope: Scope<'_>, block: Block<'_>, position: usize) -> Place {
+    Map::new(scope, block).map_or(Word::INVALID.into(), |map| map.value(position).place)
+}
+
 impl<'h> Dict<'h> {
     pub(super) fn empty(scope: Scope<'h>) -> Self {
         let block = Block { kind: BlockKind::DICT, at: Offset(0), payload: &[] };
-        Self { scope, block, len: 0, keys: &[] }
+        Self { scope, form: StoredForm::of(block), shape: Word::NULL, len: 0, keys: &[] }
     }
 
-    #[inline]
+    /// For a block that is not a packed record.
+    #[inline(always)]
     pub(super) fn new(scope: Scope<'h>, block: Block<'h>) -> Option<Self> {
         if block.kind != BlockKind::DICT {
-            return Some(Self { scope, block, len: Map::new(scope, block)?.len(), keys: &[] });
+            let len = Map::new(scope, block)?.len();
+            return Some(Self {
+                scope,
+                form: StoredForm::of(block),
+                shape: Word::NULL,
+                len,
+                keys: &[],
+            });
         }
-        let shape = Shape::at(scope.space, block.word_at(0)?)?;
-        let len = shape.len();
-        let keys = shape.keys;
-        let is_whole = block.payload.len() == (1 + len) * WORD_BYTES && keys.len() >= 2 * len;
-        is_whole.then_some(Self { scope, block, len, keys })
+        let dict = Self::shaped(scope, StoredForm::of(block), block.word_at(0)?)?;
+        (block.payload.len() == (1 + dict.len) * WORD_BYTES).then_some(dict)
+    }
+
+    /// For a packed record, or a dict inside one.
+    #[inline(always)]
+    pub(super) fn packed(value: Value<'h>) -> Option<Self> {
+        let (record, layout) = Record::of_dict(value.scope.space, value.place)?;
+        let block = Block { kind: BlockKind::RECORD, at: record.start, payload: record.bytes };
+        let form = StoredForm { block, layout: record.layout, first: layout.number_of(0) };
+        let dict = Self::shaped(value.scope, form, layout.shape)?;
+        (dict.len == layout.len()).then_some(dict)
+    }
+
+    #[inline(always)]
+    fn shaped(scope: Scope<'h>, form: StoredForm<'h>, shape: Word) -> Option<Self> {
+        let own = Shape::at(scope.space, shape)?;
+        let len = own.len();
+        (own.keys.len() >= 2 * len).then_some(Self { scope, form, shape, len, keys: own.keys })
     }
 
     /// `None` if it has a shape, or is the empty dict.
     pub(super) fn as_map(&self) -> Option<Map<'h>> {
-        (self.block.kind != BlockKind::DICT).then(|| Map::new(self.scope, self.block))?
+        self.form.is_map().then(|| Map::new(self.scope, self.form.block))?
     }
 
+    #[inline]
     pub(super) fn shape_pointer(&self) -> Option<Word> {
-        self.block.word_at(0).filter(|_| self.block.kind == BlockKind::DICT)
+        Some(self.shape).filter(|&shape| shape != Word::NULL)
+    }
+
+    /// The value at a position below its length, if it is not a segmented map.
+    #[inline(always)]
+    pub(super) fn value_at(&self, position: usize) -> Value<'h> {
+        let Self { scope, form, .. } = *self;
+        match form.block.kind {
+            BlockKind::DICT => scope.slot(&form.block, 1 + position),
+            BlockKind::RECORD => scope.at(form.record().get(form.first + position)),
+            _ => scope.at(in_map(scope, form.block, position)),
+        }
     }
 
     /// The number of keys.
@@ -81,7 +155,7 @@ impl<'h> Dict<'h> {
         let Some(map) = self.as_map() else {
             let shape = self.shape_pointer().and_then(|shape| Shape::at(self.scope.space, shape));
             let slot = shape.and_then(|shape| shape.slot_of(key));
-            return slot.map_or(missing, |slot| self.scope.slot(&self.block, 1 + slot));
+            return slot.map_or(missing, |slot| self.value_at(slot));
         };
         match map.search(key.text) {
             Some(search) => search.position.map_or(missing, |position| map.value(position)),
@@ -92,19 +166,11 @@ impl<'h> Dict<'h> {
     /// The keys and their values, in order. Allocates nothing.
     #[inline]
     pub fn iter(&self) -> Fields<'h> {
-        let Self { scope, block, len, keys } = *self;
+        let Self { scope, form, len, keys, .. } = *self;
         let (ends, text) = keys.split_at_checked(2 * len).unwrap_or_default();
         let ends = ends.as_chunks().0.iter();
         let text = str::from_utf8(text).unwrap_or_default();
-        Fields {
-            scope,
-            block,
-            left_in_map: len - ends.len(),
-            ends,
-            text,
-            key_start: 0,
-            position: 0,
-        }
+        Fields { scope, form, left_in_map: len - ends.len(), ends, text, key_start: 0, position: 0 }
     }
 
     /// The fields in one of the gaps of a [`Sharing`](super::Sharing), which is all of a dict that has no segments.
@@ -143,7 +209,7 @@ impl<'h> Dict<'h> {
 #[derive(Clone)]
 pub struct Fields<'h> {
     scope: Scope<'h>,
-    block: Block<'h>,
+    form: StoredForm<'h>,
     position: usize,
     /// Where each key of a shape that is still to come ends.
     ends: std::slice::Iter<'h, [u8; 2]>,
@@ -169,7 +235,7 @@ fn next_in_map<'h>(
 impl<'h> Iterator for Fields<'h> {
     type Item = (&'h str, Value<'h>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if let Some(end) = self.ends.next() {
             let end = usize::from(u16::from_le_bytes(*end));
@@ -177,12 +243,19 @@ impl<'h> Iterator for Fields<'h> {
             self.position += 1;
             if let Some((key, rest)) = self.text.split_at_checked(len) {
                 self.text = rest;
-                return Some((key, self.scope.slot(&self.block, self.position)));
+                let StoredForm { block, layout, first } = self.form;
+                if block.kind == BlockKind::DICT {
+                    return Some((key, self.scope.slot(&block, self.position)));
+                }
+                let place = in_record(block.at, block.payload, layout, first + self.position - 1);
+                return Some((key, self.scope.at(place)));
             }
             self.text = "";
         } else {
             self.left_in_map = self.left_in_map.checked_sub(1)?;
-            if let Some((key, place, next)) = next_in_map(self.scope, self.block, self.position) {
+            if let Some((key, place, next)) =
+                next_in_map(self.scope, self.form.block, self.position)
+            {
                 self.position = next;
                 return Some((key, self.scope.at(place)));
             }

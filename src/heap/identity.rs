@@ -32,10 +32,12 @@ impl<'h> Value<'h> {
         Identity { space: self.scope.space, word: self.place.word() }
     }
 
-    /// The numbers of a packed array all have the same word.
+    /// The numbers of a packed array all have the same word, and so have inline texts of one length.
     #[inline]
     fn has_identity(self) -> bool {
-        !matches!(self.place.word().tagged(), Tagged::Element(_) | Tagged::Absent | Tagged::Invalid)
+        let word = self.place.word();
+        !word.is_inline()
+            && !matches!(word.tagged(), Tagged::Element(_) | Tagged::Absent | Tagged::Invalid)
     }
 }
 

@@ -8,14 +8,17 @@ use super::element::ElementKind;
 use super::fault::Fault;
 use super::intern::{ShapeKeys, name_of, runs};
 use super::json::write_string;
+use super::layout::{Layout, Representation};
+use super::shape::Shape;
 use super::space::Space;
-use super::value::{Content, Scope};
+use super::value::{Content, Scope, Value};
 use super::walk::walk;
-use super::word::{Offset, Word};
+use super::word::{Offset, Tagged, Word};
 use crate::model::is_integer;
 
 const PREVIEW_CHARS: usize = 40;
 const PREVIEW_WORDS: usize = 12;
+const PREVIEW_DEPTH: usize = 3;
 
 /// One block of a heap.
 #[derive(Clone, Debug)]
@@ -47,7 +50,7 @@ impl LiveBlocks {
     }
 
     pub(crate) fn add_value(&mut self, space: &Space, root: Word) -> Result<(), Fault> {
-        walk(space, root, |at| Ok(space.block(at).filter(|_| self.0.insert(at))), |_| {})
+        walk(space, root.into(), |at| Ok(space.block(at).filter(|_| self.0.insert(at))), |_| {})
     }
 
     /// Adds the runs that list symbols and shapes, which do not keep those alive.
@@ -103,6 +106,8 @@ fn kind_name(block: Block<'_>) -> &'static str {
         BlockKind::WEAK_LINK => "weak reference",
         BlockKind::LONG_BLOB => "long blob",
         BlockKind::DICT => "dict",
+        BlockKind::RECORD => "record",
+        BlockKind::LAYOUT => "layout",
         BlockKind::MAP => "map",
         BlockKind::SEGMENTED_MAP => "segmented map",
         BlockKind::PAIRS => "pairs",
@@ -129,6 +134,11 @@ fn contents(scope: Scope<'_>, at: Offset, block: Block<'_>) -> String {
             format!("{{{}}}", keys.join(", "))
         }
         (BlockKind::DICT, _) => format!("shape {} [{}]", word(0), words(1)),
+        (BlockKind::RECORD, _) => format!("layout {} {}", word(0), inline_values(value, 0)),
+        (BlockKind::LAYOUT, _) => Layout::at(scope.space, Word::pointer(at))
+            .filter(|layout| layout.is_sound(scope.space))
+            .and_then(|layout| representations(scope.space, layout, 0))
+            .unwrap_or_default(),
         (BlockKind::MAP, _) => {
             let len = block.word_count() / 2;
             format!("{{{}}}", preview((0..len).map(|i| format!("{}: {}", word(i), word(len + i)))))
@@ -150,6 +160,52 @@ fn contents(scope: Scope<'_>, at: Offset, block: Block<'_>) -> String {
             _ => value.to_string().chars().take(4 * PREVIEW_CHARS).collect(),
         },
     }
+}
+
+/// What lies in a record itself, as far as `depth` allows.
+fn inline_values(value: Value<'_>, depth: usize) -> String {
+    let inside = |value| inline_values(value, depth + 1);
+    match (value.place.word().target().filter(|_| depth > 0), value.content()) {
+        (Some(at), _) => format!("→{}", at.0),
+        _ if depth > PREVIEW_DEPTH => "…".into(),
+        (_, Content::Dict(dict)) => format!("[{}]", preview(dict.values().map(inside))),
+        (_, Content::Array(array)) => format!("[{}]", preview(array.iter().map(inside))),
+        (_, Content::String(text)) => quoted(text.as_bytes()),
+        _ => value.to_string(),
+    }
+}
+
+/// How the records of a sound layout hold the field with this number.
+fn representations(space: &Space, layout: Layout<'_>, number: usize) -> Option<String> {
+    let field = layout.field(number)?;
+    let narrow = || {
+        let what = match field.narrow.word(0).tagged() {
+            Tagged::Int(_) => "integer",
+            Tagged::Pointer(_) => "shared string",
+            Tagged::Link(_) => "reference",
+            Tagged::Bool(_) => "boolean",
+            Tagged::Null { .. } => return "null".to_string(),
+            _ => "decimal",
+        };
+        format!("{}-bit {what}", field.narrow.width)
+    };
+    let text = match field.representation {
+        Representation::Narrow => narrow(),
+        Representation::Text => "text".into(),
+        Representation::Word => "word".into(),
+        Representation::Number => field.number_kind()?.name().into(),
+        Representation::Array => format!("[{}]", narrow()),
+        Representation::Dict => {
+            let dict = field.as_dict()?;
+            let shape = Shape::at(space, dict.shape)?;
+            let one = |slot| {
+                let inside = representations(space, layout, dict.number_of(slot))?;
+                Some(format!("{}: {inside}", quoted(shape.key(slot)?)))
+            };
+            format!("{{{}}}", (0..dict.len()).map(one).collect::<Option<Vec<_>>>()?.join(", "))
+        }
+    };
+    Some(if field.null_bit == 0 { text } else { text + " or null" })
 }
 
 fn preview(parts: impl ExactSizeIterator<Item = String>) -> String {

@@ -19,6 +19,7 @@
 mod block;
 mod element;
 mod fault;
+mod layout;
 mod link;
 mod space;
 mod undo;
@@ -36,6 +37,7 @@ mod numbers;
 mod path;
 mod path_walker;
 mod reading;
+mod record;
 mod shape;
 mod sharing;
 mod validate;
@@ -51,7 +53,9 @@ mod edit;
 mod intern;
 mod long_blob;
 mod originals;
+mod packing;
 mod sets;
+mod staging;
 
 // In and out.
 mod detached;

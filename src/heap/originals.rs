@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use foldhash::HashMap;
 use smolsoup_storage::CHUNK_BYTES;
 
+use super::layout::WINDOW_BYTES;
 use super::space::{MappedBytes, Space};
-use super::value::Value;
+use super::value::{Place, Value};
 use super::walk::verify_reach;
-use super::word::{WORD_BYTES, Word};
 use crate::error::Result;
 
 /// The chunks of one mapped heap that have been copied from.
@@ -49,7 +49,7 @@ impl CopiedChunks {
     }
 
     /// Notes all that can be read of the value at `root`.
-    pub(super) fn note_value(&self, space: &Space, root: Word) -> Result<()> {
+    pub(super) fn note_value(&self, space: &Space, root: Place) -> Result<()> {
         verify_reach(space, root, |range| {
             self.note(range);
             Ok(())
@@ -73,9 +73,11 @@ impl Originals {
         let Some(mapped) = space.mapped_bytes() else { return Ok(()) };
         let chunks = self.heaps.entry(Arc::as_ptr(mapped).addr());
         let chunks = chunks.or_insert_with(|| CopiedChunks::of(space).expect("it is mapped"));
-        // A small value lies in the word that leads to it.
-        chunks.note(value.place.at().index()..value.place.at().index() + WORD_BYTES);
-        chunks.note_value(space, value.place.word())
+        // A small value lies in the word that leads to it, or in its record.
+        let at = value.place.at().index();
+        let inline_text = value.text_bytes().filter(|_| value.place.word().is_inline());
+        chunks.note(at..at + WINDOW_BYTES + inline_text.map_or(0, <[u8]>::len));
+        chunks.note_value(space, value.place)
     }
 
     pub(crate) fn verify(&self) -> Result<()> {

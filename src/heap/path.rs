@@ -9,8 +9,11 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::json::{read_string_prefix, write_string};
+use super::layout::{FieldLayout, Layout};
 use super::reading::Reading;
+use super::record::Record;
 use super::shape::{Key, value_if_at};
+use super::space::Space;
 use super::value::{Place, Scope, Value};
 use super::word::Word;
 use crate::error::{Error, Result};
@@ -87,24 +90,41 @@ impl PreparedStep {
 
     #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
-        let Self::Key { text, digest, likely_slot } = self else {
+        let Some((key, guess)) = self.guess() else {
             return value.scope.at(select_without_key(self, value.scope, value.place));
         };
-        let key = Key { text: text.as_bytes(), digest: *digest };
-        let space = value.scope.space;
-        let guess = likely_slot.load(Relaxed).into();
-        let place = value_if_at(space, value.place.word(), guess, key);
+        let place = value_if_at(value.scope.space, value.place.word(), guess, key);
         value.scope.at(place.unwrap_or_else(|| search(self, value.scope, value.place)))
+    }
+
+    /// Its key, and the slot that it was last found in.
+    #[inline(always)]
+    fn guess(&self) -> Option<(Key<'_>, usize)> {
+        let Self::Key { text, digest, likely_slot } = self else { return None };
+        Some((Key { text: text.as_bytes(), digest: *digest }, likely_slot.load(Relaxed).into()))
     }
 }
 
 /// Takes the value in pieces, which are passed in registers.
-#[cold]
 #[inline(never)]
 fn search(step: &PreparedStep, scope: Scope<'_>, dict: Place) -> Place {
-    let PreparedStep::Key { text, digest, likely_slot } = step else { unreachable!("it is a key") };
-    let key = Key { text: text.as_bytes(), digest: *digest };
+    let PreparedStep::Key { likely_slot, .. } = step else { unreachable!("it is a key") };
+    let (key, guess) = step.guess().expect("it is a key");
+    if let Some((record, dict)) = Record::of_dict(scope.space, dict)
+        && let Some(field) = record.layout.field_if_at(scope.space, dict, guess, key)
+    {
+        return record.read(&field, dict.number_of(guess));
+    }
     scope.at(dict).field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
+}
+
+/// How far a path leads inside the records of one layout.
+#[derive(Clone, Copy)]
+pub(super) struct InLayout {
+    /// How many steps it takes there.
+    pub(super) steps: usize,
+    pub(super) field: FieldLayout,
+    pub(super) number: usize,
 }
 
 #[inline(never)]
@@ -206,6 +226,22 @@ impl Path {
             value = step.select(value);
         }
         value
+    }
+
+    /// Takes as many steps as lead through the dicts of a layout, if each key is where it was last found.
+    #[inline(always)]
+    pub(super) fn find_in(&self, space: &Space, layout: Layout<'_>) -> Option<InLayout> {
+        let mut dict = layout.root()?;
+        let mut steps = 0;
+        loop {
+            let (key, slot) = self.steps.get(steps)?.guess()?;
+            let field = layout.field_if_at(space, dict, slot, key)?;
+            steps += 1;
+            match field.as_dict().filter(|_| field.null_bit == 0 && steps < self.steps.len()) {
+                Some(inside) => dict = inside,
+                None => return Some(InLayout { steps, field, number: dict.number_of(slot) }),
+            }
+        }
     }
 
     /// The slot of its first key, if `dict` has that where it was last found.
@@ -378,7 +414,17 @@ impl Selector for Step<'_> {
 impl Selector for Path {
     #[inline(always)]
     fn select<'h>(&self, value: Value<'h>) -> Value<'h> {
-        self.select_from(0, value)
+        let space = value.scope.space;
+        let mut first = 0;
+        let mut value = value;
+        if let Some(start) = value.place.word().target()
+            && let Some(record) = Record::at(space, start)
+            && let Some(found) = self.find_in(space, record.layout)
+        {
+            first = found.steps;
+            value = value.scope.at(record.read(&found.field, found.number));
+        }
+        self.select_from(first, value)
     }
 }
 

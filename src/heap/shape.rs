@@ -36,6 +36,12 @@ impl<'k> Key<'k> {
         };
         Self { text, digest: start | (text.len().min(255) as u64) << 56 }
     }
+
+    /// Whether what its digest leaves out is as in `slot` of a shape.
+    #[inline(always)]
+    pub(super) fn is_rest_in(self, space: &Space, shape: Word, slot: usize) -> bool {
+        self.text.len() <= DIGESTED_BYTES || has_long_key(space, shape, slot, self.text)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +110,7 @@ pub(super) fn value_if_at(space: &Space, dict: Word, slot: usize, key: Key<'_>) 
     let shape = shape.get(..digest_byte + DIGEST_BYTES)?;
     short_size(*shape.first_chunk()?, BlockKind::SHAPE)?;
     let is_there = u64::from_le_bytes(*shape.last_chunk()?) == key.digest
-        && (key.text.len() <= DIGESTED_BYTES || has_long_key(space, shape_word, slot, key.text));
+        && key.is_rest_in(space, shape_word, slot);
     value_in_slot(space, dict, slot).filter(|_| is_there)
 }
 

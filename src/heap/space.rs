@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::block::Block;
+use super::block::{Block, BlockKind};
 use super::word::{Offset, Word};
 use crate::error::Result;
 
@@ -122,6 +122,12 @@ impl Space {
     #[inline(always)]
     pub(crate) fn block(&self, at: Offset) -> Option<Block<'_>> {
         Block::parse(self.bytes_from(at), at)
+    }
+
+    /// Whether any of its blocks is of this kind. It reads them all.
+    pub(crate) fn has_block_of(&self, kind: BlockKind) -> bool {
+        std::iter::successors(self.block(Offset(0)), |block| self.block(block.end()))
+            .any(|block| block.kind == kind)
     }
 
     /// The block that `word` points at.

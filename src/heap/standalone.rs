@@ -208,7 +208,7 @@ impl Heap {
         arena.reserve(live_bytes + live_bytes / 16);
         arena.reserve_strings_of(&self.value.arena);
         let root = Collector::of_whole_heap(self.value.arena.space())
-            .copy_root(self.value.root, &mut arena)?;
+            .copy_root(self.value.root.into(), &mut arena)?;
         *self = Self { interned: arena.list_interned()?, value: Detached::nameless(arena, root) };
         Ok(())
     }

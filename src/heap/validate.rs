@@ -5,8 +5,10 @@ use foldhash::HashSet;
 use super::dict::Dict;
 use super::fault::{Budget, Fault};
 use super::intern::{name_of, runs};
+use super::record::{Record, RecordStart};
 use super::space::Space;
 use super::value::{Content, Value};
+use super::walk::for_each_link;
 use super::word::{Offset, Word};
 use crate::error::Result;
 
@@ -22,14 +24,14 @@ impl Value<'_> {
     /// # Errors
     /// [`Error::Malformed`](crate::Error::Malformed).
     pub fn validate(self) -> Result<()> {
-        Ok(Validator::new(self.scope.space).value(self, 0)?)
+        Ok(Validator::new(self.scope.space).whole(self)?)
     }
 }
 
 /// Checks any number of the values of one heap, which may share no container.
 pub(crate) struct Validator {
     budget: Budget,
-    /// Shapes and long strings that have passed.
+    /// Shapes, layouts and long strings that have passed.
     passed: HashSet<Offset>,
 }
 
@@ -38,7 +40,13 @@ impl Validator {
         Self { budget: Budget::new(space), passed: HashSet::default() }
     }
 
-    pub(crate) fn value(&mut self, value: Value<'_>, depth: usize) -> Result<(), Fault> {
+    pub(crate) fn whole(&mut self, value: Value<'_>) -> Result<(), Fault> {
+        self.value(value, 0)?;
+        // Only the walk knows which words are stored, and so may not be inline ones.
+        for_each_link(value.scope.space, value.place, |_| {})
+    }
+
+    fn value(&mut self, value: Value<'_>, depth: usize) -> Result<(), Fault> {
         if value.text_bytes().is_some_and(|text| text.len() > LONG_TEXT_BYTES)
             && self.has_passed(value.place.word())
         {
@@ -49,11 +57,22 @@ impl Validator {
             Content::Array(array) => self.all(array.iter(), depth),
             Content::Pairs(pairs) => self.all(pairs.list.iter(), depth),
             Content::Dict(dict) => {
+                self.record(value)?;
                 self.all(dict.values(), depth)?;
                 self.keys(dict, value)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Checks the block, if `dict` is a packed record.
+    fn record(&mut self, dict: Value<'_>) -> Result<(), Fault> {
+        let space = dict.scope.space;
+        let Some(at) = dict.place.word().target() else { return Ok(()) };
+        let Some(start) = RecordStart::at(space, at) else { return Ok(()) };
+        let record = Record::at(space, at).ok_or(Fault::Malformed)?;
+        let is_sound = self.has_passed(start.layout) || record.layout.is_sound(space);
+        if is_sound && record.has_len(start.payload_len) { Ok(()) } else { Err(Fault::Malformed) }
     }
 
     fn has_passed(&mut self, pointer: Word) -> bool {

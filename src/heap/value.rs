@@ -8,6 +8,7 @@ use super::dict::{Dict, Pairs, integer_key};
 use super::element::{ElementKind, HeapItem};
 use super::link::{Link, LinkNames, NO_NAMES};
 use super::path::Selector;
+use super::record::Record;
 use super::shape::{Key, Shape};
 use super::space::{NO_SPACE, Space};
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
@@ -32,7 +33,7 @@ impl Place {
         Self((at.0 as u64) << 32 | word.bits() as u64)
     }
 
-    /// Where the word lies. Only short strings and packed numbers need it.
+    /// Where the word lies. Only short strings, packed numbers and inline words need it.
     #[inline(always)]
     pub(crate) fn at(self) -> Offset {
         Offset((self.0 >> 32) as u32)
@@ -178,7 +179,11 @@ impl<'h> Value<'h> {
             Tagged::Int(n) => Content::Int(n.into()),
             Tagged::Pointer(target) => return self.read_block(self.scope.space.block(target)?),
             Tagged::Link(link) => self.reference(link),
-            Tagged::ShortString { .. } => Content::String(self.as_str()?),
+            Tagged::ShortString { .. } | Tagged::InlineText { .. } => {
+                Content::String(self.as_str()?)
+            }
+            Tagged::InlineDict { .. } => Content::Dict(Dict::packed(self)?),
+            Tagged::InlineArray { field } => Content::Array(Array::inline(self, field)?),
             Tagged::Null { inside_somes: 0 } => Content::Null,
             Tagged::Null { inside_somes } => Content::SomeNull(inside_somes),
             Tagged::Bool(value) => Content::Bool(value),
@@ -206,6 +211,7 @@ impl<'h> Value<'h> {
             BlockKind::LINK | BlockKind::WEAK_LINK => self.reference(link_in(block)?),
             BlockKind::LONG_BLOB => Content::LongBlob(block.u64_at(0)?),
             BlockKind::PAIRS => Content::Pairs(Pairs::new(self.scope, block)?),
+            BlockKind::RECORD => Content::Dict(Dict::packed(self)?),
             kind if kind.is_dict() => Content::Dict(Dict::new(self.scope, block)?),
             _ => Content::Array(Array::new(self.scope, block)?),
         })
@@ -275,7 +281,23 @@ impl<'h> Value<'h> {
                 None => self.scope.immediate(Word::ABSENT),
             };
         }
-        self.scope.at(self.field_without_shape(key))
+        let (slot, place) = self.field_outside_a_dict_block(key);
+        if let Some(slot) = slot {
+            on_found(slot.into());
+        }
+        self.scope.at(place)
+    }
+
+    #[inline(never)]
+    fn field_outside_a_dict_block(self, key: Key<'_>) -> (Option<u8>, Place) {
+        let space = self.scope.space;
+        let Some((record, dict)) = Record::of_dict(space, self.place) else {
+            return (None, self.field_without_shape(key));
+        };
+        match record.find(space, dict, key) {
+            Some((slot, place)) => (Some(slot as u8), place),
+            None => (None, Word::ABSENT.into()),
+        }
     }
 
     #[cold]
@@ -399,6 +421,7 @@ impl<'h> Value<'h> {
             Tagged::ShortString { len } => {
                 self.scope.space.bytes_from(self.place.at()).get(1..=len)
             }
+            Tagged::InlineText { len } => self.scope.space.bytes_from(self.place.at()).get(..len),
             _ => None,
         }
     }
@@ -419,18 +442,23 @@ impl<'h> Value<'h> {
     /// The array, if this is one.
     #[inline(always)]
     pub fn as_array(self) -> Option<Array<'h>> {
-        match self.block() {
-            Some(block) => Array::new(self.scope, block),
-            None => (self.place.word() == Word::EMPTY_ARRAY).then(|| Array::empty(self.scope)),
+        match self.place.word().tagged() {
+            Tagged::Pointer(target) => Array::new(self.scope, self.scope.space.block(target)?),
+            Tagged::InlineArray { field } => Array::inline(self, field),
+            Tagged::EmptyArray => Some(Array::empty(self.scope)),
+            _ => None,
         }
     }
 
     /// The dict, if this is one.
-    #[inline]
+    #[inline(always)]
     pub fn as_dict(self) -> Option<Dict<'h>> {
         match self.block() {
-            Some(block) if block.kind.is_dict() => Dict::new(self.scope, block),
-            _ => (self.place.word() == Word::EMPTY_DICT).then(|| Dict::empty(self.scope)),
+            Some(block) if block.kind != BlockKind::RECORD => {
+                Dict::new(self.scope, Some(block).filter(|block| block.kind.is_dict())?)
+            }
+            None if self.place.word() == Word::EMPTY_DICT => Some(Dict::empty(self.scope)),
+            _ => Dict::packed(self),
         }
     }
 

@@ -7,45 +7,61 @@ use foldhash::HashSet;
 use super::block::{Block, BlockHeader, BlockKind, LONG_HEADER_BYTES};
 use super::fault::Fault;
 use super::link::Link;
+use super::record::Record;
 use super::space::Space;
-use super::value::link_in;
+use super::value::{Place, link_in};
 use super::word::{Offset, Tagged, Word};
 
 /// Visits each word of a value, the root first. `open` gives the block that a pointer leads to,
-/// or `None` to leave it unvisited.
+/// or `None` to leave it unvisited. For a value inside a packed record, it is shown that record and its layout.
 #[inline]
 pub(crate) fn walk<'h, E: From<Fault>>(
     space: &'h Space,
-    root: Word,
+    root: Place,
     mut open: impl FnMut(Offset) -> Result<Option<Block<'h>>, E>,
     mut on_link: impl FnMut(Link),
 ) -> Result<(), E> {
     // No word is reached twice in a tree, so running out means a cycle or shared containers.
     let mut words_left = space.len();
     let mut pending = Vec::new();
-    let mut visit = |word: Word, pending: &mut Vec<Block<'h>>| {
+    let mut visit = |word: Word, pending: &mut Vec<(Offset, Block<'h>)>| {
         match word.tagged() {
             Tagged::Link(link) => on_link(link),
             Tagged::Pointer(target) => match open(target)? {
-                Some(block) if block.word_count() > 0 => pending.push(block),
+                Some(block) if block.word_count() > 0 => pending.push((target, block)),
                 Some(block) => link_in(block).into_iter().for_each(&mut on_link),
                 None => {}
             },
+            _ if word.is_inline() => return Err(Fault::Malformed.into()),
             _ => {}
         }
         Ok::<_, E>(())
     };
-    visit(root, &mut pending)?;
-    while let Some(block) = pending.pop() {
+    // The part of the first record that is to be visited.
+    let mut first_field = 0;
+    match root.word().tagged() {
+        Tagged::InlineText { .. } => {}
+        Tagged::InlineDict { field } | Tagged::InlineArray { field } => {
+            first_field = field;
+            visit(Word::pointer(root.at()), &mut pending)?;
+        }
+        _ => visit(root.word(), &mut pending)?,
+    }
+    while let Some((start, block)) = pending.pop() {
         words_left = words_left.checked_sub(block.word_count()).ok_or(Fault::Malformed)?;
         for word in block.words() {
             visit(word, &mut pending)?;
+        }
+        if block.kind == BlockKind::RECORD {
+            let record = Record::at(space, start).ok_or(Fault::Malformed)?;
+            let field = std::mem::take(&mut first_field);
+            record.for_each_word(field, &mut |word| visit(word, &mut pending))?;
         }
     }
     Ok(())
 }
 
-/// Opens the blocks that belong to a value, and not the shapes and symbols that it uses.
+/// Opens the blocks that belong to a value, and not the shapes, layouts and symbols that it uses.
 #[inline]
 fn own_block(space: &Space, at: Offset) -> Result<Option<Block<'_>>, Fault> {
     let block = space.block(at).ok_or(Fault::Malformed)?;
@@ -59,7 +75,7 @@ pub(crate) struct Footprint {
     pub(crate) holding_links: usize,
 }
 
-pub(crate) fn footprint(space: &Space, root: Word) -> Result<Footprint, Fault> {
+pub(crate) fn footprint(space: &Space, root: Place) -> Result<Footprint, Fault> {
     let Footprint { mut bytes, mut holding_links } = Footprint::default();
     let open = |at| {
         let block = own_block(space, at)?;
@@ -70,7 +86,7 @@ pub(crate) fn footprint(space: &Space, root: Word) -> Result<Footprint, Fault> {
     Ok(Footprint { bytes: bytes.min(space.len()), holding_links })
 }
 
-pub(crate) fn for_each_link(space: &Space, root: Word, f: impl FnMut(Link)) -> Result<(), Fault> {
+pub(crate) fn for_each_link(space: &Space, root: Place, f: impl FnMut(Link)) -> Result<(), Fault> {
     walk(space, root, |at| own_block(space, at), f)
 }
 
@@ -100,7 +116,7 @@ pub(crate) fn verified_header<E>(
 /// Shows `verify` every byte that a read of the value at `root` can reach.
 pub(crate) fn verify_reach<E: From<Fault>>(
     space: &Space,
-    root: Word,
+    root: Place,
     mut verify: impl FnMut(Range<usize>) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut shapes = HashSet::default();

@@ -61,6 +61,18 @@ pub(crate) enum Tagged {
     Absent,
     /// A number in a packed array. Never stored.
     Element(ElementKind),
+    /// Text inside a packed record, which starts at the word's place. Never stored.
+    InlineText {
+        len: usize,
+    },
+    /// A field of the packed record that starts at the word's place. Never stored.
+    InlineDict {
+        field: usize,
+    },
+    /// Likewise.
+    InlineArray {
+        field: usize,
+    },
     Invalid,
 }
 
@@ -75,6 +87,10 @@ const ABSENT: u8 = 10;
 /// The first of eight, for a signed 24-bit number over 1, 10, and so on up to 10⁷.
 const DECIMAL: u8 = 16;
 const POWERS_OF_TEN: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+pub(super) const MAX_DECIMAL_SCALE: u8 = POWERS_OF_TEN.len() as u8 - 1;
+const INLINE_TEXT: u8 = 27;
+const INLINE_DICT: u8 = 28;
+const INLINE_ARRAY: u8 = 29;
 const ELEMENT: u8 = 30;
 const INVALID: u8 = 31;
 
@@ -112,6 +128,27 @@ impl Word {
     }
 
     #[inline]
+    pub(super) fn inline_text(len: usize) -> Self {
+        Self::immediate(INLINE_TEXT, len as u32)
+    }
+
+    #[inline]
+    pub(super) fn inline_dict(field: usize) -> Self {
+        Self::immediate(INLINE_DICT, field as u32)
+    }
+
+    #[inline]
+    pub(super) fn inline_array(field: usize) -> Self {
+        Self::immediate(INLINE_ARRAY, field as u32)
+    }
+
+    /// Whether it stands for a part of a packed record.
+    #[inline]
+    pub(super) fn is_inline(self) -> bool {
+        self.0 & 0b111 == 0b110 && (INLINE_TEXT..=INLINE_ARRAY).contains(&(self.0 as u8 >> 3))
+    }
+
+    #[inline]
     pub(crate) fn int(n: i64) -> Option<Self> {
         (-(1 << 30)..1 << 30).contains(&n).then_some(Self((n as u32) << 1 | 1))
     }
@@ -125,10 +162,17 @@ impl Word {
         // If any number of decimals gives `x` exactly, so does the most that fit.
         let fitting =
             POWERS_OF_TEN.iter().filter(|&power| x.abs() * power < f64::from((1 << 23) - 1));
-        let decimals = fitting.count().checked_sub(1)?;
-        let digits = (x * POWERS_OF_TEN[decimals] + 0.5_f64.copysign(x)) as i32;
-        (f64::from(digits) / POWERS_OF_TEN[decimals] == x)
-            .then_some(Self::immediate(DECIMAL + decimals as u8, digits as u32))
+        Self::decimal_of(x, fitting.count().checked_sub(1)? as u8)
+    }
+
+    /// `x` as a whole number over 10 to the power of `scale`, if that is exact and fits.
+    #[inline]
+    pub(super) fn decimal_of(x: f64, scale: u8) -> Option<Self> {
+        let power = POWERS_OF_TEN.get(usize::from(scale))?;
+        let digits = (x * power + 0.5_f64.copysign(x)) as i32;
+        let is_exact = (f64::from(digits) / power).to_bits() == x.to_bits();
+        (is_exact && (-(1 << 23)..1 << 23).contains(&digits))
+            .then_some(Self::immediate(DECIMAL + scale, digits as u32))
     }
 
     #[inline]
@@ -175,9 +219,13 @@ impl Word {
 
     #[inline(always)]
     pub(super) fn decimal(self) -> Option<f64> {
-        let power = POWERS_OF_TEN[(self.0 >> 3) as usize % POWERS_OF_TEN.len()];
+        Some(f64::from(self.0 as i32 >> 8) / POWERS_OF_TEN[usize::from(self.decimal_scale()?)])
+    }
+
+    #[inline(always)]
+    pub(super) fn decimal_scale(self) -> Option<u8> {
         (self.0 & 0b1100_0111 == Self::immediate(DECIMAL, 0).0)
-            .then(|| f64::from(self.0 as i32 >> 8) / power)
+            .then_some(self.0 as u8 >> 3 & MAX_DECIMAL_SCALE)
     }
 
     /// Whether this is a stored value that refers to nothing, and so is copied as it is.
@@ -212,6 +260,9 @@ impl Word {
                 Tagged::ShortFloat(f64::from_bits(u64::from(payload) << SHORT_FLOAT_SHIFT))
             }
             ABSENT => Tagged::Absent,
+            INLINE_TEXT => Tagged::InlineText { len: payload as usize },
+            INLINE_DICT => Tagged::InlineDict { field: payload as usize },
+            INLINE_ARRAY => Tagged::InlineArray { field: payload as usize },
             ELEMENT => {
                 ElementKind::numbered(payload as u8).map_or(Tagged::Invalid, Tagged::Element)
             }

@@ -31,10 +31,10 @@ pub(crate) fn audit(
         found.entries += 1;
         if !owned.contains(&id) || id >= page.table.next_id {
             problems.push((Some(id), "its id is outside the page's range"));
-        } else if validator.value(Scope::nameless(page.space).at(place), 0).is_err() {
+        } else if validator.whole(Scope::nameless(page.space).at(place)).is_err() {
             problems.push((Some(id), "its value is malformed"));
         } else {
-            found.holding_links += footprint(page.space, place.word())?.holding_links;
+            found.holding_links += footprint(page.space, place)?.holding_links;
             on_entry(Row { id, space: page.space, place });
         }
     }

@@ -129,7 +129,7 @@ impl OpenPage {
     #[inline]
     pub(super) fn update(&mut self, id: Id, root: Word) -> Result<(), Fault> {
         let space = self.arena.space();
-        if space.len() > MAX_ENTRY_BYTES && footprint(space, root)?.bytes > MAX_ENTRY_BYTES {
+        if space.len() > MAX_ENTRY_BYTES && footprint(space, root.into())?.bytes > MAX_ENTRY_BYTES {
             return Err(Fault::TooLarge);
         }
         self.record(id, root);

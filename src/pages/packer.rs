@@ -10,7 +10,7 @@ use super::rows::{Direction, PageRows};
 use super::soup_pages::HeapPage;
 use super::table::Table;
 use crate::error::Result;
-use crate::heap::{Arena, Collector, Fault, WORD_BYTES, Word};
+use crate::heap::{Arena, BlockKind, Collector, Fault, WORD_BYTES, Word};
 use crate::model::{Id, SoupNumber};
 
 /// A page is split only once it is an eighth past full, so a full one is not split for one change.
@@ -139,8 +139,10 @@ impl<'p> Packer<'p> {
         keeps: impl Fn(Id) -> bool,
     ) -> Result<()> {
         let readable = page.readable_afresh()?;
+        // A page that has been packed comes out as it is.
+        let packs = !keeps_layout || readable.space.has_block_of(BlockKind::LAYOUT);
         let new_collector =
-            || Collector::of_whole_heap(readable.space).making_shapes(!keeps_layout);
+            || Collector::of_whole_heap(readable.space).making_shapes(!keeps_layout).packing(packs);
         let mut collector = new_collector();
         let mut rows = PageRows::new(readable, Direction::Forward.start(), Direction::Forward);
         self.low.get_or_insert(page.low());
@@ -159,14 +161,14 @@ impl<'p> Packer<'p> {
             }
             let mark = self.arena.mark();
             let start = self.filled_bytes();
-            let mut root = collector.copy(place.word(), &mut self.arena)?;
+            let mut root = collector.copy(place, &mut self.arena)?;
             let is_oversized =
                 !keeps_layout && self.filled_bytes() - start > self.pager.page_size() as usize;
             if is_oversized && !self.rows.is_empty() {
                 self.arena.rewind(mark);
                 self.cut(id)?;
                 collector = new_collector();
-                root = collector.copy(place.word(), &mut self.arena)?;
+                root = collector.copy(place, &mut self.arena)?;
             }
             self.low.get_or_insert(id);
             self.rows.push((id, root));

@@ -5,8 +5,8 @@
 /// A walk asks memory for the entry that is this far ahead.
 pub(super) const ROWS_AHEAD: usize = 24;
 
-/// An entry's root block is at its start after a collection and at its end before one.
-const NEIGHBOURS: [isize; 5] = [0, -64, 64, -128, 128];
+/// A packed entry goes on from its root block. One that was appended as it was built ends with it.
+const NEIGHBOURS: [isize; 3] = [0, 64, -64];
 
 /// Starts loading the cache lines on both sides of the start of `bytes`.
 #[inline(always)]

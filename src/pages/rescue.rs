@@ -58,8 +58,8 @@ pub(crate) fn rescue<E>(
             Err(_) => visit(Rescued::Lost(from..=end))?,
             Ok(Some(place)) if place.word() != Word::ABSENT => {
                 let is_intact = (damaged.is_empty()
-                    || verify_reach(space, place.word(), |range| verify(damaged, range)).is_ok())
-                    && validator.value(Scope::nameless(space).at(place), 0).is_ok();
+                    || verify_reach(space, place, |range| verify(damaged, range)).is_ok())
+                    && validator.whole(Scope::nameless(space).at(place)).is_ok();
                 visit(if is_intact {
                     Rescued::Intact(Row { id: from, space, place })
                 } else {

@@ -108,7 +108,7 @@ impl<'p> Row<'p> {
 
     #[inline]
     pub(crate) fn for_each_link(&self, visit: impl FnMut(Link)) -> Result<()> {
-        Ok(for_each_link(self.space, self.place.word(), visit)?)
+        Ok(for_each_link(self.space, self.place, visit)?)
     }
 }
 

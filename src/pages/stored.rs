@@ -97,7 +97,7 @@ impl StoredPage {
     ) -> Result<Option<Place>> {
         let table = self.table_checked_by(&mut verify)?;
         let place = table.get_verified(&self.unverified, id, &mut verify)?;
-        place.map_or(Ok(()), |place| verify_reach(&self.unverified, place.word(), verify))?;
+        place.map_or(Ok(()), |place| verify_reach(&self.unverified, place, verify))?;
         Ok(place)
     }
 

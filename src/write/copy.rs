@@ -130,8 +130,7 @@ impl CopyPlan {
             }
             // By way of a heap of its own, since the old page may be the one that is written to.
             scratch = scratch.recycled();
-            let root =
-                Collector::new(entry.scope.space).copy_root(entry.place.word(), &mut scratch)?;
+            let root = Collector::new(entry.scope.space).copy_root(entry.place, &mut scratch)?;
             writing.write(new, Put(Copied { value: scratch.value(root.into()), relink }))?;
         }
         source.unwrap_or(writing).read_pages(|_| originals.verify())?;
@@ -234,6 +233,6 @@ impl CopyPlan {
 fn links_of(objects: &Objects, (soup, id): ObjectId) -> Result<Vec<Link>> {
     let object = objects.entry::<()>(objects.reference(soup, id))?;
     let mut links = Vec::new();
-    for_each_link(object.scope.space, object.place.word(), |link| links.push(link))?;
+    for_each_link(object.scope.space, object.place, |link| links.push(link))?;
     Ok(links)
 }

@@ -9,6 +9,7 @@ mod heap_edits;
 mod heap_layout;
 mod json;
 mod malformed_heaps;
+mod packed_records;
 mod paths;
 
 mod commit_costs;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use smolsoup::{CopyOptions, Error, Key, PageInfo, Ref, Salvaged, Soup, StorageError, Store};
 
 use crate::contents::{Contents, contents, object};
+use crate::exercise::add_packed_records;
 use crate::fixtures::{Site, assert_sound, fill, key};
 use crate::specimen::{PAGE_BYTES, fill_specimen};
 
@@ -48,6 +49,7 @@ impl Patient {
     fn specimen(key: Option<Key>) -> Self {
         let site = Site::with_page_size(PAGE_BYTES).with_key(key);
         fill_specimen(&site.open()).unwrap();
+        add_packed_records(&site.open()).unwrap();
         Self::of(site)
     }
 

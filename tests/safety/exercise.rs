@@ -2,16 +2,24 @@
 //! panics, hangs and huge allocations are not. The fuzz targets call these too.
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use smolsoup::heap::Heap;
 use smolsoup::{
     CopyOptions, Dialect, Io, OpenOptions, OwnedValue, Path, Position, Ref, Result, Store,
-    SystemIo, Value, View,
+    SystemIo, Value, View, value,
 };
 use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
 
 const STORE: &[u8] = include_bytes!("../formats/format-1.soup");
+
+static PACKED_STORE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("packed");
+    let store = options().create(&path).unwrap();
+    add_packed_records(&store).and_then(|()| store.close()).unwrap();
+    std::fs::read(path).unwrap()
+});
 
 /// An edit to the store takes a page, two bytes for a place in it, and the new byte.
 pub const EDIT_BYTES: usize = 4;
@@ -46,6 +54,35 @@ fn options() -> OpenOptions {
     Store::options().tiny_page_size(4096).io(Arc::new(Unsynced))
 }
 
+/// One of a run of dicts whose fields take every representation.
+fn packable(n: u64, links: [Ref; 2]) -> OwnedValue {
+    value!({
+        "age": n % 90,
+        "ok": n.is_multiple_of(3),
+        "price": (n % 50) as f64 / 100.0,
+        "time": (n << 40),
+        "name": n.is_multiple_of(2).then(|| format!("n{n}")),
+        "map": (!n.is_multiple_of(7)).then(|| value!({"a long key": "the same", "link": links[0]})),
+        "array": links[..n as usize % 3].to_vec(),
+        "any": if n.is_multiple_of(5) { value!([1.5]) } else { value!("x") },
+    })
+}
+
+pub fn add_packed_records(store: &Store) -> Result<()> {
+    let mut tx = store.write()?;
+    let soup = tx.soup("packed")?;
+    let links = [tx.add_loose(&value!(1))?, tx.add_loose(&value!(2))?];
+    for n in 1..=80 {
+        tx.add(soup, &packable(n, links))?;
+    }
+    tx.commit()?;
+    let snapshot = store.read()?;
+    let pages = (0..snapshot.pages().len()).map(|page| snapshot.page_blocks(page));
+    let blocks = pages.collect::<Result<Vec<_>>>()?.concat();
+    assert!(blocks.iter().filter(|block| block.kind == "record").count() >= 10);
+    Ok(())
+}
+
 /// Takes the bytes as JSON, up to any NUL. What follows is edits to that heap as it is saved.
 pub fn heap(bytes: &[u8]) {
     let (json, edits) =
@@ -55,23 +92,24 @@ pub fn heap(bytes: &[u8]) {
     if !saved.is_empty() {
         edits.as_chunks().0.iter().for_each(|edit| apply(edit, &mut saved));
     }
-    for mut heap in [parsed, Heap::from_bytes(saved)].into_iter().flatten() {
-        let json = heap.root().to_json().expect("what is accepted can be printed");
-        read(heap.root());
-        _ = heap.blocks();
-        if heap.collect().is_ok() {
-            assert_eq!(heap.root().to_json().unwrap(), json);
-        }
-        for path in ["[0]", "[1][3]", "map.key 9", "array[300]", "a.b"] {
-            _ = (
-                heap.set(path, &1.5),
-                heap.insert(path, &1),
-                heap.push(path, "x"),
-                heap.remove(path),
-            );
-        }
-        read(heap.root());
+    [parsed, Heap::from_bytes(saved)].into_iter().flatten().for_each(use_heap);
+}
+
+pub fn use_heap(mut heap: Heap) {
+    let json = heap.root().to_json().expect("what is accepted can be printed");
+    read(heap.root());
+    _ = heap.blocks();
+    if heap.collect().is_ok() {
+        assert_eq!(heap.root().to_json().unwrap(), json);
     }
+    change_heap(heap);
+}
+
+pub fn change_heap(mut heap: Heap) {
+    for path in ["price", "time", "any", "[0]", "[1][3]", "map.key 9", "array[300]", "a.b"] {
+        _ = (heap.set(path, &0.25), heap.insert(path, &1), heap.push(path, "x"), heap.remove(path));
+    }
+    read(heap.root());
 }
 
 /// Takes the text as a path, a reference and a cursor's position.
@@ -97,12 +135,21 @@ pub fn archive(bytes: &[u8]) -> bool {
     true
 }
 
-/// Takes the bytes as edits to a store, under good checksums. Says whether `check` objects.
+/// Takes the bytes as edits to a store of format 1, under good checksums. Says whether `check` objects.
 pub fn store(edits: &[u8]) -> bool {
+    edited_store(STORE, edits)
+}
+
+/// The same for a store of packed records.
+pub fn packed_store(edits: &[u8]) -> bool {
+    edited_store(&PACKED_STORE, edits)
+}
+
+fn edited_store(bytes: &[u8], edits: &[u8]) -> bool {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("wrong");
     let edits = edits.as_chunks::<EDIT_BYTES>().0;
-    std::fs::write(&path, STORE).unwrap();
+    std::fs::write(&path, bytes).unwrap();
     edit_pages(&path, edits);
     edit_record(&path, edits);
 
@@ -211,7 +258,7 @@ fn change(store: &Store) -> Result<()> {
                 _ = tx.update(entry, |value| _ = value.get_mut("name").map(std::mem::take));
             }
             _ = entries.first().map(|&entry| (tx.copy_entry(entry, soup), tx.remove(entry)));
-            _ = tx.add(soup, &smolsoup::value!({"email": "new", "age": 1}));
+            _ = tx.add(soup, &value!({"email": "new", "age": 1}));
         }
         _ = (tx.set_root("new", &1), tx.collect());
         if collects { tx.commit_and_compact()? } else { tx.commit()? }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use smolsoup::{CopyOptions, ErrorKind, Index, Key, Object, Ref, Result, Soup, Store, value};
 
+use crate::exercise::add_packed_records;
 use crate::fixtures::{Site, archive_of, assert_sound};
 use crate::specimen::{PAGE_BYTES, fill_specimen};
 
@@ -125,12 +126,13 @@ fn the_specimen_has_every_kind_of_block() {
     for (site, suffix) in sites().iter().zip(["", "-encrypted"]) {
         let store = site.open();
         fill_specimen(&store).and_then(|()| add_to_specimen(&store)).unwrap();
+        add_packed_records(&store).unwrap();
         store.close().unwrap();
         let store = site.open();
         let kinds: BTreeSet<_> = store.stats().unwrap().blocks.into_keys().collect();
-        let wanted = "array,blob,dict,f32,f64,holey array,index branch,index leaf,integer,long blob,\
+        let wanted = "array,blob,dict,f32,f64,holey array,index branch,index leaf,integer,layout,long blob,\
             map,object table,packed f32,packed f64,packed i16,packed i32,packed i64,packed i8,\
-            packed u8,pairs,reference,root,segmented map,segments,shape,string,symbol,symbol table,\
+            packed u8,pairs,record,reference,root,segmented map,segments,shape,string,symbol,symbol table,\
             trailer,trie node,weak reference";
         assert_eq!(kinds, wanted.split(',').collect());
 

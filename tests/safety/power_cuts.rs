@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use smolsoup::{Io, Soup};
+use smolsoup::{Io, Soup, value};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::fixtures::fill;
@@ -101,6 +101,24 @@ fn an_encrypted_store_survives_the_same_cuts() {
     assert_at_least(4_000, cut_once(ENCRYPTED..ENCRYPTED + 4));
     assert_at_least(300, cut_again_during_recovery(ENCRYPTED..ENCRYPTED + 2));
     assert_at_least(300, kill_restart_and_cut(ENCRYPTED..ENCRYPTED + 1));
+}
+
+#[test]
+fn packed_records_survive_a_cut_while_they_are_added_changed_and_collected() {
+    let (mut workload, store) = Workload::create(0);
+    for round in 0..6 {
+        let mut tx = store.write().unwrap();
+        let soup = tx.soup("counts").unwrap();
+        for n in 0..120 {
+            tx.add(soup, &value!({"n": n % 10})).unwrap();
+        }
+        tx.set(soup.reference(55), "n", &round).unwrap();
+        tx.set(soup.reference(50 + round), "n", "unpacked").unwrap();
+        workload.commit(tx).unwrap();
+    }
+    assert!(store.stats().unwrap().blocks["record"].0 > 100);
+    workload.close(store).unwrap();
+    assert_at_least(100, workload.cut_everywhere(workload.created, 4).unwrap());
 }
 
 #[test]

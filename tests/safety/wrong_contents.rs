@@ -1,10 +1,16 @@
 //! Bytes with good checksums and wrong contents, from seeds. `fuzz/` tries the same for longer.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use smolsoup::Dialect;
 use smolsoup::heap::Heap;
 
 use crate::exercise::{self, EDIT_BYTES};
+use crate::fixtures::{Site, pages_of};
+
+/// With a low key of 8 bytes.
+const PAGE_HEADER_BYTES: usize = 60;
 
 const ARCHIVE: &[u8] = include_bytes!("../formats/format-1.jsonl");
 
@@ -29,6 +35,61 @@ fn wrong_pages_and_records_never_panic() {
         exercise::store(&edits)
     });
     assert!(objections.filter(|&objects| objects).count() > 200);
+}
+
+#[test]
+fn wrong_packed_pages_never_panic() {
+    assert!(!exercise::packed_store(&[]));
+    let objections = seeds(400).map(|mut rng| {
+        let mut edits = vec![0; EDIT_BYTES * rng.usize(2..9)];
+        rng.fill(&mut edits);
+        exercise::packed_store(&edits)
+    });
+    assert!(objections.filter(|&objects| objects).count() > 200);
+}
+
+/// A saved heap that has the blocks of a page and a record for its root, and where that and its layout lie in it.
+fn record_as_a_heap() -> (Vec<u8>, [Range<usize>; 2]) {
+    let site = Site::new();
+    exercise::add_packed_records(&site.open()).unwrap();
+    let snapshot = site.open().read().unwrap();
+    let page = pages_of(&snapshot, snapshot.soup("packed").unwrap()).remove(0);
+    let blocks = snapshot.page_blocks(page.number).unwrap();
+    let last = |kind| blocks.iter().rfind(|block| block.kind == kind).unwrap();
+    let file = site.bytes();
+    let body_start = page.file_offset as usize + PAGE_HEADER_BYTES;
+    let mut saved = Heap::new().to_bytes();
+    let header_bytes = saved.len();
+    saved[8..12].copy_from_slice(&(page.used_bytes as u32).to_le_bytes());
+    saved[12..16].copy_from_slice(&(last("record").offset << 2).to_le_bytes());
+    saved.extend(&file[body_start..][..page.used_bytes as usize]);
+    let range = |kind| {
+        let start = header_bytes + last(kind).offset as usize;
+        start..start + last(kind).bytes as usize
+    };
+    (saved, [range("record"), range("layout")])
+}
+
+#[test]
+fn a_record_with_any_wrong_byte_in_it_or_in_its_layout_is_refused_or_fully_usable() {
+    let (saved, ranges) = record_as_a_heap();
+    let sound = Heap::from_bytes(saved.clone()).unwrap();
+    let [age, time] = ["age", "time"].map(|key| sound.root().get(key).as_u64().unwrap());
+    assert_eq!(age << 40, time);
+    let mut refusals = 0;
+    for at in ranges.into_iter().flatten() {
+        for byte in (0..=255).step_by(3) {
+            let mut wrong = saved.clone();
+            wrong[at] = byte;
+            match Heap::from_bytes(wrong.clone()) {
+                Ok(heap) => exercise::use_heap(heap),
+                Err(_) => refusals += 1,
+            }
+            // A collection unpacks it, so this one is changed while it is a record.
+            Heap::from_bytes(wrong).into_iter().for_each(exercise::change_heap);
+        }
+    }
+    assert!(refusals > 5000, "{refusals}");
 }
 
 #[test]

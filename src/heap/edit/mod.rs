@@ -4,6 +4,7 @@ mod array;
 mod dict;
 mod patch;
 mod path;
+mod record;
 
 pub(crate) use patch::Patch;
 pub(crate) use path::{NewKey, PathEdit};

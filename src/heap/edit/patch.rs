@@ -78,9 +78,9 @@ impl<'n> Patch<'n> {
         for (path, edit, new_key) in &self.edits {
             let edit = edit.written(path, |value, _| {
                 arena.originals.note(value)?;
-                let HeapItem::Word(word) = value.item() else { return Ok(value.item()) };
-                for_each_link(value.scope.space, word, &mut on_link)?;
-                Ok(HeapItem::Word(Collector::new(value.scope.space).copy(word, arena)?))
+                let HeapItem::Word(_) = value.item() else { return Ok(value.item()) };
+                for_each_link(value.scope.space, value.place, &mut on_link)?;
+                Ok(HeapItem::Word(Collector::new(value.scope.space).copy(value.place, arena)?))
             })?;
             root = arena.edit_adding(root, path, edit, *new_key)?.map_or(root, Place::from);
         }

@@ -8,9 +8,13 @@ use crate::heap::dict::integer_key;
 use crate::heap::element::HeapItem;
 use crate::heap::fault::{Fault, MAX_DEPTH};
 use crate::heap::identical;
+use crate::heap::layout::FieldLayout;
 use crate::heap::path::{Path, Step};
+use crate::heap::record::{Record, RecordStart};
+use crate::heap::shape::Key;
+use crate::heap::space::Space;
 use crate::heap::value::{Content, Place, Value};
-use crate::heap::word::Word;
+use crate::heap::word::{Offset, Word};
 
 /// A change with the value that it brings, first as a source and then as a written item.
 #[derive(Clone, Copy)]
@@ -89,6 +93,11 @@ impl Arena {
         let Some((step, Value { place: inside, .. })) = path.take_step(position, container) else {
             return self.edit_target(place, path, change);
         };
+        if let Some(start) = place.word().target()
+            && RecordStart::at(&self.space, start).is_some()
+        {
+            return self.edit_record(start, (path, position), change, new_key);
+        }
         if inside.word() == Word::INVALID {
             return Err(Fault::Malformed.into());
         } else if inside.word() == Word::ABSENT {
@@ -130,6 +139,35 @@ impl Arena {
             _ => return Ok(Some(splice)),
         };
         Ok(Some(Splice::Set(HeapItem::Word(word))))
+    }
+
+    /// The same for a packed record.
+    fn edit_record(
+        &mut self,
+        start: Offset,
+        (path, position): (&Path, usize),
+        change: PathEdit<HeapItem>,
+        new_key: Option<NewKey>,
+    ) -> Result<Option<Splice>> {
+        let mark = self.mark();
+        let record = Record::at(&self.space, start).ok_or(Fault::Malformed)?;
+        if let Some((field, inside, next)) = field_at(&self.space, record, path, position) {
+            match self.edit_inside(inside, (path, next), change, new_key)? {
+                None => return Ok(None),
+                Some(Splice::Set(item))
+                    if let Some(copy) = self.copy_with_field(start, &field, item)? =>
+                {
+                    return Ok(Some(Splice::Set(HeapItem::Word(copy))));
+                }
+                Some(_) => self.rewind(mark),
+            }
+        }
+        let unpacked = self.unpack(start)?;
+        let splice = self.edit_inside(unpacked.into(), (path, position), change, new_key)?;
+        if splice.is_none() {
+            self.rewind(mark);
+        }
+        Ok(splice)
     }
 
     /// The same for the value that the whole path leads to.
@@ -228,6 +266,27 @@ impl Arena {
         };
         Ok(HeapItem::Word(self.splice(array.place.word(), &[(len, Splice::Insert(item))])?))
     }
+}
+
+/// The field of a record that the steps from `position` on lead to, with its value and the next position. `None` if
+/// they end at a part of the record that cannot be replaced alone.
+fn field_at(
+    space: &Space,
+    record: Record<'_>,
+    path: &Path,
+    position: usize,
+) -> Option<(FieldLayout, Place, usize)> {
+    let mut dict = record.layout.root()?;
+    for (position, step) in path.steps().enumerate().skip(position) {
+        let Step::Key(key) = step else { return None };
+        let (slot, value) = record.find(space, dict, Key::new(key.as_bytes()))?;
+        let field = record.layout.field(dict.number_of(slot))?;
+        if !value.word().is_inline() {
+            return Some((field, value, position + 1));
+        }
+        dict = field.as_dict()?;
+    }
+    None
 }
 
 /// The integer that `key` stands for, if `container` is a map of integers or is to become one.

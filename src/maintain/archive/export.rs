@@ -27,7 +27,7 @@ pub(crate) fn export_entry(
 ) -> Result<()> {
     let mut is_labelled = false;
     if dialect == Dialect::Typed && !entry.reference().is_loose() {
-        for_each_link(entry.scope.space, entry.place.word(), |_| is_labelled = true)?;
+        for_each_link(entry.scope.space, entry.place, |_| is_labelled = true)?;
     }
     write_line(store, entry, dialect, is_labelled, out)
 }

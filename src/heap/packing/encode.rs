@@ -1,0 +1,187 @@
+//! Writing a dict by a layout, if it fits.
+
+use super::place::Placed;
+use super::range::NarrowRange;
+use super::survey::{MAX_INLINE_TEXT_BYTES, Needs, Slot, Surveyor, plain_text, short_array};
+use crate::heap::block::BlockKind;
+use crate::heap::dict::Dict;
+use crate::heap::element::HeapItem;
+use crate::heap::fault::Fault;
+use crate::heap::layout::{FieldLayout, MAX_SECTIONS_BYTES, WINDOW_BYTES};
+use crate::heap::value::{Place, Value};
+use crate::heap::word::{Tagged, WORD_BYTES, Word};
+
+/// A record that is not in the heap yet, since a later field may turn out not to fit.
+#[derive(Default)]
+pub(super) struct Draft {
+    /// All but the sections, and a window of room.
+    fixed: Vec<u8>,
+    /// The narrow words. Whole units are quicker to fill in than windows that overlap.
+    bits: Vec<u64>,
+    sections: Vec<u8>,
+    /// The values of the fields that are whole words, each with its place in the payload.
+    words: Vec<(usize, Place)>,
+    holding_links: usize,
+}
+
+impl Draft {
+    pub(super) fn write<'h>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, 'h>,
+        dict: &Dict<'h>,
+        slots: &mut [Slot],
+        layout: &Placed,
+    ) -> Result<Option<Word>, Fault> {
+        self.fixed.clone_from(&layout.blank);
+        self.fixed.extend([0; WINDOW_BYTES]);
+        self.bits.clear();
+        self.bits.resize(layout.parts.words_at / size_of::<u64>() + 2, 0);
+        self.sections.clear();
+        self.words.clear();
+        self.holding_links = 0;
+        if !self.put_dict(surveyor, dict, slots)? {
+            return Ok(None);
+        }
+        for (bytes, bits) in self.fixed.as_chunks_mut().0.iter_mut().zip(&self.bits) {
+            *bytes = (u64::from_le_bytes(*bytes) | bits).to_le_bytes();
+        }
+        let fixed = &mut self.fixed[..layout.parts.sections_at];
+        // The section of a null is empty, and so ends where the one before it does.
+        let mut end = 0;
+        for own in &mut fixed[layout.parts.ends_at..] {
+            end = end.max(*own);
+            *own = end;
+        }
+        let to = &mut *surveyor.to;
+        let record = to.begin(BlockKind::RECORD, fixed.len() + self.sections.len())?;
+        let payload_at = to.space.end();
+        to.put_word(layout.pointer);
+        to.put_bytes(&fixed[WORD_BYTES..]);
+        to.put_bytes(&self.sections);
+        to.tally.holding_links += self.holding_links;
+        for &(byte, value) in &self.words {
+            surveyor.collector.copy_into(value, payload_at + byte, to);
+        }
+        Ok(Some(record))
+    }
+
+    /// Like the other `put` methods, it says whether the value fits.
+    fn put_dict<'h>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, 'h>,
+        dict: &Dict<'h>,
+        slots: &mut [Slot],
+    ) -> Result<bool, Fault> {
+        if dict.len() != slots.len() {
+            return Err(Fault::Malformed);
+        }
+        for (position, slot) in slots.iter_mut().enumerate() {
+            if !self.put_field(surveyor, dict.value_at(position), slot)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn put_field<'h>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, 'h>,
+        value: Value<'h>,
+        slot: &mut Slot,
+    ) -> Result<bool, Fault> {
+        let field = &slot.placed;
+        match &mut slot.needs {
+            Needs::Word => {
+                self.words.push((field.at.into(), value.place));
+                return Ok(true);
+            }
+            _ if value.is_null() => {
+                return Ok(field.put(HeapItem::NULL, &mut self.fixed).is_some());
+            }
+            Needs::Nothing => return Ok(false),
+            Needs::Number { .. } => return Ok(field.put(value.item(), &mut self.fixed).is_some()),
+            Needs::Narrow(range) => {
+                let Some(bits) = self.narrow_bits(surveyor, value, range, field)? else {
+                    return Ok(false);
+                };
+                let at = usize::from(field.at);
+                let both = u128::from(bits) << (at % 64);
+                self.bits[at / 64] |= both as u64;
+                self.bits[at / 64 + 1] |= (both >> 64) as u64;
+                return Ok(true);
+            }
+            Needs::Dict { shape, slots } => {
+                let Some(dict) = surveyor.dict_with_shape(value, *shape)? else { return Ok(false) };
+                return self.put_dict(surveyor, &dict, slots);
+            }
+            Needs::Text(saving) => {
+                let text = plain_text(value).filter(|text| text.len() <= MAX_INLINE_TEXT_BYTES);
+                let Some(text) = text else { return Ok(false) };
+                if surveyor.repeats.favour_sharing(text, saving) {
+                    slot.needs =
+                        Needs::Narrow(NarrowRange::of_strings_from(surveyor.to.space.end()));
+                    return Ok(false);
+                }
+                self.sections.extend_from_slice(text);
+            }
+            Needs::Array(range) => {
+                if !self.put_elements(surveyor, value, range.as_ref(), field)? {
+                    return Ok(false);
+                }
+            }
+        }
+        if self.sections.len() > MAX_SECTIONS_BYTES {
+            slot.needs = Needs::Word;
+            return Ok(false);
+        }
+        self.fixed[usize::from(field.at)] = self.sections.len() as u8;
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn put_elements<'h>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, 'h>,
+        value: Value<'h>,
+        range: Option<&NarrowRange>,
+        field: &FieldLayout,
+    ) -> Result<bool, Fault> {
+        let Some(array) = short_array(value) else { return Ok(false) };
+        let Some(range) = range else { return Ok(array.is_empty()) };
+        for index in 0..array.len() {
+            let Some(bits) = self.narrow_bits(surveyor, array.get(index), range, field)? else {
+                return Ok(false);
+            };
+            let end = self.sections.len() + usize::from(field.narrow.width / 8);
+            self.sections.extend(bits.to_le_bytes());
+            self.sections.truncate(end);
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn narrow_bits<'h>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, 'h>,
+        value: Value<'h>,
+        range: &NarrowRange,
+        field: &FieldLayout,
+    ) -> Result<Option<u32>, Fault> {
+        let word = value.place.word();
+        let item = match word.tagged() {
+            Tagged::Link(link) => {
+                let link = surveyor.collector.relinked(link);
+                self.holding_links += usize::from(link.is_holding());
+                Word::link(link).map(HeapItem::Word)
+            }
+            _ if word.is_plain()
+                && let Some(bits) = field.narrow.bits_of(HeapItem::Word(word)) =>
+            {
+                return Ok(Some(bits));
+            }
+            _ => surveyor.narrow_item(value, range.is_of_strings())?,
+        };
+        Ok(item.and_then(|item| field.narrow.bits_of(item)))
+    }
+}

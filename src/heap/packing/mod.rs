@@ -1,0 +1,145 @@
+//! Choosing layouts, and writing dicts as packed records.
+//!
+//! Nothing is declared, so a page that is being written learns each shape's layout from the entries that have it:
+//!
+//! 1. It *surveys* the first dicts of a shape, and writes them as they are. Each field gets the narrowest
+//!    representation that holds all the values seen there.
+//! 2. It writes that layout, and packs the dicts that follow.
+//! 3. When a dict does not fit, it goes back to surveying, and the next layout is wider.
+//!
+//! A layout takes room too. So while those of a shape have packed too few dicts to pay for themselves, the next survey is
+//! twice as long. A collection starts with no surveys, which is how layouts become narrow again.
+//!
+//! Only whole entries are packed. A field of a record takes more steps to read than a word does. That pays when the entry
+//! has to come from memory first, but not for a dict deep inside a document.
+
+mod encode;
+mod place;
+mod range;
+mod repeats;
+mod survey;
+
+use foldhash::HashMap;
+
+use self::encode::Draft;
+use self::place::Placed;
+use self::repeats::Repeats;
+use self::survey::{Slot, Surveyor};
+use super::arena::Arena;
+use super::collector::Collector;
+use super::dict::Dict;
+use super::fault::Fault;
+use super::layout::MAX_LAYOUT_FIELDS;
+use super::word::{Offset, Word};
+
+/// A shape with fewer dicts than this is not worth the time of a survey.
+const DICTS_BEFORE_SURVEY: usize = 4;
+const FIRST_SURVEY_LEN: usize = 16;
+const LATER_SURVEY_LEN: usize = 4;
+/// A layout takes 18 bytes for a field, of which it saves one or more in each dict.
+const DICTS_TO_PAY_FOR_A_LAYOUT: usize = 18;
+
+/// What a heap has learnt about its shapes.
+#[derive(Default)]
+pub(super) struct Surveys {
+    by_shape: HashMap<Word, Survey>,
+    repeats: Repeats,
+    draft: Draft,
+    /// The heap's length when a survey last took in a pointer.
+    pub(super) depend_on: Offset,
+}
+
+struct Survey {
+    stage: Stage,
+    slots: Vec<Slot>,
+    /// How many dicts the last survey took in.
+    len: usize,
+    layouts: usize,
+    packed_dicts: usize,
+}
+
+enum Stage {
+    Waiting {
+        dicts_left: usize,
+    },
+    Surveying {
+        dicts_left: usize,
+    },
+    Packing(Placed),
+    /// It has too many fields, or each needs a whole word.
+    Hopeless,
+}
+
+impl<'h> Collector<'h> {
+    /// Copies a dict as a packed record, if it fits the layout that `to` has for its `shape` there.
+    #[inline]
+    pub(super) fn pack(
+        &mut self,
+        dict: &Dict<'h>,
+        shape: Word,
+        to: &mut Arena,
+    ) -> Result<Option<Word>, Fault> {
+        let mut surveys = to.surveys.take().unwrap_or_default();
+        let packed = surveys.pack(self, dict, shape, to)?;
+        to.surveys = Some(surveys);
+        Ok(packed)
+    }
+}
+
+impl Surveys {
+    fn pack<'h>(
+        &mut self,
+        collector: &mut Collector<'h>,
+        dict: &Dict<'h>,
+        shape: Word,
+        to: &mut Arena,
+    ) -> Result<Option<Word>, Fault> {
+        let Self { by_shape, repeats, draft, depend_on } = self;
+        let survey = by_shape.entry(shape).or_insert_with(|| {
+            *depend_on = to.space.end();
+            let stage = if dict.len() < MAX_LAYOUT_FIELDS {
+                Stage::Waiting { dicts_left: DICTS_BEFORE_SURVEY }
+            } else {
+                Stage::Hopeless
+            };
+            Survey { stage, slots: Vec::new(), len: FIRST_SURVEY_LEN, layouts: 0, packed_dicts: 0 }
+        });
+        let mut surveyor = Surveyor { collector, to, repeats, counts_repeats: true };
+        match &mut survey.stage {
+            Stage::Hopeless => return Ok(None),
+            Stage::Waiting { dicts_left: 0 } => {
+                survey.slots = Slot::for_each_of(dict);
+                survey.stage = Stage::Surveying { dicts_left: survey.len };
+            }
+            Stage::Waiting { dicts_left } => {
+                *dicts_left -= 1;
+                return Ok(None);
+            }
+            Stage::Surveying { .. } => {}
+            Stage::Packing(layout) => {
+                if let Some(record) = draft.write(&mut surveyor, dict, &mut survey.slots, layout)? {
+                    survey.packed_dicts += 1;
+                    return Ok(Some(record));
+                }
+                let has_paid = survey.packed_dicts >= survey.layouts * DICTS_TO_PAY_FOR_A_LAYOUT;
+                survey.len = if has_paid { LATER_SURVEY_LEN } else { 2 * survey.len };
+                survey.stage = Stage::Surveying { dicts_left: survey.len };
+                // The attempt has shown its texts already, and they would pass for repeats.
+                surveyor.counts_repeats = false;
+            }
+        }
+        surveyor.survey(dict, &mut survey.slots)?;
+        if let Stage::Surveying { dicts_left } = &mut survey.stage {
+            *dicts_left -= 1;
+            if *dicts_left == 0 {
+                survey.layouts += 1;
+                survey.stage = match Placed::write(shape, &mut survey.slots, to)? {
+                    Some(layout) => Stage::Packing(layout),
+                    None => Stage::Hopeless,
+                };
+            }
+        }
+        *depend_on = to.space.end();
+        Ok(None)
+    }
+}
