@@ -35,6 +35,7 @@ const GROUPS: &[Group] = &[
         workloads: &[
             ("get-field", reads::get_field),
             ("get-field-keys", reads::get_field_by_keys),
+            ("get-integer", reads::get_integer),
             ("get-many", reads::get_many),
             ("chase", reads::chase),
             ("scan", reads::scan),
@@ -53,6 +54,7 @@ const GROUPS: &[Group] = &[
             ("load-indexed", loads::load_indexed),
             ("commit", writes::commit),
             ("commit-indexed", writes::commit_indexed),
+            ("commit-deferred", writes::commit_deferred),
             ("batch", writes::batch),
         ],
     },

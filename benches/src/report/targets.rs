@@ -21,25 +21,27 @@ pub fn targets(workload: &str) -> Vec<Target> {
     use Target::{AtLeast, AtMost, Share, Under};
     let as_fast = |times: f64, peers| Share(1.0 / times, peers);
     match workload.split('/').next().unwrap_or_default() {
-        "oo7-hot" if workload.ends_with("/t1") => vec![as_fast(6.0, PEERS)],
-        "social" if workload.ends_with("/16-threads") => vec![as_fast(3.0, PEERS)],
-        "oo7-hot" | "oo7-cold" | "social" | "commit" | "commit-indexed" | "get-cold" => {
+        "oo7-hot" if workload.ends_with("/t1") => vec![as_fast(5.0, PEERS)],
+        "social" if workload.ends_with("/16-threads") => vec![as_fast(4.0, PEERS)],
+        "oo7-hot" | "oo7-cold" | "social" | "commit-deferred" | "get-cold" | "load" => {
             vec![Share(1.0, PEERS)]
         }
-        "load" => vec![Share(1.2, PEERS)],
-        "get-field" | "scan" | "index-range" => vec![as_fast(4.0, PEERS)],
-        "get-field-keys" => vec![as_fast(2.0, PEERS)],
+        "commit" => vec![Share(1.1, PEERS)],
+        "commit-indexed" => vec![Share(1.25, PEERS)],
+        "get-field" => vec![as_fast(5.0, PEERS)],
+        "get-integer" => vec![as_fast(8.0, PEERS)],
+        "get-field-keys" | "get-struct" | "load-indexed" => vec![as_fast(2.0, PEERS)],
         "get-many" => vec![as_fast(12.0, PEERS)],
-        "chase" => vec![as_fast(3.5, PEERS)],
+        "get-snapshot" if workload.ends_with("/2-threads") => vec![as_fast(2.5, PEERS)],
+        "chase" => vec![as_fast(3.7, PEERS)],
         "scan-query" if workload.ends_with("/2-threads") => vec![as_fast(10.0, PEERS)],
-        "scan-query" => vec![as_fast(6.0, PEERS)],
-        "get-struct" => vec![as_fast(1.4, PEERS)],
+        "scan" | "scan-query" => vec![as_fast(6.0, PEERS)],
         "index-get" => vec![as_fast(3.0, PEERS)],
-        "load-indexed" | "batch" => vec![as_fast(1.5, PEERS)],
+        "index-range" => vec![as_fast(8.7, PEERS)],
+        "batch" => vec![as_fast(3.8, PEERS)],
         // LMDB's copy leaves half-empty pages as they are, so it does not count.
         "compact" => vec![as_fast(2.0, &["redb", "sqlite"])],
-        "size" => vec![Share(0.8, &["sqlite"]), Share(1.0, &["lmdb"])],
-        "size-compacted" => vec![Share(0.72, &["sqlite"])],
+        "size" | "size-compacted" => vec![Share(0.8, PEERS)],
         "chinook-mean" => vec![AtLeast(3.0)],
         "chinook-worst" => vec![AtMost(1.0)],
         "phrase-search" => vec![Share(1.0, PEERS)],

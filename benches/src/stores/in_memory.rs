@@ -55,6 +55,14 @@ impl Contender for InMemory {
         Ok(answer)
     }
 
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        let mut answer = Answer::default();
+        for &id in ids {
+            answer.add_integer(self.person(id)?.age.into());
+        }
+        Ok(answer)
+    }
+
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
         let mut answer = Answer::default();
         for &id in ids {
@@ -109,6 +117,10 @@ impl Contender for InMemory {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
         Ok(())
     }
 

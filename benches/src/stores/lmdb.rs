@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use heed::byteorder::NativeEndian;
 use heed::types::{Bytes, Str, U32, U64};
 use heed::{
-    CommitOrAbort, CompactionOption, Database, DatabaseFlags, DatabaseOpener, Env, EnvOpenOptions,
-    IntegerComparator, PutFlags, RoTxn, WithTls,
+    CommitOrAbort, CompactionOption, Database, DatabaseFlags, DatabaseOpener, Env, EnvFlags,
+    EnvOpenOptions, FlagSetMode, IntegerComparator, PutFlags, RoTxn, WithTls,
 };
 use rkyv::rancor;
 
@@ -130,6 +130,15 @@ impl Contender for Lmdb {
         Ok(answer)
     }
 
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        let tx = self.env.read_txn()?;
+        let mut answer = Answer::default();
+        for &id in ids {
+            answer.add_integer(self.person(&tx, id)?.age.to_native().into());
+        }
+        Ok(answer)
+    }
+
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
         let tx = self.env.read_txn()?;
         let mut answer = Answer::default();
@@ -205,6 +214,12 @@ impl Contender for Lmdb {
             self.people.put(&mut tx, id, &bytes)?;
         }
         Ok(tx.commit()?)
+    }
+
+    /// With no sync at all, a power cut can damage it.
+    fn defer_syncs(&mut self) -> Result<()> {
+        // SAFETY: no other thread is setting flags.
+        Ok(unsafe { self.env.set_flags(EnvFlags::NO_META_SYNC, FlagSetMode::Enable) }?)
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

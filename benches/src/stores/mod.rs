@@ -1,7 +1,7 @@
 //! The stores, behind one trait.
 //!
 //! Each call does a whole batch, so the dynamic dispatch is outside the loops that are timed.
-//! Every commit is synced before it returns.
+//! Every commit is synced before it returns, unless it is said to be deferred.
 
 mod in_memory;
 mod lmdb;
@@ -65,6 +65,9 @@ pub trait Contender: Sync {
         self.get_field(ids)
     }
 
+    /// The `age` of each id.
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer>;
+
     /// Each record as an owned struct.
     fn get_struct(&self, ids: &[Id]) -> Result<Answer>;
 
@@ -87,6 +90,9 @@ pub trait Contender: Sync {
 
     /// Makes the changes in one commit.
     fn update(&mut self, changes: &[(Id, Change)]) -> Result<()>;
+
+    /// Has later updates wait for the disk as little as the store can, while a power cut still cannot damage it.
+    fn defer_syncs(&mut self) -> Result<()>;
 
     /// Removes records from a store with no indexes, in one commit.
     fn remove(&mut self, ids: &[Id]) -> Result<()>;

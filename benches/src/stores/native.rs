@@ -120,6 +120,10 @@ impl<R: Record> Contender for Native<R> {
         self.each(ids, |answer, person| answer.add_text(&person.address.zip))
     }
 
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        self.each(ids, |answer, person| answer.add_integer(person.age.into()))
+    }
+
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
         self.each(ids, |answer, person| answer.add_person(person, |id| id))
     }
@@ -176,6 +180,11 @@ impl<R: Record> Contender for Native<R> {
             tx.update(old, R::new(person))?;
         }
         Ok(tx.commit()?)
+    }
+
+    /// It has no such setting.
+    fn defer_syncs(&mut self) -> Result<()> {
+        Ok(())
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

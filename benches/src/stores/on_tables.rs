@@ -87,6 +87,14 @@ impl Contender for OnTables {
         })
     }
 
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        self.answer(|reader, answer| {
+            ids.iter().try_for_each(|&id| {
+                with_person(reader, id, |person| answer.add_integer(person.age.to_native().into()))
+            })
+        })
+    }
+
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
         let owned = |person: &ArchivedPerson<Id>| {
             rancor::ResultExt::always_ok(rkyv::deserialize::<Person, rancor::Panic>(person))
@@ -171,6 +179,10 @@ impl Contender for OnTables {
                 writer.put(PEOPLE, &key_of(id), &bytes)
             })
         })
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.tables.defer_syncs()
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

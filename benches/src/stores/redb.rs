@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use redb::{
-    Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyTable, ReadableDatabase,
-    ReadableTable, TableDefinition,
+    Builder, CompactionMode, ConcurrencyMode, Database, Durability, ReadOnlyTable,
+    ReadableDatabase, ReadableTable, TableDefinition,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,7 @@ const BY_AGE: TableDefinition<(u32, Id), ()> = TableDefinition::new("by_age");
 pub struct Redb {
     database: Database,
     indexes: Indexes,
+    durability: Durability,
 }
 
 /// The fields of a [`Person`] before its tags. Text is borrowed as bytes, so it is not validated.
@@ -64,20 +65,24 @@ fn tail(value: &[u8]) -> Result<Tail<'_>> {
 }
 
 impl Redb {
+    fn over(database: Database, indexes: Indexes) -> Self {
+        Self { database, indexes, durability: Durability::Immediate }
+    }
+
     pub fn create(folder: &Path, indexes: Indexes) -> Result<Self> {
         let database = Builder::new().set_cache_size(CACHE_BYTES).create(folder.join(FILE))?;
-        Ok(Self { database, indexes })
+        Ok(Self::over(database, indexes))
     }
 
     pub fn open_shared(folder: &Path) -> Result<Self> {
         let mut builder = Builder::new();
         builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::MultiWriter);
-        Ok(Self { database: builder.open(folder.join(FILE))?, indexes: Indexes::None })
+        Ok(Self::over(builder.open(folder.join(FILE))?, Indexes::None))
     }
 
     pub fn open(folder: &Path, indexes: Indexes) -> Result<Self> {
         let database = Builder::new().set_cache_size(CACHE_BYTES).open(folder.join(FILE))?;
-        Ok(Self { database, indexes })
+        Ok(Self::over(database, indexes))
     }
 
     /// The default mode, which is the quicker of the two.
@@ -122,6 +127,18 @@ impl Contender for Redb {
         let mut answer = Answer::default();
         for id in ids {
             answer.add_text(tail(people.get(id)?.context(MISSING)?.value())?.zip);
+        }
+        Ok(answer)
+    }
+
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        let people = self.people()?;
+        let mut answer = Answer::default();
+        for id in ids {
+            let value = people.get(id)?.context(MISSING)?;
+            let (_id, _name, _email, age): (Id, &[u8], &[u8], u32) =
+                postcard::from_bytes(value.value())?;
+            answer.add_integer(age.into());
         }
         Ok(answer)
     }
@@ -182,7 +199,8 @@ impl Contender for Redb {
     }
 
     fn update(&mut self, changes: &[(Id, Change)]) -> Result<()> {
-        let tx = self.database.begin_write()?;
+        let mut tx = self.database.begin_write()?;
+        tx.set_durability(self.durability)?;
         {
             let mut people = tx.open_table(PEOPLE)?;
             let mut bytes = Vec::new();
@@ -208,6 +226,11 @@ impl Contender for Redb {
             }
         }
         Ok(tx.commit()?)
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.durability = Durability::None;
+        Ok(())
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

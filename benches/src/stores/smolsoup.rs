@@ -21,6 +21,7 @@ pub struct Smolsoup {
     zip: Path,
     score: Path,
     age: Path,
+    defers_syncs: bool,
 }
 
 /// A [`Person`] on its way in, with references for friends.
@@ -85,7 +86,7 @@ impl Smolsoup {
         let zip = "address.zip".parse()?;
         let score = "score".parse()?;
         let age = "age".parse()?;
-        Ok(Self { store, people, zip, score, age })
+        Ok(Self { store, people, zip, score, age, defers_syncs: false })
     }
 
     pub fn compact(options: OpenOptions, folder: &std::path::Path) -> Result<()> {
@@ -146,6 +147,16 @@ impl Contender for Smolsoup {
             .threads(threads)
             .aggregate([Aggregate::sum("score")])?;
         Ok(Answer::total(totals.count(), totals.value(0)?))
+    }
+
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        let snapshot = self.store.read()?;
+        let mut answer = Answer::default();
+        for &id in ids {
+            let entry = snapshot.entry(self.people.reference(id))?;
+            answer.add_integer(entry.get(&self.age).as_u64().context(MISSING)?);
+        }
+        Ok(answer)
     }
 
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
@@ -213,7 +224,12 @@ impl Contender for Smolsoup {
                 Change::Age(age) => tx.set(self.people.reference(id), &self.age, &age)?,
             }
         }
-        Ok(tx.commit()?)
+        Ok(if self.defers_syncs { tx.commit_deferred() } else { tx.commit() }?)
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.defers_syncs = true;
+        Ok(())
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

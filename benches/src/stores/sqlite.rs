@@ -144,6 +144,18 @@ impl Contender for Sqlite {
         self.connected(|connection| texts(connection, ZIP_BY_ID, row_ids(ids), add_text))
     }
 
+    fn get_integer(&self, ids: &[Id]) -> Result<Answer> {
+        self.in_transaction(|connection| {
+            let mut select =
+                connection.prepare_cached("SELECT doc ->> '$.age' FROM people WHERE id = ?")?;
+            let mut answer = Answer::default();
+            for id in row_ids(ids) {
+                answer.add_integer(select.query_row([id], |row| row.get::<_, u32>(0))?.into());
+            }
+            Ok(answer)
+        })
+    }
+
     fn get_struct(&self, ids: &[Id]) -> Result<Answer> {
         let sql = "SELECT json(doc) FROM people WHERE id = ?";
         self.in_transaction(|connection| {
@@ -200,6 +212,11 @@ impl Contender for Sqlite {
             }
             Ok(())
         })
+    }
+
+    /// This sets the idle connection, which is the one that a single thread goes on using.
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.connected(|connection| Ok(connection.pragma_update(None, "synchronous", "NORMAL")?))
     }
 
     fn remove(&mut self, ids: &[Id]) -> Result<()> {

@@ -9,7 +9,10 @@ use canopydb::{Database, DbOptions, EnvOptions, Transaction, Tree};
 
 use super::{CACHE_BYTES, Reader, Table, Tables, Visit, VisitValue, Writer, name_of};
 
-pub struct Canopydb(Database);
+pub struct Canopydb {
+    database: Database,
+    syncs: bool,
+}
 
 impl Canopydb {
     pub fn open(folder: &Path, tables: &[Table]) -> Result<Self> {
@@ -23,24 +26,29 @@ impl Canopydb {
             }
             tx.commit_with(true)?;
         }
-        Ok(Self(database))
+        Ok(Self { database, syncs: true })
     }
 }
 
 impl Tables for Canopydb {
     fn read(&self, work: &mut dyn FnMut(&dyn Reader) -> Result<()>) -> Result<()> {
-        let tx = self.0.begin_read()?;
+        let tx = self.database.begin_read()?;
         work(&Opened(&tx, Default::default()))
     }
 
     fn write(&self, work: &mut dyn FnMut(&mut dyn Writer) -> Result<()>) -> Result<()> {
-        let tx = self.0.begin_write()?;
+        let tx = self.database.begin_write()?;
         work(&mut Opened(&tx, Default::default()))?;
-        Ok(tx.commit_with(true).map(drop)?)
+        Ok(tx.commit_with(self.syncs).map(drop)?)
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.syncs = false;
+        Ok(())
     }
 
     fn compact(&self) -> Result<()> {
-        Ok(self.0.compact()?)
+        Ok(self.database.compact()?)
     }
 }
 

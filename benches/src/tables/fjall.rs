@@ -15,6 +15,7 @@ use super::{CACHE_BYTES, Reader, Rows, Table, Tables, Visit, VisitValue, Writer,
 pub struct Fjall {
     tables: Vec<SingleWriterTxKeyspace>,
     database: SingleWriterTxDatabase,
+    syncs: bool,
 }
 
 impl Fjall {
@@ -29,7 +30,7 @@ impl Fjall {
         };
         let tables =
             tables.iter().map(|table| database.keyspace(name_of(*table), || options(table)));
-        Ok(Self { tables: tables.collect::<Result<_, _>>()?, database })
+        Ok(Self { tables: tables.collect::<Result<_, _>>()?, database, syncs: true })
     }
 }
 
@@ -49,7 +50,15 @@ impl Tables for Fjall {
         work(&mut opened)?;
         opened.1.commit()?;
         // After the writer's turn, so that another can write meanwhile.
-        Ok(self.database.persist(PersistMode::SyncData)?)
+        if self.syncs {
+            self.database.persist(PersistMode::SyncData)?;
+        }
+        Ok(())
+    }
+
+    fn defer_syncs(&mut self) -> Result<()> {
+        self.syncs = false;
+        Ok(())
     }
 
     fn compact(&self) -> Result<()> {

@@ -52,6 +52,11 @@ pub trait Tables: Sync {
     /// One durable commit.
     fn write(&self, work: &mut dyn FnMut(&mut dyn Writer) -> Result<()>) -> Result<()>;
 
+    /// Has later commits return without a sync.
+    fn defer_syncs(&mut self) -> Result<()> {
+        bail!("this store's syncs are deferred elsewhere")
+    }
+
     fn compact(&self) -> Result<()> {
         bail!("this store is compacted elsewhere")
     }

@@ -35,6 +35,10 @@ pub fn get_field_by_keys(bench: &Bench) -> Result<Vec<Figure>> {
     by_id(bench, "get-field-keys", |store, ids| store.get_field_by_keys(ids))
 }
 
+pub fn get_integer(bench: &Bench) -> Result<Vec<Figure>> {
+    by_id(bench, "get-integer", |store, ids| store.get_integer(ids))
+}
+
 pub fn get_many(bench: &Bench) -> Result<Vec<Figure>> {
     by_id(bench, "get-many", |store, ids| store.get_many(ids))
 }

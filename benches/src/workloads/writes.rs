@@ -1,4 +1,4 @@
-//! Durable changes to one field of random records.
+//! Changes to one field of random records.
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -16,6 +16,7 @@ struct Plan {
     changes_per_commit: u64,
     change: fn(&mut Rng) -> Change,
     indexes: Indexes,
+    is_deferred: bool,
     unit: Unit,
 }
 
@@ -26,6 +27,7 @@ impl Plan {
             changes_per_commit: 1,
             change: |rng| Change::Score(random_score(rng)),
             indexes: Indexes::None,
+            is_deferred: false,
             unit: Unit::Microseconds,
         }
     }
@@ -44,6 +46,13 @@ pub fn commit_indexed(bench: &Bench) -> Result<Vec<Figure>> {
     measure(bench, "commit-indexed", &plan)
 }
 
+pub fn commit_deferred(bench: &Bench) -> Result<Vec<Figure>> {
+    // Enough for the work that a store puts off to fall inside the run.
+    let plan =
+        Plan { commits: bench.scaled(50_000), is_deferred: true, ..Plan::small_commits(bench) };
+    measure(bench, "commit-deferred", &plan)
+}
+
 pub fn batch(bench: &Bench) -> Result<Vec<Figure>> {
     let plan = Plan {
         commits: 10,
@@ -56,6 +65,9 @@ pub fn batch(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn measure(bench: &Bench, workload: &str, plan: &Plan) -> Result<Vec<Figure>> {
     let mut lineup = Lineup::load(bench, plan.indexes)?;
+    if plan.is_deferred {
+        lineup.seats.iter_mut().try_for_each(|seat| seat.store.defer_syncs())?;
+    }
     let rng = &mut Rng::with_seed(0);
     let run_length = plan.commits * plan.changes_per_commit;
     let changes: Vec<(Id, Change)> =
