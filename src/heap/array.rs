@@ -259,23 +259,30 @@ pub struct Elements<'h> {
     rank: usize,
 }
 
-impl<'h> Iterator for Elements<'h> {
-    type Item = Value<'h>;
+impl Elements<'_> {
+    #[inline]
+    pub(super) fn next_index(&self) -> usize {
+        self.index
+    }
 
     #[inline]
-    fn next(&mut self) -> Option<Value<'h>> {
+    pub(super) fn next_place(&mut self) -> Option<Place> {
         let index = self.index;
-        let scope = self.array.scope;
         if index == self.array.len {
             return None;
         }
         self.index += 1;
+        Some(match self.array.as_inline() {
+            Some(inline) => inline.get(index),
+            None => self.next_in_leaf(index),
+        })
+    }
+
+    #[inline]
+    fn next_in_leaf(&mut self, index: usize) -> Place {
         if self.index_in_leaf == self.leaf.len {
-            if let Some(inline) = self.array.as_inline() {
-                return Some(scope.at(inline.get(index)));
-            }
             let Some((leaf, index_in_leaf)) = self.array.leaf_of(index) else {
-                return Some(scope.immediate(Word::INVALID));
+                return Word::INVALID.into();
             };
             self.leaf = leaf;
             self.index_in_leaf = index_in_leaf;
@@ -283,10 +290,19 @@ impl<'h> Iterator for Elements<'h> {
         }
         self.index_in_leaf += 1;
         if self.leaf.is_hole(self.index_in_leaf - 1) {
-            return Some(scope.immediate(Word::NULL));
+            return Word::NULL.into();
         }
         self.rank += 1;
-        Some(self.leaf.stored(scope, self.rank - 1))
+        self.leaf.stored(self.array.scope, self.rank - 1).place
+    }
+}
+
+impl<'h> Iterator for Elements<'h> {
+    type Item = Value<'h>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'h>> {
+        self.next_place().map(|place| self.array.scope.at(place))
     }
 
     fn nth(&mut self, skipped: usize) -> Option<Value<'h>> {

@@ -169,7 +169,7 @@ impl<'h> Dict<'h> {
         let Self { scope, form, len, keys, .. } = *self;
         let (ends, text) = keys.split_at_checked(2 * len).unwrap_or_default();
         let ends = ends.as_chunks().0.iter();
-        let text = str::from_utf8(text).unwrap_or_default();
+        let text = smoothutf8::from_utf8(text).unwrap_or_default();
         Fields { scope, form, left_in_map: len - ends.len(), ends, text, key_start: 0, position: 0 }
     }
 

@@ -198,7 +198,7 @@ impl<'h> Value<'h> {
 
     #[inline]
     fn read_block(self, block: Block<'h>) -> Option<Content<'h>> {
-        let text = || str::from_utf8(block.payload).ok();
+        let text = || smoothutf8::from_utf8(block.payload);
         Some(match block.kind {
             BlockKind::STRING => Content::String(text()?),
             BlockKind::SYMBOL => Content::Symbol(text()?),
@@ -407,7 +407,7 @@ impl<'h> Value<'h> {
     /// The text, if this is a string or a symbol.
     #[inline(always)]
     pub fn as_str(self) -> Option<&'h str> {
-        str::from_utf8(self.text_bytes()?).ok()
+        smoothutf8::from_utf8(self.text_bytes()?)
     }
 
     /// The bytes of a string or a symbol, not checked for UTF-8.

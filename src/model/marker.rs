@@ -60,15 +60,21 @@ pub(crate) enum Marked {
 
 impl Marked {
     /// Shows this to a visitor that is reading from a heap.
-    #[inline]
     pub(crate) fn visit<'de, V: de::Visitor<'de>>(
         &self,
         visitor: V,
     ) -> Result<V::Value, SerdeError> {
-        self.with_bytes(|bytes| {
-            visitor
-                .visit_newtype_struct(de::value::MapDeserializer::new([(MARK, bytes)].into_iter()))
-        })
+        self.with_bytes(|bytes| visit_marked(bytes, visitor))
+    }
+
+    /// The same for a reference, in a form that compiles to almost nothing.
+    #[inline]
+    pub(crate) fn visit_reference<'de, V: de::Visitor<'de>>(
+        address: Address,
+        strength: Strength,
+        visitor: V,
+    ) -> Result<V::Value, SerdeError> {
+        visit_marked(&reference_bytes(address, strength), visitor)
     }
 
     /// `None` if `map` is a stored one.
@@ -82,15 +88,10 @@ impl Marked {
         }
     }
 
-    /// The tag comes last, so that an address is read back in the pieces that it was written in.
     #[inline]
     fn with_bytes<R>(&self, take: impl FnOnce(&[u8]) -> R) -> R {
         match self {
-            Self::Reference(address, strength) => {
-                let mut bytes = [*strength as u8; 1 + Address::BYTES];
-                bytes[..Address::BYTES].copy_from_slice(&address.to_bytes());
-                take(&bytes)
-            }
+            Self::Reference(address, strength) => take(&reference_bytes(*address, *strength)),
             Self::Symbol(text) => take(&[text.as_bytes(), &[2]].concat()),
             Self::Number(text) => take(&[text.as_bytes(), &[3]].concat()),
         }
@@ -98,16 +99,45 @@ impl Marked {
 
     #[inline]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        match Self::reference_in(bytes) {
+            Some((address, strength)) => Some(Self::Reference(address, strength)),
+            None => Self::text_in(bytes),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn reference_in(bytes: &[u8]) -> Option<(Address, Strength)> {
+        let (strength, address) = match bytes.split_last()? {
+            (0, address) => (Strength::Strong, address),
+            (1, address) => (Strength::Weak, address),
+            _ => return None,
+        };
+        Some((Address::from_bytes(address)?, strength))
+    }
+
+    #[cold]
+    fn text_in(bytes: &[u8]) -> Option<Self> {
         let (tag, rest) = bytes.split_last()?;
-        let text = || str::from_utf8(rest).ok().map(String::from);
+        let text = str::from_utf8(rest).ok()?.into();
         match tag {
-            0 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Strong)),
-            1 => Some(Self::Reference(Address::from_bytes(rest)?, Strength::Weak)),
-            2 => text().map(Self::Symbol),
-            3 => text().map(Self::Number),
+            2 => Some(Self::Symbol(text)),
+            3 => Some(Self::Number(text)),
             _ => None,
         }
     }
+}
+
+/// The tag comes last, so that an address is read back in the pieces that it was written in.
+#[inline]
+fn reference_bytes(address: Address, strength: Strength) -> [u8; 1 + Address::BYTES] {
+    let mut bytes = [strength as u8; 1 + Address::BYTES];
+    bytes[..Address::BYTES].copy_from_slice(&address.to_bytes());
+    bytes
+}
+
+#[inline]
+fn visit_marked<'de, V: de::Visitor<'de>>(bytes: &[u8], visitor: V) -> Result<V::Value, SerdeError> {
+    visitor.visit_newtype_struct(de::value::MapDeserializer::new([(MARK, bytes)].into_iter()))
 }
 
 /// The key of a marked value's map.

@@ -1,5 +1,7 @@
 //! The deserializer. Strings and bytes are lent from the heap.
 
+use std::cell::Cell;
+
 use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
@@ -10,7 +12,7 @@ use crate::heap::dict::{Dict, Fields};
 use crate::heap::element::HeapItem;
 use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
-use crate::heap::value::{Content, Value};
+use crate::heap::value::{Content, Place, Scope, Value};
 use crate::heap::word::{Tagged, Word};
 use crate::model::{Marked, Marker, Narrowest, SerdeError, Stored, Strength, Tree, is_integer};
 
@@ -43,71 +45,138 @@ impl<'h> Value<'h> {
         self,
         observer: Option<Observer<'_>>,
     ) -> Result<T> {
-        let context = &Context { budget: Budget::new(self.scope.space), observer };
-        T::deserialize(Decoder { value: self, context, depth: 0, wrappers: 0 }).map_err(|e| *e.0)
+        let Self { scope, place } = self;
+        let budget = Budget::new(scope.space);
+        let context = &Context { scope, budget, nesting: Cell::default(), observer };
+        T::deserialize(Decoder { context, place }).map_err(|e| *e.0)
     }
 }
 
 /// Is told of each value that a struct or an enum reads, with the names of its fields or variants.
 pub(crate) type Observer<'o> = &'o dyn Fn(Value<'_>, &'static [&'static str]);
 
-struct Context<'c> {
+/// What all the decoders of one value share.
+struct Context<'c, 'h> {
+    scope: Scope<'h>,
     budget: Budget,
+    /// Of the value that is being decoded.
+    nesting: Cell<Nesting>,
     observer: Option<Observer<'c>>,
 }
 
-#[derive(Clone, Copy)]
-struct Decoder<'c, 'h> {
-    value: Value<'h>,
-    context: &'c Context<'c>,
+#[derive(Clone, Copy, Default)]
+struct Nesting {
     depth: u32,
     /// How many options and newtypes were entered at this value. A recursive type never stops.
     wrappers: u32,
 }
 
-impl<'c, 'h> Decoder<'c, 'h> {
-    /// A decoder to pass to the `len` values inside this one.
+/// Puts the nesting back when it is dropped, since a visitor may go on after an error.
+struct Nested<'c> {
+    nesting: &'c Cell<Nesting>,
+    outside: Nesting,
+}
+
+impl Drop for Nested<'_> {
     #[inline]
-    fn inside(self, len: usize) -> Decoded<Self> {
-        let depth = self.context.budget.enter(self.depth as usize, len)? as u32;
-        Ok(Self { depth, wrappers: 0, ..self })
+    fn drop(&mut self) {
+        self.nesting.set(self.outside);
+    }
+}
+
+impl Context<'_, '_> {
+    /// Goes into a container of `len` values.
+    #[inline]
+    fn enter(&self, len: usize) -> Result<Nested<'_>, Fault> {
+        let depth = self.budget.enter(self.nesting.get().depth as usize, len)? as u32;
+        Ok(self.nest(Nesting { depth, wrappers: 0 }))
+    }
+
+    /// Goes into an option or a newtype.
+    #[inline]
+    fn unwrap(&self) -> Result<Nested<'_>, Fault> {
+        let Nesting { depth, wrappers } = self.nesting.get();
+        if wrappers as usize > MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        Ok(self.nest(Nesting { depth, wrappers: wrappers + 1 }))
+    }
+
+    #[inline]
+    fn nest(&self, inside: Nesting) -> Nested<'_> {
+        Nested { nesting: &self.nesting, outside: self.nesting.replace(inside) }
+    }
+}
+
+/// It is no larger than two registers, since one is passed on for each value.
+#[derive(Clone, Copy)]
+struct Decoder<'c, 'h> {
+    context: &'c Context<'c, 'h>,
+    place: Place,
+}
+
+impl<'h> Decoder<'_, 'h> {
+    #[inline]
+    fn value(self) -> Value<'h> {
+        self.context.scope.at(self.place)
     }
 
     #[inline]
     fn at(self, value: Value<'h>) -> Self {
-        Self { value, ..self }
-    }
-
-    #[inline]
-    fn unwrapped(self) -> Decoded<Self> {
-        if self.wrappers as usize > MAX_DEPTH {
-            return Err(Fault::TooDeep.into());
-        }
-        Ok(Self { wrappers: self.wrappers + 1, ..self })
+        Self { place: value.place, ..self }
     }
 
     #[inline]
     fn array<V: Visitor<'h>>(self, array: Array<'h>, visitor: V) -> Decoded<V::Value> {
-        let mut access =
-            ArrayAccess { inside: self.inside(array.len())?, elements: array.iter(), index: 0 };
-        let decoded = visitor.visit_seq(&mut access)?;
-        if access.elements.len() > 0 {
-            let expected = access.index;
-            let found = array.len();
-            return Err(SerdeError::custom(format_args!(
-                "expected {expected} elements, found {found}"
-            )));
+        let _inside = self.context.enter(array.len())?;
+        let mut access = ArrayAccess { context: self.context, elements: array.iter() };
+        let decoded = visitor.visit_seq(&mut access);
+        match access.elements.len() {
+            left @ 1.. if decoded.is_ok() => Err(too_many_elements(array.len(), left)),
+            _ => decoded,
         }
-        Ok(decoded)
     }
 
     #[inline]
     fn dict<V: Visitor<'h>>(self, dict: Dict<'h>, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_map(DictAccess {
-            inside: self.inside(dict.len())?,
-            fields: dict.iter(),
-            key: "",
-        })
+        let _inside = self.context.enter(dict.len())?;
+        visitor.visit_map(&mut DictAccess { last: self, fields: dict.iter(), key: "" })
+    }
+
+    /// Apart from the usual cases, so that those stay short.
+    #[inline(never)]
+    fn any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        let is_exact = typeid::of::<V>() == typeid::of::<Tree>();
+        match self.value().content() {
+            Content::Missing if self.context.nesting.get().depth == 0 => visitor.visit_none(),
+            Content::Missing | Content::Invalid => Err(Fault::Malformed.into()),
+            Content::Null => visitor.visit_unit(),
+            Content::SomeNull(_) => de::Deserializer::deserialize_option(self, visitor),
+            Content::Bool(value) => visitor.visit_bool(value),
+            // Serde's buffers take only an unsigned integer for a variant's index.
+            Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
+            Content::Int(n) => visitor.visit_i64(n),
+            Content::BigInt(text) | Content::Decimal(text) if is_exact => {
+                Marked::Number(text.into()).visit(visitor)
+            }
+            Content::BigInt(text) | Content::Decimal(text) => Self::number(text, visitor),
+            Content::F32(x) => visitor.visit_f32(x),
+            Content::F64(x) => visitor.visit_f64(x),
+            Content::Symbol(text) if is_exact => Marked::Symbol(text.into()).visit(visitor),
+            Content::String(text) | Content::Symbol(text) => visitor.visit_borrowed_str(text),
+            Content::Blob(bytes) => visitor.visit_borrowed_bytes(bytes),
+            Content::LongBlob(_) => {
+                Err(SerdeError::invalid_type(Unexpected::Other("a long blob"), &visitor))
+            }
+            Content::Ref(to) => Marked::Reference(to.address, Strength::Strong).visit(visitor),
+            Content::Weak(to) => Marked::Reference(to.address, Strength::Weak).visit(visitor),
+            Content::Array(array) => self.array(array, visitor),
+            Content::Dict(dict) => self.dict(dict, visitor),
+            Content::Pairs(pairs) => {
+                let _inside = self.context.enter(pairs.list.len())?;
+                visitor.visit_map(PairList { last_key: self, list: pairs.list.iter() })
+            }
+        }
     }
 
     fn number<V: Visitor<'h>>(text: &str, visitor: V) -> Decoded<V::Value> {
@@ -130,11 +199,16 @@ impl<'c, 'h> Decoder<'c, 'h> {
 
     fn raw_json<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
         // Format 1 stored the struct that serde_json wraps the text in.
-        match self.value.get(Marker::RawJson.name()).as_str() {
+        match self.value().get(Marker::RawJson.name()).as_str() {
             Some(text) => visit_json_text(Marker::RawJson, text, visitor),
-            None => visit_json_text(Marker::RawJson, &self.value.to_json()?, visitor),
+            None => visit_json_text(Marker::RawJson, &self.value().to_json()?, visitor),
         }
     }
+}
+
+#[cold]
+fn too_many_elements(found: usize, left: usize) -> SerdeError {
+    SerdeError::custom(format_args!("expected {} elements, found {found}", found - left))
 }
 
 /// Shows text to one of serde_json's own types, in the form that its own parser does.
@@ -150,7 +224,7 @@ macro_rules! decode_integers {
     ($($method:ident)+) => {$(
         #[inline]
         fn $method<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-            match self.value.as_i64() {
+            match self.value().as_i64() {
                 Some(n) => visitor.visit_i64(n),
                 None => self.deserialize_any(visitor),
             }
@@ -164,42 +238,12 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     #[inline]
     fn deserialize_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
         if typeid::of::<V>() == typeid::of::<Stored>()
-            && let Some(link) = self.value.link()
+            && let Some(link) = self.value().link()
         {
-            let address = self.value.scope.names.address(link.soup, link.id);
-            return Marked::Reference(address, link.strength).visit(visitor);
+            let address = self.context.scope.names.address(link.soup, link.id);
+            return Marked::visit_reference(address, link.strength, visitor);
         }
-        let is_exact = typeid::of::<V>() == typeid::of::<Tree>();
-        match self.value.content() {
-            Content::Missing if self.depth == 0 => visitor.visit_none(),
-            Content::Missing | Content::Invalid => Err(Fault::Malformed.into()),
-            Content::Null => visitor.visit_unit(),
-            Content::SomeNull(_) => self.deserialize_option(visitor),
-            Content::Bool(value) => visitor.visit_bool(value),
-            // Serde's buffers take only an unsigned integer for a variant's index.
-            Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
-            Content::Int(n) => visitor.visit_i64(n),
-            Content::BigInt(text) | Content::Decimal(text) if is_exact => {
-                Marked::Number(text.into()).visit(visitor)
-            }
-            Content::BigInt(text) | Content::Decimal(text) => Self::number(text, visitor),
-            Content::F32(x) => visitor.visit_f32(x),
-            Content::F64(x) => visitor.visit_f64(x),
-            Content::Symbol(text) if is_exact => Marked::Symbol(text.into()).visit(visitor),
-            Content::String(text) | Content::Symbol(text) => visitor.visit_borrowed_str(text),
-            Content::Blob(bytes) => visitor.visit_borrowed_bytes(bytes),
-            Content::LongBlob(_) => {
-                Err(SerdeError::invalid_type(Unexpected::Other("a long blob"), &visitor))
-            }
-            Content::Ref(to) => Marked::Reference(to.address, Strength::Strong).visit(visitor),
-            Content::Weak(to) => Marked::Reference(to.address, Strength::Weak).visit(visitor),
-            Content::Array(array) => self.array(array, visitor),
-            Content::Dict(dict) => self.dict(dict, visitor),
-            Content::Pairs(pairs) => {
-                let inside = self.inside(pairs.list.len())?;
-                visitor.visit_map(PairList { inside, list: pairs.list.iter() })
-            }
-        }
+        self.any(visitor)
     }
 
     decode_integers!(
@@ -209,7 +253,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_bool<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.as_bool() {
+        match self.value().as_bool() {
             Some(value) => visitor.visit_bool(value),
             None => self.deserialize_any(visitor),
         }
@@ -217,7 +261,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.as_f64() {
+        match self.value().as_f64() {
             // Serde would make it infinite.
             Some(x) if x.is_finite() && (x as f32).is_infinite() => {
                 Err(SerdeError::invalid_value(Unexpected::Other("a larger number"), &visitor))
@@ -228,11 +272,11 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_f64<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.item() {
+        match self.value().item() {
             HeapItem::F32(x) => visitor.visit_f32(x),
             HeapItem::Int(n) => visitor.visit_i64(n),
             HeapItem::F64(x) => visitor.visit_f64(x),
-            _ if let Some(x) = self.value.as_f64().filter(|x| x.is_finite()) => {
+            _ if let Some(x) = self.value().as_f64().filter(|x| x.is_finite()) => {
                 visitor.visit_f64(x)
             }
             _ => self.deserialize_any(visitor),
@@ -241,7 +285,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_str<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.as_str() {
+        match self.value().as_str() {
             Some(text) => visitor.visit_borrowed_str(text),
             None => self.deserialize_any(visitor),
         }
@@ -253,11 +297,11 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
     }
 
     fn deserialize_bytes<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        if let Some(bytes) = self.value.as_bytes() {
+        if let Some(bytes) = self.value().as_bytes() {
             return visitor.visit_borrowed_bytes(bytes);
         }
         // A byte array that was changed by path lies in pieces, and has to be copied.
-        match self.value.as_array().and_then(|array| array.to_vec()) {
+        match self.value().as_array().and_then(|array| array.to_vec()) {
             Some(bytes) => visitor.visit_byte_buf(bytes),
             None => self.deserialize_any(visitor),
         }
@@ -269,13 +313,13 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value.place.word().tagged() {
+        match self.place.word().tagged() {
             Tagged::Null { inside_somes: 0 } => visitor.visit_none(),
             Tagged::Null { inside_somes } => visitor.visit_some(
-                self.at(self.value.scope.immediate(Word::null_inside(inside_somes - 1))),
+                self.at(self.context.scope.immediate(Word::null_inside(inside_somes - 1))),
             ),
             Tagged::Absent => self.deserialize_any(visitor),
-            _ => visitor.visit_some(self.unwrapped()?),
+            _ => { let _inside = self.context.unwrap()?; visitor.visit_some(self) }
         }
     }
 
@@ -289,22 +333,22 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             // A reference asks in this way only behind an adapter that hides our error type.
             Some(Marker::Reference(strength)) => strength,
             Some(Marker::RawJson) => return self.raw_json(visitor),
-            _ => return visitor.visit_newtype_struct(self.unwrapped()?),
+            _ => { let _inside = self.context.unwrap()?; return visitor.visit_newtype_struct(self); }
         };
-        match self.value.as_reference() {
-            Some(target) if self.value.link().is_some_and(|link| link.strength == strength) => {
+        match self.value().as_reference() {
+            Some(target) if self.value().link().is_some_and(|link| link.strength == strength) => {
                 visitor.visit_string(target.to_string())
             }
-            _ => Err(SerdeError::invalid_type(Unexpected::Other(self.value.type_name()), &visitor)),
+            _ => Err(SerdeError::invalid_type(Unexpected::Other(self.value().type_name()), &visitor)),
         }
     }
 
     #[inline]
     fn deserialize_seq<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        if let Some(array) = self.value.as_array() {
+        if let Some(array) = self.value().as_array() {
             return self.array(array, visitor);
         }
-        match self.value.content() {
+        match self.value().content() {
             Content::Blob(bytes) => {
                 de::value::SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
             }
@@ -325,9 +369,9 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         visitor: V,
     ) -> Decoded<V::Value> {
         if let Some(observer) = self.context.observer {
-            observer(self.value, fields);
+            observer(self.value(), fields);
         }
-        match self.value.as_dict() {
+        match self.value().as_dict() {
             Some(dict) => self.dict(dict, visitor),
             None => self.deserialize_any(visitor),
         }
@@ -340,30 +384,29 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         visitor: V,
     ) -> Decoded<V::Value> {
         if let Some(observer) = self.context.observer {
-            observer(self.value, variants);
+            observer(self.value(), variants);
         }
-        if let Some(name) = self.value.as_str() {
+        if let Some(name) = self.value().as_str() {
             return visitor.visit_enum(BorrowedStrDeserializer::new(name));
         }
-        match self
-            .value
-            .as_dict()
+        match self.value().as_dict()
             .filter(|dict| dict.len() == 1)
             .and_then(|dict| dict.iter().next())
         {
             Some((name, value)) => {
-                visitor.visit_enum(VariantDict { name, inside: self.inside(1)?.at(value) })
+                let _inside = self.context.enter(1)?;
+visitor.visit_enum(VariantDict { name, inside: self.at(value) })
             }
-            None if self.value.is_invalid() => Err(Fault::Malformed.into()),
+            None if self.value().is_invalid() => Err(Fault::Malformed.into()),
             None => {
-                Err(SerdeError::invalid_type(Unexpected::Other(self.value.type_name()), &visitor))
+                Err(SerdeError::invalid_type(Unexpected::Other(self.value().type_name()), &visitor))
             }
         }
     }
 
     #[inline]
     fn deserialize_ignored_any<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
-        if self.value.place.word() == Word::INVALID {
+        if self.place.word() == Word::INVALID {
             return Err(Fault::Malformed.into());
         }
         visitor.visit_unit()
@@ -382,9 +425,8 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
 }
 
 struct ArrayAccess<'c, 'h> {
-    inside: Decoder<'c, 'h>,
+    context: &'c Context<'c, 'h>,
     elements: Elements<'h>,
-    index: usize,
 }
 
 impl<'h> de::SeqAccess<'h> for ArrayAccess<'_, 'h> {
@@ -392,10 +434,10 @@ impl<'h> de::SeqAccess<'h> for ArrayAccess<'_, 'h> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
-        let Some(element) = self.elements.next() else { return Ok(None) };
-        self.index += 1;
-        let decoded = seed.deserialize(self.inside.at(element));
-        decoded.map(Some).map_err(|error| within(error, Step::Index(self.index - 1)))
+        let index = self.elements.next_index();
+        let Some(place) = self.elements.next_place() else { return Ok(None) };
+        let decoded = seed.deserialize(Decoder { context: self.context, place });
+        decoded.map(Some).map_err(|error| within(error, Step::Index(index)))
     }
 
     #[inline]
@@ -411,7 +453,7 @@ fn within(error: SerdeError, step: Step<'_>) -> SerdeError {
 
 struct DictAccess<'c, 'h> {
     /// At the value of the last key.
-    inside: Decoder<'c, 'h>,
+    last: Decoder<'c, 'h>,
     fields: Fields<'h>,
     key: &'h str,
 }
@@ -423,13 +465,13 @@ impl<'h> de::MapAccess<'h> for DictAccess<'_, 'h> {
     fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         let Some((key, value)) = self.fields.next() else { return Ok(None) };
         self.key = key;
-        self.inside.value = value;
+        self.last.place = value.place;
         seed.deserialize(KeyDecoder(key)).map(Some)
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
-        let decoded = seed.deserialize(self.inside);
+        let decoded = seed.deserialize(self.last);
         decoded.map_err(|error| within(error, Step::Key(self.key)))
     }
 
@@ -491,8 +533,7 @@ impl<'h> de::Deserializer<'h> for KeyDecoder<'h> {
 }
 
 struct PairList<'c, 'h> {
-    /// At the last key.
-    inside: Decoder<'c, 'h>,
+    last_key: Decoder<'c, 'h>,
     list: Elements<'h>,
 }
 
@@ -501,14 +542,14 @@ impl<'h> de::MapAccess<'h> for PairList<'_, 'h> {
 
     fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         let Some(key) = self.list.next() else { return Ok(None) };
-        self.inside.value = key;
-        seed.deserialize(self.inside).map(Some)
+        self.last_key.place = key.place;
+        seed.deserialize(self.last_key).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
         let value = self.list.next().ok_or(Fault::Malformed)?;
-        let decoded = seed.deserialize(self.inside.at(value));
-        decoded.map_err(|error| error.within(&format!("[{}]", self.inside.value)))
+        let decoded = seed.deserialize(self.last_key.at(value));
+        decoded.map_err(|error| error.within(&format!("[{}]", self.last_key.value())))
     }
 
     fn size_hint(&self) -> Option<usize> {

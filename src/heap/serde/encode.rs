@@ -123,9 +123,9 @@ impl<'b, 'a> ser::Serializer for Encoder<'b, 'a> {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Encoded {
-        match self.marker.and_then(|_| Marked::from_bytes(bytes)) {
-            Some(Marked::Reference(address, strength)) => self.builder.reference(address, strength),
-            _ => Ok(self.builder.blob(bytes)?),
+        match self.marker.and_then(|_| Marked::reference_in(bytes)) {
+            Some((address, strength)) => self.builder.reference(address, strength),
+            None => Ok(self.builder.blob(bytes)?),
         }
     }
 
