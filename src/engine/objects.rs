@@ -294,9 +294,15 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
-        // A closure of this size would not be inlined.
-        let row = self.pages.soup(soup).get(id);
-        self.read_pages(|_| row)
+        match self.pages.soup(soup).get_quickly(id) {
+            Some(row) => Ok(Some(row)),
+            None => self.row_by_the_long_way((soup, id)),
+        }
+    }
+
+    #[inline(never)]
+    fn row_by_the_long_way(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
+        self.read_pages(|pages| pages.soup(soup).get(id))
     }
 
     /// A missing value if there is no such object.
@@ -365,14 +371,27 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn get<T>(&self, reference: Ref<T>) -> Result<Option<Entry<'_, T>>> {
+        let address = reference.address;
+        if self.fork_count == fork_count()
+            && self.catalog.names().includes(address)
+            && let Some(row) = self.pages.soup(address.soup).get_quickly(address.id)
+        {
+            return Ok(Some(Entry::new(self, reference, self.value_of(row))));
+        }
+        let found = self.find(address)?;
+        Ok(found.map(|(address, row)| Entry::new(self, Ref::new(address), self.value_of(row))))
+    }
+
+    /// The object at `address`, and what that address means here.
+    #[inline(never)]
+    fn find(&self, mut address: Address) -> Result<Option<(Address, Row<'_>)>> {
         self.require_own_process()?;
-        let mut address = reference.address;
         if !self.catalog.names().includes(address) {
             let Some(own) = self.own_address(address)? else { return Ok(None) };
             address = own;
         }
-        match self.row((address.soup, address.id)) {
-            Ok(row) => Ok(row.map(|row| Entry::new(self, Ref::new(address), self.value_of(row)))),
+        match self.row_by_the_long_way((address.soup, address.id)) {
+            Ok(row) => Ok(row.map(|row| (address, row))),
             Err(error) => Err(error.in_object(Ref::new(address))),
         }
     }

@@ -16,7 +16,6 @@ use super::originals::{CopiedChunks, Originals};
 use super::packing::Surveys;
 use super::sets::KnownSets;
 use super::space::Space;
-use super::staging::Staging;
 use super::undo::or_undo;
 use super::value::{Place, Scope, Value};
 use super::walk::footprint;
@@ -28,10 +27,7 @@ pub(crate) struct Arena {
     /// The strings in the tail, by hash. Those in the frozen part are shared by the collector.
     strings: HashTable<(u32, Offset)>,
     hasher: foldhash::fast::RandomState,
-    /// While the heap is shorter than this, each string gets a block of its own.
-    shares_strings_from: usize,
     pub(super) surveys: Option<Box<Surveys>>,
-    pub(super) staging: Staging,
     pub(super) interned: Interned,
     pub(super) stacks: Stacks,
     pub(crate) tally: Tally,
@@ -76,9 +72,7 @@ impl Arena {
             space,
             strings: HashTable::new(),
             hasher: foldhash::fast::RandomState::default(),
-            shares_strings_from: 0,
             surveys: None,
-            staging: Staging::default(),
             interned: Interned::listed_at(interned),
             stacks: Stacks::default(),
             tally,
@@ -94,10 +88,6 @@ impl Arena {
         let mut fresh = Self { strings: self.strings, stacks: self.stacks, ..Self::default() };
         fresh.space.tail = self.space.tail;
         fresh
-    }
-
-    pub(super) fn sharing_strings_from(self, len: usize) -> Self {
-        Self { shares_strings_from: len, ..self }
     }
 
     /// With room for a typical entry, which would otherwise spend much of its time on growing.
@@ -150,7 +140,6 @@ impl Arena {
             self.forget_strings_from(mark.end);
             self.sets.forget_from(mark.end);
             self.surveys.take_if(|surveys| surveys.depend_on > mark.end);
-            self.staging.forget_copies();
             self.space.truncate(mark.end);
             self.interned.forget_from(mark.end, mark.listing);
         }
@@ -223,6 +212,13 @@ impl Arena {
         self.put_bytes(&word.store(self.space.end()));
     }
 
+    /// Changes a word of the tail.
+    #[inline(always)]
+    pub(super) fn set_word(&mut self, at: Offset, word: Word) {
+        let bytes = self.space.tail_from(at).first_chunk_mut();
+        *bytes.expect("the word is inside its block") = word.store(at);
+    }
+
     #[inline]
     pub(crate) fn block(&mut self, kind: BlockKind, payload: &[u8]) -> Result<Word, Fault> {
         let pointer = self.begin(kind, payload.len())?;
@@ -262,13 +258,7 @@ impl Arena {
     /// A string, in the block of an equal one if the tail has that.
     #[inline]
     pub(super) fn string(&mut self, text: &[u8]) -> Result<Word, Fault> {
-        match Word::string(text) {
-            Some(word) => Ok(word),
-            None if self.space.len() < self.shares_strings_from => {
-                self.block(BlockKind::STRING, text)
-            }
-            None => self.string_block(text),
-        }
+        Word::string(text).map_or_else(|| self.string_block(text), Ok)
     }
 
     /// The same, with a block even for a string that would fit in a word.

@@ -1,7 +1,8 @@
 //! Builds a value from a stream of events, as JSON and serde produce them.
 //!
 //! The contents of open containers wait on a stack, and a container is written when it closes. So
-//! a value ends up in one piece, children first, with nothing to patch and no tree in between.
+//! a value ends up in one piece, with no tree in between. Only the small parts of a new entry are
+//! [kept back](super::pending), so that they can be packed.
 
 use super::arena::Arena;
 use super::block::BlockKind;
@@ -9,7 +10,9 @@ use super::containers::Segment;
 use super::element::{ElementKind, HeapItem};
 use super::fault::{Fault, MAX_DEPTH};
 use super::intern::ShapeKeys;
+use super::layout::MAX_LAYOUT_FIELDS;
 use super::link::{Link, Linker, Translating};
+use super::pending::Pending;
 use super::word::{Tagged, WORD_BYTES, Word};
 use crate::error::Error;
 use crate::model::{Address, NumberText, SerdeError, Strength, is_integer};
@@ -22,6 +25,7 @@ const PIECE_LEN: usize = 1 << 15;
 pub(super) struct Stacks {
     items: Vec<HeapItem>,
     keys: Vec<u8>,
+    pending: Pending,
 }
 
 /// What wrote a dict.
@@ -76,8 +80,19 @@ impl Arena {
         linker: &dyn Linker,
         source: impl Source,
     ) -> Result<Word, Error> {
+        self.write_object(linker, source, false)
+    }
+
+    /// The same, as a packed record if it `may_pack` and the value fits a layout.
+    #[inline]
+    pub(crate) fn write_object(
+        &mut self,
+        linker: &dyn Linker,
+        source: impl Source,
+        may_pack: bool,
+    ) -> Result<Word, Error> {
         self.attempt(|arena| {
-            let item = arena.build(linker, 0, source)?;
+            let item = Builder::new(arena, linker, 0, may_pack).build(source)?;
             Ok(arena.root_for(item)?)
         })
     }
@@ -90,37 +105,54 @@ impl Arena {
         depth: usize,
         source: impl Source,
     ) -> Result<HeapItem, Error> {
-        let stacks = std::mem::take(&mut self.stacks);
-        let mut builder = Builder { arena: self, linker, stacks, depth, marks: None };
-        source.build(&mut builder).map_err(|error| *error.0)?;
-        let item = builder.pop();
-        if builder.stacks.items.capacity() <= 2 * PIECE_LEN && builder.stacks.items.is_empty() {
-            self.stacks = builder.stacks;
-        }
-        Ok(item)
+        Builder::new(self, linker, depth, false).build(source)
     }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    #[inline]
+    fn new(arena: &'a mut Arena, linker: &'a dyn Linker, depth: usize, may_pack: bool) -> Self {
+        let mut stacks = std::mem::take(&mut arena.stacks);
+        stacks.pending.start(may_pack);
+        Self { arena, linker, stacks, depth, marks: None }
+    }
+
+    #[inline]
+    fn build(mut self, source: impl Source) -> Result<HeapItem, Error> {
+        source.build(&mut self).map_err(|error| *error.0)?;
+        Ok(self.finish()?)
+    }
+
+    fn finish(mut self) -> Result<HeapItem, Fault> {
+        let item = self.pop();
+        let item = self.stacks.pending.write_root(item, self.arena)?;
+        if self.stacks.items.capacity() <= 2 * PIECE_LEN && self.stacks.items.is_empty() {
+            self.arena.stacks = self.stacks;
+        }
+        Ok(item)
+    }
+
     /// Builds `source` with each of its references passed through `translate`.
     pub(crate) fn build_translated(
         &mut self,
         source: impl Source,
         translate: &dyn Fn(Address) -> Result<Address, Error>,
     ) -> Result<(), SerdeError> {
-        let item = self.arena.build(
-            &Translating { translate, linker: self.linker },
-            self.depth,
-            source,
-        )?;
-        self.push(item);
-        Ok(())
+        let linker = &Translating { translate, linker: self.linker };
+        let stacks = std::mem::take(&mut self.stacks);
+        let mut inner =
+            Builder { arena: self.arena, linker, stacks, depth: self.depth, marks: None };
+        let built = source.build(&mut inner);
+        self.stacks = inner.stacks;
+        built
     }
 
     pub(super) fn build_with_marks(
         &mut self,
         source: impl Source,
     ) -> Result<TypeMarks, SerdeError> {
+        // A mark needs its dict's offset.
+        self.stacks.pending.stop();
         self.marks = Some(TypeMarks::default());
         source.build(self)?;
         Ok(self.marks.take().unwrap_or_default())
@@ -163,7 +195,8 @@ impl Builder<'_> {
 
     #[inline]
     pub(super) fn string(&mut self, text: &str) -> Result<(), Fault> {
-        let word = self.arena.string(text.as_bytes());
+        let kept = self.stacks.pending.keep_text(text.as_bytes());
+        let word = kept.map_or_else(|| self.arena.string(text.as_bytes()), Ok);
         self.push_word(word)
     }
 
@@ -239,6 +272,7 @@ impl Builder<'_> {
     #[cold]
     fn write_pieces(&mut self, array: &mut OpenArray) -> Result<(), Fault> {
         for items in self.stacks.items[array.start..].chunks_mut(PIECE_LEN) {
+            self.stacks.pending.write_all(items, self.arena)?;
             match array.pieces.last_mut() {
                 Some(last) if self.arena.extend_packed(last.word, items)? => {
                     last.len += items.len()
@@ -253,9 +287,13 @@ impl Builder<'_> {
     #[inline]
     pub(super) fn end_array(&mut self, mut array: OpenArray) -> Result<(), Fault> {
         self.depth -= 1;
-        let items = &mut self.stacks.items[array.start..];
+        let Stacks { items, pending, .. } = &mut self.stacks;
+        let items = &mut items[array.start..];
         let word = if array.pieces.is_empty() && items.len() <= PIECE_LEN {
-            self.arena.leaf(items)
+            match pending.keep_array(items) {
+                Some(kept) => Ok(kept),
+                None => pending.write_all(items, self.arena).and_then(|()| self.arena.leaf(items)),
+            }
         } else {
             self.write_pieces(&mut array)?;
             self.arena.join(array.pieces)
@@ -273,7 +311,7 @@ impl Builder<'_> {
     /// To be followed by the key's value.
     #[inline]
     pub(super) fn key(&mut self, key: &str) -> Result<(), Fault> {
-        let Stacks { items, keys } = &mut self.stacks;
+        let Stacks { items, keys, .. } = &mut self.stacks;
         self.arena.check_room(keys.len() + key.len() + items.len())?;
         ShapeKeys::push(key.as_bytes(), keys);
         Ok(())
@@ -282,8 +320,18 @@ impl Builder<'_> {
     #[inline]
     pub(super) fn end_dict(&mut self, dict: OpenDict) -> Result<(), Fault> {
         self.depth -= 1;
-        let Stacks { items, keys } = &mut self.stacks;
-        let word = self.arena.dict(ShapeKeys(&keys[dict.keys_start..]), &mut items[dict.start..]);
+        let Stacks { items, keys, pending } = &mut self.stacks;
+        let own_keys = ShapeKeys(&keys[dict.keys_start..]);
+        let values = &mut items[dict.start..];
+        let word = if pending.takes_dict_at(self.depth)
+            && (1..MAX_LAYOUT_FIELDS).contains(&values.len())
+            && own_keys.suits_a_shape(values.len())
+            && let Some(shape) = self.arena.existing_shape(own_keys)
+        {
+            Ok(pending.keep_dict(shape, values))
+        } else {
+            pending.write_all(values, self.arena).and_then(|()| self.arena.dict(own_keys, values))
+        };
         items.truncate(dict.start);
         keys.truncate(dict.keys_start);
         self.push_word(word)
@@ -304,6 +352,7 @@ impl Builder<'_> {
     pub(super) fn end_pairs(&mut self, list: OpenArray) -> Result<(), Fault> {
         self.end_array(list)?;
         let list = self.pop();
+        let list = self.stacks.pending.write(list, self.arena)?;
         let list = self.arena.word_for(list)?;
         let word = self.arena.block_of_words(BlockKind::PAIRS, &[list]);
         self.push_word(word)

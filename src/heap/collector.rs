@@ -38,27 +38,6 @@ struct Recent(Offset, BlockKind, Word);
 const NOTHING_RECENT: Recent = Recent(Offset(0), BlockKind::OWNER, Word::NULL);
 const RECENT_LEN: usize = 1024;
 
-/// What has become of the blocks that may be shared.
-#[derive(Default)]
-pub(super) struct Copies {
-    /// Of the shapes, symbols and long strings, by where those are.
-    forwarded: HashMap<Offset, Word>,
-    /// Of the strings and shapes that were met last, each at its offset's hash. It may be empty.
-    recent: Vec<Recent>,
-}
-
-impl Copies {
-    /// It takes longer to set up, and is quicker for each block.
-    pub(super) fn with_recent() -> Self {
-        Self { forwarded: HashMap::default(), recent: vec![NOTHING_RECENT; RECENT_LEN] }
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.forwarded.clear();
-        self.recent.fill(NOTHING_RECENT);
-    }
-}
-
 /// Copies values out of one heap and into one other.
 pub(crate) struct Collector<'h> {
     from: &'h Space,
@@ -68,7 +47,10 @@ pub(crate) struct Collector<'h> {
     scanning: Vec<Unscanned<'h>>,
     /// The members of containers that have changed their form, each with the place for its word.
     unplaced: Vec<(Place, Offset)>,
-    copies: Copies,
+    /// The copies of the shapes, symbols and long strings, by where those are.
+    forwarded: HashMap<Offset, Word>,
+    /// Those of the strings and shapes that were met last, each at its offset's hash. It may be empty.
+    recent: Vec<Recent>,
     forwarded_bytes: usize,
     /// No block is copied twice, so running out means a cycle or shared containers.
     bytes_left: usize,
@@ -82,18 +64,13 @@ pub(crate) struct Collector<'h> {
 
 impl<'h> Collector<'h> {
     pub(crate) fn new(from: &'h Space) -> Self {
-        Self::resuming(from, Copies::default())
-    }
-
-    /// A collector that goes on from another between the same two heaps.
-    #[inline]
-    pub(super) fn resuming(from: &'h Space, copies: Copies) -> Self {
         Self {
             unplaced: Vec::new(),
             inline_values_left: from.len().saturating_mul(8),
             packs: false,
             from,
-            copies,
+            forwarded: HashMap::default(),
+            recent: Vec::new(),
             unscanned: Vec::new(),
             scanning: Vec::new(),
             forwarded_bytes: 0,
@@ -105,7 +82,7 @@ impl<'h> Collector<'h> {
 
     /// A collector that takes longer to set up, and is quicker for each block.
     pub(crate) fn of_whole_heap(from: &'h Space) -> Self {
-        Self::resuming(from, Copies::with_recent())
+        Self { recent: vec![NOTHING_RECENT; RECENT_LEN], ..Self::new(from) }
     }
 
     /// A collector that passes each link through `relink`.
@@ -123,14 +100,16 @@ impl<'h> Collector<'h> {
         Self { packs, ..self }
     }
 
-    #[inline]
-    pub(super) fn into_copies(self) -> Copies {
-        self.copies
+    /// A value of the old heap.
+    #[inline(always)]
+    pub(super) fn old(&self, place: Place) -> Value<'h> {
+        Scope::nameless(self.from).at(place)
     }
 
     /// Forgets what was copied, since the next roots go to a heap that has none of it.
     pub(crate) fn start_another_heap(&mut self) {
-        self.copies.clear();
+        self.forwarded.clear();
+        self.recent.fill(NOTHING_RECENT);
         self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
     }
 
@@ -144,14 +123,16 @@ impl<'h> Collector<'h> {
     pub(crate) fn copy(&mut self, root: Place, to: &mut Arena) -> Result<Word, Fault> {
         self.unscanned.clear();
         self.unplaced.clear();
-        let root = match self.packed(root, to)? {
+        let packed = if self.packs { to.pack(self, root)? } else { None };
+        let root = match packed {
             Some(record) => record,
             None => self.evacuate_value(root, to)?,
         };
         let mut level = std::mem::take(&mut self.scanning);
         while !self.unscanned.is_empty() || !self.unplaced.is_empty() {
             while let Some((value, at)) = self.unplaced.pop() {
-                *word_bytes(to, at) = self.evacuate_value(value, to)?.store(at);
+                let word = self.evacuate_value(value, to)?;
+                to.set_word(at, word);
             }
             level.clear();
             std::mem::swap(&mut level, &mut self.unscanned);
@@ -163,20 +144,11 @@ impl<'h> Collector<'h> {
         Ok(root)
     }
 
-    /// Copies a root as a packed record, if it can.
-    #[inline]
-    fn packed(&mut self, root: Place, to: &mut Arena) -> Result<Option<Word>, Fault> {
-        let dict = Scope::nameless(self.from).at(root).as_dict().filter(|_| self.packs);
-        let Some(dict) = dict else { return Ok(None) };
-        let Some(shape) = self.shape_of(&dict, to)? else { return Ok(None) };
-        self.pack(&dict, shape, to)
-    }
-
     /// Has the word at `at` in the new heap become a copy of `value`, now or later.
     #[inline]
     pub(super) fn copy_into(&mut self, value: Place, at: Offset, to: &mut Arena) {
         if value.word().is_plain() {
-            *word_bytes(to, at) = value.word().store(at);
+            to.set_word(at, value.word());
         } else {
             self.unplaced.push((value, at));
         }
@@ -185,7 +157,7 @@ impl<'h> Collector<'h> {
     /// Like [`evacuate`](Self::evacuate), for a value that may lie inside a record or a packed array.
     #[inline]
     fn evacuate_value(&mut self, place: Place, to: &mut Arena) -> Result<Word, Fault> {
-        let value = Scope::nameless(self.from).at(place);
+        let value = self.old(place);
         match place.word().tagged() {
             Tagged::InlineText { .. } => to.string(value.text_bytes().ok_or(Fault::Malformed)?),
             Tagged::InlineDict { .. } => self.evacuate_record(place, to),
@@ -203,7 +175,7 @@ impl<'h> Collector<'h> {
 
     /// Copies a packed record, or a dict inside one, as a dict of words.
     fn evacuate_record(&mut self, place: Place, to: &mut Arena) -> Result<Word, Fault> {
-        let dict = Dict::packed(Scope::nameless(self.from).at(place)).ok_or(Fault::Malformed)?;
+        let dict = Dict::packed(self.old(place)).ok_or(Fault::Malformed)?;
         let shape = self.shape_of(&dict, to)?.ok_or(Fault::Malformed)?;
         let values = (0..dict.len()).map(|slot| dict.value_at(slot));
         self.block_of_values(BlockKind::DICT, Some(shape), values, to)
@@ -256,22 +228,13 @@ impl<'h> Collector<'h> {
         self.unless_recent(at, BlockKind::SHAPE, |this| this.shape(shape, to))
     }
 
-    /// A pointer to the copy of a string that has this `text`, however short that is.
-    #[inline]
-    pub(super) fn string_block(
+    #[inline(always)]
+    pub(super) fn evacuate_string(
         &mut self,
-        string: Value<'h>,
+        at: Offset,
         text: &[u8],
         to: &mut Arena,
     ) -> Result<Word, Fault> {
-        match string.place.word().target() {
-            Some(at) if Word::string(text).is_none() => self.evacuate_string(at, text, to),
-            _ => to.string_block(text),
-        }
-    }
-
-    #[inline(always)]
-    fn evacuate_string(&mut self, at: Offset, text: &[u8], to: &mut Arena) -> Result<Word, Fault> {
         if text.len() <= SHORT_TEXT_BYTES {
             self.unless_recent(at, BlockKind::STRING, |_| to.string(text))
         } else {
@@ -284,7 +247,8 @@ impl<'h> Collector<'h> {
         for (byte, bytes) in (0..).step_by(WORD_BYTES).zip(next.words) {
             let old = Word::load(*bytes, next.from + byte);
             if !old.is_plain() {
-                *word_bytes(to, next.to + byte) = self.evacuate(old, to)?.store(next.to + byte);
+                let new = self.evacuate(old, to)?;
+                to.set_word(next.to + byte, new);
             }
         }
         Ok(())
@@ -325,7 +289,7 @@ impl<'h> Collector<'h> {
                 let shape = self.copied_shape(block.word_at(0).ok_or(Fault::Malformed)?, to)?;
                 let pointer = self.copy_block(at, block, 1, to)?;
                 let shape_at = Offset(to.space.end().0 - block.payload.len() as u32);
-                *word_bytes(to, shape_at) = shape.store(shape_at);
+                to.set_word(shape_at, shape);
                 Ok(pointer)
             }
             BlockKind::RECORD => {
@@ -400,14 +364,14 @@ impl<'h> Collector<'h> {
         at: Offset,
         copy: impl FnOnce(&Space) -> Result<Word, Fault>,
     ) -> Result<Word, Fault> {
-        if let Some(&word) = self.copies.forwarded.get(&at) {
+        if let Some(&word) = self.forwarded.get(&at) {
             return Ok(word);
         }
         let block = self.from.block(at).ok_or(Fault::Malformed)?;
         self.spend(&block)?;
         self.forwarded_bytes += block.total_bytes();
         let word = copy(self.from)?;
-        self.copies.forwarded.insert(at, word);
+        self.forwarded.insert(at, word);
         Ok(word)
     }
 
@@ -419,11 +383,11 @@ impl<'h> Collector<'h> {
         copy: impl FnOnce(&mut Self) -> Result<Word, Fault>,
     ) -> Result<Word, Fault> {
         let place = at.index() / 4 % RECENT_LEN;
-        match self.copies.recent.get(place) {
+        match self.recent.get(place) {
             Some(&Recent(other, other_kind, word)) if (other, other_kind) == (at, kind) => Ok(word),
             _ => {
                 let word = copy(self)?;
-                if let Some(old) = self.copies.recent.get_mut(place) {
+                if let Some(old) = self.recent.get_mut(place) {
                     *old = Recent(at, kind, word);
                 }
                 Ok(word)
@@ -454,9 +418,4 @@ impl<'h> Collector<'h> {
 fn key_list(map: Map<'_>) -> Option<Vec<u8>> {
     let keys = (0..map.len()).map(|position| map.key(position).text_bytes());
     ShapeKeys::of(keys).filter(|list| !list.is_empty())
-}
-
-#[inline(always)]
-fn word_bytes(arena: &mut Arena, at: Offset) -> &mut [u8; WORD_BYTES] {
-    arena.space.tail_from(at).first_chunk_mut().expect("the word is inside its block")
 }

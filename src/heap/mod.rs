@@ -36,6 +36,7 @@ mod map;
 mod numbers;
 mod path;
 mod path_walker;
+mod pending;
 mod reading;
 mod record;
 mod shape;
@@ -55,7 +56,6 @@ mod long_blob;
 mod originals;
 mod packing;
 mod sets;
-mod staging;
 
 // In and out.
 mod detached;

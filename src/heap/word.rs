@@ -88,6 +88,8 @@ const ABSENT: u8 = 10;
 const DECIMAL: u8 = 16;
 const POWERS_OF_TEN: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
 pub(super) const MAX_DECIMAL_SCALE: u8 = POWERS_OF_TEN.len() as u8 - 1;
+/// For a part that the builder keeps back. It reads as invalid.
+const PENDING: u8 = 26;
 const INLINE_TEXT: u8 = 27;
 const INLINE_DICT: u8 = 28;
 const INLINE_ARRAY: u8 = 29;
@@ -140,6 +142,16 @@ impl Word {
     #[inline]
     pub(super) fn inline_array(field: usize) -> Self {
         Self::immediate(INLINE_ARRAY, field as u32)
+    }
+
+    #[inline]
+    pub(super) fn pending(number: usize) -> Self {
+        Self::immediate(PENDING, number as u32)
+    }
+
+    #[inline]
+    pub(super) fn pending_number(self) -> Option<usize> {
+        (self.0 as u8 == Self::immediate(PENDING, 0).0 as u8).then_some(self.0 as usize >> 8)
     }
 
     /// Whether it stands for a part of a packed record.

@@ -136,7 +136,10 @@ fn reference_bytes(address: Address, strength: Strength) -> [u8; 1 + Address::BY
 }
 
 #[inline]
-fn visit_marked<'de, V: de::Visitor<'de>>(bytes: &[u8], visitor: V) -> Result<V::Value, SerdeError> {
+fn visit_marked<'de, V: de::Visitor<'de>>(
+    bytes: &[u8],
+    visitor: V,
+) -> Result<V::Value, SerdeError> {
     visitor.visit_newtype_struct(de::value::MapDeserializer::new([(MARK, bytes)].into_iter()))
 }
 

@@ -2,18 +2,26 @@
 
 #![allow(unsafe_code)]
 
+use crate::heap::{Place, Space};
+
 /// A walk asks memory for the entry that is this far ahead.
 pub(super) const ROWS_AHEAD: usize = 24;
 
 /// A packed entry goes on from its root block. One that was appended as it was built ends with it.
 const NEIGHBOURS: [isize; 3] = [0, 64, -64];
 
-/// Starts loading the cache lines on both sides of the start of `bytes`.
+/// Starts loading the cache lines on both sides of a byte of a heap's frozen part. Past that it loads something useless.
 #[inline(always)]
-pub(super) fn around(bytes: &[u8]) {
+pub(super) fn around(space: &Space, at: usize) {
     for distance in NEIGHBOURS {
-        line(bytes.as_ptr().wrapping_offset(distance));
+        line(space.frozen().as_ptr().wrapping_add(at).wrapping_offset(distance));
     }
+}
+
+/// Starts loading the entry whose word is at `place`.
+#[inline(always)]
+pub(super) fn entry(space: &Space, place: Place) {
+    around(space, place.word().target().unwrap_or_default().index());
 }
 
 /// Starts loading the first cache line of `bytes`.

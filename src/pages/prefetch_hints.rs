@@ -35,7 +35,7 @@ impl PrefetchHints {
             && span <= STEP as u32 * MAX_ENTRY_BYTES
         {
             let guess = u64::from(before) + u64::from(span) * (slot % STEP) / STEP;
-            prefetch::around(space.frozen().get(guess as usize..).unwrap_or_default());
+            prefetch::around(space, guess as usize);
         }
     }
 }

@@ -167,17 +167,27 @@ impl SoupPages {
         self.lows.index_of(id)
     }
 
+    /// The usual case of [`get`](Self::get), which has no error to carry. `None` means only that `get` has to be asked.
     #[inline(always)]
+    pub(crate) fn get_quickly(&self, id: Id) -> Option<Row<'_>> {
+        let HeapPage::Stored(stored) = self.pages.get(self.index_of(id)?)? else { return None };
+        let (space, place) = stored.get_quickly(id)?;
+        prefetch::entry(space, place);
+        Some(Row { id, space, place })
+    }
+
+    #[inline]
     pub(crate) fn get(&self, id: Id) -> Result<Option<Row<'_>>> {
         let (space, place) = match self.index_of(id).and_then(|index| self.pages.get(index)) {
             None => return Ok(None),
             Some(HeapPage::Stored(stored)) => stored.get(id)?,
             Some(HeapPage::Open(open)) => (open.arena.space(), open.get(id)?),
         };
-        if let Some(target) = place.and_then(|place| place.word().target()) {
-            prefetch::around(space.bytes_from(target));
-        }
-        Ok(place.map(|place| Row { id, space, place }))
+        Ok(place.inspect(|&place| prefetch::entry(space, place)).map(|place| Row {
+            id,
+            space,
+            place,
+        }))
     }
 
     /// Starts to load what [`get`](Self::get) reads first.

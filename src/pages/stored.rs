@@ -51,14 +51,21 @@ impl StoredPage {
     }
 
     /// The value of `id` if it has one, and the heap in which to read it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, id: Id) -> Result<(&Space, Option<Place>)> {
-        let (Some(Whole { table, space }), Some(hints)) = (self.whole.get(), self.hints.get())
-        else {
-            return self.get_early(id);
-        };
+        match self.whole.get().filter(|_| self.hints.get().is_some()) {
+            Some(Whole { table, space }) => Ok((space, table.get(space, id)?)),
+            None => self.get_early(id),
+        }
+    }
+
+    /// The same for an entry that is there, in a page that has been read often. `None` means only that `get` has to be asked.
+    #[inline(always)]
+    pub(super) fn get_quickly(&self, id: Id) -> Option<(&Space, Place)> {
+        let hints = self.hints.get()?;
+        let Whole { table, space } = self.whole.get()?;
         hints.prefetch(space, id);
-        Ok((space, table.get(space, id)?))
+        Some((space, table.get(space, id).ok()??))
     }
 
     #[inline]

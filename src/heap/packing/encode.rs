@@ -2,14 +2,16 @@
 
 use super::place::Placed;
 use super::range::NarrowRange;
-use super::survey::{MAX_INLINE_TEXT_BYTES, Needs, Slot, Surveyor, plain_text, short_array};
+use super::survey::{MAX_INLINE_TEXT_BYTES, Needs, Slot, Surveyor};
+use super::unpacked::Unpacked;
 use crate::heap::block::BlockKind;
-use crate::heap::dict::Dict;
 use crate::heap::element::HeapItem;
 use crate::heap::fault::Fault;
 use crate::heap::layout::{FieldLayout, MAX_SECTIONS_BYTES, WINDOW_BYTES};
-use crate::heap::value::{Place, Value};
 use crate::heap::word::{Tagged, WORD_BYTES, Word};
+
+/// The values of the fields that are whole words, each with its place in the payload.
+type Words<V> = Vec<(usize, V)>;
 
 /// A record that is not in the heap yet, since a later field may turn out not to fit.
 #[derive(Default)]
@@ -19,16 +21,14 @@ pub(super) struct Draft {
     /// The narrow words. Whole units are quicker to fill in than windows that overlap.
     bits: Vec<u64>,
     sections: Vec<u8>,
-    /// The values of the fields that are whole words, each with its place in the payload.
-    words: Vec<(usize, Place)>,
     holding_links: usize,
 }
 
 impl Draft {
-    pub(super) fn write<'h>(
+    pub(super) fn write<'u, U: Unpacked<'u>>(
         &mut self,
-        surveyor: &mut Surveyor<'_, 'h>,
-        dict: &Dict<'h>,
+        surveyor: &mut Surveyor<'_, U>,
+        values: U::Values,
         slots: &mut [Slot],
         layout: &Placed,
     ) -> Result<Option<Word>, Fault> {
@@ -37,9 +37,9 @@ impl Draft {
         self.bits.clear();
         self.bits.resize(layout.parts.words_at / size_of::<u64>() + 2, 0);
         self.sections.clear();
-        self.words.clear();
+        let mut words = Words::new();
         self.holding_links = 0;
-        if !self.put_dict(surveyor, dict, slots)? {
+        if !self.put_dict(surveyor, values, slots, &mut words)? {
             return Ok(None);
         }
         for (bytes, bits) in self.fixed.as_chunks_mut().0.iter_mut().zip(&self.bits) {
@@ -58,25 +58,28 @@ impl Draft {
         to.put_word(layout.pointer);
         to.put_bytes(&fixed[WORD_BYTES..]);
         to.put_bytes(&self.sections);
-        to.tally.holding_links += self.holding_links;
-        for &(byte, value) in &self.words {
-            surveyor.collector.copy_into(value, payload_at + byte, to);
+        if !U::HAS_TALLIED_LINKS {
+            to.tally.holding_links += self.holding_links;
+        }
+        for (byte, value) in words {
+            surveyor.from.fill_word(payload_at + byte, value, to)?;
         }
         Ok(Some(record))
     }
 
     /// Like the other `put` methods, it says whether the value fits.
-    fn put_dict<'h>(
+    fn put_dict<'u, U: Unpacked<'u>>(
         &mut self,
-        surveyor: &mut Surveyor<'_, 'h>,
-        dict: &Dict<'h>,
+        surveyor: &mut Surveyor<'_, U>,
+        values: U::Values,
         slots: &mut [Slot],
+        words: &mut Words<U::Value>,
     ) -> Result<bool, Fault> {
-        if dict.len() != slots.len() {
+        if values.len() != slots.len() {
             return Err(Fault::Malformed);
         }
-        for (position, slot) in slots.iter_mut().enumerate() {
-            if !self.put_field(surveyor, dict.value_at(position), slot)? {
+        for (value, slot) in values.zip(slots) {
+            if !self.put_field(surveyor, value, slot, words)? {
                 return Ok(false);
             }
         }
@@ -84,23 +87,26 @@ impl Draft {
     }
 
     #[inline(always)]
-    fn put_field<'h>(
+    fn put_field<'u, U: Unpacked<'u>>(
         &mut self,
-        surveyor: &mut Surveyor<'_, 'h>,
-        value: Value<'h>,
+        surveyor: &mut Surveyor<'_, U>,
+        value: U::Value,
         slot: &mut Slot,
+        words: &mut Words<U::Value>,
     ) -> Result<bool, Fault> {
         let field = &slot.placed;
         match &mut slot.needs {
             Needs::Word => {
-                self.words.push((field.at.into(), value.place));
+                words.push((field.at.into(), value));
                 return Ok(true);
             }
-            _ if value.is_null() => {
+            _ if surveyor.from.word(value) == Word::NULL => {
                 return Ok(field.put(HeapItem::NULL, &mut self.fixed).is_some());
             }
             Needs::Nothing => return Ok(false),
-            Needs::Number { .. } => return Ok(field.put(value.item(), &mut self.fixed).is_some()),
+            Needs::Number { .. } => {
+                return Ok(field.put(surveyor.from.item(value), &mut self.fixed).is_some());
+            }
             Needs::Narrow(range) => {
                 let Some(bits) = self.narrow_bits(surveyor, value, range, field)? else {
                     return Ok(false);
@@ -112,11 +118,14 @@ impl Draft {
                 return Ok(true);
             }
             Needs::Dict { shape, slots } => {
-                let Some(dict) = surveyor.dict_with_shape(value, *shape)? else { return Ok(false) };
-                return self.put_dict(surveyor, &dict, slots);
+                let Some(values) = surveyor.dict_with_shape(value, *shape)? else {
+                    return Ok(false);
+                };
+                return self.put_dict(surveyor, values, slots, words);
             }
             Needs::Text(saving) => {
-                let text = plain_text(value).filter(|text| text.len() <= MAX_INLINE_TEXT_BYTES);
+                let text =
+                    surveyor.from.text(value).filter(|text| text.len() <= MAX_INLINE_TEXT_BYTES);
                 let Some(text) = text else { return Ok(false) };
                 if surveyor.repeats.favour_sharing(text, saving) {
                     slot.needs =
@@ -140,17 +149,17 @@ impl Draft {
     }
 
     #[inline(always)]
-    fn put_elements<'h>(
+    fn put_elements<'u, U: Unpacked<'u>>(
         &mut self,
-        surveyor: &mut Surveyor<'_, 'h>,
-        value: Value<'h>,
+        surveyor: &mut Surveyor<'_, U>,
+        value: U::Value,
         range: Option<&NarrowRange>,
         field: &FieldLayout,
     ) -> Result<bool, Fault> {
-        let Some(array) = short_array(value) else { return Ok(false) };
-        let Some(range) = range else { return Ok(array.is_empty()) };
-        for index in 0..array.len() {
-            let Some(bits) = self.narrow_bits(surveyor, array.get(index), range, field)? else {
+        let Some(array) = surveyor.short_array(value) else { return Ok(false) };
+        let Some(range) = range else { return Ok(array.len() == 0) };
+        for element in array {
+            let Some(bits) = self.narrow_bits(surveyor, element, range, field)? else {
                 return Ok(false);
             };
             let end = self.sections.len() + usize::from(field.narrow.width / 8);
@@ -161,27 +170,23 @@ impl Draft {
     }
 
     #[inline(always)]
-    fn narrow_bits<'h>(
+    fn narrow_bits<'u, U: Unpacked<'u>>(
         &mut self,
-        surveyor: &mut Surveyor<'_, 'h>,
-        value: Value<'h>,
+        surveyor: &mut Surveyor<'_, U>,
+        value: U::Value,
         range: &NarrowRange,
         field: &FieldLayout,
     ) -> Result<Option<u32>, Fault> {
-        let word = value.place.word();
-        let item = match word.tagged() {
-            Tagged::Link(link) => {
-                let link = surveyor.collector.relinked(link);
-                self.holding_links += usize::from(link.is_holding());
-                Word::link(link).map(HeapItem::Word)
-            }
-            _ if word.is_plain()
-                && let Some(bits) = field.narrow.bits_of(HeapItem::Word(word)) =>
-            {
-                return Ok(Some(bits));
-            }
-            _ => surveyor.narrow_item(value, range.is_of_strings())?,
-        };
+        let word = surveyor.from.word(value);
+        if let Tagged::Link(link) = word.tagged() {
+            self.holding_links += usize::from(link.is_holding());
+            return Ok(field.narrow.bits_of(HeapItem::Word(word)));
+        } else if word.is_plain()
+            && let Some(bits) = field.narrow.bits_of(HeapItem::Word(word))
+        {
+            return Ok(Some(bits));
+        }
+        let item = surveyor.narrow_item(value, range.is_of_strings())?;
         Ok(item.and_then(|item| field.narrow.bits_of(item)))
     }
 }

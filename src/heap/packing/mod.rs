@@ -18,16 +18,17 @@ mod place;
 mod range;
 mod repeats;
 mod survey;
+mod unpacked;
 
 use foldhash::HashMap;
 
 use self::encode::Draft;
 use self::place::Placed;
 use self::repeats::Repeats;
+pub(super) use self::survey::{MAX_INLINE_ARRAY_LEN, MAX_INLINE_TEXT_BYTES};
 use self::survey::{Slot, Surveyor};
+pub(super) use self::unpacked::Unpacked;
 use super::arena::Arena;
-use super::collector::Collector;
-use super::dict::Dict;
 use super::fault::Fault;
 use super::layout::MAX_LAYOUT_FIELDS;
 use super::word::{Offset, Word};
@@ -70,45 +71,45 @@ enum Stage {
     Hopeless,
 }
 
-impl<'h> Collector<'h> {
-    /// Copies a dict as a packed record, if it fits the layout that `to` has for its `shape` there.
+impl Arena {
+    /// Writes a value as a packed record, if it is a dict that fits the layout of its shape.
     #[inline]
-    pub(super) fn pack(
+    pub(super) fn pack<'u, U: Unpacked<'u>>(
         &mut self,
-        dict: &Dict<'h>,
-        shape: Word,
-        to: &mut Arena,
+        from: &mut U,
+        value: U::Value,
     ) -> Result<Option<Word>, Fault> {
-        let mut surveys = to.surveys.take().unwrap_or_default();
-        let packed = surveys.pack(self, dict, shape, to)?;
-        to.surveys = Some(surveys);
+        let Some((shape, values)) = from.dict(value, self)? else { return Ok(None) };
+        let mut surveys = self.surveys.take().unwrap_or_default();
+        let packed = surveys.pack(from, value, (shape, values), self)?;
+        self.surveys = Some(surveys);
         Ok(packed)
     }
 }
 
 impl Surveys {
-    fn pack<'h>(
+    fn pack<'u, U: Unpacked<'u>>(
         &mut self,
-        collector: &mut Collector<'h>,
-        dict: &Dict<'h>,
-        shape: Word,
+        from: &mut U,
+        dict: U::Value,
+        (shape, values): (Word, U::Values),
         to: &mut Arena,
     ) -> Result<Option<Word>, Fault> {
         let Self { by_shape, repeats, draft, depend_on } = self;
         let survey = by_shape.entry(shape).or_insert_with(|| {
             *depend_on = to.space.end();
-            let stage = if dict.len() < MAX_LAYOUT_FIELDS {
+            let stage = if values.len() < MAX_LAYOUT_FIELDS {
                 Stage::Waiting { dicts_left: DICTS_BEFORE_SURVEY }
             } else {
                 Stage::Hopeless
             };
             Survey { stage, slots: Vec::new(), len: FIRST_SURVEY_LEN, layouts: 0, packed_dicts: 0 }
         });
-        let mut surveyor = Surveyor { collector, to, repeats, counts_repeats: true };
+        let mut surveyor = Surveyor { from, to, repeats, counts_repeats: true };
         match &mut survey.stage {
             Stage::Hopeless => return Ok(None),
             Stage::Waiting { dicts_left: 0 } => {
-                survey.slots = Slot::for_each_of(dict);
+                survey.slots = Slot::several(values.len());
                 survey.stage = Stage::Surveying { dicts_left: survey.len };
             }
             Stage::Waiting { dicts_left } => {
@@ -117,7 +118,9 @@ impl Surveys {
             }
             Stage::Surveying { .. } => {}
             Stage::Packing(layout) => {
-                if let Some(record) = draft.write(&mut surveyor, dict, &mut survey.slots, layout)? {
+                if let Some(record) =
+                    draft.write(&mut surveyor, values, &mut survey.slots, layout)?
+                {
                     survey.packed_dicts += 1;
                     return Ok(Some(record));
                 }

@@ -2,20 +2,16 @@
 
 use super::range::NarrowRange;
 use super::repeats::{Repeats, Saving};
+use super::unpacked::Unpacked;
 use crate::heap::arena::Arena;
-use crate::heap::array::Array;
-use crate::heap::block::BlockKind;
-use crate::heap::collector::Collector;
-use crate::heap::dict::Dict;
 use crate::heap::element::{ElementKind, HeapItem};
 use crate::heap::fault::Fault;
 use crate::heap::layout::{FieldLayout, MAX_LAYOUT_FIELDS};
-use crate::heap::value::Value;
 use crate::heap::word::{Tagged, Word};
 
 /// Longer text would save little, and a change to any other field would have to copy it.
-pub(super) const MAX_INLINE_TEXT_BYTES: usize = 100;
-pub(super) const MAX_INLINE_ARRAY_LEN: usize = 24;
+pub(in crate::heap) const MAX_INLINE_TEXT_BYTES: usize = 100;
+pub(in crate::heap) const MAX_INLINE_ARRAY_LEN: usize = 24;
 /// How many dicts deep a record goes.
 const MAX_INLINE_DEPTH: usize = 4;
 
@@ -47,9 +43,9 @@ pub(super) enum Needs {
 }
 
 impl Slot {
-    pub(super) fn for_each_of(dict: &Dict<'_>) -> Vec<Self> {
+    pub(super) fn several(len: usize) -> Vec<Self> {
         let slot = || Self { needs: Needs::Nothing, has_nulls: false, placed: FieldLayout::NULL };
-        std::iter::repeat_with(slot).take(dict.len()).collect()
+        std::iter::repeat_with(slot).take(len).collect()
     }
 
     /// How many fields of a layout they take.
@@ -62,9 +58,9 @@ impl Slot {
     }
 }
 
-/// Looks at the values of one heap as they would be in another.
-pub(super) struct Surveyor<'s, 'h> {
-    pub(super) collector: &'s mut Collector<'h>,
+/// Looks at values as they would be in the heap that they are going to.
+pub(super) struct Surveyor<'s, U> {
+    pub(super) from: &'s mut U,
     pub(super) to: &'s mut Arena,
     pub(super) repeats: &'s mut Repeats,
     pub(super) counts_repeats: bool,
@@ -76,25 +72,25 @@ struct Allowance<'a> {
     fields: &'a mut usize,
 }
 
-impl<'h> Surveyor<'_, 'h> {
-    pub(super) fn survey(&mut self, dict: &Dict<'h>, slots: &mut [Slot]) -> Result<(), Fault> {
+impl<'u, U: Unpacked<'u>> Surveyor<'_, U> {
+    pub(super) fn survey(&mut self, dict: U::Value, slots: &mut [Slot]) -> Result<(), Fault> {
+        let (_, values) = self.from.dict(dict, self.to)?.ok_or(Fault::Malformed)?;
         let fields = &mut (MAX_LAYOUT_FIELDS - 1 - Slot::count(slots));
-        self.survey_dict(dict, slots, Allowance { depth: MAX_INLINE_DEPTH, fields })
+        self.survey_dict(values, slots, Allowance { depth: MAX_INLINE_DEPTH, fields })
     }
 
     fn survey_dict(
         &mut self,
-        dict: &Dict<'h>,
+        values: U::Values,
         slots: &mut [Slot],
         allowance: Allowance<'_>,
     ) -> Result<(), Fault> {
-        if dict.len() != slots.len() {
+        if values.len() != slots.len() {
             return Err(Fault::Malformed);
         }
-        for (position, slot) in slots.iter_mut().enumerate() {
-            let value = dict.value_at(position);
+        for (value, slot) in values.zip(slots) {
             let mut inside = Allowance { depth: allowance.depth - 1, fields: allowance.fields };
-            if value.is_null() {
+            if self.from.word(value) == Word::NULL {
                 slot.has_nulls = true;
                 continue;
             } else if let Needs::Nothing = slot.needs {
@@ -109,19 +105,19 @@ impl<'h> Surveyor<'_, 'h> {
 
     fn needs_of_first(
         &mut self,
-        value: Value<'h>,
+        value: U::Value,
         allowance: &mut Allowance<'_>,
     ) -> Result<Needs, Fault> {
-        if plain_text(value).is_some() {
+        if self.from.text(value).is_some() {
             return Ok(Needs::Text(Saving::default()));
-        } else if value.as_array().is_some() {
+        } else if self.from.array(value).is_some() {
             return Ok(Needs::Array(None));
-        } else if let Some(dict) = value.as_dict() {
-            let fits = allowance.depth > 0 && dict.len() <= *allowance.fields;
-            let shape = if fits { self.collector.shape_of(&dict, self.to)? } else { None };
-            let Some(shape) = shape else { return Ok(Needs::Word) };
-            *allowance.fields -= dict.len();
-            return Ok(Needs::Dict { shape, slots: Slot::for_each_of(&dict) });
+        } else if allowance.depth > 0
+            && let Some((shape, values)) = self.from.dict(value, self.to)?
+            && values.len() <= *allowance.fields
+        {
+            *allowance.fields -= values.len();
+            return Ok(Needs::Dict { shape, slots: Slot::several(values.len()) });
         }
         let item = self.scalar(value);
         Ok(match (item.and_then(NarrowRange::of), item.and_then(number_kind)) {
@@ -135,7 +131,7 @@ impl<'h> Surveyor<'_, 'h> {
     fn widen(
         &mut self,
         needs: &mut Needs,
-        value: Value<'h>,
+        value: U::Value,
         allowance: Allowance<'_>,
     ) -> Result<bool, Fault> {
         Ok(match needs {
@@ -145,25 +141,25 @@ impl<'h> Surveyor<'_, 'h> {
                 item.and_then(|item| range.include(item)).is_some()
             }
             Needs::Number { kind, surplus } => {
-                let item = value.item();
+                let item = self.from.item(value);
                 let change = if needs_a_block(item) { 1 } else { -1 };
                 let left = surplus.checked_add_signed(change);
                 *surplus = left.unwrap_or_default();
                 number_kind(item) == Some(*kind) && left.is_some()
             }
             Needs::Text(saving) => {
-                let Some(text) = plain_text(value) else { return Ok(false) };
+                let Some(text) = self.from.text(value) else { return Ok(false) };
                 if self.counts_repeats && self.repeats.favour_sharing(text, saving) {
                     *needs = Needs::Narrow(NarrowRange::of_strings_from(self.to.space.end()));
                 }
                 text.len() <= MAX_INLINE_TEXT_BYTES
             }
-            Needs::Array(range) => match short_array(value) {
+            Needs::Array(range) => match self.short_array(value) {
                 Some(array) => self.widen_elements(range, array)?,
                 None => false,
             },
             Needs::Dict { shape, slots } => match self.dict_with_shape(value, *shape)? {
-                Some(dict) => self.survey_dict(&dict, slots, allowance).map(|()| true)?,
+                Some(values) => self.survey_dict(values, slots, allowance).map(|()| true)?,
                 None => false,
             },
         })
@@ -173,14 +169,13 @@ impl<'h> Surveyor<'_, 'h> {
     fn widen_elements(
         &mut self,
         range: &mut Option<NarrowRange>,
-        array: Array<'h>,
+        array: U::Elements,
     ) -> Result<bool, Fault> {
         for element in array {
-            let is_text = plain_text(element).is_some();
+            let is_text = self.from.text(element).is_some();
+            let is_link = matches!(self.from.word(element).tagged(), Tagged::Link(_));
             let item = self.narrow_item(element, is_text)?;
-            let Some(item) = item.filter(|_| is_text || element.link().is_some()) else {
-                return Ok(false);
-            };
+            let Some(item) = item.filter(|_| is_text || is_link) else { return Ok(false) };
             let Some(range) = range else {
                 *range = NarrowRange::of(item);
                 continue;
@@ -196,52 +191,42 @@ impl<'h> Surveyor<'_, 'h> {
     #[inline(always)]
     pub(super) fn narrow_item(
         &mut self,
-        value: Value<'h>,
+        value: U::Value,
         wants_string: bool,
     ) -> Result<Option<HeapItem>, Fault> {
         if !wants_string {
             return Ok(self.scalar(value));
         }
-        let Some(text) = plain_text(value) else { return Ok(None) };
-        Ok(Some(HeapItem::Word(self.collector.string_block(value, text, self.to)?)))
+        let Some(text) = self.from.text(value) else { return Ok(None) };
+        Ok(Some(HeapItem::Word(self.from.string_block(value, text, self.to)?)))
     }
 
     /// A number, a boolean, or a reference that needs no block.
     #[inline(always)]
-    fn scalar(&self, value: Value<'h>) -> Option<HeapItem> {
-        match value.item() {
-            HeapItem::Word(word) => match word.tagged() {
-                Tagged::Bool(_) => Some(HeapItem::Word(word)),
-                Tagged::Link(link) => Word::link(self.collector.relinked(link)).map(HeapItem::Word),
-                _ => None,
-            },
-            number => Some(number),
+    fn scalar(&self, value: U::Value) -> Option<HeapItem> {
+        let word = self.from.word(value);
+        match (word.tagged(), self.from.item(value)) {
+            (Tagged::Bool(_) | Tagged::Link(_), _) => Some(HeapItem::Word(word)),
+            (_, HeapItem::Word(_)) => None,
+            (_, number) => Some(number),
         }
     }
 
     #[inline(always)]
+    pub(super) fn short_array(&self, value: U::Value) -> Option<U::Elements> {
+        self.from.array(value).filter(|elements| elements.len() <= MAX_INLINE_ARRAY_LEN)
+    }
+
+    /// The values of a dict that has this shape.
+    #[inline(always)]
     pub(super) fn dict_with_shape(
         &mut self,
-        value: Value<'h>,
+        value: U::Value,
         shape: Word,
-    ) -> Result<Option<Dict<'h>>, Fault> {
-        let Some(dict) = value.as_dict() else { return Ok(None) };
-        Ok((self.collector.shape_of(&dict, self.to)? == Some(shape)).then_some(dict))
+    ) -> Result<Option<U::Values>, Fault> {
+        let dict = self.from.dict(value, self.to)?;
+        Ok(dict.and_then(|(own, values)| (own == shape).then_some(values)))
     }
-}
-
-/// The bytes of a string. A symbol is known by its block, so it cannot lie anywhere else.
-#[inline(always)]
-pub(super) fn plain_text(value: Value<'_>) -> Option<&[u8]> {
-    match value.place.word().target() {
-        Some(_) => value.block().filter(|own| own.kind == BlockKind::STRING).map(|own| own.payload),
-        None => value.text_bytes(),
-    }
-}
-
-#[inline(always)]
-pub(super) fn short_array(value: Value<'_>) -> Option<Array<'_>> {
-    value.as_array().filter(|array| array.len() <= MAX_INLINE_ARRAY_LEN)
 }
 
 fn number_kind(item: HeapItem) -> Option<ElementKind> {

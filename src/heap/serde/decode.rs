@@ -319,7 +319,10 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
                 self.at(self.context.scope.immediate(Word::null_inside(inside_somes - 1))),
             ),
             Tagged::Absent => self.deserialize_any(visitor),
-            _ => { let _inside = self.context.unwrap()?; visitor.visit_some(self) }
+            _ => {
+                let _inside = self.context.unwrap()?;
+                visitor.visit_some(self)
+            }
         }
     }
 
@@ -333,13 +336,18 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             // A reference asks in this way only behind an adapter that hides our error type.
             Some(Marker::Reference(strength)) => strength,
             Some(Marker::RawJson) => return self.raw_json(visitor),
-            _ => { let _inside = self.context.unwrap()?; return visitor.visit_newtype_struct(self); }
+            _ => {
+                let _inside = self.context.unwrap()?;
+                return visitor.visit_newtype_struct(self);
+            }
         };
         match self.value().as_reference() {
             Some(target) if self.value().link().is_some_and(|link| link.strength == strength) => {
                 visitor.visit_string(target.to_string())
             }
-            _ => Err(SerdeError::invalid_type(Unexpected::Other(self.value().type_name()), &visitor)),
+            _ => {
+                Err(SerdeError::invalid_type(Unexpected::Other(self.value().type_name()), &visitor))
+            }
         }
     }
 
@@ -389,13 +397,15 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         if let Some(name) = self.value().as_str() {
             return visitor.visit_enum(BorrowedStrDeserializer::new(name));
         }
-        match self.value().as_dict()
+        match self
+            .value()
+            .as_dict()
             .filter(|dict| dict.len() == 1)
             .and_then(|dict| dict.iter().next())
         {
             Some((name, value)) => {
                 let _inside = self.context.enter(1)?;
-visitor.visit_enum(VariantDict { name, inside: self.at(value) })
+                visitor.visit_enum(VariantDict { name, inside: self.at(value) })
             }
             None if self.value().is_invalid() => Err(Fault::Malformed.into()),
             None => {
