@@ -2,14 +2,14 @@
 //!
 //! A process verifies a byte once, but the file can be damaged at any time afterwards. A copy of such a byte
 //! would get a fresh checksum, and nothing could tell it from sound data. So whatever copies notes what it has
-//! read, and each chunk that was read is verified once more before the copy goes to the file.
+//! read, and each subchunk that was read is verified once more before the copy goes to the file.
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use smolsoup_storage::CHUNK_BYTES;
+use smolsoup_storage::{CHUNK_BYTES, SUBCHUNK_BYTES};
 
 use super::layout::WINDOW_BYTES;
 use super::space::{MappedBytes, Space};
@@ -17,11 +17,13 @@ use super::value::{Place, Value};
 use super::walk::verify_reach;
 use crate::error::Result;
 
+const SUBCHUNKS: usize = CHUNK_BYTES / SUBCHUNK_BYTES;
+
 /// The chunks of one mapped heap that have been copied from.
 pub(super) struct CopiedChunks {
     mapped: Arc<dyn MappedBytes>,
-    /// Atomic only so that a chunk can be noted while values are borrowed from the heap.
-    is_copied: Box<[AtomicBool]>,
+    /// For each chunk, a bit for each of its subchunks. Atomic only so that one can be noted while values are borrowed from the heap.
+    copied: Box<[AtomicU16]>,
 }
 
 /// The same for any number of heaps.
@@ -36,15 +38,19 @@ impl CopiedChunks {
     pub(super) fn of(space: &Space) -> Option<Self> {
         let mapped = space.mapped_bytes()?.clone();
         let chunks = 0..space.frozen().len().div_ceil(CHUNK_BYTES);
-        Some(Self { mapped, is_copied: chunks.map(|_| AtomicBool::new(false)).collect() })
+        Some(Self { mapped, copied: chunks.map(|_| AtomicU16::new(0)).collect() })
     }
 
     /// Offsets past the frozen part mean nothing.
     #[inline]
     pub(super) fn note(&self, range: Range<usize>) {
-        let chunks = self.is_copied.iter().take(range.end.div_ceil(CHUNK_BYTES));
-        for is_copied in chunks.skip(range.start / CHUNK_BYTES) {
-            is_copied.store(true, Relaxed);
+        let end = range.end.div_ceil(SUBCHUNK_BYTES).min(self.copied.len() * SUBCHUNKS);
+        for subchunk in range.start / SUBCHUNK_BYTES..end {
+            let bits = &self.copied[subchunk / SUBCHUNKS];
+            let bit = 1 << (subchunk % SUBCHUNKS);
+            if bits.load(Relaxed) & bit == 0 {
+                bits.fetch_or(bit, Relaxed);
+            }
         }
     }
 
@@ -57,9 +63,11 @@ impl CopiedChunks {
     }
 
     pub(super) fn verify(&self) -> Result<()> {
-        for (chunk, is_copied) in self.is_copied.iter().enumerate() {
-            if is_copied.load(Relaxed) {
-                self.mapped.verify_afresh(chunk * CHUNK_BYTES..(chunk + 1) * CHUNK_BYTES)?;
+        for (chunk, bits) in self.copied.iter().enumerate() {
+            let bits = bits.load(Relaxed);
+            if let Some(last) = bits.checked_ilog2() {
+                let start_of = |subchunk| chunk * CHUNK_BYTES + subchunk as usize * SUBCHUNK_BYTES;
+                self.mapped.verify_afresh(start_of(bits.trailing_zeros())..start_of(last + 1))?;
             }
         }
         Ok(())

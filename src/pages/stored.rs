@@ -1,6 +1,6 @@
 //! A heap page as it lies in the file.
 //!
-//! No byte is read before its checksum has passed. The first few reads verify only the chunks that
+//! No byte is read before its checksum has passed. The first few reads verify only the subchunks that
 //! they reach, which keeps opening a store quick. After those the whole page is verified, and
 //! reads cost nothing more.
 
@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use smolsoup_storage::PageReader;
+use smolsoup_storage::{CHUNK_BYTES, PageReader, SUBCHUNK_BYTES};
 
 use super::body::{unverified_space, verified_space};
 use super::layout::{Counts, low_id};
@@ -16,11 +16,13 @@ use super::prefetch_hints::PrefetchHints;
 use super::rows::Readable;
 use super::table::Table;
 use crate::error::Result;
-use crate::heap::{Place, Space, verify_reach};
+use crate::heap::{Place, Space, WORD_BYTES, verify_reach};
 use crate::model::Id;
 
 const READS_BEFORE_VERIFYING_ALL: u32 = 16;
 const READS_BEFORE_HINTS: u32 = 256;
+/// A disk gives this much in the time of two small reads.
+const MAX_FETCHED_TABLE_BYTES: usize = 256 << 10;
 
 pub(crate) struct StoredPage {
     /// Set once the whole page is verified.
@@ -78,6 +80,9 @@ impl StoredPage {
     #[cold]
     fn get_early(&self, id: Id) -> Result<(&Space, Option<Place>)> {
         let reads = self.reads.fetch_add(1, Relaxed);
+        if reads == 0 {
+            self.fetch_common_parts();
+        }
         // Tried just once, so that the sound entries of a damaged page stay cheap to read.
         if reads == READS_BEFORE_VERIFYING_ALL.max(self.page.reads_worth_the_whole())
             || self.page.is_verified()
@@ -94,6 +99,15 @@ impl StoredPage {
             self.hints.get_or_init(|| PrefetchHints::of(&table.base, space));
         }
         Ok((space, table.get(space, id)?))
+    }
+
+    /// Each read needs the table, which a collection leaves at the page's end, and the shapes and layouts at its start.
+    fn fetch_common_parts(&self) {
+        let table_bytes =
+            (Counts::of(&self.page).0.entries * WORD_BYTES).min(MAX_FETCHED_TABLE_BYTES);
+        let end = self.page.body_len();
+        let table = end.saturating_sub(table_bytes + SUBCHUNK_BYTES)..end;
+        self.page.expect_scattered_reads([table, 0..CHUNK_BYTES]);
     }
 
     /// Finds an entry, showing `verify` every byte that finding and reading it depend on.

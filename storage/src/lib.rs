@@ -83,7 +83,9 @@ pub use error::{Error, Result};
 pub use extent::Extent;
 pub use format::header::Descent;
 pub use format::reservations::Reservations;
-pub use format::{CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, TRAILER_BYTES};
+pub use format::{
+    CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, SUBCHUNK_BYTES, TRAILER_BYTES,
+};
 pub use image::PageImage;
 pub use inspect::Layout;
 pub use io::{Io, Naming, SystemIo};

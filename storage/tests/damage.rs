@@ -176,3 +176,56 @@ fn nonsense_under_valid_checksums_never_panics() {
     }
     assert!((100..1400).contains(&opened), "{opened}");
 }
+
+/// A page of three whole chunks in which no two subchunks are alike, with one bit flipped in the file.
+fn page_with_a_flip(scratch: &Scratch, offset_in: impl Fn(&Page) -> u64) -> Page {
+    let body = Vec::from_iter((0..3 * CHUNK_BYTES).map(|at| (at % 251) as u8));
+    let flipped = offset_in(&put_pages(&scratch.create(), 7..8, &body).directory().pages(OWNER)[0]);
+    let mut bytes = scratch.bytes();
+    bytes[flipped as usize] ^= 1;
+    scratch.set_bytes(&bytes);
+    first_page(&scratch.open(Access::ReadWrite).unwrap())
+}
+
+#[test]
+fn a_scattered_read_depends_only_on_its_subchunks() {
+    let scratch = Scratch::new();
+    let damaged = CHUNK_BYTES + 5 * SUBCHUNK_BYTES;
+    let page = page_with_a_flip(&scratch, |page| page.extent().start() + damaged as u64 + 2000);
+
+    for start in [damaged - 8, damaged + SUBCHUNK_BYTES] {
+        page.reader().verify_scattered(start..start + 8).unwrap();
+        page.verify_stored_afresh(start..start + 8).unwrap();
+    }
+    for start in [damaged - 4, damaged, damaged + SUBCHUNK_BYTES - 4] {
+        let scattered = page.reader().verify_scattered(start..start + 8);
+        assert!(matches!(scattered, Err(Error::DamagedPage { .. })), "at {start}");
+        assert!(page.verify_stored_afresh(start..start + 8).is_err(), "at {start}");
+    }
+    assert!(page.reader().verify_all().is_err());
+}
+
+#[test]
+fn a_damaged_list_of_subchunks_costs_nothing() {
+    let scratch = Scratch::new();
+    let page = page_with_a_flip(&scratch, |page| page.extent().end() - 64);
+
+    page.reader().verify_scattered(0..8).unwrap();
+    page.verify_stored_afresh(0..8).unwrap();
+    assert_eq!(page.recheck(), []);
+}
+
+#[test]
+fn a_subchunk_and_its_checksum_that_are_both_wrong_do_not_pass() {
+    let scratch = Scratch::new();
+    let extent = page_with_a_flip(&scratch, |page| page.extent().start() + 2000).extent();
+    let mut bytes = scratch.bytes();
+    let body = &bytes[extent.start() as usize + 60..];
+    assert_eq!(body[..3], [0, 1, 2]);
+    let checksum = crc32fast::hash(&body[..SUBCHUNK_BYTES]);
+    bytes[extent.end() as usize - 64..][..4].copy_from_slice(&checksum.to_le_bytes());
+    scratch.set_bytes(&bytes);
+
+    let page = first_page(&scratch.open(Access::ReadWrite).unwrap());
+    assert!(matches!(page.reader().verify_scattered(0..8), Err(Error::DamagedPage { .. })));
+}

@@ -71,14 +71,16 @@ impl Draft {
     fn put_dict<'u, U: Unpacked<'u>>(
         &mut self,
         surveyor: &mut Surveyor<'_, U>,
-        values: U::Values,
+        mut values: U::Values,
         slots: &mut [Slot],
         words: &mut Words<U::Value>,
     ) -> Result<bool, Fault> {
         if values.len() != slots.len() {
             return Err(Fault::Malformed);
         }
-        for (value, slot) in values.zip(slots) {
+        // A zip is not inlined here.
+        for slot in slots {
+            let value = values.next().ok_or(Fault::Malformed)?;
             if !self.put_field(surveyor, value, slot, words)? {
                 return Ok(false);
             }

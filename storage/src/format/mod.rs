@@ -14,6 +14,7 @@ pub(crate) mod key_sector;
 pub(crate) mod record;
 pub(crate) mod reservations;
 pub(crate) mod slot;
+pub(crate) mod subchunks;
 
 use std::ops::RangeInclusive;
 
@@ -28,6 +29,9 @@ pub const TRAILER_BYTES: usize = 32;
 
 /// How much of a page's body one checksum covers.
 pub const CHUNK_BYTES: usize = 64 << 10;
+
+/// How much of a chunk can be verified alone.
+pub const SUBCHUNK_BYTES: usize = 4 << 10;
 
 /// The most that a page's first write and its low key may hold together.
 pub const MAX_BODY_BYTES: usize = 2 << 30;

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use super::Page;
 use crate::format::frame;
-use crate::{CHUNK_BYTES, Error, Result};
+use crate::{CHUNK_BYTES, Error, Result, SUBCHUNK_BYTES};
+
+/// A longer range is verified by its chunks.
+const SHORT_RANGE_BYTES: usize = 2 * SUBCHUNK_BYTES;
 
 impl Page {
     /// Checks the chunks that cover a range of the stored body, unless that has been done.
@@ -16,14 +19,29 @@ impl Page {
         self.verify_chunks(range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
     }
 
-    /// Starts to read those chunks from the disk, and nothing around them.
-    pub(super) fn fetch_unverified(&self, range: Range<usize>) {
-        let chunks = (range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
-            .map(|chunk| self.chunk_range(chunk));
-        for chunk in chunks.filter(|chunk| !self.verified().covers_chunk_up_to(chunk.end)) {
-            let start = self.entry().body_start();
-            self.0.placement.extent.will_need(start + chunk.start as u64..start + chunk.end as u64);
+    /// The same, with as little fetched from the disk as will do.
+    pub(super) fn verify_stored_scattered(&self, range: Range<usize>) -> Result<()> {
+        let chunks = range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES);
+        let mut unverified = chunks
+            .map(|chunk| self.chunk_range(chunk))
+            .filter(|chunk| !self.verified().covers_chunk_up_to(chunk.end))
+            .peekable();
+        if range.is_empty()
+            || unverified.peek().is_none()
+            || range.len() <= SHORT_RANGE_BYTES && self.has_verified_subchunks(range.clone())
+        {
+            return Ok(());
         }
+        for chunk in unverified {
+            self.fetch(chunk);
+        }
+        self.verify_stored(range)
+    }
+
+    /// Starts to read a range of the stored body from the disk, and nothing around it.
+    pub(super) fn fetch(&self, range: Range<usize>) {
+        let start = self.entry().body_start();
+        self.0.placement.extent.will_need(start + range.start as u64..start + range.end as u64);
     }
 
     pub(crate) fn verify_all_stored(&self) -> Result<()> {
@@ -43,9 +61,11 @@ impl Page {
         self.verify_stored_afresh(0..self.stored_len())
     }
 
-    /// The same for the chunks that cover a range of the stored body.
+    /// The same for a range of the stored body.
     pub fn verify_stored_afresh(&self, range: Range<usize>) -> Result<()> {
-        if range.is_empty() {
+        if range.is_empty()
+            || range.len() <= SHORT_RANGE_BYTES && self.has_sound_subchunks(range.clone())
+        {
             return Ok(());
         }
         let end = range.end.min(self.stored_len());

@@ -6,6 +6,7 @@
 mod checks;
 mod plaintext;
 mod reader;
+mod subchunks;
 mod tail;
 mod verified;
 
@@ -15,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 pub use self::reader::PageReader;
+use self::subchunks::Lists;
 use self::tail::Lengths;
 use self::verified::Verified;
 use crate::format::entry::Entry;
@@ -38,6 +40,7 @@ struct Placement {
     extent: MappedExtent,
     lengths: Mutex<Lengths>,
     verified: Verified,
+    lists: Lists,
     /// What a page of named commits lists, or `None` if that is damaged.
     named_commit: OnceLock<Option<Arc<Commit>>>,
 }
@@ -108,8 +111,13 @@ impl Page {
         let lengths = Mutex::new(Lengths::of(entry.body_len));
         let verified = Verified::nothing(entry.extent.capacity_bytes());
         let extent = MappedExtent::new(lease.space().mapping(entry.extent.range())?, lease);
-        let placement =
-            Arc::new(Placement { extent, lengths, verified, named_commit: OnceLock::new() });
+        let placement = Arc::new(Placement {
+            extent,
+            lengths,
+            verified,
+            lists: Lists::default(),
+            named_commit: OnceLock::new(),
+        });
         Ok(Self(Arc::new(Version { entry, placement, is_appended: false })))
     }
 

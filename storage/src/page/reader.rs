@@ -111,13 +111,24 @@ impl PageReader {
     /// The same for a read whose neighbours are not likely to be read next.
     pub fn verify_scattered(&self, body_range: Range<usize>) -> Result<()> {
         let range = body_range.start..body_range.end.min(self.body_len());
-        if self.plaintext.is_none() && !range.is_empty() {
-            self.page.fetch_unverified(range.clone());
+        match self.plaintext {
+            None => self.page.verify_stored_scattered(range),
+            Some(_) => self.verify(range),
         }
-        self.verify(range)
     }
 
-    /// The same for the whole body.
+    /// Starts to read from the disk, side by side, the ranges that any scattered read will need.
+    pub fn expect_scattered_reads(&self, body_ranges: impl IntoIterator<Item = Range<usize>>) {
+        if self.plaintext.is_some() || self.is_verified() || self.body_len() <= CHUNK_BYTES {
+            return;
+        }
+        for range in body_ranges {
+            self.page.fetch(range.start.min(self.body_len())..range.end.min(self.body_len()));
+        }
+        self.page.fetch_lists();
+    }
+
+    /// Makes the whole body fit to read.
     pub fn verify_all(&self) -> Result<()> {
         match self.plaintext {
             None => self.page.verify_all_stored(),

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::format::encrypted::{self, Chain};
 use crate::format::entry::Entry;
-use crate::format::{checksum, frame};
+use crate::format::{checksum, frame, subchunks};
 use crate::space::{Allocation, FileSpace, HUGE_PAGE_BYTES, Lease, Reach, Size};
 use crate::{
-    CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, PageImage, Result, Tail, platform,
+    CHUNK_BYTES, CommitNumber, Error, MAX_BODY_BYTES, NewPage, Page, PageImage, Result, Tail,
+    platform,
 };
 
 /// A tail is worth staggering from this share of a full page on, within these sizes.
@@ -89,7 +90,7 @@ impl ExtentWriter {
             };
             self.place(allocation, entry, parts[0], parts[1])
         };
-        match allocate(Size::new(used_bytes, tail_bytes)).and_then(place) {
+        match allocate(self.size_with_lists(used_bytes, tail_bytes)).and_then(place) {
             Err(error) if error.is_full() => {
                 place(allocate_in_hole(Size::tight(used_bytes, tail_bytes))?.ok_or(error)?)
             }
@@ -107,9 +108,17 @@ impl ExtentWriter {
         let len = image.stored_len() as u64;
         let used_bytes =
             frame::header_bytes(image.sort_key().1.len(), self.space.header().is_encrypted) + len;
-        let allocation = allocate(Size::new(used_bytes, self.staggered(tail.bytes_after(len))))?;
+        let allocation =
+            allocate(self.size_with_lists(used_bytes, self.staggered(tail.bytes_after(len))))?;
         let entry = image.entry_at(allocation.lease.extent(), self.next_commit());
         self.place(allocation, entry, start, rest)
+    }
+
+    /// The lists of subchunks lie at the end of the tail, so a page that has little of one gets room for them.
+    fn size_with_lists(&self, used_bytes: u64, tail_bytes: u64) -> Size {
+        let lists_bytes = used_bytes / CHUNK_BYTES as u64 * subchunks::LIST_BYTES as u64;
+        let lacks_room = tail_bytes / 3 < lists_bytes && !self.space.header().is_encrypted;
+        Size::new(used_bytes + if lacks_room { lists_bytes } else { 0 }, tail_bytes)
     }
 
     /// Between half and all of a long tail.
@@ -157,6 +166,14 @@ impl ExtentWriter {
         let header = frame::header(self.space.header().store_id, &entry, file.cipher())
             .map_err(Error::io(file.path(), "encrypt"))?;
         let lease = fill(allocation, &[&header, body, trailer])?;
+        // Each frame of an encrypted page has a tag of its own.
+        if entry.chain.is_none() {
+            let lists = subchunks::encode([body, trailer]);
+            let start = entry.extent.end() - lists.len() as u64;
+            if !lists.is_empty() && start >= entry.body_end() {
+                file.write(start, &lists)?;
+            }
+        }
         let page = Page::new(entry, lease)?;
         page.verified().insert(0..page.stored_len());
         Ok(page)
