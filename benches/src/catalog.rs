@@ -8,8 +8,8 @@ use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
 use crate::workloads::{
-    chinook, documents, encryption, files, loads, migrations, notes, oo7, packages, reads, social,
-    threads, typed, vectors, writes,
+    chinook, documents, encryption, files, json_records, loads, migrations, notes, oo7, packages,
+    reads, social, threads, typed, vectors, writes,
 };
 
 pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
@@ -44,6 +44,7 @@ const GROUPS: &[Group] = &[
             ("two-readers", threads::two_readers),
             ("index-get", reads::index_get),
             ("index-range", reads::index_range),
+            ("after-changes", reads::after_changes),
         ],
     },
     Group {
@@ -76,6 +77,7 @@ const GROUPS: &[Group] = &[
             ("enumerate", documents::enumerate),
             ("sum", documents::sum),
             ("collect", documents::collect),
+            ("json-records", json_records::measure),
         ],
     },
     Group {
@@ -123,6 +125,7 @@ const GROUPS: &[Group] = &[
         workloads: &[
             ("import-lines", large::import::lines),
             ("import-array", large::import::array),
+            ("commands", large::commands::measure),
             ("many-commits", large::commits::one_entry_each),
             ("leaf-commits", large::leaves::set_random_leaves),
             ("churn-1k", |bench| large::churn::rewrite(bench, "1k", bench.scaled(1_000))),

@@ -18,8 +18,10 @@ use crate::timing::interleaved;
 /// What comes before the records, between them, and after them.
 type Punctuation = [&'static str; 3];
 
+pub(super) const LINES: Punctuation = ["", "\n", "\n"];
+
 pub fn lines(bench: &Bench) -> Result<Vec<Figure>> {
-    measure(bench, "lines", ["", "\n", "\n"])
+    measure(bench, "lines", LINES)
 }
 
 pub fn array(bench: &Bench) -> Result<Vec<Figure>> {
@@ -54,7 +56,11 @@ fn measure(bench: &Bench, form: &str, punctuation: Punctuation) -> Result<Vec<Fi
     ])
 }
 
-fn write_records(path: &Path, count: u64, [open, between, close]: Punctuation) -> Result<()> {
+pub(super) fn write_records(
+    path: &Path,
+    count: u64,
+    [open, between, close]: Punctuation,
+) -> Result<()> {
     let mut output = BufWriter::with_capacity(1 << 20, File::create(path)?);
     for id in 1..=count {
         output.write_all(if id == 1 { open } else { between }.as_bytes())?;

@@ -3,6 +3,7 @@
 pub mod blob;
 mod child;
 pub mod churn;
+pub mod commands;
 pub mod commits;
 mod counting_io;
 pub mod garbage;

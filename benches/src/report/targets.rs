@@ -42,6 +42,9 @@ pub fn targets(workload: &str) -> Vec<Target> {
         // LMDB's copy leaves half-empty pages as they are, so it does not count.
         "compact" => vec![as_fast(2.0, &["redb", "sqlite"])],
         "size" | "size-compacted" => vec![Share(0.8, PEERS)],
+        "changed" | "json-field" => vec![as_fast(2.0, PEERS)],
+        "json-size" => vec![Share(0.8, PEERS)],
+        "json-import" => vec![Share(1.0, PEERS)],
         "chinook-mean" => vec![AtLeast(3.0)],
         "chinook-worst" => vec![AtMost(1.0)],
         "phrase-search" => vec![Share(1.0, PEERS)],

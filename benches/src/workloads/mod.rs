@@ -4,6 +4,7 @@ pub mod chinook;
 pub mod documents;
 pub mod encryption;
 pub mod files;
+pub mod json_records;
 pub mod loads;
 pub mod migrations;
 pub mod notes;

@@ -7,9 +7,10 @@ use fastrand::Rng;
 
 use crate::answer::Answer;
 use crate::bench::Bench;
-use crate::person::Id;
+use crate::lineup::Lineup;
+use crate::person::{Id, random_age, random_score};
 use crate::report::Figure;
-use crate::stores::{Contender, Indexes};
+use crate::stores::{Change, Contender, Indexes};
 
 /// How many random reads make a run.
 const GETS: u64 = 200_000;
@@ -58,15 +59,21 @@ pub fn chase(bench: &Bench) -> Result<Vec<Figure>> {
 
 pub fn scan(bench: &Bench) -> Result<Vec<Figure>> {
     let lineup = bench.shared_lineup(Indexes::None)?;
-    let mut figures = lineup.race(bench.runs, "scan", |_| (), |store, ()| store.scan())?;
-    for (workload, threads) in [("scan-query/1-thread", 1), ("scan-query/2-threads", 2)] {
-        figures.extend(lineup.race(
-            bench.runs,
-            workload,
-            |_| (),
-            |store, ()| store.scan_by_query(threads),
-        )?);
-    }
+    Ok([
+        per_row(bench, lineup, "scan", |store| store.scan())?,
+        per_row(bench, lineup, "scan-query/1-thread", |store| store.scan_by_query(1))?,
+        per_row(bench, lineup, "scan-query/2-threads", |store| store.scan_by_query(2))?,
+    ]
+    .concat())
+}
+
+fn per_row(
+    bench: &Bench,
+    lineup: &Lineup,
+    workload: &str,
+    scan: impl Fn(&dyn Contender) -> Result<Answer>,
+) -> Result<Vec<Figure>> {
+    let mut figures = lineup.race(bench.runs, workload, |_| (), |store, ()| scan(store))?;
     // The answer counts the rows that match, but every row is read.
     let matching_share = lineup.model.scan()?.rows as f64 / bench.records as f64;
     figures.iter_mut().for_each(|figure| figure.value *= matching_share);
@@ -82,4 +89,27 @@ pub fn index_get(bench: &Bench) -> Result<Vec<Figure>> {
 pub fn index_range(bench: &Bench) -> Result<Vec<Figure>> {
     let lineup = bench.shared_lineup(Indexes::EmailAndAge)?;
     lineup.race(bench.runs, "index-range", |_| (), |store, ()| store.index_range(THIRTIES))
+}
+
+/// Reads of stores that have had as many random changes as they have records, in a hundred commits.
+pub fn after_changes(bench: &Bench) -> Result<Vec<Figure>> {
+    let mut lineup = Lineup::load(bench, Indexes::None)?;
+    let rng = &mut Rng::with_seed(0);
+    for _ in 0..100 {
+        let change = |_| {
+            let score = Change::Score(random_score(rng));
+            let age = Change::Age(random_age(rng));
+            (bench.random_id(rng), if rng.bool() { score } else { age })
+        };
+        let changes = Vec::from_iter((0..bench.records.div_ceil(100)).map(change));
+        lineup.model.update(&changes)?;
+        lineup.seats.iter_mut().try_for_each(|seat| seat.store.update(&changes))?;
+    }
+    let ids = |rng: &mut Rng| bench.random_ids(rng, GETS);
+    Ok([
+        lineup.race(bench.runs, "changed/get-field", ids, |store, ids| store.get_field(ids))?,
+        lineup.race(bench.runs, "changed/get-struct", ids, |store, ids| store.get_struct(ids))?,
+        per_row(bench, &lineup, "changed/scan", |store| store.scan())?,
+    ]
+    .concat())
 }
