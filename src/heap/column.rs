@@ -1,7 +1,7 @@
 //! Taking one path into many values.
 
 use super::block::SHORT_HEADER_BYTES;
-use super::layout::Layout;
+use super::layout::{FieldLayout, Layout, Representation};
 use super::path::{InLayout, Path};
 use super::record::RecordStart;
 use super::shape::{start_of_dict, value_in_slot};
@@ -36,14 +36,46 @@ impl<'p, 'h> Column<'p, 'h> {
         })
     }
 
+    /// Where [`get`](Self::get) finds each of `values`. A run of records whose field is a narrow word has a loop of its own,
+    /// which is short enough to keep up with memory.
+    #[inline]
+    pub(crate) fn get_all(
+        &mut self,
+        mut values: impl ExactSizeIterator<Item = Value<'h>>,
+    ) -> Vec<Place> {
+        let mut places = Vec::with_capacity(values.len());
+        while let Some(mut value) = values.next() {
+            if let Some((pointer, layout, found)) = self.in_record
+                && found.steps == self.path.steps().len()
+                && found.field.representation == Representation::Narrow
+            {
+                let space = self.space;
+                let field = FieldLayout { representation: Representation::Narrow, ..found.field };
+                while std::ptr::eq(value.scope.space, space)
+                    && let Some(record) = record_with(space, value.place.word(), pointer)
+                {
+                    places.push(record.with(layout).read(&field, found.number));
+                    let Some(next) = values.next() else { return places };
+                    value = next;
+                }
+            }
+            places.push(self.place_in(value));
+        }
+        places
+    }
+
+    #[inline(never)]
+    fn place_in(&mut self, value: Value<'h>) -> Place {
+        self.get(value).place
+    }
+
     /// How many steps it can take by what it remembers, and where they lead.
     #[inline(always)]
     fn known_steps(&self, value: Value<'h>) -> Option<(usize, Place)> {
         let space = Some(value.scope.space).filter(|&space| std::ptr::eq(space, self.space))?;
         let dict = value.place.word();
         if let Some((pointer, layout, found)) = &self.in_record
-            && let Some(record) = RecordStart::at(space, dict.target()?)
-            && record.layout == *pointer
+            && let Some(record) = record_with(space, dict, *pointer)
         {
             return Some((found.steps, record.with(*layout).read(&found.field, found.number)));
         }
@@ -78,4 +110,10 @@ impl<'p, 'h> Column<'p, 'h> {
         }
         found.place
     }
+}
+
+/// The record that `dict` points at, if it is one and has that `layout`.
+#[inline(always)]
+fn record_with(space: &Space, dict: Word, layout: Word) -> Option<RecordStart<'_>> {
+    RecordStart::at(space, dict.target()?).filter(|record| record.layout == layout)
 }

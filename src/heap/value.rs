@@ -404,6 +404,13 @@ impl<'h> Value<'h> {
         }
     }
 
+    /// The digits of a float that its word holds as a decimal, and how many of them are after the point: at most seven.
+    #[inline(always)]
+    pub(crate) fn short_decimal(self) -> Option<(i32, u8)> {
+        let word = self.place.word();
+        Some((word.bits() as i32 >> 8, word.decimal_scale()?))
+    }
+
     /// The text, if this is a string or a symbol.
     #[inline(always)]
     pub fn as_str(self) -> Option<&'h str> {

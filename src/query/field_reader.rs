@@ -2,7 +2,7 @@
 
 use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Field, Value};
+use crate::heap::{Column, Field, Path, Place, Value};
 use crate::pages::Row;
 
 /// For a field that has at most one value in an entry. It checks a shape once for all the entries that have it.
@@ -34,5 +34,27 @@ impl<'f, 'v> FieldReader<'f, 'v> {
     fn get_by_walking(&self, row: Row<'v>) -> Result<Value<'v>> {
         let entry: Entry<'v> = self.objects.entry_of(self.soup, row);
         entry.first_at(self.field).map_err(|error| error.in_object(entry.reference()))
+    }
+}
+
+/// The value that each row itself has at a path. They are all missing if there is no path, or it leads to many.
+pub(super) struct ColumnValues(Vec<Place>);
+
+impl ColumnValues {
+    #[inline(never)]
+    pub(super) fn read(path: Option<&Path>, rows: &[Row<'_>]) -> Self {
+        let Some(mut column) = path.and_then(Column::new) else {
+            return Self(vec![Value::MISSING.place; rows.len()]);
+        };
+        Self(column.get_all(rows.iter().enumerate().map(|(position, row)| {
+            Row::prefetch_ahead(rows, position);
+            row.nameless_value()
+        })))
+    }
+
+    /// That of `row`, which was at `position`.
+    #[inline(always)]
+    pub(super) fn get<'v>(&self, position: usize, row: Row<'v>, objects: &'v Objects) -> Value<'v> {
+        objects.value_of(Row { place: self.0[position], ..row })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::field_reader::ColumnValues;
 use super::plan::cost;
 use super::referrers::Referrers;
 use super::span::Span;
@@ -9,7 +10,7 @@ use super::spec::{EntryFilter, KeyFilter};
 use super::state::State;
 use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Fault, Field, KnownValues, Path, Repeats, Value};
+use crate::heap::{Fault, Field, KnownValues, Path, Repeats, Value};
 use crate::index::key;
 use crate::index::words::{Sought, for_each_string};
 use crate::model::{Id, SoupNumber};
@@ -225,25 +226,21 @@ impl<'s> Evaluator<'s> {
             });
             return Ok(());
         }
-        let mut column = match predicate {
-            Predicate::At(Field::Path(path), check) if !check.calls_a_closure() => {
-                Column::new(path)
-            }
+        let path = match predicate {
+            Predicate::At(Field::Path(path), check) if !check.calls_a_closure() => Some(path),
             _ => None,
         };
+        let values = ColumnValues::read(path, rows);
         let all = &mut rows[..];
         let mut known = KnownValues::new();
         let mut kept = 0;
         for at in 0..all.len() {
-            Row::prefetch_ahead(all, at);
             let row = all[at];
-            let value = match &mut column {
-                Some(column) => column.get(objects.value_of(row)),
-                None => Value::MISSING,
-            };
+            let value = values.get(at, row, objects);
             let passes = match known.get(value) {
                 Some(passes) => passes,
                 None => {
+                    Row::prefetch_ahead(all, at);
                     known.insert(value, self.passes_row(predicate, objects, soup, &all[at], value)?)
                 }
             };

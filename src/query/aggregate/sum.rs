@@ -13,6 +13,9 @@ const TOO_LONG: &str = "a number that takes the sum past 38 digits";
 
 /// A float counts as a decimal if it has at most 15 digits, of which at most this many are after the point.
 const SHORT_SCALE: u32 = 8;
+/// How many units of that scale the last digit of a coarser one is worth.
+const UNITS_AT_SCALE: [i64; 8] =
+    [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Sum {
@@ -130,6 +133,21 @@ impl Sum {
     /// Adds an integer, an `f64`, or a short decimal if text is read so, unless it is too much. Says whether it did.
     #[inline]
     pub(super) fn add_if_plain(&mut self, value: Value<'_>, reads_numbers: bool) -> bool {
+        // A float that is stored as a short decimal needs no arithmetic on floats. A whole one counts as an integer.
+        if let Some((digits, scale)) = value.short_decimal()
+            && let units = i64::from(digits) * UNITS_AT_SCALE[usize::from(scale)]
+            && units % UNITS_AT_SCALE[0] != 0
+        {
+            self.short_floats += i128::from(units);
+            self.has_float = true;
+            self.count += 1;
+            return true;
+        }
+        self.add_other_plain(value, reads_numbers)
+    }
+
+    #[inline]
+    fn add_other_plain(&mut self, value: Value<'_>, reads_numbers: bool) -> bool {
         let added = match value.item() {
             HeapItem::Int(n) => self.add_exact(i128::from(n).into()),
             HeapItem::F64(x) => self.add_float(x),

@@ -15,10 +15,10 @@ use super::payload;
 use super::running::{Argument, Running, Shown};
 use crate::engine::{Entry, Objects, Soup};
 use crate::error::Result;
-use crate::heap::{Column, Field, KnownValues, Path, Reading, Repeats, Step, Value};
+use crate::heap::{Field, KnownValues, Path, Reading, Repeats, Step, Value};
 use crate::model::{Id, OwnedValue};
 use crate::pages::Row;
-use crate::query::field_reader::FieldReader;
+use crate::query::field_reader::{ColumnValues, FieldReader};
 use crate::query::sort::Sorter;
 
 struct GroupState {
@@ -253,16 +253,15 @@ impl<'t> Groups<'t> {
         let argument = &self.arguments[number];
         let with_collation = (argument, self.keys.collation);
         let reads_numbers = argument.field().is_some_and(|own| *own.reading() == Reading::Number);
-        let mut column = argument.field().and_then(Field::as_path).and_then(Column::new);
+        let values = ColumnValues::read(argument.field().and_then(Field::as_path), rows);
         for (position, place) in members {
-            Row::prefetch_ahead(rows, position);
             let running = &mut self.running[place * self.arguments.len() + number];
             let row = rows[position];
-            let value =
-                column.as_mut().map_or(Value::MISSING, |own| own.get(objects.value_of(row)));
+            let value = values.get(position, row, objects);
             if running.add_if_plain(value, reads_numbers) {
                 continue;
             }
+            Row::prefetch_ahead(rows, position);
             let entry = objects.entry_of(soup, row);
             let added = match value.is_missing() {
                 true => running.add_entry(with_collation, entry, &mut self.scratch),
