@@ -295,7 +295,7 @@ impl Objects {
     #[inline(always)]
     pub(crate) fn row(&self, (soup, id): ObjectId) -> Result<Option<Row<'_>>> {
         match self.pages.soup(soup).get_quickly(id) {
-            Some(row) => Ok(Some(row)),
+            Some((row, _)) => Ok(Some(row)),
             None => self.row_by_the_long_way((soup, id)),
         }
     }
@@ -374,8 +374,9 @@ impl Objects {
         let address = reference.address;
         if self.fork_count == fork_count()
             && self.catalog.names().includes(address)
-            && let Some(row) = self.pages.soup(address.soup).get_quickly(address.id)
+            && let Some((row, layout)) = self.pages.soup(address.soup).get_quickly(address.id)
         {
+            let row = Row { place: row.place.expecting_layout(layout), ..row };
             return Ok(Some(Entry::new(self, reference, self.value_of(row))));
         }
         let found = self.find(address)?;

@@ -94,6 +94,7 @@ pub(crate) use link::{Link, LinkNames, Linker, NamedSoup};
 pub(crate) use long_blob::LongBlob;
 pub(crate) use originals::Originals;
 pub(crate) use path_walker::Repeats;
+pub(crate) use record::layout_at;
 pub(crate) use serde::{Scalar, Serialized, with_scalar};
 pub(crate) use sets::KnownSets;
 pub(crate) use sharing::Sharing;

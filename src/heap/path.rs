@@ -417,8 +417,7 @@ impl Selector for Path {
         let space = value.scope.space;
         let mut first = 0;
         let mut value = value;
-        if let Some(start) = value.place.word().target()
-            && let Some(record) = Record::at(space, start)
+        if let Some(record) = Record::pointed_at(space, value.place)
             && let Some(found) = self.find_in(space, record.layout)
         {
             first = found.steps;

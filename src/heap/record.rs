@@ -3,6 +3,7 @@
 //! Most fields read as ordinary words. Text, a dict or an array that lies inside the record has no block to point at, so
 //! it reads as an *inline* word, which means something only together with its [`Place`] and is never stored.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::block::{BlockKind, SHORT_HEADER_BYTES, short_size};
@@ -62,12 +63,25 @@ impl<'h> Record<'h> {
         Some(start.with(Layout::at(space, start.layout)?))
     }
 
+    /// The record that the word at `place` points at.
+    ///
+    /// If the place [expects](Place::expecting_layout) the right layout, the processor reads that while the record is still on
+    /// its way from memory. The compiler must not see that the two pointers are equal then, or it would wait for the record's.
+    #[inline(always)]
+    pub(super) fn pointed_at(space: &'h Space, place: Place) -> Option<Self> {
+        let start = RecordStart::at(space, place.word().target()?)?;
+        let expected = Word::pointer(place.at());
+        let same = black_box(expected);
+        let layout = if start.layout == expected { same } else { black_box(start.layout) };
+        Some(start.with(Layout::at(space, layout)?))
+    }
+
     /// The record that holds the dict at `place`, and that dict's fields.
     #[inline(always)]
     pub(super) fn of_dict(space: &'h Space, place: Place) -> Option<(Self, DictLayout)> {
         match place.word().tagged() {
-            Tagged::Pointer(start) => {
-                let record = Self::at(space, start)?;
+            Tagged::Pointer(_) => {
+                let record = Self::pointed_at(space, place)?;
                 Some((record, record.layout.root()?))
             }
             Tagged::InlineDict { field } => {
@@ -227,6 +241,11 @@ impl<'h> Record<'h> {
             ends.is_sorted() && parts.sections_at + sections_len == payload_len
         })
     }
+}
+
+/// Where the layout is of the record that starts at `start`, if one does.
+pub(crate) fn layout_at(space: &Space, start: Offset) -> Option<Offset> {
+    RecordStart::at(space, start)?.layout.target()
 }
 
 /// A short string is read from the bytes of its word, and a narrow word has none.

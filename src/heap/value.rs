@@ -33,6 +33,17 @@ impl Place {
         Self((at.0 as u64) << 32 | word.bits() as u64)
     }
 
+    /// A pointer has no need of where it lies, and so can carry a guess at the layout of the record that it points at.
+    #[inline(always)]
+    pub(crate) fn expecting_layout(self, layout: Offset) -> Self {
+        if self.word().target().is_some() {
+            Self::new(layout, self.word())
+        } else {
+            std::hint::cold_path();
+            self
+        }
+    }
+
     /// Where the word lies. Only short strings, packed numbers and inline words need it.
     #[inline(always)]
     pub(crate) fn at(self) -> Offset {

@@ -11,7 +11,7 @@ use super::prefetch;
 use super::rows::{Direction, PageRows, Readable};
 use super::stored::StoredPage;
 use crate::error::Result;
-use crate::heap::{Link, Place, Scope, Space, Value, for_each_link};
+use crate::heap::{Link, Offset, Place, Scope, Space, Value, for_each_link};
 use crate::model::Id;
 
 /// A page that is in the file, or one that the transaction is changing.
@@ -167,13 +167,14 @@ impl SoupPages {
         self.lows.index_of(id)
     }
 
-    /// The usual case of [`get`](Self::get), which has no error to carry. `None` means only that `get` has to be asked.
+    /// The usual case of [`get`](Self::get), which has no error to carry, with the entry's likely layout.
+    /// `None` means only that `get` has to be asked.
     #[inline(always)]
-    pub(crate) fn get_quickly(&self, id: Id) -> Option<Row<'_>> {
+    pub(crate) fn get_quickly(&self, id: Id) -> Option<(Row<'_>, Offset)> {
         let HeapPage::Stored(stored) = self.pages.get(self.index_of(id)?)? else { return None };
-        let (space, place) = stored.get_quickly(id)?;
+        let (space, place, layout) = stored.get_quickly(id)?;
         prefetch::entry(space, place);
-        Some(Row { id, space, place })
+        Some((Row { id, space, place }, layout))
     }
 
     #[inline]

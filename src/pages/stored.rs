@@ -16,7 +16,7 @@ use super::prefetch_hints::PrefetchHints;
 use super::rows::Readable;
 use super::table::Table;
 use crate::error::Result;
-use crate::heap::{Place, Space, WORD_BYTES, verify_reach};
+use crate::heap::{Offset, Place, Space, WORD_BYTES, verify_reach};
 use crate::model::Id;
 
 const READS_BEFORE_VERIFYING_ALL: u32 = 16;
@@ -61,13 +61,14 @@ impl StoredPage {
         }
     }
 
-    /// The same for an entry that is there, in a page that has been read often. `None` means only that `get` has to be asked.
+    /// The same for an entry that is there, in a page that has been read often, with its likely layout.
+    /// `None` means only that `get` has to be asked.
     #[inline(always)]
-    pub(super) fn get_quickly(&self, id: Id) -> Option<(&Space, Place)> {
+    pub(super) fn get_quickly(&self, id: Id) -> Option<(&Space, Place, Offset)> {
         let hints = self.hints.get()?;
         let Whole { table, space } = self.whole.get()?;
-        hints.prefetch(space, id);
-        Some((space, table.get(space, id).ok()??))
+        let layout = hints.prefetch(space, id);
+        Some((space, table.get(space, id).ok()??, layout))
     }
 
     #[inline]

@@ -116,7 +116,8 @@ impl CopyPlan {
             let new = self.new_ids[old];
             let objects = source.unwrap_or(writing);
             let entry = objects.entry(objects.reference(old.0, old.1))?;
-            originals.note(entry.value())?;
+            // Found this way, the value still says where its slot in the table lies.
+            originals.note(objects.value(*old)?)?;
             if let Some(blob) = LongBlob::of(entry.value()) {
                 if new.0 != SoupNumber::LOOSE {
                     let cause = "a long blob cannot be an entry; add an entry that refers to it";
