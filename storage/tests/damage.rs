@@ -77,7 +77,7 @@ fn a_damaged_chunk_is_named_and_spares_the_others() {
         panic!("the damage went unnoticed");
     };
     assert!(owner == OWNER && low == 7u64.to_be_bytes() && file_range.contains(&flipped));
-    assert_eq!(page.recheck(), [0..0, CHUNK_BYTES..2 * CHUNK_BYTES]);
+    assert_eq!(page.recheck(), [0..0, 24 * SUBCHUNK_BYTES..25 * SUBCHUNK_BYTES]);
 }
 
 #[test]
@@ -193,8 +193,11 @@ fn a_scattered_read_depends_only_on_its_subchunks() {
     let damaged = CHUNK_BYTES + 5 * SUBCHUNK_BYTES;
     let page = page_with_a_flip(&scratch, |page| page.extent().start() + damaged as u64 + 2000);
 
-    for start in [damaged - 8, damaged + SUBCHUNK_BYTES] {
+    let others =
+        (CHUNK_BYTES..2 * CHUNK_BYTES).step_by(SUBCHUNK_BYTES).filter(|&start| start != damaged);
+    for start in others.chain([damaged - 8]) {
         page.reader().verify_scattered(start..start + 8).unwrap();
+        page.reader().verify(start..start + 8).unwrap();
         page.verify_stored_afresh(start..start + 8).unwrap();
     }
     for start in [damaged - 4, damaged, damaged + SUBCHUNK_BYTES - 4] {

@@ -63,7 +63,7 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
         tx.set(entry, "age", &0).unwrap();
         tx.commit().unwrap();
     }
-    assert!(kept_bytes(&store) < sizes.bytes_after / 4, "{}", kept_bytes(&store));
+    assert!(kept_bytes(&store) < sizes.bytes_after / 4, "{} of {sizes:?}", kept_bytes(&store));
     assert_sound(&store);
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use smolsoup::heap::Heap;
-use smolsoup::{OwnedValue, Path, Ref, Soup, Store, Transaction, Value, View, value};
+use smolsoup::{Aggregate, OwnedValue, Path, Ref, Soup, Store, Transaction, Value, View, value};
 
 use crate::fixtures::{Site, assert_sound, fill, key, pages_of, person, temporary};
 
@@ -447,4 +447,87 @@ fn dicts_that_pack_badly_take_at_most_a_hundredth_more() {
         let [words, packed] = bytes_as_words_and_as_entries((0..18_000).map(|_| make(rng)));
         assert!(packed <= words + words / 100, "case {case}: {packed} against {words}");
     }
+}
+
+#[test]
+fn a_new_entry_is_packed_whatever_else_it_holds() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    let first = tx.add(soup, &value!(0)).unwrap();
+    let entry = |n: u32| {
+        let many_texts = Vec::from_iter((0..400).map(|own| format!("text {own} of {n}")));
+        let references = OwnedValue::Pairs(vec![(first.into(), first.into())]);
+        let nested = value!([[{"deep": ["a", first]}], {"deep": []}]);
+        value!({"n": n, "long": "x".repeat(5000), "pairs": references, "nested": nested, "many": many_texts, "last": "z"})
+    };
+    let entries = Vec::from_iter((0..100).map(|n| tx.add(soup, &entry(n)).unwrap()));
+    tx.commit().unwrap();
+
+    let snapshot = store.read().unwrap();
+    for (n, reference) in (0..).zip(entries) {
+        assert_eq!(snapshot.load(reference).unwrap(), Some(entry(n)));
+    }
+    assert!(contents_of(&store, "record").len() > 50);
+    assert_sound(&store);
+}
+
+#[test]
+fn a_value_that_fails_half_way_leaves_nothing_for_the_next() {
+    let store = temporary(1 << 20);
+    let (people, _) = fill(&store, 100);
+    let mut tx = store.write().unwrap();
+    let mut added = Vec::new();
+    for n in 0..100 {
+        let unwritable = (person(n), std::sync::Mutex::new(0));
+        _ = std::panic::catch_unwind(|| {
+            let _held = unwritable.1.lock();
+            std::panic::resume_unwind(Box::new("serde refuses a poisoned mutex"))
+        });
+        assert!(tx.add(people.cast(), &unwritable).is_err());
+        added.push(tx.add(people, &person(n)).unwrap());
+    }
+    for (n, reference) in (0..).zip(added) {
+        assert_eq!(tx.load(reference).unwrap(), Some(person(n)));
+    }
+    tx.commit().unwrap();
+    assert_sound(&store);
+}
+
+#[test]
+fn an_entry_whose_neighbours_have_another_layout_is_read_by_its_own() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    let entry = |n: u64| match n % 3 {
+        0 => value!({"a": n % 7, "b": n}),
+        1 => value!({"b": n, "a": 1000 + n % 7}),
+        _ => value!(n),
+    };
+    let entries = Vec::from_iter((0..2000).map(|n| tx.add(soup, &entry(n)).unwrap()));
+    tx.commit().unwrap();
+
+    // A page starts to guess only once it has been read often.
+    let snapshot = store.read().unwrap();
+    let path = Path::new().key("a");
+    for (n, reference) in (0..).zip(entries) {
+        let found = snapshot.entry(reference).unwrap();
+        assert_eq!(read(found.get(&path)), entry(n).get("a").map(shown));
+        assert_eq!(found.load().unwrap(), entry(n));
+    }
+}
+
+#[test]
+fn a_sum_of_packed_decimals_is_exact_and_whole_ones_count_as_integers() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    for n in 0..1000 {
+        tx.add(soup, &value!({"price": f64::from(n - 300) / 10.0, "whole": f64::from(n * 1001)}))
+            .unwrap();
+    }
+    let sums = [Aggregate::sum("price"), Aggregate::sum("whole")];
+    let totals = tx.query(soup).aggregate(sums).unwrap();
+    assert_eq!(totals.value::<OwnedValue>(0).unwrap(), value!(19_950.0));
+    assert_eq!(totals.value::<OwnedValue>(1).unwrap(), value!(499_999_500));
 }

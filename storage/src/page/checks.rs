@@ -16,13 +16,16 @@ impl Page {
         if self.verified().covers_prefix(range.end) || range.is_empty() {
             return Ok(());
         }
-        self.verify_chunks(range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES))
+        let is_unverified =
+            |&chunk: &usize| !self.verified().covers_chunk_up_to(self.chunk_range(chunk).end);
+        chunks_of(&range)
+            .filter(is_unverified)
+            .try_for_each(|chunk| self.verify_in_chunk(chunk, &range))
     }
 
     /// The same, with as little fetched from the disk as will do.
     pub(super) fn verify_stored_scattered(&self, range: Range<usize>) -> Result<()> {
-        let chunks = range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES);
-        let mut unverified = chunks
+        let mut unverified = chunks_of(&range)
             .map(|chunk| self.chunk_range(chunk))
             .filter(|chunk| !self.verified().covers_chunk_up_to(chunk.end))
             .peekable();
@@ -68,46 +71,41 @@ impl Page {
         {
             return Ok(());
         }
-        let end = range.end.min(self.stored_len());
-        for chunk in range.start / CHUNK_BYTES..end.div_ceil(CHUNK_BYTES) {
-            if !self.chunk_is_sound(chunk) {
-                return Err(self.damaged(self.chunk_range(chunk)));
-            }
-            self.verified().insert(self.chunk_range(chunk));
-        }
-        Ok(())
+        let range = range.start..range.end.min(self.stored_len());
+        chunks_of(&range).try_for_each(|chunk| self.verify_in_chunk(chunk, &range))
     }
 
     /// The damaged ranges from the chunk of `body_offset` on. At 0 the header is checked too.
     pub(crate) fn damage_from(&self, body_offset: usize) -> Vec<Range<usize>> {
         let header = (body_offset == 0 && !self.header_is_sound()).then_some(0..0);
         let chunks = (body_offset / CHUNK_BYTES..self.entry().checksums.len())
-            .filter(|&chunk| !self.chunk_is_sound(chunk))
-            .map(|chunk| self.chunk_range(chunk));
+            .flat_map(|chunk| self.damage_in(chunk));
         header.into_iter().chain(chunks).collect()
     }
 
-    fn verify_chunks(&self, chunks: Range<usize>) -> Result<()> {
-        for chunk in chunks {
-            let range = self.chunk_range(chunk);
-            if self.verified().covers_chunk_up_to(range.end) {
-                continue;
-            }
-            if !self.chunk_is_sound(chunk) {
-                return Err(self.damaged(range));
-            }
-            self.verified().insert(range);
+    /// Checks a chunk, and refuses it if its damage reaches into `range`.
+    fn verify_in_chunk(&self, chunk: usize, range: &Range<usize>) -> Result<()> {
+        let damage = self.damage_in(chunk);
+        if damage.is_empty() {
+            self.verified().insert(self.chunk_range(chunk));
         }
-        Ok(())
+        let met = damage.into_iter().find(|own| own.start < range.end && range.start < own.end);
+        met.map_or(Ok(()), |damage| Err(self.damaged(damage)))
+    }
+
+    /// Nothing if the chunk is sound. Otherwise its damaged subchunks if they can be told, or else all of it.
+    fn damage_in(&self, chunk: usize) -> Vec<Range<usize>> {
+        let range = self.chunk_range(chunk);
+        if crc32fast::hash(&self.stored_body()[range.clone()]) == self.entry().checksums[chunk] {
+            return Vec::new();
+        }
+        self.damaged_subchunks(chunk)
+            .filter(|damage| !damage.is_empty())
+            .unwrap_or_else(|| vec![range])
     }
 
     fn chunk_range(&self, chunk: usize) -> Range<usize> {
         chunk * CHUNK_BYTES..self.stored_len().min((chunk + 1) * CHUNK_BYTES)
-    }
-
-    fn chunk_is_sound(&self, chunk: usize) -> bool {
-        crc32fast::hash(&self.stored_body()[self.chunk_range(chunk)])
-            == self.entry().checksums[chunk]
     }
 
     fn header_is_sound(&self) -> bool {
@@ -130,4 +128,8 @@ impl Page {
             file_range: start + body_range.start as u64..start + body_range.end as u64,
         }
     }
+}
+
+fn chunks_of(range: &Range<usize>) -> Range<usize> {
+    range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES)
 }

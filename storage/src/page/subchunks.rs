@@ -1,6 +1,6 @@
 //! Verifying a few subchunks in the place of their chunk.
 //!
-//! This only ever says yes. Whatever it cannot vouch for goes to the chunk's own checksum, which names the damage.
+//! Whatever they cannot vouch for goes to the chunk's own checksum. If that fails, they narrow the damage down.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -49,6 +49,16 @@ impl Page {
         subchunks_of(range).all(|subchunk| {
             self.list_for(subchunk).is_some_and(|list| self.subchunk_is_sound(subchunk, list))
         })
+    }
+
+    /// The ranges of those of a chunk's subchunks that fail, if it has a list. Neighbours are joined.
+    pub(super) fn damaged_subchunks(&self, chunk: usize) -> Option<Vec<Range<usize>>> {
+        let list = self.list_for(chunk * SUBCHUNKS)?;
+        let all = chunk * SUBCHUNKS..(chunk + 1) * SUBCHUNKS;
+        let damaged =
+            Vec::from_iter(all.filter(|&subchunk| !self.subchunk_is_sound(subchunk, list)));
+        let runs = damaged.chunk_by(|before, after| before + 1 == *after);
+        Some(runs.map(|run| range_of(run[0]).start..range_of(run[run.len() - 1]).end).collect())
     }
 
     /// Starts to read the lists from the disk.
