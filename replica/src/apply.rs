@@ -119,8 +119,13 @@ impl<'a> Application<'a> {
         }
         transaction.skip_to(number);
         let directory = self.directory(pager, &base, Tail::Quarter, &mut |_, _| {})?;
+        // A follower that starts again, or goes on after a failure, may be there already. A commit would put its number ahead.
+        let is_there = pager.descent().origin == self.manifest.origin()
+            && directory.changed_owners(base.directory()).is_empty();
         drop(base);
-        transaction.submit(directory, Durability::Durable)?.wait()?;
+        if !is_there {
+            transaction.submit(directory, Durability::Durable)?.wait()?;
+        }
         // Only now, so that the file never claims a state that it does not have.
         pager.set_descent(
             &transaction,

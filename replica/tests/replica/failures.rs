@@ -153,3 +153,17 @@ fn a_restore_after_thousands_of_states_makes_few_requests_and_a_push_ships_littl
         site.contents(&store)
     );
 }
+
+#[test]
+fn a_follower_that_starts_again_with_nothing_new_keeps_the_number_of_its_commit() {
+    let mut site = Site::new(5, None);
+    let store = site.open("s");
+    let replica = Replica::at(&site.url()).unwrap();
+    for _ in 0..3 {
+        site.push_changes(&store, &replica, 10);
+        for _ in 0..3 {
+            replica.follower(site.path("follower")).catch_up().unwrap();
+            site.assert_holds(&site.path("follower"), store.read().unwrap().commit_number());
+        }
+    }
+}
