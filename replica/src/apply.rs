@@ -109,18 +109,16 @@ impl<'a> Application<'a> {
         let mut transaction = pager.begin()?;
         let base = transaction.base().clone();
         let number = CommitNumber(self.manifest.head().commit);
-        if let Some(key) = self
-            .manifest
-            .head()
-            .wrapped_key()
-            .filter(|&key| pager.encryption().is_some_and(|own| own.wrapped() != key))
-        {
+        let is_new = |key: &_| pager.encryption().is_some_and(|own| own.wrapped() != *key);
+        let new_key = self.manifest.head().wrapped_key().filter(is_new);
+        if let Some(key) = new_key {
             pager.change_key(&transaction, key)?;
         }
         transaction.skip_to(number);
         let directory = self.directory(pager, &base, Tail::Quarter, &mut |_, _| {})?;
         // A follower that starts again, or goes on after a failure, may be there already. A commit would put its number ahead.
-        let is_there = pager.descent().origin == self.manifest.origin()
+        let is_there = base.number() == number
+            && new_key.is_none()
             && directory.changed_owners(base.directory()).is_empty();
         drop(base);
         if !is_there {
