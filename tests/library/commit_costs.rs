@@ -41,7 +41,7 @@ fn a_one_entry_commit_makes_one_sync_and_writes_little() {
 fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
     let site = Site::with_page_size(128 << 10);
     let store = site.open();
-    let (_, mut references) = fill(&store, 30_000);
+    let (_, mut references) = fill(&store, 45_000);
     let mut random = fastrand::Rng::with_seed(2);
     for round in 1..=3 {
         random.shuffle(&mut references);
@@ -56,7 +56,7 @@ fn churn_leaves_the_file_in_proportion_and_removal_shrinks_it() {
     assert!(sizes.bytes_before * 10 <= sizes.bytes_after * 16, "{sizes:?}");
 
     let mut tx = store.write().unwrap();
-    assert!(references[3000..].iter().all(|&entry| tx.remove(entry).unwrap()));
+    assert!(references[4500..].iter().all(|&entry| tx.remove(entry).unwrap()));
     tx.commit().unwrap();
     for &entry in &references[..50] {
         let mut tx = store.write().unwrap();
