@@ -15,7 +15,10 @@ const SUBCHUNKS_BEFORE_THE_CHUNK: u32 = 2;
 
 /// For each chunk of an extent, what its list says. Most pages never need any.
 #[derive(Default)]
-pub(super) struct Lists(OnceLock<Box<[OnceLock<Option<Box<List>>>]>>);
+pub(super) struct Lists(OnceLock<Box<[LazyList]>>);
+
+/// `None` once it is known that the chunk has none.
+type LazyList = OnceLock<Option<Box<List>>>;
 
 struct List {
     /// An append that is given up leaves its place to other bytes, which have another checksum.
