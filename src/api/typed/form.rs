@@ -149,7 +149,8 @@ impl<T: Lend> Lend for Option<T> {
 
     #[inline(always)]
     fn lend(value: Value<'_>) -> Option<Self::Lent<'_>> {
-        T::lend(value).map(Some).or(value.is_null().then_some(None))
+        // Null is the outermost `None`, though an option inside would take it too.
+        if value.is_null() { Some(None) } else { T::lend(value).map(Some) }
     }
 }
 

@@ -296,3 +296,25 @@ fn a_value_of_another_type_is_named_with_its_entry_and_path() {
     );
     assert_eq!(d.r#type().to_path().unwrap().to_string(), r#"["a.b"]"#);
 }
+
+#[test]
+fn a_field_of_nested_options_reads_as_the_whole_struct_does() {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Answer {
+        rating: Option<Option<u8>>,
+        remark: Option<Option<Option<String>>>,
+    }
+    let store = Store::temporary().unwrap();
+    let answers = store.declare::<Answer>("answers").unwrap();
+    let fields = Answer::fields();
+    let mut tx = store.write().unwrap();
+    for rating in [None, Some(None), Some(Some(3))] {
+        for remark in [None, Some(rating.map(|own| own.map(|_| "good")))] {
+            let owned = remark.map(|own| own.map(|own| own.map(String::from)));
+            let answer = tx.add(answers, &Answer { rating, remark: owned }).unwrap();
+            let entry = tx.entry(answer).unwrap();
+            assert_eq!(entry.get(fields.rating()).unwrap(), rating);
+            assert_eq!(entry.get(fields.remark()).unwrap(), remark);
+        }
+    }
+}
