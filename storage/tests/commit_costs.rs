@@ -76,3 +76,33 @@ fn a_deferred_commit_syncs_nothing_and_is_private_until_flushed() {
     pager.flush().unwrap();
     assert_eq!(reader.latest().unwrap().number(), commit.number());
 }
+
+#[test]
+fn a_long_record_gives_way_to_a_checkpoint_and_a_cut_meanwhile_loses_nothing() {
+    let scratch = Scratch::new();
+    let (pager, disk) = scratch.create_simulated();
+    // So many pages just fit in a record.
+    put_pages(&pager, 0..60, &[1; 30_000]);
+    let mut before_the_checkpoint = (0, 0);
+    for _ in 0..100 {
+        if pager.layout(&pager.latest().unwrap()).unwrap().checkpoint.is_none() {
+            before_the_checkpoint = (disk.operations(), first_page(&pager).body_len());
+        }
+        append_to_first(&pager, b"more");
+    }
+    let bytes = disk.written_bytes();
+    append_to_first(&pager, b"more");
+    assert!(disk.written_bytes() - bytes < 1200);
+
+    let (operations, body_len) = before_the_checkpoint;
+    let after_the_cut = Scratch::new();
+    for (cut, seed) in
+        (operations..operations + 10).flat_map(|cut| (0..4).map(move |seed| (cut, seed)))
+    {
+        after_the_cut.set_bytes(&disk.after_power_cut(cut, seed));
+        let recovered = after_the_cut.open(Access::ReadWrite).unwrap();
+        let page = first_page(&recovered);
+        assert!(page.body_len() >= body_len && page.recheck().is_empty(), "cut at {cut}");
+        assert_eq!(recovered.latest().unwrap().directory().iter().count(), 60);
+    }
+}

@@ -17,6 +17,11 @@ use crate::{Commit, Directory, Error, Page, Result};
 const SMALL_COMMIT_BYTES: usize = 8 << 20;
 const SMALL_COMMIT_PAGES: usize = 64;
 
+/// Each commit writes its record twice. So at one commit in so many, a record that is longer than a short one may give way
+/// to a checkpoint, though it still fits.
+const COMMITS_BETWEEN_EARLY_CHECKPOINTS: u64 = 64;
+const SHORT_RECORD_BYTES: usize = 2 << 10;
+
 /// The record of a later commit, with a new checkpoint written if it needs one.
 ///
 /// Also says whether the commit is small. If not, its data must be synced before the record.
@@ -66,6 +71,13 @@ pub(super) fn successor(
     {
         checkpoint = start_afresh(&mut record, commit.directory(), space)?;
         encoded = record.encode();
+    } else if is_worth_a_checkpoint(commit, encoded.len()) {
+        match write_checkpoint(&mut record, commit.directory(), space) {
+            Ok(written) => checkpoint = Some(written),
+            Err(error) if error.is_full() => {}
+            Err(error) => return Err(error),
+        }
+        encoded = record.encode();
     }
     if let Some(unlocked) = space.file().unlocked() {
         encoded = unlocked
@@ -74,6 +86,18 @@ pub(super) fn successor(
             .map_err(Error::io(space.file().path(), "encrypt"))?;
     }
     Ok((Recorded::new(commit.clone(), (record, encoded), checkpoint), is_small))
+}
+
+/// Whether the next commits would save more bytes with a new checkpoint than it takes.
+fn is_worth_a_checkpoint(commit: &Commit, record_bytes: usize) -> bool {
+    let saved_bytes = record_bytes * COMMITS_BETWEEN_EARLY_CHECKPOINTS as usize;
+    commit.number().0.is_multiple_of(COMMITS_BETWEEN_EARLY_CHECKPOINTS)
+        && record_bytes > SHORT_RECORD_BYTES
+        && listed_bytes(commit.directory()) < saved_bytes
+}
+
+fn listed_bytes(directory: &Directory) -> usize {
+    directory.iter().map(|page| page.entry().encoded_len()).sum()
 }
 
 /// Whether `page` names a commit with bytes that are not `durable`. Recovery would not verify those.
@@ -90,17 +114,26 @@ fn start_afresh(
     directory: &Directory,
     space: &Arc<FileSpace>,
 ) -> Result<Option<Arc<Checkpointed>>> {
-    let entries = || directory.iter().map(Page::entry);
     record.checkpoint = None;
     record.changes = Changes::default();
-    let listed_bytes: usize = entries().map(|entry| entry.encoded_len()).sum();
-    if record.encode().len() + listed_bytes <= max_record_bytes(space.header().is_encrypted) {
-        for entry in entries() {
-            record.changes.add(entry);
-        }
-        return Ok(None);
+    if record.encode().len() + listed_bytes(directory)
+        > max_record_bytes(space.header().is_encrypted)
+    {
+        return write_checkpoint(record, directory, space).map(Some);
     }
+    for page in directory.iter() {
+        record.changes.add(page.entry());
+    }
+    Ok(None)
+}
 
+/// If it fails, the record is as it was.
+fn write_checkpoint(
+    record: &mut Record,
+    directory: &Directory,
+    space: &Arc<FileSpace>,
+) -> Result<Arc<Checkpointed>> {
+    let entries = || directory.iter().map(Page::entry);
     let mut bytes = entry::encode_checkpoint(entries());
     let mut chain = None;
     if let Some(cipher) = space.file().cipher() {
@@ -122,5 +155,6 @@ fn start_afresh(
     let start = lease.extent().start();
     let checksum = crc32fast::hash(&bytes);
     record.checkpoint = Some(Checkpoint { start, len, checksum, chain });
-    Ok(Some(Checkpointed::new(lease, entries().cloned().collect())))
+    record.changes = Changes::default();
+    Ok(Checkpointed::new(lease, entries().cloned().collect()))
 }
