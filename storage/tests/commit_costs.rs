@@ -82,11 +82,11 @@ fn a_long_record_gives_way_to_a_checkpoint_and_a_cut_meanwhile_loses_nothing() {
     let scratch = Scratch::new();
     let (pager, disk) = scratch.create_simulated();
     // So many pages just fit in a record.
-    put_pages(&pager, 0..60, &[1; 30_000]);
-    let mut before_the_checkpoint = (0, 0);
+    put_pages(&pager, 0..50, &[1; 30_000]);
+    let mut before_the_checkpoint = None;
     for _ in 0..100 {
         if pager.layout(&pager.latest().unwrap()).unwrap().checkpoint.is_none() {
-            before_the_checkpoint = (disk.operations(), first_page(&pager).body_len());
+            before_the_checkpoint = Some((disk.operations(), first_page(&pager).body_len()));
         }
         append_to_first(&pager, b"more");
     }
@@ -94,7 +94,8 @@ fn a_long_record_gives_way_to_a_checkpoint_and_a_cut_meanwhile_loses_nothing() {
     append_to_first(&pager, b"more");
     assert!(disk.written_bytes() - bytes < 1200);
 
-    let (operations, body_len) = before_the_checkpoint;
+    let (operations, body_len) =
+        before_the_checkpoint.expect("the first records listed every page");
     let after_the_cut = Scratch::new();
     for (cut, seed) in
         (operations..operations + 10).flat_map(|cut| (0..4).map(move |seed| (cut, seed)))
@@ -103,6 +104,6 @@ fn a_long_record_gives_way_to_a_checkpoint_and_a_cut_meanwhile_loses_nothing() {
         let recovered = after_the_cut.open(Access::ReadWrite).unwrap();
         let page = first_page(&recovered);
         assert!(page.body_len() >= body_len && page.recheck().is_empty(), "cut at {cut}");
-        assert_eq!(recovered.latest().unwrap().directory().iter().count(), 60);
+        assert_eq!(recovered.latest().unwrap().directory().iter().count(), 50);
     }
 }
