@@ -189,10 +189,7 @@ impl<'h> Collector<'h> {
         to: &mut Arena,
     ) -> Result<Word, Fault> {
         self.spend_inline(values.len())?;
-        let pointer = to.begin(kind, (first.iter().len() + values.len()) * WORD_BYTES)?;
-        if let Some(first) = first {
-            to.put_word(first);
-        }
+        let pointer = to.begin_words(kind, first, values.len())?;
         for value in values {
             let at = to.space.end();
             to.put_word(Word::NULL);
@@ -340,8 +337,7 @@ impl<'h> Collector<'h> {
         let Some(shape) = self.shape_for_map(map, to)? else { return Ok(None) };
         let len = map.word_count() / 2;
         let words = &map.payload.as_chunks().0[len..2 * len];
-        let pointer = to.begin(BlockKind::DICT, (1 + len) * WORD_BYTES)?;
-        to.put_word(shape);
+        let pointer = to.begin_words(BlockKind::DICT, Some(shape), len)?;
         self.unscanned.push(Unscanned {
             words,
             from: map.at + len * WORD_BYTES,

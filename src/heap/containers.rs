@@ -88,11 +88,23 @@ impl Arena {
         items: &mut [HeapItem],
     ) -> Result<Word, Fault> {
         self.write_blocks_of(items)?;
-        let pointer = self.begin(kind, (first.iter().len() + items.len()) * WORD_BYTES)?;
-        if let Some(first) = first {
-            self.put_word(first);
-        }
+        let pointer = self.begin_words(kind, first, items.len())?;
         self.put_items(items);
+        Ok(pointer)
+    }
+
+    /// Writes the header of an array, or of a dict and its `shape`. The caller must go on to write `len` words.
+    #[inline]
+    pub(super) fn begin_words(
+        &mut self,
+        kind: BlockKind,
+        shape: Option<Word>,
+        len: usize,
+    ) -> Result<Word, Fault> {
+        let pointer = self.begin(kind, (shape.iter().len() + len) * WORD_BYTES)?;
+        if let Some(shape) = shape {
+            self.put_word(shape);
+        }
         Ok(pointer)
     }
 

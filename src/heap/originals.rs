@@ -9,15 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use smolsoup_storage::{CHUNK_BYTES, SUBCHUNK_BYTES};
+use smolsoup_storage::{CHUNK_BYTES, SUBCHUNK_BYTES, SUBCHUNKS};
 
 use super::layout::WINDOW_BYTES;
 use super::space::{MappedBytes, Space};
 use super::value::{Place, Value};
 use super::walk::verify_reach;
 use crate::error::Result;
-
-const SUBCHUNKS: usize = CHUNK_BYTES / SUBCHUNK_BYTES;
 
 /// The chunks of one mapped heap that have been copied from.
 pub(super) struct CopiedChunks {

@@ -246,11 +246,7 @@ impl Path {
 
     /// The slot of its first key, if `dict` has that where it was last found.
     pub(super) fn first_slot_in(&self, dict: Value<'_>) -> Option<usize> {
-        let PreparedStep::Key { text, digest, likely_slot } = self.steps.first()? else {
-            return None;
-        };
-        let key = Key { text: text.as_bytes(), digest: *digest };
-        let slot = likely_slot.load(Relaxed).into();
+        let (key, slot) = self.steps.first()?.guess()?;
         value_if_at(dict.scope.space, dict.place.word(), slot, key).map(|_| slot)
     }
 

@@ -120,11 +120,7 @@ impl Pending {
             Part::Array(items) => (BlockKind::ARRAY, None, items),
             Part::Dict { shape, values } => (BlockKind::DICT, Some(*shape), values),
         };
-        let first = shape.iter().len();
-        let pointer = to.begin(kind, (first + members.len()) * WORD_BYTES)?;
-        if let Some(shape) = shape {
-            to.put_word(shape);
-        }
+        let pointer = to.begin_words(kind, shape, members.len())?;
         let start = to.space.end();
         for _ in members.clone() {
             to.put_word(Word::NULL);

@@ -83,6 +83,7 @@ pub use error::{Error, Result};
 pub use extent::Extent;
 pub use format::header::Descent;
 pub use format::reservations::Reservations;
+pub use format::subchunks::SUBCHUNKS;
 pub use format::{
     CHUNK_BYTES, FORMAT_VERSION, MAX_BODY_BYTES, PAGE_SIZES, SUBCHUNK_BYTES, TRAILER_BYTES,
 };

@@ -9,7 +9,8 @@ use crc32fast::Hasher;
 use super::{CHUNK_BYTES, SUBCHUNK_BYTES};
 use crate::Extent;
 
-pub(crate) const SUBCHUNKS: usize = CHUNK_BYTES / SUBCHUNK_BYTES;
+/// How many subchunks a chunk has.
+pub const SUBCHUNKS: usize = CHUNK_BYTES / SUBCHUNK_BYTES;
 /// What one chunk's checksums take.
 pub(crate) const LIST_BYTES: usize = SUBCHUNKS * size_of::<u32>();
 

@@ -16,19 +16,17 @@ impl Page {
         if self.verified().covers_prefix(range.end) || range.is_empty() {
             return Ok(());
         }
-        let is_unverified =
-            |&chunk: &usize| !self.verified().covers_chunk_up_to(self.chunk_range(chunk).end);
-        chunks_of(&range)
-            .filter(is_unverified)
-            .try_for_each(|chunk| self.verify_in_chunk(chunk, &range))
+        self.unverified_chunks(&range).try_for_each(|chunk| self.verify_in_chunk(chunk, &range))
+    }
+
+    fn unverified_chunks(&self, range: &Range<usize>) -> impl Iterator<Item = usize> + use<'_> {
+        chunks_of(range)
+            .filter(|&chunk| !self.verified().covers_chunk_up_to(self.chunk_range(chunk).end))
     }
 
     /// The same, with as little fetched from the disk as will do.
     pub(super) fn verify_stored_scattered(&self, range: Range<usize>) -> Result<()> {
-        let mut unverified = chunks_of(&range)
-            .map(|chunk| self.chunk_range(chunk))
-            .filter(|chunk| !self.verified().covers_chunk_up_to(chunk.end))
-            .peekable();
+        let mut unverified = self.unverified_chunks(&range).peekable();
         if range.is_empty()
             || unverified.peek().is_none()
             || range.len() <= SHORT_RANGE_BYTES && self.has_verified_subchunks(range.clone())
@@ -36,7 +34,7 @@ impl Page {
             return Ok(());
         }
         for chunk in unverified {
-            self.fetch(chunk);
+            self.fetch(self.chunk_range(chunk));
         }
         self.verify_stored(range)
     }
