@@ -17,6 +17,7 @@ use super::fault::Fault;
 use super::intern::{ShapeKeys, name_of};
 use super::link::Link;
 use super::map::Map;
+use super::packing::Conversions;
 use super::space::Space;
 use super::value::{Place, Scope, Value, link_in};
 use super::word::{Offset, Tagged, WORD_BYTES, Word};
@@ -57,6 +58,8 @@ pub(crate) struct Collector<'h> {
     /// The same for the values inside records, which take a bit or more each.
     inline_values_left: usize,
     packs: bool,
+    /// Only a collector of a whole heap meets enough records to gain by them.
+    conversions: Option<Box<Conversions>>,
     /// Whether maps that turn out to have the same keys are given a shape.
     makes_shapes: bool,
     relink: Option<&'h dyn Fn(Link) -> Link>,
@@ -68,6 +71,7 @@ impl<'h> Collector<'h> {
             unplaced: Vec::new(),
             inline_values_left: from.len().saturating_mul(8),
             packs: false,
+            conversions: None,
             from,
             forwarded: HashMap::default(),
             recent: Vec::new(),
@@ -82,7 +86,11 @@ impl<'h> Collector<'h> {
 
     /// A collector that takes longer to set up, and is quicker for each block.
     pub(crate) fn of_whole_heap(from: &'h Space) -> Self {
-        Self { recent: vec![NOTHING_RECENT; RECENT_LEN], ..Self::new(from) }
+        Self {
+            recent: vec![NOTHING_RECENT; RECENT_LEN],
+            conversions: Some(Box::default()),
+            ..Self::new(from)
+        }
     }
 
     /// A collector that passes each link through `relink`.
@@ -100,6 +108,11 @@ impl<'h> Collector<'h> {
         Self { packs, ..self }
     }
 
+    #[inline]
+    pub(super) fn old_space(&self) -> &'h Space {
+        self.from
+    }
+
     /// A value of the old heap.
     #[inline(always)]
     pub(super) fn old(&self, place: Place) -> Value<'h> {
@@ -110,6 +123,9 @@ impl<'h> Collector<'h> {
     pub(crate) fn start_another_heap(&mut self) {
         self.forwarded.clear();
         self.recent.fill(NOTHING_RECENT);
+        if let Some(conversions) = &mut self.conversions {
+            conversions.clear();
+        }
         self.bytes_left += std::mem::take(&mut self.forwarded_bytes);
     }
 
@@ -123,7 +139,7 @@ impl<'h> Collector<'h> {
     pub(crate) fn copy(&mut self, root: Place, to: &mut Arena) -> Result<Word, Fault> {
         self.unscanned.clear();
         self.unplaced.clear();
-        let packed = if self.packs { to.pack(self, root)? } else { None };
+        let packed = if self.packs { self.pack(root, to)? } else { None };
         let root = match packed {
             Some(record) => record,
             None => self.evacuate_value(root, to)?,
@@ -142,6 +158,14 @@ impl<'h> Collector<'h> {
         }
         self.scanning = level;
         Ok(root)
+    }
+
+    #[inline]
+    fn pack(&mut self, root: Place, to: &mut Arena) -> Result<Option<Word>, Fault> {
+        let Some(mut conversions) = self.conversions.take() else { return to.pack(self, root) };
+        let packed = conversions.pack(self, root, to);
+        self.conversions = Some(conversions);
+        packed
     }
 
     /// Has the word at `at` in the new heap become a copy of `value`, now or later.
@@ -371,6 +395,18 @@ impl<'h> Collector<'h> {
         Ok(word)
     }
 
+    /// The copy of the string that `pointer` points at, if that was met lately.
+    #[inline]
+    pub(super) fn recent_string(&self, pointer: Word) -> Option<Word> {
+        self.recent_copy(pointer.target()?, BlockKind::STRING)
+    }
+
+    #[inline]
+    fn recent_copy(&self, at: Offset, kind: BlockKind) -> Option<Word> {
+        let &Recent(other, other_kind, word) = self.recent.get(recent_place(at))?;
+        (other == at && other_kind == kind).then_some(word)
+    }
+
     #[inline(always)]
     fn unless_recent(
         &mut self,
@@ -378,17 +414,14 @@ impl<'h> Collector<'h> {
         kind: BlockKind,
         copy: impl FnOnce(&mut Self) -> Result<Word, Fault>,
     ) -> Result<Word, Fault> {
-        let place = at.index() / 4 % RECENT_LEN;
-        match self.recent.get(place) {
-            Some(&Recent(other, other_kind, word)) if (other, other_kind) == (at, kind) => Ok(word),
-            _ => {
-                let word = copy(self)?;
-                if let Some(old) = self.recent.get_mut(place) {
-                    *old = Recent(at, kind, word);
-                }
-                Ok(word)
-            }
+        if let Some(word) = self.recent_copy(at, kind) {
+            return Ok(word);
         }
+        let word = copy(self)?;
+        if let Some(old) = self.recent.get_mut(recent_place(at)) {
+            *old = Recent(at, kind, word);
+        }
+        Ok(word)
     }
 
     #[cold]
@@ -408,6 +441,11 @@ impl<'h> Collector<'h> {
             None => Ok(None),
         }
     }
+}
+
+#[inline]
+fn recent_place(at: Offset) -> usize {
+    at.index() / 4 % RECENT_LEN
 }
 
 /// The keys of a flat map, if they suit a shape.

@@ -49,7 +49,7 @@ pub(super) enum Representation {
 /// Words that differ only in a few bits: `base + (n << shift)`, for any `n` of `width` bits.
 ///
 /// That covers a boolean, a range of integers, decimals of one scale, references into one soup, and pointers to strings.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Narrow {
     pub(super) base: u32,
     pub(super) width: u8,

@@ -122,8 +122,7 @@ impl<'h> Record<'h> {
         let at = usize::from(field.at);
         Some(match field.representation {
             Representation::Narrow => {
-                let word = field.narrow.word(window(self.bytes, at / 8) >> (at % 8));
-                Place::new(self.payload_at() + at / 8, word)
+                Place::new(self.payload_at() + at / 8, self.narrow_word(field))
             }
             Representation::Text => {
                 let section = self.section(field)?;
@@ -144,9 +143,27 @@ impl<'h> Record<'h> {
         })
     }
 
+    /// Whether the field's null bit is set. `None` if that lies outside the heap.
+    #[inline]
+    pub(super) fn is_null(&self, field: &FieldLayout) -> Option<bool> {
+        let Some((byte, bit)) = field.null_flag() else { return Some(false) };
+        Some(self.bytes.get(byte)? & bit != 0)
+    }
+
+    #[inline(always)]
+    pub(super) fn narrow_word(&self, field: &FieldLayout) -> Word {
+        let at = usize::from(field.at);
+        field.narrow.word(window(self.bytes, at / 8) >> (at % 8))
+    }
+
+    #[inline]
+    pub(super) fn section_bytes(&self, field: &FieldLayout) -> Option<&'h [u8]> {
+        self.bytes.get(self.section(field)?)
+    }
+
     /// Where the section of a text or an array lies in the payload. It starts where the one before it ends.
     #[inline(always)]
-    fn section(&self, field: &FieldLayout) -> Option<Range<usize>> {
+    pub(super) fn section(&self, field: &FieldLayout) -> Option<Range<usize>> {
         let parts = self.layout.parts();
         let at = usize::from(field.at);
         let &[before, end] = self.bytes.get(at.wrapping_sub(1)..)?.first_chunk()?;
@@ -172,8 +189,13 @@ impl<'h> Record<'h> {
     /// The elements of the array that is the field with this number.
     #[inline(always)]
     pub(super) fn array(&self, number: usize) -> Option<InlineArray<'h>> {
-        let field = self.layout.field(number)?;
-        let section = self.section(&field)?;
+        self.array_in(&self.layout.field(number)?)
+    }
+
+    /// The same, with the field's layout at hand.
+    #[inline(always)]
+    pub(super) fn array_in(&self, field: &FieldLayout) -> Option<InlineArray<'h>> {
+        let section = self.section(field)?;
         // A division by a constant is much quicker.
         let len = match field.narrow.width {
             8 => section.len(),

@@ -531,3 +531,45 @@ fn a_sum_of_packed_decimals_is_exact_and_whole_ones_count_as_integers() {
     assert_eq!(totals.value::<OwnedValue>(0).unwrap(), value!(19_950.0));
     assert_eq!(totals.value::<OwnedValue>(1).unwrap(), value!(499_999_500));
 }
+
+#[test]
+fn records_keep_their_values_and_references_when_a_collection_gives_them_other_layouts() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    let loose = Vec::from_iter((0..600).map(|n| tx.add_loose(&value!(n)).unwrap()));
+    // Without the first entries, each range starts elsewhere, the shared strings move, and `late` has no nulls.
+    let entry = |n: usize| {
+        let rng = &mut Rng::with_seed(n as u64);
+        let tags = Vec::from_iter((0..n % 4).map(|_| format!("tag {}", rng.u8(..9))));
+        let inner =
+            (n % 5 > 0).then(|| value!({"text": format!("text {n}"), "held": loose[n % 600]}));
+        value!({
+            "n": n,
+            "price": f64::from(rng.u16(..)) / 100.0,
+            "shared": format!("a text that is shared {}", rng.u8(..7)),
+            "late": (n >= 300 || n % 2 == 0).then(|| format!("late {n}")),
+            "tags": tags,
+            "links": [loose[n / 4], loose[n / 5]],
+            "inner": inner,
+            "word": [n, 1],
+            "float": rng.f64(),
+        })
+    };
+    let entries = Vec::from_iter((0..2000).map(|n| tx.add(soup, &entry(n)).unwrap()));
+    tx.commit().unwrap();
+
+    for removed in [0..1, 1..300, 300..1500] {
+        let mut tx = store.write().unwrap();
+        for &reference in &entries[removed.clone()] {
+            assert!(tx.remove(reference).unwrap());
+        }
+        tx.commit_and_compact().unwrap();
+        let snapshot = store.read().unwrap();
+        for (n, &reference) in entries.iter().enumerate().skip(removed.end) {
+            assert_eq!(snapshot.load(reference).unwrap(), Some(entry(n)));
+        }
+        assert!(contents_of(&store, "record").len() > (entries.len() - removed.end) / 2);
+        assert_sound(&store);
+    }
+}

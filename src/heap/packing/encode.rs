@@ -11,17 +11,17 @@ use crate::heap::layout::{FieldLayout, MAX_SECTIONS_BYTES, WINDOW_BYTES};
 use crate::heap::word::{Tagged, WORD_BYTES, Word};
 
 /// The values of the fields that are whole words, each with its place in the payload.
-type Words<V> = Vec<(usize, V)>;
+pub(super) type Words<V> = Vec<(usize, V)>;
 
 /// A record that is not in the heap yet, since a later field may turn out not to fit.
 #[derive(Default)]
 pub(super) struct Draft {
     /// All but the sections, and a window of room.
-    fixed: Vec<u8>,
+    pub(super) fixed: Vec<u8>,
     /// The narrow words. Whole units are quicker to fill in than windows that overlap.
     bits: Vec<u64>,
-    sections: Vec<u8>,
-    holding_links: usize,
+    pub(super) sections: Vec<u8>,
+    pub(super) holding_links: usize,
 }
 
 impl Draft {
@@ -32,16 +32,33 @@ impl Draft {
         slots: &mut [Slot],
         layout: &Placed,
     ) -> Result<Option<Word>, Fault> {
-        self.fixed.clone_from(&layout.blank);
-        self.fixed.extend([0; WINDOW_BYTES]);
-        self.bits.clear();
-        self.bits.resize(layout.parts.words_at / size_of::<u64>() + 2, 0);
-        self.sections.clear();
         let mut words = Words::new();
-        self.holding_links = 0;
+        self.start(layout);
         if !self.put_dict(surveyor, values, slots, &mut words)? {
             return Ok(None);
         }
+        self.finish(surveyor, layout, words).map(Some)
+    }
+
+    #[inline]
+    pub(super) fn start(&mut self, layout: &Placed) {
+        self.fixed.clear();
+        self.fixed.extend_from_slice(&layout.blank);
+        self.fixed.extend_from_slice(&[0; WINDOW_BYTES]);
+        self.bits.clear();
+        self.bits.resize(layout.parts.words_at / size_of::<u64>() + 2, 0);
+        self.sections.clear();
+        self.holding_links = 0;
+    }
+
+    /// Writes the record, once every field has been put.
+    #[inline]
+    pub(super) fn finish<'u, U: Unpacked<'u>>(
+        &mut self,
+        surveyor: &mut Surveyor<'_, U>,
+        layout: &Placed,
+        words: Words<U::Value>,
+    ) -> Result<Word, Fault> {
         for (bytes, bits) in self.fixed.as_chunks_mut().0.iter_mut().zip(&self.bits) {
             *bytes = (u64::from_le_bytes(*bytes) | bits).to_le_bytes();
         }
@@ -64,7 +81,7 @@ impl Draft {
         for (byte, value) in words {
             surveyor.from.fill_word(payload_at + byte, value, to)?;
         }
-        Ok(Some(record))
+        Ok(record)
     }
 
     /// Like the other `put` methods, it says whether the value fits.
@@ -89,7 +106,7 @@ impl Draft {
     }
 
     #[inline(always)]
-    fn put_field<'u, U: Unpacked<'u>>(
+    pub(super) fn put_field<'u, U: Unpacked<'u>>(
         &mut self,
         surveyor: &mut Surveyor<'_, U>,
         value: U::Value,
@@ -113,10 +130,7 @@ impl Draft {
                 let Some(bits) = self.narrow_bits(surveyor, value, range, field)? else {
                     return Ok(false);
                 };
-                let at = usize::from(field.at);
-                let both = u128::from(bits) << (at % 64);
-                self.bits[at / 64] |= both as u64;
-                self.bits[at / 64 + 1] |= (both >> 64) as u64;
+                self.put_bits(bits, field);
                 return Ok(true);
             }
             Needs::Dict { shape, slots } => {
@@ -150,6 +164,14 @@ impl Draft {
         Ok(true)
     }
 
+    #[inline]
+    pub(super) fn put_bits(&mut self, bits: u32, field: &FieldLayout) {
+        let at = usize::from(field.at);
+        let both = u128::from(bits) << (at % 64);
+        self.bits[at / 64] |= both as u64;
+        self.bits[at / 64 + 1] |= (both >> 64) as u64;
+    }
+
     #[inline(always)]
     fn put_elements<'u, U: Unpacked<'u>>(
         &mut self,
@@ -165,14 +187,14 @@ impl Draft {
                 return Ok(false);
             };
             let end = self.sections.len() + usize::from(field.narrow.width / 8);
-            self.sections.extend(bits.to_le_bytes());
+            self.sections.extend_from_slice(&bits.to_le_bytes());
             self.sections.truncate(end);
         }
         Ok(true)
     }
 
     #[inline(always)]
-    fn narrow_bits<'u, U: Unpacked<'u>>(
+    pub(super) fn narrow_bits<'u, U: Unpacked<'u>>(
         &mut self,
         surveyor: &mut Surveyor<'_, U>,
         value: U::Value,

@@ -13,6 +13,7 @@
 //! Only whole entries are packed. A field of a record takes more steps to read than a word does. That pays when the entry
 //! has to come from memory first, but not for a dict deep inside a document.
 
+mod carry;
 mod encode;
 mod place;
 mod range;
@@ -22,6 +23,7 @@ mod unpacked;
 
 use foldhash::HashMap;
 
+pub(super) use self::carry::Conversions;
 use self::encode::Draft;
 use self::place::Placed;
 use self::repeats::Repeats;
@@ -71,6 +73,14 @@ enum Stage {
     Hopeless,
 }
 
+/// A dict that may become a record.
+struct Candidate<V> {
+    value: V,
+    /// In the heap that it is going to.
+    shape: Word,
+    len: usize,
+}
+
 impl Arena {
     /// Writes a value as a packed record, if it is a dict that fits the layout of its shape.
     #[inline]
@@ -80,8 +90,27 @@ impl Arena {
         value: U::Value,
     ) -> Result<Option<Word>, Fault> {
         let Some((shape, values)) = from.dict(value, self)? else { return Ok(None) };
+        let dict = Candidate { value, shape, len: values.len() };
+        self.pack_with(from, dict, |draft, surveyor, slots, layout| {
+            draft.write(surveyor, values, slots, layout)
+        })
+    }
+
+    /// If the dict's shape has a layout, `write` writes the record, or gives `None` if that does not fit.
+    #[inline]
+    fn pack_with<'u, U: Unpacked<'u>>(
+        &mut self,
+        from: &mut U,
+        dict: Candidate<U::Value>,
+        write: impl FnOnce(
+            &mut Draft,
+            &mut Surveyor<'_, U>,
+            &mut [Slot],
+            &Placed,
+        ) -> Result<Option<Word>, Fault>,
+    ) -> Result<Option<Word>, Fault> {
         let mut surveys = self.surveys.take().unwrap_or_default();
-        let packed = surveys.pack(from, value, (shape, values), self)?;
+        let packed = surveys.pack(from, dict, self, write)?;
         self.surveys = Some(surveys);
         Ok(packed)
     }
@@ -91,14 +120,20 @@ impl Surveys {
     fn pack<'u, U: Unpacked<'u>>(
         &mut self,
         from: &mut U,
-        dict: U::Value,
-        (shape, values): (Word, U::Values),
+        dict: Candidate<U::Value>,
         to: &mut Arena,
+        write: impl FnOnce(
+            &mut Draft,
+            &mut Surveyor<'_, U>,
+            &mut [Slot],
+            &Placed,
+        ) -> Result<Option<Word>, Fault>,
     ) -> Result<Option<Word>, Fault> {
+        let Candidate { value, shape, len } = dict;
         let Self { by_shape, repeats, draft, depend_on } = self;
         let survey = by_shape.entry(shape).or_insert_with(|| {
             *depend_on = to.space.end();
-            let stage = if values.len() < MAX_LAYOUT_FIELDS {
+            let stage = if len < MAX_LAYOUT_FIELDS {
                 Stage::Waiting { dicts_left: DICTS_BEFORE_SURVEY }
             } else {
                 Stage::Hopeless
@@ -109,7 +144,7 @@ impl Surveys {
         match &mut survey.stage {
             Stage::Hopeless => return Ok(None),
             Stage::Waiting { dicts_left: 0 } => {
-                survey.slots = Slot::several(values.len());
+                survey.slots = Slot::several(len);
                 survey.stage = Stage::Surveying { dicts_left: survey.len };
             }
             Stage::Waiting { dicts_left } => {
@@ -118,9 +153,7 @@ impl Surveys {
             }
             Stage::Surveying { .. } => {}
             Stage::Packing(layout) => {
-                if let Some(record) =
-                    draft.write(&mut surveyor, values, &mut survey.slots, layout)?
-                {
+                if let Some(record) = write(draft, &mut surveyor, &mut survey.slots, layout)? {
                     survey.packed_dicts += 1;
                     return Ok(Some(record));
                 }
@@ -131,7 +164,7 @@ impl Surveys {
                 surveyor.counts_repeats = false;
             }
         }
-        surveyor.survey(dict, &mut survey.slots)?;
+        surveyor.survey(value, &mut survey.slots)?;
         if let Stage::Surveying { dicts_left } = &mut survey.stage {
             *dicts_left -= 1;
             if *dicts_left == 0 {

@@ -36,10 +36,18 @@ impl Repeats {
     /// Takes in a field's next text, and says whether the field should be shared from now on.
     #[inline]
     pub(super) fn favour_sharing(&mut self, text: &[u8], saving: &mut Saving) -> bool {
+        self.samples_next() && self.sample_favours_sharing(text, saving)
+    }
+
+    /// Counts a text, and says whether it is one of those to be looked at.
+    #[inline]
+    pub(super) fn samples_next(&mut self) -> bool {
         self.seen += 1;
-        if self.seen > MAX_HASHES && !(self.seen / BURST_LEN).is_multiple_of(BURST_SHARE) {
-            return false;
-        }
+        self.seen <= MAX_HASHES || (self.seen / BURST_LEN).is_multiple_of(BURST_SHARE)
+    }
+
+    #[inline]
+    pub(super) fn sample_favours_sharing(&mut self, text: &[u8], saving: &mut Saving) -> bool {
         let saved = if self.is_repeat(text) { SHORT_HEADER_BYTES + text.len() } else { 0 };
         saving.0 = (saving.0 + saved).saturating_sub(SHARING_BYTES);
         saving.0 > CONVINCING_BYTES
