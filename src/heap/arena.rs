@@ -13,7 +13,7 @@ use super::fault::{Fault, MAX_ENTRY_BYTES, MAX_HEAP_BYTES};
 use super::intern::{Interned, Listing};
 use super::link::Link;
 use super::originals::{CopiedChunks, Originals};
-use super::packing::Surveys;
+use super::packing::{Prospects, Surveys};
 use super::sets::KnownSets;
 use super::space::Space;
 use super::undo::or_undo;
@@ -28,6 +28,7 @@ pub(crate) struct Arena {
     strings: HashTable<(u32, Offset)>,
     hasher: foldhash::fast::RandomState,
     pub(super) surveys: Option<Box<Surveys>>,
+    pub(super) prospects: Prospects,
     pub(super) interned: Interned,
     pub(super) stacks: Stacks,
     pub(crate) tally: Tally,
@@ -73,6 +74,7 @@ impl Arena {
             strings: HashTable::new(),
             hasher: foldhash::fast::RandomState::default(),
             surveys: None,
+            prospects: Prospects::default(),
             interned: Interned::listed_at(interned),
             stacks: Stacks::default(),
             tally,

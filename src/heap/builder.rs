@@ -91,6 +91,7 @@ impl Arena {
         source: impl Source,
         may_pack: bool,
     ) -> Result<Word, Error> {
+        let may_pack = may_pack && self.prospects.favour_trying();
         self.attempt(|arena| {
             let item = Builder::new(arena, linker, 0, may_pack).build(source)?;
             Ok(arena.root_for(item)?)

@@ -573,3 +573,18 @@ fn records_keep_their_values_and_references_when_a_collection_gives_them_other_l
         assert_sound(&store);
     }
 }
+
+#[test]
+fn entries_are_packed_again_soon_after_a_run_that_no_layout_serves() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    for n in 0..500 {
+        tx.add(soup, &value!({"numbers": [n, 1]})).unwrap();
+    }
+    for n in 0..500 {
+        tx.add(soup, &value!({"n": n % 10})).unwrap();
+    }
+    tx.commit().unwrap();
+    assert!((450..500).contains(&contents_of(&store, "record").len()));
+}

@@ -16,6 +16,7 @@
 mod carry;
 mod encode;
 mod place;
+mod prospects;
 mod range;
 mod repeats;
 mod survey;
@@ -26,6 +27,7 @@ use foldhash::HashMap;
 pub(super) use self::carry::Conversions;
 use self::encode::Draft;
 use self::place::Placed;
+pub(super) use self::prospects::Prospects;
 use self::repeats::Repeats;
 pub(super) use self::survey::{MAX_INLINE_ARRAY_LEN, MAX_INLINE_TEXT_BYTES};
 use self::survey::{Slot, Surveyor};
@@ -140,6 +142,9 @@ impl Surveys {
             };
             Survey { stage, slots: Vec::new(), len: FIRST_SURVEY_LEN, layouts: 0, packed_dicts: 0 }
         });
+        if !matches!(survey.stage, Stage::Hopeless) {
+            to.prospects.note_hope();
+        }
         let mut surveyor = Surveyor { from, to, repeats, counts_repeats: true };
         match &mut survey.stage {
             Stage::Hopeless => return Ok(None),
