@@ -283,6 +283,26 @@ impl<'h> Layout<'h> {
         if is_there { FieldLayout::decode(bytes) } else { None }
     }
 
+    /// The slot of `dict` that has `key`, and the field there.
+    #[inline]
+    pub(super) fn find(
+        &self,
+        space: &Space,
+        dict: DictLayout,
+        key: Key<'_>,
+    ) -> Option<(usize, FieldLayout)> {
+        let bytes = self.0.get(HEADER_BYTES + dict.number_of(0) * FIELD_BYTES..)?;
+        let fields = bytes.as_chunks::<FIELD_BYTES>().0;
+        for (slot, field) in fields[..dict.len().min(fields.len())].iter().enumerate() {
+            if u64::from_le_bytes(*field.first_chunk()?) == key.digest
+                && key.is_rest_in(space, dict.shape, slot)
+            {
+                return Some((slot, FieldLayout::decode(field)?));
+            }
+        }
+        None
+    }
+
     /// Whether the fields form a tree, have their shapes' keys, and lie in their own parts of a record.
     pub(super) fn is_sound(&self, space: &Space) -> bool {
         let Parts { words_at, ends_at, sections_at } = self.parts();

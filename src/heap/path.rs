@@ -9,7 +9,7 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::json::{read_string_prefix, write_string};
-use super::layout::{FieldLayout, Layout};
+use super::layout::{DictLayout, FieldLayout, Layout};
 use super::reading::Reading;
 use super::record::Record;
 use super::shape::{Key, value_if_at};
@@ -97,6 +97,24 @@ impl PreparedStep {
         value.scope.at(place.unwrap_or_else(|| search(self, value.scope, value.place)))
     }
 
+    /// The field that has its key in one dict of a layout, with that field's number.
+    #[inline(always)]
+    fn find_in(
+        &self,
+        space: &Space,
+        layout: Layout<'_>,
+        dict: DictLayout,
+    ) -> Option<(usize, FieldLayout)> {
+        let Self::Key { likely_slot, .. } = self else { return None };
+        let (key, guess) = self.guess()?;
+        if let Some(field) = layout.field_if_at(space, dict, guess, key) {
+            return Some((dict.number_of(guess), field));
+        }
+        let (slot, field) = layout.find(space, dict, key)?;
+        likely_slot.store(slot as u8, Relaxed);
+        Some((dict.number_of(slot), field))
+    }
+
     /// Its key, and the slot that it was last found in.
     #[inline(always)]
     fn guess(&self) -> Option<(Key<'_>, usize)> {
@@ -109,11 +127,12 @@ impl PreparedStep {
 #[inline(never)]
 fn search(step: &PreparedStep, scope: Scope<'_>, dict: Place) -> Place {
     let PreparedStep::Key { likely_slot, .. } = step else { unreachable!("it is a key") };
-    let (key, guess) = step.guess().expect("it is a key");
-    if let Some((record, dict)) = Record::of_dict(scope.space, dict)
-        && let Some(field) = record.layout.field_if_at(scope.space, dict, guess, key)
-    {
-        return record.read(&field, dict.number_of(guess));
+    let (key, _) = step.guess().expect("it is a key");
+    if let Some((record, dict)) = Record::of_dict(scope.space, dict) {
+        return match step.find_in(scope.space, record.layout, dict) {
+            Some((number, field)) => record.read(&field, number),
+            None => Word::ABSENT.into(),
+        };
     }
     scope.at(dict).field(key, |slot| likely_slot.store(slot as u8, Relaxed)).place
 }

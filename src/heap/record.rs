@@ -173,17 +173,15 @@ impl<'h> Record<'h> {
     }
 
     /// The value under `key` in one of its dicts, and the key's slot if it has one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(
         &self,
         space: &Space,
         dict: DictLayout,
         key: Key<'_>,
     ) -> Option<(usize, Place)> {
-        (0..dict.len()).find_map(|slot| {
-            let field = self.layout.field_if_at(space, dict, slot, key)?;
-            Some((slot, self.read(&field, dict.number_of(slot))))
-        })
+        let (slot, field) = self.layout.find(space, dict, key)?;
+        Some((slot, self.read(&field, dict.number_of(slot))))
     }
 
     /// The elements of the array that is the field with this number.
