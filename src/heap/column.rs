@@ -9,21 +9,36 @@ use super::space::{NO_SPACE, Space};
 use super::value::{Place, Value};
 use super::word::Word;
 
-/// A path that remembers the last shape and the last layout that it was found in, and so checks each only once
-/// for a run of dicts that have it. It borrows their heap, which therefore cannot change.
+const RECENT_LAYOUTS: usize = 32;
+
+/// A path that remembers the last shape and some of the layouts that it was found in, and so need not check them again
+/// for each dict that has them. It borrows their heap, which therefore cannot change.
 pub(crate) struct Column<'p, 'h> {
     path: &'p Path,
     space: &'h Space,
-    in_record: Option<(Word, Layout<'h>, InLayout)>,
+    /// For the layout of the last record.
+    in_record: Option<KnownLayout<'h>>,
+    /// For recent layouts, each at its pointer's hash. It stays empty while the records have only one.
+    recent: Vec<Option<KnownLayout<'h>>>,
     /// How a dict of words starts, and the slot of the first key there.
     in_dict: Option<(([u8; SHORT_HEADER_BYTES], Word), usize)>,
+}
+
+#[derive(Clone, Copy)]
+struct KnownLayout<'h> {
+    pointer: Word,
+    layout: Layout<'h>,
+    found: InLayout,
 }
 
 impl<'p, 'h> Column<'p, 'h> {
     /// `None` for a path that leads to many values.
     pub(crate) fn new(path: &'p Path) -> Option<Self> {
-        let column = Self { path, space: &NO_SPACE, in_record: None, in_dict: None };
-        (!path.has_each()).then_some(column)
+        (!path.has_each()).then(|| Self::in_heap(path, &NO_SPACE))
+    }
+
+    fn in_heap(path: &'p Path, space: &'h Space) -> Self {
+        Self { path, space, in_record: None, recent: Vec::new(), in_dict: None }
     }
 
     /// What [`Value::get`] gives for the path.
@@ -44,8 +59,11 @@ impl<'p, 'h> Column<'p, 'h> {
         mut values: impl ExactSizeIterator<Item = Value<'h>>,
     ) -> Vec<Place> {
         let mut places = Vec::with_capacity(values.len());
+        // That loop takes some steps to enter, which only a run repays.
+        let mut is_in_run = false;
         while let Some(mut value) = values.next() {
-            if let Some((pointer, layout, found)) = self.in_record
+            if is_in_run
+                && let Some(KnownLayout { pointer, layout, found }) = self.in_record
                 && found.steps == self.path.steps().len()
                 && found.field.representation == Representation::Narrow
             {
@@ -59,9 +77,16 @@ impl<'p, 'h> Column<'p, 'h> {
                     value = next;
                 }
             }
+            let last_layout = self.last_layout();
             places.push(self.place_in(value));
+            is_in_run = self.last_layout() == last_layout;
         }
         places
+    }
+
+    #[inline]
+    fn last_layout(&self) -> Option<Word> {
+        self.in_record.as_ref().map(|known| known.pointer)
     }
 
     #[inline(never)]
@@ -74,7 +99,7 @@ impl<'p, 'h> Column<'p, 'h> {
     fn known_steps(&self, value: Value<'h>) -> Option<(usize, Place)> {
         let space = Some(value.scope.space).filter(|&space| std::ptr::eq(space, self.space))?;
         let dict = value.place.word();
-        if let Some((pointer, layout, found)) = &self.in_record
+        if let Some(KnownLayout { pointer, layout, found }) = &self.in_record
             && let Some(record) = record_with(space, dict, *pointer)
         {
             return Some((found.steps, record.with(*layout).read(&found.field, found.number)));
@@ -93,23 +118,57 @@ impl<'p, 'h> Column<'p, 'h> {
         }
     }
 
-    #[cold]
+    /// Where shapes alternate, most rows come here. So a record is read by what is learnt, and not searched a second time.
+    #[inline(never)]
     fn learn(&mut self, value: Value<'h>) -> Place {
-        let found = self.path.select_from(0, value);
         let space = value.scope.space;
         let dict = value.place.word();
         if !std::ptr::eq(space, self.space) {
-            *self = Self { path: self.path, space, in_record: None, in_dict: None };
+            *self = Self::in_heap(self.path, space);
         }
-        if let Some(record) = dict.target().and_then(|at| RecordStart::at(space, at)) {
-            self.in_record = Layout::at(space, record.layout).and_then(|layout| {
-                Some((record.layout, layout, self.path.find_in(space, layout)?))
-            });
-        } else if let Some(known) = start_of_dict(space, dict).zip(self.path.first_slot_in(value)) {
+        if let Some(record) = dict.target().and_then(|at| RecordStart::at(space, at))
+            && let Some(KnownLayout { layout, found, .. }) = self.turn_to(record.layout)
+        {
+            let place = record.with(layout).read(&found.field, found.number);
+            if found.steps == self.path.steps().len() {
+                return place;
+            }
+            return self.rest_from(found.steps, value.scope.at(place));
+        }
+        let found = self.path.select_from(0, value);
+        if let Some(known) = start_of_dict(space, dict).zip(self.path.first_slot_in(value)) {
             self.in_dict = Some(known);
         }
         found.place
     }
+
+    /// Makes the layout at `pointer` the last one, unless the path takes no step in it.
+    #[inline]
+    fn turn_to(&mut self, pointer: Word) -> Option<KnownLayout<'h>> {
+        if let Some(&Some(known)) = self.recent.get(recent_place(pointer))
+            && known.pointer == pointer
+        {
+            self.in_record = Some(known);
+            return Some(known);
+        }
+        let layout = Layout::at(self.space, pointer)?;
+        let known =
+            KnownLayout { pointer, layout, found: self.path.search_in(self.space, layout)? };
+        if self.in_record.replace(known).is_some() {
+            if self.recent.is_empty() {
+                self.recent = vec![None; RECENT_LAYOUTS];
+            }
+            self.recent[recent_place(pointer)] = Some(known);
+        }
+        Some(known)
+    }
+}
+
+#[inline]
+fn recent_place(pointer: Word) -> usize {
+    // Layouts that lie at even distances must not share a place.
+    const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+    (pointer.bits().wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - RECENT_LAYOUTS.ilog2())) as usize
 }
 
 /// The record that `dict` points at, if it is one and has that `layout`.

@@ -99,6 +99,10 @@ impl FieldLayout {
         narrow: Narrow { base: Word::NULL.bits(), width: 0, shift: 0 },
     };
 
+    /// Stands for a key that a dict lacks.
+    pub(super) const ABSENT: Self =
+        Self { narrow: Narrow { base: Word::ABSENT.bits(), width: 0, shift: 0 }, ..Self::NULL };
+
     #[inline(always)]
     fn decode(bytes: &[u8; FIELD_BYTES]) -> Option<Self> {
         let representation = match bytes[REPRESENTATION_AT] {

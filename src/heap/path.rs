@@ -263,6 +263,31 @@ impl Path {
         }
     }
 
+    /// Like [`find_in`](Self::find_in), wherever the keys are. A key that is not there takes the whole path to a missing value.
+    #[inline]
+    pub(super) fn search_in(&self, space: &Space, layout: Layout<'_>) -> Option<InLayout> {
+        let mut dict = layout.root()?;
+        let mut found = None;
+        for (position, step) in self.steps.iter().enumerate() {
+            if !matches!(step, PreparedStep::Key { .. }) {
+                break;
+            }
+            let Some((number, field)) = step.find_in(space, layout, dict) else {
+                return Some(InLayout {
+                    steps: self.steps.len(),
+                    field: FieldLayout::ABSENT,
+                    number: 0,
+                });
+            };
+            found = Some(InLayout { steps: position + 1, field, number });
+            match field.as_dict().filter(|_| field.null_bit == 0) {
+                Some(inside) => dict = inside,
+                None => break,
+            }
+        }
+        found
+    }
+
     /// The slot of its first key, if `dict` has that where it was last found.
     pub(super) fn first_slot_in(&self, dict: Value<'_>) -> Option<usize> {
         let (key, slot) = self.steps.first()?.guess()?;

@@ -588,3 +588,35 @@ fn entries_are_packed_again_soon_after_a_run_that_no_layout_serves() {
     tx.commit().unwrap();
     assert!((450..500).contains(&contents_of(&store, "record").len()));
 }
+
+#[test]
+fn a_scan_finds_a_field_in_each_of_many_layouts_that_take_turns() {
+    let store = temporary(1 << 20);
+    let mut tx = store.write().unwrap();
+    let soup = tx.soup("things").unwrap();
+    let rng = &mut Rng::with_seed(1);
+    let mut count = 0;
+    let mut sum = 0;
+    for _ in 0..10_000 {
+        let shape = rng.i64(0..50);
+        let n = 100 * shape + rng.i64(0..10);
+        let own = (format!("key {shape}"), value!(1));
+        let wanted = ("inner".to_string(), value!({"is": true, "n": n}));
+        let fields = match shape % 4 {
+            0 => vec![own],
+            1 => vec![own, ("inner".to_string(), value!({"other": n}))],
+            2 => vec![own, wanted],
+            _ => vec![wanted, own],
+        };
+        if shape % 4 > 1 {
+            count += 1;
+            sum += n;
+        }
+        tx.add(soup, &OwnedValue::Dict(fields)).unwrap();
+    }
+    assert_eq!(tx.query(soup).eq("inner.is", true).count().unwrap(), count);
+    let totals = tx.query(soup).aggregate([Aggregate::sum("inner.n")]).unwrap();
+    assert_eq!(totals.value::<OwnedValue>(0).unwrap(), value!(sum));
+    tx.commit().unwrap();
+    assert!(contents_of(&store, "layout").len() >= 50);
+}
