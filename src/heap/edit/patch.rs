@@ -76,13 +76,18 @@ impl<'n> Patch<'n> {
         mut on_link: impl FnMut(Link),
     ) -> Result<Word> {
         for (path, edit, new_key) in &self.edits {
+            let mark = arena.mark();
             let edit = edit.written(path, |value, _| {
                 arena.originals.note(value)?;
                 let HeapItem::Word(_) = value.item() else { return Ok(value.item()) };
                 for_each_link(value.scope.space, value.place, &mut on_link)?;
                 Ok(HeapItem::Word(Collector::new(value.scope.space).copy(value.place, arena)?))
             })?;
-            root = arena.edit_adding(root, path, edit, *new_key)?.map_or(root, Place::from);
+            match arena.edit_adding(root, path, edit, *new_key)? {
+                Some(changed) => root = changed.into(),
+                // The copy is not used, so its references must not be counted.
+                None => arena.rewind(mark),
+            }
         }
         Ok(root.word())
     }
