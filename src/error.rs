@@ -190,6 +190,44 @@ pub enum Error {
         path: String,
     },
 
+    /// Bytes are not a whole and sound [`Changeset`](crate::Changeset).
+    #[error("this changeset cannot be read: {cause}")]
+    BadChangeset {
+        /// What is wrong with it.
+        cause: String,
+    },
+
+    /// A sound changeset does not go with this store, or with the changeset that it is to be joined to.
+    #[error("this changeset cannot be used here: {cause}")]
+    CannotApply {
+        /// What is in the way.
+        cause: String,
+    },
+
+    /// The value that has lost a [`Conflict`](crate::Conflict) cannot take the place of the other.
+    #[error("the lost value of this conflict cannot be put back: {cause}")]
+    CannotResolve {
+        /// What is in the way.
+        cause: String,
+    },
+
+    /// Another device has migrated a soup past this program's struct. The store is as it was, and can be used.
+    #[error(
+        "another device has a newer version of the struct of the soup {soup:?}; upgrade this program, \
+         and the changes that are made here meanwhile will be sent then"
+    )]
+    UpgradeNeeded {
+        /// The soup's name.
+        soup: String,
+    },
+
+    /// The store cannot be merged with a shared log as it is.
+    #[error("the store cannot be synced: {cause}")]
+    CannotSync {
+        /// What is in the way, and the way out.
+        cause: String,
+    },
+
     /// Every soup number has been used.
     #[error("the store has reached the limit of 1,073,741,823 soups ever made")]
     TooManySoups,
@@ -428,6 +466,9 @@ impl Error {
             Self::SoupExists { .. }
             | Self::SnapshotExists { .. }
             | Self::CannotRevert { .. }
+            | Self::CannotApply { .. }
+            | Self::CannotResolve { .. }
+            | Self::UpgradeNeeded { .. }
             | Self::EntryExists(_)
             | Self::Duplicate { .. }
             | Self::IndexExists { .. }
@@ -472,6 +513,21 @@ impl Error {
     /// Whether the disk, a quota or a limit on the file's size has no more room.
     pub fn is_full(&self) -> bool {
         matches!(self, Error::Storage(error) if error.is_full())
+    }
+
+    #[cold]
+    pub(crate) fn bad_changeset(cause: impl ToString) -> Self {
+        Self::BadChangeset { cause: cause.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn cannot_apply(cause: impl ToString) -> Self {
+        Self::CannotApply { cause: cause.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn cannot_sync(cause: impl ToString) -> Self {
+        Self::CannotSync { cause: cause.to_string() }
     }
 
     /// Says that a removal which has found the disk full was too large.

@@ -38,7 +38,8 @@
 //! | use your structs' fields, and migrate them | [`Typed`], [`Store::declare`], [`Steps`], [`Schema`], [`Releases`] |
 //! | find entries | [`Query`], [`Condition`], [`Traversal`], [`Index`], [`Cursor`], [`UnionCursor`] |
 //! | hear of changes | [`Subscription`], [`LiveQuery`] |
-//! | undo, and keep earlier states | [`Diff`], [`Transaction::revert`], [`Store::create_snapshot`] |
+//! | undo, and keep earlier states | [`Transaction::record_undo`], [`Diff`], [`Store::create_snapshot`] |
+//! | merge changes from another copy | [`Changeset`], [`Conflict`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
 //! | look after a file | [`Store::check`], [`Store::stats`], [`Store::backup`], [`compact`], [`salvage`] |
@@ -59,7 +60,9 @@ mod engine;
 mod gc;
 mod history;
 mod index;
+mod merge;
 
+mod changeset;
 mod query;
 mod write;
 
@@ -68,10 +71,10 @@ mod maintain;
 mod api;
 
 pub use api::{
-    Aggregate, Blob, BlobWriter, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
-    Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Progress, Query,
-    Reached, Releases, Results, Savepoint, Schema, Snapshot, Steps, Store, Subscription,
-    Transaction, Traversal, Typed, UnionCursor, View, compact, salvage,
+    Aggregate, Blob, BlobWriter, Changeset, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE,
+    Descending, Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions,
+    Progress, Query, Reached, Releases, Results, Savepoint, Schema, Snapshot, Steps, Store,
+    Subscription, Transaction, Traversal, Typed, UnionCursor, View, compact, salvage, sync,
 };
 pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
 pub use error::{Error, ErrorKind, Result};
@@ -94,6 +97,8 @@ pub use schema::{Index, IndexPart};
 pub use smolsoup_derive::Object;
 pub use smolsoup_storage::{Error as StorageError, Io, Key, Naming, SystemIo};
 pub use write::Split;
+pub use write::apply::{CONFLICTS_SOUP, Conflict, ConflictKind, Resolution, Winner};
+pub use write::undo::DEFAULT_UNDO_LIMIT;
 
 /// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
 pub mod typed {

@@ -14,6 +14,8 @@ pub struct Attributes {
     pub is_key: bool,
     /// A variant of `OnRemove`.
     pub on_remove: Option<Ident>,
+    /// A variant of `MergeRule`.
+    pub merge: Option<Ident>,
     /// A variant of `Reading`.
     order: Option<Ident>,
 }
@@ -83,6 +85,9 @@ impl Attributes {
                             ],
                         )?)
                     }
+                    ("merge", Site::Field) => {
+                        all.merge = Some(choice(&meta, [("counter", "Counter"), ("text", "Text")])?)
+                    }
                     ("search", Site::Field) if meta.input.peek(Token![=]) => {
                         all.search = Some(meta.value()?.parse()?)
                     }
@@ -127,7 +132,11 @@ impl Attributes {
 
     /// Whether it has anything but an order, which only a value that has a place in the store can have.
     pub fn needs_a_place(&self) -> bool {
-        !self.indexes.is_empty() || self.search.is_some() || self.is_key || self.on_remove.is_some()
+        !self.indexes.is_empty()
+            || self.search.is_some()
+            || self.is_key
+            || self.on_remove.is_some()
+            || self.merge.is_some()
     }
 }
 
@@ -143,7 +152,7 @@ impl Index {
             })?,
             _ => {
                 let own = if site == Site::Field {
-                    "`index`, `unique`, `search`, `on_remove`, `key`"
+                    "`index`, `unique`, `search`, `on_remove`, `key`, `merge`"
                 } else {
                     "`index(…)`, `unique(…)`"
                 };

@@ -35,6 +35,8 @@ fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
         field.attributes.on_remove.as_ref().map(|action| quote!(__derived::OnRemove::#action)),
     );
     let search = option(field.attributes.search.as_ref().map(|weight| quote!((#weight) as f64)));
+    let merge =
+        option(field.attributes.merge.as_ref().map(|rule| quote!(__derived::MergeRule::#rule)));
     quote! {
         #codec
         fn #function<#parameters>(__types: &mut __derived::Types) -> __derived::Member #bounds {
@@ -49,6 +51,7 @@ fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
                 on_remove: #on_remove,
                 is_key: #is_key,
                 search: #search,
+                merge: #merge,
             }
         }
     }

@@ -128,6 +128,11 @@ impl<'a> Body<'a> {
                     serde.original,
                     "only a named field can be a `key`",
                 ));
+            } else if own.merge.is_some() && !has_name {
+                return Err(Error::new_spanned(
+                    serde.original,
+                    "only a named field can say how it merges",
+                ));
             } else if has_name && !serde.attrs.skip_deserializing() {
                 check_names(serde.attrs.name(), serde.attrs.aliases())?;
             }

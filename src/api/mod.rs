@@ -1,6 +1,7 @@
 //! What a program calls. Each method is a line or two over the layers below.
 
 mod blob;
+mod changeset;
 mod copies;
 mod diff;
 mod encryption;
@@ -16,12 +17,14 @@ mod shared;
 mod snapshots;
 mod store;
 mod subscription;
+pub mod sync;
 mod throttle;
 mod transaction;
 pub(crate) mod typed;
 mod view;
 
 pub use blob::{Blob, BlobWriter};
+pub use changeset::Changeset;
 pub use copies::{CopyOptions, compact, salvage};
 pub use diff::Diff;
 pub use migration::{Progress, Releases, Schema, Steps};

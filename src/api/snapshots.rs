@@ -39,7 +39,7 @@ impl Store {
 
     /// The named snapshots, oldest first.
     pub fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        Ok(self.latest()?.state().snapshots())
+        Ok(self.latest()?.state().user_snapshots())
     }
 
     /// A named snapshot, to read and query as any other. It stays readable even if it is dropped from the store.

@@ -236,6 +236,12 @@ impl Store {
         self.shared.file().set_tiny_slice_bytes(bytes);
     }
 
+    /// Gives entries times that are this far ahead, so that tests meet devices whose clocks are wrong.
+    #[doc(hidden)]
+    pub fn use_wrong_clock(&self, seconds: u32) {
+        self.shared.file().set_clock_error_seconds(seconds);
+    }
+
     /// The length of the file.
     pub fn file_bytes(&self) -> Result<u64> {
         Ok(self.shared.pager().file_bytes()?)

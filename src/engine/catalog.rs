@@ -48,6 +48,8 @@ pub(crate) struct Settings {
     pub(crate) is_linked_from_loose: bool,
     /// Whether an entry may be just a reference. A path goes through such an entry, and no index has it.
     pub(crate) has_bare_references: bool,
+    /// Whether it stays on this device: no sync and no changeset has its entries.
+    pub(crate) is_local: bool,
 }
 
 /// An index that a plan can keep without copying it.
@@ -74,6 +76,7 @@ static NO_SETTINGS: Settings = Settings {
     description: None,
     is_linked_from_loose: false,
     has_bare_references: false,
+    is_local: false,
 };
 
 /// The ids that mean here what they mean in a soup of another store, which was exported.
@@ -174,6 +177,10 @@ impl Catalog {
     #[inline]
     pub(crate) fn keeps_times(&self, soup: SoupNumber) -> bool {
         self.settings(soup).keeps_times
+    }
+
+    pub(crate) fn is_local(&self, soup: SoupNumber) -> bool {
+        self.settings(soup).is_local
     }
 
     #[inline]

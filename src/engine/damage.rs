@@ -4,6 +4,7 @@ use smolsoup_storage::{Directory, Error as StorageError, Page};
 
 use super::catalog::{CATALOG, Catalog, INFO, ROOTS, timed_by};
 use super::collection::MARK_SOUPS;
+use super::ledger::{LEDGER, UNDO};
 use crate::error::{Error, printable};
 use crate::model::NameId;
 use crate::pages::{PageKind, low_id};
@@ -27,6 +28,8 @@ pub(super) fn describe(catalog: &Catalog, page: &Page) -> String {
         PageKind::Heap(CATALOG) => "the catalog".to_string(),
         PageKind::Heap(ROOTS) => "the named roots".to_string(),
         PageKind::Heap(INFO) => "the soups' info".to_string(),
+        PageKind::Heap(LEDGER) => "the record of other copies and of sync".to_string(),
+        PageKind::Heap(UNDO) => "the undo histories".to_string(),
         PageKind::Heap(soup) if MARK_SOUPS.contains(&soup) => "the collector's marks".to_string(),
         PageKind::Heap(soup) if let Some(timed) = timed_by(soup) => {
             format!("the times of {} and up", first(timed))

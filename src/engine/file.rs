@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use smolsoup_storage::Pager;
 
@@ -20,6 +20,8 @@ pub(crate) struct StoreFile {
     aborted_ids: AbortedIds,
     /// Zero, unless a test has chosen the size of every slice of a collection.
     tiny_slice_bytes: AtomicU64,
+    /// Zero, unless a test has put the clock forward.
+    clock_error_seconds: AtomicU64,
     declarations: Declarations,
 }
 
@@ -36,6 +38,7 @@ impl StoreFile {
                 pager,
                 next_blob_key,
                 tiny_slice_bytes: AtomicU64::new(0),
+                clock_error_seconds: AtomicU64::new(0),
                 aborted_ids: AbortedIds::of(tag),
                 declarations: Declarations::default(),
             }),
@@ -54,6 +57,14 @@ impl StoreFile {
 
     pub(crate) fn set_tiny_slice_bytes(&self, bytes: u64) {
         self.tiny_slice_bytes.store(bytes, Relaxed);
+    }
+
+    pub(super) fn now(&self) -> SystemTime {
+        SystemTime::now() + Duration::from_secs(self.clock_error_seconds.load(Relaxed))
+    }
+
+    pub(crate) fn set_clock_error_seconds(&self, seconds: u32) {
+        self.clock_error_seconds.store(seconds.into(), Relaxed);
     }
 
     pub(super) fn take_blob_key(&self) -> u64 {

@@ -16,6 +16,7 @@ mod entries;
 mod entry;
 mod file;
 mod ids;
+mod ledger;
 mod links;
 mod objects;
 mod record;
@@ -41,9 +42,13 @@ pub use entries::Entries;
 pub(crate) use entry::Subject;
 pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
+pub(crate) use ledger::{
+    FOREIGN_NAMES, LEDGER, Membership, Renaming, SCRATCH, UNDO, UNSHARED, malformed_ledger,
+};
 pub(crate) use objects::Objects;
 pub(crate) use record::read_record;
 pub use snapshots::SnapshotInfo;
+pub(crate) use snapshots::{SyncSnapshot, is_kept_for_sync};
 pub use soup::Soup;
 pub(crate) use walks::{RowRange, overlapped};
-pub(crate) use writer::{Engine, EngineMark, Writer};
+pub(crate) use writer::{Engine, EngineMark, ReturningSoup, Writer};

@@ -33,7 +33,7 @@ pub(crate) struct Objects {
 }
 
 impl Objects {
-    pub(super) fn empty(store: StoreTag) -> Self {
+    pub(crate) fn empty(store: StoreTag) -> Self {
         Self {
             commit: Default::default(),
             pages: Default::default(),

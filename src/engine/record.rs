@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{CATALOG, Catalog, GcDebt, Imported, Settings};
 use super::collection::{Collection, Stage};
 use crate::heap::Value;
-use crate::model::{Id, Lineage, NameId, SoupNumber, StoreTag, check_soup_name};
+use crate::model::{Id, Lineage, NameId, SoupNumber, check_soup_name};
 use crate::schema::{Description, IndexRecord, StoredIndex};
 
 #[derive(Serialize)]
@@ -27,6 +27,8 @@ pub(super) struct SoupRecord {
     times: bool,
     linked_from_loose: Option<bool>,
     bare_references: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    local: bool,
     description: Option<Arc<Description>>,
     indexes: Vec<IndexRecord>,
 }
@@ -72,7 +74,7 @@ fn read_loose(catalog: &mut Catalog, record: LooseRecord) -> Option<()> {
     catalog.set_soup(
         SoupNumber::LOOSE,
         NameId::NONE,
-        lineage(catalog.names().store(), &record.branches),
+        Lineage::of_branches(catalog.names().store(), &record.branches),
     );
     catalog.raise_dropped_id_floor(usable(record.next_id_of_dropped)?);
     let collection =
@@ -103,25 +105,17 @@ fn read_soup(catalog: &mut Catalog, soup: SoupNumber, record: Value<'_>) -> Opti
         imported: record.imported,
         is_linked_from_loose: record.linked_from_loose.unwrap_or(true),
         has_bare_references: record.bare_references.unwrap_or(true),
+        is_local: record.local,
         description,
     };
     catalog.edit(soup, |settings| *settings = read);
-    catalog.set_soup(soup, name, lineage(catalog.names().store(), &record.branches));
+    catalog.set_soup(soup, name, Lineage::of_branches(catalog.names().store(), &record.branches));
     Some(())
 }
 
 /// A next id that leaves room to count on from.
 fn usable(next_id: Id) -> Option<Id> {
     (next_id <= Id::MAX / 2).then_some(next_id)
-}
-
-fn lineage(store: StoreTag, branches: &Branches) -> Lineage {
-    let Some((&(_, first_copy), later)) = branches.split_first() else {
-        return Lineage::of(store.family());
-    };
-    later.iter().fold(Lineage::of(store.in_copy(first_copy)), |lineage, &(id, copy)| {
-        lineage.branched(id, store.in_copy(copy))
-    })
 }
 
 /// The record that describes `soup`, unless it was dropped.
@@ -167,6 +161,7 @@ pub(super) fn record_of(catalog: &Catalog, soup: SoupNumber) -> Option<CatalogRe
         times: settings.keeps_times,
         linked_from_loose: Some(settings.is_linked_from_loose),
         bare_references: Some(settings.has_bare_references),
+        local: settings.is_local,
         description: settings.description.clone(),
         indexes: settings.indexes.iter().map(StoredIndex::record).collect(),
     }))

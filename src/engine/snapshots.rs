@@ -3,13 +3,43 @@
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashSet;
-use smolsoup_storage::{CommitNumber, NAMED_COMMITS, Page};
+use smolsoup_storage::{CommitNumber, Directory, NAMED_COMMITS, Page};
 
 use super::objects::Objects;
 use super::writer::Engine;
 use crate::error::{Error, Result};
 
 const MAX_NAME_BYTES: usize = 255;
+
+/// The named snapshots that a store which syncs keeps for itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SyncSnapshot {
+    /// What the shared log had when the store last read it.
+    Synced,
+    /// What the log is to have once the changes that are on their way have arrived.
+    Outgoing,
+    /// Each of those, as the migrations that the store has taken since would have left it.
+    SyncedMigrated,
+    OutgoingMigrated,
+}
+
+impl SyncSnapshot {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Synced, Self::Outgoing, Self::SyncedMigrated, Self::OutgoingMigrated];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Synced => "smolsoup:synced",
+            Self::Outgoing => "smolsoup:outgoing",
+            Self::SyncedMigrated => "smolsoup:synced-migrated",
+            Self::OutgoingMigrated => "smolsoup:outgoing-migrated",
+        }
+    }
+}
+
+pub(crate) fn is_kept_for_sync(name: &str) -> bool {
+    SyncSnapshot::ALL.iter().any(|own| own.name() == name)
+}
 
 /// A [named snapshot](crate::Store::create_snapshot), as the store lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +84,21 @@ impl Objects {
         all
     }
 
+    /// Those that programs have made.
+    pub(crate) fn user_snapshots(&self) -> Vec<SnapshotInfo> {
+        self.snapshots().into_iter().filter(|own| !is_kept_for_sync(&own.name)).collect()
+    }
+
+    /// Whether the store has joined a shared log, and not left it.
+    pub(crate) fn is_synced(&self) -> bool {
+        self.snapshot_page(SyncSnapshot::Synced.name()).is_ok()
+    }
+
+    /// These objects must have no open page, since the snapshot's catalog is read as a difference from theirs.
+    pub(crate) fn sync_snapshot(&self, which: SyncSnapshot) -> Result<Option<Self>> {
+        self.snapshot_page(which.name()).is_ok().then(|| self.snapshot(which.name())).transpose()
+    }
+
     pub(crate) fn snapshot(&self, name: &str) -> Result<Self> {
         let page = self.snapshot_page(name)?;
         self.moved_to(self.read_pages(|_| Ok(page.named_commit()?))?)
@@ -91,11 +136,25 @@ impl Engine<'_> {
         } else if self.snapshot_page(&info.name).is_ok() {
             return Err(Error::SnapshotExists { name: info.name.clone() });
         }
-        let page = self.pager().write_named_commit(
-            info.name.as_bytes(),
-            (CommitNumber(info.commit), info.created_micros()),
-            self.directory(),
-        )?;
+        self.keep(info, &self.directory().clone())
+    }
+
+    /// Makes one of the store's own snapshots show `state`, which has no open page, or drops it.
+    pub(crate) fn set_sync_snapshot(
+        &mut self,
+        which: SyncSnapshot,
+        state: Option<&Objects>,
+    ) -> Result<()> {
+        if let Ok(old) = self.snapshot_page(which.name()).cloned() {
+            self.remove_page(&old);
+        }
+        let info = SnapshotInfo::now(which.name(), self.commit().number().0);
+        state.map_or(Ok(()), |state| self.keep(&info, state.directory()))
+    }
+
+    fn keep(&mut self, info: &SnapshotInfo, directory: &Directory) -> Result<()> {
+        let stamp = (CommitNumber(info.commit), info.created_micros());
+        let page = self.pager().write_named_commit(info.name.as_bytes(), stamp, directory)?;
         self.add_pages(vec![page]);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::engine::{INFO, Objects, ROOTS, RowRange, Soup};
+use crate::engine::{INFO, Objects, ROOTS, RowRange, Soup, UNDO};
 use crate::error::{Result, printable};
 use crate::heap::{Content, Fault, Link, Path, Step, Value};
 use crate::model::{Address, Id, IdSet, ObjectId, Ref, SoupNumber, Strength};
@@ -12,6 +12,8 @@ use crate::pages::Row;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     /// The root with this name.
+    ///
+    /// The undo histories count as a root named `smolsoup:undo`.
     Root(String),
     /// An entry or a loose object.
     Object(Ref),
@@ -55,8 +57,9 @@ pub(crate) fn referrers(
     let target = (target_soup, address.id);
     let mut referrers = Vec::new();
     let is_it = |link: Link| (link.soup, link.id) == target;
-    for soup in
-        objects.filled_soups().filter(|&soup| !soup.is_hidden() || soup == ROOTS || soup == INFO)
+    for soup in objects
+        .filled_soups()
+        .filter(|&soup| !soup.is_hidden() || [ROOTS, INFO, UNDO].contains(&soup))
     {
         let mut read = |objects: &Objects, row: Row<'_>| -> Result<bool> {
             let mut has_it = false;
@@ -184,6 +187,7 @@ fn references_in(
             [Step::Key(name), inside @ ..] if soup == ROOTS => {
                 (Holder::Root(name.to_string()), inside)
             }
+            _ if soup == UNDO => (Holder::Root("smolsoup:undo".into()), &[][..]),
             _ if soup == INFO => (Holder::Info(objects.handle(SoupNumber(row.id as u32))), steps),
             _ => (Holder::Object(objects.reference(soup, row.id)), steps),
         };

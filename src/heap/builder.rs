@@ -234,8 +234,13 @@ impl<'a> Builder<'a> {
     #[inline]
     pub(super) fn reference(&mut self, to: Address, strength: Strength) -> Result<(), SerdeError> {
         let soup = self.linker.soup_of(to, strength)?;
-        let word = self.arena.link(Link { soup, id: to.id, strength });
-        Ok(self.push_word(word)?)
+        Ok(self.link(Link { soup, id: to.id, strength })?)
+    }
+
+    #[inline]
+    pub(super) fn link(&mut self, link: Link) -> Result<(), Fault> {
+        let word = self.arena.link(link);
+        self.push_word(word)
     }
 
     /// Puts the last value inside a `Some`, which shows only if that value is null.

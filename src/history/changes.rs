@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use crate::engine::{CATALOG, Catalog, Objects};
+use crate::engine::{CATALOG, Catalog, INFO, LEDGER, Objects, UNDO, timed_by};
 use crate::error::Result;
 use crate::model::{Id, SoupNumber};
 
@@ -34,6 +34,22 @@ pub(crate) struct Changes(BTreeMap<SoupNumber, Vec<(Id, Change)>>);
 impl Changes {
     pub(crate) fn between(old: &Objects, new: &Objects) -> Result<Self> {
         Ok(Self::up_to(usize::MAX, [old, new], |_| true)?.expect("there is no limit"))
+    }
+
+    /// Without anything of the soups that either state keeps local.
+    pub(crate) fn of_shared(old: &Objects, new: &Objects) -> Result<Self> {
+        let is_local = |soup| old.catalog().is_local(soup) || new.catalog().is_local(soup);
+        let is_wanted =
+            |soup| !is_local(timed_by(soup).unwrap_or(soup)) && ![LEDGER, UNDO].contains(&soup);
+        let mut changes =
+            Self::up_to(usize::MAX, [old, new], is_wanted)?.expect("there is no limit");
+        if let Some(records) = changes.0.get_mut(&CATALOG) {
+            records.retain(|&(id, _)| !Catalog::soup_of_record(id).is_some_and(is_local));
+        }
+        if let Some(infos) = changes.0.get_mut(&INFO) {
+            infos.retain(|&(id, _)| !is_local(SoupNumber(id as u32)));
+        }
+        Ok(changes)
     }
 
     /// In the soups that are wanted. `None` if more than `most` ids differ there.

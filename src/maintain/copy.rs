@@ -9,13 +9,13 @@ use smolsoup_storage::{Access, CommitNumber, CreateOptions, Durability, OpenOpti
 
 use super::destination::{CopyJob, Destination, Protection};
 use super::loader::Loader;
-use crate::engine::{Objects, StoreFile, Writer};
+use crate::engine::{Objects, StoreFile, Writer, is_kept_for_sync};
 use crate::error::{Error, Result};
 use crate::gc::MarkSet;
 use crate::index::{Indexes, Upkeep};
 use crate::model::SoupNumber;
 use crate::pages::{Packing, Repacking, repack_all};
-use crate::write::restore;
+use crate::write::{bring_back_garbage, reproduce};
 
 /// What a [backup](crate::CopyOptions::backup) made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,8 +152,13 @@ fn write_with_snapshots(
             .map_or_else(|| Ok(source.clone()), |next| source.snapshot(&next.name));
         let next = next?;
         let mut writing = loader.writing();
+        // Another device may yet link to a loose object that nothing reaches in the state that was last synced.
+        if is_kept_for_sync(&snapshot.name) {
+            bring_back_garbage(&mut writing, &last)?;
+            writing.frozen()?;
+        }
         writing.engine().create_snapshot(snapshot)?;
-        restore(&mut writing, [&next, &last])?;
+        reproduce(&mut writing, [&next, &last])?;
         writing.prepare_commit(Packing::AsNeeded)?;
         last = next;
     }

@@ -83,6 +83,10 @@ impl Loader {
         self.writing().engine().edit_settings(soup, |settings| settings.description = description)
     }
 
+    pub(super) fn keep_local(&mut self, soup: SoupNumber) -> Result<()> {
+        self.writing().engine().edit_settings(soup, |settings| settings.is_local = true)
+    }
+
     pub(super) fn add_index(&mut self, soup: SoupNumber, index: Index) -> Result<()> {
         let soup = self.objects.handle(soup);
         self.writing().upkeep().add_index(soup, index, Duplicates::KeptIfOnceDistinct).map(drop)

@@ -2,9 +2,11 @@
 //!
 //! A mark of the graph inserts ids in no order, for which the roaring crate takes two to four times as long.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
-use super::address::Id;
+use super::address::{Id, ObjectId, SoupNumber};
 
 /// A bitmap for each 64 ids. None is empty.
 #[derive(Clone, Default)]
@@ -29,6 +31,16 @@ impl IdSet {
         self.0.get(&(id / 64)).is_some_and(|bits| bits & bit(id) != 0)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn sorted(&self) -> Vec<Id> {
+        let mut ids = Vec::from_iter(self.iter());
+        sort_ids(&mut ids);
+        ids
+    }
+
     /// In no order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Id> {
         self.0.iter().flat_map(|(group, &bits)| {
@@ -37,6 +49,46 @@ impl IdSet {
             });
             left.map(move |bits| group * 64 + Id::from(bits.trailing_zeros()))
         })
+    }
+}
+
+impl FromIterator<Id> for IdSet {
+    fn from_iter<I: IntoIterator<Item = Id>>(ids: I) -> Self {
+        let mut set = Self::default();
+        for id in ids {
+            set.insert(id);
+        }
+        set
+    }
+}
+
+/// A set of objects, which takes as little.
+#[derive(Clone, Default)]
+pub(crate) struct ObjectSet(BTreeMap<SoupNumber, IdSet>);
+
+impl ObjectSet {
+    /// Says whether it is new.
+    #[inline]
+    pub(crate) fn insert(&mut self, (soup, id): ObjectId) -> bool {
+        self.0.entry(soup).or_default().insert(id)
+    }
+
+    pub(crate) fn contains(&self, (soup, id): ObjectId) -> bool {
+        self.0.get(&soup).is_some_and(|ids| ids.contains(id))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// In order.
+    pub(crate) fn ids_in(&self, soup: SoupNumber) -> Vec<Id> {
+        self.0.get(&soup).map(IdSet::sorted).unwrap_or_default()
+    }
+
+    /// In order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = ObjectId> {
+        self.0.iter().flat_map(|(&soup, ids)| ids.sorted().into_iter().map(move |id| (soup, id)))
     }
 }
 

@@ -29,6 +29,15 @@ impl Lineage {
         Self { tag, first_id: 0, older: None }
     }
 
+    /// From each branch's first id and copy id. With none, all ids are from format 1.
+    pub(crate) fn of_branches(store: StoreTag, branches: &[(Id, u32)]) -> Self {
+        let Some((&(_, first_copy), later)) = branches.split_first() else {
+            return Self::of(store.family());
+        };
+        let first = Self::of(store.in_copy(first_copy));
+        later.iter().fold(first, |lineage, &(id, copy)| lineage.branched(id, store.in_copy(copy)))
+    }
+
     /// With the ids from `first_id` on given out by `tag`.
     pub(crate) fn branched(self, first_id: Id, tag: StoreTag) -> Self {
         let branch =

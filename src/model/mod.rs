@@ -16,7 +16,7 @@ mod reference;
 
 pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
 pub(crate) use duration::{Duration, DurationForm};
-pub(crate) use id_set::{IdSet, sort_ids};
+pub(crate) use id_set::{IdSet, ObjectSet, sort_ids};
 pub(crate) use instant::{Civil, Instant, Precision, date_of_day};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::{Declined, Marked, Marker, SerdeError};

@@ -3,7 +3,7 @@
 use super::collation::Collation;
 use super::definition::Index;
 use super::described::Described;
-use super::kind::{DeclaredIndex, Kind, Member, OnRemove, Record, Tagging};
+use super::kind::{DeclaredIndex, Format, Kind, Member, MergeRule, OnRemove, Record, Tagging};
 use crate::heap::{Path, Reading, Step};
 
 /// Far more places than a struct has. It bounds the walk through a malformed description.
@@ -185,6 +185,9 @@ impl<'d> AttributeWalk<'d> {
             {
                 return Err(format!("`{}` is to be searched, and holds no text", inside.path));
             }
+            if let Some(rule) = member.merge {
+                require_mergeable(own.at(&member.kind), rule, &inside.path)?;
+            }
             self.search(member.search, &inside);
             self.place(own.at(&member.kind), inside.clone())?;
             if member.on_remove.is_some() {
@@ -305,5 +308,28 @@ impl<'d> AttributeWalk<'d> {
             });
         self.declared.rules.push(Rule { path, action, index, cleared: place.cleared });
         Ok(())
+    }
+}
+
+/// A rule on a map is for its values.
+fn require_mergeable(mut own: Described<'_>, rule: MergeRule, path: &Path) -> Result<(), String> {
+    for _ in 0..MAX_STEPS {
+        match own.kind {
+            Kind::Map { value, .. } if own.checked.is_none() => own = own.at(value),
+            _ => break,
+        }
+    }
+    let (fits, wanted) = match rule {
+        MergeRule::Counter => {
+            (own.kind.is_number(), "a counter, and holds no plain integer or float")
+        }
+        MergeRule::Text => {
+            (*own.kind == Kind::Text(Format::Any), "text, and holds no plain string")
+        }
+    };
+    if fits && own.checked.is_none() {
+        Ok(())
+    } else {
+        Err(format!("`{path}` is to merge as {wanted}"))
     }
 }

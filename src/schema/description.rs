@@ -118,8 +118,17 @@ impl Description {
         self.step
     }
 
+    pub(crate) fn fingerprint(&self) -> u32 {
+        self.fingerprint
+    }
+
     pub(crate) fn store_step(&self) -> u32 {
         self.store_step
+    }
+
+    /// Whether it has a reference that can lead to a loose object whose type it knows.
+    pub(crate) fn leads_to_loose_types(&self) -> bool {
+        self.root().places().iter().any(|place| place.target().is_some())
     }
 
     pub(crate) fn declared(&self) -> &Declared {

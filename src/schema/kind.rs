@@ -142,6 +142,16 @@ pub struct Member {
     pub is_key: bool,
     /// Its weight, if a search looks at it.
     pub search: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merge: Option<MergeRule>,
+}
+
+/// How two changes to one field are put together, where they would otherwise conflict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeRule {
+    Counter,
+    Text,
 }
 
 /// What it means if a member is not stored.
@@ -284,6 +294,7 @@ impl Member {
             on_remove: None,
             is_key: false,
             search: None,
+            merge: None,
         }
     }
 

@@ -24,7 +24,7 @@ pub use collation::Collation;
 pub(crate) use collation::is_invisible;
 pub(crate) use conformance::{Focus, Repair, Rules, conform};
 pub(crate) use declared::{Declared, Rule};
-pub(crate) use definition::MAX_PARTS;
+pub(crate) use definition::{DefinitionRecord, MAX_PARTS};
 pub use definition::{Index, IndexPart, Literal};
 pub(crate) use described::Described;
 pub(crate) use description::{Description, NamedKinds, Program};

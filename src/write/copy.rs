@@ -8,7 +8,7 @@ use super::removal::refuse_if_held;
 use super::writing::Writing;
 use crate::engine::{BlobReader, Copied, Objects, Put, Remove};
 use crate::error::{Error, Result};
-use crate::heap::{Arena, Collector, Link, LongBlob, Originals, Rewind, for_each_link};
+use crate::heap::{Arena, Collector, Link, LongBlob, Originals, Rewind, Value, for_each_link};
 use crate::model::{Address, ObjectId, Ref, SoupNumber, Strength};
 use crate::pages::Pieces;
 use crate::schema::{Work, compare, compare_targets};
@@ -236,4 +236,12 @@ fn links_of(objects: &Objects, (soup, id): ObjectId) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for_each_link(object.scope.space, object.place, |link| links.push(link))?;
     Ok(links)
+}
+
+/// A copy that borrows nothing of the store, which can so be written.
+pub(super) fn copy_of<'a>(value: Value<'_>, arena: &'a mut Arena) -> Result<Value<'a>> {
+    arena.originals.note(value)?;
+    let root = Collector::new(value.scope.space).copy_root(value.place, arena)?;
+    arena.verify_originals()?;
+    Ok(arena.value(root.into()))
 }

@@ -11,7 +11,7 @@ use crate::engine::{AtPath, ClearLink, Remove, Soup};
 use crate::error::{Error, Result};
 use crate::heap::{Path, PathEdit, Rewind, Serialized, Step, Value};
 use crate::index::{ForeignKey, Targets};
-use crate::model::{ObjectId, SoupNumber, sort_ids};
+use crate::model::{Id, ObjectId, ObjectSet, SoupNumber, sort_ids};
 use crate::schema::kind::OnRemove;
 
 /// Says how many entries have gone, holders included.
@@ -22,7 +22,11 @@ pub(crate) fn remove(writing: &mut Writing<'_>, entries: &[ObjectId]) -> Result<
             writing.write(only, Remove).map(u64::from)
         }
         _ => writing.atomically(|writing| {
-            obey_rules(writing, entries.iter().rev().map(|&(soup, id)| (soup, Some(id))).collect())
+            obey_rules(
+                writing,
+                entries.iter().rev().map(|&(soup, id)| (soup, Some(id))).collect(),
+                &ObjectSet::default(),
+            )
         }),
     }
 }
@@ -30,7 +34,7 @@ pub(crate) fn remove(writing: &mut Writing<'_>, entries: &[ObjectId]) -> Result<
 pub(crate) fn clear_soup(writing: &mut Writing<'_>, soup: SoupNumber) -> Result<()> {
     writing.atomically(|writing| {
         writing.clear(soup)?;
-        obey_rules(writing, vec![(soup, None)]).map(drop)
+        obey_rules(writing, vec![(soup, None)], &ObjectSet::default()).map(drop)
     })
 }
 
@@ -40,6 +44,11 @@ pub(crate) fn drop_soup(writing: &mut Writing<'_>, soup: Soup) -> Result<()> {
         clear_soup(writing, soup.number())?;
         writing.drop_soup(soup)
     })
+}
+
+/// Sets off the rules for entries that are gone already.
+pub(super) fn obey_rules_after(writing: &mut Writing<'_>, gone: &ObjectSet) -> Result<()> {
+    obey_rules(writing, gone.iter().map(|(soup, id)| (soup, Some(id))).collect(), gone).map(drop)
 }
 
 /// For what has gone by a move or an undo. No rule is meant for that, so any holder with one refuses it.
@@ -54,7 +63,10 @@ pub(super) fn refuse_if_held(writing: &mut Writing<'_>, gone: Targets) -> Result
 
 /// The soups that may have a link with a rule that leads into `target`.
 #[inline]
-fn referring_soups(writing: &mut Writing<'_>, target: SoupNumber) -> Result<Vec<SoupNumber>> {
+pub(super) fn referring_soups(
+    writing: &mut Writing<'_>,
+    target: SoupNumber,
+) -> Result<Vec<SoupNumber>> {
     let (cache, objects) = writing.rule_cache();
     if let Some(soups) = cache.referring_soups(objects, target) {
         return Ok(soups);
@@ -72,7 +84,11 @@ fn referring_soups(writing: &mut Writing<'_>, target: SoupNumber) -> Result<Vec<
     Ok(soups)
 }
 
-fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Targets>) -> Result<u64> {
+fn obey_rules(
+    writing: &mut Writing<'_>,
+    mut going: Vec<Targets>,
+    removed: &ObjectSet,
+) -> Result<u64> {
     let catalog = writing.shared_catalog().clone();
     let with = |holders, action| {
         ForeignKey::of(&catalog, holders).filter(move |key| key.rule.action == action)
@@ -81,7 +97,8 @@ fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Targets>) -> Result<u64>
     let mut gone = BTreeMap::<SoupNumber, Vec<Targets>>::new();
     let mut count = 0;
     while let Some(target @ (soup, id)) = going.pop() {
-        if id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
+        let is_removed = id.is_none_or(|id| removed.contains((soup, id)));
+        if is_removed || id.map_or(Ok(true), |id| writing.write((soup, id), Remove))? {
             count += u64::from(id.is_some());
             for holders in referring_soups(writing, soup)? {
                 // A stale index would be worked out anew after each holder that goes.
@@ -103,7 +120,7 @@ fn obey_rules(writing: &mut Writing<'_>, mut going: Vec<Targets>) -> Result<u64>
     }
     for (&holders, gone) in &gone {
         for key in with(holders, OnRemove::Clear) {
-            clear_links(writing, key, gone)?;
+            clear_links_to(writing, key, gone)?;
         }
     }
     Ok(count)
@@ -121,8 +138,7 @@ fn refuse(writing: &Writing<'_>, key: ForeignKey<'_>, gone: Targets) -> Result<(
 }
 
 /// Each holder is read once, however many of its links go.
-fn clear_links(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets]) -> Result<()> {
-    let ForeignKey { holders: soup, rule } = key;
+fn clear_links_to(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets]) -> Result<()> {
     let mut holders = Vec::new();
     let mut targets = HashSet::default();
     for &target in gone {
@@ -132,15 +148,24 @@ fn clear_links(writing: &mut Writing<'_>, key: ForeignKey<'_>, gone: &[Targets])
         }
     }
     sort_ids(&mut holders);
+    clear_links(writing, key, &holders, &|target| targets.contains(&target))
+}
+
+pub(super) fn clear_links(
+    writing: &mut Writing<'_>,
+    ForeignKey { holders: soup, rule }: ForeignKey<'_>,
+    holders: &[Id],
+    is_gone: &dyn Fn(ObjectId) -> bool,
+) -> Result<()> {
     let (steps, cleared): (Vec<_>, _) = (rule.path.steps().collect(), rule.cleared);
-    for holder in holders {
+    for &holder in holders {
         let mut paths = Vec::<Path>::new();
         for_each_link(
             writing.value((soup, holder))?,
             &steps,
             &mut Vec::new(),
             &mut |way, target| {
-                if targets.contains(&target) {
+                if is_gone(target) {
                     paths.push(way[..cleared.steps].iter().copied().collect());
                 }
             },

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use smolsoup_storage::{Durability, Pending, Transaction};
 
 use super::collect::collect_if_due;
+use super::copy::copy_of;
 use super::rule_cache::RuleCache;
 use crate::engine::{
-    Add, Body, Edit, Engine, EngineMark, Expects, INFO, ObjectChange, Objects, Remove, Soup,
-    StagedBlob, StoreFile, Writer,
+    Add, Body, Copied, Edit, Engine, EngineMark, Expects, INFO, ObjectChange, Objects, Remove,
+    Restored, Soup, StagedBlob, StoreFile, Writer,
 };
 use crate::error::{Error, Result};
 use crate::gc::{Debt, DebtMark};
-use crate::heap::Rewind;
+use crate::heap::{Arena, Rewind};
 use crate::index::{Indexes, NewTargets, Upkeep};
 use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::Packing;
@@ -134,6 +135,25 @@ impl<'t> Writing<'t> {
     /// Makes a staged blob the value of a loose object whose id has been given out.
     pub(crate) fn write_blob(&mut self, id: Id, blob: StagedBlob) -> Result<()> {
         self.readers.read(self.engine.write_blob(id, blob)?).map(drop)
+    }
+
+    /// Gives an entry another time, and leaves its value.
+    pub(super) fn retime(&mut self, entry: ObjectId, micros: i64) -> Result<()> {
+        let mut arena = Arena::default();
+        let value = copy_of(self.value(entry)?, &mut arena)?;
+        // An index may have the time in its keys, and learns of it only with a change to the entry.
+        self.write(entry, Remove)?;
+        self.write(
+            entry,
+            Restored { body: Copied { value, relink: &|link| link }, micros: Some(micros) },
+        )
+        .map(drop)
+    }
+
+    /// Writes the open pages, and gives a state that the writes from now on do not change.
+    pub(crate) fn frozen(&mut self) -> Result<Objects> {
+        self.upkeep().flush(Packing::AsNeeded)?;
+        Ok(Objects::clone(self))
     }
 
     /// Removes every entry of a soup.

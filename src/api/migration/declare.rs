@@ -45,7 +45,15 @@ impl Store {
     fn take_history(&self, history: &History<'_>) -> Result<Snapshot> {
         let snapshot = self.latest()?;
         history.check(snapshot.state())?;
-        let Some(soups) = history.settled(snapshot.state(), self.shared().pager().is_writable())
+        let is_writable = self.shared().pager().is_writable();
+        // A soup that has only followed a shared log so far has to be marked, so that it waits for this program now.
+        let undeclared = snapshot.state().ledger()?.undeclared;
+        let is_known = !is_writable
+            || history
+                .declared_soups(snapshot.state())
+                .iter()
+                .all(|soup| !undeclared.contains(soup));
+        let Some(soups) = history.settled(snapshot.state(), is_writable).filter(|_| is_known)
         else {
             drop(snapshot);
             let mut tx = self.begin()?;

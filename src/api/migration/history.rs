@@ -100,6 +100,31 @@ impl<'h> History<'h> {
         Ok(Self { soups, steps, is_of_store: true, progress: schema.progress.as_deref() })
     }
 
+    /// For soups that have taken all their steps.
+    pub(in crate::api) fn of_descriptions(soups: Vec<(&'h str, Arc<Description>)>) -> Self {
+        Self { soups, steps: Vec::new(), is_of_store: false, progress: None }
+    }
+
+    /// Whether it gives a soup that the store has another description, or takes a step.
+    pub(in crate::api) fn changes_soups(&self, objects: &Objects) -> bool {
+        let is_changed = |(name, new): &(&str, Arc<Description>)| {
+            let old = objects
+                .catalog()
+                .number_named(name)
+                .map(|soup| objects.catalog().description(soup));
+            old.is_some_and(|old| old.is_none_or(|old| !old.has_types_of(new)))
+        };
+        self.soups.iter().any(is_changed) || self.has_steps_left(objects, None)
+    }
+
+    pub(in crate::api) fn declared_soups(&self, objects: &Objects) -> Vec<u32> {
+        self.soups
+            .iter()
+            .filter_map(|(name, _)| objects.catalog().number_named(name))
+            .map(|soup| soup.0)
+            .collect()
+    }
+
     pub(in crate::api) fn description(&self, soup: &str) -> Option<&Arc<Description>> {
         self.soups.iter().find(|(name, _)| *name == soup).map(|(_, description)| description)
     }
@@ -111,7 +136,7 @@ impl<'h> History<'h> {
     }
 
     fn last_number(&self) -> u32 {
-        self.steps.last().map_or(0, |(number, _)| *number)
+        self.soups.iter().map(|(_, description)| description.step()).max().unwrap_or(0)
     }
 
     /// The last step that the store has taken, as far as this history is concerned.

@@ -2,7 +2,7 @@
 
 use super::Transaction;
 use crate::api::Diff;
-use crate::engine::{Objects, SnapshotInfo};
+use crate::engine::{Objects, SnapshotInfo, is_kept_for_sync};
 use crate::error::{Error, Result};
 use crate::write;
 
@@ -43,11 +43,13 @@ impl Transaction {
     // These are for a transaction that has written nothing.
 
     pub(in crate::api) fn create_snapshot(&mut self, name: &str) -> Result<SnapshotInfo> {
+        refuse_own_snapshot(name)?;
         let snapshot = SnapshotInfo::now(name, self.commit_number());
         self.writing().engine().create_snapshot(&snapshot).map(|()| snapshot)
     }
 
     pub(in crate::api) fn drop_snapshot(&mut self, name: &str) -> Result<()> {
+        refuse_own_snapshot(name)?;
         self.writing().engine().drop_snapshot(name)
     }
 
@@ -56,4 +58,14 @@ impl Transaction {
         let now = Objects::clone(self.state());
         write::restore(&mut self.writing(), [&snapshot, &now])
     }
+}
+
+fn refuse_own_snapshot(name: &str) -> Result<()> {
+    if is_kept_for_sync(name) {
+        return Err(Error::BadSnapshotName {
+            name: name.into(),
+            cause: "the store uses it for sync",
+        });
+    }
+    Ok(())
 }

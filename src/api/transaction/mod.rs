@@ -1,12 +1,15 @@
 //! A write transaction: how it starts and ends. The other files here have its writes.
 
+mod changesets;
 mod entries;
 mod graph;
 mod history;
 mod migrate;
 mod paths;
+mod rebase;
 mod savepoint;
 mod soups;
+mod undo;
 mod update;
 
 use std::fmt;
@@ -25,7 +28,8 @@ use crate::error::Result;
 use crate::history::Changes;
 use crate::pages::Packing;
 use crate::query::State;
-use crate::write::{Parts, Writing};
+use crate::write::undo::PendingStep;
+use crate::write::{Parts, Writing, sync};
 
 /// A write transaction. It reads its own writes through [`View`], and dropping it aborts it.
 ///
@@ -70,6 +74,10 @@ pub struct Transaction {
     /// After those, so that the next writer finds this one's pages released and its ids reserved.
     right_to_write: smolsoup_storage::Transaction,
     store: Arc<Shared>,
+    /// What it is to be recorded as when it commits.
+    undo_step: Option<Box<PendingStep>>,
+    /// Whether it is migrating the state of a shared log, and not the store's own.
+    is_rebasing: bool,
 }
 
 impl Transaction {
@@ -77,12 +85,23 @@ impl Transaction {
         let (right_to_write, base) = store.begin(patience)?;
         let view = View::new(base.state().fork());
         let parts = Parts::new(store.file().clone());
-        Ok(Self { view, parts, right_to_write, store: store.clone() })
+        let mut tx = Self {
+            view,
+            parts,
+            right_to_write,
+            store: store.clone(),
+            undo_step: None,
+            is_rebasing: false,
+        };
+        if tx.state().is_unnoted_copy() {
+            sync::note_copy(&mut tx.writing())?;
+        }
+        Ok(tx)
     }
 
     /// Every write goes by this.
     #[inline]
-    fn writing(&mut self) -> Writing<'_> {
+    pub(super) fn writing(&mut self) -> Writing<'_> {
         self.parts.on(self.view.state_mut().parts_mut())
     }
 
@@ -161,16 +180,25 @@ impl Transaction {
         let state = self.state();
         let checked = state.indexes().new_targets().require((state, state.indexes()), state.base());
         // If the file has been overwritten, its pages look damaged, and that is the cause to name.
-        checked.and_then(|()| self.writing().prepare_commit(packing)).map_err(|error| {
-            self.store.pager().require_own_file().map_or_else(Into::into, |()| error)
-        })
+        checked
+            .and_then(|()| self.record_undo_step())
+            .and_then(|()| self.writing().prepare_commit(packing))
+            .map_err(|error| {
+                self.store.pager().require_own_file().map_or_else(Into::into, |()| error)
+            })
+    }
+
+    fn record_undo_step(&mut self) -> Result<()> {
+        let Some(step) = self.undo_step.take() else { return Ok(()) };
+        let before = Objects::clone(self.state().base());
+        step.record(&mut self.writing(), &before)
     }
 
     fn submit(mut self, durability: Durability) -> Result<Snapshot> {
         self.view.state_mut().release_base();
         let writing = self.parts.on(self.view.state_mut().parts_mut());
         let (pending, objects) = writing.submit(&mut self.right_to_write, durability)?;
-        let Self { store, mut parts, view, right_to_write } = self;
+        let Self { store, mut parts, view, right_to_write, .. } = self;
         let committed = store.feed().note_submission(pending.clone(), objects);
         // The next transaction runs while this one waits for the disk, and may share its sync.
         drop((view, right_to_write));

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use smolsoup_storage::{Durability, Page, Pager, Pending, Transaction};
 
+pub(crate) use self::settings::ReturningSoup;
 use super::blob::StagedBlob;
 use super::catalog::{CATALOG, Catalog, ROOTS, times_of};
 use super::change::{Clearing, ObjectChange, Touched};
@@ -36,6 +37,8 @@ pub(crate) struct Writer {
     time: Option<SystemTime>,
     /// The description that was last written by, as it is stored and as this program has it.
     description: Option<(Arc<Description>, Arc<Description>)>,
+    /// Soups that are gone, and that a new soup with the same name is to be the return of.
+    returning: Vec<ReturningSoup>,
     file: Arc<StoreFile>,
 }
 
@@ -50,6 +53,7 @@ impl Writer {
             only_removes: true,
             time: None,
             description: None,
+            returning: Vec::new(),
             file,
         }
     }
@@ -261,7 +265,9 @@ impl Engine<'_> {
                 return self.edit_page(time, Purpose::Change, Remove, &mut Touched::Whole);
             }
             Stamp::Given(Some(micros)) => OwnedValue::from(micros),
-            Stamp::Now => OwnedValue::from(*self.writer.time.get_or_insert_with(SystemTime::now)),
+            Stamp::Now => {
+                OwnedValue::from(*self.writer.time.get_or_insert_with(|| self.writer.file.now()))
+            }
         };
         self.edit_page(
             time,

@@ -2,16 +2,27 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::Engine;
 use crate::engine::catalog::{CATALOG, Catalog, GcDebt, Settings, times_of};
 use crate::engine::change::Touched;
 use crate::engine::collection::{Collection, MARK_SOUPS};
 use crate::engine::edit::{Edit, Put, Remove};
+use crate::engine::ledger::{LEDGER_RECORD, Ledger};
 use crate::engine::record::record_of;
 use crate::error::{Error, Result};
 use crate::heap::{NamedSoup, Serialized};
 use crate::model::{Id, Lineage, NameId, ObjectId, SoupNumber, check_soup_name};
 use crate::schema::Description;
+
+/// A soup that can be brought back under its number, so that its handles and references are good again.
+#[derive(Clone, Copy)]
+pub(crate) struct ReturningSoup {
+    pub(crate) named: NamedSoup,
+    /// Above every id that it has given out.
+    pub(crate) next_id: Id,
+}
 
 impl Engine<'_> {
     /// Changes what the catalog says of `soup`, in memory and in its record alike.
@@ -43,12 +54,52 @@ impl Engine<'_> {
 
     pub(crate) fn create_soup(&mut self, name: &str) -> Result<SoupNumber> {
         let name = self.unused_name(name)?;
+        let is_it =
+            |own: &&ReturningSoup| own.named.name == name && !self.catalog().has(own.named.number);
+        if let Some(&soup) = self.writer.returning.iter().find(is_it) {
+            return self.bring_back_soup(soup).map(|()| soup.named.number);
+        }
         let lineage = Lineage::of(self.tag());
         self.note_addition();
         let soup = Catalog::soup_of_record(self.take_id(CATALOG)?).ok_or(Error::TooManySoups)?;
         self.edit_catalog(soup, |catalog| catalog.set_soup(soup, name, lineage))?;
         self.writer.ids.note_made(name, soup);
         Ok(soup)
+    }
+
+    /// Until the next call, [`create_soup`](Self::create_soup) brings back the first of these that has the name.
+    pub(crate) fn expect_soups(&mut self, returning: Vec<ReturningSoup>) {
+        self.writer.returning = returning;
+    }
+
+    /// Where the first expected soup with this name is in that list.
+    pub(crate) fn rank_among_expected(&self, name: &str) -> Option<usize> {
+        self.writer.returning.iter().position(|own| own.named.name.text() == Some(name))
+    }
+
+    /// It comes back empty, with no settings.
+    pub(crate) fn bring_back_soup(&mut self, soup: ReturningSoup) -> Result<()> {
+        let NamedSoup { number, name, lineage } = soup.named;
+        self.note_addition();
+        self.edit_catalog(number, |catalog| {
+            catalog.set_soup(number, name, lineage);
+            catalog.edit(number, |settings| settings.is_linked_from_loose = true);
+        })?;
+        let next_id = self.next_id(number)?.max(soup.next_id);
+        self.give_out_ids_below(number, next_id);
+        Ok(())
+    }
+
+    /// Writes one of the store's own records, which holds no link and which nothing else need learn of.
+    pub(crate) fn write_ledger(&mut self, object: ObjectId, record: &impl Serialize) -> Result<()> {
+        self.write_object(object, Put(Serialized(record)), &mut Touched::Whole).map(drop)
+    }
+
+    pub(crate) fn edit_ledger(&mut self, edit: impl FnOnce(&mut Ledger)) -> Result<()> {
+        let old = self.ledger()?;
+        let mut new = old.clone();
+        edit(&mut new);
+        if new == old { Ok(()) } else { self.write_ledger(LEDGER_RECORD, &new) }
     }
 
     pub(crate) fn rename_soup(&mut self, old: NamedSoup, name: &str) -> Result<()> {
@@ -63,6 +114,7 @@ impl Engine<'_> {
         let next_id = self.next_id(soup.number)?;
         self.raise_dropped_id_floor(next_id)?;
         self.edit_catalog(soup.number, |catalog| catalog.drop_soup(soup.number))?;
+        self.writer.returning.retain(|own| own.named.number != soup.number);
         self.writer.ids.note_name_given_up(soup.name);
         Ok(())
     }

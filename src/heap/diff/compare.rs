@@ -100,7 +100,7 @@ pub(in crate::heap) fn fingerprint(value: Value<'_>) -> u64 {
 }
 
 /// Equal for values that differ only in the order of keys.
-pub(in crate::heap) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
+pub(crate) fn fingerprint_in_any_key_order(value: Value<'_>) -> u64 {
     let is_array = value.as_array().is_some();
     let of_member = |(place, member): (usize, ValueMember<'_>)| {
         hash((

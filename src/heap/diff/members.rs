@@ -19,7 +19,7 @@ impl Location {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::heap) enum ContainerKind {
+pub(crate) enum ContainerKind {
     Scalar,
     Array,
     Dict,
@@ -27,7 +27,7 @@ pub(in crate::heap) enum ContainerKind {
 }
 
 impl ContainerKind {
-    pub(in crate::heap) fn of(value: Value<'_>) -> Self {
+    pub(crate) fn of(value: Value<'_>) -> Self {
         if value.text_bytes().is_some() {
             return Self::Scalar;
         }
@@ -39,13 +39,13 @@ impl ContainerKind {
         }
     }
 
-    pub(in crate::heap) fn has_keys(self) -> bool {
+    pub(crate) fn has_keys(self) -> bool {
         matches!(self, Self::Dict | Self::Pairs)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::heap) enum MemberKey<'v> {
+pub(crate) enum MemberKey<'v> {
     /// An array's element has none.
     None,
     Text(&'v str),
@@ -78,7 +78,7 @@ impl<'v> MemberKey<'v> {
     }
 
     /// As a dict holds it. One that came from JSON has integers and booleans as text.
-    pub(in crate::heap) fn text(self) -> Option<Cow<'v, str>> {
+    pub(crate) fn text(self) -> Option<Cow<'v, str>> {
         match self {
             Self::Text(text) => Some(text.into()),
             Self::Other(value) => {
@@ -91,20 +91,20 @@ impl<'v> MemberKey<'v> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::heap) struct ValueMember<'v> {
-    pub(in crate::heap) key: MemberKey<'v>,
-    pub(in crate::heap) value: Value<'v>,
+pub(crate) struct ValueMember<'v> {
+    pub(crate) key: MemberKey<'v>,
+    pub(crate) value: Value<'v>,
 }
 
 #[derive(Clone)]
-pub(in crate::heap) enum Members<'v> {
+pub(crate) enum Members<'v> {
     None,
     Array(Elements<'v>),
     Dict(Fields<'v>),
     Pairs(Elements<'v>),
 }
 
-pub(in crate::heap) fn members(value: Value<'_>) -> Members<'_> {
+pub(crate) fn members(value: Value<'_>) -> Members<'_> {
     members_in(value, 0..usize::MAX)
 }
 
@@ -164,7 +164,7 @@ impl<'v> Iterator for Members<'v> {
 impl ExactSizeIterator for Members<'_> {}
 
 /// For each of `wanted`, the place of the one among `all` that has its key.
-pub(in crate::heap) fn match_keys(
+pub(crate) fn match_keys(
     wanted: &[ValueMember<'_>],
     all: &[ValueMember<'_>],
 ) -> Vec<Option<usize>> {

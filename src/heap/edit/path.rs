@@ -28,12 +28,12 @@ pub(crate) enum PathEdit<V> {
 }
 
 /// What a path cannot say of a key that is to be added, and another version of its map shows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(crate) struct NewKey {
     /// Where in the map's own order it goes, if it can.
-    pub(in crate::heap) position: usize,
+    pub(crate) position: usize,
     /// An empty map does not show that its keys are integers.
-    pub(in crate::heap) is_integer: bool,
+    pub(crate) is_integer: bool,
 }
 
 impl<V> PathEdit<V> {

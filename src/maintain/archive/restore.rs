@@ -9,7 +9,7 @@ use smolsoup_storage::{CommitNumber, CreateOptions, Pager, Publish};
 
 use super::lines::{Head, Lines};
 use crate::engine::{
-    AtPath, CATALOG, Catalog, INFO, Put, ROOTS, ROOTS_ID, Remove, Restored, SnapshotInfo,
+    AtPath, CATALOG, Catalog, INFO, Put, ROOTS, ROOTS_ID, Remove, Restored, SnapshotInfo, UNDO,
 };
 use crate::error::{Error, Result};
 use crate::heap::{self, Dialect, JsonReader, PathEdit, Value};
@@ -106,7 +106,7 @@ impl Restorer<'_> {
                 ("soup", false) => self.soup(&head, is_first_state)?,
                 ("blob", false) => self.long_blob(&head)?,
                 ("end", false) => return self.finish(&head),
-                ("object" | "root" | "info", true) => {
+                ("object" | "root" | "info" | "undo", true) => {
                     self.value(&head)?;
                     if !self.lines.reader.eat(b'}') {
                         return Err(self.lines.reader.expected("`}` after the value"));
@@ -116,6 +116,10 @@ impl Restorer<'_> {
                     self.snapshot(&head)?;
                     self.begin_later_state()?;
                     is_first_state = false;
+                }
+                ("removed_undo", false) if !is_first_state => {
+                    let id = self.lines.number(&head, "removed_undo")?;
+                    self.loader.writing().write((UNDO, id), Remove)?;
                 }
                 ("dropped" | "removed" | "removed_root" | "removed_info", false)
                     if !is_first_state =>
@@ -161,6 +165,9 @@ impl Restorer<'_> {
         self.loader.declare(number, NameId::of_soup(name), lineage, next_id)?;
         if !is_unchanged {
             self.declare_at_end(number, declared)?;
+        }
+        if head.get("local").as_bool() == Some(true) {
+            self.loader.keep_local(number)?;
         }
         self.loader.writing().engine().keep_times(number, keeps_times)
     }
@@ -237,6 +244,10 @@ impl Restorer<'_> {
     }
 
     fn value(&mut self, head: &Head) -> Result<()> {
+        if head.kind() == "undo" {
+            let id = self.lines.number(head, "undo")?.max(1);
+            return self.loader.writing().write((UNDO, id), Put(&mut self.lines.reader)).map(drop);
+        }
         let name = self.lines.field(head, head.kind(), Value::as_str)?;
         if head.kind() == "root" {
             let path = heap::Path::new().key(name);

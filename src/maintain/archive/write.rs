@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use foldhash::HashMap;
 
 use super::{VERSION_WITH_ONE_STATE, VERSION_WITH_SNAPSHOTS};
-use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects, times_of};
+use crate::changeset::differences_in;
+use crate::engine::{BlobReader, CATALOG, Entry, INFO, Objects, UNDO, times_of};
 use crate::error::Result;
 use crate::gc::MarkSet;
 use crate::heap::{Detached, Dialect, Field, Heap, LongBlob, Value, identical};
@@ -17,7 +18,7 @@ const PIECE_BYTES: u64 = 48 << 10;
 
 pub(crate) fn write_archive(store: &Objects, page_size: u32, out: &mut dyn Write) -> Result<()> {
     store.verify_all_afresh()?;
-    let snapshots = store.snapshots();
+    let snapshots = store.user_snapshots();
     let state = |place: usize| match snapshots.get(place) {
         Some(snapshot) => ArchivedState::of(store.snapshot(&snapshot.name)?),
         None => ArchivedState::of(store.clone()),
@@ -135,6 +136,14 @@ impl ArchiveWriter<'_> {
         }
         store.for_each_entry(store.handle(SoupNumber::LOOSE), |object| {
             if marks.has(object.id()) { self.object(object) } else { Ok(()) }
+        })?;
+        self.changed_undo(&Objects::empty(store.tag()), store)
+    }
+
+    fn changed_undo(&mut self, old: &Objects, new: &Objects) -> Result<()> {
+        differences_in([old, new], UNDO, |[_, new], id| match new.value((UNDO, id))? {
+            value if value.is_missing() => self.line(value!({"removed_undo": id}), None),
+            value => self.line(value!({"undo": id}), Some(value)),
         })
     }
 
@@ -150,7 +159,8 @@ impl ArchiveWriter<'_> {
             self.changed_info(&old.objects, store, soup.number)?;
             self.changed_objects(old, new, soup.number)?;
         }
-        self.changed_objects(old, new, SoupNumber::LOOSE)
+        self.changed_objects(old, new, SoupNumber::LOOSE)?;
+        self.changed_undo(&old.objects, store)
     }
 
     fn changed_soups(&mut self, old: &Objects, new: &Objects) -> Result<()> {
@@ -261,6 +271,9 @@ fn soup_line(store: &Objects, soup: SoupNumber) -> Result<OwnedValue> {
         "times": settings.keeps_times,
         "indexes": Detached::of(&indexes)?.value().decode::<OwnedValue>()?,
     });
+    if settings.is_local {
+        head.insert("local", true);
+    }
     if let Some(description) = &settings.description {
         head.insert("description", Detached::of(description)?.value().decode::<OwnedValue>()?);
     }

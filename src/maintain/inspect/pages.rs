@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use smolsoup_storage::Page;
 
-use crate::engine::{CATALOG, INFO, MARK_SOUPS, Objects, ROOTS, Soup, timed_by};
+use crate::engine::{CATALOG, INFO, LEDGER, MARK_SOUPS, Objects, ROOTS, Soup, UNDO, timed_by};
 use crate::error::{Error, Result};
 use crate::heap::BlockInfo;
 use crate::model::{Id, SoupNumber};
@@ -99,7 +99,7 @@ fn page_info(store: &Objects, number: usize, page: &Page, next: Option<&Page>) -
     let kind = PageKind::of(page.owner());
     let owner = match kind {
         PageKind::Heap(SoupNumber::LOOSE) => PageOwner::Loose,
-        PageKind::Heap(CATALOG | INFO) => PageOwner::Catalog,
+        PageKind::Heap(CATALOG | INFO | LEDGER | UNDO) => PageOwner::Catalog,
         PageKind::Heap(soup) if MARK_SOUPS.contains(&soup) => PageOwner::Catalog,
         PageKind::Heap(ROOTS) => PageOwner::Roots,
         PageKind::Heap(soup) if store.catalog().has(soup) => PageOwner::Soup(store.handle(soup)),

@@ -11,7 +11,7 @@ use super::orphans::adopt_orphans;
 use super::report::Salvaged;
 use super::soups::{SKIPPED_IDS, Soups};
 use super::survey::{FoundPage, Survey};
-use crate::engine::{CATALOG, Copied, INFO, Put, ROOTS, ROOTS_ID, timed_by, times_of};
+use crate::engine::{CATALOG, Copied, INFO, LEDGER, Put, ROOTS, ROOTS_ID, timed_by, times_of};
 use crate::error::{Error, Result, printable};
 use crate::gc::MarkSet;
 use crate::heap::{Link, LongBlob};
@@ -95,7 +95,7 @@ impl<'s> Copier<'s> {
         let all = &self.soups.all;
         match timed_by(soup) {
             Some(timed) => all.get(&timed).is_some_and(|timed| timed.keeps_times),
-            None => soup == ROOTS || soup == INFO || all.contains_key(&soup),
+            None => [ROOTS, INFO, LEDGER].contains(&soup) || all.contains_key(&soup),
         }
     }
 
@@ -272,6 +272,9 @@ impl<'s> Copier<'s> {
     fn rebuild_indexes(&mut self) -> Result<()> {
         for (&number, saved) in self.soups.all.iter().filter(|(_, soup)| soup.name.is_some()) {
             self.loader.writing().engine().keep_times(number, saved.keeps_times)?;
+            if saved.is_local {
+                self.loader.keep_local(number)?;
+            }
             self.loader.describe(number, saved.description.clone())?;
             let name = self.contents(number);
             for index in &saved.indexes {
@@ -328,6 +331,7 @@ impl<'s> Copier<'s> {
             (ROOTS, _) => "the named roots".into(),
             (INFO, _) => "the soups' info".into(),
             (CATALOG, _) => "the catalog".into(),
+            (LEDGER, _) => "the record of other copies and of sync".into(),
             _ => printable(&self.loader.objects().handle::<()>(soup).name()),
         }
     }

@@ -19,7 +19,7 @@ use self::survey::Survey;
 use super::copy::write_live_copy;
 use super::destination::{CopyJob, Destination};
 use super::inspect::Problem;
-use crate::engine::SnapshotInfo;
+use crate::engine::{SnapshotInfo, UNDO, is_kept_for_sync};
 use crate::error::Result;
 
 pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Salvaged> {
@@ -32,12 +32,16 @@ pub(crate) fn salvage(path: &Path, output: &Path, job: CopyJob<'_>) -> Result<Sa
     let draft = destination.draft(damaged.original(), options.clone())?;
     let survey = Survey::of(&damaged);
     let (mut report, loader) = Copier::new(draft, &survey)?.run(job.progress)?;
-    report.losses.extend(damaged.listed.pages(NAMED_COMMITS).iter().map(|page| {
-        let name = SnapshotInfo::of(page).name;
+    let snapshots =
+        damaged.listed.pages(NAMED_COMMITS).iter().map(|page| SnapshotInfo::of(page).name);
+    report.losses.extend(snapshots.filter(|name| !is_kept_for_sync(name)).map(|name| {
         Problem::about_no_object(format!(
             "the snapshot {name:?} is not copied; if it is sound, back it up by itself"
         ))
     }));
+    if !survey.pages_of(UNDO).is_empty() {
+        report.notes.push("the undo histories are not copied".into());
+    }
     let (file, loaded) = loader.commit()?;
     // Loose objects turn out to be unreachable only once they have been copied.
     let copy = write_live_copy(&file, &loaded, &destination, options, &mut |_, _| {})?;

@@ -38,6 +38,7 @@ pub(super) struct SavedSoup {
     pub(super) next_id: Id,
     pub(super) skips_ids: bool,
     pub(super) keeps_times: bool,
+    pub(super) is_local: bool,
     pub(super) indexes: Vec<Index>,
     pub(super) description: Option<Arc<Description>>,
 }
@@ -155,6 +156,7 @@ impl<'s> Records<'s> {
             next_id,
             skips_ids: !is_known,
             keeps_times: false,
+            is_local: self.catalog.is_local(soup),
             indexes: Vec::new(),
             description: self.catalog.description(soup).cloned(),
         };

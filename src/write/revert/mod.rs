@@ -7,11 +7,12 @@ mod objects;
 mod soups;
 
 use super::writing::Writing;
-use crate::engine::Objects;
+use crate::engine::{Objects, RowRange};
 use crate::error::{Error, Result};
 use crate::gc::MarkSet;
 use crate::heap::{Path, Rewind};
 use crate::history::{Changes, Item};
+use crate::model::SoupNumber;
 
 struct Reversal<'r> {
     /// The state that is wanted.
@@ -19,9 +20,16 @@ struct Reversal<'r> {
     /// The state that the changes led to.
     source: &'r Objects,
     changes: &'r Changes,
-    /// If the store is known to be at `source`, the loose objects that are reachable in `target`. Nothing can
-    /// then be in the way, and entries get their old times too.
-    exact: Option<&'r MarkSet>,
+    /// If the store is known to be at `source`. Nothing can then be in the way, and entries get their old times too.
+    exact: Option<Exact<'r>>,
+}
+
+#[derive(Clone, Copy)]
+struct Exact<'r> {
+    /// The loose objects that are reachable in the target. With `None`, all that it has come back.
+    marks: Option<&'r MarkSet>,
+    /// Whether the undo histories and the ledger are restored too.
+    has_bookkeeping: bool,
 }
 
 /// Undoes the `changes` from `target` to `source`, and keeps what has changed since in other places.
@@ -34,12 +42,56 @@ pub(crate) fn revert(
 }
 
 /// Takes a store that is at `source`, but for unreachable objects, to `target`.
-pub(crate) fn restore(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
+pub(crate) fn restore(writing: &mut Writing<'_>, states: [&Objects; 2]) -> Result<()> {
+    restore_reachable(writing, states, false)
+}
+
+/// The same for a copy of the store, which is to have the target's undo histories and its ledger too.
+pub(crate) fn reproduce(writing: &mut Writing<'_>, states: [&Objects; 2]) -> Result<()> {
+    restore_reachable(writing, states, true)
+}
+
+fn restore_reachable(
+    writing: &mut Writing<'_>,
+    [target, source]: [&Objects; 2],
+    has_bookkeeping: bool,
+) -> Result<()> {
     let changes = &Changes::between(target, source)?;
-    let marks = &MarkSet::of(target)?;
-    Reversal { target, source, changes, exact: Some(marks) }.run(writing)?;
+    let marks = Some(&MarkSet::of(target)?);
+    Reversal { target, source, changes, exact: Some(Exact { marks, has_bookkeeping }) }
+        .run(writing)?;
     writing.new_targets().forget();
     super::collect(writing).map(drop)
+}
+
+/// Takes all but the local soups from `source`, where the store is, to `target`. It leaves every loose object that
+/// either has.
+pub(super) fn rewind(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
+    let changes = &Changes::of_shared(target, source)?;
+    let exact = Some(Exact { marks: None, has_bookkeeping: false });
+    Reversal { target, source, changes, exact }.run(writing)?;
+    writing.new_targets().forget();
+    Ok(())
+}
+
+/// Gives the store the loose objects of `target` that it lacks, reachable or not.
+pub(crate) fn bring_back_garbage(writing: &mut Writing<'_>, target: &Objects) -> Result<()> {
+    writing.engine().await_loose_objects();
+    target.any_row(RowRange::all(SoupNumber::LOOSE), |target, row| {
+        if writing.row((SoupNumber::LOOSE, row.id))?.is_none() {
+            objects::bring_back(writing, target, row.id)?;
+        }
+        Ok(false)
+    })?;
+    writing.engine().require_loose_objects()
+}
+
+/// Gives the store the loose objects of `target` that are awaited, with all that they hold.
+pub(super) fn bring_back_awaited(writing: &mut Writing<'_>, target: &Objects) -> Result<()> {
+    while let ids @ [_, ..] = &writing.engine().take_awaited()[..] {
+        target.for_each(ids, |target, &id| objects::bring_back(writing, target, id))?;
+    }
+    Ok(())
 }
 
 impl Reversal<'_> {
@@ -73,7 +125,7 @@ impl Reversal<'_> {
     }
 }
 
-fn conflict(item: Item, path: Option<&Path>) -> Error {
+pub(super) fn conflict(item: Item, path: Option<&Path>) -> Error {
     let object = if let Item::Object(object) = item { Some(object) } else { None };
     let item = crate::error::printable(&item);
     Error::CannotRevert { object, item, path: path.map_or(String::new(), Path::to_string) }

@@ -6,12 +6,13 @@ use foldhash::HashSet;
 
 use super::{Reversal, conflict};
 use crate::engine::{
-    INFO, Objects, ROOTS, ROOTS_ID, Remove, Revert, Stamp, Touched, timed_by, times_of,
+    Copied, INFO, LEDGER, Objects, Put, ROOTS, ROOTS_ID, Remove, Revert, Stamp, Touched, UNDO,
+    timed_by, times_of,
 };
 use crate::error::{Error, Result, printable};
 use crate::heap::{Delta, LongBlob, Path, Step, Value, deltas, identical};
 use crate::history::{Change, Item, value_or_empty_roots};
-use crate::model::{ObjectId, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber};
 use crate::pages::Pieces;
 use crate::schema::Description;
 use crate::write::Writing;
@@ -66,7 +67,20 @@ impl Reversal<'_> {
         self.for_each(removed.chain(roots), |own, (object, change)| {
             own.write_object(writing, object, change)
         })?;
+        self.write_bookkeeping(writing)?;
         self.bring_back_loose_objects(writing)
+    }
+
+    fn write_bookkeeping(&self, writing: &mut Writing<'_>) -> Result<()> {
+        let soups = [LEDGER, UNDO]
+            .into_iter()
+            .filter(|_| self.exact.is_some_and(|exact| exact.has_bookkeeping));
+        let objects =
+            soups.flat_map(|soup| self.changes.of(soup).iter().map(move |&(id, _)| (soup, id)));
+        self.for_each(objects, |own, object| match own.target.value(object)? {
+            value if value.is_missing() => writing.write(object, Remove).map(drop),
+            value => writing.write(object, Put(Copied { value, relink: &|link| link })).map(drop),
+        })
     }
 
     /// The entries that differ only in their times, if those are wanted.
@@ -97,10 +111,13 @@ impl Reversal<'_> {
         let now = value_or_empty_roots(writing, object)?;
         let source = value_or_empty_roots(self.source, object)?;
         let is_loose = soup == SoupNumber::LOOSE;
-        if is_loose
+        let marks = self.exact.map(|exact| exact.marks);
+        if is_loose && change == Change::Removed && matches!(marks, Some(None)) {
+            return bring_back(writing, self.target, id);
+        } else if is_loose
             && (now.is_missing()
                 || change == Change::Removed
-                || self.exact.is_some_and(|marks| !marks.has(id)))
+                || marks.flatten().is_some_and(|marks| !marks.has(id)))
         {
             return Ok(());
         } else if !soup.is_hidden() && !writing.catalog().has(soup) {
@@ -155,7 +172,7 @@ impl Reversal<'_> {
             }
             None => (now.store_step() != then.store_step()).then(|| "the store's schema".into()),
         };
-        if let Some(item) = item {
+        if let Some(item) = item.filter(|_| !self.is_exact()) {
             return Err(Error::CannotRevert { object: None, item, path: String::new() });
         }
         let stamp = if self.is_exact() && !soup.is_hidden() {
@@ -167,10 +184,8 @@ impl Reversal<'_> {
         let needs_check =
             !is_whole || !writing.catalog().has_same_description(self.target.catalog(), soup);
         let whole = is_whole.then(|| value_or_empty_roots(self.target, object)).transpose()?;
-        if let Some(blob) = whole.and_then(LongBlob::of) {
-            let pieces = Pieces::of(self.target.directory(), blob)?
-                .into_pages_of(writing.engine().pager())?;
-            writing.engine().add_pages(pieces);
+        if let Some(whole) = whole {
+            add_pieces(writing, self.target, whole)?;
         }
         // One change is made in its place, so that an index on a long array makes only the keys that differ.
         let mut element = None;
@@ -236,6 +251,23 @@ impl Reversal<'_> {
             _ => conflict(Item::Object(named(soup).reference(soup, id)), Some(path)),
         }
     }
+}
+
+/// Gives the store a loose object that it lacks, as `target` has it.
+pub(super) fn bring_back(writing: &mut Writing<'_>, target: &Objects, id: Id) -> Result<()> {
+    let value = target.entry_at((SoupNumber::LOOSE, id))?.value();
+    add_pieces(writing, target, value)?;
+    writing.write((SoupNumber::LOOSE, id), Put(Copied { value, relink: &|link| link })).map(drop)
+}
+
+/// If a value of `target` is a long blob, gives the store its pages.
+fn add_pieces(writing: &mut Writing<'_>, target: &Objects, value: Value<'_>) -> Result<()> {
+    if let Some(blob) = LongBlob::of(value) {
+        let pieces =
+            Pieces::of(target.directory(), blob)?.into_pages_of(writing.engine().pager())?;
+        writing.engine().add_pages(pieces);
+    }
+    Ok(())
 }
 
 /// The part of an object that `delta` is confined to, unless that is all of it. `element` keeps a path for it.

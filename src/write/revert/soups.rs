@@ -130,6 +130,7 @@ impl Reversal<'_> {
             catalog.edit(soup, |own| {
                 own.has_bare_references |= settings.has_bare_references;
                 own.is_linked_from_loose |= settings.is_linked_from_loose || !now.has(soup);
+                own.is_local |= settings.is_local;
                 if has_other_import {
                     own.imported = settings.imported.clone();
                 }

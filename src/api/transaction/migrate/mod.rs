@@ -23,8 +23,9 @@ use crate::api::typed::Object;
 use crate::api::typed::describe::description_of;
 use crate::api::{Schema, Steps};
 use crate::engine::Soup;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::heap::Rewind;
+use crate::write::sync::EarlierState;
 
 impl Transaction {
     /// Like [`Store::declare`](crate::Store::declare), as part of this transaction.
@@ -46,9 +47,41 @@ impl Transaction {
     pub(in crate::api) fn take_history(&mut self, history: &History<'_>) -> Result<()> {
         history.check(self.state())?;
         self.atomically(|tx| {
-            let mut run = Run::new(tx, history)?;
-            run.take_steps()?;
-            run.end()
+            let mut earlier = Vec::new();
+            if !tx.is_rebasing && history.changes_soups(tx.state()) {
+                earlier = EarlierState::all(&mut tx.writing())?;
+            }
+            for state in earlier.iter_mut().filter(|state| state.needs_own_run()) {
+                tx.try_history_on(state, history)?;
+            }
+            tx.run_history(history)?;
+            for state in earlier {
+                state.keep(&mut tx.writing())?;
+            }
+            let declared = history.declared_soups(tx.state());
+            tx.writing()
+                .engine()
+                .edit_ledger(|ledger| ledger.undeclared.retain(|soup| !declared.contains(soup)))
         })
+    }
+
+    fn run_history(&mut self, history: &History<'_>) -> Result<()> {
+        let mut run = Run::new(self, history)?;
+        run.take_steps()?;
+        run.end()
+    }
+
+    /// Migrates a state that the store keeps for sync, and leaves the store as it was.
+    fn try_history_on(&mut self, state: &mut EarlierState, history: &History<'_>) -> Result<()> {
+        let mut trial = self.savepoint();
+        state.rewind_to(&mut trial.writing())?;
+        match history.check(trial.state()).and_then(|()| trial.run_history(history)) {
+            Ok(()) => state.note_result(&mut trial.writing()),
+            // The store's own changes may have mended just what the migration refuses there.
+            Err(error) if matches!(error.kind(), ErrorKind::BadInput | ErrorKind::Conflict) => {
+                Ok(())
+            }
+            Err(error) => Err(error),
+        }
     }
 }

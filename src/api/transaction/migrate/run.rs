@@ -14,7 +14,6 @@ use crate::engine::{Objects, Reform, Soup};
 use crate::error::{Result, printable};
 use crate::heap::Serialized;
 use crate::model::{Id, OwnedValue, SoupNumber};
-use crate::pages::Packing;
 use crate::query::State;
 use crate::schema::{Description, Unplaced, Work, compare, rename};
 use crate::write::migration::{Former, for_each_loose, refusal};
@@ -309,6 +308,5 @@ fn soup_at(
 
 /// A view that the writes from now on do not change.
 fn frozen(tx: &mut Transaction) -> Result<View> {
-    tx.writing().upkeep().flush(Packing::AsNeeded)?;
-    Ok(View::new(State::of(Objects::clone(tx.state()))))
+    Ok(View::new(State::of(tx.writing().frozen()?)))
 }

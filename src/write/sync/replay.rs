@@ -1,0 +1,315 @@
+//! Merging a store's own changes into the state that the log has come to.
+//!
+//! Both ends of the changes are at hand as states of the same file. So they need no changeset and no names, and a
+//! conflict can keep the whole of an entry.
+
+use super::twins::Twins;
+use super::{is_info_of_local, is_local, shared_soups_unlike};
+use crate::changeset::{Definition, Version, changed_soups, differences_in};
+use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup};
+use crate::error::Result;
+use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link};
+use crate::history::value_or_empty_roots;
+use crate::index::{Duplicates, ForeignKey};
+use crate::model::{Id, NameId, ObjectId, ObjectSet, SoupNumber};
+use crate::schema::kind::OnRemove;
+use crate::write::Writing;
+use crate::write::apply::{
+    ConflictKind, Conflicts, Incoming, MergeOptions, Merger, OnConflict, Reshaping, SoupEdit,
+    free_name,
+};
+use crate::write::removal::obey_rules_after;
+
+pub(super) struct Replay<'r> {
+    /// The state that the store had last synced.
+    pub(super) synced: &'r Objects,
+    /// The same, after the migrations that the store has taken since.
+    pub(super) base: &'r Objects,
+    pub(super) mine: &'r Objects,
+    pub(super) may_overlap: bool,
+    pub(super) was_rolled_back: bool,
+}
+
+/// A replay that is under way.
+struct Merging<'m, 'r> {
+    replay: &'m Replay<'r>,
+    theirs: &'m Objects,
+    merger: Merger<'m>,
+    soups: Reshaping,
+    twins: Twins,
+}
+
+impl Replay<'_> {
+    /// Gives the ids of the conflicts.
+    pub(super) fn run(&self, writing: &mut Writing<'_>) -> Result<Vec<Id>> {
+        let theirs = &writing.frozen()?;
+        let options = MergeOptions { may_overlap: self.may_overlap, source: Some(self.mine) };
+        let (twins, orphans) = self.find_twins(theirs)?;
+        let merger = Merger::begin(writing, theirs, OnConflict::Keep, options);
+        let mut merging = Merging {
+            replay: self,
+            theirs,
+            merger,
+            soups: Reshaping::new(Duplicates::Refused),
+            twins,
+        };
+        merging.reshape_soups(writing)?;
+        let states = [self.base, self.mine];
+        for soup in shared_soups_unlike(states) {
+            differences_in(states, soup, |states, id| {
+                let object = (soup, id);
+                if soup == ROOTS {
+                    merging.take_roots(writing, states)
+                } else if is_info_of_local(states, object) || merging.is_new_loose(object)? {
+                    Ok(())
+                } else {
+                    merging.take(
+                        writing,
+                        object,
+                        [states[0].value(object)?, states[1].value(object)?],
+                    )
+                }
+            })?;
+        }
+        differences_in([self.synced, self.mine], SoupNumber::LOOSE, |[_, mine], id| {
+            let object = (SoupNumber::LOOSE, id);
+            if merging.is_new_loose(object)? {
+                merging.take(writing, object, [Value::MISSING, mine.value(object)?])?;
+            }
+            Ok(())
+        })?;
+        differences_in([self.base, theirs], SoupNumber::LOOSE, |[base, _], id| {
+            if base.row((SoupNumber::LOOSE, id))?.is_some() {
+                merging.merger.note_own_edit(id);
+            }
+            Ok(())
+        })?;
+        merging.adopt_orphans(writing, orphans)?;
+        merging.keep_refused_removals(writing)?;
+        let conflicts = merging.merger.finish(writing, merging.soups, false)?;
+        let gone = self.gone_from_under_local_soups(writing)?;
+        obey_rules_after(writing, &gone).map(|()| conflicts)
+    }
+
+    /// The objects that a migration has made here have been made in the log too, under other names. So may those that
+    /// a store has inherited from before it was put back. Gives too the entries of the first kind that have no twin.
+    fn find_twins(&self, theirs: &Objects) -> Result<(Twins, ObjectSet)> {
+        let by_migration = added_between([self.synced, self.base])?;
+        let mut own = Vec::from_iter(by_migration.iter().map(|&object| (self.base, object)));
+        if self.was_rolled_back {
+            own.extend(
+                added_between([self.base, self.mine])?
+                    .into_iter()
+                    .map(|object| (self.mine, object)),
+            );
+        }
+        let mut others = Vec::new();
+        if !own.is_empty() {
+            for object in added_between([self.mine, theirs])? {
+                others.extend(self.synced.row(object)?.is_none().then_some((theirs, object)));
+            }
+        }
+        let twins = Twins::between(&own, &others)?;
+        let mut orphans = ObjectSet::default();
+        for object in by_migration
+            .into_iter()
+            .filter(|&own| own.0 != SoupNumber::LOOSE && twins.of(own) == own)
+        {
+            orphans.insert(object);
+        }
+        Ok((twins, orphans))
+    }
+
+    /// The entries that the store had and has no longer, if a rule of a local soup may care.
+    fn gone_from_under_local_soups(&self, now: &Objects) -> Result<ObjectSet> {
+        let mut gone = ObjectSet::default();
+        let catalog = self.mine.catalog();
+        if catalog.rules().any(|(soup, _)| catalog.is_local(soup)) {
+            for soup in
+                catalog.soups().map(|soup| soup.number).filter(|&soup| !catalog.is_local(soup))
+            {
+                differences_in([self.mine, now], soup, |[_, now], id| {
+                    now.row((soup, id)).map(|row| _ = row.is_none() && gone.insert((soup, id)))
+                })?;
+            }
+        }
+        Ok(gone)
+    }
+}
+
+/// The entries and loose objects that only the second state has, but for those of local soups.
+pub(super) fn added_between(states: [&Objects; 2]) -> Result<Vec<ObjectId>> {
+    let mut added = Vec::new();
+    for soup in shared_soups_unlike(states).into_iter().filter(|soup| !soup.is_hidden()) {
+        differences_in(states, soup, |[old, _], id| {
+            old.row((soup, id)).map(|row| added.extend(row.is_none().then_some((soup, id))))
+        })?;
+    }
+    Ok(added)
+}
+
+impl Merging<'_, '_> {
+    /// A migrated base has the store's new loose objects too, since those never go. It says nothing of where they start from.
+    fn is_new_loose(&self, object: ObjectId) -> Result<bool> {
+        let is_single = object.0 == SoupNumber::LOOSE && self.twins.of(object) == object;
+        Ok(is_single && self.replay.synced.row(object)?.is_none())
+    }
+
+    fn reshape_soups(&mut self, writing: &mut Writing<'_>) -> Result<()> {
+        let Replay { synced, mine, .. } = *self.replay;
+        let mut edits = Vec::new();
+        let mut to_make = Vec::new();
+        let mut wanted = Vec::new();
+        for (soup, [old, new]) in changed_soups([synced, mine])?
+            .into_iter()
+            .filter(|(soup, _)| !is_local([synced, mine], *soup))
+        {
+            wanted.extend(new.as_ref().map(|new| new.name.clone()));
+            if writing.catalog().has(soup) {
+                edits.push(SoupEdit { soup, old, new, takes_description: false });
+            } else if old.is_none() {
+                to_make.push(soup);
+            }
+        }
+        Reshaping::free_names(writing, &edits, &Vec::from_iter(wanted.iter().map(String::as_str)))?;
+        for edit in edits {
+            self.soups.begin(writing, edit, &mut self.merger.conflicts)?;
+        }
+        to_make.into_iter().try_for_each(|soup| {
+            bring_back_soup(writing, mine, soup, &mut self.soups, &mut self.merger.conflicts)
+        })
+    }
+
+    fn take(
+        &mut self,
+        writing: &mut Writing<'_>,
+        (soup, id): ObjectId,
+        values: [Value<'_>; 2],
+    ) -> Result<()> {
+        let Replay { base, mine, .. } = *self.replay;
+        if !soup.is_hidden() && !writing.catalog().has(soup) && values[0].is_missing() {
+            bring_back_soup(writing, mine, soup, &mut self.soups, &mut self.merger.conflicts)?;
+        }
+        let mut arena = Arena::default();
+        let [old, new] = self.twins.relinked(values, &mut arena)?;
+        let time = |state: &Objects| match state.catalog().keeps_times(soup) {
+            true => state.time_of((soup, id)).map(Value::as_i64),
+            false => Ok(None),
+        };
+        // They differ only in a store that has no program to migrate its own changes.
+        let [own, others] = [mine, &**writing]
+            .map(|state| state.catalog().description(soup).map(|own| Version::of(own)));
+        let is_trusted = own == others || !writing.catalog().has(soup) || !mine.catalog().has(soup);
+        let object = self.twins.of((soup, id));
+        let deltas = &[Delta { path: Path::new(), old, new, new_key: None }];
+        let incoming = &Incoming { object, deltas, times: [time(base)?, time(mine)?], is_trusted };
+        if !is_trusted && own.map_or(0, |own| own.step) != others.map_or(0, |own| own.step) {
+            return self.merger.give_up(
+                writing,
+                ConflictKind::Unfit,
+                self.theirs.value(object)?,
+                incoming,
+            );
+        }
+        self.merger.take(writing, self.theirs, incoming)
+    }
+
+    fn take_roots(&mut self, writing: &mut Writing<'_>, [base, mine]: [&Objects; 2]) -> Result<()> {
+        let object = (ROOTS, ROOTS_ID);
+        let mut arena = Arena::default();
+        let [old, new] = self.twins.relinked(
+            [value_or_empty_roots(base, object)?, value_or_empty_roots(mine, object)?],
+            &mut arena,
+        )?;
+        let changed = changed_fields(old, new).into_iter();
+        let deltas = &Vec::from_iter(changed.map(|(name, [old, new])| Delta {
+            path: Path::new().key(name),
+            old,
+            new,
+            new_key: None,
+        }));
+        self.merger.take(
+            writing,
+            self.theirs,
+            &Incoming { object, deltas, times: [None; 2], is_trusted: true },
+        )
+    }
+
+    /// An entry that only this store's migration has made comes along if a change of its own links to it.
+    fn adopt_orphans(&mut self, writing: &mut Writing<'_>, orphans: ObjectSet) -> Result<()> {
+        let mut pending =
+            if orphans.is_empty() { Vec::new() } else { Vec::from_iter(self.merger.written()) };
+        let mut adopted = ObjectSet::default();
+        while let Some(holder) = pending.pop() {
+            let mut targets = Vec::new();
+            if let Some(row) = writing.row(holder)? {
+                for_each_link(row.space, row.place, |link| targets.push((link.soup, link.id)))?;
+            }
+            for target in targets
+                .into_iter()
+                .filter(|&target| orphans.contains(target) && adopted.insert(target))
+            {
+                self.take(writing, target, [Value::MISSING, self.replay.mine.value(target)?])?;
+                pending.push(target);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts back the entries that the log has removed, and that a local entry refuses to lose.
+    fn keep_refused_removals(&mut self, writing: &mut Writing<'_>) -> Result<()> {
+        let mine = self.replay.mine;
+        let is_refusing = |key: &ForeignKey<'_>| {
+            key.rule.action == OnRemove::Refuse && mine.catalog().is_local(key.holders)
+        };
+        let keys = Vec::from_iter(ForeignKey::all(mine.catalog()).filter(is_refusing));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        for entry in self.replay.gone_from_under_local_soups(writing)?.iter() {
+            let mut is_held = false;
+            for key in &keys {
+                is_held |=
+                    !key.links_to(writing.with_indexes(), (entry.0, Some(entry.1)), 1)?.is_empty();
+            }
+            if is_held && self.theirs.row(entry)?.is_none() {
+                self.take(writing, entry, [Value::MISSING, mine.value(entry)?])?;
+                self.merger.note_refused_removal(writing, entry, mine.value(entry)?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives the store a soup of `mine` that the log lacks, with no entries.
+fn bring_back_soup(
+    writing: &mut Writing<'_>,
+    mine: &Objects,
+    soup: SoupNumber,
+    soups: &mut Reshaping,
+    conflicts: &mut Conflicts,
+) -> Result<()> {
+    let (Some(named), Some(new)) = (mine.catalog().names().find(soup), Definition::of(mine, soup))
+    else {
+        return Ok(());
+    };
+    let is_taken = writing.catalog().number_of(named.name).is_some();
+    let name = if is_taken { free_name(writing, &new.name) } else { new.name.clone() };
+    let named = NamedSoup { name: NameId::of_soup(&name), ..named };
+    writing
+        .engine()
+        .bring_back_soup(ReturningSoup { named, next_id: mine.stored_next_id(soup)? })?;
+    if is_taken {
+        conflicts.add_about_soup(
+            writing,
+            soup,
+            "name",
+            [Some(name.into()), Some(new.name.as_str().into())],
+        )?;
+    }
+    soups.begin(
+        writing,
+        SoupEdit { soup, old: None, new: Some(new), takes_description: true },
+        conflicts,
+    )
+}

@@ -1,0 +1,10 @@
+//! Changesets, their merges, and the undo histories that are made of them.
+
+mod copies;
+mod hostile;
+
+mod damage;
+mod merging;
+mod random;
+mod rules;
+mod undo;
