@@ -57,12 +57,43 @@ pub enum Error {
     #[error("{path} is gone. Nothing is pushed until it is back.")]
     SourceGone { path: PathBuf },
 
+    #[error(
+        "no store has started a log at {log}. Check the address, or sync a store with it first."
+    )]
+    NoLog { log: String },
+
+    #[error(
+        "the store cannot be synced with {log}: {cause}. Nothing was changed. Check the address, or let the store leave its log first."
+    )]
+    OtherLog { log: String, cause: &'static str },
+
+    #[error("the store is encrypted, so {log} has to be too. Give the log a key.")]
+    LogKeyNeeded { log: String },
+
+    #[error("other devices keep getting to {log} first. Try again.")]
+    Contended { log: String },
+
+    /// What a store has said to being synced.
+    #[error(transparent)]
+    Store(smolsoup::Error),
+
     /// The local store, or its key.
     #[error(transparent)]
     Storage(#[from] smolsoup_storage::Error),
 
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl From<smolsoup::Error> for Error {
+    fn from(error: smolsoup::Error) -> Self {
+        match error {
+            smolsoup::Error::Storage(own) => Self::Storage(own),
+            // One of this crate's own comes back so from a stream that the store has read or written.
+            smolsoup::Error::Io(own) => own.downcast().unwrap_or_else(Self::Io),
+            other => Self::Store(other),
+        }
+    }
 }
 
 impl Error {
@@ -75,7 +106,8 @@ impl Error {
             Self::Io(source) | Self::Storage(Io { source, .. }) => {
                 !matches!(source.kind(), NotFound | NotADirectory | IsADirectory)
             }
-            Self::Storage(InUse { .. }) | Self::SourceGone { .. } => true,
+            Self::Storage(InUse { .. }) | Self::SourceGone { .. } | Self::Contended { .. } => true,
+            Self::Store(error) => error.kind() == smolsoup::ErrorKind::Busy,
             _ => matches!(self, Self::Remote { .. } | Self::Damaged { .. } | Self::Empty { .. }),
         }
     }

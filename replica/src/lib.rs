@@ -1,4 +1,6 @@
-//! Continuous backup, point-in-time restore and read replicas for smolsoup, on an object store.
+//! Sync between devices, continuous backup and read replicas for smolsoup, on an object store.
+//!
+//! A [`SharedLog`] lets several stores change offline and merges their changes. The rest of this crate goes one way.
 //!
 //! A [`Replica`] is a folder or a place in an S3 bucket that holds a store's *states*. A [`Pusher`] adds to
 //! them, [`Replica::restore`] makes a store of any one, and a [`Follower`] keeps a store at the newest.
@@ -53,6 +55,7 @@ mod push;
 mod verify;
 
 mod replica;
+mod sync;
 
 pub use error::{Error, Result};
 pub use follow::{Follower, promote};
@@ -63,6 +66,7 @@ pub use push::{Pusher, Shipment};
 pub use replica::Replica;
 pub use running::Running;
 pub use smolsoup_storage::{Error as StorageError, Key};
+pub use sync::{Device, SharedLog, Synced, Transport, leave};
 pub use verify::Verified;
 
 /// Runs the examples in the manual.

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// After failures the wait doubles, up to this or the interval if that is longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
-/// A pusher or a follower at work. Dropping it does what [`stop`](Self::stop) does, but cannot report a failure.
+/// A pusher, a follower or a device at work. Dropping it does what [`stop`](Self::stop) does, but cannot report a failure.
 #[derive(Debug)]
 #[must_use = "the work stops when this is dropped"]
 pub struct Running {

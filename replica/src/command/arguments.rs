@@ -9,11 +9,12 @@ const GUIDE: &str = "\
 URL is file:///FOLDER, or s3://BUCKET/PREFIX with the usual AWS_* variables.
 
 Examples:
+  smolsoup-replica sync notes.soup s3://devices/notes
   smolsoup-replica push shop.soup s3://backups/shop
   smolsoup-replica restore s3://backups/shop monday.soup --time 2026-03-02T09:00:00+01:00
   smolsoup-replica prune s3://backups/shop --keep 30days";
 
-/// Back up a smolsoup store as it changes, restore it as it was, and follow it from elsewhere
+/// Sync a smolsoup store between devices, back it up as it changes, restore it, and follow it from elsewhere
 #[derive(clap::Parser)]
 #[command(name = "smolsoup-replica", version, after_help = GUIDE, max_term_width = 100)]
 pub struct Arguments {
@@ -25,6 +26,27 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Merge a store with the log that several devices share, as changes come
+    Sync {
+        /// The store's file, which is made from the log if it does not exist
+        store: PathBuf,
+        /// The shared log, which the first store to sync starts
+        url: String,
+        /// Sync once, and end
+        #[arg(long)]
+        once: bool,
+        /// How often to look for changes
+        #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = interval)]
+        interval: Duration,
+        /// Sync once, and put one checkpoint in the place of all that the log has
+        #[arg(long)]
+        prune: bool,
+    },
+    /// Stop a store from syncing, and keep all its data
+    Leave {
+        /// The store's file
+        store: PathBuf,
+    },
     /// Ship a store's commits as they happen
     Push {
         /// The store's file

@@ -5,6 +5,7 @@ mod keys;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,7 +15,11 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use smolsoup_replica::{Error, Replica, Running, Shipment, State, StorageError, Target, promote};
+use smolsoup::Store;
+use smolsoup_replica::{
+    Error, Key, Replica, Running, SharedLog, Shipment, State, StorageError, Synced, Target, leave,
+    promote,
+};
 
 use crate::arguments::{Arguments, Command};
 
@@ -37,6 +42,7 @@ fn advice(error: &Error) -> Option<&'static str> {
         Error::Diverged { .. } => {
             "To make this store the source from now on, add --new-timeline. The old states stay."
         }
+        Error::OtherLog { .. } => "`smolsoup-replica leave STORE` does that.",
         Error::Ambiguous { .. } => "Add --timeline N.",
         Error::Storage(StorageError::KeyNeeded { .. }) => {
             "Set SMOLSOUP_PASSWORD, or add --key-file FILE."
@@ -50,6 +56,23 @@ fn advice(error: &Error) -> Option<&'static str> {
 
 fn run(Arguments { command, keys }: Arguments) -> Result<()> {
     match command {
+        Command::Sync { store, url, once, interval, prune } => keys.with(|key| {
+            let log = SharedLog::at(&url)?.with_key(key.clone());
+            let mut device = log.device(&open_or_download(&log, &store, key)?);
+            if !once && !prune {
+                return until_stopped(|| device.run(interval, sync_reporter));
+            }
+            tell_synced(device.sync()?);
+            if prune {
+                tell(format_args!("Objects deleted: {}.", device.prune()?));
+            }
+            Ok(())
+        }),
+        Command::Leave { store } => {
+            keys.with(|key| leave(&open(&store, key)?))?;
+            tell(format_args!("{} no longer syncs. It has all its data.", store.display()));
+            Ok(())
+        }
         Command::Push { store, url, once, interval, new_timeline } => keys.with(|key| {
             let pusher = Replica::at(&url)?.with_key(key).pusher(&store);
             let mut pusher = if new_timeline { pusher.with_new_timeline() } else { pusher };
@@ -108,6 +131,52 @@ fn run(Arguments { command, keys }: Arguments) -> Result<()> {
                 pruned.states, pruned.objects
             ))
         }
+    }
+}
+
+fn open(path: &Path, key: Option<Key>) -> smolsoup_replica::Result<Store> {
+    Ok(Store::options().key(key).open(path)?)
+}
+
+/// A key for a store that is not encrypted is for its log alone.
+fn open_or_download(
+    log: &SharedLog,
+    path: &Path,
+    key: Option<Key>,
+) -> smolsoup_replica::Result<Store> {
+    match open(path, key) {
+        Err(Error::Storage(StorageError::NotEncrypted { .. })) => open(path, None),
+        Err(Error::Storage(StorageError::NotFound { .. })) => {
+            let store = log.download(path)?;
+            tell(format_args!("Made {} from the log.", path.display()));
+            Ok(store)
+        }
+        opened => opened,
+    }
+}
+
+fn tell_synced(Synced { received_bytes, sent_bytes, conflicts, .. }: Synced) {
+    match (received_bytes, sent_bytes) {
+        (0, 0) => tell("There is nothing new."),
+        _ => tell(format_args!(
+            "Received {}, and sent {}.",
+            HumanBytes(received_bytes),
+            HumanBytes(sent_bytes)
+        )),
+    }
+    if !conflicts.is_empty() {
+        tell(format_args!("New conflicts: {}. `smolsoup conflicts` lists them.", conflicts.len()));
+    }
+}
+
+/// `main` tells of an error that ends the job.
+fn sync_reporter(outcome: Result<Synced, &Error>) {
+    match outcome {
+        Ok(synced) => tell_synced(synced),
+        Err(error) if error.is_transient() => {
+            tell(format_args!("error, to be tried again: {error}"))
+        }
+        Err(_) => {}
     }
 }
 

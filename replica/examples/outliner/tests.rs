@@ -2,7 +2,7 @@ use tempfile::TempDir;
 
 use crate::outline::Outline;
 
-/// Two copies of the outliner on one outline.
+/// Two windows of the outliner on one file.
 struct Desk {
     copies: [Outline; 2],
     folder: TempDir,
@@ -12,8 +12,9 @@ impl Desk {
     /// The first copy has put items 2 and 4 under the top, and 3 under 2.
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let copies = [(); 2]
-            .map(|()| Outline::open(folder.path().join("test.soup").to_str().unwrap()).unwrap());
+        let path = folder.path().join("test.soup");
+        let copies =
+            ["left", "right"].map(|window| Outline::open(path.to_str().unwrap(), window).unwrap());
         let mut desk = Self { copies, folder };
         for line in ["add 1 Monday", "add 2 Minestrone", "add 1 Friday"] {
             desk.run(0, line);
@@ -23,7 +24,7 @@ impl Desk {
 
     fn try_run(&mut self, copy: usize, line: &str) -> Result<String, String> {
         let mut out = Vec::new();
-        crate::run(&mut self.copies[copy], line, &mut out).map_err(|error| error.to_string())?;
+        crate::run(&self.copies[copy], line, &mut out).map_err(|error| error.to_string())?;
         Ok(String::from_utf8(out).unwrap())
     }
 
@@ -60,29 +61,29 @@ fn each_copy_undoes_and_redoes_its_own_changes() {
     );
     assert_eq!(
         desk.try_run(0, "undo").unwrap_err(),
-        "this cannot be reverted: items/4 has changed since, at text"
+        "this cannot be reverted: items/4 has changed since"
     );
 
     desk.run(1, "undo");
     (0..3).for_each(|_| _ = desk.run(0, "undo"));
     assert_eq!(desk.run(1, "show"), "1 Outline\n");
-    assert_eq!(desk.try_run(0, "undo").unwrap_err(), "there is no change to take back");
+    assert_eq!(desk.try_run(0, "undo").unwrap_err(), "there is nothing to undo");
     (0..4).for_each(|_| _ = desk.run(0, "redo"));
     assert_eq!(desk.run(1, "show"), "1 Outline\n  4 Friday\n");
 }
 
 #[test]
-fn an_undo_brings_back_an_attachment_that_was_collected() {
+fn an_undo_brings_back_an_attachment_after_a_collection() {
     let mut desk = Desk::new();
     let text = desk.attach_long_file();
     desk.run(0, "delete 2");
-    assert_eq!(desk.loose_objects_after_collecting(), 0);
+    assert_eq!(desk.loose_objects_after_collecting(), 2);
     desk.run(0, "undo");
     assert!(desk.run(1, "cat 3 long.txt") == text);
 }
 
 #[test]
-fn a_shared_attachment_is_stored_once_and_goes_with_its_last_item() {
+fn a_shared_attachment_is_stored_once_and_goes_with_its_last_item_and_the_undo_histories() {
     let mut desk = Desk::new();
     let text = desk.attach_long_file();
     desk.run(1, "share 3 4 long.txt");
@@ -91,6 +92,12 @@ fn a_shared_attachment_is_stored_once_and_goes_with_its_last_item() {
     assert!(desk.run(0, "cat 4 long.txt") == text);
 
     desk.run(0, "delete 4");
+    let mut tx = desk.copies[0].store().write().unwrap();
+    ["left", "right"]
+        .into_iter()
+        .try_for_each(|window| tx.clear_undo(window))
+        .and_then(|()| tx.commit())
+        .unwrap();
     assert_eq!(desk.loose_objects_after_collecting(), 0);
 }
 
@@ -117,8 +124,12 @@ fn a_command_that_fails_changes_nothing() {
 }
 
 #[test]
-fn the_tour_ends_with_the_attachment_that_it_brought_back() {
+fn in_the_tour_two_files_are_edited_apart_and_come_together() {
     let mut out = Vec::new();
     crate::tour(&mut out).unwrap();
-    assert!(out.ends_with(b"cat 3 stock.txt\nSimmer leeks and carrots for an hour.\n"));
+    let out = String::from_utf8(out).unwrap();
+    let merged = "1 Outline\n  4 Friday\n    2 Monday\n      3 Thick leek soup with bread [stock.txt, 38 bytes]\n";
+    assert!(out.contains(&format!("phone> show\n{merged}      5 Salad\n  6 Sunday\n")), "{out}");
+    assert!(out.contains("Cycle in items/4 parent") && out.contains("undid: add\n"), "{out}");
+    assert!(out.ends_with(&format!("laptop> show\n{merged}  5 Sunday\n")), "{out}");
 }

@@ -1,0 +1,104 @@
+//! Stores that were copied, restored, compacted or salvaged.
+
+use std::fs;
+
+use smolsoup::{ConflictKind, Store};
+
+use crate::pair::{Note, Pair, add, edit, find, load, note, titles};
+
+#[test]
+fn a_copy_of_a_synced_store_is_a_device_of_its_own() {
+    let pair = Pair::new();
+    pair.laptop.backup(pair.path("backup")).unwrap();
+    fs::copy(pair.laptop.path(), pair.path("copy")).unwrap();
+    smolsoup::CopyOptions::new().compact_into(pair.laptop.path(), pair.path("compacted")).unwrap();
+    let copies = ["backup", "copy", "compacted"].map(|name| Store::open(pair.path(name)).unwrap());
+    let stores = Vec::from_iter(copies.iter().chain([&pair.laptop]));
+    for (number, store) in stores.iter().enumerate() {
+        add(store, &note(&number.to_string()));
+        edit(store, "Leeks", |note| note.views += 1);
+    }
+    for store in stores.iter().chain(&stores) {
+        assert_eq!(pair.sync(store).conflicts, []);
+    }
+    for store in stores {
+        assert_eq!(
+            (titles(store), load(store, "Leeks").views),
+            (["0", "1", "2", "3", "Leeks", "Onions"].map(String::from).into(), 4)
+        );
+    }
+}
+
+#[test]
+fn unsent_changes_that_a_backup_has_too_are_made_once() {
+    for is_original_first in [true, false] {
+        let pair = Pair::new();
+        add(&pair.laptop, &note("Stock"));
+        edit(&pair.laptop, "Leeks", |note| (note.views, note.items) = (5, vec!["salt".into()]));
+        pair.laptop.backup(pair.path("backup")).unwrap();
+        let backup = Store::open(pair.path("backup")).unwrap();
+        let order =
+            if is_original_first { [&pair.laptop, &backup] } else { [&backup, &pair.laptop] };
+        for store in order {
+            pair.sync(store);
+        }
+        // Nothing says whether both have counted to five, or one.
+        assert_eq!(pair.come_together(), [ConflictKind::BothChanged]);
+        let leeks = load(&pair.phone, "Leeks");
+        assert_eq!(
+            (leeks.views, leeks.items, titles(&pair.phone).len()),
+            (5, vec!["salt".into()], 3)
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_overwritten_with_its_backup_does_not_mix_up_the_ids_that_it_gives_out_again() {
+    let Pair { folder, memory, log, laptop, phone } = Pair::new();
+    let path = laptop.path().to_owned();
+    let earlier = fs::read(&path).unwrap();
+    let first = add(&laptop, &note("Before"));
+    log.device(&laptop).sync().unwrap();
+    laptop.close().unwrap();
+    fs::write(&path, earlier).unwrap();
+
+    let pair = Pair { folder, memory, log, laptop: Store::open(&path).unwrap(), phone };
+    let second = add(&pair.laptop, &note("After"));
+    assert_eq!(first.id(), second.id());
+    add(&pair.laptop, &Note { parent: Some(second), ..note("Child") });
+    assert_eq!(pair.come_together(), []);
+    assert_eq!(titles(&pair.phone), ["After", "Before", "Child", "Leeks", "Onions"]);
+    assert_eq!(load(&pair.phone, "Child").parent, Some(find(&pair.phone, "After")));
+}
+
+#[test]
+fn a_salvaged_store_joins_again_and_gets_back_what_it_has_lost() {
+    let pair = Pair::new();
+    add(&pair.phone, &note("Unsent"));
+    add(&pair.laptop, &note("Stock"));
+    pair.sync(&pair.laptop);
+    assert!(smolsoup::salvage(pair.phone.path(), pair.path("saved")).unwrap().losses.is_empty());
+    let saved = Store::open(pair.path("saved")).unwrap();
+    assert_eq!(pair.sync(&saved).conflicts, []);
+    pair.sync(&pair.laptop);
+    assert_eq!([titles(&saved), titles(&pair.laptop)], [["Leeks", "Onions", "Stock", "Unsent"]; 2]);
+}
+
+#[test]
+fn a_store_with_data_and_another_history_is_refused_and_an_empty_one_joins() {
+    let pair = Pair::new();
+    let [stranger, empty] =
+        ["stranger", "empty"].map(|name| Store::create(pair.path(name)).unwrap());
+    for store in [&stranger, &empty] {
+        store.declare::<Note>("notes").unwrap();
+    }
+    add(&stranger, &note("Mine"));
+    let before = (pair.memory.bytes(), stranger.read().unwrap().commit_number());
+    let error = pair.log.device(&stranger).sync().unwrap_err().to_string();
+    assert!(error.contains("another history than the log"), "{error}");
+    assert_eq!((pair.memory.bytes(), stranger.read().unwrap().commit_number()), before);
+
+    let handle = crate::pair::notes(&empty);
+    pair.sync(&empty);
+    assert_eq!(empty.read().unwrap().count(handle).unwrap(), 2);
+}

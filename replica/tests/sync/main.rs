@@ -1,0 +1,11 @@
+//! Sync between devices, in folders, over a log that fails, and on a real S3 server.
+
+mod memory;
+mod pair;
+
+mod command;
+mod copies;
+mod logs;
+mod merging;
+mod simulation;
+mod upgrades;
