@@ -5,6 +5,7 @@ mod browse;
 mod check;
 mod compact;
 mod completions;
+mod conflicts;
 mod delete;
 mod diff;
 mod dump;
@@ -50,6 +51,7 @@ pub enum Command {
     Watch(watch::Watch),
     Snapshot(snapshot::Snapshot),
     Diff(diff::Compare),
+    Conflicts(conflicts::Conflicts),
     Dump(dump::Dump),
     Browse(browse::Browse),
     Stats(stats::Stats),
@@ -83,6 +85,7 @@ impl Command {
             Self::Watch(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Diff(command) => command.run(),
+            Self::Conflicts(command) => command.run(),
             Self::Dump(command) => command.run(),
             Self::Browse(command) => command.run(),
             Self::Stats(command) => command.run(),
