@@ -19,8 +19,6 @@ use crate::ranges::RangeSet;
 use crate::space::HUGE_PAGE_BYTES;
 use crate::{Error, Result, TRAILER_BYTES, platform};
 
-const MEMORY_PAGE_BYTES: usize = 4096;
-
 /// It serves every version of a page in one extent.
 pub(crate) struct Plaintext {
     memory: Result<MmapRaw, io::ErrorKind>,
@@ -203,11 +201,12 @@ impl Frames {
     }
 
     fn note_resident(&mut self, range: Range<usize>) {
-        let pages = range.start / MEMORY_PAGE_BYTES..range.end.div_ceil(MEMORY_PAGE_BYTES);
+        let page_bytes = platform::memory_page_bytes();
+        let pages = range.start / page_bytes..range.end.div_ceil(page_bytes);
         self.is_resident.resize(self.is_resident.len().max(pages.end), false);
         for is_resident in &mut self.is_resident[pages] {
             self.resident_bytes +=
-                if std::mem::replace(is_resident, true) { 0 } else { MEMORY_PAGE_BYTES as u64 };
+                if std::mem::replace(is_resident, true) { 0 } else { page_bytes as u64 };
         }
     }
 }

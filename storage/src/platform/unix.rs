@@ -94,6 +94,12 @@ pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()>
 /// That of a huge page, which only an aligned mapping can use.
 pub(crate) const MAPPING_ALIGNMENT: u64 = 2 << 20;
 
+/// It is 16 KiB on phones and on Apple's computers.
+pub(crate) fn memory_page_bytes() -> usize {
+    // SAFETY: it only reads a constant of the system.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// How far a mapping reaches past the end of the file.
 pub(crate) fn room_to_grow(file_bytes: u64) -> u64 {
     (file_bytes / 8).max(16 << 20)
@@ -275,7 +281,7 @@ pub(crate) fn will_need(map: &MmapRaw, offset: usize, len: usize) {
 #[cfg(target_os = "linux")]
 pub(crate) fn split_huge_page(map: &MmapRaw, offset: usize) {
     assert!(offset < map.len());
-    let address = map.as_mut_ptr().wrapping_add(offset / 4096 * 4096).cast();
+    let address = map.as_mut_ptr().wrapping_add(offset - offset % memory_page_bytes()).cast();
     // Linux splits a mapped huge page when told that only a part of it is cold.
     for advice in [libc::MADV_POPULATE_READ, libc::MADV_COLD] {
         // SAFETY: the address lies in the mapping, and neither advice changes its contents.

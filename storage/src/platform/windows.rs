@@ -139,6 +139,10 @@ fn repeat_until(len: usize, mut step: impl FnMut(usize) -> io::Result<usize>) ->
 
 pub(crate) const MAPPING_ALIGNMENT: u64 = 64 << 10;
 
+pub(crate) fn memory_page_bytes() -> usize {
+    4 << 10
+}
+
 /// A read-only mapping cannot reach past the end of the file.
 pub(crate) fn room_to_grow(_: u64) -> u64 {
     0
