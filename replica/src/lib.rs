@@ -72,4 +72,5 @@ pub use verify::Verified;
 /// Runs the examples in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/replicas.md")]
+#[doc = include_str!("../../docs/sync.md")]
 struct Manual;
