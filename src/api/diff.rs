@@ -1,7 +1,7 @@
 //! What differs between two snapshots, and undoing it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::view::Snapshot;
 use crate::engine::Objects;
@@ -35,7 +35,8 @@ use crate::history::{Changes, Difference, differences};
 pub struct Diff {
     before: Snapshot,
     after: Snapshot,
-    changes: Arc<Changes>,
+    /// Found when they are first wanted. A changeset does without, so that it needs no list of them.
+    changes: Arc<OnceLock<Changes>>,
 }
 
 impl Snapshot {
@@ -47,13 +48,13 @@ impl Snapshot {
         if self.state().tag() != other.state().tag() {
             return Err(Error::OtherStore { what: "the snapshot".into() });
         }
-        Ok(Diff::new(self.clone(), other.clone(), Changes::between(self.state(), other.state())?))
+        Ok(Diff { before: self.clone(), after: other.clone(), changes: Arc::default() })
     }
 }
 
 impl Diff {
     pub(super) fn new(before: Snapshot, after: Snapshot, changes: Changes) -> Self {
-        Self { before, after, changes: changes.into() }
+        Self { before, after, changes: Arc::new(changes.into()) }
     }
 
     /// The snapshot that it leads from.
@@ -68,7 +69,11 @@ impl Diff {
 
     /// Each thing that differs: soups, their info, objects in order of soup and id, and then named roots.
     pub fn iter(&self) -> impl Iterator<Item = Result<Difference>> + '_ {
-        differences(&self.changes, self.states())
+        let (all, failure) = match self.changes() {
+            Ok(changes) => (Some(differences(changes, self.states())), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        all.into_iter().flatten().chain(failure)
     }
 
     /// Whether nothing differs.
@@ -80,8 +85,12 @@ impl Diff {
         [self.before.state(), self.after.state()]
     }
 
-    pub(super) fn changes(&self) -> &Changes {
-        &self.changes
+    pub(super) fn changes(&self) -> Result<&Changes> {
+        if let Some(changes) = self.changes.get() {
+            return Ok(changes);
+        }
+        let changes = Changes::between(self.before.state(), self.after.state())?;
+        Ok(self.changes.get_or_init(|| changes))
     }
 }
 

@@ -86,7 +86,7 @@ pub(crate) use column::Column;
 pub(crate) use detached::Detached;
 pub(crate) use diff::compare::fingerprint_in_any_key_order;
 pub(crate) use diff::members::{ContainerKind, MemberKey, ValueMember, match_keys, members};
-pub(crate) use diff::{Delta, changed_fields, changed_keys, deltas, identical};
+pub(crate) use diff::{Delta, HeapComparison, changed_fields, changed_keys, deltas, identical};
 pub(crate) use edit::{NewKey, Patch, PathEdit};
 pub(crate) use element::HeapItem;
 pub(crate) use fault::Fault;

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use super::rows::Direction;
 use super::soup_pages::{HeapPage, Row, SoupPages};
 use crate::error::Result;
-use crate::heap::identical;
+use crate::heap::{HeapComparison, Value, identical};
 use crate::model::Id;
 
 /// Shows `visit` each id that differs, in order, with whether each side has it.
@@ -20,13 +20,6 @@ pub(crate) fn for_each_difference(
         sides.iter().flat_map(|side| side.pages.iter().map(HeapPage::low)).collect();
     lows.sort();
     lows.dedup();
-    let mut compare = |id, rows: [Option<Row<'_>>; 2]| match rows {
-        [None, None] => ControlFlow::Continue(()),
-        [Some(a), Some(b)] if identical(a.nameless_value(), b.nameless_value()) => {
-            ControlFlow::Continue(())
-        }
-        _ => visit(id, rows.map(|row| row.is_some())),
-    };
     for (place, &first) in lows.iter().enumerate() {
         let last = lows.get(place + 1).map_or(Id::MAX, |next| next - 1);
         let pages = sides.map(|side| side.index_of(first).map(|index| &side.pages[index]));
@@ -38,13 +31,14 @@ pub(crate) fn for_each_difference(
         let sides = pages.map(SoupPages::of_one_page);
         let sides = sides.each_ref();
         let Some(ids) = ids_appended(sides.map(|side| side.pages.first()))? else {
-            if compare_all(sides, first, last, &mut compare)?.is_break() {
+            if compare_all(sides, first, last, &mut visit)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
             continue;
         };
         for id in ids.into_iter().filter(|id| (first..=last).contains(id)) {
-            if compare(id, [sides[0].get(id)?, sides[1].get(id)?]).is_break() {
+            let rows = [sides[0].get(id)?, sides[1].get(id)?];
+            if differ(rows, identical) && visit(id, rows.map(|row| row.is_some())).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -66,19 +60,34 @@ fn ids_appended(pages: [Option<&HeapPage>; 2]) -> Result<Option<Vec<Id>>> {
         .transpose()?)
 }
 
-fn compare_all<'p>(
-    sides: [&'p SoupPages; 2],
+fn differ(
+    rows: [Option<Row<'_>>; 2],
+    are_identical: impl FnOnce(Value<'_>, Value<'_>) -> bool,
+) -> bool {
+    match rows {
+        [None, None] => false,
+        [Some(a), Some(b)] => !are_identical(a.nameless_value(), b.nameless_value()),
+        _ => true,
+    }
+}
+
+/// Each side has one page at most.
+fn compare_all(
+    sides: [&SoupPages; 2],
     first: Id,
     last: Id,
-    compare: &mut impl FnMut(Id, [Option<Row<'p>>; 2]) -> ControlFlow<()>,
+    visit: &mut impl FnMut(Id, [bool; 2]) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
     let mut walks = sides.map(|side| side.rows_between(first, last, Direction::Forward));
     let mut next =
         |side: usize| walks[side].next().transpose().map(|row| row.filter(|row| row.id <= last));
+    let mut comparison = HeapComparison::default();
     let mut heads = [next(0)?, next(1)?];
     while let Some(id) = heads.iter().flatten().map(|row| row.id).min() {
         let rows = heads.map(|head| head.filter(|row| row.id == id));
-        if compare(id, rows).is_break() {
+        if differ(rows, |a, b| comparison.identical(a, b))
+            && visit(id, rows.map(|row| row.is_some())).is_break()
+        {
             return Ok(ControlFlow::Break(()));
         }
         for side in (0..2).filter(|&side| rows[side].is_some()) {

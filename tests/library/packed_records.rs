@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use smolsoup::heap::Heap;
-use smolsoup::{Aggregate, OwnedValue, Path, Ref, Soup, Store, Transaction, Value, View, value};
+use smolsoup::{
+    Aggregate, Item, OwnedValue, Path, Ref, Soup, Store, Transaction, Value, View, value,
+};
 
 use crate::fixtures::{Site, assert_sound, fill, key, pages_of, person, temporary};
 
@@ -295,13 +297,20 @@ fn run_history(seed: u64) -> BTreeSet<String> {
         }
         assert_holds(&tx, soup, &model, &paths);
         if rng.bool() { tx.commit() } else { tx.commit_and_compact() }.unwrap();
+        let diff = before.diff(&store.read().unwrap()).unwrap();
+        let ids = BTreeSet::from_iter(old_model.keys().chain(model.keys()));
+        let differs = |id: &&u64| old_model.get(id).map(shown) != model.get(id).map(shown);
+        let expected = ids.into_iter().filter(differs).map(|&id| Item::Object(soup.reference(id)));
+        assert_eq!(
+            Vec::from_iter(diff.iter().map(|own| own.unwrap().item)),
+            Vec::from_iter(expected)
+        );
         if rng.u8(..4) == 0 {
-            let diff = before.diff(&store.read().unwrap()).unwrap();
             let mut tx = store.write().unwrap();
             tx.revert(&diff).unwrap();
             assert_holds(&tx, soup, &old_model, &paths);
         }
-        drop(before);
+        drop((before, diff));
         store.close().unwrap();
         if rng.u8(..4) == 0 {
             smolsoup::CopyOptions::new().files(site.options.clone()).compact(&site.path).unwrap();

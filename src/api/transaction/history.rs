@@ -37,7 +37,7 @@ impl Transaction {
         if diff.states()[0].tag() != self.state().tag() {
             return Err(Error::OtherStore { what: "the diff".into() });
         }
-        write::revert(&mut self.writing(), diff.states(), diff.changes())
+        write::revert(&mut self.writing(), diff.states(), diff.changes()?)
     }
 
     // These are for a transaction that has written nothing.
