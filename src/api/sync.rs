@@ -30,6 +30,8 @@ pub struct Fetched<'f> {
     pub starts_afresh: bool,
     /// Whether they may have some of the store's own changes, from a copy of its file.
     pub may_overlap: bool,
+    /// Whether the store is a copy, and its original has sent since. They may then overlap with nothing but what it has inherited.
+    pub original_has_sent: bool,
     /// Whether one of them is from this very file, which has since been put back to an earlier state.
     pub was_rolled_back: bool,
     /// It is called if they are from before a step that the store has taken.

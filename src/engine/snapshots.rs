@@ -18,19 +18,30 @@ pub(crate) enum SyncSnapshot {
     Synced,
     /// What the log is to have once the changes that are on their way have arrived.
     Outgoing,
+    /// What the store had when its file was copied, if some of that was yet to be sent.
+    Inherited,
     /// Each of those, as the migrations that the store has taken since would have left it.
     SyncedMigrated,
     OutgoingMigrated,
+    InheritedMigrated,
 }
 
 impl SyncSnapshot {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Synced, Self::Outgoing, Self::SyncedMigrated, Self::OutgoingMigrated];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Synced,
+        Self::Outgoing,
+        Self::Inherited,
+        Self::SyncedMigrated,
+        Self::OutgoingMigrated,
+        Self::InheritedMigrated,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Synced => "smolsoup:synced",
             Self::Outgoing => "smolsoup:outgoing",
+            Self::Inherited => "smolsoup:inherited",
+            Self::InheritedMigrated => "smolsoup:inherited-migrated",
             Self::SyncedMigrated => "smolsoup:synced-migrated",
             Self::OutgoingMigrated => "smolsoup:outgoing-migrated",
         }

@@ -11,10 +11,12 @@
 
 mod alignment;
 mod arrays;
+mod cleared;
 mod keyed;
 mod site;
 mod text;
 
+pub(crate) use self::cleared::is_only_cleared;
 pub(crate) use self::site::Site;
 use crate::error::Result;
 use crate::heap::{Content, Path, Value, fingerprint_in_any_key_order, identical};

@@ -144,6 +144,7 @@ impl Device {
                 .map(|patch| Box::new(patch) as Box<dyn Read>),
             starts_afresh,
             may_overlap: kinship.may_overlap,
+            original_has_sent: kinship.original_has_sent,
             was_rolled_back: kinship.was_rolled_back,
             migrate: self.migrate.as_mut().map(|migrate| &mut **migrate as &mut Migrate<'_>),
             choose: &mut *self.choose,

@@ -87,6 +87,7 @@ pub(super) struct Note {
 /// How the entries that a device has fetched stand to its own changes.
 pub(super) struct Kinship {
     pub(super) may_overlap: bool,
+    pub(super) original_has_sent: bool,
     pub(super) was_rolled_back: bool,
 }
 
@@ -154,14 +155,16 @@ impl Note {
         };
         let has_heir_sent = |device: &DeviceId| new.heirs.get(device) != old.heirs.get(device);
         let was_rolled_back = has_sent(&self.device);
+        let has_shared_own = was_rolled_back || has_heir_sent(&self.device);
+        let original_has_sent =
+            !has_shared_own && matches!(&self.ancestors[..], [original] if has_sent(original));
         let ancestor_count = self.ancestors.len();
         self.ancestors.retain(|ancestor| !has_sent(ancestor) && !has_heir_sent(ancestor));
-        let may_overlap =
-            was_rolled_back || has_heir_sent(&self.device) || self.ancestors.len() < ancestor_count;
+        let may_overlap = has_shared_own || self.ancestors.len() < ancestor_count;
         if was_rolled_back {
             self.device = spare_id;
         }
         self.outgoing = None;
-        (self, Kinship { may_overlap, was_rolled_back })
+        (self, Kinship { may_overlap, original_has_sent, was_rolled_back })
     }
 }

@@ -42,13 +42,47 @@ fn unsent_changes_that_a_backup_has_too_are_made_once() {
         for store in order {
             pair.sync(store);
         }
-        // Nothing says whether both have counted to five, or one.
-        assert_eq!(pair.come_together(), [ConflictKind::BothChanged]);
+        // The original cannot tell whether both have counted to five, or one.
+        let expected = if is_original_first { &[][..] } else { &[ConflictKind::BothChanged] };
+        assert_eq!(pair.come_together(), expected);
         let leeks = load(&pair.phone, "Leeks");
         assert_eq!(
             (leeks.views, leeks.items, titles(&pair.phone).len()),
             (5, vec!["salt".into()], 3)
         );
+    }
+}
+
+#[test]
+fn an_old_backup_does_not_make_its_unsent_changes_again_after_they_have_been_taken_back() {
+    for is_pruned in [false, true] {
+        let pair = Pair::new();
+        let stock = add(&pair.laptop, &note("Stock"));
+        edit(&pair.laptop, "Leeks", |note| (note.views, note.items) = (5, vec!["salt".into()]));
+        pair.laptop.backup(pair.path("backup")).unwrap();
+        pair.sync(&pair.laptop);
+        let mut tx = pair.laptop.write().unwrap();
+        tx.remove(stock).unwrap();
+        tx.commit().unwrap();
+        edit(&pair.laptop, "Leeks", |note| (note.views, note.items) = (7, Vec::new()));
+        pair.sync(&pair.laptop);
+        if is_pruned {
+            pair.log.device(&pair.laptop).prune().unwrap();
+        }
+
+        let backup = Store::open(pair.path("backup")).unwrap();
+        edit(&backup, "Leeks", |note| note.views += 1);
+        add(&backup, &note("Bread"));
+        let conflicts = pair.sync(&backup).conflicts;
+        let found = Vec::from_iter(conflicts.iter().map(|own| (own.kind, own.path.to_string())));
+        assert_eq!(
+            found,
+            [(ConflictKind::BothChanged, "items".into()), (ConflictKind::Removed, String::new())]
+        );
+        pair.come_together();
+        let leeks = load(&pair.phone, "Leeks");
+        assert_eq!((leeks.views, leeks.items), (8, Vec::new()));
+        assert_eq!(titles(&pair.phone), ["Bread", "Leeks", "Onions"]);
     }
 }
 

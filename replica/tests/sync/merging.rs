@@ -277,3 +277,39 @@ fn a_local_soup_and_its_loose_objects_never_reach_the_log() {
     let refused = pair.phone.write().unwrap().keep_local(notes(&pair.phone));
     assert!(matches!(refused, Err(Error::CannotSync { .. })));
 }
+
+#[test]
+fn a_link_that_a_rule_has_cleared_is_no_edit_and_does_not_keep_a_removed_entry() {
+    #[derive(Default, serde::Serialize, serde::Deserialize, smolsoup::Object)]
+    struct Card {
+        #[soup(on_remove = clear)]
+        links: Vec<Ref<Note>>,
+        #[soup(on_remove = clear)]
+        main: Option<Ref<Note>>,
+        stars: u8,
+    }
+    for (is_target_first, is_edited) in [(true, false), (false, false), (true, true)] {
+        let pair = Pair::new();
+        let cards = pair.laptop.declare::<Card>("cards").unwrap();
+        let [leeks, onions] = ["Leeks", "Onions"].map(|title| find(&pair.laptop, title));
+        let card = Card { links: vec![leeks, onions], main: Some(leeks), stars: 0 };
+        write(&pair.laptop, |tx| tx.add(cards, &card));
+        pair.come_together();
+        pair.phone.declare::<Card>("cards").unwrap();
+
+        let stores = [&pair.laptop, &pair.phone];
+        let [clearing, removing] = if is_target_first { stores } else { [stores[1], stores[0]] };
+        let card_in = |store: &Store| {
+            let view = store.read().unwrap();
+            view.query(view.soup::<Card>("cards").unwrap()).references().unwrap().pop()
+        };
+        write(clearing, |tx| tx.remove(find(clearing, "Leeks")));
+        if is_edited {
+            write(clearing, |tx| tx.set(card_in(clearing).unwrap(), "stars", &1));
+        }
+        write(removing, |tx| tx.remove(card_in(removing).unwrap()));
+        let expected = if is_edited { &[Edited][..] } else { &[] };
+        assert_eq!(pair.come_together(), expected);
+        assert_eq!(card_in(&pair.phone).is_some(), is_edited);
+    }
+}

@@ -18,8 +18,15 @@ impl Transaction {
         fetched: Fetched<'_>,
         note: Vec<u8>,
     ) -> Result<Vec<Conflict>> {
-        let Fetched { patches, starts_afresh, may_overlap, was_rolled_back, migrate, choose } =
-            fetched;
+        let Fetched {
+            patches,
+            starts_afresh,
+            may_overlap,
+            original_has_sent,
+            was_rolled_back,
+            migrate,
+            choose,
+        } = fetched;
         let mut rebase = Rebase::begin(&mut self.writing(), starts_afresh, was_rolled_back)?;
         for mut patch in patches {
             rebase.take_patch(&mut self.writing(), &mut patch)?;
@@ -29,7 +36,7 @@ impl Transaction {
             self.catch_up(&rebase, migrate)?;
             rebase.note_migration(&mut self.writing())?;
         }
-        let ids = rebase.finish(&mut self.writing(), may_overlap, note)?;
+        let ids = rebase.finish(&mut self.writing(), may_overlap, original_has_sent, note)?;
         self.choose_winners(&ids, choose)
     }
 

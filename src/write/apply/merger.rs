@@ -8,11 +8,10 @@ use crate::changeset::reachable_from;
 use crate::engine::{INFO, Objects, Stamp};
 use crate::error::{Error, Result};
 use crate::heap::{
-    Arena, ContainerKind, Delta, Path, Serialized, Step, Value, deltas,
-    fingerprint_in_any_key_order, identical,
+    Arena, ContainerKind, Delta, Link, Path, Serialized, Step, Value, deltas, identical,
 };
 use crate::history::value_or_empty_roots;
-use crate::merge::{Clash, Merged, Site, ValueMerge, Versions, owned};
+use crate::merge::{Clash, Merged, Site, ValueMerge, Versions, is_only_cleared, owned};
 use crate::model::{Id, IdSet, ObjectId, SoupNumber};
 use crate::write::Writing;
 
@@ -116,6 +115,7 @@ impl<'m> Merger<'m> {
                     Rewrite { needs_check: !incoming.is_trusted, ..rewrite },
                 )
             }
+            _ if existing.is_missing() && self.only_clears_links(incoming)? => Ok(()),
             _ if existing.is_missing() => {
                 self.give_up(writing, ConflictKind::Removed, existing, incoming)
             }
@@ -137,6 +137,20 @@ impl<'m> Merger<'m> {
             }
             _ => self.merge(writing, before, existing, incoming),
         }
+    }
+
+    /// A changeset may remove the target further on, so there any link that is only taken away counts. No value is lost by that.
+    fn only_clears_links(&self, incoming: &Incoming<'_>) -> Result<bool> {
+        let is_gone = |link: Link| match self.options.source {
+            Some(source) => source.row((link.soup, link.id)).map(|row| row.is_none()),
+            None => Ok(true),
+        };
+        for delta in incoming.deltas {
+            if !is_only_cleared(delta.old, delta.new, &is_gone)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.conflicts.policy == OnConflict::Keep)
     }
 
     /// Whether an incoming object can simply take this place. A loose object that nothing reaches is as good as gone.
@@ -165,8 +179,8 @@ impl<'m> Merger<'m> {
         base: Value<'_>,
         existing: Value<'_>,
     ) -> Result<()> {
-        let is_unchanged = identical(base, existing)
-            || fingerprint_in_any_key_order(base) == fingerprint_in_any_key_order(existing);
+        let is_gone = |link: Link| self.before.row((link.soup, link.id)).map(|row| row.is_none());
+        let is_unchanged = is_only_cleared(base, existing, &is_gone)?;
         match (object.0 == SoupNumber::LOOSE, is_unchanged) {
             _ if existing.is_missing() => Ok(()),
             (true, true) => Ok(()),

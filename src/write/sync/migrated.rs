@@ -37,14 +37,18 @@ pub(crate) struct EarlierState {
 impl EarlierState {
     /// None, unless the store syncs.
     pub(crate) fn all(writing: &mut Writing<'_>) -> Result<Vec<Self>> {
-        use SyncSnapshot::{Outgoing, OutgoingMigrated, Synced, SyncedMigrated};
+        use SyncSnapshot::{
+            Inherited, InheritedMigrated, Outgoing, OutgoingMigrated, Synced, SyncedMigrated,
+        };
         if !writing.is_synced() {
             return Ok(Vec::new());
         }
         finish_sweep(writing)?;
         let now = writing.frozen()?;
         let mut all = Vec::new();
-        for (which, result) in [(Synced, SyncedMigrated), (Outgoing, OutgoingMigrated)] {
+        for (which, result) in
+            [(Synced, SyncedMigrated), (Outgoing, OutgoingMigrated), (Inherited, InheritedMigrated)]
+        {
             let Some(state) = now.sync_snapshot(result)?.or(now.sync_snapshot(which)?) else {
                 continue;
             };

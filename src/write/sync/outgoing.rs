@@ -34,7 +34,21 @@ pub(crate) fn note_copy(writing: &mut Writing<'_>) -> Result<()> {
             own.inherits_changes |= inherits_changes;
         }
     })?;
-    writing.frozen().map(drop)
+    let now = writing.frozen()?;
+    // A copy of a copy keeps what the first has inherited. Across a migration, nothing tells which objects the original has sent.
+    let has_one = |which| now.sync_snapshot(which).map_or(true, |state| state.is_some());
+    let is_kept = inherits_changes
+        && !has_one(SyncSnapshot::Inherited)
+        && !has_one(SyncSnapshot::SyncedMigrated);
+    if is_kept && !writing.is_sweeping() {
+        writing.engine().set_sync_snapshot(SyncSnapshot::Inherited, Some(&now))?;
+    }
+    Ok(())
+}
+
+fn forget_inherited(writing: &mut Writing<'_>) -> Result<()> {
+    writing.engine().set_sync_snapshot(SyncSnapshot::Inherited, None)?;
+    writing.engine().set_sync_snapshot(SyncSnapshot::InheritedMigrated, None)
 }
 
 /// Exact, where [`has_changes`] looks only at pages. A backup has other pages, and fewer loose objects.
@@ -84,6 +98,7 @@ pub(crate) fn set_aside(
             Some(if is_first { &synced } else { &outgoing }),
         )?;
         writing.engine().set_sync_snapshot(SyncSnapshot::SyncedMigrated, None)?;
+        forget_inherited(writing)?;
     }
     write_note(writing, note(has_patch)).map(|()| has_patch)
 }
@@ -99,6 +114,7 @@ pub(crate) fn confirm(writing: &mut Writing<'_>, note: Vec<u8>) -> Result<()> {
         writing.engine().set_sync_snapshot(to, state.as_ref())?;
         writing.engine().set_sync_snapshot(from, None)?;
     }
+    forget_inherited(writing)?;
     write_note(writing, note)
 }
 
@@ -134,10 +150,16 @@ fn unshared_after(states @ [synced, now]: [&Objects; 2]) -> Result<IdSet> {
     let is_there =
         |state: &Objects, id: Id| state.row((SoupNumber::LOOSE, id)).map(|row| row.is_some());
     now.for_each(super::unshared(synced)?.iter(), |now, id| {
-        is_there(now, id).map(|is_there| _ = is_there && unshared.insert(id))
+        if is_there(now, id)? {
+            unshared.insert(id);
+        }
+        Ok(())
     })?;
     differences_in(states, SoupNumber::LOOSE, |[synced, _], id| {
-        is_there(synced, id).map(|was_there| _ = !was_there && unshared.insert(id))
+        if !is_there(synced, id)? {
+            unshared.insert(id);
+        }
+        Ok(())
     })?;
     let has_local_soups = now.catalog().soups().any(|soup| now.catalog().is_local(soup.number));
     if unshared.is_empty() && !has_local_soups {

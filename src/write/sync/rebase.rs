@@ -159,16 +159,31 @@ impl Rebase {
         self,
         writing: &mut Writing<'_>,
         may_overlap: bool,
+        original_has_sent: bool,
         note: Vec<u8>,
     ) -> Result<Vec<Id>> {
         let migrated = self.mine.sync_snapshot(SyncSnapshot::SyncedMigrated)?;
-        let replay = Replay {
+        let inherited = self.mine.sync_snapshot(SyncSnapshot::Inherited)?;
+        let inherited_migrated = self.mine.sync_snapshot(SyncSnapshot::InheritedMigrated)?;
+        let base = migrated.as_ref().unwrap_or(&self.synced);
+        let mut replay = Replay {
             synced: &self.synced,
-            base: migrated.as_ref().unwrap_or(&self.synced),
+            base,
+            before_inherited: None,
             mine: &self.mine,
             may_overlap: may_overlap || self.was_rolled_back,
             was_rolled_back: self.was_rolled_back,
         };
+        // The log has had what the store has inherited, so its own changes are only the later ones.
+        if let Some(inherited) = inherited.as_ref().filter(|_| original_has_sent) {
+            replay = Replay {
+                synced: inherited,
+                base: inherited_migrated.as_ref().unwrap_or(inherited),
+                before_inherited: Some(base),
+                may_overlap: false,
+                ..replay
+            };
+        }
         let conflicts = replay.run(writing)?;
         writing.engine().expect_soups(Vec::new());
         write_note(writing, note).map(|()| conflicts)

@@ -8,7 +8,7 @@ use super::{is_info_of_local, is_local, shared_soups_unlike};
 use crate::changeset::{Definition, Version, changed_soups, differences_in};
 use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup};
 use crate::error::Result;
-use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link};
+use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link, identical};
 use crate::history::value_or_empty_roots;
 use crate::index::{Duplicates, ForeignKey};
 use crate::model::{Id, NameId, ObjectId, ObjectSet, SoupNumber};
@@ -25,6 +25,8 @@ pub(super) struct Replay<'r> {
     pub(super) synced: &'r Objects,
     /// The same, after the migrations that the store has taken since.
     pub(super) base: &'r Objects,
+    /// If `base` is the state in which the file was copied, and its original has sent that: the last synced state before.
+    pub(super) before_inherited: Option<&'r Objects>,
     pub(super) mine: &'r Objects,
     pub(super) may_overlap: bool,
     pub(super) was_rolled_back: bool,
@@ -84,6 +86,9 @@ impl Replay<'_> {
             }
             Ok(())
         })?;
+        if let Some(before) = self.before_inherited {
+            merging.keep_inherited(writing, before)?;
+        }
         merging.adopt_orphans(writing, orphans)?;
         merging.keep_refused_removals(writing)?;
         let conflicts = merging.merger.finish(writing, merging.soups, false)?;
@@ -129,7 +134,10 @@ impl Replay<'_> {
                 catalog.soups().map(|soup| soup.number).filter(|&soup| !catalog.is_local(soup))
             {
                 differences_in([self.mine, now], soup, |[_, now], id| {
-                    now.row((soup, id)).map(|row| _ = row.is_none() && gone.insert((soup, id)))
+                    if now.row((soup, id))?.is_none() {
+                        gone.insert((soup, id));
+                    }
+                    Ok(())
                 })?;
             }
         }
@@ -233,6 +241,62 @@ impl Merging<'_, '_> {
             self.theirs,
             &Incoming { object, deltas, times: [None; 2], is_trusted: true },
         )
+    }
+
+    /// An inherited change that the log does not show has been replaced since, so it must not be made again. But the
+    /// original may have been put back before it sent, and then this is the only copy. So it is kept as a conflict.
+    fn keep_inherited(&mut self, writing: &mut Writing<'_>, before: &Objects) -> Result<()> {
+        let Replay { base, mine, .. } = *self.replay;
+        for soup in shared_soups_unlike([before, base]) {
+            differences_in([before, base], soup, |states @ [before, base], id| {
+                let object = (soup, id);
+                let [old, new, now, theirs] = [
+                    value_or_empty_roots(before, object)?,
+                    value_or_empty_roots(base, object)?,
+                    value_or_empty_roots(mine, object)?,
+                    value_or_empty_roots(self.theirs, object)?,
+                ];
+                // A loose object comes and goes with the links to it.
+                let is_passing = soup == SoupNumber::LOOSE
+                    && [old, new, theirs].iter().any(|own| own.is_missing());
+                if is_passing || is_info_of_local(states, object) {
+                    return Ok(());
+                }
+                let paths = if [old, new, theirs].iter().all(|own| own.as_dict().is_some()) {
+                    Vec::from_iter(
+                        changed_fields(old, new).into_iter().map(|(name, _)| Path::new().key(name)),
+                    )
+                } else {
+                    vec![Path::new()]
+                };
+                let deltas = paths.into_iter().map(|path| Delta {
+                    old: old.get(&path),
+                    new: new.get(&path),
+                    path,
+                    new_key: None,
+                });
+                // What the store has changed again has been merged already.
+                let deltas = &Vec::from_iter(
+                    deltas.filter(|delta| identical(delta.new, now.get(&delta.path))),
+                );
+                let kind = match (theirs.is_missing(), new.is_missing()) {
+                    (true, _) => ConflictKind::Removed,
+                    (_, true) => ConflictKind::Edited,
+                    _ => ConflictKind::BothChanged,
+                };
+                // An entry that was added, and that the log has, has arrived, whatever has become of it.
+                if old.is_missing() && !theirs.is_missing() {
+                    return Ok(());
+                }
+                self.merger.give_up(
+                    writing,
+                    kind,
+                    theirs,
+                    &Incoming { object, deltas, times: [None; 2], is_trusted: true },
+                )
+            })?;
+        }
+        Ok(())
     }
 
     /// An entry that only this store's migration has made comes along if a change of its own links to it.

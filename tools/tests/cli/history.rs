@@ -1,4 +1,4 @@
-//! `watch`, `snapshot` and `diff`.
+//! `watch`, `snapshot`, `diff` and `conflicts`.
 
 use std::io::{BufRead, BufReader};
 
@@ -73,4 +73,26 @@ fn watch_prints_a_line_for_each_commit_to_its_soup() {
     watch.wait().unwrap();
     assert_eq!(seen[0], r#"{"commit":3,"added":["t/2"],"changed":[],"removed":[]}"#);
     assert_eq!(seen[1], r#"{"commit":4,"added":[],"changed":[],"removed":["t/1"]}"#);
+}
+
+#[test]
+fn conflicts_are_listed_with_both_sides_and_dismissed_by_deleting_them() {
+    let sandbox = Sandbox::with_entries(r#"[{"title": "Soup"}, {"title": "Bread"}]"#);
+    assert_eq!(sandbox.run("conflicts s").ok(), "");
+    sandbox.run("backup s other").ok();
+    let other = smolsoup::Store::open(sandbox.path("other")).unwrap();
+    let mut tx = other.write().unwrap();
+    let entries = tx.soup::<()>("t").unwrap();
+    tx.set(entries.reference(1), "title", "Broth\u{1b}[2J").unwrap();
+    tx.remove(entries.reference(2)).unwrap();
+    let changeset = tx.changeset().unwrap();
+
+    sandbox.run("set s t/1 title 1").ok();
+    sandbox.run("set s t/2 title 2").ok();
+    sandbox.write(|tx| tx.apply(changeset.as_bytes()).map(drop));
+    let first = r#"{"object":"t/1","path":"title","kept":1,"lost":"Broth\u001b[2J","kind":"both_changed","entry":"smolsoup.conflicts/1"}"#;
+    let second = r#"{"object":"t/2","path":"","kept":{"title":2},"lost":null,"removed":"lost","kind":"edited","entry":"smolsoup.conflicts/2"}"#;
+    assert_eq!(sandbox.run("conflicts s").ok(), format!("{first}\n{second}\n"));
+    sandbox.run("delete s smolsoup.conflicts/1").ok();
+    assert_eq!(sandbox.run("conflicts s").ok(), format!("{second}\n"));
 }
