@@ -129,7 +129,7 @@ impl Diff {
 
 impl View {
     /// The conflicts that changesets and syncs have left, on any device, and that nobody has
-    /// [resolved](crate::Transaction::resolve).
+    /// [resolved](crate::Transaction::resolve_conflict).
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {
         let Some(soup) = self.find_soup(CONFLICTS_SOUP) else { return Ok(Vec::new()) };
         let mut conflicts = Vec::new();

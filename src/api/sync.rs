@@ -89,6 +89,11 @@ impl<'s> SyncState<'s> {
         self.membership.as_ref().is_some_and(|own| own.inherits_changes)
     }
 
+    /// The [ids](Self::file_id) of the files in between, if it is a copy of a copy and may have inherited changes from those too.
+    pub fn copied_through(&self) -> &[u32] {
+        self.membership.as_ref().map_or(&[], |own| &own.copied_through)
+    }
+
     /// Whether anything has been written since the store last synced. It may be nothing that has to be sent.
     pub fn has_changes(&self) -> Result<bool> {
         sync::has_changes(self.objects())

@@ -25,7 +25,7 @@ pub(crate) fn reachable_from(
     };
     for soup in objects.holding_soups().filter(|&soup| is_chosen(soup)) {
         let holders = RowRange { only_holding: true, ..RowRange::all(soup) };
-        objects.any_row(holders, |_, row| Ok(follow(row, &mut pending).map(|()| false)?))?;
+        objects.any_row(holders, |_, row| follow(row, &mut pending).map(|()| false))?;
     }
     objects.repeat_until(|objects| {
         let Some(id) = pending.pop() else { return Ok(true) };

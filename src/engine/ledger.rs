@@ -55,6 +55,8 @@ pub(crate) struct Membership {
     pub(crate) is_copy: bool,
     /// Whether it had changes to send then, which its original may send too.
     pub(crate) inherits_changes: bool,
+    /// The copy ids of the files between the one that wrote `note` and this, if it has had changes to send from those too.
+    pub(crate) copied_through: Vec<u32>,
     /// What the code that talks to the log has to remember.
     pub(crate) note: Vec<u8>,
 }

@@ -76,7 +76,7 @@ impl UndoHistory<'_> {
     }
 
     fn steps(self, objects: &Objects, stack: Stack) -> Result<Value<'_>> {
-        Ok(objects.value(HISTORIES)?.get(&self.path(stack.key())))
+        Ok(objects.value(HISTORIES)?.get(self.path(stack.key())))
     }
 
     fn len(self, objects: &Objects, stack: Stack) -> Result<usize> {
@@ -139,7 +139,7 @@ impl UndoHistory<'_> {
     fn keep_to_limit(self, writing: &mut Writing<'_>) -> Result<()> {
         let limit = writing
             .value(HISTORIES)?
-            .get(&self.path("limit"))
+            .get(self.path("limit"))
             .decode()
             .map_err(|_| malformed_ledger())?;
         self.shorten(writing, Stack::Done, limit)?;

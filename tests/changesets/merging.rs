@@ -270,14 +270,15 @@ fn a_lost_value_is_put_back_only_while_its_place_is_as_the_conflict_left_it() {
     let mut tx = copies.here.write().unwrap();
     tx.set(entry, "n", &4).unwrap();
     assert!(matches!(
-        tx.resolve(&conflicts[0], Resolution::Lost),
+        tx.resolve_conflict(&conflicts[0], Resolution::Lost),
         Err(Error::CannotResolve { .. })
     ));
-    tx.resolve(&conflicts[0], Resolution::Value(5.into())).unwrap();
-    tx.resolve(&conflicts[1], Resolution::Lost).unwrap();
+    tx.resolve_conflict(&conflicts[0], Resolution::Value(5.into())).unwrap();
+    tx.resolve_conflict(&conflicts[1], Resolution::Lost).unwrap();
     assert_eq!(tx.entry(entry).unwrap().to_json().unwrap(), r#"{"n":5,"list":[{"a":1,"b":2},2]}"#);
     assert!(
-        tx.conflicts().unwrap().is_empty() && tx.resolve(&conflicts[1], Resolution::Lost).is_err()
+        tx.conflicts().unwrap().is_empty()
+            && tx.resolve_conflict(&conflicts[1], Resolution::Lost).is_err()
     );
 }
 

@@ -74,7 +74,7 @@ fn a_later_change_elsewhere_in_the_entry_or_a_later_push_stays_through_an_undo()
 fn a_later_change_in_the_same_place_refuses_the_undo_until_its_step_is_discarded() {
     let store = Store::temporary().unwrap();
     let note = with_note(&store);
-    step(&store, "Push", |tx| tx.push(note, "items", &1));
+    step(&store, "Push", |tx| tx.push(note, "items", 1));
     step(&store, "Name", |tx| tx.set(note, "title", "a").and_then(|()| tx.set_root("seen", &true)));
     write(&store, |tx| tx.set(note, "title", "b"));
     let mut tx = store.write().unwrap();

@@ -551,13 +551,13 @@ fn records_keep_their_values_and_references_when_a_collection_gives_them_other_l
     let entry = |n: usize| {
         let rng = &mut Rng::with_seed(n as u64);
         let tags = Vec::from_iter((0..n % 4).map(|_| format!("tag {}", rng.u8(..9))));
-        let inner =
-            (n % 5 > 0).then(|| value!({"text": format!("text {n}"), "held": loose[n % 600]}));
+        let inner = (!n.is_multiple_of(5))
+            .then(|| value!({"text": format!("text {n}"), "held": loose[n % 600]}));
         value!({
             "n": n,
             "price": f64::from(rng.u16(..)) / 100.0,
             "shared": format!("a text that is shared {}", rng.u8(..7)),
-            "late": (n >= 300 || n % 2 == 0).then(|| format!("late {n}")),
+            "late": (n >= 300 || n.is_multiple_of(2)).then(|| format!("late {n}")),
             "tags": tags,
             "links": [loose[n / 4], loose[n / 5]],
             "inner": inner,

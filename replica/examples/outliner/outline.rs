@@ -157,7 +157,7 @@ impl Outline {
     pub fn resolve(&self, number: &str, resolution: Resolution) -> Result<()> {
         let mut tx = self.step("resolve")?;
         let conflict = tx.conflicts()?.into_iter().find(|own| own.entry.id().to_string() == number);
-        tx.resolve(&conflict.ok_or("there is no such conflict")?, resolution)?;
+        tx.resolve_conflict(&conflict.ok_or("there is no such conflict")?, resolution)?;
         Ok(tx.commit()?)
     }
 

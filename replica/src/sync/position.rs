@@ -110,6 +110,7 @@ impl Note {
             note.ancestors.extend(
                 (state.inherits_changes() || note.outgoing.is_some()).then_some(note.device),
             );
+            note.ancestors.extend(state.copied_through().iter().map(|&file| DeviceId::from(file)));
             note.device = device;
         }
         if !state.is_member() {

@@ -87,6 +87,25 @@ fn an_old_backup_does_not_make_its_unsent_changes_again_after_they_have_been_tak
 }
 
 #[test]
+fn a_copy_of_a_copy_does_not_count_what_the_first_copy_has_counted() {
+    for has_original_counted in [false, true] {
+        let pair = Pair::new();
+        let copy_of = |store: &Store, name| {
+            store.backup(pair.path(name)).unwrap();
+            Store::open(pair.path(name)).unwrap()
+        };
+        edit(&pair.laptop, "Leeks", |note| note.views += u32::from(has_original_counted));
+        let first = copy_of(&pair.laptop, "first");
+        edit(&first, "Leeks", |note| note.views += 10);
+        let second = copy_of(&first, "second");
+        for store in [&pair.laptop, &first, &second] {
+            pair.sync(store);
+        }
+        assert_eq!(load(&second, "Leeks").views, 10 + u32::from(has_original_counted));
+    }
+}
+
+#[test]
 fn a_file_that_is_overwritten_with_its_backup_does_not_mix_up_the_ids_that_it_gives_out_again() {
     let Pair { folder, memory, log, laptop, phone } = Pair::new();
     let path = laptop.path().to_owned();

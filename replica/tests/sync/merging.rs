@@ -60,7 +60,7 @@ fn a_conflict_is_listed_on_both_devices_and_resolved_on_either() {
         (&conflict.kept, &conflict.lost),
         (&Some("Winter leeks".into()), &Some("Baby leeks".into()))
     );
-    write(&pair.laptop, |tx| tx.resolve(&conflict, Resolution::Lost));
+    write(&pair.laptop, |tx| tx.resolve_conflict(&conflict, Resolution::Lost));
     assert_eq!(pair.come_together(), []);
     assert_eq!(titles(&pair.phone), ["Baby leeks", "Onions"]);
 }
@@ -72,7 +72,7 @@ fn an_edit_of_a_removed_entry_is_kept_whole_and_can_bring_it_back() {
     edit(&pair.phone, "Leeks", |note| note.body = "Two hours of work".into());
     assert_eq!(pair.come_together(), [Removed]);
     let conflict = pair.laptop.read().unwrap().conflicts().unwrap().remove(0);
-    write(&pair.laptop, |tx| tx.resolve(&conflict, Resolution::Lost));
+    write(&pair.laptop, |tx| tx.resolve_conflict(&conflict, Resolution::Lost));
     pair.come_together();
     assert_eq!(load(&pair.phone, "Leeks").body, "Two hours of work");
 }
@@ -144,7 +144,7 @@ fn two_loose_objects_that_are_moved_under_each_other_stay_in_their_tree() {
     for (store, moved) in [(&pair.laptop, 0), (&pair.phone, 1)] {
         write(store, |tx| {
             let children: [Ref; 2] = tx.root("tree")?.decode()?;
-            tx.push(children[1 - moved], "children", &children[moved])?;
+            tx.push(children[1 - moved], "children", children[moved])?;
             tx.set_root("tree", &[children[1 - moved]])
         });
     }

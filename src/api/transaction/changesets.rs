@@ -64,7 +64,7 @@ impl Transaction {
     /// # Errors
     /// [`Error::CannotResolve`] if the lost value is wanted and its place has been changed since. An index, a
     /// description or a rule can refuse a value too.
-    pub fn resolve(&mut self, conflict: &Conflict, resolution: Resolution) -> Result<()> {
+    pub fn resolve_conflict(&mut self, conflict: &Conflict, resolution: Resolution) -> Result<()> {
         apply::resolve(&mut self.writing(), conflict, resolution)
     }
 

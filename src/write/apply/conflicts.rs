@@ -41,7 +41,7 @@ pub enum ConflictKind {
     Soup,
 }
 
-/// A change that has lost against another, and is kept until it is [resolved](crate::Transaction::resolve).
+/// A change that has lost against another, and is kept until it is [resolved](crate::Transaction::resolve_conflict).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Conflict {

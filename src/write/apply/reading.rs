@@ -237,7 +237,7 @@ impl ReadValues {
         for edit in edits {
             let mut stored = Vec::new();
             if let Some(object) = for_object.filter(|_| edit.overlap.is_some()) {
-                let old = writing.value(object)?.get(&edit.path());
+                let old = writing.value(object)?.get(edit.path());
                 if !old.is_missing() {
                     write_wire(old, &mut |link| resolver.old_link(writing, link), &mut stored)?;
                 }

@@ -29,6 +29,9 @@ pub(crate) fn note_copy(writing: &mut Writing<'_>) -> Result<()> {
     let file = writing.tag().copy_id();
     writing.engine().edit_ledger(|ledger| {
         if let Some(own) = &mut ledger.sync {
+            if own.is_copy && inherits_changes {
+                own.copied_through.push(own.file);
+            }
             own.file = file;
             own.is_copy = true;
             own.inherits_changes |= inherits_changes;
@@ -71,7 +74,13 @@ pub(super) fn write_note(writing: &mut Writing<'_>, note: Vec<u8>) -> Result<()>
     let file = writing.tag().copy_id();
     writing.engine().edit_ledger(|ledger| {
         ledger.history = Some(history);
-        ledger.sync = Some(Membership { file, is_copy: false, inherits_changes: false, note });
+        ledger.sync = Some(Membership {
+            file,
+            is_copy: false,
+            inherits_changes: false,
+            copied_through: Vec::new(),
+            note,
+        });
     })
 }
 

@@ -111,7 +111,7 @@ impl Editor<'_> {
                 self.tx.add(extras, &value!({"label": token, "rows": [{"x": 1, "y": 2}]})).map(drop)
             }
             (3, Some(extra)) => self.tx.set(extra, "rows[0].x", token),
-            (4, Some(extra)) => self.tx.push(extra, "rows", &value!({"x": token, "y": link})),
+            (4, Some(extra)) => self.tx.push(extra, "rows", value!({"x": token, "y": link})),
             (_, Some(extra)) => self.tx.remove(extra).map(drop),
         }
     }
@@ -131,13 +131,13 @@ impl Editor<'_> {
                 self.tx.set(note, "body", &words.join(" "))
             }
             5 => self.tx.push(note, "tags", token),
-            6 => self.tx.insert(note, &format!("items[{}]", self.rng.usize(..=item_count)), token),
+            6 => self.tx.insert(note, format!("items[{}]", self.rng.usize(..=item_count)), token),
             7 if item_count > 0 => self
                 .tx
-                .remove_at(note, &format!("items[{}]", self.rng.usize(..item_count)))
+                .remove_at(note, format!("items[{}]", self.rng.usize(..item_count)))
                 .map(drop),
-            7 | 8 => self.tx.set(note, &format!("properties.k{}", self.rng.u8(..3)), token),
-            9 => self.tx.push(note, "see_also", &other),
+            7 | 8 => self.tx.set(note, format!("properties.k{}", self.rng.u8(..3)), token),
+            9 => self.tx.push(note, "see_also", other),
             10 if !is_above(self.tx, "source", note, Some(other)) => {
                 self.tx.set(note, "source", &other)
             }
@@ -178,20 +178,20 @@ impl Editor<'_> {
         let len = self.len(holder, field)?;
         if len == 0 || self.rng.u8(..3) == 0 {
             let node = self.add_node(token)?;
-            return self.tx.push(holder, field, &node);
+            return self.tx.push(holder, field, node);
         }
         let index = self.rng.usize(..len);
         let node = self.tx.entry(holder)?.get(field).get(index).as_reference().unwrap();
         if self.rng.u8(..3) == 0 {
             return self.tx.set(node, "text", token);
         }
-        self.tx.remove_at(holder, &format!("{field}[{index}]"))?;
+        self.tx.remove_at(holder, format!("{field}[{index}]"))?;
         if self.rng.u8(..4) == 0 {
             return Ok(());
         }
         let target = if self.rng.bool() { note } else { self.any("notes")?.unwrap_or(note) };
         let (holder, field) = self.any_list(target)?;
-        self.tx.push(holder, field, &node)
+        self.tx.push(holder, field, node)
     }
 
     /// Leaves those about the counter, since they excuse a wrong sum. Putting a link back could close a cycle.
@@ -203,7 +203,10 @@ impl Editor<'_> {
             return;
         };
         let is_text = matches!(conflict.lost, Some(OwnedValue::String(_)));
-        match self.tx.resolve(conflict, if is_text { Resolution::Lost } else { Resolution::Kept }) {
+        match self
+            .tx
+            .resolve_conflict(conflict, if is_text { Resolution::Lost } else { Resolution::Kept })
+        {
             Ok(())
             | Err(
                 Error::CannotResolve { .. }
