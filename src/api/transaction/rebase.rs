@@ -27,7 +27,8 @@ impl Transaction {
             migrate,
             choose,
         } = fetched;
-        let mut rebase = Rebase::begin(&mut self.writing(), starts_afresh, was_rolled_back)?;
+        let mut rebase =
+            Rebase::begin(&mut self.writing(), starts_afresh, was_rolled_back, original_has_sent)?;
         for mut patch in patches {
             rebase.take_patch(&mut self.writing(), &mut patch)?;
         }
@@ -36,7 +37,7 @@ impl Transaction {
             self.catch_up(&rebase, migrate)?;
             rebase.note_migration(&mut self.writing())?;
         }
-        let ids = rebase.finish(&mut self.writing(), may_overlap, original_has_sent, note)?;
+        let ids = rebase.finish(&mut self.writing(), may_overlap, note)?;
         self.choose_winners(&ids, choose)
     }
 

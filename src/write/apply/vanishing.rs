@@ -64,18 +64,31 @@ impl Repair<'_, '_> {
     /// Finds the loose objects that one side has edited and still reaches, and that nothing reaches after the merge.
     /// The incoming edits to them go back, and so do the incoming changes that have cut them off.
     pub(super) fn keep_edits_reachable(&mut self, writing: &mut Writing<'_>) -> Result<()> {
-        let [by_incoming, by_store] = std::mem::take(&mut self.merger.edited_loose);
+        let edited = std::mem::take(&mut self.merger.edited_loose);
         // The step that takes an undo back keeps them.
-        if by_incoming.is_empty() && by_store.is_empty()
-            || self.merger.conflicts.policy == OnConflict::Refuse
+        if edited.iter().all(IdSet::is_empty) || self.merger.conflicts.policy == OnConflict::Refuse
         {
             return Ok(());
         }
+        self.keep_reachable(writing, &edited, reachable_in_sight)?;
+        // One side may have ended a conflict that alone holds an object which the other has edited.
+        if self.merger.before.catalog().number_named(CONFLICTS_SOUP).is_some() {
+            self.keep_reachable(writing, &edited, reachable_at_all)?;
+        }
+        Ok(())
+    }
+
+    fn keep_reachable(
+        &mut self,
+        writing: &mut Writing<'_>,
+        [by_incoming, by_store]: &[IdSet; 2],
+        reachable: Reach,
+    ) -> Result<()> {
         let now = reachable(writing)?;
         let unreached =
             |ids: &IdSet| Vec::from_iter(ids.sorted().into_iter().filter(|&id| !now.contains(id)));
-        let mut by_incoming = unreached(&by_incoming);
-        let mut cut_off = unreached(&by_store);
+        let mut by_incoming = unreached(by_incoming);
+        let mut cut_off = unreached(by_store);
         if by_incoming.is_empty() && cut_off.is_empty() {
             return Ok(());
         }
@@ -93,7 +106,7 @@ impl Repair<'_, '_> {
             self.take_back_whole(writing, [object; 2], ConflictKind::Unreachable.into())?;
         }
         cut_off.extend(by_incoming);
-        let ways = ways_to(self.merger.before, cut_off, &now)?;
+        let ways = ways_to(self.merger.before, cut_off, &now, reachable)?;
         let held_one =
             |value: Value<'_>| Ok(held_by(value)?.into_iter().any(|id| ways.contains(id)));
         for object in Vec::from_iter(self.merger.landing.written.iter()) {
@@ -110,14 +123,21 @@ impl Repair<'_, '_> {
     }
 }
 
+/// Finds the loose objects that count as reachable in a state.
+type Reach = fn(&Objects) -> Result<IdSet>;
+
+fn reachable_at_all(objects: &Objects) -> Result<IdSet> {
+    reachable_from(objects, |soup| soup != UNDO)
+}
+
 /// An object that only a conflict or an undo history holds is out of sight all the same.
-fn reachable(objects: &Objects) -> Result<IdSet> {
+fn reachable_in_sight(objects: &Objects) -> Result<IdSet> {
     let conflicts = objects.catalog().number_named(CONFLICTS_SOUP);
     reachable_from(objects, |soup| soup != UNDO && Some(soup) != conflicts)
 }
 
 /// The loose objects that were reachable, are not now, and are or led to one of the `targets`.
-fn ways_to(before: &Objects, mut targets: Vec<Id>, now: &IdSet) -> Result<IdSet> {
+fn ways_to(before: &Objects, mut targets: Vec<Id>, now: &IdSet, reachable: Reach) -> Result<IdSet> {
     let lost = IdSet::from_iter(reachable(before)?.iter().filter(|&id| !now.contains(id)));
     let mut holders = HashMap::<Id, Vec<Id>>::default();
     before.for_each(lost.iter(), |before, id| {

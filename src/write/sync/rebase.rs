@@ -23,6 +23,8 @@ pub(crate) struct Rebase {
     mine: Objects,
     /// What those start from.
     synced: Objects,
+    /// The state in which the file was copied, if the log has had the changes up to there from the original.
+    inherited: Option<Objects>,
     /// Whether the log was started by a store that this is no copy of.
     has_other_history: bool,
     was_rolled_back: bool,
@@ -35,6 +37,7 @@ impl Rebase {
         writing: &mut Writing<'_>,
         starts_afresh: bool,
         was_rolled_back: bool,
+        original_has_sent: bool,
     ) -> Result<Self> {
         finish_sweep(writing)?;
         let mine = writing.frozen()?;
@@ -48,7 +51,14 @@ impl Rebase {
             }
             Ok(())
         })?;
-        rewind(writing, [&synced, &mine])?;
+        let inherited = mine.sync_snapshot(SyncSnapshot::Inherited)?.filter(|_| original_has_sent);
+        let mut now = mine.clone();
+        // Loose objects outlast a rewinding. Those that were inherited have to lose the later edits, which are merged.
+        if let Some(inherited) = &inherited {
+            rewind(writing, [inherited, &now])?;
+            now = writing.frozen()?;
+        }
+        rewind(writing, [&synced, &now])?;
         if starts_afresh {
             let rewound = writing.frozen()?;
             rewind(writing, [&empty, &rewound])?;
@@ -61,7 +71,7 @@ impl Rebase {
             rename_own_objects(writing, &synced)?;
         }
         writing.engine().expect_soups(expected_soups(&synced, &mine)?);
-        Ok(Self { mine, synced, has_other_history: false, was_rolled_back, unshared })
+        Ok(Self { mine, synced, inherited, has_other_history: false, was_rolled_back, unshared })
     }
 
     pub(crate) fn take_patch(
@@ -159,11 +169,9 @@ impl Rebase {
         self,
         writing: &mut Writing<'_>,
         may_overlap: bool,
-        original_has_sent: bool,
         note: Vec<u8>,
     ) -> Result<Vec<Id>> {
         let migrated = self.mine.sync_snapshot(SyncSnapshot::SyncedMigrated)?;
-        let inherited = self.mine.sync_snapshot(SyncSnapshot::Inherited)?;
         let inherited_migrated = self.mine.sync_snapshot(SyncSnapshot::InheritedMigrated)?;
         let base = migrated.as_ref().unwrap_or(&self.synced);
         let mut replay = Replay {
@@ -175,7 +183,7 @@ impl Rebase {
             was_rolled_back: self.was_rolled_back,
         };
         // The log has had what the store has inherited, so its own changes are only the later ones.
-        if let Some(inherited) = inherited.as_ref().filter(|_| original_has_sent) {
+        if let Some(inherited) = &self.inherited {
             replay = Replay {
                 synced: inherited,
                 base: inherited_migrated.as_ref().unwrap_or(inherited),

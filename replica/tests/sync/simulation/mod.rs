@@ -35,9 +35,12 @@ fn run_in_memory(seed: u64) -> BTreeSet<String> {
     run(seed, Arc::new(Memory::default()), None)
 }
 
+/// A copy of a copy counted twice in the first, and the others lost an edit to a loose object.
+const SEEDS_THAT_HAVE_FAILED: [u64; 3] = [40, 179, 473];
+
 #[test]
 fn devices_converge_keep_their_rules_and_lose_no_value() {
-    let events = BTreeSet::from_iter((0..21).flat_map(run_in_memory));
+    let events = BTreeSet::from_iter((0..21).chain(SEEDS_THAT_HAVE_FAILED).flat_map(run_in_memory));
     let expected = [
         "BothChanged",
         "DeadLink",
