@@ -8,8 +8,8 @@ use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
 use crate::workloads::{
-    chinook, documents, encryption, files, json_records, loads, migrations, notes, oo7, packages,
-    reads, social, threads, typed, vectors, writes,
+    changesets, chinook, documents, encryption, files, json_records, loads, migrations, notes, oo7,
+    packages, reads, social, threads, typed, vectors, writes,
 };
 
 pub type Measure = fn(&Bench) -> Result<Vec<Figure>>;
@@ -104,6 +104,15 @@ const GROUPS: &[Group] = &[
             ("threads", large::sharing::sixteen_threads),
             ("notice", large::sharing::notice),
             ("history", large::sharing::history),
+        ],
+    },
+    Group {
+        name: "devices",
+        is_standard: false,
+        workloads: &[
+            ("changesets", changesets::make_and_apply),
+            ("changeset-memory", changesets::memory),
+            ("sync", changesets::sync),
         ],
     },
     Group {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{blob, garbage, import, index, kill, sharing, spills};
 use crate::stores::StoreName;
 use crate::timing::timed;
+use crate::workloads::changesets;
 
 /// The kernel keeps no peak of anonymous memory alone, so it is sampled.
 const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
@@ -23,6 +24,7 @@ pub enum Job {
     ChangeLinks { folder: PathBuf },
     Sort { folder: PathBuf },
     Group { folder: PathBuf },
+    CarryChangeset { folder: PathBuf },
     CommitForEver { folder: PathBuf },
     CommitWhenTold { store: StoreName, folder: PathBuf },
     Listen { folder: PathBuf },
@@ -55,6 +57,7 @@ impl Job {
             Self::AddIndex { folder } => index::add_index(folder),
             Self::Sort { folder } => spills::sort(folder),
             Self::Group { folder } => spills::group(folder),
+            Self::CarryChangeset { folder } => changesets::carry(folder),
             Self::ChangeLinks { folder } => garbage::change_links(folder),
             Self::CommitWhenTold { store, folder } => sharing::commit_when_told(*store, folder),
             Self::Listen { folder } => sharing::listen(folder),

@@ -1,7 +1,7 @@
 //! smolsoup alone, on cases that are too large or too slow for the tests.
 
 pub mod blob;
-mod child;
+pub mod child;
 pub mod churn;
 pub mod commands;
 pub mod commits;

@@ -56,6 +56,11 @@ pub fn targets(workload: &str) -> Vec<Target> {
         // 8 and 150 KB.
         "index-commit-written" if workload.ends_with("/rising") => vec![AtMost(7.8)],
         "index-commit-written" => vec![AtMost(146.0)],
+        "changeset" => vec![as_fast(2.0, &["sqlite"])],
+        "sync" => vec![Under(50.0)],
+        // 20 KB.
+        "sync-shipped" => vec![Under(19.5)],
+        "commit-synced" => vec![AtMost(1.05)],
         "search-shared" => vec![AtLeast(8.0)],
         "two-writers" => vec![Share(1.0, &["lmdb", "redb"])],
         "two-writers-over-one" => vec![AtMost(1.5)],

@@ -1,5 +1,6 @@
 //! The workloads that set smolsoup beside something else.
 
+pub mod changesets;
 pub mod chinook;
 pub mod documents;
 pub mod encryption;
