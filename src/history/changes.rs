@@ -38,16 +38,29 @@ impl Changes {
 
     /// Without anything of the soups that either state keeps local.
     pub(crate) fn of_shared(old: &Objects, new: &Objects) -> Result<Self> {
-        let is_local = |soup| old.catalog().is_local(soup) || new.catalog().is_local(soup);
-        let is_wanted =
-            |soup| !is_local(timed_by(soup).unwrap_or(soup)) && ![LEDGER, UNDO].contains(&soup);
-        let mut changes =
-            Self::up_to(usize::MAX, [old, new], is_wanted)?.expect("there is no limit");
+        Self::of_soups([old, new], |soup| {
+            !old.catalog().is_local(soup) && !new.catalog().is_local(soup)
+        })
+    }
+
+    /// With only the chosen soups, their times, their info and their records in the catalog.
+    pub(crate) fn of_soups(
+        states: [&Objects; 2],
+        is_chosen: impl Fn(SoupNumber) -> bool,
+    ) -> Result<Self> {
+        let is_wanted = |soup| match soup {
+            LEDGER | UNDO => false,
+            CATALOG | INFO => true,
+            _ => is_chosen(timed_by(soup).unwrap_or(soup)),
+        };
+        let mut changes = Self::up_to(usize::MAX, states, is_wanted)?.expect("there is no limit");
         if let Some(records) = changes.0.get_mut(&CATALOG) {
-            records.retain(|&(id, _)| !Catalog::soup_of_record(id).is_some_and(is_local));
+            records.retain(|&(id, _)| {
+                is_chosen(Catalog::soup_of_record(id).unwrap_or(SoupNumber::LOOSE))
+            });
         }
         if let Some(infos) = changes.0.get_mut(&INFO) {
-            infos.retain(|&(id, _)| !is_local(SoupNumber(id as u32)));
+            infos.retain(|&(id, _)| is_chosen(SoupNumber(id as u32)));
         }
         Ok(changes)
     }

@@ -170,6 +170,11 @@ impl Description {
         !self.builds.is_empty() && !self.has_unchecked_values
     }
 
+    /// This description, as if the store had taken no step of its own after `store_step`.
+    pub(crate) fn at_store_step(&self, store_step: u32) -> Self {
+        Self { store_step, ..self.clone() }
+    }
+
     /// This description, for a soup that has had `old`.
     pub(crate) fn after(mut self, old: &Self) -> Self {
         self.former.clone_from(&old.former);

@@ -170,3 +170,38 @@ fn a_store_that_no_program_has_declared_follows_the_log_through_a_migration() {
     assert_eq!(column(&mirror, "books", "author.name"), ["Austen", "Joyce"]);
     assert_eq!(conflicts[0].lost.as_ref().unwrap().get("minutes"), Some(&5.into()));
 }
+
+#[test]
+fn a_step_over_the_store_reaches_the_logs_entries_though_a_local_soup_has_taken_it_already() {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Visit {
+        #[soup(index)]
+        count: u32,
+    }
+    fn schema() -> Schema<'static> {
+        new_schema().soup::<Visit>("visits").store_step(3, |tx| {
+            let visits: Soup = tx.soup("visits")?;
+            for visit in tx.query(visits).references()? {
+                let count = tx.entry(visit)?.get("count").as_i64().unwrap();
+                tx.set(visit, "count", &(2 * count))?;
+            }
+            Ok(())
+        })
+    }
+    let pair = pair_with_books();
+    write(&pair.laptop, |tx| {
+        let visits = tx.declare::<Visit>("visits")?;
+        tx.keep_local(visits)?;
+        tx.add(visits, &Visit { count: 1 })
+    });
+    add_book(&pair.phone, "Beloved", "Morrison");
+    pair.sync(&pair.phone);
+    pair.laptop.migrate(&schema()).unwrap();
+
+    let mut device = pair.log.device(&pair.laptop).migrate_with(|tx| tx.migrate(&schema()));
+    assert_eq!(device.sync().unwrap().conflicts, []);
+    pair.laptop.migrate(&schema()).unwrap();
+    assert_eq!(column(&pair.laptop, "books", "author.name"), ["Austen", "Joyce", "Morrison"]);
+    assert_eq!(column(&pair.laptop, "visits", "count"), ["2"]);
+    assert!(pair.laptop.check().unwrap().problems.is_empty());
+}

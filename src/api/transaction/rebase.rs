@@ -34,7 +34,9 @@ impl Transaction {
         }
         rebase.settle(&mut self.writing())?;
         if !rebase.soups_behind(self.state())?.is_empty() {
+            let hidden = rebase.hide_local_soups(&mut self.writing())?;
             self.catch_up(&rebase, migrate)?;
+            rebase.restore_local_soups(&mut self.writing(), &hidden)?;
             rebase.note_migration(&mut self.writing())?;
         }
         let ids = rebase.finish(&mut self.writing(), may_overlap, note)?;

@@ -67,7 +67,15 @@ fn restore_reachable(
 /// Takes all but the local soups from `source`, where the store is, to `target`. It leaves every loose object that
 /// either has.
 pub(super) fn rewind(writing: &mut Writing<'_>, [target, source]: [&Objects; 2]) -> Result<()> {
-    let changes = &Changes::of_shared(target, source)?;
+    rewind_changes(writing, [target, source], &Changes::of_shared(target, source)?)
+}
+
+/// The same for only some of what differs.
+pub(super) fn rewind_changes(
+    writing: &mut Writing<'_>,
+    [target, source]: [&Objects; 2],
+    changes: &Changes,
+) -> Result<()> {
     let exact = Some(Exact { marks: None, has_bookkeeping: false });
     Reversal { target, source, changes, exact }.run(writing)?;
     writing.new_targets().forget();

@@ -12,11 +12,12 @@ use crate::changeset::{Form, RecordReader, differences_in};
 use crate::engine::{INFO, Objects, Renaming, ReturningSoup, RowRange, SyncSnapshot};
 use crate::error::{Error, Result, printable};
 use crate::heap::NamedSoup;
+use crate::history::Changes;
 use crate::model::{Id, IdSet, SoupNumber};
 use crate::schema::Description;
 use crate::write::Writing;
 use crate::write::apply::apply_patch;
-use crate::write::revert::rewind;
+use crate::write::revert::{rewind, rewind_changes};
 
 pub(crate) struct Rebase {
     /// The store with its own changes.
@@ -152,6 +153,39 @@ impl Rebase {
             .filter(is_behind)
             .map(|(soup, own)| (soup, own.clone()))
             .collect())
+    }
+
+    /// The local soups have taken the store's steps, and the log's state may not have. So they are emptied while it does,
+    /// and show no later step. Gives the soups that this was done to.
+    pub(crate) fn hide_local_soups(&self, writing: &mut Writing<'_>) -> Result<Vec<SoupNumber>> {
+        let catalog = writing.shared_catalog().clone();
+        let shared = catalog.descriptions().filter(|(soup, _)| !catalog.is_local(*soup));
+        let taken = shared.map(|(_, own)| own.store_step()).max().unwrap_or(0);
+        if taken == self.mine.catalog().store_step() {
+            return Ok(Vec::new());
+        }
+        let local = catalog.soups().map(|soup| soup.number).filter(|&soup| catalog.is_local(soup));
+        let local = Vec::from_iter(local);
+        for &soup in &local {
+            writing.clear(soup)?;
+            let description = catalog
+                .description(soup)
+                .map(|own| Arc::new(own.at_store_step(taken.min(own.store_step()))));
+            writing.engine().edit_settings(soup, |settings| settings.description = description)?;
+        }
+        Ok(local)
+    }
+
+    pub(crate) fn restore_local_soups(
+        &self,
+        writing: &mut Writing<'_>,
+        hidden: &[SoupNumber],
+    ) -> Result<()> {
+        if hidden.is_empty() {
+            return Ok(());
+        }
+        let states = [&self.mine, &writing.frozen()?];
+        rewind_changes(writing, states, &Changes::of_soups(states, |soup| hidden.contains(&soup))?)
     }
 
     pub(crate) fn adopt_own_names(&self, writing: &mut Writing<'_>) -> Result<()> {

@@ -4,14 +4,14 @@
 //! conflict can keep the whole of an entry.
 
 use super::twins::Twins;
-use super::{is_info_of_local, is_local, shared_soups_unlike};
-use crate::changeset::{Definition, Version, changed_soups, differences_in};
-use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup};
+use super::{is_info_of_local, is_local, shared_soups_unlike, unshared};
+use crate::changeset::{Definition, Version, changed_soups, differences_in, reachable_from};
+use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup, UNDO};
 use crate::error::Result;
 use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link, identical};
 use crate::history::value_or_empty_roots;
 use crate::index::{Duplicates, ForeignKey};
-use crate::model::{Id, NameId, ObjectId, ObjectSet, SoupNumber};
+use crate::model::{Id, IdSet, NameId, ObjectId, ObjectSet, SoupNumber};
 use crate::schema::kind::OnRemove;
 use crate::write::Writing;
 use crate::write::apply::{
@@ -39,6 +39,7 @@ struct Merging<'m, 'r> {
     merger: Merger<'m>,
     soups: Reshaping,
     twins: Twins,
+    contested: IdSet,
 }
 
 impl Replay<'_> {
@@ -54,6 +55,7 @@ impl Replay<'_> {
             merger,
             soups: Reshaping::new(Duplicates::Refused),
             twins,
+            contested: self.contested_loose(theirs)?,
         };
         merging.reshape_soups(writing)?;
         let states = [self.base, self.mine];
@@ -75,11 +77,14 @@ impl Replay<'_> {
         }
         differences_in([self.synced, self.mine], SoupNumber::LOOSE, |[_, mine], id| {
             let object = (SoupNumber::LOOSE, id);
-            if merging.is_new_loose(object)? {
+            if !merging.contested.contains(id) && merging.is_new_loose(object)? {
                 merging.take(writing, object, [Value::MISSING, mine.value(object)?])?;
             }
             Ok(())
         })?;
+        for object in merging.contested.sorted().into_iter().map(|id| (SoupNumber::LOOSE, id)) {
+            merging.take(writing, object, [Value::MISSING, self.mine.value(object)?])?;
+        }
         differences_in([self.base, theirs], SoupNumber::LOOSE, |[base, _], id| {
             if base.row((SoupNumber::LOOSE, id))?.is_some() {
                 merging.merger.note_own_edit(id);
@@ -94,6 +99,30 @@ impl Replay<'_> {
         let conflicts = merging.merger.finish(writing, merging.soups, false)?;
         let gone = self.gone_from_under_local_soups(writing)?;
         obey_rules_after(writing, &gone).map(|()| conflicts)
+    }
+
+    /// The loose objects that the store uses and has yet to send, and that another device has sent with other values.
+    /// The synced state has the store's own values for those, so no diff from it shows them.
+    fn contested_loose(&self, theirs: &Objects) -> Result<IdSet> {
+        let mut ids = Vec::new();
+        Objects::for_each_in(
+            [self.mine, theirs],
+            unshared(self.synced)?.sorted(),
+            |[mine, theirs], id| {
+                let object = (SoupNumber::LOOSE, id);
+                let [own, other] = [mine.value(object)?, theirs.value(object)?];
+                ids.extend(
+                    (!own.is_missing() && !other.is_missing() && !identical(own, other))
+                        .then_some(id),
+                );
+                Ok(())
+            },
+        )?;
+        if !ids.is_empty() {
+            let used = reachable_from(self.mine, |soup| soup != UNDO)?;
+            ids.retain(|&id| used.contains(id));
+        }
+        Ok(IdSet::from_iter(ids))
     }
 
     /// The objects that a migration has made here have been made in the log too, under other names. So may those that
@@ -160,7 +189,8 @@ impl Merging<'_, '_> {
     /// A migrated base has the store's new loose objects too, since those never go. It says nothing of where they start from.
     fn is_new_loose(&self, object: ObjectId) -> Result<bool> {
         let is_single = object.0 == SoupNumber::LOOSE && self.twins.of(object) == object;
-        Ok(is_single && self.replay.synced.row(object)?.is_none())
+        let is_contested = object.0 == SoupNumber::LOOSE && self.contested.contains(object.1);
+        Ok(is_contested || is_single && self.replay.synced.row(object)?.is_none())
     }
 
     fn reshape_soups(&mut self, writing: &mut Writing<'_>) -> Result<()> {

@@ -36,7 +36,7 @@ fn run_in_memory(seed: u64) -> BTreeSet<String> {
 }
 
 /// A copy of a copy counted twice in the first, and the others lost an edit to a loose object.
-const SEEDS_THAT_HAVE_FAILED: [u64; 3] = [40, 179, 473];
+const SEEDS_THAT_HAVE_FAILED: [u64; 4] = [40, 179, 473, 881];
 
 #[test]
 fn devices_converge_keep_their_rules_and_lose_no_value() {
