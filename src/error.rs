@@ -204,6 +204,10 @@ pub enum Error {
         cause: String,
     },
 
+    /// The store has applied this changeset before, or one that it was joined from, and has not applied its inverse since.
+    #[error("this changeset has been applied to the store already")]
+    AlreadyApplied,
+
     /// The value that has lost a [`Conflict`](crate::Conflict) cannot take the place of the other.
     #[error("the lost value of this conflict cannot be put back: {cause}")]
     CannotResolve {
@@ -467,6 +471,7 @@ impl Error {
             | Self::SnapshotExists { .. }
             | Self::CannotRevert { .. }
             | Self::CannotApply { .. }
+            | Self::AlreadyApplied
             | Self::CannotResolve { .. }
             | Self::UpgradeNeeded { .. }
             | Self::EntryExists(_)

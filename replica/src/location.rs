@@ -36,6 +36,11 @@ fn variable_where(is_at_fault: impl Fn(&str) -> bool) -> Option<String> {
 }
 
 impl Location {
+    /// A store that a program has made. Messages call it `name`.
+    pub(crate) fn in_store(store: Arc<dyn ObjectStore>, name: &str) -> Self {
+        Self { store, name: name.into(), folder: None, secrets: Vec::new() }
+    }
+
     /// No error repeats the address, since it may have a secret in it.
     pub fn of_url(text: &str) -> Result<Self> {
         const FORMS: &str = "expected file:///FOLDER or s3://BUCKET/PREFIX";

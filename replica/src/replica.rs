@@ -42,7 +42,7 @@ impl Replica {
 
     /// The replica in any object store that can refuse to overwrite. Messages call it `name`.
     pub fn in_store(store: Arc<dyn ObjectStore>, name: &str) -> Result<Self> {
-        Self::of(Location { store, name: name.into(), folder: None, secrets: Vec::new() })
+        Self::of(Location::in_store(store, name))
     }
 
     fn of(location: Location) -> Result<Self> {

@@ -18,6 +18,7 @@ use crate::engine::{Membership, Objects, SyncSnapshot};
 use crate::error::{Error, Result};
 use crate::write::apply::{Conflict, Winner};
 use crate::write::sync;
+pub use crate::write::sync::Overlap;
 
 /// Does in a transaction what the program does when it starts: it declares its soups.
 pub type Migrate<'m> = dyn FnMut(&mut Transaction) -> Result<()> + 'm;
@@ -28,12 +29,9 @@ pub struct Fetched<'f> {
     pub patches: &'f mut dyn Iterator<Item = Box<dyn Read + 'f>>,
     /// Whether the first is a [checkpoint](SyncState::write_checkpoint), or the log's first patch.
     pub starts_afresh: bool,
-    /// Whether they may have some of the store's own changes, from a copy of its file.
-    pub may_overlap: bool,
-    /// Whether the store is a copy, and its original has sent since. They may then overlap with nothing but what it has inherited.
-    pub original_has_sent: bool,
-    /// Whether one of them is from this very file, which has since been put back to an earlier state.
-    pub was_rolled_back: bool,
+    /// Whether they can have some of the store's own changes. If so, they should end with the first patch that can,
+    /// since a later one may take such a change back.
+    pub overlap: Overlap,
     /// It is called if they are from before a step that the store has taken.
     pub migrate: Option<&'f mut Migrate<'f>>,
     /// Says which side wins each conflict in which either could.

@@ -34,6 +34,10 @@ impl<'w> FrameWriter<'w> {
         Ok(())
     }
 
+    pub(super) fn checksum_so_far(&self) -> u32 {
+        checksum(self.checksum, (self.payload.len() as u32).to_le_bytes(), &self.payload)
+    }
+
     pub(super) fn finish(mut self) -> Result<()> {
         if !self.payload.is_empty() {
             self.write_frame()?;

@@ -2,12 +2,17 @@
 
 use foldhash::HashMap;
 
-use crate::engine::{Objects, RowRange};
+use crate::engine::{Objects, RowRange, UNDO};
 use crate::error::Result;
 use crate::model::{Id, IdSet, SoupNumber};
 use crate::pages::Row;
 use crate::schema::Rule;
 use crate::schema::kind::OnRemove;
+
+/// The loose objects that anything but an undo history leads to.
+pub(crate) fn reachable_at_all(objects: &Objects) -> Result<IdSet> {
+    reachable_from(objects, |soup| soup != UNDO)
+}
 
 /// The loose objects that the roots and entries of the chosen soups lead to.
 pub(crate) fn reachable_from(

@@ -25,6 +25,7 @@ pub(crate) fn invert(input: &mut dyn Read, out: &mut dyn Write) -> Result<()> {
                 writer.write_blob(&mut reader.blob())?;
             }
             Record::LooseVersion([old, new]) => writer.write(&Record::LooseVersion([new, old]))?,
+            Record::Receipt(receipt) => writer.write(&Record::Receipt(receipt.inverted()))?,
             Record::End { has_cycle: [old, new] } => return writer.finish([new, old]),
             other => writer.write(&other)?,
         }

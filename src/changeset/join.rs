@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use super::invert::require_old_values;
 use super::records::{
-    Edit, Form, Header, Record, RecordReader, RecordWriter, SoupChange, Source, Subject, Version,
-    source_of,
+    Edit, Form, Header, Receipt, Record, RecordReader, RecordWriter, SoupChange, Source, Subject,
+    Version, source_of,
 };
 use crate::error::{Error, Result, printable};
 use crate::heap::{Arena, Delta, Link, NewKey, Patch, Path, Place, Value, identical, write_wire};
@@ -69,6 +69,7 @@ struct Joined {
     /// Where in `bodies` each object is, and each blob.
     places: HashMap<(Subject, bool), usize>,
     has_cycle: [bool; 2],
+    receipts: Vec<Receipt>,
 }
 
 impl Joined {
@@ -134,6 +135,7 @@ impl Joined {
                         Body::Blob { is_added, bytes },
                     )?;
                 }
+                Record::Receipt(receipt) => self.take_receipt(receipt)?,
                 Record::End { has_cycle } => {
                     // A cycle in the state between them may be there at either end.
                     self.has_cycle = [self.has_cycle[0] || has_cycle.contains(&true); 2];
@@ -141,6 +143,18 @@ impl Joined {
                 }
             }
         }
+    }
+
+    /// A changeset and its inverse cancel each other.
+    fn take_receipt(&mut self, receipt: Receipt) -> Result<()> {
+        if self.receipts.contains(&receipt) {
+            return Err(does_not_follow());
+        }
+        match self.receipts.iter().position(|&own| own == receipt.inverted()) {
+            Some(place) => _ = self.receipts.remove(place),
+            None => self.receipts.push(receipt),
+        }
+        Ok(())
     }
 
     fn take_soup_change(&mut self, known: Option<usize>, change: &SoupChange) -> Result<u32> {
@@ -253,6 +267,9 @@ impl Joined {
                 subject
             };
             write_body(&mut writer, subject, body)?;
+        }
+        for receipt in self.receipts {
+            writer.write(&Record::Receipt(receipt))?;
         }
         writer.finish(self.has_cycle)
     }

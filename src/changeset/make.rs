@@ -7,7 +7,7 @@ use super::definition::Definition;
 use super::graph::{cycles, reachable_from, tree_rules};
 use super::names::Names;
 use super::naming::Naming;
-use super::records::{Edit, Form, Header, Record, RecordWriter, SoupChange, Subject};
+use super::records::{Edit, Form, Header, Receipt, Record, RecordWriter, SoupChange, Subject};
 use super::soups::{changed_soups, differences_in};
 use crate::engine::{
     BlobReader, CATALOG, Catalog, INFO, Objects, ROOTS, ROOTS_ID, RowRange, UNDO, timed_by,
@@ -101,6 +101,15 @@ pub(crate) fn make(
         maker.links_into_returned(&Vec::from_iter(returned), unshared)?;
     }
     let has_cycle = [maker.has_cycle(states[0])?, maker.has_cycle(states[1])?];
+    if form == Form::Portable && maker.has_changes {
+        let receipt = Receipt {
+            file: latest.tag().copy_id(),
+            commit: states[0].commit().number().0,
+            checksum: maker.out.checksum(),
+            is_inverse: false,
+        };
+        maker.out.write(&Record::Receipt(receipt))?;
+    }
     maker.out.finish(has_cycle)?;
     Ok(Made { has_changes: maker.has_changes, held: maker.naming.into_held() })
 }
@@ -207,15 +216,8 @@ impl Maker<'_> {
                 Subject::Object { source, id }
             }
         };
-        let time = |state: &Objects| match state.catalog().keeps_times(soup) {
-            true => state.time_of((soup, id)).map(Value::as_i64),
-            false => Ok(None),
-        };
-        self.out.write(&Record::Object {
-            subject,
-            times: [time(states[0])?, time(states[1])?],
-            edits,
-        })
+        let times = [states[0].micros_of((soup, id))?, states[1].micros_of((soup, id))?];
+        self.out.write(&Record::Object { subject, times, edits })
     }
 
     /// Goes into dicts for as long as each key can be merged by itself. So an array is always one place.

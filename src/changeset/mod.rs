@@ -20,13 +20,13 @@ mod records;
 mod soups;
 
 pub(crate) use definition::Definition;
-pub(crate) use graph::{cycles, reachable_from, tree_rules};
+pub(crate) use graph::{cycles, reachable_at_all, reachable_from, tree_rules};
 pub(crate) use invert::invert;
 pub(crate) use join::join;
 pub(crate) use make::{LooseMembers, digest_of, make};
 pub(crate) use names::{Name, Names};
 pub(crate) use records::{
-    Edit, Form, Header, Record, RecordReader, SoupChange, Source, Subject, Version, source_of,
-    validate,
+    Edit, Form, Header, Receipt, Record, RecordReader, SoupChange, Source, Subject, Version,
+    source_of, validate,
 };
 pub(crate) use soups::{changed_soups, differences_in};

@@ -144,6 +144,27 @@ pub(crate) enum Record<'r> {
     Blob { source: u32, id: Id, is_added: bool, len: u64 },
     /// Whether a changed link closes a cycle of foreign keys, before and after. It is the last record.
     End { has_cycle: [bool; 2] },
+    /// Only the portable form has these: one for each changeset that this one was joined from.
+    Receipt(Receipt),
+}
+
+/// What a store remembers of a changeset, so as not to apply it twice.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    /// The copy id of the file that has made it.
+    pub(crate) file: u32,
+    /// The commit that it starts from there.
+    pub(crate) commit: u64,
+    /// Of its records, since several transactions can start from one commit.
+    pub(crate) checksum: u32,
+    /// Whether it takes that changeset back.
+    pub(crate) is_inverse: bool,
+}
+
+impl Receipt {
+    pub(super) fn inverted(self) -> Self {
+        Self { is_inverse: !self.is_inverse, ..self }
+    }
 }
 
 impl<'r> Edit<'r> {
@@ -237,6 +258,11 @@ impl<'w> RecordWriter<'w> {
         Ok(())
     }
 
+    /// Of all that has been written so far.
+    pub(super) fn checksum(&self) -> u32 {
+        self.frames.checksum_so_far()
+    }
+
     pub(super) fn finish(mut self, has_cycle: [bool; 2]) -> Result<()> {
         self.write(&Record::End { has_cycle })?;
         self.frames.finish()
@@ -310,6 +336,7 @@ impl<'r> RecordReader<'r> {
                 matches!(source_of(source, id), Some(Source::Loose { .. }))
             }
             Record::End { .. } => self.frames.fill_buf()?.is_empty(),
+            Record::Receipt(_) => self.form == Form::Portable,
         };
         match record {
             _ if !is_sound => return Err(malformed()),

@@ -9,7 +9,7 @@ use super::objects::Objects;
 use crate::error::{Error, Result};
 use crate::model::{Id, ObjectId, SoupNumber};
 
-/// Holds the three objects below.
+/// Holds the four objects below.
 pub(crate) const LEDGER: SoupNumber = SoupNumber(u32::MAX - 7);
 /// A [`Ledger`].
 pub(crate) const LEDGER_RECORD: ObjectId = (LEDGER, 1);
@@ -17,6 +17,8 @@ pub(crate) const LEDGER_RECORD: ObjectId = (LEDGER, 1);
 pub(crate) const FOREIGN_NAMES: ObjectId = (LEDGER, 2);
 /// The loose objects that a synced state has, and the shared log has not.
 pub(crate) const UNSHARED: ObjectId = (LEDGER, 3);
+/// For each changeset that has been applied, whether it is in force or has been taken back by its inverse.
+pub(crate) const RECEIPTS: ObjectId = (LEDGER, 4);
 
 /// Holds the undo histories, and the changesets of their steps.
 pub(crate) const UNDO: SoupNumber = SoupNumber(u32::MAX - 8);

@@ -43,7 +43,8 @@ pub(crate) use entry::Subject;
 pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
 pub(crate) use ledger::{
-    FOREIGN_NAMES, LEDGER, Membership, Renaming, SCRATCH, UNDO, UNSHARED, malformed_ledger,
+    FOREIGN_NAMES, LEDGER, Membership, RECEIPTS, Renaming, SCRATCH, UNDO, UNSHARED,
+    malformed_ledger,
 };
 pub(crate) use objects::Objects;
 pub(crate) use record::read_record;

@@ -346,6 +346,15 @@ impl Objects {
         self.value((times_of(soup), id))
     }
 
+    /// The same as a number. It reads no page if the soup keeps no times.
+    pub(crate) fn micros_of(&self, object: ObjectId) -> Result<Option<i64>> {
+        if self.catalog.keeps_times(object.0) {
+            Ok(self.time_of(object)?.as_i64())
+        } else {
+            Ok(None)
+        }
+    }
+
     pub(crate) fn entries<T>(&self, soup: Soup<T>, ids: impl RangeBounds<Id>) -> Entries<'_, T> {
         Entries::new(self, soup, ids)
     }

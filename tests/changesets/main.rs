@@ -6,5 +6,6 @@ mod hostile;
 mod damage;
 mod merging;
 mod random;
+mod repeats;
 mod rules;
 mod undo;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use smolsoup::sync::{Fetched, Migrate, SyncState};
+use smolsoup::sync::{Fetched, Migrate, Overlap, SyncState};
 use smolsoup::{Conflict, Store, Transaction, Winner};
 use smolsoup_storage::Key;
 
@@ -122,12 +122,7 @@ impl Device {
     fn fetch(&mut self, is_repair: bool, synced: &mut Synced) -> Result<Next> {
         let state = SyncState::of(&self.store)?;
         let note = Note::of(&state)?;
-        let fetch = Fetch {
-            objects: &self.objects,
-            from: &note.position,
-            outgoing: note.outgoing.as_ref(),
-            folder: &self.folder,
-        };
+        let fetch = Fetch { objects: &self.objects, note: &note, folder: &self.folder };
         let (spool, starts_afresh, position) = match fetch.run(is_repair)? {
             News::None => return Ok(Next::Send),
             News::Arrived(position) => {
@@ -137,15 +132,13 @@ impl Device {
             }
             News::Patches { spool, starts_afresh, position } => (spool, starts_afresh, position),
         };
-        let (note, kinship) = note.rebased(position, random()?);
+        let (note, overlap) = note.rebased(position, random()?);
         let fetched = Fetched {
             patches: &mut spool
                 .patches(&self.objects)
                 .map(|patch| Box::new(patch) as Box<dyn Read>),
             starts_afresh,
-            may_overlap: kinship.may_overlap,
-            original_has_sent: kinship.original_has_sent,
-            was_rolled_back: kinship.was_rolled_back,
+            overlap,
             migrate: self.migrate.as_mut().map(|migrate| &mut **migrate as &mut Migrate<'_>),
             choose: &mut *self.choose,
         };
@@ -153,7 +146,8 @@ impl Device {
             Ok(Some(conflicts)) => {
                 synced.received_bytes += spool.bytes();
                 synced.conflicts.extend(conflicts);
-                Ok(Next::Send)
+                // A fetch ends with the first entry that can overlap, so there may be more.
+                Ok(if overlap == Overlap::None { Next::Send } else { Next::Fetch })
             }
             Ok(None) => Ok(Next::Fetch),
             Err(smolsoup::Error::BadChangeset { .. }) if !starts_afresh => Ok(Next::FetchAll),

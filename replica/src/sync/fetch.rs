@@ -9,7 +9,7 @@ use super::objects::{
     CHECKPOINT_PARTS, CHECKPOINTS, ENTRIES, ENTRY_PARTS, FLOORS, Hash, LogObjects, name_of,
 };
 use super::patches::{PartPlace, Parts, Spool};
-use super::position::{Author, Position};
+use super::position::{Author, Note, Position};
 use crate::error::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -65,8 +65,7 @@ pub(super) enum News {
 
 pub(super) struct Fetch<'f> {
     pub(super) objects: &'f LogObjects,
-    pub(super) from: &'f Position,
-    pub(super) outgoing: Option<&'f Author>,
+    pub(super) note: &'f Note,
     /// For what does not fit in memory.
     pub(super) folder: &'f Path,
 }
@@ -75,12 +74,13 @@ impl Fetch<'_> {
     /// The floor is read after the entries. A device that was stalled can make an entry in the place of one that has
     /// been pruned, but not before the floor is above it.
     pub(super) fn run(&self, starts_afresh: bool) -> Result<News> {
-        if self.from.head.is_some() && !starts_afresh {
-            let news = self.entries_after(self.from.clone(), Spool::new(self.folder), false);
+        if self.note.position.head.is_some() && !starts_afresh {
+            let news =
+                self.entries_after(self.note.position.clone(), Spool::new(self.folder), false);
             let news = news.and_then(|news| {
                 if let News::None = news { self.require_head().map(|()| news) } else { Ok(news) }
             });
-            if self.floor()? <= self.from.number {
+            if self.floor()? <= self.note.position.number {
                 return news;
             }
         }
@@ -107,18 +107,21 @@ impl Fetch<'_> {
         if let Some(number) = checkpoint {
             let Checkpoint { position: reached, parts } = read_checkpoint(self.objects, number)?;
             self.require_same_log(reached.log)?;
-            if let Some(own) =
-                self.outgoing.filter(|own| reached.authors.get(&own.device) == Some(&own.token))
+            if let Some(own) = self
+                .note
+                .outgoing
+                .as_ref()
+                .filter(|own| reached.authors.get(&own.device) == Some(&own.token))
             {
-                return Ok(News::Arrived(self.from.after_pruned(own)));
+                return Ok(News::Arrived(self.note.position.after_pruned(own)));
             }
             spool.download(self.objects, PartPlace { folder: CHECKPOINT_PARTS, number }, &parts)?;
             position = reached;
         }
         let news = self.entries_after(position, spool, true)?;
         match &news {
-            News::None if self.from.number > 0 => Err(self.lacks_own_state()),
-            News::Patches { position, .. } if position.number < self.from.number => {
+            News::None if self.note.position.number > 0 => Err(self.lacks_own_state()),
+            News::Patches { position, .. } if position.number < self.note.position.number => {
                 Err(self.lacks_own_state())
             }
             _ => Ok(news),
@@ -141,8 +144,8 @@ impl Fetch<'_> {
             }
             position.log = entry.log;
             position.advance(hash, &entry.author, entry.parts.bytes, entry.state_bytes);
-            if number == self.from.number + 1
-                && self.outgoing.is_some_and(|own| own.token == entry.author.token)
+            if number == self.note.position.number + 1
+                && self.note.outgoing.as_ref().is_some_and(|own| own.token == entry.author.token)
             {
                 return Ok(News::Arrived(position));
             }
@@ -151,6 +154,11 @@ impl Fetch<'_> {
                 PartPlace { folder: ENTRY_PARTS, number },
                 &entry.parts,
             )?;
+            // A later entry may take back a change that this one shares with the store, and the store would make it again.
+            let has_read = 1..number;
+            if has_read.contains(&self.note.position.number) && self.note.is_kin_of(&entry.author) {
+                break;
+            }
         }
         Ok(if spool.patch_count() == 0 {
             News::None
@@ -161,22 +169,22 @@ impl Fetch<'_> {
 
     /// A log that has been emptied or put back would otherwise be given an entry that follows nothing in it.
     fn require_head(&self) -> Result<()> {
-        let number = self.from.number;
+        let number = self.note.position.number;
         let entry = read::<Entry>(self.objects, &name_of(ENTRIES, number))?
             .map(|(entry, hash)| (entry.log, Some(hash)));
-        if entry == Some((self.from.log, self.from.head)) {
+        if entry == Some((self.note.position.log, self.note.position.head)) {
             return Ok(());
         }
         let checkpoint = read::<Checkpoint>(self.objects, &name_of(CHECKPOINTS, number))?;
         match checkpoint.map(|(own, _)| (own.position.log, own.position.head)).or(entry) {
-            Some((log, head)) if head == self.from.head => self.require_same_log(log),
+            Some((log, head)) if head == self.note.position.head => self.require_same_log(log),
             Some((log, _)) => self.require_same_log(log).and(Err(self.lacks_own_state())),
             None => Err(self.lacks_own_state()),
         }
     }
 
     fn require_same_log(&self, log: u64) -> Result<()> {
-        if self.from.number == 0 || log == self.from.log {
+        if self.note.position.number == 0 || log == self.note.position.log {
             return Ok(());
         }
         Err(Error::OtherLog {

@@ -52,7 +52,7 @@ impl SharedLog {
 
     /// The log in any object store that can refuse to overwrite. Messages call it `name`.
     pub fn in_store(store: Arc<dyn ObjectStore>, name: &str) -> Result<Self> {
-        Self::of(Location { store, name: name.into(), folder: None, secrets: Vec::new() })
+        Self::of(Location::in_store(store, name))
     }
 
     /// The log that a program's own [`Transport`] leads to. Messages call it `name`.

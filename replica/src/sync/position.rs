@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::sync::SyncState;
+use smolsoup::sync::{Overlap, SyncState};
 
 use super::objects::Hash;
 use crate::error::{Error, Result};
@@ -84,13 +84,6 @@ pub(super) struct Note {
     pub(super) outgoing: Option<Author>,
 }
 
-/// How the entries that a device has fetched stand to its own changes.
-pub(super) struct Kinship {
-    pub(super) may_overlap: bool,
-    pub(super) original_has_sent: bool,
-    pub(super) was_rolled_back: bool,
-}
-
 impl Note {
     pub(super) fn of(state: &SyncState<'_>) -> Result<Self> {
         // With this id, a file that was put back to before its first sync still knows its own entries.
@@ -147,25 +140,41 @@ impl Note {
         Self { position, ..self }
     }
 
+    /// Whether an entry from `author` can have some of the store's unsent changes.
+    pub(super) fn is_kin_of(&self, author: &Author) -> bool {
+        let mut own = self.ancestors.iter().chain([&self.device]);
+        own.any(|device| *device == author.device || author.ancestors.contains(device))
+    }
+
     /// For a rebase onto `position`. If that has an entry from this very file, the file goes on as the device `spare_id`.
-    pub(super) fn rebased(mut self, position: Position, spare_id: DeviceId) -> (Self, Kinship) {
+    pub(super) fn rebased(mut self, position: Position, spare_id: DeviceId) -> (Self, Overlap) {
         let old = std::mem::replace(&mut self.position, position);
         let new = &self.position;
         let has_sent = |device: &DeviceId| {
             new.authors.get(device).is_some_and(|token| old.authors.get(device) != Some(token))
         };
         let has_heir_sent = |device: &DeviceId| new.heirs.get(device) != old.heirs.get(device);
-        let was_rolled_back = has_sent(&self.device);
-        let has_shared_own = was_rolled_back || has_heir_sent(&self.device);
-        let original_has_sent =
-            !has_shared_own && matches!(&self.ancestors[..], [original] if has_sent(original));
-        let ancestor_count = self.ancestors.len();
-        self.ancestors.retain(|ancestor| !has_sent(ancestor) && !has_heir_sent(ancestor));
-        let may_overlap = has_shared_own || self.ancestors.len() < ancestor_count;
-        if was_rolled_back {
+        let overlap = if has_sent(&self.device) {
+            Overlap::RolledBack
+        } else if has_heir_sent(&self.device) {
+            Overlap::Unknown
+        } else if matches!(&self.ancestors[..], [original] if has_sent(original)) {
+            Overlap::Inherited
+        } else if self
+            .ancestors
+            .iter()
+            .any(|ancestor| has_sent(ancestor) || has_heir_sent(ancestor))
+        {
+            Overlap::Unknown
+        } else {
+            Overlap::None
+        };
+        // Another heir may have inherited less, so only an ancestor's own entry has all that came from it.
+        self.ancestors.retain(|ancestor| !has_sent(ancestor));
+        if overlap == Overlap::RolledBack {
             self.device = spare_id;
         }
         self.outgoing = None;
-        (self, Kinship { may_overlap, original_has_sent, was_rolled_back })
+        (self, overlap)
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use smolsoup::{ConflictKind, Store};
 
-use crate::pair::{Note, Pair, add, edit, find, load, note, titles};
+use crate::pair::{Note, Pair, add, edit, find, load, note, titles, write};
 
 #[test]
 fn a_copy_of_a_synced_store_is_a_device_of_its_own() {
@@ -75,15 +75,74 @@ fn an_old_backup_does_not_make_its_unsent_changes_again_after_they_have_been_tak
         add(&backup, &note("Bread"));
         let conflicts = pair.sync(&backup).conflicts;
         let found = Vec::from_iter(conflicts.iter().map(|own| (own.kind, own.path.to_string())));
-        assert_eq!(
-            found,
-            [(ConflictKind::BothChanged, "items".into()), (ConflictKind::Removed, String::new())]
-        );
+        // Once the original's entry is gone, nothing shows that these two changes have ever arrived.
+        let in_doubt =
+            [(ConflictKind::BothChanged, "items".into()), (ConflictKind::Removed, String::new())];
+        assert_eq!(found, if is_pruned { &in_doubt[..] } else { &[] });
         pair.come_together();
         let leeks = load(&pair.phone, "Leeks");
         assert_eq!((leeks.views, leeks.items), (8, Vec::new()));
         assert_eq!(titles(&pair.phone), ["Bread", "Leeks", "Onions"]);
     }
+}
+
+/// The phone takes back the note "Stock" and the item "salt".
+fn take_back_stock_and_salt(pair: &Pair) {
+    pair.sync(&pair.phone);
+    let stock = find(&pair.phone, "Stock");
+    write(&pair.phone, |tx| tx.remove(stock));
+    edit(&pair.phone, "Leeks", |note| note.items.clear());
+    pair.sync(&pair.phone);
+}
+
+#[test]
+fn an_original_does_not_make_again_what_its_copy_has_sent_and_another_device_has_taken_back() {
+    let pair = Pair::new();
+    add(&pair.laptop, &note("Stock"));
+    edit(&pair.laptop, "Leeks", |note| note.items = vec!["salt".into()]);
+    pair.laptop.backup(pair.path("backup")).unwrap();
+    pair.sync(&Store::open(pair.path("backup")).unwrap());
+    take_back_stock_and_salt(&pair);
+
+    edit(&pair.laptop, "Leeks", |note| note.items.push("pepper".into()));
+    add(&pair.laptop, &note("Bread"));
+    assert_eq!(pair.come_together(), []);
+    assert_eq!(titles(&pair.phone), ["Bread", "Leeks", "Onions"]);
+    assert_eq!(load(&pair.phone, "Leeks").items, ["pepper"]);
+}
+
+#[test]
+fn an_overwritten_file_does_not_make_again_what_it_has_sent_and_another_device_has_taken_back() {
+    let mut pair = Pair::new();
+    add(&pair.laptop, &note("Stock"));
+    edit(&pair.laptop, "Leeks", |note| note.items = vec!["salt".into()]);
+    let path = pair.laptop.path().to_owned();
+    let earlier = fs::read(&path).unwrap();
+    pair.sync(&pair.laptop);
+    take_back_stock_and_salt(&pair);
+    pair.laptop.close().unwrap();
+    fs::write(&path, earlier).unwrap();
+    pair.laptop = Store::open(&path).unwrap();
+
+    add(&pair.laptop, &note("Bread"));
+    assert_eq!(pair.come_together(), []);
+    assert_eq!(titles(&pair.phone), ["Bread", "Leeks", "Onions"]);
+    assert!(load(&pair.phone, "Leeks").items.is_empty());
+}
+
+#[test]
+fn an_original_does_not_insert_again_what_the_later_of_two_copies_has_sent() {
+    let pair = Pair::new();
+    let copies = ["salt", "pepper"].map(|item| {
+        edit(&pair.laptop, "Leeks", |note| note.items.push(item.into()));
+        pair.laptop.backup(pair.path(item)).unwrap();
+        Store::open(pair.path(item)).unwrap()
+    });
+    for copy in &copies {
+        pair.sync(copy);
+    }
+    assert_eq!(pair.come_together(), []);
+    assert_eq!(load(&pair.phone, "Leeks").items, ["salt", "pepper"]);
 }
 
 #[test]

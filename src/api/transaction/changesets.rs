@@ -32,7 +32,8 @@ impl Transaction {
     /// incoming value is kept as a [`Conflict`]. Every index and rule holds afterwards, and no removal sets a rule off.
     ///
     /// # Errors
-    /// [`Error::BadChangeset`] if it is cut short or damaged, [`Error::OtherStore`] if it is of another store, and
+    /// [`Error::BadChangeset`] if it is cut short or damaged, [`Error::OtherStore`] if it is of another store,
+    /// [`Error::AlreadyApplied`] if the store has had it before, and
     /// [`Error::CannotApply`] if only one side has taken a migration's step. The transaction is then as it was.
     pub fn apply(&mut self, changeset: impl Read) -> Result<Vec<Conflict>> {
         self.apply_with(changeset, |_| Winner::Existing)

@@ -56,7 +56,8 @@ impl Transaction {
     pub(in crate::api) fn restore_snapshot(&mut self, name: &str) -> Result<()> {
         let snapshot = self.state().snapshot(name)?;
         let now = Objects::clone(self.state());
-        write::restore(&mut self.writing(), [&snapshot, &now])
+        write::restore(&mut self.writing(), [&snapshot, &now])?;
+        write::apply::restore_receipts(&mut self.writing(), &snapshot)
     }
 }
 

@@ -18,17 +18,8 @@ impl Transaction {
         fetched: Fetched<'_>,
         note: Vec<u8>,
     ) -> Result<Vec<Conflict>> {
-        let Fetched {
-            patches,
-            starts_afresh,
-            may_overlap,
-            original_has_sent,
-            was_rolled_back,
-            migrate,
-            choose,
-        } = fetched;
-        let mut rebase =
-            Rebase::begin(&mut self.writing(), starts_afresh, was_rolled_back, original_has_sent)?;
+        let Fetched { patches, starts_afresh, overlap, migrate, choose } = fetched;
+        let mut rebase = Rebase::begin(&mut self.writing(), starts_afresh, overlap)?;
         for mut patch in patches {
             rebase.take_patch(&mut self.writing(), &mut patch)?;
         }
@@ -39,7 +30,7 @@ impl Transaction {
             rebase.restore_local_soups(&mut self.writing(), &hidden)?;
             rebase.note_migration(&mut self.writing())?;
         }
-        let ids = rebase.finish(&mut self.writing(), may_overlap, note)?;
+        let ids = rebase.finish(&mut self.writing(), note)?;
         self.choose_winners(&ids, choose)
     }
 

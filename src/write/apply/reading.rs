@@ -6,6 +6,7 @@ use super::conflicts::{Conflicts, OnConflict};
 use super::landing::{Landing, Rewrite};
 use super::listing::list_soups;
 use super::merger::{Incoming, MergeOptions, Merger};
+use super::receipts::keep_receipt;
 use super::resolver::{ListedSoup, Resolver};
 use crate::changeset::{Edit, Form, Header, Record, RecordReader, Subject, Version};
 use crate::engine::{Objects, Stamp};
@@ -51,6 +52,7 @@ pub(crate) fn apply(
             {
                 return Err(other_version("the types of the loose objects", form));
             }
+            Some(Record::Receipt(receipt)) => keep_receipt(writing, receipt)?,
             Some(Record::End { has_cycle: [_, after] }) => {
                 has_cycle = after;
                 return Ok(true);

@@ -290,11 +290,7 @@ impl<'r, 'm> Repair<'r, 'm> {
                 out.pop();
                 continue;
             }
-            let time = if before.catalog().keeps_times(object.0) {
-                before.time_of(object)?.as_i64()
-            } else {
-                None
-            };
+            let time = before.micros_of(object)?;
             match Rewrite::whole(old, Stamp::Given(time)).write(writing, object) {
                 Err(error @ Error::Duplicate { holder, .. }) => {
                     let rival = writing.target(holder)?;

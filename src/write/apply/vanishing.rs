@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::conflicts::{CONFLICTS_SOUP, ConflictKind, OnConflict};
 use super::repair::Repair;
-use crate::changeset::reachable_from;
+use crate::changeset::{reachable_at_all, reachable_from};
 use crate::engine::{Copied, Objects, Put, UNDO};
 use crate::error::Result;
 use crate::heap::{Arena, Link, Value, for_each_link};
@@ -72,7 +72,9 @@ impl Repair<'_, '_> {
         }
         self.keep_reachable(writing, &edited, reachable_in_sight)?;
         // One side may have ended a conflict that alone holds an object which the other has edited.
-        if self.merger.before.catalog().number_named(CONFLICTS_SOUP).is_some() {
+        let before = self.merger.before;
+        let conflicts = before.catalog().number_named(CONFLICTS_SOUP);
+        if conflicts.is_some_and(|soup| before.entry_count(soup) > 0) {
             self.keep_reachable(writing, &edited, reachable_at_all)?;
         }
         Ok(())
@@ -125,10 +127,6 @@ impl Repair<'_, '_> {
 
 /// Finds the loose objects that count as reachable in a state.
 type Reach = fn(&Objects) -> Result<IdSet>;
-
-fn reachable_at_all(objects: &Objects) -> Result<IdSet> {
-    reachable_from(objects, |soup| soup != UNDO)
-}
 
 /// An object that only a conflict or an undo history holds is out of sight all the same.
 fn reachable_in_sight(objects: &Objects) -> Result<IdSet> {

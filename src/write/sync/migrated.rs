@@ -11,7 +11,7 @@
 //! migrated .. own changes ....> now'
 //! ```
 
-use super::replay::added_between;
+use super::added_between;
 use super::twins::Twins;
 use super::{adopt_names, finish_sweep, is_info_of_local, shared_soups_unlike, soups_of};
 use crate::changeset::differences_in;
@@ -158,8 +158,7 @@ fn put(
     if value.is_missing() || !has_soup || LongBlob::of(value).is_some() {
         return Ok(());
     }
-    let micros =
-        if from.catalog().keeps_times(object.0) { from.time_of(object)?.as_i64() } else { None };
+    let micros = from.micros_of(object)?;
     match writing.write(object, Restored { body: Copied { value, relink: &|link| link }, micros }) {
         Err(Error::Duplicate { .. }) => Ok(()),
         written => written.map(drop),

@@ -15,6 +15,8 @@
 //! Every device has the same data in the state that it has synced. Of loose objects it may have more, since each device
 //! collects in its own time. The ledger of that state lists those, and one that is linked to again is sent again.
 
+mod inherited;
+mod local_soups;
 mod migrated;
 mod outgoing;
 mod rebase;
@@ -26,9 +28,23 @@ pub(crate) use outgoing::{confirm, has_changes, leave, note_copy, set_aside, wri
 pub(crate) use rebase::Rebase;
 
 use super::Writing;
+use crate::changeset::differences_in;
 use crate::engine::{INFO, Objects, ROOTS, ReturningSoup, UNSHARED};
 use crate::error::Result;
-use crate::model::{Id, IdSet, SoupNumber};
+use crate::model::{Id, IdSet, ObjectId, SoupNumber};
+
+/// Whether the patches that a store has fetched can have some of its own unsent changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    /// They cannot.
+    None,
+    /// The store is a copy, and its original has sent. They have what it has inherited, and nothing that it has changed since.
+    Inherited,
+    /// They can have any of its changes, from another copy of its file.
+    Unknown,
+    /// One of them is from this very file, which has since been put back to an earlier state.
+    RolledBack,
+}
 
 /// The soups whose pages differ, and whose objects are synced. The loose objects and the infos are among them.
 fn shared_soups_unlike([old, new]: [&Objects; 2]) -> Vec<SoupNumber> {
@@ -36,6 +52,17 @@ fn shared_soups_unlike([old, new]: [&Objects; 2]) -> Vec<SoupNumber> {
         (!soup.is_hidden() || [ROOTS, INFO].contains(&soup)) && !is_local([old, new], soup)
     };
     new.soups_unlike(old).filter(is_shared).collect()
+}
+
+/// The entries and loose objects that only the second state has, but for those of local soups.
+fn added_between(states: [&Objects; 2]) -> Result<Vec<ObjectId>> {
+    let mut added = Vec::new();
+    for soup in shared_soups_unlike(states).into_iter().filter(|soup| !soup.is_hidden()) {
+        differences_in(states, soup, |[old, _], id| {
+            old.row((soup, id)).map(|row| added.extend(row.is_none().then_some((soup, id))))
+        })?;
+    }
+    Ok(added)
 }
 
 fn is_local(states: [&Objects; 2], soup: SoupNumber) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::outgoing::write_note;
 use super::replay::Replay;
-use super::{adopt_names, finish_sweep, frozen_with, soups_of, unshared};
+use super::{Overlap, adopt_names, finish_sweep, frozen_with, soups_of, unshared};
 use crate::changeset::{Form, RecordReader, differences_in};
 use crate::engine::{INFO, Objects, Renaming, ReturningSoup, RowRange, SyncSnapshot};
 use crate::error::{Error, Result, printable};
@@ -28,7 +28,7 @@ pub(crate) struct Rebase {
     inherited: Option<Objects>,
     /// Whether the log was started by a store that this is no copy of.
     has_other_history: bool,
-    was_rolled_back: bool,
+    overlap: Overlap,
     unshared: IdSet,
 }
 
@@ -37,8 +37,7 @@ impl Rebase {
     pub(crate) fn begin(
         writing: &mut Writing<'_>,
         starts_afresh: bool,
-        was_rolled_back: bool,
-        original_has_sent: bool,
+        overlap: Overlap,
     ) -> Result<Self> {
         finish_sweep(writing)?;
         let mine = writing.frozen()?;
@@ -52,7 +51,8 @@ impl Rebase {
             }
             Ok(())
         })?;
-        let inherited = mine.sync_snapshot(SyncSnapshot::Inherited)?.filter(|_| original_has_sent);
+        let inherited =
+            mine.sync_snapshot(SyncSnapshot::Inherited)?.filter(|_| overlap == Overlap::Inherited);
         let mut now = mine.clone();
         // Loose objects outlast a rewinding. Those that were inherited have to lose the later edits, which are merged.
         if let Some(inherited) = &inherited {
@@ -68,11 +68,11 @@ impl Rebase {
                 Ok(false)
             })?;
         }
-        if was_rolled_back {
+        if overlap == Overlap::RolledBack {
             rename_own_objects(writing, &synced)?;
         }
         writing.engine().expect_soups(expected_soups(&synced, &mine)?);
-        Ok(Self { mine, synced, inherited, has_other_history: false, was_rolled_back, unshared })
+        Ok(Self { mine, synced, inherited, has_other_history: false, overlap, unshared })
     }
 
     pub(crate) fn take_patch(
@@ -199,12 +199,7 @@ impl Rebase {
     }
 
     /// Merges the store's own changes in, and gives the ids of the conflicts.
-    pub(crate) fn finish(
-        self,
-        writing: &mut Writing<'_>,
-        may_overlap: bool,
-        note: Vec<u8>,
-    ) -> Result<Vec<Id>> {
+    pub(crate) fn finish(self, writing: &mut Writing<'_>, note: Vec<u8>) -> Result<Vec<Id>> {
         let migrated = self.mine.sync_snapshot(SyncSnapshot::SyncedMigrated)?;
         let inherited_migrated = self.mine.sync_snapshot(SyncSnapshot::InheritedMigrated)?;
         let base = migrated.as_ref().unwrap_or(&self.synced);
@@ -213,8 +208,7 @@ impl Rebase {
             base,
             before_inherited: None,
             mine: &self.mine,
-            may_overlap: may_overlap || self.was_rolled_back,
-            was_rolled_back: self.was_rolled_back,
+            overlap: self.overlap,
         };
         // The log has had what the store has inherited, so its own changes are only the later ones.
         if let Some(inherited) = &self.inherited {
@@ -222,7 +216,7 @@ impl Rebase {
                 synced: inherited,
                 base: inherited_migrated.as_ref().unwrap_or(inherited),
                 before_inherited: Some(base),
-                may_overlap: false,
+                overlap: Overlap::None,
                 ..replay
             };
         }

@@ -3,16 +3,16 @@
 //! Both ends of the changes are at hand as states of the same file. So they need no changeset and no names, and a
 //! conflict can keep the whole of an entry.
 
+use super::local_soups::gone_from_under_local_soups;
 use super::twins::Twins;
-use super::{is_info_of_local, is_local, shared_soups_unlike, unshared};
-use crate::changeset::{Definition, Version, changed_soups, differences_in, reachable_from};
-use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup, UNDO};
+use super::{Overlap, added_between, is_info_of_local, is_local, shared_soups_unlike, unshared};
+use crate::changeset::{Definition, Version, changed_soups, differences_in, reachable_at_all};
+use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup};
 use crate::error::Result;
 use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link, identical};
 use crate::history::value_or_empty_roots;
-use crate::index::{Duplicates, ForeignKey};
+use crate::index::Duplicates;
 use crate::model::{Id, IdSet, NameId, ObjectId, ObjectSet, SoupNumber};
-use crate::schema::kind::OnRemove;
 use crate::write::Writing;
 use crate::write::apply::{
     ConflictKind, Conflicts, Incoming, MergeOptions, Merger, OnConflict, Reshaping, SoupEdit,
@@ -28,15 +28,14 @@ pub(super) struct Replay<'r> {
     /// If `base` is the state in which the file was copied, and its original has sent that: the last synced state before.
     pub(super) before_inherited: Option<&'r Objects>,
     pub(super) mine: &'r Objects,
-    pub(super) may_overlap: bool,
-    pub(super) was_rolled_back: bool,
+    pub(super) overlap: Overlap,
 }
 
 /// A replay that is under way.
-struct Merging<'m, 'r> {
-    replay: &'m Replay<'r>,
-    theirs: &'m Objects,
-    merger: Merger<'m>,
+pub(super) struct Merging<'m, 'r> {
+    pub(super) replay: &'m Replay<'r>,
+    pub(super) theirs: &'m Objects,
+    pub(super) merger: Merger<'m>,
     soups: Reshaping,
     twins: Twins,
     contested: IdSet,
@@ -46,7 +45,8 @@ impl Replay<'_> {
     /// Gives the ids of the conflicts.
     pub(super) fn run(&self, writing: &mut Writing<'_>) -> Result<Vec<Id>> {
         let theirs = &writing.frozen()?;
-        let options = MergeOptions { may_overlap: self.may_overlap, source: Some(self.mine) };
+        let options =
+            MergeOptions { may_overlap: self.overlap != Overlap::None, source: Some(self.mine) };
         let (twins, orphans) = self.find_twins(theirs)?;
         let merger = Merger::begin(writing, theirs, OnConflict::Keep, options);
         let mut merging = Merging {
@@ -97,7 +97,7 @@ impl Replay<'_> {
         merging.adopt_orphans(writing, orphans)?;
         merging.keep_refused_removals(writing)?;
         let conflicts = merging.merger.finish(writing, merging.soups, false)?;
-        let gone = self.gone_from_under_local_soups(writing)?;
+        let gone = gone_from_under_local_soups([self.mine, writing])?;
         obey_rules_after(writing, &gone).map(|()| conflicts)
     }
 
@@ -119,7 +119,7 @@ impl Replay<'_> {
             },
         )?;
         if !ids.is_empty() {
-            let used = reachable_from(self.mine, |soup| soup != UNDO)?;
+            let used = reachable_at_all(self.mine)?;
             ids.retain(|&id| used.contains(id));
         }
         Ok(IdSet::from_iter(ids))
@@ -130,7 +130,7 @@ impl Replay<'_> {
     fn find_twins(&self, theirs: &Objects) -> Result<(Twins, ObjectSet)> {
         let by_migration = added_between([self.synced, self.base])?;
         let mut own = Vec::from_iter(by_migration.iter().map(|&object| (self.base, object)));
-        if self.was_rolled_back {
+        if self.overlap == Overlap::RolledBack {
             own.extend(
                 added_between([self.base, self.mine])?
                     .into_iter()
@@ -153,36 +153,6 @@ impl Replay<'_> {
         }
         Ok((twins, orphans))
     }
-
-    /// The entries that the store had and has no longer, if a rule of a local soup may care.
-    fn gone_from_under_local_soups(&self, now: &Objects) -> Result<ObjectSet> {
-        let mut gone = ObjectSet::default();
-        let catalog = self.mine.catalog();
-        if catalog.rules().any(|(soup, _)| catalog.is_local(soup)) {
-            for soup in
-                catalog.soups().map(|soup| soup.number).filter(|&soup| !catalog.is_local(soup))
-            {
-                differences_in([self.mine, now], soup, |[_, now], id| {
-                    if now.row((soup, id))?.is_none() {
-                        gone.insert((soup, id));
-                    }
-                    Ok(())
-                })?;
-            }
-        }
-        Ok(gone)
-    }
-}
-
-/// The entries and loose objects that only the second state has, but for those of local soups.
-pub(super) fn added_between(states: [&Objects; 2]) -> Result<Vec<ObjectId>> {
-    let mut added = Vec::new();
-    for soup in shared_soups_unlike(states).into_iter().filter(|soup| !soup.is_hidden()) {
-        differences_in(states, soup, |[old, _], id| {
-            old.row((soup, id)).map(|row| added.extend(row.is_none().then_some((soup, id))))
-        })?;
-    }
-    Ok(added)
 }
 
 impl Merging<'_, '_> {
@@ -218,7 +188,7 @@ impl Merging<'_, '_> {
         })
     }
 
-    fn take(
+    pub(super) fn take(
         &mut self,
         writing: &mut Writing<'_>,
         (soup, id): ObjectId,
@@ -230,17 +200,14 @@ impl Merging<'_, '_> {
         }
         let mut arena = Arena::default();
         let [old, new] = self.twins.relinked(values, &mut arena)?;
-        let time = |state: &Objects| match state.catalog().keeps_times(soup) {
-            true => state.time_of((soup, id)).map(Value::as_i64),
-            false => Ok(None),
-        };
         // They differ only in a store that has no program to migrate its own changes.
         let [own, others] = [mine, &**writing]
             .map(|state| state.catalog().description(soup).map(|own| Version::of(own)));
         let is_trusted = own == others || !writing.catalog().has(soup) || !mine.catalog().has(soup);
         let object = self.twins.of((soup, id));
         let deltas = &[Delta { path: Path::new(), old, new, new_key: None }];
-        let incoming = &Incoming { object, deltas, times: [time(base)?, time(mine)?], is_trusted };
+        let times = [base.micros_of((soup, id))?, mine.micros_of((soup, id))?];
+        let incoming = &Incoming { object, deltas, times, is_trusted };
         if !is_trusted && own.map_or(0, |own| own.step) != others.map_or(0, |own| own.step) {
             return self.merger.give_up(
                 writing,
@@ -273,62 +240,6 @@ impl Merging<'_, '_> {
         )
     }
 
-    /// An inherited change that the log does not show has been replaced since, so it must not be made again. But the
-    /// original may have been put back before it sent, and then this is the only copy. So it is kept as a conflict.
-    fn keep_inherited(&mut self, writing: &mut Writing<'_>, before: &Objects) -> Result<()> {
-        let Replay { base, mine, .. } = *self.replay;
-        for soup in shared_soups_unlike([before, base]) {
-            differences_in([before, base], soup, |states @ [before, base], id| {
-                let object = (soup, id);
-                let [old, new, now, theirs] = [
-                    value_or_empty_roots(before, object)?,
-                    value_or_empty_roots(base, object)?,
-                    value_or_empty_roots(mine, object)?,
-                    value_or_empty_roots(self.theirs, object)?,
-                ];
-                // A loose object comes and goes with the links to it.
-                let is_passing = soup == SoupNumber::LOOSE
-                    && [old, new, theirs].iter().any(|own| own.is_missing());
-                if is_passing || is_info_of_local(states, object) {
-                    return Ok(());
-                }
-                let paths = if [old, new, theirs].iter().all(|own| own.as_dict().is_some()) {
-                    Vec::from_iter(
-                        changed_fields(old, new).into_iter().map(|(name, _)| Path::new().key(name)),
-                    )
-                } else {
-                    vec![Path::new()]
-                };
-                let deltas = paths.into_iter().map(|path| Delta {
-                    old: old.get(&path),
-                    new: new.get(&path),
-                    path,
-                    new_key: None,
-                });
-                // What the store has changed again has been merged already.
-                let deltas = &Vec::from_iter(
-                    deltas.filter(|delta| identical(delta.new, now.get(&delta.path))),
-                );
-                let kind = match (theirs.is_missing(), new.is_missing()) {
-                    (true, _) => ConflictKind::Removed,
-                    (_, true) => ConflictKind::Edited,
-                    _ => ConflictKind::BothChanged,
-                };
-                // An entry that was added, and that the log has, has arrived, whatever has become of it.
-                if old.is_missing() && !theirs.is_missing() {
-                    return Ok(());
-                }
-                self.merger.give_up(
-                    writing,
-                    kind,
-                    theirs,
-                    &Incoming { object, deltas, times: [None; 2], is_trusted: true },
-                )
-            })?;
-        }
-        Ok(())
-    }
-
     /// An entry that only this store's migration has made comes along if a change of its own links to it.
     fn adopt_orphans(&mut self, writing: &mut Writing<'_>, orphans: ObjectSet) -> Result<()> {
         let mut pending =
@@ -345,30 +256,6 @@ impl Merging<'_, '_> {
             {
                 self.take(writing, target, [Value::MISSING, self.replay.mine.value(target)?])?;
                 pending.push(target);
-            }
-        }
-        Ok(())
-    }
-
-    /// Puts back the entries that the log has removed, and that a local entry refuses to lose.
-    fn keep_refused_removals(&mut self, writing: &mut Writing<'_>) -> Result<()> {
-        let mine = self.replay.mine;
-        let is_refusing = |key: &ForeignKey<'_>| {
-            key.rule.action == OnRemove::Refuse && mine.catalog().is_local(key.holders)
-        };
-        let keys = Vec::from_iter(ForeignKey::all(mine.catalog()).filter(is_refusing));
-        if keys.is_empty() {
-            return Ok(());
-        }
-        for entry in self.replay.gone_from_under_local_soups(writing)?.iter() {
-            let mut is_held = false;
-            for key in &keys {
-                is_held |=
-                    !key.links_to(writing.with_indexes(), (entry.0, Some(entry.1)), 1)?.is_empty();
-            }
-            if is_held && self.theirs.row(entry)?.is_none() {
-                self.take(writing, entry, [Value::MISSING, mine.value(entry)?])?;
-                self.merger.note_refused_removal(writing, entry, mine.value(entry)?)?;
             }
         }
         Ok(())
