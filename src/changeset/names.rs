@@ -1,14 +1,20 @@
 //! What each object is called outside its file.
 //!
-//! An object's *name* is the id of the copy that made it, and its id there. For an object that was made in this
-//! file, or in one that this was copied from, the soup's lineage tells that. An object that came in a changeset has
-//! got an id of this file, and the ledger keeps its name. It keeps runs of ids, and each run twice: under its block of
-//! local ids, and under its block of foreign ones.
+//! An object's *name* is its *origin*, which stands for the file that made it, and its id there. For an object that
+//! was made in this file, or in one that this was copied from, the soup's lineage tells the origin. An object that
+//! came in a changeset has got an id of this file, and the ledger keeps its name. It keeps runs of ids, and each run
+//! twice: under its block of local ids, and under its block of foreign ones.
+//!
+//! A file that is overwritten with its own backup gives out some ids a second time, and cannot know it. So a store that
+//! syncs takes a new, random origin each time it is opened, and the ledger keeps the span of ids that each has had.
+
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{FOREIGN_NAMES, Objects, Renaming, malformed_ledger};
+use crate::engine::{NAMES, Objects, malformed_ledger};
 use crate::error::Result;
 use crate::model::{Id, ObjectId, SoupNumber};
 
@@ -27,6 +33,14 @@ struct Run {
     origin: u64,
     foreign: Id,
     len: Id,
+}
+
+/// The ids of a soup that lie below `end`, and in no earlier span.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Span {
+    end: Id,
+    /// `None` for the ids from before the store's first sync.
+    origin: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,24 +76,26 @@ struct RunBlock {
 
 /// It keeps the blocks that it has read, and those that it has added to until they are [taken](Self::take_changes).
 pub(crate) struct Names {
-    renamings: Vec<Renaming>,
+    /// That of the ids after the last span.
+    origin: Option<u64>,
+    spans: HashMap<SoupNumber, Vec<Span>>,
     blocks: HashMap<BlockKey, RunBlock>,
 }
 
 impl Names {
     pub(crate) fn of(objects: &Objects) -> Result<Self> {
-        Ok(Self { renamings: objects.ledger()?.renamings, blocks: HashMap::default() })
+        Ok(Self {
+            origin: objects.ledger()?.origin,
+            spans: HashMap::default(),
+            blocks: HashMap::default(),
+        })
     }
 
     fn block(&mut self, objects: &Objects, key: BlockKey) -> Result<&mut RunBlock> {
-        use std::collections::hash_map::Entry;
         Ok(match self.blocks.entry(key) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let runs = match objects.value(FOREIGN_NAMES)?.get(key.text().as_str()).as_bytes() {
-                    Some(bytes) => postcard::from_bytes(bytes).map_err(|_| malformed_ledger())?,
-                    None => Vec::new(),
-                };
+                let runs = read_list(objects, &key.text())?;
                 new.insert(RunBlock { runs, is_changed: false })
             }
         })
@@ -96,14 +112,30 @@ impl Names {
         if let Some(run) = runs.iter().find(|run| id.wrapping_sub(run.local) < run.len) {
             return Ok(Name { origin: run.origin, id: run.foreign.wrapping_add(id - run.local) });
         }
-        let copy = with_soup.catalog().names().address(soup, id).store.copy_id();
-        let applies = |own: &&Renaming| {
-            own.copy == copy && own.first_ids.get(&soup.0).is_none_or(|&first| first <= id)
+        let spans = match self.spans.entry(soup) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(read_list(ledger, &spans_key(soup))?),
         };
-        Ok(Name {
-            origin: self.renamings.iter().rfind(applies).map_or(copy.into(), |own| own.origin),
-            id,
-        })
+        let span = spans.get(spans.partition_point(|span| span.end <= id));
+        let by_lineage = || with_soup.catalog().names().address(soup, id).store.copy_id().into();
+        let origin = span.map_or(self.origin, |span| span.origin).unwrap_or_else(by_lineage);
+        Ok(Name { origin, id })
+    }
+
+    /// The key and the bytes that give the present origin to a soup's ids below `end` for good. `None` if it has none.
+    pub(crate) fn end_span(
+        &self,
+        objects: &Objects,
+        soup: SoupNumber,
+        end: Id,
+    ) -> Result<Option<(String, Vec<u8>)>> {
+        let key = spans_key(soup);
+        let mut spans: Vec<Span> = read_list(objects, &key)?;
+        if end <= spans.last().map_or(1, |last| last.end) {
+            return Ok(None);
+        }
+        spans.push(Span { end, origin: self.origin });
+        Ok(Some((key, postcard::to_stdvec(&spans).expect("postcard can write a span"))))
     }
 
     /// The id that a name has here, if it has one. The soup has given out the ids below `next_id`.
@@ -149,6 +181,17 @@ impl Names {
             Vec::from_iter(changed.map(|(key, block)| (key.text(), bytes(&block.runs))));
         changes.sort();
         changes
+    }
+}
+
+fn spans_key(soup: SoupNumber) -> String {
+    format!("{}/own", soup.0)
+}
+
+fn read_list<T: DeserializeOwned>(objects: &Objects, key: &str) -> Result<Vec<T>> {
+    match objects.value(NAMES)?.get(key).as_bytes() {
+        Some(bytes) => postcard::from_bytes(bytes).map_err(|_| malformed_ledger()),
+        None => Ok(Vec::new()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use smolsoup_storage::Pager;
@@ -23,6 +23,7 @@ pub(crate) struct StoreFile {
     /// Zero, unless a test has put the clock forward.
     clock_error_seconds: AtomicU64,
     declarations: Declarations,
+    has_committed: AtomicBool,
 }
 
 impl StoreFile {
@@ -41,6 +42,7 @@ impl StoreFile {
                 clock_error_seconds: AtomicU64::new(0),
                 aborted_ids: AbortedIds::of(tag),
                 declarations: Declarations::default(),
+                has_committed: AtomicBool::new(false),
             }),
             objects,
         ))
@@ -65,6 +67,15 @@ impl StoreFile {
 
     pub(crate) fn set_clock_error_seconds(&self, seconds: u32) {
         self.clock_error_seconds.store(seconds.into(), Relaxed);
+    }
+
+    /// Whether a transaction has committed through this since the file was opened.
+    pub(crate) fn has_committed(&self) -> bool {
+        self.has_committed.load(Relaxed)
+    }
+
+    pub(crate) fn note_commit(&self) {
+        self.has_committed.store(true, Relaxed);
     }
 
     pub(super) fn take_blob_key(&self) -> u64 {

@@ -1,20 +1,20 @@
 //! What a store keeps for changesets, undo and sync. It lies in two hidden soups, so no diff, notice or restore has it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::objects::Objects;
 use crate::error::{Error, Result};
-use crate::model::{Id, ObjectId, SoupNumber};
+use crate::model::{ObjectId, SoupNumber};
 
 /// Holds the four objects below.
 pub(crate) const LEDGER: SoupNumber = SoupNumber(u32::MAX - 7);
 /// A [`Ledger`].
 pub(crate) const LEDGER_RECORD: ObjectId = (LEDGER, 1);
-/// The names of the objects that other copies of the store have made.
-pub(crate) const FOREIGN_NAMES: ObjectId = (LEDGER, 2);
+/// The names that objects have outside this file.
+pub(crate) const NAMES: ObjectId = (LEDGER, 2);
 /// The loose objects that a synced state has, and the shared log has not.
 pub(crate) const UNSHARED: ObjectId = (LEDGER, 3);
 /// For each changeset that has been applied, whether it is in force or has been taken back by its inverse.
@@ -31,22 +31,12 @@ pub(crate) struct Ledger {
     pub(crate) history: Option<u64>,
     /// The number of a soup that never was, for the links that lead to nothing here.
     pub(crate) nowhere: Option<u32>,
-    /// Oldest first.
-    pub(crate) renamings: Vec<Renaming>,
+    /// What other copies know the objects by that this file makes now. `None` until it first syncs.
+    pub(crate) origin: Option<u64>,
     /// The soups that have their descriptions from the shared log, and that no program has declared here.
     pub(crate) undeclared: BTreeSet<u32>,
     /// `None` unless the store syncs.
     pub(crate) sync: Option<Membership>,
-}
-
-/// A file that was put back to an earlier state gives out some ids a second time. Those get another origin.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Renaming {
-    /// The copy id of the file.
-    pub(crate) copy: u32,
-    pub(crate) origin: u64,
-    /// For each soup, the first id that it applies to. It applies to all of any other soup.
-    pub(crate) first_ids: BTreeMap<u32, Id>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -81,7 +71,6 @@ impl Objects {
     }
 
     /// Whether the store syncs, and its file is a copy that has not been written to yet.
-    #[inline]
     pub(crate) fn is_unnoted_copy(&self) -> bool {
         // Damage here must not stop other writes. The next sync reports it.
         let Ok(Some(row)) = self.row(LEDGER_RECORD) else { return false };

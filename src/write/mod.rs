@@ -5,6 +5,7 @@ mod collect;
 mod copy;
 mod import;
 mod labelled;
+mod ledger;
 pub(crate) mod migration;
 mod removal;
 mod revert;

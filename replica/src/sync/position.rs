@@ -154,9 +154,10 @@ impl Note {
             new.authors.get(device).is_some_and(|token| old.authors.get(device) != Some(token))
         };
         let has_heir_sent = |device: &DeviceId| new.heirs.get(device) != old.heirs.get(device);
-        let overlap = if has_sent(&self.device) {
+        let was_rolled_back = has_sent(&self.device);
+        let overlap = if was_rolled_back && old.log == 0 {
             Overlap::RolledBack
-        } else if has_heir_sent(&self.device) {
+        } else if was_rolled_back || has_heir_sent(&self.device) {
             Overlap::Unknown
         } else if matches!(&self.ancestors[..], [original] if has_sent(original)) {
             Overlap::Inherited
@@ -171,7 +172,7 @@ impl Note {
         };
         // Another heir may have inherited less, so only an ancestor's own entry has all that came from it.
         self.ancestors.retain(|ancestor| !has_sent(ancestor));
-        if overlap == Overlap::RolledBack {
+        if was_rolled_back {
             self.device = spare_id;
         }
         self.outgoing = None;

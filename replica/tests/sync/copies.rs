@@ -3,6 +3,7 @@
 use std::fs;
 
 use smolsoup::{ConflictKind, Store};
+use smolsoup_replica::SharedLog;
 
 use crate::pair::{Note, Pair, add, edit, find, load, note, titles, write};
 
@@ -181,6 +182,48 @@ fn a_file_that_is_overwritten_with_its_backup_does_not_mix_up_the_ids_that_it_gi
     assert_eq!(pair.come_together(), []);
     assert_eq!(titles(&pair.phone), ["After", "Before", "Child", "Leeks", "Onions"]);
     assert_eq!(load(&pair.phone, "Child").parent, Some(find(&pair.phone, "After")));
+}
+
+#[test]
+fn a_copy_of_an_overwritten_file_does_not_mix_up_the_ids_that_were_given_out_twice() {
+    let mut pair = Pair::new();
+    let path = pair.laptop.path().to_owned();
+    let earlier = fs::read(&path).unwrap();
+    add(&pair.laptop, &note("Before"));
+    pair.sync(&pair.laptop);
+    pair.laptop.close().unwrap();
+    fs::write(&path, earlier).unwrap();
+    pair.laptop = Store::open(&path).unwrap();
+    add(&pair.laptop, &note("After"));
+    pair.laptop.backup(pair.path("backup")).unwrap();
+
+    let backup = Store::open(pair.path("backup")).unwrap();
+    edit(&backup, "After", |note| note.views = 3);
+    pair.sync(&backup);
+    // The copy takes the entry that it has inherited for one that its original has removed, and keeps it as a conflict.
+    assert!(pair.come_together().iter().all(|&kind| kind == ConflictKind::Removed));
+    assert_eq!(titles(&pair.phone), ["After", "Before", "Leeks", "Onions"]);
+    assert_eq!(load(&pair.phone, "Before"), note("Before"));
+}
+
+#[test]
+fn a_file_that_is_put_back_to_before_its_first_sync_keeps_old_and_new_entries_apart() {
+    let pair = Pair::new();
+    let log = SharedLog::in_folder(pair.path("other log")).unwrap();
+    let path = pair.path("tablet.soup");
+    let tablet = Store::create(&path).unwrap();
+    tablet.declare::<Note>("notes").unwrap();
+    add(&tablet, &note("Shared"));
+    let earlier = fs::read(&path).unwrap();
+    add(&tablet, &note("Before"));
+    log.device(&tablet).sync().unwrap();
+    tablet.close().unwrap();
+    fs::write(&path, earlier).unwrap();
+
+    let tablet = Store::open(&path).unwrap();
+    add(&tablet, &note("After"));
+    assert_eq!(log.device(&tablet).sync().unwrap().conflicts, []);
+    assert_eq!(titles(&tablet), ["After", "Before", "Shared"]);
 }
 
 #[test]

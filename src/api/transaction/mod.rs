@@ -93,8 +93,8 @@ impl Transaction {
             undo_step: None,
             is_rebasing: false,
         };
-        if tx.state().is_unnoted_copy() {
-            sync::note_copy(&mut tx.writing())?;
+        if !store.file().has_committed() {
+            sync::note_opening(&mut tx.writing())?;
         }
         Ok(tx)
     }
@@ -205,6 +205,7 @@ impl Transaction {
         let outcome = pending.wait();
         store.feed().show_submitted_and(None)?;
         outcome?;
+        store.file().note_commit();
         parts.note_success(committed.state());
         if durability == Durability::Durable {
             store.pager().require_in_place()?;

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use crate::changeset::{Form, Name, Names, Source, Subject, Version, source_of};
-use crate::engine::{AtPath, CATALOG, Catalog, FOREIGN_NAMES, INFO, Objects, ROOTS, ROOTS_ID};
+use crate::engine::{CATALOG, Catalog, INFO, NAMES, Objects, ROOTS, ROOTS_ID};
 use crate::error::{Error, Result, printable};
-use crate::heap::{Link, Path, PathEdit, Serialized};
+use crate::heap::Link;
 use crate::model::{Id, ObjectId, OwnedValue, SoupNumber};
 use crate::write::Writing;
 
@@ -164,11 +164,7 @@ impl Resolver {
     /// Writes the new names to the ledger.
     pub(super) fn finish(mut self, writing: &mut Writing<'_>) -> Result<()> {
         for (key, bytes) in self.names.take_changes() {
-            if writing.row(FOREIGN_NAMES)?.is_none() {
-                writing.engine().write_ledger(FOREIGN_NAMES, &OwnedValue::Dict(Vec::new()))?;
-            }
-            let set = PathEdit::Set(Serialized(&OwnedValue::Blob(bytes)));
-            writing.write(FOREIGN_NAMES, AtPath(&Path::new().key(&key), set))?;
+            writing.set_in_ledger(NAMES, &key, &OwnedValue::Blob(bytes))?;
         }
         Ok(())
     }

@@ -18,13 +18,14 @@
 mod inherited;
 mod local_soups;
 mod migrated;
+mod origin;
 mod outgoing;
 mod rebase;
 mod replay;
 mod twins;
 
 pub(crate) use migrated::EarlierState;
-pub(crate) use outgoing::{confirm, has_changes, leave, note_copy, set_aside, write_patch};
+pub(crate) use outgoing::{confirm, has_changes, leave, note_opening, set_aside, write_patch};
 pub(crate) use rebase::Rebase;
 
 use super::Writing;
@@ -42,7 +43,7 @@ pub enum Overlap {
     Inherited,
     /// They can have any of its changes, from another copy of its file.
     Unknown,
-    /// One of them is from this very file, which has since been put back to an earlier state.
+    /// One of them is from this very file, which has since been put back to before its first sync.
     RolledBack,
 }
 

@@ -6,6 +6,7 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
+use super::origin::start_origin;
 use super::{finish_sweep, frozen_with, is_info_of_local, shared_soups_unlike, unshared};
 use crate::changeset::{LooseMembers, changed_soups, differences_in, make};
 use crate::engine::{CATALOG, LEDGER, MARK_SOUPS, Membership, Objects, SyncSnapshot};
@@ -22,9 +23,21 @@ pub(crate) fn has_changes(objects: &Objects) -> Result<bool> {
         || !changed_soups([&synced, objects])?.is_empty())
 }
 
-/// Comes before the first write to a copy of a store that syncs, while it can still tell what it has inherited.
+/// Comes before the first write since the file was opened. It does nothing to a store that has never synced.
 #[cold]
-pub(crate) fn note_copy(writing: &mut Writing<'_>) -> Result<()> {
+pub(crate) fn note_opening(writing: &mut Writing<'_>) -> Result<()> {
+    // Damage here must not stop other writes. The next sync reports it.
+    if writing.ledger().is_ok_and(|ledger| ledger.origin.is_some()) {
+        if writing.is_unnoted_copy() {
+            note_copy(writing)?;
+        }
+        start_origin(writing)?;
+    }
+    Ok(())
+}
+
+/// Before its first write, a copy can still tell what it has inherited.
+fn note_copy(writing: &mut Writing<'_>) -> Result<()> {
     let inherits_changes = has_changed_objects(writing).unwrap_or(true);
     let file = writing.tag().copy_id();
     writing.engine().edit_ledger(|ledger| {
@@ -70,6 +83,9 @@ fn has_changed_objects(objects: &Objects) -> Result<bool> {
 }
 
 pub(super) fn write_note(writing: &mut Writing<'_>, note: Vec<u8>) -> Result<()> {
+    if writing.ledger()?.origin.is_none() {
+        start_origin(writing)?;
+    }
     let history = writing.history()?;
     let file = writing.tag().copy_id();
     writing.engine().edit_ledger(|ledger| {

@@ -1,15 +1,14 @@
 //! Putting a store's own changes on top of the log's. The caller takes the steps in the order of the methods here.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::sync::Arc;
 
+use super::origin::replace_origin;
 use super::outgoing::write_note;
 use super::replay::Replay;
 use super::{Overlap, adopt_names, finish_sweep, frozen_with, soups_of, unshared};
 use crate::changeset::{Form, RecordReader, differences_in};
-use crate::engine::{INFO, Objects, Renaming, ReturningSoup, RowRange, SyncSnapshot};
+use crate::engine::{INFO, Objects, ReturningSoup, RowRange, SyncSnapshot};
 use crate::error::{Error, Result, printable};
 use crate::heap::NamedSoup;
 use crate::history::Changes;
@@ -69,7 +68,8 @@ impl Rebase {
             })?;
         }
         if overlap == Overlap::RolledBack {
-            rename_own_objects(writing, &synced)?;
+            // It has given out its ids before, and the log has those objects under the same names.
+            replace_origin(writing)?;
         }
         writing.engine().expect_soups(expected_soups(&synced, &mine)?);
         Ok(Self { mine, synced, inherited, has_other_history: false, overlap, unshared })
@@ -265,20 +265,6 @@ fn require_own_names(synced: &Objects, mine: &Objects) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The file has given out some ids before it was put back, and the log has those objects under the same names.
-fn rename_own_objects(writing: &mut Writing<'_>, synced: &Objects) -> Result<()> {
-    let mut first_ids = BTreeMap::new();
-    for soup in synced.catalog().names().iter() {
-        first_ids.insert(soup.number.0, synced.stored_next_id(soup.number)?);
-    }
-    let copy = writing.tag().copy_id();
-    // No copy id is that large.
-    let origin = RandomState::new().hash_one(std::time::SystemTime::now()) | 1 << 63;
-    writing
-        .engine()
-        .edit_ledger(|ledger| ledger.renamings.push(Renaming { copy, origin, first_ids }))
 }
 
 /// Whether it has nothing that would be synced, but for soups with no entries.

@@ -35,8 +35,9 @@ fn run_in_memory(seed: u64) -> BTreeSet<String> {
     run(seed, Arc::new(Memory::default()), None)
 }
 
-/// A copy of a copy counted twice in the first, and the others lost an edit to a loose object.
-const SEEDS_THAT_HAVE_FAILED: [u64; 4] = [40, 179, 473, 881];
+/// A copy of a copy counted twice in the first, the next three lost an edit to a loose object, and in the
+/// last a copy of an overwritten file mixed up two objects.
+const SEEDS_THAT_HAVE_FAILED: [u64; 5] = [40, 179, 473, 881, 958];
 
 #[test]
 fn devices_converge_keep_their_rules_and_lose_no_value() {
