@@ -1,4 +1,4 @@
-//! A changeset that comes twice.
+//! What a store remembers of the changesets that it has applied.
 
 use smolsoup::{Changeset, Error, Store, Transaction};
 
@@ -85,4 +85,25 @@ fn a_store_that_has_gone_back_to_a_snapshot_takes_only_the_later_changesets_agai
     here.restore_snapshot("none").unwrap();
     apply(here, &salt);
     assert_eq!(items(here), ["leek", "salt"]);
+}
+
+#[test]
+fn the_entries_of_a_large_changeset_keep_their_names_beside_those_of_an_earlier_one() {
+    let Copies { here, there, .. } = &Copies::of(|tx| tx.soup::<u32>("numbers").map(drop));
+    let numbers = here.read().unwrap().soup::<u32>("numbers").unwrap();
+    let add = |count| {
+        move |tx: &mut Transaction| (0..count).try_for_each(|n| tx.add(numbers, &n).map(drop))
+    };
+    change(here, add(5));
+    apply(here, &change(there, add(1)));
+    apply(here, &change(there, add(140_000)));
+
+    let numbers_there = there.read().unwrap().soup::<u32>("numbers").unwrap();
+    let replace = |tx: &mut Transaction| {
+        [1, 140_001].into_iter().try_for_each(|id| tx.replace(numbers_there.reference(id), &7))
+    };
+    assert_eq!(apply(here, &change(there, replace)), []);
+    let view = here.read().unwrap();
+    let found = [1, 6, 140_006].map(|id| view.load(numbers.reference(id)).unwrap());
+    assert_eq!(found, [Some(0), Some(7), Some(7)]);
 }

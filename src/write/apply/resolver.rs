@@ -6,7 +6,7 @@ use crate::changeset::{Form, Name, Names, Source, Subject, Version, source_of};
 use crate::engine::{CATALOG, Catalog, INFO, NAMES, Objects, ROOTS, ROOTS_ID};
 use crate::error::{Error, Result, printable};
 use crate::heap::Link;
-use crate::model::{Id, ObjectId, OwnedValue, SoupNumber};
+use crate::model::{Id, ObjectId, SoupNumber};
 use crate::write::Writing;
 
 /// An object gets the id that it has at its origin if that is free and no further ahead than this. So devices that
@@ -163,10 +163,7 @@ impl Resolver {
 
     /// Writes the new names to the ledger.
     pub(super) fn finish(mut self, writing: &mut Writing<'_>) -> Result<()> {
-        for (key, bytes) in self.names.take_changes() {
-            writing.set_in_ledger(NAMES, &key, &OwnedValue::Blob(bytes))?;
-        }
-        Ok(())
+        writing.set_all_in_ledger(NAMES, self.names.take_changes())
     }
 }
 
