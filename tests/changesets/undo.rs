@@ -176,6 +176,17 @@ fn a_dropped_soup_of_many_pieces_comes_back_under_its_handle() {
 }
 
 #[test]
+fn the_drop_of_a_soup_cannot_be_undone_while_another_has_its_name() {
+    let store = Store::temporary().unwrap();
+    let notes: Soup = write(&store, |tx| tx.soup("notes"));
+    step(&store, "Drop", |tx| tx.drop_soup(notes));
+    let other: Soup = write(&store, |tx| tx.soup("notes"));
+    assert!(matches!(store.undo("edits"), Err(Error::CannotRevert { .. })));
+    write(&store, |tx| tx.rename_soup(other, "other"));
+    assert_eq!(store.undo("edits").unwrap().as_deref(), Some("Drop"));
+}
+
+#[test]
 fn a_step_outlasts_a_new_optional_field_and_is_refused_after_a_migrations_step() {
     #[derive(Serialize, Deserialize, Object)]
     struct First {

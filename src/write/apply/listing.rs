@@ -86,9 +86,10 @@ fn make(
         Some(soup) => Ok(soup),
         None if form == Form::Local => {
             let tag = writing.tag();
+            let is_taken = |_| other_version(&format!("the soup {}", printable(&new.name)), form);
             let named = NamedSoup {
                 number: SoupNumber(change.number),
-                name: writing.engine().unused_name(&new.name)?,
+                name: writing.engine().unused_name(&new.name).map_err(is_taken)?,
                 lineage: Lineage::of_branches(tag, &new.branches),
             };
             let next_id = writing.catalog().dropped_id_floor();
