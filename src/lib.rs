@@ -73,8 +73,9 @@ mod api;
 pub use api::{
     Aggregate, Blob, BlobWriter, Changeset, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE,
     Descending, Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions,
-    Progress, Query, Reached, Releases, Results, Savepoint, Schema, Snapshot, Steps, Store,
-    Subscription, Transaction, Traversal, Typed, UnionCursor, View, compact, salvage, sync,
+    Progress, Query, Reached, Releases, Results, Savepoint, SavepointStack, Schema, Snapshot,
+    Steps, Store, Subscription, Transaction, Traversal, Typed, UnionCursor, View, compact, fields,
+    salvage, sync,
 };
 pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
 pub use error::{Error, ErrorKind, Result};

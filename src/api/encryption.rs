@@ -4,7 +4,15 @@ use smolsoup_storage::Error::NotEncrypted;
 use smolsoup_storage::Key;
 
 use super::store::Store;
+use super::transaction::Transaction;
 use crate::error::Result;
+
+impl Transaction {
+    /// Whether its store is encrypted.
+    pub fn is_encrypted(&self) -> bool {
+        self.shared().pager().plaintext_bytes().is_some()
+    }
+}
 
 impl Store {
     /// Whether the store is [encrypted](crate::OpenOptions::key).

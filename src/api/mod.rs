@@ -6,6 +6,7 @@ mod copies;
 mod diff;
 mod encryption;
 mod feed;
+pub mod fields;
 mod latest;
 mod listener;
 mod maintenance;
@@ -36,6 +37,6 @@ pub use query::{
 };
 pub use store::Store;
 pub use subscription::Subscription;
-pub use transaction::{Savepoint, Transaction};
+pub use transaction::{Savepoint, SavepointStack, Transaction};
 pub use typed::{Object, Typed};
 pub use view::{Snapshot, View};

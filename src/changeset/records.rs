@@ -10,12 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::frames::{FrameReader, FrameWriter, cut_short};
 use crate::error::{Error, Result};
 use crate::heap::{Arena, Link, MAX_DEPTH, NewKey, Path};
-use crate::model::{Id, check_soup_name};
+use crate::model::{Id, MAX_ID, check_soup_name};
 
 /// Two versions of the largest entry, with their shared strings written out, should fit.
 const MAX_RECORD_BYTES: usize = 2 << 30;
-/// Far more than a store gives out, and it leaves room to count on.
-const MAX_ID: Id = Id::MAX / 4;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Form {

@@ -64,6 +64,13 @@ impl<T> Soup<T> {
         Ref::new(Address { store: self.lineage.tag_of(id), soup: self.number, name: self.name, id })
     }
 
+    /// Whether a reference that the store has given leads into this soup. Its target need not exist.
+    #[inline]
+    pub fn is_soup_of<U>(self, reference: Ref<U>) -> bool {
+        let Address { store, soup, .. } = reference.address;
+        soup == self.number && store.family() == self.first_tag().family()
+    }
+
     /// Parses text such as `people/17` as a reference into this soup, and into no other. Use it for
     /// text from outside, where `str::parse` would accept any object of the store.
     ///

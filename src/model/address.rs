@@ -10,6 +10,9 @@ use crate::error::Error;
 /// An object's number in its soup. Counts up from 1.
 pub(crate) type Id = u64;
 
+/// The greatest id that can come from elsewhere. It leaves room to count on.
+pub(crate) const MAX_ID: Id = Id::MAX / 4;
+
 /// An object within its store.
 pub(crate) type ObjectId = (SoupNumber, Id);
 

@@ -14,7 +14,7 @@ mod number;
 mod owned;
 mod reference;
 
-pub(crate) use address::{Address, Id, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
+pub(crate) use address::{Address, Id, MAX_ID, ObjectId, SoupNumber, StoreTag, Strength, parse_id};
 pub(crate) use duration::{Duration, DurationForm};
 pub(crate) use id_set::{IdSet, ObjectSet, sort_ids};
 pub(crate) use instant::{Civil, Instant, Precision, date_of_day};

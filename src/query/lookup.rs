@@ -134,6 +134,28 @@ impl<'v, T> SoupIndex<'v, T> {
         ids.into_iter().map(|id| self.entry(id)).collect()
     }
 
+    /// Puts the ids of the first `most` entries with this key in `ids`, and reads none of the entries.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
+    pub fn find_ids(&self, key: &OwnedValue, most: usize, ids: &mut Vec<u64>) -> Result<()> {
+        ids.clear();
+        let bytes = self.key_of(key)?;
+        let indexes = self.state.indexes();
+        let is_unique =
+            self.definition().is_unique() && !self.index.has_duplicates && !self.index.is_stale;
+        if is_unique && self.is_whole_key(key) {
+            ids.extend(indexes.holder_of_key(self.state, self.index, &bytes)?);
+        } else if self.definition().has_many_keys() {
+            *ids = indexes.holders(self.state, self.index, &bytes)?;
+        } else {
+            let range = KeyRange::starting_with(&bytes);
+            self.state.scan(self.index, &range, Direction::Forward)?.add_ids(most, ids)?;
+        }
+        ids.truncate(most);
+        Ok(())
+    }
+
     /// Whether it has a value for each part of the index.
     #[inline]
     fn is_whole_key(&self, key: &OwnedValue) -> bool {

@@ -50,6 +50,6 @@ pub use search::Snippet;
 pub(crate) use search::{Ranking, Search};
 pub(crate) use spec::{Clause, Comparison, Order, SortField, Spec, UNKNOWN_ORDER};
 pub(crate) use state::State;
-pub(crate) use stream::{Stream, count, ids, stream};
+pub(crate) use stream::{Stream, count, ids, stream, stream_from};
 pub(crate) use traverse::{Reach, ReachTree};
 pub(crate) use walker::CursorWalker;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::{panic, thread};
 
+use super::compile::bad_query;
 use super::logical::Logical;
 use super::operators::{Batch, MAX_BATCH_LEN, Opening, Running};
 use super::plan::{Goal, Node, Operator, Plan};
 use super::position::Spot;
 use super::search::Ranking;
-use super::spec::Spec;
+use super::spec::{Order, Spec};
 use super::state::State;
 use crate::engine::{Entry, Objects};
 use crate::error::Result;
@@ -136,11 +137,38 @@ impl<'v> Stream<'v, '_> {
 
     #[inline]
     pub(crate) fn next(&mut self) -> Result<Option<Entry<'v>>> {
-        if self.given == self.batch.rows().len() && !self.read_next_batch(0)? {
-            return Ok(None);
+        if self.given >= self.batch.rows().len() {
+            return self.next_id()?.map_or(Ok(None), |_| self.current());
         }
         self.given += 1;
         Ok(Some(self.state.entry_of(self.logical.soup, self.batch.rows()[self.given - 1])))
+    }
+
+    /// Moves on, and reads no entry that the plan does not.
+    #[inline]
+    pub(crate) fn next_id(&mut self) -> Result<Option<Id>> {
+        if self.given == self.batch.len() && !self.read_next_batch(0)? {
+            return Ok(None);
+        }
+        self.given += 1;
+        Ok(Some(self.batch.id_at(self.given - 1)))
+    }
+
+    /// The entry that it has last moved to. Its whole batch is read with it.
+    #[inline]
+    pub(crate) fn current(&mut self) -> Result<Option<Entry<'v>>> {
+        if self.batch.rows().is_empty() {
+            let read = self.batch.rows_mut(self.state, self.logical.soup).map(drop);
+            read.inspect_err(|_| self.end())?;
+        }
+        let row = self.given.checked_sub(1).and_then(|place| self.batch.rows().get(place));
+        Ok(row.map(|&row| self.state.entry_of(self.logical.soup, row)))
+    }
+
+    fn end(&mut self) {
+        self.given = 0;
+        self.batch.truncate(0);
+        self.root = None;
     }
 
     /// Passes over up to `count` results, without reading them where it can.
@@ -171,7 +199,6 @@ impl<'v> Stream<'v, '_> {
             skipped -= batch.drop_first(skipped);
             len = MAX_BATCH_LEN.min(4 * len);
         }
-        batch.rows_mut(self.state, self.logical.soup)?;
         self.batch = batch;
         self.root = Some(root);
         Ok(true)
@@ -191,6 +218,19 @@ impl<'v> Stream<'v, '_> {
 
 pub(crate) fn stream<'v, 'f>(state: &'v State, spec: &Spec<'f>) -> Result<Stream<'v, 'f>> {
     Ok(Plan::new(state, spec, Goal::Iterate)?.stream(state, None, true))
+}
+
+/// The results of a query that is in order of id, from `first` on.
+pub(crate) fn stream_from<'v, 'f>(
+    state: &'v State,
+    spec: &Spec<'f>,
+    first: Id,
+) -> Result<Stream<'v, 'f>> {
+    if spec.order != Order::Id || spec.offset > 0 || spec.limit.is_some() {
+        return Err(bad_query("only one with no order, offset or limit can start at an id"));
+    }
+    let from = Spot { key: Vec::new(), id: first };
+    Ok(Plan::new(state, spec, Goal::Seek)?.stream(state, Some(&from), true))
 }
 
 /// The id of each result. No entry is read that need not be tested.

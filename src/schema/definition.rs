@@ -247,6 +247,11 @@ impl Index {
         self.is_unique
     }
 
+    /// Whether it leaves out the entries that lack [some value](Self::only_where).
+    pub fn is_partial(&self) -> bool {
+        !self.only.is_empty()
+    }
+
     /// Whether it ignores case and accents. An index of words always does.
     pub fn is_folded(&self) -> bool {
         self.collation == Collation::Folded

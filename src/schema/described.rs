@@ -66,8 +66,8 @@ impl<'d> Described<'d> {
         Self::new(self.types, kind)
     }
 
-    /// The attributes that are around it.
-    pub(super) fn marks(self) -> impl Iterator<Item = &'d Marks> {
+    /// Its kind, and the options, orders and names around that, from the outside in.
+    fn wrappers(self) -> impl Iterator<Item = &'d Kind> {
         let unwrap = move |kind: &&'d Kind| match *kind {
             Kind::Named(place) => self.types.get(*place).map(|(_, kind)| kind),
             Kind::Optional(inside) | Kind::Ordered(_, inside) | Kind::Marked(_, inside) => {
@@ -76,10 +76,19 @@ impl<'d> Described<'d> {
             Kind::Checked(checked) => Some(&checked.inside),
             _ => None,
         };
-        let wrappers = std::iter::successors(Some(self.wrapped), unwrap).take(MAX_WRAPPERS);
-        wrappers.filter_map(
-            |kind| if let Kind::Marked(marks, _) = kind { Some(&**marks) } else { None },
-        )
+        std::iter::successors(Some(self.wrapped), unwrap).take(MAX_WRAPPERS)
+    }
+
+    /// The attributes that are around it.
+    pub(super) fn marks(self) -> impl Iterator<Item = &'d Marks> {
+        self.wrappers().filter_map(|kind| {
+            if let Kind::Marked(marks, _) = kind { Some(&**marks) } else { None }
+        })
+    }
+
+    /// Whether it can be `Some(None)`.
+    pub(super) fn is_optional_twice(self) -> bool {
+        self.wrappers().filter(|kind| matches!(kind, Kind::Optional(_))).count() > 1
     }
 
     /// What a reference leads to, if that is known. One to the description's first type need not say so.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::codec::Loading;
 use super::declared::Declared;
 use super::described::{Described, MAX_WRAPPERS};
-use super::kind::{Absence, Checked, Format, Kind, Tagging};
+use super::kind::{Absence, Checked, Format, Kind, Member, Record, Tagging};
 use crate::heap::{Detached, Value};
 use crate::model::OwnedValue;
 
@@ -68,24 +68,35 @@ impl Description {
     /// The error says which attribute cannot be obeyed.
     pub(crate) fn new(mut program: Program, step: u32, store_step: u32) -> Result<Self, String> {
         name_targets(&mut program.types);
-        let mut own = Self {
-            types: stored_form(&program.types),
-            step,
-            former: Vec::new(),
-            store_step,
-            builds: Vec::new(),
-            has_unchecked_values: false,
-            program: Some(program),
-            declared: Declared::default(),
-            fingerprint: 0,
-            is_relaxed: false,
-        }
-        .completed()?;
+        let types = stored_form(&program.types);
+        let mut own = Self { step, store_step, program: Some(program), ..Self::of_types(types) }
+            .completed()?;
         let is_opaque = |place: &Described<'_>| place.checked.is_some_and(|own| own.is_opaque);
         if own.root().places().iter().any(is_opaque) {
             own.builds.extend(own.program.as_ref().map(|program| program.build));
         }
         Ok(own)
+    }
+
+    /// For a struct that no program has.
+    pub(crate) fn of_members(name: &str, members: Vec<Member>) -> Result<Self, String> {
+        let record = Kind::Record(Record { members, ..Record::default() });
+        Self::of_types(vec![(name.into(), record)]).completed()
+    }
+
+    fn of_types(types: NamedKinds) -> Self {
+        Self {
+            types,
+            step: 0,
+            former: Vec::new(),
+            store_step: 0,
+            builds: Vec::new(),
+            has_unchecked_values: false,
+            program: None,
+            declared: Declared::default(),
+            fingerprint: 0,
+            is_relaxed: false,
+        }
     }
 
     pub(crate) fn completed(self) -> Result<Self, String> {

@@ -170,8 +170,11 @@ pub enum Absence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OnRemove {
+    /// The removal is an error.
     Refuse,
+    /// The reference is taken out.
     Clear,
+    /// The entry that has the reference is removed too.
     RemoveHolder,
 }
 

@@ -10,6 +10,7 @@ mod described;
 mod description;
 mod differences;
 mod evolution;
+pub(crate) mod fields;
 mod flaw;
 mod formats;
 pub(crate) mod kind;

@@ -148,7 +148,7 @@ impl Origins {
         let line = Line { reader, translate: Some(translate), is_last: false };
         let result = write(writing, line, keeps_id.then_some(label.id))?;
         for (&soup, origin) in self.0.iter().filter(|(_, origin)| origin.is_open) {
-            give_out_ids_up_to(writing.engine(), soup, origin.imported.ids.end)?;
+            writing.engine().give_out_ids_up_to(soup, origin.imported.ids.end)?;
         }
         Ok(result)
     }
@@ -193,12 +193,8 @@ impl Origins {
             self.close(soup);
             return Ok(false);
         }
-        give_out_ids_up_to(engine, soup, label.id + 1).map(|()| true)
+        engine.give_out_ids_up_to(soup, label.id + 1).map(|()| true)
     }
-}
-
-fn give_out_ids_up_to(engine: &mut Engine<'_>, soup: SoupNumber, end: Id) -> Result<()> {
-    engine.id_to_give_out(soup).map(|next_id| engine.give_out_ids_below(soup, end.max(next_id)))
 }
 
 /// What a reference that was exported from `store` means here.

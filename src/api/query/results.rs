@@ -7,12 +7,32 @@ use crate::api::View;
 use crate::engine::Entry;
 use crate::error::{Error, Result};
 use crate::model::{OwnedValue, Ref};
-use crate::query::{Explanation, Order, Stream, bad_query, count, explain, ids, stream};
+use crate::query::{
+    Explanation, Order, Stream, bad_query, count, explain, ids, stream, stream_from,
+};
 
 /// The results of a [`Query`]. An error, such as a path that does not parse, is the last item.
 pub struct Results<'v, 'f, T = OwnedValue> {
     stream: Result<Stream<'v, 'f>, Option<Error>>,
     entries: PhantomData<fn() -> T>,
+}
+
+impl<'v, T> Results<'v, '_, T> {
+    /// Moves to the next result, and gives only its id. Where an index decides the query, this reads no entry.
+    #[inline]
+    pub fn next_id(&mut self) -> Result<Option<u64>> {
+        match &mut self.stream {
+            Ok(stream) => stream.next_id(),
+            Err(error) => error.take().map_or(Ok(None), Err),
+        }
+    }
+
+    /// The result that it has last moved to.
+    #[inline]
+    pub fn current(&mut self) -> Result<Option<Entry<'v, T>>> {
+        let Ok(stream) = &mut self.stream else { return Ok(None) };
+        Ok(stream.current()?.map(Entry::cast))
+    }
 }
 
 impl<'v, T> Iterator for Results<'v, '_, T> {
@@ -50,6 +70,12 @@ impl<'v, 'f, T> Query<'f, T, &'v View> {
     /// The results, in order.
     pub fn iter(&self) -> Results<'v, 'f, T> {
         let stream = stream(self.view.state(), &self.spec).map_err(Some);
+        Results { stream, entries: PhantomData }
+    }
+
+    /// The results from an id on, for a query that has no order, offset or limit. In reverse they go down from there.
+    pub fn iter_from(&self, id: u64) -> Results<'v, 'f, T> {
+        let stream = stream_from(self.view.state(), &self.spec, id).map_err(Some);
         Results { stream, entries: PhantomData }
     }
 

@@ -9,7 +9,7 @@ use crate::api::Query;
 use crate::engine::{Put, Replace, Soup};
 use crate::error::{Error, Result};
 use crate::heap::{Arena, Dialect, Serialized};
-use crate::model::{ObjectId, Ref};
+use crate::model::{MAX_ID, ObjectId, Ref};
 use crate::write::{self, Split};
 
 impl Transaction {
@@ -107,6 +107,20 @@ impl Transaction {
         Ok(self.state().reference(soup, id))
     }
 
+    /// Takes all of a soup's ids up to `id`, for entries that have their numbers from elsewhere.
+    ///
+    /// # Errors
+    /// [`Error::BadReference`] for 0, or an id of 2^62 or more.
+    pub fn reserve_up_to<T>(&mut self, soup: Soup<T>, id: u64) -> Result<Ref<T>> {
+        let soup = self.state().current(soup)?;
+        if !(1..=MAX_ID).contains(&id) {
+            let text = format!("{}/{id}", soup.name());
+            return Err(Error::BadReference { text, cause: "an id is from 1 to 2^62 - 1" });
+        }
+        self.writing().engine().give_out_ids_up_to(soup.number(), id + 1)?;
+        Ok(self.state().reference(soup.number(), id))
+    }
+
     /// Puts a removed entry back under its old id, so that references to it resolve again.
     ///
     /// ```
@@ -125,8 +139,8 @@ impl Transaction {
     /// has not given out.
     pub fn reinstate<T: Serialize>(&mut self, entry: Ref<T>, value: &T) -> Result<()> {
         let (soup, id) = self.state().target(entry)?;
-        let text = self.state().reference::<()>(soup, id).to_string();
-        let refuse = |cause| Err(Error::BadReference { text, cause });
+        let own = self.state().reference::<()>(soup, id);
+        let refuse = |cause| Err(Error::BadReference { text: own.to_string(), cause });
         if entry.is_loose() {
             return refuse("only an entry can be reinstated, not a loose object");
         } else if !(1..self.writing().engine().next_id(soup)?).contains(&id) {

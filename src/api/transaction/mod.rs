@@ -17,7 +17,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use savepoint::Savepoint;
+pub use savepoint::{Savepoint, SavepointStack};
 use smolsoup_storage::Durability;
 
 use super::diff::Diff;
@@ -97,6 +97,10 @@ impl Transaction {
             sync::note_opening(&mut tx.writing())?;
         }
         Ok(tx)
+    }
+
+    pub(super) fn shared(&self) -> &Shared {
+        &self.store
     }
 
     /// Every write goes by this.

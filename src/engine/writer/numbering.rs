@@ -35,6 +35,11 @@ impl Engine<'_> {
         self.writer.ids.set_next(soup, next_id);
     }
 
+    /// The same for any `end`.
+    pub(crate) fn give_out_ids_up_to(&mut self, soup: SoupNumber, end: Id) -> Result<()> {
+        self.id_to_give_out(soup).map(|next_id| self.give_out_ids_below(soup, end.max(next_id)))
+    }
+
     pub(crate) fn take_id(&mut self, soup: SoupNumber) -> Result<Id> {
         self.id_to_give_out(soup).inspect(|id| self.give_out_ids_below(soup, id + 1))
     }

@@ -49,6 +49,11 @@ impl<'o> Batch<'o> {
         &self.rows
     }
 
+    #[inline]
+    pub(in crate::query) fn id_at(&self, place: usize) -> Id {
+        self.ids.get(place).copied().unwrap_or_else(|| self.rows[place].id)
+    }
+
     pub(super) fn for_each_id(&self, visit: impl FnMut(Id)) {
         self.ids.iter().copied().chain(self.rows.iter().map(|row| row.id)).for_each(visit);
     }

@@ -1,6 +1,5 @@
 //! Lets one thread of a process write at a time, in the order of asking.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -14,9 +13,11 @@ use crate::platform::FileIdentity;
 /// Waking a thread takes longer than a small transaction does, so the next in line stays awake this long.
 const STAY_AWAKE: Duration = Duration::from_micros(100);
 
+type Files = Mutex<Vec<FileIdentity>>;
+
 thread_local! {
     /// The files that this thread is writing to. To wait for one again, by any opening, would never end.
-    static WRITING: RefCell<Vec<FileIdentity>> = const { RefCell::new(Vec::new()) };
+    static WRITING: Arc<Files> = Arc::default();
 }
 
 pub(super) struct Queue {
@@ -28,6 +29,8 @@ pub(super) struct Queue {
 /// The front of a queue. It stays on its thread, which is how a second try there is noticed.
 pub(super) struct Front {
     queue: Arc<Queue>,
+    /// Those of the thread that has entered. A host of the SQLite extension may end a transaction on another.
+    writing: Arc<Files>,
     _not_send: PhantomData<*const ()>,
 }
 
@@ -46,7 +49,8 @@ impl Queue {
     }
 
     pub fn enter(self: &Arc<Self>, deadline: Option<Instant>) -> Result<Front, Refusal> {
-        if WRITING.try_with(|files| files.borrow().contains(&self.file)) == Ok(true) {
+        let writing = WRITING.try_with(Arc::clone).unwrap_or_default();
+        if writing.lock().contains(&self.file) {
             return Err(Refusal::AlreadyWriting);
         }
         let this = thread::current();
@@ -69,14 +73,14 @@ impl Queue {
             }
             threads = self.threads.lock();
         }
-        _ = WRITING.try_with(|files| files.borrow_mut().push(self.file));
-        Ok(Front { queue: self.clone(), _not_send: PhantomData })
+        writing.lock().push(self.file);
+        Ok(Front { queue: self.clone(), writing, _not_send: PhantomData })
     }
 }
 
 impl Drop for Front {
     fn drop(&mut self) {
-        _ = WRITING.try_with(|files| files.borrow_mut().retain(|&file| file != self.queue.file));
+        self.writing.lock().retain(|&file| file != self.queue.file);
         let mut threads = self.queue.threads.lock();
         threads.pop_front();
         let next_two = [0, 1].map(|place| threads.get(place).cloned());
