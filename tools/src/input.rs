@@ -1,4 +1,4 @@
-//! A FILE argument, read as UTF-8.
+//! A FILE argument, read as text.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -7,9 +7,10 @@ use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use encoding_rs::UTF_8;
+use encoding_rs::Encoding;
 use encoding_rs_rw::DecodingReader;
 
+use crate::file_kind::FileKind;
 use crate::interrupt::Interruptible;
 use crate::progress;
 
@@ -18,6 +19,18 @@ pub enum Input {
     Standard,
     File(PathBuf),
 }
+
+/// The cause of an error about bytes that are no text in the expected encoding.
+#[derive(Debug)]
+pub struct Undecodable;
+
+impl fmt::Display for Undecodable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the text is in another encoding")
+    }
+}
+
+impl std::error::Error for Undecodable {}
 
 impl From<OsString> for Input {
     fn from(argument: OsString) -> Self {
@@ -34,9 +47,20 @@ impl Input {
     }
 
     /// Gives the text to `read`, and names this input in the errors that are about it.
-    pub fn read<T>(&self, read: impl FnOnce(&mut dyn Read) -> smolsoup::Result<T>) -> Result<T> {
-        let text = self.open().map_err(smolsoup::Error::Io);
-        text.and_then(|mut text| read(&mut text)).map_err(|error| self.blame(error))
+    pub fn read<T>(
+        &self,
+        encoding: &'static Encoding,
+        read: impl FnOnce(&mut dyn Read) -> smolsoup::Result<T>,
+    ) -> Result<T> {
+        let bytes = self.bytes().map_err(smolsoup::Error::Io);
+        bytes
+            .and_then(|bytes| read(&mut decoded(bytes, encoding)))
+            .map_err(|error| self.blame(error))
+    }
+
+    /// Fails if it is a file that is known to be of a kind that is not `wanted`.
+    pub fn require_kind(&self, wanted: &[FileKind]) -> Result<()> {
+        if let Self::File(path) = self { FileKind::require(path, wanted) } else { Ok(()) }
     }
 
     pub fn blame(&self, error: smolsoup::Error) -> anyhow::Error {
@@ -47,12 +71,15 @@ impl Input {
                     error.to_string().replace("use `Split::Whole`", "add --whole")
                 )
             }
+            smolsoup::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                anyhow::Error::new(Undecodable).context(format!("could not read {self}: {cause}"))
+            }
             smolsoup::Error::Io(cause) => anyhow!("could not read {self}: {cause}"),
             other => other.into(),
         }
     }
 
-    fn open(&self) -> io::Result<impl Read> {
+    pub fn bytes(&self) -> io::Result<impl Read> {
         let (bytes, total): (Box<dyn Read>, _) = match self {
             Self::Standard => (Box::new(io::stdin().lock()), None),
             Self::File(path) => {
@@ -61,10 +88,18 @@ impl Input {
                 (Box::new(file), about.is_file().then_some(about.len()))
             }
         };
-        let bytes = progress::of_bytes("Reading", total).wrap_read(Interruptible(bytes));
-        // The decoder follows a byte order mark, and refuses malformed text where others replace it.
-        Ok(DecodingReader::new(BufReader::with_capacity(64 << 10, bytes), UTF_8.new_decoder()))
+        Ok(watched(bytes, "Reading", total))
     }
+}
+
+/// With a progress bar, and an end at Ctrl-C.
+pub fn watched(bytes: impl Read, doing: &'static str, total: Option<u64>) -> impl Read {
+    progress::of_bytes(doing, total).wrap_read(Interruptible(bytes))
+}
+
+/// The decoder follows a byte order mark, and refuses malformed text where others replace it.
+pub fn decoded(bytes: impl Read, encoding: &'static Encoding) -> impl Read {
+    DecodingReader::new(BufReader::with_capacity(64 << 10, bytes), encoding.new_decoder())
 }
 
 impl fmt::Display for Input {

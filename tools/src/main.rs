@@ -11,9 +11,11 @@ mod interrupt;
 mod progress;
 
 mod condition;
+mod file_kind;
 mod input;
 mod keys;
 mod names;
+mod output;
 mod reading;
 mod writing;
 
@@ -21,7 +23,9 @@ mod parts;
 mod render;
 
 mod browse;
+mod csv;
 mod linking;
+mod sql;
 
 mod commands;
 
@@ -31,6 +35,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use smolsoup::{Error, StorageError};
 
+use self::file_kind::FileKind;
+
 fn main() -> ExitCode {
     let command = commands::Command::parse();
     let can_force = command.can_force();
@@ -39,6 +45,7 @@ fn main() -> ExitCode {
     match outcome {
         Err(error) if !is_broken_pipe(&error) => {
             console::error(&error);
+            other_kind_of_file(&error).into_iter().for_each(console::note);
             advice(&error, can_force).into_iter().for_each(console::note);
             ExitCode::FAILURE
         }
@@ -53,6 +60,16 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
         _ => error.downcast_ref::<io::Error>(),
     };
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// The command that takes a file which was given in the place of a store.
+fn other_kind_of_file(error: &anyhow::Error) -> Option<String> {
+    let Error::Storage(StorageError::NotAStore { path, .. }) =
+        error.chain().find_map(|cause| cause.downcast_ref())?
+    else {
+        return None;
+    };
+    FileKind::of(path).filter(|&kind| kind != FileKind::Store).map(|kind| kind.advice(path))
 }
 
 /// The option that gets past an error of the library, which knows of no options.

@@ -67,16 +67,21 @@ pub fn find_soup(view: &View, name: &str) -> Result<Soup> {
     })
 }
 
-/// A sentence that helps someone who typed `wanted` where only `known` names exist.
-pub fn suggestion(wanted: &str, known: &[&str]) -> String {
+/// The name that `wanted` is most likely a misspelling of.
+pub fn nearest<'k>(wanted: &str, known: &[&'k str]) -> Option<&'k str> {
     let wanted = wanted.to_lowercase();
     let similarity =
         |name: &str| strsim::normalized_damerau_levenshtein(&wanted, &name.to_lowercase());
     let nearest = known.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
-    match nearest {
-        None => "There are none.".into(),
-        Some(name) if similarity(name) >= LEAST_SIMILARITY => format!("Did you mean {name:?}?"),
-        Some(_) => {
+    nearest.copied().filter(|name| similarity(name) >= LEAST_SIMILARITY)
+}
+
+/// A sentence that helps someone who typed `wanted` where only `known` names exist.
+pub fn suggestion(wanted: &str, known: &[&str]) -> String {
+    match nearest(wanted, known) {
+        Some(name) => format!("Did you mean {name:?}?"),
+        None if known.is_empty() => "There are none.".into(),
+        None => {
             let listed = known.iter().take(MAX_NAMES_LISTED).map(|name| format!("{name:?}"));
             let more = if known.len() > MAX_NAMES_LISTED { " and more" } else { "" };
             format!("Choose from {}{more}.", listed.collect::<Vec<_>>().join(", "))

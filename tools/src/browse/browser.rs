@@ -1,8 +1,9 @@
 //! What the browser is looking at, and the moves that change it.
 
 use anyhow::{Result, anyhow, bail};
-use smolsoup::{Holder, Ref, Snapshot, Store};
+use smolsoup::{Holder, Ref, Snapshot, Soup, Store};
 
+use super::grid::Grid;
 use super::listing::{Listing, Name, Shelf};
 use super::outline::{Outline, State};
 use super::sheet::{Destination, Sheet};
@@ -35,6 +36,8 @@ pub struct Browser {
     pub(super) snapshot: Snapshot,
     pub(super) here: Position,
     history: Vec<Position>,
+    /// It covers the panes while it is open.
+    pub(super) grid: Option<Grid>,
     /// The last one is on top.
     pub(super) sheets: Vec<Sheet>,
     /// What is being asked, and the answer so far.
@@ -62,6 +65,7 @@ impl Browser {
             snapshot,
             here,
             history: Vec::new(),
+            grid: None,
             sheets: Vec::new(),
             prompt: None,
             message: None,
@@ -80,6 +84,9 @@ impl Browser {
         // Cursors are brought back into range when they are drawn.
         match (self.sheets.last_mut(), pane) {
             (Some(sheet), _) => sheet.cursor = sheet.cursor.saturating_add_signed(rows),
+            (None, _) if let Some(grid) = &mut self.grid => {
+                grid.cursor = grid.cursor.saturating_add_signed(rows)
+            }
             (None, Pane::Value) => outline.cursor = outline.cursor.saturating_add_signed(rows),
             (None, Pane::Items) => {
                 listing.step(&self.snapshot, rows);
@@ -193,6 +200,23 @@ impl Browser {
         Ok(())
     }
 
+    fn soup(&self) -> Result<Soup> {
+        let Shelf::Soup(soup) = self.here.listing.shelf else {
+            bail!("only a soup has a table and a schema")
+        };
+        Ok(soup)
+    }
+
+    pub(super) fn show_table(&mut self) -> Result<()> {
+        self.grid = Some(Grid::new(&self.snapshot, self.soup()?, self.filter_text())?);
+        Ok(())
+    }
+
+    pub(super) fn show_schema(&mut self) -> Result<()> {
+        self.sheets.push(Sheet::schema(&self.snapshot, self.soup()?)?);
+        Ok(())
+    }
+
     pub(super) fn show_pages(&mut self) -> Result<()> {
         self.sheets.push(Sheet::pages(&self.snapshot, self.store.file_bytes()?, self.room.0));
         Ok(())
@@ -200,8 +224,8 @@ impl Browser {
 
     /// Moves to the newest commit, and says whether there is anything new to draw.
     pub(super) fn follow(&mut self) -> bool {
-        // A sheet is of the commit that it was made from.
-        if self.is_paused || !self.sheets.is_empty() {
+        // A sheet or a table is of the commit that it was made from.
+        if self.is_paused || !self.sheets.is_empty() || self.grid.is_some() {
             return false;
         }
         let moved = self.store.read().map_err(Into::into).and_then(|latest| {
@@ -237,7 +261,7 @@ impl Browser {
         Ok(())
     }
 
-    fn visit(&mut self, object: Ref) -> Result<()> {
+    pub(super) fn visit(&mut self, object: Ref) -> Result<()> {
         let found = self.snapshot.entry(object)?.reference();
         let soup = found.soup_name().and_then(|name| self.snapshot.find_soup(name));
         self.jump(Pane::Value, Listing::at(soup.map_or(Shelf::Loose, Shelf::Soup), found.id()));
@@ -248,5 +272,6 @@ impl Browser {
         let there = Position { pane, listing, outline: Outline::default() };
         self.history.push(std::mem::replace(&mut self.here, there));
         self.sheets.clear();
+        self.grid = None;
     }
 }

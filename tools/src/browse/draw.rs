@@ -14,7 +14,8 @@ use super::listing::{Item, Name, Shelf};
 use crate::render::preview::headline;
 use crate::text::{Line, Role, counted, grouped};
 
-const PANE_HELP: &str = "Enter:follow Bksp:back g:go /:filter w:who p:pages r:pause ?:keys q:quit";
+const PANE_HELP: &str = "Enter:follow Bksp:back g:go /:filter t:table s:schema w:who ?:keys q:quit";
+const TABLE_HELP: &str = "↑↓:row ←→:column s:sort Enter:open Esc:close q:quit";
 const SHEET_HELP: &str = "↑↓:move Enter:open Esc:close q:quit";
 
 impl Browser {
@@ -24,7 +25,9 @@ impl Browser {
         let rows = Constraint::Length(status.len() as u16);
         let [body, foot] = Layout::vertical([Constraint::Fill(1), rows]).areas(frame.area());
         self.room.0 = width.saturating_sub(2);
-        if self.sheets.is_empty() {
+        if self.sheets.is_empty() && self.grid.is_some() {
+            self.draw_table(frame, body);
+        } else if self.sheets.is_empty() {
             let side = Constraint::Length((body.width / 4).min(30));
             let [left, right] = Layout::horizontal([side, Constraint::Fill(1)]).areas(body);
             let [top, bottom] = Layout::vertical(Constraint::from_fills([1, 2])).areas(right);
@@ -50,7 +53,11 @@ impl Browser {
         } else if let Some(message) = &self.message {
             return message.clone().cut_to(4 * width).wrapped(width);
         }
-        let help = if self.sheets.is_empty() { PANE_HELP } else { SHEET_HELP };
+        let help = match (self.sheets.is_empty(), &self.grid) {
+            (true, None) => PANE_HELP,
+            (true, Some(_)) => TABLE_HELP,
+            (false, _) => SHEET_HELP,
+        };
         let hints = help.split(' ').filter_map(|hint| hint.split_once(':'));
         let line = hints.fold(Line::default(), |line, (key, action)| {
             line.and(Role::Heading, key).and(Role::Faint, format_args!(" {action} "))
@@ -110,6 +117,21 @@ impl Browser {
             rows[seen].iter().map(|row| row.line(&snapshot, inside.width())),
             cursor,
         );
+    }
+
+    fn draw_table(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let Some(mut grid) = self.grid.take() else { return };
+        let inside = self.pane(frame, area, grid.title(), None);
+        let [_, below_header] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(inside.area);
+        let seen = Inside { area: below_header, ..inside }.scroll(
+            grid.len(),
+            &mut grid.cursor,
+            &mut grid.scroll,
+        );
+        let cursor = 1 + grid.cursor - seen.start;
+        inside.fill(frame, grid.lines(&self.snapshot, seen, inside.width()), Some(cursor));
+        self.grid = Some(grid);
     }
 
     fn draw_sheet(&mut self, frame: &mut Frame<'_>, area: Rect) {

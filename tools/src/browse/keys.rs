@@ -55,12 +55,29 @@ impl Browser {
             KeyCode::PageDown | KeyCode::Char(' ') => self.step(screenful),
             KeyCode::Home => self.step(isize::MIN),
             KeyCode::End => self.step(isize::MAX),
+            _ if self.sheets.is_empty() && self.grid.is_some() => self.press_in_table(key)?,
             _ if self.sheets.is_empty() => self.press_in_panes(key)?,
             KeyCode::Esc | KeyCode::Backspace | KeyCode::Left => drop(self.sheets.pop()),
             KeyCode::Enter => {
                 let destination = self.sheets.last().and_then(Sheet::destination);
                 destination.map(|destination| self.open(destination)).transpose()?;
             }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn press_in_table(&mut self, key: KeyCode) -> Result<()> {
+        let Some(grid) = &mut self.grid else { return Ok(()) };
+        match key {
+            KeyCode::Left | KeyCode::Char('h') => grid.select_column(-1),
+            KeyCode::Right | KeyCode::Char('l') => grid.select_column(1),
+            KeyCode::Char('s') => grid.sort(&self.snapshot)?,
+            KeyCode::Enter if let Some(entry) = grid.selected(&self.snapshot)? => {
+                self.visit(entry)?
+            }
+            KeyCode::Esc | KeyCode::Backspace | KeyCode::Char('t') => self.grid = None,
+            KeyCode::Char('?') => self.sheets.push(Sheet::keys()),
             _ => {}
         }
         Ok(())
@@ -82,6 +99,8 @@ impl Browser {
             (KeyCode::Char('g'), _) => self.prompt = Some((Question::GoTo, String::new())),
             (KeyCode::Char('/'), _) => self.prompt = Some((Question::Filter, self.filter_text())),
             (KeyCode::Esc, _) if self.here.listing.matches.is_some() => self.filter("")?,
+            (KeyCode::Char('t'), _) => self.show_table()?,
+            (KeyCode::Char('s'), _) => self.show_schema()?,
             (KeyCode::Char('w'), _) => self.show_referrers()?,
             (KeyCode::Char('p'), _) => self.show_pages()?,
             (KeyCode::Char('r'), _) => self.pause_or_resume(),

@@ -100,7 +100,7 @@ impl Listing {
                 if ids.is_empty()
                     && let Some(remark) = condition.remarks(view, soup)?.into_iter().next()
                 {
-                    anyhow::bail!(remark);
+                    anyhow::bail!(remark.text);
                 }
                 Some(Rc::new(Matches { filter, ids, commit: view.commit_number() }))
             }

@@ -3,6 +3,7 @@
 //! Its state holds ids and positions, never values. Each frame reads what it shows from the
 //! snapshot, so the size of the store does not matter, and a new commit only swaps the snapshot.
 
+mod grid;
 mod listing;
 mod outline;
 mod sheet;

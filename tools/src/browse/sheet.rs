@@ -1,14 +1,14 @@
-//! Lists that cover the panes for a moment: referrers, pages, blocks, a long text and the keys.
+//! Lists that cover the panes for a moment: referrers, pages, blocks, a schema, a long text and the keys.
 
 use anyhow::Result;
 use smolsoup::heap::BlockInfo;
-use smolsoup::{Holder, Ref, Snapshot};
+use smolsoup::{Holder, Ref, Snapshot, Soup};
 
 use crate::render::page_map::page_map;
-use crate::render::{blocks, referrers};
+use crate::render::{blocks, referrers, schema};
 use crate::text::{Line, Role};
 
-const KEYS: [(&str, &str); 14] = [
+const KEYS: [(&str, &str); 16] = [
     ("↑ ↓  k j", "move"),
     ("PgUp PgDn", "move by a screen"),
     ("Home End", "go to the first or the last"),
@@ -19,6 +19,8 @@ const KEYS: [(&str, &str); 14] = [
     ("g", "go to an id, SOUP/ID, @ID or soup"),
     ("/", "filter the soup, as in: age >= 30 and tags has \"new\""),
     ("Esc", "drop the filter, or close this"),
+    ("t", "the soup as a table; ← → choose a column, and s sorts by it"),
+    ("s", "the soup's schema"),
     ("w", "who refers to this"),
     ("p", "the map of pages; Enter shows a page's blocks"),
     ("r", "stop or start following commits"),
@@ -52,6 +54,10 @@ impl Sheet {
     pub fn text(text: &str, width: usize) -> Self {
         let lines = text.lines().flat_map(|line| Line::of(Role::String, line).wrapped(width));
         Self::of_lines("text", lines)
+    }
+
+    pub fn schema(snapshot: &Snapshot, soup: Soup) -> Result<Self> {
+        Ok(Self::of_lines("schema", schema::schema(snapshot, soup)?))
     }
 
     pub fn referrers(snapshot: &Snapshot, object: Ref) -> Result<Self> {

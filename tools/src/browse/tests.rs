@@ -201,3 +201,17 @@ fn a_sound_entry_of_a_damaged_page_can_be_opened() {
         Visit { store, browser, terminal: Terminal::new(TestBackend::new(80, 24)).unwrap() };
     visit.shows("note number 1.").enter("g6000\n").shows("note number 6000.");
 }
+
+#[test]
+fn the_table_sorts_both_ways_keeps_the_filter_and_leads_to_an_entry() {
+    let mut visit = Visit::over_dishes();
+    expect_file!["screens/table.txt"].assert_eq(&visit.enter("tlss").screen());
+    visit.enter("llll").shows("[ingredients]").press(&[Esc]);
+    visit.enter("/minutes <= 10\nts").shows("where minutes <= 10").shows("[name ↑]");
+    visit.press(&[Enter]).shows("dishes/7");
+}
+
+#[test]
+fn the_schema_shows_what_the_entries_have() {
+    Visit::over_dishes().enter("s").shows("reference to dishes").shows("no schema");
+}

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use smolsoup::Transaction;
 
+use super::selection::Selection;
 use crate::console;
-use crate::names::ObjectName;
+use crate::names::SoupOrObject;
 use crate::text::counted;
 use crate::writing::{Writing, nothing_was};
 
@@ -14,7 +15,8 @@ const EXAMPLES: &str = "\
 References to a deleted entry lead to nothing, unless a struct has declared another rule for them. Its id is never used again.
 
 Examples:
-  smolsoup delete team.soup people/17 people/18";
+  smolsoup delete team.soup people/17 people/18
+  smolsoup delete team.soup people --where 'age < 18'";
 
 /// Remove entries, all or none
 #[derive(clap::Args)]
@@ -22,15 +24,18 @@ Examples:
 pub struct Delete {
     /// The store's file
     store: PathBuf,
-    /// The entries to remove
-    #[arg(value_name = "SOUP/ID", required = true)]
-    entries: Vec<ObjectName>,
+    /// The entries to remove, or a soup with --where
+    #[arg(value_name = "SOUP[/ID]", required = true)]
+    targets: Vec<SoupOrObject>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     writing: Writing,
 }
 
 impl Delete {
     pub fn run(self) -> Result<()> {
+        self.targets.iter().for_each(|target| self.selection.check(target));
         let removed = self.writing.change(&self.store, |tx| self.remove_all(tx));
         let count = removed.map_err(nothing_was("deleted"))?;
         console::note(format_args!("Deleted {}.", counted(count, "entry")));
@@ -38,10 +43,9 @@ impl Delete {
     }
 
     fn remove_all(&self, tx: &mut Transaction) -> Result<u64> {
-        let entries: Vec<_> =
-            self.entries.iter().map(|name| name.reference(tx)).collect::<Result<_>>()?;
-        for &entry in entries.iter().filter(|entry| !entry.is_loose()) {
-            tx.entry(entry)?;
+        let mut entries = Vec::new();
+        for target in &self.targets {
+            entries.extend(self.selection.objects(tx, target)?);
         }
         Ok(tx.remove_all(entries)?)
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::json_form::JsonForm;
 use crate::console;
 use crate::names::find_soup;
+use crate::output::{Format, write_entries};
 use crate::reading::Reading;
 
 const EXAMPLES: &str = "\
@@ -15,9 +16,10 @@ With --typed, the lines of a soup that has references, or is referred to, start 
 that, `import --typed` keeps ids and references right.
 
 Examples:
-  smolsoup export team.soup people > people.jsonl";
+  smolsoup export team.soup people > people.jsonl
+  smolsoup export team.soup people --format csv > people.csv";
 
-/// Print a soup's entries as JSON Lines, in order of id
+/// Print a soup's entries in order of id
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Export {
@@ -25,6 +27,9 @@ pub struct Export {
     store: PathBuf,
     /// The soup to print
     soup: String,
+    /// How to print them
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     #[command(flatten)]
     form: JsonForm,
     #[command(flatten)]
@@ -36,7 +41,15 @@ impl Export {
         let snapshot = self.reading.open(&self.store)?.read()?;
         let soup = find_soup(&snapshot, &self.soup)?;
         let mut out = console::data();
-        snapshot.export_json(soup, self.form.dialect(), &mut out)?;
+        match self.format {
+            Format::Jsonl => snapshot.export_json(soup, self.form.dialect(), &mut out)?,
+            format => write_entries(
+                (&snapshot, soup),
+                snapshot.query(soup),
+                (format, self.form.dialect()),
+                &mut out,
+            )?,
+        }
         Ok(out.flush()?)
     }
 }

@@ -13,19 +13,24 @@ mod encryption;
 mod export;
 mod get;
 mod import;
+mod import_sqlite;
 mod index;
 mod put;
 mod query;
 mod restore;
 mod salvage;
+mod schema;
 mod set;
 mod snapshot;
+mod soup;
+mod sql;
 mod stats;
 mod watch;
 mod why;
 
 mod beyond_json;
 mod json_form;
+mod selection;
 
 const GUIDE: &str = "\
 An entry is named SOUP/ID, such as people/17, and a loose object @17.
@@ -41,12 +46,16 @@ Examples:
 #[command(name = "smolsoup", version, after_help = GUIDE, max_term_width = 100)]
 pub enum Command {
     Import(import::Import),
+    ImportSqlite(import_sqlite::ImportSqlite),
     Export(export::Export),
     Get(get::Get),
     Put(put::Put),
     Set(set::Set),
     Delete(delete::Delete),
     Query(Box<query::Query>),
+    Sql(sql::Sql),
+    Schema(schema::Schema),
+    Soup(soup::Soup),
     Index(index::Index),
     Watch(watch::Watch),
     Snapshot(snapshot::Snapshot),
@@ -75,12 +84,16 @@ impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Import(command) => command.run(),
+            Self::ImportSqlite(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Get(command) => command.run(),
             Self::Put(command) => command.run(),
             Self::Set(command) => command.run(),
             Self::Delete(command) => command.run(),
             Self::Query(command) => command.run(),
+            Self::Sql(command) => command.run(),
+            Self::Schema(command) => command.run(),
+            Self::Soup(command) => command.run(),
             Self::Index(command) => command.run(),
             Self::Watch(command) => command.run(),
             Self::Snapshot(command) => command.run(),

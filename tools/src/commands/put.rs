@@ -76,7 +76,7 @@ impl Put {
             return Ok(self.json.clone().into_bytes());
         }
         let mut json = Vec::new();
-        Input::Standard.read(|text| Ok(text.read_to_end(&mut json)?))?;
+        Input::Standard.read(encoding_rs::UTF_8, |text| Ok(text.read_to_end(&mut json)?))?;
         Ok(json)
     }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use smolsoup::Store;
 
 use crate::console;
+use crate::file_kind::FileKind;
 use crate::input::Input;
 use crate::keys::Keys;
 use crate::text::counted;
@@ -34,8 +35,10 @@ pub struct Restore {
 impl Restore {
     pub fn run(self) -> Result<()> {
         abort_on_ctrl_c()?;
+        self.archive.require_kind(&[FileKind::Archive, FileKind::Json])?;
         let options = Store::options().key(self.keys.given()?);
-        let restored = self.archive.read(|text| options.restore(&self.store, text));
+        let restored =
+            self.archive.read(encoding_rs::UTF_8, |text| options.restore(&self.store, text));
         let snapshot = restored.map_err(nothing_was("restored"))?.read()?;
         let entries = snapshot.soups().map(|soup| snapshot.count(soup)).sum::<Result<_, _>>()?;
         let entries = counted(entries, "entry");

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use smolsoup::{Path, Transaction};
+use smolsoup::{Path, Ref, Transaction};
 
 use super::beyond_json::BeyondJson;
 use super::json_form::JsonForm;
-use crate::names::ObjectName;
+use super::selection::Selection;
+use crate::console;
+use crate::names::SoupOrObject;
+use crate::text::counted;
 use crate::writing::{Writing, nothing_was};
 
 const EXAMPLES: &str = r#"Dicts are made where a key is missing. The path stays inside the object.
@@ -15,22 +18,25 @@ const EXAMPLES: &str = r#"Dicts are made where a key is missing. The path stays 
 Examples:
   smolsoup set team.soup people/1 age 37
   smolsoup set team.soup people/1 address.city '"Oslo"'
-  smolsoup set team.soup people/2 boss '{"$ref":"people/1"}' --typed"#;
+  smolsoup set team.soup people/2 boss '{"$ref":"people/1"}' --typed
+  smolsoup set team.soup people is_adult true --where 'age >= 18'"#;
 
-/// Change one value in an entry
+/// Change one value in an entry, or in all that meet a condition
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Set {
     /// The store's file
     store: PathBuf,
-    /// An entry, or @ID for a loose object
-    #[arg(value_name = "SOUP/ID")]
-    object: ObjectName,
+    /// An entry, @ID for a loose object, or a soup with --where
+    #[arg(value_name = "SOUP[/ID]")]
+    target: SoupOrObject,
     /// The way to the value
     path: Path,
     /// One JSON value
     #[arg(allow_negative_numbers = true)]
     json: String,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     form: JsonForm,
     #[command(flatten)]
@@ -39,11 +45,21 @@ pub struct Set {
 
 impl Set {
     pub fn run(self) -> Result<()> {
-        self.writing.change(&self.store, |tx| self.change(tx)).map_err(nothing_was("changed"))
+        self.selection.check(&self.target);
+        let changed = self.writing.change(&self.store, |tx| {
+            let objects = self.selection.objects(tx, &self.target)?;
+            objects.iter().try_for_each(|&object| self.change(tx, object))?;
+            Ok(objects.len() as u64)
+        });
+        let count = changed.map_err(nothing_was("changed"))?;
+        if let SoupOrObject::Soup(_) = self.target {
+            console::note(format_args!("Changed {}.", counted(count, "entry")));
+        }
+        Ok(())
     }
 
-    fn change(&self, tx: &mut Transaction) -> Result<()> {
-        let old = self.object.find(tx)?;
+    fn change(&self, tx: &mut Transaction, object: Ref) -> Result<()> {
+        let old = tx.entry(object)?;
         let object = old.reference();
         let at_risk = if self.form.typed { None } else { Some(BeyondJson::within(old.value())?) };
         tx.set_json(object, &self.path, &self.json, self.form.dialect()).map_err(|error| {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use smolsoup::{Dialect, OwnedValue, Path, Query, View};
 
 pub use self::parse::{function_call, path_in_group};
-pub use self::remarks::remark_on;
+pub use self::remarks::{Doubt, Remark, remark_on};
 
 pub type SoupQuery<'v> = Query<'v, OwnedValue, &'v View>;
 

@@ -2,19 +2,40 @@
 
 use anyhow::Result;
 use smolsoup::{Dialect, OwnedValue, Path, Soup, Step, View};
+use smolsoup_sql::table::{Seen, ValueType, survey};
 
 use super::{Comparison, Condition, Operator};
-use crate::names::suggestion;
+use crate::names::{nearest, suggestion};
+
+pub struct Remark {
+    pub text: String,
+    pub doubt: Doubt,
+}
+
+/// How likely it is that the user has meant something else.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// The field is there, and null in every entry.
+    Slight,
+    /// No entry has the field, or it holds references and is compared with something else.
+    Strong,
+    /// It is spelled nearly as a field is, or as several fields or an order would be in SQL.
+    Certain,
+}
 
 impl Condition {
-    pub fn remarks(&self, view: &View, soup: Soup) -> Result<Vec<String>> {
+    pub fn remarks(&self, view: &View, soup: Soup) -> Result<Vec<Remark>> {
         let mut remarks = Vec::new();
         let mut comparisons = self.comparisons();
         comparisons.dedup_by(|a, b| a.path == b.path && a.json == b.json);
         for comparison in comparisons {
             match remark_on(view, soup, &comparison.path)? {
                 Some(remark) => remarks.push(remark),
-                None => remarks.extend(comparison.remark_on_references(view, soup)?),
+                None => remarks.extend(
+                    comparison
+                        .remark_on_references(view, soup)?
+                        .map(|text| Remark { text, doubt: Doubt::Strong }),
+                ),
             }
         }
         Ok(remarks)
@@ -76,24 +97,43 @@ impl Comparison {
 
 /// What to say of a path at which no entry has a value, since that is mostly a slip. A described soup
 /// refuses such a slip itself.
-pub fn remark_on(view: &View, soup: Soup, path: &Path) -> Result<Option<String>> {
-    let Some(first) = view.entries(soup).next().transpose()? else { return Ok(None) };
-    if view.declared_as(soup)?.is_some()
+pub fn remark_on(view: &View, soup: Soup, path: &Path) -> Result<Option<Remark>> {
+    if view.count(soup)? == 0
+        || view.declared_as(soup)?.is_some()
         || view.query(soup).filter_key(path, |_| true).first()?.is_some()
     {
         return Ok(None);
     }
-    let hint = match (first.as_dict(), path.steps().next()) {
-        (Some(dict), Some(Step::Key(key))) if dict.get(key).is_missing() => {
-            format!(" {}", suggestion(key, &dict.keys().collect::<Vec<_>>()))
-        }
-        (Some(dict), Some(Step::Key(key)))
-            if dict.get(key).as_array().is_some()
-                && matches!(path.steps().nth(1), Some(Step::Key(_))) =>
-        {
-            format!(" For every element, write {}.", Path::new().key(key).each())
-        }
-        _ => String::new(),
+    let text = format!("No entry of {} has a value at {path}.", soup.name());
+    let has_it = |entry: smolsoup::Entry<'_>| {
+        view.values_at(entry, path).is_ok_and(|values| !values.is_empty())
     };
-    Ok(Some(format!("No entry of {} has a value at {path}.{hint}", soup.name())))
+    if view.entries(soup).flatten().any(has_it) {
+        return Ok(Some(Remark { text, doubt: Doubt::Slight }));
+    }
+    let fields = survey(view, soup)?;
+    let keys = Vec::from_iter(fields.iter().filter_map(|field| field.key.as_deref()));
+    let Some(Step::Key(key)) = path.steps().next() else {
+        return Ok(Some(Remark { text, doubt: Doubt::Strong }));
+    };
+    let is_array = |field: &Seen| {
+        field.key.as_deref() == Some(key) && field.types().any(|(own, _)| own == ValueType::Array)
+    };
+    let (hint, doubt) = match key.rsplit_once(' ').map(|(_, last)| last.to_lowercase()).as_deref() {
+        _ if fields.iter().any(is_array) && matches!(path.steps().nth(1), Some(Step::Key(_))) => {
+            (format!(" For every element, write {}.", Path::new().key(key).each()), Doubt::Certain)
+        }
+        _ if keys.contains(&key) || keys.is_empty() => (String::new(), Doubt::Strong),
+        _ if key.contains(',') => {
+            (" For several fields, repeat the option.".into(), Doubt::Certain)
+        }
+        Some("asc" | "desc") => {
+            (" The directions are --order PATH and --order-desc PATH.".into(), Doubt::Certain)
+        }
+        _ => (
+            format!(" {}", suggestion(key, &keys)),
+            if nearest(key, &keys).is_some() { Doubt::Certain } else { Doubt::Strong },
+        ),
+    };
+    Ok(Some(Remark { text: text + &hint, doubt }))
 }

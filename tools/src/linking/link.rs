@@ -9,8 +9,8 @@ use smolsoup::{OwnedValue, Path, Step};
 #[derive(Clone, Debug)]
 pub struct Link {
     pub path: Path,
-    pub(super) soup: String,
-    pub(super) key: Path,
+    pub soup: String,
+    pub key: Path,
 }
 
 impl FromStr for Link {

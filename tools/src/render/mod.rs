@@ -5,5 +5,6 @@ pub mod dot;
 pub mod page_map;
 pub mod preview;
 pub mod referrers;
+pub mod schema;
 pub mod tree;
 pub mod usage;

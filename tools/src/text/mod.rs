@@ -1,6 +1,7 @@
 //! Text for people, with no knowledge of stores or of where it will be shown.
 
 mod escape;
+pub mod formula;
 mod line;
 mod quantity;
 mod table;

@@ -106,10 +106,11 @@ fn lines_hold_chosen_values_totals_or_snippets() {
 fn a_path_that_no_entry_has_gets_a_remark() {
     let sandbox = with_packages();
     let remark = |options: &str| sandbox.run(&format!("query s t --count {options}")).stderr;
-    assert_eq!(
-        remark("--where 'sise != 1'"),
-        "No entry of t has a value at sise. Did you mean \"size\"?\n"
-    );
+    sandbox
+        .run("query s t --where 'sise != 1'")
+        .fails(1, &["No entry of t has a value at sise. Did you mean \"size\"?"]);
+    assert_says(&sandbox.run("query s t --count --where 'colour != 1'").ok(), &["4"]);
+    assert_says(&remark("--where 'colour != 1'"), &["No entry of t has a value at colour."]);
     assert_says(
         &remark("--from t/1 --along depends.target"),
         &["For every element, write depends[*]."],

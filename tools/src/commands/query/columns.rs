@@ -4,10 +4,10 @@ use std::io::Write;
 use std::str::FromStr;
 
 use anyhow::Result;
-use smolsoup::{Aggregate, Entry, Grouping, OwnedValue, Path, Soup, View};
+use smolsoup::{Aggregate, Dialect, Entry, Grouping, OwnedValue, Path, Soup, View};
 
-use crate::commands::json_form::JsonForm;
 use crate::condition::{Condition, SoupQuery, function_call};
+use crate::output::{Format, Rows, write_entries};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("totals").multiple(true))]
@@ -54,6 +54,7 @@ impl FromStr for Column {
 #[derive(Clone)]
 struct GroupKey {
     path: Path,
+    text: String,
     add_to: fn(Grouping<'static>, Path) -> Grouping<'static>,
 }
 
@@ -68,7 +69,7 @@ impl FromStr for GroupKey {
             "day" => Grouping::by_day,
             _ => Grouping::by,
         };
-        Ok(Self { path: path.parse()?, add_to })
+        Ok(Self { path: path.parse()?, text: text.into(), add_to })
     }
 }
 
@@ -91,39 +92,36 @@ impl Columns {
         &self,
         (view, soup): (&View, Soup),
         query: SoupQuery<'_>,
-        form: &JsonForm,
+        (format, dialect): (Format, Dialect),
         out: &mut impl Write,
     ) -> Result<()> {
         // With no results too, a described soup is to refuse a field that it does not have.
         for column in self.select.iter() {
             view.query(soup).filter_key(&column.path, |_| true).explain().map(drop)?;
         }
-        for entry in query {
-            match entry? {
-                entry if self.select.is_empty() => {
-                    view.export_entry(entry, form.dialect(), &mut *out)?
-                }
-                entry => form.write_owned(&self.selected(view, entry)?, out)?,
-            }
+        if self.select.is_empty() {
+            return write_entries((view, soup), query, (format, dialect), out);
         }
-        Ok(())
+        let mut rows =
+            Rows::new(format, dialect, self.select.iter().map(|column| column.text.as_str()), out);
+        for entry in query {
+            rows.push(self.selected(view, entry?)?)?;
+        }
+        rows.finish()
     }
 
-    fn selected(&self, view: &View, entry: Entry<'_>) -> Result<OwnedValue> {
-        let mut line = OwnedValue::Dict(Vec::new());
-        for Column { path, text } in &self.select {
+    fn selected(&self, view: &View, entry: Entry<'_>) -> Result<Vec<OwnedValue>> {
+        let mut row = Vec::new();
+        for Column { path, .. } in &self.select {
             let mut values =
                 view.values_at(entry, path)?.into_iter().map(|value| value.decode::<OwnedValue>());
-            line.insert(
-                text,
-                if path.has_each() {
-                    values.collect::<Result<_, _>>()?
-                } else {
-                    values.next().transpose()?.unwrap_or_default()
-                },
-            );
+            row.push(if path.has_each() {
+                values.collect::<Result<_, _>>()?
+            } else {
+                values.next().transpose()?.unwrap_or_default()
+            });
         }
-        Ok(line)
+        Ok(row)
     }
 
     /// `grouping` has the order and the limit of the groups.
@@ -131,7 +129,7 @@ impl Columns {
         &self,
         query: &SoupQuery<'_>,
         mut grouping: Grouping<'static>,
-        form: &JsonForm,
+        (format, dialect): (Format, Dialect),
         out: &mut impl Write,
     ) -> Result<()> {
         let functions = [
@@ -158,22 +156,26 @@ impl Columns {
         for condition in &self.having {
             grouping = grouping.having(condition.for_query()?);
         }
+        // A table has a column for each part of the key, where JSON has an array.
+        let splits_key = format != Format::Jsonl && self.group.len() > 1;
+        let keys = match self.group.len() {
+            0 => Vec::new(),
+            _ if format == Format::Jsonl => vec!["key"],
+            _ => self.group.iter().map(|key| key.text.as_str()).collect(),
+        };
+        let header = keys.into_iter().chain(["count"]).chain(names.iter().map(String::as_str));
+        let mut rows = Rows::new(format, dialect, header, out);
         query.for_each_group(&grouping, |group| {
-            let key = self.is_grouped().then(|| group.key()).transpose()?;
-            form.write_owned(&line_of(&group, key, &names)?, out)
-        })
+            let mut row = match self.is_grouped().then(|| group.key()).transpose()? {
+                Some(OwnedValue::Array(parts)) if splits_key => parts,
+                key => Vec::from_iter(key),
+            };
+            row.push(group.count().into());
+            for place in 0..names.len() {
+                row.push(group.value(place)?);
+            }
+            rows.push(row)
+        })?;
+        rows.finish()
     }
-}
-
-fn line_of(
-    group: &smolsoup::Group,
-    key: Option<OwnedValue>,
-    names: &[String],
-) -> Result<OwnedValue> {
-    let mut line = OwnedValue::Dict(key.map(|key| ("key".into(), key)).into_iter().collect());
-    line.insert("count", group.count());
-    for (place, name) in names.iter().enumerate() {
-        line.insert(name, group.value::<OwnedValue>(place)?);
-    }
-    Ok(line)
 }

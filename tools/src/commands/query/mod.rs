@@ -14,9 +14,10 @@ use self::columns::Columns;
 use self::nearest::Nearest;
 use self::order::Order;
 use super::json_form::JsonForm;
-use crate::condition::{Condition, SoupQuery, remark_on};
+use crate::condition::{Condition, Doubt, Remark, SoupQuery, remark_on};
 use crate::console;
 use crate::names::{ObjectName, find_soup};
+use crate::output::{Format, Rows};
 use crate::reading::Reading;
 use crate::text::printable;
 
@@ -32,7 +33,7 @@ Examples:
   smolsoup query team.soup people --search 'leek "potato soup"' --limit 10
   smolsoup query team.soup people --to people/1 --along boss --count"#;
 
-/// Print the entries that meet some conditions, or their totals, as JSON Lines
+/// Print the entries that meet some conditions, or their totals
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Query {
@@ -100,6 +101,9 @@ pub struct Query {
     /// Print the plan, with the indexes that it would use
     #[arg(long)]
     explain: bool,
+    /// How to print entries and groups
+    #[arg(long, value_enum, default_value_t, conflicts_with_all = ["explain", "route", "ids"])]
+    format: Format,
     #[command(flatten)]
     form: JsonForm,
     #[command(flatten)]
@@ -125,7 +129,12 @@ impl Query {
                 writeln!(out, "{}", printable(line))?;
             }
         } else if self.columns.has_totals() {
-            self.columns.write_totals(&query, self.order_of_groups(), &self.form, &mut out)?;
+            self.columns.write_totals(
+                &query,
+                self.order_of_groups(),
+                (self.format, self.form.dialect()),
+                &mut out,
+            )?;
         } else if self.count {
             writeln!(out, "{}", query.count()?)?;
         } else if self.ids {
@@ -134,16 +143,25 @@ impl Query {
                 .iter()
                 .try_for_each(|entry| writeln!(out, "{}", printable(&entry.to_string())))?;
         } else if self.snippets {
+            let mut rows = Rows::new(
+                self.format,
+                self.form.dialect(),
+                ["entry", "score", "snippet"],
+                &mut out,
+            );
             for hit in query.hits()? {
                 let entry = hit.entry().reference().to_string();
                 let snippet = hit.snippet(SNIPPET_WORDS)?.to_string();
-                self.form.write_owned(
-                    &smolsoup::value!({"entry": entry, "score": hit.score(), "snippet": snippet}),
-                    &mut out,
-                )?;
+                rows.push(vec![entry.into(), hit.score().into(), snippet.into()])?;
             }
+            rows.finish()?;
         } else {
-            self.columns.write_entries((&snapshot, soup), query, &self.form, &mut out)?;
+            self.columns.write_entries(
+                (&snapshot, soup),
+                query,
+                (self.format, self.form.dialect()),
+                &mut out,
+            )?;
         }
         Ok(out.flush()?)
     }
@@ -213,24 +231,42 @@ impl Query {
         let ordered =
             self.order.0.iter().map(|(path, _)| path).filter(|_| !self.columns.is_grouped());
         let searched = self.word_paths.iter().map(|(path, _)| path);
-        let paths = ordered.chain(self.nearest.path()).chain(searched).chain(self.columns.paths());
-        let mut paths: Vec<_> = paths.map(|path| (soup, path)).collect();
+        let mut remarks = Vec::new();
+        // Without such a field, the output would be unordered.
+        for path in ordered.chain(self.nearest.path()) {
+            match remark_on(view, soup, path)? {
+                Some(remark) if remark.doubt > Doubt::Slight => anyhow::bail!(remark.text),
+                remark => remarks.extend(remark),
+            }
+        }
+        let shown = self.columns.paths().map(|path| remark_on(view, soup, path));
+        let shown = shown.collect::<Result<Vec<_>>>()?;
+        let is_absent =
+            |remark: &Option<Remark>| remark.as_ref().is_some_and(|own| own.doubt > Doubt::Slight);
+        // With none of them, it would have nothing in it.
+        if let Some(Some(first)) = shown.first().filter(|_| shown.iter().all(is_absent)) {
+            anyhow::bail!("{}", first.text);
+        }
+        remarks.extend(shown.into_iter().flatten());
+        let mut paths: Vec<_> = searched.map(|path| (soup, path)).collect();
         let first_step = match (&self.from, &self.along[..]) {
             (Some(ObjectName::Entry { soup, .. }), [path]) => Some((find_soup(view, soup)?, path)),
             (None, [path]) => Some((soup, path)),
             _ => None,
         };
         paths.extend(first_step);
-        let mut remarks = Vec::new();
         for condition in &self.conditions {
             remarks.extend(condition.remarks(view, soup)?);
         }
         for (soup, path) in paths {
             remarks.extend(remark_on(view, soup, path)?);
         }
+        if let Some(slip) = remarks.iter().find(|remark| remark.doubt == Doubt::Certain) {
+            anyhow::bail!("{}", slip.text);
+        }
         let mut seen = std::collections::HashSet::new();
-        for remark in remarks.iter().filter(|&remark| seen.insert(remark)) {
-            console::note(remark);
+        for remark in remarks.iter().filter(|&remark| seen.insert(&remark.text)) {
+            console::note(&remark.text);
         }
         Ok(())
     }

@@ -1,0 +1,169 @@
+//! Finding the type of each column from all its cells, and the mark that the numbers have before their fractions.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+
+use super::numbers::{DecimalMark, Number};
+use super::options::CsvOptions;
+use super::sheet::Sheet;
+use super::source::Source;
+
+/// A float holds every integer up to this.
+const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ColumnType {
+    Text,
+    Integer,
+    Float,
+    Boolean,
+}
+
+/// What all the cells of a column have in common so far.
+struct Census {
+    is_boolean: bool,
+    /// With a decimal point, and with a decimal comma. `None` once a cell is no number in that way.
+    numbers: [Option<Numbers>; 2],
+    /// The first cell with a point in it, and the first with a comma. Each is with its place.
+    marked: [Option<(String, String)>; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Numbers {
+    has_floats: bool,
+    has_long_integers: bool,
+    /// Whether one has more digits than an integer or a float keeps.
+    has_too_many_digits: bool,
+}
+
+/// The columns of all the files of one import, by name.
+pub struct Types {
+    columns: HashMap<String, Census>,
+    pub mark: DecimalMark,
+}
+
+pub fn boolean(cell: &str) -> Option<bool> {
+    let is = |word: &str| cell.trim_ascii().eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}
+
+impl Census {
+    #[inline]
+    fn note(&mut self, cell: &str, sheet: &Sheet<'_>) {
+        if cell.trim_ascii().is_empty() {
+            return;
+        }
+        self.is_boolean = self.is_boolean && boolean(cell).is_some();
+        for (numbers, mark) in self.numbers.iter_mut().zip(DecimalMark::BOTH) {
+            let Some(own) = numbers else { continue };
+            match mark.number(cell) {
+                Some(Number::Integer(n)) => {
+                    own.has_long_integers |= n.unsigned_abs() > MAX_EXACT_INTEGER
+                }
+                Some(Number::Float(_)) => own.has_floats = true,
+                None if mark.plain(cell).is_some() => own.has_too_many_digits = true,
+                None => *numbers = None,
+            }
+        }
+        for (example, mark) in self.marked.iter_mut().zip([b'.', b',']) {
+            if example.is_none() && cell.bytes().any(|byte| byte == mark) {
+                *example = Some((cell.chars().take(40).collect(), sheet.place()));
+            }
+        }
+    }
+
+    #[inline]
+    fn is_text(&self) -> bool {
+        !self.is_boolean && self.numbers.iter().all(Option::is_none)
+    }
+
+    /// A cell that is a number only with this mark, in a column of such numbers.
+    fn evidence_for(&self, mark: DecimalMark) -> Option<&(String, String)> {
+        let is_only =
+            self.numbers.map(|own| own.is_some()) == DecimalMark::BOTH.map(|own| own == mark);
+        self.marked[mark as usize].as_ref().filter(|_| is_only)
+    }
+}
+
+impl Types {
+    /// `is_text` says of a column that its type is settled already.
+    pub fn of(
+        sources: &mut [Source],
+        options: &CsvOptions,
+        is_text: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
+        let mut columns = HashMap::<String, Census>::new();
+        let mut delimiters = Vec::new();
+        for source in sources {
+            let mut sheet = Sheet::open(source, options, true)?;
+            delimiters.push(sheet.delimiter);
+            let mut own = Vec::new();
+            for (place, name) in sheet.names.iter().enumerate() {
+                let Some(name) = name else { continue };
+                let is_open = !is_text(name) && !options.text.contains(name);
+                let new = Census {
+                    is_boolean: is_open,
+                    numbers: [is_open.then(Numbers::default); 2],
+                    marked: [None, None],
+                };
+                own.push((place, name.clone(), columns.remove(name).unwrap_or(new)));
+            }
+            while sheet.advance()? {
+                sheet.check_row()?;
+                for (place, _, census) in own.iter_mut().filter(|(_, _, census)| !census.is_text())
+                {
+                    census.note(&sheet.row[*place], &sheet);
+                }
+            }
+            columns.extend(own.into_iter().map(|(_, name, census)| (name, census)));
+        }
+        if let Some(name) = options.text.iter().find(|&name| !columns.contains_key(name)) {
+            let known = Vec::from_iter(columns.keys().map(String::as_str));
+            bail!(
+                "--text names the column {name:?}, and there is none. {}",
+                crate::names::suggestion(name, &known)
+            );
+        }
+        let mark = options.decimal.map_or_else(|| decimal_mark(&columns, &delimiters), Ok)?;
+        Ok(Self { columns, mark })
+    }
+
+    pub fn of_column(&self, name: &str) -> ColumnType {
+        let Some(census) = self.columns.get(name) else { return ColumnType::Text };
+        match census.numbers[self.mark as usize] {
+            Some(Numbers { has_too_many_digits: false, has_floats: false, .. }) => {
+                ColumnType::Integer
+            }
+            Some(Numbers { has_too_many_digits: false, has_long_integers: false, .. }) => {
+                ColumnType::Float
+            }
+            _ if census.is_boolean => ColumnType::Boolean,
+            _ => ColumnType::Text,
+        }
+    }
+}
+
+fn decimal_mark(columns: &HashMap<String, Census>, delimiters: &[u8]) -> Result<DecimalMark> {
+    let evidence_for = |mark| columns.values().filter_map(|census| census.evidence_for(mark)).min();
+    let in_either_way =
+        || columns.values().filter(|census| census.numbers.iter().all(Option::is_some));
+    let with = |mark: DecimalMark| {
+        in_either_way().filter_map(|census| census.marked[mark as usize].as_ref()).min()
+    };
+    let doubtful = match DecimalMark::BOTH.map(evidence_for) {
+        [Some(_), None] => None,
+        // Between commas it could as well be a list.
+        [None, Some(_)] if !delimiters.contains(&b',') => return Ok(DecimalMark::Comma),
+        [_, Some(example)] => Some(example),
+        [None, None] => with(DecimalMark::Comma)
+            .or(with(DecimalMark::Point).filter(|_| delimiters.contains(&b';'))),
+    };
+    match doubtful {
+        None => Ok(DecimalMark::Point),
+        Some((cell, place)) => bail!(
+            "{place}: {cell:?} can be read in more than one way. Say which mark the numbers have before their fractions, \
+             with --decimal point or --decimal comma, or keep its column as it is with --text COLUMN."
+        ),
+    }
+}
