@@ -74,6 +74,11 @@ pub fn import(
         );
         let loader = Loader { destination, columns, mark: types.mark };
         loader.require_known_columns()?;
+        for &(_, name, conversion) in &loader.columns {
+            if matches!(conversion, Conversion::Plain(_)) && count == 0 {
+                types.remark_on(name).into_iter().for_each(console::note);
+            }
+        }
         let before = count;
         while sheet.advance()? {
             loader

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 const SAFE_DIGITS: usize = f64::DIGITS as usize;
 /// And it has been printed with at most this many.
 const MAX_FLOAT_DIGITS: usize = 17;
+/// Spreadsheets write the second in some languages, such as Swedish.
+const MINUS_SIGNS: [char; 2] = ['-', '\u{2212}'];
 const SPACES_IN_NUMBERS: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -30,7 +32,7 @@ impl DecimalMark {
     pub fn plain(self, cell: &str) -> Option<Cow<'_, str>> {
         let (mark, separator) = if self == Self::Point { (b'.', ',') } else { (b',', '.') };
         let cell = cell.trim_ascii();
-        let unsigned = cell.strip_prefix('-').unwrap_or(cell);
+        let unsigned = cell.strip_prefix(MINUS_SIGNS).unwrap_or(cell);
         let (whole, rest) = unsigned.split_at(
             unsigned
                 .bytes()
@@ -52,10 +54,14 @@ impl DecimalMark {
         };
         if !has_digits || !exponent.is_empty() && !is_exponent(exponent, !fraction.is_empty()) {
             return None;
-        } else if !is_grouped && !whole.is_empty() && (mark == b'.' || fraction.is_empty()) {
+        } else if !is_grouped
+            && !whole.is_empty()
+            && (mark == b'.' || fraction.is_empty())
+            && !cell.starts_with(MINUS_SIGNS[1])
+        {
             return Some(cell.into());
         }
-        let sign = &cell[..cell.len() - unsigned.len()];
+        let sign = if unsigned.len() < cell.len() { "-" } else { "" };
         let whole = if whole.is_empty() {
             "0".into()
         } else {
@@ -67,6 +73,9 @@ impl DecimalMark {
     /// `None` too for one with more digits than an integer or a float keeps.
     #[inline]
     pub fn number(self, cell: &str) -> Option<Number> {
+        if let Some(n) = short_integer(cell) {
+            return Some(Number::Integer(n));
+        }
         let plain = self.plain(cell)?;
         if is_digits(plain.trim_start_matches('-')) && plain != "-0" {
             return plain.parse().ok().map(Number::Integer);
@@ -75,6 +84,15 @@ impl DecimalMark {
         let is_short = plain.len() <= SAFE_DIGITS && x.is_normal();
         (is_short || has_all_digits(x, &plain)).then_some(Number::Float(x))
     }
+}
+
+/// Most numbers are such, and one pass over their digits reads them.
+#[inline]
+fn short_integer(cell: &str) -> Option<i64> {
+    let is_plain =
+        (1..=SAFE_DIGITS).contains(&cell.len()) && (cell.len() == 1 || !cell.starts_with('0'));
+    let push = |n: i64, byte: u8| byte.is_ascii_digit().then(|| 10 * n + i64::from(byte - b'0'));
+    is_plain.then(|| cell.bytes().try_fold(0, push)).flatten()
 }
 
 #[inline]

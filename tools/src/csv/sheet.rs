@@ -150,9 +150,10 @@ impl<'s> Sheet<'s> {
         if let Some(place) = stray {
             let delimiter = (self.delimiter as char).escape_default();
             Err(self.blame(format_args!(
-                "cell {} has no name in the header, which is line {header}. If that line is a title, add --skip {header}. \
+                "cell {} has no name in the header, which is line {header}. If that is a title and this line is the header, add --skip {}. \
                  If '{delimiter}' is not what divides the cells, add --delimiter",
-                place + 1
+                place + 1,
+                self.line() - 1
             )))
         } else if !(self.row.len()..self.names.len()).all(is_unnamed) {
             let [cells, names] =

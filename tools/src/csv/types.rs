@@ -12,6 +12,9 @@ use super::source::Source;
 /// A float holds every integer up to this.
 const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 
+/// After so many cells of text, a column is not worth a remark on why it is not numeric.
+const MAX_STRAY_CELLS: u64 = 50;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ColumnType {
     Text,
@@ -27,6 +30,11 @@ struct Census {
     numbers: [Option<Numbers>; 2],
     /// The first cell with a point in it, and the first with a comma. Each is with its place.
     marked: [Option<(String, String)>; 2],
+    /// The first cell that is no number in either way, with its place.
+    first_text: Option<(String, String)>,
+    /// How many of the cells that have been looked at are numbers, and how many are not.
+    number_count: u64,
+    text_count: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,6 +56,17 @@ pub fn boolean(cell: &str) -> Option<bool> {
     (is("true") || is("false")).then(|| is("true"))
 }
 
+impl Numbers {
+    #[inline]
+    fn and(self, other: Self) -> Self {
+        Self {
+            has_floats: self.has_floats | other.has_floats,
+            has_long_integers: self.has_long_integers | other.has_long_integers,
+            has_too_many_digits: self.has_too_many_digits | other.has_too_many_digits,
+        }
+    }
+}
+
 impl Census {
     #[inline]
     fn note(&mut self, cell: &str, sheet: &Sheet<'_>) {
@@ -55,27 +74,49 @@ impl Census {
             return;
         }
         self.is_boolean = self.is_boolean && boolean(cell).is_some();
+        let example = || (cell.chars().take(40).collect(), sheet.place());
+        let mut is_number = false;
         for (numbers, mark) in self.numbers.iter_mut().zip(DecimalMark::BOTH) {
-            let Some(own) = numbers else { continue };
-            match mark.number(cell) {
-                Some(Number::Integer(n)) => {
-                    own.has_long_integers |= n.unsigned_abs() > MAX_EXACT_INTEGER
-                }
-                Some(Number::Float(_)) => own.has_floats = true,
-                None if mark.plain(cell).is_some() => own.has_too_many_digits = true,
-                None => *numbers = None,
+            if numbers.is_none() && is_number {
+                continue;
             }
+            let own = match mark.number(cell) {
+                Some(Number::Integer(n)) => Some(Numbers {
+                    has_long_integers: n.unsigned_abs() > MAX_EXACT_INTEGER,
+                    ..Numbers::default()
+                }),
+                Some(Number::Float(_)) => Some(Numbers { has_floats: true, ..Numbers::default() }),
+                None => mark
+                    .plain(cell)
+                    .map(|_| Numbers { has_too_many_digits: true, ..Numbers::default() }),
+            };
+            is_number |= own.is_some();
+            *numbers = numbers.zip(own).map(|(all, own)| all.and(own));
         }
-        for (example, mark) in self.marked.iter_mut().zip([b'.', b',']) {
-            if example.is_none() && cell.bytes().any(|byte| byte == mark) {
-                *example = Some((cell.chars().take(40).collect(), sheet.place()));
+        if is_number {
+            self.number_count += 1;
+        } else {
+            self.text_count += 1;
+            self.first_text.get_or_insert_with(example);
+        }
+        for (marked, mark) in self.marked.iter_mut().zip([b'.', b',']) {
+            if marked.is_none() && cell.bytes().any(|byte| byte == mark) {
+                *marked = Some(example());
             }
         }
     }
 
+    /// Whether further cells can tell nothing new.
     #[inline]
-    fn is_text(&self) -> bool {
-        !self.is_boolean && self.numbers.iter().all(Option::is_none)
+    fn is_settled(&self) -> bool {
+        !self.is_boolean && self.text_count > MAX_STRAY_CELLS
+    }
+
+    /// The cell that keeps a column of mostly numbers from being numeric, such as `n/a` or the label of a total.
+    fn stray_cell(&self) -> Option<&(String, String)> {
+        self.first_text
+            .as_ref()
+            .filter(|_| self.number_count > self.text_count && !self.is_settled())
     }
 
     /// A cell that is a number only with this mark, in a column of such numbers.
@@ -106,12 +147,16 @@ impl Types {
                     is_boolean: is_open,
                     numbers: [is_open.then(Numbers::default); 2],
                     marked: [None, None],
+                    first_text: None,
+                    number_count: 0,
+                    text_count: if is_open { 0 } else { u64::MAX },
                 };
                 own.push((place, name.clone(), columns.remove(name).unwrap_or(new)));
             }
             while sheet.advance()? {
                 sheet.check_row()?;
-                for (place, _, census) in own.iter_mut().filter(|(_, _, census)| !census.is_text())
+                for (place, _, census) in
+                    own.iter_mut().filter(|(_, _, census)| !census.is_settled())
                 {
                     census.note(&sheet.row[*place], &sheet);
                 }
@@ -127,6 +172,14 @@ impl Types {
         }
         let mark = options.decimal.map_or_else(|| decimal_mark(&columns, &delimiters), Ok)?;
         Ok(Self { columns, mark })
+    }
+
+    /// Says why a column stays text, if most of its cells are numbers.
+    pub fn remark_on(&self, name: &str) -> Option<String> {
+        let (cell, place) = self.columns.get(name)?.stray_cell()?;
+        Some(format!(
+            "{place}: the column {name:?} has {cell:?} among its numbers, so all its cells stay text."
+        ))
     }
 
     pub fn of_column(&self, name: &str) -> ColumnType {

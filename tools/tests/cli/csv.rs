@@ -37,6 +37,14 @@ fn a_column_is_numeric_only_if_every_cell_is() {
 }
 
 #[test]
+fn the_cell_that_keeps_a_column_of_numbers_as_text_is_named() {
+    let said = Sandbox::new().pipe("import s t - --format csv", "n,name\n1,a\nn/a,b\n3,4\n").stderr;
+    assert_says(&said, &[r#"line 3: the column "n" has "n/a""#]);
+    assert!(!said.contains("name"), "{said}");
+    assert_eq!(imported("n;m\n\u{2212}7,5;\u{2212}2\n", ""), "{\"n\":-7.5,\"m\":-2}\n");
+}
+
+#[test]
 fn a_file_as_a_spreadsheet_saves_it_gives_the_same_entries() {
     let european = "name;zip;price;count\nZoë;01234;1,5;3\n\"Smith, \"\"J\"\"\";98101;1200;\n";
     let utf16 = format!("\u{feff}{}", european.replace(';', "\t").replace("1,5", "1.5"));
@@ -61,6 +69,7 @@ fn what_is_ambiguous_is_named_with_the_option_that_settles_it() {
         assert_refused(format!("{title}{CLEAN}"), &["title", "--skip 1"]);
         assert_eq!(imported(format!("{title}{CLEAN}"), "--skip 1"), ENTRIES);
     }
+    assert_refused(format!("Prices\nin March\n\n{CLEAN}"), &["line 4", "--skip 3"]);
     assert_refused("a;b\nx;1,234\n", &["line 2", "\"1,234\"", "--decimal"]);
     assert_eq!(imported("a;b\nx;1,234\n", "--decimal comma"), "{\"a\":\"x\",\"b\":1.234}\n");
     assert_refused(b"name\nZo\xeb\n", &["--encoding"]);
