@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crate::bench::Bench;
 use crate::large;
 use crate::report::Figure;
+use crate::workloads::chinook::Interface;
 use crate::workloads::{
     changesets, chinook, documents, encryption, files, json_records, loads, migrations, notes, oo7,
     packages, reads, social, threads, typed, vectors, writes,
@@ -86,7 +87,8 @@ const GROUPS: &[Group] = &[
         workloads: &[
             ("packages", packages::measure),
             ("typed-fields", typed::fields),
-            ("chinook-50", |bench| chinook::measure(bench, 50)),
+            ("chinook-50", |bench| chinook::measure(bench, Interface::Rust, 50)),
+            ("sql-50", |bench| chinook::measure(bench, Interface::Sql, 50)),
             ("vectors", vectors::measure),
         ],
     },
@@ -135,6 +137,7 @@ const GROUPS: &[Group] = &[
             ("import-lines", large::import::lines),
             ("import-array", large::import::array),
             ("commands", large::commands::measure),
+            ("csv", large::commands::csv),
             ("many-commits", large::commits::one_entry_each),
             ("leaf-commits", large::leaves::set_random_leaves),
             ("churn-1k", |bench| large::churn::rewrite(bench, "1k", bench.scaled(1_000))),
@@ -143,7 +146,8 @@ const GROUPS: &[Group] = &[
             ("shrink", large::churn::shrink),
             ("blob", large::blob::round_trip),
             ("index-commits", large::index_commits::measure),
-            ("chinook-500", |bench| chinook::measure(bench, 500)),
+            ("chinook-500", |bench| chinook::measure(bench, Interface::Rust, 500)),
+            ("sql-500", |bench| chinook::measure(bench, Interface::Sql, 500)),
             ("notes", notes::measure),
             ("spills", large::spills::measure),
             ("index-build", large::index::build),

@@ -14,7 +14,7 @@ use crate::timing::timed;
 use crate::workloads::changesets;
 
 /// The kernel keeps no peak of anonymous memory alone, so it is sampled.
-const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
+pub const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {

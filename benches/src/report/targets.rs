@@ -46,6 +46,8 @@ pub fn targets(workload: &str) -> Vec<Target> {
         "json-size" => vec![Share(0.8, PEERS)],
         "json-import" => vec![Share(1.0, PEERS)],
         "chinook-mean" => vec![AtLeast(3.0)],
+        "sql-mean" => vec![AtLeast(1.0 / 1.5)],
+        "csv-import" => vec![as_fast(2.0, PEERS)],
         "chinook-worst" => vec![AtMost(1.0)],
         "phrase-search" => vec![Share(1.0, PEERS)],
         "packages" | "nearest" => vec![as_fast(3.0, PEERS)],

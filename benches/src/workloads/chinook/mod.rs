@@ -7,6 +7,8 @@ mod statements;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
+use smolsoup::Store;
+use smolsoup_sql::{Database, import_sqlite};
 
 use self::rows::Rows;
 use self::shop::Shop;
@@ -22,29 +24,77 @@ const MAX_REPEATS: u64 = 200;
 /// No statement should take longer than 1.5 times SQLite's time and this.
 const ALLOWANCE_SECONDS: f64 = 10e-6;
 
-pub fn measure(bench: &Bench, scale: u64) -> Result<Vec<Figure>> {
+/// How smolsoup is asked.
+#[derive(Clone, Copy)]
+pub enum Interface {
+    Rust,
+    /// With SQLite's own statements, on an import of SQLite's file.
+    Sql,
+}
+
+/// Runs a statement for some ids, and gives the seconds that it took.
+type Run<'r> = &'r dyn Fn(&Statement, &mut dyn Iterator<Item = u64>, &mut Rows) -> Result<f64>;
+
+pub fn measure(bench: &Bench, interface: Interface, scale: u64) -> Result<Vec<Figure>> {
     let Some(data) = &bench.data else {
         eprintln!("skipping Chinook: SMOLSOUP_DATA does not name its folder");
         return Ok(Vec::new());
     };
     let folder = bench.folder()?;
     let sqlite = sqlite::scaled(&data.join("tables/chinook.sqlite"), folder.path(), scale)?;
-    let shop = Shop::load(&sqlite, folder.path())?;
     // Each store reads all of its file once, so that no statement pays for a first look at a page.
-    sqlite.execute_batch("PRAGMA quick_check")?;
-    ensure!(shop.store.check()?.problems.is_empty(), "the store is damaged");
+    let compare = |name, store: &Store, ours: Run<'_>| {
+        sqlite.execute_batch("PRAGMA quick_check")?;
+        ensure!(store.check()?.problems.is_empty(), "the store is damaged");
+        compare(bench, name, scale, ours, &sqlite)
+    };
+    match interface {
+        Interface::Rust => {
+            let shop = Shop::load(&sqlite, folder.path())?;
+            compare("chinook", &shop.store, &|statement, ids, rows| {
+                run_ours(statement, &shop, ids, rows)
+            })
+        }
+        Interface::Sql => {
+            let store = Store::create(folder.path().join("imported.soup"))?;
+            let ((), seconds) = timed(|| {
+                let mut tx = store.write()?;
+                import_sqlite(
+                    &mut tx,
+                    sqlite.path().context("SQLite has no file")?,
+                    |_, _| Ok(()),
+                )?;
+                Ok(tx.commit()?)
+            })?;
+            let database = Database::open(&store)?;
+            let mut figures = compare("sql", &store, &|statement, ids, rows| {
+                sqlite::run(&database, statement, ids, rows)
+            })?;
+            figures.push(Figure::ours(&format!("import-sqlite/{scale}"), seconds, Unit::Seconds));
+            Ok(figures)
+        }
+    }
+}
+
+fn compare(
+    bench: &Bench,
+    name: &str,
+    scale: u64,
+    ours: Run<'_>,
+    sqlite: &Connection,
+) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     let mut mean_log_ratio = 0.0;
     let mut worst = 0.0_f64;
     for statement in STATEMENTS {
-        let times = times_of(bench, statement, &shop, &sqlite).context(statement.name)?;
+        let times = times_of(bench, statement, ours, sqlite).context(statement.name)?;
         mean_log_ratio += (times[1] / times[0]).ln() / STATEMENTS.len() as f64;
         worst = worst.max(times[0] / (1.5 * times[1] + ALLOWANCE_SECONDS));
-        let name = format!("chinook-{scale}/{}", statement.name);
+        let name = format!("{name}-{scale}/{}", statement.name);
         figures.extend(Figure::each(&name, STORES, times, Unit::Microseconds));
     }
-    figures.push(Figure::ours(&format!("chinook-mean/{scale}"), mean_log_ratio.exp(), Unit::Ratio));
-    figures.push(Figure::ours(&format!("chinook-worst/{scale}"), worst, Unit::Ratio));
+    figures.push(Figure::ours(&format!("{name}-mean/{scale}"), mean_log_ratio.exp(), Unit::Ratio));
+    figures.push(Figure::ours(&format!("{name}-worst/{scale}"), worst, Unit::Ratio));
     Ok(figures)
 }
 
@@ -52,7 +102,7 @@ pub fn measure(bench: &Bench, scale: u64) -> Result<Vec<Figure>> {
 fn times_of(
     bench: &Bench,
     statement: &Statement,
-    shop: &Shop,
+    ours: Run<'_>,
     sqlite: &Connection,
 ) -> Result<Vec<f64>> {
     let count = format!("SELECT max(id) FROM {}", statement.picks);
@@ -63,9 +113,9 @@ fn times_of(
     let mut sample = |store: usize, turns: std::ops::Range<u64>| {
         let rows = &mut answers[store];
         let repeats = turns.clone().count() as f64;
-        let ids = turns.map(picked);
+        let mut ids = turns.map(picked);
         let seconds = if store == 0 {
-            run_ours(statement, shop, ids, rows)
+            ours(statement, &mut ids, rows)
         } else {
             sqlite::run(sqlite, statement, ids, rows)
         };
