@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use smolsoup::{ConflictKind, Store};
+use smolsoup::{ConflictKind, Item, Soup, Store, value};
 use smolsoup_replica::SharedLog;
 
 use crate::pair::{Note, Pair, add, edit, find, load, note, titles, write};
@@ -163,6 +163,39 @@ fn a_copy_of_a_copy_does_not_count_what_the_first_copy_has_counted() {
         }
         assert_eq!(load(&second, "Leeks").views, 10 + u32::from(has_original_counted));
     }
+}
+
+#[test]
+fn a_copy_keeps_an_inherited_link_into_a_soup_that_it_has_dropped_as_a_conflict() {
+    let pair = Pair::new();
+    let add_plan = |store: &Store| {
+        write(store, |tx| {
+            let plans: Soup = tx.soup("plans")?;
+            tx.add(plans, &value!({"stars": 0}))
+        })
+    };
+    add_plan(&pair.laptop);
+    pair.sync(&pair.laptop);
+    pair.laptop.backup(pair.path("first")).unwrap();
+    let first = Store::open(pair.path("first")).unwrap();
+    add(&first, &note("Stock"));
+    pair.sync(&first);
+
+    let plan = add_plan(&first);
+    write(&first, |tx| tx.set_root("plan", &plan));
+    first.backup(pair.path("second")).unwrap();
+    pair.sync(&first);
+    write(&first, |tx| tx.remove_root("plan"));
+    pair.log.device(&first).prune().unwrap();
+
+    let second = Store::open(pair.path("second")).unwrap();
+    write(&second, |tx| {
+        let plans: Soup = tx.soup("plans")?;
+        tx.drop_soup(plans)
+    });
+    let conflicts = pair.sync(&second).conflicts;
+    let found = Vec::from_iter(conflicts.iter().map(|own| (own.kind, own.item.clone())));
+    assert_eq!(found, [(ConflictKind::BothChanged, Item::Root("plan".into()))]);
 }
 
 #[test]

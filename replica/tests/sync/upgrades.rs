@@ -1,7 +1,7 @@
 //! Devices whose programs are upgraded at different times.
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Object, OwnedValue, Ref, Schema, Soup, Steps, Store, value};
+use smolsoup::{ConflictKind, Object, OwnedValue, Ref, Schema, Soup, Steps, Store, value};
 use smolsoup_replica::Error;
 
 use crate::pair::{Pair, write};
@@ -143,6 +143,26 @@ fn what_an_older_device_has_sent_meanwhile_takes_the_steps_too() {
         (vec![], ["0", "0", "150"].map(String::from).into())
     );
     assert_eq!(column(&pair.laptop, "authors", "name"), ["Austen", "Joyce", "Morrison"]);
+}
+
+#[test]
+fn a_copy_of_a_migrated_store_keeps_a_conflict_that_links_to_an_entry_which_a_step_has_made() {
+    let pair = pair_with_books();
+    pair.laptop.migrate(&new_schema()).unwrap();
+    pair.laptop.backup(pair.path("backup")).unwrap();
+    let backup = Store::open(pair.path("backup")).unwrap();
+    set_first(&backup, "seconds", 30);
+
+    pair.phone.migrate(&new_schema()).unwrap();
+    write(&pair.phone, |tx| tx.remove(tx.find_soup::<OwnedValue>("books").unwrap().reference(1)));
+    pair.sync(&pair.phone);
+
+    assert_eq!(pair.sync(&backup).conflicts.len(), 1);
+    assert_eq!(pair.come_together(), [ConflictKind::Removed]);
+    for store in [&backup, &pair.laptop, &pair.phone] {
+        assert_eq!(column(store, "smolsoup.conflicts", "lost.author.name"), ["Austen"]);
+        assert_eq!(column(store, "authors", "name"), ["Austen", "Joyce"]);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The changes that a copy of a file has inherited, once its original has sent them.
 
-use super::replay::{Merging, Replay};
+use super::replay::{Merging, Replay, adopted_by};
 use super::{is_info_of_local, shared_soups_unlike};
 use crate::changeset::differences_in;
 use crate::engine::Objects;
@@ -36,7 +36,7 @@ impl Merging<'_, '_> {
     ) -> Result<()> {
         let Replay { mine, .. } = *self.replay;
         let old = value_or_empty_roots(states[0], object)?;
-        let new = value_or_empty_roots(states[1], object)?;
+        let new = adopted_by(self.theirs, value_or_empty_roots(states[1], object)?);
         let now = value_or_empty_roots(mine, object)?;
         let theirs = value_or_empty_roots(self.theirs, object)?;
         // A loose object comes and goes with the links to it.

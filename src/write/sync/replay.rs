@@ -9,7 +9,9 @@ use super::{Overlap, added_between, is_info_of_local, is_local, shared_soups_unl
 use crate::changeset::{Definition, Version, changed_soups, differences_in, reachable_at_all};
 use crate::engine::{Objects, ROOTS, ROOTS_ID, ReturningSoup};
 use crate::error::Result;
-use crate::heap::{Arena, Delta, NamedSoup, Path, Value, changed_fields, for_each_link, identical};
+use crate::heap::{
+    Arena, Delta, NamedSoup, Path, Scope, Value, changed_fields, for_each_link, identical,
+};
 use crate::history::value_or_empty_roots;
 use crate::index::Duplicates;
 use crate::model::{Id, IdSet, NameId, ObjectId, ObjectSet, SoupNumber};
@@ -199,7 +201,8 @@ impl Merging<'_, '_> {
             bring_back_soup(writing, mine, soup, &mut self.soups, &mut self.merger.conflicts)?;
         }
         let mut arena = Arena::default();
-        let [old, new] = self.twins.relinked(values, &mut arena)?;
+        let [old, new] =
+            self.twins.relinked(values, &mut arena)?.map(|own| adopted_by(self.theirs, own));
         // They differ only in a store that has no program to migrate its own changes.
         let [own, others] = [mine, &**writing]
             .map(|state| state.catalog().description(soup).map(|own| Version::of(own)));
@@ -226,6 +229,7 @@ impl Merging<'_, '_> {
             [value_or_empty_roots(base, object)?, value_or_empty_roots(mine, object)?],
             &mut arena,
         )?;
+        let [old, new] = [old, new].map(|own| adopted_by(self.theirs, own));
         let changed = changed_fields(old, new).into_iter();
         let deltas = &Vec::from_iter(changed.map(|(name, [old, new])| Delta {
             path: Path::new().key(name),
@@ -260,6 +264,15 @@ impl Merging<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// A value from another state of the file, with its links read as those of `state`.
+///
+/// A merge turns links into references and back. A reference says which file gave out its id, and is refused if the
+/// soup's lineage says otherwise. Two states can disagree on that: about a twin, whose id only one of them has given
+/// out, and about a soup that has been dropped and has come back.
+pub(super) fn adopted_by<'v>(state: &'v Objects, value: Value<'v>) -> Value<'v> {
+    Value { scope: Scope { names: state.catalog().names(), ..value.scope }, ..value }
 }
 
 /// Gives the store a soup of `mine` that the log lacks, with no entries.

@@ -35,9 +35,11 @@ fn run_in_memory(seed: u64) -> BTreeSet<String> {
     run(seed, Arc::new(Memory::default()), None)
 }
 
-/// A copy of a copy counted twice in the first, the next three lost an edit to a loose object, and in the
-/// last a copy of an overwritten file mixed up two objects.
-const SEEDS_THAT_HAVE_FAILED: [u64; 5] = [40, 179, 473, 881, 958];
+/// - 40: a copy of a copy counted twice.
+/// - 179, 473, 881: an edit to a loose object was lost.
+/// - 958: a copy of an overwritten file mixed up two objects.
+/// - 4150: a copy of a migrated store refused its own link to an entry that a step had made.
+const SEEDS_THAT_HAVE_FAILED: [u64; 6] = [40, 179, 473, 881, 958, 4150];
 
 #[test]
 fn devices_converge_keep_their_rules_and_lose_no_value() {
