@@ -3,7 +3,7 @@
 use std::io::read_to_string;
 
 use smolsoup::ConflictKind::*;
-use smolsoup::{Error, Query, Ref, Resolution, Soup, Store, Winner, value};
+use smolsoup::{Error, OwnedValue, Query, Ref, Resolution, Soup, Store, Winner, value};
 
 use crate::pair::{Note, Pair, add, edit, find, load, note, notes, titles, write};
 
@@ -188,6 +188,71 @@ fn an_undo_after_a_sync_takes_back_only_the_devices_own_step() {
     );
     pair.come_together();
     assert_eq!(load(&pair.laptop, "Leeks").items, ["butter"]);
+}
+
+fn plan(store: &Store) -> Ref {
+    let view = store.read().unwrap();
+    view.query(view.soup::<OwnedValue>("plans").unwrap()).references().unwrap()[0]
+}
+
+fn node_of_plan(store: &Store) -> Ref {
+    store.read().unwrap().entry(plan(store)).unwrap().get("node").as_reference().unwrap()
+}
+
+fn items_of(store: &Store, node: Ref) -> Vec<String> {
+    store.read().unwrap().entry(node).unwrap().get("items").decode().unwrap()
+}
+
+/// Both devices have a plan with a loose node. Then one step of the laptop adds "salt" to the node and removes the plan.
+fn pair_with_salt_in_a_removed_plan() -> Pair {
+    let pair = Pair::new();
+    write(&pair.laptop, |tx| {
+        let plans: Soup = tx.soup("plans")?;
+        let node = tx.add_loose(&value!({"items": ["leek"]}))?;
+        tx.add(plans, &value!({"stars": 0, "node": node}))
+    });
+    pair.come_together();
+    write(&pair.laptop, |tx| {
+        tx.record_undo("edits", "Add salt and remove the plan");
+        tx.push(node_of_plan(&pair.laptop), "items", "salt")?;
+        tx.remove(plan(&pair.laptop))
+    });
+    pair
+}
+
+#[test]
+fn an_undo_takes_its_edit_out_of_a_loose_object_that_another_devices_conflict_holds() {
+    let pair = pair_with_salt_in_a_removed_plan();
+    let node = node_of_plan(&pair.phone);
+    write(&pair.phone, |tx| tx.set(plan(&pair.phone), "stars", &5));
+    pair.sync(&pair.laptop);
+    pair.sync(&pair.phone);
+    assert_eq!(items_of(&pair.phone, node), ["leek", "salt"]);
+
+    write(&pair.phone, |tx| tx.push(node, "items", "pepper"));
+    pair.laptop.undo("edits").unwrap();
+    assert_eq!(pair.come_together(), [Removed]);
+    for store in [&pair.laptop, &pair.phone] {
+        assert_eq!(items_of(store, node_of_plan(store)), ["leek", "pepper"]);
+    }
+}
+
+#[test]
+fn a_copys_undo_takes_its_edit_out_of_a_loose_object_that_a_merge_has_kept_reachable() {
+    let pair = pair_with_salt_in_a_removed_plan();
+    pair.laptop.backup(pair.path("backup")).unwrap();
+    write(&pair.phone, |tx| tx.push(node_of_plan(&pair.phone), "items", "pepper"));
+    pair.sync(&pair.phone);
+    assert_eq!(pair.come_together(), [Unreachable]);
+    assert_eq!(items_of(&pair.phone, node_of_plan(&pair.phone)), ["leek", "pepper", "salt"]);
+
+    let backup = Store::open(pair.path("backup")).unwrap();
+    backup.undo("edits").unwrap();
+    pair.sync(&backup);
+    assert_eq!(pair.come_together(), [Unreachable]);
+    for store in [&backup, &pair.laptop, &pair.phone] {
+        assert_eq!(items_of(store, node_of_plan(store)), ["leek", "pepper"]);
+    }
 }
 
 #[test]

@@ -8,24 +8,32 @@ use smolsoup::{Content, Ref, Value, View};
 
 /// A line for each entry and root that is synced, in order.
 pub fn lines(view: &View) -> Vec<String> {
+    lines_and_loose_objects(view).0
+}
+
+/// Gives too the loose objects that the lines show.
+fn lines_and_loose_objects(view: &View) -> (Vec<String>, Vec<Ref>) {
     let mut lines = Vec::new();
+    let mut loose = Vec::new();
+    let mut add_line = |mut line: String, value: Value<'_>| {
+        let mut seen = Vec::new();
+        print(view, value, &mut seen, &mut line);
+        lines.push(line);
+        loose.extend(seen);
+    };
     for soup in view.soups().filter(|soup| soup.name() != "bookmarks") {
         let name = soup.name();
         for entry in view.entries(soup) {
             let entry = entry.unwrap();
-            let mut line =
-                format!("{name} at {:?}: ", view.modified(entry.reference()).ok().flatten());
-            print(view, entry.value(), &mut Vec::new(), &mut line);
-            lines.push(line);
+            let time = view.modified(entry.reference()).ok().flatten();
+            add_line(format!("{name} at {time:?}: "), entry.value());
         }
     }
     for (name, value) in view.roots().unwrap() {
-        let mut line = format!("root {name}: ");
-        print(view, value, &mut Vec::new(), &mut line);
-        lines.push(line);
+        add_line(format!("root {name}: "), value);
     }
     lines.sort();
-    lines
+    (lines, loose)
 }
 
 /// `seen` has the loose objects that have been printed.
@@ -78,8 +86,7 @@ fn print_target(view: &View, target: Ref, seen: &mut Vec<Ref>, out: &mut String)
 pub fn token_counts(view: &View) -> BTreeMap<u32, usize> {
     let mut counts = BTreeMap::new();
     for line in lines(view).iter().filter(|line| !line.starts_with("cards")) {
-        let words = line.split(|own: char| !own.is_alphanumeric());
-        for token in words.filter_map(|word| word.strip_prefix('v')?.parse().ok()) {
+        for token in tokens_in(line) {
             *counts.entry(token).or_default() += 1;
         }
     }
@@ -88,6 +95,27 @@ pub fn token_counts(view: &View) -> BTreeMap<u32, usize> {
 
 pub fn tokens(view: &View) -> BTreeSet<u32> {
     token_counts(view).into_keys().collect()
+}
+
+fn tokens_in(line: &str) -> impl Iterator<Item = u32> {
+    let words = line.split(|own: char| !own.is_alphanumeric());
+    words.filter_map(|word| word.strip_prefix('v')?.parse().ok())
+}
+
+/// The values that a commit has taken out of the loose objects which it has brought back into sight.
+///
+/// One transaction can add to an outline and then remove its note. No line of that device ever shows the addition, but
+/// another device that keeps the note sees it, until an undo of the transaction takes it away.
+pub fn tokens_taken_from_returned(before: &View, after: &View) -> BTreeSet<u32> {
+    let (_, shown_before) = lines_and_loose_objects(before);
+    let (_, shown_after) = lines_and_loose_objects(after);
+    let mut old_values = String::new();
+    for object in shown_after {
+        if !shown_before.contains(&object) && before.contains(object).unwrap() {
+            print_target(before, object, &mut Vec::new(), &mut old_values);
+        }
+    }
+    &BTreeSet::from_iter(tokens_in(&old_values)) - &tokens(after)
 }
 
 /// It reads the entries, and trusts no index.

@@ -11,7 +11,7 @@ use smolsoup::{Key, OpenOptions, Soup, Store, Transaction, View, Winner};
 use smolsoup_replica::{Error, SharedLog, Transport};
 use tempfile::TempDir;
 
-use super::contents::{assert_rules_hold, lines, token_counts, tokens};
+use super::contents::{assert_rules_hold, lines, token_counts, tokens, tokens_taken_from_returned};
 use super::edits::{Editor, FIRST_NOTE, SECRET};
 use super::network::{Network, Sabotage};
 use super::structs::{LAST_RELEASE, schema, worth_of_view_in};
@@ -168,7 +168,7 @@ impl World {
 
     fn commit(&self, number: usize, edit: impl FnOnce(&mut Editor<'_>)) {
         let Device { store, release, .. } = self.device(number);
-        let before = token_counts(&store.read().unwrap());
+        let before = store.read().unwrap();
         let mut tx = store.try_write().expect("no sync holds the write lock while it waits");
         edit(&mut Editor {
             tx: &mut tx,
@@ -179,11 +179,13 @@ impl World {
         tx.commit().unwrap();
         let after = store.read().unwrap();
         assert_rules_hold(&after);
+        let mut taken = tokens_taken_from_returned(&before, &after);
+        let before = token_counts(&before);
         let after = token_counts(&after);
         let mut accounts = self.accounts.lock().unwrap();
         let written = Vec::from_iter(after.keys().filter(|own| !before.contains_key(own)));
-        let taken = before.iter().filter(|&(own, count)| after.get(own) < Some(count));
-        let taken = Vec::from_iter(taken.map(|(own, _)| own));
+        let fewer = before.iter().filter(|&(own, count)| after.get(own) < Some(count));
+        taken.extend(fewer.map(|(own, _)| own));
         println!("{number} commits {written:?}, and takes {taken:?} away");
         accounts.written.extend(written);
         accounts.superseded.extend(taken);
