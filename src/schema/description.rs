@@ -3,6 +3,7 @@
 //! The store keeps it with the soup, so that string paths and the command agree with the struct.
 
 use std::any::TypeId;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,7 @@ use super::codec::Loading;
 use super::declared::Declared;
 use super::described::{Described, MAX_WRAPPERS};
 use super::kind::{Absence, Checked, Format, Kind, Member, Record, Tagging};
+use super::placed::{Action, Placed};
 use crate::heap::{Detached, Value};
 use crate::model::OwnedValue;
 
@@ -36,6 +38,9 @@ pub(crate) struct Description {
     /// Whether format 2 has let foreign types store values that they do not read all of.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_unchecked_values: bool,
+    /// For a soup that was first declared with no Rust type: the name that each field had then, by its present name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    first_names: BTreeMap<String, String>,
     /// `None` unless this program has made it.
     #[serde(skip)]
     program: Option<Program>,
@@ -80,8 +85,9 @@ impl Description {
 
     /// For a struct that no program has.
     pub(crate) fn of_members(name: &str, members: Vec<Member>) -> Result<Self, String> {
+        let first_names = members.iter().map(|own| (own.name.clone(), own.name.clone())).collect();
         let record = Kind::Record(Record { members, ..Record::default() });
-        Self::of_types(vec![(name.into(), record)]).completed()
+        Self { first_names, ..Self::of_types(vec![(name.into(), record)]) }.completed()
     }
 
     fn of_types(types: NamedKinds) -> Self {
@@ -92,6 +98,7 @@ impl Description {
             store_step: 0,
             builds: Vec::new(),
             has_unchecked_values: false,
+            first_names: BTreeMap::new(),
             program: None,
             declared: Declared::default(),
             fingerprint: 0,
@@ -186,8 +193,31 @@ impl Description {
         Self { store_step, ..self.clone() }
     }
 
-    /// This description, for a soup that has had `old`.
-    pub(crate) fn after(mut self, old: &Self) -> Self {
+    pub(crate) fn first_name_of(&self, field: &str) -> Option<&str> {
+        self.first_names.get(field).map(String::as_str)
+    }
+
+    /// What a top-level field of an earlier description is called after `changes`. `None` if it is gone.
+    fn present_name<'n>(&'n self, mut name: &'n str, changes: &'n [Placed]) -> Option<&'n str> {
+        for change in changes.iter().filter(|change| change.holder.steps().next().is_none()) {
+            match &change.action {
+                Action::Rename(new_name) if change.name == name => name = new_name,
+                Action::Remove if change.name == name => return None,
+                _ => {}
+            }
+        }
+        let Kind::Record(record) = self.root().kind else { return None };
+        record.successor_of(name).map(|member| member.name.as_str())
+    }
+
+    /// This description, for a soup that has had `old` and has since taken `changes`.
+    pub(crate) fn after(mut self, old: &Self, changes: &[Placed]) -> Self {
+        if !old.first_names.is_empty() {
+            let moved = |(name, first): (&String, &String)| {
+                Some((self.present_name(name, changes)?.to_string(), first.clone()))
+            };
+            self.first_names = old.first_names.iter().filter_map(moved).collect();
+        }
         self.former.clone_from(&old.former);
         if !old.has_types_of(&self) && !self.former.contains(&old.fingerprint) {
             self.former.push(old.fingerprint);

@@ -17,6 +17,9 @@ const MAX_LISTED_FIELDS: usize = 10_000;
 pub struct FieldSchema {
     /// Its key. For the entry it is the name of the struct, and for the elements of an array or a map it is empty.
     pub name: String,
+    /// Its key when the soup was first declared, if that was by [`declare_fields`](crate::Transaction::declare_fields).
+    /// It follows aliases and renaming steps, so a tool can know a field after a program has renamed it.
+    pub first_name: Option<String>,
     /// What it holds.
     pub kind: FieldKind,
     /// How its text compares.
@@ -87,6 +90,7 @@ impl FieldSchema {
     pub fn new(name: &str, kind: FieldKind) -> Self {
         Self {
             name: name.into(),
+            first_name: None,
             kind,
             reading: Reading::Plain,
             is_optional: false,
@@ -98,7 +102,12 @@ impl FieldSchema {
     }
 
     pub(crate) fn of_entries(description: &Description) -> Result<Self> {
-        Lister { around: Vec::new(), listed: 0 }.field(description.name(), description.root())
+        let mut entry = Lister { around: Vec::new(), listed: 0 }
+            .field(description.name(), description.root())?;
+        for field in &mut entry.parts {
+            field.first_name = description.first_name_of(&field.name).map(String::from);
+        }
+        Ok(entry)
     }
 
     /// `None` for a kind that only a Rust type can declare.

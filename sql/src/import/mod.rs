@@ -61,7 +61,7 @@ pub fn import_sqlite(
     }
     for (number, table) in tables.iter().enumerate() {
         tx.declare_fields(&table.soup, &schema::fields(&tables, &keys, number))?;
-        schema::origin(&tables, &keys, number).keep(&mut tx, soups[number])?;
+        schema::origin(&tables, &keys, number, tx.commit_number()).keep(&mut tx, soups[number])?;
     }
     let total = tables.iter().map(|table| table.row_count).sum();
     let mut done = 0;

@@ -51,13 +51,20 @@ pub(super) fn fields(
     fields
 }
 
-pub(super) fn origin(tables: &[SourceTable], keys: &[ForeignKey], number: usize) -> Origin {
+pub(super) fn origin(
+    tables: &[SourceTable],
+    keys: &[ForeignKey],
+    number: usize,
+    import: u64,
+) -> Origin {
     let table = &tables[number];
     let names = |table: usize, columns: &[usize]| {
         Vec::from_iter(columns.iter().map(|&column| tables[table].columns[column].name.clone()))
     };
     let is_by_id = |key: &ForeignKey| tables[key.target].id_column() == Some(key.target_columns[0]);
     let mut origin = Origin {
+        import,
+        soup: table.soup.clone(),
         table: (table.name != table.soup).then(|| table.name.clone()),
         ..Origin::default()
     };
@@ -93,6 +100,7 @@ pub(super) fn origin(tables: &[SourceTable], keys: &[ForeignKey], number: usize)
             columns: names(number, &key.target_columns),
             soup: tables[key.table].soup.clone(),
             field: key.field.clone(),
+            is_link: !key.is_in_place,
         });
     }
     origin

@@ -1,7 +1,7 @@
 //! One column of a table: where its values lie in an entry, and how SQL sees them.
 
 use smolsoup::fields::{FieldKind, FieldSchema, time_as_text};
-use smolsoup::{Entry, Path, Reading, Soup, Value, View};
+use smolsoup::{Content, Entry, Path, Reading, Ref, Soup, Value, View};
 
 use super::origin::OriginColumn;
 use super::survey::{Seen, ValueType};
@@ -313,7 +313,7 @@ impl Column {
     }
 
     /// Its stored value in an entry. It is missing for the id.
-    #[inline]
+    #[inline(always)]
     pub fn value_in<'v>(&self, entry: Entry<'v>) -> Value<'v> {
         match self.place {
             Place::Field(_) => entry.get(&self.path),
@@ -323,8 +323,8 @@ impl Column {
         }
     }
 
-    /// What SQL sees in an entry.
-    #[inline]
+    /// What SQL sees in an entry. The usual values are read in line, so that their cells never pass through memory.
+    #[inline(always)]
     pub fn read<'v>(&self, view: &'v View, entry: Entry<'v>) -> Result<Cell<'v>> {
         if self.is_id() {
             return Ok(Cell::Integer(entry.id() as i64));
@@ -332,14 +332,32 @@ impl Column {
         let value = self.value_in(entry);
         Ok(match &self.style {
             Style::Integer if let Some(n) = value.as_i64() => Cell::Integer(n),
+            Style::Float if let Content::F64(x) = value.content() => Cell::real(x),
+            Style::Text if let Some(text) = value.as_str() => Cell::Text(text.into()),
+            Style::Reference(target)
+                if target.key.is_none()
+                    && let Some(own) = target.in_soup(value) =>
+            {
+                Cell::Integer(own.id() as i64)
+            }
+            _ => self.cell_of(view, value)?,
+        })
+    }
+
+    #[inline(never)]
+    fn cell_of<'v>(&self, view: &'v View, value: Value<'v>) -> Result<Cell<'v>> {
+        Ok(match &self.style {
             Style::Float
                 if self.affinity == Affinity::Real
                     && let Some(n) = value.as_i64() =>
             {
                 Cell::Real(n as f64)
             }
-            Style::Text if let Some(text) = value.as_str() => Cell::Text(text.into()),
-            Style::Reference(target) => return target.read(view, value),
+            Style::Reference(target)
+                if let Some((own, key)) = target.in_soup(value).zip(target.key.as_ref()) =>
+            {
+                return view.get(own)?.map_or(Ok(Cell::Null), |entry| key.read(view, entry));
+            }
             Style::Digits if value.as_f64().is_some_and(f64::is_finite) => {
                 Cell::Text(value.to_json()?.into())
             }
@@ -361,14 +379,7 @@ impl Column {
 
 impl Target {
     #[inline]
-    fn read<'v>(&self, view: &'v View, value: Value<'v>) -> Result<Cell<'v>> {
-        let is_in_soup = |own: &smolsoup::Ref| self.soup.is_some_and(|soup| soup.is_soup_of(*own));
-        match (value.as_reference().filter(is_in_soup), &self.key) {
-            (None, _) => Cell::of(value),
-            (Some(target), None) => Ok(Cell::Integer(target.id() as i64)),
-            (Some(target), Some(key)) => {
-                view.get(target)?.map_or(Ok(Cell::Null), |entry| key.read(view, entry))
-            }
-        }
+    fn in_soup(&self, value: Value<'_>) -> Option<Ref> {
+        value.as_reference().filter(|&own| self.soup.is_some_and(|soup| soup.is_soup_of(own)))
     }
 }

@@ -47,12 +47,7 @@ impl Table {
                 None => {}
             }
         }
-        let has_column = |name: &String| columns.iter().any(|column| column.name == *name);
-        let is_intact =
-            |link: &&Link| has_field(&link.field) && link.columns.iter().all(has_column);
-        let links = Vec::from_iter(
-            origin.links.iter().filter(is_intact).map(|link| (link.clone(), OnceCell::new())),
-        );
+        let links = Vec::from_iter(origin.links.iter().map(|link| (link.clone(), OnceCell::new())));
         for field in fields {
             let is_link = links.iter().any(|(link, _)| link.field == field.name);
             if !is_link && origin.column(&field.name).is_none() {
@@ -78,12 +73,18 @@ impl Table {
         Ok(Self { soup, columns, schema, links, referenced: origin.referenced, is_imported })
     }
 
+    /// The same, if the soup has come from a SQLite file.
+    pub fn if_imported(view: &View, soup: Soup) -> Result<Option<Self>> {
+        Origin::stored(view, soup)?.map(|_| Self::of(view, soup)).transpose()
+    }
+
     /// The name of each soup's table. It is that of the soup, unless SQL cannot have that.
     pub fn names(view: &View) -> Result<Vec<(String, Soup)>> {
         let mut names = DistinctNames::default();
         let mut tables = Vec::new();
         for soup in view.soups() {
-            let original = Origin::of(view, soup)?.and_then(|origin| origin.table);
+            let stored = Origin::stored(view, soup)?.filter(|origin| origin.soup == soup.name());
+            let original = stored.and_then(|origin| origin.table);
             let name = original.as_deref().unwrap_or(soup.name());
             let is_reserved =
                 name.get(..7).is_some_and(|start| start.eq_ignore_ascii_case("sqlite_"));
@@ -100,9 +101,9 @@ impl Table {
         self.soup
     }
 
-    /// Whether it has a foreign key whose reference lies beside its columns.
+    /// Whether it is at either end of a foreign key whose reference lies beside its columns.
     pub fn has_links(&self) -> bool {
-        !self.links.is_empty()
+        !self.links.is_empty() || self.referenced.iter().any(|key| key.is_link)
     }
 
     /// In order.

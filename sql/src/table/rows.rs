@@ -22,6 +22,11 @@ pub enum OnConflict {
     Overwrite,
 }
 
+struct LinkedState {
+    cells: Vec<Cell<'static>>,
+    targets: Vec<Option<Ref>>,
+}
+
 impl Table {
     /// Adds a row, with the id that it has or else the next. If this fails, the caller has to roll back.
     pub fn insert(
@@ -238,6 +243,70 @@ impl Table {
         }
     }
 
+    /// Makes a change to one entry that does not go through SQL, and keeps the table's links true to their columns.
+    /// `change` gives the entry, which is `old` unless it is new. If this fails, the caller has to roll back.
+    pub fn keeping_links<E: From<Error>>(
+        &self,
+        tx: &mut Transaction,
+        old: Option<Ref>,
+        change: impl FnOnce(&mut Transaction) -> Result<Ref, E>,
+    ) -> Result<Ref, E> {
+        let before = old.map(|old| self.linked_state(tx, old)).transpose()?;
+        let entry = change(tx)?;
+        self.mend_links(tx, entry, before)?;
+        Ok(entry)
+    }
+
+    /// An entry's cells, and the references of its links.
+    fn linked_state(&self, view: &View, entry: Ref) -> Result<LinkedState> {
+        let entry = view.entry(entry)?;
+        let cells = self.columns.iter().map(|column| Ok(column.read(view, entry)?.into_owned()));
+        let targets = self
+            .links
+            .iter()
+            .map(|(link, _)| entry.get(Path::new().key(&link.field)).as_reference());
+        Ok(LinkedState { cells: cells.collect::<Result<_>>()?, targets: targets.collect() })
+    }
+
+    fn mend_links(
+        &self,
+        tx: &mut Transaction,
+        entry: Ref,
+        before: Option<LinkedState>,
+    ) -> Result<()> {
+        let after = self.linked_state(tx, entry)?;
+        let has_changed = |name: &String| {
+            let differs = |place: usize| {
+                before.as_ref().is_none_or(|old| old.cells[place] != after.cells[place])
+            };
+            self.position_of(name).is_ok_and(differs)
+        };
+        for (place, (link, _)) in self.links.iter().enumerate() {
+            let is_given =
+                after.targets[place] != before.as_ref().and_then(|old| old.targets[place]);
+            if !is_given && !link.columns.iter().any(has_changed) {
+                continue;
+            }
+            let target = self.linked(tx, link, |column| Ok(after.cells[column].clone()))?;
+            if is_given && after.targets[place].is_some_and(|given| target != given.into()) {
+                let columns = link.columns.join(", ");
+                return Err(Error::refused(format!(
+                    "{} follows the key in {columns}, so change that",
+                    link.field
+                )));
+            }
+            tx.set(entry, Path::new().key(&link.field), &target)?;
+        }
+        for key in self
+            .referenced
+            .iter()
+            .filter(|key| before.is_some() && key.columns.iter().any(has_changed))
+        {
+            refuse_if_referred_to(tx, entry, &key.soup, &key.field)?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn id_cannot_change(&self) -> Error {
         Error::refused(format!(
             "the key of {} is an entry's id, which never changes; insert the row anew, and delete the old one",
@@ -261,14 +330,13 @@ fn write_row<T>(
 }
 
 fn refuse_if_referred_to(view: &View, entry: Ref, soup: &str, field: &str) -> Result<()> {
-    let Some(soup) = view.find_soup::<OwnedValue>(soup) else { return Ok(()) };
+    let soup = view.soup::<OwnedValue>(soup)?;
     match view.query(soup).eq(Path::new().key(field), entry).first() {
         Ok(Some(other)) => Err(Error::ForeignKey(format!(
             "{} refers to {entry} by a key that would change",
             other.reference()
         ))),
-        // A struct has renamed or dropped the field, and the key is then no longer what it refers by.
-        Ok(None) | Err(smolsoup::Error::NoSuchField { .. }) => Ok(()),
+        Ok(None) => Ok(()),
         Err(error) => Err(error.into()),
     }
 }

@@ -233,3 +233,60 @@ fn structs_can_be_declared_over_the_result_and_the_keys_stay_in_sql() {
         ["20|'Max'|1|0"]
     );
 }
+
+#[test]
+fn keys_follow_their_fields_and_soups_through_renames() {
+    #[derive(Serialize, Deserialize, Object)]
+    struct Account {
+        #[serde(alias = "code")]
+        number: String,
+    }
+    #[derive(Serialize, Deserialize, Object)]
+    struct Period {
+        #[serde(alias = "y")]
+        year: i64,
+        m: i64,
+    }
+    #[derive(Serialize, Deserialize, Object)]
+    struct Line {
+        #[soup(on_remove = refuse)]
+        booked_to: Ref<Account>,
+        y: i64,
+        #[serde(alias = "m")]
+        month: i64,
+        #[serde(alias = "periods")]
+        #[soup(on_remove = remove_holder)]
+        period: Option<Ref<Period>>,
+    }
+    let twins = Twins::of_script(
+        "CREATE TABLE accounts (code TEXT PRIMARY KEY NOT NULL);
+         CREATE TABLE periods (y INT NOT NULL, m INT NOT NULL, PRIMARY KEY (y, m));
+         CREATE TABLE lines (account TEXT NOT NULL REFERENCES accounts, y INT NOT NULL, m INT NOT NULL,
+             FOREIGN KEY (y, m) REFERENCES periods ON DELETE CASCADE);
+         INSERT INTO accounts VALUES ('2'), ('1'), ('cash');
+         INSERT INTO periods VALUES (24, 1), (24, 2);
+         INSERT INTO lines VALUES ('2', 24, 1), ('cash', 24, 2)",
+    );
+    let steps = smolsoup::Steps::new().rename(1, "account", "booked_to");
+    let schema = Schema::new().soup::<Account>("accounts").soup::<Period>("periods");
+    twins.store.migrate(&schema.soup::<Line>("lines").steps("lines", steps)).unwrap();
+    let mut tx = twins.store.write().unwrap();
+    for (old, new) in [("periods", "months"), ("lines", "bookings")] {
+        let soup = tx.soup::<OwnedValue>(old).unwrap();
+        tx.rename_soup(soup, new).unwrap();
+    }
+    tx.commit().unwrap();
+
+    let database = Database::open(&twins.store).unwrap();
+    rows(&database, "INSERT INTO bookings VALUES ('1', 24, 2), ('cash', 24, 1)");
+    for refused in [
+        "INSERT INTO bookings VALUES ('3', 24, 1)",
+        "INSERT INTO bookings VALUES ('1', 99, 1)",
+        "UPDATE months SET year = 25",
+        "UPDATE accounts SET number = '9' WHERE number = 'cash'",
+    ] {
+        assert!(refusal(&database, refused).contains("FOREIGN KEY"), "{refused}");
+    }
+    rows(&database, "DELETE FROM months WHERE m = 1");
+    assert_eq!(rows(&database, "SELECT * FROM bookings"), ["'cash'|24|2", "'1'|24|2"]);
+}

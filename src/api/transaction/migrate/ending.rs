@@ -52,7 +52,9 @@ impl<'h> Run<'_, 'h> {
         let changing = changing.unwrap_or_else(|| Changing::of(self.tx.state(), soup.number()));
         let old = changing.former.description();
         let is_done = self.start.is_none() && old.is_some_and(|old| is_up_to_date(old, new));
-        let new = old.map_or(new.clone(), |old| Arc::new(Description::clone(new).after(old)));
+        let new = old.map_or(new.clone(), |old| {
+            Arc::new(Description::clone(new).after(old, changing.former.changes()))
+        });
         self.tx.writing().engine().note_declared(soup.number(), new.clone());
         if is_done {
             return Ok(None);
