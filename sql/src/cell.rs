@@ -73,7 +73,8 @@ impl<'c> Cell<'c> {
         }
     }
 
-    fn real(x: f64) -> Self {
+    #[inline]
+    pub(crate) fn real(x: f64) -> Self {
         if x.is_nan() { Self::Null } else { Self::Real(x) }
     }
 
@@ -150,7 +151,12 @@ fn compare_reals(a: f64, b: f64) -> Ordering {
 }
 
 impl ToSql for Cell<'_> {
-    #[inline]
+    #[inline(always)]
+    fn into_sql(self, place: Assign<'_>) -> rusqlite::Result<()> {
+        self.to_sql(place)
+    }
+
+    #[inline(always)]
     fn to_sql(&self, place: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Null => Null.to_sql(place),

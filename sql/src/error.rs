@@ -59,6 +59,7 @@ impl Error {
             Self::StaleSnapshot => ffi::SQLITE_BUSY_SNAPSHOT,
             Self::Store(smolsoup::Error::Duplicate { .. }) => ffi::SQLITE_CONSTRAINT_UNIQUE,
             Self::Store(smolsoup::Error::EntryExists(_)) => ffi::SQLITE_CONSTRAINT_PRIMARYKEY,
+            Self::Store(smolsoup::Error::AlreadyWriting) => ffi::SQLITE_BUSY,
             Self::Store(error) if error.kind() == ErrorKind::Busy => ffi::SQLITE_BUSY,
             _ => ffi::SQLITE_ERROR,
         }

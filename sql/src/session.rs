@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use smolsoup::{Ref, SavepointStack, Soup, Store, Transaction, View};
+use smolsoup::{Ref, SavepointStack, Soup, StorageError, Store, Transaction, View};
 
 use crate::error::{Error, Result};
 use crate::scan::{Scan, Source};
@@ -135,6 +135,14 @@ impl Session {
         }
         self.is_in_transaction.set(true);
         Ok(())
+    }
+
+    /// Takes the write lock now, unless the store can only be read.
+    pub(crate) fn begin_immediately(&self) -> Result<()> {
+        match self.begin() {
+            Err(Error::Store(smolsoup::Error::Storage(StorageError::ReadOnly { .. }))) => Ok(()),
+            begun => begun,
+        }
     }
 
     fn is_writing(&self) -> bool {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rusqlite::TransactionState;
 use rusqlite::vtab::{ConflictMode, Context, Filters, IndexInfo, Inserts, Updates, dequote};
 
 use crate::cell::Cell;
@@ -53,8 +54,13 @@ impl SoupTable {
     }
 
     /// Inside `BEGIN`, all statements read the same snapshot, as they do with SQLite's own tables.
-    fn join_transaction(&self, session: &Session) {
+    fn join_transaction(&self, session: &Session) -> Result<()> {
         if !session.is_in_transaction() && !self.host.is_autocommit() {
+            // SQLite does not tell a table of `BEGIN IMMEDIATE`, which shows only in the locks that it has taken.
+            let is_locked = |schema: &str| {
+                self.host.transaction_state(Some(schema)) == Ok(TransactionState::Write)
+            };
+            let is_immediate = is_locked("main") && is_locked(&self.schema);
             let nothing = format!(
                 "DELETE FROM {}.{} WHERE 0",
                 quoted_name(&self.schema),
@@ -62,7 +68,11 @@ impl SoupTable {
             );
             // A connection that may not write cannot lose an update either.
             session.join_to_read(|| _ = self.host.execute(&nothing, []));
+            if is_immediate && session.is_in_transaction() {
+                session.begin_immediately()?;
+            }
         }
+        Ok(())
     }
 
     /// Turns the NULL of each column that has a default into `None`, unless the statement names that column.
@@ -134,7 +144,7 @@ impl Cursor for SoupCursor {
     fn start(&mut self, plan: usize, values: &Filters<'_>) -> Result<()> {
         let session = &self.finder.session;
         if !std::mem::replace(&mut self.has_started, true) {
-            self.table.join_transaction(session);
+            self.table.join_transaction(session)?;
         }
         self.id = self
             .scan
@@ -165,8 +175,11 @@ impl Cursor for SoupCursor {
         self.scan.borrow_mut().with_entry(
             || self.finder.session.source(),
             |view, entry| {
-                Ok(out
-                    .set_result(entry.map_or(Ok(Cell::Null), |entry| column.read(view, entry))?)?)
+                let cell = match entry {
+                    Some(entry) => column.read(view, entry)?,
+                    None => Cell::Null,
+                };
+                Ok(out.set_result(cell)?)
             },
         )
     }

@@ -10,7 +10,7 @@ use smolsoup::{Descending, OwnedValue, Query, View};
 use super::hash::HashIndex;
 use super::knowledge::{Facts, Knowledge};
 use super::plan::{self, Hashed, Order, Plan, Term};
-use super::predicate::{Operator, Predicate};
+use super::predicate::{Operator, Predicate, Subject};
 use crate::cell::Cell;
 use crate::error::Result;
 use crate::scan::{Rows, Workspace};
@@ -263,6 +263,13 @@ impl Finder {
             self.sort_ids(knowledge.view, query, &plan.order, ids)?;
             return Ok(Rows::Listed);
         };
+        if plan.is_distinct && !plan.has_limit && subject.has_plain_order() {
+            self.list_distinct(knowledge.view, subject, ids)?;
+            if is_descending {
+                ids.reverse();
+            }
+            return Ok(Rows::Listed);
+        }
         let excludes_null = |term: &Term| {
             term.column == first && !matches!(term.operator, Operator::Is | Operator::IsNull)
         };
@@ -285,6 +292,24 @@ impl Finder {
         Ok(Rows::Results(
             (part(earlier, offset), Some(part(later, offset.saturating_sub(passed)))).into(),
         ))
+    }
+
+    /// Lists one row for each value of a column, by a jump in its index to each.
+    fn list_distinct(&self, view: &View, subject: Subject<'_>, ids: &mut Vec<u64>) -> Result<()> {
+        let path = &subject.column.path;
+        let only = |predicate: Predicate| {
+            predicate
+                .into_condition(subject.column)
+                .into_iter()
+                .fold(view.query(self.table.soup), Query::matching)
+        };
+        ids.extend(only(subject.is_null()).first()?.map(|entry| entry.id()));
+        let mut rest = only(subject.is_not_null());
+        while let Some(entry) = rest.order_by(path).first()? {
+            ids.push(entry.id());
+            rest = view.query(self.table.soup).gt(path, entry.get(path).decode::<OwnedValue>()?);
+        }
+        Ok(())
     }
 
     fn ordered(

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rusqlite::vtab::{IndexConstraintOp, IndexFlags, IndexInfo};
+use rusqlite::vtab::{DistinctMode, IndexConstraintOp, IndexFlags, IndexInfo};
 use smolsoup::Condition;
 
 use super::knowledge::Knowledge;
@@ -14,6 +14,12 @@ use crate::table::Table;
 
 /// Earlier releases offer a limit or an offset in some statements where it does not apply to the table alone.
 const FIRST_RELEASE_WITH_SOUND_LIMITS: i32 = 3_046_000;
+/// Earlier releases let a table drop equal rows even if the statement reads their rowids.
+const FIRST_RELEASE_WITH_SOUND_DISTINCT: i32 = 3_047_000;
+/// SQLite has one bit for the use of all the columns from this one on.
+const LAST_TRACKED_COLUMN: usize = 63;
+/// A jump to the next key of an index costs about as much as giving this many rows.
+const ROWS_PER_JUMP: f64 = 40.0;
 /// With no more rows than this for a key, a lookup that SQLite checks is quicker than planning a query.
 const FEW_ROWS: f64 = 32.0;
 
@@ -27,6 +33,8 @@ pub(super) struct Plan {
     pub(super) has_limit: bool,
     pub(super) has_offset: bool,
     pub(super) order: Order,
+    /// Whether one row is enough for each value of the order's only key.
+    pub(super) is_distinct: bool,
 }
 
 /// An equality on a column that has no index, for when it is asked again and again.
@@ -128,6 +136,10 @@ pub(super) fn choose(knowledge: &Knowledge<'_>, info: &mut IndexInfo) -> Result<
         take_order_and_limit(knowledge, &taken, &mut plan, &mut arguments)?;
     }
 
+    if let [(column, _)] = plan.order.keys[..] {
+        plan.is_distinct = offers.is_empty() && is_worth_jumping(knowledge, column, info)?;
+    }
+
     let unindexed = taken.iter().filter(|own| own.indexed_rows.is_none());
     let rows = unindexed
         .fold(found, |rows, own| rows * if own.term.operator.is_equality() { 0.1 } else { 0.5 });
@@ -140,6 +152,20 @@ pub(super) fn choose(knowledge: &Knowledge<'_>, info: &mut IndexInfo) -> Result<
     info.set_estimated_cost(cost);
     info.set_order_by_consumed(plan.order.is_promised);
     Ok(plan)
+}
+
+/// Whether a statement wants only the distinct values of a column, and those are few.
+fn is_worth_jumping(knowledge: &Knowledge<'_>, column: usize, info: &IndexInfo) -> Result<bool> {
+    // With `DistinctOrdered`, the statement may also read the rowid, and nothing tells.
+    let wants_only_those = info.distinct() == DistinctMode::Distinct
+        && column < LAST_TRACKED_COLUMN
+        && info.col_used() == 1 << column
+        && info.num_of_order_by() == 1
+        && rusqlite::version_number() >= FIRST_RELEASE_WITH_SOUND_DISTINCT;
+    match knowledge.index_on(column, false).filter(|_| wants_only_those) {
+        Some(index) => Ok(knowledge.rows_per_key(column, index)? > ROWS_PER_JUMP),
+        None => Ok(false),
+    }
 }
 
 struct Arguments<'a> {
@@ -421,6 +447,7 @@ impl Plan {
         parts.extend(self.hashed.map(|own| format!("{} = ? (hashed)", name(own.column))));
         parts.extend(self.ids.iter().map(|operator| format!("rowid {} ?", operator.symbol())));
         parts.extend(self.order.is_promised.then(|| "in order".into()));
+        parts.extend(self.is_distinct.then(|| "distinct".into()));
         parts.extend(self.has_limit.then(|| "limited".into()));
         parts.join(", ").replace('\0', " ")
     }

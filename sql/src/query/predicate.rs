@@ -189,6 +189,13 @@ impl Subject<'_> {
             && !matches!(self.class, Class::Variant | Class::Reference(_) | Class::Mixed)
     }
 
+    /// Whether, besides, each stored value is a bound for those that follow it. NaN is not.
+    pub(super) fn has_plain_order(&self) -> bool {
+        self.has_order()
+            && matches!(self.class, Class::Number | Class::Text | Class::Id(_))
+            && !matches!(self.column.style, Style::Float)
+    }
+
     /// The way to the value that SQL sees.
     fn path(&self) -> Path {
         let path = self.column.path.clone();

@@ -8,12 +8,13 @@ use crate::twins::Twins;
 #[test]
 fn conditions_orders_limits_and_joins_read_few_rows() {
     let twins = Twins::of_script(
-        "CREATE TABLE a (id INTEGER PRIMARY KEY, n INT, name TEXT COLLATE NOCASE, day TEXT, free);
+        "CREATE TABLE a (id INTEGER PRIMARY KEY, n INT, name TEXT COLLATE NOCASE, day TEXT, free, kind TEXT);
          CREATE TABLE b (id INTEGER PRIMARY KEY, a INT REFERENCES a, loose INT);
          WITH RECURSIVE k (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM k WHERE k < 5000)
-         INSERT INTO a SELECT k, nullif(k % 1000, 7), 'Name ' || k, date('2000-01-01', k || ' days'), k * 2 FROM k;
+         INSERT INTO a SELECT k, nullif(k % 1000, 7), 'Name ' || k, date('2000-01-01', k || ' days'), k * 2, nullif(k % 4, 2) FROM k;
          INSERT INTO b SELECT id, 5001 - id, id FROM a;
-         CREATE INDEX by_n ON a (n); CREATE UNIQUE INDEX by_name ON a (name); CREATE INDEX by_day ON a (day); CREATE INDEX by_free ON a (free)",
+         CREATE INDEX by_n ON a (n); CREATE UNIQUE INDEX by_name ON a (name); CREATE INDEX by_day ON a (day); CREATE INDEX by_free ON a (free);
+         CREATE INDEX by_kind ON a (kind)",
     );
     let steps = |sql: &str| {
         assert!(twins.ask(sql) > 0, "{sql}");
@@ -33,10 +34,13 @@ fn conditions_orders_limits_and_joins_read_few_rows() {
         "SELECT free FROM a ORDER BY free DESC LIMIT 3",
         "SELECT n FROM a ORDER BY n LIMIT 9 OFFSET 4000",
         "SELECT loose FROM b ORDER BY loose DESC LIMIT 3",
+        "SELECT DISTINCT kind FROM a",
+        "SELECT DISTINCT kind FROM a WHERE coalesce(kind, '3') LIKE '3'",
         "SELECT max(day) FROM a",
         "SELECT * FROM b JOIN a ON a.id = b.a WHERE a.n = 5",
     ] {
         assert!(steps(sql) < 600, "{sql} takes {} steps", steps(sql));
     }
+    assert_eq!(twins.ask("SELECT DISTINCT kind FROM a WHERE rowid % 1000 > 996"), 3);
     assert!(steps("SELECT count(*) FROM b x JOIN b y ON x.loose + 1 = y.loose") < 200_000);
 }

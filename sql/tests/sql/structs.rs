@@ -46,15 +46,16 @@ struct Order {
 
 fn order(k: u64) -> Order {
     Order {
-        number: if k % 10 == 0 { u64::MAX - k * 100_000 } else { k },
+        number: if k.is_multiple_of(10) { u64::MAX - k * 100_000 } else { k },
         written: format!("2027-01-01T{:02}:00:00+{:02}:00", k % 24, k / 24),
         placed: jiff::Timestamp::from_millisecond(1_800_000_000_000 + (k % 9) as i64 * 500)
             .unwrap(),
-        seen: (k % 4 > 0).then(|| SystemTime::UNIX_EPOCH + Duration::from_millis(k % 7 * 300)),
-        price: (k % 5 > 0).then(|| Decimal::new(k as i64 % 30 * 50, 2)),
+        seen: (!k.is_multiple_of(4))
+            .then(|| SystemTime::UNIX_EPOCH + Duration::from_millis(k % 7 * 300)),
+        price: (!k.is_multiple_of(5)).then(|| Decimal::new(k as i64 % 30 * 50, 2)),
         weight: [0.1, 2.0, f32::NAN, -1.5][k as usize % 4],
-        size: if k % 3 == 0 { Size::Small } else { Size::Large },
-        is_paid: k % 2 == 0,
+        size: if k.is_multiple_of(3) { Size::Small } else { Size::Large },
+        is_paid: k.is_multiple_of(2),
         hash: vec![49; k as usize % 3],
         follows: None,
         parts: [("leek".into(), 0.1)].into(),

@@ -153,3 +153,16 @@ fn any_connection_can_attach_an_encrypted_store_once_it_sorts_in_memory() {
     }
     assert_eq!(entries(&store), r#"{"n":11}"#);
 }
+
+#[test]
+fn an_immediate_transaction_has_the_write_lock_before_it_reads() {
+    let store = store_with(r#"{"n":1}"#);
+    let [first, second] = [(); 2].map(|()| Database::open(&store).unwrap());
+    first.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(rows(&first, "SELECT n FROM t"), ["1"]);
+    let refused = second.execute("UPDATE t SET n = 5", []).unwrap_err();
+    assert_eq!(refused.sqlite_error_code(), Some(smolsoup_sql::rusqlite::ErrorCode::DatabaseBusy));
+    first.execute_batch("UPDATE t SET n = 2; COMMIT; BEGIN").unwrap();
+    assert_eq!(rows(&first, "SELECT n FROM t"), ["2"]);
+    assert_eq!(second.execute("UPDATE t SET n = 5", []), Ok(1));
+}

@@ -75,14 +75,14 @@ fn indexes_never_change_an_answer_whatever_types_the_entries_have() {
     ];
     let entry = |k: usize| {
         let pick = |from: std::ops::Range<usize>| {
-            if k % 11 == 0 { "null" } else { odd[from.start + k % from.len()] }
+            if k.is_multiple_of(11) { "null" } else { odd[from.start + k % from.len()] }
         };
         let [any, number, flag, text, nested] = [0..18, 1..4, 4..6, 6..10, 10..12].map(pick);
         let float = ["0.5", "2.0", odd[14], odd[15]][k % 4];
         let fields = format!(
             r#""any":{any},"number":{number},"flag":{flag},"text":{text},"nested":{nested},"float":{float}"#
         );
-        if k % 17 == 0 {
+        if k.is_multiple_of(17) {
             "{}".into()
         } else {
             format!(r#"{{{fields},"up":{{"$ref":"t/{}"}}}}"#, k / 3 + 1)
