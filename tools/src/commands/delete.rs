@@ -1,5 +1,6 @@
 //! `smolsoup delete`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use smolsoup::Transaction;
 use super::selection::Selection;
 use crate::console;
 use crate::names::SoupOrObject;
-use crate::text::counted;
+use crate::text::{counted, grouped};
 use crate::writing::{Writing, nothing_was};
 
 const EXAMPLES: &str = "\
@@ -37,16 +38,25 @@ impl Delete {
     pub fn run(self) -> Result<()> {
         self.targets.iter().for_each(|target| self.selection.check(target));
         let removed = self.writing.change(&self.store, |tx| self.remove_all(tx));
-        let count = removed.map_err(nothing_was("deleted"))?;
-        console::note(format_args!("Deleted {}.", counted(count, "entry")));
+        let [chosen, all] = removed.map_err(nothing_was("deleted"))?;
+        let entries = counted(chosen, "entry");
+        console::note(match all.saturating_sub(chosen) {
+            0 => format!("Deleted {entries}."),
+            others => format!(
+                "Deleted {entries}, and {} more by the rules for removals.",
+                grouped(others)
+            ),
+        });
         Ok(())
     }
 
-    fn remove_all(&self, tx: &mut Transaction) -> Result<u64> {
+    /// Gives how many were chosen, and how many have gone in all.
+    fn remove_all(&self, tx: &mut Transaction) -> Result<[u64; 2]> {
         let mut entries = Vec::new();
         for target in &self.targets {
             entries.extend(self.selection.objects(tx, target)?);
         }
-        Ok(tx.remove_all(entries)?)
+        let chosen = HashSet::<_>::from_iter(&entries).len() as u64;
+        Ok([chosen, tx.remove_all(entries)?])
     }
 }

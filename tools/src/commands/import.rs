@@ -148,11 +148,23 @@ impl Import {
     fn add_all(&self, tx: &mut Transaction) -> Result<String> {
         let soup: Soup = tx.soup(&self.soup)?;
         let table = (!self.is_json()).then(|| Table::of(tx, soup)).transpose()?;
+        if self.is_json() && Table::if_imported(tx, soup)?.is_some_and(|table| table.has_links()) {
+            bail!(
+                "{} has a foreign key from SQLite that JSON would not keep. Add its rows as CSV, in SQL or with `put`.",
+                self.soup
+            );
+        }
         let overwrites = table.as_ref().is_some_and(|table| self.upserts_by_id(table));
         let read_into = |tx: &mut Transaction, staging: Option<Soup>| match &table {
             Some(table) => self.read_tables(
                 tx,
-                Destination { table, staging, overwrites, links: self.link_keys(tx)? },
+                Destination {
+                    table,
+                    staging,
+                    overwrites,
+                    replaces: self.upsert.is_some(),
+                    links: self.link_keys(tx)?,
+                },
             ),
             None => self.read_json(tx, staging.unwrap_or(soup)),
         };

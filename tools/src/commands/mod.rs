@@ -30,6 +30,7 @@ mod why;
 
 mod beyond_json;
 mod json_form;
+mod keys;
 mod selection;
 
 const GUIDE: &str = "\

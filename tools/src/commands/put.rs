@@ -7,6 +7,7 @@ use smolsoup::{Error, Ref, Soup, StorageError, Transaction};
 
 use super::beyond_json::BeyondJson;
 use super::json_form::JsonForm;
+use super::keys::ImportedKeys;
 use crate::console;
 use crate::input::Input;
 use crate::names::{ObjectName, SoupOrObject};
@@ -47,10 +48,11 @@ impl Put {
             SoupOrObject::Soup(name) => {
                 let add = |tx: &mut Transaction| {
                     let soup: Soup = tx.soup(name)?;
-                    Ok(Some(
+                    let add = |tx: &mut Transaction| {
                         tx.add_json(soup, &json, self.form.dialect())
-                            .map_err(|error| self.blame(error))?,
-                    ))
+                            .map_err(|error| self.blame(error))
+                    };
+                    ImportedKeys::of_soup(tx, soup)?.change(tx, None, add).map(Some)
                 };
                 match self.writing.change_or_create(&self.store, None, add) {
                     // Another process has made the store meanwhile.
@@ -84,7 +86,11 @@ impl Put {
         let old = name.find(tx)?;
         let object = old.reference();
         let at_risk = if self.form.typed { None } else { Some(BeyondJson::within(old.value())?) };
-        tx.replace_json(object, json, self.form.dialect()).map_err(|error| self.blame(error))?;
+        ImportedKeys::of_object(tx, object)?.change(tx, Some(object), |tx| {
+            tx.replace_json(object, json, self.form.dialect())
+                .map_err(|error| self.blame(error))?;
+            Ok(object)
+        })?;
         at_risk.map_or(Ok(()), |old| old.refuse_lookalikes(object, tx.entry(object)?.value()))
     }
 

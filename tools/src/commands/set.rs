@@ -7,6 +7,7 @@ use smolsoup::{Path, Ref, Transaction};
 
 use super::beyond_json::BeyondJson;
 use super::json_form::JsonForm;
+use super::keys::ImportedKeys;
 use super::selection::Selection;
 use crate::console;
 use crate::names::SoupOrObject;
@@ -48,7 +49,11 @@ impl Set {
         self.selection.check(&self.target);
         let changed = self.writing.change(&self.store, |tx| {
             let objects = self.selection.objects(tx, &self.target)?;
-            objects.iter().try_for_each(|&object| self.change(tx, object))?;
+            let Some(&first) = objects.first() else { return Ok(0) };
+            let keys = ImportedKeys::of_object(tx, first)?;
+            for &object in &objects {
+                keys.change(tx, Some(object), |tx| self.change(tx, object).map(|()| object))?;
+            }
             Ok(objects.len() as u64)
         });
         let count = changed.map_err(nothing_was("changed"))?;

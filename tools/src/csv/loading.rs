@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use serde::{Serialize, Serializer};
-use smolsoup::{Dialect, OwnedValue, Soup, Transaction, View};
+use smolsoup::{Dialect, OwnedValue, Path, Soup, Transaction, View};
 use smolsoup_sql::Cell;
 use smolsoup_sql::table::{Column, OnConflict, Table};
 
@@ -22,6 +22,8 @@ pub struct Destination<'d> {
     pub staging: Option<Soup>,
     /// Whether a row replaces the entry that has its id.
     pub overwrites: bool,
+    /// Whether rows may replace entries, by their ids or by another key.
+    pub replaces: bool,
     /// The columns that have keys to link by.
     pub links: Vec<(&'d str, LinkKey<'d>)>,
 }
@@ -65,8 +67,8 @@ pub fn import(
     let mut count = 0;
     for source in sources {
         let input = source.input.clone();
-        let mut sheet = Sheet::open(source, options, false)?;
-        let names = sheet.names.clone();
+        let sheet = Sheet::open(source, options, false)?;
+        let names = sheet.header.names.clone();
         let named =
             names.iter().enumerate().filter_map(|(place, name)| Some((place, name.as_deref()?)));
         let columns = Vec::from_iter(
@@ -74,19 +76,17 @@ pub fn import(
         );
         let loader = Loader { destination, columns, mark: types.mark };
         loader.require_known_columns()?;
+        loader.require_all_columns(tx)?;
         for &(_, name, conversion) in &loader.columns {
             if matches!(conversion, Conversion::Plain(_)) && count == 0 {
                 types.remark_on(name).into_iter().for_each(console::note);
             }
         }
         let before = count;
-        while sheet.advance()? {
-            loader
-                .add(tx, &sheet.row)
-                .map_err(|error| error.context(sheet.place()))
-                .map_err(with_cause)?;
+        sheet.for_each_row(|header, row| {
             count += 1;
-        }
+            loader.add(tx, row).map_err(|error| with_cause(error.context(header.place_of(row))))
+        })?;
         if count == before {
             console::note(format_args!("{input} holds no rows below its header."));
         }
@@ -171,6 +171,33 @@ impl Loader<'_> {
                     );
                 }
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A row replaces a whole entry, and so would erase each field that the file has no column for.
+    fn require_all_columns(&self, view: &View) -> Result<()> {
+        let Destination { table, replaces, .. } = *self.destination;
+        let is_given = |column: &&Column| {
+            let is_it = |own: &Column| std::ptr::eq(own, *column);
+            self.columns.iter().any(|(_, name, _)| self.destination.column(name).is_some_and(is_it))
+        };
+        for key in table
+            .columns()
+            .iter()
+            .filter(|column| replaces && !is_given(column))
+            .filter_map(Column::key)
+        {
+            if view
+                .query(table.soup())
+                .ne(Path::new().key(key), OwnedValue::Null)
+                .first()?
+                .is_some()
+            {
+                bail!(
+                    "the file has no column {key:?}, and --upsert would erase that field. Add the column, or change only some fields in SQL."
+                );
             }
         }
         Ok(())

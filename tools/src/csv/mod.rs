@@ -1,11 +1,12 @@
 //! Importing CSV and TSV.
 //!
 //! A column is numeric only if every cell of it is, so each file is read twice: once to find the types, and once to add
-//! the rows. One row is in memory at a time.
+//! the rows. Only a few batches of rows are in memory at a time.
 
 mod numbers;
 mod options;
 mod quotes;
+mod records;
 
 mod sheet;
 mod source;

@@ -8,6 +8,7 @@ use csv::{ReaderBuilder, StringRecord};
 
 use super::options::CsvOptions;
 use super::quotes::QuoteChecker;
+use super::records::{Records, Text};
 use super::source::Source;
 use crate::input::Input;
 use crate::text::{counted, formula};
@@ -16,21 +17,23 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// The delimiter is found from so many rows at the start.
 const SAMPLED_ROWS: usize = 50;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
-/// The limit of an entry.
-const MAX_ROW_BYTES: u64 = smolsoup::MAX_ENTRY_BYTES as u64;
 
 pub struct Sheet<'s> {
+    pub header: Header,
+    /// The first row of a file that has no header.
+    first_row: Option<StringRecord>,
+    records: Records<'s>,
+}
+
+pub struct Header {
     input: Input,
-    reader: csv::Reader<io::Take<Box<dyn Read + 's>>>,
     pub delimiter: u8,
     /// `None` for a column with no name, which has to be empty.
     pub names: Vec<Option<String>>,
-    /// The current row.
-    pub row: StringRecord,
-    /// Whether that has yet to be given, as the first row of a file with no header has.
-    is_row_waiting: bool,
     skipped_lines: u64,
-    header_line: u64,
+    /// The byte that the reader takes as the end of a row. Of CR and LF, it leaves the second for the next row.
+    line_end: &'static [u8],
+    line: u64,
 }
 
 impl<'s> Sheet<'s> {
@@ -67,39 +70,46 @@ impl<'s> Sheet<'s> {
                 anyhow!("{input} could have commas or semicolons between its cells. Say which with --delimiter.")
             })?,
         };
-        let mut text: Box<dyn Read + 's> = Box::new(Cursor::new(start).chain(text));
+        let line_end: &[u8] = match start.iter().find(|byte| matches!(byte, b'\r' | b'\n')) {
+            Some(b'\r') => b"\r",
+            _ => b"\n",
+        };
+        let mut text: Text<'s> = Box::new(Cursor::new(start).chain(text));
         if is_first && !options.no_quotes {
             text = Box::new(QuoteChecker::new(text, delimiter, skipped_lines + 1));
         }
-        let reader = builder(delimiter, options).from_reader(text.take(0));
-        let row = StringRecord::new();
-        let mut sheet = Self {
-            input,
-            reader,
-            delimiter,
-            names: Vec::new(),
-            row,
-            is_row_waiting: false,
-            skipped_lines,
-            header_line: 0,
-        };
-        sheet.read_header(options)?;
-        Ok(sheet)
+        // The last row then ends as the others do.
+        let text = Box::new(text.chain(line_end));
+        let mut records = Records::new(input.clone(), &builder(delimiter, options), text);
+        let mut header =
+            Header { input, delimiter, names: Vec::new(), skipped_lines, line_end, line: 0 };
+        let mut row = StringRecord::new();
+        let has_row = records.read(&mut row)?;
+        if has_row {
+            header.name_columns(&row, options)?;
+        }
+        Ok(Self { header, first_row: (has_row && options.no_header).then_some(row), records })
     }
 
-    fn read_header(&mut self, options: &CsvOptions) -> Result<()> {
-        if !self.read_filled_row()? {
-            return Ok(());
-        }
-        self.header_line = self.line();
-        self.is_row_waiting = options.no_header;
-        for (place, cell) in self.row.iter().enumerate() {
+    pub fn for_each_row(
+        self,
+        mut visit: impl FnMut(&Header, &StringRecord) -> Result<()>,
+    ) -> Result<()> {
+        self.first_row.iter().try_for_each(|row| visit(&self.header, row))?;
+        self.records.for_each(|row| visit(&self.header, row))
+    }
+}
+
+impl Header {
+    fn name_columns(&mut self, row: &StringRecord, options: &CsvOptions) -> Result<()> {
+        self.line = self.line_of(row);
+        for (place, cell) in row.iter().enumerate() {
             let name = formula::restored(cell.trim());
             // Data frames leave the column of their row labels unnamed.
             let is_numbered = options.no_header
                 || name.is_empty()
                     && place == 0
-                    && self.row.iter().skip(1).all(|other| !other.is_empty());
+                    && row.iter().skip(1).all(|other| !other.is_empty());
             self.names.push(if is_numbered {
                 Some(format!("column{}", place + 1))
             } else {
@@ -108,75 +118,52 @@ impl<'s> Sheet<'s> {
         }
         let mut seen = HashSet::new();
         match self.names.iter().flatten().find(|&name| !seen.insert(name)) {
-            Some(name) => Err(self.blame(format_args!(
+            Some(name) => Err(self.blame(row, format_args!(
                 "two columns are named {name:?}. Rename one, or if this is not the header, add --skip LINES or --no-header"
             ))),
             None => Ok(()),
         }
     }
 
-    /// Passes over the rows that have nothing in any cell.
-    #[inline]
-    fn read_filled_row(&mut self) -> Result<bool> {
-        loop {
-            self.reader.get_mut().set_limit(MAX_ROW_BYTES);
-            let has_row = self.reader.read_record(&mut self.row).map_err(|error| {
-                match error.into_kind() {
-                    csv::ErrorKind::Io(cause) => self.input.blame(cause.into()),
-                    other => anyhow!("could not read {}: {other:?}", self.input),
-                }
-            })?;
-            if self.reader.get_ref().limit() == 0 {
-                return Err(self.blame("the row is longer than the limit of 512 MiB"));
-            } else if !has_row || !self.row.as_slice().trim_ascii_start().is_empty() {
-                return Ok(has_row);
-            }
-        }
-    }
-
-    /// Moves to the next row, and says whether there is one.
-    #[inline]
-    pub fn advance(&mut self) -> Result<bool> {
-        Ok(std::mem::take(&mut self.is_row_waiting) || self.read_filled_row()?)
-    }
-
     /// Refuses a row that does not lie under the header.
     #[inline]
-    pub fn check_row(&self) -> Result<()> {
+    pub fn check_row(&self, row: &StringRecord) -> Result<()> {
         let is_unnamed = |place: usize| self.names.get(place).is_none_or(Option::is_none);
-        let stray = (0..self.row.len())
-            .find(|&place| is_unnamed(place) && !self.row[place].trim().is_empty());
-        let header = self.header_line;
+        let stray =
+            (0..row.len()).find(|&place| is_unnamed(place) && !row[place].trim().is_empty());
+        let header = self.line;
         if let Some(place) = stray {
             let delimiter = (self.delimiter as char).escape_default();
-            Err(self.blame(format_args!(
+            Err(self.blame(row, format_args!(
                 "cell {} has no name in the header, which is line {header}. If that is a title and this line is the header, add --skip {}. \
                  If '{delimiter}' is not what divides the cells, add --delimiter",
                 place + 1,
-                self.line() - 1
+                self.line_of(row) - 1
             )))
-        } else if !(self.row.len()..self.names.len()).all(is_unnamed) {
+        } else if !(row.len()..self.names.len()).all(is_unnamed) {
             let [cells, names] =
-                [self.row.len(), self.names.len()].map(|count| counted(count as u64, "cell"));
-            Err(self.blame(format_args!(
-                "this row has {cells}, and the header in line {header} has {names}"
-            )))
+                [row.len(), self.names.len()].map(|count| counted(count as u64, "cell"));
+            Err(self.blame(
+                row,
+                format_args!("this row has {cells}, and the header in line {header} has {names}"),
+            ))
         } else {
             Ok(())
         }
     }
 
-    /// That of the current row.
-    pub fn line(&self) -> u64 {
-        self.skipped_lines + self.row.position().map_or(1, csv::Position::line)
+    fn line_of(&self, row: &StringRecord) -> u64 {
+        let breaks =
+            row.as_slice().matches('\n').count() as u64 + u64::from(self.line_end == b"\n");
+        self.skipped_lines + row.position().map_or(1, csv::Position::line).saturating_sub(breaks)
     }
 
-    pub fn place(&self) -> String {
-        format!("{}, line {}", self.input, self.line())
+    pub fn place_of(&self, row: &StringRecord) -> String {
+        format!("{}, line {}", self.input, self.line_of(row))
     }
 
-    pub fn blame(&self, cause: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{}: {cause}", self.place())
+    fn blame(&self, row: &StringRecord, cause: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}: {cause}", self.place_of(row))
     }
 }
 

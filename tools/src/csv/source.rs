@@ -54,8 +54,8 @@ impl Source {
     }
 
     /// Its text from the start, with a progress bar that says what it is read for.
-    pub(super) fn text(&mut self, doing: &'static str) -> io::Result<impl Read + '_> {
-        let (bytes, len): (&mut dyn Read, _) = match &mut self.bytes {
+    pub(super) fn text(&mut self, doing: &'static str) -> io::Result<impl Read + Send + '_> {
+        let (bytes, len): (&mut (dyn Read + Send), _) = match &mut self.bytes {
             Bytes::File(file) => {
                 file.rewind()?;
                 let len = file.metadata()?.len();

@@ -69,12 +69,12 @@ impl Numbers {
 
 impl Census {
     #[inline]
-    fn note(&mut self, cell: &str, sheet: &Sheet<'_>) {
+    fn note(&mut self, cell: &str, place: impl Fn() -> String) {
         if cell.trim_ascii().is_empty() {
             return;
         }
         self.is_boolean = self.is_boolean && boolean(cell).is_some();
-        let example = || (cell.chars().take(40).collect(), sheet.place());
+        let example = || (cell.chars().take(40).collect(), place());
         let mut is_number = false;
         for (numbers, mark) in self.numbers.iter_mut().zip(DecimalMark::BOTH) {
             if numbers.is_none() && is_number {
@@ -137,10 +137,10 @@ impl Types {
         let mut columns = HashMap::<String, Census>::new();
         let mut delimiters = Vec::new();
         for source in sources {
-            let mut sheet = Sheet::open(source, options, true)?;
-            delimiters.push(sheet.delimiter);
+            let sheet = Sheet::open(source, options, true)?;
+            delimiters.push(sheet.header.delimiter);
             let mut own = Vec::new();
-            for (place, name) in sheet.names.iter().enumerate() {
+            for (place, name) in sheet.header.names.iter().enumerate() {
                 let Some(name) = name else { continue };
                 let is_open = !is_text(name) && !options.text.contains(name);
                 let new = Census {
@@ -153,14 +153,15 @@ impl Types {
                 };
                 own.push((place, name.clone(), columns.remove(name).unwrap_or(new)));
             }
-            while sheet.advance()? {
-                sheet.check_row()?;
+            sheet.for_each_row(|header, row| {
+                header.check_row(row)?;
                 for (place, _, census) in
                     own.iter_mut().filter(|(_, _, census)| !census.is_settled())
                 {
-                    census.note(&sheet.row[*place], &sheet);
+                    census.note(&row[*place], || header.place_of(row));
                 }
-            }
+                Ok(())
+            })?;
             columns.extend(own.into_iter().map(|(_, name, census)| (name, census)));
         }
         if let Some(name) = options.text.iter().find(|&name| !columns.contains_key(name)) {

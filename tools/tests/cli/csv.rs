@@ -75,7 +75,10 @@ fn what_is_ambiguous_is_named_with_the_option_that_settles_it() {
     assert_refused(b"name\nZo\xeb\n", &["--encoding"]);
     assert_eq!(imported(b"name\nZo\xeb\n", "--encoding windows-1252"), "{\"name\":\"Zoë\"}\n");
     assert_refused("a,b\n1,\"x\n2,y\n", &["line 2", "quot"]);
-    assert_refused("a,b\n1,2\n3\n", &["line 3", "1 cell"]);
+    for short in ["a,b\n\"1\n\",2\n\n3\n4,5\n", "a,b\n1,2\n\n\n3"] {
+        assert_refused(short, &["line 5", "1 cell", "header in line 1"]);
+        assert_refused(short.replace('\n', "\r\n"), &["line 5", "1 cell", "header in line 1"]);
+    }
     assert_refused("a,a\n1,2\n", &["two columns are named \"a\""]);
     assert_eq!(imported("1,x\n", "--no-header"), "{\"column1\":1,\"column2\":\"x\"}\n");
 }
@@ -104,6 +107,8 @@ fn rows_are_linked_and_upserted_by_keys_of_either_type() {
     assert_eq!(sandbox.run("get s people/3 boss.boss.place.name").ok(), "\"East\"\n");
     assert_eq!(sandbox.run("query s people --count").ok(), "3\n");
     sandbox.pipe(import, "id,place,boss\n40,55555,\n").fails(1, &["55555"]);
+    let partial = "import s people - --format csv --upsert id";
+    sandbox.pipe(partial, "id,name\n10,Ada\n").fails(1, &["no column \"place\"", "erase"]);
 }
 
 #[test]
@@ -148,4 +153,15 @@ fn data_real_tables_come_back_from_their_export() {
         assert!(sandbox.run("export s back").ok() == entries, "{file}");
         assert_says(&sandbox.run("schema s t").ok(), &["float"]);
     }
+}
+
+#[test]
+fn a_long_file_keeps_its_order_and_is_refused_at_its_first_bad_row() {
+    let row =
+        |n: usize| format!("{n},{}\n", "x".repeat(if n.is_multiple_of(700) { 200_000 } else { 1 }));
+    let rows = format!("n,text\n{}", String::from_iter((1..=5000).map(row)));
+    let sandbox = Sandbox::new();
+    sandbox.pipe("import s t - --format csv", &rows).ok();
+    assert!(sandbox.run("export s t --format csv").ok() == rows);
+    assert_refused(format!("{rows}1\n{rows}2,\"open"), &["line 5002", "1 cell"]);
 }

@@ -97,3 +97,27 @@ fn a_file_of_the_wrong_kind_gets_the_name_of_the_right_command() {
     sandbox.run("query rows.csv t").fails(1, &["smolsoup import STORE SOUP rows.csv"]);
     assert_eq!(sandbox.files(), ["old.db", "rows.csv"]);
 }
+
+#[test]
+fn set_and_put_keep_a_composite_foreign_key_true() {
+    let sandbox = Sandbox::new();
+    let ledger = "CREATE TABLE periods (y INT, m INT, PRIMARY KEY (y, m));
+        CREATE TABLE lines (y INT, m INT, FOREIGN KEY (y, m) REFERENCES periods ON DELETE CASCADE);
+        INSERT INTO periods VALUES (24, 1), (24, 2); INSERT INTO lines VALUES (24, 1), (24, 1)";
+    Connection::open(sandbox.path("old.db")).unwrap().execute_batch(ledger).unwrap();
+    sandbox.run("import-sqlite s old.db").ok();
+    sandbox.run("set s lines/1 m 2").ok();
+    sandbox.run(r#"put s lines '{"y":24,"m":1}'"#).ok();
+    sandbox.run("set s lines m 3 --where 'm = 1'").fails(1, &["FOREIGN KEY"]);
+    sandbox.run(r#"put s lines/2 '{"y":99,"m":1}'"#).fails(1, &["FOREIGN KEY"]);
+    sandbox.run("set s periods/1 m 7").fails(1, &["FOREIGN KEY"]);
+    sandbox
+        .run(r#"set s lines/2 periods '{"$ref":"periods/2"}' --typed"#)
+        .fails(1, &["follows the key"]);
+    sandbox.pipe("import s lines -", r#"{"y":99,"m":1}"#).fails(1, &["foreign key"]);
+    assert_says(&sandbox.run("delete s periods/1").stderr, &["1 entry, and 2 more"]);
+    assert_eq!(
+        sandbox.run("sql s 'SELECT rowid, m FROM lines' --format csv").ok(),
+        "rowid,m\n1,2\n"
+    );
+}
