@@ -9,7 +9,7 @@ use super::objects::Objects;
 use crate::error::{Error, Result};
 use crate::model::{ObjectId, SoupNumber};
 
-/// Holds the four objects below.
+/// Holds the five objects below.
 pub(crate) const LEDGER: SoupNumber = SoupNumber(u32::MAX - 7);
 /// A [`Ledger`].
 pub(crate) const LEDGER_RECORD: ObjectId = (LEDGER, 1);
@@ -19,6 +19,8 @@ pub(crate) const NAMES: ObjectId = (LEDGER, 2);
 pub(crate) const UNSHARED: ObjectId = (LEDGER, 3);
 /// For each changeset that has been applied, whether it is in force or has been taken back by its inverse.
 pub(crate) const RECEIPTS: ObjectId = (LEDGER, 4);
+/// The openings of this file and of others whose changes a store that syncs has had.
+pub(crate) const OPENINGS: ObjectId = (LEDGER, 5);
 
 /// Holds the undo histories, and the changesets of their steps.
 pub(crate) const UNDO: SoupNumber = SoupNumber(u32::MAX - 8);

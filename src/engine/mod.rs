@@ -43,7 +43,7 @@ pub(crate) use entry::Subject;
 pub use entry::{Entry, Select};
 pub(crate) use file::StoreFile;
 pub(crate) use ledger::{
-    LEDGER, Membership, NAMES, RECEIPTS, SCRATCH, UNDO, UNSHARED, malformed_ledger,
+    LEDGER, Membership, NAMES, OPENINGS, RECEIPTS, SCRATCH, UNDO, UNSHARED, malformed_ledger,
 };
 pub(crate) use objects::Objects;
 pub(crate) use record::read_record;

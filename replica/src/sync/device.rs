@@ -132,17 +132,28 @@ impl Device {
             }
             News::Patches { spool, starts_afresh, position } => (spool, starts_afresh, position),
         };
-        let (note, overlap) = note.rebased(position, random()?);
-        let fetched = Fetched {
-            patches: &mut spool
-                .patches(&self.objects)
-                .map(|patch| Box::new(patch) as Box<dyn Read>),
-            starts_afresh,
-            overlap,
-            migrate: self.migrate.as_mut().map(|migrate| &mut **migrate as &mut Migrate<'_>),
-            choose: &mut *self.choose,
+        let mut rebase = |note: Note, overlap| {
+            let fetched = Fetched {
+                patches: &mut spool
+                    .patches(&self.objects)
+                    .map(|patch| Box::new(patch) as Box<dyn Read>),
+                starts_afresh,
+                overlap,
+                migrate: self.migrate.as_mut().map(|migrate| &mut **migrate as &mut Migrate<'_>),
+                choose: &mut *self.choose,
+            };
+            state.rebase(fetched, note.to_bytes())
         };
-        match state.rebase(fetched, note.to_bytes()) {
+        let (rebased, overlap) = note.clone().rebased(position.clone(), random()?);
+        let mut outcome = rebase(rebased, overlap);
+        // Only the patches tell whether the original has sent what was inherited. Any other refusal comes again.
+        if overlap == Overlap::Inherited
+            && matches!(outcome, Err(smolsoup::Error::CannotSync { .. }))
+        {
+            let (rebased, _) = note.doubting_original().rebased(position, random()?);
+            outcome = rebase(rebased, Overlap::Unknown);
+        }
+        match outcome {
             Ok(Some(conflicts)) => {
                 synced.received_bytes += spool.bytes();
                 synced.conflicts.extend(conflicts);

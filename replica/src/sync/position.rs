@@ -80,6 +80,9 @@ pub(super) struct Note {
     pub(super) position: Position,
     device: DeviceId,
     ancestors: Vec<DeviceId>,
+    /// Ancestors whose files were put back, so that they have sent without some of the unsent changes. Their other
+    /// heirs may still send those.
+    forked: Vec<DeviceId>,
     /// The changes that have been set aside to be the next entry.
     pub(super) outgoing: Option<Author>,
 }
@@ -93,6 +96,7 @@ impl Note {
                 position: Position::default(),
                 device,
                 ancestors: Vec::new(),
+                forked: Vec::new(),
                 outgoing: None,
             },
             Some(bytes) => postcard::from_bytes(bytes).map_err(|_| Error::NewerFormat {
@@ -122,20 +126,21 @@ impl Note {
         if self.position.number == 0 {
             self.position = Position { log, ..Position::default() };
         }
-        self.outgoing =
-            Some(Author { device: self.device, token, ancestors: self.ancestors.clone() });
+        let ancestors = [&self.ancestors[..], &self.forked].concat();
+        self.outgoing = Some(Author { device: self.device, token, ancestors });
         self
     }
 
     /// For a store that turns out to have nothing to send.
     pub(super) fn without_changes(self) -> Self {
-        Self { ancestors: Vec::new(), ..self }
+        Self { ancestors: Vec::new(), forked: Vec::new(), ..self }
     }
 
     /// The outgoing changes are the entry at `position`. If a copy has inherited those, it may have inherited more.
     pub(super) fn confirmed(mut self, position: Position) -> Self {
         if self.outgoing.take().is_some_and(|own| own.device == self.device) {
             self.ancestors.clear();
+            self.forked.clear();
         }
         Self { position, ..self }
     }
@@ -144,6 +149,13 @@ impl Note {
     pub(super) fn is_kin_of(&self, author: &Author) -> bool {
         let mut own = self.ancestors.iter().chain([&self.device]);
         own.any(|device| *device == author.device || author.ancestors.contains(device))
+            || self.forked.iter().any(|device| author.ancestors.contains(device))
+    }
+
+    /// For a copy whose original has sent, but perhaps not what the copy has inherited.
+    pub(super) fn doubting_original(mut self) -> Self {
+        self.forked.append(&mut self.ancestors);
+        self
     }
 
     /// For a rebase onto `position`. If that has an entry from this very file, the file goes on as the device `spare_id`.
@@ -157,7 +169,10 @@ impl Note {
         let was_rolled_back = has_sent(&self.device);
         let overlap = if was_rolled_back && old.log == 0 {
             Overlap::RolledBack
-        } else if was_rolled_back || has_heir_sent(&self.device) {
+        } else if was_rolled_back
+            || has_heir_sent(&self.device)
+            || self.forked.iter().any(has_heir_sent)
+        {
             Overlap::Unknown
         } else if matches!(&self.ancestors[..], [original] if has_sent(original)) {
             Overlap::Inherited
@@ -173,6 +188,7 @@ impl Note {
         // Another heir may have inherited less, so only an ancestor's own entry has all that came from it.
         self.ancestors.retain(|ancestor| !has_sent(ancestor));
         if was_rolled_back {
+            self.forked.push(self.device);
             self.device = spare_id;
         }
         self.outgoing = None;

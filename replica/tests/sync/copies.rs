@@ -1,6 +1,7 @@
 //! Stores that were copied, restored, compacted or salvaged.
 
 use std::fs;
+use std::path::Path;
 
 use smolsoup::{ConflictKind, Item, Soup, Store, value};
 use smolsoup_replica::SharedLog;
@@ -232,9 +233,10 @@ fn a_copy_of_an_overwritten_file_does_not_mix_up_the_ids_that_were_given_out_twi
 
     let backup = Store::open(pair.path("backup")).unwrap();
     edit(&backup, "After", |note| note.views = 3);
-    pair.sync(&backup);
-    // The copy takes the entry that it has inherited for one that its original has removed, and keeps it as a conflict.
-    assert!(pair.come_together().iter().all(|&kind| kind == ConflictKind::Removed));
+    assert_eq!(pair.sync(&backup).conflicts, []);
+    // Both have added the entry, and the original cannot tell which of the two counts is the later.
+    assert_eq!(pair.come_together(), [ConflictKind::BothChanged]);
+    assert_eq!(load(&pair.phone, "After").views, 3);
     assert_eq!(titles(&pair.phone), ["After", "Before", "Leeks", "Onions"]);
     assert_eq!(load(&pair.phone, "Before"), note("Before"));
 }
@@ -289,4 +291,128 @@ fn a_store_with_data_and_another_history_is_refused_and_an_empty_one_joins() {
     let handle = crate::pair::notes(&empty);
     pair.sync(&empty);
     assert_eq!(empty.read().unwrap().count(handle).unwrap(), 2);
+}
+
+#[test]
+fn a_copy_of_an_overwritten_file_keeps_an_inherited_edit_to_an_entry_that_was_sent_before() {
+    let mut pair = Pair::new();
+    add(&pair.laptop, &note("Stock"));
+    let path = pair.laptop.path().to_owned();
+    let earlier = fs::read(&path).unwrap();
+    pair.sync(&pair.laptop);
+    pair.laptop.close().unwrap();
+    fs::write(&path, earlier).unwrap();
+    pair.laptop = Store::open(&path).unwrap();
+    edit(&pair.laptop, "Stock", |note| note.items.push("salt".into()));
+    pair.laptop.backup(pair.path("backup")).unwrap();
+
+    let backup = Store::open(pair.path("backup")).unwrap();
+    assert_eq!(pair.sync(&backup).conflicts, []);
+    assert_eq!(load(&backup, "Stock").items, ["salt"]);
+}
+
+/// Closes the laptop's store, lets `work` have its file, and opens it again.
+fn reopen_laptop(pair: Pair, work: impl FnOnce(&Path)) -> Pair {
+    let path = pair.laptop.path().to_owned();
+    pair.laptop.close().unwrap();
+    work(&path);
+    Pair { laptop: Store::open(&path).unwrap(), ..pair }
+}
+
+fn compact(path: &Path) {
+    smolsoup::CopyOptions::new().compact(path).unwrap();
+}
+
+#[test]
+fn a_copy_keeps_the_inherited_edits_that_its_original_has_lost_by_being_overwritten() {
+    for (is_compacted, is_pruned) in [(false, false), (true, false), (false, true)] {
+        let pair = Pair::new();
+        add(&pair.laptop, &note("Stock"));
+        let earlier = fs::read(pair.laptop.path()).unwrap();
+        write(&pair.laptop, |tx| {
+            for title in ["Stock", "Leeks"] {
+                tx.update(find(&pair.laptop, title), |note| note.items.push("salt".into()))?;
+            }
+            Ok(())
+        });
+        fs::copy(pair.laptop.path(), pair.path("copy")).unwrap();
+        let pair = reopen_laptop(pair, |path| {
+            fs::write(path, earlier).unwrap();
+            // This gives the earlier state the commit number of the one that was copied.
+            if is_compacted {
+                compact(path);
+            }
+        });
+        pair.sync(&pair.laptop);
+        if is_pruned {
+            pair.log.device(&pair.laptop).prune().unwrap();
+        }
+
+        let copy = Store::open(pair.path("copy")).unwrap();
+        edit(&copy, "Leeks", |note| note.items.push("pepper".into()));
+        pair.sync(&copy);
+        assert_eq!(pair.come_together(), []);
+        assert_eq!(load(&pair.phone, "Stock").items, ["salt"]);
+        assert_eq!(load(&pair.phone, "Leeks").items, ["salt", "pepper"]);
+    }
+}
+
+#[test]
+fn a_copy_of_an_overwritten_file_keeps_an_inherited_edit_to_a_loose_object_that_was_sent_before() {
+    let pair = Pair::new();
+    let shelf = write(&pair.laptop, |tx| {
+        let shelf = tx.add_loose(&value!({"jars": 1}))?;
+        tx.set_root("shelf", &shelf).map(|()| shelf)
+    });
+    let earlier = fs::read(pair.laptop.path()).unwrap();
+    pair.sync(&pair.laptop);
+    let pair = reopen_laptop(pair, |path| fs::write(path, earlier).unwrap());
+    write(&pair.laptop, |tx| tx.set(shelf, "label", "salt"));
+    pair.laptop.backup(pair.path("backup")).unwrap();
+
+    let backup = Store::open(pair.path("backup")).unwrap();
+    assert_eq!(pair.sync(&backup).conflicts, []);
+    let found = backup.read().unwrap().load(shelf).unwrap();
+    assert_eq!(found, Some(value!({"jars": 1, "label": "salt"})));
+}
+
+#[test]
+fn an_overwritten_file_and_its_copy_make_the_edit_that_they_share_once() {
+    for is_original_first in [true, false] {
+        let pair = Pair::new();
+        let earlier = fs::read(pair.laptop.path()).unwrap();
+        add(&pair.laptop, &note("Stock"));
+        pair.sync(&pair.laptop);
+        let pair = reopen_laptop(pair, |path| fs::write(path, earlier).unwrap());
+        edit(&pair.laptop, "Leeks", |note| note.items.push("salt".into()));
+        pair.laptop.backup(pair.path("backup")).unwrap();
+
+        let backup = Store::open(pair.path("backup")).unwrap();
+        let order =
+            if is_original_first { [&pair.laptop, &backup] } else { [&backup, &pair.laptop] };
+        for store in order {
+            pair.sync(store);
+        }
+        assert_eq!(pair.come_together(), []);
+        assert_eq!(load(&pair.phone, "Leeks").items, ["salt"]);
+    }
+}
+
+#[test]
+fn a_backup_gets_no_conflict_after_its_original_was_reopened_compacted_and_pruned() {
+    let mut pair = Pair::new();
+    add(&pair.laptop, &Note { views: 1, ..note("Stock") });
+    pair.laptop.backup(pair.path("backup")).unwrap();
+    compact(&pair.path("backup"));
+    for views in 2..5 {
+        pair = reopen_laptop(pair, compact);
+        edit(&pair.laptop, "Stock", |note| note.views = views);
+    }
+    pair.come_together();
+    pair.log.device(&pair.phone).prune().unwrap();
+
+    let backup = Store::open(pair.path("backup")).unwrap();
+    edit(&backup, "Stock", |note| note.views += 10);
+    assert_eq!(pair.sync(&backup).conflicts, []);
+    assert_eq!(load(&backup, "Stock").views, 14);
 }

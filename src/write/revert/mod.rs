@@ -48,7 +48,10 @@ pub(crate) fn restore(writing: &mut Writing<'_>, states: [&Objects; 2]) -> Resul
 
 /// The same for a copy of the store, which is to have the target's undo histories and its ledger too.
 pub(crate) fn reproduce(writing: &mut Writing<'_>, states: [&Objects; 2]) -> Result<()> {
-    restore_reachable(writing, states, true)
+    restore_reachable(writing, states, true)?;
+    // Of the states of a store that syncs, only the latest has the snapshots that show it.
+    let [target, _] = states;
+    if target.is_synced() { super::sync::end_opening(writing, target) } else { Ok(()) }
 }
 
 fn restore_reachable(

@@ -12,8 +12,10 @@ use crate::write::Writing;
 use crate::write::apply::{ConflictKind, Incoming};
 
 impl Merging<'_, '_> {
-    /// An inherited change that the log does not show has been replaced since, so it must not be made again. But the
-    /// original may have been put back before it sent, and then this is the only copy. So it is kept as a conflict.
+    /// An inherited change that the log does not show has been replaced since, so it must not be made again. It may
+    /// have been replaced before it was ever sent, and then this is the only copy. So it is kept as a conflict.
+    ///
+    /// The log is known to descend from the inherited state. Only that makes it safe to pass over new objects here.
     pub(super) fn keep_inherited(
         &mut self,
         writing: &mut Writing<'_>,

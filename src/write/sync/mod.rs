@@ -18,6 +18,7 @@
 mod inherited;
 mod local_soups;
 mod migrated;
+mod openings;
 mod origin;
 mod outgoing;
 mod rebase;
@@ -25,6 +26,7 @@ mod replay;
 mod twins;
 
 pub(crate) use migrated::EarlierState;
+pub(super) use openings::end_opening;
 pub(crate) use outgoing::{confirm, has_changes, leave, note_opening, set_aside, write_patch};
 pub(crate) use rebase::Rebase;
 
@@ -40,6 +42,10 @@ pub enum Overlap {
     /// They cannot.
     None,
     /// The store is a copy, and its original has sent. They have what it has inherited, and nothing that it has changed since.
+    ///
+    /// The original may have been overwritten with its earlier bytes, and so have sent without what was inherited. Unless the
+    /// patches show otherwise, a rebase fails with [`Error::CannotSync`](crate::Error::CannotSync), and has to be made
+    /// with [`Unknown`](Self::Unknown).
     Inherited,
     /// They can have any of its changes, from another copy of its file.
     Unknown,

@@ -6,6 +6,7 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
+use super::openings::{Openings, end_opening, list_opening};
 use super::origin::start_origin;
 use super::{finish_sweep, frozen_with, is_info_of_local, shared_soups_unlike, unshared};
 use crate::changeset::{LooseMembers, changed_soups, differences_in, make};
@@ -28,8 +29,10 @@ pub(crate) fn has_changes(objects: &Objects) -> Result<bool> {
 pub(crate) fn note_opening(writing: &mut Writing<'_>) -> Result<()> {
     // Damage here must not stop other writes. The next sync reports it.
     if writing.ledger().is_ok_and(|ledger| ledger.origin.is_some()) {
-        if writing.is_unnoted_copy() {
-            note_copy(writing)?;
+        let last = Objects::clone(writing);
+        end_opening(writing, &last)?;
+        if last.is_unnoted_copy() {
+            note_copy(writing, &last)?;
         }
         start_origin(writing)?;
     }
@@ -37,8 +40,8 @@ pub(crate) fn note_opening(writing: &mut Writing<'_>) -> Result<()> {
 }
 
 /// Before its first write, a copy can still tell what it has inherited.
-fn note_copy(writing: &mut Writing<'_>) -> Result<()> {
-    let inherits_changes = has_changed_objects(writing).unwrap_or(true);
+fn note_copy(writing: &mut Writing<'_>, copied: &Objects) -> Result<()> {
+    let inherits_changes = has_changed_objects(copied).unwrap_or(true);
     let file = writing.tag().copy_id();
     writing.engine().edit_ledger(|ledger| {
         if let Some(own) = &mut ledger.sync {
@@ -108,6 +111,8 @@ pub(crate) fn set_aside(
     note: impl FnOnce(bool) -> Vec<u8>,
 ) -> Result<bool> {
     finish_sweep(writing)?;
+    let last_commit = writing.commit().number().0;
+    list_opening(writing, last_commit)?;
     let now = writing.frozen()?;
     let synced = now.sync_snapshot(SyncSnapshot::Synced)?;
     let is_first = synced.is_none();
@@ -156,6 +161,11 @@ pub(crate) fn write_patch(
     latest: &Objects,
     out: &mut dyn Write,
 ) -> Result<bool> {
+    Openings::between(states)?.write(out)?;
+    write_changes(states, latest, out)
+}
+
+fn write_changes(states: [&Objects; 2], latest: &Objects, out: &mut dyn Write) -> Result<bool> {
     let loose = LooseMembers::AllBut([unshared(states[0])?, unshared(states[1])?]);
     make(states, latest, &loose, out).map(|made| made.has_changes)
 }
@@ -163,7 +173,7 @@ pub(crate) fn write_patch(
 fn is_anything_sent(states: [&Objects; 2]) -> Result<bool> {
     // A patch that outgrows this has something, and need not be made to its end.
     let mut room = [0; 4 << 10];
-    match write_patch(states, states[1], &mut &mut room[..]) {
+    match write_changes(states, states[1], &mut &mut room[..]) {
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::WriteZero => Ok(true),
         made => made,
     }

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
+use super::openings::Openings;
 use super::origin::replace_origin;
 use super::outgoing::write_note;
 use super::replay::Replay;
@@ -29,6 +30,8 @@ pub(crate) struct Rebase {
     has_other_history: bool,
     overlap: Overlap,
     unshared: IdSet,
+    /// Those whose changes the log has had, up to the last patch that was taken.
+    openings: Openings,
 }
 
 impl Rebase {
@@ -72,7 +75,8 @@ impl Rebase {
             replace_origin(writing)?;
         }
         writing.engine().expect_soups(expected_soups(&synced, &mine)?);
-        Ok(Self { mine, synced, inherited, has_other_history: false, overlap, unshared })
+        let openings = Openings::of(if starts_afresh { &empty } else { &synced })?;
+        Ok(Self { mine, synced, inherited, has_other_history: false, overlap, unshared, openings })
     }
 
     pub(crate) fn take_patch(
@@ -80,6 +84,7 @@ impl Rebase {
         writing: &mut Writing<'_>,
         input: &mut dyn Read,
     ) -> Result<()> {
+        self.openings.merge(&Openings::read(input)?);
         let (reader, header) = RecordReader::new(input)?;
         if header.form != Form::Patch {
             return Err(Error::cannot_apply("it is not an entry of a shared log"));
@@ -97,6 +102,14 @@ impl Rebase {
                 "it has data of its own and another history than the log; make a new store from the log, and copy the data into that",
             ));
         }
+        // The inherited changes are not going to be merged, so they would be lost if the log had never had them.
+        if let Some(inherited) = &self.inherited
+            && !self.openings.descend_from(inherited)?
+        {
+            return Err(Error::cannot_sync(
+                "the log may lack changes that it has inherited; rebase it with an unknown overlap",
+            ));
+        }
         let undeclared = writing.ledger()?.undeclared;
         let catalog = writing.shared_catalog().clone();
         let mut adopted = Vec::new();
@@ -111,6 +124,7 @@ impl Rebase {
         }
         writing.engine().edit_ledger(|ledger| ledger.undeclared.extend(adopted))?;
         writing.new_targets().forget();
+        self.openings.keep(writing)?;
         let synced = frozen_with(writing, &self.unshared)?;
         for which in SyncSnapshot::ALL {
             writing.engine().set_sync_snapshot(
@@ -199,7 +213,7 @@ impl Rebase {
     }
 
     /// Merges the store's own changes in, and gives the ids of the conflicts.
-    pub(crate) fn finish(self, writing: &mut Writing<'_>, note: Vec<u8>) -> Result<Vec<Id>> {
+    pub(crate) fn finish(mut self, writing: &mut Writing<'_>, note: Vec<u8>) -> Result<Vec<Id>> {
         let migrated = self.mine.sync_snapshot(SyncSnapshot::SyncedMigrated)?;
         let inherited_migrated = self.mine.sync_snapshot(SyncSnapshot::InheritedMigrated)?;
         let base = migrated.as_ref().unwrap_or(&self.synced);
@@ -221,6 +235,8 @@ impl Rebase {
             };
         }
         let conflicts = replay.run(writing)?;
+        self.openings.merge(&Openings::between([&self.synced, &self.mine])?);
+        self.openings.keep(writing)?;
         writing.engine().expect_soups(Vec::new());
         write_note(writing, note).map(|()| conflicts)
     }

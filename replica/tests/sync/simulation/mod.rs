@@ -40,7 +40,8 @@ fn run_in_memory(seed: u64) -> BTreeSet<String> {
 /// - 958: a copy of an overwritten file mixed up two objects.
 /// - 4150: a copy of a migrated store refused its own link to an entry that a step had made.
 /// - 4196, 5259: the accounts missed what an undo took out of a loose object that was out of sight.
-const SEEDS_THAT_HAVE_FAILED: [u64; 8] = [40, 179, 473, 881, 958, 4150, 4196, 5259];
+/// - 5660: a copy of an overwritten file dropped inherited edits that its original had never sent.
+const SEEDS_THAT_HAVE_FAILED: [u64; 9] = [40, 179, 473, 881, 958, 4150, 4196, 5259, 5660];
 
 #[test]
 fn devices_converge_keep_their_rules_and_lose_no_value() {
