@@ -36,6 +36,9 @@ pub(crate) struct SoupCursor {
     scan: Rc<RefCell<Scan>>,
     id: Option<u64>,
     has_started: bool,
+    /// The number of its plan, while that gives only one row for each value.
+    distinct_plan: Option<usize>,
+    has_given_rowid: std::cell::Cell<bool>,
 }
 
 impl SoupTable {
@@ -136,7 +139,15 @@ impl Readable for SoupTable {
     fn open(table: &PerConnection<Self>) -> Result<SoupCursor> {
         let finder = table.finder()?.clone();
         let scan = finder.session.open_scan(finder.table.soup);
-        Ok(SoupCursor { table: table.clone(), finder, scan, id: None, has_started: false })
+        Ok(SoupCursor {
+            table: table.clone(),
+            finder,
+            scan,
+            id: None,
+            has_started: false,
+            distinct_plan: None,
+            has_given_rowid: false.into(),
+        })
     }
 }
 
@@ -146,6 +157,7 @@ impl Cursor for SoupCursor {
         if !std::mem::replace(&mut self.has_started, true) {
             self.table.join_transaction(session)?;
         }
+        self.distinct_plan = Some(plan).filter(|&plan| self.finder.is_distinct(plan));
         self.id = self
             .scan
             .borrow_mut()
@@ -155,6 +167,15 @@ impl Cursor for SoupCursor {
 
     #[inline]
     fn advance(&mut self) -> Result<()> {
+        // SQLite offers to drop equal rows even if it tells them apart by their rowids.
+        if self.has_given_rowid.get()
+            && let Some((plan, id)) = self.distinct_plan.take().zip(self.id)
+        {
+            let source = || self.finder.session.source();
+            self.scan
+                .borrow_mut()
+                .start(source, |space| self.finder.find_every_row(plan, id, space))?;
+        }
         self.id = self.scan.borrow_mut().advance(|| self.finder.session.source())?;
         Ok(())
     }
@@ -185,6 +206,7 @@ impl Cursor for SoupCursor {
     }
 
     fn rowid(&self) -> i64 {
+        self.has_given_rowid.set(true);
         if self.table.has_rules && self.finder.session.is_in_transaction() {
             self.scan.borrow_mut().chosen.extend(self.id);
         }

@@ -263,11 +263,8 @@ impl Finder {
             self.sort_ids(knowledge.view, query, &plan.order, ids)?;
             return Ok(Rows::Listed);
         };
-        if plan.is_distinct && !plan.has_limit && subject.has_plain_order() {
+        if plan.is_distinct && subject.has_plain_order() {
             self.list_distinct(knowledge.view, subject, ids)?;
-            if is_descending {
-                ids.reverse();
-            }
             return Ok(Rows::Listed);
         }
         let excludes_null = |term: &Term| {
@@ -292,6 +289,28 @@ impl Finder {
         Ok(Rows::Results(
             (part(earlier, offset), Some(part(later, offset.saturating_sub(passed)))).into(),
         ))
+    }
+
+    pub(crate) fn is_distinct(&self, plan: usize) -> bool {
+        self.plans.borrow()[plan].is_distinct
+    }
+
+    /// The rows of a distinct plan from `current` on, with none left out.
+    #[cold]
+    pub(crate) fn find_every_row(
+        &self,
+        plan: usize,
+        current: u64,
+        space: Workspace<'_, '_>,
+    ) -> Result<Rows> {
+        self.sort_ids(
+            space.view,
+            Query::on(self.table.soup),
+            &self.plans.borrow()[plan].order,
+            space.ids,
+        )?;
+        space.ids.drain(..space.ids.iter().position(|&id| id == current).unwrap_or(0));
+        Ok(Rows::Listed)
     }
 
     /// Lists one row for each value of a column, by a jump in its index to each.

@@ -14,8 +14,6 @@ use crate::table::Table;
 
 /// Earlier releases offer a limit or an offset in some statements where it does not apply to the table alone.
 const FIRST_RELEASE_WITH_SOUND_LIMITS: i32 = 3_046_000;
-/// Earlier releases let a table drop equal rows even if the statement reads their rowids.
-const FIRST_RELEASE_WITH_SOUND_DISTINCT: i32 = 3_047_000;
 /// SQLite has one bit for the use of all the columns from this one on.
 const LAST_TRACKED_COLUMN: usize = 63;
 /// A jump to the next key of an index costs about as much as giving this many rows.
@@ -33,7 +31,7 @@ pub(super) struct Plan {
     pub(super) has_limit: bool,
     pub(super) has_offset: bool,
     pub(super) order: Order,
-    /// Whether one row is enough for each value of the order's only key.
+    /// Whether one row is enough for each value of the order's only key, unless SQLite turns out to read the rowid.
     pub(super) is_distinct: bool,
 }
 
@@ -136,8 +134,11 @@ pub(super) fn choose(knowledge: &Knowledge<'_>, info: &mut IndexInfo) -> Result<
         take_order_and_limit(knowledge, &taken, &mut plan, &mut arguments)?;
     }
 
-    if let [(column, _)] = plan.order.keys[..] {
-        plan.is_distinct = offers.is_empty() && is_worth_jumping(knowledge, column, info)?;
+    if let [(column, false)] = plan.order.keys[..] {
+        plan.is_distinct = offers.is_empty()
+            && !plan.has_limit
+            && !plan.order.is_reversed
+            && is_worth_jumping(knowledge, column, info)?;
     }
 
     let unindexed = taken.iter().filter(|own| own.indexed_rows.is_none());
@@ -156,12 +157,12 @@ pub(super) fn choose(knowledge: &Knowledge<'_>, info: &mut IndexInfo) -> Result<
 
 /// Whether a statement wants only the distinct values of a column, and those are few.
 fn is_worth_jumping(knowledge: &Knowledge<'_>, column: usize, info: &IndexInfo) -> Result<bool> {
-    // With `DistinctOrdered`, the statement may also read the rowid, and nothing tells.
-    let wants_only_those = info.distinct() == DistinctMode::Distinct
-        && column < LAST_TRACKED_COLUMN
-        && info.col_used() == 1 << column
-        && info.num_of_order_by() == 1
-        && rusqlite::version_number() >= FIRST_RELEASE_WITH_SOUND_DISTINCT;
+    let wants_only_those =
+        matches!(info.distinct(), DistinctMode::Distinct | DistinctMode::DistinctOrdered)
+            && knowledge.subject(column, true)?.is_some_and(|subject| subject.has_plain_order())
+            && column < LAST_TRACKED_COLUMN
+            && info.col_used() == 1 << column
+            && info.num_of_order_by() == 1;
     match knowledge.index_on(column, false).filter(|_| wants_only_those) {
         Some(index) => Ok(knowledge.rows_per_key(column, index)? > ROWS_PER_JUMP),
         None => Ok(false),

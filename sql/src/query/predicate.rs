@@ -194,6 +194,7 @@ impl Subject<'_> {
         self.has_order()
             && matches!(self.class, Class::Number | Class::Text | Class::Id(_))
             && !matches!(self.column.style, Style::Float)
+            && !self.column.has_big_integers()
     }
 
     /// The way to the value that SQL sees.

@@ -35,12 +35,18 @@ fn conditions_orders_limits_and_joins_read_few_rows() {
         "SELECT n FROM a ORDER BY n LIMIT 9 OFFSET 4000",
         "SELECT loose FROM b ORDER BY loose DESC LIMIT 3",
         "SELECT DISTINCT kind FROM a",
+        "SELECT DISTINCT kind FROM a ORDER BY kind",
         "SELECT DISTINCT kind FROM a WHERE coalesce(kind, '3') LIKE '3'",
         "SELECT max(day) FROM a",
         "SELECT * FROM b JOIN a ON a.id = b.a WHERE a.n = 5",
     ] {
         assert!(steps(sql) < 600, "{sql} takes {} steps", steps(sql));
     }
-    assert_eq!(twins.ask("SELECT DISTINCT kind FROM a WHERE rowid % 1000 > 996"), 3);
+    for order in ["", "ORDER BY kind", "ORDER BY kind DESC"] {
+        let sql =
+            format!("SELECT DISTINCT kind FROM a WHERE kind IS NULL OR rowid % 1000 > 996 {order}");
+        assert_eq!(twins.ask(&sql), 3);
+        twins.ask(&format!("SELECT DISTINCT kind FROM a WHERE rowid % 1000 > 996 {order}"));
+    }
     assert!(steps("SELECT count(*) FROM b x JOIN b y ON x.loose + 1 = y.loose") < 200_000);
 }

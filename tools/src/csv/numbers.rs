@@ -88,7 +88,7 @@ impl DecimalMark {
 
 /// Most numbers are such, and one pass over their digits reads them.
 #[inline]
-fn short_integer(cell: &str) -> Option<i64> {
+pub fn short_integer(cell: &str) -> Option<i64> {
     let is_plain =
         (1..=SAFE_DIGITS).contains(&cell.len()) && (cell.len() == 1 || !cell.starts_with('0'));
     let push = |n: i64, byte: u8| byte.is_ascii_digit().then(|| 10 * n + i64::from(byte - b'0'));

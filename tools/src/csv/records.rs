@@ -11,10 +11,12 @@ use crate::input::Input;
 
 /// The limit of an entry.
 const MAX_RECORD_BYTES: u64 = smolsoup::MAX_ENTRY_BYTES as u64;
-const BATCH_BYTES: u64 = 128 << 10;
-const MAX_BATCH_LEN: usize = 1024;
-/// One is being filled, one is waiting, and one is being used.
-const BATCH_COUNT: usize = 3;
+/// A batch takes much longer to fill than a thread does to wake.
+const BATCH_BYTES: u64 = 512 << 10;
+const MAX_BATCH_LEN: usize = 4096;
+const MAX_REUSED_BYTES: usize = 2048;
+/// One is being filled, two are waiting, and one is being used.
+const BATCH_COUNT: usize = 4;
 
 pub type Text<'t> = Box<dyn Read + Send + 't>;
 
@@ -76,7 +78,7 @@ impl<'t> Records<'t> {
     /// Reuses the batch's records. Says whether more may follow.
     fn fill(&mut self, batch: &mut Vec<StringRecord>) -> Result<bool> {
         // Otherwise each place would keep the room of the longest record that it has ever held.
-        batch.retain(|record| record.as_slice().len() < BATCH_BYTES as usize / 16);
+        batch.retain(|record| record.as_slice().len() <= MAX_REUSED_BYTES);
         let end = self.reader.position().byte() + BATCH_BYTES;
         let mut len = 0;
         let mut has_more = Ok(true);

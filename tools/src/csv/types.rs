@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
-use super::numbers::{DecimalMark, Number};
+use super::numbers::{DecimalMark, Number, short_integer};
 use super::options::CsvOptions;
 use super::sheet::Sheet;
 use super::source::Source;
@@ -70,7 +70,12 @@ impl Numbers {
 impl Census {
     #[inline]
     fn note(&mut self, cell: &str, place: impl Fn() -> String) {
-        if cell.trim_ascii().is_empty() {
+        // It reads the same with either mark, and fits a float.
+        if short_integer(cell).is_some() {
+            self.is_boolean = false;
+            self.number_count += 1;
+            return;
+        } else if cell.trim_ascii().is_empty() {
             return;
         }
         self.is_boolean = self.is_boolean && boolean(cell).is_some();
