@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use rusqlite::Connection;
 use smolsoup::Reading;
+use smolsoup::fields::{can_read_as, compare_as};
 
 use crate::error::Result;
 
@@ -38,7 +39,7 @@ fn compare(reading: &Reading, a: &str, b: &str) -> Ordering {
     if a.is_empty() || b.is_empty() {
         return a.len().cmp(&b.len());
     }
-    reading.compare(&completed(reading, a), &completed(reading, b))
+    compare_as(reading, &completed(reading, a), &completed(reading, b))
 }
 
 /// A year or a month stands for its first day, so that `>= '2027'` means what it does for plain text.
@@ -49,5 +50,5 @@ pub(crate) fn completed<'t>(reading: &Reading, text: &'t str) -> Cow<'t, str> {
         _ => return text.into(),
     };
     let date = format!("{text}{rest}");
-    if reading.can_read(&date) { date.into() } else { text.into() }
+    if can_read_as(reading, &date) { date.into() } else { text.into() }
 }

@@ -8,6 +8,7 @@ use crate::engine::Soup;
 use crate::error::{Error, Result};
 use crate::heap::Value;
 use crate::index::key::time_in;
+pub use crate::index::key::{can_read_as, compare_as};
 use crate::model::{Instant, date_of_day};
 use crate::schema::Description;
 pub use crate::schema::fields::{FieldKind, FieldSchema};

@@ -7,7 +7,7 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::time::SystemTime;
 
 use rusqlite::vtab::IndexConstraintOp;
-use smolsoup::fields::time_of_text;
+use smolsoup::fields::{can_read_as, time_of_text};
 use smolsoup::{Condition, OwnedValue, Path, Reading, Soup, View, value};
 
 use crate::cell::{Affinity, Cell, number_in};
@@ -445,7 +445,7 @@ impl Subject<'_> {
             }
             (_, Cell::Text(text)) => {
                 let text = Some(collations::completed(reading, text))
-                    .filter(|own| reading.can_read(own))?;
+                    .filter(|own| can_read_as(reading, own))?;
                 match self.column.style {
                     Style::SystemTime => system_time(&text),
                     _ if *reading == Reading::Number => exact_number(&text),

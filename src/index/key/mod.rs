@@ -10,6 +10,7 @@ mod reading;
 
 pub(crate) use self::containers::time_in;
 pub(crate) use self::number::{read_integer, write_integer};
+pub use self::reading::{can_read_as, compare_as};
 pub(crate) use self::reading::{write_as, write_text_as};
 use crate::heap::{Content, Fault, Value};
 use crate::model::{Id, ObjectId, SoupNumber};

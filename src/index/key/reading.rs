@@ -7,26 +7,24 @@ use crate::heap::{Fault, Reading, Value};
 use crate::model::{Duration, Instant, NumberText};
 use crate::schema::Collation;
 
-impl Reading {
-    /// Compares two texts as an index with this reading does. One that cannot be read comes after those that can.
-    pub fn compare(&self, a: &str, b: &str) -> Ordering {
-        if *self == Self::Time
-            && let (Some(a), Some(b)) = (Instant::parse(a), Instant::parse(b))
-        {
-            return (a.seconds, a.nanos).cmp(&(b.seconds, b.nanos));
-        }
-        let [a, b] = [a, b].map(|text| {
-            let mut key = Vec::new();
-            write_text_as(text, self, Collation::Exact, &mut key);
-            key
-        });
-        a.cmp(&b)
+/// Compares two texts as an index with this reading does. One that cannot be read comes after those that can.
+pub fn compare_as(reading: &Reading, a: &str, b: &str) -> Ordering {
+    if *reading == Reading::Time
+        && let (Some(a), Some(b)) = (Instant::parse(a), Instant::parse(b))
+    {
+        return (a.seconds, a.nanos).cmp(&(b.seconds, b.nanos));
     }
+    let [a, b] = [a, b].map(|text| {
+        let mut key = Vec::new();
+        write_text_as(text, reading, Collation::Exact, &mut key);
+        key
+    });
+    a.cmp(&b)
+}
 
-    /// Whether a text is what this reads, such as a time.
-    pub fn can_read(&self, text: &str) -> bool {
-        write_text_as(text, self, Collation::Exact, &mut Vec::new())
-    }
+/// Whether a text is what this reading reads, such as a time.
+pub fn can_read_as(reading: &Reading, text: &str) -> bool {
+    write_text_as(text, reading, Collation::Exact, &mut Vec::new())
 }
 
 /// Like [`write`], with a string as `reading` has it.
