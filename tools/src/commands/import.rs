@@ -85,10 +85,12 @@ enum InputFormat {
 impl Import {
     pub fn run(self) -> Result<()> {
         abort_on_ctrl_c()?;
-        self.check_inputs()?;
-        let imported =
-            self.writing.change_or_create(&self.store, self.page_size, |tx| self.add_all(tx));
-        let advice = |error: anyhow::Error| match self.advice(&error) {
+        let is_json = self.inputs.iter().all(|input| self.format_of(input) == InputFormat::Json);
+        self.check_inputs(is_json)?;
+        let imported = self
+            .writing
+            .change_or_create(&self.store, self.page_size, |tx| self.add_all(tx, is_json));
+        let advice = |error: anyhow::Error| match self.advice(&error, is_json) {
             Some(advice) => anyhow!("{error} {advice}"),
             None => error,
         };
@@ -105,32 +107,28 @@ impl Import {
         })
     }
 
-    fn is_json(&self) -> bool {
-        self.inputs.iter().all(|input| self.format_of(input) == InputFormat::Json)
-    }
-
-    fn check_inputs(&self) -> Result<()> {
+    fn check_inputs(&self, is_json: bool) -> Result<()> {
         for input in &self.inputs {
             input.require_kind(&[FileKind::Json, FileKind::Csv, FileKind::Tsv])?;
-            if !self.is_json() && self.format_of(input) == InputFormat::Json {
+            if !is_json && self.format_of(input) == InputFormat::Json {
                 bail!(
                     "{input} is not named as CSV, as other files here are. Import it by itself, or add --format."
                 );
             }
         }
-        if self.is_json() && self.csv != CsvOptions::default() {
+        if is_json && self.csv != CsvOptions::default() {
             bail!("the input is read as JSON, and some options are for CSV. Add --format csv.");
-        } else if !self.is_json() && (self.whole || self.at.is_some() || self.form.typed) {
+        } else if !is_json && (self.whole || self.at.is_some() || self.form.typed) {
             bail!("--whole, --at and --typed are for JSON, and the input is read as CSV.");
         }
         Ok(())
     }
 
-    fn advice(&self, error: &anyhow::Error) -> Option<&'static str> {
+    fn advice(&self, error: &anyhow::Error, is_json: bool) -> Option<&'static str> {
         let is_at_start = error.to_string().contains(", line 1, column ");
         if error.is::<Undecodable>() {
             Some("If it is not UTF-8, name its encoding, as in --encoding windows-1252.")
-        } else if self.is_json()
+        } else if is_json
             && is_at_start
             && self.format.is_none()
             && self
@@ -145,10 +143,10 @@ impl Import {
     }
 
     /// Returns what to tell the user once it is committed.
-    fn add_all(&self, tx: &mut Transaction) -> Result<String> {
+    fn add_all(&self, tx: &mut Transaction, is_json: bool) -> Result<String> {
         let soup: Soup = tx.soup(&self.soup)?;
-        let table = (!self.is_json()).then(|| Table::of(tx, soup)).transpose()?;
-        if self.is_json() && Table::if_imported(tx, soup)?.is_some_and(|table| table.has_links()) {
+        let table = (!is_json).then(|| Table::of(tx, soup)).transpose()?;
+        if is_json && Table::if_imported(tx, soup)?.is_some_and(|table| table.has_links()) {
             bail!(
                 "{} has a foreign key from SQLite that JSON would not keep. Add its rows as CSV, in SQL or with `put`.",
                 self.soup
