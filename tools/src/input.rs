@@ -92,6 +92,12 @@ impl Input {
     }
 }
 
+/// Puts a place in the input before an error's message, and keeps the error as the cause for the advice that goes by it.
+pub fn at_place(error: anyhow::Error, place: &str) -> anyhow::Error {
+    let message = format!("{place}: {error}");
+    error.context(message)
+}
+
 /// With a progress bar, and an end at Ctrl-C.
 pub fn watched(bytes: impl Read, doing: &'static str, total: Option<u64>) -> impl Read {
     progress::of_bytes(doing, total).wrap_read(Interruptible(bytes))

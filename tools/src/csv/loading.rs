@@ -12,6 +12,7 @@ use super::sheet::Sheet;
 use super::source::Source;
 use super::types::{ColumnType, Types, boolean};
 use crate::console;
+use crate::input::at_place;
 use crate::text::formula;
 
 /// Where the rows go.
@@ -85,20 +86,13 @@ pub fn import(
         let before = count;
         sheet.for_each_row(|header, row| {
             count += 1;
-            loader.add(tx, row).map_err(|error| with_cause(error.context(header.place_of(row))))
+            loader.add(tx, row).map_err(|error| at_place(error, &header.place_of(row)))
         })?;
         if count == before {
             console::note(format_args!("{input} holds no rows below its header."));
         }
     }
     Ok(count)
-}
-
-/// Keeps the cause for the advice that goes by it, and has it in the message too.
-fn with_cause(error: anyhow::Error) -> anyhow::Error {
-    let message =
-        format!("{error}: {}", error.chain().nth(1).map(ToString::to_string).unwrap_or_default());
-    error.context(message)
 }
 
 impl<'d> Destination<'d> {

@@ -10,6 +10,7 @@ use smolsoup_sql::table::Table;
 use smolsoup_sql::{Database, first_statement};
 
 use crate::console;
+use crate::input::at_place;
 use crate::names::suggestion;
 use crate::output::{Format, Rows};
 use crate::text::{Line, Role, counted};
@@ -50,7 +51,7 @@ impl Runner {
             {
                 let start = line + lines_in(&next[..next.len() - next.trim_start().len()]);
                 self.run(next).map_err(|error| {
-                    if start > 1 { prefixed(error, format!("line {start}: ")) } else { error }
+                    if start > 1 { at_place(error, &format!("line {start}")) } else { error }
                 })?;
                 line += lines_in(next);
                 rest = after;
@@ -187,11 +188,6 @@ pub fn next_command(text: &str, is_whole: bool) -> Option<(&str, &str)> {
 
 fn lines_in(text: &str) -> usize {
     text.matches('\n').count()
-}
-
-fn prefixed(error: anyhow::Error, prefix: String) -> anyhow::Error {
-    let message = format!("{prefix}{error}");
-    error.context(message)
 }
 
 fn value_of(value: ValueRef<'_>) -> OwnedValue {
