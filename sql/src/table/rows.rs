@@ -2,6 +2,8 @@
 //!
 //! A row is a cell for each column. `None` stands for a column that the statement does not name.
 
+use std::cell::OnceCell;
+
 use smolsoup::{Entry, OwnedValue, Path, Ref, Transaction, View};
 
 use super::column::{Column, ColumnDefault, Place};
@@ -87,9 +89,9 @@ impl Table {
             }
         }
         let mut links = Vec::new();
-        for (link, _) in &self.links {
+        for own @ (link, _) in &self.links {
             let key = |column: usize| Ok(row[column].clone().unwrap_or(Cell::Null));
-            links.push((link.field.clone(), self.linked(view, link, key)?));
+            links.push((link.field.clone(), self.linked(view, own, key)?));
         }
         let mut fields = Vec::with_capacity(row.len());
         let mut whole = OwnedValue::Null;
@@ -150,15 +152,9 @@ impl Table {
     fn linked<'c>(
         &self,
         view: &View,
-        link: &Link,
+        (link, known): &(Link, OnceCell<Table>),
         key: impl Fn(usize) -> Result<Cell<'c>>,
     ) -> Result<OwnedValue> {
-        let known = &self
-            .links
-            .iter()
-            .find(|(own, _)| std::ptr::eq(own, link))
-            .expect("it is one of this table's")
-            .1;
         let target = match known.get() {
             Some(target) => target,
             None => Self::of(view, view.soup(&link.soup)?).map(|new| known.get_or_init(|| new))?,
@@ -218,12 +214,13 @@ impl Table {
             changed.push(column);
         }
         let has_changed = |name: &String| changed.iter().any(|column| column.name == *name);
-        for (link, _) in self.links.iter().filter(|(link, _)| link.columns.iter().any(has_changed))
+        for own @ (link, _) in
+            self.links.iter().filter(|(link, _)| link.columns.iter().any(has_changed))
         {
             let key = |column: usize| {
                 row[column].clone().map_or_else(|| self.columns[column].read(tx, entry), Ok)
             };
-            changes.push((Some(&link.field), self.linked(tx, link, key)?));
+            changes.push((Some(&link.field), self.linked(tx, own, key)?));
         }
         for key in self.referenced.iter().filter(|key| key.columns.iter().any(has_changed)) {
             refuse_if_referred_to(tx, place, &key.soup, &key.field)?;
@@ -281,13 +278,13 @@ impl Table {
             };
             self.position_of(name).is_ok_and(differs)
         };
-        for (place, (link, _)) in self.links.iter().enumerate() {
+        for (place, own @ (link, _)) in self.links.iter().enumerate() {
             let is_given =
                 after.targets[place] != before.as_ref().and_then(|old| old.targets[place]);
             if !is_given && !link.columns.iter().any(has_changed) {
                 continue;
             }
-            let target = self.linked(tx, link, |column| Ok(after.cells[column].clone()))?;
+            let target = self.linked(tx, own, |column| Ok(after.cells[column].clone()))?;
             if is_given && after.targets[place].is_some_and(|given| target != given.into()) {
                 let columns = link.columns.join(", ");
                 return Err(Error::refused(format!(
