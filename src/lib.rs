@@ -42,7 +42,7 @@
 //! | merge changes from another copy | [`Changeset`], [`Conflict`] |
 //! | stream large data | [`Blob`] |
 //! | work with no struct | [`OwnedValue`], [`value!`], [`Transaction::import_json`] |
-//! | look after a file | [`Store::check`], [`Store::stats`], [`Store::backup`], [`compact`], [`salvage`] |
+//! | look after a file | [`Store::check`], [`Store::stats`], [`Store::backup`], [`compact`], [`salvage`], [`inspect`] |
 //! | use a heap with no file | [`heap`] |
 
 // From the bottom up. Each module uses only those before it.
@@ -71,15 +71,13 @@ mod maintain;
 mod api;
 
 pub use api::{
-    Aggregate, Blob, BlobWriter, Changeset, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE,
-    Descending, Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions,
-    Progress, Query, Reached, Releases, Results, Savepoint, SavepointStack, Schema, Snapshot,
-    Steps, Store, Subscription, Transaction, Traversal, Typed, UnionCursor, View, compact, fields,
-    salvage, sync,
+    Aggregate, Blob, Changeset, Condition, CopyOptions, Cursor, DEFAULT_PAGE_SIZE, Descending,
+    Diff, Group, Grouping, Hit, LiveQuery, LiveUpdate, Moved, Object, OpenOptions, Progress, Query,
+    Reached, Releases, Results, Savepoint, Schema, Snapshot, Steps, Store, Subscription,
+    Transaction, Traversal, Typed, UnionCursor, View, compact, salvage,
 };
-pub use engine::{BlobReader, Entries, Entry, SnapshotInfo, Soup};
+pub use engine::{Entries, Entry, Soup};
 pub use error::{Error, ErrorKind, Result};
-pub use gc::{Holder, Referrer};
 #[doc(no_inline)]
 pub use heap::{
     Array, Content, Dialect, Dict, Field, MAX_DEPTH, MAX_ENTRY_BYTES, Path, Reading, Step, ToPath,
@@ -87,26 +85,54 @@ pub use heap::{
 };
 pub use history::{Change, Difference, Item, LooseChanges, Notice, SoupChanges};
 pub use index::MAX_KEY_BYTES;
-pub use maintain::{
-    BackedUp, CheckReport, Compacted, IndexStats, PageInfo, PageOwner, Problem, Salvaged,
-    SnapshotStats, SoupStats, Stats, Usage,
-};
 pub use model::{MAX_SOUP_NAME_BYTES, OwnedValue, Ref, Symbol, Weak};
-pub use query::{Explanation, Metric, Position, Snippet, SoupIndex};
-pub use schema::{Index, IndexPart};
+pub use query::{Metric, Position, Snippet, SoupIndex};
+pub use schema::Index;
 #[cfg(feature = "derive")]
 pub use smolsoup_derive::Object;
-pub use smolsoup_storage::{Error as StorageError, Io, Key, Naming, SystemIo};
+pub use smolsoup_storage::{Error as StorageError, Key};
 pub use write::Split;
-pub use write::apply::{CONFLICTS_SOUP, Conflict, ConflictKind, Resolution, Winner};
-pub use write::undo::DEFAULT_UNDO_LIMIT;
+pub use write::apply::{Conflict, ConflictKind, Resolution, Winner};
+
+/// What a store reports about itself: checks, statistics, pages, schemas, plans, and the outcomes of copies.
+pub mod inspect {
+    pub use crate::engine::SnapshotInfo;
+    pub use crate::gc::{Holder, Referrer};
+    pub use crate::maintain::{
+        BackedUp, CheckReport, Compacted, IndexStats, PageInfo, PageOwner, Problem, Salvaged,
+        SnapshotStats, SoupStats, Stats, Usage,
+    };
+    pub use crate::query::Explanation;
+    pub use crate::schema::IndexPart;
+    pub use crate::schema::fields::{FieldKind, FieldSchema};
+    pub use crate::schema::kind::OnRemove;
+}
+
+/// The streams of [blobs](Blob), and the calls by which a store writes to its file.
+pub mod io {
+    pub use smolsoup_storage::{Io, Naming, SystemIo};
+
+    pub use crate::api::BlobWriter;
+    pub use crate::engine::BlobReader;
+}
+
+/// What `smolsoup-sql` and `smolsoup-replica` build on. It may change in any release.
+#[doc(hidden)]
+pub mod adapter {
+    pub use crate::api::fields::{time_as_text, time_of_text};
+    pub use crate::api::{SavepointStack, sync};
+    pub use crate::index::key::{can_read_as, compare_as};
+}
 
 /// The traits and markers in the signatures of [typed fields](Typed). A program seldom names them.
 pub mod typed {
     pub use crate::api::typed::form::{
-        Accepts, Flattened, Form, LacksDeriveObject, Lend, Lent, Operand, Owned, Plain, Text, With,
+        Accepts, Flattened, ForeignCollection, Form, LacksDeriveObject, Lend, Lent, MayHoldText,
+        Operand, Owned, Plain, Text, With,
     };
-    pub use crate::api::typed::inside::{Elements, HasFields, Keyed, TupleFields};
+    pub use crate::api::typed::inside::{
+        Elements, HasFields, Keyed, Mapping, Sequence, TupleFields,
+    };
     pub use crate::api::typed::route::{Linked, Local, Many, Maybe, One, Route};
     pub use crate::api::{LocalPath, PathIn, SortKey, Takes, TakesElement};
     pub use crate::engine::Select;
@@ -117,13 +143,14 @@ pub mod typed {
 pub mod derived {
     pub use {inventory, serde};
 
-    pub use crate::api::typed::describe::{Types, absence_of, default_of, ranked, stored};
-    pub use crate::api::typed::field::{FieldInfo, FieldPlace, fields_in, whole};
+    pub use crate::api::typed::any_field::{FieldDeclaration, FieldPlace, FieldSlot, Placing};
+    pub use crate::api::typed::describe::{Types, default_of, member, ranked, stored};
+    pub use crate::api::typed::field::{declared, fields_in, whole};
     pub use crate::api::typed::foreign::{coded, stored as traced, untraced};
     pub use crate::api::typed::form::{Codec, Coded};
     pub use crate::api::typed::known::Known;
     pub use crate::api::typed::probe::{
-        Choice, Lacking, Learn, MayDebug, MayDeserialize, MaySerialize, Open, Otherwise, Probe,
+        Choice, FormOf, Learn, MayDebug, MayDeserialize, MaySerialize, Open, Otherwise, Probe,
         Shows,
     };
     pub use crate::api::typed::registry::Registered;
@@ -135,11 +162,16 @@ pub mod derived {
 #[cfg(doctest)]
 #[doc = concat!(
     include_str!("../README.md"),
-    include_str!("../docs/guide.md"),
-    include_str!("../docs/structs.md"),
-    include_str!("../docs/migrations.md"),
-    include_str!("../docs/queries.md"),
     include_str!("../docs/changes.md"),
+    include_str!("../docs/changesets.md"),
     include_str!("../docs/encryption.md"),
+    include_str!("../docs/from-sql.md"),
+    include_str!("../docs/maintenance.md"),
+    include_str!("../docs/migrations.md"),
+    include_str!("../docs/modelling.md"),
+    include_str!("../docs/queries.md"),
+    include_str!("../docs/structs.md"),
+    include_str!("../docs/transactions.md"),
+    include_str!("../docs/tuning.md"),
 )]
 struct Manual;

@@ -8,7 +8,11 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use crate::field::{Body, Field, Shape};
-use crate::types::{is_lent, lacks_derive};
+use crate::types::{is_float, is_lent, lacks_derive, without_wrappers};
+
+pub fn struct_name(shape: &Shape<'_>) -> Ident {
+    format_ident!("FieldsOf{}", shape.container.ident)
+}
 
 pub fn fields(shape: &Shape<'_>) -> TokenStream {
     let generics = &shape.generics;
@@ -16,9 +20,8 @@ pub fn fields(shape: &Shape<'_>) -> TokenStream {
     let parameters = generics.parameters();
     let arguments = generics.arguments();
     let bounds = generics.bounds();
-    let name = format_ident!("FieldsOf{}", shape.container.ident);
-    let mut slots = Vec::new();
-    let mut types = Vec::new();
+    let name = struct_name(shape);
+    let mut slot_count = 0_usize;
     let mut methods = TokenStream::new();
     let mut forms = TokenStream::new();
     for body in &shape.bodies {
@@ -29,30 +32,33 @@ pub fn fields(shape: &Shape<'_>) -> TokenStream {
                 if body.variant.is_some() { quote!(__Route::Optional) } else { quote!(__Route) };
             let ty = field.serde.ty;
             let typed = quote!(::smolsoup::Typed<__Root, #ty, #route, #form>);
-            methods.extend(method(shape, body, field, &typed));
+            methods.extend(method(shape, body, field, slot_count, &typed));
             forms.extend(definition);
-            slots.push(field.member());
-            types.push(typed);
+            slot_count += 1;
         }
     }
     quote! {
         #forms
 
         pub struct #name<__Root, __Route: __typed::Route, #parameters> #bounds {
-            __place: __derived::FieldPlace<__Root, __Route>,
-            __type: ::std::marker::PhantomData<fn() -> #this>,
-            #(#slots: ::std::sync::OnceLock<#types>,)*
+            __place: __derived::FieldPlace,
+            __slots: [__derived::FieldSlot; #slot_count],
+            __types: ::std::marker::PhantomData<fn() -> (__Root, __Route, #this)>,
         }
 
         impl<__Root: 'static, __Route: __typed::Route, #parameters> #name<__Root, __Route, #arguments> #bounds {
+            const fn __at(__place: __derived::FieldPlace) -> Self {
+                Self { __place, __slots: __derived::FieldSlot::all(), __types: ::std::marker::PhantomData }
+            }
+
             #methods
         }
 
         impl<#parameters> __typed::HasFields for #this #bounds {
             type Fields<__Root: 'static, __Route: __typed::Route> = #name<__Root, __Route, #arguments>;
 
-            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::FieldPlace<__Root, __Route>) -> Self::Fields<__Root, __Route> {
-                #name { __place, __type: ::std::marker::PhantomData, #(#slots: ::std::sync::OnceLock::new(),)* }
+            fn fields_at<__Root: 'static, __Route: __typed::Route>(__place: __derived::FieldPlace) -> Self::Fields<__Root, __Route> {
+                #name::__at(__place)
             }
         }
     }
@@ -62,21 +68,18 @@ fn method(
     shape: &Shape<'_>,
     body: &Body<'_>,
     field: &Field<'_>,
+    slot: usize,
     typed: &TokenStream,
 ) -> TokenStream {
-    let slot = field.member();
+    let member = field.member();
     let name = method_name(body, field);
     let steps = steps(shape, body, field);
-    let make = match (body.variant, body.style) {
-        _ if field.serde.attrs.flatten() => quote!(flattened),
-        (Some(_), Style::Newtype) => quote!(content),
-        _ => quote!(field),
+    let placing = match (body.variant, body.style) {
+        _ if field.serde.attrs.flatten() => quote!(Flattened),
+        (Some(_), Style::Newtype) => quote!(Content),
+        _ => quote!(Own),
     };
-    let place = if shape.is_untagged(body) {
-        quote!(self.__place.untagged())
-    } else {
-        quote!(self.__place)
-    };
+    let is_untagged = shape.is_untagged(body);
     let visibility = match body.variant {
         Some(_) => &shape.container.original.vis,
         None => &field.serde.original.vis,
@@ -84,18 +87,17 @@ fn method(
     let this = &shape.generics.this;
     let arguments = shape.generics.arguments();
     let number = field.number;
-    let info = if shape.generics.is_empty() {
-        quote!({
-            static INFO: __derived::FieldInfo = __derived::FieldInfo::new(#slot);
-            &INFO
-        })
-    } else {
-        quote!(__derived::FieldInfo::of::<#this>(#number, #slot::<#arguments>))
-    };
     quote! {
         #[inline]
         #visibility fn #name(&self) -> &#typed {
-            self.#slot.get_or_init(|| #place.#make(&[#(::smolsoup::Step::#steps),*], #info))
+            __derived::declared(&self.__slots[#slot], &self.__place, &__derived::FieldDeclaration {
+                owner: ::std::any::TypeId::of::<#this>,
+                number: #number,
+                member: #member::<#arguments>,
+                steps: &[#(::smolsoup::Step::#steps),*],
+                placing: __derived::Placing::#placing,
+                is_untagged: #is_untagged,
+            })
         }
     }
 }
@@ -108,11 +110,16 @@ fn form(shape: &Shape<'_>, field: &Field<'_>) -> (TokenStream, Option<TokenStrea
         Some(codec) => quote!(With<#codec<#arguments>>),
         None if field.serde.attrs.flatten() => quote!(Flattened),
         None if is_lent(ty) => quote!(Lent),
-        None if shape.generics.is_mentioned_in(ty) => quote!(Owned),
+        None if is_float(ty) || shape.generics.is_mentioned_in(ty) => quote!(Owned),
         None => {
             let alias = format_ident!("FormOfField{}", field.number);
             let lacks_derive = lacks_derive(ty, &shape.generics);
-            let form = quote!(<__derived::Lacking<{ #lacks_derive }> as __derived::Choice>::Form);
+            let held = without_wrappers(ty);
+            let probe = quote!(<__derived::Probe<#held>>);
+            let is_foreign_collection = quote!(#probe::IS_COLLECTION && !#probe::IS_KNOWN);
+            let choice =
+                quote!(__derived::FormOf<#held, { #is_foreign_collection }, { #lacks_derive }>);
+            let form = quote!(<#choice as __derived::Choice>::Form);
             return (quote!(#alias), Some(quote!(type #alias = #form;)));
         }
     };
@@ -167,7 +174,7 @@ fn variant_test(shape: &Shape<'_>, body: &Body<'_>, variant: &Variant<'_>) -> To
     let is_unit = matches!(body.style, Style::Unit);
     let test = match shape.container.attrs.tag() {
         _ if shape.is_untagged(body) => {
-            quote!(loads_as::<#this>(|__value| ::std::matches!(__value, #own::#ident { .. }), #is_unit))
+            quote!(loads_as::<__Root, #this>(|__value| ::std::matches!(__value, #own::#ident { .. }), #is_unit))
         }
         TagType::Internal { tag } | TagType::Adjacent { tag, .. } => {
             quote!(is_named(::std::option::Option::Some(#tag), #name))

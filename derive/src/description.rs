@@ -16,45 +16,56 @@ pub fn members(shape: &Shape<'_>) -> TokenStream {
 }
 
 fn member(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
-    let serde = &field.serde.attrs;
     let function = field.member();
     let name = field.name();
     let parameters = shape.generics.parameters();
     let bounds = shape.generics.bounds();
     let codec = codec(shape, field);
     let kind = field.attributes.ordered(field_kind(shape, field));
-    let make_default = option(default(shape, field));
-    let without_default = match serde.deserialize_with() {
-        _ if serde.skip_deserializing() => quote!(__derived::Absence::Null),
-        None => quote!(__derived::absence_of(&__kind)),
-        Some(_) => quote!(__derived::Absence::Refused),
-    };
-    let former_names = former_names(serde.name(), serde.aliases());
-    let is_key = field.attributes.is_key;
-    let on_remove = option(
-        field.attributes.on_remove.as_ref().map(|action| quote!(__derived::OnRemove::#action)),
-    );
-    let search = option(field.attributes.search.as_ref().map(|weight| quote!((#weight) as f64)));
-    let merge =
-        option(field.attributes.merge.as_ref().map(|rule| quote!(__derived::MergeRule::#rule)));
+    let attributes = attributes(shape, field);
     quote! {
         #codec
         fn #function<#parameters>(__types: &mut __derived::Types) -> __derived::Member #bounds {
-            let __kind = #kind;
-            let __make_default: ::std::option::Option<__derived::MakeDefault> = #make_default;
-            __derived::Member {
-                name: #name.into(),
-                former_names: #former_names,
-                absence: __make_default.map_or(#without_default, __derived::default_of),
-                make_default: __derived::InProgram(__make_default),
-                kind: __kind,
-                on_remove: #on_remove,
-                is_key: #is_key,
-                search: #search,
-                merge: #merge,
-            }
+            let mut __member = __derived::member(#name, #kind);
+            #attributes
+            __member
         }
     }
+}
+
+/// Statements that give `__member` what its attributes say. Most fields have none, and so get no code.
+fn attributes(shape: &Shape<'_>, field: &Field<'_>) -> TokenStream {
+    let serde = &field.serde.attrs;
+    let some = quote!(::std::option::Option::Some);
+    let mut code = TokenStream::new();
+    if let Some(make_default) = default(shape, field) {
+        code.extend(quote! {
+            let __make_default: __derived::MakeDefault = #make_default;
+            __member.absence = __derived::default_of(__make_default);
+            __member.make_default = __derived::InProgram(#some(__make_default));
+        });
+    } else if serde.skip_deserializing() {
+        code.extend(quote!(__member.absence = __derived::Absence::Null;));
+    } else if serde.deserialize_with().is_some() {
+        code.extend(quote!(__member.absence = __derived::Absence::Refused;));
+    }
+    if serde.aliases().iter().any(|alias| alias != serde.name().serialize_name()) {
+        let former_names = former_names(serde.name(), serde.aliases());
+        code.extend(quote!(__member.former_names = #former_names;));
+    }
+    if field.attributes.is_key {
+        code.extend(quote!(__member.is_key = true;));
+    }
+    if let Some(action) = &field.attributes.on_remove {
+        code.extend(quote!(__member.on_remove = #some(__derived::OnRemove::#action);));
+    }
+    if let Some(weight) = &field.attributes.search {
+        code.extend(quote!(__member.search = #some((#weight) as f64);));
+    }
+    if let Some(rule) = &field.attributes.merge {
+        code.extend(quote!(__member.merge = #some(__derived::MergeRule::#rule);));
+    }
+    code
 }
 
 /// A call of the function that describes a field.

@@ -104,10 +104,11 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
 /// The methods of `Object` that a type with no parameters has of its own, and its entry in the registry.
 fn concrete_parts(shape: &field::Shape<'_>) -> (TokenStream, TokenStream) {
     let this = &shape.generics.this;
+    let fields = accessors::struct_name(shape);
     let methods = quote! {
         fn fields() -> &'static Self::Fields<Self, __typed::One> {
-            static FIELDS: ::std::sync::OnceLock<<#this as __typed::HasFields>::Fields<#this, __typed::One>> = ::std::sync::OnceLock::new();
-            FIELDS.get_or_init(|| <Self as __typed::HasFields>::fields_at(__derived::FieldPlace::root()))
+            static FIELDS: #fields<#this, __typed::One> = #fields::__at(__derived::FieldPlace::ROOT);
+            &FIELDS
         }
     };
     (methods, quote!(__derived::inventory::submit!(__derived::Registered::of::<#this>());))

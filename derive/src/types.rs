@@ -1,7 +1,7 @@
 //! What the compiler is asked about a field's type. The derive itself sees only how the type is written.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use serde_derive_internals::ungroup;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, PathArguments, Type};
@@ -59,30 +59,72 @@ pub fn is_lent(ty: &Type) -> bool {
     }
 }
 
-/// An expression for the kind of a type.
-pub fn kind_of(ty: &Type, generics: &Generics<'_>) -> TokenStream {
-    let learning = learning(ty, generics);
-    quote!(__types.in_scope(|__types| { #learning __types.of::<#ty>() }))
+pub fn is_float(ty: &Type) -> bool {
+    let (name, arguments) = name_and_arguments(ty);
+    matches!(name.as_str(), "f32" | "f64") && arguments.is_empty()
 }
 
-/// Statements that tell `__types` of a type, and of each that is inside it.
-fn learning(ty: &Type, generics: &Generics<'_>) -> TokenStream {
-    // Errors point at the type, but names resolve as in the rest of the code, even inside a macro.
-    let span = Span::call_site().located_at(ty.span());
-    let learn = quote_spanned!(span=> __types.learn((&&&&&&__probe).learned()););
-    let mut code = quote_spanned!(span=> let __probe = __derived::Probe::<#ty>(::std::marker::PhantomData); #learn);
-    let arguments = arguments(ty, generics);
-    let is_plain = is_lent(ty) || !matches!(ungroup(ty), Type::Path(_)) && !arguments.is_empty();
-    let containers = match (is_plain, arguments.is_empty()) {
-        (true, true) => 0,
-        (true, false) => 1,
-        (false, _) => MAX_ALIASED_CONTAINERS,
-    };
-    for _ in 0..containers {
-        code.extend(quote_spanned!(span=> let __probe = (&&__probe).inside(); #learn));
+/// What is written inside any options and boxes.
+pub fn without_wrappers(ty: &Type) -> &Type {
+    let (name, arguments) = name_and_arguments(ty);
+    match (name.as_str(), &arguments[..]) {
+        ("Option" | "Box" | "Rc" | "Arc", [inside]) => without_wrappers(inside),
+        _ => ty,
     }
-    code.extend(arguments.into_iter().map(|argument| learning(argument, generics)));
-    code
+}
+
+/// An expression for the kind of a type.
+pub fn kind_of(ty: &Type, generics: &Generics<'_>) -> TokenStream {
+    let mut learning = Learning::default();
+    learning.add(ty, generics);
+    let Learning { probes, learned } = learning;
+    quote!({
+        #probes
+        __types.of_field::<#ty>(&[#(#learned),*])
+    })
+}
+
+/// The code that asks the compiler about a type, and about each that is inside it.
+#[derive(Default)]
+struct Learning {
+    /// Statements that make a probe for each.
+    probes: TokenStream,
+    /// An expression for each probe's answer.
+    learned: Vec<TokenStream>,
+}
+
+impl Learning {
+    fn add(&mut self, ty: &Type, generics: &Generics<'_>) {
+        // Errors point at the type, but names resolve as in the rest of the code, even inside a macro.
+        let span = Span::call_site().located_at(ty.span());
+        let arguments = arguments(ty, generics);
+        let mut value = quote_spanned!(span=> __derived::Probe::<#ty>(::std::marker::PhantomData));
+        for _ in 0..=containers_to_take_off(ty, &arguments) {
+            let probe = format_ident!("__probe_{}", self.learned.len(), span = span);
+            self.probes.extend(quote_spanned!(span=> let #probe = #value;));
+            self.learned.push(quote_spanned!(span=> (&&&&&&#probe).learned()));
+            value = quote_spanned!(span=> (&&#probe).inside());
+        }
+        for argument in arguments {
+            self.add(argument, generics);
+        }
+    }
+}
+
+/// Each costs the compiler time, so a name that is hardly ever an alias gets few.
+fn containers_to_take_off(ty: &Type, arguments: &[&Type]) -> usize {
+    let is_usual = match ungroup(ty) {
+        Type::Path(_) => {
+            let (name, _) = name_and_arguments(ty);
+            matches!(name.as_str(), "Option" | "Vec" | "Box" | "Ref" | "Weak")
+        }
+        _ => true,
+    };
+    match arguments {
+        [] if is_lent(ty) || is_float(ty) => 0,
+        [_, ..] if is_usual => 1,
+        _ => MAX_ALIASED_CONTAINERS,
+    }
 }
 
 /// A constant that says whether the values in a type are of a struct or an enum that lacks the derive.

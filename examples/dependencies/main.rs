@@ -9,7 +9,8 @@ mod tests;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Holder, Path, Ref, Referrer, Store, Transaction, View, Weak, value};
+use smolsoup::inspect::{Holder, Referrer};
+use smolsoup::{Path, Ref, Store, Transaction, View, Weak, value};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

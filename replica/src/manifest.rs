@@ -1,4 +1,4 @@
-//! A manifest: one state of the store, as its changes to an earlier one. `docs/format-replica.md` has the bytes.
+//! A manifest: one state of the store, as its changes to an earlier one. `docs/internals/format-replica.md` has the bytes.
 
 use std::collections::BTreeMap;
 use std::io::Read;

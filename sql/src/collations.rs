@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use rusqlite::Connection;
 use smolsoup::Reading;
-use smolsoup::fields::{can_read_as, compare_as};
+use smolsoup::adapter::{can_read_as, compare_as};
 
 use crate::error::Result;
 

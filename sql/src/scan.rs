@@ -7,7 +7,8 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use self_cell::self_cell;
-use smolsoup::{Entry, Query, Results, SavepointStack, Snapshot, Soup, SoupIndex, View};
+use smolsoup::adapter::SavepointStack;
+use smolsoup::{Entry, Query, Results, Snapshot, Soup, SoupIndex, View};
 
 use crate::error::Result;
 

@@ -8,7 +8,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use smolsoup::{Ref, SavepointStack, Soup, StorageError, Store, Transaction, View};
+use smolsoup::adapter::SavepointStack;
+use smolsoup::{Ref, Soup, StorageError, Store, Transaction, View};
 
 use crate::error::{Error, Result};
 use crate::scan::{Scan, Source};

@@ -127,6 +127,7 @@ impl Diff {
     }
 }
 
+/// # Conflicts
 impl View {
     /// The conflicts that changesets and syncs have left, on any device, and that nobody has
     /// [resolved](crate::Transaction::resolve_conflict).

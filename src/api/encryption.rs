@@ -7,17 +7,19 @@ use super::store::Store;
 use super::transaction::Transaction;
 use crate::error::Result;
 
+/// # Encryption
 impl Transaction {
     /// Whether its store is encrypted.
     pub fn is_encrypted(&self) -> bool {
-        self.shared().pager().plaintext_bytes().is_some()
+        self.shared().is_encrypted()
     }
 }
 
+/// # Encryption
 impl Store {
     /// Whether the store is [encrypted](crate::OpenOptions::key).
     pub fn is_encrypted(&self) -> bool {
-        self.shared().pager().plaintext_bytes().is_some()
+        self.shared().is_encrypted()
     }
 
     /// How much decrypted data is in memory for this store and its snapshots. It is 0 if the store is not encrypted.

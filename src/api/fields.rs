@@ -8,12 +8,11 @@ use crate::engine::Soup;
 use crate::error::{Error, Result};
 use crate::heap::Value;
 use crate::index::key::time_in;
-pub use crate::index::key::{can_read_as, compare_as};
 use crate::model::{Instant, date_of_day};
 use crate::schema::Description;
-pub use crate::schema::fields::{FieldKind, FieldSchema};
-pub use crate::schema::kind::OnRemove;
+use crate::schema::fields::FieldSchema;
 
+/// # Schemas
 impl View {
     /// The fields that a soup has been [declared](crate::Store::declare) with, if it has been.
     pub fn schema<T>(&self, soup: Soup<T>) -> Result<Option<FieldSchema>> {
@@ -22,12 +21,13 @@ impl View {
     }
 }
 
+/// # Declaring a soup with no struct
 impl Transaction {
     /// Like [`declare`](Self::declare), for a struct that has the soup's name and these fields. A field can hold any
     /// value, a boolean, a number, text, bytes or a reference.
     ///
     /// ```
-    /// use smolsoup::fields::{FieldKind, FieldSchema};
+    /// use smolsoup::inspect::{FieldKind, FieldSchema};
     ///
     /// let mut tx = smolsoup::Store::temporary()?.write()?;
     /// let notes = tx.declare_fields("notes", &[FieldSchema::new("title", FieldKind::Text)])?;

@@ -8,6 +8,7 @@ use super::store::Store;
 use crate::error::Result;
 use crate::maintain::{self, BackedUp, CheckReport, Stats};
 
+/// # Checks, statistics and backups
 impl Store {
     /// Reads all of the latest commit afresh, and lists what is wrong with it.
     ///

@@ -1,28 +1,32 @@
 //! What a program calls. Each method is a line or two over the layers below.
 
+// Rustdoc lists the methods of `Store`, `Transaction` and `View` in the order of these groups.
+mod store;
+mod view;
+
+mod migration;
+mod query;
+mod subscription;
+mod transaction;
+
+mod maintenance;
+mod snapshots;
+
 mod blob;
 mod changeset;
 mod copies;
 mod diff;
 mod encryption;
 mod feed;
-pub mod fields;
+pub(crate) mod fields;
 mod latest;
 mod listener;
-mod maintenance;
-mod migration;
 mod options;
 mod paths;
-mod query;
 mod shared;
-mod snapshots;
-mod store;
-mod subscription;
 pub mod sync;
 mod throttle;
-mod transaction;
 pub(crate) mod typed;
-mod view;
 
 pub use blob::{Blob, BlobWriter};
 pub use changeset::Changeset;

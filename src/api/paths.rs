@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::heap::{Detached, Field, Path, ToPath, Value};
+use crate::heap::{Detached, Field, Path, ToPath};
+use crate::query::UNKNOWN_ORDER;
+use crate::schema::Flaw;
 use crate::schema::codec::Loading;
 
 /// Turns a value as a field's codec stores it into what the field's type would write by itself.
@@ -23,28 +25,60 @@ impl PartialEq for OwnForm {
     label = "not a field of `{T}`"
 )]
 pub trait PathIn<T>: ToPath {
-    /// Whether a field on it has a default, and so may not be stored.
     #[doc(hidden)]
-    fn has_default(&self) -> bool {
-        false
+    fn facts(&self) -> PathFacts {
+        PathFacts::default()
     }
+}
 
+/// What a typed field knows beyond its path.
+#[derive(Clone, Copy, Default)]
+pub struct PathFacts {
     /// Whether its type says how it is read, so that an operand has nothing to add.
-    #[doc(hidden)]
-    fn is_typed(&self) -> bool {
-        false
-    }
-
+    pub(super) is_typed: bool,
+    /// Whether a field on it has a default, and so may not be stored.
+    pub(super) has_default: bool,
     /// Whether it leads to text in an order that only its type knows.
-    #[doc(hidden)]
-    fn has_unknown_order(&self) -> bool {
-        false
+    pub(super) has_unknown_order: bool,
+    /// `None` unless it leads to a field with `#[serde(with)]`.
+    pub(super) own_form: Option<OwnForm>,
+}
+
+/// A path that a query has been given, without its types. So the code that takes it is compiled once.
+pub(super) struct GivenPath {
+    field: Field,
+    flaw: Flaw,
+    pub(super) facts: PathFacts,
+}
+
+impl GivenPath {
+    #[inline]
+    pub(super) fn of<T>(path: &impl PathIn<T>) -> Self {
+        Self::new(path.to_field(), path.facts())
     }
 
-    /// `None` unless it leads to a field with `#[serde(with)]`.
-    #[doc(hidden)]
-    fn own_form(&self) -> Option<OwnForm> {
-        None
+    fn new(field: Result<Field>, facts: PathFacts) -> Self {
+        let mut flaw = Flaw::None;
+        let field = flaw.note(field, Field::Path(Path::new()));
+        Self { field, flaw, facts }
+    }
+
+    /// The same path, for an order or a range.
+    pub(super) fn ordered(mut self) -> Self {
+        if self.facts.has_unknown_order {
+            let cause = format!("at `{}` there is text {UNKNOWN_ORDER}", self.field);
+            self.flaw.add(Flaw::UnlessDescribed { cause });
+        }
+        self
+    }
+
+    /// Gives its field, and adds what is wrong with it to `flaw`.
+    pub(super) fn into_field(self, flaw: &mut Flaw) -> Field {
+        if self.facts.has_default {
+            flaw.add(Flaw::of_default(&self.field));
+        }
+        flaw.add(self.flaw);
+        self.field
     }
 }
 
@@ -71,10 +105,10 @@ pub trait TakesElement<T, V>: PathIn<T> {}
     message = "a write changes one value inside one object, and this is no path to one"
 )]
 pub trait LocalPath: ToPath {
-    /// Refuses to write inside an option that is empty, or a variant that the entry does not have.
+    /// How many of its steps have to lead somewhere before a write, if it lies in an option or a variant.
     #[doc(hidden)]
-    fn check_holder<'v>(&self, _entry: impl FnOnce() -> Result<Value<'v>>) -> Result<()> {
-        Ok(())
+    fn required_steps(&self) -> Option<usize> {
+        None
     }
 }
 
@@ -98,20 +132,9 @@ macro_rules! fits_any {
 fits_any!(str, String, Path, Field);
 
 impl<T, P: PathIn<T> + ?Sized> PathIn<T> for &P {
-    fn has_default(&self) -> bool {
-        (**self).has_default()
-    }
-
-    fn is_typed(&self) -> bool {
-        (**self).is_typed()
-    }
-
-    fn has_unknown_order(&self) -> bool {
-        (**self).has_unknown_order()
-    }
-
-    fn own_form(&self) -> Option<OwnForm> {
-        (**self).own_form()
+    #[inline]
+    fn facts(&self) -> PathFacts {
+        (**self).facts()
     }
 }
 
@@ -126,8 +149,8 @@ impl<T, V, P: TakesElement<T, V> + ?Sized> TakesElement<T, V> for &P {}
 
 impl<P: LocalPath + ?Sized> LocalPath for &P {
     #[inline]
-    fn check_holder<'v>(&self, entry: impl FnOnce() -> Result<Value<'v>>) -> Result<()> {
-        (**self).check_holder(entry)
+    fn required_steps(&self) -> Option<usize> {
+        (**self).required_steps()
     }
 }
 

@@ -72,6 +72,10 @@ impl Shared {
         &self.feed
     }
 
+    pub(super) fn is_encrypted(&self) -> bool {
+        self.pager().plaintext_bytes().is_some()
+    }
+
     pub(super) fn standing(&self) -> Standing {
         *self.standing.lock()
     }

@@ -6,6 +6,7 @@ use crate::engine::SnapshotInfo;
 use crate::error::Result;
 use crate::query::State;
 
+/// # Named snapshots
 impl Store {
     /// Keeps the latest commit under a name, through closing, compaction and backups. This is a commit of its own.
     ///

@@ -20,6 +20,15 @@ use crate::error::Result;
 /// Clone it to share it among threads. It closes when the last clone is dropped. Any number of
 /// processes can have it open. Those that write take turns, a transaction at a time.
 ///
+/// | to | see |
+/// |---|---|
+/// | open or make a store | [Opening](#opening) |
+/// | take a [`Snapshot`] or start a [`Transaction`] | [Reading and writing](#reading-and-writing) |
+/// | tie a struct to a soup | [Declaring and migrating soups](#declaring-and-migrating-soups) |
+/// | hear of changes | [Live queries](#live-queries), [Notices of commits](#notices-of-commits) |
+/// | go back | [Undo and redo](#undo-and-redo), [Named snapshots](#named-snapshots) |
+/// | look after the file | [Checks, statistics and backups](#checks-statistics-and-backups), [Encryption](#encryption) |
+///
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("team.soup");
@@ -41,6 +50,7 @@ pub struct Store {
     patience: Option<Duration>,
 }
 
+/// # Opening
 impl Store {
     /// The default options, to change before opening.
     pub fn options() -> OpenOptions {
@@ -122,7 +132,10 @@ impl Store {
     pub fn publish(&self) -> Result<()> {
         self.shared.publish()
     }
+}
 
+/// # Reading and writing
+impl Store {
     /// A snapshot of the latest commit. It does not wait for any writer.
     ///
     /// # Errors
@@ -216,7 +229,10 @@ impl Store {
             Ok(pager.close()?)
         })
     }
+}
 
+/// # Facts about the file
+impl Store {
     /// The path that the store was opened by. That of a temporary store is empty.
     pub fn path(&self) -> &Path {
         match self.shared.standing() {

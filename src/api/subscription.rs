@@ -35,6 +35,7 @@ pub struct Subscription {
     soup: Option<Soup>,
 }
 
+/// # Notices of commits
 impl Store {
     /// Subscribes to the changes that any process commits from now on: to entries, loose objects, named
     /// roots and soups' info. A store that is open for reading only can too.

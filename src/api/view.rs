@@ -79,7 +79,7 @@ impl Snapshot {
     /// tx.commit()?;
     ///
     /// let snapshot = store.read()?;
-    /// assert_eq!(snapshot.pages()[0].owner, smolsoup::PageOwner::Soup(people));
+    /// assert_eq!(snapshot.pages()[0].owner, smolsoup::inspect::PageOwner::Soup(people));
     /// assert!(snapshot.page_blocks(0)?.iter().any(|block| block.contents.contains("Lovelace")));
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
@@ -129,6 +129,7 @@ impl Deref for Snapshot {
 /// ```
 pub struct View(State);
 
+/// # Soups and queries
 impl View {
     pub(super) fn new(state: State) -> Self {
         Self(state)
@@ -213,7 +214,10 @@ impl View {
     pub fn query<'f, T>(&self, soup: Soup<T>) -> Query<'f, T, &View> {
         Query::on(soup).into_run(self)
     }
+}
 
+/// # Going through all objects
+impl View {
     /// A soup's entries in order of id.
     pub fn entries<T>(&self, soup: Soup<T>) -> Entries<'_, T> {
         self.entries_in(soup, ..)
@@ -238,7 +242,10 @@ impl View {
     pub fn loose_count(&self) -> u64 {
         self.0.entry_count(SoupNumber::LOOSE)
     }
+}
 
+/// # Reading by reference
+impl View {
     /// The object that a [`Ref`] or [`Weak`](crate::Weak) refers to, or `None` if it is gone.
     #[inline(always)]
     pub fn get<T>(&self, reference: impl Into<Ref<T>>) -> Result<Option<Entry<'_, T>>> {
@@ -355,7 +362,10 @@ impl View {
         Ok(micros
             .and_then(|micros| SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros))))
     }
+}
 
+/// # Named roots and blobs
+impl View {
     /// The value of a named root, or a missing value. Decode it as an `Option` to cover both.
     pub fn root(&self, name: &str) -> Result<Value<'_>> {
         self.0.root(name)
@@ -373,7 +383,10 @@ impl View {
     pub fn open_blob(&self, blob: impl Into<Ref<Blob>>) -> Result<BlobReader> {
         BlobReader::open(&self.0, blob.into().cast())
     }
+}
 
+/// # Finding what refers to an object
+impl View {
     /// Every reference to an object, which need not exist any more.
     ///
     /// A [declared](crate::Store::declare) soup is not read if each of its fields that can hold a reference
@@ -416,7 +429,10 @@ impl View {
     pub fn why_alive<T>(&self, object: impl Into<Ref<T>>) -> Result<Option<Vec<Referrer>>> {
         gc::why_alive(&self.0, object.into().cast())
     }
+}
 
+/// # Exporting JSON
+impl View {
     /// Writes a soup's entries as JSON Lines, in order of id. `out` gets many small writes.
     ///
     /// In the typed dialect, if the soup has references or anything refers to it, each line gets a

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Inside a file an object has a soup's number and an id. In a changeset it has a *name*: the soup's name, the copy of
-//! the store that made it, and its id there. `docs/format-changesets.md` has the bytes. Applying one is a write, and
+//! the store that made it, and its id there. `docs/internals/format-changesets.md` has the bytes. Applying one is a write, and
 //! so is in `write::apply`.
 
 mod definition;

@@ -1,4 +1,4 @@
-//! The catalog's records, as `docs/format-pages.md` describes them. Format 1 lacks the fields that have defaults.
+//! The catalog's records, as `docs/internals/format-pages.md` describes them. Format 1 lacks the fields that have defaults.
 
 use std::sync::Arc;
 

@@ -35,7 +35,11 @@ impl Detached {
 
     /// Its references read back exactly as they were given.
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
-        Self::from_source(Serialized(value))
+        Self::of_serialized(Serialized(&value))
+    }
+
+    fn of_serialized(value: Serialized<'_>) -> Result<Self> {
+        Self::from_source(value)
     }
 
     /// Reads typed JSON.

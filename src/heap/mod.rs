@@ -103,7 +103,7 @@ pub(crate) use sets::KnownSets;
 pub(crate) use sharing::Sharing;
 pub(crate) use space::{MappedBytes, PartialBytes, Space};
 pub(crate) use undo::{Rewind, or_undo};
-pub(crate) use update::{Merging, SpareArenas, Written, only_changed_scalar};
+pub(crate) use update::{Merging, Observe, SpareArenas, Written, only_changed_scalar};
 pub(crate) use validate::{Validator, validate_interned};
 pub(crate) use value::{Place, Scope};
 pub(crate) use walk::{footprint, for_each_link, verified_block, verified_header, verify_reach};

@@ -76,7 +76,7 @@ impl Heap {
     /// # Errors
     /// If the value is past a limit, or its `Serialize` fails.
     pub fn from_value(value: &(impl Serialize + ?Sized)) -> Result<Self> {
-        Self::from_source(Serialized(value))
+        Self::from_source(Serialized(&value))
     }
 
     /// A heap that holds one JSON value, exactly: see [`Value::to_json`] for the way back.
@@ -159,7 +159,7 @@ impl Heap {
     /// # Errors
     /// If the path leads through something else, or the value is past a limit. Nothing changes.
     pub fn set(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, PathEdit::Set(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Set(Serialized(&value))).map(drop)
     }
 
     /// Adds to the end of the array at `path`, making one if there is nothing there.
@@ -167,7 +167,7 @@ impl Heap {
     /// # Errors
     /// As for [`set`](Self::set).
     pub fn push(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, PathEdit::Push(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Push(Serialized(&value))).map(drop)
     }
 
     /// Inserts into an array at the index that `path` ends with, as in `tags[0]`.
@@ -175,7 +175,7 @@ impl Heap {
     /// # Errors
     /// As for [`set`](Self::set).
     pub fn insert(&mut self, path: impl ToPath, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.change(path, PathEdit::Insert(Serialized(value))).map(drop)
+        self.change(path, PathEdit::Insert(Serialized(&value))).map(drop)
     }
 
     /// Removes the key or element at `path`, and says whether it was there.
@@ -183,7 +183,7 @@ impl Heap {
     /// # Errors
     /// If `path` is empty or not a path.
     pub fn remove(&mut self, path: impl ToPath) -> Result<bool> {
-        self.change(path, PathEdit::<Serialized<'_, ()>>::Remove)
+        self.change(path, PathEdit::<Serialized<'_>>::Remove)
     }
 
     fn change(&mut self, path: impl ToPath, change: PathEdit<impl Source>) -> Result<bool> {

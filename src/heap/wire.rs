@@ -1,4 +1,4 @@
-//! A value as a run of bytes that means the same in any heap, as `docs/format-changesets.md` describes it.
+//! A value as a run of bytes that means the same in any heap, as `docs/internals/format-changesets.md` describes it.
 //!
 //! Identical values give the same bytes, however each is packed. Texts and containers end with a mark and do not start
 //! with their length, so two versions of a value share all the bytes before their first difference.

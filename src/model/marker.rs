@@ -224,6 +224,11 @@ impl SerdeError {
         typeid::of::<E>() == typeid::of::<Self>()
     }
 
+    #[cold]
+    pub(crate) fn into_inner(self) -> Error {
+        *self.0
+    }
+
     /// Records that the mismatch lies inside the value at `step`.
     #[cold]
     pub(crate) fn within(mut self, step: &str) -> Self {

@@ -179,7 +179,7 @@ macro_rules! reference {
         impl<'de, T> Deserialize<'de> for $type<T> {
             #[inline]
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserialize::<T, D>($strength, deserializer).map(Self::new)
+                Ok(Self::new(deserialize::<T, D>($strength, deserializer)?))
             }
         }
     };
@@ -257,14 +257,29 @@ impl<'de, T> de::Visitor<'de> for Printed<T> {
     type Value = Ref<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a reference such as \"people/17\"")
+        PrintedAddress.expecting(f)
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<Ref<T>, D::Error> {
-        inside.deserialize_str(self)
+        Ok(Ref::new(inside.deserialize_str(PrintedAddress)?))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Ref<T>, E> {
+        Ok(Ref::new(PrintedAddress.visit_str(text)?))
+    }
+}
+
+/// The part of [`Printed`] that need not be compiled for each type of target.
+struct PrintedAddress;
+
+impl de::Visitor<'_> for PrintedAddress {
+    type Value = Address;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a reference such as \"people/17\"")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Address, E> {
         text.parse().map_err(E::custom)
     }
 }

@@ -174,7 +174,7 @@ pub(super) fn clear_links(
         // From the back, so that the other elements keep their indexes.
         for path in paths.iter().rev() {
             if cleared.is_element {
-                writing.write((soup, holder), AtPath(path, PathEdit::<Serialized<()>>::Remove))?;
+                writing.write((soup, holder), AtPath(path, PathEdit::<Serialized<'_>>::Remove))?;
             } else {
                 writing.write((soup, holder), ClearLink(path))?;
             }

@@ -27,7 +27,7 @@ const FIRST_PIECE: Id = 2;
 const PIECE_BYTES: usize = 256 << 10;
 
 /// How many steps an undo history keeps, unless it is [given another limit](crate::Transaction::set_undo_limit).
-pub const DEFAULT_UNDO_LIMIT: usize = 100;
+const DEFAULT_UNDO_LIMIT: usize = 100;
 
 /// One of the two stacks of a history.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,7 +100,7 @@ impl UndoHistory<'_> {
         self,
         writing: &mut Writing<'_>,
         path: &Path,
-        edit: PathEdit<Serialized<'_, impl Serialize>>,
+        edit: PathEdit<Serialized<'_>>,
     ) -> Result<()> {
         if writing.row(HISTORIES)?.is_none() {
             writing.write(HISTORIES, Put(Serialized(&value!({}))))?;
@@ -118,7 +118,7 @@ impl UndoHistory<'_> {
     /// Takes a step off its stack, and leaves its pieces.
     fn take(self, writing: &mut Writing<'_>, stack: Stack, index: usize) -> Result<StoredStep> {
         let step = self.step_at(writing, stack, index)?;
-        self.edit(writing, &self.path(stack.key()).index(index), PathEdit::<Serialized<()>>::Remove)
+        self.edit(writing, &self.path(stack.key()).index(index), PathEdit::<Serialized<'_>>::Remove)
             .map(|()| step)
     }
 

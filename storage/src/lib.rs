@@ -29,7 +29,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! `docs/format-file.md` describes the bytes, and `docs/commits.md` the protocols.
+//! `docs/internals/format-file.md` describes the bytes, and `docs/internals/commits.md` the protocols.
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("smolsoup maps whole files, which takes a 64-bit address space");

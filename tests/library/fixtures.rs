@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use smolsoup::{
-    Io, Key, OpenOptions, OwnedValue, PageInfo, PageOwner, Ref, Snapshot, Soup, Store, SystemIo,
-    value,
-};
+use smolsoup::inspect::{PageInfo, PageOwner};
+use smolsoup::io::{Io, SystemIo};
+use smolsoup::{Key, OpenOptions, OwnedValue, Ref, Snapshot, Soup, Store, value};
 use tempfile::TempDir;
 
 /// Counts what is written, and skips the syncs, which only a power cut could tell.

@@ -17,6 +17,10 @@ const LAYERS: [&[&str]; 10] = [
     &["api"],
 ];
 
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
 fn level_of(module: &str) -> Option<usize> {
     LAYERS.iter().position(|layer| layer.contains(&module))
 }
@@ -30,7 +34,7 @@ fn files_in(path: &Path) -> Vec<PathBuf> {
 
 /// Each file's module and its lines of code.
 fn sources() -> Vec<(String, PathBuf, Vec<String>)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let root = repository().join("src");
     let source = |file: PathBuf| {
         let first = file.strip_prefix(&root).unwrap().iter().next().unwrap();
         let module = Path::new(first).file_stem().unwrap().to_str().unwrap().to_string();
@@ -89,7 +93,7 @@ fn no_module_adds_methods_to_a_type_of_another() {
 
 /// The section of the architecture's page that leads a reader through the core.
 fn tour_of_the_core() -> String {
-    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/architecture.md");
+    let page = repository().join("docs/internals/architecture.md");
     let page = fs::read_to_string(page).unwrap().replace("\r\n", "\n");
     let (_, rest) = page.split_once("## The core\n").unwrap();
     rest.split_once("\n## ").unwrap().0.to_string()
@@ -99,7 +103,7 @@ fn tour_of_the_core() -> String {
 fn the_core_has_at_most_25_files_and_they_have_every_function_that_the_tour_names() {
     let tour = tour_of_the_core();
     let names: Vec<&str> = tour.split('`').skip(1).step_by(2).collect();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let root = repository();
     let files = names.iter().filter(|name| name.ends_with(".rs"));
     let core: Vec<String> =
         files.map(|file| fs::read_to_string(root.join(file)).unwrap()).collect();
@@ -117,4 +121,25 @@ fn the_core_has_at_most_25_files_and_they_have_every_function_that_the_tour_name
         };
         assert!(core.iter().any(has_it), "no file of the core has {owner}::{method}");
     }
+}
+
+#[test]
+fn rustdoc_lists_each_method_of_the_main_types_under_a_task() {
+    let mut titled = 0;
+    for file in files_in(&repository().join("src/api")) {
+        let text = fs::read_to_string(&file).unwrap().replace("\r\n", "\n");
+        for (start, _) in text.match_indices("\nimpl") {
+            let block = text[start + 1..].split("\n}\n").next().unwrap();
+            let first = block.lines().next().unwrap();
+            let is_main = [" Store {", " Transaction {", " View {", " Query<"]
+                .iter()
+                .any(|name| first.contains(name) && !first.contains(" for "));
+            if is_main && block.contains("pub fn") {
+                let above = text[..start].lines().last().unwrap();
+                assert!(above.starts_with("/// # "), "{file:?} has no title on `{first}`");
+                titled += 1;
+            }
+        }
+    }
+    assert!(titled > 30);
 }

@@ -4,6 +4,7 @@ mod fixtures;
 mod strategies;
 
 mod layers;
+mod manual;
 
 mod heap_edits;
 mod heap_layout;

@@ -1,6 +1,7 @@
 //! Pages are collected, split and merged alone, and nobody notices.
 
-use smolsoup::{OwnedValue, PageInfo, value};
+use smolsoup::inspect::PageInfo;
+use smolsoup::{OwnedValue, value};
 
 use crate::fixtures::{Site, assert_sound, fill, pages_of, person, temporary};
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
-use smolsoup::{Error, Holder, Ref, Store, Transaction, Weak, value};
+use smolsoup::inspect::Holder;
+use smolsoup::{Error, Ref, Store, Transaction, Weak, value};
 
 use crate::fixtures::{Site, assert_sound, damage, kept_bytes, temporary};
 use crate::strategies::seeded;
@@ -261,7 +262,7 @@ fn damaged_marks_lose_nothing_and_stop_no_commit() {
         // The catalog's own page is the last of those that it owns.
         let marks: Vec<_> = pages
             .iter()
-            .filter(|page| page.owner == smolsoup::PageOwner::Catalog)
+            .filter(|page| page.owner == smolsoup::inspect::PageOwner::Catalog)
             .rev()
             .skip(1)
             .collect();
@@ -370,7 +371,10 @@ fn referrers_reads_no_more_of_a_soup_than_its_indexes_say() {
 
     damage(
         &site,
-        pages.iter().find(|page| matches!(page.owner, smolsoup::PageOwner::Soup(_))).unwrap(),
+        pages
+            .iter()
+            .find(|page| matches!(page.owner, smolsoup::inspect::PageOwner::Soup(_)))
+            .unwrap(),
     );
     let snapshot = site.open().read().unwrap();
     assert!(snapshot.get(indexed.reference(1)).is_err());

@@ -3,7 +3,8 @@
 use std::thread;
 use std::time::Duration;
 
-use smolsoup::{BlobReader, BlobWriter, Error, Ref, Snapshot, Soup, Store};
+use smolsoup::io::{BlobReader, BlobWriter};
+use smolsoup::{Error, Ref, Snapshot, Soup, Store};
 
 use crate::fixtures::{assert_sound, temporary};
 

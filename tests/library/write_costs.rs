@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smolsoup::{ErrorKind, Index, OwnedValue, PageOwner, Query, Soup, Transaction, value};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{ErrorKind, Index, OwnedValue, Query, Soup, Transaction, value};
 
 use crate::fixtures::{Site, assert_sound, fill, person, temporary};
 

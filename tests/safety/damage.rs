@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use smolsoup::{CopyOptions, Error, Key, PageInfo, Ref, Salvaged, Soup, StorageError, Store};
+use smolsoup::inspect::{PageInfo, Salvaged};
+use smolsoup::{CopyOptions, Error, Key, Ref, Soup, StorageError, Store};
 
 use crate::contents::{Contents, contents, object};
 use crate::exercise::add_packed_records;

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use smolsoup::{CopyOptions, ErrorKind, Index, Io, Key, OpenOptions, Result, Soup, Store, value};
+use smolsoup::io::Io;
+use smolsoup::{CopyOptions, ErrorKind, Index, Key, OpenOptions, Result, Soup, Store, value};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::contents::{Contents, contents};

@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::sync::{Arc, LazyLock};
 
 use smolsoup::heap::Heap;
+use smolsoup::io::{Io, SystemIo};
 use smolsoup::{
-    CopyOptions, Dialect, Io, OpenOptions, OwnedValue, Path, Position, Ref, Result, Store,
-    SystemIo, Value, View, value,
+    CopyOptions, Dialect, OpenOptions, OwnedValue, Path, Position, Ref, Result, Store, Value, View,
+    value,
 };
 use smolsoup_storage::{Durability, NewPage, Pager, TRAILER_BYTES, Tail};
 

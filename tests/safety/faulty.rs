@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use smolsoup::{Io, SystemIo};
+use smolsoup::io::{Io, SystemIo};
 
 pub enum Operation {
     Write { offset: u64, end: u64 },

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use smolsoup::{Io, Soup, value};
+use smolsoup::io::Io;
+use smolsoup::{Soup, value};
 use smolsoup_storage::simulation::{Fault, SimulatedDisk};
 
 use crate::fixtures::fill;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use smolsoup::{Io, Naming};
+use smolsoup::io::{Io, Naming};
 
 /// The function is told whether the operation is a sync.
 pub struct Watched<F>(pub Arc<dyn Io>, pub F);

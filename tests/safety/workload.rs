@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use fastrand::Rng;
-use smolsoup::{Index, OpenOptions, PageOwner, Result, Soup, Store, Transaction, value};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Index, OpenOptions, Result, Soup, Store, Transaction, value};
 use smolsoup_storage::simulation::SimulatedDisk;
 
 use crate::contents::{Contents, contents};

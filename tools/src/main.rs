@@ -37,7 +37,16 @@ use smolsoup::{Error, StorageError};
 
 use self::file_kind::FileKind;
 
-fn main() -> ExitCode {
+/// Showing a value takes a recursion for each of its levels. The main thread's stack may be too small for the deepest,
+/// as it is on Windows and in an unoptimized build.
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() -> io::Result<ExitCode> {
+    let thread = std::thread::Builder::new().name("smolsoup".into()).stack_size(STACK_BYTES);
+    Ok(thread.spawn(run)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+}
+
+fn run() -> ExitCode {
     let command = commands::Command::parse();
     let can_force = command.can_force();
     let outcome = command.run();

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use smolsoup::{Blob, PageOwner, Ref};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Blob, Ref};
 
 use super::child::Job;
 use crate::answer::Answer;

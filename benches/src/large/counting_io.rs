@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
-use smolsoup::{Io, Store, SystemIo};
+use smolsoup::Store;
+use smolsoup::io::{Io, SystemIo};
 
 #[derive(Default)]
 pub struct CountingIo {

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
-use smolsoup::{Blob, PageOwner, Ref, Store, Transaction, value};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Blob, Ref, Store, Transaction, value};
 
 use super::GROWTH;
 use super::child::Job;

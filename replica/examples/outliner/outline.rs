@@ -6,7 +6,8 @@
 use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Blob, BlobReader, Object, Ref, Resolution, Soup, Store, Transaction, View};
+use smolsoup::io::BlobReader;
+use smolsoup::{Blob, Object, Ref, Resolution, Soup, Store, Transaction, View};
 use smolsoup_replica::SharedLog;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use smolsoup::sync::{Fetched, Migrate, Overlap, SyncState};
+use smolsoup::adapter::sync::{Fetched, Migrate, Overlap, SyncState};
 use smolsoup::{Conflict, Store, Transaction, Winner};
 use smolsoup_storage::Key;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::sync::{Overlap, SyncState};
+use smolsoup::adapter::sync::{Overlap, SyncState};
 
 use super::objects::Hash;
 use crate::error::{Error, Result};

@@ -1,6 +1,6 @@
 //! Checkpoints, and deleting what they have made needless. No device is left behind, since any can start from a checkpoint.
 
-use smolsoup::sync::SyncState;
+use smolsoup::adapter::sync::SyncState;
 
 use super::fetch::{Checkpoint, create};
 use super::objects::{

@@ -1,7 +1,8 @@
 //! One store, its model, and the comparison that follows each step.
 
 use fastrand::Rng;
-use smolsoup::{PageInfo, PageOwner, Snapshot, Store, Transaction};
+use smolsoup::inspect::{PageInfo, PageOwner};
+use smolsoup::{Snapshot, Store, Transaction};
 use tempfile::TempDir;
 
 use crate::coverage::{Coverage, Event};

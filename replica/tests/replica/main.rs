@@ -12,6 +12,8 @@ mod following;
 mod idling;
 mod keys;
 #[cfg(unix)]
+mod manual;
+#[cfg(unix)]
 mod permissions;
 mod released;
 mod resuming;

@@ -1,7 +1,8 @@
 //! The indexes and unique constraints of a table, as far as a soup can have them.
 
 use rusqlite::Connection;
-use smolsoup::{Index, OwnedValue, Path, Soup, Transaction, fields::FieldKind};
+use smolsoup::inspect::FieldKind;
+use smolsoup::{Index, OwnedValue, Path, Soup, Transaction};
 
 use super::source::{SourceTable, rows_of};
 use crate::cell::Cell;

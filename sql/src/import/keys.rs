@@ -5,7 +5,7 @@
 //! as they are, and the reference gets a field of its own beside them.
 
 use rusqlite::Connection;
-use smolsoup::fields::{FieldKind, OnRemove};
+use smolsoup::inspect::{FieldKind, OnRemove};
 
 use super::source::{SourceTable, rows_of};
 use crate::cell::Affinity;

@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 use serde::ser::{Error as _, SerializeMap};
 use serde::{Serialize, Serializer};
-use smolsoup::fields::FieldKind;
+use smolsoup::inspect::FieldKind;
 use smolsoup::{Soup, Transaction};
 
 use super::keys::ForeignKey;

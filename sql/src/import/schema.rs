@@ -1,7 +1,7 @@
 //! The fields of each soup, and what it remembers of its table.
 
 use smolsoup::OwnedValue;
-use smolsoup::fields::{FieldKind, FieldSchema};
+use smolsoup::inspect::{FieldKind, FieldSchema};
 
 use super::keys::ForeignKey;
 use super::source::SourceTable;

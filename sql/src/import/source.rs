@@ -3,7 +3,7 @@
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use smolsoup::MAX_SOUP_NAME_BYTES;
-use smolsoup::fields::FieldKind;
+use smolsoup::inspect::FieldKind;
 
 use crate::cell::{Affinity, Cell};
 use crate::collations::{BINARY, BUILT_IN};

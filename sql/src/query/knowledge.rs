@@ -254,7 +254,7 @@ fn on_columns(table: &Table, index: &Index) -> Option<ColumnIndex> {
     if index.is_words() || index.is_folded() || index.is_partial() || has_many_keys {
         return None;
     }
-    let column_of = |part: &smolsoup::IndexPart| {
+    let column_of = |part: &smolsoup::inspect::IndexPart| {
         let is_on = |column: &Column| {
             part.field == smolsoup::Field::Path(column.path.clone().read_as(column.reading.clone()))
         };

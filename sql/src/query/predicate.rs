@@ -7,7 +7,7 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::time::SystemTime;
 
 use rusqlite::vtab::IndexConstraintOp;
-use smolsoup::fields::{can_read_as, time_of_text};
+use smolsoup::adapter::{can_read_as, time_of_text};
 use smolsoup::{Condition, OwnedValue, Path, Reading, Soup, View, value};
 
 use crate::cell::{Affinity, Cell, number_in};

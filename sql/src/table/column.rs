@@ -1,6 +1,7 @@
 //! One column of a table: where its values lie in an entry, and how SQL sees them.
 
-use smolsoup::fields::{FieldKind, FieldSchema, time_as_text};
+use smolsoup::adapter::time_as_text;
+use smolsoup::inspect::{FieldKind, FieldSchema};
 use smolsoup::{Content, Entry, Path, Reading, Ref, Soup, Value, View};
 
 use super::origin::OriginColumn;

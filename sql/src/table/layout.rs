@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use foldhash::HashSet;
-use smolsoup::fields::{FieldKind, FieldSchema};
+use smolsoup::inspect::{FieldKind, FieldSchema};
 use smolsoup::{Path, Soup, View};
 
 use super::column::{Column, Target};

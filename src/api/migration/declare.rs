@@ -9,6 +9,7 @@ use crate::api::view::Snapshot;
 use crate::engine::Soup;
 use crate::error::Result;
 
+/// # Declaring and migrating soups
 impl Store {
     /// The soup with this name, for entries of a struct that derives [`Object`]. Call it each time that the
     /// program starts.

@@ -6,10 +6,11 @@ use std::ops::RangeBounds;
 
 use serde::Serialize;
 
-use super::condition::{Condition, field_of, require_order};
+use super::any_condition::AnyCondition;
+use super::condition::Condition;
 use super::traversal::Traversal;
 use crate::api::View;
-use crate::api::paths::{PathIn, SortKey, Takes, TakesElement};
+use crate::api::paths::{GivenPath, PathIn, SortKey, Takes, TakesElement};
 use crate::engine::{Entry, Soup};
 use crate::heap::Value;
 use crate::model::OwnedValue;
@@ -30,6 +31,14 @@ const DEFAULT_BUDGET_BYTES: usize = 32 << 20;
 ///
 /// An operand is anything that serde can write, and is encoded as a stored value would be. So an
 /// enum, a `Uuid` or a `SystemTime` is given as it is. A time or a decimal compares as one, and not as its text.
+///
+/// | to | see |
+/// |---|---|
+/// | choose entries | [Conditions](#conditions), [Searching and comparing text](#searching-and-comparing-text) |
+/// | sort them, or take a page | [Order, offset and limit](#order-offset-and-limit), [Cursors](#cursors) |
+/// | get them | [Results](#results), [Scores and snippets](#scores-and-snippets) |
+/// | add them up | [Groups and aggregates](#groups-and-aggregates) |
+/// | tune a large query | [Threads and memory](#threads-and-memory) |
 ///
 /// ```
 /// use smolsoup::{Index, Store, value};
@@ -58,28 +67,20 @@ pub struct Query<'f, T = OwnedValue, V = ()> {
     entries: PhantomData<fn() -> T>,
 }
 
+/// # Starting a query
 impl<'f, T> Query<'f, T> {
     /// A query for every entry of a soup, with no view yet.
     pub fn on(soup: Soup<T>) -> Self {
-        let spec = Spec {
-            soup: soup.untyped(),
-            clauses: Default::default(),
-            search: None,
-            collation: Collation::Exact,
-            order: Order::Id,
-            is_reversed: false,
-            offset: 0,
-            limit: None,
-            threads: 1,
-            budget_bytes: DEFAULT_BUDGET_BYTES,
-            flaw: Default::default(),
-        };
-        Self { spec, view: (), depth: 0, entries: PhantomData }
+        Self { spec: every_entry(soup.untyped()), view: (), depth: 0, entries: PhantomData }
     }
 
     #[inline]
     pub(in crate::api) fn into_run<'v>(self, view: &'v View) -> Query<'f, T, &'v View> {
         Query { spec: self.spec, view, depth: self.depth, entries: PhantomData }
+    }
+
+    pub(in crate::api) fn untyped(&self) -> Query<'f> {
+        Query { spec: self.spec.clone(), view: (), depth: self.depth, entries: PhantomData }
     }
 
     /// This query, ready to run in `view`.
@@ -88,6 +89,7 @@ impl<'f, T> Query<'f, T> {
     }
 }
 
+/// # Conditions
 impl<'f, T, V> Query<'f, T, V> {
     pub(in crate::api) fn soup(&self) -> Soup<T> {
         self.spec.soup.cast()
@@ -96,10 +98,8 @@ impl<'f, T, V> Query<'f, T, V> {
     /// Keeps the entries that meet a condition. The calls after this one are short for it.
     #[inline]
     pub fn matching(mut self, condition: Condition<'f, T>) -> Self {
-        let (clause, depth, flaw) = condition.into_parts();
-        self.spec.clauses.push(clause);
-        self.spec.flaw.add(flaw);
-        Self { depth: self.depth.max(depth), ..self }
+        add_condition(&mut self.spec, &mut self.depth, condition.into_any());
+        self
     }
 
     /// The field equals `value`.
@@ -275,7 +275,10 @@ impl<'f, T, V> Query<'f, T, V> {
     pub fn referred_by<H, W>(self, holders: &Query<'f, H, W>, field: impl PathIn<H>) -> Self {
         self.matching(Condition::referred_by(holders, field))
     }
+}
 
+/// # Searching and comparing text
+impl<T, V> Query<'_, T, V> {
     /// Keeps the entries that have every word of `text`, and puts the best first unless an order is given.
     ///
     /// Words in quotes are a phrase, and a `*` after a word lets it go on. The ranking is BM25. It looks at the
@@ -305,7 +308,7 @@ impl<'f, T, V> Query<'f, T, V> {
     ) -> Self {
         let fields = paths
             .into_iter()
-            .map(|(path, weight)| (field_of(&mut self.spec.flaw, path), weight))
+            .map(|(path, weight)| (GivenPath::of(&path).into_field(&mut self.spec.flaw), weight))
             .collect();
         self.with_search(Search { text: text.into(), fields: Some(fields), counts: None })
     }
@@ -332,7 +335,10 @@ impl<'f, T, V> Query<'f, T, V> {
         self.spec.collation = Collation::Folded;
         self
     }
+}
 
+/// # Order, offset and limit
+impl<T, V> Query<'_, T, V> {
     /// Orders by a field, or one that is [`Descending`](crate::Descending). Calling it again
     ///  breaks the ties, and what still ties comes in order of id.
     /// Entries in which it is null or missing come last, even in [reverse](Self::reverse).
@@ -340,19 +346,14 @@ impl<'f, T, V> Query<'f, T, V> {
     /// A struct has no order, so meeting one there is an error: order by its fields.
     pub fn order_by(mut self, key: impl SortKey<Path: PathIn<T>>) -> Self {
         let (path, is_descending) = key.into_parts();
-        require_order(&mut self.spec.flaw, &path);
-        let sort = SortField::new(field_of(&mut self.spec.flaw, path), is_descending);
-        match &mut self.spec.order {
-            Order::Fields(fields) => fields.push(sort),
-            _ => self.set_order(Order::Fields(vec![sort])),
-        }
+        add_sort_field(&mut self.spec, GivenPath::of(&path), is_descending);
         self
     }
 
     /// Walks an index, and so gives only the entries that have a key in it, in its order. An entry
     /// with several keys comes at the first that the conditions allow.
     pub fn by_index(mut self, name: &str) -> Self {
-        self.set_order(Order::Index(name.to_string()));
+        set_order(&mut self.spec, Order::Index(name.to_string()));
         self
     }
 
@@ -372,17 +373,11 @@ impl<'f, T, V> Query<'f, T, V> {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn nearest(mut self, field: impl PathIn<T>, vector: &[f32], metric: Metric) -> Self {
-        let nearest = Nearest::new(field_of(&mut self.spec.flaw, field), vector, metric);
+        let field = GivenPath::of(&field).into_field(&mut self.spec.flaw);
+        let nearest = Nearest::new(field, vector, metric);
         let order = self.spec.flaw.note(nearest.map(Order::Nearest), Order::Id);
-        self.set_order(order);
+        set_order(&mut self.spec, order);
         self
-    }
-
-    fn set_order(&mut self, order: Order) {
-        if !matches!(std::mem::replace(&mut self.spec.order, order), Order::Id | Order::Relevance) {
-            let cause = "`by_index` and `nearest` give the whole order, so they go with no other";
-            self.spec.flaw.note(Err(bad_query(cause)), ());
-        }
     }
 
     /// Turns the order round.
@@ -410,7 +405,10 @@ impl<'f, T, V> Query<'f, T, V> {
         self.spec.limit = Some(count);
         self
     }
+}
 
+/// # Threads and memory
+impl<T, V> Query<'_, T, V> {
     /// Lets a [count](Self::count), an [aggregate](Self::aggregate) or a [grouping](Self::group_by) that has to read
     /// the whole soup share its pages among up to `count` threads. Without this, a query runs on the caller's alone.
     ///
@@ -440,6 +438,45 @@ impl<'f, T, V> Query<'f, T, V> {
         }
         self.spec.budget_bytes = bytes;
         self
+    }
+}
+
+// These are not generic, so that they are compiled once.
+
+fn every_entry<'f>(soup: Soup) -> Spec<'f> {
+    Spec {
+        soup,
+        clauses: Default::default(),
+        search: None,
+        collation: Collation::Exact,
+        order: Order::Id,
+        is_reversed: false,
+        offset: 0,
+        limit: None,
+        threads: 1,
+        budget_bytes: DEFAULT_BUDGET_BYTES,
+        flaw: Default::default(),
+    }
+}
+
+fn add_condition<'f>(spec: &mut Spec<'f>, depth: &mut usize, condition: AnyCondition<'f>) {
+    spec.clauses.push(condition.clause);
+    spec.flaw.add(condition.flaw);
+    *depth = condition.depth.max(*depth);
+}
+
+fn add_sort_field(spec: &mut Spec<'_>, path: GivenPath, is_descending: bool) {
+    let sort = SortField::new(path.ordered().into_field(&mut spec.flaw), is_descending);
+    match &mut spec.order {
+        Order::Fields(fields) => fields.push(sort),
+        _ => set_order(spec, Order::Fields(vec![sort])),
+    }
+}
+
+fn set_order(spec: &mut Spec<'_>, order: Order) {
+    if !matches!(std::mem::replace(&mut spec.order, order), Order::Id | Order::Relevance) {
+        let cause = "`by_index` and `nearest` give the whole order, so they go with no other";
+        spec.flaw.note(Err(bad_query(cause)), ());
     }
 }
 

@@ -7,17 +7,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::any_condition::{AnyCondition, Having, Joint};
 use super::builder::Query;
 use super::traversal::Traversal;
-use crate::api::paths::{PathIn, Takes, TakesElement};
+use crate::api::paths::{GivenPath, PathIn, Takes, TakesElement};
 use crate::engine::Entry;
-use crate::heap::{Field, Path, Value};
+use crate::error::Result;
+use crate::heap::{Path, Value};
 use crate::model::OwnedValue;
-use crate::query::{Clause, Comparison, Operand, UNKNOWN_ORDER};
+use crate::query::{Clause, Comparison, Operand};
 use crate::schema::Flaw;
-
-/// Each level is one of recursion.
-const MAX_DEPTH: usize = 100;
 
 /// Something that an entry of a `Soup<T>` meets or does not, for [`Query::matching`].
 ///
@@ -40,37 +39,32 @@ const MAX_DEPTH: usize = 100;
 /// ```
 #[must_use = "a condition does nothing until a query has it"]
 pub struct Condition<'f, T = OwnedValue> {
-    clause: Clause<'f>,
-    depth: usize,
-    flaw: Flaw,
+    any: AnyCondition<'f>,
     entries: PhantomData<fn() -> T>,
 }
 
 impl<'f, T> Condition<'f, T> {
     #[inline]
-    fn of(clause: Clause<'f>, flaw: Flaw) -> Self {
-        Self { clause, depth: 0, flaw, entries: PhantomData }
-    }
-
-    /// Its clause, how deep that is, and what was wrong with it.
-    #[inline]
-    pub(super) fn into_parts(self) -> (Clause<'f>, usize, Flaw) {
-        (self.clause, self.depth, self.flaw)
+    fn of(any: AnyCondition<'f>) -> Self {
+        Self { any, entries: PhantomData }
     }
 
     #[inline]
-    fn at(path: impl PathIn<T>, clause: impl FnOnce(Field, &mut Flaw) -> Clause<'f>) -> Self {
-        let mut flaw = Flaw::None;
-        let clause = clause(field_of(&mut flaw, path), &mut flaw);
-        Self::of(clause, flaw)
+    pub(super) fn into_any(self) -> AnyCondition<'f> {
+        self.any
     }
 
-    #[inline]
-    fn compared(
-        path: impl PathIn<T>,
-        comparison: impl FnOnce(&mut Flaw) -> Comparison<'f>,
+    /// The same condition, on entries of another type.
+    pub(in crate::api) fn cast<U>(self) -> Condition<'f, U> {
+        Condition::of(self.any)
+    }
+
+    fn having<V: Serialize>(
+        field: impl TakesElement<T, V>,
+        having: Having,
+        tags: impl IntoIterator<Item = V>,
     ) -> Self {
-        Self::at(path, |field, flaw| Clause::At(field, comparison(flaw)))
+        Self::of(AnyCondition::having(GivenPath::of(&field), having, &mut operands(tags)))
     }
 
     fn with_words(
@@ -78,78 +72,45 @@ impl<'f, T> Condition<'f, T> {
         text: &str,
         is_whole: bool,
     ) -> Self {
-        let mut flaw = Flaw::None;
-        let scope = paths.into_iter().map(|path| field_of(&mut flaw, path)).collect();
-        Self::of(Clause::Words { scope, text: text.into(), is_whole }, flaw)
-    }
-
-    fn within_limit(self) -> Self {
-        let too_deep =
-            || Flaw::Query { cause: format!("its conditions are more than {MAX_DEPTH} deep") };
-        if self.depth > MAX_DEPTH { Self::of(Clause::All(Vec::new()), too_deep()) } else { self }
-    }
-
-    /// A run of the same joint is one list, so that a long one is not deep.
-    fn joined(conditions: impl IntoIterator<Item = Self>, is_any: bool) -> Self {
-        let mut clauses = Vec::new();
-        let mut depth = 1;
-        let mut flaw = Flaw::None;
-        for condition in conditions {
-            match (condition.clause, is_any) {
-                (Clause::Any(mut own), true) | (Clause::All(mut own), false) => {
-                    depth = depth.max(condition.depth);
-                    if clauses.is_empty() { clauses = own } else { clauses.append(&mut own) }
-                }
-                (other, _) => {
-                    depth = depth.max(condition.depth + 1);
-                    clauses.push(other);
-                }
-            }
-            flaw.add(condition.flaw);
-        }
-        Self {
-            depth,
-            ..Self::of(if is_any { Clause::Any(clauses) } else { Clause::All(clauses) }, flaw)
-        }
-        .within_limit()
+        let paths = &mut paths.into_iter().map(|path| GivenPath::of(&path));
+        Self::of(AnyCondition::with_words(paths, text, is_whole))
     }
 
     /// Both hold.
     pub fn and(self, other: Self) -> Self {
-        Self::all([self, other])
+        Self::of(self.any.join(Joint::All, other.any))
     }
 
     /// At least one of the two holds.
     pub fn or(self, other: Self) -> Self {
-        Self::any([self, other])
+        Self::of(self.any.join(Joint::Any, other.any))
     }
 
     /// All of them hold. With none, every entry passes.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(conditions, false)
+        Self::of(AnyCondition::joined(Joint::All, &mut conditions.into_iter().map(Self::into_any)))
     }
 
     /// At least one of them holds. With none, no entry passes.
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(conditions, true)
+        Self::of(AnyCondition::joined(Joint::Any, &mut conditions.into_iter().map(Self::into_any)))
     }
 
     /// The field equals `value`. Null equals null and missing. Arrays and dicts compare whole.
     pub fn eq<V>(field: impl Takes<T, V>, value: V) -> Self {
-        Self::is_in(field, [value])
+        Self::of(AnyCondition::equal(GivenPath::of(&field), operand(&field, &value)))
     }
 
     /// The field does not equal `value`, so it may be missing or of another type. With a `[*]`, some element
     /// does not; for none, use `!` or [`has_none`](Self::has_none).
     pub fn ne<V>(field: impl Takes<T, V>, value: V) -> Self {
-        Self::compared(&field, |flaw| Comparison::NotEqual(operand(flaw, &field, &value)))
+        Self::of(AnyCondition::not_equal(GivenPath::of(&field), operand(&field, &value)))
     }
 
     /// The field equals one of `values`.
     pub fn is_in<V>(field: impl Takes<T, V>, values: impl IntoIterator<Item = V>) -> Self {
-        Self::compared(&field, |flaw| {
-            Comparison::In(values.into_iter().map(|value| operand(flaw, &field, &value)).collect())
-        })
+        let values = &mut values.into_iter().map(|value| operand(&field, &value));
+        Self::of(AnyCondition::among(GivenPath::of(&field), values))
     }
 
     /// The field is less than `value`.
@@ -177,18 +138,19 @@ impl<'f, T> Condition<'f, T> {
     /// Null, NaN and a struct have no order, so such a bound is an error when the query is run. So are
     /// bounds of two types.
     pub fn range<V>(field: impl Takes<T, V>, range: impl RangeBounds<V>) -> Self {
-        let bounds = [range.start_bound(), range.end_bound()];
-        Self::compared(&field, |flaw| {
-            require_order(flaw, &field);
-            Comparison::Range(bounds.map(|bound| bound.map(|value| operand(flaw, &field, value))))
-        })
+        let bound = |bound| match bound {
+            Bound::Included(value) => Bound::Included(operand(&field, value)),
+            Bound::Excluded(value) => Bound::Excluded(operand(&field, value)),
+            Bound::Unbounded => Bound::Unbounded,
+        };
+        let start = bound(range.start_bound());
+        let end = bound(range.end_bound());
+        Self::of(AnyCondition::between(GivenPath::of(&field), start, end))
     }
 
     /// The field is a string, bytes or an array that starts with `prefix`.
     pub fn prefix(field: impl PathIn<T>, prefix: impl Serialize) -> Self {
-        Self::compared(field, |flaw| {
-            Comparison::Prefix(flaw.note(Operand::of(&prefix), Operand::default()))
-        })
+        Self::of(AnyCondition::prefixed(GivenPath::of(&field), Operand::of(&prefix)))
     }
 
     /// The field is an array with an element that equals `tag`. That is `eq` with a `[*]` after the path.
@@ -201,9 +163,7 @@ impl<'f, T> Condition<'f, T> {
         field: impl TakesElement<T, V>,
         tags: impl IntoIterator<Item = V>,
     ) -> Self {
-        Self::at(field, |field, flaw| {
-            Clause::At(field.each(), Comparison::In(operands(flaw, tags)))
-        })
+        Self::having(field, Having::Any, tags)
     }
 
     /// The field is an array with all of `tags`. With no tags, anything passes.
@@ -211,7 +171,7 @@ impl<'f, T> Condition<'f, T> {
         field: impl TakesElement<T, V>,
         tags: impl IntoIterator<Item = V>,
     ) -> Self {
-        Self::at(field, |field, flaw| has_all(field, operands(flaw, tags)))
+        Self::having(field, Having::All, tags)
     }
 
     /// The exact opposite of [`has_any`](Self::has_any), so the field may be missing.
@@ -228,10 +188,7 @@ impl<'f, T> Condition<'f, T> {
         field: impl TakesElement<T, V>,
         tags: impl IntoIterator<Item = V>,
     ) -> Self {
-        Self::at(field, |field, flaw| {
-            let tags = operands(flaw, tags);
-            Clause::All(vec![has_all(field.clone(), tags.clone()), Clause::HasOnly(field, tags)])
-        })
+        Self::having(field, Having::Exactly, tags)
     }
 
     /// The field is an array with an element that meets the whole of `condition`, whose paths start at the element.
@@ -249,12 +206,7 @@ impl<'f, T> Condition<'f, T> {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn any_element(field: impl PathIn<T>, condition: Condition<'f>) -> Self {
-        let Condition { mut clause, depth, mut flaw, .. } = condition;
-        let array = field_of(&mut flaw, field);
-        if let Some(elements) = array.each().as_path() {
-            clause.move_within(elements);
-        }
-        Self { depth, ..Self::of(clause, flaw) }.in_one_element_of(array)
+        Self::of(condition.any.of_an_element(GivenPath::of(&field)))
     }
 
     /// Every element of the array at the field meets `condition`. That holds for an empty array, and if there is none.
@@ -263,14 +215,8 @@ impl<'f, T> Condition<'f, T> {
     }
 
     /// This holds for one and the same element of `array`. Its paths start at the entry, and lead through the elements.
-    pub(in crate::api) fn within(mut self, array: impl PathIn<T>) -> Self {
-        let array = field_of(&mut self.flaw, array);
-        self.in_one_element_of(array)
-    }
-
-    fn in_one_element_of(self, array: Field) -> Self {
-        let clause = Clause::Element(array, Box::new(self.clause));
-        Self { clause, depth: self.depth + 1, ..self }.within_limit()
+    pub(in crate::api) fn within(self, array: impl PathIn<T>) -> Self {
+        Self::of(self.any.within(GivenPath::of(&array)))
     }
 
     /// Each word of `text` starts a word in some string of the entry. Words are always folded.
@@ -309,7 +255,7 @@ impl<'f, T> Condition<'f, T> {
 
     /// Some string at or below the field contains `text`. `""` is the whole entry. No index helps.
     pub fn contains(field: impl PathIn<T>, text: &str) -> Self {
-        Self::compared(field, |_| Comparison::Contains(text.into()))
+        Self::of(AnyCondition::compared(GivenPath::of(&field), Comparison::Contains(text.into())))
     }
 
     /// The field is neither null nor missing, and `accepts` its value.
@@ -317,7 +263,8 @@ impl<'f, T> Condition<'f, T> {
         field: impl PathIn<T>,
         accepts: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
     ) -> Self {
-        Self::compared(field, |_| Comparison::Filter(Arc::new(accepts)))
+        let comparison = Comparison::Filter(Arc::new(accepts));
+        Self::of(AnyCondition::compared(GivenPath::of(&field), comparison))
     }
 
     /// `accepts` the entry. It is asked only about entries that pass the other conditions.
@@ -333,13 +280,14 @@ impl<'f, T> Condition<'f, T> {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn filter(accepts: impl Fn(Entry<'_, T>) -> bool + Send + Sync + 'f) -> Self {
-        Self::of(Clause::Entry(Arc::new(move |entry| accepts(entry.cast()))), Flaw::None)
+        let clause = Clause::Entry(Arc::new(move |entry| accepts(entry.cast())));
+        Self::of(AnyCondition::new(clause, Flaw::None))
     }
 
     /// The entry is one that a [`Traversal`] reaches.
     pub fn reached(traversal: &Traversal) -> Self {
         let (reach, flaw) = traversal.parts();
-        Self::of(Clause::Reached(reach.clone()), flaw.clone())
+        Self::of(AnyCondition::new(Clause::Reached(reach.clone()), flaw.clone()))
     }
 
     /// A result of `holders` refers to the entry at `field`, or from an array there. This is the way back along a link.
@@ -359,7 +307,7 @@ impl<'f, T> Condition<'f, T> {
     pub fn referred_by<H, V>(holders: &Query<'f, H, V>, field: impl PathIn<H>) -> Self {
         let mut flaw = Flaw::None;
         let clause = Clause::ReferredBy(Box::new(holders.spec.clone()), flaw.field(field));
-        Self { depth: holders.depth + 1, ..Self::of(clause, flaw) }.within_limit()
+        Self::of(AnyCondition { clause, depth: holders.depth + 1, flaw }.within_limit())
     }
 }
 
@@ -368,52 +316,24 @@ impl<T> Not for Condition<'_, T> {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { clause: Clause::Not(Box::new(self.clause)), depth: self.depth + 1, ..self }
-            .within_limit()
+        Self::of(self.any.negated())
     }
 }
 
 #[inline]
-pub(super) fn field_of<T>(flaw: &mut Flaw, path: impl PathIn<T>) -> Field {
-    let field = flaw.field(&path);
-    if path.has_default() {
-        flaw.add(Flaw::of_default(&field));
-    }
-    field
+fn operand<T, V, P: Takes<T, V>>(_: &P, value: &V) -> Result<Operand> {
+    Operand::of(&P::encoded(value))
 }
 
-/// For a field that is ordered by.
-#[inline]
-pub(super) fn require_order<T>(flaw: &mut Flaw, path: &impl PathIn<T>) {
-    if path.has_unknown_order() {
-        let cause = format!("at `{}` there is text {UNKNOWN_ORDER}", flaw.field(path));
-        flaw.add(Flaw::UnlessDescribed { cause });
-    }
-}
-
-#[inline]
-fn operand<T, V, P: Takes<T, V>>(flaw: &mut Flaw, path: &P, value: &V) -> Operand {
-    let operand = flaw.note(Operand::of(&P::encoded(value)), Operand::default());
-    if path.is_typed() { operand.without_hint() } else { operand }
-}
-
-fn operands(flaw: &mut Flaw, values: impl IntoIterator<Item = impl Serialize>) -> Vec<Operand> {
-    values.into_iter().map(|value| flaw.note(Operand::of(&value), Operand::default())).collect()
-}
-
-fn has_all<'f>(array: Field, mut tags: Vec<Operand>) -> Clause<'f> {
-    /// So many are tests of their own, for an index to serve the rarest. Each reads the array.
-    const SINGLE_TAGS: usize = 8;
-    let rest = tags.split_off(tags.len().min(SINGLE_TAGS));
-    let singles = tags.into_iter().map(|tag| Clause::At(array.each(), Comparison::In(vec![tag])));
-    Clause::All(
-        singles.chain((!rest.is_empty()).then(|| Clause::HasAll(array.clone(), rest))).collect(),
-    )
+fn operands(
+    values: impl IntoIterator<Item = impl Serialize>,
+) -> impl Iterator<Item = Result<Operand>> {
+    values.into_iter().map(|value| Operand::of(&value))
 }
 
 impl<T> Clone for Condition<'_, T> {
     fn clone(&self) -> Self {
-        Self { depth: self.depth, ..Self::of(self.clause.clone(), self.flaw.clone()) }
+        Self::of(self.any.clone())
     }
 }
 

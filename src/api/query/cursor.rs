@@ -51,6 +51,7 @@ pub struct Cursor<'f, T = OwnedValue> {
     entries: PhantomData<fn() -> T>,
 }
 
+/// # Cursors
 impl<'f, T, V> Query<'f, T, V> {
     /// A cursor before this query's first result.
     pub fn cursor(&self) -> Cursor<'f, T> {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::condition::{Condition, field_of, require_order};
-use crate::api::paths::{OwnForm, PathIn, SortKey};
+use super::any_condition::AnyCondition;
+use super::condition::Condition;
+use crate::api::paths::{GivenPath, OwnForm, PathIn, SortKey};
 use crate::api::typed::reading_as_a_key;
 use crate::engine::Entry;
 use crate::error::Result;
@@ -32,13 +33,14 @@ pub struct Aggregate<T = OwnedValue> {
 impl<T> Aggregate<T> {
     fn new(function: Function, path: impl PathIn<T>) -> Self {
         let mut flaw = Flaw::None;
+        let mut path = GivenPath::of(&path);
         if let Function::Min | Function::Max = function {
-            require_order(&mut flaw, &path);
+            path = path.ordered();
         }
-        let own_form = path.own_form().filter(|_| function != Function::Mean);
+        let own_form = if function == Function::Mean { None } else { path.facts.own_form };
         Self {
             function,
-            input: Input::Field(field_of(&mut flaw, path)),
+            input: Input::Field(path.into_field(&mut flaw)),
             own_form,
             flaw,
             entries: PhantomData,
@@ -138,12 +140,13 @@ impl<'f, T> Grouping<'f, T> {
 
     /// Adds the value at `field` to the key. A key with several parts is a tuple, and one of them may have a `[*]`.
     pub fn by(mut self, field: impl PathIn<T>) -> Self {
-        let key = KeySpec::Field(field_of(&mut self.flaw, &field));
-        self.with_key(key, field.own_form())
+        let key = KeySpec::Field(GivenPath::of(&field).into_field(&mut self.flaw));
+        self.with_key(key, field.facts().own_form)
     }
 
     fn by_period(mut self, field: impl PathIn<T>, period: Period) -> Self {
-        let key = KeySpec::Period(field_of(&mut self.flaw, field), period, self.utc_offset_seconds);
+        let field = GivenPath::of(&field).into_field(&mut self.flaw);
+        let key = KeySpec::Period(field, period, self.utc_offset_seconds);
         self.with_key(key, None)
     }
 
@@ -205,7 +208,7 @@ impl<'f, T> Grouping<'f, T> {
 
     /// Keeps the groups that meet a condition.
     pub fn having(mut self, condition: Condition<'f>) -> Self {
-        let (clause, _, flaw) = condition.into_parts();
+        let AnyCondition { clause, flaw, .. } = condition.into_any();
         self.spec.having.push(clause);
         self.flaw.add(flaw);
         self
@@ -215,7 +218,8 @@ impl<'f, T> Grouping<'f, T> {
     /// breaks the ties, and what still ties comes in the order of the keys.
     pub fn order_by(mut self, key: impl SortKey<Path: PathIn<OwnedValue>>) -> Self {
         let (path, is_descending) = key.into_parts();
-        self.spec.order.push(SortField::new(field_of(&mut self.flaw, path), is_descending));
+        let field = GivenPath::of(&path).into_field(&mut self.flaw);
+        self.spec.order.push(SortField::new(field, is_descending));
         self
     }
 

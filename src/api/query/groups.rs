@@ -152,6 +152,7 @@ fn with_all<'f, T>(
     aggregates.into_iter().fold(grouping, |grouping, aggregate| grouping.with("", aggregate))
 }
 
+/// # Groups and aggregates
 impl<'f, T> Query<'f, T, &View> {
     /// A group for each distinct value at `field`, in their order, with the entries that have none last. With a
     /// `[*]`, an entry is in the group of each of its values, and an aggregate of that same array takes only the

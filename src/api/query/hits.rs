@@ -34,6 +34,7 @@ impl<'v, T> Hit<'v, T> {
     }
 }
 
+/// # Scores and snippets
 impl<'v, T> Query<'_, T, &'v View> {
     /// The results of a [search](Self::search), in order.
     ///

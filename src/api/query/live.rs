@@ -85,6 +85,7 @@ pub struct Moved<T = OwnedValue> {
     pub to: usize,
 }
 
+/// # Live queries
 impl Store {
     /// Runs a query now, and keeps its results current. A store that is open for reading only can too.
     ///
@@ -130,11 +131,6 @@ impl<T> LiveQuery<T> {
     /// The results as the last update left them.
     pub fn results(&self) -> Vec<Ref<T>> {
         self.progress.live.ids().map(|id| self.progress.reference(id)).collect()
-    }
-
-    /// A snapshot in which the query has those results.
-    pub fn snapshot(&self) -> &Snapshot {
-        &self.progress.snapshot
     }
 }
 
@@ -241,7 +237,7 @@ impl<T> fmt::Debug for LiveUpdate<T> {
 impl<T> fmt::Debug for LiveQuery<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LiveQuery")
-            .field("commit", &self.snapshot().commit_number())
+            .field("commit", &self.progress.snapshot.commit_number())
             .finish_non_exhaustive()
     }
 }

@@ -1,13 +1,16 @@
 //! Queries and cursors, as a program writes them.
 
+// Rustdoc lists the methods of `Query` in the order of these groups.
 mod builder;
+mod results;
+
+mod any_condition;
 mod condition;
 mod cursor;
 mod grouping;
 mod groups;
 mod hits;
 mod live;
-mod results;
 mod traversal;
 mod union;
 

@@ -41,8 +41,12 @@ impl<'v, T> Iterator for Results<'v, '_, T> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.stream {
-            Ok(stream) => stream.next().map(|entry| entry.map(Entry::cast)).transpose(),
-            Err(error) => error.take().map(Err),
+            Ok(stream) => match stream.next() {
+                Ok(Some(entry)) => Some(Ok(entry.cast())),
+                Ok(None) => None,
+                Err(error) => Some(Err(error)),
+            },
+            Err(error) => Some(Err(error.take()?)),
         }
     }
 
@@ -66,6 +70,7 @@ impl<'v, 'f, T> IntoIterator for Query<'f, T, &'v View> {
     }
 }
 
+/// # Results
 impl<'v, 'f, T> Query<'f, T, &'v View> {
     /// The results, in order.
     pub fn iter(&self) -> Results<'v, 'f, T> {

@@ -13,6 +13,7 @@ use crate::write::apply::{
     self, CONFLICTS_SOUP, Chooser, Conflict, Resolution, Winner, conflict_at,
 };
 
+/// # Changesets, conflicts and sync
 impl Transaction {
     /// All that this transaction has changed so far, with what its removals have set off.
     pub fn changeset(&mut self) -> Result<Changeset> {

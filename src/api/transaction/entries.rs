@@ -12,6 +12,7 @@ use crate::heap::{Arena, Dialect, Serialized};
 use crate::model::{MAX_ID, ObjectId, Ref};
 use crate::write::{self, Split};
 
+/// # Adding, replacing and removing entries
 impl Transaction {
     /// Adds an entry with the soup's next id.
     ///
@@ -24,8 +25,12 @@ impl Transaction {
     /// that was collected. Every write of a value has these.
     #[inline]
     pub fn add<T: Serialize>(&mut self, soup: Soup<T>, value: &T) -> Result<Ref<T>> {
+        Ok(self.add_serialized(soup.untyped(), Serialized(value))?.cast())
+    }
+
+    fn add_serialized(&mut self, soup: Soup, value: Serialized<'_>) -> Result<Ref> {
         let soup = self.state().current(soup)?.number();
-        let id = self.writing().add(soup, Serialized(value))?;
+        let id = self.writing().add(soup, value)?;
         Ok(self.state().reference(soup, id))
     }
 
@@ -138,6 +143,10 @@ impl Transaction {
     /// [`Error::EntryExists`], or [`Error::BadReference`] for a loose object or an id that the soup
     /// has not given out.
     pub fn reinstate<T: Serialize>(&mut self, entry: Ref<T>, value: &T) -> Result<()> {
+        self.reinstate_serialized(entry.cast(), Serialized(value))
+    }
+
+    fn reinstate_serialized(&mut self, entry: Ref, value: Serialized<'_>) -> Result<()> {
         let (soup, id) = self.state().target(entry)?;
         let own = self.state().reference::<()>(soup, id);
         let refuse = |cause| Err(Error::BadReference { text: own.to_string(), cause });
@@ -146,9 +155,9 @@ impl Transaction {
         } else if !(1..self.writing().engine().next_id(soup)?).contains(&id) {
             return refuse("its soup has not given out this id");
         } else if self.contains(entry)? {
-            return Err(Error::EntryExists(entry.cast()));
+            return Err(Error::EntryExists(entry));
         }
-        self.writing().write((soup, id), Put(Serialized(value))).map(drop)
+        self.writing().write((soup, id), Put(value)).map(drop)
     }
 
     /// Replaces the whole value of an entry or a loose object. To keep the fields that `T` does not
@@ -161,8 +170,12 @@ impl Transaction {
     /// [`Error::NoSuchObject`] if it is gone.
     #[inline]
     pub fn replace<T: Serialize>(&mut self, object: Ref<T>, value: &T) -> Result<()> {
+        self.replace_serialized(object.cast(), Serialized(value))
+    }
+
+    fn replace_serialized(&mut self, object: Ref, value: Serialized<'_>) -> Result<()> {
         let object = self.state().target(object)?;
-        self.writing().write(object, Replace(Serialized(value))).map(drop)
+        self.writing().write(object, Replace(value)).map(drop)
     }
 
     /// Like [`replace`](Self::replace), from the text of one JSON value.
@@ -197,16 +210,19 @@ impl Transaction {
         index: &str,
         value: &T,
     ) -> Result<Ref<T>> {
+        Ok(self.upsert_serialized(soup.untyped(), index, Serialized(value))?.cast())
+    }
+
+    fn upsert_serialized(&mut self, soup: Soup, index: &str, value: Serialized<'_>) -> Result<Ref> {
         let soup = self.state().current(soup)?;
         let mut arena = Arena::default();
-        let root = arena.write_root(self.state().catalog(), Serialized(value))?;
-        match self.writing().upkeep().entry_with_key_of(
-            soup.untyped(),
-            index,
-            arena.value(root.into()),
-        )? {
-            Some(id) => self.replace(soup.reference(id), value).map(|()| soup.reference(id)),
-            None => self.add(soup, value),
+        let root = arena.write_root(self.state().catalog(), value)?;
+        match self.writing().upkeep().entry_with_key_of(soup, index, arena.value(root.into()))? {
+            Some(id) => {
+                self.replace_serialized(soup.reference(id), value)?;
+                Ok(soup.reference(id))
+            }
+            None => self.add_serialized(soup, value),
         }
     }
 
@@ -217,7 +233,11 @@ impl Transaction {
     /// [`Error::StillReferredTo`] if a rule refuses. [`Error::BadReference`] for a loose object, which goes
     /// when nothing refers to it.
     pub fn remove<T>(&mut self, entry: Ref<T>) -> Result<bool> {
-        let object = self.to_remove(entry.cast())?;
+        self.remove_untyped(entry.cast())
+    }
+
+    fn remove_untyped(&mut self, entry: Ref) -> Result<bool> {
+        let object = self.to_remove(entry)?;
         Ok(write::remove(&mut self.writing(), object.as_slice())? > 0)
     }
 

@@ -10,9 +10,10 @@ use crate::api::{Blob, BlobWriter, View};
 use crate::engine::{Objects, Put, Soup, StagedBlob};
 use crate::error::Result;
 use crate::heap::Serialized;
-use crate::model::{Ref, SoupNumber};
+use crate::model::{ObjectId, Ref, SoupNumber};
 use crate::write;
 
+/// # Loose objects and blobs
 impl Transaction {
     /// Adds a loose object: one that belongs to no soup, and lives for as long as a chain of strong
     /// references reaches it from an entry or a named root. Store such a reference before the
@@ -48,9 +49,12 @@ impl Transaction {
     ) -> Result<Ref<T>> {
         let reference = self.reserve(self.state().handle(SoupNumber::LOOSE))?;
         let value = make(reference);
-        self.writing()
-            .write((SoupNumber::LOOSE, reference.id()), Put(Serialized(&value)))
-            .map(|_| reference)
+        self.put((SoupNumber::LOOSE, reference.id()), Serialized(&value))?;
+        Ok(reference)
+    }
+
+    pub(super) fn put(&mut self, object: ObjectId, value: Serialized<'_>) -> Result<()> {
+        self.writing().write(object, Put(value)).map(drop)
     }
 
     /// Makes a staged [`Blob`] part of the store. Store the reference before the commit.
@@ -98,7 +102,10 @@ impl Transaction {
     pub fn collect(&mut self) -> Result<u64> {
         crate::write::collect(&mut self.writing())
     }
+}
 
+/// # Moving and copying entries
+impl Transaction {
     /// Moves an entry to another soup, where it gets a new id.
     ///
     /// It keeps its loose objects. References to it from those, and from itself, follow it. One from

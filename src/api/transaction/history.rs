@@ -6,6 +6,7 @@ use crate::engine::{Objects, SnapshotInfo, is_kept_for_sync};
 use crate::error::{Error, Result};
 use crate::write;
 
+/// # Reverting a diff
 impl Transaction {
     /// Undoes a diff: what differs gets back the value that it had [before](Diff::before). Later changes in
     /// other places stay, even in the same entry. To redo, revert the diff of this transaction.

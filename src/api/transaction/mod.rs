@@ -1,16 +1,20 @@
 //! A write transaction: how it starts and ends. The other files here have its writes.
 
-mod changesets;
+// Rustdoc lists the methods of `Transaction` in the order of these groups.
 mod entries;
-mod graph;
-mod history;
-mod migrate;
 mod paths;
-mod rebase;
-mod savepoint;
-mod soups;
-mod undo;
 mod update;
+
+mod graph;
+mod soups;
+
+mod migrate;
+mod savepoint;
+mod undo;
+
+mod changesets;
+mod history;
+mod rebase;
 
 use std::fmt;
 use std::ops::Deref;
@@ -35,6 +39,17 @@ use crate::write::{Parts, Writing, sync};
 ///
 /// A call that fails or panics changes nothing, so the transaction can go on. A store has one transaction at a
 /// time, in all processes. It can be of any size: finished pages go to the file as it runs, unseen until the commit.
+///
+/// | to | see |
+/// |---|---|
+/// | write whole entries | [Adding, replacing and removing entries](#adding-replacing-and-removing-entries) |
+/// | change part of one | [Changing one field](#changing-one-field-or-a-named-root), [Changing an object as a struct](#changing-an-object-as-a-struct) |
+/// | store shared or large data | [Loose objects and blobs](#loose-objects-and-blobs) |
+/// | make soups | [Soups and indexes](#soups-and-indexes), [Declaring and migrating soups](#declaring-and-migrating-soups) |
+/// | take changes back | [Savepoints](#savepoints), [Undo and redo](#undo-and-redo), [Reverting a diff](#reverting-a-diff) |
+/// | merge with another copy | [Changesets, conflicts and sync](#changesets-conflicts-and-sync) |
+/// | end it | [Committing and aborting](#committing-and-aborting) |
+/// | read | [`View`] |
 ///
 /// ```
 /// use smolsoup::{Store, value};
@@ -80,6 +95,7 @@ pub struct Transaction {
     is_rebasing: bool,
 }
 
+/// # Committing and aborting
 impl Transaction {
     pub(super) fn begin(store: &Arc<Shared>, patience: Option<Duration>) -> Result<Self> {
         let (right_to_write, base) = store.begin(patience)?;
@@ -159,7 +175,8 @@ impl Transaction {
         self.finish(Packing::AsNeeded, Durability::Deferred).map(drop)
     }
 
-    /// Like [`commit`](Self::commit), but collects every page that was touched.
+    /// Like [`commit`](Self::commit), but collects every page that was touched, so that tests meet collected pages.
+    #[doc(hidden)]
     pub fn commit_and_compact(self) -> Result<()> {
         self.finish(Packing::Always, Durability::Durable).map(drop)
     }

@@ -6,14 +6,15 @@ use super::Transaction;
 use crate::api::Query;
 use crate::api::paths::{LocalPath, PathIn, Takes, TakesElement};
 use crate::engine::{AtPath, ROOTS, ROOTS_ID};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::heap::Rewind;
-use crate::heap::{Dialect, Path, PathEdit, Serialized, Source, TextWithDigits, WholeText};
+use crate::heap::{Dialect, Path, PathEdit, Serialized, TextWithDigits, Value, WholeText};
 use crate::model::ObjectId;
 use crate::model::Ref;
 
-const REMOVE: PathEdit<Serialized<'_, ()>> = PathEdit::Remove;
+const REMOVE: PathEdit<Serialized<'_>> = PathEdit::Remove;
 
+/// # Changing one field, or a named root
 impl Transaction {
     /// Sets the value at a path in an object. Dicts are made where a key is missing or null.
     ///
@@ -35,7 +36,7 @@ impl Transaction {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NoSuchObject`](crate::Error::NoSuchObject), [`Error::BadPath`](crate::Error::BadPath), or [`Error::CannotChange`](crate::Error::CannotChange) if the path leads
+    /// [`Error::NoSuchObject`], [`Error::BadPath`], or [`Error::CannotChange`] if the path leads
     /// through something of another type or past the end of an array.
     pub fn set<T, V, P: Takes<T, V> + LocalPath>(
         &mut self,
@@ -43,7 +44,7 @@ impl Transaction {
         path: P,
         value: V,
     ) -> Result<()> {
-        self.edit(object, &path, PathEdit::Set(Serialized(&P::encoded(&value)))).map(drop)
+        self.edit(object.cast(), &path, PathEdit::Set(Serialized(&P::encoded(&value))))
     }
 
     /// [Sets](Self::set) the same path of each result of a query to one value, all or none, and says how many there were.
@@ -64,16 +65,22 @@ impl Transaction {
         path: P,
         value: V,
     ) -> Result<u64> {
+        self.set_each(&query.untyped(), &path, Serialized(&P::encoded(&value)))
+    }
+
+    fn set_each(
+        &mut self,
+        query: &Query<'_>,
+        path: &dyn LocalPath,
+        value: Serialized<'_>,
+    ) -> Result<u64> {
         let parsed = path.to_path()?;
         parsed.require_single()?;
         let results = query.run(self).references()?;
-        let value = P::encoded(&value);
         self.atomically(|tx| {
             results.iter().try_for_each(|&entry| {
-                let object = tx.object_to_edit(entry, &path)?;
-                tx.writing()
-                    .write(object, AtPath(&parsed, PathEdit::Set(Serialized(&value))))
-                    .map(drop)
+                let object = tx.object_to_edit(entry, &parsed, path.required_steps())?;
+                tx.writing().write(object, AtPath(&parsed, PathEdit::Set(value))).map(drop)
             })
         })?;
         Ok(results.len() as u64)
@@ -87,9 +94,19 @@ impl Transaction {
         json: impl AsRef<[u8]>,
         dialect: Dialect,
     ) -> Result<()> {
-        let keeps_digits = self.state().catalog().keeps_digits(self.state().target(object)?.0);
-        let text = TextWithDigits(WholeText(json.as_ref(), dialect), keeps_digits);
-        self.edit(object, path, PathEdit::Set(text)).map(drop)
+        self.set_from_json(object.cast(), &path, WholeText(json.as_ref(), dialect))
+    }
+
+    fn set_from_json(
+        &mut self,
+        object: Ref,
+        path: &dyn LocalPath,
+        json: WholeText<'_>,
+    ) -> Result<()> {
+        let parsed = path.to_path()?;
+        let object = self.object_to_edit(object, &parsed, path.required_steps())?;
+        let text = TextWithDigits(json, self.state().catalog().keeps_digits(object.0));
+        self.writing().write(object, AtPath(&parsed, PathEdit::Set(text))).map(drop)
     }
 
     /// Adds to the end of the array at a path, making one if there is nothing there.
@@ -102,7 +119,7 @@ impl Transaction {
         path: impl TakesElement<T, V> + LocalPath,
         value: V,
     ) -> Result<()> {
-        self.edit(object, path, PathEdit::Push(Serialized(&value))).map(drop)
+        self.edit(object.cast(), &path, PathEdit::Push(Serialized(&value)))
     }
 
     /// Inserts into an array at the index that the path ends with, which may be its length.
@@ -115,19 +132,23 @@ impl Transaction {
         path: P,
         value: V,
     ) -> Result<()> {
-        self.edit(object, &path, PathEdit::Insert(Serialized(&P::encoded(&value)))).map(drop)
+        self.edit(object.cast(), &path, PathEdit::Insert(Serialized(&P::encoded(&value))))
     }
 
     /// Removes the key or element at a path, and says whether it was there.
     ///
     /// # Errors
-    /// [`Error::NoSuchObject`](crate::Error::NoSuchObject), [`Error::BadPath`](crate::Error::BadPath), or
-    /// [`Error::CannotChange`](crate::Error::CannotChange) if the path goes on from a reference.
+    /// [`Error::NoSuchObject`], [`Error::BadPath`], or
+    /// [`Error::CannotChange`] if the path goes on from a reference.
     pub fn remove_at<T>(
         &mut self,
         object: Ref<T>,
         path: impl PathIn<T> + LocalPath,
     ) -> Result<bool> {
+        self.remove_at_untyped(object.cast(), &path)
+    }
+
+    fn remove_at_untyped(&mut self, object: Ref, path: &dyn LocalPath) -> Result<bool> {
         let object = self.state().target(object)?;
         let path = path.to_path()?;
         // Nothing is there to remove, and no check of the result would say why.
@@ -147,7 +168,7 @@ impl Transaction {
     /// # Ok::<(), smolsoup::Error>(())
     /// ```
     pub fn set_root(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
-        self.edit_root(name, PathEdit::Set(Serialized(value))).map(drop)
+        self.edit_root(name, PathEdit::Set(Serialized(&value))).map(drop)
     }
 
     /// Removes a named root, and says whether there was one.
@@ -155,25 +176,41 @@ impl Transaction {
         Ok(!self.root(name)?.is_missing() && self.edit_root(name, REMOVE)?)
     }
 
-    #[inline]
-    fn edit<T>(
+    fn edit(
         &mut self,
-        object: Ref<T>,
-        path: impl LocalPath,
-        edit: PathEdit<impl Source>,
-    ) -> Result<bool> {
-        let object = self.object_to_edit(object, &path)?;
-        self.writing().write(object, AtPath(&*path.to_path()?, edit))
+        object: Ref,
+        path: &dyn LocalPath,
+        edit: PathEdit<Serialized<'_>>,
+    ) -> Result<()> {
+        let parsed = path.to_path()?;
+        let object = self.object_to_edit(object, &parsed, path.required_steps())?;
+        self.writing().write(object, AtPath(&parsed, edit)).map(drop)
     }
 
+    /// Refuses to write inside an option that is empty, or a variant that the entry does not have.
     #[inline]
-    fn object_to_edit<T>(&self, object: Ref<T>, path: &impl LocalPath) -> Result<ObjectId> {
-        let held = path.check_holder(|| Ok(self.entry(object)?.value()));
-        held.map_err(|error| error.in_object(object.cast()))?;
+    fn object_to_edit(
+        &self,
+        object: Ref,
+        path: &Path,
+        required_steps: Option<usize>,
+    ) -> Result<ObjectId> {
+        if let Some(count) = required_steps {
+            let around = path.steps().take(count).fold(self.entry(object)?.value(), Value::get);
+            if around.is_missing() || (around.is_null() && count < path.steps().len()) {
+                let error = Error::CannotChange {
+                    entry: None,
+                    path: path.steps().collect::<Path>().to_string(),
+                    cause: "the option or variant that it is in is not there; set all of that"
+                        .into(),
+                };
+                return Err(error.in_object(object));
+            }
+        }
         self.state().target(object)
     }
 
-    fn edit_root(&mut self, name: &str, edit: PathEdit<impl Source>) -> Result<bool> {
+    fn edit_root(&mut self, name: &str, edit: PathEdit<Serialized<'_>>) -> Result<bool> {
         self.writing().write((ROOTS, ROOTS_ID), AtPath(&Path::new().key(name), edit))
     }
 }

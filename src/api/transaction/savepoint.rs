@@ -36,6 +36,7 @@ pub struct Savepoint<'t> {
     mark: Option<Mark>,
 }
 
+/// # Savepoints
 impl Transaction {
     /// Starts a savepoint.
     pub fn savepoint(&mut self) -> Savepoint<'_> {
@@ -99,7 +100,7 @@ impl DerefMut for Savepoint<'_> {
 ///
 /// ```
 /// # let store = smolsoup::Store::temporary()?;
-/// let mut tx = smolsoup::SavepointStack::new(store.write()?);
+/// let mut tx = smolsoup::adapter::SavepointStack::new(store.write()?);
 /// let scores = tx.soup("scores")?;
 /// tx.push_savepoint();
 /// tx.add(scores, &1)?;

@@ -3,13 +3,14 @@
 use serde::Serialize;
 
 use super::Transaction;
-use crate::engine::{INFO, Put, Soup};
+use crate::engine::{INFO, Soup};
 use crate::error::Result;
 use crate::heap::Serialized;
 use crate::index::Duplicates;
 use crate::schema::Index;
 use crate::write;
 
+/// # Soups and indexes
 impl Transaction {
     /// The soup with this name, made if there is none.
     ///
@@ -77,7 +78,7 @@ impl Transaction {
     /// ```
     pub fn set_info<T>(&mut self, soup: Soup<T>, info: &(impl Serialize + ?Sized)) -> Result<()> {
         let soup = self.state().current(soup)?.number();
-        self.writing().write((INFO, soup.0.into()), Put(Serialized(info))).map(drop)
+        self.put((INFO, soup.0.into()), Serialized(&info))
     }
 
     /// Starts or stops keeping the time of each entry's last change. Stopping forgets them.

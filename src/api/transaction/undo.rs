@@ -5,6 +5,7 @@ use crate::api::{Store, View};
 use crate::error::Result;
 use crate::write::undo::{PendingStep, Stack, UndoHistory};
 
+/// # Undo and redo
 impl Transaction {
     /// Makes all of this transaction one step of the undo history with this name, in the same commit.
     ///
@@ -67,12 +68,13 @@ impl Transaction {
         UndoHistory(history).clear(&mut self.writing())
     }
 
-    /// Sets how many steps a history keeps. The oldest go first. The default is [`DEFAULT_UNDO_LIMIT`](crate::DEFAULT_UNDO_LIMIT).
+    /// Sets how many steps a history keeps. The oldest go first. The default is 100.
     pub fn set_undo_limit(&mut self, history: &str, steps: usize) -> Result<()> {
         UndoHistory(history).set_limit(&mut self.writing(), steps)
     }
 }
 
+/// # Undo histories
 impl View {
     /// The labels of the steps that can be undone, the next one first.
     pub fn undo_labels(&self, history: &str) -> Result<Vec<String>> {
@@ -85,6 +87,7 @@ impl View {
     }
 }
 
+/// # Undo and redo
 impl Store {
     /// [`Transaction::undo`], as a commit of its own.
     pub fn undo(&self, history: &str) -> Result<Option<String>> {

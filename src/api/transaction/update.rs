@@ -8,10 +8,20 @@ use crate::api::Query;
 use crate::engine::{AtPath, Soup, Update};
 use crate::error::{Error, Result};
 use crate::heap::{
-    Detached, Merging, PathEdit, Rewind, Serialized, SpareArenas, Written, only_changed_scalar,
+    Detached, Merging, Observe, PathEdit, Rewind, Serialized, SpareArenas, Value, Written,
+    only_changed_scalar,
 };
 use crate::model::Ref;
 
+/// What the program's type has made of an object. With this, the rest of an update need not be generic.
+struct Updated<'u> {
+    before: Written,
+    after: Written,
+    round_trip: &'u dyn Fn(&Transaction, Value<'_>) -> Result<Written>,
+    observe: Observe<'u>,
+}
+
+/// # Changing an object as a struct
 impl Transaction {
     /// Decodes an object, lets `change` alter it, and stores the result.
     ///
@@ -71,16 +81,32 @@ impl Transaction {
         T: Serialize + DeserializeOwned,
         E: From<Error>,
     {
-        let target = self.state().target(object)?;
-        let catalog = self.state().catalog();
-        let write = |value: &T| Written::of(value, catalog.names(), catalog, spares);
-        let entry = self.entry(object)?;
-        let mut value = entry.load()?;
-        let before = write(&value)?;
+        let mut value = self.entry(object)?.load()?;
+        let before = self.written(Serialized(&value), spares)?;
         let result = change(&mut value)?;
-        let after = write(&value)?;
+        let after = self.written(Serialized(&value), spares)?;
         drop(value);
 
+        let update = Updated {
+            before,
+            after,
+            round_trip: &|tx, value| tx.written(Serialized(&value.decode::<T>()?), spares),
+            observe: &|value, observer| value.decode_observed::<T>(Some(observer)).map(drop),
+        };
+        self.store_update(object.cast(), update)?;
+        Ok(result)
+    }
+
+    fn written(&self, value: Serialized<'_>, spares: &SpareArenas) -> Result<Written> {
+        let catalog = self.state().catalog();
+        Written::of(value, catalog.names(), catalog, spares)
+    }
+
+    fn store_update(&mut self, object: Ref, update: Updated<'_>) -> Result<()> {
+        let Updated { before, after, round_trip, observe } = update;
+        let target = self.state().target(object)?;
+        let catalog = self.state().catalog();
+        let entry = self.entry(object)?;
         let element_keys = || {
             let mut found = Vec::new();
             if let Some(own) =
@@ -93,12 +119,11 @@ impl Transaction {
         let merging = Merging {
             stored: entry.value(),
             before: &before,
-            round_trip: &|value| write(&value.decode()?),
-            observe: &|value, observer| value.decode_observed::<T>(Some(observer)).map(drop),
+            round_trip: &|value| round_trip(self, value),
+            observe,
             element_keys: &element_keys,
         };
-        let merged =
-            merging.merged(&after).map_err(|error| error.in_object(entry.reference().cast()))?;
+        let merged = merging.merged(&after).map_err(|error| error.in_object(entry.reference()))?;
         let merged = merged.as_ref().map_or(after.value(), Detached::value);
         // Told the path, indexes and checks look at nothing else.
         match only_changed_scalar(entry.value(), merged) {
@@ -107,7 +132,7 @@ impl Transaction {
             }
             None => self.writing().write(target, Update(merged))?,
         };
-        Ok(result)
+        Ok(())
     }
 
     /// [Updates](Self::update) each result of a query once, all or none, and says how many there were.
@@ -133,7 +158,7 @@ impl Transaction {
 
     /// Like [`add`](Self::add), but first makes sure that the value would be read back equal.
     ///
-    /// Serde itself loses a few things, whatever the format: see the guide. This catches them.
+    /// Serde itself loses a few things, whatever the format: see `docs/modelling.md`. This catches them.
     ///
     /// ```
     /// #[derive(serde::Serialize, serde::Deserialize, PartialEq)]
@@ -175,9 +200,8 @@ impl Transaction {
     where
         T: Serialize + DeserializeOwned + PartialEq,
     {
-        let catalog = self.state().catalog();
         let spares = &SpareArenas::default();
-        let write = |value: &T| Written::of(value, catalog.names(), catalog, spares);
+        let write = |value: &T| self.written(Serialized(value), spares);
         let written = write(value)?;
         let read_back: T = (Detached::of(value)?.value().decode())
             .map_err(|error| Error::NoRoundTrip { cause: error.to_string() })?;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use parking_lot::RwLock;
 
 use super::Object;
-use super::field::FieldPlace;
+use super::any_field::FieldPlace;
 use super::route::One;
 
 /// The type that it is about, the type of the value, and which of several such values it is.
@@ -31,5 +31,5 @@ pub(super) fn cached<V: Any + Send + Sync>(
 }
 
 pub(crate) fn fields_of<T: Object>() -> &'static T::Fields<T, One> {
-    cached(TypeId::of::<T>(), 0, || T::fields_at(FieldPlace::root()))
+    cached(TypeId::of::<T>(), 0, || T::fields_at(FieldPlace::ROOT))
 }

@@ -5,9 +5,10 @@ use std::ops::RangeBounds;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::field::{FieldPlace, Typed};
-use super::form::{Accepts, Form, Lent, Operand, Plain, Text};
-use super::inside::Elements;
+use super::any_field::FieldPlace;
+use super::field::Typed;
+use super::form::{Accepts, Form, MayHoldText, Operand};
+use super::inside::Sequence;
 use super::route::Many;
 use crate::api::{Condition, Descending};
 use crate::heap::{Reading, Step, Value};
@@ -103,17 +104,25 @@ impl<Root, T, R, F> Typed<Root, T, R, F> {
         }
     }
 
+    /// See [`Condition::filter_key`].
+    pub fn filter_key<'f>(
+        &self,
+        accepts: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
+    ) -> Condition<'f, Root> {
+        Condition::filter_key(self, accepts)
+    }
+
     /// For an order with the greatest value first.
     pub fn descending(&self) -> Descending<&Self> {
         Descending(self)
     }
 
-    fn untyped(&self) -> Typed<Root, OwnedValue, R> {
+    fn untyped(&self) -> Typed<Root, OwnedValue> {
         Typed::new(self.place().then(&[]))
     }
 }
 
-impl<Root, T: Text, R> Typed<Root, T, R, Lent> {
+impl<Root, T, R, F: MayHoldText<T>> Typed<Root, T, R, F> {
     /// See [`Condition::contains`].
     pub fn contains<'f>(&self, text: &str) -> Condition<'f, Root> {
         Condition::contains(self, text)
@@ -128,16 +137,29 @@ impl<Root, T: Text, R> Typed<Root, T, R, Lent> {
     pub fn words<'f>(&self, text: &str) -> Condition<'f, Root> {
         Condition::words_in([self], text)
     }
+
+    /// See [`Condition::whole_words`].
+    pub fn whole_words<'f>(&self, text: &str) -> Condition<'f, Root> {
+        Condition::whole_words_in([self], text)
+    }
 }
 
-impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
+impl<Root, T, R, F: Sequence<T>> Typed<Root, T, R, F> {
+    /// The array starts with these elements. See [`Condition::prefix`].
+    pub fn starts_with<'f, V: Operand<F::Element> + Serialize>(
+        &self,
+        elements: impl IntoIterator<Item = V>,
+    ) -> Condition<'f, Root> {
+        Condition::prefix(self, Vec::from_iter(elements))
+    }
+
     /// See [`Condition::has`].
-    pub fn has<'f, V: Operand<T::Element> + Serialize>(&self, tag: V) -> Condition<'f, Root> {
+    pub fn has<'f, V: Operand<F::Element> + Serialize>(&self, tag: V) -> Condition<'f, Root> {
         Condition::has(self, tag)
     }
 
     /// See [`Condition::has_any`].
-    pub fn has_any<'f, V: Operand<T::Element> + Serialize>(
+    pub fn has_any<'f, V: Operand<F::Element> + Serialize>(
         &self,
         tags: impl IntoIterator<Item = V>,
     ) -> Condition<'f, Root> {
@@ -145,7 +167,7 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     }
 
     /// See [`Condition::has_all`].
-    pub fn has_all<'f, V: Operand<T::Element> + Serialize>(
+    pub fn has_all<'f, V: Operand<F::Element> + Serialize>(
         &self,
         tags: impl IntoIterator<Item = V>,
     ) -> Condition<'f, Root> {
@@ -153,7 +175,7 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     }
 
     /// See [`Condition::has_none`].
-    pub fn has_none<'f, V: Operand<T::Element> + Serialize>(
+    pub fn has_none<'f, V: Operand<F::Element> + Serialize>(
         &self,
         tags: impl IntoIterator<Item = V>,
     ) -> Condition<'f, Root> {
@@ -161,15 +183,13 @@ impl<Root, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     }
 
     /// See [`Condition::has_exactly`].
-    pub fn has_exactly<'f, V: Operand<T::Element> + Serialize>(
+    pub fn has_exactly<'f, V: Operand<F::Element> + Serialize>(
         &self,
         tags: impl IntoIterator<Item = V>,
     ) -> Condition<'f, Root> {
         Condition::has_exactly(self, tags)
     }
-}
 
-impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     /// One element meets the whole condition that the closure makes of it. See [`Condition::any_element`].
     ///
     /// ```
@@ -183,7 +203,7 @@ impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     /// ```
     pub fn any_element<'f>(
         &self,
-        condition: impl FnOnce(&Typed<Root, T::Element, Many, F>) -> Condition<'f, Root>,
+        condition: impl FnOnce(&Typed<Root, F::Element, Many, F::Inside>) -> Condition<'f, Root>,
     ) -> Condition<'f, Root> {
         condition(self.any()).within(self)
     }
@@ -191,15 +211,20 @@ impl<Root: 'static, T: Elements, R, F: Plain> Typed<Root, T, R, F> {
     /// Every element meets it. See [`Condition::all_elements`].
     pub fn all_elements<'f>(
         &self,
-        condition: impl FnOnce(&Typed<Root, T::Element, Many, F>) -> Condition<'f, Root>,
+        condition: impl FnOnce(&Typed<Root, F::Element, Many, F::Inside>) -> Condition<'f, Root>,
     ) -> Condition<'f, Root> {
         !self.any_element(|element| !condition(element))
     }
 }
 
-impl<Root, R> FieldPlace<Root, R> {
+/// The tests for an enum's variants.
+impl FieldPlace {
     /// The enum here is the variant that is stored as this text, under `tag` if it has one.
-    pub fn is_named<'f>(&self, tag: Option<&str>, name: &'static str) -> Condition<'f, Root> {
+    pub fn is_named<'f, Root>(&self, tag: Option<&str>, name: &'static str) -> Condition<'f, Root> {
+        self.has_name(tag, name).cast()
+    }
+
+    fn has_name<'f>(&self, tag: Option<&str>, name: &'static str) -> Condition<'f> {
         if tag.is_none() && self.is_flattened() {
             return self.has_key(name);
         }
@@ -207,30 +232,28 @@ impl<Root, R> FieldPlace<Root, R> {
             || self.then(&[]),
             |tag| self.then(&[Step::Key(tag)]).read_as(Reading::Plain),
         );
-        Condition::eq(Typed::<Root, String, R>::new(place), name)
+        Condition::eq(Typed::<OwnedValue, String>::new(place), name)
     }
 
     /// It is the variant that is stored as a dict with this key.
-    pub fn has_key<'f>(&self, name: &'static str) -> Condition<'f, Root> {
-        self.passes(move |value| !value.get(name).is_missing())
+    pub fn has_key<'f, Root>(&self, name: &'static str) -> Condition<'f, Root> {
+        Condition::filter_key(self.as_dict(), move |value| !value.get(name).is_missing()).cast()
     }
 
     /// The untagged enum here loads as a `T` for which `is_variant` holds.
-    pub fn loads_as<'f, T: DeserializeOwned + 'f>(
+    pub fn loads_as<'f, Root, T: DeserializeOwned + 'f>(
         &self,
         is_variant: fn(&T) -> bool,
         is_unit: bool,
     ) -> Condition<'f, Root> {
-        let loads = self.passes(move |value| value.decode().is_ok_and(|own| is_variant(&own)));
-        let is_null =
-            Condition::eq(Typed::<Root, OwnedValue, R>::new(self.holder()), OwnedValue::Null);
-        if is_unit { is_null } else { loads }
+        if is_unit {
+            return Condition::eq(self.as_dict(), OwnedValue::Null).cast();
+        }
+        let loads = move |value: Value<'_>| value.decode().is_ok_and(|own| is_variant(&own));
+        Condition::filter_key(self.as_dict(), loads).cast()
     }
 
-    fn passes<'f>(
-        &self,
-        test: impl Fn(Value<'_>) -> bool + Send + Sync + 'f,
-    ) -> Condition<'f, Root> {
-        Condition::filter_key(Typed::<Root, OwnedValue, R>::new(self.holder()), test)
+    fn as_dict(&self) -> Typed<OwnedValue, OwnedValue> {
+        Typed::new(self.dict())
     }
 }

@@ -16,8 +16,8 @@ use super::registry::registered;
 use crate::error::Result;
 use crate::heap::{Detached, Path, Reading, Step, Value};
 use crate::model::OwnedValue;
-use crate::schema::codec::typed_json;
-use crate::schema::kind::{Absence, Indexed, Kind, MakeDefault, Record};
+use crate::schema::codec::{Loading, typed_json};
+use crate::schema::kind::{Absence, Indexed, Kind, MakeDefault, Member, Record};
 use crate::schema::{Described, Description, Literal, NamedKinds, Program};
 
 pub(super) type Describing = fn(&mut Types) -> Kind;
@@ -43,18 +43,23 @@ pub(in crate::api) fn description_of<T: Object>(
     step: u32,
     store_step: u32,
 ) -> Result<Description, String> {
+    let load = |entry: Value<'_>| entry.decode::<T>().map(drop);
+    describe_entry(Types::named::<T>, TypeId::of::<T>(), load, (step, store_step))
+}
+
+fn describe_entry(
+    describe: Describing,
+    entry_type: TypeId,
+    load: Loading<()>,
+    (step, store_step): (u32, u32),
+) -> Result<Description, String> {
     let mut types = Types::default();
-    types.named::<T>();
+    describe(&mut types);
     if let Some(problem) = types.problem {
         return Err(problem);
     }
-    let load = |entry: Value<'_>| entry.decode::<T>().map(drop);
-    let build = FixedState::default().hash_one((TypeId::of::<T>(), *EXECUTABLE)) as u32;
-    Description::new(
-        Program { types: types.all, entry_type: TypeId::of::<T>(), load, build },
-        step,
-        store_step,
-    )
+    let build = FixedState::default().hash_one((entry_type, *EXECUTABLE)) as u32;
+    Description::new(Program { types: types.all, entry_type, load, build }, step, store_step)
 }
 
 /// The length and time of the program's file. A type's id stays the same when only its code changes.
@@ -76,23 +81,27 @@ impl Types {
         self.problem.get_or_insert_with(|| problem.to_string());
     }
 
-    /// Runs `describe`, and then forgets what it has learned. So no field's kind depends on another field.
-    pub fn in_scope<R>(&mut self, describe: impl FnOnce(&mut Self) -> R) -> R {
-        let earlier = self.learned.len();
-        let result = describe(self);
-        self.learned.truncate(earlier);
-        result
+    /// The kind of a field of the type `T`, given what the compiler knows of that type and of those inside it. That is
+    /// forgotten afterwards, so no field's kind depends on another field.
+    pub fn of_field<T: ?Sized>(&mut self, learned: &[Option<Learned>]) -> Kind {
+        self.having_learned(learned, typeid::of::<T>(), std::any::type_name::<T>())
     }
 
-    /// Takes in what the compiler knows of a type.
-    pub fn learn(&mut self, learned: Option<Learned>) {
-        self.learned.extend(learned);
+    fn having_learned(&mut self, learned: &[Option<Learned>], id: TypeId, name: &str) -> Kind {
+        let earlier = self.learned.len();
+        self.learned.extend(learned.iter().flatten());
+        let kind = self.of_learned(id, name);
+        self.learned.truncate(earlier);
+        kind
     }
 
     /// The kind of a type that has been learned.
-    pub fn of<T: ?Sized>(&mut self) -> Kind {
-        self.known(typeid::of::<T>()).unwrap_or_else(|| {
-            let name = std::any::type_name::<T>();
+    pub(super) fn of<T: ?Sized>(&mut self) -> Kind {
+        self.of_learned(typeid::of::<T>(), std::any::type_name::<T>())
+    }
+
+    fn of_learned(&mut self, id: TypeId, name: &str) -> Kind {
+        self.known(id).unwrap_or_else(|| {
             self.note_problem(format_args!(
                 "`{name}` lies too deep inside a type alias; write it out"
             ));
@@ -120,13 +129,23 @@ impl Types {
 
     /// The kind of a type that derives `Object`.
     pub fn named<T: Object>(&mut self) -> Kind {
-        self.listed((TypeId::of::<T>(), false), |types, place| {
-            types.all[place].0 = T::NAME.into();
-            let parameters = T::parameters(types);
+        self.named_as(TypeId::of::<T>(), T::NAME, T::parameters, T::describe)
+    }
+
+    fn named_as(
+        &mut self,
+        id: TypeId,
+        name: &str,
+        parameters: fn(&mut Self) -> Vec<String>,
+        describe: Describing,
+    ) -> Kind {
+        self.listed((id, false), |types, place| {
+            types.all[place].0 = name.into();
+            let parameters = parameters(types);
             if !parameters.is_empty() {
-                types.all[place].0 = format!("{}<{}>", T::NAME, parameters.join(", "));
+                types.all[place].0 = format!("{name}<{}>", parameters.join(", "));
             }
-            T::describe(types)
+            describe(types)
         })
     }
 
@@ -153,8 +172,8 @@ impl Types {
         }
     }
 
-    pub(super) fn reference<T>(&mut self, is_weak: bool) -> Kind {
-        let inside = if self.is_partial { None } else { self.known(typeid::of::<T>()) };
+    pub(super) fn reference(&mut self, target: TypeId, is_weak: bool) -> Kind {
+        let inside = if self.is_partial { None } else { self.known(target) };
         let inside = inside.filter(|kind| *kind != Kind::Any).map(Box::new);
         Kind::Reference { target: None, is_weak, inside }
     }
@@ -208,6 +227,11 @@ pub fn stored(value: &impl Serialize) -> Result<OwnedValue> {
     Detached::of(value)?.value().decode()
 }
 
+/// A field with no attributes, which the derive's code then adds.
+pub fn member(name: &str, kind: Kind) -> Member {
+    Member { name: name.into(), absence: absence_of(&kind), ..Member::unnamed(kind) }
+}
+
 /// What it means if a field is not stored, where `make` gives its default.
 pub fn default_of(make: MakeDefault) -> Absence {
     let made = || Detached::of(&make().ok()?).ok().filter(|own| !tells_the_time(own.value()));
@@ -233,7 +257,7 @@ fn tells_the_time(value: Value<'_>) -> bool {
 }
 
 /// What it means if a field with no default is not stored.
-pub fn absence_of(kind: &Kind) -> Absence {
+fn absence_of(kind: &Kind) -> Absence {
     match kind {
         Kind::Optional(_) => Absence::Null,
         Kind::Ordered(_, inside) => absence_of(inside),

@@ -1,13 +1,17 @@
 //! How a typed field's value is read, and what it can be given.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
 use crate::heap::Value;
+use crate::model::Symbol;
 
 /// How a field of the type `T` is read.
 pub trait Form<T>: 'static {
@@ -35,6 +39,9 @@ pub enum LacksDeriveObject {}
 /// The field has `#[serde(flatten)]`, and is read from among the keys of the dict around it.
 pub enum Flattened {}
 
+/// Like [`Owned`], for a field that holds the collection `C` of another crate, such as an `IndexSet`.
+pub struct ForeignCollection<C>(PhantomData<C>);
+
 /// The field is read where it lies, and its strings are borrowed from the file.
 pub enum Lent {}
 
@@ -51,6 +58,14 @@ impl<T: DeserializeOwned> Form<T> for Owned {
 }
 
 impl<T: DeserializeOwned> Form<T> for LacksDeriveObject {
+    type Read<'v> = T;
+
+    fn read<'v>(value: Value<'v>) -> Result<T> {
+        value.decode()
+    }
+}
+
+impl<T: DeserializeOwned, C: 'static> Form<T> for ForeignCollection<C> {
     type Read<'v> = T;
 
     fn read<'v>(value: Value<'v>) -> Result<T> {
@@ -76,7 +91,10 @@ impl<T: Lend> Form<T> for Lent {
 
     #[inline(always)]
     fn read<'v>(value: Value<'v>) -> Result<T::Lent<'v>> {
-        T::lend(value).map_or_else(|| value.decode(), Ok)
+        match T::lend(value) {
+            Some(lent) => Ok(lent),
+            None => value.decode(),
+        }
     }
 
     #[inline(always)]
@@ -144,6 +162,19 @@ impl<T: Text> Text for Option<T> {}
 
 impl<T: Text> Text for Vec<T> {}
 
+/// The form of a field whose type `T` may hold text. That is any but a boolean or an integer.
+pub trait MayHoldText<T> {}
+
+impl<T: Text> MayHoldText<T> for Lent {}
+
+impl<T> MayHoldText<T> for Owned {}
+
+impl<T> MayHoldText<T> for LacksDeriveObject {}
+
+impl<T, C> MayHoldText<T> for ForeignCollection<C> {}
+
+impl<T, C> MayHoldText<T> for With<C> {}
+
 impl<T: Lend> Lend for Option<T> {
     type Lent<'v> = Option<T::Lent<'v>>;
 
@@ -183,7 +214,7 @@ impl<T, C: Codec<T>> Serialize for Coded<T, C> {
 }
 
 /// What a field of the type `T` can be compared with or set to: a `T` or a reference to one, `&str` for a
-/// `String`, and for an `Option` also what is in it.
+/// type that holds text, and for an `Option` or a box also what is in it.
 #[diagnostic::on_unimplemented(
     message = "this field holds a `{T}`, and is given a `{Self}`",
     label = "expected `{T}`"
@@ -201,7 +232,24 @@ macro_rules! operands {
 }
 
 operands!([T] T: &T, [T] Option<T>: T, [T] Option<T>: &T, [T] Vec<T>: &[T]);
-operands!([] String: &str, [] String: &&str, [] Option<String>: &str, [] Option<String>: &&str);
+
+macro_rules! boxed_operands {
+    ($($pointer:ident),+) => {$(
+        operands!([T] $pointer<T>: T, [T] $pointer<T>: &T, [T] $pointer<[T]>: &[T]);
+        operands!([T] Option<$pointer<T>>: T, [T] Option<$pointer<T>>: &T);
+    )+};
+}
+
+boxed_operands!(Box, Rc, Arc);
+
+macro_rules! text_operands {
+    ($($text:ty),+) => {$(
+        operands!([] $text: &str, [] $text: &&str, [] Option<$text>: &str, [] Option<$text>: &&str);
+    )+};
+}
+
+text_operands!(String, Box<str>, Rc<str>, Arc<str>, Cow<'static, str>, PathBuf, Symbol);
+text_operands!(Box<String>, Rc<String>, Arc<String>);
 
 /// A form that stores a `V` as it would a `T`.
 pub trait Accepts<T, V> {
@@ -213,18 +261,13 @@ pub trait Accepts<T, V> {
 #[diagnostic::on_unimplemented(
     message = "this field is stored by `#[serde(with)]`, so what is inside it is not known"
 )]
-pub trait Plain: 'static {
-    /// The form of a map's values.
-    type Inside;
-}
+pub trait Plain: 'static {}
 
 macro_rules! plain_forms {
-    ($($form:ty => $inside:ty),+) => {$(
-        impl Plain for $form {
-            type Inside = $inside;
-        }
+    ($([$($generic:ident)?] $form:ty),+) => {$(
+        impl<$($generic: 'static)?> Plain for $form {}
 
-        impl<T, V: Operand<T> + Serialize> Accepts<T, V> for $form {
+        impl<T, V: Operand<T> + Serialize, $($generic)?> Accepts<T, V> for $form {
             #[inline]
             fn encoded(value: &V) -> impl Serialize {
                 value
@@ -233,7 +276,7 @@ macro_rules! plain_forms {
     )+};
 }
 
-plain_forms!(Owned => Owned, Lent => Lent, LacksDeriveObject => Self, Flattened => Owned);
+plain_forms!([] Owned, [] Lent, [] LacksDeriveObject, [] Flattened, [C] ForeignCollection<C>);
 
 impl<T, C: Codec<T>, V: Borrow<T>> Accepts<T, V> for With<C> {
     fn encoded(value: &V) -> impl Serialize {

@@ -100,7 +100,7 @@ macro_rules! containers {
 }
 
 containers! {
-    [T] Option<T> => |types| Kind::Optional(types.of::<T>().into());
+    [T] Option<T> => |types| Kind::Optional(Box::new(types.of::<T>()));
     [T] Box<T>, Rc<T>, Arc<T> => |types| types.of::<T>();
     [T] Vec<T>, VecDeque<T>, Box<[T]>, Rc<[T]>, Arc<[T]> => |types| Kind::array(types.of::<T>(), None);
     [T: Clone] Cow<'static, [T]> => |types| Kind::array(types.of::<T>(), None);
@@ -109,8 +109,8 @@ containers! {
     [T, S] HashSet<T, S> => |types| Kind::set(types.of::<T>());
     [K: Serialize + DeserializeOwned, T] BTreeMap<K, T> => |types| map::<K, T>(types);
     [K: Serialize + DeserializeOwned, T, S] HashMap<K, T, S> => |types| map::<K, T>(types);
-    [T] Ref<T> => |types| types.reference::<T>(false);
-    [T] Weak<T> => |types| types.reference::<T>(true);
+    [T] Ref<T> => |types| types.reference(typeid::of::<T>(), false);
+    [T] Weak<T> => |types| types.reference(typeid::of::<T>(), true);
 }
 
 fn map<K: Serialize + DeserializeOwned, T>(types: &mut Types) -> Kind {

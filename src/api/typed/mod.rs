@@ -4,6 +4,7 @@
 //! program's own types. A foreign type's comes from [tracing](trace) its `Deserialize`, and what a leaf means comes
 //! from its [behaviour] on some probe values.
 
+pub(crate) mod any_field;
 mod behaviour;
 mod cache;
 mod conditions;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::describe::Describing;
 use super::foreign::{self, OwnSerde};
-use super::form::{Codec, Coded, LacksDeriveObject, Owned};
+use super::form::{Codec, Coded, ForeignCollection, LacksDeriveObject, Owned};
 use super::inside::HasFields;
 use super::known::Known;
 use crate::heap::Detached;
@@ -148,6 +148,7 @@ pub trait Otherwise {
     const HAS_FIELDS: bool = false;
     const IS_KNOWN: bool = false;
     const IS_DISPLAYED: bool = false;
+    const IS_COLLECTION: bool = false;
 }
 
 impl<T: ?Sized> Otherwise for Probe<T> {}
@@ -167,19 +168,30 @@ impl<T: Display + ?Sized> Probe<T> {
     pub const IS_DISPLAYED: bool = true;
 }
 
-/// Chooses the form of a field by whether its type is a struct or enum that lacks the derive.
-pub struct Lacking<const LACKS_DERIVE: bool>;
+#[allow(missing_docs, reason = "it is named for its bound")]
+impl<T: IntoIterator + FromIterator<T::Item>> Probe<T> {
+    pub const IS_COLLECTION: bool = true;
+}
+
+/// Chooses the form of a field by what the compiler has told of the type `T` that it holds.
+pub struct FormOf<T: ?Sized, const IS_FOREIGN_COLLECTION: bool, const LACKS_DERIVE: bool>(
+    PhantomData<T>,
+);
 
 /// The form that has been chosen.
 pub trait Choice {
-    /// It is read as its own type either way.
+    /// The field is read as its own type in any of them.
     type Form;
 }
 
-impl Choice for Lacking<false> {
+impl<T: ?Sized> Choice for FormOf<T, false, false> {
     type Form = Owned;
 }
 
-impl Choice for Lacking<true> {
+impl<T: ?Sized> Choice for FormOf<T, false, true> {
     type Form = LacksDeriveObject;
+}
+
+impl<T, const LACKS_DERIVE: bool> Choice for FormOf<T, true, LACKS_DERIVE> {
+    type Form = ForeignCollection<T>;
 }

@@ -1,7 +1,5 @@
 //! What lies on the way from an entry to a typed field, which decides how many values it has.
 
-use crate::error::Result;
-
 /// How a typed field is reached.
 pub trait Route: 'static {
     /// The route after an option, a variant, an index or a key.
@@ -19,9 +17,17 @@ pub trait Route: 'static {
     #[doc(hidden)]
     fn one<V>(value: V) -> Self::Found<V>;
 
-    /// `None` if there has to be a value.
+    /// The values that have been read so far.
     #[doc(hidden)]
-    fn gather<V>(values: impl Iterator<Item = Result<V>>) -> Option<Result<Self::Found<V>>>;
+    type Gathering<V>: Default;
+
+    /// Takes in a value, and says whether that is enough.
+    #[doc(hidden)]
+    fn gather<V>(gathering: &mut Self::Gathering<V>, value: V) -> bool;
+
+    /// `None` if there has to be a value, and there was none.
+    #[doc(hidden)]
+    fn finish<V>(gathering: Self::Gathering<V>) -> Option<Self::Found<V>>;
 }
 
 /// A route that stays inside the entry and leads to one place, so that a write can take it.
@@ -55,9 +61,15 @@ impl Route for One {
         value
     }
 
-    #[inline]
-    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<V>> {
-        values.next()
+    type Gathering<V> = Option<V>;
+
+    fn gather<V>(gathering: &mut Option<V>, value: V) -> bool {
+        *gathering = Some(value);
+        true
+    }
+
+    fn finish<V>(gathering: Option<V>) -> Option<V> {
+        gathering
     }
 }
 
@@ -72,9 +84,15 @@ impl Route for Maybe {
         Some(value)
     }
 
-    #[inline]
-    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<Option<V>>> {
-        Some(values.next().transpose())
+    type Gathering<V> = Option<V>;
+
+    fn gather<V>(gathering: &mut Option<V>, value: V) -> bool {
+        *gathering = Some(value);
+        true
+    }
+
+    fn finish<V>(gathering: Option<V>) -> Option<Option<V>> {
+        Some(gathering)
     }
 }
 
@@ -89,9 +107,15 @@ impl Route for Linked {
         Some(value)
     }
 
-    #[inline]
-    fn gather<V>(mut values: impl Iterator<Item = Result<V>>) -> Option<Result<Option<V>>> {
-        Some(values.next().transpose())
+    type Gathering<V> = Option<V>;
+
+    fn gather<V>(gathering: &mut Option<V>, value: V) -> bool {
+        *gathering = Some(value);
+        true
+    }
+
+    fn finish<V>(gathering: Option<V>) -> Option<Option<V>> {
+        Some(gathering)
     }
 }
 
@@ -106,9 +130,15 @@ impl Route for Many {
         vec![value]
     }
 
-    #[inline]
-    fn gather<V>(values: impl Iterator<Item = Result<V>>) -> Option<Result<Vec<V>>> {
-        Some(values.collect())
+    type Gathering<V> = Vec<V>;
+
+    fn gather<V>(gathering: &mut Vec<V>, value: V) -> bool {
+        gathering.push(value);
+        false
+    }
+
+    fn finish<V>(gathering: Vec<V>) -> Option<Vec<V>> {
+        Some(gathering)
     }
 }
 

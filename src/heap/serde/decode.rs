@@ -1,14 +1,19 @@
 //! The deserializer. Strings and bytes are lent from the heap.
+//!
+//! Its generic functions are compiled again for each of a program's types. So they use `match` where a combinator and its
+//! closure would be compiled again too, and leave errors to functions that are not generic.
 
 use std::cell::Cell;
+use std::convert::Infallible;
+use std::fmt;
 
 use serde::de::value::{BorrowedBytesDeserializer, BorrowedStrDeserializer};
-use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Unexpected, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Expected, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
 
 use crate::error::Result;
 use crate::heap::array::{Array, Elements};
-use crate::heap::dict::{Dict, Fields};
+use crate::heap::dict::{Dict, Fields, Pairs};
 use crate::heap::element::HeapItem;
 use crate::heap::fault::{Budget, Fault, MAX_DEPTH};
 use crate::heap::path::Step;
@@ -45,10 +50,11 @@ impl<'h> Value<'h> {
         self,
         observer: Option<Observer<'_>>,
     ) -> Result<T> {
-        let Self { scope, place } = self;
-        let budget = Budget::new(scope.space);
-        let context = &Context { scope, budget, nesting: Cell::default(), observer };
-        T::deserialize(Decoder { context, place }).map_err(|e| *e.0)
+        let context = &Context::new(self.scope, observer);
+        match T::deserialize(Decoder { context, place: self.place }) {
+            Ok(decoded) => Ok(decoded),
+            Err(error) => Err(error.into_inner()),
+        }
     }
 }
 
@@ -84,7 +90,12 @@ impl Drop for Nested<'_> {
     }
 }
 
-impl Context<'_, '_> {
+impl<'c, 'h> Context<'c, 'h> {
+    #[inline]
+    fn new(scope: Scope<'h>, observer: Option<Observer<'c>>) -> Self {
+        Self { scope, budget: Budget::new(scope.space), nesting: Cell::default(), observer }
+    }
+
     /// Goes into a container of `len` values.
     #[inline]
     fn enter(&self, len: usize) -> Result<Nested<'_>, Fault> {
@@ -172,11 +183,21 @@ impl<'h> Decoder<'_, 'h> {
             Content::Weak(to) => Marked::Reference(to.address, Strength::Weak).visit(visitor),
             Content::Array(array) => self.array(array, visitor),
             Content::Dict(dict) => self.dict(dict, visitor),
-            Content::Pairs(pairs) => {
-                let _inside = self.context.enter(pairs.list.len())?;
-                visitor.visit_map(PairList { last_key: self, list: pairs.list.iter() })
-            }
+            Content::Pairs(pairs) => self.pairs(pairs, visitor),
         }
+    }
+
+    fn pairs<V: Visitor<'h>>(self, pairs: Pairs<'h>, visitor: V) -> Decoded<V::Value> {
+        let _inside = self.context.enter(pairs.list.len())?;
+        visitor.visit_map(PairList { last_key: self, list: pairs.list.iter() })
+    }
+
+    /// The error for a value that is not what a visitor has asked for. Unlike `any`, it is not compiled again for each
+    /// of a program's structs.
+    #[cold]
+    fn mismatch(self, expected: &dyn Expected) -> SerdeError {
+        let Err(error) = self.any(Refusal(expected));
+        error
     }
 
     fn number<V: Visitor<'h>>(text: &str, visitor: V) -> Decoded<V::Value> {
@@ -203,6 +224,17 @@ impl<'h> Decoder<'_, 'h> {
             Some(text) => visit_json_text(Marker::RawJson, text, visitor),
             None => visit_json_text(Marker::RawJson, &self.value().to_json()?, visitor),
         }
+    }
+}
+
+/// A visitor that takes nothing, and says what another has expected.
+struct Refusal<'e>(&'e dyn Expected);
+
+impl Visitor<'_> for Refusal<'_> {
+    type Value = Infallible;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -318,7 +350,8 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
             Tagged::Null { inside_somes } => visitor.visit_some(
                 self.at(self.context.scope.immediate(Word::null_inside(inside_somes - 1))),
             ),
-            Tagged::Absent => self.deserialize_any(visitor),
+            Tagged::Absent if self.context.nesting.get().depth == 0 => visitor.visit_none(),
+            Tagged::Absent => Err(Fault::Malformed.into()),
             _ => {
                 let _inside = self.context.unwrap()?;
                 visitor.visit_some(self)
@@ -379,9 +412,29 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         if let Some(observer) = self.context.observer {
             observer(self.value(), fields);
         }
-        match self.value().as_dict() {
-            Some(dict) => self.dict(dict, visitor),
-            None => self.deserialize_any(visitor),
+        if let Some(dict) = self.value().as_dict() {
+            return self.dict(dict, visitor);
+        }
+        match self.value().content() {
+            Content::Array(array) => self.array(array, visitor),
+            Content::Pairs(pairs) => self.pairs(pairs, visitor),
+            _ => Err(self.mismatch(&visitor)),
+        }
+    }
+
+    /// A key of a map that is no dict. A struct with a flattened field takes any scalar for one.
+    fn deserialize_identifier<V: Visitor<'h>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.value().content() {
+            Content::Null => visitor.visit_unit(),
+            Content::Bool(value) => visitor.visit_bool(value),
+            Content::Int(n @ 0..) => visitor.visit_u64(n as u64),
+            Content::Int(n) => visitor.visit_i64(n),
+            Content::BigInt(text) if let Ok(n) = text.parse() => visitor.visit_u64(n),
+            Content::F32(x) => visitor.visit_f32(x),
+            Content::F64(x) => visitor.visit_f64(x),
+            Content::String(text) | Content::Symbol(text) => visitor.visit_borrowed_str(text),
+            Content::Blob(bytes) => visitor.visit_borrowed_bytes(bytes),
+            _ => Err(self.mismatch(&visitor)),
         }
     }
 
@@ -431,7 +484,7 @@ impl<'h> de::Deserializer<'h> for Decoder<'_, 'h> {
         self.deserialize_seq(visitor)
     }
 
-    forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct map identifier);
+    forward_to_deserialize_any!(<W: Visitor<'h>> char unit unit_struct map);
 }
 
 struct ArrayAccess<'c, 'h> {
@@ -446,8 +499,10 @@ impl<'h> de::SeqAccess<'h> for ArrayAccess<'_, 'h> {
     fn next_element_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         let index = self.elements.next_index();
         let Some(place) = self.elements.next_place() else { return Ok(None) };
-        let decoded = seed.deserialize(Decoder { context: self.context, place });
-        decoded.map(Some).map_err(|error| within(error, Step::Index(index)))
+        match seed.deserialize(Decoder { context: self.context, place }) {
+            Ok(element) => Ok(Some(element)),
+            Err(error) => Err(within(error, Step::Index(index))),
+        }
     }
 
     #[inline]
@@ -459,6 +514,11 @@ impl<'h> de::SeqAccess<'h> for ArrayAccess<'_, 'h> {
 #[cold]
 fn within(error: SerdeError, step: Step<'_>) -> SerdeError {
     error.within(&step.to_string())
+}
+
+#[cold]
+fn under_key(error: SerdeError, key: Value<'_>) -> SerdeError {
+    error.within(&format!("[{key}]"))
 }
 
 struct DictAccess<'c, 'h> {
@@ -476,13 +536,15 @@ impl<'h> de::MapAccess<'h> for DictAccess<'_, 'h> {
         let Some((key, value)) = self.fields.next() else { return Ok(None) };
         self.key = key;
         self.last.place = value.place;
-        seed.deserialize(KeyDecoder(key)).map(Some)
+        Ok(Some(seed.deserialize(KeyDecoder(key))?))
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
-        let decoded = seed.deserialize(self.last);
-        decoded.map_err(|error| within(error, Step::Key(self.key)))
+        match seed.deserialize(self.last) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(within(error, Step::Key(self.key))),
+        }
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -553,13 +615,15 @@ impl<'h> de::MapAccess<'h> for PairList<'_, 'h> {
     fn next_key_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         let Some(key) = self.list.next() else { return Ok(None) };
         self.last_key.place = key.place;
-        seed.deserialize(self.last_key).map(Some)
+        Ok(Some(seed.deserialize(self.last_key)?))
     }
 
     fn next_value_seed<S: DeserializeSeed<'h>>(&mut self, seed: S) -> Decoded<S::Value> {
         let value = self.list.next().ok_or(Fault::Malformed)?;
-        let decoded = seed.deserialize(self.last_key.at(value));
-        decoded.map_err(|error| error.within(&format!("[{}]", self.last_key.value())))
+        match seed.deserialize(self.last_key.at(value)) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(under_key(error, self.last_key.value())),
+        }
     }
 
     fn size_hint(&self) -> Option<usize> {

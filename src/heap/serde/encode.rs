@@ -11,13 +11,26 @@ use crate::model::{Marked, Marker, SerdeError};
 
 type Encoded<T = ()> = Result<T, SerdeError>;
 
-/// Any Rust value that serde can write.
-pub(crate) struct Serialized<'v, T: ?Sized>(pub(crate) &'v T);
+/// Any Rust value that serde can write. Its type is erased, so that the write path is compiled once and not for each of a
+/// program's types.
+#[derive(Clone, Copy)]
+pub(crate) struct Serialized<'v>(pub(crate) &'v dyn Encode);
 
-impl<T: Serialize + ?Sized> Source for Serialized<'_, T> {
+/// `Serialize`, for this one serializer.
+pub(crate) trait Encode {
+    fn encode(&self, builder: &mut Builder<'_>) -> Encoded;
+}
+
+impl<T: Serialize> Encode for T {
+    fn encode(&self, builder: &mut Builder<'_>) -> Encoded {
+        self.serialize(Encoder::new(builder))
+    }
+}
+
+impl Source for Serialized<'_> {
     #[inline]
     fn build(self, builder: &mut Builder<'_>) -> Encoded {
-        self.0.serialize(Encoder::new(builder))
+        self.0.encode(builder)
     }
 }
 

@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use serde::Serialize;
-
 use crate::error::Result;
 use crate::heap::builder::{Builder, DictForm, TypeMarks};
 use crate::heap::diff::compare::{first_difference, hash};
@@ -44,15 +42,14 @@ impl<S: Source> Source for WithMarks<'_, S> {
 
 impl Written {
     pub(crate) fn of(
-        value: &impl Serialize,
+        value: Serialized<'_>,
         names: &LinkNames,
         linker: &dyn Linker,
         spares: &SpareArenas,
     ) -> Result<Self> {
         let mut marks = TypeMarks::default();
         let arena = spares.0.borrow_mut().pop().unwrap_or_else(Arena::for_one_entry);
-        let value =
-            Detached::in_store(arena, names, linker, WithMarks(Serialized(value), &mut marks))?;
+        let value = Detached::in_store(arena, names, linker, WithMarks(value, &mut marks))?;
         Ok(Self { value, marks, spares: spares.clone() })
     }
 

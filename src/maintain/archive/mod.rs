@@ -1,6 +1,6 @@
 //! Archives: a whole store as JSON Lines in the typed dialect, and back.
 //!
-//! `docs/archive.md` describes the lines. The last one counts those before it, so an archive that
+//! `docs/internals/format-archive.md` describes the lines. The last one counts those before it, so an archive that
 //! was cut off, or has lost a line, is refused.
 //!
 //! An archive is a series of *states*: one for each named snapshot, oldest first, and then the latest commit.

@@ -12,7 +12,7 @@ use crate::write::Writing;
 use crate::write::revert::conflict as cannot_revert;
 
 /// The name of the soup that holds the [conflicts](Conflict). It is made when the first one is.
-pub const CONFLICTS_SOUP: &str = "smolsoup.conflicts";
+pub(crate) const CONFLICTS_SOUP: &str = "smolsoup.conflicts";
 
 /// Why an incoming change was not made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub enum ConflictKind {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Conflict {
-    /// The entry that keeps it, in the soup [`CONFLICTS_SOUP`].
+    /// The entry that keeps it, in the soup `smolsoup.conflicts`.
     pub entry: Ref,
     /// Why the change was not made.
     pub kind: ConflictKind,

@@ -21,7 +21,8 @@ mod resolver;
 mod soups;
 mod vanishing;
 
-pub use conflicts::{CONFLICTS_SOUP, Conflict, ConflictKind};
+pub(crate) use conflicts::CONFLICTS_SOUP;
+pub use conflicts::{Conflict, ConflictKind};
 pub(crate) use conflicts::{Conflicts, OnConflict, conflict_at};
 pub(crate) use merger::{Incoming, MergeOptions, Merger};
 pub(crate) use reading::{apply, apply_patch};

@@ -186,14 +186,14 @@ fn is_element(path: &Path) -> bool {
 /// A removal here sets no rule off.
 fn put(writing: &mut Writing<'_>, conflict: &Conflict, value: Option<&OwnedValue>) -> Result<()> {
     let (object, path) = place_of(writing, conflict)?;
-    match value.map(Serialized) {
+    match value.map(|value| Serialized(value)) {
         Some(value) if path.steps().len() == 0 => writing.write(object, Put(value)),
         None if path.steps().len() == 0 => writing.write(object, Remove),
         Some(value) if conflict.kept.is_none() && is_element(&path) => {
             writing.write(object, AtPath(&path, PathEdit::Insert(value)))
         }
         Some(value) => writing.write(object, AtPath(&path, PathEdit::Set(value))),
-        None => writing.write(object, AtPath(&path, PathEdit::<Serialized<()>>::Remove)),
+        None => writing.write(object, AtPath(&path, PathEdit::<Serialized<'_>>::Remove)),
     }
     .map(drop)
 }

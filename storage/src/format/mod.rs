@@ -1,4 +1,4 @@
-//! The bytes of the file, as `docs/format-file.md` describes them. Nothing here does I/O.
+//! The bytes of the file, as `docs/internals/format-file.md` describes them. Nothing here does I/O.
 //!
 //! Decoders return `None` for bytes that make no sense, and allocate no more than a small multiple
 //! of what they were given.

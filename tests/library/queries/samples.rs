@@ -1,6 +1,7 @@
 //! Small stores to ask questions of.
 
-use smolsoup::{Entry, Index, OwnedValue, PageOwner, Result, Soup, Store, View};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Entry, Index, OwnedValue, Result, Soup, Store, View};
 
 use crate::fixtures::temporary;
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use smolsoup::{Index, PageOwner, Ref, Soup, Store, Transaction, View, value};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Index, Ref, Soup, Store, Transaction, View, value};
 
 use crate::fixtures::{Site, assert_sound, key};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smolsoup::{Error, Index, Object, OwnedValue, PageOwner, Ref, Steps, Store};
+use smolsoup::inspect::PageOwner;
+use smolsoup::{Error, Index, Object, OwnedValue, Ref, Steps, Store};
 
 use super::refusal;
 use crate::fixtures::{Site, assert_sound, damage, pages_of};

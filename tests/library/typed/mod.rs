@@ -1,6 +1,7 @@
 //! Typed fields, and the soups that a struct describes.
 
 mod codecs;
+mod comparisons;
 mod dead_links;
 mod described;
 mod fields;

@@ -1,7 +1,8 @@
 //! What the browser is looking at, and the moves that change it.
 
 use anyhow::{Result, anyhow, bail};
-use smolsoup::{Holder, Ref, Snapshot, Soup, Store};
+use smolsoup::inspect::Holder;
+use smolsoup::{Ref, Snapshot, Soup, Store};
 
 use super::grid::Grid;
 use super::listing::{Listing, Name, Shelf};

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use smolsoup::heap::BlockInfo;
-use smolsoup::{Holder, Ref, Snapshot, Soup};
+use smolsoup::inspect::Holder;
+use smolsoup::{Ref, Snapshot, Soup};
 
 use crate::render::page_map::page_map;
 use crate::render::{blocks, referrers, schema};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::BackedUp;
+use smolsoup::inspect::BackedUp;
 
 use crate::reading::Reading;
 use crate::text::size;

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{Compacted, CopyOptions};
+use smolsoup::CopyOptions;
+use smolsoup::inspect::Compacted;
 
 use crate::text::{percent, size};
 use crate::writing::Writing;

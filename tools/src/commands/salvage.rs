@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smolsoup::{CopyOptions, Problem, Salvaged, Store};
+use smolsoup::inspect::{Problem, Salvaged};
+use smolsoup::{CopyOptions, Store};
 
 use crate::keys::Keys;
 use crate::text::{Line, Role, counted};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
-use smolsoup::Usage;
+use smolsoup::inspect::Usage;
 
 use crate::reading::Reading;
 use crate::render::tree::heading;
@@ -45,7 +45,7 @@ impl Stats {
     }
 }
 
-fn as_json(stats: &smolsoup::Stats) -> Value {
+fn as_json(stats: &smolsoup::inspect::Stats) -> Value {
     let soups = stats.soups.iter().map(|soup| {
         let indexes = soup.indexes.iter().map(|index| {
             (index.name.clone(), with_usage(json!({"keys": index.keys}), index.usage))

@@ -5,7 +5,8 @@ use std::io::{self, Read, Seek};
 
 use anyhow::Result;
 use encoding_rs::Encoding;
-use smolsoup::{BlobReader, Transaction};
+use smolsoup::Transaction;
+use smolsoup::io::BlobReader;
 
 use crate::input::{Input, decoded};
 

@@ -1,7 +1,8 @@
 //! One page's heap, block by block.
 
+use smolsoup::View;
 use smolsoup::heap::BlockInfo;
-use smolsoup::{PageInfo, View};
+use smolsoup::inspect::PageInfo;
 
 use super::page_map::holdings;
 use crate::text::{Line, Role, counted, grouped};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use smolsoup::{PageInfo, PageOwner, Snapshot, View};
+use smolsoup::inspect::{PageInfo, PageOwner};
+use smolsoup::{Snapshot, View};
 
 use crate::text::{Align, Line, Role, Table, counted, grouped, size};
 

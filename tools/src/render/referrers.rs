@@ -1,6 +1,7 @@
 //! Who refers to an object, and what keeps it alive.
 
-use smolsoup::{Holder, Ref, Referrer, Result, View};
+use smolsoup::inspect::{Holder, Referrer};
+use smolsoup::{Ref, Result, View};
 
 use super::preview::{target, title};
 use crate::text::{Line, Role, counted};

@@ -1,7 +1,7 @@
 //! A soup's fields, with their types and rules, and its indexes.
 
 use anyhow::Result;
-use smolsoup::fields::{FieldKind, FieldSchema, OnRemove};
+use smolsoup::inspect::{FieldKind, FieldSchema, OnRemove};
 use smolsoup::{Dialect, Path, Reading, Soup, View};
 use smolsoup_sql::table::{Seen, Table as SqlTable, ValueType, survey};
 

@@ -1,6 +1,6 @@
 //! Where the bytes of a store go.
 
-use smolsoup::{Stats, Usage};
+use smolsoup::inspect::{Stats, Usage};
 
 use crate::text::{Align, Line, Role, Table, counted, grouped, percent, size};
 use Align::{Left, Right};

@@ -17,6 +17,8 @@ mod graphs;
 mod history;
 mod linking;
 mod manners;
+#[cfg(unix)]
+mod manual;
 mod queries;
 mod round_trip;
 mod saved_forms;

@@ -27,6 +27,7 @@ use crate::error::{ErrorKind, Result};
 use crate::heap::Rewind;
 use crate::write::sync::EarlierState;
 
+/// # Declaring and migrating soups
 impl Transaction {
     /// Like [`Store::declare`](crate::Store::declare), as part of this transaction.
     pub fn declare<T: Object>(&mut self, name: &str) -> Result<Soup<T>> {

@@ -203,7 +203,7 @@ macro_rules! objects {
         impl HasFields for $holder {
             type Fields<Root: 'static, R: Route> = ();
 
-            fn fields_at<Root: 'static, R: Route>(_: FieldPlace<Root, R>) {}
+            fn fields_at<Root: 'static, R: Route>(_: FieldPlace) {}
         }
 
         impl Object for $holder {
