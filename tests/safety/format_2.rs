@@ -1,14 +1,10 @@
 //! Every later version must read both `format-2` stores as the archives beside them say. None of them may change.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 use smolsoup::{CopyOptions, ErrorKind, Index, Key, Object, Ref, Result, Soup, Store, value};
 
-use crate::exercise::add_packed_records;
 use crate::fixtures::{Site, archive_of, assert_sound};
-use crate::specimen::{PAGE_BYTES, fill_specimen};
+use crate::specimen::PAGE_BYTES;
 
 const PASSWORD: &str = "pässword";
 /// The plain store and the encrypted one.
@@ -22,7 +18,7 @@ const ARCHIVES: [&str; 2] = [
 ];
 
 #[derive(Serialize, Deserialize, Object)]
-struct Note {
+pub struct Note {
     #[soup(unique, caseless)]
     title: String,
     #[soup(search)]
@@ -34,12 +30,12 @@ struct Note {
     parent: Option<Ref<Note>>,
 }
 
-fn sites() -> [Site; 2] {
+pub fn sites() -> [Site; 2] {
     [None, Some(Key::password(PASSWORD))].map(|key| Site::with_page_size(PAGE_BYTES).with_key(key))
 }
 
 /// What format 2 has added: a description, several sorted runs, a partial index, a named snapshot and a collection under way.
-fn add_to_specimen(store: &Store) -> Result<()> {
+pub fn add_to_specimen(store: &Store) -> Result<()> {
     let notes = store.declare::<Note>("notes")?;
     for n in 1..=3 {
         let mut tx = store.write()?;
@@ -118,29 +114,4 @@ fn an_archive_of_such_a_store_restores() {
         archive_of(&site.options.restore(&site.path, ARCHIVES[0].as_bytes()).unwrap()),
         ARCHIVES[0]
     );
-}
-
-/// `SMOLSOUP_SAVE_SPECIMEN=PATH` saves the stores and their archives, as the fixtures of a new format.
-#[test]
-fn the_specimen_has_every_kind_of_block() {
-    for (site, suffix) in sites().iter().zip(["", "-encrypted"]) {
-        let store = site.open();
-        fill_specimen(&store).and_then(|()| add_to_specimen(&store)).unwrap();
-        add_packed_records(&store).unwrap();
-        store.close().unwrap();
-        let store = site.open();
-        let kinds: BTreeSet<_> = store.stats().unwrap().blocks.into_keys().collect();
-        let wanted = "array,blob,dict,f32,f64,holey array,index branch,index leaf,integer,layout,long blob,\
-            map,object table,packed f32,packed f64,packed i16,packed i32,packed i64,packed i8,\
-            packed u8,pairs,record,reference,root,segmented map,segments,shape,string,symbol,symbol table,\
-            trailer,trie node,weak reference";
-        assert_eq!(kinds, wanted.split(',').collect());
-
-        if let Some(mut path) = std::env::var_os("SMOLSOUP_SAVE_SPECIMEN") {
-            path.push(suffix);
-            std::fs::write(PathBuf::from(&path).with_extension("soup"), site.bytes()).unwrap();
-            std::fs::write(PathBuf::from(&path).with_extension("jsonl"), archive_of(&store))
-                .unwrap();
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! The evidence that a store loses nothing. `docs/safety.md` says what each module shows.
+//! The evidence that a store loses nothing. `docs/internals/testing.md` says what each module shows.
 
 #[path = "../library/fixtures.rs"]
 #[expect(dead_code, reason = "the library's tests use the rest")]
@@ -21,6 +21,7 @@ mod failing_io;
 mod format_1;
 mod format_2;
 mod format_2_types;
+mod format_3;
 mod full_disk;
 mod history;
 mod ids;

@@ -7,5 +7,6 @@ mod command;
 mod copies;
 mod logs;
 mod merging;
+mod released;
 mod simulation;
 mod upgrades;
