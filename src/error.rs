@@ -285,7 +285,7 @@ pub enum Error {
     },
 
     /// A soup cannot take the description that a program declares.
-    #[error("the soup {soup:?} cannot be declared so: {cause}")]
+    #[error("the soup {soup:?} cannot be declared with this struct: {cause}")]
     CannotDeclare {
         /// The soup's name.
         soup: String,

@@ -443,7 +443,7 @@ fn refuse_unordered_variants(field: &Field, described: Option<Described<'_>>) ->
         Some(Kind::Enum(of))
             if of.tagging != Tagging::Untagged && has_unknown_order(field, described) =>
         {
-            let way_out = "only plain variants of one that derives `Object` have one; `[text]` orders them by name";
+            let way_out = "only plain variants of one that derives `Object` have one; to order them by name, give the field `#[soup(order = text)]` or end the path with `[text]`";
             Err(bad_query(format!(
                 "at `{field}` there is an enum whose order is not known; {way_out}"
             )))

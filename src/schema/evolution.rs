@@ -367,7 +367,8 @@ impl<'d> KindComparer<'d> {
         for member in &was.members {
             let path = path.clone().key(&member.name);
             let Some(successor) = now.successor_of(&member.name) else {
-                let how = "is gone (if it was renamed, give the new name a `#[serde(alias)]`)";
+                let how =
+                    "is gone (see `Steps::remove_field`, or `Steps::rename` if it has a new name)";
                 self.misfit(&path, how);
                 continue;
             };
@@ -388,7 +389,8 @@ impl<'d> KindComparer<'d> {
         }
         for member in now.members.iter().filter(|member| !successors.contains(&&member.name)) {
             if member.absence == Absence::Refused {
-                self.misfit(&path.clone().key(&member.name), "is new, and has no default");
+                let how = "is new, and has no default (see `Steps::add_field`)";
+                self.misfit(&path.clone().key(&member.name), how);
             }
             // A store that has skipped the rename has the other field's values under this name.
             if let Some(other) = was.successor_of(&member.name) {

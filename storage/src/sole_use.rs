@@ -27,7 +27,10 @@ impl SoleUse {
             Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::PermissionDenied => {
                 let file = open(Access::ReadOnly)?;
                 if file.locks().is_open_elsewhere()? {
-                    return Err(Error::InUse { path: path.into(), reason: "it is open elsewhere" });
+                    return Err(Error::InUse {
+                        path: path.into(),
+                        reason: "it is open, in this program or another",
+                    });
                 }
                 file
             }

@@ -8,7 +8,7 @@ use smolsoup::{Key, Store};
 use smolsoup_replica::{Error, SharedLog, StorageError, leave};
 
 use crate::memory::Memory;
-use crate::pair::{Note, Pair, add, edit, load, note, titles, write};
+use crate::pair::{Note, Pair, add, edit, find, load, note, titles, write};
 
 fn entry(number: u64) -> String {
     format!("entries/{number:016}")
@@ -194,4 +194,30 @@ fn running_devices_and_writers_on_threads_all_come_together_through_a_folder() {
         (stores.map(|store| load(store, "Leeks").views), failures.try_recv().ok()),
         ([200; 2], None)
     );
+}
+
+#[test]
+fn the_manuals_steps_erase_a_removed_value_that_has_lost_a_conflict() {
+    const LOSER: &str = "a password that has lost";
+    let pair = Pair::new();
+    edit(&pair.laptop, "Leeks", |own| own.title = "Winner".into());
+    edit(&pair.phone, "Leeks", |own| own.title = LOSER.into());
+    assert_eq!(pair.come_together().len(), 1);
+    let path = pair.path("phone.soup");
+    let has_it = || {
+        let bytes = std::fs::read(&path).unwrap();
+        bytes.windows(LOSER.len()).any(|own| own == LOSER.as_bytes())
+    };
+    assert!(has_it());
+
+    let entry = find(&pair.phone, "Winner");
+    write(&pair.phone, |tx| {
+        tx.remove(entry)?;
+        tx.resolve_conflict(&tx.conflicts()?[0], smolsoup::Resolution::Kept)
+    });
+    pair.sync(&pair.phone);
+    pair.log.device(&pair.phone).prune().unwrap();
+    pair.phone.close().unwrap();
+    smolsoup::compact(&path).unwrap();
+    assert!(!has_it());
 }

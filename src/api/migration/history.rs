@@ -234,7 +234,10 @@ impl<'h> History<'h> {
 
     pub(in crate::api) fn takes_a_step(&self, soup: Soup, change: impl std::fmt::Display) -> Error {
         let next = u64::from(self.last_number()) + 1;
-        refusal(soup, format_args!("{change}; that takes a step, with the number {next}"))
+        refusal(
+            soup,
+            format_args!("{change}; this change takes a migration step, with the number {next}"),
+        )
     }
 
     pub(in crate::api) fn takes_a_loose_step(
@@ -242,7 +245,10 @@ impl<'h> History<'h> {
         soup: Soup,
         change: impl std::fmt::Display,
     ) -> Error {
-        refusal(soup, format_args!("{change}; that takes a step, in `Schema::loose_steps`"))
+        refusal(
+            soup,
+            format_args!("{change}; this change takes a migration step, in `Schema::loose_steps`"),
+        )
     }
 
     /// Each soup with its description, if nothing has to be written. A store that cannot be written need only hold

@@ -50,7 +50,8 @@ pub(crate) fn apply(
             Some(Record::LooseVersion(versions))
                 if !versions.contains(&Version::of_loose_objects(before)) =>
             {
-                return Err(other_version("the types of the loose objects", form));
+                let what = "a struct that may refer to its loose objects or blobs";
+                return Err(other_version(what, form));
             }
             Some(Record::Receipt(receipt)) => keep_receipt(writing, receipt)?,
             Some(Record::End { has_cycle: [_, after] }) => {

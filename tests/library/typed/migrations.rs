@@ -117,10 +117,10 @@ fn any_other_change_is_refused_by_its_field_until_a_step_makes_it() {
             refusal(store.declare::<Narrower>("items")),
             "`count` was an integer that fits u8, and is now an integer that fits i8",
         ),
-        (refusal(store.declare::<Shorter>("items")), "`note` is gone"),
+        (refusal(store.declare::<Shorter>("items")), "`note` is gone (see `Steps::remove_field`"),
         (
             refusal(store.declare::<Longer>("items")),
-            "`owner` is new, and has no default; that takes a step, with the number 1",
+            "`owner` is new, and has no default (see `Steps::add_field`); this change takes a migration step, with the number 1",
         ),
         (refusal(store.declare_with::<Narrower>("items", &idle)), "items/2, at count: "),
         (

@@ -85,7 +85,7 @@ fn a_step_that_was_edited_or_left_out_and_a_default_that_changed_are_found() {
     );
     assert_refused(
         releases.check(opening::<Second>(Steps::new().step(2, |_, _| Ok(())))),
-        "from release 1.0: the soup \"items\" cannot be declared so: it has yet to take step 1",
+        "from release 1.0: the soup \"items\" cannot be declared with this struct: it has yet to take step 1",
     );
     assert_refused(
         releases.save("3.0", opening::<OtherDefault>(scaling(60)), samples),
