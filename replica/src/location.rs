@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
+use object_store::path::Path as ObjectPath;
 use object_store::prefix::PrefixStore;
 use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use url::Url;
@@ -75,9 +76,13 @@ impl Location {
         if folder.is_file() {
             return Err(refusal("it names a file, and a replica is a folder"));
         }
-        let prefix = object_store::path::Path::from_absolute_path(&folder).map_err(refusal)?;
-        let files = LocalFileSystem::new().with_automatic_cleanup(true);
-        let store = Arc::new(PrefixStore::new(files, prefix));
+        // The store's root has to exist, which the folder may not yet. On Windows it is a drive or a network share.
+        let root = folder.ancestors().last().unwrap_or(&folder);
+        let files = LocalFileSystem::new_with_prefix(root).map_err(refusal)?;
+        let above = ObjectPath::from_absolute_path(root).map_err(refusal)?.parts().count();
+        let whole = ObjectPath::from_absolute_path(&folder).map_err(refusal)?;
+        let prefix = ObjectPath::from_iter(whole.parts().skip(above));
+        let store = Arc::new(PrefixStore::new(files.with_automatic_cleanup(true), prefix));
         let name = folder.display().to_string();
         Ok(Self { store, name, folder: Some(Folder(folder)), secrets: Vec::new() })
     }
@@ -113,7 +118,7 @@ impl Location {
                     variable_where(|value| error.to_string().contains(&format!("\"{value}\"")));
                 name.map_or_else(|| refusal(&error), |name| refusal(format!("in {name}, {error}")))
             })?;
-        let prefix = object_store::path::Path::from_url_path(url.path()).map_err(refusal)?;
+        let prefix = ObjectPath::from_url_path(url.path()).map_err(refusal)?;
         let name = url.as_str().trim_end_matches('/').into();
         Ok(Self { store: Arc::new(PrefixStore::new(bucket, prefix)), name, folder: None, secrets })
     }
