@@ -47,6 +47,7 @@ pub(super) enum CursorPlace {
 ///
 /// It holds the entry's key and id, so it stays good when that entry is gone. It prints and parses
 /// as text that is safe in a URL, and serde sees that text. The text does not hide the key.
+/// A cursor that is resumed at a position from another order refuses to move.
 ///
 /// ```
 /// # let mut tx = smolsoup::Store::temporary()?.write()?;
@@ -64,19 +65,24 @@ pub(super) enum CursorPlace {
 /// # Ok::<(), smolsoup::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Position(pub(super) CursorPlace);
+pub struct Position {
+    pub(super) place: CursorPlace,
+    /// The [fingerprint](super::spec::Spec::order_fingerprint) of the order that its key is in, if it has a key.
+    pub(super) order: Option<u32>,
+}
 
 impl Position {
-    pub(crate) const END: Self = Self(CursorPlace::End);
+    pub(crate) const END: Self = Self { place: CursorPlace::End, order: None };
 }
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.place {
             CursorPlace::Start => f.write_str("start"),
             CursorPlace::End => f.write_str("end"),
             CursorPlace::At(spot, member) => {
-                write!(f, "{}.{member}.{}", spot.id, BASE64_URL_SAFE_NO_PAD.encode(&spot.key))
+                write!(f, "{}.{member}.{}", spot.id, BASE64_URL_SAFE_NO_PAD.encode(&spot.key))?;
+                self.order.map_or(Ok(()), |order| write!(f, ".{order:x}"))
             }
         }
     }
@@ -88,16 +94,19 @@ impl FromStr for Position {
     fn from_str(text: &str) -> Result<Self, Error> {
         let at = || {
             let (id, rest) = text.split_once('.')?;
-            let (member, key) = rest.split_once('.')?;
+            let (member, rest) = rest.split_once('.')?;
+            // Users may have kept positions from releases that wrote no order.
+            let (key, order) = match rest.split_once('.') {
+                Some((key, order)) => (key, Some(u32::from_str_radix(order, 16).ok()?)),
+                None => (rest, None),
+            };
             let spot = Spot { key: BASE64_URL_SAFE_NO_PAD.decode(key).ok()?, id: id.parse().ok()? };
-            Some(CursorPlace::At(spot, member.parse().ok()?))
+            Some(Self { place: CursorPlace::At(spot, member.parse().ok()?), order })
         };
         match text {
-            "start" => Ok(Self(CursorPlace::Start)),
-            "end" => Ok(Self(CursorPlace::End)),
-            _ => at()
-                .map(Self)
-                .ok_or_else(|| Error::BadPosition { text: text.chars().take(100).collect() }),
+            "start" => Ok(Self::default()),
+            "end" => Ok(Self::END),
+            _ => at().ok_or_else(|| Error::BadPosition { text: text.chars().take(100).collect() }),
         }
     }
 }

@@ -212,3 +212,20 @@ impl Clause<'_> {
 fn is_local(field: &Field) -> bool {
     field.as_path().is_none_or(|path| path.steps().len() <= 1)
 }
+
+impl Spec<'_> {
+    /// Tells orders apart whose keys cannot be compared. It is the same in every program, and in reverse.
+    pub(super) fn order_fingerprint(&self) -> u32 {
+        let order = match &self.order {
+            Order::Id => return 0,
+            Order::Fields(fields) => {
+                let named = |sort: &SortField| format!("{} {}", sort.field, sort.is_descending);
+                Vec::from_iter(fields.iter().map(named)).join(",")
+            }
+            Order::Index(name) => format!("index {name}"),
+            Order::Relevance => "relevance".into(),
+            Order::Nearest(nearest) => format!("nearest {}", nearest.field),
+        };
+        crc32fast::hash(format!("{order} {}", self.collation as u8).as_bytes())
+    }
+}

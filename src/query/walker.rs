@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::bad_query;
 use super::lookup::index_key;
 use super::operand::{Operand, write_key};
 use super::position::{CursorPlace, Position, Spot};
@@ -33,6 +34,8 @@ pub(crate) struct CursorWalker<'f> {
     /// The last result that the limit allows, or the start if that is none.
     last: CursorPlace,
     place: CursorPlace,
+    /// The fingerprint of the order that `place` is in, if that is not the walker's own.
+    foreign_order: Option<u32>,
     ahead: ReadAhead,
 }
 
@@ -56,12 +59,26 @@ impl<'f> CursorWalker<'f> {
             before_first: CursorPlace::Start,
             last: CursorPlace::End,
             place: CursorPlace::Start,
+            foreign_order: None,
             ahead: ReadAhead::default(),
         }
     }
 
     pub(crate) fn position(&self) -> Position {
-        Position(self.place.clone())
+        let has_key = matches!(self.place, CursorPlace::At(..));
+        let order = self.foreign_order.or(self.own_order()).filter(|_| has_key);
+        Position { place: self.place.clone(), order }
+    }
+
+    fn own_order(&self) -> Option<u32> {
+        self.specs.first().map(Spec::order_fingerprint)
+    }
+
+    fn require_own_order(&self) -> Result<()> {
+        if self.foreign_order.is_none() {
+            return Ok(());
+        }
+        Err(bad_query("its cursor was resumed at a position from another order; reset the cursor"))
     }
 
     /// Which of the states the walker's entry is in.
@@ -72,11 +89,13 @@ impl<'f> CursorWalker<'f> {
     pub(crate) fn resume(&mut self, position: Position) {
         // A list that a transaction has outdated is made afresh. A snapshot's stays good.
         self.prepared.retain(|(stamp, _)| !stamp.is_writing);
-        self.jump_to(position.0);
+        self.jump_to(position.place);
+        self.foreign_order = position.order.filter(|&order| Some(order) != self.own_order());
     }
 
     fn jump_to(&mut self, place: CursorPlace) {
         self.place = place;
+        self.foreign_order = None;
         self.ahead = ReadAhead::default();
     }
 
@@ -226,6 +245,7 @@ impl<'f> CursorWalker<'f> {
         states: &[&'v State],
         distance: i64,
     ) -> Result<Option<Entry<'v>>> {
+        self.require_own_order()?;
         self.prepare(states)?;
         match distance.unsigned_abs() {
             0 => {

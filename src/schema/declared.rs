@@ -320,9 +320,10 @@ fn require_mergeable(mut own: Described<'_>, rule: MergeRule, path: &Path) -> Re
         }
     }
     let (fits, wanted) = match rule {
-        MergeRule::Counter => {
-            (own.kind.is_number(), "a counter, and holds no plain integer or float")
-        }
+        MergeRule::Counter => (
+            own.kind.is_number(),
+            "a counter, and holds no plain integer or float; for money, count cents in an integer",
+        ),
         MergeRule::Text => {
             (*own.kind == Kind::Text(Format::Any), "text, and holds no plain string")
         }

@@ -294,6 +294,7 @@ impl<'d> Described<'d> {
                 Ok(self.at(&kinds[index]))
             }
             (Kind::Map { value, .. }, Step::Key(_)) => Ok(self.element(value)),
+            (Kind::Map { .. }, _) => Err("it is a map, so name one of its keys".into()),
             (Kind::Enum(own), Step::Key(key)) if own.tag() == Some(key) => {
                 Ok(Self { kind: self.kind, ..name_itself })
             }
@@ -523,7 +524,9 @@ impl<'d> Described<'d> {
             Kind::Text(Format::Uuid) => "a UUID in lower case".into(),
             Kind::Array { len: Some(len), .. } => format!("an array of {len}"),
             Kind::Tuple(kinds) => format!("an array of {}", kinds.len()),
-            Kind::Array { is_set: true, .. } => "an array with no element twice".into(),
+            Kind::Array { is_set: true, .. } => {
+                "a set, which is an array with no element twice".into()
+            }
             Kind::Array { .. } => "an array".into(),
             Kind::Map { .. } | Kind::Record(_) => "a dict".into(),
             Kind::Reference { is_weak, .. } => {

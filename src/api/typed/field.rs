@@ -81,7 +81,7 @@ use crate::heap::{Field, Path, ToPath};
 #[derive(RefCastCustom)]
 #[repr(transparent)]
 pub struct Typed<Root, T, R = One, F = Owned> {
-    any: AnyField,
+    erased: AnyField,
     #[allow(clippy::type_complexity, reason = "it only lists the parameters")]
     types: PhantomData<fn() -> (Root, T, R, F)>,
 }
@@ -110,19 +110,19 @@ pub fn declared<'s, Root, T, R, F>(
 
 impl<Root, T, R, F> Typed<Root, T, R, F> {
     pub(super) fn new(place: FieldPlace) -> Self {
-        Self { any: AnyField::new(place), types: PhantomData }
+        Self { erased: AnyField::new(place), types: PhantomData }
     }
 
     #[ref_cast_custom]
-    pub(super) fn of(any: &AnyField) -> &Self;
+    pub(super) fn of(erased: &AnyField) -> &Self;
 
     #[inline]
     pub(super) fn as_any(&self) -> &AnyField {
-        &self.any
+        &self.erased
     }
 
     pub(super) fn place(&self) -> &FieldPlace {
-        self.any.place()
+        self.erased.place()
     }
 
     /// The error is boxed so that a quick read's result can stay in registers.
@@ -148,7 +148,7 @@ impl<Root, T, R: Route, F: Form<T>> Select<Root> for &Typed<Root, T, R, F> {
     #[inline(always)]
     fn select_in<'v>(self, entry: Entry<'v, Root>) -> Self::Output<'v> {
         entry.require_current_type()?;
-        let place = self.any.place();
+        let place = self.erased.place();
         if (R::IS_CERTAIN || (R::IS_LOCAL && place.is_sound()))
             && let Some(read) = F::read_quickly(entry.value().get(place.path()))
         {
@@ -172,19 +172,19 @@ impl<Root, T, R: Route, F: Form<T>> Select<Root> for Typed<Root, T, R, F> {
 impl<Root, T, R, F> ToPath for Typed<Root, T, R, F> {
     #[inline]
     fn to_path(&self) -> Result<Cow<'_, Path>> {
-        self.any.place().to_path()
+        self.erased.place().to_path()
     }
 
     #[inline]
     fn to_field(&self) -> Result<Field> {
-        self.any.place().to_field()
+        self.erased.place().to_field()
     }
 }
 
 impl<Root, T, R, F> PathIn<Root> for Typed<Root, T, R, F> {
     #[inline]
     fn facts(&self) -> PathFacts {
-        self.any.place().facts()
+        self.erased.place().facts()
     }
 }
 
@@ -203,7 +203,7 @@ impl<Root, T, R, F: Sequence<T>, V: Operand<F::Element>> TakesElement<Root, V>
 impl<Root, T, R: Local, F> LocalPath for Typed<Root, T, R, F> {
     #[inline]
     fn required_steps(&self) -> Option<usize> {
-        if R::IS_CERTAIN { None } else { Some(self.any.place().required_steps()) }
+        if R::IS_CERTAIN { None } else { Some(self.erased.place().required_steps()) }
     }
 }
 

@@ -70,3 +70,36 @@ fn a_queue_drains_in_order_from_either_end_within_a_transaction_and_across_them(
         assert_sound(&store);
     }
 }
+
+#[test]
+fn a_position_from_another_order_is_refused_until_the_cursor_is_reset() {
+    let mut tx = smolsoup::Store::temporary().unwrap().write().unwrap();
+    let items = tx.soup("items").unwrap();
+    for (name, price) in [("b", 1), ("a", 2), ("c", 3)] {
+        tx.add(items, &smolsoup::value!({"name": name, "price": price})).unwrap();
+    }
+    let by_name = Query::on(items).order_by("name");
+    let mut cursor = by_name.cursor();
+    cursor.move_by(&tx, 2).unwrap();
+    let token = cursor.position().to_string();
+    let next_of = |query: &Query<'_>, token: &str| {
+        let mut cursor = query.cursor();
+        cursor.resume(token.parse().unwrap());
+        cursor.next(&tx).map(|entry| entry.map(|entry| entry.id()))
+    };
+    assert_eq!(next_of(&by_name, &token).unwrap(), Some(3));
+    assert_eq!(next_of(&by_name.clone().reverse(), &token).unwrap(), Some(2));
+    let of_an_earlier_release = token.rsplit_once('.').unwrap().0;
+    assert_eq!(next_of(&by_name, of_an_earlier_release).unwrap(), Some(3));
+
+    let all = Query::on(items);
+    let descending = all.clone().order_by(smolsoup::Descending("name"));
+    for other in [all.clone().order_by("price"), descending, by_name.clone().caseless(), all] {
+        let error = next_of(&other, &token).unwrap_err();
+        assert!(error.to_string().contains("from another order"), "{error}");
+        let mut cursor = other.cursor();
+        cursor.resume(token.parse().unwrap());
+        cursor.reset();
+        assert!(cursor.next(&tx).unwrap().is_some());
+    }
+}
