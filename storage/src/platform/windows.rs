@@ -32,7 +32,7 @@ use super::LockKind;
 /// Windows releases a lock only by its exact range, so the ranges are remembered.
 #[derive(Default)]
 pub(crate) struct RangeLocks {
-    held: Mutex<Vec<Range<u64>>>,
+    held: Mutex<Vec<(Range<u64>, LockKind)>>,
 }
 
 impl RangeLocks {
@@ -40,29 +40,41 @@ impl RangeLocks {
 
     /// Returns false if another opener is in the way.
     pub fn try_lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<bool> {
+        if self.holds_exclusively(&range, kind) {
+            return Ok(true);
+        }
         let locked = try_lock_exactly(file, &range, kind)?;
         if locked {
-            self.held.lock().push(range);
+            self.held.lock().push((range, kind));
         }
         Ok(locked)
     }
 
     pub fn lock(&self, file: &File, range: Range<u64>, kind: LockKind) -> io::Result<()> {
+        if self.holds_exclusively(&range, kind) {
+            return Ok(());
+        }
         lock_exactly(file, &range, kind, 0)?;
-        self.held.lock().push(range);
+        self.held.lock().push((range, kind));
         Ok(())
+    }
+
+    /// Taking such a lock again does nothing on Unix, while on Windows it would wait for itself.
+    fn holds_exclusively(&self, range: &Range<u64>, kind: LockKind) -> bool {
+        kind == LockKind::Exclusive && self.held.lock().contains(&(range.clone(), kind))
     }
 
     pub fn unlock(&self, file: &File, range: Range<u64>) -> io::Result<()> {
         let mut held = self.held.lock();
-        let overlaps = |lock: &Range<u64>| lock.start < range.end && range.start < lock.end;
+        let overlaps =
+            |(lock, _): &(Range<u64>, _)| lock.start < range.end && range.start < lock.end;
         while let Some(index) = held.iter().position(overlaps) {
-            let whole = held[index].clone();
+            let whole = held[index].0.clone();
             // Only shared locks span several bytes, and those may overlap: lock what stays first.
             for rest in [whole.start..range.start, range.end..whole.end] {
                 if !rest.is_empty() {
                     lock_exactly(file, &rest, LockKind::Shared, 0)?;
-                    held.push(rest);
+                    held.push((rest, LockKind::Shared));
                 }
             }
             unlock_exactly(file, &whole)?;
