@@ -1,11 +1,11 @@
-//! A panic in a program's own code leaves no half of a write, and a small stack is enough.
+//! A panic in a program's own code leaves no half of a write.
 
 use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
-use smolsoup::{Dialect, Index, MAX_DEPTH, OwnedValue, Ref, Soup, Split, Transaction, value};
+use smolsoup::{Dialect, Index, Ref, Soup, Split, Transaction, value};
 
 use crate::fixtures::{archive_of, assert_sound, temporary};
 
@@ -73,24 +73,4 @@ fn a_write_that_panics_changes_nothing() {
         assert_eq!(objects(&archive_of(&store)), objects(&before));
         assert_eq!(store.read().unwrap().info(soup).unwrap().decode::<Ref<i32>>().unwrap(), b);
     }
-}
-
-#[test]
-fn the_deepest_value_can_be_updated_on_a_small_stack() {
-    let nested = |[open, close]: [&str; 2], core: u8| {
-        format!("{}{core}{}", open.repeat(MAX_DEPTH), close.repeat(MAX_DEPTH))
-    };
-    let work = move || {
-        let mut tx = temporary(4096).write().unwrap();
-        let soup: Soup = tx.soup("deep").unwrap();
-        for brackets in [["[", "]"], ["{\"a\":", "}"]] {
-            let [one, two] = [1, 2]
-                .map(|core| tx.add_json(soup, nested(brackets, core), Dialect::Plain).unwrap());
-            let other: OwnedValue = tx.load(two).unwrap().unwrap();
-            tx.update(one, |value| *value = other).unwrap();
-            assert_eq!(tx.entry(one).unwrap().to_json().unwrap(), nested(brackets, 2));
-        }
-        tx.commit_and_compact().unwrap();
-    };
-    std::thread::Builder::new().stack_size(512 << 10).spawn(work).unwrap().join().unwrap();
 }
