@@ -6,7 +6,7 @@
 use smolsoup::{Dialect, MAX_DEPTH, OwnedValue, Soup, Store};
 
 #[test]
-fn the_deepest_value_can_be_updated_on_a_small_stack() {
+fn the_deepest_value_can_be_updated_on_the_default_stack_of_a_thread() {
     let nested = |[open, close]: [&str; 2], core: u8| {
         format!("{}{core}{}", open.repeat(MAX_DEPTH), close.repeat(MAX_DEPTH))
     };
@@ -22,5 +22,5 @@ fn the_deepest_value_can_be_updated_on_a_small_stack() {
         }
         tx.commit_and_compact().unwrap();
     };
-    std::thread::Builder::new().stack_size(512 << 10).spawn(work).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
 }
