@@ -37,17 +37,22 @@ use smolsoup::{Error, StorageError};
 
 use self::file_kind::FileKind;
 
-/// Showing a value takes a recursion for each of its levels. The main thread's stack may be too small for the deepest,
-/// as it is on Windows and in an unoptimized build.
-const STACK_BYTES: usize = 64 << 20;
+/// Enough for the deepest tree, even in an unoptimized build.
+const LARGE_STACK_BYTES: usize = 64 << 20;
 
 fn main() -> io::Result<ExitCode> {
-    let thread = std::thread::Builder::new().name("smolsoup".into()).stack_size(STACK_BYTES);
-    Ok(thread.spawn(run)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    let command = commands::Command::parse();
+    // Windows gives the main thread only 1 MiB. Elsewhere a command that writes has to stay on it, since Ctrl-C is
+    // handled there, and has to be noticed before the end of the input that it causes.
+    if !(cfg!(windows) || command.draws_trees()) {
+        return Ok(run(command));
+    }
+    let thread =
+        std::thread::Builder::new().stack_size(LARGE_STACK_BYTES).spawn(|| run(command))?;
+    Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
 }
 
-fn run() -> ExitCode {
-    let command = commands::Command::parse();
+fn run(command: commands::Command) -> ExitCode {
     let can_force = command.can_force();
     let outcome = command.run();
     interrupt::obey();

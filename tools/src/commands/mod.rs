@@ -82,6 +82,11 @@ impl Command {
         matches!(self, Self::Compact(_) | Self::Backup(_) | Self::Salvage(_))
     }
 
+    /// Whether it recurses through references as well as through values.
+    pub fn draws_trees(&self) -> bool {
+        matches!(self, Self::Dump(_) | Self::Browse(_))
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Import(command) => command.run(),
