@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::pages::repository;
+
 /// From the bottom up. Those side by side know nothing of each other.
 const LAYERS: [&[&str]; 10] = [
     &["error", "model"],
@@ -16,10 +18,6 @@ const LAYERS: [&[&str]; 10] = [
     &["maintain"],
     &["api"],
 ];
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
 
 fn level_of(module: &str) -> Option<usize> {
     LAYERS.iter().position(|layer| layer.contains(&module))

@@ -1,6 +1,8 @@
 //! Drives the public API, one scenario a module.
 
 mod fixtures;
+#[path = "../manual/pages.rs"]
+mod pages;
 mod strategies;
 
 mod layers;

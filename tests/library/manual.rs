@@ -1,11 +1,8 @@
 //! The manual holds together. Its examples run as doctests, and in the tests of the commands and the tutorial.
 
-#[path = "../manual/pages.rs"]
-mod pages;
-
 use std::fs;
 
-use self::pages::{pages, repository};
+use crate::pages::{pages, repository};
 
 /// What a page has outside its fenced blocks.
 fn prose(page: &str) -> String {

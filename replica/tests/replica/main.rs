@@ -1,6 +1,8 @@
 //! Replicas in folders, on an object store that fails, and on a real S3 server.
 
 mod faulty;
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
 mod site;
 
 mod clocks;

@@ -4,7 +4,7 @@
 //! Commit 8 made a named snapshot, and the store was compacted after commit 14. The first two states of the
 //! plain replica are pruned. The password of the encrypted one was changed after commit 17.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use smolsoup::{Blob, Key, Ref, Soup, Store};
 use smolsoup_replica::{Replica, Target, promote};
 
+use crate::fixtures::copy_folder;
 use crate::keys::{wrapped_key_of, wrapped_keys};
 use crate::site::{Site, states};
 
@@ -93,20 +94,6 @@ impl Released {
         assert_eq!(store.read().unwrap().commit_number(), commit);
         drop(store);
         fs::remove_file(path).unwrap();
-    }
-}
-
-/// A checkout does not keep the times of files, so the copies are given one.
-fn copy_folder(from: &Path, to: &Path, time: SystemTime) {
-    fs::create_dir(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let copy = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            copy_folder(&entry.path(), &copy, time);
-        } else {
-            fs::write(&copy, fs::read(entry.path()).unwrap()).unwrap();
-            File::options().write(true).open(copy).unwrap().set_modified(time).unwrap();
-        }
     }
 }
 

@@ -8,6 +8,14 @@ use smolsoup_replica::SharedLog;
 
 use crate::pair::{Note, Pair, add, edit, find, load, note, titles, write};
 
+fn sync_the_laptop_and_its_backup(pair: &Pair, is_original_first: bool) {
+    let backup = Store::open(pair.path("backup")).unwrap();
+    let order = if is_original_first { [&pair.laptop, &backup] } else { [&backup, &pair.laptop] };
+    for store in order {
+        pair.sync(store);
+    }
+}
+
 #[test]
 fn a_copy_of_a_synced_store_is_a_device_of_its_own() {
     let pair = Pair::new();
@@ -38,12 +46,7 @@ fn unsent_changes_that_a_backup_has_too_are_made_once() {
         add(&pair.laptop, &note("Stock"));
         edit(&pair.laptop, "Leeks", |note| (note.views, note.items) = (5, vec!["salt".into()]));
         pair.laptop.backup(pair.path("backup")).unwrap();
-        let backup = Store::open(pair.path("backup")).unwrap();
-        let order =
-            if is_original_first { [&pair.laptop, &backup] } else { [&backup, &pair.laptop] };
-        for store in order {
-            pair.sync(store);
-        }
+        sync_the_laptop_and_its_backup(&pair, is_original_first);
         // The original cannot tell whether both have counted to five, or one.
         let expected = if is_original_first { &[][..] } else { &[ConflictKind::BothChanged] };
         assert_eq!(pair.come_together(), expected);
@@ -387,12 +390,7 @@ fn an_overwritten_file_and_its_copy_make_the_edit_that_they_share_once() {
         edit(&pair.laptop, "Leeks", |note| note.items.push("salt".into()));
         pair.laptop.backup(pair.path("backup")).unwrap();
 
-        let backup = Store::open(pair.path("backup")).unwrap();
-        let order =
-            if is_original_first { [&pair.laptop, &backup] } else { [&backup, &pair.laptop] };
-        for store in order {
-            pair.sync(store);
-        }
+        sync_the_laptop_and_its_backup(&pair, is_original_first);
         assert_eq!(pair.come_together(), []);
         assert_eq!(load(&pair.phone, "Leeks").items, ["salt"]);
     }

@@ -1,5 +1,7 @@
 //! Sync between devices, in folders, over a log that fails, and on a real S3 server.
 
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
 mod memory;
 mod pair;
 

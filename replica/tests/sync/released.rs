@@ -5,10 +5,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::SystemTime;
 
 use smolsoup::{Key, OpenOptions, Store};
 use smolsoup_replica::SharedLog;
 
+use crate::fixtures::copy_folder;
 use crate::pair::{Note, add, edit, find, load, note, titles, write};
 
 const FIXTURES: [(&str, Option<&str>); 2] = [("sync-1", None), ("sync-1-encrypted", Some("leek"))];
@@ -86,23 +88,12 @@ impl<'p> Folder<'p> {
     }
 }
 
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        if file.path().is_dir() {
-            copy_folder(&file.path(), &to.join(file.file_name()));
-        } else {
-            fs::copy(file.path(), to.join(file.file_name())).unwrap();
-        }
-    }
-}
-
 #[test]
 fn a_released_log_is_downloaded_and_a_released_device_syncs_its_unsent_change() {
     for (name, password) in FIXTURES {
         let folder = tempfile::tempdir().unwrap();
         let formats = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
-        copy_folder(&formats.join(name), folder.path());
+        copy_folder(&formats.join(name), folder.path(), SystemTime::now());
         Folder::at(folder.path(), password).assert_the_phone_and_a_new_device_come_together();
     }
 }
@@ -115,7 +106,7 @@ fn a_log_and_a_device_that_are_made_now_do_the_same_as_the_released_ones() {
         let folder = Folder::at(temporary.path(), password);
         folder.fill();
         if let Some(fixtures) = std::env::var_os("SMOLSOUP_SAVE_SPECIMEN") {
-            copy_folder(folder.path, &Path::new(&fixtures).join(name));
+            copy_folder(folder.path, &Path::new(&fixtures).join(name), SystemTime::now());
         }
         folder.assert_the_phone_and_a_new_device_come_together();
     }
